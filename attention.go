@@ -2,8 +2,8 @@ package edgewise
 
 import (
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/engine"
-	"github.com/edgewise/edgewise/internal/topology"
+	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -1,11 +1,12 @@
 package edgewise
 
 import (
+	"github.com/edgewise/edgewise/generated"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/engine"
-	"github.com/edgewise/edgewise/internal/index"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -15,7 +16,7 @@ import (
 // The first axis of an operand numbers its rows. The other axes broadcast by
 // NumPy's rule, so an operand with one axis is a scalar for each row.
 type Message interface {
-	terms() (op string, operands []engine.Operand)
+	terms() (op *abi.Op, operands []engine.Operand)
 }
 
 // An Operand is an array together with how an edge finds its row in it.
@@ -41,35 +42,36 @@ func Mapped[I graph.Index](o Operand, mapping []I) Operand {
 	return o
 }
 
-func (o Operand) terms() (string, []engine.Operand) {
+func (o Operand) terms() (*abi.Op, []engine.Operand) {
 	if o.operand.Target == abi.Edge {
-		return "copy_rhs", []engine.Operand{o.operand}
+		return &generated.CopyRHS, []engine.Operand{o.operand}
 	}
-	return "copy_lhs", []engine.Operand{o.operand}
+	return &generated.CopyLHS, []engine.Operand{o.operand}
 }
 
+// binary names only its own op, so that a program links no other's kernels.
 type binary struct {
-	op       string
-	lhs, rhs Operand
+	op       *abi.Op
+	lhs, rhs engine.Operand
 }
 
-func (b binary) terms() (string, []engine.Operand) {
-	return b.op, []engine.Operand{b.lhs.operand, b.rhs.operand}
+func (b binary) terms() (*abi.Op, []engine.Operand) {
+	return b.op, []engine.Operand{b.lhs, b.rhs}
 }
 
 // Add is lhs + rhs.
-func Add(lhs, rhs Operand) Message { return binary{"add", lhs, rhs} }
+func Add(lhs, rhs Operand) Message { return binary{&generated.Add, lhs.operand, rhs.operand} }
 
 // Sub is lhs - rhs.
-func Sub(lhs, rhs Operand) Message { return binary{"sub", lhs, rhs} }
+func Sub(lhs, rhs Operand) Message { return binary{&generated.Sub, lhs.operand, rhs.operand} }
 
 // Mul is lhs * rhs.
-func Mul(lhs, rhs Operand) Message { return binary{"mul", lhs, rhs} }
+func Mul(lhs, rhs Operand) Message { return binary{&generated.Mul, lhs.operand, rhs.operand} }
 
 // Div is lhs / rhs, by true division.
-func Div(lhs, rhs Operand) Message { return binary{"div", lhs, rhs} }
+func Div(lhs, rhs Operand) Message { return binary{&generated.Div, lhs.operand, rhs.operand} }
 
 // Dot is lhs * rhs summed over the last axis, which it keeps with length 1.
-func Dot(lhs, rhs Operand) Message { return binary{"dot", lhs, rhs} }
+func Dot(lhs, rhs Operand) Message { return binary{&generated.Dot, lhs.operand, rhs.operand} }
 
 func raw(a *ndarray.Array) *strided.Array { return (*strided.Array)(a) }

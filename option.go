@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/engine"
-	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -3,12 +3,12 @@ package edgewise
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/engine"
-	"github.com/edgewise/edgewise/internal/strided"
-	"github.com/edgewise/edgewise/internal/topology"
+	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -70,7 +70,7 @@ func (op operation) prepare(g *graph.Graph, options []Option, use optionKind) (*
 	return p, s, nil
 }
 
-var errNoPlan = errors.New("edgewise: the plan is nil or was never prepared")
+var errNoPlan = fault.New("edgewise: the plan is nil or was never prepared")
 
 func (p *Plan) ready() bool { return p != nil && p.engine != nil }
 
@@ -79,7 +79,7 @@ func (p *Plan) explain(ctx context.Context, err error) error {
 	if err == nil || errors.Is(err, ctx.Err()) {
 		return err
 	}
-	return fmt.Errorf("edgewise: %s: %w", p.name, err)
+	return fault.Errorf("edgewise: %s: %w", p.name, err)
 }
 
 // OutputShape returns the shape of the result.
@@ -98,13 +98,13 @@ func (p *Plan) NewOutput() (*ndarray.Array, error) {
 	}
 	out, err := strided.New(p.engine.Output())
 	if err != nil {
-		return nil, fmt.Errorf("edgewise: %s: output: %w", p.name, err)
+		return nil, fault.Errorf("edgewise: %s: output: %w", p.name, err)
 	}
 	return (*ndarray.Array)(out), nil
 }
 
 // Kernel returns the symbol of the main kernel that Forward runs, as a profile
-// shows it. Vector kernels end in "_avx2". The names may change between releases.
+// shows it. Vector kernels end in "_avx2", "_avx512" or "_neon". The names may change between releases.
 func (p *Plan) Kernel() string {
 	if !p.ready() {
 		return ""

@@ -6,9 +6,10 @@ import (
 	"testing"
 )
 
-// The README's code is compiled and run as the package's example.
+// The README's code for kernels is compiled and run as the package's example.
 func TestReadmeShowsTheExample(t *testing.T) {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile("README.md"))), "```go\n")
+	_, rest, _ := strings.Cut(string(must(os.ReadFile("README.md"))), "## Kernels\n")
+	_, rest, _ = strings.Cut(rest, "```go\n")
 	code, _, _ := strings.Cut(rest, "```")
 	code = strings.Replace(code, "fmt.Println(values) //", "fmt.Println(values) // Output:", 1)
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }

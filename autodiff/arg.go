@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abstract"
-	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/trace/abstract"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )

@@ -7,51 +7,52 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dense"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/generated"
+	"github.com/edgewise/edgewise/internal/compute/dense"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/trace"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
 // Gradient is [Session.Run] and then [Session.Pullback] without seeds.
 func (s *Session) Gradient(ctx context.Context, args ...Arg) (*ndarray.Array, error) {
-	value, err := s.Run(ctx, args...)
-	if err == nil {
-		err = s.Pullback(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return value, nil
+	return s.evaluate(ctx, func() error {
+		if err := s.run(args); err != nil {
+			return err
+		}
+		return s.pullback(nil)
+	})
 }
 
 // Pullback adds to each shadow the gradient of seed·value at the last run. It
 // takes a seed for each shadow of the batch, or none for all ones, and may be
 // called any number of times.
 func (s *Session) Pullback(ctx context.Context, seeds ...*ndarray.Array) error {
-	return s.call(ctx, func() error {
-		if err := s.require(Reverse); err != nil {
+	return s.call(ctx, func() error { return s.pullback(seeds) })
+}
+
+func (s *Session) pullback(seeds []*ndarray.Array) error {
+	if err := s.require(Reverse); err != nil {
+		return err
+	}
+	if len(seeds) > 0 {
+		if err := s.checkBatch("seed", seeds, s.checkApartFromShadows); err != nil {
 			return err
 		}
+	}
+	for k := range s.program.batch {
+		var seed *strided.Array
 		if len(seeds) > 0 {
-			if err := s.checkBatch("seed", seeds, s.checkApartFromShadows); err != nil {
-				return err
-			}
+			seed = raw(seeds[k])
 		}
-		for k := range s.program.batch {
-			var seed *strided.Array
-			if len(seeds) > 0 {
-				seed = raw(seeds[k])
-			}
-			if err := s.feed(s.program.seed, seed, 1, false); err != nil {
-				return err
-			}
-			if err := s.derive(k); err != nil {
-				return err
-			}
+		if err := s.feed(s.program.seed, seed, 1, false); err != nil {
+			return err
 		}
-		return nil
-	})
+		if err := s.derive(k); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Pushforward writes the change of the last run's value for the change that the
@@ -87,7 +88,7 @@ func (s *Session) HessianVector(ctx context.Context) ([]*ndarray.Array, error) {
 		}
 		for i, l := range s.program.leaves {
 			if l.shadowOut != nil {
-				s.products[i] = (*ndarray.Array)(s.arrays[l.shadowOut.id])
+				s.products[i] = (*ndarray.Array)(s.arrays[l.shadowOut.ID])
 			}
 		}
 		return s.derive(0)
@@ -103,7 +104,7 @@ func (s *Session) checkBatch(name string, arrays []*ndarray.Array, check func(*n
 		return fmt.Errorf("got %d %ss, want %d", len(arrays), name, s.program.batch)
 	}
 	for k, a := range arrays {
-		if err := cmp.Or(checkLike(a, s.arrays[s.program.value.id]), check(a)); err != nil {
+		if err := cmp.Or(checkLike(a, s.arrays[s.program.value.ID]), check(a)); err != nil {
 			return fmt.Errorf("%s %d: %w", name, k, err)
 		}
 	}
@@ -136,14 +137,14 @@ func (s *Session) derive(k int) error {
 			return err
 		}
 	}
-	err := s.execute(p.schedule.firstDerived, len(p.steps))
+	err := s.execute(p.schedule.FirstDerived, len(p.schedule.Steps))
 	for i, l := range p.leaves {
 		switch shadow := raw(s.shadow(i, k)); {
 		case err != nil || l.shadowOut == nil || shadow == nil || p.mode == HessianVector:
 		case l.written():
 			err = s.dense.Copy(shadow, s.valueOf(l.shadowOut))
 		default:
-			err = s.dense.Map(abi.ArrayAdd, shadow, [2]float64{}, dense.Input{Array: shadow}, s.valueOf(l.shadowOut))
+			err = s.dense.Map(&generated.ArrayAdd, shadow, [2]float64{}, dense.Input{Array: shadow}, s.valueOf(l.shadowOut))
 		}
 	}
 	return err
@@ -162,7 +163,7 @@ func (s *Session) Jacobian(ctx context.Context, jacobian *ndarray.Array, argumen
 			return fmt.Errorf("argument %d is not duplicated or active", argument)
 		}
 		l := p.leaves[argument]
-		rows, columns := s.arrays[p.value.id].Size(), s.arrays[l.initial.id].Size()
+		rows, columns := s.arrays[p.value.ID].Size(), s.arrays[l.initial.ID].Size()
 		want := strided.Wrap(nowhere, l.value.Type, []int{rows, columns})
 		if err := cmp.Or(checkLike(jacobian, want), s.checkOutput(jacobian)); err != nil || !jacobian.IsContiguous() {
 			return fmt.Errorf("the Jacobian: %w", cmp.Or(err, errors.New("it is not contiguous")))
@@ -176,16 +177,16 @@ func (s *Session) Jacobian(ctx context.Context, jacobian *ndarray.Array, argumen
 
 // sweepUnits feeds each unit vector to the node in, with zeros for all other
 // shadows, and copies the node out to a line of the Jacobian.
-func (s *Session) sweepUnits(jacobian *strided.Array, in, out *node, lineStride, elementStride int) error {
+func (s *Session) sweepUnits(jacobian *strided.Array, in, out *trace.Node, lineStride, elementStride int) error {
 	p := s.program
-	if out == nil || !p.live[in.id] || jacobian.Size() == 0 {
+	if out == nil || !p.schedule.Live[in.ID] || jacobian.Size() == 0 {
 		return s.dense.Copy(jacobian, dense.Input{})
 	}
 	err := s.feed(p.seed, nil, 0, true)
 	for i := 0; i < len(p.leaves) && err == nil; i++ {
 		err = s.feed(p.leaves[i].shadowIn, nil, 0, true)
 	}
-	unit, dims := s.arrays[in.id], s.arrays[out.id].Dims()
+	unit, dims := s.arrays[in.ID], s.arrays[out.ID].Dims()
 	strides := strided.Wrap(nowhere, jacobian.Type(), dims).Strides()
 	for axis := range strides {
 		strides[axis] *= elementStride
@@ -194,7 +195,7 @@ func (s *Session) sweepUnits(jacobian *strided.Array, in, out *node, lineStride,
 	for i := 0; i < unit.Size() && err == nil; i++ {
 		strided.StoreFloat(unit.Element(i), unit.Type(), 1)
 		line.MoveTo(unsafe.Add(jacobian.Base(), i*lineStride*jacobian.Type().Size()))
-		if err = s.execute(p.schedule.firstDerived, len(p.steps)); err == nil {
+		if err = s.execute(p.schedule.FirstDerived, len(p.schedule.Steps)); err == nil {
 			err = s.dense.Copy(line, s.valueOf(out))
 		}
 		strided.StoreFloat(unit.Element(i), unit.Type(), 0)

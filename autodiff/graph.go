@@ -1,88 +1,62 @@
 package autodiff
 
 import (
-	"cmp"
-	"fmt"
-	"math"
-	"slices"
+	"strings"
 
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/strided"
-	"github.com/edgewise/edgewise/internal/topology"
-	"github.com/edgewise/edgewise/shape"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/sys/memory"
+	"github.com/edgewise/edgewise/internal/trace"
 )
 
 // A Graph stands for a graph while a [Func] is traced.
 type Graph struct {
-	scope    *Scope
-	argument int
-	// changes has a letter for each step from the argument to this graph.
-	changes string
+	scope *Scope
+	of    trace.Graph
 }
-
-const reversed, looped = 'r', 'l'
 
 // Reverse returns the graph with every edge turned around.
 func (g Graph) Reverse() Graph {
-	g.changes += string(reversed)
+	g.of.Changes += string(trace.Reversed)
 	return g
 }
 
 // WithSelfLoops returns the graph with exactly one self-loop on each destination,
 // and its edges renumbered. A bipartite graph gets none, unless it is a block.
 func (g Graph) WithSelfLoops() Graph {
-	g.changes += string(looped)
+	g.of.Changes += string(trace.Looped)
 	return g
 }
 
 // DstRows takes the destinations' rows from a value with a row for each source.
 // The graph must be a block, or not bipartite.
-func (g Graph) DstRows(x Value) Value {
-	op := &operator{
-		name: "DstRows", keepsOrder: true, sharesNodes: true, tangent: linear,
-		infer: func(in []tensor, graph shape.Bounds) (tensor, error) {
-			err := checkRows(in[0], abi.Src, graph)
-			if err != nil || graph[abi.Dst].Min > graph[abi.Src].Max {
-				return tensor{}, cmp.Or(err, fmt.Errorf("the graph has %v destinations and only %v sources, so they need features of their own", graph[abi.Dst], graph[abi.Src]))
-			}
-			return withAxis(in[0], 0, graph[abi.Dst]), nil
-		},
-		view: func(in *strided.Array, _ *site) (int, []int) { return 0, in.Strides() },
-		adjoint: func(b *builder, n, grad *node, _ []bool) []*node {
-			if rows := n.Bounds[0]; rows.Min == n.inputs[0].Bounds[0].Max {
-				return []*node{grad}
-			}
-			return []*node{b.addShaped(embedOp(0, 0), 1, grad, n.inputs[0])}
-		},
-	}
-	return recordOn(g, func(s *Scope, in []*node) *node { return s.insert(&node{op: op, graph: g, inputs: in}) }, x)
-}
+func (g Graph) DstRows(x Value) Value { return applyOn(g, trace.DstRows{}, x) }
 
-// bounds returns g's sources, destinations and edges, given those of its argument.
-func (g Graph) bounds(argument shape.Bounds) shape.Bounds {
-	b := slices.Clone(argument)
-	for _, change := range g.changes {
-		if change == reversed {
-			b[abi.Src], b[abi.Dst] = b[abi.Dst], b[abi.Src]
-		} else {
-			edges := b[abi.Edge].Max
-			b[abi.Edge] = shape.Dim{Max: edges + min(b[abi.Dst].Max, math.MaxInt-edges)}
-		}
-	}
-	return b
-}
-
-func (s *Session) topologyOf(g Graph) *topology.Graph {
-	t := (*topology.Graph)(s.leaves[g.argument].graph).OrEmpty()
-	for _, change := range g.changes {
-		if change == reversed {
+func (s *Session) topologyOf(g trace.Graph) *topology.Graph {
+	t := (*topology.Graph)(s.leaves[g.Argument].graph).OrEmpty()
+	for _, change := range g.Changes {
+		if change == trace.Reversed {
 			t = t.Reverse()
 		} else {
 			t, _ = t.Looped()
 		}
 	}
 	return t
+}
+
+// checkRoomForLoops comes before topologyOf, which builds a graph's twin with self-loops and cannot fail.
+func (s *Session) checkRoomForLoops() error {
+	for _, n := range s.program.nodes {
+		if n.Graph == nil || !strings.ContainsRune(n.Graph.Changes, trace.Looped) {
+			continue
+		}
+		t := (*topology.Graph)(s.leaves[n.Graph.Argument].graph).OrEmpty()
+		if err := memory.CheckIndices(3, t.Count(abi.Edge)+t.Count(abi.Dst), t.Wide()); err != nil {
+			return n.Fail(err)
+		}
+	}
+	return nil
 }
 
 func versionOf(g *graph.Graph) uint64 {

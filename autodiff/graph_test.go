@@ -8,7 +8,7 @@ import (
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )

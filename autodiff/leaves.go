@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edgewise/edgewise/internal/dense"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/dense"
+	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -161,7 +161,7 @@ func (s *Session) resetOwnShadows(i int) error {
 		return nil
 	}
 	for k := range s.program.batch {
-		own, like := &state.own[k], s.arrays[l.initial.id]
+		own, like := &state.own[k], s.arrays[l.initial.ID]
 		base, err := own.reserve(like.Size() * like.Type().Size())
 		if err != nil {
 			return err

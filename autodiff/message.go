@@ -6,8 +6,9 @@ import (
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/trace"
 )
 
 // A Message is what each edge computes, as in package edgewise: an [Operand],
@@ -38,7 +39,7 @@ func Mapped[I graph.Index](o Operand, mapping []I) Operand {
 	return o
 }
 
-func (o Operand) terms() (string, []Operand) { return copyLHS, []Operand{o} }
+func (o Operand) terms() (string, []Operand) { return trace.CopyOp, []Operand{o} }
 
 type binary struct {
 	op       string
@@ -48,30 +49,30 @@ type binary struct {
 func (m binary) terms() (string, []Operand) { return m.op, []Operand{m.lhs, m.rhs} }
 
 // Add is the message lhs + rhs.
-func Add(lhs, rhs Operand) Message { return binary{"add", lhs, rhs} }
+func Add(lhs, rhs Operand) Message { return binary{trace.AddOp, lhs, rhs} }
 
 // Sub is the message lhs - rhs.
-func Sub(lhs, rhs Operand) Message { return binary{"sub", lhs, rhs} }
+func Sub(lhs, rhs Operand) Message { return binary{trace.SubOp, lhs, rhs} }
 
 // Mul is the message lhs * rhs.
-func Mul(lhs, rhs Operand) Message { return binary{mul, lhs, rhs} }
+func Mul(lhs, rhs Operand) Message { return binary{trace.MulOp, lhs, rhs} }
 
 // Div is the message lhs / rhs.
-func Div(lhs, rhs Operand) Message { return binary{div, lhs, rhs} }
+func Div(lhs, rhs Operand) Message { return binary{trace.DivOp, lhs, rhs} }
 
 // Dot is the message lhs * rhs, summed over the last axis, which it keeps with length 1.
-func Dot(lhs, rhs Operand) Message { return binary{dot, lhs, rhs} }
+func Dot(lhs, rhs Operand) Message { return binary{trace.DotOp, lhs, rhs} }
 
 // A KernelOption changes [Reduce] or [Apply].
-type KernelOption struct{ set func(*kernel) }
+type KernelOption struct{ set func(*trace.Kernel) }
 
 // Fill is [edgewise.Fill].
-func Fill(value float64) KernelOption { return KernelOption{func(k *kernel) { k.fill = &value }} }
+func Fill(value float64) KernelOption { return KernelOption{func(k *trace.Kernel) { k.Fill = &value }} }
 
 // OutputMapping is [edgewise.OutputMapping]. The mapping is a part of the program.
 func OutputMapping[I graph.Index](numRows int, mapping []I) KernelOption {
 	rows := index.Copy(mapping)
-	return KernelOption{func(k *kernel) { k.outputMapping, k.outputRows = rows, numRows }}
+	return KernelOption{func(k *trace.Kernel) { k.OutputMapping, k.OutputRows = rows, numRows }}
 }
 
 // Reduce is [edgewise.Reduce]. Prod has no second derivative.
@@ -91,24 +92,28 @@ func recordKernel(g Graph, reducer abi.Reducer, message Message, options []Kerne
 	if message == nil {
 		message = Operand{}
 	}
-	k := kernel{reducer: reducer}
+	k := trace.Kernel{Reducer: reducer}
 	op, operands := message.terms()
 	var values []Value
-	for _, o := range operands {
-		k.targets, k.mappings, values = append(k.targets, o.target), append(k.mappings, o.mapping), append(values, o.value)
+	for i, o := range operands {
+		k.Targets, k.Mappings[i], values = append(k.Targets, o.target), o.mapping, append(values, o.value)
 	}
 	for _, o := range options {
 		if o.set != nil {
 			o.set(&k)
 		}
 	}
-	k.op = op
-	return recordOn(g, func(s *Scope, in []*node) *node { return s.addKernel(k, g, in...) }, values...)
+	k.Op = op
+	return applyOn(g, k, values...)
+}
+
+func applyOn(g Graph, op trace.Op, values ...Value) Value {
+	return recordOn(g, func(s *Scope, in []*trace.Node) *trace.Node { return s.trace.AddOn(&g.of, op, in...) }, values...)
 }
 
 // recordOn is record for an operation on a graph.
-func recordOn(g Graph, build func(s *Scope, in []*node) *node, values ...Value) Value {
-	v := record(func(s *Scope, in []*node) *node {
+func recordOn(g Graph, build func(s *Scope, in []*trace.Node) *trace.Node, values ...Value) Value {
+	v := record(func(s *Scope, in []*trace.Node) *trace.Node {
 		if g.scope != s {
 			s.reject(errors.New("the graph is zero, or from another function"))
 			return nil

@@ -44,6 +44,13 @@ var square = autodiff.Op{
 func arrayCases() (cases []opCase) {
 	for name, f := range map[string]func(value) value{
 		"ReLU": value.ReLU, "Sigmoid": value.Sigmoid, "Tanh": value.Tanh, "Exp": value.Exp,
+		"Abs": value.Abs, "Sin": value.Sin, "Cos": value.Cos, "Expm1": value.Expm1, "Erf": value.Erf,
+		"Softplus": value.Softplus, "GELU": value.GELU,
+		"Log1p":         func(x value) value { return x.Abs().Log1p() },
+		"Acosh":         func(x value) value { return x.Abs().Exp().Acosh() },
+		"Floor":         func(x value) value { return x.Floor().Mul(x) },
+		"Round":         func(x value) value { return x.Round().Add(x) },
+		"powers":        func(x value) value { return x.Pow(autodiff.Scalar(3)).Add(autodiff.Scalar(2).Pow(x)) },
 		"LeakyReLU":     func(x value) value { return x.LeakyReLU(0.2) },
 		"ELU":           func(x value) value { return x.ELU(0.7) },
 		"Log":           func(x value) value { return x.Mul(x).Log() },
@@ -57,13 +64,22 @@ func arrayCases() (cases []opCase) {
 		"Sum":           func(x value) value { return x.Sum(1) },
 		"Mean":          func(x value) value { return x.Mean(-1).Mean(0) },
 		"Max":           func(x value) value { return x.Max(1).Max(-1) },
+		"Softmax":       func(x value) value { return x.Softmax(1).Mul(x.Permute(0, 2, 1).Softmax(-1).Permute(0, 2, 1)) },
+		"LogSoftmax":    func(x value) value { return x.LogSoftmax(0).Mul(x.Exp().LogSoftmax(-1)) },
+		"Where":         func(x value) value { return autodiff.Where(x.ReLU(), x.Exp(), x.Index(0, 0).Sin()) },
+		"Where by ints": func(x value) value { return autodiff.Where(x.ArgMax(0), autodiff.Scalar(2), x.Slice(1, 0, 1)).Exp() },
+		"Sincos":        func(x value) value { return value.Div(x.Sigmoid().Sincos()) },
 		"Concat":        func(x value) value { return autodiff.Concat(-2, x.Exp(), x.Slice(1, 0, 1), x).Tanh() },
+		"Gather":        func(x value) value { return x.Permute().Gather(x.Index(0, 0).ArgMax(1)).Exp() },
+		"Scatter":       func(x value) value { return x.Index(0, 1).Scatter(x.Index(0, 0).ArgMax(1), 5).Exp() },
+		"ScatterLike":   func(x value) value { return x.ScatterLike(x.Max(1).ArgMax(1), x.Permute()).Exp() },
 		"Convert":       func(x value) value { return x.Convert(ndarray.F64).Mul(x.ArgMax(0).Convert(ndarray.F64)) },
 	} {
 		cases = append(cases, opCase{name: name, shapes: [][]int{{2, 3, 4}}, f: func(_ autodiff.Graph, x []value) value { return f(x[0]) }})
 	}
 	for name, f := range map[string]func(a, b value) value{
 		"Add": value.Add, "Sub": value.Sub, "Mul": value.Mul, "Div": value.Div, "Mod": value.Mod,
+		"Atan2": value.Atan2, "Pow": func(a, b value) value { return a.Abs().Pow(b) },
 		"Hypot": value.Hypot, "Minimum": value.Minimum, "Maximum": value.Maximum,
 	} {
 		for _, shapes := range [][][]int{{{2, 3}, {2, 3}}, {{2, 1, 3}, {4, 1}}, {{}, {3}}} {
@@ -72,6 +88,8 @@ func arrayCases() (cases []opCase) {
 	}
 	return append(cases,
 		opCase{name: "MatMul", shapes: [][]int{{3, 4}, {5, 4}}, f: func(_ autodiff.Graph, x []value) value { return x[0].MatMul(x[1].Permute()) }},
+		opCase{name: "batched MatMul", shapes: [][]int{{2, 1, 3, 4}, {3, 4, 1}}, f: func(_ autodiff.Graph, x []value) value { return x[0].MatMul(x[1]) }},
+		opCase{name: "MatMul of a batch", shapes: [][]int{{2, 1, 4}, {4, 5}}, f: func(_ autodiff.Graph, x []value) value { return x[0].MatMul(x[1]) }},
 		opCase{name: "ScaledAdd", shapes: [][]int{{1, 1}, {2, 3}, {3}}, f: func(_ autodiff.Graph, x []value) value {
 			return autodiff.ScaledAdd(x[0], x[1], autodiff.Scalar(-2), autodiff.ScaledAdd(autodiff.Scalar(3), x[2], x[0], x[1]))
 		}},
@@ -207,9 +225,27 @@ func (c opCase) verify(t *testing.T) {
 func TestDerivativesOfEveryOp(t *testing.T) {
 	for group, cases := range map[string][]opCase{"arrays": arrayCases(), "kernels": kernelCases(), "attention": attentionCases} {
 		t.Run(group, func(t *testing.T) {
+			t.Parallel()
 			for _, c := range cases {
 				c.verify(t)
 			}
 		})
+	}
+}
+
+func TestNoDerivativeFlowsThroughStopGradient(t *testing.T) {
+	f := func(s scope) value { return s.Arg(0).Mul(s.Arg(0).Exp().Log().StopGradient()) }
+	x, change := vector(2, 3), vector(1, 1)
+	args := argsOf([]array{x}, []array{change})
+	forward, tangent := newSession(t, f, autodiff.Forward, args), zerosLike(x)
+	must(forward.Run(t.Context(), args...))
+	check(t, forward.Pushforward(t.Context(), tangent))
+	args = argsOf([]array{x}, nil)
+	reverse := newSession(t, f, autodiff.Reverse, args)
+	must(reverse.Gradient(t.Context(), args...))
+	for _, got := range []array{tangent, reverse.Shadow(0)} {
+		if !gonum.EqualApprox(floats(got), floats(x), 1e-12) {
+			t.Errorf("the derivative is %v, want %v", got, x)
+		}
 	}
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/edgewise/edgewise/internal/abstract"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/trace"
+	"github.com/edgewise/edgewise/internal/trace/abstract"
 )
 
 // A Mode says which derivative a program computes.
@@ -64,20 +66,21 @@ func WithoutInPlace() Option { return Option{func(s *settings) { s.noReuse = tru
 type Program struct {
 	mode Mode
 	settings
-	nodes   []*node
+	nodes   []*trace.Node
 	leaves  []*leaf
+	ops     []*Op
 	numArgs int
 	// batch is the number of shadows of each duplicated argument.
 	batch int
 	derivation
-	*schedule
+	schedule *trace.Schedule
 }
 
 func failure(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("autodiff: %w", err)
+	return fault.Errorf("autodiff: %w", err)
 }
 
 // Prepare traces f on arguments like the given ones, infers its shapes, differentiates it and plans its buffers.
@@ -108,15 +111,19 @@ func (p *Program) build(f Func, args []Arg) error {
 	}
 
 	value := scope.resolve(f(scope))
-	if scope.inferAll(); scope.err != nil {
-		return scope.err
+	if scope.trace.InferAll(); scope.trace.Err != nil {
+		return scope.trace.Err
 	}
-	if p.derivation = differentiate(scope, value, p.mode); scope.err != nil {
-		return scope.err
+	if p.derivation = differentiate(scope, value, p.mode); scope.trace.Err != nil {
+		return scope.trace.Err
 	}
-	p.nodes, p.leaves = scope.nodes, scope.leaves
-	var err error
-	p.schedule, err = planBuffers(p.nodes, p.outputs(), p.derivation.firstDerived, !p.noReuse)
+	p.nodes, p.leaves, p.ops = scope.trace.Nodes, scope.leaves, scope.ops
+	unfused, err := trace.PlanBuffers(p.nodes, p.outputs(), p.firstDerived, false)
+	if err != nil {
+		return err
+	}
+	p.nodes, p.firstDerived = trace.Fuse(p.nodes, p.outputs(), p.firstDerived, unfused)
+	p.schedule, err = trace.PlanBuffers(p.nodes, p.outputs(), p.firstDerived, !p.noReuse)
 	return err
 }
 
@@ -164,8 +171,8 @@ func (p *Program) joinSamples(i int, arg Arg) (declaration, error) {
 	return d, err
 }
 
-func (p *Program) outputs() []*node {
-	all := []*node{p.tangent}
+func (p *Program) outputs() []*trace.Node {
+	all := []*trace.Node{p.tangent}
 	if !p.withoutPrimal {
 		all = append(all, p.value)
 	}
@@ -174,19 +181,19 @@ func (p *Program) outputs() []*node {
 			all = append(all, l.current)
 		}
 	}
-	return slices.DeleteFunc(all, func(n *node) bool { return n == nil })
+	return slices.DeleteFunc(all, func(n *trace.Node) bool { return n == nil })
 }
 
 // Memory returns the number of buffers in a session, and the bytes that they can grow to.
-// Graph kernels keep some memory of their own, as an edgewise.Plan does.
+// Graph kernels and fused steps keep some memory of their own, as an edgewise.Plan does.
 func (p *Program) Memory() (buffers, peakBytes int) {
 	if p == nil || p.schedule == nil {
 		return 0, 0
 	}
-	for _, bytes := range p.capacity {
+	for _, bytes := range p.schedule.Capacity {
 		peakBytes += min(bytes, math.MaxInt-peakBytes)
 	}
-	return len(p.capacity), peakBytes
+	return len(p.schedule.Capacity), peakBytes
 }
 
 // String lists the steps with their kernels and buffers, and the peak memory.
@@ -197,8 +204,8 @@ func (p *Program) String() string {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for i, n := range p.steps {
-		if i == p.schedule.firstDerived {
+	for i, n := range p.schedule.Steps {
+		if i == p.schedule.FirstDerived {
 			_, _ = fmt.Fprintln(table, "derivative:") // A Builder does not fail.
 		}
 		_, _ = fmt.Fprintln(table, p.describeStep(n))
@@ -208,28 +215,28 @@ func (p *Program) String() string {
 	return fmt.Sprintf("%s%d buffers, at most %d bytes", text.String(), buffers, bytes)
 }
 
-func (p *Program) describeStep(n *node) string {
+func (p *Program) describeStep(n *trace.Node) string {
 	var inputs, written, places []string
-	for i, in := range n.inputs {
-		if n.reads(i) {
+	for i, in := range n.Inputs {
+		if n.Reads(i) {
 			inputs = append(inputs, p.nameOf(in))
 		}
 	}
-	for _, v := range append([]*node{n}, n.results...) {
-		if buffer, has := p.buffer[v]; has {
-			written, places = append(written, p.nameOf(v)), append(places, fmt.Sprintf("%v in buffer %d", v.tensor, buffer))
+	for _, v := range append([]*trace.Node{n}, n.Results...) {
+		if buffer, has := p.schedule.Buffer[v]; has {
+			written, places = append(written, p.nameOf(v)), append(places, fmt.Sprintf("%v in buffer %d", v.Tensor, buffer))
 		}
 	}
-	line := fmt.Sprintf("%s = %s(%s)\t%s", strings.Join(written, ", "), n.op.name, strings.Join(inputs, ", "), strings.Join(places, ", "))
-	if over := p.overwrites[n]; over != nil {
+	line := fmt.Sprintf("%s = %v(%s)\t%s", strings.Join(written, ", "), n.Op, strings.Join(inputs, ", "), strings.Join(places, ", "))
+	if over := p.schedule.Overwrites[n]; over != nil {
 		line += ", in place on " + p.nameOf(over)
 	}
 	return line
 }
 
-func (p *Program) nameOf(n *node) string {
-	if n.op.view != nil {
-		return p.nameOf(n.root()) + "'"
+func (p *Program) nameOf(n *trace.Node) string {
+	if n.IsView() {
+		return p.nameOf(n.Root()) + "'"
 	}
 	for _, l := range p.leaves {
 		switch n {
@@ -242,5 +249,5 @@ func (p *Program) nameOf(n *node) string {
 	if n == p.seed {
 		return "seed"
 	}
-	return fmt.Sprint("v", n.id)
+	return fmt.Sprint("v", n.ID)
 }

@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
-	"github.com/edgewise/edgewise/internal/dense"
+	"github.com/edgewise/edgewise/internal/compute/dense"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
+	"github.com/edgewise/edgewise/internal/trace"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -17,17 +21,23 @@ import (
 // The arrays that a session returns are its own, and last until its next call.
 // They can be arguments or seeds of that call.
 // A call stops soon after its context ends, and returns the context's error.
+// A call while another goroutine's is in progress fails.
 type Session struct {
 	program *Program
-	threads int
-	// seed is for the next run, and runSeed is that of the last.
-	seed, runSeed uint64
+	// busy turns use from two goroutines, which could corrupt memory, into an error.
+	busy atomic.Bool
+	// nextThreads and seed are for the next run, and threads and runSeed are those of the last.
+	nextThreads atomic.Int64
+	seed        atomic.Uint64
+	threads     int
+	runSeed     uint64
 
 	ctx   context.Context
 	dense dense.Run
 
 	leaves           []leafState
 	buffers, staging []storage
+	compiled         map[*trace.Node]compiled
 	binding
 	// bound is true if the binding fits the leaves, and ran if the last Run succeeded.
 	bound, ran bool
@@ -40,28 +50,31 @@ func (p *Program) NewSession() *Session {
 		return nil
 	}
 	s := &Session{program: p, leaves: make([]leafState, len(p.leaves)), products: make([]*ndarray.Array, len(p.leaves)),
-		buffers: make([]storage, len(p.capacity)), staging: make([]storage, len(p.nodes))}
+		buffers: make([]storage, len(p.schedule.Capacity)), staging: make([]storage, len(p.nodes)), compiled: map[*trace.Node]compiled{}}
 	for i, l := range p.leaves {
 		s.leaves[i].array = l.parameter
 	}
 	return s
 }
 
-var errNoProgram = errors.New("autodiff: the session has no program")
+var (
+	errNoProgram = fault.New("autodiff: the session has no program")
+	errBusy      = fault.Foreign(errors.New("autodiff: the session is in use by another goroutine"))
+)
 
 func (s *Session) valid() bool { return s != nil && s.program != nil }
 
 // SetThreads sets the most goroutines that work at once. The default, 0, is GOMAXPROCS.
 func (s *Session) SetThreads(n int) {
-	if s.valid() && n != s.threads {
-		s.threads, s.bound, s.ran = n, false, false
+	if s.valid() {
+		s.nextThreads.Store(int64(n))
 	}
 }
 
 // SetSeed varies every dropout mask from the next run on. With 0, the default, a mask is that of its own seed.
 func (s *Session) SetSeed(seed uint64) {
 	if s.valid() {
-		s.seed = seed
+		s.seed.Store(seed)
 	}
 }
 
@@ -70,8 +83,12 @@ func (s *Session) SetSeed(seed uint64) {
 func (s *Session) Swap(parameter *ndarray.Array, with Arg) error {
 	i := s.indexOf(parameter)
 	if i < 0 {
-		return errors.New("autodiff: the array is not a parameter of the program")
+		return fault.New("autodiff: the array is not a parameter of the program")
 	}
+	if !s.busy.CompareAndSwap(false, true) {
+		return errBusy
+	}
+	defer s.busy.Store(false)
 	s.ran = false
 	return failure(s.accept(i, &with))
 }
@@ -98,21 +115,31 @@ func (s *Session) Shadow(i int) *ndarray.Array {
 }
 
 func (s *Session) shadowOf(leaf int) *ndarray.Array {
-	if leaf < 0 || !s.ran {
+	if leaf < 0 || s.busy.Load() || !s.ran {
 		return nil
 	}
 	return s.shadow(leaf, 0)
 }
 
 // call runs f under the context, and leaves the context's own error as it is.
-func (s *Session) call(ctx context.Context, f func() error) error {
+func (s *Session) call(ctx context.Context, f func() error) (err error) {
 	if !s.valid() {
 		return errNoProgram
 	}
-	if s.ctx = ctx; ctx == nil {
+	if !s.busy.CompareAndSwap(false, true) {
+		return errBusy
+	}
+	defer s.busy.Store(false)
+	defer mapped.Arm().Catch(&err)
+
+	if threads := int(s.nextThreads.Load()); threads != s.threads {
+		s.threads, s.bound, s.ran = threads, false, false
+	}
+	s.ctx = ctx
+	if ctx == nil {
 		s.ctx = context.Background()
 	}
-	err := s.dense.Begin(s.ctx, s.threads)
+	err = s.dense.Begin(s.ctx, s.threads)
 	if err == nil {
 		err = f()
 	}
@@ -125,15 +152,24 @@ func (s *Session) call(ctx context.Context, f func() error) error {
 // Run computes the function's value. The arguments and parameters must not
 // change until the derivatives that follow it are done.
 func (s *Session) Run(ctx context.Context, args ...Arg) (*ndarray.Array, error) {
-	if err := s.call(ctx, func() error { return s.run(args) }); err != nil || s.program.withoutPrimal {
-		return nil, err
-	}
-	return (*ndarray.Array)(s.arrays[s.program.value.id]), nil
+	return s.evaluate(ctx, func() error { return s.run(args) })
+}
+
+// evaluate is call for an f that computes the function's value.
+func (s *Session) evaluate(ctx context.Context, f func() error) (value *ndarray.Array, err error) {
+	err = s.call(ctx, func() error {
+		if err := f(); err != nil || s.program.withoutPrimal {
+			return err
+		}
+		value = (*ndarray.Array)(s.arrays[s.program.value.ID])
+		return nil
+	})
+	return value, err
 }
 
 func (s *Session) run(args []Arg) error {
 	p := s.program
-	s.ran, s.runSeed = false, s.seed
+	s.ran, s.runSeed = false, s.seed.Load()
 	if err := s.acceptAll(args); err != nil {
 		return err
 	}
@@ -153,7 +189,7 @@ func (s *Session) run(args []Arg) error {
 			return err
 		}
 	}
-	if err := s.execute(0, p.schedule.firstDerived); err != nil {
+	if err := s.execute(0, p.schedule.FirstDerived); err != nil {
 		return err
 	}
 	for i, l := range p.leaves {
@@ -167,7 +203,7 @@ func (s *Session) run(args []Arg) error {
 	return nil
 }
 
-func (s *Session) valueOf(n *node) dense.Input { return dense.Input{Array: s.arrays[n.id]} }
+func (s *Session) valueOf(n *trace.Node) dense.Input { return dense.Input{Array: s.arrays[n.ID]} }
 
 func (s *Session) require(modes ...Mode) error {
 	if !slices.Contains(modes, s.program.mode) {

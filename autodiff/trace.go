@@ -9,9 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/abstract"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/trace"
+	"github.com/edgewise/edgewise/internal/trace/abstract"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -20,7 +21,9 @@ type Func func(*Scope) Value
 
 // A Scope gives a [Func] its arguments and parameters.
 type Scope struct {
-	builder
+	trace trace.Builder
+	// ops holds the user's, by trace.Definition.Number.
+	ops []*Op
 	// leaves holds the arguments, and then the parameters in the order of their first use.
 	leaves            []*leaf
 	numArgs           int
@@ -34,9 +37,9 @@ type leaf struct {
 	// parameter is the array that the function captured.
 	parameter *ndarray.Array
 	// initial is the value that comes in, and current the one after any writes.
-	initial, current *node
+	initial, current *trace.Node
 	// shadowIn is the node that reads the shadow, and shadowOut what goes into it.
-	shadowIn, shadowOut *node
+	shadowIn, shadowOut *trace.Node
 }
 
 func (l *leaf) written() bool { return l.current != l.initial }
@@ -44,7 +47,7 @@ func (l *leaf) written() bool { return l.current != l.initial }
 // A Value stands for an array while a [Func] is traced.
 type Value struct {
 	scope *Scope
-	node  *node
+	node  *trace.Node
 	// leaf is set for an argument or a parameter, which can be written to.
 	leaf *leaf
 	// literal is set for a Scalar, which takes the dtype of the value that it meets.
@@ -68,7 +71,7 @@ func (s *Scope) Graph(i int) Graph {
 	if i < 0 || i >= s.numArgs || !s.leaves[i].isGraph {
 		s.reject(fmt.Errorf("argument %d of %d is not a graph", i, s.numArgs))
 	}
-	return Graph{scope: s, argument: i}
+	return Graph{s, trace.Graph{Argument: i}}
 }
 
 // Param returns an array that the function has captured, such as a layer's
@@ -107,8 +110,8 @@ func (s *Scope) declare(name string, d declaration) *leaf {
 		}
 	}
 	l := &leaf{name: name, declaration: d}
-	if s.graphs = append(s.graphs, d.value.Bounds); !d.isGraph {
-		l.initial = s.insert(&node{op: argument, tensor: d.value})
+	if s.trace.Graphs = append(s.trace.Graphs, d.value.Bounds); !d.isGraph {
+		l.initial = s.trace.Insert(&trace.Node{Op: trace.Argument{}, Tensor: d.value})
 		l.current = l.initial
 	}
 	s.leaves = append(s.leaves, l)
@@ -118,48 +121,52 @@ func (s *Scope) declare(name string, d declaration) *leaf {
 // Set writes x, which must have v's shape and dtype, to the argument or
 // parameter v. Later uses of v see x, and a run leaves it in the caller's array.
 func (v Value) Set(x Value) {
-	record(func(s *Scope, in []*node) *node {
+	record(func(s *Scope, in []*trace.Node) *trace.Node {
 		switch {
 		case v.leaf == nil:
 			s.reject(errors.New("only an argument or a parameter can be written to"))
 		case v.leaf.activity == constant || v.leaf.activity == active:
 			s.reject(fmt.Errorf("%s cannot be written to: it is neither duplicated nor a cache", v.leaf.name))
 		default:
-			v.leaf.current = s.addShaped(assignment, 1, in[1], in[0])
+			v.leaf.current = s.trace.AddShaped(trace.Assign{}, 1, in[1], in[0])
 		}
 		return nil
 	}, v, x)
 }
 
 // record lets build add nodes, unless an earlier step has failed.
-func record(build func(s *Scope, in []*node) *node, values ...Value) Value {
+func record(build func(s *Scope, in []*trace.Node) *trace.Node, values ...Value) Value {
 	i := slices.IndexFunc(values, func(v Value) bool { return v.scope != nil })
 	if i < 0 {
 		return Value{}
 	}
-	s, in := values[i].scope, make([]*node, len(values))
-	s.where = caller()
+	s, in := values[i].scope, make([]*trace.Node, len(values))
+	s.trace.Where = caller()
 	like := s.resolve(values[i])
 	for i, v := range values {
-		if v.literal != nil && s.err == nil {
-			in[i] = s.number(*v.literal, like)
+		if v.literal != nil && s.trace.Err == nil {
+			in[i] = s.trace.AddShaped(trace.Number{Value: *v.literal}, 0, like)
 		} else {
 			in[i] = s.resolve(v)
 		}
 	}
-	if s.err != nil {
+	if s.trace.Err != nil {
 		return Value{scope: s}
 	}
 	return Value{scope: s, node: build(s, in)}
 }
 
-func (v Value) then(build func(s *Scope, x *node) *node) Value {
-	return record(func(s *Scope, in []*node) *node { return build(s, in[0]) }, v)
+func apply(op trace.Op, values ...Value) Value { return applyShaped(op, len(values), values...) }
+
+// applyShaped is apply for an op that reads only the shapes of the values from the given one on.
+func applyShaped(op trace.Op, firstShape int, values ...Value) Value {
+	build := func(s *Scope, in []*trace.Node) *trace.Node { return s.trace.AddShaped(op, firstShape, in...) }
+	return record(build, values...)
 }
 
-func (s *Scope) resolve(v Value) *node {
+func (s *Scope) resolve(v Value) *trace.Node {
 	switch {
-	case s.inferring:
+	case s.trace.Inferring:
 		s.reject(errors.New("the value is used after its function has returned"))
 	case v.scope != s || v.node == nil && v.leaf == nil:
 		s.reject(errors.New("the value is zero, a Scalar on its own, or from another function"))
@@ -169,16 +176,17 @@ func (s *Scope) resolve(v Value) *node {
 	return v.node
 }
 
-func (s *Scope) reject(err error) { s.note(fmt.Errorf("%s: %w", caller(), err)) }
+func (s *Scope) reject(err error) { s.trace.Note(fmt.Errorf("%s: %w", caller(), err)) }
 
-// caller returns the innermost place outside this package and package nn.
+// caller returns the innermost place outside this package, package nn and the generator's ops.
 func caller() string {
 	own := reflect.TypeFor[Value]().PkgPath()
 	layers := path.Join(path.Dir(own), "nn")
 	stack := make([]uintptr, 32)
 	for frames := runtime.CallersFrames(stack[:runtime.Callers(2, stack)]); ; {
 		frame, more := frames.Next()
-		if !more || !strings.HasPrefix(frame.Function, own+".") && !strings.HasPrefix(frame.Function, layers+".") {
+		isOurs := strings.HasPrefix(frame.Function, own+".") || strings.HasPrefix(frame.Function, layers+".")
+		if !more || !isOurs && path.Base(frame.File) != "edgewise_autodiff.go" {
 			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
 		}
 	}
@@ -186,6 +194,6 @@ func caller() string {
 
 func raw(a *ndarray.Array) *strided.Array { return (*strided.Array)(a) }
 
-func describe(a *ndarray.Array) tensor {
+func describe(a *ndarray.Array) trace.Tensor {
 	return abstract.Tensor(dtype.Type(a.DType()), a.Shape().Bounds())
 }

@@ -1,4 +1,4 @@
-// Package avo emits the AVX2, FMA and F16C code of each kernel body.
+// Package avo is the x86 machine: it turns the loops of each kernel into code for AVX2 with FMA and F16C, or for AVX-512.
 //
 // It is a part of the generator. Its argument types are internal, so other
 // modules cannot call it.
@@ -17,48 +17,43 @@ import (
 	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/printer"
+	"github.com/mmcloughlin/avo/reg"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/loops"
+	"github.com/edgewise/edgewise/internal/compiler/space"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
-// Assembly returns one assembly file with the vector code of the bodies.
-func Assembly(bodies []*space.Body) ([]byte, error) {
-	ctx := newContext()
-	constants := newConstants(ctx)
-	for _, body := range bodies {
-		if len(body.Tiles) == 0 {
-			continue
-		}
-		declare(ctx, body.Symbol+abi.VectorSuffix, "Args")
-		ctx.Comment(body.Formula())
-		if err := emitKernel(ctx, constants, body); err != nil {
-			return nil, fmt.Errorf("%s: %w", body.Symbol, err)
-		}
-	}
-	return render(ctx)
+// NewFile starts an assembly file. Each of the tags leaves it out of a build.
+func NewFile(tagsWithout ...string) loops.File { return newFile(tagsWithout...) }
+
+// file is a loops.File.
+type file struct {
+	*build.Context
+	declared map[string]bool
 }
 
-func newContext() *build.Context {
+func newFile(tagsWithout ...string) file {
 	ctx := build.NewContext()
-	ctx.ConstraintExpr("amd64,!purego")
-	return ctx
+	ctx.ConstraintExpr(strings.Join(append([]string{"amd64", "purego"}, tagsWithout...), ",!"))
+	return file{ctx, map[string]bool{}}
 }
 
-func render(ctx *build.Context) ([]byte, error) {
-	file, err := ctx.Result()
+func (f file) Render() ([]byte, error) {
+	code, err := f.Result()
 	if err != nil {
 		return nil, err
 	}
-	if err := finish.Execute(file); err != nil {
+	if err := finish.Execute(code); err != nil {
 		return nil, err
 	}
 	// A fixed name keeps the command line out of the header.
-	return printer.NewGoAsm(printer.Config{Name: "edgewise/gen"}).Print(file)
+	return printer.NewGoAsm(printer.Config{Name: "edgewise/gen"}).Print(code)
 }
 
-// finish is avo's pipeline without register allocation. The emitter picks
-// physical registers, since avo would hand out Y16 and up under pressure.
+// finish is avo's pipeline without register allocation. The loops pick
+// their own registers, since avo neither spills nor keeps to the first 16.
 var finish = pass.Concat(
 	pass.Verify,
 	pass.FunctionPass(pass.PruneJumpToFollowingLabel),
@@ -71,7 +66,8 @@ var finish = pass.Concat(
 // checkExtensions fails on any instruction that the run-time CPU check does not cover.
 func checkExtensions(fn *ir.Function) error {
 	for _, extension := range fn.ISA {
-		isWide := extension == "AVX512F" && strings.HasSuffix(fn.Name, abi.WideSuffix)
+		isWide := slices.Contains([]string{"AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL"}, extension) &&
+			strings.HasSuffix(fn.Name, abi.AVX512.String())
 		if !isWide && !slices.Contains([]string{"AVX", "AVX2", "F16C", "FMA3", "MMX+", "CPUID"}, extension) {
 			return fmt.Errorf("%s needs %s", fn.Name, extension)
 		}
@@ -79,12 +75,30 @@ func checkExtensions(fn *ir.Function) error {
 	return nil
 }
 
-// declare starts a function of one pointer to a struct of package abi. The
-// signature is built by hand, because avo would type-check the output folder.
-func declare(ctx *build.Context, symbol, argsType string) {
+// Begin builds the signature by hand, because avo would type-check the output folder.
+func (f file) Begin(symbol, argsType string, float dtype.Type, isa abi.ISA) loops.Machine {
+	vectorBytes := space.VectorBytes(isa)
 	name := types.NewTypeName(token.NoPos, types.NewPackage("abi", "abi"), argsType, nil)
-	args := types.NewParam(token.NoPos, nil, "args", types.NewPointer(types.NewNamed(name, types.NewStruct(nil, nil), nil)))
-	ctx.Function(symbol)
-	ctx.Attributes(attr.NOSPLIT)
-	ctx.Signature(gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, types.NewTuple(args), nil, false)))
+	argument := types.NewPointer(types.NewNamed(name, types.NewStruct(nil, nil), nil))
+	parameters := types.NewTuple(types.NewParam(token.NoPos, nil, "args", argument))
+	f.Function(symbol)
+	f.Attributes(attr.NOSPLIT)
+	f.Signature(gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, parameters, nil, false)))
+
+	code, _ := f.Result() // Rendering reports any error.
+	m := &machine{
+		x: f.Context, function: code.Sections[len(code.Sections)-1].(*ir.Function), declared: f.declared,
+		float: float, bytes: vectorBytes,
+	}
+	m.ops = m.instructions()
+	for _, r := range reg.Vector.Registers() {
+		// Go would silently encode Y16 and up as AVX-512.
+		if int(r.Size()) == vectorBytes && (vectorBytes == zmm || r.PhysicalIndex() < 16) {
+			m.vectors = append(m.vectors, r.(reg.VecPhysical))
+		}
+	}
+	if isa == abi.AVX512 {
+		return wide{m}
+	}
+	return m
 }

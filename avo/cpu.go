@@ -5,45 +5,33 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/space"
 )
 
-// CPUCheck returns an assembly file with the function that reports whether the
-// CPU and the system can run a subset's vector code. With it, a user's package
-// needs no module but the standard library.
-func CPUCheck(s *space.Subset) ([]byte, error) {
-	const (
-		fma, osxsave, avx, f16c = 1 << 12, 1 << 27, 1 << 28, 1 << 29
-		savesXMMAndYMM, avx2    = 0b110, 1 << 5
-	)
-	ctx, missing := newContext(), operand.LabelRef("missing")
-	ctx.Function(s.CPUCheck)
-	ctx.Attributes(attr.NOSPLIT)
-	ctx.SignatureExpr("func() bool")
-	result := operand.NewParamAddr("ret", 0)
-	cpuid := func(leaf uint32) {
-		ctx.MOVL(operand.U32(leaf), reg.EAX)
-		ctx.XORL(reg.ECX, reg.ECX)
-		ctx.CPUID()
-	}
-	require := func(bits uint32, in reg.Register) {
-		ctx.ANDL(operand.U32(bits), in)
-		ctx.CMPL(in, operand.U32(bits))
-		ctx.JNE(missing)
-	}
-	ctx.MOVB(operand.U8(0), result)
-	cpuid(0)
-	ctx.CMPL(reg.EAX, operand.U32(7))
-	ctx.JLT(missing)
-	cpuid(1)
-	require(fma|osxsave|avx|f16c, reg.ECX)
-	ctx.XORL(reg.ECX, reg.ECX)
-	ctx.XGETBV()
-	require(savesXMMAndYMM, reg.EAX)
-	cpuid(7)
-	require(avx2, reg.EBX)
-	ctx.MOVB(operand.U8(1), result)
-	ctx.Label(string(missing))
-	ctx.RET()
-	return render(ctx)
+// CPUCheck returns an assembly file with the instructions that say what the CPU and
+// the system support. So a user's package needs no module but the standard library.
+func CPUCheck() ([]byte, error) {
+	f := newFile()
+	f.Function(space.XGETBV)
+	f.Attributes(attr.NOSPLIT)
+	f.SignatureExpr("func() uint32")
+	f.XORL(reg.ECX, reg.ECX)
+	f.XGETBV()
+	f.MOVL(reg.EAX, operand.NewParamAddr("ret", 0))
+	f.RET()
+	f.cpuid()
+	return f.Render()
+}
+
+func (f file) cpuid() {
+	f.Function(space.CPUID)
+	f.Attributes(attr.NOSPLIT)
+	f.SignatureExpr("func(leaf, subleaf uint32) (eax, ebx, ecx uint32)")
+	f.MOVL(operand.NewParamAddr("leaf", 0), reg.EAX)
+	f.MOVL(operand.NewParamAddr("subleaf", 4), reg.ECX)
+	f.CPUID()
+	f.MOVL(reg.EAX, operand.NewParamAddr("eax", 8))
+	f.MOVL(reg.EBX, operand.NewParamAddr("ebx", 12))
+	f.MOVL(reg.ECX, operand.NewParamAddr("ecx", 16))
+	f.RET()
 }

@@ -4,142 +4,161 @@ import (
 	"slices"
 
 	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/loops"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
-// columns is the part of a row that one register holds: lanes columns from first + index.
-type columns struct {
-	first, lanes int
-	index        reg.Register
-	// run counts the tile's runs, and so the elements of a uniform input.
-	run int
-}
+func (m *machine) low(v loops.Vector) operand.Op { return m.vectors[v-1].AsX() }
 
-func (c columns) in(row reg.Register, elementSize int) operand.Mem {
-	address := operand.Mem{Base: row, Disp: c.first * elementSize}
-	if c.index != nil {
-		address = address.Idx(c.index, uint8(elementSize))
-	}
-	return address
-}
-
-// bfloatShuffle moves eight bfloat16, present in both halves of a register,
-// to the top of eight lanes. An index of 0x80 gives a zero byte.
-var bfloatShuffle = constant{"bfloat_shuffle", [...]uint64{
-	0x0302808001008080, 0x0706808005048080, 0x0b0a808009088080, 0x0f0e80800d0c8080,
-}}
-
-// load reads exactly the given columns, widened. One column fills every lane.
-func (k *kernel) load(row reg.Register, t dtype.Type, at columns, to reg.VecPhysical) {
-	from, bytes := at.in(row, t.Size()), at.lanes*t.Size()
+// part returns the narrowest name of a register that has so many bytes.
+func (m *machine) part(v loops.Vector, bytes int) operand.Op {
 	switch {
-	case t.Size() > 2 && at.lanes == 1:
-		k.float.broadcast(from, to)
+	case bytes <= xmm:
+		return m.low(v)
+	case bytes == ymm:
+		return m.vectors[v-1].AsY()
+	}
+	return m.op(v)
+}
+
+func (m *machine) MoveVector(to, from loops.Operand) { m.x.VMOVUPS(m.op(from), m.op(to)) }
+
+func (m *machine) Copy(to, from loops.Vector) { m.x.VMOVAPS(m.op(from), m.op(to)) }
+
+func (m *machine) Broadcast(to loops.Vector, from loops.Operand) {
+	convert, broadcast := m.x.VCVTSI2SSQ, m.x.VBROADCASTSS
+	if m.isDouble() {
+		convert, broadcast = m.x.VCVTSI2SDQ, m.x.VBROADCASTSD
+	}
+	source := m.op(from)
+	if operand.IsRegister(source) {
+		m.Zero(to) // The conversion would otherwise wait for the register's old value.
+		convert(source, m.low(to), m.low(to))
+		source = m.low(to)
+	}
+	broadcast(source, m.op(to))
+}
+
+func (m *machine) LoadFactor(to loops.Vector, at loops.Address) { m.Broadcast(to, at) }
+
+func (m *machine) LoadRows(to loops.Vector, rows ...loops.Address) {
+	m.x.VMOVUPS(address(rows[0]), m.low(to))
+	m.x.VINSERTF128(operand.U8(1), address(rows[1]), m.op(to), m.op(to))
+}
+
+func (m *machine) MaskTail(_, _ loops.Register) { panic("AVX2 has no masked tiles") }
+
+func (m *machine) Load(to loops.Vector, at loops.Address, t dtype.Type, lanes int, s loops.Supply) {
+	from, bytes := address(at), lanes*t.Size()
+	switch {
+	case t.Size() > 2 && lanes == 1:
+		m.Broadcast(to, at)
 	case t.Size() > 2:
-		k.moveBytes(bytes, from, k.part(to, bytes))
-	case t == dtype.F16 && at.lanes == k.float.lanes:
-		k.VCVTPH2PS(from, to)
+		m.moveBytes(bytes, from, m.part(to, bytes))
+	case t == dtype.F16 && bytes == xmm:
+		m.x.VCVTPH2PS(from, m.op(to))
 	case t == dtype.F16:
-		k.repeatBytes(bytes, from, to)
-		k.VCVTPH2PS(to.AsX(), to)
+		m.repeatBytes(bytes, from, m.op(to))
+		m.x.VCVTPH2PS(m.low(to), m.op(to))
 	default:
-		// The broadcast is a plain load, so this costs one shuffle where
-		// VPMOVZXWD would need a shift as well.
-		k.repeatBytes(bytes, from, to)
-		k.VPSHUFB(k.constant(bfloatShuffle), to, to)
+		// The broadcast is a plain load, so this costs one shuffle where VPMOVZXWD would need a shift as well.
+		// The shuffle moves eight numbers, present in both halves, to the top of eight lanes. An index of 0x80 gives zero.
+		m.repeatBytes(bytes, from, m.op(to))
+		shuffle := s.Constant("bfloat_shuffle",
+			0x0302808001008080, 0x0706808005048080, 0x0b0a808009088080, 0x0f0e80800d0c8080)
+		m.x.VPSHUFB(m.op(shuffle), m.op(to), m.op(to))
 	}
 }
 
-// narrow rounds each register to nearest even if t is a 16-bit type, and packs it into its low half.
-func (k *kernel) narrow(registers []reg.VecPhysical, t dtype.Type) {
-	for pair := range slices.Chunk(registers, 2) {
-		switch t {
-		case dtype.F16:
-			for _, x := range pair {
-				k.VCVTPS2PH(operand.U8(0), x, x.AsX())
-			}
-		case dtype.BF16:
-			k.roundToBfloat(pair[0], pair[len(pair)-1])
-		default:
+func (m *machine) Narrow(vectors []loops.Vector, t dtype.Type, s loops.Supply) {
+	switch t {
+	case dtype.F16:
+		for _, v := range vectors {
+			m.x.VCVTPS2PH(operand.U8(0), m.op(v), m.part(v, m.bytes/2))
 		}
+	case dtype.BF16:
+		for pair := range slices.Chunk(vectors, 2) {
+			m.roundToBfloat(pair[0], pair[len(pair)-1], s)
+		}
+	default:
 	}
 }
-
-// store writes exactly the given columns, which have been narrowed.
-func (k *kernel) store(from reg.VecPhysical, row reg.Register, t dtype.Type, at columns) {
-	to, bytes := at.in(row, t.Size()), at.lanes*t.Size()
-	if bytes == 2 {
-		k.VPEXTRW(operand.U8(0), from.AsX(), to)
-	} else {
-		k.moveBytes(bytes, k.part(from, bytes), to)
-	}
-}
-
-// splitHalves gathers the low halves of four lanes, and then their high halves.
-var splitHalves = constant{"split_halves", [...]uint64{
-	0x0d0c090805040100, 0x0f0e0b0a07060302, 0x0d0c090805040100, 0x0f0e0b0a07060302,
-}}
 
 // roundToBfloat rounds two registers, which may be one, in 16-bit arithmetic:
 //
 //	high += (low + 0x7fff + high&1) >> 16
 //
 // A NaN stays one if it is quiet or came from a bfloat16, as all results do.
-func (k *kernel) roundToBfloat(x, y reg.VecPhysical) {
-	low, high := k.vectors.take(), k.vectors.take()
-	k.VPSHUFB(k.constant(splitHalves), x, x)
+func (m *machine) roundToBfloat(first, second loops.Vector, s loops.Supply) {
+	lows, highs := s.Take(), s.Take()
+	defer s.Give(lows, highs)
+	x, y, low, high := m.op(first), m.op(second), m.op(lows), m.op(highs)
+
+	// This gathers the low halves of four lanes, and then their high halves.
+	split := m.op(s.Constant("split_halves", 0x0d0c090805040100, 0x0f0e0b0a07060302))
+	m.x.VPSHUFB(split, x, x)
 	if y != x {
-		k.VPSHUFB(k.constant(splitHalves), y, y)
+		m.x.VPSHUFB(split, y, y)
 	}
-	k.VPUNPCKLQDQ(y, x, low)
-	k.VPUNPCKHQDQ(y, x, high)
+	m.x.VPUNPCKLQDQ(y, x, low)
+	m.x.VPUNPCKHQDQ(y, x, high)
 
 	// The average is (low + x + 1) >> 1, so its top bit is the sum's carry.
-	k.VPAND(k.integer(0x0001_0001), high, x)
-	k.VPOR(k.integer(0x7ffe_7ffe), x, x)
-	k.VPAVGW(low, x, x)
-	k.VPSRLW(operand.U8(15), x, x)
+	m.Apply(first, loops.And, highs, loops.Everywhere(s, 0x0001_0001_0001_0001))
+	m.Apply(first, loops.Or, first, loops.Everywhere(s, 0x7ffe_7ffe_7ffe_7ffe))
+	m.x.VPAVGW(low, x, x)
+	m.x.VPSRLW(operand.U8(15), x, x)
 	// Saturation and the maximum keep 0x7fff and 0xffff from wrapping around.
-	k.VPADDSW(high, x, x)
-	k.VPMAXUW(high, x, x)
+	m.x.VPADDSW(high, x, x)
+	m.x.VPMAXUW(high, x, x)
 
-	k.VPERMQ(operand.U8(0b11_01_10_00), x, x)
-	if y != x {
-		k.VEXTRACTI128(operand.U8(1), x, y.AsX())
+	// The two registers' numbers alternate in fours.
+	if m.bytes == zmm {
+		m.MoveVector(lows, s.Constant("evens_then_odds", 0, 2, 4, 6, 1, 3, 5, 7))
+		m.x.VPERMQ(x, low, x)
+	} else {
+		m.x.VPERMQ(operand.U8(0b11_01_10_00), x, x)
 	}
-	k.vectors.give(low, high)
+	if y != x && m.bytes == zmm {
+		m.x.VEXTRACTI64X4(operand.U8(1), x, m.part(second, ymm))
+	} else if y != x {
+		m.x.VEXTRACTI128(operand.U8(1), x, m.low(second))
+	}
 }
 
-func (k *kernel) part(r reg.VecPhysical, bytes int) reg.Register {
-	if bytes < space.VectorBytes {
-		return r.AsX()
+func (m *machine) Store(at loops.Address, from loops.Vector, bytes int) {
+	if bytes == 2 {
+		m.x.VPEXTRW(operand.U8(0), m.low(from), address(at))
+	} else {
+		m.moveBytes(bytes, m.part(from, bytes), address(at))
 	}
-	return r
 }
 
-func (k *kernel) moveBytes(bytes int, from, to operand.Op) {
+func (m *machine) Stream(at loops.Address, from loops.Vector, bytes int) {
+	m.x.VMOVNTPS(m.part(from, bytes), address(at))
+}
+
+func (m *machine) moveBytes(bytes int, from, to operand.Op) {
 	switch bytes {
 	case 4:
-		k.VMOVSS(from, to)
+		m.x.VMOVSS(from, to)
 	case 8:
-		k.VMOVSD(from, to)
+		m.x.VMOVSD(from, to)
 	default:
-		k.VMOVUPS(from, to)
+		m.x.VMOVUPS(from, to)
 	}
 }
 
-func (k *kernel) repeatBytes(bytes int, from operand.Mem, to reg.VecPhysical) {
+func (m *machine) repeatBytes(bytes int, from, to operand.Op) {
 	switch bytes {
 	case 2:
-		k.VPBROADCASTW(from, to)
+		m.x.VPBROADCASTW(from, to)
 	case 4:
-		k.VPBROADCASTD(from, to)
+		m.x.VPBROADCASTD(from, to)
 	case 8:
-		k.VPBROADCASTQ(from, to)
+		m.x.VPBROADCASTQ(from, to)
 	default:
-		k.VBROADCASTI128(from, to)
+		m.x.VBROADCASTI128(from, to)
 	}
 }

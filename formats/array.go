@@ -13,10 +13,12 @@ import (
 // archive is a file of named arrays.
 type archive interface {
 	names() []string
+	has(name string) bool
 	array(name string) (*ndarray.Array, error)
 }
 
-// Members returns the sorted names of the arrays in an npz or safetensors file.
+// Members returns the sorted names of the arrays in an archive: npz, safetensors or PyTorch's.
+// A name in a checkpoint is the keys that lead to the tensor, joined by dots.
 func (f *File) Members() []string {
 	if f == nil || f.members == nil {
 		return nil
@@ -29,11 +31,11 @@ func (f *File) Metadata() map[string]string {
 	if f.Format() != Safetensors {
 		return nil
 	}
-	return maps.Clone(f.members.(*tensorFile).header.Metadata())
+	return maps.Clone(f.members.(tensorFile).Metadata)
 }
 
 // Array reads the named member of an archive. With an empty name it reads the
-// file's only array: a sparse matrix becomes a dense one in f64, and text a table in f32.
+// file's only array: a sparse matrix becomes a dense one in f64, and text or Parquet a table in f32.
 func (f *File) Array(member string) (a *ndarray.Array, err error) {
 	switch {
 	case f.Format() == 0:
@@ -44,13 +46,15 @@ func (f *File) Array(member string) (a *ndarray.Array, err error) {
 		err = fmt.Errorf("it is a %v file, which has no member %q", f.format, member)
 	case f.format == Npy:
 		a, err = f.readNpy()
-	case f.format == Text:
+	case f.format.HasColumns():
 		var t *Table
 		if t, err = f.readTable(TableOptions{}); err == nil {
-			if a = t.Values; t.IDs != nil && !countsUp(t.IDs) {
+			if a = t.Values; t.IDs != nil && !countsFrom(0, t.IDs) {
 				err = errors.New("its rows have ids, but rows in the order of the nodes are needed here")
 			}
 		}
+	case f.format == GraphML:
+		err = errors.New("it is a GraphML file, of which only the edges and their weights are read")
 	default:
 		a, err = f.densify()
 	}
@@ -61,12 +65,12 @@ func (f *File) Array(member string) (a *ndarray.Array, err error) {
 }
 
 func (f *File) member(name string) (*ndarray.Array, error) {
-	names := f.members.names()
-	if name == "" && len(names) == 1 {
+	if !f.members.has(name) {
+		names := f.members.names()
+		if name != "" || len(names) != 1 {
+			return nil, fmt.Errorf("it has the members %.300s; choose one with the option Member", strings.Join(names, ", "))
+		}
 		name = names[0]
-	}
-	if !slices.Contains(names, name) {
-		return nil, fmt.Errorf("it has the members %.300s; choose one with the option Member", strings.Join(names, ", "))
 	}
 	a, err := f.members.array(name)
 	if err != nil {
@@ -77,8 +81,10 @@ func (f *File) member(name string) (*ndarray.Array, error) {
 
 // firstMember returns the first of the names that the file has, or "".
 func (f *File) firstMember(names ...string) string {
-	members := f.Members()
-	if i := slices.IndexFunc(names, func(name string) bool { return slices.Contains(members, name) }); i >= 0 {
+	if f.members == nil {
+		return ""
+	}
+	if i := slices.IndexFunc(names, f.members.has); i >= 0 {
 		return names[i]
 	}
 	return ""

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -17,18 +17,20 @@ type splitter struct {
 	cells     [][]byte
 	// unquoted holds the cells that had doubled quotes.
 	unquoted []byte
+	// unbalanced is set once a bracket of the row is found not to close, which makes the later ones plain text.
+	unbalanced bool
 }
 
 // split returns the row's cells, which last until the next call, and whether its quotes are all closed.
 func (s *splitter) split(row []byte) (cells [][]byte, closed bool) {
-	s.cells, s.unquoted = s.cells[:0], s.unquoted[:0]
+	s.cells, s.unquoted, s.unbalanced = s.cells[:0], s.unquoted[:0], false
 	// Edge lists mix tabs and spaces.
 	byBlanks := s.separator == blanks || s.separator == '\t' && bytes.IndexByte(row, '\t') < 0
 	for {
 		for len(row) > 0 && (row[0] == ' ' || byBlanks && row[0] == '\t') {
 			row = row[1:]
 		}
-		if byBlanks && (len(row) == 0 || row[0] == '#' && len(s.cells) >= 2) {
+		if byBlanks && (len(row) == 0 || len(s.cells) >= 2 && row[0] == '#' && !startsWithErrorValue(row)) {
 			return s.cells, true
 		}
 		var quoted []byte
@@ -37,19 +39,43 @@ func (s *splitter) split(row []byte) (cells [][]byte, closed bool) {
 				return s.cells, false
 			}
 		}
-		end := 0
-		for end < len(row) && row[end] != s.separator && (!byBlanks || !isBlank(row[end])) {
-			end++
-		}
+		end := s.cellEnd(row, byBlanks)
 		cell := trim(row[:end])
-		if quoted != nil {
-			cell = trim(append(slices.Clip(quoted), cell...))
+		if len(quoted) > 0 {
+			cell = append(slices.Clip(quoted), cell...)
 		}
-		if s.cells = append(s.cells, cell); end == len(row) {
+		s.cells = append(s.cells, cell)
+		if end == len(row) {
 			return s.cells, true
 		}
 		row = row[end+1:]
 	}
+}
+
+// nesting is 1 for a bracket that opens, and -1 for one that closes.
+var nesting = [256]int8{'(': 1, '[': 1, '{': 1, ')': -1, ']': -1, '}': -1}
+
+// cellEnd keeps what Python prints in brackets together: a tuple, a list or a dict.
+func (s *splitter) cellEnd(row []byte, byBlanks bool) (end int) {
+	for ; end < len(row) && row[end] != s.separator && (!byBlanks || !isBlank(row[end])); end++ {
+		if nesting[row[end]] > 0 && !s.unbalanced && (end == 0 || isBlank(row[end-1])) {
+			length := bracketed(row[end:])
+			s.unbalanced = length == 0
+			end += max(length-1, 0)
+		}
+	}
+	return end
+}
+
+// bracketed returns the length of the text up to the bracket that closes its first, or 0.
+func bracketed(text []byte) int {
+	depth := 0
+	for i, c := range text {
+		if depth += int(nesting[c]); depth == 0 {
+			return i + 1
+		}
+	}
+	return 0
 }
 
 // unquote reads up to the closing quote.

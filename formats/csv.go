@@ -3,14 +3,16 @@ package formats
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -19,17 +21,18 @@ import (
 //
 // A name that a spreadsheet would run as a formula is written after an
 // apostrophe, which [File.Table] and [File.Edges] take off again.
-func WriteCSV(w io.Writer, t *Table) error {
+func WriteCSV(w io.Writer, t *Table) (err error) {
+	defer mapped.Arm().Catch(&err)
 	if w == nil || t == nil || !(*strided.Array)(t.Values).Valid() {
-		return errors.New("formats: the writer, the table or its values are nil")
+		return fault.New("formats: the writer, the table or its values are nil")
 	}
 	dims := append(t.Values.Shape(), 1)
 	rows, width := dims[0], strided.Product(dims[1:])
 	switch {
 	case t.IDs != nil && len(t.IDs) != rows || t.Columns != nil && len(t.Columns) != width:
-		return fmt.Errorf("formats: got %d ids and %d column names for values of shape %v", len(t.IDs), len(t.Columns), t.Values.Shape())
+		return fault.Errorf("formats: got %d ids and %d column names for values of shape %v", len(t.IDs), len(t.Columns), t.Values.Shape())
 	case dtype.Type(t.Values.DType()).IsComplex():
-		return fmt.Errorf("formats: CSV has no numbers of type %v", t.Values.DType())
+		return fault.Errorf("formats: CSV has no numbers of type %v", t.Values.DType())
 	}
 	out := bufio.NewWriter(w)
 	if t.IDs != nil || t.Columns != nil {
@@ -66,6 +69,9 @@ func (t *Table) header(width int) (line []byte) {
 
 func endRow(line []byte) []byte { return append(line[:max(len(line)-1, 0)], '\n') }
 
+// bracketAtWord finds what would make a reader look for the end of a tuple.
+var bracketAtWord = regexp.MustCompile(`(^|\s)[(\[{]`)
+
 // appendName also quotes a name that would change if it were taken for a number, such as 007.
 func appendName(line []byte, name string) []byte {
 	if startsFormula([]byte(name)) {
@@ -75,6 +81,7 @@ func appendName(line []byte, name string) []byte {
 	_, isNumber := plainNumber([]byte(name))
 	n, isWhole := digits([]byte(name))
 	survives := !isNumber || isWhole && len(name) <= exactDigits && strconv.FormatInt(n, 10) == name
+	survives = survives && strings.TrimSpace(name) == name && !bracketAtWord.MatchString(name)
 	if survives && !strings.ContainsAny(name, "\",;|\t\r\n") && !isComment([]byte(name)) {
 		return append(line, name...)
 	}

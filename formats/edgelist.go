@@ -8,117 +8,172 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
-// The usual names of columns, as keys. Sources and destinations go in pairs.
-var (
-	srcKeys    = []string{"src", "source", "from", "u", "srcid", "sourceid", "fromid", "fromnodeid", "sourcenode", "node1", "id1", "row", "sender", "origin"}
-	dstKeys    = []string{"dst", "target", "to", "v", "dstid", "targetid", "toid", "tonodeid", "targetnode", "node2", "id2", "col", "receiver", "destination", "dest"}
-	weightKeys = []string{"weight", "weights", "edgeweight", "w", "value", "amount", "rating", "score", "count"}
-)
-
-func (o EdgeOptions) isHeader(keys []string) bool {
-	has := func(candidates []string) bool {
-		return slices.ContainsFunc(keys, func(k string) bool { return slices.Contains(candidates, k) })
-	}
-	// A pair of single letters may as well be an edge.
-	usual := has(srcKeys) && has(dstKeys) && (!o.Relabel || !slices.Contains(keys, "u"))
-	return usual || isPandasHeader(keys) || hasKey(keys, o.SrcColumn) || hasKey(keys, o.DstColumn) || hasKey(keys, o.WeightColumn)
-}
-
-// edgeList reads a text file's edges.
+// edgeList reads the edges of text or Parquet.
 type edgeList struct {
 	*sheet
 	Edges
 	options EdgeOptions
 	// These are columns. weight is -1 if there is none.
 	src, dst, weight int
-	table            nameTable
+	// attribute, if set, is the weight's name in a column of NetworkX's dicts.
+	attribute string
+	table     nameTable
 	// highest is the highest node, and highestLine where it first came.
 	highest, highestLine int
+	// sum is that of the first summed weights.
+	sum    float64
+	summed int
 }
 
-func (f *File) readEdgeList(o EdgeOptions) (*Edges, error) {
-	s, err := f.openSheet(o.TextOptions, o.isHeader)
+func (f *File) readSheetEdges(o EdgeOptions) (*Edges, error) {
+	batch, err := f.findBatchBeside()
 	if err != nil {
 		return nil, err
 	}
-	l := &edgeList{sheet: s, options: o, highest: -1}
-	if err := l.chooseColumns(); err != nil {
+	if batch != nil {
+		o.Relabel, o.FirstNode = false, new(0) // The numbers become ids once they are those of one graph.
+	}
+	l := &edgeList{options: o, weight: -1, highest: -1}
+	err = l.read(f)
+	if (err != nil || l.Sized) && f.isMETIS() {
+		return nil, errMETIS
+	}
+	if err == nil && batch != nil {
+		err = batch.join(&l.Edges)
+	}
+	if err != nil {
 		return nil, err
+	}
+	edges := l.Edges
+	edges.Notes = slices.Concat(l.notes, l.Notes)
+	return &edges, nil
+}
+
+func (l *edgeList) read(f *File) error {
+	o := l.options
+	var err error
+	if o.Layout == AdjacencyList {
+		l.sheet = f.newSheet(o.TextOptions, commonestSeparator)
+	} else {
+		l.sheet, err = f.openSheet(o.TextOptions, o.headerRule())
+	}
+	if err != nil {
+		return err
+	}
+	var comments comments
+	if o.Layout != AdjacencyMatrix { // A matrix has its own size and both directions.
+		comments = f.readComments()
+	}
+	switch {
+	case o.Layout == AdjacencyList:
+		err = l.readAdjacencyList()
+	case o.Layout == AdjacencyMatrix:
+		err = l.readMatrix()
+	case o.Axis == EdgePerColumn:
+		err = l.readColumns()
+	default:
+		err = l.readRows(f.size)
+	}
+	if err := cmp.Or(err, l.err, comments.apply(&l.Edges)); err != nil {
+		return err
+	}
+	switch {
+	case l.options.Relabel:
+		return cmp.Or(l.checkOneSet(), l.name(&l.table))
+	case l.highest < 0: // The nodes are a matrix's positions.
+		return nil
+	}
+	if err := l.numberNodes(o.FirstNode, comments.isKONECT); err != nil {
+		return err
+	}
+	if err := f.options.checkNodes(l.highest+1, len(l.Src)); err != nil {
+		return fmt.Errorf("%s: %w", l.place(&row{line: l.highestLine}), err)
+	}
+	return nil
+}
+
+// readRows reads an edge from each row.
+func (l *edgeList) readRows(fileBytes int64) error {
+	size := l.holdSizeLines()
+	if err := l.chooseColumns(); err != nil {
+		return err
+	}
+	if err := cmp.Or(l.checkShape(), l.use([]int{l.src, l.dst}, []int{l.weight})); err != nil {
+		return err
 	}
 	if l.weight >= 0 {
 		l.learnDecimal(l.weight)
 		l.weights = []float64{}
 	}
-	l.textFirst = o.Relabel && !l.numeric[0]
+	l.noteUndirectedRows()
+	l.reserveFor(fileBytes)
+	l.textFirst = l.options.Relabel && !l.numeric[0]
+	empty := 0
 	for r := (row{}); l.next(&r); l.addPlainRows() {
-		if err := l.add(&r); err != nil {
-			return nil, err
+		empty += r.gap.empty
+		if l.isTotals(&r) && l.isLast(&r) {
+			l.sheet.note("%s was skipped as a row of totals", l.place(&r))
+		} else if err := l.addRow(&r); err != nil {
+			return err
 		}
 	}
-	if err := cmp.Or(l.err, l.checkHeaderGuess()); err != nil {
-		return nil, err
+	if empty > 0 {
+		l.sheet.note("%d rows without any value were skipped", empty)
 	}
-	if l.NumSrc, l.NumDst = l.highest+1, l.highest+1; o.Relabel {
-		l.name(&l.table)
-	} else if limit := f.options.maxNodes(len(l.Src)); l.NumSrc > limit {
-		return nil, fmt.Errorf("line %d: %w", l.highestLine, tooManyNodes(l.NumSrc, limit))
+	if l.err != nil {
+		return l.err
 	}
-	l.noteOddities()
-	edges := l.Edges
-	edges.Notes = l.notes
-	return &edges, nil
+	return cmp.Or(l.settleSize(size), l.checkHeaderGuess())
 }
 
-func (l *edgeList) chooseColumns() (err error) {
-	if l.width < 2 {
-		return errors.New("the rows have one column, want a source and a destination")
+// reserveFor judges the number of edges from the length of the first rows, which spares the lists most of their growing.
+func (l *edgeList) reserveFor(fileBytes int64) {
+	if l.typed != nil || len(l.ahead) < sampleRows {
+		return
 	}
-	o := l.options
-	l.src, l.dst, l.weight = l.known(srcKeys), l.known(dstKeys), l.known(weightKeys)
-	for _, c := range []struct {
-		column       *int
-		option, name string
-	}{{&l.src, "SrcColumn", o.SrcColumn}, {&l.dst, "DstColumn", o.DstColumn}, {&l.weight, "WeightColumn", o.WeightColumn}} {
-		if c.name != "" && err == nil {
-			*c.column, err = l.column("EdgeOptions."+c.option, c.name)
-		}
+	bytes := 0
+	for _, r := range l.ahead {
+		bytes += r.bytes()
 	}
-	if err != nil {
+	const spare = 1.05
+	edges := int(min(spare*float64(fileBytes)*float64(len(l.ahead))/float64(bytes), math.MaxInt32))
+	// The estimate can be far too high, so it must leave room for the work.
+	if memory.Check(edges, 128) == nil {
+		_ = l.reserve(edges) // The lists grow again if they must.
+	}
+}
+
+// isTotals wants a label such as "Total" in a row that is no edge, or else the sum of the weights.
+func (l *edgeList) isTotals(r *row) bool {
+	fits := l.fits(r.cells)
+	hasEnds := fits && isFilled(r.cells[l.src]) && isFilled(r.cells[l.dst])
+	label := totalsLabel(r)
+	switch {
+	case label >= 0 && (!hasEnds || !l.options.Relabel && (label == l.src || label == l.dst)):
+		return true
+	case label < 0 && hasEnds, !fits, len(l.weights) < 2, isNumber(r.cells[l.src]):
+		return false
+	}
+	// Many rows may have such a label, so each weight is added only once.
+	for ; l.summed < len(l.weights); l.summed++ {
+		l.sum += l.weights[l.summed]
+	}
+	total, err := l.numbers.read(r.cells[l.weight])
+	return err == nil && addsUp(total, l.sum)
+}
+
+func (l *edgeList) addRow(r *row) error {
+	if err := l.checkWidth(r); err != nil {
+		return fmt.Errorf("%w; %s", err, otherLayouts)
+	}
+	// No id enters the table unless both are there.
+	if err := cmp.Or(l.checkPresent(r, l.src), l.checkPresent(r, l.dst)); err != nil {
 		return err
 	}
-	if o.WeightColumn == "" && (l.weight == l.src || l.weight == l.dst) {
-		l.weight = -1
-	}
-	var rest []int
-	for column := range l.width {
-		if column != l.src && column != l.dst && column != l.weight && (column > 0 || !l.hasIndex()) {
-			rest = append(rest, column)
-		}
-	}
-	ends := slices.DeleteFunc([]*int{&l.src, &l.dst}, func(column *int) bool { return *column >= 0 })
-	// Columns go by their order only if they have no names, or there is no other choice.
-	byOrder := l.names == nil || isPandasHeader(l.names)
-	if len(rest) < len(ends) || len(ends) > 0 && len(rest) > len(ends) && !byOrder {
-		return fmt.Errorf("the columns are %.200s; choose among them with EdgeOptions.SrcColumn and EdgeOptions.DstColumn", strings.Join(l.names, ", "))
-	}
-	for _, column := range ends {
-		*column, rest = rest[0], rest[1:]
-	}
-	switch {
-	case l.src == l.dst:
-		return fmt.Errorf("EdgeOptions.SrcColumn and EdgeOptions.DstColumn are both column %s", l.describe(l.src))
-	case l.weight >= 0 || len(rest) == 0:
-	case len(rest) == 1 || byOrder:
-		l.weight = rest[0]
-	default:
-		l.weightsErr = fmt.Errorf("%w, unless EdgeOptions.WeightColumn chooses among the columns %.200s", ErrNoWeights, strings.Join(l.names, ", "))
-	}
-	return nil
-}
-
-func (l *edgeList) add(r *row) error {
 	src, err := l.node(r, l.src)
 	if err != nil {
 		return err
@@ -127,59 +182,79 @@ func (l *edgeList) add(r *row) error {
 	if err != nil {
 		return err
 	}
-	l.Src, l.Dst = grow(l.Src, src), grow(l.Dst, dst)
-	if l.weight < 0 || l.weightsErr != nil {
-		return nil
+	weight := 1.0
+	if l.weight >= 0 && l.weightsErr == nil {
+		weight, l.weightsErr = l.readWeight(r, l.weight)
 	}
-	weight, err := readFilled(&l.numbers, r.cells[l.weight], l.options.Fill, "EdgeOptions.Fill")
-	if l.weights = grow(l.weights, weight); err != nil {
-		l.weightsErr = l.cellError(r, l.weight, err)
+	return l.add(src, dst, weight)
+}
+
+func (l *edgeList) readWeight(r *row, column int) (float64, error) {
+	if typed := r.typedNumbers(column); len(typed) == 1 {
+		return filled(typed[0], l.options.Fill), nil
+	}
+	cell := r.cells[column]
+	if l.attribute != "" {
+		cell = attribute(cell, l.attribute)
+		if cell == nil && l.options.Fill == nil {
+			return 0, fmt.Errorf("%w: %s has no attribute %q; EdgeOptions.WeightColumn names another, and "+
+				"EdgeOptions.Fill gives it a value", l.lacksWeights(), l.place(r), l.attribute)
+		}
+	}
+	weight, err := l.numbers.readFilled(cell, l.options.Fill, "EdgeOptions.Fill")
+	if err != nil {
+		return 0, l.cellError(r, column, err)
+	}
+	return weight, nil
+}
+
+// lacksWeights tells a file without any from one in which an edge has lost its own.
+func (l *edgeList) lacksWeights() error {
+	hasWeight := func(cell []byte) bool { return attribute(cell, l.attribute) != nil }
+	if len(l.Src) == 0 && !slices.ContainsFunc(l.sample().column(l.weight), hasWeight) {
+		return ErrNoWeights
+	}
+	return errors.New("a weight is missing")
+}
+
+func (l *edgeList) checkPresent(r *row, column int) error {
+	switch cell := r.cells[column]; {
+	case !isFilled(cell):
+		return l.cellError(r, column, errBlank)
+	case startsWithErrorValue(cell):
+		return l.cellError(r, column, fmt.Errorf("%w (%.20q)", errBlank, cell))
 	}
 	return nil
 }
 
-// grow is append that doubles. Its own small steps would copy a long list five times over.
-func grow[T int | float64 | byte](list []T, items ...T) []T {
-	if len(list)+len(items) > cap(list) {
-		list = slices.Grow(list, len(list)+len(items))
-	}
-	return append(list, items...)
-}
-
-// readFilled reads a number, or else the fill, which the named option gives.
-func readFilled(n *numbers, cell []byte, fill *float64, option string) (float64, error) {
-	switch x, err := n.read(cell); {
-	case err == nil && (fill == nil || !math.IsNaN(x)):
-		return x, nil
-	case err != nil && !errors.Is(err, errBlank):
-		return 0, err
-	case fill == nil:
-		return 0, fmt.Errorf("%w; %s gives such cells a value", err, option)
-	}
-	return *fill, nil
-}
-
 func (l *edgeList) node(r *row, column int) (int, error) {
-	cell := r.cells[column]
-	if len(cell) == 0 {
-		return 0, l.cellError(r, column, errBlank)
+	if err := l.checkPresent(r, column); err != nil {
+		return 0, err
 	}
 	if l.options.Relabel {
-		return l.table.number(readName(cell)), nil
+		return l.table.number(readName(r.cells[column])), l.table.err
 	}
-	whole, ok := digits(cell)
-	node := int(whole)
-	if !ok || whole >= math.MaxInt {
-		x, isNumber := plainNumber(cell)
-		// A point before three digits may set off thousands.
-		node, ok = wholeNumber(x)
-		ok = ok && isNumber && (!l.numbers.european || !bytes.HasSuffix(cell, []byte(".000")))
-	}
-	if padded := len(cell) > 1 && cell[0] == '0' && cell[1]-'0' <= 9; !ok || padded {
-		return 0, l.cellError(r, column, fmt.Errorf("is %.40q, want a node number from 0 up; for other ids use EdgeOptions.Relabel", cell))
+	node, err := nodeNumber(r.cells[column], l.numbers.european)
+	if err != nil {
+		return 0, l.cellError(r, column, err)
 	}
 	if node > l.highest {
 		l.highest, l.highestLine = node, r.line
+	}
+	return node, nil
+}
+
+// nodeNumber refuses 007, which is a name. In a European file, 1.000 is not 1 either.
+func nodeNumber(cell []byte, european bool) (int, error) {
+	cell = trim(cell)
+	exact, ok := digits(cell)
+	node := int(exact)
+	if !ok || exact >= math.MaxInt {
+		node, ok = whole(cell)
+		ok = ok && (!european || !bytes.HasSuffix(cell, []byte(".000")))
+	}
+	if padded := len(cell) > 1 && cell[0] == '0' && cell[1]-'0' <= 9; !ok || padded {
+		return 0, fmt.Errorf("is %.40q, want a node number from 0 up; for other ids use EdgeOptions.Relabel", cell)
 	}
 	return node, nil
 }
@@ -192,27 +267,22 @@ func (l *edgeList) checkHeaderGuess() error {
 	first := l.table.names
 	if l.names != nil {
 		first = []string{l.names[l.src], l.names[l.dst]}
-		if !slices.ContainsFunc(first, func(name string) bool { _, isNode := l.table.numbers[name]; return isNode }) {
+		isNode := func(name string) bool { _, known := l.table.numbers[name]; return known }
+		if !slices.ContainsFunc(first, isNode) {
 			return nil
 		}
-	} else if slices.Contains(l.numeric, true) || len(l.Src) < 2 || l.Src[0] == l.Dst[0] || min(slices.Min(l.Src[1:]), slices.Min(l.Dst[1:])) < 2 {
+	} else if slices.Contains(l.numeric, true) || l.attribute != "" || len(l.Src) < 2 || l.Src[0] == l.Dst[0] ||
+		min(slices.Min(l.Src[1:]), slices.Min(l.Dst[1:])) < 2 || strings.HasPrefix(first[0], "(") {
 		return nil
 	}
-	return fmt.Errorf("the first row has %.40q and %.40q, which may be column names or nodes; say which with EdgeOptions.Header", first[0], first[1])
+	return fmt.Errorf("the first row has %.40q and %.40q, which may be column names or nodes; "+
+		"say which with EdgeOptions.Header", first[0], first[1])
 }
 
-// noteOddities points out what is well-formed but probably not meant.
-func (l *edgeList) noteOddities() {
-	if others := len(l.Src) - 1; l.names == nil && !l.options.Relabel && others > 2 && l.Src[0] >= l.highest &&
-		(l.Dst[0] == others || len(l.weights) > 0 && l.weights[0] == float64(others)) {
-		l.notes = append(l.notes, "the first row was read as an edge, but looks like the graph's size; EdgeOptions.Header can skip it")
-	}
-	for _, id := range l.IDs {
-		if whole, cut := strings.CutSuffix(id, ".0"); cut {
-			if _, both := l.table.numbers[whole]; both {
-				l.notes = append(l.notes, fmt.Sprintf("ids are text, so %q and %q are two nodes", whole, id))
-				return
-			}
-		}
+// noteUndirectedRows looks for Gephi's column Type.
+func (l *edgeList) noteUndirectedRows() {
+	isUndirected := func(cell []byte) bool { return bytes.EqualFold(cell, []byte("undirected")) }
+	if column := firstKey(l.names, []string{"type"}); column >= 0 && slices.ContainsFunc(l.sample().column(column), isUndirected) {
+		l.Edges.note(undirectedNote)
 	}
 }

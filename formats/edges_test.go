@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -84,8 +84,9 @@ func TestLongFiles(t *testing.T) {
 
 func TestEdgesFromPython(t *testing.T) {
 	for want, names := range map[string]string{
-		plainEdges:    "columns.npy transposed.npy",
-		weightedEdges: "csr.npz csc.npz coo.npz mtx pyg.npz ends.npz savetxt.txt pandas.csv",
+		plainEdges: "columns.npy transposed.npy",
+		weightedEdges: "csr.npz csc.npz coo.npz mtx pyg.npz ends.npz savetxt.txt pandas.csv " +
+			"bsr.npz dense.npy networkx.txt graphml",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			for _, stored := range []string{testdata("edges." + name), gzipped(testdata("edges." + name))} {
@@ -148,38 +149,37 @@ func TestRelabelSortsNumbersByValue(t *testing.T) {
 const banner = "%%MatrixMarket matrix coordinate real general\n"
 
 var badEdges = map[string]string{
-	"the file is empty":                         "",
-	"the file has no rows":                      "# nothing\n",
-	"have one column":                           "1\n2\n",
-	`line 2: column 2 is "x"`:                   "0 1\n1 x\n2 3",
-	`line 1: column 2 is "x"`:                   "0 x\n1 2\n2 3",
-	`line 1: column 1 is "-1"`:                  "-1 1",
-	`is "1.5", want a node number`:              "0 1\n1.5 2",
-	`is "007", want a node number`:              "0 1\n007 2",
-	`is "0x10"`:                                 "0 1\n1 1\n0x10 2",
-	`is "9007199254740993000.0"`:                "0 1\n9007199254740993000.0 2",
-	`line 3: column "dst" is blank`:             "src,dst\n0,1\n1,\n2,3",
-	"line 1 has 1 columns, want 2":              "3\n0 1\n1 2",
-	"line 3 has 3 columns, want 2":              "0 1\n1 2\n2 3 4\n3 4",
-	"line 2: a quote is never closed":           "0,1\n1,\"2\n2,3",
-	"line 2: the ids ask for 1000000001 nodes":  "0 1\n1 1000000000",
-	"the columns are id, payer, payee, fee":     "id,payer,payee,fee\n0,1,2,3",
-	"it is a Parquet file":                      "PAR1\x15\x00",
-	"NUL bytes":                                 "0\x00 \x001\x00",
-	"gzip data is damaged or cut short":         gzipped("0 1\n1 2\n")[:25],
-	"ends after 1 of the 1000000000 entries":    banner + "2 2 1000000000\n1 1 1",
-	"line 4: there are more than the 1 entries": banner + "2 2 1\n1 1 1\n2 2 2",
-	`line 3: the row is "0", want from 1 to 2`:  banner + "2 2 1\n0 1 1",
-	"line 3: the entry has 2 numbers, want 3":   banner + "2 2 1\n1 1",
-	"line 2: want the matrix's size":            banner + "2 2\n",
-	"the ids ask for 2000000000 nodes":          banner + "2000000000 1 0\n",
-	`the banner says "complex"`:                 "%%MatrixMarket matrix coordinate complex general\n",
-	"cannot be symmetric":                       "%%MatrixMarket matrix coordinate real symmetric\n2 3 0",
-	"shape (3, 3), want (2, edges) or":          saved(make([]int32, 9), 3, 3),
-	"entry 1 of the destinations is 0.5":        saved([]float32{0, 1, 2, 0, 0.5, 1}, 2, 3),
-	"entry 0 of the sources is -1":              saved([]int8{-1, 1}, 1, 2),
-	`SciPy's "dia" format`:                      testdata("edges.dia.npz"),
-	"the members objects, words, x; choose one": testdata("x.npz"),
+	"the file is empty":                           "",
+	"the file has no rows":                        "# nothing\n",
+	"have one column":                             "1\n2\n",
+	`line 2: column 2 is "x"`:                     "0 1\n1 x\n2 3",
+	`line 1: column 2 is "x"`:                     "0 x\n1 2\n2 3",
+	`line 1: column 1 is "-1"`:                    "-1 1",
+	`is "1.5", want a node number`:                "0 1\n1.5 2",
+	`is "007", want a node number`:                "0 1\n007 2",
+	`is "0x10"`:                                   "0 1\n1 1\n0x10 2",
+	`is "9007199254740993000.0"`:                  "0 1\n9007199254740993000.0 2",
+	`line 3: column "dst" is blank`:               "src,dst\n0,1\n1,\n2,3",
+	"line 1 has 1 columns, want 2":                "3\n0 1\n1 2",
+	"line 3 has 3 columns, want 2":                "0 1\n1 2\n2 3 4\n3 4",
+	"line 2: a quote is never closed":             "0,1\n1,\"2\n2,3",
+	"line 2: the ids ask for 1000000001 nodes":    "0 1\n1 1000000000",
+	"the columns are id, payer, payee, fee":       "id,payer,payee,fee\n0,1,2,3",
+	"it is a Parquet file; to read those, import": "PAR1\x15\x00",
+	"NUL bytes":                                   "0\x00 \x001\x00",
+	"gzip data is damaged or cut short":           gzipped("0 1\n1 2\n")[:25],
+	"ends after 1 of the 1000000000 entries":      banner + "2 2 1000000000\n1 1 1",
+	"line 4: there are more than the 1 entries":   banner + "2 2 1\n1 1 1\n2 2 2",
+	`line 3: the row is "0", want from 1 to 2`:    banner + "2 2 1\n0 1 1",
+	"line 3: the entry has 2 numbers, want 3":     banner + "2 2 1\n1 1",
+	"line 2: want the matrix's size":              banner + "2 2\n",
+	"the ids ask for 2000000000 nodes":            banner + "2000000000 1 0\n",
+	`the banner says "complex"`:                   "%%MatrixMarket matrix coordinate complex general\n",
+	"cannot be symmetric":                         "%%MatrixMarket matrix coordinate real symmetric\n2 3 0",
+	"shape (3, 3), want (2, edges) or":            saved(make([]int32, 9), 3, 3),
+	"entry 1 of the destinations is 0.5":          saved([]float32{0, 1, 2, 0, 0.5, 1}, 2, 3),
+	"entry 0 of the sources is -1":                saved([]int8{-1, 1}, 1, 2),
+	"the members objects, words, x; choose one":   testdata("x.npz"),
 }
 
 func TestBadEdgesNameTheFileTheLineAndTheReason(t *testing.T) {

@@ -1,53 +1,27 @@
 package formats
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
+	"math"
 	"os"
+
+	"github.com/edgewise/edgewise/internal/core/tensorfile"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/memory"
 )
-
-// Options holds the limits on a file. The zero value has the defaults, which are far above real data.
-type Options struct {
-	// MaxBytes bounds what a compressed file or a sparse matrix may expand to.
-	// The default is 400 times the file's size, and at least 256 MiB.
-	MaxBytes int64
-	// MaxNodes bounds the nodes of a graph. The default is 16 for each edge, and at least 2²⁶.
-	MaxNodes int
-	// Map makes an npy file's array a read-only view of the file, if the system
-	// and the file's layout allow it. It can then be larger than RAM. The mapping
-	// lasts until the process ends, and the file must not shrink meanwhile.
-	Map bool
-}
-
-const (
-	leastMaxBytes, mostExpansion = 256 << 20, 400
-	leastMaxNodes, nodesPerEdge  = 1 << 26, 16
-)
-
-func (o Options) checkBytes(expanded float64, stored int64) error {
-	if limit := cmp.Or(o.MaxBytes, max(leastMaxBytes, mostExpansion*stored)); expanded > float64(limit) {
-		return fmt.Errorf("it expands beyond the limit of %d bytes; if that is right, raise Options.MaxBytes", limit)
-	}
-	return nil
-}
-
-func (o Options) maxNodes(edges int) int {
-	return cmp.Or(o.MaxNodes, max(leastMaxNodes, nodesPerEdge*edges))
-}
 
 // A File is an open file of a known format. It serves one goroutine at a time.
 type File struct {
 	name    string
 	options Options
 	// stored is the file as it lies on disk, and size its length after any decompression.
-	stored  *io.SectionReader
-	size    int64
-	gzipped bool
-	handle  *os.File
+	stored      *io.SectionReader
+	size        int64
+	compression *compression
+	handle      *os.File
 
 	format  Format
 	members archive
@@ -61,9 +35,9 @@ func Open(path string, options Options) (*File, error) {
 	}
 	info, err := handle.Stat()
 	if err != nil || !info.Mode().IsRegular() {
-		data, err := io.ReadAll(handle)
+		data, err := options.readPipe(handle)
 		if err := cmp.Or(err, handle.Close()); err != nil {
-			return nil, err
+			return nil, fault.Errorf("%s: %w", path, err)
 		}
 		return FromBytes(path, data, options)
 	}
@@ -99,30 +73,35 @@ func (f *File) Format() Format {
 	return f.format
 }
 
-var errNotOpen = errors.New("formats: the file was not opened")
+var errNotOpen = fault.New("formats: the file was not opened")
 
 func (f *File) fail(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", f.name, err)
+	return fault.Errorf("%s: %w", f.name, err)
 }
 
 func (f *File) inspect() (err error) {
 	if f.options.MaxBytes < 0 || f.options.MaxNodes < 0 {
 		return errors.New("Options.MaxBytes and Options.MaxNodes must not be negative")
 	}
-	if f.size = f.stored.Size(); bytes.HasPrefix(f.head(), []byte(gzipMagic)) {
+	f.size = f.stored.Size()
+	if f.compression, err = f.findCompression(); err != nil {
+		return err
+	}
+	if f.compression != nil {
 		if f.size, err = f.expandedSize(); err != nil {
 			return err
 		}
-		f.gzipped = true
 	}
 	switch f.format, err = f.recognise(); f.format {
 	case Npz:
 		f.members, err = f.openNpz()
 	case Safetensors:
-		f.members, err = f.openSafetensors()
+		f.members, err = f.openTensors(tensorfile.OpenSafetensors)
+	case PyTorch:
+		f.members, err = f.openTensors(tensorfile.OpenTorch)
 	default:
 	}
 	return err
@@ -131,10 +110,23 @@ func (f *File) inspect() (err error) {
 // content returns a reader of the whole file, decompressed.
 func (f *File) content() io.Reader {
 	r := io.NewSectionReader(f.stored, 0, f.stored.Size())
-	if f.gzipped {
-		return &lazyGzip{compressed: bufio.NewReader(r)}
+	if f.compression != nil {
+		return &expander{compression: f.compression, stored: r}
 	}
 	return r
+}
+
+// contentAt is content for a format that is not read in order. A compressed file must then fit in memory.
+func (f *File) contentAt() (io.ReaderAt, error) {
+	if f.compression == nil {
+		return f.stored, nil
+	}
+	data, err := memory.Make[byte](int(min(f.size, math.MaxInt)))
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.ReadFull(f.content(), data)
+	return bytes.NewReader(data), err
 }
 
 // head returns the first bytes. An error in reading them comes up again later.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -22,6 +22,12 @@ func fuzz(f *testing.F, read func(t *testing.T, file *formats.File, choices uint
 		if !entry.IsDir() && !strings.HasSuffix(entry.Name(), ".py") {
 			seeds = append(seeds, testdata(entry.Name()))
 		}
+	}
+	for _, c := range slices.Concat(layoutCases, columnCases, meaningCases, graphMLCases) {
+		seeds = append(seeds, c.content)
+	}
+	for _, c := range rowCases {
+		seeds = append(seeds, c.content)
 	}
 	slices.Sort(seeds)
 	for i, seed := range seeds {
@@ -43,8 +49,27 @@ func fuzz(f *testing.F, read func(t *testing.T, file *formats.File, choices uint
 }
 
 func checkEdges(t *testing.T, file *formats.File, choices uint8) {
-	e, err := file.Edges(formats.EdgeOptions{Relabel: choices&1 != 0, TextOptions: formats.TextOptions{Header: formats.Header(choices >> 1 % 3)},
-		SrcColumn: []string{"", "", "2", "src"}[choices>>6]})
+	checkEdgesWith(t, file, formats.EdgeOptions{
+		Relabel: choices&1 != 0, TextOptions: formats.TextOptions{Header: formats.Header(choices >> 1 % 3)},
+		SrcColumn: []string{"", "", "2", "src"}[choices>>6],
+	})
+}
+
+// checkLayouts reads a file in each way that is never chosen without an option.
+func checkLayouts(t *testing.T, file *formats.File, choices uint8) {
+	for _, o := range []formats.EdgeOptions{
+		{Layout: formats.EdgeList}, {Layout: formats.AdjacencyMatrix}, {Layout: formats.AdjacencyList}, {Axis: formats.EdgePerColumn},
+	} {
+		o.Relabel, o.Header = choices&1 != 0, formats.Header(choices>>1%3)
+		if choices&8 != 0 {
+			o.FirstNode, o.Fill = new(1), new(2.0)
+		}
+		checkEdgesWith(t, file, o)
+	}
+}
+
+func checkEdgesWith(t *testing.T, file *formats.File, o formats.EdgeOptions) {
+	e, err := file.Edges(o)
 	if err != nil {
 		return
 	}
@@ -60,6 +85,7 @@ func checkEdges(t *testing.T, file *formats.File, choices uint8) {
 
 func checkArrays(t *testing.T, file *formats.File, choices uint8) {
 	checkEdges(t, file, choices&1)
+	checkLayouts(t, file, choices)
 	for _, member := range append(file.Members(), "") {
 		if a, err := file.Array(member); err == nil && a.Size() != expect.Must(a.Shape().Size()) {
 			t.Fatalf("%q has %d elements for the shape %v", member, a.Size(), a.Shape())
@@ -76,13 +102,15 @@ func FuzzArchive(f *testing.F) {
 func FuzzTable(f *testing.F) {
 	fuzz(f, func(t *testing.T, file *formats.File, choices uint8) {
 		table, err := file.Table(formats.TableOptions{DType: ndarray.F64, TextOptions: formats.TextOptions{Header: formats.Header(choices % 3)},
-			IDColumn: []string{"", "", "1", "p"}[choices>>6]})
+			IDColumn: []string{"", "none", "1", "p"}[choices>>6], Fill: []*float64{nil, new(1.0)}[choices>>5&1]})
 		if err == nil {
 			expect.NoError(t, formats.WriteCSV(new(strings.Builder), table)) // It checks the names against the shape.
 		}
 	}, formats.Text)
 }
 
+func FuzzLayouts(f *testing.F)  { fuzz(f, checkLayouts, formats.Text) }
+func FuzzGraphML(f *testing.F)  { fuzz(f, checkArrays, formats.GraphML) }
 func FuzzEdgeList(f *testing.F) { fuzz(f, checkEdges, formats.Text) }
 
 // FuzzPlainRows compares the fast path with the general one, which a leading space on each row forces.

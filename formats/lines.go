@@ -3,14 +3,18 @@ package formats
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
-// lines reads text whose lines have any length, and end in LF, CRLF or CR.
+// lines reads text whose lines end in LF, CRLF or CR.
 type lines struct {
 	source         io.Reader
 	buffer, unread []byte
@@ -18,11 +22,20 @@ type lines struct {
 	number  int
 	afterCR bool
 	ended   bool
+	longest int64
 	err     error
 }
 
+// bytesPerByte is the memory that a line of one-digit cells takes, once it is split and kept.
+const bytesPerByte = 48
+
+// text returns the content in UTF-8.
+func (f *File) text() io.Reader {
+	return transform.NewReader(f.content(), unicode.BOMOverride(transform.Nop))
+}
+
 func (f *File) lines() *lines {
-	return &lines{source: transform.NewReader(f.content(), unicode.BOMOverride(transform.Nop)), buffer: make([]byte, 1<<16)}
+	return &lines{source: f.text(), buffer: make([]byte, 1<<16), longest: max(longestLine, f.options.MaxBytes)}
 }
 
 // next returns a line without its end. It lasts until the next call.
@@ -51,12 +64,28 @@ func (l *lines) next() (line []byte, ok bool) {
 func (l *lines) fill() {
 	kept := copy(l.buffer, l.unread)
 	if kept > len(l.buffer)/2 {
+		if l.err = l.checkLength(kept); l.err != nil {
+			l.ended = true
+			return
+		}
 		l.buffer = slices.Grow(l.buffer, len(l.buffer))[:2*len(l.buffer)]
 	}
 	n, err := io.ReadFull(l.source, l.buffer[kept:])
-	if l.unread, l.ended = l.buffer[:kept+n], err != nil; !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+	l.unread, l.ended = l.buffer[:kept+n], err != nil
+	if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		l.err = err
 	}
+}
+
+// checkLength comes before the buffer doubles for a line that is longer than the bytes so far.
+func (l *lines) checkLength(bytes int) error {
+	if int64(bytes) >= l.longest {
+		return beyondMaxBytes(fmt.Sprintf("line %d goes on", l.number+1), l.longest)
+	}
+	if memory.Check(2*len(l.buffer), bytesPerByte) != nil {
+		return fmt.Errorf("line %d has over %d bytes, whose cells are %w", l.number+1, bytes, fault.ErrTooLarge)
+	}
+	return nil
 }
 
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }
@@ -71,5 +100,8 @@ func trim(text []byte) []byte {
 // isComment also takes the fence around text that was copied from Markdown.
 func isComment(line []byte) bool {
 	line = trim(line)
-	return len(line) > 0 && (line[0] == '#' || line[0] == '%' || bytes.HasPrefix(line, []byte("```")))
+	if len(line) > 0 && line[0] == '#' {
+		return !startsWithErrorValue(line)
+	}
+	return len(line) > 0 && (line[0] == '%' || bytes.HasPrefix(line, []byte("```")))
 }

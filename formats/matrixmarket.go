@@ -26,8 +26,8 @@ type market struct {
 	splitter
 	Edges
 	dense, pattern bool
-	// mirror is the factor of an entry's mirror image, or 0 if there is none.
-	mirror float64
+	// image is the factor of an entry's mirror image, or 0 if there is none.
+	image float64
 }
 
 func (f *File) readMatrixMarket() (*Edges, error) {
@@ -41,13 +41,13 @@ func (f *File) readMatrixMarket() (*Edges, error) {
 		case cells == nil && i < entries:
 			return nil, cmp.Or(m.err, fmt.Errorf("the file ends after %d of the %d entries that it declares", i, entries))
 		case cells == nil:
-			m.addMirrors()
+			err := cmp.Or(m.err, m.finish())
 			edges := m.Edges
-			return &edges, m.err
+			return &edges, err
 		case i == entries:
 			err = fmt.Errorf("there are more than the %d entries that the file declares", entries)
 		default:
-			err = m.add(cells)
+			err = m.addEntry(cells)
 		}
 	}
 	return nil, fmt.Errorf("line %d: %w", m.number, err)
@@ -66,8 +66,10 @@ func (m *market) readBanner() error {
 			return fmt.Errorf("the banner says %.40q, want %s", words[i+1], strings.Join(known, " or "))
 		}
 	}
-	m.dense, m.mirror = words[1] == "array", map[string]float64{"symmetric": 1, "hermitian": 1, "skew-symmetric": -1}[words[3]]
-	if m.pattern = words[2] == "pattern" && !m.dense; !m.pattern {
+	m.dense, m.image = words[1] == "array", map[string]float64{"symmetric": 1, "hermitian": 1, "skew-symmetric": -1}[words[3]]
+	m.pattern = words[2] == "pattern" && !m.dense
+	// The entries of a pattern are 1, so their images under skew symmetry need weights.
+	if !m.pattern || m.image < 0 {
 		m.weights = []float64{}
 	}
 	return nil
@@ -98,12 +100,12 @@ func (m *market) readSize() (entries int, err error) {
 	switch {
 	case len(cells) != want:
 		return 0, fmt.Errorf("want the matrix's size, as %d whole numbers", want)
-	case m.mirror != 0 && m.NumSrc != m.NumDst:
+	case m.image != 0 && m.NumSrc != m.NumDst:
 		return 0, fmt.Errorf("the matrix is %d × %d, and so cannot be symmetric", m.NumSrc, m.NumDst)
 	case !m.dense:
 		return sizes[2], nil
-	case m.mirror != 0:
-		elements = (elements + m.mirror*float64(m.NumSrc)) / 2
+	case m.image != 0:
+		elements = (elements + m.image*float64(m.NumSrc)) / 2
 	}
 	if entries, ok := wholeNumber(elements); ok {
 		return entries, nil
@@ -111,7 +113,7 @@ func (m *market) readSize() (entries int, err error) {
 	return 0, fmt.Errorf("a dense matrix of %d × %d is too large", m.NumSrc, m.NumDst)
 }
 
-func (m *market) add(cells [][]byte) error {
+func (m *market) addEntry(cells [][]byte) error {
 	want := 3
 	if m.dense {
 		want = 1
@@ -133,14 +135,14 @@ func (m *market) add(cells [][]byte) error {
 		}
 		at[i] = n - 1
 	}
-	if m.Src, m.Dst = grow(m.Src, at[0]), grow(m.Dst, at[1]); m.pattern {
-		return nil
+	x, ok := 1.0, true
+	if !m.pattern {
+		x, ok = plainNumber(cells[want-1])
 	}
-	x, ok := plainNumber(cells[want-1])
-	if m.weights = grow(m.weights, x); !ok {
+	if !ok {
 		return fmt.Errorf("the value %w: %.40q", errNotNumber, cells[want-1])
 	}
-	return nil
+	return m.add(at[0], at[1], x)
 }
 
 // nextPlace goes down the columns of a dense matrix, or of its lower triangle.
@@ -151,34 +153,18 @@ func (m *market) nextPlace() [2]int {
 	}
 	if row == m.NumSrc {
 		column++
-		row = map[float64]int{1: column, -1: column + 1}[m.mirror]
+		row = map[float64]int{1: column, -1: column + 1}[m.image]
 	}
 	return [2]int{row, column}
 }
 
-// addMirrors puts the other triangle after the stored one, as SciPy does.
-func (m *market) addMirrors() {
-	for i, stored := 0, len(m.Src); i < stored && m.mirror != 0; i++ {
-		if m.Src[i] == m.Dst[i] {
-			continue
-		}
-		if m.Src, m.Dst = grow(m.Src, m.Dst[i]), grow(m.Dst, m.Src[i]); !m.pattern {
-			m.weights = grow(m.weights, m.mirror*m.weights[i])
-		}
-	}
+// finish puts the other triangle after the stored one, as SciPy does.
+func (m *market) finish() error {
 	if m.dense {
 		m.dropZeros()
 	}
-}
-
-// dropZeros leaves the entries of a dense matrix that are edges.
-func (m *market) dropZeros() {
-	kept := 0
-	for i, x := range m.weights {
-		if x != 0 {
-			m.Src[kept], m.Dst[kept], m.weights[kept] = m.Src[i], m.Dst[i], x
-			kept++
-		}
+	if m.image == 0 {
+		return nil
 	}
-	m.Src, m.Dst, m.weights = m.Src[:kept], m.Dst[:kept], m.weights[:kept]
+	return m.mirror(m.image, anyEdge)
 }

@@ -3,10 +3,16 @@ package formats
 import (
 	"bytes"
 	"cmp"
+	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
 // startsFormula reports whether a spreadsheet would compute the text, or it is such text already escaped.
@@ -27,6 +33,8 @@ func readName(cell []byte) []byte {
 type nameTable struct {
 	names   []string
 	numbers map[string]int
+	// err is set once there is no room for more.
+	err error
 }
 
 func (t *nameTable) number(name []byte) int {
@@ -35,10 +43,36 @@ func (t *nameTable) number(name []byte) int {
 		if t.numbers == nil {
 			t.numbers = map[string]int{}
 		}
+		t.checkRoom(len(name))
 		n, t.names = len(t.names), append(t.names, string(name))
 		t.numbers[t.names[n]] = n
 	}
 	return n
+}
+
+// floatID is a whole number as pandas and NumPy write it once its column has become float.
+var floatID = regexp.MustCompile(`^((0|[1-9]\d*)\.0+|\d\.\d{15,}e\+\d+)$`)
+
+// withoutPoints writes ids such as 2.0 as 2, if all of them are whole numbers. Otherwise they are text, and stay.
+func withoutPoints(ids []string) []string {
+	if !slices.ContainsFunc(ids, func(id string) bool { return strings.Contains(id, ".") }) {
+		return ids
+	}
+	numbers, plain := wholes(ids), slices.Clone(ids)
+	for i, n := range numbers {
+		if floatID.MatchString(ids[i]) {
+			plain[i] = strconv.Itoa(n)
+		}
+	}
+	return plain
+}
+
+// checkRoom asks, each time the names have doubled, for as many again and for sorting them.
+func (t *nameTable) checkRoom(length int) {
+	const bytesPerName = 192
+	if n := len(t.names); n&(n-1) == 0 && memory.Check(n, bytesPerName+length) != nil {
+		t.err = fmt.Errorf("more than %d ids are %w", n, fault.ErrTooLarge)
+	}
 }
 
 // sort renumbers the names, and the lists that refer to them, so that the order
@@ -50,15 +84,20 @@ func (t *nameTable) sort(lists ...[]int) []string {
 		}
 		return len(strings.TrimLeft(name, "0"))
 	}
-	sorted := slices.SortedFunc(slices.Values(t.names), func(a, b string) int {
+	names := withoutPoints(t.names)
+	sorted := slices.SortedFunc(slices.Values(names), func(a, b string) int {
 		if min(length(a), length(b)) >= 1<<30 {
 			return strings.Compare(a, b)
 		}
 		return cmp.Or(cmp.Compare(length(a), length(b)), strings.Compare(strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")), strings.Compare(a, b))
 	})
-	renumbered := make([]int, len(sorted))
+	sorted = slices.Compact(sorted)
 	for n, name := range sorted {
-		renumbered[t.numbers[name]] = n
+		t.numbers[name] = n
+	}
+	renumbered := make([]int, len(names))
+	for old, name := range names {
+		renumbered[old] = t.numbers[name]
 	}
 	for _, list := range lists {
 		for i, old := range list {
@@ -66,4 +105,23 @@ func (t *nameTable) sort(lists ...[]int) []string {
 		}
 	}
 	return sorted
+}
+
+// lookAlikes finds two ids that differ only in case, width, spaces or a final point. known has all of them.
+func lookAlikes(ids []string, known map[string]int) (first, second string) {
+	const mostKept = 1 << 20
+	byFolded := map[string]string{}
+	for _, id := range ids {
+		folded := strings.Trim(strings.TrimSuffix(strings.ToLower(norm.NFKC.String(id)), ".0"), " .")
+		if _, isID := known[folded]; folded != id && isID {
+			return folded, id
+		}
+		if other, seen := byFolded[folded]; seen {
+			return other, id
+		}
+		if folded != id && len(byFolded) < mostKept {
+			byFolded[folded] = id
+		}
+	}
+	return "", ""
 }

@@ -1,27 +1,27 @@
 package formats
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/mapped"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
 func (f *File) readNpy() (*ndarray.Array, error) {
 	r := f.content()
-	h, err := readNpyHeader(r, f.size)
+	h, err := f.readNpyHeader(r, f.size)
 	if err != nil {
 		return nil, err
 	}
 	asStored := !h.fortran && h.bigEndian == hostIsBigEndian && h.dtype != ndarray.Bool && h.bytes%h.dtype.Size() == 0
-	if f.options.Map && f.handle != nil && !f.gzipped && asStored && int64(h.bytes) < f.size && f.size <= math.MaxInt {
+	if f.options.Map && f.handle != nil && f.compression == nil && asStored && int64(h.bytes) < f.size && f.size <= math.MaxInt {
 		data, unmapped := mapped.Read(f.handle, int(f.size))
 		if unmapped == nil {
 			return (*ndarray.Array)(strided.Wrap(unsafe.Pointer(&data[h.bytes]), dtype.Type(h.dtype), h.dims).Frozen()), nil
@@ -59,17 +59,18 @@ func (h npyHeader) read(r io.Reader) (*ndarray.Array, error) {
 }
 
 // WriteNpy writes an array in NumPy's format, which has no bfloat16.
-func WriteNpy(w io.Writer, a *ndarray.Array) error {
+func WriteNpy(w io.Writer, a *ndarray.Array) (err error) {
+	defer mapped.Arm().Catch(&err)
 	if w == nil {
-		return errors.New("formats: the writer is nil")
+		return fault.New("formats: the writer is nil")
 	}
 	data, err := encode(a)
 	if err != nil {
-		return fmt.Errorf("formats: %w", err)
+		return fault.Errorf("formats: %w", err)
 	}
 	header, err := encodeNpyHeader(a)
 	if err != nil {
-		return fmt.Errorf("formats: %w", err)
+		return fault.Errorf("formats: %w", err)
 	}
 	if _, err := w.Write(header); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -45,7 +45,7 @@ type npyHeader struct {
 }
 
 // readNpyHeader makes sure that a file of the given size holds what its header promises.
-func readNpyHeader(r io.Reader, size int64) (npyHeader, error) {
+func (f *File) readNpyHeader(r io.Reader, size int64) (npyHeader, error) {
 	text, bytes, err := readNpyPreamble(r)
 	if err != nil {
 		return npyHeader{}, err
@@ -61,7 +61,7 @@ func readNpyHeader(r io.Reader, size int64) (npyHeader, error) {
 	if promised, held := float64(count)*float64(h.dtype.Size()), size-int64(bytes); promised != float64(held) {
 		return h, fmt.Errorf("it has %d bytes of data, but its header promises %.0f, for %v%v", held, promised, h.dtype, shape.Shape(h.dims))
 	}
-	return h, nil
+	return h, f.checkRows(h.dims)
 }
 
 func readNpyPreamble(r io.Reader) (header string, bytes int, err error) {

@@ -2,7 +2,6 @@ package formats
 
 import (
 	"archive/zip"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,48 +10,32 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/memory"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
 // npzFile decodes a member only when it is asked for, so that one it cannot decode does no harm.
 type npzFile struct {
-	options Options
-	stored  int64
+	file    *File
 	members map[string]*zip.File
 }
 
-// whole returns the file's content in memory.
-func (f *File) whole() ([]byte, error) {
-	if err := memory.Check(int(min(f.size, 1<<62)), 1); err != nil {
+func (f *File) openNpz() (archive, error) {
+	content, err := f.contentAt()
+	if err != nil {
 		return nil, err
 	}
-	data := make([]byte, f.size)
-	_, err := io.ReadFull(f.content(), data)
-	return data, err
-}
-
-func (f *File) openNpz() (archive, error) {
-	var content io.ReaderAt = f.stored
-	if f.gzipped {
-		data, err := f.whole()
-		if err != nil {
-			return nil, err
-		}
-		content = bytes.NewReader(data)
-	}
-	r, err := zip.NewReader(content, f.size)
+	r, err := openZip(content, f.size)
 	if err != nil {
-		return nil, fmt.Errorf("the zip archive is damaged or cut short: %w", err)
+		return nil, err
 	}
-	z := &npzFile{f.options, f.stored.Size(), map[string]*zip.File{}}
+	z := &npzFile{f, map[string]*zip.File{}}
 	for _, member := range r.File {
-		if name, isArray := strings.CutSuffix(member.Name, ".npy"); isArray {
+		if name, isArray := strings.CutSuffix(member.Name, ".npy"); isArray && !strings.HasPrefix(name, "__MACOSX/") {
 			z.members[name] = member
 		}
 	}
 	if len(z.members) == 0 {
-		return nil, errors.New("it is a zip archive without npy arrays; save a spreadsheet as CSV, and a PyTorch file as safetensors")
+		return nil, errors.New("it is a zip archive without npy arrays inside a compressed file; unpack it")
 	}
 	if z.members["format"] != nil && z.members["shape"] != nil && z.members["data"] != nil {
 		f.format = SparseNpz
@@ -62,12 +45,14 @@ func (f *File) openNpz() (archive, error) {
 
 func (z *npzFile) names() []string { return slices.Sorted(maps.Keys(z.members)) }
 
+func (z *npzFile) has(name string) bool { return z.members[name] != nil }
+
 func (z *npzFile) open(name string) (r io.ReadCloser, size int64, err error) {
 	// Deflate cannot do better than this.
 	const mostRatio = 1040
 	member := z.members[name]
 	claimed := float64(member.UncompressedSize64)
-	if err := z.options.checkBytes(claimed, z.stored); err != nil {
+	if err := z.file.options.checkBytes(claimed, z.file.stored.Size()); err != nil {
 		return nil, 0, err
 	}
 	if claimed > mostRatio*float64(member.CompressedSize64) {
@@ -82,7 +67,7 @@ func (z *npzFile) array(name string) (*ndarray.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := readNpyHeader(r, size)
+	h, err := z.file.readNpyHeader(r, size)
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
 	}

@@ -15,7 +15,11 @@ var (
 	errBlank     = errors.New("is blank")
 	errNotNumber = errors.New("is not a number")
 
-	missingWords = []string{"", "na", "n/a", "#n/a", "<na>", "null", "none", `\n`, "-", "?"}
+	missingWords = []string{"", "na", "n/a", "<na>", "null", "none", `\n`, "-", "?"}
+
+	// errorValue is what a spreadsheet writes where it has no number, in several languages.
+	errorValue = regexp.MustCompile(`(?i)^#(N/[ABD]|NA|NV|[¡¿]?(DIV/0|VALUE|VALOR|VALEUR|WERT|REF|BEZUG|NAME|NOM|` +
+		`NOMBRE|NUM|ZAHL|NULL|SPILL|CALC|ERROR)[!?])($|[\s,;|])`)
 
 	// grouped holds, for each decimal mark, the numbers that have it or separate their thousands.
 	grouped = map[byte]*regexp.Regexp{
@@ -27,7 +31,12 @@ var (
 )
 
 func isMissing(cell []byte) bool {
-	return len(cell) <= 4 && slices.Contains(missingWords, strings.ToLower(string(cell)))
+	cell = trim(cell)
+	return len(cell) <= 4 && slices.Contains(missingWords, strings.ToLower(string(cell))) || startsWithErrorValue(cell)
+}
+
+func startsWithErrorValue(text []byte) bool {
+	return len(text) > 0 && text[0] == '#' && errorValue.Match(text)
 }
 
 // plainNumber reads a number as programs write it.
@@ -53,6 +62,7 @@ func digits(cell []byte) (n int64, ok bool) {
 
 // withMark reads a number as people write it, given the decimal mark.
 func withMark(cell []byte, mark byte) (float64, bool) {
+	cell = trim(cell)
 	if x, ok := plainNumber(cell); ok && (mark == '.' || bytes.IndexByte(cell, '.') < 0) {
 		return x, true
 	}
@@ -115,6 +125,26 @@ func (n *numbers) read(cell []byte) (float64, error) {
 		return 0, fmt.Errorf("is %.40q, but the file's decimal mark is %q (TextOptions.Decimal sets it)", cell, mark)
 	}
 	return 0, fmt.Errorf("%w: %.40q", errNotNumber, cell)
+}
+
+// readFilled reads a number, or else the fill, which the named option gives.
+func (n *numbers) readFilled(cell []byte, fill *float64, option string) (float64, error) {
+	switch x, err := n.read(cell); {
+	case err == nil:
+		return filled(x, fill), nil
+	case !errors.Is(err, errBlank):
+		return 0, err
+	case fill == nil:
+		return 0, fmt.Errorf("%w; %s gives such cells a value", err, option)
+	}
+	return *fill, nil
+}
+
+func filled(x float64, fill *float64) float64 {
+	if fill != nil && math.IsNaN(x) {
+		return *fill
+	}
+	return x
 }
 
 // wholeNumber converts a float that is exactly a count.

@@ -37,11 +37,12 @@ func plainCell(text []byte) (value float64, length int, isWhole bool) {
 
 // addPlainRows takes rows from the buffer for as long as they are plain.
 func (l *edgeList) addPlainRows() {
-	if l.options.Relabel || len(l.ahead) > 0 {
+	if l.options.Relabel || len(l.ahead) > 0 || l.attribute != "" {
 		return
 	}
 	weighs := l.weight >= 0 && l.weightsErr == nil
-	for text := l.unread; ; {
+	// The general reader grows the lists.
+	for text := l.unread; len(l.Src) < cap(l.Src); {
 		if l.afterCR && len(text) > 0 && text[0] == '\n' {
 			text = text[1:]
 		}
@@ -73,11 +74,13 @@ func (l *edgeList) addPlainRows() {
 			return
 		}
 		l.unread, l.afterCR = text, end == '\r'
-		if l.number++; int(max(src, dst)) > l.highest {
+		l.number++
+		if int(max(src, dst)) > l.highest {
 			l.highest, l.highestLine = int(max(src, dst)), l.number
 		}
-		if l.Src, l.Dst = grow(l.Src, int(src)), grow(l.Dst, int(dst)); weighs {
-			l.weights = grow(l.weights, weight)
+		l.Src, l.Dst = append(l.Src, int(src)), append(l.Dst, int(dst))
+		if weighs {
+			l.weights = append(l.weights, weight)
 		}
 	}
 }

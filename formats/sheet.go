@@ -2,9 +2,13 @@ package formats
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/edgewise/edgewise/internal/sys/columnar"
+	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
 // TextOptions settles what a text file's content may leave open.
@@ -26,58 +30,117 @@ const (
 	WithoutHeader
 )
 
-// sampleRows is how many rows decide a file's layout.
-const sampleRows = 200
+func (o TextOptions) check() error {
+	knownSeparator := strings.IndexByte("\x00,;\t| ", o.Separator) >= 0
+	if o.Header > WithoutHeader || !knownSeparator || strings.IndexByte("\x00.,", o.Decimal) < 0 {
+		return fmt.Errorf("TextOptions.Header is %d, TextOptions.Separator %q and TextOptions.Decimal %q, "+
+			"of which one is unknown", o.Header, o.Separator, o.Decimal)
+	}
+	return nil
+}
+
+// A file's layout is decided by so many rows, or by fewer long ones.
+const sampleRows, sampleBytes, fewestSampleRows = 200, 4 << 20, 5
+
+func sampleIsFull(rows, bytes int) bool {
+	return rows >= sampleRows || rows >= fewestSampleRows && bytes >= sampleBytes
+}
 
 // row is a line of cells, or several lines if a quoted cell spans them.
 type row struct {
-	line    int
-	cells   [][]byte
+	line  int
+	cells [][]byte
+	// numbers holds a Parquet file's values, for each column whose type is numeric.
+	numbers [][]float64
 	comment bool
+	// quoted is set if the first cell is.
+	quoted bool
+	gap    gap
 }
 
-// sheet reads the rows of an edge list or a table.
+// gap is the rows without a value that lie right above a row.
+type gap struct {
+	// empty counts those with separators or quotes, and blank the others. Each has the line of its first.
+	empty, blank         int
+	emptyLine, blankLine int
+}
+
+func (r row) clone() row {
+	r.cells, r.numbers = slices.Clone(r.cells), slices.Clone(r.numbers)
+	for i, cell := range r.cells {
+		r.cells[i] = bytes.Clone(cell)
+	}
+	for i, numbers := range r.numbers {
+		r.numbers[i] = slices.Clone(numbers)
+	}
+	return r
+}
+
+func (r row) bytes() (n int) {
+	for _, cell := range r.cells {
+		n += len(cell) + 1
+	}
+	return n
+}
+
+// sheet reads the rows of an edge list or a table, from text or from Parquet.
 type sheet struct {
 	*lines
 	splitter
+	// typed, if set, gives the rows in place of the lines.
+	typed   columnar.Reader
 	numbers numbers
 	// ahead holds the rows that were read to find the layout, and not yet returned.
 	ahead  []row
 	joined []byte
+	// gap is the one since the last row that was read.
+	gap gap
 	layout
 	// textFirst is set if a row may start with a name, which could look like a comment.
 	textFirst bool
 	notes     []string
 }
 
-// openSheet finds the layout. isHeader recognises a row by its names, which are in lower case.
-func (f *File) openSheet(o TextOptions, isHeader func(names []string) bool) (*sheet, error) {
-	if o.Header > WithoutHeader || strings.IndexByte("\x00,;\t| ", o.Separator) < 0 || strings.IndexByte("\x00.,", o.Decimal) < 0 {
-		return nil, fmt.Errorf("TextOptions.Header is %d, TextOptions.Separator %q and TextOptions.Decimal %q, of which one is unknown", o.Header, o.Separator, o.Decimal)
+func (s *sheet) note(format string, args ...any) {
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
+
+// openSheet finds the layout.
+func (f *File) openSheet(o TextOptions, rule headerRule) (*sheet, error) {
+	if f.format == Parquet {
+		return f.openParquetSheet()
 	}
-	s := &sheet{lines: f.lines(), splitter: splitter{separator: o.Separator}}
+	s := f.newSheet(o, sniff)
+	if err := s.readAhead(); err != nil {
+		return nil, err
+	}
+	return s, s.findLayout(o.Header, rule)
+}
+
+func (f *File) newSheet(o TextOptions, chooseSeparator func(lines [][]byte) byte) *sheet {
+	s := &sheet{lines: f.lines(), splitter: splitter{separator: o.Separator}, layout: layout{index: -1}}
 	if s.separator == 0 {
-		s.separator = f.findSeparator()
+		s.separator = f.findSeparator(chooseSeparator)
 	}
 	s.numbers = numbers{mark: o.Decimal, european: s.separator == ';'}
+	return s
+}
+
+func (s *sheet) readAhead() error {
 	var r row
-	for data := 0; data < sampleRows && s.read(&r); {
-		kept := row{r.line, make([][]byte, len(r.cells)), r.comment}
-		for i, cell := range r.cells {
-			kept.cells[i] = bytes.Clone(cell)
-		}
+	for rows, size := 0, 0; !sampleIsFull(rows, size) && s.read(&r); {
 		switch last := len(s.ahead) - 1; {
 		case !r.comment:
-			data++
+			rows, size = rows+1, size+r.bytes()
 		case last >= sampleRows && s.ahead[last].comment: // Of many comments, only the last may matter.
 			s.ahead = s.ahead[:last]
 		}
-		s.ahead = append(s.ahead, kept)
+		if err := memory.Check(r.bytes(), bytesPerByte); err != nil {
+			return fmt.Errorf("%s: %w", s.place(&r), err)
+		}
+		s.ahead = append(s.ahead, r.clone())
 	}
-	if s.err != nil {
-		return nil, s.err
-	}
-	return s, s.findLayout(o.Header, isHeader)
+	return s.err
 }
 
 // declaredSeparator reads the line by which Excel is told the separator.
@@ -89,9 +152,9 @@ func declaredSeparator(line []byte) (byte, bool) {
 	return rest[0], true
 }
 
-func (f *File) findSeparator() byte {
+func (f *File) findSeparator(choose func(lines [][]byte) byte) byte {
 	var sample [][]byte
-	for l := f.lines(); len(sample) < sampleRows; {
+	for l, size := f.lines(), 0; !sampleIsFull(len(sample), size); {
 		line, ok := l.next()
 		if !ok {
 			break
@@ -100,14 +163,17 @@ func (f *File) findSeparator() byte {
 			return separator
 		}
 		if len(trim(line)) > 0 && !isComment(line) {
-			sample = append(sample, bytes.Clone(line))
+			sample, size = append(sample, bytes.Clone(line)), size+len(line)
 		}
 	}
-	return sniff(sample)
+	return choose(sample)
 }
 
 // read returns the next row that has anything in it.
 func (s *sheet) read(r *row) bool {
+	if s.typed != nil {
+		return s.readTyped(r)
+	}
 	for s.err == nil {
 		line, ok := s.lines.next()
 		if !ok {
@@ -118,36 +184,55 @@ func (s *sheet) read(r *row) bool {
 				continue
 			}
 		}
-		r.line, r.comment = s.number, isComment(line)
+		*r = row{line: s.number, comment: isComment(line), quoted: len(line) > 0 && line[0] == '"'}
 		if r.cells, ok = s.split(line); !ok && !r.comment {
 			r.cells = s.readQuoted(line)
 		}
-		if slices.ContainsFunc(r.cells, isFilled) {
+		switch {
+		case r.comment:
+			s.gap.blank = 0 // They set the comment apart.
+			return true
+		case slices.ContainsFunc(r.cells, isFilled):
+			r.gap, s.gap = s.gap, gap{}
 			return true
 		}
+		s.gap.add(r)
 	}
 	return false
 }
 
-func isFilled(cell []byte) bool { return len(cell) > 0 }
+func (g *gap) add(r *row) {
+	rows, line := &g.blank, &g.blankLine
+	if len(r.cells) > 1 || r.quoted {
+		rows, line = &g.empty, &g.emptyLine
+	}
+	if *rows == 0 {
+		*line = r.line
+	}
+	*rows++
+}
+
+func isFilled(cell []byte) bool { return len(trim(cell)) > 0 }
 
 // readQuoted adds lines to one whose quote is still open.
 func (s *sheet) readQuoted(first []byte) [][]byte {
 	const mostLines = 1000
 	start := s.number
 	s.joined = append(s.joined[:0], first...)
-	for line, ok := s.lines.next(); ok && s.number < start+mostLines; line, ok = s.lines.next() {
-		if s.joined = append(append(s.joined, '\n'), line...); bytes.Count(line, []byte{'"'})%2 == 1 {
-			if cells, closed := s.split(s.joined); closed {
-				return cells
-			}
+	for line, ok := s.lines.next(); ok && s.number < start+mostLines && len(s.joined) < longestLine; line, ok = s.lines.next() {
+		s.joined = append(append(s.joined, '\n'), line...)
+		if bytes.Count(line, []byte{'"'})%2 == 0 {
+			continue
+		}
+		if cells, closed := s.split(s.joined); closed {
+			return cells
 		}
 	}
-	s.err = fmt.Errorf("line %d: a quote is never closed", start)
+	s.err = cmp.Or(s.err, fmt.Errorf("line %d: a quote is never closed", start))
 	return nil
 }
 
-// next returns a row of data, with as many cells as the sheet has columns. At the end, or on an error, it returns false.
+// next returns a row that is not a comment. At the end, or on an error, it returns false.
 func (s *sheet) next(r *row) bool {
 	for {
 		if len(s.ahead) > 0 {
@@ -155,31 +240,63 @@ func (s *sheet) next(r *row) bool {
 		} else if !s.read(r) {
 			return false
 		}
-		switch fits := s.fits(r.cells); {
-		case r.comment && fits && s.textFirst && len(r.cells[0]) > 1 && !isBlank(r.cells[0][1]):
-			s.err = fmt.Errorf("line %d starts with %.40q, which may be a comment or a name; put it in quotes, or a space after the %c", r.line, r.cells[0], r.cells[0][0])
-			return false
-		case r.comment:
-		case fits:
-			r.cells = r.cells[:s.width]
+		if !r.comment {
 			return true
-		default:
-			s.err = fmt.Errorf("line %d has %d columns, want %d like the others: %.60q", r.line, len(r.cells), s.width, bytes.Join(r.cells, []byte{s.separator}))
+		}
+		if s.textFirst && s.fits(r.cells) && len(r.cells[0]) > 1 && !isBlank(r.cells[0][1]) {
+			s.err = fmt.Errorf("line %d starts with %.40q, which may be a comment or a name; "+
+				"put it in quotes, or a space after the %c", r.line, r.cells[0], r.cells[0][0])
 			return false
 		}
 	}
+}
+
+// isLast reports whether no row follows r.
+func (s *sheet) isLast(r *row) bool {
+	*r = r.clone()
+	var following row
+	if !s.next(&following) {
+		return s.err == nil
+	}
+	s.ahead = slices.Insert(s.ahead, 0, following.clone())
+	return false
+}
+
+func (s *sheet) checkWidth(r *row) error {
+	if !s.fits(r.cells) {
+		return fmt.Errorf("line %d has %d columns, want %d like the others: %.60q", r.line, len(r.cells), s.width, s.join(r))
+	}
+	return nil
+}
+
+func (s *sheet) join(r *row) []byte { return bytes.Join(r.cells, []byte{s.separator}) }
+
+// totalsLabel returns the column in which a row says something like "Total", or -1.
+func totalsLabel(r *row) int {
+	return slices.IndexFunc(r.cells[:min(len(r.cells), 3)], func(cell []byte) bool {
+		label, _, _ := bytes.Cut(cell, []byte{':'})
+		isShortWord := len(label) > 0 && len(label) <= len("Grand Total") && label[0] >= 'A'
+		return isShortWord && slices.Contains(totalKeys, key(string(label)))
+	})
 }
 
 // learnDecimal looks ahead in the columns that hold numbers.
 func (s *sheet) learnDecimal(columns ...int) {
-	for _, r := range s.ahead {
-		for i := 0; i < len(columns) && !r.comment && s.fits(r.cells); i++ {
-			s.numbers.learn(r.cells[columns[i]])
+	for _, cells := range s.sample() {
+		for _, column := range columns {
+			s.numbers.learn(cells[column])
 		}
 	}
 }
 
+func (s *sheet) place(r *row) string {
+	if s.typed != nil {
+		return fmt.Sprint("row ", r.line)
+	}
+	return fmt.Sprint("line ", r.line)
+}
+
 // cellError takes a reason that reads on from the cell's name.
 func (s *sheet) cellError(r *row, column int, reason error) error {
-	return fmt.Errorf("line %d: column %s %w", r.line, s.describe(column), reason)
+	return fmt.Errorf("%s: column %s %w", s.place(r), s.describe(column), reason)
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

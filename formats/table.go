@@ -1,7 +1,6 @@
 package formats
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,8 +9,9 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/sys/memory"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -21,7 +21,7 @@ type Table struct {
 	// IDs names the rows, and IDColumn is the heading above them. Without ids, IDs is nil.
 	IDs      []string
 	IDColumn string
-	// Columns is nil without a header.
+	// Columns is nil without a header. A column of vectors becomes NAME_0, NAME_1, and so on.
 	Columns []string
 	// Notes says what was skipped or guessed.
 	Notes []string
@@ -30,32 +30,25 @@ type Table struct {
 // TableOptions says how to read a table. The zero value suits most files.
 type TableOptions struct {
 	TextOptions
-	// IDColumn chooses the column of ids, by name or by number from 1. By default
-	// it is one called id or node, or the nameless index that pandas writes.
+	// IDColumn chooses the column of ids, by name or by number from 1, or is "none". By
+	// default it is one called id or node, or the index that pandas or R writes.
 	IDColumn string
 	// Columns chooses the columns of values. The default is all others.
 	Columns []string
 	// Fill, if set, stands for a cell that is blank or NaN.
 	Fill *float64
-	// DType is the float type that text becomes. Arrays keep their own.
+	// DType is the float type that text and Parquet become. Arrays keep their own.
 	DType ndarray.DType
 	// Member is the name for [File.Array].
 	Member string
 }
 
-var idKeys = []string{"id", "nodeid", "node"}
-
-func (o TableOptions) isHeader(keys []string) bool {
-	named := func(name string) bool { return hasKey(keys, name) }
-	return isPandasHeader(keys) || named(o.IDColumn) || slices.ContainsFunc(o.Columns, named) || slices.ContainsFunc(idKeys, named)
-}
-
-// Table reads a text table. Any other file gives its [File.Array], without names.
+// Table reads text or Parquet. Any other file gives its [File.Array], without names.
 func (f *File) Table(o TableOptions) (*Table, error) {
 	switch {
 	case f.Format() == 0:
 		return nil, errNotOpen
-	case f.format == Text:
+	case f.format.HasColumns():
 		t, err := f.readTable(o)
 		return t, f.fail(err)
 	case o.IDColumn != "" || o.Columns != nil:
@@ -68,125 +61,242 @@ func (f *File) Table(o TableOptions) (*Table, error) {
 	return &Table{Values: values}, nil
 }
 
-// tableReader reads a text file's table.
+// tableReader reads the table in text or Parquet.
 type tableReader struct {
 	*sheet
+	file    *File
 	options TableOptions
 	// id is a column, or -1.
 	id      int
 	columns []int
-	ids     nameTable
-	rows    int
-	values  []byte
-	// sums holds each column's sum, and isTotal says that the last row repeats those above it.
-	sums    []float64
-	isTotal bool
+	// lengths holds the length of the vectors in each of those columns, or 0 for plain numbers.
+	lengths []int
+	// blanksAreRows is set if an empty line can be a missing value, as in a single column from a spreadsheet.
+	blanksAreRows bool
+
+	ids    nameTable
+	rows   int
+	values []byte
+	// current is the row that is being read, and sums adds up those before.
+	current, sums []float64
+	endsInSums    bool
 }
 
 func (f *File) readTable(o TableOptions) (*Table, error) {
 	if !dtype.Type(o.DType).IsFloat() {
 		return nil, fmt.Errorf("TableOptions.DType is %v, want a float type", o.DType)
 	}
-	s, err := f.openSheet(o.TextOptions, o.isHeader)
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	s, err := f.openSheet(o.TextOptions, o.headerRule())
 	if err != nil {
 		return nil, err
 	}
-	t := &tableReader{sheet: s, options: o}
+	t := &tableReader{sheet: s, file: f, options: o}
 	if err := cmp.Or(t.checkHeaderGuess(), t.chooseColumns()); err != nil {
 		return nil, err
 	}
-	t.learnDecimal(t.columns...)
-	t.sums, t.textFirst = make([]float64, len(t.columns)), t.id == 0 && !t.numeric[0]
+	if err := t.prepare(); err != nil {
+		return nil, err
+	}
 	for r := (row{}); t.next(&r); {
-		if err := t.add(&r); err != nil {
+		if err := t.addGap(r.gap); err != nil {
+			return nil, err
+		}
+		if err := t.addRow(&r); err != nil {
 			return nil, err
 		}
 	}
-	if t.err != nil {
-		return nil, t.err
+	if err := cmp.Or(t.err, t.addLastGap()); err != nil {
+		return nil, err
 	}
 	return t.finish()
 }
 
-// checkHeaderGuess catches the names that pandas gives to columns without any.
-func (t *tableReader) checkHeaderGuess() error {
-	if !t.guessed || t.names != nil || len(t.ahead) < 2 || !t.fits(t.ahead[0].cells) || !countsUp(t.namesIn(t.ahead[0])) {
-		return nil
+func (t *tableReader) prepare() error {
+	rows, width := t.sample(), 0
+	for _, column := range t.columns {
+		length := 0
+		if i := slices.IndexFunc(rows, func(cells [][]byte) bool { return !isMissing(cells[column]) }); i >= 0 {
+			elements, _ := vectorIn(rows[i][column])
+			length = len(elements)
+		}
+		t.lengths, width = append(t.lengths, length), width+max(length, 1)
 	}
-	if t.width > 2 || slices.ContainsFunc(t.ahead[1].cells, func(cell []byte) bool { return bytes.IndexByte(cell, '.') >= 0 }) {
-		return fmt.Errorf("line %d counts up from 0, so it may be column names or values; say which with TableOptions.Header", t.ahead[0].line)
+	t.sums = make([]float64, width)
+	t.learnDecimal(t.columns...)
+	t.textFirst = t.id == 0 && !t.numeric[0]
+	isSpaced := len(t.ahead) > 2 && every(t.ahead[1:], func(r row) bool { return r.comment || r.gap.blank > 0 })
+	t.blanksAreRows = t.width == 1 && !isSpaced
+	return t.use([]int{t.id}, slices.Clone(t.columns))
+}
+
+// addGap keeps the rows without any value, since dropping one would shift every later node. Ids make that safe.
+func (t *tableReader) addGap(g gap) error {
+	rows, line := g.empty, g.emptyLine
+	if t.blanksAreRows && g.blank > 0 && (t.rows > 0 || t.names != nil) {
+		rows, line = rows+g.blank, cmp.Or(line, g.blankLine)
+	}
+	switch {
+	case rows == 0 || t.id >= 0:
+		return nil
+	case t.options.Fill == nil:
+		return fmt.Errorf("line %d has no values; delete it if it is no row, or else TableOptions.Fill gives it some", line)
+	}
+	if len(t.notes) < mostNotes {
+		t.note("from line %d on, %d rows without any value were filled", line, rows)
+	}
+	t.current = slices.Repeat([]float64{*t.options.Fill}, len(t.sums))
+	for range rows {
+		if i, err := t.store(); err != nil {
+			return fmt.Errorf("line %d: value %d %w", line, i+1, err)
+		}
 	}
 	return nil
 }
 
-func (t *tableReader) chooseColumns() (err error) {
-	if t.id = t.known(idKeys); t.options.IDColumn != "" {
-		t.id, err = t.column("TableOptions.IDColumn", t.options.IDColumn)
-	} else if t.id < 0 && t.hasIndex() {
-		t.id = 0
+const mostNotes = 10
+
+// addLastGap drops the empty rows that spreadsheets leave below a table, unless there is a fill for them.
+func (t *tableReader) addLastGap() error {
+	last := gap{empty: t.gap.empty, emptyLine: t.gap.emptyLine}
+	if last.empty > 0 && t.id < 0 && t.options.Fill == nil {
+		t.note("from line %d on, %d rows without any value were skipped; TableOptions.Fill keeps them", last.emptyLine, last.empty)
+		return nil
 	}
-	for _, name := range t.options.Columns {
-		column, unknown := t.column("TableOptions.Columns", name)
-		t.columns, err = append(t.columns, column), cmp.Or(err, unknown)
-	}
-	for column := 0; column < t.width && len(t.options.Columns) == 0; column++ {
-		switch {
-		case column == t.id || column == 0 && t.hasIndex():
-		case t.id >= 0 && t.isWords(column):
-			t.notes = append(t.notes, fmt.Sprintf("column %s was skipped, since it holds words", t.describe(column)))
-		default:
-			t.columns = append(t.columns, column)
-		}
-	}
-	if err == nil && len(t.columns) == 0 {
-		return errors.New("the table has no column of numbers")
-	}
-	return err
+	return t.addGap(last)
 }
 
-// isWords is false for a column of amounts that fail to parse, which must be reported.
-func (t *tableReader) isWords(column int) (words bool) {
-	for _, r := range t.ahead {
-		if r.comment || !t.fits(r.cells) || isMissing(r.cells[column]) {
-			continue
-		}
-		if cell := r.cells[column]; isNumber(cell) || bytes.ContainsAny(cell, "0123456789") {
-			return false
-		}
-		words = true
+func (t *tableReader) addRow(r *row) error {
+	if t.rows > 1 && t.isTotals(r) && t.isLast(r) {
+		t.note("the last row, %.20q, was skipped, since it adds up the others", t.join(r))
+		t.gap = gap{}
+		return nil
 	}
-	return words
-}
-
-func (t *tableReader) add(r *row) error {
-	owner := ""
-	if t.id >= 0 {
-		name := readName(r.cells[t.id])
-		if len(name) == 0 {
-			return t.cellError(r, t.id, errBlank)
-		}
-		if t.ids.number(name) != t.rows {
-			return t.cellError(r, t.id, fmt.Errorf("has the id %.40q a second time", name))
-		}
-		owner = t.ids.names[t.rows]
+	if err := t.checkWidth(r); err != nil {
+		return err
 	}
-	t.isTotal = t.rows > 1 && slices.Contains([]string{"total", "totals", "sum", "grandtotal"}, key(owner))
-	var element uint64
-	stored, kind := unsafe.Pointer(&element), dtype.Type(t.options.DType)
+	owner, err := t.addID(r)
+	if err != nil {
+		return err
+	}
+	t.current = t.current[:0]
 	for i, column := range t.columns {
-		x, err := readFilled(&t.numbers, r.cells[column], t.options.Fill, "TableOptions.Fill")
-		if strided.StoreFloat(stored, kind, x); err == nil && !math.IsInf(x, 0) && math.IsInf(strided.LoadFloat(stored, kind), 0) {
-			err = fmt.Errorf("is %v, too large for %v; choose a wider TableOptions.DType", x, kind)
-		}
-		if err != nil {
+		if err := t.readCell(r, column, t.lengths[i]); err != nil {
 			return t.cellError(r, column, t.explain(err, column, owner))
 		}
-		t.values = grow(t.values, unsafe.Slice((*byte)(stored), kind.Size())...)
-		t.isTotal = t.isTotal && math.Abs(x-t.sums[i]) <= 1e-6*math.Abs(x)
+	}
+	if i, err := t.store(); err != nil {
+		return t.cellError(r, t.columnOf(i), t.explain(err, 0, owner))
+	}
+	return nil
+}
+
+// isTotals wants a label such as "Total". Where that could be an id, each number must also be its column's sum.
+func (t *tableReader) isTotals(r *row) bool {
+	label := totalsLabel(r)
+	if label < 0 || !t.fits(r.cells) || t.numeric[label] {
+		return label >= 0
+	}
+	for i, column := range t.columns {
+		x, err := t.numbers.read(r.cells[column])
+		if !errors.Is(err, errBlank) && (err != nil || !addsUp(x, t.sums[i])) {
+			return false
+		}
+	}
+	return true
+}
+
+// addsUp allows for a spreadsheet's rounding.
+func addsUp(total, sum float64) bool { return math.Abs(total-sum) <= 1e-4*math.Abs(total) }
+
+func (t *tableReader) addID(r *row) (string, error) {
+	if t.id < 0 {
+		return "", nil
+	}
+	name := readName(r.cells[t.id])
+	if !isFilled(name) || startsWithErrorValue(name) {
+		return "", t.cellError(r, t.id, errBlank)
+	}
+	if t.ids.number(name) != t.rows {
+		return "", t.cellError(r, t.id, fmt.Errorf("has the id %.40q a second time", name))
+	}
+	return t.ids.names[t.rows], t.ids.err
+}
+
+// readCell appends a number, or a vector of the given length, to the current row.
+func (t *tableReader) readCell(r *row, column, length int) error {
+	const option = "TableOptions.Fill"
+	cell, fill, start := r.cells[column], t.options.Fill, len(t.current)
+	switch typed := r.typedNumbers(column); {
+	case len(typed) > 0:
+		for _, x := range typed {
+			t.current = append(t.current, filled(x, fill))
+		}
+	case length == 0 || isMissing(cell) || string(cell) == "[]":
+		if length > 0 {
+			cell = nil
+		}
+		x, err := t.numbers.readFilled(cell, fill, option)
+		for range max(length, 1) {
+			t.current = append(t.current, x)
+		}
+		return err
+	default:
+		elements, isVector := vectorIn(cell)
+		if !isVector {
+			return fmt.Errorf("is %.40q, want a vector of %d numbers like the others", cell, length)
+		}
+		for _, element := range elements {
+			x, err := (&numbers{mark: '.'}).readFilled(element, fill, option)
+			if err != nil {
+				return err
+			}
+			t.current = append(t.current, x)
+		}
+	}
+	if got := len(t.current) - start; got != max(length, 1) {
+		return fmt.Errorf("has %d numbers, want %d like the others", got, max(length, 1))
+	}
+	return nil
+}
+
+// columnOf returns the column from which a row's value comes.
+func (t *tableReader) columnOf(value int) int {
+	i := 0
+	for ; value >= max(t.lengths[i], 1); i++ {
+		value -= max(t.lengths[i], 1)
+	}
+	return t.columns[i]
+}
+
+// store appends the current row to the values. With an error it returns the value that has it.
+func (t *tableReader) store() (value int, err error) {
+	kind := dtype.Type(t.options.DType)
+	rowBytes := len(t.current) * kind.Size()
+	if rowBytes > cap(t.values)-len(t.values) {
+		// A fill can make far more of a row than the file has.
+		if err = t.file.options.checkBytes(float64(len(t.values)), t.file.size); err == nil {
+			t.values, err = memory.Grow(t.values, rowBytes)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("finds no room: %w", err)
+		}
+	}
+	t.endsInSums = t.rows > 2
+	for i, x := range t.current {
+		t.values = t.values[:len(t.values)+kind.Size()]
+		stored := unsafe.Pointer(&t.values[len(t.values)-kind.Size()])
+		strided.StoreFloat(stored, kind, x)
+		if !math.IsInf(x, 0) && math.IsInf(strided.LoadFloat(stored, kind), 0) {
+			return i, fmt.Errorf("is %v, too large for %v; choose a wider TableOptions.DType", x, kind)
+		}
+		t.endsInSums = t.endsInSums && x != 0 && addsUp(x, t.sums[i])
 		t.sums[i] += x
 	}
 	t.rows++
-	return nil
+	return 0, nil
 }
 
 func (t *tableReader) explain(err error, column int, owner string) error {
@@ -204,26 +314,38 @@ func (t *tableReader) explain(err error, column int, owner string) error {
 }
 
 func (t *tableReader) finish() (*Table, error) {
-	if t.isTotal {
-		t.rows--
-		t.notes = append(t.notes, fmt.Sprintf("the last row, %q, was skipped, since it adds up the others", t.ids.names[t.rows]))
-	}
-	values, err := ndarray.Zeros(t.options.DType, t.rows, len(t.columns))
+	values, err := ndarray.Zeros(t.options.DType, t.rows, len(t.sums))
 	if err != nil {
 		return nil, err
 	}
 	copy((*strided.Array)(values).Bytes(), t.values)
+	if t.endsInSums {
+		t.note("the last row is read as values, though it adds up the others")
+	}
 	table := &Table{Values: values, Notes: t.notes}
 	if t.id >= 0 {
-		table.IDs = append([]string{}, t.ids.names[:t.rows]...)
+		table.IDs = append([]string{}, withoutPoints(t.ids.names)...)
+		if !slices.Equal(table.IDs, t.ids.names) && distinct(table.IDs) < len(table.IDs) {
+			return nil, errors.New("an id is there twice, with and without a decimal point")
+		}
 	}
 	if t.names != nil {
-		for _, column := range t.columns {
-			table.Columns = append(table.Columns, t.names[column])
-		}
+		table.Columns = t.columnNames()
 		if t.id >= 0 {
 			table.IDColumn = strings.Clone(t.names[t.id])
 		}
 	}
 	return table, nil
+}
+
+func (t *tableReader) columnNames() (names []string) {
+	for i, column := range t.columns {
+		if t.lengths[i] == 0 {
+			names = append(names, t.names[column])
+		}
+		for element := range t.lengths[i] {
+			names = append(names, fmt.Sprint(t.names[column], "_", element))
+		}
+	}
+	return names
 }

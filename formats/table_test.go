@@ -12,14 +12,14 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
 const x = "(2, 3) [1.5 -2 3 4 0.25 6]"
 
 func TestArraysFromPython(t *testing.T) {
-	for name := range strings.FieldsSeq("fortran.npy npz:x compressed.npz savetxt.txt dense.mtx sparse.npz pandas.csv ogb.csv.gz german.csv safetensors:x safetensors:half") {
+	for name := range strings.FieldsSeq("fortran.npy npz:x compressed.npz savetxt.txt dense.mtx sparse.npz pandas.csv ogb.csv.gz german.csv safetensors:x safetensors:half f8.safetensors:x") {
 		name, member, _ := strings.Cut(name, ":")
 		if got := showArray(expect.Must(expect.Must(open(testdata("x." + name))).Array(member))); got != x {
 			t.Errorf("%s gives %s, want %s", name, got, x)

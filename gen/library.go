@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 
-	"github.com/edgewise/edgewise/avo"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/loops"
+	"github.com/edgewise/edgewise/internal/compiler/space"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/templates"
 )
 
@@ -25,37 +24,32 @@ type file struct {
 // generate turns the tables into files, without touching the disk. The names
 // never change, because go generate lists a package's files before it runs.
 func generate() ([]file, error) {
-	program, err := space.Expand()
+	l, err := space.Expand()
 	if err != nil {
 		return nil, err
 	}
-	files := []file{
-		{name: "table.go", emit: func() ([]byte, error) { return templates.Table(program) }},
-		{name: "vector_amd64.go", emit: func() ([]byte, error) { return templates.VectorTable(program.Bodies) }},
-		{name: "vector_none.go", emit: func() ([]byte, error) { return templates.VectorTable(nil) }},
-		{name: "product_amd64.s", emit: func() ([]byte, error) { return avo.Products(space.ProductTypes) }},
+	var files []file
+	add := func(name string, emit func() ([]byte, error)) { files = append(files, file{name: name, emit: emit}) }
+	add("table.go", func() ([]byte, error) { return templates.Table(l) })
+	for _, build := range templates.Builds(everyISA...) {
+		add("vector_"+build.Name+".go", func() ([]byte, error) { return templates.VectorTable(l, build) })
+		if build.Sets != nil {
+			add("product_"+build.Name+".s", func() ([]byte, error) {
+				return loops.Products(newAssembly(build.Sets[0]), space.ProductTypes, build.Sets, true)
+			})
+		}
 	}
 	for _, data := range dtype.Floats {
 		for _, index := range dtype.Indices {
-			bodies := slices.DeleteFunc(slices.Clone(program.Bodies), func(b *space.Body) bool {
-				return b.Data != data || b.Index != index
-			})
-			stem := fmt.Sprintf("kernels_%v_%v", data, index)
-			files = append(files,
-				file{name: stem + ".go", emit: func() ([]byte, error) { return templates.Portable(bodies) }},
-				file{name: stem + "_amd64.s", emit: func() ([]byte, error) { return libraryAssembly(bodies, data, index) }})
+			t, stem := space.Types{Data: data, Index: index}, fmt.Sprintf("kernels_%v_%v", data, index)
+			add(stem+".go", func() ([]byte, error) { return templates.Kernels(l, t) })
+			files = append(files, assemblyOf(l.BodiesOf(t), stem, t.TagsWithout()...)...)
+			if t.TagsWithout() != nil {
+				add(stem+"_none.go", func() ([]byte, error) { return templates.NoKernels(l, t) })
+			}
 		}
 	}
 	return files, emitAll(files)
-}
-
-// libraryAssembly leaves the commonest file loose, to read and profile. Compacting the others saves a megabyte of each binary.
-func libraryAssembly(bodies []*space.Body, data, index dtype.Type) ([]byte, error) {
-	assembly, err := avo.Assembly(bodies)
-	if data == dtype.F32 && index == dtype.I32 {
-		return assembly, err
-	}
-	return compact(assembly), err
 }
 
 func emitAll(files []file) error {

@@ -6,6 +6,10 @@
 // also compiles the functions that are marked with an edgewise:kernel directive,
 // in the current package and in the one that it writes. Run it with -h for its flags.
 //
+// Given a file of torch.export.save, it writes a package that runs that model:
+//
+//	go run github.com/edgewise/edgewise/gen@VERSION -o ranker model.pt2
+//
 // Without arguments, in Edgewise's own root, it writes the folder generated.
 package main
 
@@ -17,11 +21,16 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/edgewise/edgewise/internal/sys/atomicfile"
 )
 
 func main() {
 	// The emitters make short-lived garbage at a great rate.
 	debug.SetGCPercent(400)
+	atomicfile.ExitOnSignal("gen")
 	if err := run(os.Args[1:], os.Stderr); err != nil && !errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(os.Stderr, "gen:", err)
 		os.Exit(1)
@@ -60,5 +69,5 @@ func run(args []string, help io.Writer) error {
 
 func inOwnRoot() bool {
 	text, err := os.ReadFile("go.mod")
-	return err == nil && strings.HasPrefix(string(text), "module "+module+"\n")
+	return err == nil && modfile.ModulePath(text) == module
 }

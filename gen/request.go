@@ -13,8 +13,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/space"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
 // request is the command line.
@@ -23,11 +24,15 @@ type request struct {
 	folder, pkg string
 	names       []string
 	check       bool
+	// weights is the file that a model embeds.
+	weights []byte
 }
 
 const usage = `Usage: gen -o DIR [flags] [KERNEL...]
+       gen -o DIR [flags] MODEL.pt2
 
-Writes a self-contained Go package. A KERNEL is a name like u_mul_e_sum, copy_u_max
+Writes a self-contained Go package, of kernels or of a model from torch.export.save.
+A KERNEL is a name like u_mul_e_sum, copy_u_max
 or u_dot_v, or edge_softmax, additive_attention or dot_attention. Functions marked
 //edgewise:kernel, here or in DIR, are compiled too: all of them, unless some are named.
 
@@ -43,6 +48,8 @@ func parseRequest(args []string, help io.Writer) (r request, err error) {
 	flags.Func("width", "`list` of widths that get fully unrolled loops; any other width still works", r.addWidths)
 	flags.BoolVar(&r.ForwardOnly, "forward-only", false, "leave out the gradients")
 	flags.BoolVar(&r.Autodiff, "autodiff", false, "also make each marked function an op of Edgewise's autodiff, which the package then imports")
+	flags.Func("isa", "`list` of avx2, avx512 and neon to write assembly for (default: all); avx512 brings avx2", r.addISAs)
+	portable := flags.Bool("portable", false, "write only Go, and no assembly")
 	flags.BoolVar(&r.check, "check", false, "write nothing, and fail if the package is stale")
 	// Flags may follow kernels.
 	for err = flags.Parse(args); err == nil && flags.NArg() > 0; err = flags.Parse(flags.Args()[1:]) {
@@ -58,7 +65,29 @@ func parseRequest(args []string, help io.Writer) (r request, err error) {
 	if r.Indices == nil {
 		r.Indices = []dtype.Type{dtype.I32}
 	}
+	switch {
+	case *portable && slices.ContainsFunc(r.ISAs, func(isa abi.ISA) bool { return isa != abi.Generic }):
+		err = cmp.Or(err, errors.New("-portable writes no assembly, but -isa asks for some"))
+	case *portable:
+		r.ISAs = []abi.ISA{abi.Generic}
+	case r.ISAs == nil:
+		r.ISAs = everyISA
+	}
 	return r, err
+}
+
+func (r *request) addISAs(text string) error {
+	for name := range strings.SplitSeq(text, ",") {
+		asked := abi.ParseISA(name)
+		if asked == abi.NumISAs {
+			return errors.New("want some of generic, avx2, avx512 and neon")
+		}
+		if r.ISAs = append(r.ISAs, asked); asked == abi.AVX512 {
+			r.ISAs = append(r.ISAs, abi.AVX2) // It takes the narrow rows.
+		}
+	}
+	r.ISAs = slices.Compact(slices.Sorted(slices.Values(r.ISAs)))
+	return nil
 }
 
 func typeList(list *[]dtype.Type, allowed []dtype.Type) func(string) error {

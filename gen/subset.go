@@ -5,21 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"go/ast"
+	"go/build"
 	"go/parser"
 	"go/token"
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/edgewise/edgewise/avo"
 	"github.com/edgewise/edgewise/internal"
-	"github.com/edgewise/edgewise/internal/bundle"
-	"github.com/edgewise/edgewise/internal/custom"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/kernelname"
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/bundle"
+	"github.com/edgewise/edgewise/internal/compiler/custom"
+	"github.com/edgewise/edgewise/internal/compiler/loops"
+	"github.com/edgewise/edgewise/internal/compiler/space"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/kernelname"
 	"github.com/edgewise/edgewise/templates"
 )
 
@@ -38,14 +42,21 @@ func (r *request) generate() ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, body := range s.Bodies {
-		if err := avo.Fit(body); err != nil {
-			return nil, fmt.Errorf("%s: %w", body.Symbol, err)
+	for _, u := range space.UnitsOf(s.Bodies, s.ISAs...) {
+		if err := loops.Fit(u, func() loops.File { return newAssembly(u.ISA) }); err != nil {
+			return nil, fmt.Errorf("%s: %w", u.Name(), err)
 		}
 	}
-	assembly := []file{
-		{name: "edgewise_vector_amd64.s", emit: func() ([]byte, error) { return avo.Assembly(s.Bodies) }},
-		{name: "edgewise_cpu_amd64.s", emit: func() ([]byte, error) { return avo.CPUCheck(s) }},
+	assembly := assemblyOf(s.Bodies, "edgewise_vector")
+	if slices.Contains(s.ISAs, abi.AVX2) {
+		assembly = append(assembly, file{name: "edgewise_cpu_amd64.s", emit: avo.CPUCheck})
+	}
+	for _, build := range templates.Builds(s.ISAs...) {
+		if types := s.ProductTypes(); types != nil && build.Sets != nil {
+			assembly = append(assembly, file{name: "edgewise_product_" + build.Name + ".s", emit: func() ([]byte, error) {
+				return loops.Products(newAssembly(build.Sets[0]), types, build.Sets, false)
+			}})
+		}
 	}
 	sources, err := templates.Subset(s, name)
 	if err := cmp.Or(err, emitAll(assembly)); err != nil {
@@ -61,13 +72,21 @@ func (r *request) generate() ([]file, error) {
 	for _, name := range slices.Sorted(maps.Keys(contents)) {
 		files = append(files, file{name: name, content: contents[name]})
 	}
+	for i := range files {
+		files[i].content = r.withOrigin(files[i].content)
+	}
+	if r.hasModel() {
+		files = append(files, r.weightFiles(name)...)
+	}
 	return files, err
 }
 
 func (r *request) public() map[string]string {
 	names := map[string]string{}
 	for _, name := range publicKit {
-		names["kit."+name] = name
+		if !r.hasModel() || slices.Contains(publicModelKit, name) {
+			names["kit."+name] = name
+		}
 	}
 	for t, name := range map[dtype.Type]string{dtype.F16: "Float16", dtype.BF16: "BFloat16"} {
 		if own := strings.ToUpper(t.String()); slices.Contains(r.Types, t) {
@@ -79,6 +98,9 @@ func (r *request) public() map[string]string {
 
 // subset plans the named kernels and the marked functions.
 func (r *request) subset() (*space.Subset, error) {
+	if r.hasModel() {
+		return r.modelSubset()
+	}
 	marked, err := r.marked()
 	if err != nil {
 		return nil, err
@@ -100,7 +122,7 @@ func (r *request) subset() (*space.Subset, error) {
 		switch name, unknown := kernelname.Parse(text, space.Ops(), slices.Concat(space.Composites, functions)...); {
 		case slices.Contains(functions, text):
 		case slices.Contains(space.Composites, text):
-			err = errors.Join(err, s.AddComposite(text))
+			s.AddComposite(text)
 		case unknown != nil:
 			err = errors.Join(err, unknown)
 		default:
@@ -118,7 +140,11 @@ func (r *request) subset() (*space.Subset, error) {
 	case r.Autodiff && len(marked) == 0:
 		return nil, errors.New("-autodiff needs a marked function; package autodiff has the built-in kernels already")
 	}
-	return s, r.checkNames(s)
+	names := []string{"Float"}
+	for _, f := range s.Functions {
+		names = append(names, f.Name, f.Name+"Grad", f.Name+"Op")
+	}
+	return s, cmp.Or(s.Finish(), r.checkNames(names))
 }
 
 func (r *request) marked() ([]custom.Kernel, error) {
@@ -132,11 +158,9 @@ func (r *request) marked() ([]custom.Kernel, error) {
 }
 
 // checkNames makes sure that the package will have each exported name once.
-func (r *request) checkNames(s *space.Subset) error {
-	names := append(slices.Collect(maps.Values(r.public())), "Float")
-	for _, f := range s.Functions {
-		names = append(names, f.Name, f.Name+"Grad", f.Name+"Op")
-	}
+func (r *request) checkNames(generated []string) error {
+	names := append(slices.Collect(maps.Values(r.public())), generated...)
+	ours := len(names)
 	for _, f := range usersFiles(r.folder, parser.SkipObjectResolution) {
 		for _, decl := range f.Decls {
 			if !strings.HasSuffix(f.Name.Name, "_test") {
@@ -144,7 +168,6 @@ func (r *request) checkNames(s *space.Subset) error {
 			}
 		}
 	}
-	ours := len(r.public()) + 1 + 3*len(s.Functions)
 	for i, name := range names[:ours] {
 		if slices.Contains(names[i+1:], name) {
 			return fmt.Errorf("%s would declare %s twice; choose another name with name= in the directive, or another folder", r.folder, name)
@@ -153,18 +176,34 @@ func (r *request) checkNames(s *space.Subset) error {
 	return nil
 }
 
-// usersFiles returns the Go files in a folder that parse, and that the generator did not write.
+// usersFiles returns the Go files of the package in a folder that parse, and that the generator did not write.
 func usersFiles(folder string, mode parser.Mode) (files []*ast.File) {
 	entries, _ := os.ReadDir(folder) // It may not exist yet.
 	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), ".go") {
+		if !strings.HasSuffix(entry.Name(), ".go") || !isInSomeBuild(folder, entry.Name()) {
 			continue
 		}
-		if text, err := os.ReadFile(filepath.Join(folder, entry.Name())); err == nil && !isOurs(text) {
-			if f, err := parser.ParseFile(token.NewFileSet(), entry.Name(), text, mode); err == nil {
-				files = append(files, f)
-			}
+		text, err := os.ReadFile(filepath.Join(folder, entry.Name()))
+		if err != nil || isOurs(text) {
+			continue
+		}
+		if f, err := parser.ParseFile(token.NewFileSet(), entry.Name(), text, mode); err == nil {
+			files = append(files, f)
 		}
 	}
 	return files
+}
+
+// isInSomeBuild is false for a file that only a tag of its own brings in, such as a script under "ignore".
+func isInSomeBuild(folder, name string) bool {
+	for _, system := range []string{runtime.GOOS, "linux", "darwin", "windows"} {
+		for _, architecture := range []string{runtime.GOARCH, "amd64", "arm64"} {
+			target := build.Default
+			target.GOOS, target.GOARCH = system, architecture
+			if matches, _ := target.MatchFile(folder, name); matches { // The go command reports a bad file.
+				return true
+			}
+		}
+	}
+	return false
 }

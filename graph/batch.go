@@ -1,9 +1,8 @@
 package graph
 
 import (
-	"fmt"
-
-	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 )
 
 // Batch returns the graphs side by side as one, with their nodes and edges in
@@ -14,14 +13,14 @@ func Batch(graphs ...*Graph) (batch, segments *Graph, err error) {
 	lengths, bipartite := make([]int, len(graphs)), false
 	for i, g := range graphs {
 		if g == nil {
-			return nil, nil, fmt.Errorf("graph: graphs[%d] is nil", i)
+			return nil, nil, fault.Errorf("graph: graphs[%d] is nil", i)
 		}
 		numSrc, numDst, numEdges = numSrc+g.NumSrc(), numDst+g.NumDst(), numEdges+g.NumEdges()
 		lengths[i], bipartite = g.NumDst(), bipartite || g.IsBipartite()
 	}
 	o, err := settle(numSrc, numDst, numEdges, []Option{{bipartite: bipartite}})
 	if err != nil {
-		return nil, nil, fmt.Errorf("graph: %w", err)
+		return nil, nil, fault.Errorf("graph: %w", err)
 	}
 	src, dst := index.Make(numEdges, o.wide), index.Make(numEdges, o.wide)
 	var firstSrc, firstDst, firstEdge int

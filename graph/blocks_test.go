@@ -9,7 +9,7 @@ import (
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/synthetic"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -177,4 +177,23 @@ func ExampleBuilder() {
 	block, err := b.Block(1)
 	fmt.Println(block.Nodes, block.Degrees, err)
 	// Output: [1001 1002 1003] [2 1 0] <nil>
+}
+
+func TestALargeFanoutDrawsEachEdgeOnce(t *testing.T) {
+	const edges, fanout = 400_000, 200_000
+	sources := make([]int, edges)
+	for i := range sources {
+		sources[i] = i + 1
+	}
+	sampler := graph.NewSampler(must(graph.New(edges+1, sources, make([]int, edges))))
+	for seed := range uint64(2) {
+		blocks, err := sampler.Sample([]int{0}, []int{fanout}, seed)
+		if err != nil {
+			t.Fatal(err)
+		}
+		block := blocks[0]
+		if len(block.Edges) != fanout || len(block.Nodes) != fanout+1 || !slices.IsSorted(block.Edges) {
+			t.Errorf("got %d edges from %d nodes, want %d distinct ones in order", len(block.Edges), len(block.Nodes)-1, fanout)
+		}
+	}
 }

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/index"
-	"github.com/edgewise/edgewise/internal/topology"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 )
 
 // A Block is the part of a larger graph that one layer of a model needs. It is
@@ -123,14 +124,14 @@ func (b *Builder) Graph() (*Graph, error) {
 func (b *Builder) Block(numDst int) (Block, error) {
 	g, err := b.build(numDst, true)
 	if err != nil {
-		return Block{}, fmt.Errorf("graph: %w", err)
+		return Block{}, fault.Errorf("graph: %w", err)
 	}
 	g.origin = topology.Origin{Nodes: b.Nodes(), Degrees: clip(b.degrees), Loops: clip(b.loops)}
 	g.graph.SetOrigin(&g.origin)
 	incoming := g.graph.By(abi.Dst)
 	for v, degree := range b.degrees[:numDst] {
 		if degree >= 0 && degree < incoming.Degree(v) {
-			return Block{}, fmt.Errorf("graph: the node with the id %d has %d incoming edges, more than its degree of %d", b.nodes.ids[v], incoming.Degree(v), degree)
+			return Block{}, fault.Errorf("graph: the node with the id %d has %d incoming edges, more than its degree of %d", b.nodes.ids[v], incoming.Degree(v), degree)
 		}
 	}
 	return Block{(*Graph)(&g.graph), g.origin.Nodes, clip(b.edges), g.origin.Degrees}, nil
@@ -147,7 +148,7 @@ func (b *Builder) build(numDst int, bipartite bool) (*built, error) {
 	case numDst < 0 || numDst > numSrc:
 		return nil, fmt.Errorf("the number of destinations is %d, want from 0 to the %d nodes", numDst, numSrc)
 	case max(numSrc, len(b.src)) >= math.MaxInt32:
-		return nil, errors.New("a builder holds fewer than 2³¹ nodes and edges")
+		return nil, fault.TooLarge(errors.New("a builder holds fewer than 2³¹ nodes and edges"))
 	}
 	if err := index.Check("dst", b.dst, numDst); err != nil {
 		return nil, err

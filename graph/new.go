@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/edgewise/edgewise/internal/index"
-	"github.com/edgewise/edgewise/internal/topology"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
 // An Option changes how a graph is built.
@@ -25,13 +26,17 @@ func settle(numSrc, numDst, numEdges int, options []Option) (Option, error) {
 	for _, o := range options {
 		merged = Option{wide: merged.wide || o.wide, bipartite: merged.bipartite || o.bipartite}
 	}
-	if !merged.bipartite {
-		return merged, topology.CheckCount("the number of nodes", numSrc)
+	err := memory.CheckCount("the number of nodes", numSrc)
+	if merged.bipartite {
+		err = cmp.Or(
+			memory.CheckCount("the number of sources", numSrc),
+			memory.CheckCount("the number of destinations", numDst))
 	}
-	return merged, cmp.Or(topology.CheckCount("the number of sources", numSrc), topology.CheckCount("the number of destinations", numDst))
+	// These are both ends of each edge, and the order and the sources once they are grouped.
+	return merged, cmp.Or(err, memory.CheckIndices(4, numEdges, merged.wide))
 }
 
-func failure(err error) (*Graph, error) { return nil, fmt.Errorf("graph: %w", err) }
+func failure(err error) (*Graph, error) { return nil, fault.Errorf("graph: %w", err) }
 
 // New returns the graph whose edge i goes from src[i] to dst[i].
 func New[I Index](numNodes int, src, dst []I, options ...Option) (*Graph, error) {

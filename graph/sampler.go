@@ -7,8 +7,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 )
 
 // A Sampler cuts the blocks for some target nodes out of a graph. They last
@@ -21,12 +22,13 @@ type Sampler struct {
 	builder Builder
 	blocks  []Block
 	random  rand.PCG
-	// chosen holds the ranks of one node's edges.
+	// chosen holds the ranks of one node's edges. taken marks them, during a draw only.
 	chosen []int
+	taken  []bool
 }
 
-// ErrTooManyEdges reports a neighbourhood beyond [Sampler.MaxEdges].
-var ErrTooManyEdges = errors.New("graph: the neighbourhood has too many edges")
+// ErrTooManyEdges reports a neighbourhood beyond [Sampler.MaxEdges]. It matches edgewise.ErrTooLarge.
+var ErrTooManyEdges = fault.TooLarge(errors.New("graph: the neighbourhood has too many edges"))
 
 // AllEdges is the fanout that takes every edge.
 const AllEdges = -1
@@ -49,14 +51,14 @@ func (s *Sampler) Neighbourhood(targets []int, hops int) ([]Block, error) {
 // replacement. The seed, a node and its fanout decide its draw.
 func (s *Sampler) Sample(targets, fanouts []int, seed uint64) ([]Block, error) {
 	if i := slices.IndexFunc(fanouts, func(n int) bool { return n < AllEdges }); i >= 0 {
-		return nil, fmt.Errorf("graph: fanouts[%d] is %d, want 0 or more, or AllEdges", i, fanouts[i])
+		return nil, fault.Errorf("graph: fanouts[%d] is %d, want 0 or more, or AllEdges", i, fanouts[i])
 	}
 	return s.grow(targets, len(fanouts), fanouts, seed)
 }
 
 func (s *Sampler) grow(targets []int, hops int, fanouts []int, seed uint64) ([]Block, error) {
 	if err := s.start(targets, hops); err != nil {
-		return nil, fmt.Errorf("graph: %w", err)
+		return nil, fault.Errorf("graph: %w", err)
 	}
 	b, incoming := &s.builder, s.graph.topology().By(abi.Dst)
 	sources, _ := incoming.Stream(abi.Src, index.List{})
@@ -119,12 +121,18 @@ func (s *Sampler) start(targets []int, hops int) error {
 // draw chooses k ranks below n, in ascending order, by Floyd's method.
 func (s *Sampler) draw(k, n int) {
 	s.chosen = s.chosen[:0]
+	s.taken = slices.Grow(s.taken[:0], n)[:n]
 	for limit := n - k + 1; limit <= n; limit++ {
-		rank, _ := bits.Mul64(s.random.Uint64(), uint64(limit))
-		if at, taken := slices.BinarySearch(s.chosen, int(rank)); taken {
-			s.chosen = append(s.chosen, limit-1)
-		} else {
-			s.chosen = slices.Insert(s.chosen, at, int(rank))
+		drawn, _ := bits.Mul64(s.random.Uint64(), uint64(limit))
+		rank := int(drawn)
+		if s.taken[rank] {
+			rank = limit - 1
 		}
+		s.taken[rank] = true
+		s.chosen = append(s.chosen, rank)
 	}
+	for _, rank := range s.chosen {
+		s.taken[rank] = false
+	}
+	slices.Sort(s.chosen)
 }

@@ -1,10 +1,9 @@
 package graph
 
 import (
-	"errors"
-
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 )
 
 // Reverse returns the graph with every edge turned around and keeping its
@@ -66,7 +65,7 @@ func (g *Graph) AddSelfLoops() *Graph {
 // opposite of old edge origin[i]. It fails on a bipartite graph.
 func (g *Graph) Undirected() (undirected *Graph, origin []int, err error) {
 	if g.IsBipartite() {
-		return nil, nil, errors.New("graph: a bipartite graph cannot be made undirected")
+		return nil, nil, fault.New("graph: a bipartite graph cannot be made undirected")
 	}
 	origin = index.Iota(g.NumEdges(), g.topology().Wide()).Ints()
 	for edge, lacks := range g.lacksOpposite() {

@@ -5,5 +5,5 @@ import "embed"
 
 // Source has a folder for each package. It includes their tests, which are not copied.
 //
-//go:embed abi/*.go dtype/*.go half/*.go index/*.go sched/*.go tiling/*.go topology/*.go kit/*.go kit/kitop/*.go kit/kittest/*.go
+//go:embed core/*/*.go app/kitop/*.go testutil/kittest/*.go
 var Source embed.FS

@@ -2,28 +2,27 @@
 package interop
 
 import (
-	"errors"
-	"fmt"
 	"unsafe"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
 // FromDense returns an f64 array that shares the matrix's memory.
 func FromDense(m *mat.Dense) (*ndarray.Array, error) {
 	if m == nil {
-		return nil, errors.New("interop: the matrix is nil")
+		return nil, fault.New("interop: the matrix is nil")
 	}
 	if m.IsEmpty() {
 		return ndarray.Zeros(ndarray.F64, 0, 0)
 	}
 	g := m.RawMatrix()
 	if g.Rows < 1 || g.Cols < 1 || g.Stride < g.Cols || len(g.Data) < g.Cols || (len(g.Data)-g.Cols)/g.Stride < g.Rows-1 {
-		return nil, fmt.Errorf("interop: %d values do not hold a %d × %d matrix with stride %d", len(g.Data), g.Rows, g.Cols, g.Stride)
+		return nil, fault.Errorf("interop: %d values do not hold a %d × %d matrix with stride %d", len(g.Data), g.Rows, g.Cols, g.Stride)
 	}
 	flat, err := ndarray.From(g.Data)
 	if err != nil {
@@ -38,11 +37,11 @@ func ToDense(a *ndarray.Array) (*mat.Dense, error) {
 	raw, dims := (*strided.Array)(a), a.Shape()
 	switch {
 	case a.DType() != ndarray.F64 || len(dims) != 2 || a.Size() == 0:
-		return nil, fmt.Errorf("interop: the array is %v%v, want f64 with two axes that are not empty", a.DType(), dims)
+		return nil, fault.Errorf("interop: the array is %v%v, want f64 with two axes that are not empty", a.DType(), dims)
 	case a.IsReadOnly():
-		return nil, errors.New("interop: the array is read-only, which a mat.Dense cannot be; Clone it first")
+		return nil, fault.New("interop: the array is read-only, which a mat.Dense cannot be; Clone it first")
 	case !raw.ContiguousFrom(1):
-		return nil, errors.New("interop: the array's rows are not contiguous; Clone it first")
+		return nil, fault.New("interop: the array's rows are not contiguous; Clone it first")
 	}
 	stride := max(raw.Strides()[0], dims[1]) // That of a single row can be anything.
 	var m mat.Dense

@@ -1,13 +1,12 @@
 package interop
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	gonum "gonum.org/v1/gonum/graph"
 
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -16,7 +15,7 @@ import (
 // becomes one in each direction, and a multigraph's lines between two nodes become one.
 func FromGraph(from gonum.Graph) (g *graph.Graph, ids []int64, err error) {
 	if from == nil {
-		return nil, nil, errors.New("interop: the graph is nil")
+		return nil, nil, fault.New("interop: the graph is nil")
 	}
 	ids = sortedIDs(from.Nodes())
 	var src, dst []int
@@ -24,7 +23,7 @@ func FromGraph(from gonum.Graph) (g *graph.Graph, ids []int64, err error) {
 		for _, neighbour := range sortedIDs(from.From(id)) {
 			v, found := slices.BinarySearch(ids, neighbour)
 			if !found {
-				return nil, nil, fmt.Errorf("interop: node %d has an edge to %d, which is not among the graph's nodes", id, neighbour)
+				return nil, nil, fault.Errorf("interop: node %d has an edge to %d, which is not among the graph's nodes", id, neighbour)
 			}
 			src, dst = append(src, u), append(dst, v)
 		}
@@ -44,7 +43,7 @@ func FromWeighted(from gonum.Weighted) (g *graph.Graph, weights *ndarray.Array, 
 		// Weight would give a self-loop the graph's "self" value, not its own.
 		edge := from.WeightedEdge(ids[src[i]], ids[dst[i]])
 		if edge == nil {
-			return nil, nil, nil, fmt.Errorf("interop: the edge from %d to %d has no weight", ids[src[i]], ids[dst[i]])
+			return nil, nil, nil, fault.Errorf("interop: the edge from %d to %d has no weight", ids[src[i]], ids[dst[i]])
 		}
 		values[i] = edge.Weight()
 	}

@@ -6,15 +6,17 @@ import (
 	"fmt"
 	"slices"
 	"unsafe"
+
+	"github.com/edgewise/edgewise/internal/sys/mapped"
 )
 
 // At returns the element at an index, which has a number for each axis.
-func At[T Element](a *Array, index ...int) (T, error) {
+func At[T Element](a *Array, index ...int) (element T, err error) {
 	at, err := locate[T](a, index)
 	if err != nil {
-		var zero T
-		return zero, fail("At", err)
+		return element, fail("At", err)
 	}
+	defer mapped.Arm().Catch(&err)
 	return *at, nil
 }
 
@@ -45,11 +47,12 @@ func locate[T Element](a *Array, index []int) (*T, error) {
 
 // Read calls f with the elements in row-major order: the array's own if it is
 // contiguous, and otherwise a copy. f must neither change nor keep the slice.
-func Read[T Element](a *Array, f func([]T) error) error {
+func Read[T Element](a *Array, f func([]T) error) (err error) {
 	flat, err := flatten(a, f)
 	if err != nil {
 		return fail("Read", err)
 	}
+	defer mapped.Arm().Catch(&err)
 	return f(elements[T](flat.raw()))
 }
 

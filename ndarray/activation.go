@@ -1,12 +1,12 @@
 package ndarray
 
-import "github.com/edgewise/edgewise/internal/abi"
+import "github.com/edgewise/edgewise/generated"
 
 // These take the float types. In f32 and f64 they are within 4 units in the last place.
 
 // ReLU sets dst to max(x, 0).
 func ReLU(dst, x *Array, options ...Option) error {
-	return function{name: "ReLU", helper: abi.ArrayReLU}.apply(dst, options, resolve(x))
+	return function{name: "ReLU", code: &generated.ArrayReLU}.apply(dst, options, resolve(x))
 }
 
 // ReLU is the function [ReLU] into a new array.
@@ -16,7 +16,7 @@ func (a *Array) ReLU() (*Array, error) {
 
 // LeakyReLU sets dst to x where x is positive, and to slope * x elsewhere.
 func LeakyReLU(dst, x *Array, slope float64, options ...Option) error {
-	return function{name: "LeakyReLU", helper: abi.ArrayLeakyReLU, parameters: [2]float64{slope}}.apply(dst, options, resolve(x))
+	return function{name: "LeakyReLU", code: &generated.ArrayLeakyReLU, parameters: [2]float64{slope}}.apply(dst, options, resolve(x))
 }
 
 // LeakyReLU is the function [LeakyReLU] into a new array.
@@ -26,7 +26,7 @@ func (a *Array) LeakyReLU(slope float64) (*Array, error) {
 
 // ELU sets dst to x where x is positive, and to alpha * (eˣ - 1) elsewhere.
 func ELU(dst, x *Array, alpha float64, options ...Option) error {
-	return function{name: "ELU", helper: abi.ArrayELU, parameters: [2]float64{alpha}}.apply(dst, options, resolve(x))
+	return function{name: "ELU", code: &generated.ArrayELU, parameters: [2]float64{alpha}}.apply(dst, options, resolve(x))
 }
 
 // ELU is the function [ELU] into a new array.
@@ -36,7 +36,7 @@ func (a *Array) ELU(alpha float64) (*Array, error) {
 
 // Sigmoid sets dst to 1 / (1 + e⁻ˣ).
 func Sigmoid(dst, x *Array, options ...Option) error {
-	return function{name: "Sigmoid", helper: abi.ArraySigmoid}.apply(dst, options, resolve(x))
+	return function{name: "Sigmoid", code: &generated.ArraySigmoid}.apply(dst, options, resolve(x))
 }
 
 // Sigmoid is the function [Sigmoid] into a new array.
@@ -46,7 +46,7 @@ func (a *Array) Sigmoid() (*Array, error) {
 
 // Tanh sets dst to the hyperbolic tangent of x.
 func Tanh(dst, x *Array, options ...Option) error {
-	return function{name: "Tanh", helper: abi.ArrayTanh}.apply(dst, options, resolve(x))
+	return function{name: "Tanh", code: &generated.ArrayTanh}.apply(dst, options, resolve(x))
 }
 
 // Tanh is the function [Tanh] into a new array.
@@ -56,7 +56,7 @@ func (a *Array) Tanh() (*Array, error) {
 
 // Exp sets dst to eˣ.
 func Exp(dst, x *Array, options ...Option) error {
-	return function{name: "Exp", helper: abi.ArrayExp}.apply(dst, options, resolve(x))
+	return function{name: "Exp", code: &generated.ArrayExp}.apply(dst, options, resolve(x))
 }
 
 // Exp is the function [Exp] into a new array.
@@ -66,7 +66,7 @@ func (a *Array) Exp() (*Array, error) {
 
 // Log sets dst to the natural logarithm of x.
 func Log(dst, x *Array, options ...Option) error {
-	return function{name: "Log", helper: abi.ArrayLog}.apply(dst, options, resolve(x))
+	return function{name: "Log", code: &generated.ArrayLog}.apply(dst, options, resolve(x))
 }
 
 // Log is the function [Log] into a new array.
@@ -76,10 +76,30 @@ func (a *Array) Log() (*Array, error) {
 
 // Sqrt sets dst to the square root of x.
 func Sqrt(dst, x *Array, options ...Option) error {
-	return function{name: "Sqrt", helper: abi.ArraySqrt}.apply(dst, options, resolve(x))
+	return function{name: "Sqrt", code: &generated.ArraySqrt}.apply(dst, options, resolve(x))
 }
 
 // Sqrt is the function [Sqrt] into a new array.
 func (a *Array) Sqrt() (*Array, error) {
 	return a.transform("Sqrt", func(dst *Array) error { return Sqrt(dst, a) })
+}
+
+// Softplus sets dst to the logarithm of 1 + eˣ, which cannot overflow.
+func Softplus(dst, x *Array, options ...Option) error {
+	return function{name: "Softplus", code: &generated.ArraySoftplus}.apply(dst, options, resolve(x))
+}
+
+// Softplus is the function [Softplus] into a new array.
+func (a *Array) Softplus() (*Array, error) {
+	return a.transform("Softplus", func(dst *Array) error { return Softplus(dst, a) })
+}
+
+// GELU sets dst to x times the chance that a standard normal number lies below x.
+func GELU(dst, x *Array, options ...Option) error {
+	return function{name: "GELU", code: &generated.ArrayGELU}.apply(dst, options, resolve(x))
+}
+
+// GELU is the function [GELU] into a new array.
+func (a *Array) GELU() (*Array, error) {
+	return a.transform("GELU", func(dst *Array) error { return GELU(dst, a) })
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dense"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/generated"
+	"github.com/edgewise/edgewise/internal/compute/dense"
+	"github.com/edgewise/edgewise/internal/compute/strided"
 )
 
 // AddN sets dst to the sum of the terms, in order. Any of them may be dst itself.
@@ -16,7 +16,7 @@ func AddN(dst *Array, terms []*Array, options ...Option) error {
 		if err := checkOutput(dst); err != nil {
 			return err
 		}
-		if !dense.Supports(abi.ArrayAdd, dst.raw().Type()) {
+		if !dense.Supports(&generated.ArrayAdd, dst.raw().Type()) {
 			return fmt.Errorf("the dtype %v is not supported", dst.DType())
 		}
 		// The sum builds up elsewhere if dst is still to be read, or would round it more than once.
@@ -43,7 +43,7 @@ func addInOrder(r *dense.Run, sum *strided.Array, terms []*Array) error {
 	}
 	soFar := resolve(terms[0])
 	for _, term := range terms[1:] {
-		if err := r.Map(abi.ArrayAdd, sum, [2]float64{}, soFar, resolve(term)); err != nil {
+		if err := r.Map(&generated.ArrayAdd, sum, [2]float64{}, soFar, resolve(term)); err != nil {
 			return err
 		}
 		soFar.Array = sum
@@ -63,7 +63,7 @@ func addApart(r *dense.Run, dst *strided.Array, terms []*Array) error {
 		if i == 0 {
 			err = r.Copy(sum, resolve(terms[i]))
 		} else if err = r.Copy(term, resolve(terms[i])); err == nil {
-			err = r.Map(abi.ArrayAdd, sum, [2]float64{}, dense.Input{Array: sum}, dense.Input{Array: term})
+			err = r.Map(&generated.ArrayAdd, sum, [2]float64{}, dense.Input{Array: sum}, dense.Input{Array: term})
 		}
 	}
 	if err != nil {

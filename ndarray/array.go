@@ -6,8 +6,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/shape"
 )
 
@@ -24,7 +25,7 @@ func fail(op string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("ndarray: %s: %w", op, err)
+	return fault.Errorf("ndarray: %s: %w", op, err)
 }
 
 func result(op string, a *strided.Array, err error) (*Array, error) {

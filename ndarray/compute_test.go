@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/core/abi"
 )
 
 // hardNumbers has the special values, and a spread over every exponent of the dtype.

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/dense"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/dense"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
 )
 
 // Copy assigns src to dst, broadcasting it and converting it to dst's dtype.
@@ -127,7 +128,8 @@ func Take[I ~int | ~int32 | ~int64](a *Array, rows []I) (*Array, error) {
 		}
 	}
 	dims[0] = len(rows)
-	return into(a.DType(), dims, func(dst *Array) error {
+	return into(a.DType(), dims, func(dst *Array) (err error) {
+		defer mapped.Arm().Catch(&err)
 		rowBytes := strided.Product(dims[1:]) * a.DType().Size()
 		for i, row := range rows {
 			a.raw().ReadRow(int(row), unsafe.Add(dst.raw().Base(), i*rowBytes))

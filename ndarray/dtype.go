@@ -1,8 +1,8 @@
 package ndarray
 
 import (
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/half"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/half"
 )
 
 // DType is the type of an array's elements.

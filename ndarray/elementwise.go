@@ -7,8 +7,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dense"
+	"github.com/edgewise/edgewise/internal/compute/dense"
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/shape"
 )
 
@@ -30,6 +30,13 @@ func resolve(o Operand) dense.Input {
 	return dense.Input{Array: a.raw()}
 }
 
+func checkOperand(name string, dst *Array, in dense.Input) error {
+	if a := (*Array)(in.Array); a != nil {
+		return cmp.Or(checkInput(name, dst, a), checkElementwise(name, dst, a))
+	}
+	return checkNumber(name, dst, in.Number)
+}
+
 func checkNumber(name string, dst *Array, x float64) error {
 	if t := dst.raw().Type(); t.IsInteger() && !dense.Holds(t, x) {
 		return fmt.Errorf("%s is %v, which %v cannot hold", name, x, t)
@@ -40,7 +47,7 @@ func checkNumber(name string, dst *Array, x float64) error {
 // function is an element-wise operation.
 type function struct {
 	name       string
-	helper     abi.Helper
+	code       *abi.Function
 	parameters [2]float64
 }
 
@@ -49,7 +56,7 @@ func (f function) apply(dst *Array, options []Option, inputs ...dense.Input) err
 		if err := f.check(dst, inputs); err != nil {
 			return err
 		}
-		return r.Map(f.helper, dst.raw(), f.parameters, inputs...)
+		return r.Map(f.code, dst.raw(), f.parameters, inputs...)
 	})
 }
 
@@ -57,20 +64,15 @@ func (f function) check(dst *Array, inputs []dense.Input) error {
 	if err := checkOutput(dst); err != nil {
 		return err
 	}
-	if !dense.Supports(f.helper, dst.raw().Type()) {
+	if !dense.Supports(f.code, dst.raw().Type()) {
 		return fmt.Errorf("the dtype %v is not supported", dst.DType())
 	}
 	for i, in := range inputs {
-		name, a := [...]string{"the first input", "the second input"}[i], (*Array)(in.Array)
-		if a == nil {
-			if err := checkNumber(name, dst, in.Number); err != nil {
-				return err
-			}
-		} else if err := cmp.Or(checkInput(name, dst, a), checkElementwise(name, dst, a)); err != nil {
+		if err := checkOperand([...]string{"the first input", "the second input"}[i], dst, in); err != nil {
 			return err
 		}
 	}
-	if (f.helper == abi.ArrayDiv || f.helper == abi.ArrayMod) && dst.raw().Type().IsInteger() && hasZero(inputs[1]) {
+	if (f.code.Name == "Div" || f.code.Name == "Mod") && dst.raw().Type().IsInteger() && hasZero(inputs[1]) {
 		return errors.New("integer division by zero")
 	}
 	return nil

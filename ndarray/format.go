@@ -6,8 +6,9 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
 )
 
 // An array with more than mostPrinted elements shows only edgeItems at each end of an axis.
@@ -28,8 +29,16 @@ func (a *Array) String() string {
 	default:
 		text.WriteByte(' ')
 	}
-	a.format(&text, 0, a.raw().Base())
+	if err := a.formatAll(&text); err != nil {
+		return "<" + err.Error() + ">"
+	}
 	return text.String()
+}
+
+func (a *Array) formatAll(text *strings.Builder) (err error) {
+	defer mapped.Arm().Catch(&err)
+	a.format(text, 0, a.raw().Base())
+	return nil
 }
 
 func (a *Array) format(text *strings.Builder, axis int, at unsafe.Pointer) {

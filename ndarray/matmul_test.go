@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/cpu"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/guard"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/testutil/guard"
 )
 
 // laidOut copies a matrix to the end of an arena: plain, transposed, or with gaps between all elements.
@@ -107,5 +107,24 @@ func BenchmarkMatMul(b *testing.B) {
 			}
 			b.ReportMetric(2e-9*float64(c.m)*float64(c.k)*float64(c.n)*float64(b.N)/b.Elapsed().Seconds(), "GFLOP/s")
 		})
+	}
+}
+
+func TestBatchedMatMulIsOneProductForEachIndex(t *testing.T) {
+	onEveryPath(t, func(t *testing.T) {
+		for _, size := range [][3]int{{1, 1, 1}, {7, 5, 19}, {50, 300, 270}, {4, 0, 3}} {
+			m, k, n := size[0], size[1], size[2]
+			a, b := smallIntegers(F32, 1, 2, 1, m, k), must(smallIntegers(F32, 2, n, 3, k).Permute(1, 2, 0))
+			got := must(a.MatMul(b))
+			for batch := range 6 {
+				want := must(must(must(a.Index(0, batch/3)).Index(0, 0)).MatMul(must(b.Index(0, batch%3))))
+				if !slices.Equal(floats(must(must(got.Index(0, batch/3)).Index(0, batch%3))), floats(want)) {
+					t.Fatalf("product %d of the sizes %v differs", batch, size)
+				}
+			}
+		}
+	})
+	if _, err := must(Zeros(F32, 2, 1, 1)).MatMul(must(Zeros(F32, 3, 1, 1))); err == nil {
+		t.Error("batches of 2 and 3 are no error")
 	}
 }

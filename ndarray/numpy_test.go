@@ -11,7 +11,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
 // encoded and step are written by testdata/make_chains.py.

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/edgewise/edgewise/internal/dense"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/dense"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
 )
 
 // An Option changes how one call runs.
@@ -26,7 +27,7 @@ func Context(ctx context.Context) Option { return Option{ctx: ctx} }
 var runs = sync.Pool{New: func() any { return new(dense.Run) }}
 
 // compute lends f the memory for a call, and names the operation in its error.
-func compute(op string, options []Option, f func(*dense.Run) error) error {
+func compute(op string, options []Option, f func(*dense.Run) error) (err error) {
 	var merged Option
 	for _, o := range options {
 		if o.ctx != nil {
@@ -39,7 +40,8 @@ func compute(op string, options []Option, f func(*dense.Run) error) error {
 	r := runs.Get().(*dense.Run)
 	defer runs.Put(r)
 	defer r.End()
-	err := r.Begin(merged.ctx, merged.threads)
+	defer mapped.Arm().Catch(&err)
+	err = r.Begin(merged.ctx, merged.threads)
 	if err == nil {
 		err = f(r)
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edgewise/edgewise/internal/dense"
+	"github.com/edgewise/edgewise/internal/compute/dense"
 )
 
 // Sum sets dst to the sum of x along an axis. dst has x's shape without that

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/generated"
+	"github.com/edgewise/edgewise/internal/compute/strided"
 )
 
 // A Scale is a factor of [ScaledAdd]. The zero Scale is 1.
@@ -42,5 +42,5 @@ func ScaledAdd(z *Array, a Scale, x *Array, b Scale, y *Array, options ...Option
 	if err := cmp.Or(firstErr, secondErr); err != nil {
 		return fail(op, err)
 	}
-	return function{op, abi.ArrayScaledAdd, [2]float64{first, second}}.apply(z, options, resolve(x), resolve(y))
+	return function{op, &generated.ArrayScaledAdd, [2]float64{first, second}}.apply(z, options, resolve(x), resolve(y))
 }

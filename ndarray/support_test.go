@@ -3,7 +3,7 @@ package ndarray
 import (
 	"testing"
 
-	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/runtime"
 )
 
@@ -24,10 +24,9 @@ func check(tb testing.TB, err error) {
 }
 
 func onEveryPath(t *testing.T, test func(t *testing.T)) {
-	// With no choice, MatMul may take AVX-512.
-	for _, isa := range []string{abi.Generic, abi.AVX2, ""} {
-		t.Run(isa, func(t *testing.T) {
-			t.Setenv("EDGEWISE_ISA", isa)
+	for isa := range abi.NumISAs {
+		t.Run(isa.String(), func(t *testing.T) {
+			t.Setenv("EDGEWISE_ISA", isa.String())
 			if _, err := runtime.Catalog(); err != nil {
 				t.Skip(err)
 			}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/expect"
-	"github.com/edgewise/edgewise/internal/synthetic"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
@@ -90,7 +90,6 @@ func TestEdgeDataOnABlock(t *testing.T) {
 	g, x, weights, store := skewed(), uniform(ndarray.F64, 1, 120, 5), uniform(ndarray.F64, 2, 303), nn.NewStore(ndarray.F64, 0)
 	targets := []int{9, 5, 77, 0}
 	block := expect.Must(graph.NewSampler(g).Neighbourhood(targets, 1))[0]
-	take := func(a *ndarray.Array, rows []int) *ndarray.Array { return expect.Must(ndarray.Take(a, rows)) }
 	xs, ws := take(x, block.Nodes), take(weights, block.Edges)
 
 	attention := nn.NewGAT(store.Sub("gat"), nn.GATConfig{In: 5, EdgeIn: 1, Out: 3, Heads: 2}).Forward

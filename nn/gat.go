@@ -32,11 +32,16 @@ type GATConfig struct {
 	// Dropout applies to the attention weights. Slope is 0.2 by default.
 	Dropout, Slope      float64
 	NoSelfLoops, NoBias bool
+	// ZeroSlope makes a Slope of 0 mean 0.
+	ZeroSlope bool
 }
 
 // NewGAT adds the layer's tensors to the store.
 func NewGAT(store *Store, c GATConfig) GAT {
-	c.Heads, c.Slope = cmp.Or(c.Heads, 1), cmp.Or(c.Slope, 0.2)
+	c.Heads = cmp.Or(c.Heads, 1)
+	if !c.ZeroSlope {
+		c.Slope = cmp.Or(c.Slope, defaultSlope)
+	}
 	if valid := c.Dropout >= 0 && c.Dropout <= 1; !valid {
 		store.fail("", fmt.Errorf("the dropout rate is %v, want from 0 to 1", c.Dropout))
 	}

@@ -2,11 +2,11 @@ package nn
 
 import (
 	"context"
-	"errors"
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -19,17 +19,21 @@ type GCN struct {
 	lin   Linear
 	bias  *ndarray.Array
 	loops bool
+	// plain leaves the weights as they are.
+	plain bool
 }
 
 // GCNConfig describes a [GCN].
 type GCNConfig struct {
 	In, Out             int
 	NoSelfLoops, NoBias bool
+	// NoNormalize sums the messages with their own weights, and adds no loops either.
+	NoNormalize bool
 }
 
 // NewGCN adds the layer's tensors to the store.
 func NewGCN(store *Store, c GCNConfig) GCN {
-	l := GCN{lin: newProjection(store.Sub("lin"), c.In, c.Out), loops: !c.NoSelfLoops}
+	l := GCN{lin: newProjection(store.Sub("lin"), c.In, c.Out), loops: !c.NoSelfLoops && !c.NoNormalize, plain: c.NoNormalize}
 	if !c.NoBias {
 		l.bias = store.filled("bias", 0, c.Out)
 	}
@@ -41,10 +45,19 @@ func (l GCN) Forward(s *Scope, in Input) autodiff.Value {
 	if !s.ready(l.lin.store) {
 		return autodiff.Value{}
 	}
-	g, norm := l.graph(in.Graph), s.gcnNorm(normKey{in.Graph, in.Edge, in.Degrees, l.loops}, s.Param(l.lin.weight))
-	return s.addBias(l.lin.around(s, in.Src, func(x autodiff.Value) autodiff.Value {
-		return autodiff.Reduce(g, edgewise.Sum, autodiff.Mul(autodiff.Src(x), autodiff.Edge(norm)))
-	}), l.bias)
+	weights := in.Edge
+	if !l.plain {
+		weights = s.gcnNorm(normKey{in.Graph, in.Edge, in.Degrees, l.loops}, s.Param(l.lin.weight))
+	} else if given(weights) {
+		weights = weights.Reshape(-1)
+	}
+	aggregate := func(x autodiff.Value) autodiff.Value {
+		if !given(weights) {
+			return autodiff.Reduce(in.Graph, edgewise.Sum, autodiff.Src(x))
+		}
+		return autodiff.Reduce(l.graph(in.Graph), edgewise.Sum, autodiff.Mul(autodiff.Src(x), autodiff.Edge(weights)))
+	}
+	return s.addBias(l.lin.aggregated(s, in.Src, aggregate), l.bias)
 }
 
 func (l GCN) graph(g autodiff.Graph) autodiff.Graph {
@@ -58,7 +71,7 @@ func (l GCN) graph(g autodiff.Graph) autodiff.Graph {
 // weights. The entries for a block's Nodes go into [Input].Degrees.
 func (l GCN) Degrees(ctx context.Context, g *graph.Graph, weights *ndarray.Array) (*ndarray.Array, error) {
 	if g.IsBipartite() {
-		return nil, errors.New("nn: the graph is bipartite, want the full graph that blocks are cut from")
+		return nil, fault.New("nn: the graph is bipartite, want the full graph that blocks are cut from")
 	}
 	args := []autodiff.Arg{autodiff.GraphArg(g), autodiff.ArrayArg(weights)}
 	program, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {

@@ -6,9 +6,9 @@ import (
 	"math"
 
 	"github.com/edgewise/edgewise/autodiff"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/index"
-	"github.com/edgewise/edgewise/internal/topology"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/shape"
 )
 

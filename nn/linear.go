@@ -54,8 +54,8 @@ func (l Linear) project(s *Scope, x autodiff.Value) autodiff.Value {
 // matrix has the shape (in, out).
 func (l Linear) matrix(s *Scope) autodiff.Value { return s.Param(l.weight).Permute() }
 
-// around applies the weight before or after a linear aggregation, whichever is cheaper.
-func (l Linear) around(s *Scope, x autodiff.Value, aggregate func(autodiff.Value) autodiff.Value) autodiff.Value {
+// aggregated applies the weight before or after a linear aggregation, whichever is cheaper.
+func (l Linear) aggregated(s *Scope, x autodiff.Value, aggregate func(autodiff.Value) autodiff.Value) autodiff.Value {
 	if !s.isSparse(x) && (s.onBlocks || l.in <= l.out) {
 		return l.project(s, aggregate(x))
 	}

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/edgewise/edgewise/autodiff"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/index"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/shape"
 )
 

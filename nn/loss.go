@@ -8,8 +8,9 @@ import (
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -23,10 +24,10 @@ func CrossEntropy(logits, labels autodiff.Value) autodiff.Value {
 // MaskLabels returns the labels in int64, with -1 for all but the given nodes.
 func MaskLabels[I graph.Index](labels *ndarray.Array, nodes []I) (*ndarray.Array, error) {
 	if len(labels.Shape()) != 1 || !dtype.Type(labels.DType()).IsInteger() {
-		return nil, fmt.Errorf("nn: the labels are %v%v, want a vector of integers", labels.DType(), labels.Shape())
+		return nil, fault.Errorf("nn: the labels are %v%v, want a vector of integers", labels.DType(), labels.Shape())
 	}
 	if err := index.Check("nodes", nodes, labels.Size()); err != nil {
-		return nil, fmt.Errorf("nn: %w", err)
+		return nil, fault.Errorf("nn: %w", err)
 	}
 	all, err := labels.Convert(ndarray.I64)
 	if err != nil {

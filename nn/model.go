@@ -1,115 +1,53 @@
 package nn
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 )
-
-// A Kind is the layer that a [Model] is made of.
-type Kind string
-
-// The kinds, which are PyG's models GCN, GraphSAGE and GAT.
-const (
-	KindGCN  Kind = "gcn"
-	KindSAGE Kind = "sage"
-	KindGAT  Kind = "gat"
-)
-
-// An Activation comes between a model's layers. The values are PyG's, and the empty one is ReLU.
-type Activation string
-
-// The activations.
-const (
-	ReLU      Activation = "relu"
-	ELU       Activation = "elu"
-	LeakyReLU Activation = "leaky_relu"
-	Tanh      Activation = "tanh"
-	Sigmoid   Activation = "sigmoid"
-)
-
-var activations = map[Activation]func(autodiff.Value) autodiff.Value{
-	ReLU: autodiff.Value.ReLU, Tanh: autodiff.Value.Tanh, Sigmoid: autodiff.Value.Sigmoid,
-	ELU:       func(x autodiff.Value) autodiff.Value { return x.ELU(1) },
-	LeakyReLU: func(x autodiff.Value) autodiff.Value { return x.LeakyReLU(0.01) },
-}
-
-// Settings describes a [Model].
-type Settings struct {
-	Kind Kind
-	// In is the width of the features.
-	In         int
-	Layers     []LayerSize
-	Activation Activation
-	// Aggregation is for GraphSAGE.
-	Aggregation Aggregation
-	// Dropout applies between the layers, and to GAT's attention.
-	Dropout float64
-}
-
-// LayerSize is the width of a layer's result. For GAT it is that of each head.
-type LayerSize struct {
-	Out, Heads int
-	MeanHeads  bool
-}
-
-func (l LayerSize) width() int {
-	if l.MeanHeads {
-		return l.Out
-	}
-	return l.Out * max(l.Heads, 1)
-}
 
 // A Model is a stack of layers in f32, with the tensors of PyG's model of its kind.
 type Model struct {
 	settings Settings
 	store    *Store
 	layers   []func(*Scope, Input) autodiff.Value
-	// assumed lists the settings that neither a file nor the caller gave.
+	// assumed names the options that neither a file nor the caller gave.
 	assumed []string
 }
 
-var errNoModel = errors.New("nn: the model is nil, or not from NewModel or LoadModel")
+var errNoModel = fault.New("nn: the model is nil, or not from NewModel or LoadModel")
 
 // NewModel returns an untrained model.
 func NewModel(s Settings, seed uint64) (*Model, error) {
-	return newModel(s, seed, naming{layer: stackedName})
+	names := make([]naming, len(s.Layers))
+	for i := range names {
+		names[i].prefix = fmt.Sprint("convs.", i, ".")
+	}
+	return newModel(s, seed, names)
 }
 
-// naming is where a model's tensors are.
+// naming is where a layer's tensors are.
 type naming struct {
-	layer func(int) string
+	prefix string
 	// splitGAT is for PyG before 2.5, whose GAT has lin_src and lin_dst.
 	splitGAT bool
 }
 
-func stackedName(layer int) string { return fmt.Sprint("convs.", layer) }
-
-func newModel(s Settings, seed uint64, names naming) (*Model, error) {
-	s.Layers, s.Activation, s.Aggregation = slices.Clone(s.Layers), cmp.Or(s.Activation, ReLU), cmp.Or(s.Aggregation, Mean)
+func newModel(s Settings, seed uint64, names []naming) (*Model, error) {
+	s = s.completed()
 	if err := s.check(); err != nil {
-		return nil, fmt.Errorf("nn: %w", err)
+		return nil, fault.Errorf("nn: %w", err)
 	}
 	m, in := &Model{settings: s, store: NewStore(ndarray.F32, seed)}, s.In
 	for i, size := range s.Layers {
-		switch store := m.store.Sub(names.layer(i)); s.Kind {
-		case KindGCN:
-			m.layers = append(m.layers, NewGCN(store, GCNConfig{In: in, Out: size.Out}).Forward)
-		case KindSAGE:
-			m.layers = append(m.layers, NewSAGE(store, SAGEConfig{In: in, Out: size.Out, Aggregation: s.Aggregation}).Forward)
-		case KindGAT:
-			c := GATConfig{In: in, Out: size.Out, Heads: size.Heads, MeanHeads: size.MeanHeads, Dropout: s.Dropout}
-			if names.splitGAT {
-				c.DstIn = in
-			}
-			m.layers = append(m.layers, NewGAT(store, c).Forward)
-		}
+		m.layers = append(m.layers, s.newLayer(&Store{m.store.all, names[i].prefix}, in, size, names[i].splitGAT))
 		in = size.width()
 	}
 	if err := m.store.Err(); err != nil {
@@ -118,22 +56,26 @@ func newModel(s Settings, seed uint64, names naming) (*Model, error) {
 	return m, nil
 }
 
-func (s Settings) check() error {
-	switch validRate := s.Dropout >= 0 && s.Dropout <= 1; {
-	case !slices.Contains([]Kind{KindGCN, KindSAGE, KindGAT}, s.Kind):
-		return fmt.Errorf("the model is %.40q, want gcn, sage or gat", s.Kind)
-	case len(s.Layers) == 0:
-		return errors.New("the model has no layers")
-	case activations[s.Activation] == nil:
-		return fmt.Errorf("the activation is %.40q, want relu, elu, leaky_relu, tanh or sigmoid", s.Activation)
-	case !validRate:
-		return fmt.Errorf("the dropout rate is %v, want from 0 to 1", s.Dropout)
-	case s.Kind != KindSAGE && s.Aggregation != Mean:
-		return fmt.Errorf("the aggregation is %.40q, but only sage has a choice", s.Aggregation)
-	case s.Kind != KindGAT && slices.ContainsFunc(s.Layers, func(l LayerSize) bool { return l.Heads > 1 }):
-		return errors.New("a layer has several heads, which only gat can have")
+func (s Settings) newLayer(store *Store, in int, size LayerSize, splitGAT bool) func(*Scope, Input) autodiff.Value {
+	noLoops := s.SelfLoops == Off
+	switch s.Kind {
+	case KindGCN:
+		return NewGCN(store, GCNConfig{
+			In: in, Out: size.Out, NoSelfLoops: noLoops, NoBias: s.NoBias, NoNormalize: s.Normalize == Off,
+		}).Forward
+	case KindSAGE:
+		return NewSAGE(store, SAGEConfig{
+			In: in, Out: size.Out, Aggregation: s.Aggregation, NoBias: s.NoBias, NoRoot: s.NoRoot, Normalize: s.Normalize == On,
+		}).Forward
 	}
-	return nil
+	c := GATConfig{
+		In: in, Out: size.Out, Heads: size.Heads, MeanHeads: size.MeanHeads, Dropout: s.Dropout,
+		Slope: *s.Slope, ZeroSlope: *s.Slope == 0, NoSelfLoops: noLoops, NoBias: s.NoBias,
+	}
+	if splitGAT {
+		c.DstIn = in
+	}
+	return NewGAT(store, c).Forward
 }
 
 func (m *Model) valid() bool { return m != nil && m.store != nil }
@@ -143,9 +85,7 @@ func (m *Model) Settings() Settings {
 	if !m.valid() {
 		return Settings{}
 	}
-	s := m.settings
-	s.Layers = slices.Clone(s.Layers)
-	return s
+	return m.settings.completed()
 }
 
 // Store returns the model's tensors.
@@ -167,23 +107,31 @@ func (m *Model) Forward(s *Scope, x autodiff.Value, graphs ...autodiff.Graph) au
 	}
 	s.onBlocks = len(graphs) > 1
 	defer func() { s.onBlocks = false }()
-	return m.forward(s, Input{Src: x}, graphs)
+	inputs := make([]Input, len(m.layers))
+	for i := range inputs {
+		inputs[i].Graph = graphs[i%len(graphs)]
+	}
+	inputs[0].Src = x
+	return m.forward(s, inputs)
 }
 
-func (m *Model) forward(s *Scope, in Input, graphs []autodiff.Graph) (x autodiff.Value) {
-	for i, layer := range m.layers {
+// forward takes each layer's input, of which only the first has features.
+func (m *Model) forward(s *Scope, inputs []Input) (x autodiff.Value) {
+	for i, in := range inputs {
 		if i > 0 {
-			in = Input{Src: s.Dropout(activations[m.settings.Activation](x), m.settings.Dropout)}
+			in.Src = s.Dropout(m.settings.activation()(x), m.settings.Dropout)
 		}
-		in.Graph = graphs[i%len(graphs)]
-		x = layer(s, in)
+		x = m.layers[i](s, in)
 	}
 	return x
 }
 
 // Infer returns the logits of every node, on at most so many threads, or all cores for 0.
 func (m *Model) Infer(ctx context.Context, g *graph.Graph, features *ndarray.Array, threads int) (*ndarray.Array, error) {
-	features, err := m.accept(g, features)
+	if err := m.checkInput(g, features); err != nil {
+		return nil, err
+	}
+	features, err := asF32("the features", features)
 	if err != nil {
 		return nil, err
 	}
@@ -199,17 +147,39 @@ func (m *Model) Infer(ctx context.Context, g *graph.Graph, features *ndarray.Arr
 	return session.Run(ctx, args...)
 }
 
-// accept checks a whole graph's features, and returns them contiguous and in f32.
-func (m *Model) accept(g *graph.Graph, features *ndarray.Array) (*ndarray.Array, error) {
+// checkInput checks a whole graph and its features.
+func (m *Model) checkInput(g *graph.Graph, features *ndarray.Array) error {
 	switch {
 	case !m.valid():
-		return nil, errNoModel
+		return errNoModel
 	case g == nil || g.IsBipartite():
-		return nil, errors.New("nn: the graph is nil or bipartite, want one set of nodes")
+		return fault.New("nn: the graph is nil or bipartite, want one set of nodes")
 	case !slices.Equal(features.Shape(), []int{g.NumSrc(), m.settings.In}):
-		return nil, fmt.Errorf("nn: the features have shape %v, want (%d, %d): a row for each node, as wide as the model's input", features.Shape(), g.NumSrc(), m.settings.In)
-	case features.DType() == ndarray.F32 && features.IsContiguous():
-		return features, nil
+		return fault.Errorf("nn: the features have shape %v, want (%d, %d): a row for each node, as wide as the model's input",
+			features.Shape(), g.NumSrc(), m.settings.In)
+	case dtype.Type(features.DType()).IsComplex():
+		return fault.Errorf("nn: the features have dtype %v, want real numbers", features.DType())
 	}
-	return features.Convert(ndarray.F32)
+	return nil
+}
+
+func isPlainF32(a *ndarray.Array) bool { return a.DType() == ndarray.F32 && a.IsContiguous() }
+
+// asF32 returns the array contiguous and in f32, which must hold its numbers.
+func asF32(name string, a *ndarray.Array) (*ndarray.Array, error) {
+	if isPlainF32(a) {
+		return a, nil
+	}
+	return convert(name, a, ndarray.F32)
+}
+
+func convert(name string, a *ndarray.Array, t ndarray.DType) (*ndarray.Array, error) {
+	converted, err := a.Convert(t)
+	if err != nil {
+		return nil, err
+	}
+	if err := strided.CheckConverted((*strided.Array)(converted), (*strided.Array)(a)); err != nil {
+		return nil, fault.Errorf("nn: %s: %w", name, err)
+	}
+	return converted, nil
 }

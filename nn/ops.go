@@ -1,13 +1,13 @@
 package nn
 
 import (
-	"fmt"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/strided"
-	"github.com/edgewise/edgewise/internal/topology"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -21,11 +21,11 @@ func byType(single, double func(*autodiff.Call) error) func(*autodiff.Call) erro
 	return func(c *autodiff.Call) error {
 		switch t := c.Inputs[0].DType(); t {
 		case ndarray.F32:
-			return single(c)
+			return fault.Invalid(single(c))
 		case ndarray.F64:
-			return double(c)
+			return fault.Invalid(double(c))
 		default:
-			return fmt.Errorf("the dtype is %v, want f32 or f64", t)
+			return fault.Errorf("the dtype is %v, want f32 or f64", t)
 		}
 	}
 }

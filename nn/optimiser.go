@@ -2,11 +2,10 @@ package nn
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
 
 	"github.com/edgewise/edgewise/autodiff"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -33,7 +32,7 @@ type SGDConfig struct{ Rate, Momentum, WeightDecay float64 }
 func NewSGD(store *Store, c SGDConfig) (*Optimiser, error) {
 	c.Rate = cmp.Or(c.Rate, 1e-3)
 	if valid := c.Rate > 0 && c.Momentum >= 0 && c.WeightDecay >= 0; !valid {
-		return nil, fmt.Errorf("nn: SGD has the settings %+v, want none negative", c)
+		return nil, fault.Errorf("nn: SGD has the settings %+v, want none negative", c)
 	}
 	return newOptimiser(store, c.WeightDecay, func(p *parameter) error {
 		return cmp.Or(
@@ -50,7 +49,7 @@ type AdamConfig struct{ Rate, Beta1, Beta2, Epsilon, WeightDecay float64 }
 func NewAdam(store *Store, c AdamConfig) (*Optimiser, error) {
 	c = AdamConfig{cmp.Or(c.Rate, 1e-3), cmp.Or(c.Beta1, 0.9), cmp.Or(c.Beta2, 0.999), cmp.Or(c.Epsilon, 1e-8), c.WeightDecay}
 	if valid := min(c.Rate, c.Beta1, c.Beta2, c.Epsilon, c.WeightDecay) >= 0 && max(c.Beta1, c.Beta2) < 1; !valid {
-		return nil, fmt.Errorf("nn: Adam has the settings %+v, want none negative, and betas below 1", c)
+		return nil, fault.Errorf("nn: Adam has the settings %+v, want none negative, and betas below 1", c)
 	}
 	return newOptimiser(store, c.WeightDecay, func(p *parameter) error {
 		// Both corrections of the bias are moved into scalars.
@@ -98,7 +97,7 @@ func newOptimiser(store *Store, weightDecay float64, update func(*parameter) err
 // the session a new seed, so that the next run drops other elements.
 func (o *Optimiser) Step(session *autodiff.Session) error {
 	if o == nil {
-		return errors.New("nn: the optimiser is nil")
+		return fault.New("nn: the optimiser is nil")
 	}
 	moved := false
 	for _, p := range o.parameters {
@@ -113,7 +112,7 @@ func (o *Optimiser) Step(session *autodiff.Session) error {
 		}
 	}
 	if !moved {
-		return errors.New("nn: the session has no gradient for any of the optimiser's parameters; call Gradient first")
+		return fault.New("nn: the session has no gradient for any of the optimiser's parameters; call Gradient first")
 	}
 	o.steps++
 	session.SetSeed(o.seed<<32 + o.steps)

@@ -1,17 +1,19 @@
 package nn
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/index"
-	"github.com/edgewise/edgewise/internal/strided"
-	"github.com/edgewise/edgewise/internal/topology"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -60,17 +62,29 @@ func (r *request) prepareArgs() (err error) {
 		}
 		nodes = blocks[0].Nodes
 	}
-	r.args = append(r.args[:0], autodiff.Arg{}, autodiff.ArrayArg(r.features))
+	gathered, err := r.gather(nodes)
+	if err != nil {
+		return err
+	}
+	r.args = append(r.args[:0], autodiff.ArrayArg(gathered))
 	if r.inPlace {
 		if err := r.buildOuter(nodes); err != nil {
 			return err
 		}
-		r.args = append(r.args, autodiff.GraphArg((*graph.Graph)(&r.outer)))
+		r.args = append(r.args, autodiff.ArrayArg(r.features), autodiff.GraphArg((*graph.Graph)(&r.outer)))
 	}
 	for _, block := range blocks {
 		r.args = append(r.args, autodiff.GraphArg(block.Graph))
+		if r.weights == nil {
+			continue
+		}
+		weights, weightsErr := ndarray.Take(r.weights, block.Edges)
+		degrees, degreesErr := ndarray.Take(r.degrees, block.Nodes)
+		if err := cmp.Or(weightsErr, degreesErr); err != nil {
+			return err
+		}
+		r.args = append(r.args, autodiff.ArrayArg(weights), autodiff.ArrayArg(degrees))
 	}
-	r.args[0] = autodiff.ArrayArg(r.gather(nodes))
 	return nil
 }
 
@@ -96,12 +110,20 @@ func (r *request) buildOuter(nodes []int) error {
 	return nil
 }
 
-func (r *request) gather(nodes []int) *ndarray.Array {
+func (r *request) gather(nodes []int) (_ *ndarray.Array, err error) {
+	if !isPlainF32(r.features) {
+		rows, err := ndarray.Take(r.features, nodes)
+		if err != nil {
+			return nil, err
+		}
+		return asF32("the neighbourhood's features", rows)
+	}
+	defer mapped.Arm().Catch(&err)
 	all, width := elements[float32](r.features), dim(r.features, 1)
 	r.gathered = slices.Grow(r.gathered[:0], len(nodes)*width+1) // Even an empty array needs an address.
 	for _, node := range nodes {
 		r.gathered = append(r.gathered, all[node*width:][:width]...)
 	}
 	r.input.Rebind(unsafe.Pointer(unsafe.SliceData(r.gathered)), dtype.F32, []int{len(nodes), width})
-	return (*ndarray.Array)(&r.input)
+	return (*ndarray.Array)(&r.input), nil
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -28,13 +30,13 @@ type tensors struct {
 	err     error
 }
 
-var errNoStore = errors.New("nn: the store is nil, or not from NewStore")
+var errNoStore = fault.New("nn: the store is nil, or not from NewStore")
 
 // NewStore returns an empty store for f32 or f64 weights. The seed and a tensor's name decide its first values.
 func NewStore(t ndarray.DType, seed uint64) *Store {
 	s := &Store{all: &tensors{dtype: t, seed: seed, byName: map[string]*ndarray.Array{}, trained: map[string]bool{}}}
 	if t != ndarray.F32 && t != ndarray.F64 {
-		s.all.err = fmt.Errorf("nn: the store's dtype is %v, want f32 or f64", t)
+		s.all.err = fault.Errorf("nn: the store's dtype is %v, want f32 or f64", t)
 	}
 	return s
 }
@@ -59,7 +61,7 @@ func (s *Store) Err() error {
 
 func (s *Store) fail(name string, err error) {
 	if s.valid() && s.all.err == nil && err != nil {
-		s.all.err = fmt.Errorf("nn: %s: %w", cmp.Or(strings.TrimSuffix(s.prefix+name, "."), "the store's root"), err)
+		s.all.err = fault.Errorf("nn: %s: %w", cmp.Or(strings.TrimSuffix(s.prefix+name, "."), "the store's root"), err)
 	}
 }
 
@@ -96,6 +98,22 @@ func (s *Store) Parameter(name string, bound float64, dims ...int) *ndarray.Arra
 	return a
 }
 
+// Add puts an array itself into the store: floats of the store's dtype, or integers. An optimiser changes it if it is trained.
+// A tied weight has one array under several names, and is trained under one of them.
+func (s *Store) Add(name string, a *ndarray.Array, isTrained bool) {
+	switch raw := (*strided.Array)(a); {
+	case s.Err() != nil:
+	case s.Tensor(name) != nil:
+		s.fail(name, errNameTaken)
+	case !raw.Valid() || raw.ReadOnly() || (isTrained || raw.Type().IsFloat()) && a.DType() != s.all.dtype:
+		s.fail(name, fmt.Errorf("want a writable array of %v, or one of integers that is not trained", s.all.dtype))
+	default:
+		s.all.byName[s.prefix+name], s.all.trained[s.prefix+name] = a, isTrained
+	}
+}
+
+var errNameTaken = errors.New("two layers have this name; give each its own Sub")
+
 // glorot adds a parameter whose last two axes are its fans.
 func (s *Store) glorot(name string, dims ...int) *ndarray.Array {
 	return s.Parameter(name, math.Sqrt(6/float64(dims[len(dims)-2]+dims[len(dims)-1])), dims...)
@@ -123,7 +141,7 @@ func (s *Store) add(name string, t ndarray.DType, value float64, dims ...int) *n
 	case s.Err() != nil:
 		return nil
 	case s.Tensor(name) != nil:
-		s.fail(name, errors.New("two layers have this name; give each its own Sub"))
+		s.fail(name, errNameTaken)
 		return nil
 	case slices.ContainsFunc(dims, func(n int) bool { return n < 1 }):
 		s.fail(name, fmt.Errorf("the sizes are %v, want each at least 1", dims))
@@ -141,8 +159,10 @@ type Relation struct{ Src, Name, Dst string }
 
 // HeteroConv returns the name for [Store.Sub] of the relation's layer within one of PyG's HeteroConv modules.
 func (r Relation) HeteroConv() string {
-	return "convs.<" + r.Src + "___" + r.Name + "___" + r.Dst + ">"
+	return "convs.<" + strings.ReplaceAll(r.Src+"___"+r.Name+"___"+r.Dst, ".", "#") + ">"
 }
 
 // ToHetero returns its name within a layer that PyG's to_hetero has converted.
-func (r Relation) ToHetero() string { return r.Src + "__" + r.Name + "__" + r.Dst }
+func (r Relation) ToHetero() string {
+	return strings.NewReplacer(" ", "_", "-", "_", ":", "_").Replace(r.Src + "__" + r.Name + "__" + r.Dst)
+}

@@ -10,26 +10,40 @@ import (
 	"strings"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/atomicfile"
-	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/sys/atomicfile"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
-// A file without a version is PyG's own state dict, which version 1 adds only metadata to.
-const versionKey, formatVersion = "edgewise.format_version", "1"
+// A file without a version is PyG's own state dict, which our versions add only metadata to.
+const (
+	versionKey   = "edgewise.format_version"
+	firstVersion = "1"
+	// optionsVersion marks a model with options that a reader of version 1 would overlook.
+	optionsVersion = "1.1"
+)
 
-// Save writes the store's tensors as safetensors, under their full names, with
-// the metadata and a format version. A failure leaves the old file whole.
+// Save writes the store's tensors as safetensors, under their full names, with the metadata
+// and a format version. It refuses those of a diverged model. A failure leaves the old file whole.
 func (s *Store) Save(path string, metadata map[string]string) error {
+	return s.save(path, metadata, firstVersion)
+}
+
+func (s *Store) save(path string, metadata map[string]string, version string) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
 	arrays, recorded := map[string]*ndarray.Array{}, map[string]string{}
 	for _, name := range s.Names() {
+		if (*strided.Array)(s.Tensor(name)).NextNonFinite(0) >= 0 {
+			return fault.Errorf("nn: %s is not finite, as in a model that has diverged, so nothing is saved", s.prefix+name)
+		}
 		arrays[s.prefix+name] = s.Tensor(name)
 	}
 	maps.Copy(recorded, metadata)
-	recorded[versionKey] = formatVersion
+	recorded[versionKey] = version
 	return atomicfile.WriteAll(context.Background(), atomicfile.File{Path: path, Write: func(w io.Writer) error {
 		return formats.WriteSafetensors(w, arrays, recorded)
 	}})
@@ -44,30 +58,37 @@ func (s *Store) Load(path string) error {
 	return errors.Join(s.LoadFrom(file), file.Close())
 }
 
-// LoadFrom sets the store's tensors from a state dict, in any float type. Under
+// LoadFrom sets the store's tensors from a state dict or a checkpoint, in any float type. Under
 // the store's prefix, the file must have exactly the store's names and shapes.
 // If it fails, no tensor has changed.
 func (s *Store) LoadFrom(file *formats.File) error {
-	if err := errors.Join(s.Err(), checkStateDict(file)); err != nil {
+	d, err := openStateDict(file)
+	if err := errors.Join(s.Err(), err); err != nil {
 		return err
 	}
-	members, loaded := file.Members(), map[string]*ndarray.Array{}
+	return s.load(d)
+}
+
+func (s *Store) load(d *stateDict) error {
+	loaded := map[string]*ndarray.Array{}
 	var faults []string
 	for _, name := range s.Names() {
 		full, own := s.prefix+name, s.Tensor(name)
-		if !slices.Contains(members, full) {
+		if !d.has(full) {
 			faults = append(faults, full+" is missing")
 			continue
 		}
-		a, err := file.Array(full)
+		a, err := d.array(full)
 		if err != nil {
 			return err
 		}
-		if loaded[name] = a; !slices.Equal(a.Shape(), own.Shape()) || dtype.Type(a.DType()).IsFloat() != dtype.Type(own.DType()).IsFloat() {
+		if !slices.Equal(a.Shape(), own.Shape()) || dtype.Type(a.DType()).IsFloat() != dtype.Type(own.DType()).IsFloat() {
 			faults = append(faults, fmt.Sprintf("%s is %v%v, want %v%v", full, a.DType(), a.Shape(), own.DType(), own.Shape()))
+		} else if loaded[name], err = convert(full, a, own.DType()); err != nil {
+			return err
 		}
 	}
-	for _, full := range members {
+	for _, full := range d.names() {
 		if name, ours := strings.CutPrefix(full, s.prefix); ours && s.Tensor(name) == nil {
 			faults = append(faults, full+" is not used")
 		}
@@ -77,7 +98,7 @@ func (s *Store) LoadFrom(file *formats.File) error {
 		if len(faults) > mostListed {
 			faults = append(faults[:mostListed], fmt.Sprint("and ", len(faults)-mostListed, " more"))
 		}
-		return fmt.Errorf("nn: the weights do not fit the model: %s", strings.Join(faults, "; "))
+		return fault.Errorf("nn: the weights do not fit the model: %s", strings.Join(faults, "; "))
 	}
 	for name, a := range loaded {
 		if err := ndarray.Copy(s.Tensor(name), a); err != nil {
@@ -87,12 +108,16 @@ func (s *Store) LoadFrom(file *formats.File) error {
 	return nil
 }
 
-func checkStateDict(file *formats.File) error {
-	if file.Members() == nil {
-		return fmt.Errorf("nn: the weights are a %v file without named tensors, want safetensors", file.Format())
+func openStateDict(file *formats.File) (*stateDict, error) {
+	if len(file.Members()) == 0 {
+		return nil, fault.Errorf("nn: the weights are a %v file without named tensors, want safetensors or a state dict from torch.save", file.Format())
 	}
-	if version, has := file.Metadata()[versionKey]; has && version != formatVersion {
-		return fmt.Errorf("nn: the weights have the format version %.20q, and this release reads up to %s", version, formatVersion)
+	if version, has := file.Metadata()[versionKey]; has && version != firstVersion && version != optionsVersion {
+		return nil, fault.Errorf("nn: the weights have the format version %.20q, and this release reads up to %s", version, optionsVersion)
 	}
-	return nil
+	file, err := file.StateDict("")
+	if err != nil {
+		return nil, err
+	}
+	return newStateDict(file), nil
 }

@@ -8,20 +8,24 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/guard"
-	"github.com/edgewise/edgewise/internal/index"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/generated"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/testutil/guard"
 )
 
-func vectorCatalog(t *testing.T) abi.Catalog {
-	t.Setenv("EDGEWISE_ISA", abi.AVX2)
-	catalog, err := Catalog()
-	if err != nil {
-		t.Skip(err)
+// inEachSet runs a test on each set of vector instructions that the CPU has.
+func inEachSet(t *testing.T, test func(*testing.T, abi.ISA)) {
+	for isa := abi.AVX2; isa < abi.NumISAs; isa++ {
+		t.Run(isa.String(), func(t *testing.T) {
+			if t.Parallel(); !detect().ISA.Runs(isa) {
+				t.Skip("this CPU or build lacks it")
+			}
+			test(t, isa)
+		})
 	}
-	return catalog
 }
 
 // positions is the number of edges, and of rows in each array.
@@ -112,7 +116,7 @@ func (b *bench) run(k *abi.Kernel, vector abi.Func, wide bool, args abi.Args, ru
 
 // lengths lists every run length that the tile accepts, up to a few unrolled loops' worth.
 func lengths(k *abi.Kernel, tile abi.Tile) (accepted []int) {
-	for length := range 129 {
+	for length := range 257 {
 		anyLength := k.Output.Uniform && tile.Span == 0 && length <= 50
 		if anyLength || !k.Output.Uniform && tile.Covers(length) || tile.Span > 0 && length == tile.Span*tile.Lanes {
 			accepted = append(accepted, length)
@@ -122,7 +126,7 @@ func lengths(k *abi.Kernel, tile abi.Tile) (accepted []int) {
 }
 
 // inexact matches the kernels with a series, and the gradients of prod, which divide by sums.
-var inexact = regexp.MustCompile(`_(exp|log|elu|sigmoid|tanh|prod)_`)
+var inexact = regexp.MustCompile(`_(exp|log|elu|sigmoid|tanh|prod|sin|cos|log1p|expm1|erf|atan2|acosh|pow|softplus|gelu)_`)
 
 func comparison(k *abi.Kernel) func(a, b float64) bool {
 	tolerance := 0.0
@@ -134,27 +138,44 @@ func comparison(k *abi.Kernel) func(a, b float64) bool {
 	}
 }
 
+// everyKernel tells of each whether it serves int64 indices.
+func everyKernel(catalog *abi.Table) map[*abi.Kernel]bool {
+	variants := slices.Concat(catalog.Helpers[:]...)
+	for _, op := range catalog.Ops {
+		variants = slices.Concat(variants, op.Parts.ForwardPart().Variants, op.Parts.GradientPart().Variants)
+	}
+	for _, f := range catalog.Functions {
+		variants = append(variants, f.Variants...)
+	}
+	isWide := map[*abi.Kernel]bool{}
+	for _, v := range variants {
+		for _, byIndex := range v.Family {
+			isWide[byIndex[0]], isWide[byIndex[1]] = false, true
+		}
+	}
+	return isWide
+}
+
 // TestEveryVectorLoopMatchesPortableCode runs each tile of each body, whether or not the planner would pick it.
-func TestEveryVectorLoopMatchesPortableCode(t *testing.T) {
-	catalog, b := vectorCatalog(t), &bench{}
+func TestEveryVectorLoopMatchesPortableCode(t *testing.T) { inEachSet(t, compareEveryLoop) }
+
+func compareEveryLoop(t *testing.T, isa abi.ISA) {
+	b := &bench{}
 	for range abi.MaxInputs + 4 {
 		b.arenas = append(b.arenas, guard.Arena(t, 1<<14))
 	}
-	isWide := map[uint16]bool{}
-	for _, family := range catalog.Families {
-		for _, byIndex := range family {
-			isWide[byIndex[1]] = true
+	for k, isWide := range everyKernel(&generated.Table) {
+		code := (&abi.Variant{Family: &abi.Family{{k}}}).Code(dtype.F32, dtype.I32, isa)
+		if code.ISA != isa {
+			continue
 		}
-	}
-	for number := range catalog.Kernels {
-		k := &catalog.Kernels[number]
-		for shape, tile := range k.Tiles {
+		for shape, tile := range code.Tiles {
 			for _, length := range lengths(k, tile) {
 				args := abi.Args{Rows: positions, Tile: shape, Length: length, Width: length, Fill32: 7, Fill64: 7}
 				for i, mode := range []abi.Mode{0, abi.Average, abi.Resume | abi.Relay} {
 					args.Mode, b.atEnd = mode, i != 1
-					want, wantSecond := b.run(k, nil, isWide[uint16(number)], args, tile.Runs())
-					got, second := b.run(k, catalog.Vector[number], isWide[uint16(number)], args, tile.Runs())
+					want, wantSecond := b.run(k, nil, isWide, args, tile.Runs())
+					got, second := b.run(k, code.Call, isWide, args, tile.Runs())
 					if !slices.EqualFunc(got, want, comparison(k)) || !slices.Equal(second, wantSecond) {
 						t.Fatalf("%s, tile %+v, length %d, mode %d:\n got %v %v\nwant %v %v", k.Symbol, tile, length, mode, got, second, want, wantSecond)
 					}
@@ -176,7 +197,9 @@ func runMap(code abi.Code, out unsafe.Pointer, n int, inputs map[abi.Role]unsafe
 	code.Call(&args)
 }
 
-func TestVectorRoundingMatchesPortableCode(t *testing.T) {
+func TestVectorRoundingMatchesPortableCode(t *testing.T) { inEachSet(t, compareRounding) }
+
+func compareRounding(t *testing.T, isa abi.ISA) {
 	// Every 16-bit prefix meets every kind of remainder of both formats.
 	var bits []uint32
 	for high := range uint32(1 << 16) {
@@ -186,7 +209,7 @@ func TestVectorRoundingMatchesPortableCode(t *testing.T) {
 	}
 	for _, data := range []dtype.Type{dtype.F16, dtype.BF16} {
 		got := make([]uint16, len(bits))
-		runMap(vectorCatalog(t).Helper(abi.ArrayNarrow, data, dtype.I32)[0], unsafe.Pointer(&got[0]), len(bits),
+		runMap(generated.ArrayNarrow.Variants[0].Code(data, dtype.I32, isa), unsafe.Pointer(&got[0]), len(bits),
 			map[abi.Role]unsafe.Pointer{abi.LHS: unsafe.Pointer(&bits[0])})
 		for i := range bits {
 			var want uint16

@@ -9,25 +9,40 @@ import (
 	"os"
 
 	"github.com/edgewise/edgewise/generated"
-	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 )
 
-// Catalog returns the table, with the code that this CPU and build can run.
-// The environment variable EDGEWISE_ISA=generic forces the portable code, and avx2 keeps MatMul from AVX-512.
-func Catalog() (abi.Catalog, error) {
-	cpu := detect()
-	catalog := abi.Catalog{Table: &generated.Table, UseVector: cpu.runsVectorCode, Caches: cpu.caches}
-	switch isa := os.Getenv("EDGEWISE_ISA"); isa {
-	case "":
-		catalog.UseWide = cpu.runsAVX512
-	case abi.Generic:
-		catalog.UseVector = false
-	case abi.AVX2:
-		if !catalog.UseVector {
-			return catalog, fmt.Errorf("EDGEWISE_ISA is %s, which this CPU or build lacks", isa)
-		}
+// CPU says which code this CPU and build can run. The environment variable EDGEWISE_ISA may choose a lesser set.
+func CPU() (abi.CPU, error) {
+	cpu, name := detect(), os.Getenv("EDGEWISE_ISA")
+	switch isa := abi.ParseISA(name); {
+	case name == "":
+	case isa == abi.NumISAs:
+		return cpu, fault.Foreign(fmt.Errorf("EDGEWISE_ISA is %q, want generic or avx2, avx512 or neon", name))
+	case !cpu.ISA.Runs(isa):
+		return cpu, fault.Foreign(fmt.Errorf("EDGEWISE_ISA is %s, which this CPU or build lacks", name))
 	default:
-		return catalog, fmt.Errorf("EDGEWISE_ISA is %q, want %s or %s", isa, abi.Generic, abi.AVX2)
+		cpu.ISA = isa
 	}
-	return catalog, nil
+	return cpu, nil
+}
+
+// CheckTypes returns an error if a build tag has left out the kernels for a float type and a type of index.
+func CheckTypes(data, index dtype.Type) error {
+	missing := data
+	switch {
+	case generated.Built[data][index-dtype.I32]:
+		return nil
+	case generated.Built[data][0]:
+		missing = index
+	}
+	return fmt.Errorf("this program has no kernels for %v, since it was built with the tag %s", missing, abi.TagWithout(missing))
+}
+
+// Catalog returns the whole table beside the CPU. A program that calls it links every kernel.
+func Catalog() (abi.Catalog, error) {
+	cpu, err := CPU()
+	return abi.Catalog{Table: &generated.Table, CPU: cpu}, err
 }

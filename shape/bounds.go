@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/edgewise/edgewise/internal/sys/fault"
 )
 
 // Dim is the length of an axis that is only known to lie from Min to Max.
@@ -70,7 +72,7 @@ func check(all ...Bounds) error {
 	for _, b := range all {
 		for axis, d := range b {
 			if d.Min < 0 || d.Min > d.Max {
-				return fmt.Errorf("shape %v: axis %d is negative, or has its minimum above its maximum", b, axis)
+				return fault.Errorf("shape %v: axis %d is negative, or has its minimum above its maximum", b, axis)
 			}
 		}
 	}
@@ -88,7 +90,7 @@ func Join(a, b Bounds) (Bounds, error) {
 		short = Bounds{Fixed(1)}
 	}
 	if len(long) != len(short) {
-		return nil, fmt.Errorf("shapes %v and %v do not join: only one has axis %d", a, b, len(short))
+		return nil, fault.Errorf("shapes %v and %v do not join: only one has axis %d", a, b, len(short))
 	}
 	joined := make(Bounds, len(long))
 	for axis := range joined {
@@ -123,7 +125,7 @@ func BroadcastBounds(a, b Bounds) (Bounds, error) {
 			result[axis] = d.join(other)
 		default:
 			if result[axis] = (Dim{max(d.Min, other.Min), min(d.Max, other.Max)}); result[axis].Min > result[axis].Max {
-				return nil, fmt.Errorf("shapes %v and %v do not broadcast on axis %d", a, b, axis-len(long))
+				return nil, fault.Errorf("shapes %v and %v do not broadcast on axis %d", a, b, axis-len(long))
 			}
 		}
 	}

@@ -4,6 +4,8 @@ package shape
 import (
 	"fmt"
 	"math"
+
+	"github.com/edgewise/edgewise/internal/sys/fault"
 )
 
 // Shape holds the length of each axis, outermost first.
@@ -16,11 +18,11 @@ func (s Shape) Size() (int, error) {
 	for axis, n := range s {
 		switch {
 		case n < 0:
-			return 0, fmt.Errorf("shape %v: axis %d is negative", s, axis)
+			return 0, fault.Errorf("shape %v: axis %d is negative", s, axis)
 		case n == 0:
 			empty = true
 		case size > math.MaxInt/n:
-			return 0, fmt.Errorf("shape %v: the number of elements overflows", s)
+			return 0, fault.TooLarge(fmt.Errorf("shape %v: the number of elements overflows", s))
 		default:
 			size *= n
 		}

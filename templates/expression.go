@@ -8,8 +8,8 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/expr"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/expr"
 )
 
 // scope turns expressions into Go, using the locals that hold some of them.
@@ -39,13 +39,13 @@ func (s *scope) hoist(g *jen.Group, roots []*expr.Expr) {
 	nodes, uses := expr.Nodes(roots...), expr.Uses(roots, s.needsLocal)
 	inLoop := slices.Clone(roots)
 	for _, e := range nodes {
-		if !e.Uniform || e.Op == expr.OpSum {
+		if !e.Uniform || e.Contracts() {
 			inLoop = append(inLoop, e.Args...)
 		}
 	}
 	for _, e := range nodes {
 		switch {
-		case e.Op == expr.OpSum:
+		case e.Contracts():
 			s.declareSum(g, e)
 		case e.Uniform && s.needsLocal(e) && (uses[e.String()] > 1 || slices.ContainsFunc(inLoop, e.Same)):
 			s.declare(g, e)
@@ -63,10 +63,17 @@ func (s *scope) declareSum(g *jen.Group, e *expr.Expr) {
 	if !e.Args[0].Uniform {
 		columns = jen.Id("i").Op(":=").Add(columns)
 	}
-	g.Var().Add(sum).Add(goType(s.Wide()))
+	if e.Op == expr.OpPeak {
+		g.Add(sum).Op(":=").Add(s.number(math.Inf(-1)))
+	} else {
+		g.Var().Add(sum).Add(goType(s.Wide()))
+	}
 	g.For(columns).BlockFunc(func(g *jen.Group) {
-		term := s.nested(g, e.Args).code(e.Args[0])
-		g.Add(sum).Op("+=").Add(term)
+		if term := s.nested(g, e.Args).code(e.Args[0]); e.Op == expr.OpPeak {
+			g.Add(sum).Op("=").Add(fromABI("Greatest")).Call(sum, term)
+		} else {
+			g.Add(sum).Op("+=").Add(term)
+		}
 	})
 }
 
@@ -86,6 +93,8 @@ func (s *scope) nested(g *jen.Group, roots []*expr.Expr) *scope {
 var functions = map[expr.Op]string{
 	expr.OpMax: "Greatest", expr.OpMin: "Least", expr.OpSelect: "Select", expr.OpMod: "Mod",
 	expr.OpAbs: "Abs", expr.OpSqrt: "Sqrt", expr.OpExp: "Exp", expr.OpExpm1: "Expm1", expr.OpLog: "Log",
+	expr.OpSin: "Sin", expr.OpCos: "Cos", expr.OpLog1p: "Log1p", expr.OpSmallLog1p: "Log1p", expr.OpFullExpm1: "Expm1", expr.OpErf: "Erf",
+	expr.OpAtan2: "Atan2", expr.OpAcosh: "Acosh", expr.OpRound: "Round", expr.OpPow: "Pow", expr.OpFloor: "Floor",
 }
 
 func (s *scope) code(e *expr.Expr) *jen.Statement {
@@ -99,6 +108,9 @@ func (s *scope) code(e *expr.Expr) *jen.Statement {
 		return jen.Id(e.Name)
 	case e.Op == expr.OpVar:
 		return widen(s.storedType(e).Type, jen.Id(e.Name).Index(jen.Id("i")))
+	case e.Op == expr.OpNeg && e.Args[0].Op == expr.OpMul && s.needsLocal(e.Args[0]):
+		// The conversion keeps Go from fusing the product into a sum, which the vector code does not do either.
+		return jen.Op("-").Add(goType(s.Wide())).Call(s.code(e.Args[0]))
 	case e.Op == expr.OpNeg:
 		return jen.Op("-").Add(s.bracketed(e.Args[0], e.Args[0].Operator() != ""))
 	case e.Op == expr.OpExceeds:

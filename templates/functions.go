@@ -7,16 +7,21 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/space"
+	"github.com/edgewise/edgewise/internal/core/kit"
 )
 
 const autodiffPath = module + "/autodiff"
 
 // signature has a function's names for its arguments, made to differ from those that the generated code uses.
-type signature struct{ operands, gradients, parameters []string }
+type signature struct {
+	results, seeds, operands, gradients, parameters, widths []string
+	// indices holds that of each operand that is a table, and otherwise "".
+	indices []string
+}
 
 func newSignature(f *space.Function) (s signature) {
-	taken := []string{"g", "out", "gradOut", "width", "options", "T", "float64", "nil", "kit", "kitop", "autodiff", "kitRun", "kitopApply"}
+	taken := []string{"g", "options", "T", "I", "float64", "int", "nil", "kit", "kitop", "autodiff", "kitRun", "kitRunScript", "kitLookup", "kitNewLookup", "kitopApply"}
 	free := func(name string) string {
 		for slices.Contains(taken, name) {
 			name += "_"
@@ -24,20 +29,59 @@ func newSignature(f *space.Function) (s signature) {
 		taken = append(taken, name)
 		return name
 	}
-	for _, name := range f.Operands {
+	for _, a := range f.Forms[0].Results {
+		s.results, s.seeds = append(s.results, free(a.Name)), append(s.seeds, free(gradientName(a.Name)))
+	}
+	widths := []string{"width"}
+	if f.Script != nil {
+		widths = f.Script.Source.WidthNames
+	}
+	for _, name := range widths {
+		s.widths = append(s.widths, free(name))
+	}
+	for _, name := range f.Operands() {
 		s.operands = append(s.operands, free(name))
 	}
 	for _, name := range f.Parameters {
 		s.parameters = append(s.parameters, free(name))
 	}
-	for _, name := range f.Operands {
-		title := []rune(name)
-		if title = []rune(strings.ToUpper(string(title[:1])) + string(title[1:])); name == "lhs" || name == "rhs" {
-			title = []rune(strings.ToUpper(name))
+	for i, name := range f.Operands() {
+		s.gradients, s.indices = append(s.gradients, free(gradientName(name))), append(s.indices, "")
+		if f.Script != nil && f.Script.Source.Operands[i].IsLookup {
+			s.indices[i] = free(name + "Index")
 		}
-		s.gradients = append(s.gradients, free("grad"+string(title)))
 	}
 	return s
+}
+
+func gradientName(name string) string {
+	if name == "lhs" || name == "rhs" {
+		return "grad" + strings.ToUpper(name)
+	}
+	title := []rune(name)
+	return "grad" + strings.ToUpper(string(title[:1])) + string(title[1:])
+}
+
+// declareOperands adds the names before them, and follows each table with its index.
+func (s signature) declareOperands(g *jen.Group, before []string, operand, index func() *jen.Statement) {
+	for i, name := range s.operands {
+		if before = append(slices.Clip(before), name); s.indices[i] != "" {
+			declare(g, before, operand())
+			declare(g, s.indices[i:i+1], index())
+			before = nil
+		}
+	}
+	declare(g, before, operand())
+	declare(g, s.parameters, jen.Float64())
+}
+
+func (s signature) lookups() (all []jen.Code) {
+	for _, name := range s.indices {
+		if name != "" {
+			all = append(all, fromKit("NewLookup").Call(jen.Id(name)))
+		}
+	}
+	return all
 }
 
 func ids(names []string) (all []jen.Code) {
@@ -54,11 +98,12 @@ func declare(g *jen.Group, names []string, t *jen.Statement) {
 	}
 }
 
-func (s signature) parameterList() *jen.Statement {
-	if s.parameters == nil {
+// listOf is nil if it has no elements.
+func listOf(t *jen.Statement, elements []jen.Code) *jen.Statement {
+	if elements == nil {
 		return jen.Nil()
 	}
-	return jen.Index().Float64().Values(ids(s.parameters)...)
+	return jen.Index().Add(t).Values(elements...)
 }
 
 // comment wraps a paragraph.
@@ -90,22 +135,41 @@ func subsetFunctions(s *space.Subset) *jen.File {
 	}))
 	for _, function := range s.Functions {
 		names := newSignature(function)
-		docs := []string{function.Doc, fmt.Sprintf("sets each gradient that is not nil, given gradOut, the gradient of the result of %s. A gradient has its operand's shape.", function.Name)}
-		lists := [][]string{append([]string{"out"}, names.operands...), slices.Concat(names.gradients, []string{"gradOut"}, names.operands)}
-		for i, d := range directions(function) {
-			f.Line()
-			comment(f, d.name+" "+docs[i])
-			f.Func().Id(d.name).Types(jen.Id("T").Id("Float")).ParamsFunc(func(g *jen.Group) {
-				g.Id("g").Op("*").Add(fromKit("Graph"))
-				declare(g, lists[i], jen.Index().Id("T"))
-				declare(g, names.parameters, jen.Float64())
-				g.Id("width").Int()
-				g.Id("options").Op("...").Add(fromKit("Option"))
-			}).Error().Block(jen.Return(fromKit("Run").Call(append(
-				[]jen.Code{jen.Op("&").Id(d.table()), jen.Id("g"), jen.Id("width"), jen.Id("options"), names.parameterList()}, ids(lists[i])...)...)))
+		declareEntry(f, function, function.Name, function.Doc, names.results)
+		if !s.ForwardOnly {
+			doc := fmt.Sprintf("sets each gradient that is not nil, given %s, the gradient of the result of %s. A gradient has its operand's shape.",
+				strings.Join(names.seeds, " and "), function.Name)
+			declareEntry(f, function, function.Name+"Grad", doc, slices.Concat(names.gradients, names.seeds))
 		}
 	}
 	return f
+}
+
+// declareEntry adds a function whose slices start with the given ones, and go on with the operands.
+func declareEntry(f *jen.File, function *space.Function, name, doc string, first []string) {
+	names, types := newSignature(function), []jen.Code{jen.Id("T").Id("Float")}
+	parameters, lookups := listOf(jen.Float64(), ids(names.parameters)), names.lookups()
+	if function.Composite == space.DotAttention {
+		parameters = jen.Index().Float64().Values(jen.Qual(programPath, "Temperature").Call(jen.Id("width")))
+	}
+	if lookups != nil {
+		types = append(types, jen.Id("I").Id("~int | ~int32 | ~int64"))
+	}
+	run, sizes := "Run", ids(names.widths)
+	if function.Script != nil {
+		run, sizes = "RunScript", []jen.Code{listOf(jen.Int(), sizes), listOf(fromKit("Lookup"), lookups)}
+	}
+	sliceOf := func(t string) func() *jen.Statement { return func() *jen.Statement { return jen.Index().Id(t) } }
+	f.Line()
+	comment(f, name+" "+doc)
+	f.Func().Id(name).Types(types...).ParamsFunc(func(g *jen.Group) {
+		g.Id("g").Op("*").Add(fromKit("Graph"))
+		names.declareOperands(g, first, sliceOf("T"), sliceOf("I"))
+		declare(g, names.widths, jen.Int())
+		g.Id("options").Op("...").Add(fromKit("Option"))
+	}).Error().Block(jen.Return(fromKit(run).Call(slices.Concat(
+		[]jen.Code{jen.Op("&").Id(tableOf(function)), jen.Id("g")}, sizes,
+		[]jen.Code{jen.Id("options"), parameters}, ids(first), ids(names.operands))...)))
 }
 
 // subsetOps returns the functions that add a user's own kernels to autodiff programs.
@@ -113,21 +177,47 @@ func subsetOps(s *space.Subset) *jen.File {
 	f := newFile()
 	f.ImportName(autodiffPath, "autodiff")
 	for _, function := range s.Functions {
-		if !function.IsCustom {
-			continue
+		if function.Script != nil {
+			declareAutodiffOp(f, function)
 		}
-		names, tables := newSignature(function), []jen.Code{jen.Nil(), jen.Nil()}
-		for i, d := range directions(function) {
-			tables[i] = jen.Op("&").Id(d.table())
-		}
-		f.Line()
-		comment(f, fmt.Sprintf("%sOp is %[1]s in an autodiff program. A vector operand has the shape (rows, width) or (rows, heads, width).", function.Name))
-		f.Func().Id(function.Name+"Op").ParamsFunc(func(g *jen.Group) {
-			g.Id("g").Qual(autodiffPath, "Graph")
-			declare(g, names.operands, jen.Qual(autodiffPath, "Value"))
-			declare(g, names.parameters, jen.Float64())
-		}).Qual(autodiffPath, "Value").Block(
-			jen.Return(jen.Qual(kitPath+"/kitop", "Apply").Call(slices.Concat(tables, []jen.Code{jen.Id("g"), names.parameterList()}, ids(names.operands))...)))
 	}
 	return f
+}
+
+func declareAutodiffOp(f *jen.File, function *space.Function) {
+	names, tables := newSignature(function), []jen.Code{jen.Op("&").Id(tableOf(function)), jen.Nil()}
+	if function.Tangent != nil {
+		tables[1] = jen.Op("&").Id("tangent_" + function.Name)
+	}
+	// A width that no operand shows is an argument. That of a function of one width is then 1.
+	var given []string
+	widths := make([]jen.Code, len(names.widths))
+	for axis, name := range names.widths {
+		shows := func(a kit.Array) bool { return slices.Contains(a.Axes, axis) }
+		if widths[axis] = jen.Lit(1); !slices.ContainsFunc(function.Forms[0].Operands, shows) && !function.Script.Source.IsPlain {
+			given, widths[axis] = append(given, name), jen.Id(name)
+		}
+	}
+	value := func() *jen.Statement { return jen.Qual(autodiffPath, "Value") }
+	inputs := slices.Concat(names.operands, slices.DeleteFunc(slices.Clone(names.indices), func(name string) bool { return name == "" }))
+	apply := jen.Qual(module+"/internal/app/kitop", "Apply").Call(slices.Concat(tables,
+		[]jen.Code{jen.Id("g"), listOf(jen.Int(), widths), listOf(jen.Float64(), ids(names.parameters))}, ids(inputs))...)
+
+	f.Line()
+	comment(f, fmt.Sprintf("%sOp is %[1]s in an autodiff program. A vector operand has the shape (rows, width) or (rows, heads, width).", function.Name))
+	header := f.Func().Id(function.Name + "Op").ParamsFunc(func(g *jen.Group) {
+		g.Id("g").Qual(autodiffPath, "Graph")
+		names.declareOperands(g, nil, value, value)
+		declare(g, given, jen.Int())
+	})
+	if len(names.results) == 1 {
+		header.Add(value()).Block(jen.Return(apply))
+		return
+	}
+	stacked := jen.Id(names.results[0])
+	header.Params(jen.List(ids(names.results)...).Add(value())).Block(stacked.Clone().Op("=").Add(apply), jen.ReturnFunc(func(g *jen.Group) {
+		for i := range names.results {
+			g.Add(stacked).Dot("Index").Call(jen.Lit(0), jen.Lit(i))
+		}
+	}))
 }

@@ -1,16 +1,18 @@
 package templates
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/expr"
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/space"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/expr"
 )
 
-// Portable returns one Go file with the portable code of the bodies.
-func Portable(bodies []*space.Body) ([]byte, error) { return render(portable(bodies)) }
-
+// portable returns a Go file with the portable code of the bodies.
 func portable(bodies []*space.Body) *jen.File {
 	f := newFile()
 	for _, body := range bodies {
@@ -20,7 +22,10 @@ func portable(bodies []*space.Body) *jen.File {
 			loops = k.mapLoop
 		}
 		f.Comment(body.Formula() + ".")
-		f.Add(kernelHeader(body.Symbol)).BlockFunc(loops).Line()
+		f.Add(kernelHeader(body.Symbol)).BlockFunc(func(g *jen.Group) {
+			k.copyOperands(g)
+			loops(g)
+		}).Line()
 	}
 	return f
 }
@@ -29,13 +34,30 @@ type kernel struct{ *space.Body }
 
 func args(field string) *jen.Statement { return jen.Id("args").Dot(field) }
 
-func block(field string, i int) *jen.Statement {
-	return jen.Op("&").Add(args(field)).Index(jen.Lit(i))
+// block names the local copy of an entry of Args.In or Args.Out.
+func block(field string, i int) *jen.Statement { return jen.Id(fmt.Sprint(strings.ToLower(field), i)) }
+
+// copyOperands frees the loops from reading Args again after each store.
+func (k kernel) copyOperands(g *jen.Group) {
+	var locals, values []jen.Code
+	isWide := func(p abi.Port) bool { return !p.Uniform }
+	if isWide(k.Output) || slices.ContainsFunc(k.Inputs, isWide) || len(k.Value.Contractions()) > 0 {
+		locals, values = append(locals, jen.Id("n")), append(values, args("Length"))
+	}
+	add := func(field string, count int) {
+		for i := range count {
+			locals, values = append(locals, block(field, i)), append(values, args(field).Index(jen.Lit(i)))
+		}
+	}
+	add("Out", len(k.Steps))
+	add("In", len(k.Inputs))
+	g.List(locals...).Op(":=").List(values...)
 }
 
 func (k kernel) mapLoop(g *jen.Group) {
-	k.edgeLoop(g, args("Begin"), args("Begin").Op("+").Add(args("Rows")), func(g *jen.Group) {
-		k.declareState(g, 0, k.rowAt(k.Output, block("Out", 0)))
+	start := jen.Id("p, end").Op(":=").List(args("Begin"), args("Begin").Op("+").Add(args("Rows")))
+	k.edgeLoop(g, k.jam(g, start, jen.Id("end")), jen.Id("end"), func(g *jen.Group) {
+		k.declareState(g, 0, k.rowAt(k.Output, block("Out", 0), jen.Id("p")))
 	})
 }
 
@@ -59,7 +81,8 @@ func (k kernel) foldLoop(g *jen.Group) {
 		if len(k.Steps) > 1 {
 			g.Clear(jen.Id(space.StateNames[1]))
 		}
-		k.edgeLoop(g, jen.Id("begin"), jen.Int().Call(jen.Id("end")), func(g *jen.Group) {
+		start, end := jen.Id("p").Op(":=").Id("begin"), jen.Int().Call(jen.Id("end"))
+		k.edgeLoop(g, k.jam(g, start, end), end, func(g *jen.Group) {
 			if k.CountsEdges() {
 				g.Id(space.EdgeRank.Name).Op(":=").Add(goType(k.Data.Rank())).Call(jen.Id("p").Op("-").Id("begin"))
 			}
@@ -72,7 +95,7 @@ func (k kernel) foldLoop(g *jen.Group) {
 }
 
 func (k kernel) declareState(g *jen.Group, i int, row *jen.Statement) {
-	width := args("Length")
+	width := jen.Id("n")
 	if k.Output.Uniform {
 		width = jen.Lit(1)
 	}
@@ -81,14 +104,14 @@ func (k kernel) declareState(g *jen.Group, i int, row *jen.Statement) {
 
 // edgeLoop emits the loop over positions. It finds each input's row, computes
 // what is uniform, and then steps every column.
-func (k kernel) edgeLoop(g *jen.Group, begin, end *jen.Statement, prepare func(*jen.Group)) {
+func (k kernel) edgeLoop(g *jen.Group, start, end *jen.Statement, prepare func(*jen.Group)) {
 	p := jen.Id("p")
-	g.For(p.Clone().Op(":=").Add(begin), p.Clone().Op("<").Add(end), p.Clone().Op("++")).BlockFunc(func(g *jen.Group) {
+	g.For(start, p.Clone().Op("<").Add(end), p.Clone().Op("++")).BlockFunc(func(g *jen.Group) {
 		prepare(g)
 		for i, port := range k.Inputs {
-			g.Id(k.Vars[i].Name).Op(":=").Add(k.input(port, block("In", i)))
+			g.Id(k.Vars[i].Name).Op(":=").Add(k.input(port, block("In", i), p))
 		}
-		outer := newScope(k, args("Length"))
+		outer := newScope(k, jen.Id("n"))
 		outer.hoist(g, k.Steps)
 		g.For(jen.Id("i").Op(":=").Range().Id(space.StateNames[0])).BlockFunc(func(g *jen.Group) {
 			k.step(g, outer.nested(g, k.Steps))
@@ -96,20 +119,20 @@ func (k kernel) edgeLoop(g *jen.Group, begin, end *jen.Statement, prepare func(*
 	})
 }
 
-func (k kernel) input(port abi.Port, operand *jen.Statement) *jen.Statement {
-	row := k.rowAt(port, operand)
+func (k kernel) input(port abi.Port, operand, position *jen.Statement) *jen.Statement {
+	row := k.rowAt(port, operand, position)
 	if port.Uniform {
 		return widen(port.Type, fromABI("At").Types(goType(port.Type)).Call(operand, row))
 	}
-	return fromABI("Row").Types(goType(port.Type)).Call(operand, row, args("Length"))
+	return fromABI("Row").Types(goType(port.Type)).Call(operand, row, jen.Id("n"))
 }
 
-// rowAt returns the number of the operand's row at position p.
-func (k kernel) rowAt(port abi.Port, operand *jen.Statement) *jen.Statement {
+// rowAt returns the number of the operand's row at a position.
+func (k kernel) rowAt(port abi.Port, operand, position *jen.Statement) *jen.Statement {
 	if port.Access == abi.Sequential {
-		return jen.Id("p")
+		return position
 	}
-	return fromABI("Lookup").Types(goType(k.Index)).Call(operand, jen.Id("p"))
+	return fromABI("Lookup").Types(goType(k.Index)).Call(operand, position)
 }
 
 func (k kernel) step(g *jen.Group, s *scope) {

@@ -5,13 +5,14 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/expr"
-	"github.com/edgewise/edgewise/internal/kit"
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/space"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/expr"
 )
 
-func fromKitTest(name string) *jen.Statement { return jen.Qual(kitPath+"/kittest", name) }
+func fromKitTest(name string) *jen.Statement {
+	return jen.Qual(module+"/internal/testutil/kittest", name)
+}
 
 // subsetTest returns the test that compares each function of a user's package with a plain loop.
 func subsetTest(s *space.Subset) *jen.File {
@@ -19,14 +20,15 @@ func subsetTest(s *space.Subset) *jen.File {
 	for _, function := range s.Functions {
 		f.Line().Func().Id("Test" + function.Name + "AgainstPlainLoop").Params(jen.Id("t").Op("*").Qual("testing", "T")).Block(
 			jen.For(jen.List(jen.Id("_"), jen.Id("c")).Op(":=").Range().Index().Add(fromKitTest("Case")).CustomFunc(onePerLine, func(g *jen.Group) {
-				for i := range function.Forward {
+				for i := range function.Forms {
 					g.Add(testCase(s, function, i))
 				}
 			})).BlockFunc(func(g *jen.Group) {
 				for _, t := range s.Types {
-					calls := []jen.Code{testCall(function.Name, t, 1+len(function.Operands), len(function.Parameters)), jen.Nil()}
-					if function.Gradient != nil {
-						calls[1] = testCall(function.Name+"Grad", t, 1+2*len(function.Operands), len(function.Parameters))
+					form := function.Forms[0]
+					calls := []jen.Code{testCall(function, "", t, len(form.Results)), jen.Nil()}
+					if !s.ForwardOnly {
+						calls[1] = testCall(function, "Grad", t, len(form.Operands)+len(form.Results))
 					}
 					g.Add(fromKitTest("Check")).Types(goType(t)).Custom(jen.Options{Open: "(", Close: ")", Separator: ",", Multi: true},
 						jen.List(jen.Id("t"), jen.Id("c")), calls[0], calls[1])
@@ -37,41 +39,49 @@ func subsetTest(s *space.Subset) *jen.File {
 }
 
 func testCase(s *space.Subset, f *space.Function, form int) *jen.Statement {
-	arrays := f.Forward[form].Arrays[:1+len(f.Operands)]
-	operand := func(a kit.Array) *jen.Statement {
-		return jen.Values(field("Target", target(a.Target)), field("Scalar", jen.Lit(a.Shape != kit.Vector)))
-	}
+	table := jen.Id(tableOf(f))
 	var reference *jen.Statement
-	switch f.Composite {
-	case "":
-		m := f.Messages[form]
-		reference = fromKitTest("Reduce").Call(fromABI([...]string{"Sum", "Mean", "Max", "Min", "Prod", "None"}[m.Reducer]), plainMessage(m))
-	case space.Softmax:
+	switch {
+	case f.Script != nil:
+		table, reference = table.Dot("Function"), scriptReference(f.Script)
+	case f.Composite == "":
+		m := f.Forms[form].Message
+		reference = fromKitTest("Reduce").Call(reducer(m.Reducer), plainMessage(m))
+	case f.Composite == space.Softmax:
 		reference = fromKitTest("Softmax")
 	default:
 		reference = fromKitTest("Attention")
 	}
-	return jen.Custom(onePerLine, field("Result", fromKitTest("Operand").Add(operand(arrays[0]))),
-		field("Operands", jen.Index().Add(fromKitTest("Operand"), lines(arrays[1:], operand))),
-		field("NoLast", jen.Lit(arrays[len(arrays)-1].Shape == kit.Absent)), field("Parameters", jen.Lit(len(f.Parameters))),
-		field("Widths", ints(s.Widths)), field("Reference", reference))
+	return jen.Custom(onePerLine, fields{field("Form", jen.Op("&").Add(table).Dot("Forms").Index(jen.Lit(form)))}.
+		with(f.Parameters != nil, "Parameters", jen.Lit(len(f.Parameters))).
+		with(s.Widths != nil, "Widths", ints(s.Widths)).
+		with(f.Script != nil, "Complete", fromKitTest("Scripted").Call(jen.Op("&").Id(tableOf(f)))).
+		with(true, "Reference", reference)...)
 }
 
-// plainMessage is the message as a function of one edge, in float64.
-func plainMessage(m space.Message) *jen.Statement {
-	value := m.Value.Lower()
+// messageFunc is a kittest.Message.
+func messageFunc(body func(*jen.Group)) *jen.Statement {
+	return jen.Func().Params(jen.Id("out").Index().Float64(), jen.Id("in").Index().Index().Float64(), jen.Id("widths").Index().Int()).BlockFunc(body)
+}
+
+func doubleScope() *scope {
 	body := &space.Body{Data: dtype.F64}
 	body.Output.Type = dtype.F64
-	return jen.Func().Params(jen.Id("out").Index().Float64(), jen.Id("in").Index().Index().Float64(), jen.Id("width").Int()).BlockFunc(func(g *jen.Group) {
-		for i := range len(m.Operands) + len(m.Parameters) {
-			if name, row := space.Variable(i, false).Name, jen.Id("in").Index(jen.Lit(i)); value.Reads(name) {
-				if i >= len(m.Operands) || m.Operands[i].Shape == kit.Scalar {
-					row.Index(jen.Lit(0))
-				}
-				g.Id(name).Op(":=").Add(row)
+	return newScope(kernel{body}, jen.Id("widths").Index(jen.Lit(0)))
+}
+
+// plainMessage is a built-in message as a function of one edge, in float64.
+func plainMessage(m space.Message) *jen.Statement {
+	value := m.Value.Lower()
+	return messageFunc(func(g *jen.Group) {
+		for i, o := range m.Operands {
+			row := jen.Id("in").Index(jen.Lit(i))
+			if o.Axes == nil {
+				row.Index(jen.Lit(0))
 			}
+			g.Id(space.Variable(i, false).Name).Op(":=").Add(row)
 		}
-		roots, outer := []*expr.Expr{value}, newScope(kernel{body}, jen.Id("width"))
+		roots, outer := []*expr.Expr{value}, doubleScope()
 		outer.hoist(g, roots)
 		g.For(jen.Id("i").Op(":=").Range().Id("out")).BlockFunc(func(g *jen.Group) {
 			code := outer.nested(g, roots).code(value)
@@ -80,18 +90,20 @@ func plainMessage(m space.Message) *jen.Statement {
 	})
 }
 
-// testCall is a function that spreads its lists over the arguments of the named one.
-func testCall(name string, t dtype.Type, slices, parameters int) *jen.Statement {
-	return jen.Func().Params(jen.Id("g").Op("*").Add(fromKit("Graph")), jen.Id("s").Index().Index().Add(goType(t)), jen.Id("p").Index().Float64(),
-		jen.Id("width").Int(), jen.Id("o").Op("...").Add(fromKit("Option"))).Error().Block(jen.Return(jen.Id(name).CallFunc(func(g *jen.Group) {
-		g.Id("g")
-		for i := range slices {
-			g.Id(fmt.Sprintf("s[%d]", i))
+// testCall is a function that spreads its lists over the arguments of the one with the suffix. So many slices precede the operands.
+func testCall(f *space.Function, suffix string, t dtype.Type, first int) *jen.Statement {
+	names, args := newSignature(f), []string{"g"}
+	for i := range first + len(names.operands) {
+		if args = append(args, fmt.Sprintf("s[%d]", i)); i >= first && names.indices[i-first] != "" {
+			args = append(args, fmt.Sprintf("p.Rows[%d]", f.Forms[0].Operands[i-first].Target))
 		}
-		for i := range parameters {
-			g.Id(fmt.Sprintf("p[%d]", i))
-		}
-		g.Id("width")
-		g.Id("o").Op("...")
-	})))
+	}
+	for i := range names.parameters {
+		args = append(args, fmt.Sprintf("p.Parameters[%d]", i))
+	}
+	for i := range names.widths {
+		args = append(args, fmt.Sprintf("p.Widths[%d]", i))
+	}
+	return jen.Func().Params(jen.Id("g").Op("*").Add(fromKit("Graph")), jen.Id("s").Index().Index().Add(goType(t)), jen.Id("p").Op("*").Add(fromKitTest("Problem")),
+		jen.Id("o").Op("...").Add(fromKit("Option"))).Error().Block(jen.Return(jen.Id(f.Name + suffix).Call(ids(append(args, "o..."))...)))
 }

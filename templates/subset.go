@@ -1,18 +1,18 @@
 package templates
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/bundle"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/kit"
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/bundle"
+	"github.com/edgewise/edgewise/internal/compiler/space"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/kit"
 )
 
 const packageDoc = `// Package %s has message-passing kernels on graphs, over plain slices.
@@ -30,12 +30,20 @@ func Subset(s *space.Subset, name string) (all []bundle.File, err error) {
 		file.Source = source
 		all, err = append(all, file), errors.Join(err, failure)
 	}
-	add(bundle.File{Name: "edgewise_kernels.go", Doc: fmt.Sprintf(packageDoc, name)}, subsetFunctions(s))
+	if s.Model != nil {
+		w := newModelWriter(s.Model)
+		add(bundle.File{Name: "edgewise_model.go", Doc: fmt.Sprintf(modelDoc, name)}, w.api())
+		add(bundle.File{Name: "edgewise_program.go"}, w.program())
+		add(bundle.File{Name: "edgewise_test.go"}, w.test())
+	} else {
+		add(bundle.File{Name: "edgewise_kernels.go", Doc: fmt.Sprintf(packageDoc, name)}, subsetFunctions(s))
+		add(bundle.File{Name: "edgewise_test.go"}, subsetTest(s))
+	}
 	add(bundle.File{Name: "edgewise_tables.go"}, subsetTables(s))
 	add(bundle.File{Name: "edgewise_portable.go"}, portable(s.Bodies))
-	add(bundle.File{Name: "edgewise_vector_amd64.go", Constraint: "amd64 && !purego"}, subsetVector(s, true))
-	add(bundle.File{Name: "edgewise_vector_none.go", Constraint: "!amd64 || purego"}, subsetVector(s, false))
-	add(bundle.File{Name: "edgewise_test.go"}, subsetTest(s))
+	for _, build := range Builds(s.ISAs...) {
+		add(bundle.File{Name: "edgewise_vector_" + build.Name + ".go", Constraint: build.Constraint}, subsetVectors(s, build))
+	}
 	if s.Autodiff {
 		add(bundle.File{Name: "edgewise_autodiff.go"}, subsetOps(s))
 	}
@@ -44,18 +52,24 @@ func Subset(s *space.Subset, name string) (all []bundle.File, err error) {
 
 func fromKit(name string) *jen.Statement { return jen.Qual(kitPath, name) }
 
-// subsetVector returns the declarations of the assembly, or with none their stand-ins.
-func subsetVector(s *space.Subset, hasAssembly bool) *jen.File {
+// subsetVectors returns the declarations of a build's assembly, and of how it learns what the CPU runs.
+func subsetVectors(s *space.Subset, build Build) *jen.File {
 	f := newFile()
-	if check := f.Func().Id(s.CPUCheck).Params().Bool(); !hasAssembly {
-		check.Block(jen.Return(jen.False()))
+	best := f.Func().Id("kit_bestISA").Params().Add(fromABI("ISA"))
+	cpuid := f.Func().Id(space.CPUID).Params(jen.List(jen.Id("leaf"), jen.Id("subleaf")).Uint32()).
+		Params(jen.List(ids([]string{"eax", "ebx", "ecx"})...).Uint32())
+	xgetbv := f.Func().Id(space.XGETBV).Params().Uint32()
+	if slices.Contains(build.Sets, abi.AVX2) {
+		best.Block(jen.Return(fromKit("BestX86").Call()))
+	} else {
+		best.Block(jen.Return(isaName(slices.Max(append(build.Sets, abi.Generic)))))
+		cpuid.Block(jen.Return())
+		xgetbv.Block(jen.Return(jen.Lit(0)))
 	}
-	for _, b := range s.Bodies {
-		if hasAssembly {
-			f.Add(kernelHeader(b.Symbol + abi.VectorSuffix))
-		} else {
-			f.Var().Id(b.Symbol + abi.VectorSuffix).Add(fromABI("Func"))
-		}
+	// A list that named another variable might be filled in at start-up, and so be linked even if unused.
+	declareVectors(f, s.Bodies, build, nil)
+	if types := s.ProductTypes(); types != nil {
+		declareMultiplies(f, types, build.Sets)
 	}
 	return f
 }
@@ -63,101 +77,108 @@ func subsetVector(s *space.Subset, hasAssembly bool) *jen.File {
 // subsetTables returns the descriptions of the functions and their kernels.
 func subsetTables(s *space.Subset) *jen.File {
 	f := newFile()
-	// These replace the library's own in the bundle.
-	f.Const().Id("abiMaxInputs").Op("=").Lit(s.MaxInputs())
-	f.Const().List(jen.Id("kit_hasNarrow"), jen.Id("kit_hasWide")).Op("=").
-		List(jen.Lit(slices.Contains(s.Indices, dtype.I32)), jen.Lit(slices.Contains(s.Indices, dtype.I64)))
+	configure(f, s)
 	for _, function := range s.Functions {
-		for _, d := range directions(function) {
-			f.Var().Id(d.table()).Op("=").Add(fromKit("Function")).Custom(onePerLine,
-				field("Name", jen.Lit(d.name)), field("Store", jen.Op("&").Id("table_store")), field("StoreAdd", jen.Op("&").Id("table_store_add")),
-				field("Forms", jen.Index().Add(fromKit("Form"), lines(d.forms, subsetForm)))).Line()
+		declareFunction(f, tableOf(function), function)
+		if function.Tangent != nil {
+			declareFunction(f, "tangent_"+function.Name, function.Tangent)
 		}
 	}
-	f.Var().Id("table_store").Op("=").Add(fromKit("Family"), subsetFamily(s.Store))
-	f.Var().Id("table_store_add").Op("=").Add(fromKit("Family"), subsetFamily(s.StoreAdd))
-	for _, b := range s.Bodies {
-		body := fromABI("Kernel").Add(describe(b, jen.Index().Add(fromABI("Tile"), lines(b.Tiles, tile))))
-		f.Line().Var().Id("kernel_"+b.Symbol).Op("=").Add(fromKit("Kernel")).Values(field("Vector", jen.Id(b.Symbol+abi.VectorSuffix)), field("Body", body))
-	}
+	declareFamilies(f, s.Families)
+	declareKernels(f, s.Bodies)
 	return f
 }
 
-// direction is a function or its gradient.
-type direction struct {
-	name  string
-	forms []space.Form
-}
-
-func directions(f *space.Function) []direction {
-	all := []direction{{f.Name, f.Forward}}
-	if f.Gradient != nil {
-		all = append(all, direction{f.Name + "Grad", f.Gradient})
+func declareFunction(f *jen.File, name string, function *space.Function) {
+	describer := map[string]string{
+		"": "Message", space.Softmax: "EdgeSoftmax",
+		space.AdditiveAttention: "AdditiveAttention", space.DotAttention: "DotAttention",
+	}[function.Composite]
+	helpers, stage := messageHelpers, ""
+	switch {
+	case function.Composite != "":
+		helpers, stage = compositeHelpers, "Softmax"
+	case function.Scatters:
+		stage = "Scatter"
 	}
-	return all
+	stages := jen.Qual(execPath, "Stages").Values(jen.Qual(programPath, stage).Op(":").Qual(execPath, stage))
+	table := fromKit("Function").Values(fields{field("Name", jen.Lit(function.Name))}.
+		with(function.Script == nil, "Describe", fromKit(describer)).
+		with(true, "Helpers", jen.Op("&").Id(helpers)).
+		with(stage != "", "Stages", stages).
+		with(true, "Forms", jen.Index().Add(fromKit("Form"), lines(function.Forms, subsetForm)))...)
+	if function.Script != nil {
+		table = script(function.Script, table)
+	}
+	f.Line().Var().Id(name).Op("=").Add(table)
 }
 
-func (d direction) table() string { return "function_" + d.name }
+// configure adds the declarations that replace the library's own in the bundle.
+func configure(f *jen.File, s *space.Subset) {
+	mostSlices, mostWidths, mostTargets := 0, 1, int(abi.NumTargets)
+	for _, function := range s.Functions {
+		for _, f := range []*space.Function{function, cmp.Or(function.Tangent, function)} {
+			form := f.Forms[0]
+			if mostSlices = max(mostSlices, 2*len(form.Operands)+len(form.Results)); f.Script != nil {
+				mostWidths, mostTargets = max(mostWidths, len(f.Script.Widths)), max(mostTargets, int(abi.Shared)+1)
+			}
+			for _, o := range form.Operands {
+				mostTargets = max(mostTargets, int(o.Target)+1)
+			}
+		}
+	}
+	f.Const().Id("abiMaxInputs").Op("=").Lit(s.MaxInputs())
+	f.Const().List(ids([]string{"kit_mostSlices", "kit_mostWidths", "kit_mostTargets"})...).Op("=").
+		List(jen.Lit(mostSlices), jen.Lit(mostWidths), jen.Lit(mostTargets))
+	f.Const().List(jen.Id("kit_hasNarrow"), jen.Id("kit_hasWide")).Op("=").
+		List(jen.Lit(slices.Contains(s.Indices, dtype.I32)), jen.Lit(slices.Contains(s.Indices, dtype.I64)))
+	f.Var().Id(messageHelpers).Op("=").Add(helperTable(&s.Helpers, abi.Divide+1))
+	if s.HasComposite() {
+		f.Var().Id(compositeHelpers).Op("=").Add(helperTable(&s.Helpers, abi.NumHelpers))
+	}
+}
+
+const messageHelpers, compositeHelpers = "helpers_message", "helpers_composite"
+
+func tableOf(f *space.Function) string { return "function_" + f.Name }
 
 func subsetForm(f space.Form) *jen.Statement {
-	return jen.Values(field("Arrays", jen.Index().Add(fromKit("Array"), lines(f.Arrays, subsetArray))),
-		field("Passes", jen.Index().Add(fromKit("Pass"), lines(f.Passes, subsetPass))))
+	return jen.Custom(onePerLine, fields{field("Results", subsetArrays(f.Results)), field("Operands", subsetArrays(f.Operands))}.
+		with(f.Reducer != abi.Sum, "Reducer", reducer(f.Reducer)).
+		with(f.Forward != nil, "Forward", variants(f.Forward)).
+		with(f.Saving != nil, "Saving", variants(f.Saving)).
+		with(f.Derivatives != nil, "Derivatives", variantLists(f.Derivatives))...)
 }
 
-func target(t abi.Target) *jen.Statement { return fromABI([...]string{"Src", "Dst", "Edge"}[t]) }
+func target(t abi.Target) *jen.Statement {
+	if t > abi.Shared {
+		return fromABI("Shared").Op("+").Lit(int(t - abi.Shared))
+	}
+	return fromABI([...]string{"Src", "Dst", "Edge", "Shared"}[t])
+}
+
+func reducer(r abi.Reducer) *jen.Statement {
+	return fromABI([...]string{"Sum", "Mean", "Max", "Min", "Prod", "None"}[r])
+}
+
+func subsetArrays(all []kit.Array) *jen.Statement {
+	return jen.Index().Add(fromKit("Array")).ValuesFunc(func(g *jen.Group) {
+		for _, a := range all {
+			g.Add(subsetArray(a))
+		}
+	})
+}
 
 func subsetArray(a kit.Array) *jen.Statement {
-	kind := [...]string{"Input", "Output", "Gradient", "Temporary", "InverseDegree", "Rank", "Parameter", "Temperature"}[a.Kind]
-	return jen.Values(field("Name", jen.Lit(a.Name)), field("Kind", fromKit(kind)), field("Target", target(a.Target)),
-		field("Shape", fromKit([...]string{"Vector", "Scalar", "Single", "Absent"}[a.Shape])))
+	return jen.Values(fields{field("Name", jen.Lit(a.Name)), field("Target", target(a.Target))}.
+		with(a.Axes != nil, "Axes", ints(a.Axes)).
+		with(a.IsAbsent, "IsAbsent", jen.True())...)
 }
 
 func ints(values []int) *jen.Statement {
 	return jen.Index().Int().ValuesFunc(func(g *jen.Group) {
 		for _, v := range values {
 			g.Lit(v)
-		}
-	})
-}
-
-func subsetPass(p space.Pass) *jen.Statement {
-	return jen.ValuesFunc(func(g *jen.Group) {
-		g.Add(field("Out", ints(p.Out)))
-		if p.Mode == abi.Average {
-			g.Add(field("Mode", fromABI("Average")))
-		}
-		if p.Fill != 0 {
-			g.Add(field("Fill", jen.Lit(p.Fill)))
-		}
-		if p.Instead != nil {
-			g.Add(field("Shortcut", jen.Op("&").Add(fromKit("Pass"), subsetPass(*p.Instead))))
-		}
-		if p.Flat {
-			g.Add(field("Flat", jen.True()))
-		}
-		g.Add(field("Variants", jen.Index().Add(fromKit("Variant")).CustomFunc(onePerLine, func(g *jen.Group) {
-			for _, v := range p.Choices {
-				g.Values(field("In", ints(v.In)), field("Family", fromKit("Family").Add(subsetFamily(v.Family))))
-			}
-		})))
-	})
-}
-
-func subsetFamily(family space.Family) *jen.Statement {
-	return jen.ValuesFunc(func(g *jen.Group) {
-		for data, byIndex := range family {
-			if byIndex == [dtype.NumIndices]*space.Body{} {
-				continue
-			}
-			g.Qual(dtypePath, strings.ToUpper(fmt.Sprint(dtype.Type(data)))).Op(":").ValuesFunc(func(g *jen.Group) {
-				for _, b := range byIndex {
-					if b == nil {
-						g.Nil()
-					} else {
-						g.Op("&").Id("kernel_" + b.Symbol)
-					}
-				}
-			})
 		}
 	})
 }

@@ -7,184 +7,154 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/kit"
-	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/internal/compiler/space"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
-// onePerLine is a composite literal with each element on a line of its own.
-var onePerLine = jen.Options{Open: "{", Close: "}", Separator: ",", Multi: true}
-
-// Table returns the Go file with the look-up table. All of it is constant
-// data, which the linker lays out: nothing runs at start-up.
-func Table(p *space.Program) ([]byte, error) {
+// Table returns the Go file with the look-up table.
+func Table(l *space.Library) ([]byte, error) {
 	f := newFile()
-	f.PackageComment("Package generated holds the kernels and the table that leads to them. Only package runtime reads it.")
-	f.Comment("Table leads from a combination to its kernels.")
-	f.Var().Id("Table").Op("=").Add(fromABI("Table")).Values(jen.Dict{
-		jen.Id("Ops"):      jen.Index().Add(fromABI("Op")).Add(lines(p.Table.Ops, op)),
-		jen.Id("Slots"):    jen.Id("slots"),
-		jen.Id("Entries"):  jen.Id("entries"),
-		jen.Id("Helpers"):  jen.Index(fromABI("NumHelpers")).Index().Uint16().Add(lines(p.Table.Helpers[:], numbers)),
-		jen.Id("Variants"): jen.Id("variants"),
-		jen.Id("Families"): jen.Id("families"),
-		jen.Id("Kernels"):  jen.Id("kernels"),
-		jen.Id("Products"): jen.Id("products"),
-		jen.Id("Vector"):   jen.Id("vector"),
-	})
-	// These are slices, because slicing an array would take code at start-up.
-	list := func(name string, element, values *jen.Statement) {
-		f.Line().Var().Id(name).Op("=").Index().Add(element, values)
+	f.PackageComment("Package generated holds the kernels, and the parts of the table that lead to them.")
+	f.Comment("Table names every part. A program that names only some links only their kernels.")
+	f.Var().Id("Table").Op("=").Add(fromABI("Table")).Custom(onePerLine,
+		field("Ops", jen.Index().Op("*").Add(fromABI("Op")).ValuesFunc(func(g *jen.Group) {
+			for _, o := range l.Ops {
+				g.Op("&").Id(opName(o))
+			}
+		})),
+		field("Slots", jen.Id("slots")), field("Helpers", jen.Op("&").Id("AllHelpers")),
+		field("Functions", jen.Index().Op("*").Add(fromABI("Function"), lines(l.Functions, functionAddress))))
+	declareBuilt(f)
+	for _, o := range l.Ops {
+		declareOp(f, o)
 	}
+	f.Line().Comment("MessageHelpers holds those that the executor itself needs.")
+	f.Var().Id("MessageHelpers").Op("=").Add(helperTable(&l.Helpers, abi.Divide+1))
+	f.Line().Comment("AllHelpers also holds those of softmax and attention.")
+	f.Var().Id("AllHelpers").Op("=").Add(helperTable(&l.Helpers, abi.NumHelpers))
+	for _, function := range l.Functions {
+		f.Line().Commentf("%s is a function of whole arrays.", function.Symbol)
+		f.Var().Id(function.Symbol).Op("=").Add(fromABI("Function")).
+			Values(field("Name", jen.Lit(function.Name)), field("Variants", variants(function.Variants)))
+	}
+
+	f.Line().Comment("Loops holds those that models are made of.")
+	f.Var().Id("Loops").Op("=").Add(variantLists(l.Loops))
 
 	// A line of slots has the broadcast classes and passes of one named kernel.
-	perKernel := slices.Collect(slices.Chunk(p.Table.Slots, int(abi.NumNDims)*int(abi.NumPasses)))
-	list("slots", jen.Uint16(), lines(perKernel, func(slots []uint16) *jen.Statement { return jen.List(literals(slots)...) }))
-	list("entries", jen.Index().Uint16(), lines(p.Table.Entries, numbers))
-	list("variants", fromABI("Variant"), lines(p.Table.Variants, variant))
-	list("families", fromABI("Family"), lines(p.Table.Families, family))
-
-	var tileSets [][]abi.Tile
-	list("kernels", fromABI("Kernel"), lines(p.Bodies, func(b *space.Body) *jen.Statement {
-		set := slices.IndexFunc(tileSets, func(tiles []abi.Tile) bool { return slices.Equal(tiles, b.Tiles) })
-		if set < 0 {
-			set, tileSets = len(tileSets), append(tileSets, b.Tiles)
-		}
-		return describe(b, jen.Id(fmt.Sprint("tiles", set)))
-	}))
-	for set, tiles := range tileSets {
-		list(fmt.Sprint("tiles", set), fromABI("Tile"), lines(tiles, tile))
-	}
+	perKernel := slices.Collect(slices.Chunk(l.Slots, int(abi.NumNDims)*int(abi.NumPasses)))
+	f.Line().Var().Id("slots").Op("=").Index().Uint16().Add(lines(perKernel, literals))
+	declareFamilies(f, l.Families)
 	return render(f)
 }
 
-// VectorTable returns the file that declares and lists the assembly functions, or for no bodies its counterpart for builds without assembly.
-func VectorTable(bodies []*space.Body) ([]byte, error) {
-	if bodies == nil {
-		return noVectorTable()
-	}
-	f := newFile()
-	f.HeaderComment("//go:build amd64 && !purego")
-	f.Var().Id("vector").Op("=").Index().Add(fromABI("Func")).Add(lines(bodies, func(b *space.Body) *jen.Statement {
-		if len(b.Tiles) == 0 {
-			return jen.Nil()
-		}
-		return jen.Id(b.Symbol + abi.VectorSuffix)
-	}))
-	f.Var().Id("products").Op("=").Add(productsType()).CustomFunc(onePerLine, func(g *jen.Group) {
-		for _, t := range space.ProductTypes {
-			g.ValuesFunc(func(g *jen.Group) {
-				for _, symbol := range space.ProductSymbols(t) {
-					g.Id(symbol)
-				}
-			})
+func functionAddress(f space.ArrayFunction) *jen.Statement { return jen.Op("&").Id(f.Symbol) }
+
+func literals(values []uint16) *jen.Statement {
+	return jen.ListFunc(func(g *jen.Group) {
+		for _, v := range values {
+			g.Lit(int(v))
 		}
 	})
+}
+
+// opName turns copy_lhs into CopyLHS.
+func opName(o space.Op) string {
+	verb, operand, _ := strings.Cut(o.Name, "_")
+	return strings.ToUpper(verb[:1]) + verb[1:] + strings.ToUpper(operand)
+}
+
+func declareOp(f *jen.File, o space.Op) {
+	parts := "parts_" + o.Name
+	f.Line().Commentf("%s leads to the entries of that op.", opName(o))
+	f.Var().Id(opName(o)).Op("=").Add(fromABI("Op")).Values(fields{field("Name", jen.Lit(o.Name))}.
+		with(o.UsesLHS, "UsesLHS", jen.True()).with(o.UsesRHS, "UsesRHS", jen.True()).
+		with(o.Contracts, "Contracts", jen.True()).with(true, "Number", jen.Lit(o.Number)).
+		with(true, "Slots", jen.Id("slots")).with(true, "Parts", jen.Id(parts).Values())...)
+	f.Line().Type().Id(parts).Struct()
+	for i, part := range []space.Part{o.Forward, o.Gradient} {
+		direction := [...]string{"Forward", "Gradient"}[i]
+		name := strings.ToLower(direction) + "_" + o.Name
+		entries := lines(part.Entries, func(entry []uint16) *jen.Statement { return jen.Values(literals(entry)) })
+		f.Line().Func().Params(jen.Id(parts)).Id(direction + "Part").Params().Op("*").Add(fromABI("Part")).
+			Block(jen.Return(jen.Op("&").Id(name)))
+		f.Line().Var().Id(name).Op("=").Add(fromABI("Part")).Custom(onePerLine,
+			field("Entries", jen.Index().Index().Uint16().Add(entries)), field("Variants", variants(part.Variants)))
+	}
+}
+
+// VectorTable returns the file that declares a build's assembly.
+func VectorTable(l *space.Library, build Build) ([]byte, error) {
+	f := newFile()
+	f.HeaderComment("//go:build " + build.Constraint)
+	f.Comment("HasAssembly is false in a build that has only the portable code.")
+	f.Const().Id("HasAssembly").Op("=").Lit(build.Sets != nil)
+	declareProducts(f, build.Sets)
+	sets := newTileSets(space.UnitsOf(l.Bodies, build.Sets...))
+	declareVectors(f, l.Bodies, build, sets)
+	sets.declare(f)
+	return render(f)
+}
+
+func declareProduct(f *jen.File, symbol string) {
+	f.Func().Id(symbol).Params(jen.Id("args").Op("*").Add(fromABI("ProductArgs")))
+}
+
+func declareProducts(f *jen.File, sets []abi.ISA) {
+	var byType []jen.Code
 	for _, t := range space.ProductTypes {
-		for _, symbol := range space.ProductSymbols(t) {
-			f.Func().Id(symbol).Params(jen.Id("args").Add(productArgs()))
+		var bySet []jen.Code
+		for _, isa := range sets {
+			multiply, transpose := space.ProductSymbols(t, isa)
+			if declareProduct(f, multiply); space.Transposer(isa) == isa {
+				declareProduct(f, transpose)
+			}
+			bySet = append(bySet, isaName(isa).Op(":").Values(field("Multiply", jen.Id(multiply)), field("Transpose", jen.Id(transpose)),
+				field("TransposedBytes", jen.Lit(space.VectorBytes(space.Transposer(isa))))))
 		}
+		byType = append(byType, jen.Custom(onePerLine, bySet...))
 	}
-	for _, b := range bodies {
-		if len(b.Tiles) > 0 {
-			f.Add(kernelHeader(b.Symbol + abi.VectorSuffix))
-		}
+	f.Line().Comment("Products holds MatMul's inner loops, by type and instruction set.")
+	f.Var().Id("Products").Op("=").Index(jen.Op("...")).Index(fromABI("NumISAs")).Add(fromABI("ProductCode")).Custom(onePerLine, byType...).Line()
+}
+
+func builtName(t space.Types) string { return fmt.Sprintf("built_%v_%v", t.Data, t.Index) }
+
+func declareBuilt(f *jen.File) {
+	f.Line().Comment("Built is false for the types of data and index that a build tag has left out.")
+	f.Var().Id("Built").Op("=").Index(jen.Op("...")).Index(jen.Qual(dtypePath, "NumIndices")).Bool().
+		CustomFunc(onePerLine, func(g *jen.Group) {
+			for _, data := range dtype.Floats {
+				g.Add(typeName(data)).Op(":").ValuesFunc(func(g *jen.Group) {
+					for _, index := range dtype.Indices {
+						g.Id(builtName(space.Types{Data: data, Index: index}))
+					}
+				})
+			}
+		})
+}
+
+// Kernels returns the Go file with the portable code, and the descriptions, of the kernels of some types.
+func Kernels(l *space.Library, t space.Types) ([]byte, error) {
+	f := portable(l.BodiesOf(t))
+	if tags := t.TagsWithout(); tags != nil {
+		f.HeaderComment("//go:build !" + strings.Join(tags, " && !"))
 	}
+	f.Const().Id(builtName(t)).Op("=").True()
+	declareKernels(f, l.BodiesOf(t))
 	return render(f)
 }
 
-func noVectorTable() ([]byte, error) {
+// NoKernels returns the file that takes that one's place in a build that leaves the types out.
+func NoKernels(l *space.Library, t space.Types) ([]byte, error) {
 	f := newFile()
-	f.HeaderComment("//go:build !amd64 || purego")
-	f.Var().Id("vector").Index().Add(fromABI("Func"))
-	f.Var().Id("products").Add(productsType())
+	f.HeaderComment("//go:build " + strings.Join(t.TagsWithout(), " || "))
+	f.Const().Id(builtName(t)).Op("=").False()
+	f.Var().DefsFunc(func(g *jen.Group) {
+		for _, b := range l.BodiesOf(t) {
+			g.Id(kernelName(b)).Add(fromABI("Kernel"))
+		}
+	})
 	return render(f)
-}
-
-func productsType() *jen.Statement {
-	return jen.Index().Index(fromABI("NumProductLoops")).Func().Params(productArgs())
-}
-
-func productArgs() *jen.Statement { return jen.Op("*").Add(fromABI("ProductArgs")) }
-
-type element interface {
-	abi.Op | abi.Variant | abi.Family | abi.Tile | []uint16 | *space.Body | space.Form | space.Pass | kit.Array
-}
-
-func lines[T element](items []T, code func(T) *jen.Statement) *jen.Statement {
-	return jen.CustomFunc(onePerLine, func(g *jen.Group) {
-		for _, item := range items {
-			g.Add(code(item))
-		}
-	})
-}
-
-func field(name string, value jen.Code) *jen.Statement { return jen.Id(name).Op(":").Add(value) }
-
-func literals(values []uint16) []jen.Code {
-	codes := make([]jen.Code, len(values))
-	for i, v := range values {
-		codes[i] = jen.Lit(int(v))
-	}
-	return codes
-}
-
-func numbers(values []uint16) *jen.Statement { return jen.Values(literals(values)...) }
-
-func op(o abi.Op) *jen.Statement {
-	return jen.Values(field("Name", jen.Lit(o.Name)), field("UsesLHS", jen.Lit(o.UsesLHS)),
-		field("UsesRHS", jen.Lit(o.UsesRHS)), field("Contracts", jen.Lit(o.Contracts)))
-}
-
-func variant(v abi.Variant) *jen.Statement {
-	stage := [...]string{"Compute", "ComputeAndSave", "DeriveLHS", "DeriveRHS"}[v.Stage]
-	form := [...]string{"VectorVector", "VectorScalar", "ScalarVector"}[v.Form]
-	roles := jen.Index().Add(fromABI("Role")).ValuesFunc(func(g *jen.Group) {
-		for _, role := range v.Roles {
-			g.Lit(string(role))
-		}
-	})
-	fields := []jen.Code{field("Stage", fromABI(stage)), field("Form", fromABI(form)), field("Family", jen.Lit(v.Family)), field("Roles", roles)}
-	if v.Factor != 0 {
-		fields = append(fields, field("Factor", jen.Lit(v.Factor)))
-	}
-	return jen.Values(fields...)
-}
-
-func family(f abi.Family) *jen.Statement {
-	return jen.ValuesFunc(func(g *jen.Group) {
-		for _, byIndex := range f {
-			g.Add(numbers(byIndex[:]))
-		}
-	})
-}
-
-func tile(t abi.Tile) *jen.Statement {
-	return jen.Values(field("Vectors", jen.Lit(t.Vectors)), field("Lanes", jen.Lit(t.Lanes)), field("Span", jen.Lit(t.Span)),
-		field("Fetch", fromABI([...]string{"FetchAll", "FetchLines", "FetchEnds"}[t.Fetch])))
-}
-
-func describe(b *space.Body, tiles *jen.Statement) *jen.Statement {
-	fold := [...]string{"NoFold", "FoldSum", "FoldMax", "FoldMin", "FoldProd", "FoldArgMax", "FoldArgMin", "FoldProdOthers"}[b.Fold]
-	inputs := jen.Index().Add(fromABI("Port")).ValuesFunc(func(g *jen.Group) {
-		for _, input := range b.Inputs {
-			g.Add(port(input))
-		}
-	})
-	return jen.Values(field("Symbol", jen.Lit(b.Symbol)), field("Fold", fromABI(fold)), field("Inputs", inputs),
-		field("Output", fromABI("Port").Add(port(b.Output))), field("Tiles", tiles),
-		field("Bypasses", jen.Lit(b.Bypasses)), field("Portable", jen.Id(b.Symbol)))
-}
-
-func port(p abi.Port) *jen.Statement {
-	name := strings.ToUpper(strings.Replace(p.Type.String(), "int", "i", 1))
-	return jen.ValuesFunc(func(g *jen.Group) {
-		g.Add(field("Type", jen.Qual(dtypePath, name)))
-		if p.Uniform {
-			g.Add(field("Uniform", jen.True()))
-		}
-		if p.Access != abi.Gathered {
-			g.Add(field("Access", fromABI([...]string{abi.Ordered: "Ordered", abi.Sequential: "Sequential"}[p.Access])))
-		}
-	})
 }

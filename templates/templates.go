@@ -11,15 +11,17 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
 const (
-	module    = "github.com/edgewise/edgewise"
-	abiPath   = module + "/internal/abi"
-	dtypePath = module + "/internal/dtype"
-	halfPath  = module + "/internal/half"
-	kitPath   = module + "/internal/kit"
+	module      = "github.com/edgewise/edgewise"
+	abiPath     = module + "/internal/core/abi"
+	dtypePath   = module + "/internal/core/dtype"
+	halfPath    = module + "/internal/core/half"
+	execPath    = module + "/internal/core/exec"
+	programPath = module + "/internal/core/program"
+	kitPath     = module + "/internal/core/kit"
 )
 
 func newFile() *jen.File {

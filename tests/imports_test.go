@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,10 +43,79 @@ func TestGeneratorDoesNotNeedItsOutput(t *testing.T) {
 	}
 }
 
-func TestLeavesAndReferenceImportNothingOfOurs(t *testing.T) {
-	for _, folder := range []string{"/internal/sched", "/internal/index", "/tests/reference"} {
-		if paths := dependencies(t, folder); len(paths) > 0 {
-			t.Errorf("edgewise%s depends on %v", folder, paths)
+// mayImport lists, for each folder of the product, the others of ours that it may import. No arrow runs back up.
+var mayImport = map[string]string{
+	"internal/core":     "",
+	"internal/sys":      "internal/core",
+	"generated":         "internal/core",
+	"shape":             "internal/sys",
+	"runtime":           "internal/core internal/sys generated",
+	"graph":             "internal/core internal/sys",
+	"internal/compute":  "internal/core internal/sys generated runtime shape",
+	"ndarray":           "internal/core internal/sys internal/compute generated runtime shape",
+	".":                 "internal/core internal/sys internal/compute generated runtime shape graph ndarray",
+	"internal/trace":    "internal/core internal/sys internal/compute internal/tensor shape",
+	"autodiff":          "internal/core internal/sys internal/compute internal/tensor internal/trace generated shape graph ndarray .",
+	"internal/tensor":   "internal/core",
+	"internal/torch":    "internal/core internal/tensor",
+	"model":             "internal/core internal/sys internal/compute internal/tensor internal/torch shape graph ndarray autodiff formats nn",
+	"formats":           "internal/core internal/sys internal/compute internal/torch shape graph ndarray",
+	"interop":           "internal/sys internal/compute graph ndarray",
+	"nn":                "internal/core internal/sys internal/compute shape graph ndarray . autodiff formats",
+	"internal/app":      "internal/core internal/sys internal/compute runtime shape graph ndarray . autodiff formats nn",
+	"cmd":               "internal/core internal/sys internal/compute internal/app runtime graph ndarray . formats nn model",
+	"internal/testutil": "internal/core ndarray",
+
+	"internal":          "",
+	"internal/compiler": "internal/core internal/tensor internal/torch",
+	"avo":               "internal/core internal/compiler",
+	"templates":         "internal/core internal/compiler internal/torch",
+	"gen":               "internal/core internal/compiler internal/sys internal/torch internal avo templates",
+}
+
+// folderOf returns a package's key in mayImport.
+func folderOf(path string) string {
+	parts := strings.Split(strings.TrimPrefix(strings.TrimPrefix(path, module), "/"), "/")
+	if parts[0] == "internal" && len(parts) > 1 {
+		return "internal/" + parts[1]
+	}
+	return cmp.Or(parts[0], ".")
+}
+
+func TestFoldersImportOnlyDownwards(t *testing.T) {
+	all, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedImports}, module+"/...")
+	if err != nil || len(all) == 0 {
+		t.Fatalf("loading the module: %v", err)
+	}
+	for _, p := range all {
+		own := folderOf(p.PkgPath)
+		allowed, known := mayImport[own]
+		if own == "examples" || own == "tests" {
+			continue
+		}
+		if !known {
+			t.Errorf("%s is in no known folder", p.PkgPath)
+		}
+		for path := range p.Imports {
+			other := folderOf(path)
+			if strings.HasPrefix(path, module) && other != own && !slices.Contains(strings.Fields(allowed), other) {
+				t.Errorf("%s imports %s", p.PkgPath, path)
+			}
+		}
+	}
+}
+
+func TestTheReferenceImportsNothingOfOurs(t *testing.T) {
+	if paths := dependencies(t, "/tests/reference"); len(paths) > 0 {
+		t.Errorf("it depends on %v", paths)
+	}
+}
+
+func TestOnlyThoseWhoAskLinkParquet(t *testing.T) {
+	isParquet := func(path string) bool { return strings.Contains(path, "parquet-go") }
+	for folder, want := range map[string]bool{"/formats": false, "/nn": false, "/gen": false, "/cmd/edgewise": true} {
+		if got := slices.ContainsFunc(dependencies(t, folder), isParquet); got != want {
+			t.Errorf("edgewise%s links Parquet: %v", folder, got)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/runtime"
 	"github.com/edgewise/edgewise/tests/reference"
@@ -173,8 +173,8 @@ func TestOutputBesideItsInput(t *testing.T) {
 func TestPlanNamesItsKernel(t *testing.T) {
 	onBothPaths(t, func(t *testing.T) {
 		rng := seeded(22)
-		suffix := map[string]string{abi.AVX2: "_avx2"}[must(runtime.Catalog()).ISA()]
-		p := reduceProblem(newReduce(rng, randomGraph(rng, 4, 4, 9), "u", "copy_lhs", "", "max", []int{8}, nil))
+		suffix := [...]string{abi.AVX2: "_avx2", abi.AVX512: "_avx512", abi.NEON: "_neon"}[must(runtime.CPU()).ISA]
+		p := reduceProblem(newReduce(rng, randomGraph(rng, 4, 4, 9), "u", "copy_lhs", "", "max", []int{16}, nil))
 		if got, want := p.prepare(ndarray.BF16).Kernel(), "max_copy_lhs_vv_bf16_int32"+suffix; got != want {
 			t.Errorf("kernel is %s, want %s", got, want)
 		}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/synthetic"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/ndarray"
 	kernels "github.com/edgewise/edgewise/runtime"
 )
@@ -64,8 +64,10 @@ func BenchmarkPlannedCall(b *testing.B) {
 		ends[v] = int32(end)
 	}
 	code := must(kernels.Catalog()).Lookup(abi.Key{Index: dtype.I32}, abi.Compute, abi.VectorVector)[0]
-	args := &abi.Args{Rows: spec.Nodes, Ends: unsafe.Pointer(&ends[0]), Length: width, Width: width,
-		Tile: slices.Index(code.Tiles, abi.Tile{Vectors: 2, Lanes: 8})}
+	args := &abi.Args{Rows: spec.Nodes, Ends: unsafe.Pointer(&ends[0]), Length: width, Width: width}
+	if code.IsVector() {
+		args.Tile, _ = code.NextTile(width)
+	}
 	args.In[0] = abi.Operand{Base: raw(run.Operands[0]).Base(), Stride: 4 * width, Stream: unsafe.Pointer(&src[0])}
 	args.Out[0] = abi.Operand{Base: raw(run.Out).Base(), Stride: 4 * width}
 	if code.Name() != run.Kernel() {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/runtime"
 	"github.com/edgewise/edgewise/tests/reference"
@@ -51,11 +51,11 @@ func check(t fataler, err error) {
 	}
 }
 
-// onBothPaths runs the test on the portable kernels and, where they exist, on the vector ones.
+// onBothPaths runs the test on the portable kernels and on the vector ones, in each set that the CPU has.
 func onBothPaths(t *testing.T, test func(t *testing.T)) {
-	for _, isa := range []string{abi.Generic, abi.AVX2} {
-		t.Run(isa, func(t *testing.T) {
-			t.Setenv("EDGEWISE_ISA", isa)
+	for isa := range abi.NumISAs {
+		t.Run(isa.String(), func(t *testing.T) {
+			t.Setenv("EDGEWISE_ISA", isa.String())
 			if _, err := runtime.Catalog(); err != nil {
 				t.Skip(err)
 			}

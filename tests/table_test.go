@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/engine"
-	"github.com/edgewise/edgewise/internal/strided"
-	"github.com/edgewise/edgewise/internal/topology"
+	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/runtime"
 	"github.com/edgewise/edgewise/tests/reference"
@@ -62,7 +62,7 @@ func TestEveryTableEntry(t *testing.T) {
 }
 
 // withoutUnusedSide returns the key that a copy is planned with.
-func withoutUnusedSide(key abi.Key, op abi.Op) abi.Key {
+func withoutUnusedSide(key abi.Key, op *abi.Op) abi.Key {
 	switch {
 	case !op.UsesRHS:
 		key.RHS, key.NDim = key.LHS, abi.NoBroadcast
@@ -72,7 +72,7 @@ func withoutUnusedSide(key abi.Key, op abi.Op) abi.Key {
 	return key
 }
 
-func runEntry(t *testing.T, key abi.Key, op abi.Op, r reference.Reduce, s setting, gradOut reference.Tensor, want reference.Result) {
+func runEntry(t *testing.T, key abi.Key, op *abi.Op, r reference.Reduce, s setting, gradOut reference.Tensor, want reference.Result) {
 	type side struct {
 		pass abi.Pass
 		want reference.Tensor
@@ -96,7 +96,7 @@ func runEntry(t *testing.T, key abi.Key, op abi.Op, r reference.Reduce, s settin
 				t.Fatalf("%s, %v, pass %v, %s: %v", reduceProblem(r).name, fmt.Sprint(s.dtype, " wide=", s.wide), pass, what, err)
 			}
 		}
-		plan, err := engine.NewReduce(g, op.Name, key.Reducer, operands, engine.Options{Keep: pass == abi.GradBoth})
+		plan, err := engine.NewReduce(g, op, key.Reducer, operands, engine.Options{Keep: pass == abi.GradBoth})
 		check(t, err)
 		if pass == abi.Forward || pass == abi.GradBoth {
 			out := raw(dirty(s.dtype, want.Out.Shape))

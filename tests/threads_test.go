@@ -212,7 +212,8 @@ func TestCancellation(t *testing.T) {
 }
 
 // Max and min scatter their gradients on dense graphs, with threads splitting the columns.
-func TestDenseGraphsScatterGradients(t *testing.T) {
+// Package engine tests that such a graph is scattered.
+func TestGradientsOfMaximaOnDenseGraphs(t *testing.T) {
 	onBothPaths(t, func(t *testing.T) {
 		rng := seeded(23)
 		g := randomGraph(rng, 90, 400, 13_000)

@@ -9,9 +9,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/edgewise/edgewise"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/guard"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/testutil/guard"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/tests/reference"
 )

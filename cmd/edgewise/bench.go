@@ -13,9 +13,9 @@ import (
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/synthetic"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/core/abi"
 )
 
 type benchFlags struct {
@@ -126,7 +126,7 @@ func (f *benchFlags) loadGraph() (g *graph.Graph, err error) {
 		return spec.Graph()
 	}
 	err = f.files.with(f.graph, func(s source) error {
-		edges, err := f.files.readEdges(s, false)
+		edges, err := f.files.readEdges(s, f.files.edgeFlags())
 		if err == nil {
 			g, err = edges.Graph()
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/baseline"
-	"github.com/edgewise/edgewise/internal/synthetic"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/baseline"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -40,7 +40,7 @@ var demoKernels = []demoKernel{
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "demo",
-		Short:   "Check and time a few kernels against plain Go loops",
+		Short:   "Check and time a few kernels, and a model from PyG",
 		Example: "  edgewise demo",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), cmd.OutOrStdout()) },
@@ -65,7 +65,10 @@ func demo(ctx context.Context, w io.Writer) error {
 		}
 		rows = append(rows, row)
 	}
-	return printTable(w, rows)
+	if err := printTable(w, rows); err != nil {
+		return err
+	}
+	return demoExported(ctx, w, g)
 }
 
 func (k demoKernel) compare(ctx context.Context, g *graph.Graph, edges baseline.Edges) ([]string, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,8 @@ import (
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/strided"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -32,11 +32,15 @@ func (r *reduction) compute(ctx context.Context) ([]output, error) {
 	if r.hops > 1 && (r.graph.IsBipartite() || !slices.Equal(dims, arrays[r.hopSide()].Shape())) {
 		return nil, errors.New("--hops needs a graph that is not bipartite, and a result with the shape of the source operand")
 	}
+	if err := r.reserveOutputs(dims); err != nil {
+		return nil, err
+	}
 	result, err := r.propagate(ctx, plan, arrays)
 	if err != nil {
 		return nil, err
 	}
-	outputs := []output{{r.out, "out", r.label(result, r.resultTarget(), r.resultColumns(strided.Product(dims[1:])))}}
+	table := &formats.Table{Values: result, Columns: r.resultColumns(strided.Product(dims[1:]))}
+	outputs := []output{{path: r.out, name: "out", target: r.resultTarget(), table: table}}
 	if r.gradOut == nil {
 		return outputs, nil
 	}
@@ -49,15 +53,38 @@ func (r *reduction) compute(ctx context.Context) ([]output, error) {
 		if grads[side], err = r.allocate(in.Values.DType(), in.Values.Shape()...); err != nil {
 			return nil, err
 		}
-		outputs = append(outputs, output{r.gradPaths[side], "grad_" + sides[side], r.label(grads[side], in.target, in.Columns)})
+		table := &formats.Table{Values: grads[side], Columns: in.Columns}
+		outputs = append(outputs, output{path: r.gradPaths[side], name: "grad_" + sides[side], target: in.target, table: table})
 	}
 	gradOut := r.gradOut.Values
-	if r.gradOut.isText && gradOut.Size() == result.Size() { // A table has two axes, whatever it stands for.
+	if r.gradOut.format.HasColumns() && gradOut.Size() == result.Size() { // A table has two axes, whatever it stands for.
 		if gradOut, err = gradOut.Reshape(dims...); err != nil {
 			return nil, err
 		}
 	}
-	return outputs, plan.Backward(ctx, gradOut, grads...)
+	if err := plan.Backward(ctx, gradOut, grads...); err != nil {
+		return nil, err
+	}
+	for side, grad := range grads {
+		if grad != nil {
+			err = cmp.Or(err, r.checkResult("the gradient of --"+sides[side], grad, append(arrays, gradOut)...))
+		}
+	}
+	return outputs, err
+}
+
+func (r *reduction) reserveOutputs(dims []int) error {
+	t := r.operands[0].Values.DType()
+	if r.allHops {
+		dims = append(slices.Clone(dims), r.hops)
+	}
+	err := r.reserve(r.out, t, dims)
+	for side, in := range r.operands {
+		if r.gradPaths[side] != "" {
+			err = cmp.Or(err, r.reserve(r.gradPaths[side], t, in.Values.Shape()))
+		}
+	}
+	return err
 }
 
 // propagate returns the last hop, or all of them with each row's hops side by side.
@@ -79,6 +106,9 @@ func (r *reduction) propagate(ctx context.Context, plan *edgewise.Plan, arrays [
 		}
 		if result = turns[hop%2]; err == nil {
 			err = plan.Forward(ctx, result, arrays...)
+		}
+		if err == nil {
+			err = r.checkResult("the result", result, arrays...)
 		}
 		if err != nil {
 			return nil, err
@@ -109,19 +139,4 @@ func (r *reduction) resultColumns(width int) []string {
 		}
 	}
 	return names
-}
-
-// label names the rows of a result. Edges get names where their order alone would not tell them.
-func (p *problem) label(values *ndarray.Array, target abi.Target, columns []string) *formats.Table {
-	t := &formats.Table{Values: values, Columns: columns}
-	if target != abi.Edge {
-		t.IDs, t.IDColumn = p.ids, p.idColumn
-	} else if p.ids != nil || p.origin != nil {
-		src, dst := p.graph.Edges()
-		t.IDs, t.IDColumn = make([]string, len(src)), "edge"
-		for edge := range src {
-			t.IDs[edge] = p.nodeName(src[edge]) + " -> " + p.nodeName(dst[edge])
-		}
-	}
-	return t
 }

@@ -3,12 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
 
@@ -21,23 +22,18 @@ type inference struct {
 	threads           int
 }
 
-var modelKinds = []string{string(nn.KindGCN), string(nn.KindSAGE), string(nn.KindGAT)}
-
-func addModelFlags(cmd *cobra.Command, activation *nn.Activation, aggregation *nn.Aggregation, fallback string) {
-	addChoice(cmd, (*string)(activation), "activation", "function between the layers (default: "+fallback+")", "relu", "elu", "leaky_relu", "tanh", "sigmoid")
-	addChoice(cmd, (*string)(aggregation), "aggr", "how sage combines neighbours", "mean", "max", "sum")
-}
-
 func inferCommand() *cobra.Command {
 	var in inference
 	cmd := &cobra.Command{
 		Use:   "infer gcn|sage|gat --weights FILE --graph FILE --features FILE --out FILE",
 		Short: "Compute every node's logits with a trained model",
 		Long: `Compute every node's logits with weights from "edgewise train", or with the
-state dict of PyG's GCN, GraphSAGE or GAT saved as safetensors.
+state dict of PyG's GCN, GraphSAGE or GAT as safetensors or from torch.save.
 
-The weights give the layers' sizes. PyG's do not record the activation or the
-aggregation, so without flags these are its defaults, relu and mean.`,
+The weights give the layers' sizes, under any names. A state dict records none
+of the layers' options, so without flags these are PyG's defaults. Nor does it
+show a residual connection or a norm without weights, which these models lack.
+All that is assumed is printed. For flow="target_to_source", give --reverse.`,
 		Example:   `  edgewise infer gat --weights gat.safetensors --graph edges.txt --features x.npy --out logits.npy --activation elu`,
 		Args:      oneArgument("a model: gcn, sage or gat"),
 		ValidArgs: modelKinds,
@@ -48,11 +44,12 @@ aggregation, so without flags these are its defaults, relu and mean.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&in.weights, "weights", "", "safetensors file")
+	flags.StringVar(&in.weights, "weights", "", "safetensors or .pt file; FILE:KEY picks a part of a checkpoint")
 	flags.StringVar(&in.graphPath, "graph", "", "edge list, sparse matrix or array of edges")
 	flags.StringVar(&in.features, "features", "", "a row for each node")
 	in.writer.addFlags(cmd)
 	addModelFlags(cmd, &in.settings.Activation, &in.settings.Aggregation, "the file's, else relu")
+	addOptionFlags(cmd, &in.settings)
 	flags.IntVar(&in.threads, "threads", 0, "most threads to use (default: all cores)")
 	in.problem.addFlags(cmd)
 	return cmd
@@ -62,12 +59,19 @@ func (in *inference) run(cmd *cobra.Command) error {
 	if in.weights == "" || in.graphPath == "" || in.features == "" || in.out == "" {
 		return errors.New("infer needs --weights, --graph, --features and --out")
 	}
-	if err := in.check(); err != nil {
+	if in.settings.Kind != nn.KindSAGE && in.settings.Aggregation == nn.Mean {
+		in.note("--aggr", "only sage has a choice; gcn and gat always sum")
+	}
+	if err := in.checkPaths(); err != nil {
 		return err
 	}
 	var model *nn.Model
-	err := in.with(in.weights, func(s source) (err error) {
-		if model, err = nn.LoadModel(s.File, in.settings); err != nil {
+	err := in.with(in.weights, func(s source) error {
+		weights, err := s.StateDict(s.member)
+		if err != nil {
+			return err
+		}
+		if model, err = nn.LoadModel(weights, in.settings); err != nil {
 			return fmt.Errorf("%s: %s", s.path, reason(err))
 		}
 		return nil
@@ -83,8 +87,14 @@ func (in *inference) run(cmd *cobra.Command) error {
 	if _, err := in.edges.Weights(); err == nil {
 		in.note(in.graphPath, "the model ignores the file's weights")
 	}
+	if err := in.prepareOutput(model, features); err != nil {
+		return err
+	}
 	in.begin("computing", unknownSteps)
 	logits, err := model.Infer(cmd.Context(), in.graph, features.Values, in.threads)
+	if err == nil {
+		err = checkOverflow("the logits", logits, features.Values)
+	}
 	if err != nil {
 		return err
 	}
@@ -92,36 +102,24 @@ func (in *inference) run(cmd *cobra.Command) error {
 	for class := 0; in.ids != nil && class < strided.Product(logits.Shape()[1:]); class++ {
 		columns = append(columns, fmt.Sprint("logit", class))
 	}
-	if err := in.write(cmd, &in.problem, output{in.out, "logits", in.label(logits, abi.Dst, columns)}); err != nil {
+	result := output{path: in.out, name: "logits", target: abi.Dst, table: &formats.Table{Values: logits, Columns: columns}}
+	if err := in.write(cmd, &in.problem, result); err != nil {
 		return err
 	}
 	in.end()
 	report := cmd.OutOrStdout()
-	if in.out == standardOutput {
+	if isStandardOutput(in.out) || in.idsOut != "" && isStandardOutput(in.idsOut) {
 		report = cmd.ErrOrStderr()
 	}
 	_, err = fmt.Fprint(report, describeModel(model))
 	return err
 }
 
-func describeModel(m *nn.Model) string {
-	s := m.Settings()
-	text := fmt.Sprintf("model: %s, %d", s.Kind, s.In)
-	for _, layer := range s.Layers {
-		switch {
-		case layer.MeanHeads:
-			text += fmt.Sprintf(" -> %d (mean of %d heads)", layer.Out, layer.Heads)
-		case layer.Heads > 1:
-			text += fmt.Sprintf(" -> %d x %d", layer.Heads, layer.Out)
-		default:
-			text += fmt.Sprint(" -> ", layer.Out)
-		}
+func (in *inference) prepareOutput(model *nn.Model, features *input) error {
+	inputs := []role{features.role("the features"), {path: locate(in.weights).path, holds: "the weights"}}
+	if err := in.protect(&in.problem, []role{in.result(in.out, "the logits")}, inputs); err != nil {
+		return err
 	}
-	if text += ", " + string(s.Activation); s.Kind == nn.KindSAGE {
-		text += ", " + string(s.Aggregation)
-	}
-	if assumed := m.Assumed(); assumed != nil {
-		text += fmt.Sprintf("\nassumed: %s (PyG's defaults; see --activation and --aggr)", strings.Join(assumed, ", "))
-	}
-	return text + "\n"
+	layers := model.Settings().Layers
+	return in.reserve(in.out, ndarray.F32, []int{in.graph.NumDst(), layers[len(layers)-1].Out})
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -23,13 +24,15 @@ type inspector struct {
 	as string
 	// report holds the rows to print, in blocks that are aligned apart.
 	report [][][]string
+	// models holds the description of each exported one, by the block that it follows.
+	models map[int]string
 }
 
 func infoCommand() *cobra.Command {
-	var in inspector
+	in := inspector{models: map[int]string{}}
 	cmd := &cobra.Command{
 		Use:   "info FILE...",
-		Short: "Describe a graph, a table or arrays",
+		Short: "Describe a graph, a table, arrays or an exported model",
 		Example: `  edgewise info edges.txt features.npy
   edgewise info payments.csv --src-col payer --dst-col payee --relabel`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -62,6 +65,9 @@ func (in *inspector) print(w io.Writer) error {
 		if err := printTable(w, block); err != nil {
 			return err
 		}
+		if _, err := io.WriteString(w, in.models[i]); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -73,33 +79,64 @@ func (in *inspector) add(name, value string) {
 
 func (in *inspector) inspect(s source) error {
 	in.report = append(in.report, [][]string{{"file", s.path}, {"format", s.Format().String()}})
-	isSparse := s.Format() == formats.MatrixMarket || s.Format() == formats.SparseNpz
+	isMatrix := s.Format() == formats.MatrixMarket || s.Format() == formats.SparseNpz
+	graphFlags := []string{"src-col", "dst-col", "weight-col", "relabel", "edge-per", "layout", "first-node"}
+	isGraph := isMatrix && s.member == "" || s.Format() == formats.GraphML || slices.ContainsFunc(graphFlags, in.given)
 	switch {
-	case in.as == "graph" || in.as == "" && (isSparse && s.member == "" || slices.ContainsFunc([]string{"src-col", "dst-col", "weight-col", "relabel", "edge-per"}, in.given)):
-		return in.inspectGraph(s, in.given("src-col") && s.Format() == formats.Text)
-	case s.Members() != nil && s.member == "" && !isSparse:
+	case s.Format() == formats.Exported && s.member == "":
+		m, err := model.LoadFrom(s.File)
+		in.models[len(in.report)-1] = "\n" + m.String()
+		return err
+	case in.as == "graph" || in.as == "" && isGraph:
+		return in.inspectGraph(s, in.given("src-col") && s.Format().HasColumns() || s.Format() == formats.GraphML)
+	case s.Members() != nil && s.member == "" && !isMatrix:
 		in.describeArchive(s)
 		return nil
-	case s.Format() != formats.Text || in.as == "table" || in.given("id-col") || in.given("columns"):
+	case !s.Format().HasColumns() || in.as == "table" || in.given("id-col") || in.given("columns"):
 		return in.inspectTable(s)
 	}
-	// Text is a graph if its ids are numbers, else a table, else a graph whose ids are words.
-	asGraph := in.inspectGraph(s, false)
+	return in.inspectEither(s)
+}
+
+// inspectEither takes columns for a graph if they read as one and nothing speaks for a table, and says what it chose.
+func (in *inspector) inspectEither(s source) error {
+	edges, asGraph := s.Edges(in.edgeFlags())
+	if asGraph == nil && !edges.GuessedEnds {
+		in.note(s.path, edges.Notes...)
+		return in.describeGraph(s, edges)
+	}
 	if asGraph == nil {
-		return nil
+		table, asTable := s.Table(in.tableFlags())
+		if asTable != nil || !looksLikeFeatures(table) {
+			in.note(s.path, edges.Notes...)
+			if asTable == nil && (table.Columns != nil || table.Values.Shape()[1] > 2) {
+				in.note(s.path, "read as a graph, though no name says so; --as table reads it as a table")
+			}
+			return in.describeGraph(s, edges)
+		}
+		asGraph = errors.New("no column is named as a source or a destination; --as graph reads it all the same")
 	}
 	asTable := in.inspectTable(s)
 	if asTable == nil {
-		in.note(s.path, "read as a table, since as a graph: "+strings.TrimPrefix(asGraph.Error(), s.path+": "))
+		in.note(s.path, "read as a table, since as a graph: "+s.cause(asGraph))
 		return nil
 	}
-	return fmt.Errorf("%w (and as a table: %s)", asGraph, strings.TrimPrefix(asTable.Error(), s.path+": "))
+	return fmt.Errorf("%w (and as a table: %s)", asGraph, s.cause(asTable))
 }
+
+// looksLikeFeatures is true of a table with ids, with more named columns than a pair, or with too many for an edge.
+func looksLikeFeatures(t *formats.Table) bool {
+	const widestEdge = 4
+	return t.IDColumn != "" || len(t.Columns) > 2 || t.Values.Shape()[1] > widestEdge
+}
+
+// cause is an error without the name of its file.
+func (s source) cause(err error) string { return strings.TrimPrefix(reason(err), s.path+": ") }
 
 func (in *inspector) describeArchive(s source) {
 	for _, name := range s.Members() {
 		if a, err := s.Array(name); err != nil {
-			in.add(name, "unreadable: "+reason(errors.Unwrap(errors.Unwrap(err))))
+			in.add(name, "unreadable: "+strings.TrimPrefix(s.cause(err), fmt.Sprintf("member %q: ", name)))
 		} else {
 			in.add(name, fmt.Sprint(a.DType(), " ", a.Shape()))
 		}
@@ -123,9 +160,9 @@ func (in *inspector) inspectTable(s source) error {
 	if t.Columns != nil {
 		in.add("columns", fmt.Sprintf("%.300s", strings.Join(t.Columns, ", ")))
 	}
-	if in.as == "" && s.Format() != formats.Text && holdsPairs(t.Values) {
+	if in.as == "" && !s.Format().HasColumns() && holdsPairs(t.Values) {
 		if err := in.inspectGraph(s, false); err != nil {
-			in.add("as a graph", reason(errors.Unwrap(err)))
+			in.add("as a graph", s.cause(err))
 		}
 	}
 	return nil
@@ -137,12 +174,19 @@ func holdsPairs(a *ndarray.Array) bool {
 
 // inspectGraph with orText falls back on ids as text.
 func (in *inspector) inspectGraph(s source, orText bool) error {
-	e, err := in.readEdges(s, false)
-	if err != nil && orText {
-		e, err = in.readEdges(s, true)
+	e, err := in.readEdges(s, in.edgeFlags())
+	if err != nil && orText && !in.given("first-node") {
+		e, err = in.readEdges(s, relabelled(in.edgeFlags()))
 	}
 	if err != nil {
 		return err
+	}
+	return in.describeGraph(s, e)
+}
+
+func (in *inspector) describeGraph(s source, e *formats.Edges) error {
+	if err := (&problem{edges: e}).checkRoom("counting degrees", 56, 40); err != nil {
+		return fmt.Errorf("%s: %w", s.path, err)
 	}
 	g, err := e.Graph()
 	if err != nil {
@@ -170,7 +214,7 @@ func (in *inspector) inspectGraph(s source, orText bool) error {
 		lastSeenAt[src[i]] = dst[i]
 		return seen
 	})))
-	in.describeWeights(e)
+	in.describeWeights(s, e)
 	if g.NumEdges() > 0 {
 		names := problem{ids: e.IDs}
 		for i, degrees := range [][]int{into, outOf} {
@@ -182,12 +226,12 @@ func (in *inspector) inspectGraph(s source, orText bool) error {
 	return nil
 }
 
-func (in *inspector) describeWeights(e *formats.Edges) {
+func (in *inspector) describeWeights(s source, e *formats.Edges) {
 	switch weights, err := e.Weights(); {
 	case errors.Is(err, formats.ErrNoWeights) || err == nil && len(weights) == 0:
 		in.add("weights", "none")
 	case err != nil:
-		in.add("weights", "unreadable: "+reason(errors.Unwrap(err)))
+		in.add("weights", "unreadable: "+s.cause(err))
 	default:
 		sum := 0.0
 		for _, w := range weights {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 )
 
 func checkInfo(t *testing.T, arguments string, wanted ...string) {
@@ -33,4 +33,17 @@ func TestInfoOnPublicFiles(t *testing.T) {
 	checkInfo(t, expect.Shared(t, "data/files/wiki-Vote.txt"), "nodes 8298 edges 103689 nodes with edges 7115", "in-degree 457 (node 4037)")
 	checkInfo(t, expect.Shared(t, "data/files/west0067.mtx"), "edges 294", "sum 34.3087486,")
 	checkInfo(t, expect.Shared(t, "data/cora/features.npz"), "x f32 (2708, 1433)")
+}
+
+func TestInfoTakesNoTableForAGraph(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFiles(t, map[string]string{
+		"people.csv": "age,height,weight\n31,170,70\n45,180,80\n20,160,55\n",
+		"ids.csv":    "id,age\n0,31\n1,45\n",
+		"words.csv":  strings.Repeat("0,0,1,0,1\n1,0,0,0,0\n0,0,0,1,0\n", 4),
+		"edges.csv":  "source,target,kind\n0,1,2\n",
+	})
+	checkInfo(t, "people.csv ids.csv words.csv", "shape (3, 3)", "shape (2, 1)", "shape (12, 5)")
+	checkInfo(t, "people.csv --as graph", "edges 3")
+	checkInfo(t, "edges.csv", "nodes 2 edges 1", "weights none")
 }

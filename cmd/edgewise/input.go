@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -22,9 +23,12 @@ type reader struct {
 	table                    formats.TableOptions
 	graphHeader, tableHeader string
 	separator, decimal       string
-	edgePer, dtype           string
+	edgePer, layout, dtype   string
+	firstNode                int
 	fill                     float64
 	given                    func(flag string) bool
+	// mappedFiles holds what each was when it was opened, by its path.
+	mappedFiles map[string]fs.FileInfo
 }
 
 func addLimitFlags(cmd *cobra.Command, limits *formats.Options) {
@@ -39,14 +43,17 @@ func (r *reader) addGraphFlags(cmd *cobra.Command) {
 	flags.StringVar(&r.edgeOptions.DstColumn, "dst-col", "", "its column of destinations")
 	flags.BoolVar(&r.edgeOptions.Relabel, "relabel", false, "take ids as text, and number them from 0 in sorted order")
 	addChoice(cmd, &r.graphHeader, "graph-header", "whether the graph has a row of column names (default: detected)", "yes", "no")
-	addChoice(cmd, &r.edgePer, "edge-per", "how a 2 x 2 array lists its edges", "row", "column")
+	addChoice(cmd, &r.layout, "layout", "whether the graph is a list of edges, an adjacency matrix or an adjacency list (default: detected)",
+		"edges", "matrix", "adjacency")
+	addChoice(cmd, &r.edgePer, "edge-per", "where an array or text has its edges, if its shape leaves that open", "row", "column")
+	flags.IntVar(&r.firstNode, "first-node", 0, "the number in the graph's file that becomes node 0")
 	addChoice(cmd, &r.separator, "separator", "what sets cells apart (default: detected)", "comma", "semicolon", "tab", "bar", "blanks")
 	addLimitFlags(cmd, &r.limits)
 }
 
 func (r *reader) addTableFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&r.table.IDColumn, "id-col", "", "the features' column of ids, by which rows are joined to nodes (default: one called id)")
+	flags.StringVar(&r.table.IDColumn, "id-col", "", "the features' column of ids, by which rows are joined to nodes or none (default: one called id)")
 	flags.StringSliceVar(&r.table.Columns, "columns", nil, "the columns of features to use (default: all)")
 	flags.Float64Var(&r.fill, "fill", 0, "value for blank cells, and for nodes without features")
 	addChoice(cmd, &r.tableHeader, "table-header", "whether the features have a row of column names (default: detected)", "yes", "no")
@@ -83,23 +90,58 @@ var mapFrom int64 = 256 << 20
 
 // with opens FILE or FILE:NAME for use.
 func (r *reader) with(argument string, use func(source) error) error {
-	s, limits := source{path: argument}, r.limits
-	info, err := os.Stat(argument)
-	if colon := strings.LastIndexByte(argument, ':'); errors.Is(err, fs.ErrNotExist) && colon > 1 {
-		s.path, s.member = argument[:colon], argument[colon+1:]
-	}
+	s, limits := locate(argument), r.limits
+	info, err := os.Stat(s.path)
 	limits.Map = err == nil && (info.Size() >= mapFrom || isHuge(info.Size()))
 	r.begin("reading "+argument, unknownSteps)
 	if s.File, err = formats.Open(s.path, limits); err != nil {
 		return err
 	}
+	if limits.Map && s.Format() == formats.Npy {
+		if r.mappedFiles == nil {
+			r.mappedFiles = map[string]fs.FileInfo{}
+		}
+		r.mappedFiles[s.path] = info
+	}
 	return cmp.Or(use(s), s.Close())
 }
 
-func (r *reader) readEdges(s source, relabel bool) (*formats.Edges, error) {
+// locate splits FILE:NAME, unless a file has that whole name.
+func locate(argument string) source {
+	_, err := os.Stat(argument)
+	if colon := strings.LastIndexByte(argument, ':'); errors.Is(err, fs.ErrNotExist) && colon > 1 {
+		return source{path: argument[:colon], member: argument[colon+1:]}
+	}
+	return source{path: argument}
+}
+
+// checkMappedFiles finds one that was written to while it was in use, which need not have caused a fault.
+func (r *reader) checkMappedFiles() error {
+	for path, before := range r.mappedFiles {
+		now, err := os.Stat(path)
+		if err == nil && os.SameFile(before, now) && (now.Size() != before.Size() || !now.ModTime().Equal(before.ModTime())) {
+			return fmt.Errorf("%s was changed while it was in use", path)
+		}
+	}
+	return nil
+}
+
+// edgeFlags returns the options that the flags give.
+func (r *reader) edgeFlags() formats.EdgeOptions {
 	o := r.edgeOptions
-	o.TextOptions, o.Member, o.Fill, o.Relabel = r.textOptions(r.graphHeader), s.member, r.fillValue(), o.Relabel || relabel
+	o.TextOptions, o.Fill = r.textOptions(r.graphHeader), r.fillValue()
 	o.Axis = map[string]formats.EdgeAxis{"row": formats.EdgePerRow, "column": formats.EdgePerColumn}[r.edgePer]
+	o.Layout = map[string]formats.Layout{
+		"edges": formats.EdgeList, "matrix": formats.AdjacencyMatrix, "adjacency": formats.AdjacencyList,
+	}[r.layout]
+	if r.given("first-node") {
+		o.FirstNode = &r.firstNode
+	}
+	return o
+}
+
+func (r *reader) readEdges(s source, o formats.EdgeOptions) (*formats.Edges, error) {
+	o.Member = s.member
 	edges, err := s.Edges(o)
 	if err == nil {
 		r.note(s.path, edges.Notes...)
@@ -107,19 +149,36 @@ func (r *reader) readEdges(s source, relabel bool) (*formats.Edges, error) {
 	return edges, err
 }
 
-// readTable takes the flags that choose columns only for a text table of nodes.
+func relabelled(o formats.EdgeOptions) formats.EdgeOptions {
+	o.Relabel = true
+	return o
+}
+
+// tableFlags returns the options that the flags give, for a table of nodes that has columns.
+func (r *reader) tableFlags() formats.TableOptions {
+	o := r.table
+	o.TextOptions, o.Fill, o.DType = r.textOptions(r.tableHeader), r.fillValue(), r.floatType(ndarray.F64)
+	return o
+}
+
+// readTable takes the flags that choose columns only for a table of nodes.
 func (r *reader) readTable(s source, ofNodes bool) (*formats.Table, error) {
-	var o formats.TableOptions
-	if ofNodes && s.Format() == formats.Text {
-		o = r.table
+	o := r.tableFlags()
+	o.Member = s.member
+	if !ofNodes || !s.Format().HasColumns() {
+		o.Columns = nil
+		if o.IDColumn != noIDs || !s.Format().HasColumns() {
+			o.IDColumn = ""
+		}
 	}
-	o.TextOptions, o.Member, o.Fill, o.DType = r.textOptions(r.tableHeader), s.member, r.fillValue(), r.floatType(ndarray.F64)
 	table, err := s.Table(o)
 	if err == nil {
 		r.note(s.path, table.Notes...)
 	}
 	return table, err
 }
+
+const noIDs = "none"
 
 // floatType returns the type from --dtype, or else the given one.
 func (r *reader) floatType(otherwise ndarray.DType) ndarray.DType {

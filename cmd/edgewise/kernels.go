@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/kernelname"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/kernelname"
 	"github.com/edgewise/edgewise/runtime"
 )
 
@@ -68,7 +68,7 @@ func listKernels(w io.Writer, patterns []string, filters [][]string) error {
 				row := []string{kernelname.Of(key, op).String(), op.Name, key.LHS.String(), key.RHS.String(),
 					key.Reducer.String(), data.String(), index.String(), key.NDim.String(), key.Pass.String()}
 				if selected(row, patterns, filters) {
-					rows = append(rows, append(row, catalog.ISA(), symbols(catalog, key)))
+					rows = append(rows, append(row, servedBy(catalog, key)...))
 				}
 			}
 		}
@@ -91,23 +91,24 @@ func selected(row, patterns []string, filters [][]string) bool {
 	})
 }
 
-// symbols lists every body that the planner may pick for the entry. The
-// gradient of an operand that the op ignores has none.
-func symbols(catalog abi.Catalog, key abi.Key) string {
-	var names []string
+// servedBy lists the instruction sets and the symbols of every body that the planner may
+// pick for the entry. The gradient of an operand that the op ignores has none.
+func servedBy(catalog abi.Catalog, key abi.Key) []string {
+	var sets, names []string
 	for stage := abi.Compute; stage <= abi.DeriveRHS; stage++ {
 		for form := abi.VectorVector; form <= abi.ScalarVector; form++ {
 			for _, code := range catalog.Lookup(key, stage, form) {
 				if !slices.Contains(names, code.Name()) {
-					names = append(names, code.Name())
+					sets, names = append(sets, code.ISA.String()), append(names, code.Name())
 				}
 			}
 		}
 	}
 	if len(names) == 0 {
-		return "-"
+		return []string{catalog.ISA.String(), "-"}
 	}
-	return strings.Join(names, ",")
+	slices.Sort(sets)
+	return []string{strings.Join(slices.Compact(sets), ","), strings.Join(names, ",")}
 }
 
 func printTable(w io.Writer, rows [][]string) error {

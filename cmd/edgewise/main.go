@@ -3,36 +3,32 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
+
+	_ "github.com/edgewise/edgewise/formats/parquet"
+	"github.com/edgewise/edgewise/internal/sys/atomicfile"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
+	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	done := make(chan error, 1)
-	go func() { done <- rootCommand().ExecuteContext(ctx) }()
-	// Kernels and writers see an interrupt at once, and clean up. A reader does not, but leaves nothing behind.
-	context.AfterFunc(ctx, func() {
-		stop()
-		time.Sleep(2 * time.Second)
-		done <- ctx.Err()
-	})
-	switch err := <-done; {
-	case errors.Is(err, context.Canceled):
-		fmt.Fprintln(os.Stderr, "edgewise: interrupted")
-		os.Exit(130)
-	case err != nil:
+	atomicfile.ExitOnSignal("edgewise")
+	// The collector would otherwise let garbage grow past a container's limit.
+	debug.SetMemoryLimit(memory.Budget() / 10 * 9)
+	if err := runCommand(context.Background(), rootCommand()); err != nil {
 		fmt.Fprintln(os.Stderr, "edgewise:", reason(err))
 		os.Exit(1)
 	}
+}
+
+func runCommand(ctx context.Context, root *cobra.Command) (err error) {
+	defer mapped.Arm().Catch(&err)
+	return root.ExecuteContext(ctx)
 }
 
 func rootCommand() *cobra.Command {
@@ -41,13 +37,14 @@ func rootCommand() *cobra.Command {
 		Short: "Message passing on graphs",
 		Example: `  edgewise demo
   edgewise info edges.csv
+  edgewise run model.pt2 --input x=features.npy --input edge_index=edges.csv --out scores.npy
   edgewise reduce copy_u_mean --graph edges.csv --lhs features.csv --out means.csv
   edgewise train gcn --save gcn.safetensors`,
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(reduceCommand(), infoCommand(), trainCommand(), inferCommand(), kernelsCommand(), demoCommand(), benchCommand())
+	root.AddCommand(runModelCommand(), reduceCommand(), infoCommand(), trainCommand(), inferCommand(), kernelsCommand(), demoCommand(), benchCommand())
 	return root
 }
 
@@ -63,6 +60,7 @@ var asFlags = strings.NewReplacer(
 	"Options.MaxBytes", "--max-bytes", "Options.MaxNodes", "--max-nodes", "the option Member", "FILE:NAME",
 	"EdgeOptions.SrcColumn", "--src-col", "EdgeOptions.DstColumn", "--dst-col", "EdgeOptions.WeightColumn", "--weight-col",
 	"EdgeOptions.Relabel", "--relabel", "EdgeOptions.Fill", "--fill", "EdgeOptions.Header", "--graph-header", "EdgeOptions.Axis", "--edge-per",
+	"EdgeOptions.Layout", "--layout", "EdgeOptions.FirstNode", "--first-node", "Graph.Undirected", "--undirected",
 	"TableOptions.IDColumn", "--id-col", "TableOptions.Columns", "--columns", "TableOptions.Fill", "--fill",
 	"TableOptions.Header", "--table-header", "TableOptions.DType", "--dtype", "TextOptions.Decimal", "--decimal",
 )
@@ -70,7 +68,7 @@ var asFlags = strings.NewReplacer(
 // reason is the error on one line, without the name of the package that it came from.
 func reason(err error) string {
 	text := err.Error()
-	for _, prefix := range []string{"edgewise: ", "nn: ", "formats: "} {
+	for _, prefix := range []string{"edgewise: ", "nn: ", "model: ", "formats: "} {
 		text = strings.TrimPrefix(text, prefix)
 	}
 	return strings.Join(strings.Fields(asFlags.Replace(text)), " ")

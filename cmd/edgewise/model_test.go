@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -47,8 +47,8 @@ func TestTrainOnAFolderAndInfer(t *testing.T) {
 func TestInferGivesPyGsLogitsOnCora(t *testing.T) {
 	logits := filepath.Join(t.TempDir(), "logits.npy")
 	for kind, c := range map[string]struct{ flags, printed string }{
-		"gcn":  {"", "assumed: activation relu ("},
-		"sage": {"", "assumed: activation relu, aggregation mean ("},
+		"gcn":  {"", "assumed: activation relu, normalize on, add_self_loops on,"},
+		"sage": {"", "assumed: activation relu, aggregation mean,"},
 		"gat":  {"--activation elu", "1433 -> 8 x 8 -> 7 (mean of 8 heads), elu\n"},
 	} {
 		out := succeed(t, fmt.Sprintf("infer %s %s --weights %s --graph %s --features %s --out %s", kind, c.flags,

@@ -7,8 +7,9 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -26,6 +27,11 @@ func (r *reduction) readOperands() error {
 	}
 	if err := cmp.Or(r.load(files), checkColumnOrder(files)); err != nil {
 		return err
+	}
+	if r.normalization == "sym" && r.selfLoops {
+		if err := r.keepLastLoops(); err != nil {
+			return err
+		}
 	}
 	t, err := r.commonType(files)
 	if err == nil {
@@ -61,8 +67,14 @@ func (r *reduction) convert(in *input, t ndarray.DType) error {
 	if err == nil {
 		err = ndarray.Copy(converted, in.Values, ndarray.Threads(r.threads))
 	}
+	if err != nil {
+		return err
+	}
+	if err := strided.CheckConverted(raw(converted), raw(in.Values)); err != nil {
+		return fmt.Errorf("%s: %w; choose a wider --dtype", cmp.Or(in.path, "the weights in "+r.graphPath), err)
+	}
 	in.Values = converted
-	return err
+	return nil
 }
 
 func (r *reduction) commonType(files []*input) (ndarray.DType, error) {
@@ -71,7 +83,7 @@ func (r *reduction) commonType(files []*input) (ndarray.DType, error) {
 		switch t := dtype.Type(in.Values.DType()); {
 		case t.IsComplex():
 			return 0, fmt.Errorf("%s holds complex numbers, want real ones", in.path)
-		case in.isText || !t.IsFloat() || r.dtype != "":
+		case in.format.HasColumns() || !t.IsFloat() || r.dtype != "":
 		case first == nil:
 			first = in
 		case first.Values.DType() != in.Values.DType():

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,11 +16,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/atomicfile"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/mapped"
-	"github.com/edgewise/edgewise/internal/memory"
-	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/sys/atomicfile"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
+	"github.com/edgewise/edgewise/internal/sys/memory"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -27,12 +29,19 @@ import (
 const standardOutput = "-"
 
 // writer holds the flags that say where results go.
-type writer struct{ out, format, idsOut string }
+type writer struct {
+	out, format, idsOut string
+	// reserved holds the bytes that are promised to results in each folder.
+	reserved map[string]int64
+}
 
 // output is a table and the file that it goes to. Its name is for safetensors.
 type output struct {
 	path, name string
+	target     abi.Target
 	table      *formats.Table
+	// archive, if set, takes the table's place, and is always written as safetensors.
+	archive map[string]*ndarray.Array
 }
 
 func (w *writer) addFlags(cmd *cobra.Command) {
@@ -55,54 +64,78 @@ func (w *writer) formatOf(path string) string {
 	return cmp.Or(w.format, map[string]string{".csv": "csv", ".txt": "csv", ".safetensors": "safetensors"}[ext], "npy")
 }
 
-// check finds faults in the outputs' paths before any work is done.
-func (w *writer) check(others ...string) error {
-	for _, path := range append(others, w.out) {
-		if ext, _ := extension(path); w.format == "" && slices.Contains([]string{".npz", ".tsv", ".mtx", ".json", ".parquet", ".xlsx", ".pt"}, ext) {
+// result is the role of an output in the chosen format.
+func (w *writer) result(path, holds string) role { return role{path, holds, w.formatOf(path)} }
+
+// checkPaths finds faults in the outputs' paths before anything is read.
+func (w *writer) checkPaths(others ...string) error {
+	outputs := []role{{path: w.idsOut}}
+	unwritten := []string{".npz", ".tsv", ".mtx", ".json", ".parquet", ".graphml", ".xlsx", ".pt", ".zip", ".bz2"}
+	for _, path := range append([]string{w.out}, others...) {
+		if ext, _ := extension(path); w.format == "" && slices.Contains(unwritten, ext) {
 			return fmt.Errorf("%s: results are written as .npy, .csv or .safetensors", path)
 		}
+		outputs = append(outputs, role{path: path})
 	}
-	return checkPaths(append(others, w.out, w.idsOut)...)
+	return checkOutputs(outputs, nil)
 }
 
-func checkPaths(paths ...string) error {
-	taken := map[string]bool{}
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return path == "" }) {
-		absolute, err := filepath.Abs(path)
-		if err == nil {
-			_, err = os.Stat(filepath.Dir(path))
-		}
-		if err != nil {
-			return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-		}
-		if taken[absolute] {
-			return fmt.Errorf("two outputs go to %s", path)
-		}
-		taken[absolute] = true
+// protect comes once the inputs are read, and before the work. It adds the table of ids where the result cannot hold them.
+func (w *writer) protect(p *problem, outputs, inputs []role) error {
+	if w.idsOut != "" && p.ids == nil {
+		return errors.New("--ids-out needs --relabel, or features with ids")
 	}
-	return nil
+	if w.idsOut == "" && w.out != "" && !isStream(w.out) && p.ids != nil && (p.given("relabel") || w.formatOf(w.out) != "csv") {
+		w.idsOut = strings.TrimSuffix(w.out, filepath.Ext(w.out)) + ".ids.csv"
+	}
+	outputs = append(outputs, role{path: w.idsOut, holds: "the table of ids"})
+	return cmp.Or(checkOutputs(outputs, append(inputs, p.graphRole())), checkIsIDTable(w.idsOut))
 }
 
-// write replaces all the files or none. It adds the table of ids where the result cannot hold them, or it was asked for.
+// reserve makes sure, before the work, that a result will find its format and its room.
+func (w *writer) reserve(path string, t ndarray.DType, dims []int) error {
+	format := w.formatOf(path)
+	if format == "npy" && t == ndarray.BF16 {
+		return fmt.Errorf("cannot write %s: npy has no type for %v", path, t)
+	}
+	count, err := strided.Count(dims)
+	if _, gzipped := extension(path); err != nil || gzipped || isStream(path) {
+		return err
+	}
+	size := t.Size()
+	if format == "csv" {
+		size = len("0,")
+	}
+	if w.reserved == nil {
+		w.reserved = map[string]int64{}
+	}
+	folder := filepath.Dir(atomicfile.Resolve(path))
+	w.reserved[folder] += int64(min(count, math.MaxInt>>6) * size)
+	return atomicfile.Check(path, w.reserved[folder])
+}
+
+// write replaces all the files or none.
 func (w *writer) write(cmd *cobra.Command, p *problem, outputs ...output) error {
+	if err := p.checkMappedFiles(); err != nil {
+		return err
+	}
 	p.begin("writing "+w.out, unknownSteps)
 	var files []atomicfile.File
 	for _, o := range outputs {
-		files = append(files, o.file(w.formatOf(o.path)))
+		format := w.formatOf(o.path)
+		if format == "csv" && o.archive == nil && o.target != abi.Shared {
+			if err := p.label(o.table, o.target); err != nil {
+				return err
+			}
+		}
+		files = append(files, o.file(format))
 	}
-	path := w.idsOut
-	info, err := os.Stat(w.out)
-	isFile := w.out != standardOutput && (err != nil || info.Mode().IsRegular())
-	if path == "" && isFile && p.ids != nil && (p.given("relabel") || w.formatOf(w.out) != "csv") {
-		path = strings.TrimSuffix(w.out, filepath.Ext(w.out)) + ".ids.csv"
-		defer p.note(path, "this table gives each id's row")
-	}
-	if path != "" {
+	if w.idsOut != "" {
 		ids, err := idTable(p.ids)
 		if err != nil {
 			return err
 		}
-		files = append(files, output{path: path, table: ids}.file("csv"))
+		files = append(files, output{path: w.idsOut, table: ids}.file("csv"))
 	}
 	if i := slices.IndexFunc(files, func(f atomicfile.File) bool { return f.Path == standardOutput }); i >= 0 {
 		p.end()
@@ -111,13 +144,36 @@ func (w *writer) write(cmd *cobra.Command, p *problem, outputs ...output) error 
 		}
 		files = slices.Delete(files, i, i+1)
 	}
-	return atomicfile.WriteAll(cmd.Context(), files...)
+	if err := atomicfile.WriteAll(cmd.Context(), files...); err != nil {
+		return err
+	}
+	if w.idsOut != "" && !p.given("ids-out") {
+		p.note(w.idsOut, "this table gives each id's row")
+	}
+	return nil
+}
+
+// label names the rows of a result. Edges get names where their order alone would not tell them.
+func (p *problem) label(t *formats.Table, target abi.Target) error {
+	if target != abi.Edge {
+		t.IDs, t.IDColumn = p.ids, p.idColumn
+		return nil
+	}
+	if p.ids == nil && p.origin == nil {
+		return nil
+	}
+	if err := p.checkRoom("naming the edges", 96, 0); err != nil {
+		return err
+	}
+	src, dst := p.graph.Edges()
+	t.IDs, t.IDColumn = make([]string, len(src)), "edge"
+	for edge := range src {
+		t.IDs[edge] = p.nodeName(src[edge]) + " -> " + p.nodeName(dst[edge])
+	}
+	return nil
 }
 
 func idTable(ids []string) (*formats.Table, error) {
-	if ids == nil {
-		return nil, errors.New("--ids-out needs --relabel, or features with ids")
-	}
 	nodes := make([]int64, len(ids))
 	for node := range nodes {
 		nodes[node] = int64(node)
@@ -128,10 +184,12 @@ func idTable(ids []string) (*formats.Table, error) {
 
 func (o output) file(format string) atomicfile.File {
 	encode := func(w io.Writer) error {
-		switch format {
-		case "csv":
+		switch {
+		case o.archive != nil:
+			return formats.WriteSafetensors(w, o.archive, nil)
+		case format == "csv":
 			return formats.WriteCSV(w, o.table)
-		case "safetensors":
+		case format == "safetensors":
 			return formats.WriteSafetensors(w, map[string]*ndarray.Array{o.name: o.table.Values}, nil)
 		default:
 			return formats.WriteNpy(w, o.table.Values)
@@ -153,7 +211,14 @@ func isHuge(bytes int64) bool { return bytes > memory.Budget()/4 }
 func (w *writer) allocate(t ndarray.DType, dims ...int) (*ndarray.Array, error) {
 	count, err := strided.Count(dims)
 	if bytes := count * t.Size(); err == nil && bytes/t.Size() == count && isHuge(int64(bytes)) {
-		data, err := mapped.Scratch(filepath.Dir(w.out), bytes)
+		beside := w.out
+		if isStream(w.out) {
+			beside = filepath.Join(os.TempDir(), "edgewise")
+		}
+		if err := atomicfile.Check(beside, int64(bytes)+w.reserved[filepath.Dir(atomicfile.Resolve(beside))]); err != nil {
+			return nil, err
+		}
+		data, err := mapped.Scratch(filepath.Dir(atomicfile.Resolve(beside)), bytes)
 		if err == nil {
 			return (*ndarray.Array)(strided.Wrap(unsafe.Pointer(&data[0]), dtype.Type(t), dims)), nil
 		}

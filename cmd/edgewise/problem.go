@@ -8,9 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
 // problem is a graph and the tables that go with it, as the flags describe them.
@@ -37,7 +39,32 @@ type input struct {
 	*formats.Table
 	path   string
 	target abi.Target
-	isText bool
+	format formats.Format
+	// isWhole says that the table is all that its file holds.
+	isWhole bool
+}
+
+// role lets a result take an input's place only if nothing else is lost with it.
+func (in *input) role(holds string) role {
+	r := role{path: locate(in.path).path, holds: holds}
+	if in.isWhole {
+		r.format = map[formats.Format]string{formats.Text: "csv", formats.Npy: "npy", formats.Safetensors: "safetensors"}[in.format]
+	}
+	return r
+}
+
+func (p *problem) graphRole() role { return role{path: locate(p.graphPath).path, holds: "the graph"} }
+
+// checkRoom comes before a step whose lists take so many bytes for each edge and each node.
+func (p *problem) checkRoom(step string, edgeBytes, nodeBytes int) error {
+	edges, nodes := len(p.edges.Src), max(p.edges.NumSrc, p.edges.NumDst)
+	if p.graph != nil {
+		edges, nodes = p.graph.NumEdges(), max(p.graph.NumSrc(), p.graph.NumDst())
+	}
+	if memory.Check(edges*edgeBytes+nodes*nodeBytes, 1) != nil {
+		return fmt.Errorf("%s on %d nodes and %d edges is %w", step, nodes, edges, edgewise.ErrTooLarge)
+	}
+	return nil
 }
 
 func (p *problem) addFlags(cmd *cobra.Command) {
@@ -52,11 +79,12 @@ func (p *problem) addFlags(cmd *cobra.Command) {
 
 // load reads the graph and the tables, and puts the rows of nodes' tables in the graph's order.
 func (p *problem) load(inputs []*input) error {
-	var named, wordy, anyText bool
+	anyText := false
 	for _, in := range inputs {
 		err := p.with(in.path, func(s source) (err error) {
 			in.Table, err = p.readTable(s, in.target != abi.Edge)
-			in.isText = s.Format() == formats.Text
+			in.format = s.Format()
+			in.isWhole = err == nil && len(s.Members()) <= 1 && in.Notes == nil && !p.given("columns")
 			return err
 		})
 		if err != nil {
@@ -65,12 +93,21 @@ func (p *problem) load(inputs []*input) error {
 		if len(in.Values.Shape()) == 0 {
 			return fmt.Errorf("%s holds a single number, want a row for each node or edge", in.path)
 		}
-		if in.target != abi.Edge {
-			named, wordy, anyText = named || in.IDs != nil, wordy || slices.ContainsFunc(in.IDs, isWord), anyText || in.isText
-		}
+		anyText = anyText || in.target != abi.Edge && in.format.HasColumns()
 	}
-	if (p.given("id-col") || p.given("columns")) && !anyText {
-		return errors.New("--id-col and --columns need a text table of nodes")
+	if (p.given("id-col") && p.table.IDColumn != noIDs || p.given("columns")) && !anyText {
+		return errors.New("--id-col and --columns need a text table of nodes, or Parquet")
+	}
+	return p.loadGraph(inputs)
+}
+
+// loadGraph is load for tables that have been read.
+func (p *problem) loadGraph(inputs []*input) error {
+	var named, wordy bool
+	for _, in := range inputs {
+		if in.target != abi.Edge {
+			named, wordy = named || in.IDs != nil, wordy || slices.ContainsFunc(in.IDs, isWord)
+		}
 	}
 	if err := p.with(p.graphPath, func(s source) error { return p.readGraph(s, named, wordy) }); err != nil {
 		return err
@@ -100,60 +137,23 @@ func isWord(id string) bool {
 // readGraph takes ids as text if the features' are wordy. If those are plain numbers, it first tries numbers, which may be written as 3.0.
 func (p *problem) readGraph(s source, named, wordy bool) (err error) {
 	p.graphFormat = s.Format()
-	if p.edges, err = p.readEdges(s, wordy); err != nil && named && !wordy {
-		p.edges, err = p.readEdges(s, true)
+	o := p.edgeFlags()
+	o.Relabel = o.Relabel || wordy
+	if named && o.FirstNode == nil {
+		o.FirstNode = new(0) // Ids are matched as they are written.
+	}
+	p.edges, err = p.readEdges(s, o)
+	if err != nil && named && !o.Relabel && *o.FirstNode == 0 {
+		p.edges, err = p.readEdges(s, relabelled(o))
 	}
 	return err
 }
 
-func (p *problem) build(inputs []*input) (err error) {
-	e := p.edges
-	switch {
-	case p.given("num-src"):
-		p.graph, err = graph.NewBipartite(p.numSrc, p.numDst, e.Src, e.Dst)
-	case p.given("nodes"):
-		p.graph, err = graph.New(p.nodes, e.Src, e.Dst)
-	case e.NumSrc != e.NumDst:
-		p.graph, err = e.Graph()
-	default:
-		// A list's last nodes may have features but no edges. A matrix has its shape.
-		nodes := e.NumSrc
-		for _, in := range inputs {
-			if in.target != abi.Edge && p.ids == nil && p.graphFormat != formats.MatrixMarket && p.graphFormat != formats.SparseNpz {
-				nodes = max(nodes, in.Values.Shape()[0])
-			}
-		}
-		p.graph, err = graph.New(nodes, e.Src, e.Dst)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", p.graphPath, err)
-	}
-	for _, in := range inputs {
-		if err := p.checkRows(in); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *problem) checkRows(in *input) error {
-	rows, want := in.Values.Shape()[0], [...]int{p.graph.NumSrc(), p.graph.NumDst(), p.graph.NumEdges()}[in.target]
-	what := "node (for sparse ids use --relabel, and for a bipartite graph --num-src and --num-dst)"
-	switch {
-	case rows == want:
-		return nil
-	case in.target == abi.Edge:
-		what = "edge"
-	case p.graph.IsBipartite():
-		what = [...]string{"source", "destination"}[in.target]
-	case p.ids != nil:
-		what = "id, in sorted order (or join the rows by --id-col)"
-	}
-	return fmt.Errorf("%s has %d rows, want %d: one for each %s", in.path, rows, want, what)
-}
-
 func (p *problem) addEdges() (err error) {
 	if p.undirected {
+		if err := p.checkRoom("--undirected", 80, 24); err != nil {
+			return err
+		}
 		if p.graph, p.origin, err = p.graph.Undirected(); err != nil {
 			return errors.New("--undirected needs a graph that is not bipartite")
 		}
@@ -164,6 +164,10 @@ func (p *problem) addEdges() (err error) {
 	if p.graph.IsBipartite() {
 		p.note(p.graphPath, "the graph is bipartite, so it gets no self-loops")
 	}
+	if err := p.checkRoom("--self-loops", 28, 80); err != nil {
+		return err
+	}
+	p.origin = slices.Grow(p.origin, p.graph.NumEdges()+p.graph.NumSrc()-len(p.origin))
 	for edge := len(p.origin); edge < p.graph.NumEdges(); edge++ {
 		p.origin = append(p.origin, edge)
 	}
@@ -171,6 +175,34 @@ func (p *problem) addEdges() (err error) {
 		p.origin = append(p.origin, addedLoop)
 	}
 	return nil
+}
+
+// keepLastLoops leaves each node only the last of its self-loops, as PyG does when it adds the missing ones.
+func (p *problem) keepLastLoops() (err error) {
+	if err := p.checkRoom("--self-loops", 32, 16); err != nil || p.graph.IsBipartite() {
+		return err
+	}
+	src, dst := p.graph.Edges()
+	last := make([]int, p.graph.NumSrc())
+	for edge, node := range src {
+		if node == dst[edge] {
+			last[node] = edge
+		}
+	}
+	kept := 0
+	for edge, node := range src {
+		if node != dst[edge] || last[node] == edge {
+			src[kept], dst[kept], p.origin[kept] = node, dst[edge], p.origin[edge]
+			kept++
+		}
+	}
+	if kept == len(src) {
+		return nil
+	}
+	p.note(p.graphPath, fmt.Sprintf("%d repeated self-loops were dropped, as in PyG's gcn_norm", len(src)-kept))
+	p.origin = p.origin[:kept]
+	p.graph, err = graph.New(len(last), src[:kept], dst[:kept])
+	return err
 }
 
 // nodeName returns a node as the user knows it.

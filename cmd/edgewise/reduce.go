@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/kernelname"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/kernelname"
 )
 
 // reduction is one run of the reduce command.
@@ -40,8 +40,9 @@ Kernels have DGL's names: u is an edge's source, v its destination and e the
 edge itself. Without a reducer, the result has a row for each edge. Where an
 edge operand has no file, the graph's own weights stand in.
 
-Files are recognised by their content: edge lists, tables, Matrix Market, npy,
-npz and safetensors, gzipped or not. FILE:NAME picks an array from an archive.`,
+Files are recognised by their content: edge lists, tables, Parquet, GraphML,
+Matrix Market, npy, npz and safetensors, compressed or not.
+FILE:NAME picks an array from an archive.`,
 		Example: `  edgewise reduce copy_u_mean --graph edges.txt --lhs x.npy --out y.npy
 
   # SGC features
@@ -90,10 +91,13 @@ func (r *reduction) run(cmd *cobra.Command, kernel string) (err error) {
 	if r.name, err = workload.Parse(kernel); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.checkFlags(), r.check(r.gradPaths[:]...)); err != nil {
+	if err := cmp.Or(r.checkFlags(), r.checkPaths(r.gradPaths[:]...)); err != nil {
 		return err
 	}
 	if err := r.readOperands(); err != nil {
+		return err
+	}
+	if err := r.protectInputs(); err != nil {
 		return err
 	}
 	outputs, err := r.compute(cmd.Context())
@@ -101,6 +105,30 @@ func (r *reduction) run(cmd *cobra.Command, kernel string) (err error) {
 		return err
 	}
 	return r.write(cmd, &r.problem, outputs...)
+}
+
+// protectInputs lets a result take the place of features of the same nodes, and a gradient that of their gradient.
+func (r *reduction) protectInputs() error {
+	owner := func(target abi.Target) string {
+		if target != abi.Edge && !r.graph.IsBipartite() {
+			return "nodes"
+		}
+		return [...]string{"sources", "destinations", "edges"}[target]
+	}
+	outputs := []role{r.result(r.out, "features of the "+owner(r.resultTarget()))}
+	var inputs []role
+	for side, in := range r.operands {
+		outputs = append(outputs, r.result(r.gradPaths[side], "a gradient for the "+owner(in.target)))
+		if in.target == abi.Edge {
+			inputs = append(inputs, in.role("the edges' weights"))
+		} else {
+			inputs = append(inputs, in.role("features of the "+owner(in.target)))
+		}
+	}
+	if r.gradOut != nil {
+		inputs = append(inputs, r.gradOut.role("a gradient for the "+owner(r.gradOut.target)))
+	}
+	return r.protect(&r.problem, outputs, inputs)
 }
 
 func (r *reduction) checkFlags() error {

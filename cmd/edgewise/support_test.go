@@ -7,21 +7,26 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
 // execute returns what the command prints, without its notes, and the error as the user sees it.
 func execute(t *testing.T, line string) (out, failure string) {
+	out, _, failure = executeWithNotes(t, line)
+	return out, failure
+}
+
+func executeWithNotes(t *testing.T, line string) (out, notes, failure string) {
 	var stdout, stderr strings.Builder
 	root := rootCommand()
 	root.SetArgs(strings.Fields(line))
 	root.SetOut(&stdout)
 	root.SetErr(&stderr)
-	if err := root.ExecuteContext(t.Context()); err != nil {
+	if err := runCommand(t.Context(), root); err != nil {
 		failure = reason(err)
 	}
-	return stdout.String(), failure
+	return stdout.String(), stderr.String(), failure
 }
 
 func succeed(t *testing.T, line string) string {
@@ -68,7 +73,11 @@ var fixtures = map[string]string{
 
 func inFixtures(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for name, content := range fixtures {
+	writeFiles(t, fixtures)
+}
+
+func writeFiles(t *testing.T, files map[string]string) {
+	for name, content := range files {
 		expect.NoError(t, os.WriteFile(name, []byte(content), 0o644))
 	}
 }

@@ -15,17 +15,16 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 
-	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/atomicfile"
-	"github.com/edgewise/edgewise/internal/train"
+	"github.com/edgewise/edgewise/internal/app/train"
+	"github.com/edgewise/edgewise/internal/sys/atomicfile"
 	"github.com/edgewise/edgewise/nn"
 )
 
 // training is one run of the train command.
 type training struct {
+	reader
 	recipe           train.Recipe
 	data, save, plot string
-	limits           formats.Options
 	seed             uint64
 	threads          int
 }
@@ -38,7 +37,7 @@ func trainCommand() *cobra.Command {
 		Long: `Train a model to classify nodes, with Adam on the whole graph.
 
 The folder holds four files, in any format that the command reads: edges.*,
-features.*, labels.*, and split.* with the node numbers train, val and test.
+features.*, labels.*, and split.* with train, val and test as node numbers or masks.
 Without --data, a built-in graph of five communities is used.`,
 		Example: `  edgewise train gcn
   edgewise train gat --data cora --seed 3 --save gat.safetensors --plot loss.svg`,
@@ -66,7 +65,8 @@ Without --data, a built-in graph of five communities is used.`,
 	flags.Float64Var(&t.recipe.WeightDecay, "weight-decay", usual.WeightDecay, "L2 penalty")
 	addModelFlags(cmd, &t.recipe.Activation, &t.recipe.Aggregation, "relu, or elu for gat")
 	flags.IntVar(&t.threads, "threads", 0, "most threads to use (default: all cores)")
-	addLimitFlags(cmd, &t.limits)
+	t.addGraphFlags(cmd)
+	t.addTableFlags(cmd)
 	return cmd
 }
 
@@ -84,7 +84,35 @@ func (t *training) complete(kind nn.Kind, given func(string) bool) error {
 	if t.plot != "" && !slices.Contains([]string{"svg", "png", "pdf"}, t.plotFormat()) {
 		return fmt.Errorf("--plot is %s, want a name ending in .svg, .png or .pdf", t.plot)
 	}
-	return checkPaths(t.save, t.plot)
+	return t.protectInputs()
+}
+
+func (t *training) protectInputs() (err error) {
+	var paths []string
+	if t.data != "" {
+		if paths, err = train.Files(t.data); err != nil {
+			return err
+		}
+	}
+	var inputs []role
+	for _, path := range paths {
+		inputs = append(inputs, role{path: path, holds: "a part of the data set"})
+	}
+	if t.save == standardOutput {
+		t.save = "./-" // Only results go to the standard output by that name.
+	}
+	return checkOutputs([]role{{path: t.save, holds: "the model"}, {path: t.plot, holds: "the plot"}}, inputs)
+}
+
+func (t *training) reserve(store *nn.Store) error {
+	if t.save == "" {
+		return nil
+	}
+	bytes := 0
+	for _, name := range store.Names() {
+		bytes += len(raw(store.Tensor(name)).Bytes())
+	}
+	return atomicfile.Check(t.save, int64(bytes))
 }
 
 func (t *training) plotFormat() string {
@@ -95,21 +123,26 @@ func (t *training) dataset() (*train.Dataset, error) {
 	if t.data == "" {
 		return train.Communities()
 	}
-	return train.Load(t.data, t.limits)
+	loader := train.Loader{Limits: t.limits, Edges: t.edgeFlags(), Features: t.tableFlags(), Note: t.note}
+	return loader.Load(t.data)
 }
 
 func (t *training) run(cmd *cobra.Command) error {
+	t.console = newConsole(cmd)
+	defer t.end()
 	data, err := t.dataset()
 	if err != nil {
 		return err
 	}
 	trainer, err := train.New(data, t.recipe, t.seed, t.threads)
+	if err == nil {
+		err = t.reserve(trainer.Model.Store())
+	}
 	if err != nil {
 		return err
 	}
-	console, start := newConsole(cmd), time.Now()
-	defer console.end()
-	console.begin("training", t.recipe.Epochs)
+	start := time.Now()
+	t.begin("training", t.recipe.Epochs)
 	var losses plotter.XYs
 	for epoch := range t.recipe.Epochs {
 		loss, err := trainer.Epoch(cmd.Context())
@@ -117,9 +150,9 @@ func (t *training) run(cmd *cobra.Command) error {
 			return fmt.Errorf("epoch %d: %w", epoch+1, err)
 		}
 		losses = append(losses, plotter.XY{X: float64(epoch + 1), Y: loss})
-		console.step()
+		t.step()
 	}
-	console.end()
+	t.end()
 	perEpoch := time.Since(start).Seconds() * 1e3 / float64(len(losses))
 
 	validation, test, err := trainer.Accuracy(cmd.Context())
@@ -132,7 +165,11 @@ func (t *training) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "data: a %v, %d classes\n%s%d epochs of %.2f ms, loss from %.4f to %.4f\nvalidation accuracy: %.1f%%\ntest accuracy: %.1f%%\n",
+	report := cmd.OutOrStdout()
+	if t.save != "" && isStandardOutput(t.save) {
+		report = cmd.ErrOrStderr()
+	}
+	_, err = fmt.Fprintf(report, "data: a %v, %d classes\n%s%d epochs of %.2f ms, loss from %.4f to %.4f\nvalidation accuracy: %.1f%%\ntest accuracy: %.1f%%\n",
 		data.Graph, data.Classes(), describeModel(trainer.Model), len(losses), perEpoch, losses[0].Y, losses[len(losses)-1].Y, 100*validation, 100*test)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/ndarray"
@@ -15,8 +16,8 @@ func (p *problem) fileWeights(orOnes bool) (*ndarray.Array, error) {
 	weights, err := p.edges.Weights()
 	// The entries of a pattern matrix are 1.
 	if errors.Is(err, formats.ErrNoWeights) && (orOnes || p.graphFormat == formats.MatrixMarket) {
-		if orOnes && p.graphFormat == formats.Text {
-			p.note(p.graphPath, "every edge has the weight 1")
+		if orOnes && p.graphFormat != formats.MatrixMarket {
+			p.note(p.graphPath, "every edge gets the weight 1, since "+strings.TrimPrefix(err.Error(), locate(p.graphPath).path+": "))
 		}
 		return ndarray.Ones(ndarray.F64, len(p.edges.Src))
 	}
@@ -40,6 +41,9 @@ func (p *problem) extend(data *ndarray.Array) (*ndarray.Array, error) {
 func (p *problem) normalize(kind string, data *ndarray.Array) (*ndarray.Array, error) {
 	if data.Size() != p.graph.NumEdges() {
 		return nil, fmt.Errorf("--normalize needs one weight for each edge, but the edge operand has shape %v", data.Shape())
+	}
+	if err := p.checkRoom("--normalize", 24, 16); err != nil {
+		return nil, err
 	}
 	wide, err := data.Convert(ndarray.F64)
 	if err != nil {

@@ -7,38 +7,79 @@ import (
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/examples/messages/kernels"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/expect"
-	"github.com/edgewise/edgewise/internal/synthetic"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
-// BenchmarkWeighted lets u * e as a custom kernel take turns with the built-in one, vendored and in the library.
-func BenchmarkWeighted(b *testing.B) {
-	const width = 64
-	spec := synthetic.Citation
-	src, dst := spec.Sorted()
+const benchmarkWidth = 64
+
+// contest holds a graph and its arrays, for the vendored package and for the library.
+type contest struct {
+	vendored *kernels.Graph
+	library  *graph.Graph
+
+	x, w, out, gradX, gradW      *ndarray.Array
+	xs, ws, outs, gradXs, gradWs []float32
+}
+
+func newContest(spec synthetic.Spec) *contest {
 	array := func(dims ...int) (*ndarray.Array, []float32) {
 		a := expect.Must(synthetic.Features(ndarray.F32, 0, dims...))
 		return a, expect.Must(ndarray.Data[float32](a))
 	}
-	x, xs := array(spec.Nodes, width)
-	w, ws := array(spec.Edges)
-	out, outs := array(spec.Nodes, width)
-	g := expect.Must(kernels.NewGraph(spec.Nodes, src, dst))
-	plan := expect.Must(edgewise.PlanReduce(expect.Must(graph.New(spec.Nodes, src, dst)), edgewise.Sum, edgewise.Mul(edgewise.Src(x), edgewise.Edge(w))))
-	calls := map[string]func() error{
-		"custom":   func() error { return kernels.Weighted(g, outs, xs, ws, width, kernels.Threads(0)) },
-		"vendored": func() error { return kernels.UMulESum(g, outs, xs, ws, width, kernels.Threads(0)) },
-		"library":  func() error { return plan.Forward(b.Context(), out) },
+	src, dst := spec.Sorted()
+	c := &contest{vendored: expect.Must(kernels.NewGraph(spec.Nodes, src, dst))}
+	c.library = expect.Must(graph.New(spec.Nodes, src, dst))
+	c.x, c.xs = array(spec.Nodes, benchmarkWidth)
+	c.out, c.outs = array(spec.Nodes, benchmarkWidth)
+	c.gradX, c.gradXs = array(spec.Nodes, benchmarkWidth)
+	c.w, c.ws = array(spec.Edges)
+	c.gradW, c.gradWs = array(spec.Edges)
+	return c
+}
+
+// BenchmarkVendored lets generated functions take turns with the library's plans, on the same arrays.
+func BenchmarkVendored(b *testing.B) {
+	for _, spec := range []synthetic.Spec{synthetic.Small, synthetic.Citation, synthetic.Social, synthetic.Retail} {
+		b.Run(spec.Name, func(b *testing.B) { newContest(spec).run(b) })
 	}
-	times := map[string][]time.Duration{}
-	for b.Loop() {
-		for name, call := range calls {
-			times[name] = append(times[name], expect.Must(workload.Repeat(1, 0, call))...)
+}
+
+func (c *contest) run(b *testing.B) {
+	const width = benchmarkWidth
+	ctx, g, all := b.Context(), c.vendored, kernels.Threads(0)
+	weighted := expect.Must(edgewise.PlanReduce(c.library, edgewise.Sum, edgewise.Mul(edgewise.Src(c.x), edgewise.Edge(c.w))))
+	maximum := expect.Must(edgewise.PlanReduce(c.library, edgewise.Max, edgewise.Src(c.x)))
+	takeTurns(b, "u_mul_e_sum",
+		func() error { return kernels.UMulESum(g, c.outs, c.xs, c.ws, width, all) },
+		func() error { return weighted.Forward(ctx, c.out) })
+	takeTurns(b, "custom",
+		func() error { return kernels.Weighted(g, c.outs, c.xs, c.ws, width, all) },
+		func() error { return weighted.Forward(ctx, c.out) })
+	takeTurns(b, "u_mul_e_sum_grad",
+		func() error { return kernels.UMulESumGrad(g, c.gradXs, c.gradWs, c.outs, c.xs, c.ws, width, all) },
+		func() error { return weighted.Backward(ctx, c.out, c.gradX, c.gradW) })
+	takeTurns(b, "copy_u_max",
+		func() error { return kernels.CopyUMax(g, c.outs, c.xs, width, all) },
+		func() error { return maximum.Forward(ctx, c.out) })
+	// Neither has saved the winners, so both find them again.
+	takeTurns(b, "copy_u_max_grad",
+		func() error { return kernels.CopyUMaxGrad(g, c.gradXs, c.outs, c.xs, width, all) },
+		func() error { return maximum.Backward(ctx, c.out, c.gradX) })
+}
+
+func takeTurns(b *testing.B, name string, vendored, library func() error) {
+	b.Run(name, func(b *testing.B) {
+		var times [2][]time.Duration
+		for b.Loop() {
+			for i, call := range []func() error{vendored, library} {
+				times[i] = append(times[i], expect.Must(workload.Repeat(1, 0, call))...)
+			}
 		}
-	}
-	for name := range calls {
-		b.ReportMetric(workload.Median(times[name]).Seconds()*1e3, name+"-ms")
-	}
+		b.ReportMetric(workload.Median(times[0]).Seconds()*1e3, "vendored-ms")
+		b.ReportMetric(workload.Median(times[1]).Seconds()*1e3, "library-ms")
+		b.ReportMetric(workload.Median(times[0]).Seconds()/workload.Median(times[1]).Seconds(), "ratio")
+	})
 }

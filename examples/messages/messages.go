@@ -4,7 +4,7 @@ package messages
 
 import "math"
 
-//go:generate go run github.com/edgewise/edgewise/gen -o kernels -width 64 -autodiff u_mul_e_sum
+//go:generate go run github.com/edgewise/edgewise/gen -o kernels -width 64 -autodiff u_mul_e_sum copy_u_max
 
 // GINE adds up relu(h[u] + e).
 //

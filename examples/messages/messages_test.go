@@ -9,7 +9,7 @@ import (
 	"github.com/edgewise/edgewise/examples/messages/kernels"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -70,9 +70,9 @@ func TestOpsTakeHeadsAndCheckTheirOperands(t *testing.T) {
 	want := expect.Must(ndarray.From([]float32{6, 6, 6, 6, 12, 12, 12, 12}, 2, 2, 2))
 	expect.Close(t, "the result", expect.Must(run(ndarray.F32, []int{2, 2, 2}, []int{3, 2})), want, 0)
 	_, err := run(ndarray.F32, []int{2, 4}, []int{3, 4})
-	expect.Error(t, err, "w has shape (3, 4), want (3, 1)")
+	expect.Error(t, err, "messages_test.go:", "w has shape (3, 4), want (3, 1)")
 	_, err = run(ndarray.F64, []int{2, 4}, []int{3})
-	expect.Error(t, err, "f64, for which no kernel was generated")
+	expect.Error(t, err, "messages_test.go:", "f64, for which no kernel was generated")
 }
 
 func Example() {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -27,6 +28,7 @@ type config struct {
 	settings                 nn.Settings
 	deadline                 time.Duration
 	maxNodes, maxEdges       int
+	weighted                 bool
 }
 
 func main() {
@@ -37,6 +39,14 @@ func main() {
 	flag.StringVar(&c.features, "features", "", "a row for each node")
 	flag.StringVar((*string)(&c.settings.Activation), "activation", "", "the model's activation, if its file does not say and it is not relu")
 	flag.StringVar((*string)(&c.settings.Aggregation), "aggr", "", "the same for GraphSAGE's aggregation")
+	flag.StringVar((*string)(&c.settings.SelfLoops), "add-self-loops", "", "the same for add_self_loops: on or off")
+	flag.StringVar((*string)(&c.settings.Normalize), "normalize", "", "the same for normalize: on or off")
+	flag.Func("negative-slope", "the same for GAT's `slope`", func(text string) error {
+		slope, err := strconv.ParseFloat(text, 64)
+		c.settings.Slope = &slope
+		return err
+	})
+	flag.BoolVar(&c.weighted, "edge-weights", false, "give a GCN the weights in the graph's file, as its edge_weight")
 	flag.DurationVar(&c.deadline, "deadline", time.Second, "longest time for a request")
 	flag.IntVar(&c.maxNodes, "max-nodes", 256, "most nodes in a request")
 	flag.IntVar(&c.maxEdges, "max-edges", 1_000_000, "most edges in a request's neighbourhood")
@@ -44,7 +54,8 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := serve(ctx, c, *address)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -77,20 +88,41 @@ func load(c config) (http.Handler, error) {
 		return nil, err
 	}
 	for _, setting := range model.Assumed() {
-		log.Print("assuming the ", setting)
+		log.Print("assuming: ", setting)
+	}
+	for _, note := range edges.Notes {
+		log.Print(c.graph, ": ", note)
+	}
+	weights, err := c.edgeWeights(edges)
+	if err != nil {
+		return nil, err
 	}
 	g, err := graph.New(features.Size()/model.Settings().In, edges.Src, edges.Dst)
 	if err != nil {
 		return nil, err
 	}
 	// Requests are the parallel work, so each gets one thread.
-	predictor, err := nn.NewPredictor(model, g, features, nn.PredictorConfig{MaxEdges: c.maxEdges, Threads: 1})
+	predictor, err := nn.NewPredictor(model, g, features, nn.PredictorConfig{MaxEdges: c.maxEdges, Threads: 1, EdgeWeights: weights})
 	if err != nil {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("POST /predict", &service{c, predictor, g.NumSrc(), make(chan struct{}, runtime.GOMAXPROCS(0))})
+	mux.Handle("POST /predict", &service{c, predictor, make(chan struct{}, runtime.GOMAXPROCS(0))})
 	return mux, nil
+}
+
+// edgeWeights goes by the flag, since no file says whether the model was trained with them.
+func (c config) edgeWeights(edges *formats.Edges) (*ndarray.Array, error) {
+	weights, err := edges.Weights()
+	switch {
+	case c.weighted && err != nil:
+		return nil, err
+	case c.weighted:
+		return ndarray.From(weights)
+	case !errors.Is(err, formats.ErrNoWeights):
+		log.Print(c.graph, ": ignoring its edge weights; -edge-weights gives them to a GCN")
+	}
+	return nil, nil
 }
 
 func read[T *nn.Model | *formats.Edges | *ndarray.Array](path string, decode func(*formats.File) (T, error)) (T, error) {

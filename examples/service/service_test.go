@@ -3,11 +3,15 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"log"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -16,9 +20,9 @@ import (
 	"time"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/atomicfile"
-	"github.com/edgewise/edgewise/internal/expect"
-	"github.com/edgewise/edgewise/internal/train"
+	"github.com/edgewise/edgewise/internal/app/train"
+	"github.com/edgewise/edgewise/internal/sys/atomicfile"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
@@ -60,7 +64,9 @@ func post(ctx context.Context, server *httptest.Server, body string) (status int
 	return r.StatusCode, answer, err
 }
 
-func ask(nodes ...int) string { return string(expect.Must(json.Marshal(request{nodes}))) }
+func ask(nodes ...int) string {
+	return string(expect.Must(json.Marshal(map[string][]int{"nodes": nodes})))
+}
 
 func checkPredictions(t testing.TB, server *httptest.Server, logits *ndarray.Array, nodes []int) {
 	status, answer, err := post(t.Context(), server, ask(nodes...))
@@ -77,6 +83,7 @@ var badRequests = []struct {
 	status int
 }{
 	{"", 400}, {"{", 400}, {ask(), 400}, {ask(-1), 400}, {ask(2000), 400}, {`{"nodes": [1.5]}`, 400}, {`{"nodes": [1]} more`, 400},
+	{`{"nodes": [1, null]}`, 400}, {`{"nodes": null}`, 400}, {`{"nodes": [1], "hops": 3}`, 400},
 	{ask(make([]int, 257)...), 413}, {strings.Repeat(" ", 20_000) + ask(1), 413},
 }
 
@@ -121,6 +128,38 @@ func TestLimits(t *testing.T) {
 	for want, c := range map[int]config{http.StatusGatewayTimeout: late, http.StatusRequestEntityTooLarge: small} {
 		if status, answer, err := post(t.Context(), start(t, c), ask(1)); status != want {
 			t.Errorf("got status %d, %+v and error %v, want %d", status, answer, err, want)
+		}
+	}
+}
+
+func TestANaNIsNoFaultOfTheServer(t *testing.T) {
+	c, _ := fixture(t)
+	expect.NoError(t, os.WriteFile(c.graph, []byte("0 1\n2 2\n"), 0o644))
+	row := strings.Repeat("1,", 31)
+	expect.NoError(t, os.WriteFile(c.features, []byte(row+"NaN\n"+row+"1\n"+row+"1\n"), 0o644))
+	server := start(t, c)
+	for node, want := range []int{http.StatusUnprocessableEntity, http.StatusUnprocessableEntity, http.StatusOK} {
+		if status, answer, err := post(t.Context(), server, ask(node)); status != want {
+			t.Errorf("node %d gets status %d, %+v and error %v, want %d", node, status, answer, err, want)
+		}
+	}
+}
+
+func TestEdgeWeightsAreUsedOrReported(t *testing.T) {
+	c, _ := fixture(t)
+	model := expect.Must(nn.NewModel(nn.Settings{Kind: nn.KindGCN, In: 1, Layers: []nn.LayerSize{{Out: 1}}}, 0))
+	expect.NoError(t, errors.Join(model.Store().Tensor("convs.0.lin.weight").Fill(1), model.Save(c.weights),
+		os.WriteFile(c.graph, []byte("src,dst,weight\n0,1,3\n"), 0o644), os.WriteFile(c.features, []byte("10\n100\n"), 0o644)))
+	var logged strings.Builder
+	log.SetOutput(&logged)
+	defer log.SetOutput(os.Stderr)
+	// With its loop, node 1 has the degree 4, or 2 without the weight.
+	for weighted, want := range map[bool]float64{true: 3*10/2 + 100/4, false: 10/math.Sqrt2 + 100/2} {
+		logged.Reset()
+		c.weighted = weighted
+		checkPredictions(t, start(t, c), expect.Must(ndarray.From([]float64{10, want}, 2, 1)), []int{0, 1})
+		if strings.Contains(logged.String(), "ignoring its edge weights") == weighted {
+			t.Errorf("with -edge-weights=%v the log has %q", weighted, logged.String())
 		}
 	}
 }

@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -22,6 +22,8 @@ var (
 	dgl         = peer{"DGL", "dgl"}
 	// PyG takes its graph as pairs, as a SparseTensor, or from its neighbour sampler.
 	pyg, pygSparse, pygSampler = peer{"PyG", "torch"}, peer{"PyG sparse", "torch"}, peer{"PyG sampler", "torch"}
+	// torch.compile takes PyG's own scatter, or else stops at segment_csr.
+	pygCompiled, pygCompiledCSR = peer{"PyG compiled", "torch"}, peer{"PyG compiled, CSR", "torch"}
 	// Our trainer multiplies only the nonzero features, so PyG may too. Its GraphSAGE cannot.
 	pygSparseFeatures = peer{"PyG sparse features", "torch"}
 
@@ -34,11 +36,11 @@ var (
 
 // benchCase is a row of the table.
 type benchCase struct {
-	name string
+	// isHeavy makes each peer take all its turns alone with us, since memory would not hold them all.
+	isHeavy bool
+	name    string
 	workload.Case
 	peers []peer
-	// target is the speed-up over the fastest peer to reach, as a geometric mean over the graphs.
-	target float64
 	// extra cases are left out of the overall means.
 	extra bool
 	// unsorted cases take the edges in random order.
@@ -58,13 +60,13 @@ type benchCase struct {
 type group struct {
 	title, script string
 	cases         []benchCase
-	// meanTarget, if set, is for the geometric mean of the cases.
-	meanTarget float64
+	// hasMean adds the geometric mean of the cases.
+	hasMean bool
 }
 
 func groups() []group {
 	return []group{{title: "Dense operations, in f32", script: "kernels", cases: denseCases},
-		messageGroup(abi.Forward, "forward"), messageGroup(abi.GradBoth, "backward"), modelGroup(), fileGroup}
+		messageGroup(abi.Forward, "forward"), messageGroup(abi.GradBoth, "backward"), modelGroup(), exportedGroup(), fileGroup}
 }
 
 // buildGraph stands for graph.New in place of a kernel.
@@ -79,27 +81,27 @@ func weightedSum(heads, width int, pass abi.Pass) workload.Case {
 }
 
 var cases = []benchCase{
-	{name: "copy_u_sum, 16", Case: copySum(16, ndarray.F32), peers: everyone, target: 1.5},
-	{name: "copy_u_sum, 64", Case: copySum(64, ndarray.F32), peers: everyone, target: 1.2},
-	{name: "copy_u_sum, 100", Case: copySum(100, ndarray.F32), peers: everyone, target: 1.1},
-	{name: "copy_u_sum, 256", Case: copySum(256, ndarray.F32), peers: everyone, target: 1.2},
-	{name: "copy_u_mean, 64", Case: workload.Case{Kernel: "copy_u_mean", Width: 64}, peers: reducers, target: 1.5},
-	{name: "copy_u_max, 64", Case: workload.Case{Kernel: "copy_u_max", Width: 64}, peers: reducers, target: 2.5},
-	{name: "u_mul_e_sum, 64 × scalar", Case: weightedSum(0, 64, abi.Forward), peers: everyone, target: 1.15},
-	{name: "u_mul_e_sum, [8,16] × [8,1]", Case: weightedSum(8, 16, abi.Forward), peers: []peer{dgl}, target: 10},
-	{name: "u_dot_v, 64", Case: workload.Case{Kernel: "u_dot_v", Width: 64}, peers: []peer{pytorch, dgl}, target: 2},
-	{name: "edge softmax, 8 heads", Case: workload.Case{Kernel: workload.Softmax, Width: 8}, peers: []peer{dgl}, target: 6},
-	{name: "u_mul_e_sum, 64 × scalar, both gradients", Case: weightedSum(0, 64, abi.GradBoth), peers: reducers, target: 6},
-	{name: "copy_u_max, 64, gradient", Case: workload.Case{Kernel: "copy_u_max", Width: 64, Pass: abi.GradLHS}, peers: reducers, target: 1.5},
-	{name: "copy_u_sum, 64, f64", Case: copySum(64, ndarray.F64), peers: everyone, target: 2.5},
-	{name: "copy_u_sum, 64, bf16", Case: copySum(64, ndarray.BF16), peers: wideSums, target: 1.1},
-	{name: "additive attention, 8 × 16", Case: workload.Case{Kernel: workload.AdditiveAttention, Heads: 8, Width: 16}, peers: []peer{dgl}, target: 10},
+	{name: "copy_u_sum, 16", Case: copySum(16, ndarray.F32), peers: everyone},
+	{name: "copy_u_sum, 64", Case: copySum(64, ndarray.F32), peers: everyone},
+	{name: "copy_u_sum, 100", Case: copySum(100, ndarray.F32), peers: everyone},
+	{name: "copy_u_sum, 256", Case: copySum(256, ndarray.F32), peers: everyone},
+	{name: "copy_u_mean, 64", Case: workload.Case{Kernel: "copy_u_mean", Width: 64}, peers: reducers},
+	{name: "copy_u_max, 64", Case: workload.Case{Kernel: "copy_u_max", Width: 64}, peers: reducers},
+	{name: "u_mul_e_sum, 64 × scalar", Case: weightedSum(0, 64, abi.Forward), peers: everyone},
+	{name: "u_mul_e_sum, [8,16] × [8,1]", Case: weightedSum(8, 16, abi.Forward), peers: []peer{dgl}},
+	{name: "u_dot_v, 64", Case: workload.Case{Kernel: "u_dot_v", Width: 64}, peers: []peer{pytorch, dgl}},
+	{name: "edge softmax, 8 heads", Case: workload.Case{Kernel: workload.Softmax, Width: 8}, peers: []peer{dgl}},
+	{name: "u_mul_e_sum, 64 × scalar, both gradients", Case: weightedSum(0, 64, abi.GradBoth), peers: reducers},
+	{name: "copy_u_max, 64, gradient", Case: workload.Case{Kernel: "copy_u_max", Width: 64, Pass: abi.GradLHS}, peers: reducers},
+	{name: "copy_u_sum, 64, f64", Case: copySum(64, ndarray.F64), peers: everyone},
+	{name: "copy_u_sum, 64, bf16", Case: copySum(64, ndarray.BF16), peers: wideSums},
+	{name: "additive attention, 8 × 16", Case: workload.Case{Kernel: workload.AdditiveAttention, Heads: 8, Width: 16}, peers: []peer{dgl}},
 
-	{name: "u_mul_e_sum, 1 (PageRank)", Case: weightedSum(0, 1, abi.Forward), peers: []peer{scipy}, target: 1, extra: true},
-	{name: "graph from unsorted edges", Case: workload.Case{Kernel: buildGraph}, peers: []peer{scipy}, target: 1, extra: true, unsorted: true},
-	{name: "copy_u_sum, 1", Case: copySum(1, ndarray.F32), peers: everyone, target: 1, extra: true},
-	{name: "copy_u_sum, 7", Case: copySum(7, ndarray.F32), peers: everyone, target: 1, extra: true},
-	{name: "copy_u_sum, 41", Case: copySum(41, ndarray.F32), peers: everyone, target: 1, extra: true},
-	{name: "copy_u_sum, 602", Case: copySum(602, ndarray.F32), peers: []peer{fbgemm, mkl, dgl}, target: 1, extra: true},
-	{name: "u_mul_e_sum, 64 × scalar, unsorted edges", Case: weightedSum(0, 64, abi.Forward), peers: []peer{fbgemm, dgl}, target: 1, extra: true, unsorted: true},
+	{name: "u_mul_e_sum, 1 (PageRank)", Case: weightedSum(0, 1, abi.Forward), peers: []peer{scipy}, extra: true},
+	{name: "graph from unsorted edges", Case: workload.Case{Kernel: buildGraph}, peers: []peer{scipy}, extra: true, unsorted: true},
+	{name: "copy_u_sum, 1", Case: copySum(1, ndarray.F32), peers: everyone, extra: true},
+	{name: "copy_u_sum, 7", Case: copySum(7, ndarray.F32), peers: everyone, extra: true},
+	{name: "copy_u_sum, 41", Case: copySum(41, ndarray.F32), peers: everyone, extra: true},
+	{name: "copy_u_sum, 602", Case: copySum(602, ndarray.F32), peers: []peer{fbgemm, mkl, dgl}, extra: true},
+	{name: "u_mul_e_sum, 64 × scalar, unsorted edges", Case: weightedSum(0, 64, abi.Forward), peers: []peer{fbgemm, dgl}, extra: true, unsorted: true},
 }

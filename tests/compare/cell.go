@@ -14,11 +14,11 @@ import (
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/dtype"
-	"github.com/edgewise/edgewise/internal/strided"
-	"github.com/edgewise/edgewise/internal/synthetic"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -95,40 +95,60 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 			return nil, err
 		}
 	}
-	for _, p := range c.peers {
-		if err := a.preparePeer(ctx, c, nodes, p, folder); err != nil {
-			return nil, err
-		}
-	}
-
 	result, medians := cell{}, map[string][]float64{}
 	note := func(name string, seconds []float64) {
 		medians[name] = append(medians[name], median(seconds)/float64(max(c.repeats, 1)))
 		result[name] = median(medians[name])
 	}
+	together := max(len(c.peers), 1)
+	if c.isHeavy {
+		together = 1
+	}
+	for peers := range slices.Chunk(c.peers, together) {
+		for _, p := range peers {
+			if err := a.preparePeer(ctx, c, nodes, p, folder); err != nil {
+				return nil, err
+			}
+		}
+		if err := cmp.Or(a.takeTurns(ours, peers, result, note), a.forget(c.isHeavy)); err != nil {
+			return nil, err
+		}
+	}
+	return result, nil
+}
+
+func (a *arena) takeTurns(ours func() error, peers []peer, result cell, note func(name string, seconds []float64)) error {
 	for round := range a.rounds {
 		times, err := workload.Repeat(1, turn, ours)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		note(us, []float64{workload.Median(times).Seconds()})
-		for _, p := range c.peers {
+		for _, p := range peers {
 			if round > 0 && p != dgl && result[p.name] > hopeless*result[result.fastestPeer()] {
 				continue
 			}
 			answer, err := a.servers[p.env].ask(request{Action: "time", Peer: p.name, Seconds: turn.Seconds()})
 			if err != nil {
-				return nil, err
+				return err
 			}
 			note(p.name, answer.Seconds)
 		}
 	}
+	return nil
+}
+
+// forget makes the peers drop their arrays, or else ends them.
+func (a *arena) forget(ends bool) error {
+	if ends {
+		return a.close()
+	}
 	for _, s := range a.servers {
 		if _, err := s.ask(request{Action: "forget"}); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return result, nil
+	return nil
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

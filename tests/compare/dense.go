@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/edgewise/edgewise/internal/synthetic"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -18,12 +18,12 @@ const (
 
 func product(m, k, n int) benchCase {
 	return benchCase{name: fmt.Sprintf("MatMul, %d × %d × %d", m, k, n), Case: workload.Case{Kernel: matMul},
-		shapes: [][]int{{m, k}, {k, n}, {m, n}}, peers: []peer{numpy, pytorch}, target: 0.85, prepare: prepareDense}
+		shapes: [][]int{{m, k}, {k, n}, {m, n}}, peers: []peer{numpy, pytorch}, prepare: prepareDense}
 }
 
 func sum(n int) benchCase {
 	return benchCase{name: fmt.Sprintf("ScaledAdd, %d elements", n), Case: workload.Case{Kernel: scaledAdd},
-		shapes: [][]int{{n}, {n}, {n}}, peers: []peer{numpy}, target: 1, prepare: prepareDense}
+		shapes: [][]int{{n}, {n}, {n}}, peers: []peer{numpy}, prepare: prepareDense}
 }
 
 var denseCases = []benchCase{product(1024, 1024, 1024), product(170_000, 128, 128), sum(1 << 13), sum(1 << 25)}

@@ -10,16 +10,16 @@ import (
 	"strconv"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/synthetic"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
 const weighted = "weighted"
 
 var fileGroup = group{title: "Reading a CSV of retail's 12 M edges", script: "files", cases: []benchCase{
-	{name: "edge list", peers: []peer{pandas}, target: 1, prepare: prepareReading},
-	{name: "edge list with weights", Case: workload.Case{Kernel: weighted}, peers: []peer{pandas}, target: 1, prepare: prepareReading},
+	{name: "edge list", peers: []peer{pandas}, prepare: prepareReading},
+	{name: "edge list with weights", Case: workload.Case{Kernel: weighted}, peers: []peer{pandas}, prepare: prepareReading},
 }}
 
 // prepareReading has the last column compared.

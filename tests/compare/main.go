@@ -19,7 +19,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/synthetic"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
 )
 
 type settings struct {
@@ -110,7 +110,7 @@ func run(ctx context.Context, s settings) (err error) {
 	for _, g := range s.groups {
 		for _, c := range g.cases {
 			c.script = g.script
-			if err := measure(c, "", c.weighsMemory || g.meanTarget > 0); err != nil {
+			if err := measure(c, "", c.weighsMemory || g.hasMean); err != nil {
 				return err
 			}
 		}

@@ -25,7 +25,7 @@ func (a *arena) weigh(ctx context.Context, c benchCase, folder string, nodes int
 	var ours, theirs peak
 	for result, cmd := range map[*peak]*exec.Cmd{
 		&ours:   exec.CommandContext(ctx, self, "-infer-from", folder),
-		&theirs: exec.CommandContext(ctx, interpreter, "-W", "ignore", filepath.Join(scripts, "models.py"), folder, c.Kernel, fmt.Sprint(nodes)),
+		&theirs: exec.CommandContext(ctx, interpreter, "-W", "ignore", filepath.Join(scripts, c.script+".py"), folder, c.Kernel, fmt.Sprint(nodes)),
 	} {
 		cmd.Stderr = os.Stderr
 		out, err := cmd.Output()
@@ -44,8 +44,12 @@ func (a *arena) weigh(ctx context.Context, c benchCase, folder string, nodes int
 // printPeaks is our side of weigh.
 func printPeaks(ctx context.Context, folder string) error {
 	idle, err := peakKilobytes()
+	infer := inferFrom
+	if _, err := os.Stat(filepath.Join(folder, "model.pt2")); err == nil {
+		infer = runFrom
+	}
 	if err == nil {
-		err = inferFrom(ctx, folder)
+		err = infer(ctx, folder)
 	}
 	if err != nil {
 		return err

@@ -4,109 +4,113 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 
-	"github.com/edgewise/edgewise/examples/messages/kernels"
-	"github.com/edgewise/edgewise/internal/abi"
-	"github.com/edgewise/edgewise/internal/synthetic"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
-// message is one of the examples' custom kernels. x holds its operands, and d their gradients.
-type message struct {
-	name string
-	// byEdge says which operands have a row for each edge.
-	byEdge   []bool
-	forward  func(g *kernels.Graph, out []float32, x [][]float32, o kernels.Option) error
-	backward func(g *kernels.Graph, d [][]float32, seed []float32, x [][]float32, o kernels.Option) error
+const messageWidth, relations = 64, 20
+
+// block is an array of random numbers, whose sizes lie within half of the scale from it.
+type block struct {
+	dims  []int
+	scale float64
 }
 
-const messageWidth = 64
+func (b block) times(scale float64) block { return block{b.dims, scale} }
 
-var messages = []message{
-	{"GINE", []bool{false, true},
-		func(g *kernels.Graph, out []float32, x [][]float32, o kernels.Option) error {
-			return kernels.GINE(g, out, x[0], x[1], messageWidth, o)
-		},
-		func(g *kernels.Graph, d [][]float32, seed []float32, x [][]float32, o kernels.Option) error {
-			return kernels.GINEGrad(g, d[0], d[1], seed, x[0], x[1], messageWidth, o)
-		}},
-	{"GatedGCN", []bool{false, false, true, false},
-		func(g *kernels.Graph, out []float32, x [][]float32, o kernels.Option) error {
-			return kernels.GatedGCN(g, out, x[0], x[1], x[2], x[3], messageWidth, o)
-		},
-		func(g *kernels.Graph, d [][]float32, seed []float32, x [][]float32, o kernels.Option) error {
-			return kernels.GatedGCNGrad(g, d[0], d[1], d[2], d[3], seed, x[0], x[1], x[2], x[3], messageWidth, o)
-		}},
-	{"EdgeConv", []bool{false, false},
-		func(g *kernels.Graph, out []float32, x [][]float32, o kernels.Option) error {
-			return kernels.EdgeConv(g, out, x[0], x[1], messageWidth, o)
-		},
-		func(g *kernels.Graph, d [][]float32, seed []float32, x [][]float32, o kernels.Option) error {
-			return kernels.EdgeConvGrad(g, d[0], d[1], seed, x[0], x[1], messageWidth, o)
-		}},
-	// In these two, one array is at both ends, so the second end's gradient goes to a spare array and is added to the first's.
-	{"Force2Vec", []bool{false},
-		func(g *kernels.Graph, out []float32, x [][]float32, o kernels.Option) error {
-			return kernels.Force2Vec(g, out, x[0], x[0], messageWidth, o)
-		},
-		func(g *kernels.Graph, d [][]float32, seed []float32, x [][]float32, o kernels.Option) error {
-			return cmp.Or(kernels.Force2VecGrad(g, d[0], d[1], seed, x[0], x[0], messageWidth, o), add(d[0], d[1]))
-		}},
-	{"TransE", []bool{false, true},
-		func(g *kernels.Graph, out []float32, x [][]float32, o kernels.Option) error {
-			return kernels.TransE(g, out, x[0], x[1], x[0], messageWidth, o)
-		},
-		func(g *kernels.Graph, d [][]float32, seed []float32, x [][]float32, o kernels.Option) error {
-			return cmp.Or(kernels.TransEGrad(g, d[0], d[1], d[2], seed, x[0], x[1], x[0], messageWidth, o), add(d[0], d[2]))
-		}},
+func blockOf(dims ...int) block { return block{dims, 1} }
+
+// message is one of the examples' custom kernels.
+type message[T float32 | float64] struct {
+	name              string
+	operands, results []block
+	// spare is for the second gradient of an array that is at both ends.
+	spare             []block
+	forward, backward func(*arguments[T]) error
 }
 
-func add(sum, term []float32) error {
-	a, aErr := ndarray.From(sum)
-	b, bErr := ndarray.From(term)
-	return cmp.Or(aErr, bErr, ndarray.Add(a, a, b, ndarray.Threads(1)))
+// arguments holds the operands in x, their gradients in d, and in y the results or their gradients.
+type arguments[T float32 | float64] struct {
+	graphs
+	x, y, d [][]T
+	// types holds each edge's relation.
+	types []int32
+}
+
+// customKernel is a message of either type.
+type customKernel interface {
+	title() string
+	// bind returns the call to time, and the arrays that the peers need.
+	bind(pass abi.Pass, threads int) (call func() error, files map[string]*ndarray.Array, err error)
+}
+
+func (m message[T]) title() string { return m.name }
+
+func (m message[T]) bind(pass abi.Pass, threads int) (call func() error, files map[string]*ndarray.Array, err error) {
+	src, dst := synthetic.Citation.Sorted()
+	a, random := &arguments[T]{}, rand.New(rand.NewPCG(1, 1))
+	for range src {
+		a.types = append(a.types, random.Int32N(relations))
+	}
+	files = map[string]*ndarray.Array{}
+	a.graphs, err = newGraphs(src, dst, threads)
+	for name, list := range map[string][]int32{"src": src, "dst": dst, "types": a.types} {
+		array, failure := ndarray.From(list)
+		files[name], err = array, cmp.Or(err, failure)
+	}
+	draw := func(prefix string, blocks []block) (all [][]T) {
+		for i, b := range blocks {
+			array, values, failure := drawBlock[T](b, uint64(len(files)))
+			files[fmt.Sprint(prefix, i)], all, err = array, append(all, values), cmp.Or(err, failure)
+		}
+		return all
+	}
+	if a.x = draw("operand", m.operands); pass == abi.Forward {
+		a.y = draw("result", m.results)
+		return func() error { return m.forward(a) }, files, err
+	}
+	a.y, a.d = draw("grad_out", m.results), append(draw("result", m.operands), draw("spare", m.spare)...)
+	return func() error { return m.backward(a) }, files, err
+}
+
+func drawBlock[T float32 | float64](b block, seed uint64) (*ndarray.Array, []T, error) {
+	t := ndarray.F32
+	if _, isDouble := any(T(0)).(float64); isDouble {
+		t = ndarray.F64
+	}
+	array, err := synthetic.Features(t, seed, b.dims...)
+	if err != nil {
+		return nil, nil, err
+	}
+	values, err := ndarray.Data[T](array)
+	for i := range values {
+		values[i] *= T(b.scale)
+	}
+	return array, values, err
 }
 
 func messageGroup(pass abi.Pass, word string) group {
-	g := group{title: "Custom messages on citation at width 64, " + word, script: "messages", meanTarget: 5}
-	for _, m := range messages {
-		g.cases = append(g.cases, benchCase{name: m.name + ", " + word, Case: workload.Case{Kernel: m.name, Pass: pass}, peers: []peer{dgl, pyg}, prepare: m.prepare})
+	g := group{title: "Custom messages on citation at width 64, " + word, script: "messages", hasMean: true}
+	for _, m := range customKernels {
+		prepare := func(_ context.Context, a *arena, c benchCase, folder string) (func() error, int, error) {
+			call, files, err := m.bind(c.Pass, a.threads)
+			if err != nil {
+				return nil, 0, err
+			}
+			return call, synthetic.Citation.Nodes, cmp.Or(call(), save(folder, files))
+		}
+		peers := []peer{dgl, pyg, pygCompiled, pygCompiledCSR}
+		if m.title() == "RotatE" && pass != abi.Forward {
+			continue // The peers save every intermediate, which takes more than 23 GB.
+		}
+		g.cases = append(g.cases, benchCase{
+			name: m.title() + ", " + word, Case: workload.Case{Kernel: m.title(), Pass: pass}, prepare: prepare,
+			peers: peers, isHeavy: true,
+		})
 	}
 	return g
-}
-
-func (m message) prepare(_ context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
-	spec, files := synthetic.Citation, map[string]*ndarray.Array{}
-	src, dst := spec.Sorted()
-	g, err := kernels.NewGraph(spec.Nodes, src, dst)
-	draw := func(name string, rows, width int) []float32 {
-		array, failure := synthetic.Features(ndarray.F32, uint64(len(files)), rows, width)
-		values, _ := ndarray.Data[float32](array) // It fails only if the array is missing.
-		files[name], err = array, cmp.Or(err, failure)
-		return values
-	}
-	var x, d [][]float32
-	rows, width := spec.Nodes, messageWidth
-	if m.name == "TransE" {
-		rows, width = spec.Edges, 1
-	}
-	for i, byEdge := range m.byEdge {
-		height := map[bool]int{false: spec.Nodes, true: spec.Edges}[byEdge]
-		if x = append(x, draw(fmt.Sprint("operand", i), height, messageWidth)); c.Pass != abi.Forward {
-			d = append(d, draw(fmt.Sprint("result", i), height, messageWidth))
-		}
-	}
-	if threads := kernels.Threads(a.threads); c.Pass == abi.Forward {
-		out := draw("result0", rows, width)
-		call = func() error { return m.forward(g, out, x, threads) }
-	} else {
-		seed := draw("grad_out", rows, width)
-		d = append(d, draw("spare", spec.Nodes, messageWidth))
-		call = func() error { return m.backward(g, d, seed, x, threads) }
-	}
-	if err != nil {
-		return nil, 0, err
-	}
-	return call, spec.Nodes, cmp.Or(call(), saveEdges(folder, src, dst), save(folder, files))
 }

@@ -10,10 +10,9 @@ import (
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/synthetic"
-	"github.com/edgewise/edgewise/internal/train"
-	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/train"
+	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
@@ -30,17 +29,17 @@ func modelGroup() group {
 			peers = append(peers, pygSparseFeatures)
 		}
 		g.cases = append(g.cases, benchCase{name: fmt.Sprint("Cora epoch, ", kind), Case: workload.Case{Kernel: "train " + string(kind)},
-			peers: peers, target: 3, prepare: prepareTraining, needsCora: true, repeats: train.Usual(kind).Epochs})
+			peers: peers, prepare: prepareTraining, needsCora: true, repeats: train.Usual(kind).Epochs})
 	}
-	for i, kind := range kinds {
+	for _, kind := range kinds {
 		g.cases = append(g.cases, benchCase{name: fmt.Sprint("citation inference, ", kind), Case: workload.Case{Kernel: "infer " + string(kind)},
-			peers: []peer{pygSparse}, target: [...]float64{2, 2, 6}[i], prepare: prepareInference, weighsMemory: true})
+			peers: []peer{pygSparse}, prepare: prepareInference, weighsMemory: true})
 	}
 	// PyG's GCN gives other logits on a neighbourhood, so it cannot be compared.
 	for _, kind := range kinds[1:] {
 		for _, name := range []string{"Cora", "citation"} {
 			g.cases = append(g.cases, benchCase{name: fmt.Sprintf("one node from two hops, %s on %s", kind, name), Case: workload.Case{Kernel: "predict " + string(kind)},
-				peers: []peer{pyg, pygSampler}, target: 10, prepare: preparePrediction, needsCora: name == "Cora", repeats: predictedNodes})
+				peers: []peer{pyg, pygSampler}, prepare: preparePrediction, needsCora: name == "Cora", repeats: predictedNodes})
 		}
 	}
 	return g
@@ -154,28 +153,16 @@ func preparePrediction(ctx context.Context, a *arena, c benchCase, folder string
 
 // inferFrom is the inference that prepareInference left in a folder, from its files.
 func inferFrom(ctx context.Context, folder string) error {
-	var model *nn.Model
-	arrays := map[string]*ndarray.Array{}
-	for _, name := range []string{"weights", "src.npy", "dst.npy", "operand0.npy"} {
-		file, err := formats.Open(filepath.Join(folder, name), formats.Options{})
-		if err != nil {
-			return err
-		}
-		if name == "weights" {
-			model, err = nn.LoadModel(file, nn.Settings{})
-		} else {
-			arrays[name], err = file.Array("")
-		}
-		if err := cmp.Or(err, file.Close()); err != nil {
-			return err
-		}
-	}
-	src, srcErr := ndarray.Data[int32](arrays["src.npy"])
-	dst, dstErr := ndarray.Data[int32](arrays["dst.npy"])
-	g, err := graph.New(arrays["operand0.npy"].Shape()[0], src, dst)
-	if err := cmp.Or(srcErr, dstErr, err); err != nil {
+	file, err := formats.Open(filepath.Join(folder, "weights"), formats.Options{})
+	if err != nil {
 		return err
 	}
-	_, err = model.Infer(ctx, g, arrays["operand0.npy"], 0)
+	model, err := nn.LoadModel(file, nn.Settings{})
+	features, featuresErr := load(folder, "operand0")
+	g, graphErr := loadGraph(folder, synthetic.Citation.Nodes)
+	if err := cmp.Or(err, file.Close(), featuresErr, graphErr); err != nil {
+		return err
+	}
+	_, err = model.Infer(ctx, g, features, 0)
 	return err
 }

@@ -70,22 +70,12 @@ func (c cell) summary() string {
 	return fmt.Sprintf("%s ms, %.2f× %s", milliseconds(c[us]), c.speedUp(c.fastestPeer()), c.fastestPeer())
 }
 
-func verdict(speedUp, target float64) string {
-	switch {
-	case target == 0:
-		return ""
-	case speedUp < target:
-		return fmt.Sprintf("%v×, missed", target)
-	}
-	return fmt.Sprintf("%v×", target)
-}
-
 func (r *report) table(cases []benchCase) string {
 	header := []string{"Case"}
 	for _, spec := range r.graphs {
 		header = append(header, spec.Name)
 	}
-	header = append(header, "Mean", "Target", "Over DGL")
+	header = append(header, "Mean", "Over DGL")
 	rows := [][]string{header, slices.Repeat([]string{"---"}, len(header))}
 	for _, c := range cases {
 		row := []string{c.name}
@@ -96,7 +86,7 @@ func (r *report) table(cases []benchCase) string {
 		if slices.Contains(c.peers, dgl) {
 			overDGL = fmt.Sprintf("%.1f×", r.mean(dgl.name, c))
 		}
-		rows = append(rows, append(row, fmt.Sprintf("**%.2f×**", r.mean("", c)), verdict(r.mean("", c), c.target), overDGL))
+		rows = append(rows, append(row, fmt.Sprintf("**%.2f×**", r.mean("", c)), overDGL))
 	}
 	var text strings.Builder
 	for _, row := range rows {
@@ -106,16 +96,16 @@ func (r *report) table(cases []benchCase) string {
 }
 
 func (r *report) groupTable(g group) string {
-	text := "\n" + g.title + ":\n\n| Case | Result | Target |\n| --- | --- | --- |\n"
+	text := "\n" + g.title + ":\n\n| Case | Result |\n| --- | --- |\n"
 	for _, c := range g.cases {
 		result := r.cells[c.name][0].summary()
 		if remark := r.remarks[c.name]; remark != "" {
 			result += "; " + remark
 		}
-		text += fmt.Sprintf("| %s | %s | %s |\n", c.name, result, verdict(r.mean("", c), c.target))
+		text += fmt.Sprintf("| %s | %s |\n", c.name, result)
 	}
-	if g.meanTarget > 0 {
-		text += fmt.Sprintf("| geometric mean | **%.2f×** | %s |\n", r.mean("", g.cases...), verdict(r.mean("", g.cases...), g.meanTarget))
+	if g.hasMean {
+		text += fmt.Sprintf("| geometric mean | **%.2f×** |\n", r.mean("", g.cases...))
 	}
 	return text
 }

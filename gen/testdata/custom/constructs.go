@@ -1,7 +1,10 @@
 // Package user has a marked function for each construct that the generator takes.
 package user
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const threshold = 0.9
 
@@ -63,7 +66,7 @@ func hinge(x, y, unused []float64) float64 {
 
 func clamp[T float32 | float64](x, low, high T) T { return min(max(x, low), high) }
 
-func dot(x, y []float64) (sum float64) {
+func dot[S ~[]float64](x, y S) (sum float64) {
 	for i := range x {
 		sum += x[i] * y[i]
 	}
@@ -95,4 +98,146 @@ func steep(out, x []float64) {
 			out[i] += math.Log(v) * math.Log(v)
 		}
 	}
+}
+
+//edgewise:kernel none src=re,im edge=phase
+func turned(re, im, phase []float64) (distance float64) {
+	for i := range phase {
+		sin, cos := math.Sincos(phase[i])
+		distance += math.Hypot(re[i]*cos-im[i]*sin, re[i]*sin+im[i]*cos-1)
+	}
+	return math.Acosh(1 + distance)
+}
+
+//edgewise:kernel mean src=x edge=w
+func stepped(out, x []float64, w float64) {
+	for i, v := range x {
+		out[i] = math.Expm1(v)*math.Floor(w+0.01) + math.Round(v+0.01) + math.Pow(2, v) + math.Pow(1+v*v, 0.3)
+	}
+}
+
+// soft overflows in both powers.
+//
+//edgewise:kernel sum src=x
+func soft(out, x []float64) {
+	for i, v := range x {
+		out[i] = math.Log1p(math.Exp(v)) + math.Log(math.Exp(2*v)+1)
+	}
+}
+
+// peaked has a running maximum in each of its spellings, and a softmax across the columns.
+//
+//edgewise:kernel sum src=x dst=y
+func peaked(out, x, y []float64) {
+	top, bottom := math.Inf(-1), math.Inf(1)
+	for i := range x {
+		if top = max(top, x[i]*y[i]); y[i] < bottom {
+			bottom = y[i]
+		}
+	}
+	var total float64
+	for i := range x {
+		total += math.Exp(x[i]*y[i] - top)
+	}
+	for i := range out {
+		out[i] = math.Exp(x[i]*y[i]-top)/total + bottom*slices.Max(x)
+	}
+}
+
+// layers is a perceptron on both ends. Its second matrix is transposed.
+//
+//edgewise:kernel max src=x dst=y param=first,bias,second
+func layers(out, x, y []float64, first [][]float64, bias []float64, second [][]float64) {
+	hidden := make([]float64, len(bias))
+	for k, row := range first {
+		for j := range row {
+			hidden[k] += row[j] * (x[j] - y[j])
+		}
+		hidden[k] = math.Tanh(hidden[k] + bias[k])
+	}
+	for k := range hidden {
+		for i := range out {
+			out[i] += hidden[k] * second[k][i]
+		}
+	}
+}
+
+// bilinear multiplies once for each node, and once for each row of its table.
+//
+//edgewise:kernel none src=x dst=y param=w,c lookup=m,gain
+func bilinear(x, y []float64, w, m [][]float64, c []float64, gain float64) (score float64) {
+	for i := range y {
+		score += math.Sin(dot(w[i], x)) * y[i] * math.Exp(dot(m[i], c))
+	}
+	return gain * score
+}
+
+// ownMatrix reads one for each edge, by rows, by columns and along the diagonal.
+//
+//edgewise:kernel sum,max src=x edge=m
+func ownMatrix(out, x []float64, m [][]float64) {
+	for i := range out {
+		low := math.Inf(1)
+		for j := range x {
+			out[i] += m[i][j] * math.Sin(m[j][i]*x[j])
+			low = min(low, m[j][i]+x[j])
+		}
+		out[i] += m[i][i] * low
+	}
+}
+
+// outer has a matrix for its message.
+//
+//edgewise:kernel mean src=x dst=y
+func outer(out [][]float64, x, y []float64) {
+	for i, row := range out {
+		for j := range row {
+			if i != j {
+				row[j] = x[i] * y[j]
+			}
+		}
+	}
+}
+
+// torque takes arrays by value, and reads and writes them by constant.
+//
+//edgewise:kernel sum src=a dst=b lookup=turn
+func torque(a, b [3]float64, turn [3][3]float64) [3]float64 {
+	arm, turned := a, [3]float64{}
+	arm[0], arm[1] = arm[1], arm[0]
+	for i := range 3 {
+		turned[i] = dot(turn[i][:], arm[:])
+	}
+	if a[2] > b[2] {
+		return cross(turned, b)
+	}
+	turned[1] += a[0]
+	return turned
+}
+
+func cross(a, b [3]float64) [3]float64 {
+	return [3]float64{a[1]*b[2] - a[2]*b[1], a[2]*b[0] - a[0]*b[2], a[0]*b[1] - a[1]*b[0]}
+}
+
+// encoded has a width that no operand has, and adds to single columns in a loop.
+//
+//edgewise:kernel sum src=x edge=time param=rate
+func encoded(out, x []float64, time, rate float64) {
+	for i := range out {
+		out[i] = math.Cos(time*rate*float64(2*i+1)/float64(len(out))) * x[1]
+	}
+	for _, v := range x {
+		out[0] += v
+		out[1] -= v * v
+	}
+}
+
+// masked leaves some edges out of the softmax, and its message is a scalar.
+//
+//edgewise:kernel softmax src=x edge=w
+func masked(x, w float64) (message, score float64) {
+	if w > 0.8 {
+		return x, -1000
+	}
+	return x * w, 3 * w
 }

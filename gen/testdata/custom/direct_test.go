@@ -1,66 +1,39 @@
 package user
 
 import (
-	"math"
-	"math/rand/v2"
-	"reflect"
+	"errors"
 	"slices"
-	"strings"
+	"strconv"
 	"testing"
 
+	"example.com/user/direct"
 	"example.com/user/kernels"
 )
 
-// marked is a function, its generated kernel, and a letter for each of its
-// parameters: o for the result, v for a vector, s for a scalar and p for a parameter.
-type marked struct {
-	function, kernel any
-	letters          string
+var functions = []direct.Case{
+	direct.Of("sum oa ua e p", branches, kernels.Branches[float64], kernels.BranchesGrad[float64]),
+	direct.Of("max ua va ra", normalised, kernels.Normalised[float64], kernels.NormalisedGrad[float64]),
+	direct.Of("min ua va ea r", hinge, kernels.Hinge[float64], kernels.HingeGrad[float64]),
+	direct.Of("prod u v e r", scalars, kernels.Scalars[float64], kernels.ScalarsGrad[float64]),
+	direct.Of("none oa ea v", constantRows, kernels.Spread[float64], kernels.SpreadGrad[float64]),
+	direct.Of("sum oa ua", steep, kernels.Steep[float64], kernels.SteepGrad[float64]),
+	direct.Of("none ua ua ea r", turned, kernels.Turned[float64], kernels.TurnedGrad[float64]),
+	direct.Of("mean oa ua e", stepped, kernels.Stepped[float64], kernels.SteppedGrad[float64]),
+	direct.Of("sum oa ua", soft, kernels.Soft[float64], kernels.SoftGrad[float64]),
+	direct.Of("sum oa ua va", peaked, kernels.Peaked[float64], kernels.PeakedGrad[float64]),
+	direct.Of("max oa ub vb scb sc sca", layers, kernels.Layers[float64], kernels.LayersGrad[float64]),
+	direct.Of("none ua vb sba lbc sc l r", bilinear, kernels.Bilinear[float64, int], kernels.BilinearGrad[float64, int]),
+	direct.Of("sum,max oa ua eaa", ownMatrix, kernels.OwnMatrix[float64], kernels.OwnMatrixGrad[float64]),
+	direct.Of("mean oab ua vb", outer, kernels.Outer[float64], kernels.OuterGrad[float64]),
+	direct.Of("sum u3 v3 l33 r3", torque, kernels.Torque[float64, int], kernels.TorqueGrad[float64, int]),
+	direct.Of("sum oa ub e s", encoded, kernels.Encoded[float64], kernels.EncodedGrad[float64]),
+	direct.Of("softmax u e r", masked, kernels.Masked[float64], kernels.MaskedGrad[float64]),
 }
 
-var functions = []marked{
-	{branches, kernels.Branches[float64], "ovsp"}, {normalised, kernels.Normalised[float64], "vv"}, {hinge, kernels.Hinge[float64], "vvv"},
-	{scalars, kernels.Scalars[float64], "sss"}, {constantRows, kernels.Spread[float64], "ovs"}, {steep, kernels.Steep[float64], "ov"},
-}
-
-// On a graph of one edge, every reducer gives what the Go function itself does.
 func TestKernelsMeanWhatTheirFunctionsDo(t *testing.T) {
-	g, _ := kernels.NewGraph(1, []int{0}, []int{0})
-	random := rand.New(rand.NewPCG(1, 1))
-	for number, m := range functions {
-		for _, width := range []int{1, 2, 5, 8, 13, 16, 37, 64} {
-			want := make([]float64, width)
-			var direct, operands, parameters []reflect.Value
-			for _, letter := range m.letters {
-				row := make([]float64, map[bool]int{true: width, false: 1}[letter == 'v'])
-				for i := range row {
-					row[i] = 3*random.Float64() - 1.5
-				}
-				switch letter {
-				case 'o':
-					direct = append(direct, reflect.ValueOf(want))
-				case 'v':
-					direct, operands = append(direct, reflect.ValueOf(row)), append(operands, reflect.ValueOf(row))
-				case 's':
-					direct, operands = append(direct, reflect.ValueOf(row[0])), append(operands, reflect.ValueOf(row))
-				default:
-					direct, parameters = append(direct, reflect.ValueOf(row[0])), append(parameters, reflect.ValueOf(row[0]))
-				}
-			}
-			if results := reflect.ValueOf(m.function).Call(direct); !strings.Contains(m.letters, "o") && results[0].CanFloat() {
-				want = []float64{results[0].Float()}
-			} else if len(results) > 0 {
-				want = results[0].Interface().([]float64)
-			}
-			got := make([]float64, len(want))
-			args := slices.Concat([]reflect.Value{reflect.ValueOf(g), reflect.ValueOf(got)}, operands, parameters, []reflect.Value{reflect.ValueOf(width)})
-			if err := reflect.ValueOf(m.kernel).Call(args)[0]; !err.IsNil() {
-				t.Fatal(err)
-			}
-			if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) <= 1e-10*max(1, math.Abs(b)) }) {
-				t.Errorf("function %d at width %d gives %v, want %v", number, width, got, want)
-			}
-		}
+	p := direct.Package[*kernels.Graph, kernels.Option]{NewBipartite: kernels.NewBipartite[int], Heads: kernels.Heads, Threads: kernels.Threads}
+	for number, c := range functions {
+		t.Run(strconv.Itoa(number), func(t *testing.T) { p.Check(t, c) })
 	}
 }
 
@@ -69,5 +42,22 @@ func TestNoNaNFromWhatIsNotTaken(t *testing.T) {
 	grad := make([]float64, 3)
 	if err := kernels.SteepGrad(g, grad, []float64{1, 1, 1}, []float64{-2, 0, 1}, 3); err != nil || !slices.Equal(grad, []float64{0, 250, 0}) {
 		t.Errorf("got %v and error %v", grad, err)
+	}
+}
+
+func TestSoftplusCannotOverflow(t *testing.T) {
+	g, _ := kernels.NewGraph(1, []int{0}, []int{0})
+	x, out, grad := []float64{1000, -1000}, make([]float64, 2), make([]float64, 2)
+	err := errors.Join(kernels.Soft(g, out, x, 2), kernels.SoftGrad(g, grad, []float64{1, 1}, x, 2))
+	if err != nil || !slices.Equal(out, []float64{3000, 0}) || !slices.Equal(grad, []float64{3, 0}) {
+		t.Errorf("got %v, the gradient %v and the error %v", out, grad, err)
+	}
+}
+
+func TestADistanceOfZeroHasNoSlope(t *testing.T) {
+	g, _ := kernels.NewGraph(1, []int{0}, []int{0})
+	grad, one, zero := []float64{7}, []float64{1}, []float64{0}
+	if err := kernels.TurnedGrad(g, grad, nil, nil, one, zero, one, zero, 1); err != nil || grad[0] != 0 {
+		t.Errorf("got %v and the error %v", grad, err)
 	}
 }

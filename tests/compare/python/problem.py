@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-Forward = Callable[..., Tensor]
+Forward = Callable[..., Tensor | Sequence[Tensor]]
 Call = Callable[[], Sequence[Tensor]]
 
 
@@ -79,13 +79,21 @@ class Problem:
 
     def timed(self, forward: Forward, operands: list[Tensor]) -> Call:
         """Return the call to time. For gradients it is the backward pass alone."""
+
+        def results() -> Sequence[Tensor]:
+            out = forward(*operands)
+            return [out] if isinstance(out, Tensor) else out
+
         if not self.backward:
-            return lambda: [forward(*operands)]
-        out, grad_out = forward(*[operand.requires_grad_() for operand in operands]), self.load("grad_out")
-        if len(grad_out) == self.nodes:
-            # No gradient flows from a row without edges, but DGL's max would send it to node 0.
-            grad_out[self.csr[0].diff() == 0] = 0
-        return lambda: torch.autograd.grad(out, operands, grad_out, retain_graph=True)
+            return results
+        for operand in operands:
+            operand.requires_grad_()
+        outs, grad_outs = results(), self.load_all("grad_out")
+        for grad_out in grad_outs:
+            if len(grad_out) == self.nodes:
+                # No gradient flows from a row without edges, but DGL's max would send it to node 0.
+                grad_out[self.csr[0].diff() == 0] = 0
+        return lambda: torch.autograd.grad(outs, operands, grad_outs, retain_graph=True)
 
     def distance(self, results: Sequence[Tensor]) -> float:
         """The largest relative distance from Edgewise's results, taken a block at a time."""

@@ -1,0 +1,191 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// execution is one use of the run command.
+type execution struct {
+	problem
+	writer
+	assignments          []string
+	weights, output      string
+	gradOut, gradWeights string
+	threads, repeat      int
+
+	model  *model.Model
+	inputs []model.Input
+	// read lists the files that no output may replace.
+	read []role
+}
+
+func runModelCommand() *cobra.Command {
+	var x execution
+	cmd := &cobra.Command{
+		Use:   "run MODEL.pt2 --input NAME=FILE... --out FILE",
+		Short: "Run a model that PyTorch has exported",
+		Long: `Run a model from torch.export.save, such as any of PyG's.
+
+Each input goes under its name, which "edgewise info MODEL.pt2" shows. An edge list
+such as edge_index may be any graph file. If edge_weight names the same file, it
+takes that file's weights.`,
+		Example: `  edgewise run model.pt2 --input x=x.npy --input edge_index=edges.csv --out out.npy
+  edgewise run model.pt2 --input x=x.npy --input edge_index=edges.npy --grad-out g.npy --grad-weights grads.safetensors`,
+		Args: oneArgument("a model's file"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			x.console = newConsole(cmd)
+			defer x.end()
+			return x.run(cmd, args[0])
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&x.assignments, "input", nil, "NAME=FILE, once for each input; FILE:KEY picks an array of an archive")
+	x.writer.addFlags(cmd)
+	flags.StringVar(&x.output, "output", "", "which of several outputs to take (default: the first, or all for safetensors)")
+	flags.StringVar(&x.weights, "weights", "", "a state dict to use in place of the model's own")
+	flags.StringVar(&x.gradOut, "grad-out", "", "file with the gradient of the output")
+	flags.StringVar(&x.gradWeights, "grad-weights", "", "safetensors file for the gradient of each parameter")
+	flags.IntVar(&x.threads, "threads", 0, "most threads to use (default: all cores)")
+	flags.IntVar(&x.repeat, "repeat", 0, "run so many more times, with any gradient, and print the median time")
+	x.addGraphFlags(cmd)
+	x.addWeightFlag(cmd)
+	x.addTableFlags(cmd)
+	return cmd
+}
+
+func (x *execution) run(cmd *cobra.Command, path string) error {
+	switch {
+	case (x.gradOut == "") != (x.gradWeights == ""):
+		return errors.New("--grad-out and --grad-weights go together")
+	case x.repeat < 0 || x.given("repeat") && x.repeat == 0:
+		return fmt.Errorf("--repeat is %d, want 1 or more", x.repeat)
+	case x.out == "" && x.gradWeights == "" && x.repeat == 0:
+		return errors.New("run needs --out, --grad-weights or --repeat")
+	}
+	if err := x.checkPaths(x.gradWeights); err != nil {
+		return err
+	}
+	chosen, err := x.loadModel(path)
+	if err == nil {
+		err = x.readInputs()
+	}
+	if err != nil {
+		return err
+	}
+	seeds := make([]*ndarray.Array, len(x.model.Outputs()))
+	if x.gradOut != "" {
+		if seeds[chosen], err = x.readGradient(x.model.Outputs()[chosen]); err != nil {
+			return err
+		}
+	}
+	written := []role{x.result(x.out, "the output"), {path: x.gradWeights, holds: "the gradients"}}
+	if err := x.protect(&x.problem, written, x.read); err != nil {
+		return err
+	}
+
+	session := x.model.WithThreads(x.threads).NewSession()
+	var results []*ndarray.Array
+	var gradients map[string]*ndarray.Array
+	median, err := x.measure(cmd.Context(), func(ctx context.Context) (err error) {
+		if results, err = session.Run(ctx, x.inputs...); err == nil && x.gradOut != "" {
+			gradients, err = session.Gradient(ctx, seeds, x.inputs...)
+		}
+		return err
+	})
+	if err == nil {
+		err = x.write(cmd, &x.problem, x.files(results, chosen, gradients)...)
+	}
+	if x.end(); err != nil || x.repeat == 0 {
+		return err
+	}
+	report := cmd.OutOrStdout()
+	isPrinted := func(path string) bool { return path != "" && isStandardOutput(path) }
+	if isPrinted(x.out) || isPrinted(x.gradWeights) || isPrinted(x.idsOut) {
+		report = cmd.ErrOrStderr()
+	}
+	_, err = fmt.Fprintf(report, "median: %.3f ms\n", median.Seconds()*1e3)
+	return err
+}
+
+// loadModel returns the number of the chosen output.
+func (x *execution) loadModel(path string) (chosen int, err error) {
+	x.read = append(x.read, role{path: locate(path).path, holds: "the model"}, role{path: locate(x.weights).path, holds: "the weights"})
+	err = x.with(path, func(s source) (err error) {
+		x.model, err = model.LoadFrom(s.File)
+		return err
+	})
+	if err == nil && x.weights != "" {
+		err = x.with(x.weights, func(s source) error {
+			weights, err := s.StateDict(s.member)
+			if err != nil {
+				return err
+			}
+			return x.model.Store().LoadFrom(weights)
+		})
+	}
+	if err != nil || x.output == "" {
+		return 0, err
+	}
+	if chosen = slices.Index(portNames(x.model.Outputs()), x.output); chosen < 0 {
+		err = fmt.Errorf("--output is %q, want one of %q", x.output, portNames(x.model.Outputs()))
+	}
+	return chosen, err
+}
+
+func portNames(ports []model.Port) (names []string) {
+	for _, p := range ports {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// measure does not count the first call, which prepares the graph.
+func (x *execution) measure(ctx context.Context, call func(context.Context) error) (median time.Duration, err error) {
+	x.begin("computing", unknownSteps)
+	var times []time.Duration
+	for err = call(ctx); err == nil && len(times) < x.repeat; {
+		start := time.Now()
+		err = call(ctx)
+		times = append(times, time.Since(start))
+	}
+	if slices.Sort(times); len(times) > 0 {
+		median = (times[(len(times)-1)/2] + times[len(times)/2]) / 2
+	}
+	return median, err
+}
+
+func (x *execution) files(results []*ndarray.Array, chosen int, gradients map[string]*ndarray.Array) (files []output) {
+	names, result := portNames(x.model.Outputs()), results[chosen]
+	file := output{path: x.out, name: names[chosen], target: abi.Shared, table: &formats.Table{Values: result}}
+	if dims := result.Shape(); len(dims) > 0 && dims[0] == len(x.ids) {
+		file.target = abi.Dst
+	}
+	switch {
+	case len(results) == 1 || x.output != "" || x.out == "":
+	case x.formatOf(x.out) == "safetensors":
+		file.archive = map[string]*ndarray.Array{}
+		for i, name := range names {
+			file.archive[name] = results[i]
+		}
+	default:
+		x.note(x.out, fmt.Sprintf("it has the first of the outputs %q; --output picks another, and .safetensors holds all", names))
+	}
+	if x.out != "" {
+		files = append(files, file)
+	}
+	if x.gradWeights != "" {
+		files = append(files, output{path: x.gradWeights, archive: gradients})
+	}
+	return files
+}

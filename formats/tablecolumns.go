@@ -1,0 +1,117 @@
+package formats
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// This file chooses the columns of a table.
+
+// noIDs, as TableOptions.IDColumn, says that every column holds values.
+const noIDs = "none"
+
+func (o TableOptions) headerRule() headerRule {
+	return headerRule{"TableOptions.Header", func(keys []string) bool {
+		named := func(name string) bool { return hasKey(keys, name) }
+		return isPandasHeader(keys) || o.IDColumn != noIDs && named(o.IDColumn) ||
+			slices.ContainsFunc(o.Columns, named) || slices.ContainsFunc(idKeys, named)
+	}}
+}
+
+// checkHeaderGuess catches the names that pandas gives to columns without any.
+func (t *tableReader) checkHeaderGuess() error {
+	rows := t.sample()
+	if !t.guessed || t.names != nil || len(rows) < 2 || !slices.EqualFunc(rows[0], pandasNames(t.width), bytes.Equal) {
+		return nil
+	}
+	hasPoint := func(cell []byte) bool { return bytes.IndexByte(cell, '.') >= 0 }
+	if t.width > 2 || slices.ContainsFunc(rows[1], hasPoint) {
+		return fmt.Errorf("line %d counts up from 0, so it may be column names or values; say which with TableOptions.Header",
+			t.ahead[0].line)
+	}
+	t.note("the first row is read as values; if it is the header of a pandas frame, set TableOptions.Header")
+	return nil
+}
+
+func pandasNames(width int) (names [][]byte) {
+	for column := range width {
+		names = append(names, strconv.AppendInt(nil, int64(column), 10))
+	}
+	return names
+}
+
+func (t *tableReader) chooseColumns() (err error) {
+	if err := t.chooseID(); err != nil {
+		return err
+	}
+	for _, name := range t.options.Columns {
+		column, unknown := t.column("TableOptions.Columns", name)
+		t.columns, err = append(t.columns, column), cmp.Or(err, unknown)
+	}
+	rows := t.sample()
+	for column := 0; column < t.width && len(t.options.Columns) == 0 && err == nil; column++ {
+		var isValue bool
+		if isValue, err = t.holdsValues(column, rows.column(column)); isValue {
+			t.columns = append(t.columns, column)
+		}
+	}
+	if err == nil && len(t.columns) == 0 {
+		return errors.New("the table has no column of numbers")
+	}
+	return err
+}
+
+func (t *tableReader) chooseID() (err error) {
+	switch name := t.options.IDColumn; {
+	case name == noIDs && !slices.Contains(t.names, noIDs):
+		t.id = -1
+	case name != "":
+		t.id, err = t.column("TableOptions.IDColumn", name)
+	default:
+		if t.id = firstKey(t.names, idKeys); t.id < 0 {
+			t.id = t.index
+		}
+	}
+	return err
+}
+
+// holdsValues is false for a column that labels the rows, and an error for one that may.
+func (t *tableReader) holdsValues(column int, cells [][]byte) (bool, error) {
+	switch {
+	case column == t.id || column == t.index:
+		return false, nil
+	case t.id >= 0 && areWords(cells):
+		t.note("column %s was skipped, since it holds words", t.describe(column))
+		return false, nil
+	case t.options.IDColumn == noIDs || t.width == 1:
+		return true, nil
+	}
+	numbers := wholes(cells)
+	hasIDName := t.names != nil && isIDName(t.names[column])
+	isUnique := len(numbers) > 1 && distinct(numbers) == len(numbers)
+	// With ids already found, or another column before it, counting up may be chance.
+	isFirst := t.id < 0 && column == 0
+	switch {
+	case hasIDName && isUnique && t.id >= 0 && numbersRows(cells, 2):
+		t.note("column %s was skipped, since it numbers the rows", t.describe(column))
+		return false, nil
+	case hasIDName && isUnique && (t.id < 0 || t.id == t.index && t.options.IDColumn == ""),
+		isFirst && (len(cells) > 3 && countsFrom(0, cells) || numbersRows(cells, 5)):
+		return false, fmt.Errorf("column %s looks like ids or row numbers; name it in TableOptions.IDColumn, "+
+			"leave it out of TableOptions.Columns, or set TableOptions.IDColumn to %q if it holds values", t.describe(column), noIDs)
+	case hasIDName && isUnique, isFirst && numbersRows(cells, 3):
+		t.note("column %s is read as values; if it holds ids, see TableOptions.IDColumn and TableOptions.Columns", t.describe(column))
+	}
+	return true, nil
+}
+
+// areWords is false for amounts that fail to parse, which must be reported.
+func areWords(cells [][]byte) bool {
+	cells = slices.DeleteFunc(slices.Clone(cells), isMissing)
+	isWord := func(cell []byte) bool { return !isNumber(cell) && !bytes.ContainsAny(cell, "0123456789") }
+	return len(cells) > 0 && every(cells, isWord)
+}

@@ -1,0 +1,77 @@
+package train
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/nn"
+	"github.com/edgewise/edgewise/runtime"
+)
+
+func fit(t *testing.T, d *Dataset, r Recipe, seed uint64, threads int) *Trainer {
+	trainer := expect.Must(New(d, r, seed, threads))
+	for range r.Epochs {
+		expect.Must(trainer.Epoch(t.Context()))
+	}
+	return trainer
+}
+
+func TestTheSeedAloneDecidesTheBits(t *testing.T) {
+	data := expect.Must(Communities())
+	for _, kind := range []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT} {
+		recipe := Usual(kind)
+		recipe.Epochs = 3
+		weights := func(seed uint64, threads int) (all []float64) {
+			store := fit(t, data, recipe, seed, threads).Model.Store()
+			for _, name := range store.Names() {
+				all = append(all, expect.Floats(store.Tensor(name))...)
+			}
+			return all
+		}
+		if first := weights(1, 1); !slices.Equal(first, weights(1, 3)) || slices.Equal(first, weights(2, 1)) {
+			t.Errorf("%s: the threads change the weights, or the seed does not", kind)
+		}
+	}
+}
+
+func TestSparseFeaturesTrainAsDenseOnesDo(t *testing.T) {
+	dense, sparse := expect.Must(Communities()), expect.Must(Communities())
+	tiny, zeros := expect.Must(ndarray.Data[float32](dense.Features)), expect.Must(ndarray.Data[float32](sparse.Features))
+	for i := range zeros {
+		if i%11 != 0 {
+			tiny[i], zeros[i] = 1e-12, 0
+		}
+	}
+	for _, kind := range []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT} {
+		a, b := expect.Must(New(dense, Usual(kind), 1, 0)), expect.Must(New(sparse, Usual(kind), 1, 0))
+		for range 4 {
+			if want, got := expect.Must(a.Epoch(t.Context())), expect.Must(b.Epoch(t.Context())); math.Abs(got-want) > 1e-4 || len(a.args) >= len(b.args) {
+				t.Fatalf("%s: the loss is %v with %d arguments, and %v with %d", kind, got, len(b.args), want, len(a.args))
+			}
+		}
+	}
+}
+
+func TestCoraAccuracyIsWithinAPointOfPyGs(t *testing.T) {
+	if testing.Short() || !expect.Must(runtime.CPU()).ISA.Runs(abi.AVX2) {
+		t.Skip("6,000 epochs take too long on the portable kernels")
+	}
+	data := expect.Must(Load(expect.Shared(t, "data/cora"), formats.Options{}))
+	for kind, want := range map[nn.Kind]float64{nn.KindGCN: 81.2, nn.KindSAGE: 79.8, nn.KindGAT: 80.5} {
+		const seeds = 10
+		mean := 0.0
+		for seed := range uint64(seeds) {
+			_, accuracy, err := fit(t, data, Usual(kind), seed, 0).Accuracy(t.Context())
+			expect.NoError(t, err)
+			mean += 100 * accuracy / seeds
+		}
+		if t.Logf("%s: %.2f%%", kind, mean); math.Abs(mean-want) > 1 {
+			t.Errorf("%s has the mean accuracy %.2f%%, and PyG's is %v%%", kind, mean, want)
+		}
+	}
+}

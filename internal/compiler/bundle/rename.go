@@ -1,0 +1,216 @@
+package bundle
+
+import (
+	"cmp"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"iter"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+type source struct {
+	file *ast.File
+	text string
+}
+
+func parse(name string, text []byte) (*source, error) {
+	file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.ParseComments|parser.SkipObjectResolution)
+	return &source{file, string(text)}, err
+}
+
+// embeddedTypes yields the package and the name of each type that one of the file's structs embeds.
+func (s *source) embeddedTypes() iter.Seq2[string, string] {
+	return func(yield func(pkg, name string) bool) {
+		for n := range ast.Preorder(s.file) {
+			structure, isStruct := n.(*ast.StructType)
+			for i := 0; isStruct && i < len(structure.Fields.List); i++ {
+				field := structure.Fields.List[i]
+				pkg, name, isImported := strings.Cut(strings.TrimPrefix(types.ExprString(field.Type), "*"), ".")
+				if !isImported {
+					pkg, name = s.file.Name.Name, pkg
+				}
+				if field.Names == nil && !yield(pkg, name) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// declaration is one top-level declaration, with its new names.
+type declaration struct {
+	text, home string
+	names      []string
+	// A method has these in place of names.
+	receiver, method string
+	// mentions holds the identifiers that it uses, and after a dot the fields and methods.
+	mentions, imports map[string]bool
+}
+
+func (d *declaration) isNeeded(mentioned map[string]bool, public []string) bool {
+	if d.method != "" {
+		return mentioned[d.receiver] && (mentioned["."+d.method] || slices.Contains(public, d.receiver) && token.IsExported(d.method))
+	}
+	return slices.ContainsFunc(d.names, func(name string) bool { return mentioned[name] })
+}
+
+// DeclaredBy returns the names that a declaration adds to its package.
+func DeclaredBy(decl ast.Decl) (names []string) {
+	switch decl := decl.(type) {
+	case *ast.FuncDecl:
+		if decl.Recv == nil {
+			names = append(names, decl.Name.Name)
+		}
+	case *ast.GenDecl:
+		for _, spec := range decl.Specs {
+			switch spec := spec.(type) {
+			case *ast.TypeSpec:
+				names = append(names, spec.Name.Name)
+			case *ast.ValueSpec:
+				for _, name := range spec.Names {
+					names = append(names, name.Name)
+				}
+			}
+		}
+	}
+	return names
+}
+
+// renamer rewrites one declaration. It needs no types: a local that has a
+// top-level declaration's name is renamed with all its uses, which does no harm.
+type renamer struct {
+	*declaration
+	source *source
+	// own holds the new names in the declaration's package, and merged those in each internal import.
+	own    map[string]string
+	merged map[string]map[string]string
+	kept   map[string]string
+	// embedded holds the new names of fields and methods.
+	embedded map[string]string
+	out      strings.Builder
+	// copied is the place up to which the text has gone into out.
+	copied token.Pos
+}
+
+func (b *bundler) declarations(s *source, own map[string]string, home string) (all []*declaration, err error) {
+	merged, kept := map[string]map[string]string{}, map[string]string{}
+	for _, spec := range s.file.Imports {
+		imported, _ := strconv.Unquote(spec.Path.Value) // It has been parsed.
+		name := path.Base(strings.TrimSuffix(imported, "/v2"))
+		if folder, isInternal := strings.CutPrefix(imported, b.Prefix); !isInternal {
+			kept[name] = imported
+		} else if merged[name], err = b.load(folder); err != nil {
+			return nil, err
+		}
+	}
+	for _, decl := range s.file.Decls {
+		if group, is := decl.(*ast.GenDecl); !is || group.Tok != token.IMPORT {
+			d := &declaration{home: home, mentions: map[string]bool{}, imports: map[string]bool{}}
+			(&renamer{declaration: d, source: s, own: own, merged: merged, kept: kept, embedded: b.embedded}).rewrite(decl)
+			all = append(all, d)
+		}
+	}
+	return all, nil
+}
+
+func (r *renamer) newName(old string) string { return cmp.Or(r.own[old], old) }
+
+func (r *renamer) newMember(old string) string { return cmp.Or(r.embedded[old], old) }
+
+func (r *renamer) rewrite(decl ast.Decl) {
+	for _, name := range DeclaredBy(decl) {
+		r.names = append(r.names, r.newName(name))
+	}
+	r.copied = decl.Pos()
+	var doc *ast.CommentGroup
+	switch decl := decl.(type) {
+	case *ast.GenDecl:
+		doc = decl.Doc
+	case *ast.FuncDecl:
+		if doc = decl.Doc; decl.Recv != nil {
+			receiver, _, _ := strings.Cut(r.slice(decl.Recv.List[0].Type.Pos(), decl.Recv.List[0].Type.End()), "[")
+			r.receiver, r.method = r.newName(strings.TrimPrefix(receiver, "*")), r.newMember(decl.Name.Name)
+		}
+	}
+	if doc != nil {
+		words := strings.SplitN(r.slice(doc.Pos(), decl.Pos()), " ", 3)
+		if len(words) == 3 && slices.Contains(DeclaredBy(decl), words[1]) {
+			words[1] = r.newName(words[1])
+		}
+		r.out.WriteString(strings.Join(words, " "))
+	}
+	r.walk(decl)
+	r.text = r.out.String() + r.slice(r.copied, decl.End())
+}
+
+func (r *renamer) slice(from, to token.Pos) string {
+	return r.source.text[from-r.source.file.FileStart : to-r.source.file.FileStart]
+}
+
+func (r *renamer) replace(n ast.Node, name string) {
+	r.out.WriteString(r.slice(r.copied, n.Pos()) + name)
+	r.copied, r.mentions[name] = n.End(), true
+}
+
+// walk goes in the order of the text, and tells the names of fields and methods from the others.
+func (r *renamer) walk(root ast.Node) {
+	members := map[*ast.Ident]bool{}
+	markFields := func(list *ast.FieldList) {
+		for _, field := range list.List {
+			for _, name := range field.Names {
+				members[name] = true
+			}
+		}
+	}
+	ast.Inspect(root, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.FuncDecl:
+			members[n.Name] = n.Recv != nil
+		case *ast.StructType:
+			markFields(n.Fields)
+		case *ast.InterfaceType:
+			markFields(n.Methods)
+		case *ast.CompositeLit:
+			_, isArray := n.Type.(*ast.ArrayType)
+			_, isMap := n.Type.(*ast.MapType)
+			for _, element := range n.Elts {
+				if pair, is := element.(*ast.KeyValueExpr); is && !isArray && !isMap {
+					if key, is := pair.Key.(*ast.Ident); is {
+						members[key] = true
+					}
+				}
+			}
+		case *ast.SelectorExpr:
+			members[n.Sel] = true
+			return !r.qualified(n)
+		case *ast.Ident:
+			if !members[n] {
+				r.replace(n, r.newName(n.Name))
+			} else if name := r.newMember(n.Name); name != n.Name {
+				r.replace(n, name)
+			}
+		}
+		return true
+	})
+}
+
+// qualified deals with pkg.Name, and reports whether the selector is one.
+func (r *renamer) qualified(n *ast.SelectorExpr) bool {
+	if pkg, is := n.X.(*ast.Ident); is {
+		if names, isMerged := r.merged[pkg.Name]; isMerged {
+			r.replace(n, names[n.Sel.Name])
+			return true
+		}
+		if imported, isKept := r.kept[pkg.Name]; isKept {
+			r.imports[imported] = true
+			return true
+		}
+	}
+	r.mentions["."+r.newMember(n.Sel.Name)] = true
+	return false
+}

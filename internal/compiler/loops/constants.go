@@ -1,0 +1,42 @@
+package loops
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/dtype"
+)
+
+// Constant implements [Supply].
+func (k *kernel) Constant(name string, words ...uint64) Operand {
+	at := k.Data(name, slices.Repeat(words, k.VectorBytes()/8/len(words)))
+	if register, isPinned := k.pinned[at]; isPinned {
+		return register
+	}
+	if !slices.Contains(k.wanted, at) {
+		k.wanted = append(k.wanted, at)
+	}
+	return at
+}
+
+// Everywhere returns a constant with the word in each place.
+func Everywhere(s Supply, word uint64) Operand {
+	return s.Constant(fmt.Sprintf("all_%016x", word), word)
+}
+
+// integer returns the bits in every lane.
+func (k *kernel) integer(bits uint64) Operand {
+	if k.body.Wide() == dtype.F32 {
+		bits |= bits << 32
+	}
+	return Everywhere(k, bits)
+}
+
+// number returns the value in every lane.
+func (k *kernel) number(value float64) Operand {
+	if k.body.Wide() == dtype.F32 {
+		return k.integer(uint64(math.Float32bits(float32(value))))
+	}
+	return k.integer(math.Float64bits(value))
+}

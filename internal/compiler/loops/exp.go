@@ -1,0 +1,107 @@
+package loops
+
+import (
+	"math"
+
+	"github.com/edgewise/edgewise/internal/core/dtype"
+)
+
+// expFormat holds what exp needs to know about a float type.
+type expFormat struct {
+	mantissaBits uint8
+	exponentBias float64
+	// Outside these limits the result is 0 or +Inf.
+	lowest, highest float64
+	// ln2 is split in two, so that n*ln2High is exact.
+	ln2High, ln2Low float64
+	// degree makes the first term left out of the series under a tenth of a unit in the last place.
+	degree int
+}
+
+const (
+	ln2High32 = 0x1.62ep-1
+	ln2High64 = 0x1.62e42feep-1
+)
+
+var expFormats = map[dtype.Type]expFormat{
+	dtype.F32: {23, 127, -105, 89, ln2High32, math.Ln2 - ln2High32, 7},
+	dtype.F64: {52, 1023, -746, 710, ln2High64, math.Ln2 - ln2High64, 13},
+}
+
+// reduceExponent splits x into n*ln2 + r. It returns r, and a number whose low
+// bits hold n plus the given offset.
+func (k *kernel) reduceExponent(x Vector, lowest, offset float64) (r, shifted Vector) {
+	f := expFormats[k.body.Wide()]
+	r, shifted, n := k.Take(), k.Take(), k.Take()
+
+	// With x as the second source, a NaN survives the clamp.
+	k.MoveVector(r, k.number(lowest))
+	k.Apply(r, Max, r, x)
+	k.MoveVector(n, k.number(f.highest))
+	k.Apply(r, Min, n, r)
+
+	// A sum this large has no fraction bits, so adding rounds.
+	rounder := math.Ldexp(1.5, int(f.mantissaBits)) + offset
+	k.MoveVector(shifted, k.number(rounder))
+	k.Apply(shifted, AddProduct, r, k.number(math.Log2E))
+	k.Apply(n, Sub, shifted, k.number(rounder))
+	k.Apply(r, SubProduct, n, k.number(f.ln2High))
+	k.Apply(r, SubProduct, n, k.number(f.ln2Low))
+	k.Give(n)
+	return r, shifted
+}
+
+// polynomial emits the sum of coefficient(i) * x^(i-first), for i from first to last.
+func (k *kernel) polynomial(x, sum Vector, first, last int, coefficient func(int) float64) {
+	k.MoveVector(sum, k.number(coefficient(last)))
+	for i := last - 1; i >= first; i-- {
+		k.Apply(sum, Horner, x, k.number(coefficient(i)))
+	}
+}
+
+// exp emits e^x, within 1.5 units in the last place:
+//
+//	n := round(x / ln2)
+//	r := x - n*ln2
+//	return taylor(r) * 2^(n/2) * 2^(n - n/2)
+//
+// Scaling in two steps makes subnormal results and overflow come out right.
+func (k *kernel) exp(x Vector, destination func() Vector) Vector {
+	f := expFormats[k.body.Wide()]
+	r, shifted := k.reduceExponent(x, f.lowest, 2*f.exponentBias)
+	series := destination()
+	k.polynomial(r, series, 0, f.degree, inverseFactorial)
+
+	half := r
+	k.Apply(half, ShiftRight, shifted, Immediate(1))
+	k.Apply(shifted, SubBits, shifted, half)
+	for _, exponent := range []Vector{half, shifted} {
+		k.Apply(exponent, ShiftLeft, exponent, Immediate(f.mantissaBits))
+		k.Apply(series, Mul, series, exponent)
+	}
+	k.Give(r, shifted)
+	return series
+}
+
+// expm1 emits e^x - 1 for x <= 0, as 2^n * (taylor(r) - 1) + (2^n - 1).
+func (k *kernel) expm1(x Vector, destination func() Vector) Vector {
+	const roundsToMinusOne = -40
+	f := expFormats[k.body.Wide()]
+	r, power := k.reduceExponent(x, roundsToMinusOne, f.exponentBias)
+	series := destination()
+	k.polynomial(r, series, 1, f.degree+1, inverseFactorial)
+	k.Apply(series, Mul, series, r)
+	k.Apply(power, ShiftLeft, power, Immediate(f.mantissaBits))
+	k.Apply(r, Sub, power, k.number(1))
+	k.Apply(series, Horner, power, r)
+	k.Give(r, power)
+	return series
+}
+
+func inverseFactorial(n int) float64 {
+	factorial := 1.0
+	for i := 2; i <= n; i++ {
+		factorial *= float64(i)
+	}
+	return 1 / factorial
+}

@@ -1,0 +1,230 @@
+package engine
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edgewise/edgewise/generated"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/testutil/race"
+	"github.com/edgewise/edgewise/runtime"
+)
+
+const nodes, edges = 200, 9000
+
+func random(t *testing.T, seed uint64, data dtype.Type, dims ...int) *strided.Array {
+	a, err := strided.New(data, dims)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Drawing is slow, so the values repeat, at a period that no width shares.
+	const period = 1009
+	rng, drawn := rand.New(rand.NewPCG(seed, 0)), min(a.Size(), period)
+	for i := range drawn {
+		strided.StoreFloat(a.Element(i), data, rng.NormFloat64())
+	}
+	for all, filled := a.Bytes(), drawn*data.Size(); filled < len(all); {
+		filled += copy(all[filled:], all[:filled])
+	}
+	return a
+}
+
+func results(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer, operands []Operand, caches abi.Caches, taken map[string]bool) []byte {
+	return resultsWith(t, g, op, reducer, operands, Options{Threads: 2, Caches: caches}, taken)
+}
+
+// resultsWith runs forward, backward and accumulating backward, and notes the routes that they took.
+func resultsWith(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer, operands []Operand, options Options, taken map[string]bool) (all []byte) {
+	x := operands[0].Array
+	plan, err := NewReduce(g, generated.Table.Ops[abi.Catalog{Table: &generated.Table}.OpNamed(op)], reducer, operands, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, dims := plan.Output()
+	out, gradOut, grads := random(t, 1, x.Type(), dims...), random(t, 2, x.Type(), dims...), make([]*strided.Array, len(operands))
+	for i, o := range operands {
+		grads[i] = random(t, 3, x.Type(), o.Array.Dims()...)
+	}
+	for _, err := range []error{
+		plan.Forward(t.Context(), out, nil), plan.Backward(t.Context(), gradOut, grads, false), plan.Backward(t.Context(), gradOut, grads, true),
+	} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for line := range strings.Lines(plan.String()) {
+		taken[strings.Trim(line, "\t- \n")] = true
+	}
+	for _, grad := range grads {
+		all = append(all, grad.Bytes()...)
+	}
+	return append(all, out.Bytes()...)
+}
+
+func checkTaken(t *testing.T, taken map[string]bool, routes ...string) {
+	for _, route := range routes {
+		if !taken[route] {
+			t.Errorf("no case was %s", route)
+		}
+	}
+}
+
+var ample = abi.Caches{Second: 1 << 30, Last: 1 << 30}
+
+// A tiny cache makes the planner treat a small graph as it does a large one.
+func TestCacheSizeChangesNoBits(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(1, 1))
+	src := index.Build(edges, false, func(int) int { return rng.IntN(nodes) })
+	dst := index.Build(edges, false, func(edge int) int { return edge % 2 * rng.IntN(nodes-1) }) // Node 0 is a hub.
+	g, taken := topology.New(nodes, nodes, src, dst, false), map[string]bool{}
+
+	types, widths := dtype.Floats[:], []int{8, 41, 64, 100, 128, 275}
+	if race.Enabled {
+		types, widths = types[:1], []int{41, 128}
+	}
+	for _, data := range types {
+		for _, width := range widths {
+			operands := []Operand{{Array: random(t, 4, data, nodes, width)}, {Array: random(t, 5, data, edges), Target: abi.Edge}}
+			for i, reducer := range []abi.Reducer{abi.Sum, abi.Mean, abi.Max, abi.None} {
+				used := operands[:1+(i+width)%2]
+				op := []string{"copy_lhs", "mul"}[len(used)-1]
+				want := results(t, g, op, reducer, used, ample, map[string]bool{})
+				for _, caches := range []abi.Caches{{Last: nodes * 32}, {Last: nodes * 180}, {Last: nodes * 350}, {Last: nodes * 700}, {Last: nodes, SlowLast: true}} {
+					if !bytes.Equal(results(t, g, op, reducer, used, caches, taken), want) {
+						t.Errorf("%v, width %d, %v of %d operands: the caches %+v change the result", data, width, reducer, len(used), caches)
+					}
+				}
+			}
+		}
+	}
+	checkTaken(t, taken, "slabs of 64", "slabs of 128", "slabs of 256", "unpacked", "lined up")
+	if cpu, _ := runtime.CPU(); cpu.ISA.Runs(abi.AVX2) {
+		checkTaken(t, taken, "streamed", "bypassed", "relayed")
+	}
+}
+
+// denseGraph has rows that mostly ascend, a hub, and rows without edges.
+func denseGraph(wide bool) *topology.Graph {
+	rng := rand.New(rand.NewPCG(3, 3))
+	var src, dst []int
+	for v := range nodes {
+		row := make([]int, max(v%7*20, map[int]int{5: 5000}[v]))
+		for i := range row {
+			row[i] = rng.IntN(nodes - 1)
+		}
+		if slices.Sort(row); v%3 == 0 && len(row) > 0 {
+			row = append(row, v)
+		}
+		src, dst = append(src, row...), append(dst, slices.Repeat([]int{v}, len(row))...)
+	}
+	list := func(values []int) index.List {
+		return index.Build(len(values), wide, func(i int) int { return values[i] })
+	}
+	return topology.New(nodes, nodes, list(src), list(dst), false)
+}
+
+func TestBlocksChangeNoBits(t *testing.T) {
+	t.Parallel()
+	taken := map[string]bool{}
+	for i, data := range dtype.Floats {
+		g := denseGraph(i >= 2)
+		for _, row := range [][]int{{41}, {64}, {275}, {8, 16}}[i%2*2:][:2] {
+			if race.Enabled && (i > 1 || row[0] == 275 || row[0] == 41) {
+				continue
+			}
+			x := Operand{Array: random(t, 4, data, append([]int{nodes}, row...)...)}
+			y := Operand{Array: random(t, 5, data, x.Array.Dims()...), Target: abi.Dst}
+			w := Operand{Array: random(t, 6, data, slices.Concat([]int{g.Count(abi.Edge)}, row[:len(row)-1], []int{1})...), Target: abi.Edge}
+			for _, c := range []struct {
+				op       string
+				reducer  abi.Reducer
+				operands []Operand
+			}{
+				{"copy_lhs", abi.Mean, []Operand{x}}, {"copy_lhs", abi.Max, []Operand{x}}, {"sub", abi.Min, []Operand{x, y}},
+				{"mul", abi.Sum, []Operand{x, w}}, {"mul", abi.Prod, []Operand{x, w}}, {"dot", abi.None, []Operand{x, y}},
+			} {
+				want := results(t, g, c.op, c.reducer, c.operands, ample, map[string]bool{})
+				for _, second := range []int{nodes * 60, nodes * 200} {
+					caches := abi.Caches{Second: second, Last: nodes * 700, SlowLast: true}
+					if !bytes.Equal(results(t, g, c.op, c.reducer, c.operands, caches, taken), want) {
+						t.Errorf("%v, rows %v, %v of %s: the caches %+v change the result", data, row, c.reducer, c.op, caches)
+					}
+				}
+			}
+		}
+	}
+	checkTaken(t, taken, "blocks of slabs", "blocks of heads", "blocks of a mean", "blocks beside a hub", "blocks lined up")
+	for _, fold := range []abi.Fold{abi.NoFold, abi.FoldSum, abi.FoldMax, abi.FoldMin} {
+		checkTaken(t, taken, fmt.Sprint("blocks of fold ", fold))
+	}
+}
+
+// Each op, reducer, pair of targets and form meets the planner, with a dtype, mappings and strides drawn at random.
+func TestEveryKernelKeepsItsBitsInSmallCaches(t *testing.T) {
+	if t.Parallel(); race.Enabled {
+		t.Skip("it would take minutes, and the two tests above reach the same routes")
+	}
+	rng, taken := rand.New(rand.NewPCG(4, 4)), map[string]bool{}
+	graphs := []*topology.Graph{denseGraph(false), denseGraph(true)}
+	rarely := func() bool { return rng.IntN(6) == 0 }
+	halving := func(count int) index.List { return index.Build(count, true, func(i int) int { return i / 2 }) }
+	ops := []string{"add", "sub", "mul", "div", "dot", "copy_lhs"}
+	forms := [][2][]int{{{32}, {32}}, {{40}, {1}}, {{1}, {32}}, {{2, 16}, {2, 1}}, {{2, 16}, {16}}}
+
+	for key := range abi.Keys(len(ops), dtype.F32, dtype.I32) {
+		for i, rows := range forms {
+			op, count := ops[key.Op], 2
+			if op == "copy_lhs" {
+				count = 1
+			}
+			if key.Pass != abi.Forward || key.NDim != abi.NoBroadcast || op == "dot" && i%4 != 0 || count == 1 && key.RHS != key.LHS {
+				continue
+			}
+			g, data := graphs[rng.IntN(len(graphs))], dtype.Floats[rng.IntN(len(dtype.Floats))]
+			var operands []Operand
+			for side, target := range []abi.Target{key.LHS, key.RHS}[:count] {
+				dims := append([]int{g.Count(target)}, rows[side]...)
+				o := Operand{Array: random(t, uint64(4+side), data, dims...), Target: target}
+				if rarely() {
+					o.Mapping = halving(dims[0])
+				}
+				if len(dims) == 2 && rarely() {
+					o.Array = o.Array.View(0, dims, []int{1, dims[0]})
+				}
+				operands = append(operands, o)
+			}
+			options := Options{Threads: 2, Keep: rarely(), Caches: ample}
+			if key.Reducer != abi.None && rarely() {
+				options.OutputMapping, options.OutputRows = halving(nodes), nodes
+			}
+			want := resultsWith(t, g, op, key.Reducer, operands, options, map[string]bool{})
+			for _, options.Caches = range []abi.Caches{{Second: nodes * 50, Last: nodes * 700, SlowLast: true}, {Last: nodes * 180}} {
+				if !bytes.Equal(resultsWith(t, g, op, key.Reducer, operands, options, taken), want) {
+					t.Errorf("%v %v of %v %s %v, rows %v: the caches %+v change the result", data, key.Reducer, key.LHS, op, key.RHS, rows, options.Caches)
+				}
+			}
+		}
+	}
+	checkTaken(t, taken, fmt.Sprint("blocks of fold ", abi.FoldSum), "slabs of 64", "lined up")
+}
+
+func TestDenseGraphsScatterTheGradientsOfAMaximum(t *testing.T) {
+	t.Parallel()
+	sparse := index.Build(nodes, false, func(edge int) int { return edge })
+	for g, want := range map[*topology.Graph]bool{denseGraph(false): true, topology.New(nodes, nodes, sparse, sparse, false): false} {
+		taken := map[string]bool{}
+		results(t, g, "copy_lhs", abi.Max, []Operand{{Array: random(t, 4, dtype.F32, nodes, 64)}}, ample, taken)
+		if taken["scattered"] != want {
+			t.Errorf("with %d edges, scattered is %v", g.Count(abi.Edge), !want)
+		}
+	}
+}

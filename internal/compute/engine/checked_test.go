@@ -1,0 +1,3 @@
+package engine
+
+import _ "github.com/edgewise/edgewise/internal/testutil/checked"

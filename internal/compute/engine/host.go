@@ -1,0 +1,42 @@
+// Package engine is the library's front end to package exec. It checks arrays,
+// works out how they broadcast, and describes the operation as a program.
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	goruntime "runtime"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/exec"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
+	"github.com/edgewise/edgewise/internal/sys/memory"
+	"github.com/edgewise/edgewise/runtime"
+)
+
+// newHost fails if this CPU, or this build, has no code for the operation.
+func newHost(g *topology.Graph, data dtype.Type, opts Options, helpers *abi.Helpers, stages *exec.Stages) (exec.Host, error) {
+	if opts.Threads < 0 {
+		return exec.Host{}, fmt.Errorf("threads is %d, want 0 for all cores, or more", opts.Threads)
+	}
+	index := dtype.I32
+	if g.Wide() {
+		index = dtype.I64
+	}
+	cpu, err := runtime.CPU()
+	cpu.Caches = cmp.Or(opts.Caches, cpu.Caches)
+	return exec.Host{
+		CPU: cpu, Helpers: helpers, Stages: stages, ByMapping: exec.ByMapping, Allocate: allocate,
+		Team: new(mapped.Team), Threads: cmp.Or(opts.Threads, goruntime.GOMAXPROCS(0)),
+		Tunes: !opts.Once && cpu.ISA != abi.Generic || opts.Caches != abi.Caches{},
+	}, cmp.Or(err, runtime.CheckTypes(data, index))
+}
+
+func allocate(count, size int) ([]byte, error) {
+	if err := memory.Check(count, size); err != nil {
+		return nil, fmt.Errorf("a temporary of %w", err)
+	}
+	return memory.Bytes(count * size), nil
+}

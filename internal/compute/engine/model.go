@@ -1,0 +1,30 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/edgewise/edgewise/generated"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/topology"
+)
+
+// NewRunner returns one that runs a program of the library's loops.
+func NewRunner(p flow.Program) (*flow.Runner, error) {
+	host, err := newHost(topology.Rows(0), p.Type, Options{}, &generated.MessageHelpers, nil)
+	p.Kernels = generated.Loops
+	return flow.NewRunner(&p, host, generated.Products[p.Type][host.CPU.ISA].Multiply), err
+}
+
+// SetInput takes a contiguous array of the program's float type, or of i32 or i64.
+func SetInput(r *flow.Runner, input int, a *strided.Array) {
+	switch a.Type() {
+	case dtype.I64:
+		flow.SetIntegers(r, input, unsafe.Slice((*int64)(a.Base()), a.Size()), a.Dims())
+	case dtype.I32:
+		flow.SetIntegers(r, input, unsafe.Slice((*int32)(a.Base()), a.Size()), a.Dims())
+	default:
+		r.SetFloats(input, a.Base(), a.Dims())
+	}
+}

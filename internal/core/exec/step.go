@@ -1,0 +1,182 @@
+package exec
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/core/sched"
+	"github.com/edgewise/edgewise/internal/core/tiling"
+)
+
+// input says which rows of a buffer a step reads.
+type input struct {
+	*Buffer
+	role abi.Role
+	// rows holds the row for each position. It is absent if access is Sequential.
+	rows   index.List
+	access abi.Access
+	// offsets holds where each run starts. If it is nil, all start at 0.
+	offsets []int
+
+	stream unsafe.Pointer
+	// packed is scratch for a task's rows, if the buffer is strided.
+	packed *Buffer
+}
+
+// inOrder reads the buffer's row p at position p.
+func inOrder(role abi.Role, b *Buffer) input {
+	return input{Buffer: b, role: role, access: abi.Sequential}
+}
+
+// from returns the input with its runs at the given offsets.
+func (in input) from(offsets []int) input {
+	in.offsets = offsets
+	return in
+}
+
+// inputs is what a step can choose its own from.
+type inputs []input
+
+func (all inputs) with(role abi.Role) input {
+	return all[slices.IndexFunc(all, func(in input) bool { return in.role == role })]
+}
+
+// allow reports whether the rows come in the order that the code takes for granted.
+func (all inputs) allow(c abi.Code) bool {
+	for i, port := range c.Inputs {
+		if all.with(c.Roles[i]).access < port.Access {
+			return false
+		}
+	}
+	return true
+}
+
+// step applies one kernel to the tasks of a pass.
+type step struct {
+	pass   *pass
+	code   abi.Code
+	inputs inputs
+	tiles  []tiling.Call
+	cover  program.Runs
+	// streamLength limits the reach.
+	reach        tiling.Reach
+	streamLength int
+	// overRows makes a map take the task's rows for positions.
+	overRows bool
+	scatter  unsafe.Pointer
+}
+
+// newStep picks the first variant whose accesses the inputs allow.
+func (p *pass) newStep(variants []abi.Code, r program.Runs, given ...input) *step {
+	code := variants[slices.IndexFunc(variants, inputs(given).allow)].For(r.Length * p.wide.Size())
+	s := &step{pass: p, code: code, cover: r, inputs: make(inputs, 0, len(code.Roles)), streamLength: p.rows.Positions()}
+	layout := tiling.Runs{Length: r.Length, Out: r.Offsets}
+	for i, role := range code.Roles {
+		in := inputs(given).with(role)
+		if code.Inputs[i].Access != abi.Sequential {
+			in.stream = in.rows.Pointer(0)
+			if in.rows.Absent() {
+				in.stream = p.graph.Counting().Pointer(0)
+			}
+		}
+		s.inputs, layout.In[i] = append(s.inputs, in), in.offsets
+	}
+	s.tiles = tiling.Cover(&s.code, &layout)
+	if code.IsVector() {
+		s.reach = tiling.NewReach(&s.code, s.tiles, s.gathersFromMemory())
+		for i := range s.tiles {
+			s.tiles[i].Prefetch(&s.code, s.leastFetch(&s.tiles[i]))
+		}
+	}
+	p.steps = append(p.steps, s)
+	return s
+}
+
+// provide allocates what the buffers now bound need. Workers never allocate.
+func (s *step) provide() {
+	for i := range s.inputs {
+		if in := &s.inputs[i]; in.strided != nil && in.packed == nil {
+			in.packed = s.pass.scratch(in.dtype, in.width, true)
+			s.pass.graph.Counting()
+		}
+	}
+}
+
+// run writes the task's results to out, and a fold's second state to aux. A
+// fold writes from the given row on.
+func (s *step) run(w *worker, t *sched.Task, out, aux *Buffer, row int, mode abi.Mode) {
+	args := &w.args
+	if !s.setRange(w, t) {
+		return
+	}
+	var starts [abi.MaxInputs]int
+	for i := range s.inputs {
+		s.inputs[i].locateFor(&args.In[i], s.pass, w, t)
+		starts[i] = args.In[i].Offset
+	}
+	out.locate(&args.Out[0], w, t)
+	args.Out[0].Stream = s.scatter
+	outStart, auxStart := args.Out[0].Offset, 0
+	if s.code.Fold != abi.NoFold {
+		outStart += row * out.stride
+	}
+	if aux != nil {
+		aux.locate(&args.Out[1], w, t)
+		auxStart = args.Out[1].Offset + row*aux.stride
+	}
+
+	var relay abi.Mode
+	args.Ahead, relay = s.reach.Within(s.streamLength - t.End)
+	for i := range s.tiles {
+		tile := &s.tiles[i]
+		args.Tile, args.Column, args.Width, args.Mode = tile.Shape, tile.Column, tile.Width, mode|relay|tile.Mode
+		for j := range s.inputs {
+			args.In[j].Offset = starts[j] + tile.In[j]
+		}
+		args.Out[0].Offset, args.Out[1].Offset = outStart+tile.Out, auxStart+tile.Out
+		abi.Invoke(s.code.Call, args)
+	}
+}
+
+// into is run for a step that leaves its result in scratch.
+func (s *step) into(w *worker, t *sched.Task, out *Buffer) { s.run(w, t, out, nil, t.Row, 0) }
+
+// setRange tells the kernel which positions to visit, and reports whether it has anything to write.
+func (s *step) setRange(w *worker, t *sched.Task) bool {
+	args, p := &w.args, s.pass
+	args.Begin, args.Rows, args.Length = t.Begin, t.Rows, s.cover.Length
+	args.Fill64, args.Fill32 = p.fill, float32(p.fill)
+	switch {
+	case s.overRows:
+		args.Begin = t.Row
+	case s.code.Fold == abi.NoFold:
+		args.Rows = t.End - t.Begin
+	case t.Piece != sched.Whole && p.graph.Wide():
+		w.end64, args.Ends = int64(t.End), unsafe.Pointer(&w.end64)
+	case t.Piece != sched.Whole:
+		w.end32, args.Ends = int32(t.End), unsafe.Pointer(&w.end32)
+	case p.rows.Offsets.Absent():
+		args.Ends = p.graph.Counting().Pointer(t.Row + 1)
+	default:
+		args.Ends = p.rows.Offsets.Pointer(t.Row + 1)
+	}
+	return args.Rows > 0
+}
+
+// locateFor points o at the input. It copies a strided one's rows for this task
+// alone, since a copy of all of it could be as large as edges x width.
+func (in *input) locateFor(o *abi.Operand, p *pass, w *worker, t *sched.Task) {
+	if in.strided == nil {
+		in.locate(o, w, t)
+		o.Stream = in.stream
+		return
+	}
+	for position := t.Begin; position < t.End; position++ {
+		in.strided.ReadRow(in.rows.Map(position), in.packed.row(w, t, position))
+	}
+	in.packed.locate(o, w, t)
+	o.Stream = p.graph.Counting().Pointer(0)
+}

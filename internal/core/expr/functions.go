@@ -1,0 +1,108 @@
+package expr
+
+import "math"
+
+// These are the functions of package math that the portable code calls, and that the generator expands for the vector code.
+
+// Sin is the sine.
+func Sin(a *Expr) *Expr { return node(OpSin, a) }
+
+// Cos is the cosine.
+func Cos(a *Expr) *Expr { return node(OpCos, a) }
+
+// Log1p is the logarithm of 1 + a, accurate near zero.
+func Log1p(a *Expr) *Expr { return node(OpLog1p, a) }
+
+// FullExpm1 is Expm1 for any a.
+func FullExpm1(a *Expr) *Expr { return node(OpFullExpm1, a) }
+
+// Erf is the error function.
+func Erf(a *Expr) *Expr { return node(OpErf, a) }
+
+// Atan2 is the angle of the point (x, y).
+func Atan2(y, x *Expr) *Expr { return node(OpAtan2, y, x) }
+
+// Acosh is the inverse of the hyperbolic cosine.
+func Acosh(a *Expr) *Expr { return node(OpAcosh, a) }
+
+// Round is the nearest integer, away from zero on a tie.
+func Round(a *Expr) *Expr { return node(OpRound, a) }
+
+// Pow is a to the power b.
+func Pow(a, b *Expr) *Expr { return node(OpPow, a, b) }
+
+// Floor is the greatest integer up to a. Machines have an instruction for it.
+func Floor(a *Expr) *Expr { return node(OpFloor, a) }
+
+// Softplus is the logarithm of 1 + e^a. Emitters need it lowered.
+func Softplus(a *Expr) *Expr { return node(OpSoftplus, a) }
+
+// GELU is a times the chance that a standard normal number lies below it.
+func GELU(a *Expr) *Expr {
+	return Mul(Mul(a, Const(0.5)), Add(Erf(Mul(a, Const(math.Sqrt2/2))), Const(1)))
+}
+
+// Only expansions have the following, which have no derivatives.
+
+// CopySign is the magnitude of a with the sign of b.
+func CopySign(a, b *Expr) *Expr { return node(OpCopySign, a, b) }
+
+// AddProduct is sum + a*b, rounded once.
+func AddProduct(sum, a, b *Expr) *Expr { return node(OpAddProduct, sum, a, b) }
+
+// Polynomial has the given coefficients, from the constant term on.
+func Polynomial(x *Expr, coefficients []float64) *Expr {
+	args := []*Expr{x}
+	for _, c := range coefficients {
+		args = append(args, Const(c))
+	}
+	return node(OpPolynomial, args...)
+}
+
+// functionSeeds is argumentSeeds for the nodes of this file.
+func functionSeeds(e *Expr, s seed) []seed {
+	one, x := Const(1), e.Args[0]
+	switch e.Op {
+	case OpSin:
+		return []seed{s.by(Mul, Cos(x))}
+	case OpCos:
+		return []seed{s.by(Mul, Sin(x)).negated()}
+	case OpLog1p:
+		return []seed{s.by(Div, Add(x, one))}
+	case OpFullExpm1:
+		return []seed{s.by(Mul, Exp(x))}
+	case OpErf:
+		return []seed{s.by(Mul, Mul(Exp(Neg(Mul(x, x))), Const(2/math.SqrtPi)))}
+	case OpAtan2:
+		radius := Hypot(x, e.Args[1])
+		scaled := s.by(Div, radius)
+		return []seed{scaled.by(Mul, Div(e.Args[1], radius)), scaled.by(Mul, Div(x, radius)).negated()}
+	case OpAcosh:
+		return []seed{s.by(Div, Mul(Sqrt(Sub(x, one)), Sqrt(Add(x, one))))}
+	case OpFloor, OpRound:
+		return []seed{{}}
+	case OpPow:
+		return powerSeeds(e, s)
+	case OpSoftplus:
+		return []seed{s.by(Mul, Sigmoid(x))}
+	default:
+		return nil
+	}
+}
+
+// powerSeeds gives the base no slope where the exponent is 0, and the exponent none where the power is.
+func powerSeeds(e *Expr, s seed) []seed {
+	zero, one, base, exponent := Const(0), Const(1), e.Args[0], e.Args[1]
+	seeds := make([]seed, 2)
+	if exponent.Op == OpConst {
+		seeds[0] = s.by(Mul, Mul(Pow(base, Const(exponent.Value-1)), exponent))
+	} else {
+		seeds[0] = s.where(Equal(exponent, zero), false).by(Mul, Mul(Pow(base, Sub(exponent, one)), exponent))
+	}
+	logarithm := Log(base)
+	if base.Op == OpConst {
+		logarithm = Const(math.Log(base.Value))
+	}
+	seeds[1] = s.where(Equal(e, zero), false).by(Mul, Mul(e, logarithm))
+	return seeds
+}

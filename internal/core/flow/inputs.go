@@ -1,0 +1,163 @@
+package flow
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/topology"
+)
+
+// given is what the runner knows of an input beyond its array.
+type given struct {
+	isSet bool
+	// graph is the one that an edge list was copied from.
+	graph   *topology.Graph
+	version uint64
+	// A symbol has the length of this axis of this input.
+	input, axis int
+}
+
+// SetFloats lends the next run a contiguous array of the program's type.
+func (r *Runner) SetFloats(input int, base unsafe.Pointer, dims []int) {
+	a := &r.arrays[input]
+	if a.base, r.given[input].isSet = base, true; r.shape(a, dims) == 0 {
+		a.base = unsafe.Pointer(&nothing)
+	}
+}
+
+// nothing is the address of an empty input.
+var nothing [abi.Line]byte
+
+func (r *Runner) shape(a *array, dims []int) (count int) {
+	a.dims, a.count = append(a.dims[:0], dims...), 1
+	for _, n := range dims {
+		a.count = r.times(a.count, n)
+	}
+	return a.count
+}
+
+// SetIntegers copies them, unless they are those of the run before.
+func SetIntegers[I index.Int](r *Runner, input int, values []I, dims []int) {
+	same := func(old int64, value I) bool { return old == int64(value) }
+	a := &r.arrays[input]
+	r.given[input].isSet = true
+	if a.base != nil && slices.Equal(a.dims, dims) && slices.EqualFunc(whole[int64](r, input), values, same) {
+		return
+	}
+	own := r.change(input, dims)
+	for i := range own {
+		own[i] = int64(values[i])
+	}
+}
+
+// SetGraph sets an edge list, with the sources in its first row.
+func (r *Runner) SetGraph(input int, g *topology.Graph) {
+	from := &r.given[input]
+	if from.isSet = true; from.graph == g && from.version == g.Version() {
+		return
+	}
+	edges := g.Count(abi.Edge)
+	own := r.change(input, []int{2, edges})
+	if r.err != nil {
+		return
+	}
+	for end, nodes := range [...]index.List{g.Rows(abi.Src), g.Rows(abi.Dst)} {
+		for edge := 0; edge < edges; edge++ {
+			own[end*edges+edge] = int64(nodes.At(edge))
+		}
+	}
+	from.graph, from.version = g, g.Version()
+}
+
+func (r *Runner) change(input int, dims []int) []int64 {
+	r.stale, r.given[input].graph = r.stale|ChangeOf(input), nil
+	r.shape(&r.arrays[input], dims)
+	if r.reserve(input); r.err != nil {
+		r.arrays[input].base = nil // Nothing may take it for the input of the run before.
+	}
+	return whole[int64](r, input)
+}
+
+// FlatShape fills an empty slice with the given shape for so many elements. Without one, it works out an input's only open axis.
+func (r *Runner) FlatShape(dims []int, input, count int, given []int) []int {
+	in, fixed, total := &r.program.Inputs[input], 1, 1
+	for _, n := range in.Dims {
+		if n >= 0 {
+			fixed *= n
+		}
+	}
+	dims = append(dims, given...)
+	for axis := len(given); axis < len(in.Dims); axis++ {
+		if dims = append(dims, in.Dims[axis]); dims[axis] < 0 {
+			dims[axis] = count / max(fixed, 1)
+		}
+	}
+	for _, n := range dims {
+		total = r.times(total, max(n, 0))
+	}
+	if total != count || len(dims) > 0 && slices.Min(dims) < 0 {
+		r.fail(fmt.Errorf("%s has %d elements, which do not fill the shape %s", in.Name, count, in.Shape()))
+		return append(dims[:0], 0)
+	}
+	return dims
+}
+
+// Shape has an asterisk for each open axis.
+func (in *Input) Shape() string {
+	words := make([]string, len(in.Dims))
+	for axis, n := range in.Dims {
+		if words[axis] = "*"; n >= 0 {
+			words[axis] = strconv.Itoa(n)
+		}
+	}
+	return "[" + strings.Join(words, " ") + "]"
+}
+
+// Release forgets the caller's memory, and any error. Each run ends with it.
+func (r *Runner) Release() {
+	r.err = nil
+	for i := range r.given {
+		if r.given[i].isSet = false; !r.program.Arrays[i].IsInteger {
+			r.arrays[i].base, r.arrays[i].count = nil, 0
+		}
+	}
+}
+
+// measureInputs checks their shapes, and sets the symbols.
+func (r *Runner) measureInputs() {
+	for i := 0; i < len(r.given) && r.err == nil; i++ {
+		switch in := &r.program.Inputs[i]; {
+		case in.IsSymbol:
+		case !r.given[i].isSet:
+			r.fail(fmt.Errorf("the input %s is missing", in.Name))
+		case !slices.EqualFunc(r.arrays[i].dims, in.Dims, func(got, want int) bool { return want < 0 || got == want }):
+			r.fail(fmt.Errorf("%s has the shape %v, want %s; only the axes that were exported as dynamic may vary",
+				in.Name, r.arrays[i].dims, in.Shape()))
+		default:
+			r.setSymbols(i)
+		}
+	}
+}
+
+func (r *Runner) setSymbols(input int) {
+	inputs, dims := r.program.Inputs, r.arrays[input].dims
+	for axis, n := range inputs[input].Dims {
+		if n >= 0 {
+			continue
+		}
+		symbol := &r.given[^n]
+		if !symbol.isSet {
+			SetIntegers(r, ^n, dims[axis:axis+1], nil)
+			symbol.input, symbol.axis = input, axis
+		}
+		if length := whole[int64](r, ^n); r.err == nil && length[0] != int64(dims[axis]) {
+			r.fail(fmt.Errorf("%s has the shape %v, but axis %d must be as long as axis %d of %s, which has %v",
+				inputs[input].Name, dims, axis, symbol.axis, inputs[symbol.input].Name, r.arrays[symbol.input].dims))
+		}
+	}
+}

@@ -1,0 +1,183 @@
+// Package flow runs a whole model, for the library and for generated packages alike.
+//
+// A [Program] is plain data: steps over arrays whose sizes only a run knows. Most steps are
+// sweeps, which package exec runs. The others work out indices, and run again only if those change.
+package flow
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/program"
+)
+
+// Program computes with one float type, and with int64.
+type Program struct {
+	Type dtype.Type
+	// Inputs describes the first of the Arrays.
+	Inputs  []Input
+	Arrays  []Array
+	Outputs []int
+	Slots   int
+	Indices []Index
+	Steps   []Step
+	Kernels [][]abi.Variant
+}
+
+// Input is an argument, a weight, or a symbol: a length that the arguments decide.
+type Input struct {
+	Name     string
+	IsSymbol bool
+	// Dims holds each axis's length, or else the complement of its symbol's place among the inputs.
+	Dims []int
+}
+
+// MostAxes is the most that an array has.
+const MostAxes = 16
+
+// Size is a sum of terms.
+type Size []Term
+
+// Equal compares the terms.
+func (s Size) Equal(t Size) bool {
+	return slices.EqualFunc(s, t, func(a, b Term) bool { return a.Factor == b.Factor && slices.Equal(a.Of, b.Of) })
+}
+
+// Term is a factor times some arrays of one integer.
+type Term struct {
+	Factor int
+	Of     []int
+}
+
+// Array is contiguous, in the memory of a slot that later ones may take over.
+type Array struct {
+	Dims      []Size
+	IsInteger bool
+	Slot      int
+}
+
+// View is a part of an array. It is contiguous unless it has strides.
+type View struct {
+	Array         int
+	Offset        Size
+	Dims, Strides []Size
+}
+
+// Index is a list of row numbers. Origin names the inputs that it comes from.
+type Index struct {
+	Entries View
+	Origin  string
+}
+
+// Changes has a bit for each reason to run a step again.
+type Changes uint64
+
+// Floats are taken to differ in each run.
+const (
+	Always Changes = 1 << iota
+	Once
+)
+
+// ChangeOf returns the bit of an input of integers. Inputs far apart share one.
+func ChangeOf(input int) Changes { return 4 << (input % 62) }
+
+// Step writes its arrays, if one of its Causes has occurred.
+type Step struct {
+	Op     Op
+	Causes Changes
+	// Where is the module that it comes from.
+	Where string
+	Out   []int
+	In    []View
+
+	Function Function
+	Size     Size
+	Number   float64
+	// Text is what a check demands.
+	Text string
+	// Flag makes an index count from the end if it is negative, or a sort descend.
+	Flag  bool
+	Sweep *Sweep
+}
+
+// Op is what a step does. Those from Copy to Check are for integers alone.
+type Op uint8
+
+// An operand of a Reduce, a Scan or a Sort has three axes, and the step works along the second.
+const (
+	RunSweep Op = iota
+	// Constant is the step's Size, or else its Number.
+	Constant
+	Convert
+	Concat
+	Scan
+	Sort
+	Copy
+	Iota
+	Compute
+	Take
+	Fold
+	Reduce
+	Nonzero
+	Check
+)
+
+// Sweep takes each few hundred of its rows through all its stages.
+type Sweep struct {
+	Rows   Size
+	Values []Value
+	Stages []Stage
+	// Lengths lists the arrays that its sizes are made of.
+	Lengths []int
+	// IsPlain is true of one fold of whole rows.
+	IsPlain bool
+}
+
+// Value is an array, or scratch, as the rows of a sweep see it.
+type Value struct {
+	Place                 Place
+	Array                 int
+	Offset, Stride, Width Size
+	// Height counts the rows that Index may lead to, and Wraps lets that count from the end.
+	Height Size
+	Index  int
+	Wraps  bool
+	// Home is the value whose scratch this one has, which may be itself.
+	Home int
+}
+
+// Place says how a row of the sweep finds that of a value.
+type Place uint8
+
+// All Folded values of a sweep have one index, by which it sorts its rows. A Table is for a product.
+const (
+	Scratch Place = iota
+	Own
+	Shared
+	Picked
+	Folded
+	Table
+)
+
+// Stage is a program.Stage for any sizes. It has a run for each index of all but the last of its Dims.
+// Those of a product are its heads, and the matrices that they have between them.
+type Stage struct {
+	Op     program.Op
+	Kernel int
+	Dims   []Size
+	Out    Use
+	In     []Use
+	Fill   float64
+}
+
+// Use says where in a value's row each element of a stage lies.
+type Use struct {
+	Value   int
+	Offset  Size
+	Strides []Size
+}
+
+// Role is the name that a stage's kernel has for one of its inputs.
+func Role(input int) abi.Role { return abi.Role("in" + strconv.Itoa(input)) }

@@ -1,0 +1,226 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"unsafe"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/exec"
+	"github.com/edgewise/edgewise/internal/core/topology"
+)
+
+// Runner runs a program for one goroutine at a time. With the same sizes and indices as before, it allocates nothing.
+type Runner struct {
+	program *Program
+	host    exec.Host
+	arrays  []array
+	given   []given
+	slots   [][]byte
+	sweeps  []*boundSweep
+	lists   [][2]list
+	graphs  map[graphKey]*sortedRows
+	// stale holds the changes since the last run that succeeded.
+	stale Changes
+	// err is the present step's first.
+	err error
+}
+
+type array struct {
+	base  unsafe.Pointer
+	dims  []int
+	count int
+	// slack is 0 until the array has had elements.
+	slack int
+	// version counts the times that it was written.
+	version uint64
+}
+
+// NewRunner returns one whose inputs are all still to be set. It takes MatMul's inner loop, or nil for the portable one.
+func NewRunner(p *Program, host exec.Host, multiply func(*abi.ProductArgs)) *Runner {
+	host.Sweep, host.Spare = exec.JointWithProducts(multiply), new([2][]byte)
+	return &Runner{
+		program: p, host: host, stale: ^Changes(0), graphs: map[graphKey]*sortedRows{},
+		arrays: make([]array, len(p.Arrays)), given: make([]given, len(p.Inputs)), slots: make([][]byte, p.Slots),
+		sweeps: make([]*boundSweep, len(p.Steps)), lists: make([][2]list, len(p.Indices)),
+	}
+}
+
+// Run computes the outputs, on up to so many threads, or on all cores for 0.
+func (r *Runner) Run(ctx context.Context, threads int) error {
+	defer r.Release()
+	switch {
+	case ctx == nil:
+		return errors.New("the context is nil")
+	case threads < 0:
+		return fmt.Errorf("threads is %d, want 0 for all cores, or more", threads)
+	case threads == 0:
+		threads = runtime.GOMAXPROCS(0)
+	}
+	r.host.Threads, r.stale = threads, r.stale|Always
+	if r.measureInputs(); r.err != nil {
+		return r.err
+	}
+	for i := range r.program.Steps {
+		s := &r.program.Steps[i]
+		if s.Causes&r.stale == 0 {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if r.runStep(ctx, i, s); r.err != nil && (s.Where == "" || ctx.Err() != nil) {
+			return r.err
+		} else if r.err != nil {
+			return fmt.Errorf("%s: %w", s.Where, r.err)
+		}
+	}
+	r.stale = 0
+	return nil
+}
+
+func (r *Runner) runStep(ctx context.Context, number int, s *Step) {
+	for _, out := range s.Out {
+		r.provide(out)
+	}
+	switch {
+	case r.err != nil:
+	case s.Op == RunSweep:
+		r.sweep(ctx, number, s)
+	default:
+		r.runPlain(s)
+	}
+}
+
+// Output returns the elements and the shape of a result. They last until the next run.
+func (r *Runner) Output(i int) (base unsafe.Pointer, dims []int) {
+	a := &r.arrays[r.program.Outputs[i]]
+	return a.base, a.dims
+}
+
+// AppendOutput appends a result's elements, which must have the type T.
+func AppendOutput[T Element](to []T, r *Runner, i int) []T {
+	return append(to, whole[T](r, r.program.Outputs[i])...)
+}
+
+// Holds reports whether the runner has the graph ready.
+func (r *Runner) Holds(g *topology.Graph) bool {
+	for i := range r.given {
+		if r.given[i].graph == g {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Runner) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+var errSizes = errors.New("the sizes of its operands do not agree")
+
+// demand notes a breach of what the compiler took for granted, which a damaged model or its inputs can cause.
+func (r *Runner) demand(holds bool) bool {
+	if !holds {
+		r.fail(errSizes)
+	}
+	return r.err == nil
+}
+
+// mostElements keeps products of sizes, and their bytes, from overflowing.
+const mostElements = min(1<<44, math.MaxInt/16)
+
+func (r *Runner) times(a, b int) int {
+	if math.Abs(float64(a)*float64(b)) > mostElements {
+		r.fail(errors.New("an array would be too large"))
+		return 0
+	}
+	return a * b
+}
+
+func (r *Runner) size(s Size) (sum int) {
+	for _, t := range s {
+		product := t.Factor
+		for _, of := range t.Of {
+			if r.demand(r.arrays[of].count == 1) {
+				product = r.times(product, int(*(*int64)(r.arrays[of].base)))
+			}
+		}
+		sum += product
+	}
+	return sum
+}
+
+// length is size for what cannot be negative.
+func (r *Runner) length(s Size) int {
+	n := r.size(s)
+	r.demand(n >= 0)
+	return r.times(max(n, 0), 1)
+}
+
+func (r *Runner) elementSize(array int) int {
+	if r.program.Arrays[array].IsInteger {
+		return 8
+	}
+	return r.program.Type.Size()
+}
+
+// provide gives an array its shape and its memory, which holds rubbish.
+func (r *Runner) provide(number int) {
+	a, described := &r.arrays[number], &r.program.Arrays[number]
+	a.dims, a.count = a.dims[:0], 1
+	for _, size := range described.Dims {
+		n := r.length(size)
+		a.dims, a.count = append(a.dims, n), r.times(a.count, n)
+	}
+	r.reserve(number)
+}
+
+func (r *Runner) reserve(number int) {
+	a, size := &r.arrays[number], r.elementSize(number)
+	slot := &r.slots[r.program.Arrays[number].Slot]
+	if r.err == nil && len(*slot) <= a.count*size {
+		// What has grown once will grow again. An empty array still has an address.
+		room := a.count + 1 + min(a.slack, a.count/4)
+		r.vacate(r.program.Arrays[number].Slot, a)
+		*slot, r.err = r.host.Allocate(room, size)
+	}
+	if a.base, a.version = unsafe.Pointer(unsafe.SliceData(*slot)), a.version+1; r.err != nil {
+		a.count = 0
+	}
+	a.slack = a.count
+}
+
+// vacate lets go of a slot's memory, for the sake of the array that is to have it.
+func (r *Runner) vacate(slot int, next *array) {
+	r.slots[slot] = nil
+	for i := range r.arrays {
+		if a := &r.arrays[i]; r.program.Arrays[i].Slot == slot && a != next {
+			a.base, a.count = nil, 0
+		}
+	}
+}
+
+// Element is a type that an array may have.
+type Element interface{ float32 | float64 | int64 }
+
+func whole[T Element](r *Runner, array int) []T {
+	return unsafe.Slice((*T)(r.arrays[array].base), r.arrays[array].count)
+}
+
+// elements returns those of a contiguous view.
+func elements[T Element](r *Runner, v *View) []T {
+	all, first, count := whole[T](r, v.Array), r.length(v.Offset), 1
+	for _, size := range v.Dims {
+		count = r.times(count, r.length(size))
+	}
+	if count == 0 || !r.demand(first+count <= len(all)) {
+		return nil
+	}
+	return all[first : first+count]
+}

@@ -1,0 +1,81 @@
+package flow
+
+import (
+	"errors"
+
+	"github.com/edgewise/edgewise/internal/core/program"
+)
+
+// stage returns nil for one with nothing to write.
+func (r *Runner) stage(b *boundSweep, s *Stage) *program.Stage {
+	stage := &program.Stage{Op: s.Op, Fill: s.Fill, Out: b.values[s.Out.Value].value}
+	if stage.Out.Width == 0 {
+		return nil
+	}
+	if s.Op >= program.Product {
+		return r.product(b, s, stage)
+	}
+	stage.Variants = r.program.Kernels[s.Kernel]
+	last := len(s.Dims) - 1
+	stage.Runs = program.Runs{Length: r.length(s.Dims[last]), Offsets: r.offsets(b, s, &s.Out)}
+	for i := range s.In {
+		use := program.Use{Role: Role(i), Value: b.values[s.In[i].Value].value, Offsets: r.offsets(b, s, &s.In[i])}
+		stage.In = append(stage.In, use)
+	}
+	isEmpty := len(stage.Runs.Offsets) == 0 || stage.Runs.Length == 0 && !stage.Variants[0].Contracts
+	switch {
+	case !isEmpty:
+	case s.Op == program.Accumulate:
+		stage.Runs = program.Runs{}
+	default:
+		return nil
+	}
+	return stage
+}
+
+// offsets returns where each run starts.
+func (r *Runner) offsets(b *boundSweep, s *Stage, use *Use) []int {
+	const mostRuns = 1 << 20
+	offsets, last := []int{r.length(use.Offset)}, len(s.Dims)-1
+	for axis, size := range s.Dims[:last] {
+		length, stride := r.length(size), r.length(use.Strides[axis])
+		if r.times(len(offsets), length) > mostRuns {
+			r.fail(errors.New("a row has more than 2^20 parts"))
+		}
+		var inner []int
+		for i := 0; i < len(offsets) && r.err == nil; i++ {
+			for k := 0; k < length; k++ {
+				inner = append(inner, offsets[i]+r.times(k, stride))
+			}
+		}
+		offsets = inner
+	}
+	if v, length := &b.values[use.Value], r.length(s.Dims[last]); len(offsets) > 0 && length > 0 {
+		v.reach = max(v.reach, offsets[len(offsets)-1]+(length-1)*r.length(use.Strides[last])+1)
+	}
+	return offsets
+}
+
+// product takes whole rows: matrices and vectors, or two rows of vectors.
+func (r *Runner) product(b *boundSweep, s *Stage, stage *program.Stage) *program.Stage {
+	heads, matrices := r.length(s.Dims[0]), r.length(s.Dims[1])
+	if !r.demand(heads > 0 && (matrices == 1 || matrices == heads)) {
+		return nil
+	}
+	stage.Runs = program.Runs{Length: 1, Offsets: make([]int, heads)}
+	for i, use := range append([]Use{s.Out}, s.In...) {
+		v := &b.values[use.Value]
+		if v.reach = max(v.reach, v.value.Width); i > 0 {
+			stage.In = append(stage.In, program.Use{Role: Role(i), Value: v.value, Offsets: stage.Runs.Offsets})
+		}
+	}
+	first, second := stage.In[0].Value.Width, stage.In[1].Value.Width/heads
+	if s.Op == program.Outer {
+		r.demand(stage.Out.Width == matrices*program.OuterWidth(first/heads, second, r.program.Type))
+		return stage
+	}
+	if r.demand(first == matrices*r.times(second, stage.Out.Width/heads)); matrices > 1 {
+		stage.In[0].Offsets = program.Multiples(heads, first/heads)
+	}
+	return stage
+}

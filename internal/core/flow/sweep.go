@@ -1,0 +1,175 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"unsafe"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/exec"
+	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/core/topology"
+)
+
+// boundSweep is a sweep with its sizes and its indices: a program.Operation.
+type boundSweep struct {
+	plan   *exec.Plan
+	arrays program.Signature
+	stages program.Sweep
+	values []boundValue
+	// state is all that the plan depends on, and next the room for the next run's.
+	state, next []int
+}
+
+type boundValue struct {
+	value          *program.Value
+	offset, stride int
+	// reach is the number of a row's elements that stages touch.
+	reach int
+}
+
+// Arrays implements program.Operation.
+func (b *boundSweep) Arrays() *program.Signature { return &b.arrays }
+
+// Forward implements program.Operation.
+func (b *boundSweep) Forward(p *program.Program) { p.Joint(b.stages) }
+
+func (r *Runner) sweep(ctx context.Context, number int, s *Step) {
+	if r.sweeps[number] == nil {
+		r.sweeps[number] = new(boundSweep)
+	}
+	b := r.sweeps[number]
+	if b.next = r.stateOf(s.Sweep, b.next[:0]); r.err == nil && !slices.Equal(b.state, b.next) {
+		b.state = append(b.state[:0], b.next...)
+		r.bind(b, s)
+	}
+	if r.err == nil && len(b.stages) > 0 {
+		for i := range b.values {
+			if v, array := &b.values[i], s.Sweep.Values[i].Array; v.value.Kind == program.Argument {
+				size := r.program.Type.Size()
+				b.plan.Buffer(v.value).Bind(unsafe.Add(r.arrays[array].base, v.offset*size), v.stride*size)
+			}
+		}
+		r.err = b.plan.Forward(ctx, false)
+		b.plan.Release()
+	}
+	if r.err != nil || s.Causes != Always {
+		r.sweeps[number] = nil
+	}
+}
+
+func (r *Runner) stateOf(s *Sweep, state []int) []int {
+	rows := r.length(s.Rows)
+	if index.NeedsWide(rows) {
+		r.fail(errTooManyRows)
+	}
+	state = append(state, r.host.Threads)
+	for _, length := range s.Lengths {
+		if r.demand(r.arrays[length].count == 1) {
+			state = append(state, int(whole[int64](r, length)[0]))
+		}
+	}
+	for i := range s.Values {
+		if v := &s.Values[i]; v.Place >= Picked {
+			state = append(state, r.listOf(v, rows).generation)
+		}
+	}
+	return state
+}
+
+// ends returns the values whose indices are the sources and the destinations, if the sweep folds.
+func (s *Sweep) ends() (src, dst *Value) {
+	for i := len(s.Values) - 1; i >= 0; i-- {
+		if s.Values[i].Place == Folded {
+			src, dst = &s.Values[i], &s.Values[i]
+		}
+	}
+	for i := len(s.Values) - 1; i >= 0 && dst != nil; i-- {
+		if v := &s.Values[i]; v.Place == Picked && v.Index != dst.Index {
+			src = v
+		}
+	}
+	return src, dst
+}
+
+func (r *Runner) bind(b *boundSweep, step *Step) {
+	s := step.Sweep
+	rows := r.length(s.Rows)
+	src, dst := s.ends()
+	graph, by := topology.Rows(rows), abi.Edge
+	if dst != nil {
+		graph, by = r.graphOf(src, dst, rows), abi.Dst
+	}
+	b.arrays, b.stages, b.values = program.Signature{}, nil, make([]boundValue, len(s.Values))
+	for i := range s.Values {
+		v := &s.Values[i]
+		b.values[i] = boundValue{value: r.describe(v, src, dst, rows), offset: r.length(v.Offset), stride: r.length(v.Stride)}
+		if v.Place == Scratch && v.Home != i {
+			b.values[i].value.Home = b.values[v.Home].value
+		}
+	}
+	for i := range s.Stages {
+		if stage := r.stage(b, &s.Stages[i]); stage != nil {
+			stage.By, stage.IsPlain, b.stages = by, s.IsPlain, append(b.stages, stage)
+			if stage.Out.Kind == program.Argument {
+				b.arrays.Result, b.arrays.Results = stage.Out, append(b.arrays.Results, stage.Out)
+			}
+		}
+	}
+	for i := range s.Values {
+		r.checkReach(&s.Values[i], &b.values[i], rows)
+	}
+	if b.arrays.Result == nil {
+		b.stages = nil
+	} else {
+		host := r.host
+		host.Tunes = host.Tunes && step.Causes == Always
+		b.plan = exec.New(graph, b, host)
+	}
+}
+
+// widestScratch bounds the memory of a task, which the host does not see.
+const widestScratch = 1 << 22
+
+func (r *Runner) describe(v, src, dst *Value, rows int) *program.Value {
+	described := &program.Value{Axis: abi.Edge, Type: r.program.Type, Width: r.length(v.Width), Rows: 1}
+	isLike := func(end *Value) bool {
+		return end != nil && v.Place != Table && v.Index == end.Index && r.length(v.Height) == r.length(end.Height)
+	}
+	switch {
+	case v.Place == Scratch:
+		if described.Kind = program.Scratch; described.Width > widestScratch {
+			r.fail(errors.New("a row has more than 2^22 elements"))
+		}
+	case v.Place == Own:
+	case v.Place == Shared:
+		described.Axis = abi.Shared
+	case isLike(dst):
+		described.Axis = abi.Dst
+	case isLike(src):
+		described.Axis = abi.Src
+	default:
+		described.Mapping, described.Rows = r.listOf(v, rows).entries, r.length(v.Height)
+	}
+	return described
+}
+
+// checkReach keeps the kernels, which check nothing, within the arrays and the memory.
+func (r *Runner) checkReach(v *Value, bound *boundValue, rows int) {
+	switch {
+	case v.Place == Scratch:
+		r.demand(bound.reach <= bound.value.Width)
+		return
+	case v.Place == Shared:
+		rows = 1
+	case v.Place != Own:
+		rows = r.length(v.Height)
+	}
+	if rows == 0 || bound.reach == 0 {
+		bound.offset = 0
+	} else {
+		r.demand(bound.offset+r.times(rows-1, bound.stride)+bound.reach <= r.arrays[v.Array].count)
+	}
+}

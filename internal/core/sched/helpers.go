@@ -1,0 +1,60 @@
+package sched
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// MaxWorkers bounds the goroutines on one job.
+	MaxWorkers = 256
+
+	// linger is how long an idle helper polls before it sleeps. Waking a thread
+	// takes about as long as a small kernel, and kernels come in quick succession.
+	linger        = 100 * time.Microsecond
+	spinsPerYield = 1 << 14
+)
+
+var (
+	// invitations may outlive the job that they were for. The helper then finds no seat.
+	invitations = make(chan *Team, MaxWorkers)
+	helpers     atomic.Int64
+)
+
+// invite asks for n helpers, and starts any that do not exist yet. They never exit.
+func invite(t *Team, n int) {
+	for started := helpers.Load(); started < int64(n); started = helpers.Load() {
+		if helpers.CompareAndSwap(started, started+1) {
+			go serve()
+		}
+	}
+	for range n {
+		select {
+		case invitations <- t:
+		default:
+			return
+		}
+	}
+}
+
+func serve() {
+	for team := range invitations {
+		team.help()
+		for idle := time.Now(); len(invitations) == 0 && time.Since(idle) < linger; {
+			for spins := 0; spins < spinsPerYield && len(invitations) == 0; spins++ {
+				continue
+			}
+			if len(invitations) == 0 {
+				runtime.Gosched()
+			}
+		}
+	}
+}
+
+// inBubble reports whether the caller runs under testing/synctest, whose clock has no monotonic reading.
+// A helper that started there would keep the test from ending, and one from outside may not touch its context.
+func inBubble() bool {
+	now := time.Now()
+	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading.
+}

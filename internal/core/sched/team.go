@@ -1,0 +1,119 @@
+package sched
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+)
+
+// Job is work in numbered tasks that may run in any order.
+type Job interface {
+	// RunTask does one task. No two calls with the same worker number overlap.
+	RunTask(worker, task int)
+}
+
+// Team runs one job at a time, on the caller's goroutine and on helpers that
+// all teams share. It allocates nothing. The zero Team is ready.
+type Team struct {
+	job            Job
+	done           <-chan struct{}
+	tasks, workers int
+
+	next atomic.Int64
+	// seats counts down the helpers that may still join, and left counts those that have finished.
+	seats, left atomic.Int64
+	stopped     atomic.Bool
+}
+
+// Run does the tasks on up to the given number of workers. If the context ends
+// first, it waits for the tasks in progress and returns the context's error.
+func (t *Team) Run(ctx context.Context, job Job, tasks, workers int) error {
+	done := ctx.Done()
+	if workers = min(workers, tasks); workers <= 1 {
+		for task := range tasks {
+			if ended(done) {
+				return ctx.Err()
+			}
+			job.RunTask(0, task)
+		}
+		t.Fence()
+		return nil
+	}
+
+	t.job, t.done, t.tasks, t.workers = job, done, tasks, workers
+	t.next.Store(0)
+	t.left.Store(0)
+	t.stopped.Store(false)
+	if inBubble() {
+		for seat := 1; seat < workers; seat++ {
+			go t.sit(seat)
+		}
+	} else {
+		t.seats.Store(int64(workers - 1))
+		invite(t, workers-1)
+	}
+	t.work(0)
+
+	// A helper that has not joined by now is not waited for.
+	joined := int64(workers-1) - t.seats.Swap(0)
+	for spins := 1; t.left.Load() < joined; spins++ {
+		if spins%spinsPerYield == 0 {
+			runtime.Gosched()
+		}
+	}
+	if t.stopped.Load() {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// help works on the current job, if it has a seat left.
+func (t *Team) help() {
+	for seat := t.seats.Load(); seat > 0; seat = t.seats.Load() {
+		if t.seats.CompareAndSwap(seat, seat-1) {
+			t.sit(int(seat))
+			return
+		}
+	}
+}
+
+func (t *Team) sit(seat int) {
+	t.work(seat)
+	t.left.Add(1)
+}
+
+// work claims runs of neighbouring tasks, which keeps prefetching useful. The
+// runs shrink towards the end, so that all workers finish together.
+func (t *Team) work(worker int) {
+	const longestRun = 64
+	for {
+		remaining := t.tasks - int(t.next.Load())
+		run := min(max(remaining/(2*t.workers), 1), longestRun)
+		end := int(t.next.Add(int64(run)))
+		for task := end - run; task < end; task++ {
+			if task >= t.tasks {
+				return
+			}
+			if ended(t.done) {
+				t.stopped.Store(true)
+				return
+			}
+			t.job.RunTask(worker, task)
+		}
+	}
+}
+
+func ended(done <-chan struct{}) bool {
+	if done == nil {
+		return false
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Fence is an atomic operation, which publishes the caller's writes that went past the cache.
+func (t *Team) Fence() { t.left.Store(0) }

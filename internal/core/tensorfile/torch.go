@@ -1,0 +1,229 @@
+package tensorfile
+
+import (
+	"archive/zip"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/edgewise/edgewise/internal/core/dtype"
+)
+
+// archive is one of PyTorch's zip files, whose members lie in a folder of any name.
+type archive struct {
+	storages map[string]*storage
+	limit    Limit
+}
+
+// IsTorch reports whether a zip file with such a member is PyTorch's.
+func IsTorch(member string) bool {
+	_, name, _ := strings.Cut(member, "/")
+	return name == "data.pkl" || name == "archive_format" || member == "serialized_exported_program.json"
+}
+
+// OpenTorch reads the index of a file from torch.save or torch.export.save.
+func OpenTorch(content io.ReaderAt, size int64, limit Limit) (*File, error) {
+	a, err := openArchive(content, size, limit)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.storages["archive_format"] != nil:
+		return a.readExport()
+	case a.storages["constants.pkl"] != nil:
+		return nil, errors.New("it is a TorchScript model; save the model with torch.export.save, or its state_dict()")
+	case a.storages["data.pkl"] == nil:
+		return nil, errors.New("it is not from torch.save, nor from torch.export.save in PyTorch 2.8 or later")
+	}
+	f, err := a.readSaved()
+	if err == nil && len(f.Tensors) == 0 {
+		return nil, errors.New("it holds no tensors")
+	}
+	return f, err
+}
+
+func openArchive(content io.ReaderAt, size int64, limit Limit) (*archive, error) {
+	const mostRatio = 1040 // Deflate cannot do better than this.
+	r, err := zip.NewReader(content, size)
+	if err != nil {
+		return nil, fmt.Errorf("the zip archive is damaged or cut short: %w", err)
+	}
+	a := &archive{storages: map[string]*storage{}, limit: limit}
+	for _, member := range r.File {
+		if member.CompressedSize64 > uint64(size) || member.UncompressedSize64 > mostRatio*member.CompressedSize64 {
+			return nil, fmt.Errorf("the zip archive is damaged: %.80q claims %d bytes", member.Name, member.UncompressedSize64)
+		}
+		if folder, name, _ := strings.Cut(member.Name, "/"); folder != "__MACOSX" {
+			a.storages[name] = &storage{size: int64(member.UncompressedSize64), open: member.Open, limit: limit}
+		}
+	}
+	if order, err := a.read("byteorder"); err == nil && string(order) != "little" {
+		return nil, errors.New("it was saved on a big-endian machine")
+	}
+	return a, nil
+}
+
+func (a *archive) read(name string) ([]byte, error) {
+	if a.storages[name] == nil {
+		return nil, fmt.Errorf("the archive lacks %.80q", name)
+	}
+	data, err := a.storages[name].bytes()
+	if err != nil {
+		return nil, fmt.Errorf("%.80s: %w", name, err)
+	}
+	return data, nil
+}
+
+func (a *archive) readSaved() (*File, error) {
+	data, err := a.read("data.pkl")
+	if err != nil {
+		return nil, err
+	}
+	root, err := (&unpickler{data: data, allow: allow, call: call, persist: a.storageOf}).load()
+	if err != nil {
+		return nil, err
+	}
+	w := walk{file: &File{Tensors: map[string]*Tensor{}}}
+	w.visit(root, "", true)
+	return w.file, w.err
+}
+
+// inert lists the starts of the names that stand for plain data, such as a checkpoint's settings.
+var inert = []string{
+	"torch._utils._rebuild_", "torch._tensor._rebuild_", "torch.storage.UntypedStorage", "torch.nn.parameter.",
+	"torch.torch_version.", "torch.serialization._get_layout", "collections.", "argparse.Namespace", "types.SimpleNamespace",
+	"pathlib.", "datetime.", "_codecs.encode", "numpy.dtype", "numpy.ndarray", "numpy.core.multiarray.", "numpy._core.multiarray.",
+}
+
+func allow(global string) error {
+	module, name, _ := strings.Cut(global, ".")
+	isType := slices.Contains(strings.Fields("set frozenset dict list tuple int float complex bytearray slice range xrange"), name)
+	isTorchType := module == "torch" && (strings.HasSuffix(name, "Storage") || slices.Contains(torchDTypes[:], name) ||
+		strings.HasPrefix(name, "float8") || name == "Size" || name == "device" || name == "Tensor")
+	if isTorchType || isType && (module == "builtins" || module == "__builtin__") ||
+		slices.ContainsFunc(inert, func(start string) bool { return strings.HasPrefix(global, start) }) {
+		return nil
+	}
+	return fmt.Errorf("its pickle asks for the Python object %.100q, and no code is run from a file; "+
+		"save a state_dict(), or the model with torch.export.save", global)
+}
+
+// These are PyTorch's names for a type, and for its storage.
+var (
+	torchDTypes = [...]string{
+		dtype.F32: "float32", dtype.F64: "float64", dtype.F16: "float16", dtype.BF16: "bfloat16",
+		dtype.I8: "int8", dtype.I16: "int16", dtype.I32: "int32", dtype.I64: "int64", dtype.Bool: "bool",
+		dtype.U8: "uint8", dtype.U16: "uint16", dtype.U32: "uint32", dtype.U64: "uint64",
+		dtype.C64: "complex64", dtype.C128: "complex128",
+	}
+	torchStorages = [...]string{
+		dtype.F32: "Float", dtype.F64: "Double", dtype.F16: "Half", dtype.BF16: "BFloat16",
+		dtype.I8: "Char", dtype.I16: "Short", dtype.I32: "Int", dtype.I64: "Long", dtype.Bool: "Bool", dtype.U8: "Byte",
+		dtype.C64: "ComplexFloat", dtype.C128: "ComplexDouble",
+	}
+)
+
+func (t *Tensor) setType(names []string, name string) {
+	number := slices.Index(names, strings.TrimSuffix(strings.TrimPrefix(name, "torch."), "Storage"))
+	if t.Type, t.problem = dtype.Type(max(number, 0)), nil; number < 0 {
+		t.problem = unreadable(name)
+	}
+	if t.storage == nil {
+		t.problem = errors.New("the archive lacks its data")
+	}
+}
+
+// storageOf takes the id ("storage", class, key, device, length).
+func (a *archive) storageOf(id []*object) *object {
+	if len(id) < 3 {
+		return irrelevant
+	}
+	t := &Tensor{storage: a.storages["data/"+id[2].text]}
+	t.setType(torchStorages[:], id[1].text)
+	return &object{tensor: t}
+}
+
+// call stands in for the few functions that build a state dict.
+func call(global string, arguments []*object) *object {
+	function, isRebuilt := strings.CutPrefix(global, "torch._utils._rebuild_")
+	if global == "torch._tensor._rebuild_from_type_v2" && len(arguments) > 2 && arguments[0].text != global {
+		return call(arguments[0].text, arguments[2].items)
+	}
+	switch {
+	case strings.HasPrefix(global, "collections."):
+		return &object{kind: dictObject}
+	case strings.HasPrefix(function, "parameter") && len(arguments) > 0:
+		return arguments[0]
+	case strings.HasPrefix(function, "tensor") && len(arguments) > 3 && arguments[0].tensor != nil:
+		t := *arguments[0].tensor
+		t.offset, t.Dims, t.strides = arguments[1].number, integers(arguments[2]), integers(arguments[3])
+		if function == "tensor_v3" && len(arguments) > 6 {
+			t.setType(torchDTypes[:], arguments[6].text)
+		}
+		return &object{kind: tensorObject, tensor: &t}
+	case isRebuilt:
+		return &object{kind: tensorObject, tensor: &Tensor{problem: fmt.Errorf("it is a %.40s, and only dense tensors are read", function)}}
+	}
+	return irrelevant
+}
+
+func integers(list *object) []int {
+	const mostAxes = 64
+	numbers := []int{}
+	for _, item := range list.items[:min(len(list.items), mostAxes)] {
+		numbers = append(numbers, item.number)
+	}
+	return numbers
+}
+
+// walk names each tensor by the keys that lead to it, joined by dots.
+type walk struct {
+	file          *File
+	visits, depth int
+	err           error
+}
+
+// visit reports whether the object holds a tensor. An optimiser's state is not named: its keys are numbers.
+func (w *walk) visit(o *object, path string, isNamed bool) bool {
+	const mostVisits, deepest, longest = 1 << 22, 32, 1 << 10
+	if w.visits++; w.visits > mostVisits || w.depth > deepest || len(path) > longest {
+		w.err = errors.New("the pickle nests too deeply, or repeats itself too often")
+	}
+	if w.err != nil || o.kind != listObject && o.kind != dictObject {
+		return w.err == nil && o.kind == tensorObject && w.add(path, o.tensor)
+	}
+	hasOwn, hasNested := false, false
+	w.depth++
+	for i, item := range o.items {
+		key, isText := strconv.Itoa(i), false
+		if o.kind == dictObject && i%2 == 0 {
+			continue
+		} else if o.kind == dictObject {
+			if key, isText = o.items[i-1].text, o.items[i-1].kind == textObject; !isText {
+				key = strconv.Itoa(o.items[i-1].number)
+			}
+		}
+		if w.visit(item, strings.TrimPrefix(path+"."+key[:min(len(key), longest+1)], "."), isNamed && isText) {
+			hasOwn, hasNested = hasOwn || isText, hasNested || item.kind != tensorObject
+		}
+	}
+	if w.depth--; isNamed && hasOwn && !hasNested && path != "" {
+		w.file.StateDicts = append(w.file.StateDicts, path)
+	}
+	isTensor := func(item *object) bool { return item.kind == tensorObject }
+	return hasOwn || hasNested || o.kind == listObject && slices.ContainsFunc(o.items, isTensor)
+}
+
+func (w *walk) add(path string, t *Tensor) bool {
+	const mostTensors = 1 << 17
+	if path == "" {
+		path = "tensor"
+	}
+	if w.file.Tensors[path] != nil || len(w.file.Tensors) == mostTensors {
+		w.err = fmt.Errorf("it has two tensors called %.80q, or more than %d in all", path, mostTensors)
+	}
+	w.file.Tensors[path] = t
+	return true
+}

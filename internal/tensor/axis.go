@@ -1,0 +1,156 @@
+package tensor
+
+import (
+	"math"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+)
+
+// This file has the operations along one axis.
+
+// Concat joins parts of one type.
+func Concat(axis int, parts ...*Node) *Node {
+	first, length := parts[0], Size(nil)
+	var joined []*Node
+	for _, part := range parts {
+		if part.Rank() != first.Rank() {
+			Fail("tensors of the shapes %v and %v cannot be joined", first.Dims, part.Dims)
+		}
+		dims := first.With(axis, part.Dims[axis])
+		for i := range dims {
+			part.Require(part.Dims[i], dims[i])
+		}
+		if length = length.Plus(dims[axis]); dims[axis] != nil {
+			joined = append(joined, part.Reshape(dims...))
+		}
+	}
+	dims := first.With(axis, length)
+	switch lead := Lead(dims, joined...); {
+	case len(joined) == 0:
+		return first
+	case len(joined) == 1:
+		return joined[0]
+	case first.IsInteger && axis > 0 && first.IsEdgeList():
+		return first.byRow(func(row Size) *Node {
+			return Concat(0, Each(joined, func(n *Node) *Node { return n.Select(0, row) })...)
+		})
+	case first.IsInteger && axis > 0:
+		return Concat(0, moveAll(joined, axis, 0)...).Move(0, axis)
+	case !first.IsInteger && lead > 0:
+		return concat(moved(axis, lead), length, moveAll(joined, lead, 0)).Move(0, lead)
+	}
+	return concat(axis, length, joined)
+}
+
+func concat(axis int, length Size, parts []*Node) *Node {
+	first := parts[0]
+	return first.add(Node{Op: OpConcat, IsInteger: first.IsInteger, Axis: axis, Dims: first.With(axis, length), Args: parts})
+}
+
+// IsEdgeList reports whether the node is two rows of integers, which are best kept apart.
+func (n *Node) IsEdgeList() bool { return n.IsInteger && n.Rank() == 2 && n.Dims[0].Equal(Fixed(2)) }
+
+func (n *Node) byRow(row func(Size) *Node) *Node {
+	return Concat(0, row(nil).Unsqueeze(0), row(One).Unsqueeze(0))
+}
+
+// Pad puts zeros around an axis, which then starts at the given place.
+func (n *Node) Pad(axis int, start, length Size) *Node {
+	rest := length.Minus(start).Minus(n.Dims[axis])
+	return Concat(axis, n.Filled(0, n.With(axis, start)...), n, n.Filled(0, n.With(axis, rest)...))
+}
+
+// Identity returns what a reduction of floats starts from.
+func Identity(f flow.Function) float64 {
+	return [...]float64{flow.Add: 0, flow.Mul: 1, flow.Min: math.Inf(1), flow.Max: math.Inf(-1)}[f]
+}
+
+// Sum is Reduce with flow.Add.
+func (n *Node) Sum(axes ...int) *Node { return n.Reduce(flow.Add, axes...) }
+
+// Reduce leaves the axes with the length 1. Only a sum has a gradient.
+func (n *Node) Reduce(f flow.Function, axes ...int) *Node {
+	lead := Lead(n.Dims, n)
+	for _, axis := range slices.Backward(slices.Sorted(slices.Values(axes))) {
+		if axis != lead {
+			n = n.reduce(f, axis)
+		}
+	}
+	if slices.Contains(axes, lead) {
+		n = n.reduce(f, lead)
+	}
+	return n
+}
+
+func (n *Node) reduce(f flow.Function, axis int) *Node {
+	length, dims, lead := n.Dims[axis], n.With(axis, One), Lead(n.Dims, n)
+	switch {
+	case length.IsOne():
+		return n
+	case n.Repeats(axis) && f == flow.Add:
+		return n.Slice(axis, nil, One).Times(n.Length(length))
+	case n.Op == OpBroadcast && !n.Repeats(axis):
+		return n.Args[0].reduce(f, axis).Broadcast(dims...)
+	case n.IsInteger:
+		return n.add(Node{Op: OpReduce, IsInteger: true, Function: f, Axis: axis, Dims: dims, Args: []*Node{n}, isNatural: n.isNatural})
+	case f == flow.Min:
+		return Map(expr.Neg(Arg(0)), Map(expr.Neg(Arg(0)), n).reduce(flow.Max, axis))
+	}
+	n, axis = n.Move(lead, 0), moved(axis, lead)
+	if axis == 0 && f != flow.Add {
+		return n.Fold(f, Index{Entries: n.Integer(0).Broadcast(length)}, One, Identity(f)).Move(0, lead)
+	}
+	return n.add(Node{Op: OpReduce, Function: f, Axis: axis, Dims: n.With(axis, One), Args: []*Node{n}}).Move(0, lead)
+}
+
+// SumTo undoes a broadcast from a shape of the same rank.
+func (n *Node) SumTo(dims []Size) *Node {
+	return n.Sum(slices.DeleteFunc(Axes(n.Rank()), func(axis int) bool { return !dims[axis].IsOne() })...)
+}
+
+// Scan has the running sums along an axis.
+func (n *Node) Scan(axis int) *Node {
+	return n.add(Node{Op: OpScan, IsInteger: n.IsInteger, Axis: axis, Dims: n.Dims, Args: []*Node{n}})
+}
+
+// Sort has the places of an axis in the order of their elements. It is stable.
+func (n *Node) Sort(axis int, descends bool) *Node {
+	last := n.Rank() - 1
+	n = n.Move(axis, last)
+	return n.add(Node{Op: OpSort, IsInteger: true, Axis: last, Flag: descends, Dims: n.Dims, Args: []*Node{n}}).Move(last, axis)
+}
+
+// Flip reverses an axis.
+func (n *Node) Flip(axis int) *Node {
+	const mostParts = 32
+	length, isFixed := n.Dims[axis].Constant()
+	if !isFixed || length > mostParts || length == 0 {
+		return n.TakeAlong(axis, Index{Entries: n.Length(n.Dims[axis].Minus(One)).Minus(n.Iota(n.Dims[axis]))})
+	}
+	parts := make([]*Node, length)
+	for i := range parts {
+		parts[i] = n.Slice(axis, Fixed(length-1-i), One)
+	}
+	return Concat(axis, parts...)
+}
+
+// Iota counts from 0.
+func (b *Builder) Iota(length Size) *Node {
+	return b.add(Node{Op: OpIota, IsInteger: true, Dims: []Size{length}, isNatural: true})
+}
+
+// Places has each element's place on an axis, and the length 1 on the others.
+func (n *Node) Places(axis int) *Node {
+	dims := slices.Repeat([]Size{One}, n.Rank())
+	dims[axis] = n.Dims[axis]
+	return n.Iota(dims[axis]).Reshape(dims...)
+}
+
+// Nonzero lists the places at which a mask of zeros and ones, taken as flat, has a one.
+func (n *Node) Nonzero() *Node {
+	mask := n.ToInteger().Flat()
+	count := n.Combine(flow.Max, mask.Sum(0).AsSize(), nil)
+	return n.add(Node{Op: OpNonzero, IsInteger: true, Dims: []Size{count}, Args: []*Node{mask}, isNatural: true})
+}

@@ -1,0 +1,147 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// cover cuts a task's formula into loops of the repertoire, the largest first.
+type cover struct {
+	*sweep
+	whole *task
+	// parts holds those of the formula that are in scratch.
+	parts map[string]place
+}
+
+// binding holds the part of a formula that each variable of a loop stands for.
+type binding [4]*expr.Expr
+
+func isLeaf(e *expr.Expr) bool { return len(e.Args) == 0 }
+
+func (c *cover) emit(t *task, e *expr.Expr, out place) {
+	if e.Op == expr.OpNeg {
+		e = expr.Mul(e.Args[0], expr.Const(-1))
+	}
+	loop, parts := c.choose(t, e)
+	formula := c.Loops[loop].Formula
+	operands := make([]place, len(c.Loops[loop].Access))
+	for i := range operands {
+		operands[i] = c.part(parts[i], isScalar(formula, i))
+	}
+	// The choice of a formula never depends on where the rows are, so that a value has the same bits in every sweep.
+	if slices.ContainsFunc(operands, func(p place) bool { return !c.isInOrder(p) }) {
+		loop = max(loop, slices.IndexFunc(c.Loops, func(l Loop) bool {
+			return l.Formula.Same(formula) && l.Fold == t.fold && l.Access[0] == abi.Gathered
+		}))
+	}
+	for i, p := range operands {
+		if !c.isInOrder(p) && c.Loops[loop].Access[i] == abi.Sequential {
+			operands[i] = c.gather(p, t.dims, false)
+		}
+	}
+	c.stage(t, loop, operands, out)
+}
+
+func isScalar(formula *expr.Expr, role int) bool {
+	return slices.ContainsFunc(formula.Find(expr.OpVar), func(v *expr.Expr) bool { return v.Uniform && v.Name == tensor.Arg(role).Name })
+}
+
+func (c *cover) choose(t *task, e *expr.Expr) (best int, parts binding) {
+	const perNode = 4 // It outweighs the scalars that a loop would have to spread.
+	best, bestScore := -1, 0
+	for i, l := range c.Loops {
+		var bound binding
+		// Only a leaf is copied. Anything else would come back to this choice.
+		isCopy := l.Fold == abi.NoFold && isLeaf(l.Formula)
+		if l.Fold != t.fold || isCopy && !isLeaf(e) || !c.match(l.Formula, e, &bound) {
+			continue
+		}
+		score := perNode * (2 + len(slices.DeleteFunc(expr.Nodes(l.Formula), isLeaf)))
+		for role := range l.Access {
+			if bound[role].Uniform != isScalar(l.Formula, role) {
+				score--
+			}
+		}
+		if score > bestScore {
+			best, bestScore, parts = i, score, bound
+		}
+	}
+	if best < 0 {
+		tensor.Fail("no loop computes %v", e)
+	}
+	return best, parts
+}
+
+func (c *cover) match(pattern, e *expr.Expr, bound *binding) bool {
+	switch {
+	case pattern.Op == expr.OpConst || pattern.Same(old) || e.Same(old):
+		return pattern.Same(e)
+	case pattern.Op == expr.OpVar:
+		part := &bound[pattern.Name[len(pattern.Name)-1]-'0']
+		isUniform := isLeaf(e) && (e.Uniform || c.whole.dims[len(c.whole.dims)-1].IsOne())
+		if *part != nil && !(*part).Same(e) || pattern.Uniform && !isUniform {
+			return false
+		}
+		*part = e
+		return true
+	case pattern.Op != e.Op:
+		return false
+	}
+	before := *bound
+	matchAll := func(e *expr.Expr) bool {
+		*bound = before
+		return slices.EqualFunc(pattern.Args, e.Args, func(p, arg *expr.Expr) bool { return c.match(p, arg, bound) })
+	}
+	return matchAll(e) || e.Commutes() && matchAll(e.Swapped())
+}
+
+// part returns where a part of the formula is, as a vector or as a scalar.
+func (c *cover) part(e *expr.Expr, isScalar bool) place {
+	dims := c.whole.dims
+	if e.Op == expr.OpConst {
+		return c.constant(e.Value, dims, isScalar)
+	}
+	for i, p := range c.whole.operands {
+		if e.Name != tensor.Arg(i).Name {
+			continue
+		}
+		if isScalar || !e.Uniform {
+			return p
+		}
+		if _, isKnown := c.parts[e.String()]; !isKnown {
+			c.parts[e.String()] = c.gather(p, dims, true)
+		}
+	}
+	if _, isKnown := c.parts[e.String()]; !isKnown {
+		c.parts[e.String()] = c.scratch(dims)
+		c.emit(&task{dims: dims}, e, c.parts[e.String()])
+	}
+	return c.parts[e.String()]
+}
+
+// shortestConstantRow is long enough for the widest tile of program.Flat.
+var shortestConstantRow = tensor.Fixed(2 * abi.Line / 4)
+
+// constant returns a number that all rows share, or a vector of it.
+func (s *sweep) constant(value float64, dims []tensor.Size, isScalar bool) place {
+	row, length := s.builder.Number(value), dims[len(dims)-1]
+	if length.AtMost(shortestConstantRow) {
+		length = shortestConstantRow
+	}
+	strides := make([]tensor.Size, len(dims))
+	if !isScalar {
+		row, strides[len(dims)-1] = row.Broadcast(length).Copy(), tensor.One
+	}
+	return place{s.operand(row.Broadcast(append([]tensor.Size{tensor.Fixed(2)}, row.Dims...)...), inOrder).value, nil, strides}
+}
+
+func isConstantRow(n *tensor.Node) bool {
+	if n.Op != tensor.OpCopy {
+		return false
+	}
+	_, isConstant := n.Args[0].Constant()
+	return isConstant && shortestConstantRow.AtMost(n.Count())
+}

@@ -1,0 +1,136 @@
+package fuse
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// This file says in words what a program does.
+
+func (s *sweep) add(stage flow.Stage, text string) {
+	notes := &s.Notes[len(s.Notes)-1]
+	s.Stages, *notes = append(s.Stages, stage), append(*notes, s.name(stage.Out.Value)+" = "+text)
+}
+
+// name has brackets for a value that is looked up or folded into.
+func (s *sweep) name(value int) string {
+	switch v := s.Values[value]; v.Place {
+	case flow.Scratch:
+		return fmt.Sprint("t", value)
+	case flow.Own, flow.Shared:
+		return s.arrayName(v.Array)
+	default:
+		return fmt.Sprintf("%s[i%d]", s.arrayName(v.Array), v.Index)
+	}
+}
+
+func (c *Compiled) arrayName(number int) string {
+	n := c.nodes[number]
+	if n.Op == tensor.OpCopy {
+		n = n.Args[0]
+	}
+	if value, isConstant := n.Constant(); isConstant {
+		return fmt.Sprintf("%.6g", value)
+	}
+	if n = c.nodes[number]; n.Op == tensor.OpInput {
+		return n.Text
+	}
+	return fmt.Sprint("a", number)
+}
+
+// Shape writes a node's with the names of its symbols.
+func (c *Compiled) Shape(dims []tensor.Size) string {
+	words := make([]string, len(dims))
+	for axis, size := range dims {
+		words[axis] = c.format(size)
+	}
+	return "[" + strings.Join(words, ", ") + "]"
+}
+
+// format calls the lengths that the data decide K1, K2 and so on.
+func (c *Compiled) format(s tensor.Size) string {
+	return s.Format(func(atom *tensor.Node) string {
+		if atom.IsSymbol() {
+			return atom.Text
+		}
+		if !slices.Contains(c.counts, atom) {
+			c.counts = append(c.counts, atom)
+		}
+		return fmt.Sprint("K", slices.Index(c.counts, atom)+1)
+	})
+}
+
+// Describe lists the sweeps of each run with their stages, and then the memory.
+func (c *Compiled) Describe() string {
+	var text strings.Builder
+	prepared := 0
+	for i, s := range c.Steps {
+		switch {
+		case s.Causes != flow.Always:
+			prepared++
+		case s.Sweep != nil:
+			c.describeSweep(&text, s, c.Notes[i])
+		case len(s.Out) > 0 && c.nodes[s.Out[0]].Rank() > 0:
+			fmt.Fprintf(&text, "%s%s\n    stores %s\n", plainNames[s.Op], inModule(s), c.describeArrays(s.Out))
+		}
+	}
+	fmt.Fprintf(&text, "%d more steps work out constants and indices, and run again only if the graph changes\n", prepared)
+	fmt.Fprintf(&text, "memory beyond weights, inputs and sorted edges: %s bytes\n", c.memory())
+	return text.String()
+}
+
+var plainNames = map[flow.Op]string{
+	flow.Convert: "conversion", flow.Concat: "concatenation", flow.Scan: "running sum", flow.Sort: "sort", flow.Copy: "copy of integers",
+	flow.Iota: "range", flow.Compute: "arithmetic on integers", flow.Take: "lookup of integers", flow.Fold: "fold of integers",
+	flow.Reduce: "reduction of integers", flow.Nonzero: "selection by a mask",
+}
+
+func inModule(s flow.Step) string {
+	if s.Where == "" {
+		return ""
+	}
+	return ", in " + s.Where
+}
+
+func (c *Compiled) describeSweep(text *strings.Builder, s flow.Step, stages []string) {
+	fmt.Fprintf(text, "sweep over %s rows%s\n", c.format(sweptRows(c.nodes[s.Out[0]])), inModule(s))
+	for _, stage := range stages {
+		fmt.Fprintf(text, "    %s\n", stage)
+	}
+	fmt.Fprintf(text, "    stores %s\n", c.describeArrays(s.Out))
+}
+
+func (c *Compiled) describeArrays(numbers []int) string {
+	var words []string
+	for _, number := range numbers {
+		words = append(words, c.arrayName(number)+" "+c.Shape(c.nodes[number].Dims))
+	}
+	return strings.Join(words, ", ")
+}
+
+// memory is a bound on the bytes: a slot gets the largest factor that any of its arrays has for each product of lengths.
+func (c *Compiled) memory() string {
+	type part struct {
+		slot    int
+		lengths string
+	}
+	largest, total := map[part]float64{}, map[string]float64{}
+	for number, n := range c.nodes[len(c.Inputs):] {
+		for _, t := range n.Count() {
+			p := part{c.Arrays[number+len(c.Inputs)].Slot, c.format(tensor.Size{{Factor: 1, Of: t.Of}})}
+			growth := max(float64(t.Factor)*float64(c.elementSize(n))-largest[p], 0)
+			largest[p], total[p.lengths] = largest[p]+growth, total[p.lengths]+growth
+		}
+	}
+	var terms []string
+	for _, lengths := range slices.Sorted(maps.Keys(total)) {
+		terms = append(terms, strings.TrimSuffix(fmt.Sprintf("%.0f*%s", total[lengths], lengths), "*1"))
+	}
+	return cmp.Or(strings.Join(terms, " + "), "0")
+}

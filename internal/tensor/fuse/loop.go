@@ -1,0 +1,112 @@
+package fuse
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// Loop describes a kernel. Its variables are those of flow.Role, and perhaps abi.Old.
+type Loop struct {
+	Formula *expr.Expr
+	Fold    abi.Fold
+	// Access holds one for each role.
+	Access []abi.Access
+	// For the generator, Length is that of its runs, or 0 if that is open. IsFlat is for program.Flat.
+	Length int
+	IsFlat bool
+}
+
+func (l Loop) isInOrder() bool {
+	return l.Fold == abi.NoFold && !slices.ContainsFunc(l.Access, func(a abi.Access) bool { return a != abi.Sequential })
+}
+
+var (
+	zero, one = expr.Const(0), expr.Const(1)
+	old       = expr.Var(string(abi.Old), false)
+)
+
+// Repertoire lists the library's loops. Go cannot compile at run time, so they must be able to make up any formula.
+func Repertoire() []Loop { return slices.Clone(repertoire()) }
+
+var repertoire = sync.OnceValue(func() (loops []Loop) {
+	add := func(fold abi.Fold, access abi.Access, formulas ...*expr.Expr) {
+		for _, f := range formulas {
+			inputs := slices.DeleteFunc(f.Find(expr.OpVar), old.Same)
+			loops = append(loops, Loop{Formula: f, Fold: fold, Access: slices.Repeat([]abi.Access{access}, len(inputs))})
+		}
+	}
+	scalar := func(i int) *expr.Expr { return expr.Var(tensor.Arg(i).Name, true) }
+	a, b, c, d := tensor.Arg(0), tensor.Arg(1), tensor.Arg(2), tensor.Arg(3)
+	forms := func(ops ...func(a, b *expr.Expr) *expr.Expr) (all []*expr.Expr) {
+		for _, op := range ops {
+			if all = append(all, op(a, b), op(a, scalar(1))); !op(a, b).Commutes() {
+				all = append(all, op(scalar(0), b))
+			}
+		}
+		return all
+	}
+	rectified := expr.Max(expr.Add(a, b), zero)
+	for _, access := range []abi.Access{abi.Sequential, abi.Gathered} {
+		add(abi.NoFold, access, a, scalar(0), rectified)
+		add(abi.NoFold, access, forms(expr.Add, expr.Sub, expr.Mul, expr.Div)...)
+	}
+	add(abi.NoFold, abi.Sequential, forms(expr.Max, expr.Min, expr.Mod, expr.Hypot, expr.Atan2, expr.Pow)...)
+	for _, op := range []func(*expr.Expr) *expr.Expr{
+		expr.Abs, expr.Sqrt, expr.FlatSqrt, expr.Exp, expr.FullExpm1, expr.Log, expr.Log1p, expr.Sigmoid, expr.Tanh,
+		expr.Softplus, expr.GELU, expr.Sin, expr.Cos, expr.Erf, expr.Acosh, expr.Floor, expr.Round,
+	} {
+		add(abi.NoFold, abi.Sequential, op(a))
+	}
+	add(abi.NoFold, abi.Sequential,
+		expr.Max(a, zero), expr.Leaky(a, a, scalar(1)), expr.Leaky(a, b, scalar(2)), expr.ELU(a, scalar(1)), expr.Add(expr.Mul(a, b), c),
+		expr.Select(expr.Less(a, b), c, d), expr.Select(expr.Equal(a, b), c, d), expr.Select(expr.Exceeds(a, b), c, d),
+		expr.Add(old, a), expr.Add(old, expr.Mul(a, b)), expr.Add(old, expr.Mul(a, scalar(1))), expr.Max(old, a), expr.Mul(old, a),
+		expr.Sum(a), expr.Peak(a))
+	add(abi.NoFold, abi.Gathered, expr.Sum(expr.Mul(a, b)))
+	add(abi.FoldSum, abi.Gathered, a, expr.Mul(a, scalar(1)), expr.Mul(a, b), rectified)
+	for _, fold := range []abi.Fold{abi.FoldMax, abi.FoldMin, abi.FoldProd} {
+		add(fold, abi.Gathered, a)
+	}
+	return loops
+})
+
+// specialise gives a task one loop of its own.
+func (s *sweep) specialise(t *task, out place) {
+	// A loop needs a vector to read, unless it only spreads a scalar.
+	if isVector := func(p place) bool { return p.strides[len(t.dims)-1] != nil }; !slices.ContainsFunc(t.operands, isVector) &&
+		(t.op != program.Map || t.formula.Op != expr.OpVar) {
+		t.operands[0] = s.gather(t.operands[0], t.dims, true)
+		t.formula = t.formula.Rewrite(func(e *expr.Expr) *expr.Expr {
+			if e.Name == tensor.Arg(0).Name {
+				return tensor.Arg(0)
+			}
+			return e
+		})
+	}
+	loop := Loop{Formula: t.formula, Fold: t.fold, IsFlat: s.isFlat(t, t.formula, t.operands, out)}
+	loop.Length, _ = t.dims[len(t.dims)-1].Constant()
+	for _, p := range t.operands {
+		switch v := s.Values[p.value]; {
+		case s.isInOrder(p):
+			loop.Access = append(loop.Access, abi.Sequential)
+		case v.Place == flow.Folded:
+			loop.Access = append(loop.Access, abi.Ordered)
+		default:
+			loop.Access = append(loop.Access, abi.Gathered)
+		}
+	}
+	same := func(l Loop) bool {
+		return l.Formula.Same(loop.Formula) && l.Fold == loop.Fold && l.Length == loop.Length && l.IsFlat == loop.IsFlat &&
+			slices.Equal(l.Access, loop.Access)
+	}
+	if !slices.ContainsFunc(s.Loops, same) {
+		s.Loops = append(s.Loops, loop)
+	}
+	s.stage(t, slices.IndexFunc(s.Loops, same), t.operands, out)
+}

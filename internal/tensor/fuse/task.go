@@ -1,0 +1,231 @@
+package fuse
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// task is a formula for each element of a row, before it has its loops.
+type task struct {
+	op   program.Op
+	fold abi.Fold
+	fill float64
+	// The formula has a tensor.Arg for each operand.
+	formula  *expr.Expr
+	operands []place
+	dims     []tensor.Size
+	// These count what has been merged into the formula.
+	extraOperands, nodes int
+}
+
+// newTask returns the task of computing a node's elements.
+func (s *sweep) newTask(n *tensor.Node, at tensor.Index) *task {
+	t := &task{dims: n.Inner()}
+	t.formula = s.term(t, n, at)
+	return t
+}
+
+// term merges a map into the formula, as far as one loop has the registers for.
+func (s *sweep) term(t *task, n *tensor.Node, at tensor.Index) *expr.Expr {
+	const mostOperands, mostNodes = 6, 40
+	if m := n.Plain(); m.Op == tensor.OpMap && s.isPrivate(m, at) && t.extraOperands+len(m.Args) <= mostOperands && t.nodes < mostNodes {
+		defer s.note(read{node: m, computed: true, byRow: true, entries: at.Entries})
+		return s.expand(t, m, at)
+	}
+	p := s.operand(n, at)
+	same := func(q place) bool {
+		return p.value == q.value && p.offset.Equal(q.offset) && tensor.SameShape(p.strides, q.strides)
+	}
+	if !slices.ContainsFunc(t.operands, same) {
+		t.operands = append(t.operands, p)
+	}
+	return tensor.Arg(slices.IndexFunc(t.operands, same))
+}
+
+func (s *sweep) expand(t *task, m *tensor.Node, at tensor.Index) *expr.Expr {
+	t.extraOperands, t.nodes = t.extraOperands+len(m.Args)-1, t.nodes+len(expr.Nodes(m.Formula))
+	var terms []*expr.Expr
+	for _, arg := range m.Args {
+		terms = append(terms, s.term(t, arg, at))
+	}
+	return tensor.Substitute(m.Formula, terms).Rewrite(useCondition)
+}
+
+// useCondition selects by a comparison itself, in place of the 0 or 1 that was made of it.
+func useCondition(e *expr.Expr) *expr.Expr {
+	if e.Op != expr.OpSelect || e.Args[0].Op != expr.OpEqual || !e.Args[0].Args[1].Same(zero) {
+		return e
+	}
+	switch truth := e.Args[0].Args[0]; {
+	case truth.Op != expr.OpSelect:
+	case truth.Args[1].Same(one) && truth.Args[2].Same(zero):
+		return expr.Select(truth.Args[0], e.Args[2], e.Args[1])
+	case truth.Args[1].Same(zero) && truth.Args[2].Same(one):
+		return expr.Select(truth.Args[0], e.Args[1], e.Args[2])
+	}
+	return e
+}
+
+func (t *task) folding(fold *tensor.Node) *task {
+	folds := [...]abi.Fold{flow.Add: abi.FoldSum, flow.Mul: abi.FoldProd, flow.Min: abi.FoldMin, flow.Max: abi.FoldMax}
+	t.op, t.fold, t.fill = program.Fold, folds[fold.Function], fold.Value
+	return t
+}
+
+// adding makes the task go on from what its output holds.
+func (t *task) adding(op program.Op, f flow.Function) *task {
+	t.op, t.fill, t.formula = op, tensor.Identity(f), tensor.Formula(f)(old, t.formula)
+	return t
+}
+
+func (t *task) contracting(f flow.Function) *task {
+	if f == flow.Max {
+		t.formula = expr.Peak(t.formula)
+	} else {
+		t.formula = expr.Sum(t.formula)
+	}
+	return t
+}
+
+func (s *sweep) copy(from place, dims []tensor.Size, to place) {
+	s.run(&task{formula: tensor.Arg(0), operands: []place{from}, dims: dims}, to)
+}
+
+// gather copies a place's distinct elements to scratch. With spread, it writes out the last axis even if that repeats.
+func (s *sweep) gather(from place, dims []tensor.Size, spread bool) place {
+	compact := slices.Clone(dims)
+	repeats := func(axis int) bool { return from.strides[axis] == nil && (!spread || axis < len(dims)-1) }
+	for axis := range dims {
+		if repeats(axis) {
+			compact[axis] = tensor.One
+		}
+	}
+	to := s.scratch(compact)
+	s.copy(from, compact, to)
+	for axis := range dims {
+		if repeats(axis) {
+			to.strides[axis] = nil
+		}
+	}
+	return to
+}
+
+// run adds the stages of a task.
+func (s *sweep) run(t *task, out place) {
+	out = t.mergeAxes(out)
+	last := len(t.dims) - 1
+	isStrided := func(p place) bool { return last >= 0 && p.strides[last] != nil && !p.strides[last].IsOne() }
+	// Loops take contiguous runs. A strided operand is copied first, and that copy goes element by element.
+	isCopy := t.op == program.Map && t.formula.Op == expr.OpVar
+	if last < 0 || !t.formula.Contracts() && !out.strides[last].IsOne() || isCopy && isStrided(t.operands[0]) {
+		out, last = s.byElement(t, out), last+1
+	}
+	variables := make([]*expr.Expr, len(t.operands))
+	for i, p := range t.operands {
+		if isStrided(p) {
+			t.operands[i] = s.gather(p, t.dims, false)
+		}
+		variables[i] = expr.Var(tensor.Arg(i).Name, t.operands[i].strides[last] == nil)
+	}
+	t.formula = t.formula.Rewrite(func(e *expr.Expr) *expr.Expr {
+		if i := slices.IndexFunc(variables, func(v *expr.Expr) bool { return v.Name == e.Name }); i >= 0 {
+			return variables[i]
+		}
+		return e
+	})
+	if s.target == Library {
+		(&cover{s, t, map[string]place{}}).emit(t, t.formula, out)
+	} else {
+		s.specialise(t, out)
+	}
+}
+
+// mergeAxes joins those that follow each other in all places, and drops those of length 1.
+func (t *task) mergeAxes(out place) place {
+	places := append(slices.Clone(t.operands), out)
+	var dims []tensor.Size
+	strides := make([][]tensor.Size, len(places))
+	for axis, length := range t.dims {
+		if length.IsOne() {
+			continue
+		}
+		follows := dims != nil
+		for i, p := range places {
+			follows = follows && strides[i][len(dims)-1].Equal(p.strides[axis].Times(length))
+		}
+		if follows {
+			dims, length = dims[:len(dims)-1], length.Times(dims[len(dims)-1])
+		}
+		for i, p := range places {
+			strides[i] = append(strides[i][:len(dims)], p.strides[axis])
+		}
+		dims = append(dims, length)
+	}
+	for i := range places {
+		places[i].strides = strides[i]
+	}
+	t.dims, t.operands = dims, places[:len(t.operands)]
+	return places[len(t.operands)]
+}
+
+// byElement adds an axis of length 1. Along it, what all rows share is a scalar.
+func (s *sweep) byElement(t *task, out place) place {
+	isShared := func(p place) bool { return s.Values[p.value].Place == flow.Shared }
+	hasOwn := slices.ContainsFunc(t.operands, func(p place) bool { return !isShared(p) })
+	for i, p := range t.operands {
+		stride := tensor.One
+		if hasOwn && isShared(p) {
+			stride = nil
+		}
+		t.operands[i].strides = append(t.operands[i].strides, stride)
+	}
+	t.dims, out.strides = append(t.dims, tensor.One), append(out.strides, tensor.One)
+	return out
+}
+
+// isFlat reports whether a loop can take the short rows of many edges as one long row.
+func (s *sweep) isFlat(t *task, formula *expr.Expr, operands []place, out place) bool {
+	const longest = 31
+	isDense := func(p place) bool {
+		v := s.Values[p.value]
+		return s.isWhole(p, t.dims) && (v.Place == flow.Scratch || v.Place == flow.Own && s.group == inOrder && v.Stride.Equal(v.Width))
+	}
+	return t.op == program.Map && !formula.Contracts() && len(t.dims) == 1 && t.dims[0].AtMost(tensor.Fixed(longest)) && isDense(out) &&
+		!slices.ContainsFunc(operands, func(p place) bool {
+			if v := s.Values[p.value]; v.Place == flow.Shared {
+				return p.offset != nil || p.strides[0] != nil && !isConstantRow(s.nodes[v.Array])
+			}
+			return !isDense(p)
+		})
+}
+
+// stage adds one that runs a loop.
+func (s *sweep) stage(t *task, loop int, operands []place, out place) {
+	use := func(p place) flow.Use {
+		return flow.Use{Value: p.value, Offset: s.size(p.offset), Strides: s.sizes(p.strides)}
+	}
+	l := s.Loops[loop]
+	stage := flow.Stage{Op: t.op, Kernel: loop, Dims: s.sizes(t.dims), Out: use(out), Fill: t.fill}
+	if l.isInOrder() && s.isFlat(t, l.Formula, operands, out) {
+		stage.Op = program.Flat
+	}
+	names := map[string]string{}
+	for i, p := range operands {
+		stage.In, names[tensor.Arg(i).Name] = append(stage.In, use(p)), s.name(p.value)
+	}
+	formula := l.Formula.Rewrite(func(e *expr.Expr) *expr.Expr {
+		if e.Op == expr.OpVar {
+			return expr.Var(cmp.Or(names[e.Name], s.name(out.value)), true)
+		}
+		return e
+	})
+	s.add(stage, foldNames[t.fold]+formula.String())
+}
+
+var foldNames = [...]string{abi.FoldSum: "sum of ", abi.FoldMax: "max of ", abi.FoldMin: "min of ", abi.FoldProd: "product of "}

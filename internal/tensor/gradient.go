@@ -1,0 +1,143 @@
+package tensor
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+)
+
+// Gradient returns that of each leaf, given one for each output. An output's may be nil, and a leaf that nothing reaches gets zeros.
+func Gradient(outputs, seeds, leaves []*Node) []*Node {
+	depends, gradients := map[*Node]bool{}, map[*Node]*Node{}
+	nodes := Needed(outputs, (*Node).differentiable)
+	for _, n := range nodes {
+		depends[n] = slices.Contains(leaves, n) || slices.ContainsFunc(n.differentiable(), func(arg *Node) bool { return depends[arg] })
+	}
+	for i, out := range outputs {
+		if seeds[i] != nil {
+			gradients[out] = accumulate(gradients[out], seeds[i])
+		}
+	}
+	for _, n := range slices.Backward(nodes) {
+		n.Module = n.Where
+		for i, arg := range n.differentiable() {
+			if gradients[n] == nil || !depends[arg] {
+				continue
+			}
+			if part := n.adjoint(i, gradients[n]); part != nil {
+				gradients[arg] = accumulate(gradients[arg], part.Reshape(arg.Dims...))
+			}
+		}
+	}
+	return Each(leaves, func(leaf *Node) *Node {
+		if gradients[leaf] == nil {
+			return leaf.Filled(0, leaf.Dims...)
+		}
+		return gradients[leaf]
+	})
+}
+
+// Needed returns the nodes that the roots lead to, each after its operands.
+func Needed(roots []*Node, operands func(*Node) []*Node) []*Node {
+	seen := map[*Node]bool{}
+	for stack := slices.Clone(roots); len(stack) > 0; {
+		n := stack[len(stack)-1]
+		if stack = stack[:len(stack)-1]; !seen[n] {
+			seen[n], stack = true, append(stack, operands(n)...)
+		}
+	}
+	return slices.SortedFunc(maps.Keys(seen), byID)
+}
+
+// differentiable returns the operands that get a gradient.
+func (n *Node) differentiable() []*Node {
+	switch {
+	case n.IsInteger || n.Op == OpConvert || n.Function != flow.Add:
+		return nil
+	case n.Op == OpSurrogate:
+		return n.Args[1:]
+	case n.Op >= OpTake && n.Op <= OpOuter && n.Index().Entries != nil:
+		return n.Args[:len(n.Args)-1]
+	}
+	return n.Args
+}
+
+// adjoint returns what the node's gradient g adds to that of an operand, or nil.
+func (n *Node) adjoint(operand int, g *Node) *Node {
+	arg := n.Args[operand]
+	switch n.Op {
+	case OpMap:
+		return n.mapAdjoint(operand, g)
+	case OpConcat:
+		var start Size
+		for _, part := range n.Args[:operand] {
+			start = start.Plus(part.Dims[n.Axis])
+		}
+		return g.Slice(n.Axis, start, arg.Dims[n.Axis])
+	case OpReduce:
+		return g.Broadcast(arg.Dims...)
+	case OpTake:
+		return g.Fold(flow.Add, n.Index(), arg.Rows(), 0)
+	case OpFold:
+		return g.Take(n.Index())
+	case OpProduct, OpOuter:
+		return n.productAdjoint(operand, g)
+	case OpScan:
+		return g.Flip(n.Axis).Scan(n.Axis).Flip(n.Axis)
+	case OpPermute:
+		return g.Permute(Inverse(n.Order)...)
+	case OpBroadcast:
+		return g.SumTo(arg.Dims)
+	case OpSlice:
+		if n.Stride == 1 {
+			return g.Pad(n.Axis, n.Size, arg.Dims[n.Axis])
+		}
+		places := n.Iota(n.Dims[n.Axis]).Times(n.Integer(n.Stride)).Plus(n.Length(n.Size))
+		return g.FoldAlong(n.Axis, flow.Add, Index{Entries: places}, arg.Dims[n.Axis], 0)
+	default:
+		return g
+	}
+}
+
+// mapAdjoint reads the node's own value where it can, in place of computing it again or keeping its operand.
+func (n *Node) mapAdjoint(operand int, g *Node) *Node {
+	seed, own := Arg(len(n.Args)), Arg(len(n.Args)+1)
+	formula, err := expr.Adjoint(n.Formula, Arg(operand), seed)
+	switch zero := expr.Const(0); {
+	case err != nil:
+		Fail("%w", err)
+	case formula == nil:
+		return nil
+	case n.Formula.Same(expr.Max(Arg(0), zero)):
+		formula = expr.Leaky(own, seed, zero)
+	}
+	var replace func(*expr.Expr) *expr.Expr
+	replace = func(e *expr.Expr) *expr.Expr {
+		if e.Same(n.Formula) {
+			return own
+		}
+		return e.Map(replace)
+	}
+	return Map(replace(formula), append(slices.Clone(n.Args), g, n)...)
+}
+
+func (n *Node) productAdjoint(operand int, g *Node) *Node {
+	x, y, keys := n.Args[0], n.Args[1], n.Index().Entries
+	if n.Op == OpOuter {
+		g = g.Slice(2, nil, x.Dims[2]).Slice(3, nil, y.Dims[2])
+	}
+	switch {
+	case n.Op == OpOuter && operand == 0:
+		return y.Product(g.Move(2, 3), keys)
+	case n.Op == OpOuter:
+		return x.Product(g, keys)
+	case operand == 0:
+		return g.Product(n.Matrices().Move(2, 3), keys)
+	case n.Flag:
+		return g.Outer(x, keys, y.Dims[0], y.Dims[1])
+	default:
+		return x.Outer(g, keys, y.Dims[0], y.Dims[1])
+	}
+}

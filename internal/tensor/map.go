@@ -1,0 +1,215 @@
+package tensor
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+)
+
+// Arg is the variable that a formula has for one of its operands.
+func Arg(i int) *expr.Expr { return expr.Var(string(flow.Role(i)), false) }
+
+// Substitute replaces each Arg of a formula.
+func Substitute(formula *expr.Expr, args []*expr.Expr) *expr.Expr {
+	byName := map[string]*expr.Expr{}
+	for i, arg := range args {
+		byName[Arg(i).Name] = arg
+	}
+	return formula.Rewrite(func(e *expr.Expr) *expr.Expr {
+		if e.Op == expr.OpVar {
+			return byName[e.Name]
+		}
+		return e
+	})
+}
+
+// CommonShape is the one that the nodes broadcast to.
+func CommonShape(nodes ...*Node) (dims []Size) {
+	for _, n := range nodes {
+		dims = slices.Concat(slices.Repeat([]Size{One}, max(n.Rank()-len(dims), 0)), dims)
+		for axis, length := range n.Dims {
+			if common := &dims[len(dims)-n.Rank()+axis]; common.IsOne() {
+				*common = length
+			}
+		}
+	}
+	return dims
+}
+
+// align broadcasts the nodes to one shape. That leaves out the axes which all of them repeat, and which dims has.
+func align(nodes []*Node) (aligned []*Node, dims []Size) {
+	dims = CommonShape(nodes...)
+	aligned = Each(nodes, func(n *Node) *Node { return n.Broadcast(dims...).compact() })
+	compact := CommonShape(aligned...)
+	return Each(aligned, func(n *Node) *Node { return n.Broadcast(compact...) }), dims
+}
+
+// Map applies a formula to each element of its operands, which broadcast and become floats.
+func Map(formula *expr.Expr, operands ...*Node) *Node {
+	b := operands[0].Builder
+	operands, dims := align(Each(operands, (*Node).ToFloat))
+	formula, read := b.bind(formula, operands)
+	if formula.Op == expr.OpConst {
+		return b.Number(formula.Value).Broadcast(dims...)
+	}
+	if formula.Op == expr.OpVar {
+		return read[0].Broadcast(dims...)
+	}
+	read, _ = align(read)
+	lead := Lead(read[0].Dims, read...)
+	read = moveAll(read, lead, 0)
+	return b.add(Node{Op: OpMap, Formula: formula, Dims: read[0].Dims, Args: read}).Move(0, lead).Broadcast(dims...)
+}
+
+// bind puts constants into a formula, and returns the distinct operands that it still reads.
+func (b *Builder) bind(formula *expr.Expr, operands []*Node) (bound *expr.Expr, read []*Node) {
+	variables, values := make([]*expr.Expr, len(operands)), make([]*expr.Expr, len(operands))
+	for i, n := range operands {
+		variables[i] = Arg(slices.Index(operands, n))
+		if value, isKnown := n.Constant(); isKnown {
+			values[i] = expr.Const(value)
+		} else {
+			values[i] = variables[i]
+		}
+	}
+	bound = Substitute(formula, values).Rewrite(b.simplify)
+	// A loop needs something to read, so what is not worked out here keeps its operands.
+	if slices.ContainsFunc(expr.Nodes(bound), func(e *expr.Expr) bool { return e.Uniform && e.Op != expr.OpConst }) {
+		bound = Substitute(formula, variables)
+	}
+	for i, n := range operands {
+		if variables[i] = Arg(len(read)); bound.Reads(Arg(i).Name) {
+			read = append(read, n)
+		}
+	}
+	return Substitute(bound, variables), read
+}
+
+func (b *Builder) simplify(e *expr.Expr) *expr.Expr {
+	is := func(arg int, value float64) bool { return e.Args[arg].Op == expr.OpConst && e.Args[arg].Value == value }
+	isArithmetic := e.Op >= expr.OpAdd && e.Op <= expr.OpDiv
+	switch {
+	case e.Op == expr.OpNeg && e.Args[0].Op == expr.OpConst:
+		return expr.Const(-e.Args[0].Value)
+	case !isArithmetic:
+	case e.Args[0].Op == expr.OpConst && e.Args[1].Op == expr.OpConst:
+		x, y := e.Args[0].Value, e.Args[1].Value
+		return expr.Const(b.round([...]float64{x + y, x - y, x * y, x / y}[e.Op-expr.OpAdd]))
+	case e.Op <= expr.OpSub && is(1, 0), e.Op >= expr.OpMul && is(1, 1):
+		return e.Args[0]
+	case e.Op == expr.OpAdd && is(0, 0), e.Op == expr.OpMul && is(0, 1):
+		return e.Args[1]
+	}
+	return e
+}
+
+// Compute is Map for a function of two integers.
+func (n *Node) Compute(f flow.Function, other *Node) *Node {
+	operands, dims := align([]*Node{n.ToInteger(), other.ToInteger()})
+	x, y := operands[0], operands[1]
+	if x.source().Op == OpLength && y.source().Op == OpLength {
+		if size, isKnown := computeSizes(f, x.AsSize(), y.AsSize()); isKnown {
+			return n.Length(size).Broadcast(dims...)
+		}
+	}
+	switch value, isKnown := y.Constant(); {
+	case isKnown && value == 0 && (f == flow.Add || f == flow.Sub), isKnown && value == 1 && (f == flow.Mul || f == flow.Quotient):
+		return x.Broadcast(dims...)
+	}
+	computed := Node{Op: OpCompute, IsInteger: true, Function: f, Dims: x.Dims, Args: operands}
+	computed.isNatural = staysNatural(f, x.isNatural, y.isNatural)
+	return n.add(computed).Broadcast(dims...)
+}
+
+func staysNatural(f flow.Function, x, y bool) bool {
+	return x && y && f != flow.Sub || f == flow.Max && (x || y) || f == flow.Equal || f == flow.Less
+}
+
+func computeSizes(f flow.Function, s, t Size) (result Size, isKnown bool) {
+	x, isFixed := s.Constant()
+	y, isOtherFixed := t.Constant()
+	isLess, isGreater := s.Plus(One).AtMost(t), t.Plus(One).AtMost(s)
+	switch {
+	case f == flow.Add:
+		return s.Plus(t), true
+	case f == flow.Sub:
+		return s.Minus(t), true
+	case f == flow.Mul:
+		return s.Times(t), true
+	case isFixed && isOtherFixed && (y != 0 || f != flow.Quotient && f != flow.Remainder):
+		return Fixed(int(f.Apply(int64(x), int64(y)))), true
+	case f == flow.Quotient:
+		return s.Over(t)
+	case f == flow.Min && s.AtMost(t), f == flow.Max && t.AtMost(s):
+		return s, true
+	case f == flow.Min && t.AtMost(s), f == flow.Max && s.AtMost(t):
+		return t, true
+	case f == flow.Equal && s.Equal(t), f == flow.Less && isLess:
+		return One, true
+	}
+	return nil, f == flow.Equal && (isLess || isGreater) || f == flow.Less && t.AtMost(s)
+}
+
+// Apply is Compute if both nodes are integers, and otherwise Map. The function is one up to flow.Sub.
+func (n *Node) Apply(f flow.Function, other *Node) *Node {
+	if n.IsInteger && other.IsInteger {
+		return n.Compute(f, other)
+	}
+	return Map(Formula(f)(Arg(0), Arg(1)), n, other)
+}
+
+// Formula returns the constructor of such a function.
+func Formula(f flow.Function) func(a, b *expr.Expr) *expr.Expr {
+	return [...]func(a, b *expr.Expr) *expr.Expr{
+		flow.Add: expr.Add, flow.Mul: expr.Mul, flow.Min: expr.Min, flow.Max: expr.Max, flow.Sub: expr.Sub,
+	}[f]
+}
+
+// Plus is n + other.
+func (n *Node) Plus(other *Node) *Node { return n.Apply(flow.Add, other) }
+
+// Minus is n - other.
+func (n *Node) Minus(other *Node) *Node { return n.Apply(flow.Sub, other) }
+
+// Times is n * other.
+func (n *Node) Times(other *Node) *Node { return n.Apply(flow.Mul, other) }
+
+// Over is n / other, in floats.
+func (n *Node) Over(other *Node) *Node { return Map(expr.Div(Arg(0), Arg(1)), n, other) }
+
+// ToFloat converts integers.
+func (n *Node) ToFloat() *Node { return n.convert(false) }
+
+// ToInteger converts floats, towards zero.
+func (n *Node) ToInteger() *Node { return n.convert(true) }
+
+func (n *Node) convert(toInteger bool) *Node {
+	switch value, isKnown := n.Constant(); {
+	case n.IsInteger == toInteger:
+		return n
+	case isKnown && toInteger:
+		return n.Integer(int(value)).Broadcast(n.Dims...)
+	case isKnown:
+		return n.Number(value).Broadcast(n.Dims...)
+	case n.Op == OpBroadcast:
+		return n.Args[0].convert(toInteger).Broadcast(n.Dims...)
+	case n.Op == OpReshape:
+		return n.Args[0].convert(toInteger).Reshape(n.Dims...)
+	}
+	return n.add(Node{Op: OpConvert, IsInteger: toInteger, Dims: n.Dims, Args: []*Node{n}})
+}
+
+// Check ends a run with the given complaint if an element is 0.
+func (n *Node) Check(complaint string) {
+	switch value, isKnown := n.Constant(); {
+	case isKnown && value != 0:
+		return
+	case isKnown && !n.Count().IsOpen():
+		Fail("%s", complaint)
+	}
+	check := n.add(Node{Op: OpCheck, IsInteger: true, Text: complaint, Args: []*Node{n.ToInteger()}})
+	if !slices.Contains(n.Checks, check) {
+		n.Checks = append(n.Checks, check)
+	}
+}

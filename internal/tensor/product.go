@@ -1,0 +1,111 @@
+package tensor
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/program"
+)
+
+// mostHeads bounds the small matrices that one row goes through.
+var mostHeads = Fixed(32)
+
+// Product multiplies vectors [rows, heads, depth] by matrices [keys, heads or 1, depth, columns].
+// Each row takes the matrices that its key names. Without keys, all rows share them.
+func (n *Node) Product(matrices, keys *Node) *Node {
+	n.Require(n.Dims[2], matrices.Dims[2])
+	n = n.Reshape(n.With(2, matrices.Dims[2])...)
+	product := Node{Op: OpProduct, Dims: n.With(2, matrices.Dims[3]), Args: []*Node{n, matrices.Packed()}}
+	if transposed := matrices.Move(2, 3); !matrices.IsContiguous() && transposed.IsContiguous() {
+		product.Args[1], product.Flag = transposed, true
+	}
+	if keys != nil {
+		product.Args = append(product.Args, keys)
+	}
+	return n.add(product)
+}
+
+// Matrices returns those of a product as its constructor takes them.
+func (n *Node) Matrices() *Node {
+	if n.Flag {
+		return n.Args[1].Move(2, 3)
+	}
+	return n.Args[1]
+}
+
+// Outer adds up the outer products of two nodes' vectors, into matrices like those of a product with the same keys.
+func (n *Node) Outer(other, keys *Node, count, heads Size) *Node {
+	tile := program.OuterTile(n.Type)
+	padded := func(length Size, axis int) Size {
+		step := Fixed(tile[axis])
+		return n.Combine(flow.Quotient, length.Plus(step).Minus(One), step).Times(step)
+	}
+	outer := Node{Op: OpOuter, Dims: []Size{count, heads, padded(n.Dims[2], 0), padded(other.Dims[2], 1)}, Args: []*Node{n, other}}
+	if keys != nil {
+		outer.Args = append(outer.Args, keys)
+	}
+	return n.add(outer).Slice(2, nil, n.Dims[2]).Slice(3, nil, other.Dims[2])
+}
+
+// MatMul multiplies the last two axes of two nodes, and broadcasts the others.
+func (n *Node) MatMul(other *Node) *Node {
+	a, b := n.ToFloat(), other.ToFloat()
+	rows, depth, columns := a.Dims[a.Rank()-2], a.Dims[a.Rank()-1], b.Dims[b.Rank()-1]
+	a.Require(depth, b.Dims[b.Rank()-2])
+	batch := CommonShape(a.Filled(0, a.Dims[:a.Rank()-2]...), b.Filled(0, b.Dims[:b.Rank()-2]...))
+	dims := append(slices.Clip(batch), rows, columns)
+	a, b = a.Broadcast(append(slices.Clip(batch), rows, depth)...), b.Broadcast(append(slices.Clip(batch), depth, columns)...)
+	count := Count(batch)
+	switch isShared := Count(b.compact().Dims[:len(batch)]).IsOne(); {
+	case depth.IsOpen() && !rows.IsOpen() && !columns.IsOpen() && count.AtMost(mostHeads):
+		byDepth := func(n *Node, axis int, width Size) *Node { return n.Move(axis, 0).Reshape(depth, count, width) }
+		return byDepth(a, len(batch)+1, rows).Outer(byDepth(b, len(batch), columns), nil, One, count).Reshape(dims...)
+	case isShared:
+		return a.linear(b.compact().Reshape(b.compact().Dims[len(batch):]...).Broadcast(depth, columns))
+	case count.AtMost(mostHeads) && b.compact().View.Base.Op != OpTake:
+		vectors := a.Move(len(batch), 0).Reshape(rows, count, depth)
+		product := vectors.Product(b.Reshape(One, count, depth, columns), nil)
+		return product.Reshape(slices.Concat([]Size{rows}, batch, []Size{columns})...).Move(0, len(batch))
+	}
+	return a.pairwise(b, count).Reshape(dims...)
+}
+
+// linear multiplies the last axis by one matrix.
+func (n *Node) linear(matrix *Node) *Node {
+	last := n.Rank() - 1
+	lead := Lead(n.Dims[:last])
+	x := n.Move(lead, 0)
+	rows, heads := x.Rows(), Count(x.Dims[1:last])
+	if !heads.AtMost(mostHeads) || heads == nil {
+		rows, heads = rows.Times(heads), One
+	}
+	product := x.distribute(matrix)
+	if product == nil {
+		product = x.Reshape(rows, heads, x.Dims[last]).Product(matrix.Reshape(One, One, matrix.Dims[0], matrix.Dims[1]), nil)
+	}
+	return product.Reshape(x.With(last, matrix.Dims[1])...).Move(0, lead)
+}
+
+// pairwise is MatMul for so many matrices on either side.
+func (n *Node) pairwise(matrices *Node, count Size) *Node {
+	const fewRows = 4
+	last := n.Rank() - 1
+	rows, depth, columns := n.Dims[last-1], n.Dims[last], matrices.Dims[last]
+	taken := matrices
+	for taken.Op == OpReshape {
+		taken = taken.Args[0]
+	}
+	if taken.Op == OpTake && rows.IsOne() {
+		table := taken.Args[0]
+		if heads, isExact := count.Over(taken.Rows()); isExact && heads != nil && heads.AtMost(mostHeads) {
+			keys := taken.Index().Within(table.Rows())
+			return n.Reshape(taken.Rows(), heads, depth).Product(table.Reshape(table.Rows(), heads, depth, columns), keys)
+		}
+	}
+	// Packing a matrix for a few vectors takes longer than multiplying it where it lies.
+	if rows.AtMost(Fixed(fewRows)) {
+		return n.Unsqueeze(last + 1).Times(matrices.Unsqueeze(last - 1)).Sum(last)
+	}
+	keys := n.Iota(count).Reshape(count, One).Broadcast(count, rows).Flat()
+	return n.Reshape(count.Times(rows), One, depth).Product(matrices.Reshape(count, One, depth, columns), keys)
+}

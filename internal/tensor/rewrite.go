@@ -1,0 +1,155 @@
+package tensor
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/expr"
+)
+
+// This file has the rewrites that keep work off the edges, or keep the edges in one sweep.
+
+// finishesFold reports whether a map only adds a constant to a fold by the index, as a softmax does to its sums.
+// Done for each edge instead, it need not wait for all rows.
+func (n *Node) finishesFold(index Index) bool {
+	view := n.Args[0].View
+	return n.Formula.Op == expr.OpAdd && len(n.Args) == 1 && n.Formula.Args[1].Op == expr.OpConst &&
+		view.KeepsRows && view.Base.Op == OpFold && view.Base.Index().Entries == index.Entries
+}
+
+type regrouping struct {
+	node  *Node
+	heads int
+}
+
+// regroup is for a node whose rows are the heads of each edge, and which is about to get the given shape.
+// It computes the node with a row for each edge. It returns nil if there is nothing to gain.
+func (n *Node) regroup(dims []Size) *Node {
+	if n.IsInteger || n.Rank() == 0 || len(dims) == 0 || !dims[0].IsOpen() {
+		return nil
+	}
+	quotient, _ := n.Rows().Over(dims[0])
+	heads, _ := quotient.Constant()
+	if heads <= 1 || !quotient.AtMost(mostHeads) {
+		return nil
+	}
+	key, split := regrouping{n, heads}, func(n *Node) *Node { return n.Reshape(n.With(0, dims[0], quotient)...) }
+	if known, isKnown := n.regrouped[key]; isKnown {
+		return known
+	}
+	var regrouped *Node
+	switch {
+	case n.Op == OpMap:
+		regrouped = Map(n.Formula, Each(n.Args, split)...)
+	case n.Op == OpReduce:
+		regrouped = split(n.Args[0]).reduce(n.Function, n.Axis+1)
+	case n.Op == OpProduct && len(n.Args) == 2 && quotient.Times(n.Dims[1]).AtMost(mostHeads):
+		all, matrices := quotient.Times(n.Dims[1]), n.Matrices()
+		if !matrices.Dims[1].IsOne() {
+			matrices = matrices.Broadcast(matrices.With(0, quotient)...).Reshape(One, all, matrices.Dims[2], matrices.Dims[3])
+		}
+		regrouped = n.Args[0].Reshape(dims[0], all, n.Args[0].Dims[2]).Product(matrices, nil)
+	case n.Op == OpBroadcast && !n.Repeats(0):
+		regrouped = split(n.Args[0]).Broadcast(n.With(0, dims[0], quotient)...)
+	}
+	n.regrouped[key] = regrouped
+	return regrouped
+}
+
+// summand is rows times a matrix. With an index, it takes the rows from that product.
+type summand struct {
+	rows, matrix *Node
+	index        Index
+}
+
+// distribute is linear for rows that are made of those of nodes: it multiplies each node's once, and
+// adds for each edge. It returns nil for other rows.
+func (n *Node) distribute(matrix *Node) (sum *Node) {
+	summands := n.summands(matrix)
+	if !slices.ContainsFunc(summands, func(s summand) bool { return s.index.Entries != nil }) {
+		return nil
+	}
+	for len(summands) > 0 {
+		index, part := summands[0].index, (*Node)(nil)
+		for len(summands) > 0 {
+			i := slices.IndexFunc(summands, func(s summand) bool {
+				return s.index == index && (part == nil || s.rows.Rows().Equal(part.Rows()))
+			})
+			if i < 0 {
+				break
+			}
+			rows, weights := summands[i].rows, (*Node)(nil)
+			summands = slices.DeleteFunc(summands, func(s summand) bool {
+				isSame := s.index == index && s.rows == rows
+				if isSame {
+					weights = accumulate(weights, s.matrix)
+				}
+				return isSame
+			})
+			part = accumulate(part, rows.linear(weights))
+		}
+		if index.Entries != nil {
+			part = part.Take(index)
+		}
+		sum = accumulate(sum, part)
+	}
+	return sum
+}
+
+func (n *Node) summands(matrix *Node) (all []summand) {
+	// Coordinates are narrow, and their differences would lose digits.
+	const narrowest = 8
+	last := n.Rank() - 1
+	switch n = n.exposed(); {
+	case n.isGather():
+		return []summand{{n.Args[0], matrix, n.Index()}}
+	case n.Op == OpMap && n.Formula.Same(expr.Sub(Arg(0), Arg(1))) && Fixed(narrowest).AtMost(n.Dims[last]) &&
+		n.Args[0].exposed().isGather() && n.Args[1].exposed().isGather():
+		return append(n.Args[0].summands(matrix), n.Args[1].summands(Map(expr.Neg(Arg(0)), matrix))...)
+	case n.Op == OpConcat && n.Axis == last:
+		var start Size
+		for _, part := range n.Args {
+			all, start = append(all, part.summands(matrix.Slice(0, start, part.Dims[last]))...), start.Plus(part.Dims[last])
+		}
+		return all
+	}
+	return []summand{{rows: n, matrix: matrix}}
+}
+
+// exposed moves the views that change only the middle axes behind a take, or behind a concatenation of the last axis.
+func (n *Node) exposed() *Node {
+	if n.Op != OpReshape && (n.Op != OpSlice || n.Stride != 1) || n.Rank() < 2 || n.Args[0].Rank() < 2 {
+		return n
+	}
+	of, last := n.Args[0].exposed(), n.Rank()-1
+	view := func(part *Node) *Node {
+		if n.Op == OpSlice {
+			return part.Slice(n.Axis, n.Size, n.Dims[n.Axis])
+		}
+		return part.Reshape(slices.Concat(part.Dims[:1], n.Dims[1:last], part.Dims[part.Rank()-1:])...)
+	}
+	switch {
+	case !of.Rows().Equal(n.Rows()) || !of.Dims[of.Rank()-1].Equal(n.Dims[last]) || n.Op == OpSlice && n.Axis%last == 0:
+	case of.Op == OpTake:
+		return view(of.Args[0]).Take(of.Index())
+	case of.Op == OpConcat && of.Axis == of.Rank()-1:
+		return Concat(last, Each(of.Args, view)...)
+	}
+	return n
+}
+
+// isGather reports whether the node has rows of nodes for each edge. It is false for an embedding, a mask or a permutation.
+func (n *Node) isGather() bool {
+	if n.Op != OpTake {
+		return false
+	}
+	table, entries := n.Args[0], n.Args[1].View.Base
+	return table.Rows().IsOpen() && !table.Rows().Equal(n.Rows()) && entries.Op != OpNonzero && entries.Op != OpSort
+}
+
+// accumulate is Plus for a sum that may be nil.
+func accumulate(sum, part *Node) *Node {
+	if sum == nil {
+		return part
+	}
+	return sum.Plus(part)
+}

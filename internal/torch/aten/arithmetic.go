@@ -1,0 +1,192 @@
+package aten
+
+import (
+	"math"
+
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// A formula has these for its operands.
+var (
+	x, y, z   = tensor.Arg(0), tensor.Arg(1), tensor.Arg(2)
+	zero, one = expr.Const(0), expr.Const(1)
+	half, inf = expr.Const(0.5), expr.Const(math.Inf(1))
+)
+
+func unary(formula *expr.Expr) lowering {
+	return func(c *call) *node { return tensor.Map(formula, c.self()) }
+}
+
+func binary(formula *expr.Expr) lowering {
+	return func(c *call) *node { return tensor.Map(formula, c.operand(0), c.operand(1)) }
+}
+
+// either applies a formula to floats, and a function to integers.
+func either(formula *expr.Expr, integers func(a *node) *node) lowering {
+	return func(c *call) *node {
+		if a := c.operand(0); a.IsInteger {
+			return integers(a)
+		}
+		return tensor.Map(formula, c.operand(0))
+	}
+}
+
+func same(a *node) *node { return a }
+
+func negate(a *node) *node { return a.Times(a.Integer(-1)) }
+
+func arithmetic() family {
+	scaled := func(c *call, position int) *node { return c.operand(position).Times(c.tensorOr("alpha", 1)) }
+	rounded := func(formula *expr.Expr) lowering {
+		return func(c *call) *node {
+			if c.self().IsInteger {
+				return c.self()
+			}
+			return tensor.Map(formula, c.self())
+		}
+	}
+	return family{
+		"add: self other alpha": func(c *call) *node {
+			if c.resultType() == dtype.Bool {
+				return c.truth("self").Apply(flow.Max, c.truth("other"))
+			}
+			return c.operand(0).Plus(scaled(c, 1))
+		},
+		"sub subtract: self other alpha": func(c *call) *node { return c.operand(0).Minus(scaled(c, 1)) },
+		"rsub: self other alpha":         func(c *call) *node { return c.operand(1).Minus(scaled(c, 0)) },
+		"mul multiply: self other":       func(c *call) *node { return c.operand(0).Times(c.operand(1)) },
+		"div divide true_divide truediv: self other rounding_mode": func(c *call) *node {
+			return divide(c.operand(0), c.operand(1), c.choice("rounding_mode", "", "floor", "trunc"))
+		},
+		"floor_divide floordiv: self other": func(c *call) *node { return divide(c.operand(0), c.operand(1), "floor") },
+		"remainder mod: self other":         func(c *call) *node { return remainder(c.operand(0), c.operand(1)) },
+		"fmod: self other": func(c *call) *node {
+			return remainder(abs(c.operand(0)), abs(c.operand(1))).Times(sign(c.operand(0)))
+		},
+		"pow float_power: self exponent": func(c *call) *node { return power(c.operand(0), c.operand(1)) },
+		"square: self":                   func(c *call) *node { return c.operand(0).Times(c.operand(0)) },
+		"neg negative: self":             either(expr.Neg(x), negate),
+		"positive pos: self":             (*call).self,
+		"abs absolute: self":             func(c *call) *node { return abs(c.self()) },
+		"sign sgn: self":                 func(c *call) *node { return sign(c.self()) },
+		"floor: self":                    rounded(expr.Floor(x)),
+		"ceil: self":                     rounded(ceiling(x)),
+		"trunc fix: self":                rounded(truncated(x)),
+		"frac: self":                     unary(expr.Sub(x, truncated(x))),
+		"round: self decimals": func(c *call) *node {
+			scale := c.Number(math.Pow10(c.intOr("decimals", 0)))
+			return either(expr.Div(toEven(expr.Mul(x, expr.Const(scale.Value))), expr.Const(scale.Value)), same)(c)
+		},
+		"maximum sym_max: self other": func(c *call) *node { return extremeOf(flow.Max, c.operand(0), c.operand(1)) },
+		"minimum sym_min: self other": func(c *call) *node { return extremeOf(flow.Min, c.operand(0), c.operand(1)) },
+		"fmax: self other":            binary(expr.Select(expr.Equal(x, x), expr.Select(expr.Less(x, y), y, x), y)),
+		"fmin: self other":            binary(expr.Select(expr.Equal(x, x), expr.Select(expr.Less(y, x), y, x), y)),
+		"copysign: self other":        binary(expr.Select(isNegative(y), expr.Neg(expr.Abs(x)), expr.Abs(x))),
+		"clamp clip: self min max":    clamp,
+		"clamp_min: self min":         clamp,
+		"clamp_max: self max":         clamp,
+		"lerp: self end weight": func(c *call) *node {
+			return c.operand(0).Plus(c.operand(1).Minus(c.operand(0)).Times(c.operand(2)))
+		},
+		"addcmul: self tensor1 tensor2 value": func(c *call) *node {
+			return c.operand(0).Plus(c.operand(1).Times(c.operand(2)).Times(c.tensorOr("value", 1)))
+		},
+		"addcdiv: self tensor1 tensor2 value": func(c *call) *node {
+			return c.operand(0).Plus(c.operand(1).Over(c.operand(2)).Times(c.tensorOr("value", 1)))
+		},
+		"nan_to_num: self nan posinf neginf": func(c *call) *node {
+			most := map[dtype.Type]float64{dtype.F32: math.MaxFloat32, dtype.F64: math.MaxFloat64}[c.Type]
+			finite := expr.Select(expr.Equal(x, inf), z, expr.Select(expr.Equal(x, expr.Neg(inf)), tensor.Arg(3), x))
+			return tensor.Map(expr.Select(expr.Equal(x, x), finite, y),
+				c.self(), c.numberOr("nan", 0), c.numberOr("posinf", most), c.numberOr("neginf", -most))
+		},
+	}
+}
+
+// isNegative holds for -0 as well.
+func isNegative(a *expr.Expr) *expr.Expr { return expr.Less(expr.Add(a, expr.Div(one, a)), zero) }
+
+func ceiling(a *expr.Expr) *expr.Expr { return expr.Neg(expr.Floor(expr.Neg(a))) }
+
+func truncated(a *expr.Expr) *expr.Expr {
+	return expr.Select(expr.Less(a, zero), ceiling(a), expr.Floor(a))
+}
+
+func toEven(a *expr.Expr) *expr.Expr {
+	isTie := expr.Equal(expr.Sub(a, expr.Floor(a)), half)
+	return expr.Select(isTie, expr.Mul(expr.Round(expr.Mul(a, half)), expr.Const(2)), expr.Round(a))
+}
+
+func abs(a *node) *node {
+	if a.IsInteger {
+		return a.Compute(flow.Max, negate(a))
+	}
+	return tensor.Map(expr.Abs(x), a)
+}
+
+func sign(a *node) *node { return less(a.Filled(0), a).Minus(less(a, a.Filled(0))) }
+
+func divide(a, b *node, rounding string) *node {
+	switch {
+	case rounding == "":
+		return a.Over(b)
+	case a.IsInteger && rounding == "floor":
+		return a.Compute(flow.Quotient, b)
+	case a.IsInteger:
+		return abs(a).Compute(flow.Quotient, abs(b)).Times(sign(a).Times(sign(b)))
+	case rounding == "floor":
+		// The rounded quotient could be a whole number that the true one is just below.
+		return tensor.Map(expr.Round(expr.Div(expr.Sub(x, expr.Mod(x, y)), y)), a, b)
+	}
+	return tensor.Map(truncated(expr.Div(x, y)), a, b)
+}
+
+func remainder(a, b *node) *node {
+	if a.IsInteger {
+		return a.Compute(flow.Remainder, b)
+	}
+	return tensor.Map(expr.Mod(x, y), a, b)
+}
+
+func power(a, exponent *node) *node {
+	if a.IsInteger && exponent.IsInteger {
+		return a.Compute(flow.Power, exponent)
+	}
+	square := expr.Mul(x, x)
+	simpler := map[float64]*expr.Expr{
+		-2: expr.Div(one, square), -1: expr.Div(one, x), -0.5: expr.Div(one, expr.Sqrt(x)),
+		0: one, 0.5: expr.Sqrt(x), 1: x, 2: square, 3: expr.Mul(square, x),
+	}
+	if value, isKnown := exponent.Constant(); isKnown && simpler[value] != nil {
+		return tensor.Map(simpler[value], a, exponent)
+	}
+	return tensor.Map(expr.Pow(x, y), a, exponent)
+}
+
+// extremeOf gives each operand half of the gradient on a tie.
+func extremeOf(f flow.Function, a, b *node) *node {
+	if a.IsInteger && b.IsInteger {
+		return a.Compute(f, b)
+	}
+	wins := map[flow.Function]*expr.Expr{flow.Max: expr.Less(y, x), flow.Min: expr.Less(x, y)}[f]
+	proxy := expr.Select(expr.Equal(x, y), expr.Mul(expr.Add(x, y), half), expr.Select(wins, x, y))
+	return a.Apply(f, b).Surrogate(tensor.Map(proxy, a, b))
+}
+
+// clamp passes the gradient at the bounds.
+func clamp(c *call) *node {
+	bounded := func(a *node, name string, f flow.Function, isBeyond *expr.Expr) *node {
+		if !c.has(name) {
+			return a
+		}
+		bound := c.promoted(c.tensor(name))
+		if a.IsInteger {
+			return a.Compute(f, bound)
+		}
+		return a.Apply(f, bound).Surrogate(tensor.Map(expr.Select(isBeyond, y, x), a, bound))
+	}
+	return bounded(bounded(c.operand(0), "min", flow.Max, expr.Less(x, y)), "max", flow.Min, expr.Less(y, x))
+}

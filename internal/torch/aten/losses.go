@@ -1,0 +1,63 @@
+package aten
+
+import (
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// total applies a loss's reduction: none, the mean or the sum. A mean is over the sum of the weights.
+func (c *call) total(losses, weights *node) *node {
+	sum := func(a *node) *node { return a.Broadcast(losses.Dims...).Sum(tensor.Axes(losses.Rank())...).Reshape() }
+	switch wrap(c.intOr("reduction", 1), 3) {
+	case 0:
+		return losses
+	case 1:
+		return sum(losses).Over(sum(weights))
+	default:
+		return sum(losses)
+	}
+}
+
+// likelihood takes the logarithms of the classes' chances, and a class for each row.
+func (c *call) likelihood(logarithms *node) *node {
+	classes := ranked(c.tensor("target"), 1, 1)
+	if !classes.IsInteger {
+		tensor.Fail("its target must be a class for each row")
+	}
+	counts := not(equal(classes, c.tensorOr("ignore_index", -100)))
+	classes, weights := classes.Times(counts), counts
+	if c.has("weight") {
+		weights = take(ranked(c.tensor("weight"), 1, 1), 0, classes).Times(counts)
+	}
+	chosen := gather(ranked(logarithms, 2, 2), 1, classes.Unsqueeze(1)).Flat()
+	return c.total(where(counts, negate(chosen).Times(weights), c.Number(0)), weights)
+}
+
+func losses() family {
+	// elementwise has the prediction as x and the target as y.
+	elementwise := func(formula *expr.Expr, setting string) lowering {
+		return func(c *call) *node {
+			each := tensor.Map(formula, c.self(), c.tensor("target"), c.numberOr(setting, 1))
+			return c.total(each.Times(c.tensorOr("weight", 1)), c.Integer(1))
+		}
+	}
+	miss := expr.Sub(x, y)
+	quadratic, linear := times(expr.Mul(miss, miss), 0.5), expr.Mul(z, expr.Sub(expr.Abs(miss), times(z, 0.5)))
+	huber := expr.Select(expr.Less(expr.Abs(miss), z), quadratic, linear)
+	flooredLog := func(a *expr.Expr) *expr.Expr { return expr.Max(expr.Log(a), expr.Const(-100)) }
+	return family{
+		"mse_loss: self target reduction":         elementwise(expr.Mul(miss, miss), ""),
+		"l1_loss: self target reduction":          elementwise(expr.Abs(miss), ""),
+		"huber_loss: self target reduction delta": elementwise(huber, "delta"),
+		"smooth_l1_loss: self target reduction beta": elementwise(
+			expr.Select(expr.Equal(z, zero), expr.Abs(miss), expr.Div(huber, z)), "beta"),
+		"binary_cross_entropy: self target weight reduction": elementwise(
+			expr.Sub(expr.Mul(expr.Sub(y, one), flooredLog(expr.Sub(one, x))), expr.Mul(y, flooredLog(x))), ""),
+		"binary_cross_entropy_with_logits: self target weight pos_weight reduction": elementwise(
+			expr.Add(expr.Mul(expr.Sub(one, y), expr.Softplus(x)), expr.Mul(expr.Mul(y, z), expr.Softplus(expr.Neg(x)))), "pos_weight"),
+		"nll_loss nll_loss_nd: self target weight reduction ignore_index": func(c *call) *node { return c.likelihood(c.self()) },
+		"cross_entropy_loss: self target weight reduction ignore_index": func(c *call) *node {
+			return c.likelihood(logSoftmax(ranked(c.self(), 2, 2), 1))
+		},
+	}
+}

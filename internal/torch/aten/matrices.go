@@ -1,0 +1,92 @@
+package aten
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// This file has the ops on diagonals, and the products that only rearrange others.
+
+// diagonal drops two axes, and puts their diagonal last.
+func diagonal(offset, first, second int) alias {
+	return alias{view: func(n *node) *node {
+		rank := n.Rank()
+		first, second := wrap(first, rank), wrap(second, rank)
+		others := slices.DeleteFunc(tensor.Axes(rank), func(axis int) bool { return axis == first || axis == second })
+		n = n.Permute(append(others, first, second)...)
+		rows, columns, row, column := n.Dims[rank-2], n.Dims[rank-1], tensor.Fixed(max(-offset, 0)), tensor.Fixed(max(offset, 0))
+		length := n.Combine(flow.Max, n.Combine(flow.Min, rows.Minus(row), columns.Minus(column)), nil)
+		places := n.Iota(length).Times(n.Length(columns.Plus(tensor.One))).Plus(n.Length(row.Times(columns).Plus(column)))
+		return n.Reshape(append(slices.Clip(n.Dims[:rank-2]), rows.Times(columns))...).TakeAlong(rank-2, tensor.Index{Entries: places})
+	}}
+}
+
+// embedDiagonal makes a square matrix of the last axis.
+func embedDiagonal(a *node, offset int) *node {
+	last := ranked(a, 1, anyRank).Rank() - 1
+	rows := a.Pad(last, tensor.Fixed(max(-offset, 0)), a.Dims[last].Plus(tensor.Fixed(max(offset, -offset)))).Unsqueeze(last + 1)
+	places := a.Iota(rows.Dims[last])
+	return where(equal(places.Minus(places.Unsqueeze(1)), a.Integer(offset)), rows, a.Filled(0))
+}
+
+func tensordot(a, b *node, ofA, ofB []int) *node {
+	if len(ofA) != len(ofB) {
+		tensor.Fail("it pairs %d axes with %d", len(ofA), len(ofB))
+	}
+	left, right := labelled{node: a}, labelled{node: b}
+	for axis := range a.Rank() + b.Rank() {
+		if axis < a.Rank() {
+			left.labels = append(left.labels, rune(axis))
+		} else if i := slices.Index(ofB, axis-a.Rank()); i >= 0 {
+			right.labels = append(right.labels, rune(ofA[i]))
+		} else {
+			right.labels = append(right.labels, rune(axis))
+		}
+	}
+	return left.times(right, append(only(left.labels, right.labels, false), only(right.labels, left.labels, false)...)).node
+}
+
+func matrices() family {
+	return family{
+		"diagonal: self offset dim1 dim2": func(c *call) *node {
+			return c.scattered(diagonal(c.intOr("offset", 0), c.intOr("dim1", 0), c.intOr("dim2", 1)))
+		},
+		"diag_embed: self offset": func(c *call) *node { return embedDiagonal(c.self(), c.intOr("offset", 0)) },
+		"diag: self diagonal": func(c *call) *node {
+			if c.self().Rank() == 1 {
+				return embedDiagonal(c.self(), c.intOr("diagonal", 0))
+			}
+			return diagonal(c.intOr("diagonal", 0), 0, 1).view(c.self())
+		},
+		"trace: self": func(c *call) *node { return diagonal(0, 0, 1).view(c.self()).Sum(0).Reshape() },
+		"fill_diagonal: self fill_value": func(c *call) *node {
+			a := ranked(c.self(), 2, 2)
+			return where(equal(a.Places(0), a.Places(1)), c.operand(1), a)
+		},
+		"tensordot: self other dims_self dims_other": func(c *call) *node {
+			return tensordot(c.operand(0), c.operand(1), c.axes("dims_self", c.self().Rank()), c.axes("dims_other", c.operand(1).Rank()))
+		},
+		"inner: self other": func(c *call) *node {
+			return tensordot(c.operand(0), c.operand(1), []int{wrap(-1, c.self().Rank())}, []int{wrap(-1, c.operand(1).Rank())})
+		},
+		"kron: self other": func(c *call) *node {
+			a, b := ranked(c.operand(0), 2, 2), ranked(c.operand(1), 2, 2)
+			return a.Unsqueeze(1).Unsqueeze(3).Times(b.Unsqueeze(1)).Reshape(a.Dims[0].Times(b.Dims[0]), a.Dims[1].Times(b.Dims[1]))
+		},
+		"meshgrid: tensors indexing": func(c *call) *node {
+			vectors := c.tensors("tensors")
+			for i := range vectors {
+				dims := slices.Repeat([]tensor.Size{tensor.One}, len(vectors))
+				axis := i
+				if c.choice("indexing", "ij", "xy") == "xy" && i < 2 && len(vectors) > 1 {
+					axis = 1 - i
+				}
+				dims[axis] = vectors[i].Count()
+				vectors[i] = vectors[i].Reshape(dims...)
+			}
+			return c.give(broadcastAll(vectors)...)
+		},
+	}
+}

@@ -1,0 +1,244 @@
+// Package aten turns the graph of a model that PyTorch exported into one of package tensor.
+//
+// The ops come in families, which rules.go lists. They keep PyTorch's meaning, gradients included.
+package aten
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/tensorfile"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// Model is a graph with the names of its ends.
+type Model struct {
+	*tensor.Builder
+	Arguments, Results []Port
+	Weights            []Weight
+	// Samples holds a length that each symbol may have, by its number among the inputs.
+	Samples map[int]int
+}
+
+// Port is an argument or a result. Type is the one that PyTorch has for it.
+type Port struct {
+	Name string
+	Type dtype.Type
+	Node *tensor.Node
+}
+
+// Dims has -1 for an axis whose length may vary.
+func (p Port) Dims() []int {
+	dims := make([]int, p.Node.Rank())
+	for axis, size := range p.Node.Dims {
+		if dims[axis], _ = size.Constant(); size.IsOpen() {
+			dims[axis] = -1
+		}
+	}
+	return dims
+}
+
+// IsEdgeList reports whether the port is two rows of integers.
+func (p Port) IsEdgeList() bool { return p.Type != dtype.Bool && p.Node.IsEdgeList() }
+
+// Weight is an input that comes with the model. Tied ones have the same node.
+type Weight struct {
+	Port
+	Tensor *tensorfile.Tensor
+	// Only a parameter has a gradient, and only it and a persistent buffer are in a state dict.
+	IsParameter, IsInStateDict bool
+}
+
+// Lower reads an exported model. It computes in f64 if any tensor has that type, and otherwise in f32.
+func Lower(f *tensorfile.File) (m *Model, err error) {
+	if f == nil || f.Program == nil {
+		return nil, errors.New("it holds no graph; write the model with torch.export.save")
+	}
+	p, err := parse(f.Program)
+	if err != nil {
+		return nil, err
+	}
+	if unknown := findUnknown(&p.Module.Graph); unknown != nil {
+		return nil, fmt.Errorf("the model has what Edgewise cannot run: %s", strings.Join(unknown, "; "))
+	}
+	defer tensor.Catch(&err)
+	e := &entry{program: p, file: f, symbols: map[string]tensor.Size{}}
+	e.Model = &Model{Builder: tensor.NewBuilder(p.floatType()), Samples: map[int]int{}}
+	s := newScope(e.Builder, &p.Module.Graph)
+	for i, spec := range p.Module.Signature.Inputs {
+		e.addInput(s, p.Module.Graph.Inputs[i], spec)
+	}
+	s.run()
+	e.addResults(s)
+	return e.Model, nil
+}
+
+func (p *program) floatType() dtype.Type {
+	for _, meta := range p.Module.Graph.Tensors {
+		if t, isKnown := tensorfile.ExportedType(meta.DType); isKnown && t == dtype.F64 {
+			return dtype.F64
+		}
+	}
+	return dtype.F32
+}
+
+// entry makes the ends of a model.
+type entry struct {
+	*Model
+	program *program
+	file    *tensorfile.File
+	symbols map[string]tensor.Size
+}
+
+func (e *entry) addInput(s *scope, arg argument, spec map[string]inputSpec) {
+	name := arg.inner().Name
+	if name == "" {
+		return // The graph has a constant argument built in.
+	}
+	port := Port{Name: name, Type: s.typeOf(arg)}
+	_, isArgument := spec["user_input"]
+	if isArgument {
+		e.addArgument(&port, s.Tensors[name])
+	} else {
+		e.addWeight(&port, spec, s.Tensors[name])
+	}
+	s.variables[name] = &variable{node: port.Node, dtype: port.Type, isWeight: !isArgument}
+}
+
+func (e *entry) addArgument(port *Port, meta tensorfile.Meta) {
+	// The graph has the names in lower case.
+	for _, written := range e.program.Module.Calls[0].Signature.ArgumentNames {
+		if strings.ToLower(written) == port.Name {
+			port.Name = written
+		}
+	}
+	var dims []tensor.Size
+	for axis, size := range meta.Sizes {
+		if size.Symbolic == nil {
+			dims = append(dims, tensor.Fixed(size.Constant))
+		} else {
+			dims = append(dims, e.symbol(size, axis == 1 && !port.Type.IsFloat(), port.Name, axis))
+		}
+	}
+	port.Node = e.Input(Printable(port.Name), !port.Type.IsFloat(), dims...)
+	e.Arguments = append(e.Arguments, *port)
+}
+
+var plainSymbol = regexp.MustCompile(`^Symbol\('(\w+)'[^()]*\)$`)
+
+// symbol calls the lengths of edge lists E, E2 and so on, and the others N.
+func (e *entry) symbol(described tensorfile.Integer, countsEdges bool, input string, axis int) tensor.Size {
+	formula := described.Symbolic.Formula
+	if size, isKnown := e.symbols[formula]; isKnown {
+		return size
+	}
+	letter := "N"
+	if countsEdges {
+		letter = "E"
+	}
+	name := letter
+	for n := 2; slices.ContainsFunc(e.Inputs, func(in *tensor.Node) bool { return in.Text == name }); n++ {
+		name = fmt.Sprint(letter, n)
+	}
+	size := e.Symbol(name)
+	const longestSample = 500
+	sample := min(max(described.Symbolic.Hint.Constant, 2), longestSample)
+	defer func() { e.symbols[formula], e.Samples[size.Atoms()[0].Axis] = size, sample }()
+
+	// PyTorch traced with lengths from 2 up, and takes the shorter ones as well.
+	const mostLength = 1 << 31
+	if match := plainSymbol.FindStringSubmatch(formula); match != nil {
+		bounds := e.program.Ranges[match[1]]
+		complaint := fmt.Sprintf("the model was exported for axis %d of %s to be", axis, Printable(input))
+		if least := int(min(bounds.Least, mostLength)); least > 2 {
+			sample = max(sample, least)
+			e.Integer(least-1).Compute(flow.Less, e.Length(size)).Check(fmt.Sprintf("%s at least %d long", complaint, least))
+		}
+		if bounds.Most != nil && *bounds.Most < mostLength {
+			most := int(max(*bounds.Most, 0))
+			e.Length(size).Compute(flow.Less, e.Integer(most+1)).Check(fmt.Sprintf("%s at most %d long", complaint, most))
+		}
+	}
+	return size
+}
+
+func (e *entry) addWeight(port *Port, spec map[string]inputSpec, meta tensorfile.Meta) {
+	port.Name = cmp.Or(spec["parameter"].Parameter, spec["buffer"].Buffer, spec["tensor_constant"].Constant, port.Name)
+	w := Weight{Tensor: e.file.Tensors[port.Name], IsParameter: spec["parameter"].Parameter != "" && port.Type.IsFloat()}
+	if w.IsInStateDict = w.Tensor != nil; w.Tensor == nil {
+		w.Tensor = e.file.Constants[port.Name]
+	}
+	if w.Tensor == nil {
+		tensor.Fail("the file has no tensor for the input %s of its graph", Printable(port.Name))
+	}
+	if _, err := w.Tensor.Count(); err != nil {
+		tensor.Fail("%s: %w", Printable(port.Name), err)
+	}
+	if !slices.EqualFunc(w.Tensor.Dims, meta.Sizes, func(n int, size tensorfile.Integer) bool { return n == size.Constant }) {
+		tensor.Fail("%s has the shape %v, which is not the one in the graph", Printable(port.Name), w.Tensor.Dims)
+	}
+	isTied := func(other Weight) bool { return other.Tensor.Is(w.Tensor) && other.Type == port.Type }
+	if tied := slices.IndexFunc(e.Weights, isTied); tied >= 0 {
+		port.Node = e.Weights[tied].Node
+	} else {
+		port.Node = e.Input(Printable(port.Name), !port.Type.IsFloat(), fixed(w.Tensor.Dims)...)
+	}
+	w.Port = *port
+	e.Weights = append(e.Weights, w)
+}
+
+func fixed(lengths []int) (dims []tensor.Size) {
+	for _, n := range lengths {
+		dims = append(dims, tensor.Fixed(n))
+	}
+	return dims
+}
+
+func (e *entry) addResults(s *scope) {
+	e.Module = ""
+	for i, spec := range e.program.Module.Signature.Outputs {
+		out := s.Outputs[i]
+		_, changesBuffer := spec["buffer_mutation"]
+		switch _, isResult := spec["user_output"]; {
+		case changesBuffer:
+			tensor.Fail("the model %s", changesWeights)
+		case isResult && !out.None:
+			v := s.lookUp(out)
+			node := v.read()
+			if !v.dtype.IsFloat() {
+				node = node.ToInteger()
+			}
+			e.Results = append(e.Results, Port{Type: v.dtype, Node: node})
+		}
+	}
+	if e.Results == nil {
+		tensor.Fail("the model returns nothing")
+	}
+	for i, name := range e.program.resultNames(len(e.Results)) {
+		e.Results[i].Name = name
+	}
+}
+
+// DistinctWeights has the first of each set of tied ones.
+func (m *Model) DistinctWeights() (distinct []Weight) {
+	for _, w := range m.Weights {
+		if len(distinct) == 0 || w.Node.Axis > distinct[len(distinct)-1].Node.Axis {
+			distinct = append(distinct, w)
+		}
+	}
+	return distinct
+}
+
+// Nodes returns those of some ports.
+func Nodes(ports []Port) (nodes []*tensor.Node) {
+	for _, p := range ports {
+		nodes = append(nodes, p.Node)
+	}
+	return nodes
+}

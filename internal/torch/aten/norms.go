@@ -1,0 +1,112 @@
+package aten
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+func (c *call) inverseRoot(variance *node, eps float64) *node {
+	return tensor.Map(expr.Div(one, expr.Sqrt(expr.Add(x, y))), variance, c.numberOr("eps", eps))
+}
+
+// standardise also returns the mean, and one over the deviation.
+func (c *call) standardise(a *node, axes []int) (standard, centre, scale *node) {
+	centre, scale = mean(a, axes), c.inverseRoot(variance(a, axes, c.Integer(0)), 1e-5)
+	return a.Minus(centre).Times(scale), centre, scale
+}
+
+func (c *call) affine(a *node, layOut func(*node) *node) *node {
+	if c.has("weight") {
+		a = a.Times(layOut(c.tensor("weight")))
+	}
+	if c.has("bias") {
+		a = a.Plus(layOut(c.tensor("bias")))
+	}
+	return a
+}
+
+func (c *call) affineByChannel(a *node) *node {
+	return c.affine(a, func(n *node) *node { return perChannel(n, a) })
+}
+
+func (c *call) normalisedAxes(a *node) []int {
+	length := len(c.sizes("normalized_shape"))
+	return tensor.Axes(ranked(a, length, anyRank).Rank())[a.Rank()-length:]
+}
+
+// channelNorm takes the running statistics, unless the flag asks for those along the axes.
+func (c *call) channelNorm(flag string, axes []int) *node {
+	a, empty := ranked(c.self(), 2, anyRank), c.Number(0).Broadcast(nil)
+	if c.flag(flag) {
+		if c.has("running_mean") {
+			tensor.Fail("it %s", changesWeights)
+		}
+		standard, centre, scale := c.standardise(a, axes)
+		return c.give(c.affineByChannel(standard), centre.Flat(), scale.Flat())
+	}
+	scale := c.inverseRoot(c.tensor("running_var"), 1e-5).Times(c.tensorOr("weight", 1))
+	centred := a.Minus(perChannel(c.tensor("running_mean"), a))
+	return c.give(centred.Times(perChannel(scale, a)).Plus(perChannel(c.tensorOr("bias", 0), a)), empty, empty)
+}
+
+func norms() family {
+	batchNorm := func(c *call) *node {
+		return c.channelNorm("training", slices.Delete(tensor.Axes(max(c.self().Rank(), 2)), 1, 2))
+	}
+	const statistics = "input weight bias running_mean running_var momentum eps"
+	return family{
+		"batch_norm native_batch_norm _native_batch_norm_legit: " + statistics + " training cudnn_enabled": batchNorm,
+		"_native_batch_norm_legit_no_training: " + statistics:                                              batchNorm,
+		"instance_norm: " + statistics + " use_input_stats cudnn_enabled": func(c *call) *node {
+			return c.channelNorm("use_input_stats", tensor.Axes(max(c.self().Rank(), 2))[2:])
+		},
+		"layer_norm native_layer_norm: input normalized_shape weight bias eps cudnn_enable": func(c *call) *node {
+			standard, centre, scale := c.standardise(c.self(), c.normalisedAxes(c.self()))
+			return c.give(c.affine(standard, same), centre, scale)
+		},
+		"rms_norm: input normalized_shape weight eps": func(c *call) *node {
+			a, epsilon := c.self(), map[dtype.Type]float64{dtype.F32: 0x1p-23, dtype.F64: 0x1p-52}[c.Type]
+			return c.affine(a.Times(c.inverseRoot(mean(a.Times(a), c.normalisedAxes(a)), epsilon)), same)
+		},
+		"group_norm native_group_norm: input num_groups group weight bias eps cudnn_enabled N C HxW": func(c *call) *node {
+			a, groups := ranked(c.self(), 2, anyRank), c.size(c.given("num_groups", "group"))
+			grouped := a.Reshape(a.Rows(), groups, c.Combine(flow.Quotient, tensor.Count(a.Inner()), groups))
+			standard, centre, scale := c.standardise(grouped, []int{2})
+			return c.give(c.affineByChannel(standard.Reshape(a.Dims...)), centre.Reshape(a.Rows(), groups), scale.Reshape(a.Rows(), groups))
+		},
+		"_weight_norm: v g dim": func(c *call) *node {
+			v := c.self()
+			return v.Times(c.tensor("g").Over(norm(v, 2, slices.Delete(tensor.Axes(v.Rank()), c.dim(v, 0), c.dim(v, 0)+1))))
+		},
+		"renorm: self p dim maxnorm": func(c *call) *node {
+			a := c.self()
+			lengths := norm(a, c.floatOr("p", 2), slices.Delete(tensor.Axes(a.Rank()), c.dim(a, 0), c.dim(a, 0)+1))
+			factor := expr.Select(expr.Less(y, x), expr.Div(y, expr.Add(x, expr.Const(1e-7))), one)
+			return a.Times(tensor.Map(factor, lengths, c.tensor("maxnorm")))
+		},
+		"cosine_similarity: x1 x2 dim eps": func(c *call) *node {
+			dims := tensor.CommonShape(c.tensor("x1"), c.tensor("x2"))
+			axes := []int{wrap(c.intOr("dim", 1), len(dims))}
+			unit := func(a *node) *node {
+				length := norm(a.Broadcast(dims...), 2, axes)
+				return a.Over(length.Apply(flow.Max, c.numberOr("eps", 1e-8)).Surrogate(length))
+			}
+			return c.drop(unit(c.tensor("x1")).Times(unit(c.tensor("x2"))).Sum(axes...), axes)
+		},
+		"pairwise_distance: x1 x2 p eps keepdim": func(c *call) *node {
+			difference := c.tensor("x1").Minus(c.tensor("x2")).Plus(c.numberOr("eps", 1e-6))
+			axes := []int{wrap(-1, difference.Rank())}
+			return c.drop(norm(difference, c.floatOr("p", 2), axes), axes)
+		},
+		"cdist _cdist_forward: x1 x2 p compute_mode": func(c *call) *node {
+			a, b := ranked(c.tensor("x1"), 2, anyRank), ranked(c.tensor("x2"), 2, anyRank)
+			difference := a.Unsqueeze(a.Rank() - 1).Minus(b.Unsqueeze(b.Rank() - 2))
+			axes := []int{difference.Rank() - 1}
+			return c.drop(norm(difference, c.floatOr("p", 2), axes), axes)
+		},
+	}
+}

@@ -1,0 +1,114 @@
+package aten
+
+import (
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// winner returns the extreme along an axis, and the first place that has it, which alone gets the gradient.
+func winner(a *node, f flow.Function, axis int) (value, place *node) {
+	const mostExact = 1 << 24
+	less(a.Integer(0), a.Length(a.Dims[axis])).Check("an empty axis has no extreme")
+	value, places, beyond := a.Reduce(f, axis), a.Places(axis), a.Length(a.Dims[axis])
+	if a.IsInteger {
+		return value, where(equal(a, value), places, beyond).Reduce(flow.Min, axis)
+	}
+	atMost(beyond, a.Integer(mostExact)).Check("the place of an extreme is found among up to 2^24 elements")
+	won := tensor.Map(expr.Select(expr.Equal(x, x), holds(expr.Equal(x, y)), one), a, value)
+	place = where(won, places.ToFloat(), beyond).Reduce(flow.Min, axis)
+	return value.Surrogate(a.Times(equal(places, place)).Sum(axis)), place
+}
+
+// sorted gives the call a stretch of an axis in sorted order, and the places that it comes from.
+func (c *call) sorted(a *node, axis int, descends bool, start, length tensor.Size) (values, places *node) {
+	atMost(c.Length(start.Plus(length)), c.Length(a.Dims[axis])).Check("an axis has too few elements to choose from")
+	places = a.Sort(axis, descends).Slice(axis, start, length)
+	return gather(a, axis, places), places
+}
+
+func ordering() family {
+	extreme := func(f flow.Function) lowering {
+		return func(c *call) *node {
+			a := atLeast1D(c.self())
+			switch {
+			case c.has("other"):
+				return extremeOf(f, c.operand(0), c.operand(1))
+			case !c.has("dim"):
+				less(c.Integer(0), c.Length(a.Count())).Check("an empty tensor has no extreme")
+				return along(tensor.Axes(a.Rank())).reduce(a, f).Reshape()
+			}
+			value, place := winner(a, f, c.dim(a, 0))
+			return c.give(c.drop(value, c.reduced(a)), c.drop(place, c.reduced(a)))
+		}
+	}
+	placeOf := func(f flow.Function) lowering {
+		return reduction(func(_ *call, a *node, axes []int) *node {
+			if len(axes) == 1 {
+				_, place := winner(a, f, axes[0])
+				return place
+			}
+			_, place := winner(a.Flat(), f, 0)
+			return place.Reshape(a.Sum(axes...).Dims...)
+		})
+	}
+	ranking := func(c *call, a *node, axis int, rank tensor.Size) *node {
+		values, places := c.sorted(a, axis, false, rank, tensor.One)
+		return c.give(c.drop(values, []int{axis}), c.drop(places, []int{axis}))
+	}
+	return family{
+		"max: self other dim keepdim":         extreme(flow.Max),
+		"min: self other dim keepdim":         extreme(flow.Min),
+		"argmax: self dim keepdim":            placeOf(flow.Max),
+		"argmin: self dim keepdim":            placeOf(flow.Min),
+		"argsort: self dim descending stable": func(c *call) *node { return c.self().Sort(c.dim(c.self(), -1), c.flag("descending")) },
+		"sort: self dim descending stable": func(c *call) *node {
+			axis := c.dim(c.self(), -1)
+			return c.give(c.sorted(c.self(), axis, c.flag("descending"), nil, c.self().Dims[axis]))
+		},
+		"topk: self k dim largest sorted": func(c *call) *node {
+			return c.give(c.sorted(c.self(), c.dim(c.self(), -1), c.intOr("largest", 1) != 0, nil, c.size("k")))
+		},
+		"kthvalue: self k dim keepdim": func(c *call) *node {
+			return ranking(c, c.self(), c.dim(c.self(), -1), c.size("k").Minus(tensor.One))
+		},
+		"median: self dim keepdim": func(c *call) *node {
+			a := c.self()
+			if !c.has("dim") {
+				a = a.Flat()
+			}
+			return ranking(c, a, c.dim(a, 0), c.Combine(flow.Quotient, a.Dims[c.dim(a, 0)].Minus(tensor.One), tensor.Fixed(2)))
+		},
+		"bucketize: self boundaries out_int32 right":              search("boundaries"),
+		"searchsorted: sorted_sequence self out_int32 right side": search("sorted_sequence"),
+		"_unique2: self sorted return_inverse return_counts":      unique,
+	}
+}
+
+// search counts the elements of a sorted vector that lie below each of self's.
+func search(vector string) lowering {
+	return func(c *call) *node {
+		a, isBelow := c.tensor("self"), less
+		if c.flag("right") || c.choice("side", "left", "right") == "right" {
+			isBelow = atMost
+		}
+		return withoutLast(isBelow(ranked(c.tensor(vector), 1, 1), a.Unsqueeze(a.Rank())).Sum(a.Rank()))
+	}
+}
+
+func unique(c *call) *node {
+	a := c.self().Flat()
+	values, order := c.sorted(a, 0, false, nil, a.Rows())
+	places := c.Iota(a.Rows())
+	before := take(values, 0, places.Minus(c.Integer(1)).Compute(flow.Max, c.Integer(0)))
+	isFirst := not(equal(values, before)).ToInteger().Compute(flow.Max, equal(places, c.Integer(0)))
+	distinct, numbers := take(values, 0, isFirst.Nonzero()), isFirst.Scan(0).Minus(c.Integer(1))
+	inverse, counts := c.Integer(0).Broadcast(nil), c.Integer(0).Broadcast(nil)
+	if c.flag("return_inverse") {
+		inverse = numbers.Fold(flow.Add, listed(order), a.Rows(), 0).Reshape(c.self().Dims...)
+	}
+	if c.flag("return_counts") {
+		counts = degrees(distinct, 0, listed(numbers))
+	}
+	return c.give(distinct, inverse, counts)
+}

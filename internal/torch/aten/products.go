@@ -1,0 +1,106 @@
+package aten
+
+import (
+	"math"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// matmul takes a vector on either side as well.
+func matmul(a, b *node) *node {
+	ranked(a, 1, anyRank)
+	switch {
+	case ranked(b, 1, anyRank).Rank() == 1:
+		a.Require(a.Dims[a.Rank()-1], b.Rows())
+		return a.Times(b).Sum(a.Rank() - 1).Reshape(a.Dims[:a.Rank()-1]...)
+	case a.Rank() == 1:
+		product := matmul(a.Unsqueeze(0), b)
+		return product.Reshape(product.With(product.Rank() - 2)...)
+	case a.IsInteger && b.IsInteger:
+		products := a.Unsqueeze(a.Rank()).Times(b.Unsqueeze(b.Rank() - 2))
+		return products.Sum(products.Rank() - 2).Reshape(products.With(products.Rank() - 2)...)
+	}
+	return a.MatMul(b)
+}
+
+func transposed(a *node) *node { return ranked(a, 2, anyRank).Move(a.Rank()-1, a.Rank()-2) }
+
+// linear takes the names of a matrix, and of a bias that may be absent.
+func (c *call) linear(a *node, weight, bias string) *node {
+	w := c.tensor(weight)
+	if w.Rank() > 1 {
+		w = transposed(w)
+	}
+	return matmul(a, w).Plus(c.tensorOr(bias, 0))
+}
+
+func products() family {
+	product := func(c *call) *node { return matmul(c.operand(0), c.operand(1)) }
+	added := func(c *call) *node {
+		sum := matmul(c.operand(1), c.operand(2)).Times(c.tensorOr("alpha", 1))
+		if c.floatOr("beta", 1) == 0 {
+			return sum
+		}
+		return sum.Plus(c.operand(0).Times(c.tensorOr("beta", 1)))
+	}
+	return family{
+		"matmul linalg_matmul vdot: self other":  product,
+		"mm bmm: self mat2":                      product,
+		"mv: self vec":                           product,
+		"dot: self tensor":                       product,
+		"addmm: self mat1 mat2 beta alpha":       added,
+		"addmv: self mat vec beta alpha":         added,
+		"baddbmm: self batch1 batch2 beta alpha": added,
+		"linear: input weight bias":              func(c *call) *node { return c.linear(c.self(), "weight", "bias") },
+		"outer ger: self vec2":                   func(c *call) *node { return c.operand(0).Flat().Unsqueeze(1).Times(c.operand(1)) },
+		"einsum: equation tensors path":          func(c *call) *node { return einsum(c.text("equation"), c.tensors("tensors")) },
+		"cross linalg_cross: self other dim":     cross,
+		"scaled_dot_product_attention: query key value attn_mask dropout_p is_causal scale": attend,
+		"linalg_vecdot: x y dim": func(c *call) *node {
+			terms := c.operand(0).Times(c.operand(1))
+			return terms.Sum(c.dim(terms, -1)).Reshape(terms.With(c.dim(terms, -1))...)
+		},
+		"bilinear: input1 input2 weight bias": func(c *call) *node {
+			return einsum("...i,oij,...j->...o", []*node{c.operand(0), c.operand(2), c.operand(1)}).Plus(c.tensorOr("bias", 0))
+		},
+	}
+}
+
+func cross(c *call) *node {
+	dims := tensor.CommonShape(c.operand(0), c.operand(1))
+	axis := wrap(c.intOr("dim", -1), len(dims))
+	if !c.has("dim") && !dims[axis].Equal(tensor.Fixed(3)) {
+		axis = max(slices.IndexFunc(dims, tensor.Fixed(3).Equal), 0)
+	}
+	c.Require(dims[axis], tensor.Fixed(3))
+	turned := func(position, by int) *node {
+		a := c.operand(position).Broadcast(dims...)
+		return tensor.Concat(axis, a.Slice(axis, tensor.Fixed(by), tensor.Fixed(3-by)), a.Slice(axis, nil, tensor.Fixed(by)))
+	}
+	return turned(0, 1).Times(turned(1, 2)).Minus(turned(0, 2).Times(turned(1, 1)))
+}
+
+func attend(c *call) *node {
+	if c.floatOr("dropout_p", 0) != 0 {
+		tensor.Fail("it has dropout; export model.eval()")
+	}
+	query := ranked(c.self(), 2, anyRank)
+	scale := tensor.Map(expr.Div(one, expr.Sqrt(x)), c.Length(query.Dims[query.Rank()-1]))
+	if c.has("scale") {
+		scale = c.tensor("scale")
+	}
+	scores, masked := matmul(query.Times(scale), transposed(c.tensor("key"))), c.Number(math.Inf(-1))
+	last := scores.Rank() - 1
+	switch {
+	case c.flag("is_causal"):
+		scores = where(less(scores.Places(last-1), scores.Places(last)), masked, scores)
+	case !c.has("attn_mask"):
+	case c.variable("attn_mask").dtype.IsFloat():
+		scores = scores.Plus(c.tensor("attn_mask"))
+	default:
+		scores = where(c.truth("attn_mask"), scores, masked)
+	}
+	return matmul(safeSoftmax(scores, scores.Rank()-1), c.tensor("value"))
+}

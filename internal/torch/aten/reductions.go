@@ -1,0 +1,195 @@
+package aten
+
+import (
+	"math"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// grouping is the sets of elements that a reduction or a scatter combines.
+type grouping struct {
+	combine func(*node, flow.Function) *node
+	// spread gives each element the value of its set.
+	spread func(*node) *node
+}
+
+func along(axes []int) grouping {
+	return grouping{func(n *node, f flow.Function) *node { return n.Reduce(f, axes...) }, same}
+}
+
+// share returns a proxy for a maximum, which divides its gradient among the elements that equal it, and so many others.
+func (g grouping) share(a, extreme, others *node) (proxy, ties *node) {
+	won := equal(a, g.spread(extreme))
+	ties = g.combine(won, flow.Add).Plus(others).Apply(flow.Max, a.Number(1))
+	return g.combine(a.Times(won), flow.Add).Over(ties), ties
+}
+
+// reduce is combine with PyTorch's gradient.
+func (g grouping) reduce(a *node, f flow.Function) *node {
+	result := g.combine(a, f)
+	switch {
+	case a.IsInteger || f == flow.Add:
+		return result
+	case f != flow.Mul:
+		proxy, _ := g.share(a, result, a.Number(0))
+		return result.Surrogate(proxy)
+	}
+	isZero := equal(a, a.Number(0))
+	nonzero := where(isZero, a.Number(1), a)
+	hasNoOtherZero := equal(g.spread(g.combine(isZero, flow.Add)), isZero)
+	others := g.spread(g.combine(nonzero, flow.Mul)).Over(nonzero).Times(hasNoOtherZero)
+	return result.Surrogate(g.combine(a.Times(others.Detach()), flow.Add))
+}
+
+// reduced returns the axes that the call names, or else all.
+func (c *call) reduced(a *node) []int {
+	if !c.has("dim") || a.Rank() == 0 || len(c.sizes("dim")) == 0 {
+		return tensor.Axes(a.Rank())
+	}
+	return c.axes("dim", a.Rank())
+}
+
+// drop removes the axes from a result, unless the call keeps them.
+func (c *call) drop(result *node, axes []int) *node {
+	var dims []tensor.Size
+	for axis, length := range result.Dims {
+		if c.flag("keepdim") || !slices.Contains(axes, axis) {
+			dims = append(dims, length)
+		}
+	}
+	return result.Reshape(dims...)
+}
+
+func reduction(f func(c *call, a *node, axes []int) *node) lowering {
+	return func(c *call) *node {
+		axes := c.reduced(c.self())
+		return c.drop(f(c, c.self(), axes), axes)
+	}
+}
+
+func count(a *node, axes []int) *node {
+	n := tensor.One
+	for _, axis := range axes {
+		n = n.Times(a.Dims[axis])
+	}
+	return a.Length(n)
+}
+
+func mean(a *node, axes []int) *node { return a.ToFloat().Sum(axes...).Over(count(a, axes)) }
+
+func variance(a *node, axes []int, correction *node) *node {
+	squares := tensor.Map(expr.Mul(x, x), a.Minus(mean(a, axes))).Sum(axes...)
+	return squares.Over(count(a, axes).Minus(correction).Apply(flow.Max, a.Integer(0)))
+}
+
+func (c *call) variance(a *node, axes []int) *node {
+	return variance(a, axes, c.tensorOr(c.given("correction", "unbiased"), 1))
+}
+
+func norm(a *node, order float64, axes []int) *node {
+	switch a = a.ToFloat(); order {
+	case 0:
+		return not(equal(a, a.Number(0))).Sum(axes...)
+	case 1:
+		return abs(a).Sum(axes...)
+	case 2:
+		return tensor.Map(expr.FlatSqrt(x), a.Times(a).Sum(axes...))
+	case math.Inf(1):
+		return along(axes).reduce(abs(a), flow.Max)
+	case math.Inf(-1):
+		return along(axes).reduce(abs(a), flow.Min)
+	}
+	sum := power(abs(a), a.Number(order)).Sum(axes...)
+	return tensor.Map(expr.Select(expr.Equal(x, zero), zero, expr.Pow(x, y)), sum, a.Number(1/order))
+}
+
+// shifted subtracts the maximum, if that is finite.
+func shifted(a *node, axes []int) (difference, shift *node) {
+	shift = tensor.Map(expr.Select(expr.Equal(expr.Abs(x), inf), zero, x), a.Reduce(flow.Max, axes...)).Detach()
+	return a.Minus(shift), shift
+}
+
+func softmax(a *node, axis int) *node {
+	powers := tensor.Map(expr.Exp(x), a.Minus(a.Reduce(flow.Max, axis).Detach()))
+	return powers.Over(powers.Sum(axis))
+}
+
+// safeSoftmax has zeros for a row that is all masked.
+func safeSoftmax(a *node, axis int) *node {
+	difference, _ := shifted(a, []int{axis})
+	powers := tensor.Map(expr.Exp(x), difference)
+	return powers.Over(tensor.Map(expr.Select(expr.Equal(x, zero), one, x), powers.Sum(axis)))
+}
+
+func logSoftmax(a *node, axis int) *node {
+	difference := a.Minus(a.Reduce(flow.Max, axis).Detach())
+	return difference.Minus(logOfSum(difference, axis))
+}
+
+func logOfSum(difference *node, axes ...int) *node {
+	return tensor.Map(expr.Log(x), tensor.Map(expr.Exp(x), difference).Sum(axes...))
+}
+
+func reductions() family {
+	by := func(f flow.Function) lowering {
+		return reduction(func(_ *call, a *node, axes []int) *node { return along(axes).reduce(a, f) })
+	}
+	vectorNorm := reduction(func(c *call, a *node, axes []int) *node { return norm(a, c.floatOr(c.given("ord", "p"), 2), axes) })
+	deviation := func(c *call, a *node, axes []int) *node { return tensor.Map(expr.FlatSqrt(x), c.variance(a, axes)) }
+	average := reduction(func(_ *call, a *node, axes []int) *node { return mean(a, axes) })
+	withMean := func(spread lowering) lowering { return func(c *call) *node { return c.give(spread(c), average(c)) } }
+	over := func(f func(a *node, axis int) *node) lowering {
+		return func(c *call) *node {
+			a := atLeast1D(c.self())
+			return f(c.promoted(a), c.dim(a, 0)).Reshape(c.self().Dims...)
+		}
+	}
+	return family{
+		"sum: self dim keepdim":     by(flow.Add),
+		"prod: self dim keepdim":    by(flow.Mul),
+		"amax: self dim keepdim":    by(flow.Max),
+		"amin: self dim keepdim":    by(flow.Min),
+		"mean: self dim keepdim":    average,
+		"aminmax: self dim keepdim": func(c *call) *node { return c.give(by(flow.Min)(c), by(flow.Max)(c)) },
+		"nansum: self dim keepdim": reduction(func(_ *call, a *node, axes []int) *node {
+			return where(equal(a, a), a, a.Filled(0)).Sum(axes...)
+		}),
+		"nanmean: self dim keepdim": reduction(func(_ *call, a *node, axes []int) *node {
+			return where(equal(a, a), a, a.Filled(0)).Sum(axes...).Over(equal(a, a).Sum(axes...))
+		}),
+		"count_nonzero: self dim": reduction(func(c *call, _ *node, axes []int) *node { return c.truth("self").Sum(axes...) }),
+		"any: self dim keepdim": reduction(func(c *call, _ *node, axes []int) *node {
+			return less(c.Integer(0), c.truth("self").Sum(axes...))
+		}),
+		"all: self dim keepdim": reduction(func(c *call, _ *node, axes []int) *node {
+			return equal(c.Integer(0), not(c.truth("self")).Sum(axes...))
+		}),
+		"var: self dim unbiased correction keepdim":      reduction((*call).variance),
+		"std: self dim unbiased correction keepdim":      reduction(deviation),
+		"var_mean: self dim unbiased correction keepdim": withMean(reduction((*call).variance)),
+		"std_mean: self dim unbiased correction keepdim": withMean(reduction(deviation)),
+		"linalg_vector_norm: self ord dim keepdim":       vectorNorm,
+		"linalg_norm: self ord dim keepdim": reduction(func(c *call, a *node, axes []int) *node {
+			if c.has("ord") && len(axes) == 1 {
+				return norm(a, c.floatOr("ord", 2), axes)
+			}
+			if c.has("ord") && c.arguments["ord"].String == nil {
+				tensor.Fail("of a matrix's norms, only fro is known")
+			}
+			c.choice("ord", "fro")
+			return norm(a, 2, axes)
+		}),
+		"norm frobenius_norm: self p dim keepdim": vectorNorm,
+		"logsumexp: self dim keepdim": reduction(func(_ *call, a *node, axes []int) *node {
+			difference, shift := shifted(a.ToFloat(), axes)
+			return logOfSum(difference, axes...).Plus(shift)
+		}),
+		"softmax _softmax: self dim half_to_float":         over(softmax),
+		"_safe_softmax: self dim":                          over(safeSoftmax),
+		"log_softmax _log_softmax: self dim half_to_float": over(logSoftmax),
+		"cumsum: self dim":                                 over((*node).Scan),
+	}
+}

@@ -1,0 +1,87 @@
+package aten
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// family holds the rules of some ops. A key has their names, a colon, and the parameters that the rule honours.
+// A name stands for all of an op's overloads, and for its in-place form.
+type family map[string]lowering
+
+// lowering returns the one result, or gives the call its results and returns nil.
+type lowering func(*call) *node
+
+type rule struct {
+	parameters []string
+	lower      lowering
+}
+
+var rules = sync.OnceValue(func() map[string]rule {
+	all := map[string]rule{}
+	for _, f := range []family{
+		arithmetic(), functions(), activations(), logic(), creation(), views(), joins(),
+		reductions(), ordering(), indexing(), scatters(), norms(), products(), matrices(), windows(), recurrences(), losses(),
+	} {
+		for key, lower := range f {
+			names, parameters, _ := strings.Cut(key, ":")
+			for _, name := range strings.Fields(names) {
+				all[name] = rule{strings.Fields(parameters), lower}
+			}
+		}
+	}
+	return all
+})
+
+// Any op may have these attributes. The last two say which type its result has and where that goes, and the others change no value.
+var general = []string{"device", "layout", "pin_memory", "memory_format", "non_blocking", "dtype", "out"}
+
+func (o *operation) name() string { return Printable(strings.TrimPrefix(o.Target, "torch.ops.")) }
+
+// rule returns one without a lowering for an unknown op. Python's operators on sizes take their arguments by position.
+func (o *operation) rule() (r rule, isInPlace, isPython bool) {
+	parts := strings.Split(o.name(), ".")
+	switch {
+	case len(parts) == 2 && slices.Contains([]string{"_operator", "math", "torch"}, parts[0]):
+		return rules()[parts[1]], false, true
+	case len(parts) != 3 || parts[0] != "aten" && parts[0] != "prims" || parts[1] == "view" && parts[2] == "dtype":
+		return rule{}, false, false
+	case rules()[parts[1]].lower != nil:
+		return rules()[parts[1]], false, false
+	case strings.HasPrefix(parts[1], "__i"):
+		return rules()["__"+parts[1][3:]], true, false
+	}
+	name, isInPlace := strings.CutSuffix(parts[1], "_")
+	return rules()[name], isInPlace, false
+}
+
+// findUnknown lists each op and attribute that no rule covers, once for each module.
+func findUnknown(g *graph) (unknown []string) {
+	seen := map[string]bool{}
+	add := func(lines ...string) {
+		for _, line := range lines {
+			if !seen[line] {
+				seen[line], unknown = true, append(unknown, line)
+			}
+		}
+	}
+	for i := range g.Nodes {
+		o := &g.Nodes[i]
+		r, _, isPython := o.rule()
+		if r.lower == nil && o.Target != withoutGradients {
+			add(o.describe(""))
+		}
+		for position, in := range o.Inputs {
+			isKnown := slices.Contains(r.parameters, in.Name) || slices.Contains(general, in.Name) || isPython && position < len(r.parameters)
+			switch {
+			case in.Arg.Graph != nil:
+				add(findUnknown(&in.Arg.Graph.Graph)...)
+			case r.lower != nil && !isKnown:
+				add(o.describe(fmt.Sprintf(" with the attribute %s", Printable(in.Name))))
+			}
+		}
+	}
+	return unknown
+}

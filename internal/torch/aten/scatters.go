@@ -1,0 +1,164 @@
+package aten
+
+import (
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// degrees counts the entries for each place of an axis, and has the length 1 on the others.
+func degrees(a *node, axis int, index tensor.Index) *node {
+	return a.Integer(1).Broadcast(index.Length()).Fold(flow.Add, index, a.Dims[axis], 0).Reshape(a.Places(axis).Dims...)
+}
+
+// put replaces the slices that an index names. The last of equal entries wins, and each gets the gradient.
+func put(a *node, axis int, index tensor.Index, values *node) *node {
+	isNamed := less(a.Integer(0), degrees(a, axis, index))
+	if _, isConstant := values.Constant(); isConstant {
+		return where(isNamed, values.Flat().Slice(0, nil, tensor.One).Reshape(), a)
+	}
+	sum := func(n *node) *node { return n.FoldAlong(axis, flow.Add, index, a.Dims[axis], 0) }
+	order := a.Iota(index.Length())
+	isLast := equal(order, order.Fold(flow.Max, index, a.Dims[axis], 0).Take(index)).Reshape(values.Places(axis).Dims...)
+	return where(isNamed, sum(where(isLast, values, values.Filled(0))).Surrogate(sum(values)), a)
+}
+
+var reducers = map[string]flow.Function{
+	"sum": flow.Add, "add": flow.Add, "mean": flow.Add, "prod": flow.Mul, "multiply": flow.Mul,
+	"amax": flow.Max, "max": flow.Max, "amin": flow.Min, "min": flow.Min,
+}
+
+// scatter combines each slice of the values into the one of a that its entry names.
+func scatter(a *node, axis int, index tensor.Index, values *node, reducer string, includesSelf bool) *node {
+	f, isKnown := reducers[reducer]
+	if !isKnown {
+		tensor.Fail("its reducer is %q", Printable(reducer))
+	}
+	values = values.Broadcast(a.With(axis, index.Length())...)
+	fold := func(n *node, f flow.Function, fill float64) *node {
+		return n.FoldAlong(axis, f, index, a.Dims[axis], fill)
+	}
+	groups := grouping{
+		combine: func(n *node, f flow.Function) *node { return fold(n, f, tensor.Identity(f)) },
+		spread:  func(n *node) *node { return n.TakeAlong(axis, index) },
+	}
+	entries := degrees(a, axis, index)
+	isNamed, result := less(a.Integer(0), entries), groups.reduce(values, f)
+	switch fill, isConstant := a.Constant(); {
+	case includesSelf:
+		result, entries = a.Apply(f, result), entries.Plus(a.Integer(1))
+	case isConstant && !a.IsInteger && f != flow.Mul:
+		result = fold(values, f, fill)
+	default:
+		result = where(isNamed, result, a)
+	}
+	switch {
+	case reducer == "mean" && a.IsInteger:
+		return result.Compute(flow.Quotient, entries.Compute(flow.Max, a.Integer(1)))
+	case reducer == "mean":
+		return result.Over(entries.Compute(flow.Max, a.Integer(1)))
+	case f < flow.Min || a.IsInteger:
+		return result
+	}
+	// PyTorch counts the old value among the ties even if it took no part.
+	isOld := equal(a, result)
+	proxy, ties := groups.share(values, result, isOld)
+	if !includesSelf {
+		isOld = not(isNamed)
+	}
+	return result.Surrogate(proxy.Plus(a.Times(isOld).Over(ties)))
+}
+
+// write is put or scatter, as the call's reducer says.
+func (c *call) write(a *node, axis int, index tensor.Index, values *node, reducer string) *node {
+	if values = c.promoted(values); a.IsInteger != values.IsInteger {
+		a, values = a.ToFloat(), values.ToFloat()
+	}
+	if c.has("reduce") {
+		reducer = c.text("reduce")
+	}
+	if reducer == "" {
+		return put(a, axis, index, values.Broadcast(a.With(axis, index.Length())...))
+	}
+	return scatter(a, axis, index, values, reducer, c.intOr("include_self", 1) != 0)
+}
+
+func scatters() family {
+	// byElement has an entry for each element of the values.
+	byElement := func(reducer string) lowering {
+		return func(c *call) *node {
+			a, entries, values := c.self(), c.tensor("index").ToInteger(), c.tensor(c.given("src", "value"))
+			axis := c.dim(a, 0)
+			for other := range min(values.Rank(), entries.Rank()) {
+				atMost(c.Length(entries.Dims[other]), c.Length(values.Dims[other])).Check("an index is larger than its values")
+				values = values.Slice(other, nil, entries.Dims[other])
+			}
+			values = values.Broadcast(entries.Dims...)
+			if index, isLine := line(a, axis, entries); isLine {
+				return c.write(a, axis, index, values, reducer)
+			}
+			return c.write(a.Flat(), 0, a.Locate(axis, tensor.Index{Entries: entries}), values.Flat(), reducer).Reshape(a.Dims...)
+		}
+	}
+	bySlice := func(reducer string) lowering {
+		return func(c *call) *node {
+			values := c.tensor(c.given("source", "value")).Times(c.tensorOr("alpha", 1))
+			return c.write(c.self(), c.dim(c.self(), 0), listed(c.tensor("index")), values, reducer)
+		}
+	}
+	return family{
+		"scatter: self dim index src value reduce":                byElement(""),
+		"scatter_add: self dim index src":                         byElement("sum"),
+		"scatter_reduce: self dim index src reduce include_self":  byElement(""),
+		"index_copy: self dim index source":                       bySlice(""),
+		"index_fill: self dim index value":                        bySlice(""),
+		"index_add: self dim index source alpha":                  bySlice("sum"),
+		"index_reduce: self dim index source reduce include_self": bySlice(""),
+		"bincount: self weights minlength": func(c *call) *node {
+			if c.has("weights") && !c.resultType().IsFloat() {
+				tensor.Fail("PyTorch has recorded its sums of weights as integers; use index_add")
+			}
+			index := listed(c.self())
+			return c.tensorOr("weights", 1).Broadcast(index.Length()).Fold(flow.Add, index, bins(index.Entries, c.sizeOr("minlength", 0)), 0)
+		},
+		"embedding_bag: weight indices offsets scale_grad_by_freq mode sparse " +
+			"per_sample_weights include_last_offset padding_idx": embeddingBag,
+
+		"segment_reduce: data reduce lengths offsets axis unsafe initial": segmentReduce,
+	}
+}
+
+func embeddingBag(c *call) *node {
+	if c.flag("scale_grad_by_freq") || c.intOr("padding_idx", -1) >= 0 {
+		tensor.Fail("its scale_grad_by_freq and padding_idx are not known")
+	}
+	table, entries, starts := ranked(c.self(), 2, 2), listed(c.tensor("indices")), listed(c.tensor("offsets"))
+	bags := starts.Length().Minus(tensor.Fixed(c.intOr("include_last_offset", 0)))
+	begun := c.Integer(1).Broadcast(starts.Length()).Fold(flow.Add, starts, entries.Length().Plus(tensor.One), 0).Scan(0)
+	owners := listed(begun.Slice(0, nil, entries.Length()).Minus(c.Integer(1)))
+	rows := table.Take(entries).Times(c.tensorOr("per_sample_weights", 1).Flat().Unsqueeze(1))
+	reducer := [...]string{"sum", "mean", "max"}[wrap(c.intOr("mode", 0), 3)]
+	// Its further results are only for PyTorch's own gradient.
+	c.doubtsShapes = true
+	unused := c.Integer(0).Broadcast(nil)
+	return c.give(scatter(table.Filled(0, table.With(0, bags)...), 0, owners, rows, reducer, false), unused, unused, unused)
+}
+
+func segmentReduce(c *call) *node {
+	data, lengths := c.self().ToFloat(), ranked(c.tensor(c.given("lengths", "offsets")), 1, 1)
+	axis, reducer := wrap(c.intOr("axis", 0), data.Rank()), c.choice("reduce", "sum", "mean", "max", "min", "amax", "amin", "prod")
+	if !c.has("lengths") {
+		segments := lengths.Rows().Minus(tensor.One)
+		equal(lengths.Select(0, nil), c.Integer(0)).Check("the offsets of segments must start at 0")
+		lengths = lengths.Slice(0, tensor.One, segments).Minus(lengths.Slice(0, nil, segments))
+	}
+	index, start := listed(repetitions(lengths)), c.numberOr("initial", tensor.Identity(reducers[reducer]))
+	start = start.Broadcast(data.With(axis, lengths.Rows())...)
+	if reducer != "mean" {
+		return scatter(start, axis, index, data, reducer, true)
+	}
+	sizes := degrees(start, axis, index)
+	if c.has("initial") {
+		sizes = sizes.Compute(flow.Max, c.Integer(1))
+	}
+	return scatter(start, axis, index, data, "sum", true).Over(sizes)
+}

@@ -1,0 +1,215 @@
+package aten
+
+import (
+	"math"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// This file has the views of a part of an axis, and the ops that join tensors.
+
+func stretch(axis int, start, length tensor.Size) alias {
+	end := start.Plus(length)
+	return alias{
+		view: func(n *node) *node { return n.Slice(axis, start, length) },
+		replace: func(whole, part *node) *node {
+			return tensor.Concat(axis, whole.Slice(axis, nil, start), part, whole.Slice(axis, end, whole.Dims[axis].Minus(end)))
+		},
+	}
+}
+
+func single(axis int, place tensor.Size) alias {
+	return alias{
+		view: func(n *node) *node { return n.Select(axis, place) },
+		replace: func(whole, part *node) *node {
+			return stretch(axis, place, tensor.One).replace(whole, part.Unsqueeze(axis))
+		},
+	}
+}
+
+// fromEnd counts a negative place from the end.
+func (c *call) fromEnd(place, length tensor.Size) tensor.Size {
+	return place.Plus(c.Combine(flow.Less, place, nil).Times(length))
+}
+
+func (c *call) selection() alias {
+	axis := c.dim(c.self(), 0)
+	return single(axis, c.fromEnd(c.size("index"), c.self().Dims[axis]))
+}
+
+func (c *call) slice() alias {
+	const open = math.MaxInt / 4
+	axis, step := c.dim(c.self(), 0), c.intOr("step", 1)
+	if step < 1 || step > open {
+		tensor.Fail("its step is %d", step)
+	}
+	whole := c.self().Dims[axis]
+	bound := func(name string, otherwise int) tensor.Size {
+		place := c.sizeOr(name, otherwise)
+		switch n, _ := place.Constant(); {
+		case n >= open:
+			return whole
+		case n <= -open:
+			return nil
+		}
+		return c.Combine(flow.Min, c.Combine(flow.Max, c.fromEnd(place, whole), nil), whole)
+	}
+	start := bound("start", 0)
+	length := c.Combine(flow.Max, bound("end", open).Minus(start), nil)
+	if step == 1 {
+		return stretch(axis, start, length)
+	}
+	length = c.Combine(flow.Quotient, length.Plus(tensor.Fixed(step-1)), tensor.Fixed(step))
+	return alias{view: func(n *node) *node { return n.Step(axis, start, length, step) }}
+}
+
+// overwrite returns self with src in a view of it.
+func (c *call) overwrite(a alias) *node {
+	whole := &variable{node: c.self()}
+	part := &variable{base: whole, alias: a}
+	part.write(c.promoted(c.tensor("src")).Broadcast(part.read().Dims...))
+	return whole.node
+}
+
+// split takes the number of parts from the graph.
+func split(c *call) *node {
+	axis := c.dim(c.self(), 0)
+	whole := c.self().Dims[axis]
+	var lengths []tensor.Size
+	if c.has("chunks") {
+		lengths = []tensor.Size{c.Combine(flow.Quotient, whole.Plus(c.size("chunks")).Minus(tensor.One), c.size("chunks"))}
+	} else {
+		lengths = c.sizes(c.given("split_size", "split_sizes"))
+	}
+	var start tensor.Size
+	for i := 0; i < len(c.outputs) && len(lengths) > 0; i++ {
+		length := lengths[min(i, len(lengths)-1)]
+		if i == len(c.outputs)-1 {
+			atMost(c.Length(whole.Minus(start)), c.Length(length)).Check("a tensor splits into more parts than it was exported with")
+			length = whole.Minus(start)
+		}
+		c.scattered(stretch(axis, start, length))
+		start = start.Plus(length)
+	}
+	return nil
+}
+
+// splitAt takes the places to cut at, or a number of parts of nearly equal length.
+func splitAt(c *call) *node {
+	axis := c.dim(c.self(), 0)
+	whole, parts := c.self().Dims[axis], tensor.Fixed(len(c.outputs))
+	var start tensor.Size
+	for i := range c.outputs {
+		end := whole
+		if c.has("sections") {
+			end = start.Plus(c.Combine(flow.Quotient, whole.Plus(parts).Minus(tensor.Fixed(i+1)), parts))
+		} else if places := c.sizes("indices"); i < len(places) {
+			end = c.Combine(flow.Min, c.fromEnd(places[i], whole), whole)
+		}
+		c.scattered(stretch(axis, start, c.Combine(flow.Max, end.Minus(start), nil)))
+		start = end
+	}
+	return nil
+}
+
+func joins() family {
+	// joined reshapes each part, and joins them along the axis that the first one leads to.
+	joined := func(shape func(*call, *node) (part *node, axis int)) lowering {
+		return func(c *call) *node {
+			parts, axis := c.tensors("tensors"), 0
+			if len(parts) == 0 {
+				tensor.Fail("it joins nothing")
+			}
+			// An empty vector goes with any shape.
+			if rest := slices.DeleteFunc(slices.Clone(parts), func(n *node) bool { return n.Rank() == 1 && n.Rows() == nil }); len(rest) > 0 {
+				parts = rest
+			}
+			hasFloats := slices.ContainsFunc(parts, func(n *node) bool { return !n.IsInteger })
+			for i, part := range slices.Backward(parts) {
+				if hasFloats {
+					part = part.ToFloat()
+				}
+				parts[i], axis = shape(c, c.promoted(part))
+			}
+			return tensor.Concat(axis, parts...)
+		}
+	}
+	return family{
+		"cat concat concatenate: tensors dim": joined(func(c *call, n *node) (*node, int) { return n, c.dim(n, 0) }),
+		"stack: tensors dim": joined(func(c *call, n *node) (*node, int) {
+			axis := wrap(c.intOr("dim", 0), n.Rank()+1)
+			return n.Unsqueeze(axis), axis
+		}),
+		"hstack: tensors": joined(func(_ *call, n *node) (*node, int) { return atLeast1D(n), min(atLeast1D(n).Rank()-1, 1) }),
+		"vstack row_stack: tensors": joined(func(_ *call, n *node) (*node, int) {
+			return n.Broadcast(tensor.CommonShape(n, n.Filled(0, tensor.One, tensor.One))...), 0
+		}),
+		"column_stack: tensors": joined(func(_ *call, n *node) (*node, int) {
+			if n.Rank() < 2 {
+				n = n.Flat().Unsqueeze(1)
+			}
+			return n, 1
+		}),
+		"repeat: self repeats":                     repeat,
+		"tile: self dims":                          repeat,
+		"pad constant_pad_nd: self pad mode value": pad,
+		"flip: self dims": func(c *call) *node {
+			a := c.self()
+			for _, axis := range c.axes("dims", a.Rank()) {
+				a = a.Flip(axis)
+			}
+			return a
+		},
+		"roll: self shifts dims": roll,
+	}
+}
+
+func repeat(c *call) *node {
+	a, times := c.self(), c.sizes(c.given("repeats", "dims"))
+	for a.Rank() < len(times) {
+		a = a.Unsqueeze(0)
+	}
+	for i, n := range times {
+		a = repeatAxis(a, a.Rank()-len(times)+i, n, 0)
+	}
+	return a
+}
+
+// repeatAxis repeats a whole axis if inner is 0, and each of its elements if it is 1.
+func repeatAxis(a *node, axis int, times tensor.Size, inner int) *node {
+	if a.Dims[axis].IsOne() {
+		return a.Broadcast(a.With(axis, times)...)
+	}
+	repeated := a.Unsqueeze(axis + inner)
+	return repeated.Broadcast(repeated.With(axis+inner, times)...).Reshape(a.With(axis, a.Dims[axis].Times(times))...)
+}
+
+func pad(c *call) *node {
+	c.choice("mode", "constant")
+	a, widths, value := c.self(), c.sizes("pad"), c.tensorOr("value", 0)
+	if value = value.ToFloat(); a.IsInteger {
+		value = value.ToInteger()
+	}
+	for i := range len(widths) / 2 {
+		axis := wrap(-1-i, a.Rank())
+		before, after := c.Combine(flow.Max, widths[2*i], nil), c.Combine(flow.Max, widths[2*i+1], nil)
+		kept := a.Slice(axis, before.Minus(widths[2*i]), a.Dims[axis].Plus(widths[2*i]).Plus(widths[2*i+1]).Minus(before).Minus(after))
+		a = tensor.Concat(axis, value.Broadcast(a.With(axis, before)...), kept, value.Broadcast(a.With(axis, after)...))
+	}
+	return a
+}
+
+func roll(c *call) *node {
+	a, shifts, axes := c.self().Flat(), c.sizes("shifts"), []int{0}
+	if c.has("dims") && len(c.sizes("dims")) > 0 {
+		a, axes = c.self(), c.axes("dims", c.self().Rank())
+	}
+	for i, axis := range axes[:min(len(axes), len(shifts))] {
+		length := a.Dims[axis]
+		shift := c.Combine(flow.Remainder, shifts[i], c.Combine(flow.Max, length, tensor.One))
+		a = tensor.Concat(axis, a.Slice(axis, length.Minus(shift), shift), a.Slice(axis, nil, length.Minus(shift)))
+	}
+	return a.Reshape(c.self().Dims...)
+}

@@ -1,0 +1,119 @@
+package aten
+
+import (
+	"math"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// This file has the ops that slide a window along one axis.
+
+// window says which places of an axis each step of it takes.
+type window struct{ taps, stride, dilation int }
+
+// first returns the one number of a list.
+func (c *call) first(name string, otherwise int) int {
+	if !c.has(name) || len(c.sizes(name)) == 0 {
+		return otherwise
+	}
+	return few(c.sizes(name)[0])
+}
+
+func (w window) span() int { return w.dilation*(w.taps-1) + 1 }
+
+// slide puts the taps on a new last axis.
+func (w window) slide(a *node, axis int) *node {
+	if min(w.taps, w.stride, w.dilation) < 1 {
+		tensor.Fail("its window has %d taps, the stride %d and the dilation %d", w.taps, w.stride, w.dilation)
+	}
+	atMost(a.Integer(w.span()), a.Length(a.Dims[axis])).Check("a window is longer than its tensor")
+	steps := a.Combine(flow.Quotient, a.Dims[axis].Plus(tensor.Fixed(w.stride-w.span())), tensor.Fixed(w.stride))
+	taps := make([]*node, w.taps)
+	for i := range taps {
+		taps[i] = a.Step(axis, tensor.Fixed(i*w.dilation), steps, w.stride).Unsqueeze(a.Rank())
+	}
+	return tensor.Concat(a.Rank(), taps...)
+}
+
+func padded(a *node, before, after int, value float64) *node {
+	last := a.Rank() - 1
+	filler := func(length int) *node { return a.Number(value).Broadcast(a.With(last, tensor.Fixed(length))...) }
+	return tensor.Concat(last, filler(before), a.ToFloat(), filler(after))
+}
+
+func convolve(c *call) *node {
+	a, weight := ranked(c.self(), 2, 3), c.tensor("weight")
+	if c.flag("transposed") || weight.Rank() != 3 {
+		tensor.Fail("only a plain convolution along one axis is known")
+	}
+	w := window{few(weight.Dims[2]), c.first("stride", 1), c.first("dilation", 1)}
+	var before, after int
+	if c.arguments["padding"].String == nil {
+		before, after = c.first("padding", 0), c.first("padding", 0)
+	} else if c.choice("padding", "valid", "same") == "same" {
+		before, after = (w.span()-1)/2, w.span()/2
+	}
+	batch, groups := tensor.Count(a.Dims[:a.Rank()-2]), c.sizeOr("groups", 1)
+	windows := w.slide(padded(a, before, after, 0), a.Rank()-1)
+	steps := windows.Dims[a.Rank()-1]
+	kernels := weight.Reshape(groups, c.Combine(flow.Quotient, weight.Rows(), groups), weight.Dims[1], weight.Dims[2])
+	sums := einsum("bgist,goit->bgos", []*node{windows.Reshape(batch, groups, weight.Dims[1], steps, weight.Dims[2]), kernels})
+	return sums.Reshape(append(slices.Clip(a.Dims[:a.Rank()-2]), weight.Rows(), steps)...).Plus(c.tensorOr("bias", 0).Flat().Unsqueeze(1))
+}
+
+// pooled returns the windows of a pooling, with the given value in the padding.
+func (c *call) pooled(a *node, padding float64) *node {
+	if c.flag("ceil_mode") {
+		tensor.Fail("its ceil_mode is not known")
+	}
+	taps := c.first("kernel_size", 0)
+	w := window{taps, c.first("stride", taps), c.first("dilation", 1)}
+	return w.slide(padded(ranked(a, 2, 3), c.first("padding", 0), c.first("padding", 0), padding), a.Rank()-1)
+}
+
+// withoutLast drops a last axis of length 1.
+func withoutLast(a *node) *node { return a.Reshape(a.Dims[:a.Rank()-1]...) }
+
+func windows() family {
+	return family{
+		"conv1d convolution: input weight bias stride padding dilation transposed output_padding groups": convolve,
+		"unfold: self dimension size step": func(c *call) *node {
+			axis, w := wrap(c.intOr("dimension", 0), c.self().Rank()), window{few(c.size("size")), few(c.size("step")), 1}
+			return c.alias(alias{view: func(n *node) *node { return w.slide(n, axis) }})
+		},
+		"max_pool1d: self kernel_size stride padding dilation ceil_mode": func(c *call) *node {
+			value, _ := winner(c.pooled(c.self(), math.Inf(-1)), flow.Max, c.self().Rank())
+			return withoutLast(value)
+		},
+		"avg_pool1d: self kernel_size stride padding ceil_mode count_include_pad": func(c *call) *node {
+			a := c.self()
+			counted := c.pooled(a.Filled(1, a.Dims...), float64(c.intOr("count_include_pad", 1)))
+			return withoutLast(c.pooled(a, 0).Sum(a.Rank()).Over(counted.Sum(a.Rank())))
+		},
+		"adaptive_avg_pool1d: self output_size": func(c *call) *node {
+			a, parts := ranked(c.self(), 2, 3), tensor.Fixed(c.first("output_size", 1))
+			last := a.Rank() - 1
+			each := c.Combine(flow.Quotient, a.Dims[last], parts)
+			equal(c.Length(each.Times(parts)), c.Length(a.Dims[last])).Check("adaptive pooling is known only for parts of equal length")
+			return withoutLast(mean(a.Reshape(a.With(last, parts, each)...), []int{last + 1}))
+		},
+		"diff: self n dim": func(c *call) *node {
+			a, axis := c.self(), c.dim(c.self(), -1)
+			for range few(c.sizeOr("n", 1)) {
+				length := c.Combine(flow.Max, a.Dims[axis].Minus(tensor.One), nil)
+				a = a.Slice(axis, a.Dims[axis].Minus(length), length).Minus(a.Slice(axis, nil, length))
+			}
+			return a
+		},
+		"cumprod: self dim": func(c *call) *node {
+			a, axis := c.promoted(c.self()), c.dim(c.self(), 0)
+			products := []*node{a.Slice(axis, nil, tensor.Fixed(min(few(a.Dims[axis]), 1)))}
+			for i := 1; i < few(a.Dims[axis]); i++ {
+				products = append(products, products[i-1].Times(a.Slice(axis, tensor.Fixed(i), tensor.One)))
+			}
+			return tensor.Concat(axis, products...)
+		},
+	}
+}

@@ -1,0 +1,64 @@
+package model_test
+
+import (
+	"testing"
+
+	"github.com/edgewise/edgewise/autodiff"
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/nn"
+	"github.com/edgewise/edgewise/shape"
+)
+
+func TestAModelInAProgramHasPyTorchsGradients(t *testing.T) {
+	eachExported(t, func(t *testing.T, m *model.Model, path string) {
+		r := record(path, "graph.")
+		if r.grads["x"] == nil {
+			return
+		}
+		x, gradX := r.inputs["x"], expect.Must(ndarray.ZerosLike(r.inputs["x"]))
+		delete(r.inputs, "x")
+		args := []autodiff.Arg{autodiff.ArrayArg(x).Duplicated(gradX)}
+		p, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
+			return m.Apply(s, append(r.arrays(), model.Value("x", s.Arg(0)))...)
+		}, autodiff.Reverse, args)
+		if err != nil && m.Outputs()[0].Dims[0] < 0 && len(m.Outputs()[0].Dims) == 1 {
+			expect.Error(t, err, "depends on its data")
+			return
+		}
+		s := expect.Must(p, err).NewSession()
+		near(t, "out", expect.Must(s.Run(t.Context(), args...)), r.out, 1)
+		expect.NoError(t, s.Pullback(t.Context(), r.out))
+		for name, want := range r.grads {
+			got := gradX
+			if name != "x" {
+				got = s.Grad(m.Store().Tensor(name))
+			}
+			near(t, name, got, want, r.gradientScale())
+		}
+	})
+}
+
+func TestAnOptimiserTrainsAModelOnGraphsOfAnySize(t *testing.T) {
+	m := load("cases/ranker")
+	loss := func(s *autodiff.Scope) autodiff.Value {
+		out := m.Apply(s, model.Value("x", s.Arg(0)), model.GraphValue("edge_index", s.Graph(1)))
+		return out.Mul(out).Mean(0).Mean(0)
+	}
+	bounds := []autodiff.Arg{
+		autodiff.BoundedArray(ndarray.F32, shape.UpTo(9), shape.Fixed(8)), autodiff.BoundedGraph(shape.UpTo(9), shape.UpTo(9), shape.UpTo(5)),
+	}
+	s := expect.Must(autodiff.Prepare(loss, autodiff.Reverse, bounds)).NewSession()
+	optimiser := expect.Must(nn.NewSGD(m.Store(), nn.SGDConfig{Rate: 0.05}))
+	var value *ndarray.Array
+	for step := range 60 {
+		nodes := 2 + step%5
+		g := expect.Must(graph.New(nodes, []int{0, 1}, []int{1, 0}))
+		value = expect.Must(s.Gradient(t.Context(), autodiff.ArrayArg(ones(nodes, 8)), autodiff.GraphArg(g)))
+		expect.NoError(t, optimiser.Step(s))
+	}
+	wantValues(t, value, 0)
+	wantValues(t, expect.Must(m.Run(t.Context(), model.Array("x", ones(1, 8)), model.Graph("edge_index", new(graph.Graph)))), 0, 0)
+}

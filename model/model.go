@@ -1,0 +1,226 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/tensorfile"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/torch/aten"
+	"github.com/edgewise/edgewise/internal/torch/opened"
+	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/nn"
+)
+
+// Model is a compiled model with its weights. It is safe to share between goroutines, while those do not change.
+type Model struct {
+	*compiled
+	threads int
+}
+
+type compiled struct {
+	graph   *aten.Model
+	forward *fuse.Compiled
+	store   *nn.Store
+	// weights has an array for each of the graph's.
+	weights []*ndarray.Array
+	idle    flow.Pool[*pass]
+
+	// lock guards the graph's builder, and the programs that are compiled on first use.
+	lock      sync.Mutex
+	gradients map[string]*gradient
+}
+
+var errNoModel = fault.New("model: the model is nil, or not from Load")
+
+func (m *Model) valid() bool { return m != nil && m.compiled != nil }
+
+// Load is [LoadFrom] for a path, with the default limits.
+func Load(path string) (*Model, error) {
+	file, err := formats.Open(path, formats.Options{})
+	if err != nil {
+		return nil, err
+	}
+	m, err := LoadFrom(file)
+	return m, errors.Join(err, file.Close())
+}
+
+// LoadFrom compiles a file of torch.export.save, which may be closed afterwards. It runs no code from the file.
+// If the model has ops or attributes that are not known, the error lists them all.
+func LoadFrom(file *formats.File) (*Model, error) {
+	if file.Format() == 0 {
+		return nil, fault.New("model: the file is nil, or not open")
+	}
+	name, tensors := opened.Tensors(file)
+	c, err := compile(tensors)
+	if err != nil {
+		return nil, fault.Errorf("%s: %w", name, err)
+	}
+	return &Model{compiled: c}, nil
+}
+
+func compile(tensors *tensorfile.File) (c *compiled, err error) {
+	c = &compiled{gradients: map[string]*gradient{}}
+	if c.graph, err = aten.Lower(tensors); err != nil {
+		return nil, err
+	}
+	if c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library); err != nil {
+		return nil, err
+	}
+	c.store = nn.NewStore(ndarray.DType(c.graph.Type), 0)
+	for i, w := range c.graph.Weights {
+		first := slices.IndexFunc(c.graph.Weights, func(other aten.Weight) bool { return other.Node == w.Node })
+		var a *ndarray.Array
+		if first < i {
+			a = c.weights[first]
+		} else if a, err = c.readWeight(w); err != nil {
+			return nil, fmt.Errorf("%s: %w", w.Node.Text, err)
+		}
+		if c.weights = append(c.weights, a); w.IsInStateDict {
+			c.store.Add(w.Name, a, w.IsParameter && first == i)
+		}
+	}
+	return c, c.store.Err()
+}
+
+func (c *compiled) readWeight(w aten.Weight) (*ndarray.Array, error) {
+	switch c.typeOf(w.Port) {
+	case ndarray.F32:
+		return read[float32](w.Tensor)
+	case ndarray.F64:
+		return read[float64](w.Tensor)
+	default:
+		return read[int64](w.Tensor)
+	}
+}
+
+func read[T float32 | float64 | int64](t *tensorfile.Tensor) (*ndarray.Array, error) {
+	values, err := tensorfile.Values[T](t)
+	if err != nil {
+		return nil, err
+	}
+	flat, err := ndarray.From(values, len(values))
+	if err != nil {
+		return nil, err
+	}
+	return flat.Reshape(t.Dims...)
+}
+
+func (c *compiled) typeOf(p aten.Port) ndarray.DType {
+	if p.Node.IsInteger {
+		return ndarray.I64
+	}
+	return ndarray.DType(c.graph.Type)
+}
+
+// Store returns the weights, under the names of PyTorch's state dict. The model reads them in each run,
+// so it follows an optimiser, and [nn.Store.Load] gives it retrained ones.
+func (m *Model) Store() *nn.Store {
+	if !m.valid() {
+		return nil
+	}
+	return m.store
+}
+
+// WithThreads returns the same model, for runs on up to n threads. The default, 0, is all cores. It changes no bits.
+func (m *Model) WithThreads(n int) *Model {
+	if !m.valid() {
+		return nil
+	}
+	return &Model{m.compiled, n}
+}
+
+// Run returns the model's first output, in a new array.
+func (m *Model) Run(ctx context.Context, inputs ...Input) (*ndarray.Array, error) {
+	if !m.valid() {
+		return nil, errNoModel
+	}
+	var first *topology.Graph
+	for _, in := range slices.Backward(inputs) {
+		if in.graph != nil {
+			first = (*topology.Graph)(in.graph)
+		}
+	}
+	p, isIdle := m.idle.Take(first)
+	if !isIdle {
+		p = &pass{compiled: m.compiled, program: m.forward}
+	}
+	defer m.idle.Put(p)
+	if err := p.run(ctx, m.threads, inputs, nil); err != nil {
+		return nil, err
+	}
+	return p.outputs[0].Convert(p.outputs[0].DType())
+}
+
+// A Port describes an input or an output.
+type Port struct {
+	Name string
+	// DType is the one that the model computes in: f32 or f64 for floats, and i64 for integers and truth values.
+	DType ndarray.DType
+	// Dims has -1 for an axis whose length may vary.
+	Dims []int
+}
+
+// Inputs lists the model's arguments, in their order.
+func (m *Model) Inputs() []Port {
+	if !m.valid() {
+		return nil
+	}
+	return m.describe(m.graph.Arguments)
+}
+
+// Outputs lists its results. They are called out, or out0, out1 and so on, or by their keys in a dictionary.
+func (m *Model) Outputs() []Port {
+	if !m.valid() {
+		return nil
+	}
+	return m.describe(m.graph.Results)
+}
+
+func (c *compiled) describe(ports []aten.Port) (described []Port) {
+	for _, p := range ports {
+		described = append(described, Port{p.Name, c.typeOf(p), p.Dims()})
+	}
+	return described
+}
+
+// String describes the inputs and outputs, the stages of each sweep, and what they store. Its wording may change.
+func (m *Model) String() string {
+	if !m.valid() {
+		return "no model"
+	}
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	var text strings.Builder
+	for i, p := range slices.Concat(m.graph.Arguments, m.graph.Results) {
+		kind := "input"
+		if i >= len(m.graph.Arguments) {
+			kind = "output"
+		}
+		fmt.Fprintf(&text, "%s %s: %v%s\n", kind, aten.Printable(p.Name), m.typeOf(p), m.forward.Shape(p.Node.Dims))
+	}
+	numbers := 0
+	for _, i := range m.parameters() {
+		numbers += m.weights[i].Size()
+	}
+	fmt.Fprintf(&text, "parameters: %d numbers in %d tensors\n\n%s", numbers, len(m.parameters()), m.forward.Describe())
+	return text.String()
+}
+
+// parameters returns the places of the distinct ones among the weights.
+func (c *compiled) parameters() (places []int) {
+	for i, w := range c.graph.Weights {
+		if w.IsParameter && slices.Index(c.weights, c.weights[i]) == i {
+			places = append(places, i)
+		}
+	}
+	return places
+}

@@ -1,0 +1,124 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
+	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// pass runs the forward program, or one for gradients.
+type pass struct {
+	*compiled
+	program *fuse.Compiled
+	runner  *flow.Runner
+	// outputs are views of the runner's memory.
+	outputs []*ndarray.Array
+}
+
+// extra is an array for an input of the program, in the place of any weight.
+type extra struct {
+	input int
+	array *ndarray.Array
+}
+
+// Holds implements flow.Holder.
+func (p *pass) Holds(g *topology.Graph) bool { return p.runner != nil && p.runner.Holds(g) }
+
+func (p *pass) run(ctx context.Context, threads int, inputs []Input, extras []extra) error {
+	if err := p.try(ctx, threads, inputs, extras); err != nil {
+		return fault.Errorf("model: %w", err)
+	}
+	for i, out := range p.program.Outputs {
+		base, dims := p.runner.Output(i)
+		t := p.program.Type
+		if p.program.Arrays[out].IsInteger {
+			t = dtype.I64
+		}
+		if i == len(p.outputs) {
+			p.outputs = append(p.outputs, nil)
+		}
+		// Arrays are immutable to their users, so one that has changed gets a new header.
+		if old := (*strided.Array)(p.outputs[i]); old == nil || old.Base() != base || !slices.Equal(old.Dims(), dims) {
+			p.outputs[i] = (*ndarray.Array)(strided.Wrap(base, t, dims).Frozen())
+		}
+	}
+	return nil
+}
+
+func (p *pass) try(ctx context.Context, threads int, inputs []Input, extras []extra) (err error) {
+	defer mapped.Arm().Catch(&err)
+	if p.runner == nil {
+		runner, err := engine.NewRunner(p.program.Program)
+		if err != nil {
+			return err
+		}
+		p.runner = runner
+	}
+	defer p.runner.Release()
+	for i := 0; i < len(p.weights) && err == nil; i++ {
+		err = p.set(p.graph.Weights[i].Node.Axis, p.weights[i])
+	}
+	for i := 0; i < len(extras) && err == nil; i++ {
+		err = p.set(extras[i].input, extras[i].array)
+	}
+	for i := 0; i < len(inputs) && err == nil; i++ {
+		err = p.setArgument(inputs[:i+1])
+	}
+	if err != nil {
+		return err
+	}
+	return p.runner.Run(ctx, threads)
+}
+
+// setArgument sets the last of some inputs.
+func (p *pass) setArgument(inputs []Input) error {
+	port, err := p.argument(inputs)
+	switch in := inputs[len(inputs)-1]; {
+	case err != nil:
+		return err
+	case in.value != nil || in.scopeGraph != nil:
+		return fmt.Errorf("%s belongs to a program of package autodiff, and so only Apply takes it", in.name)
+	case in.graph == nil:
+		return p.set(port.Node.Axis, in.array)
+	case !port.IsEdgeList():
+		return fmt.Errorf("%s is no edge list, so it cannot be a graph", in.name)
+	default:
+		p.runner.SetGraph(port.Node.Axis, (*topology.Graph)(in.graph).OrEmpty())
+		return nil
+	}
+}
+
+func (p *pass) set(input int, array *ndarray.Array) (err error) {
+	a, name, want := (*strided.Array)(array), p.program.Inputs[input].Name, p.program.Type
+	if !a.Valid() {
+		return fmt.Errorf("the input %s is nil", name)
+	}
+	if p.program.Arrays[input].IsInteger {
+		if want = dtype.I64; a.Type() == dtype.I32 {
+			want = dtype.I32
+		}
+	}
+	if a.Type().IsComplex() || a.Type().IsFloat() && !want.IsFloat() {
+		return fmt.Errorf("%s has the type %v, want %v", name, a.Type(), want)
+	}
+	// The run would overwrite an output of the one before while it still needs it.
+	isOwn := slices.ContainsFunc(p.outputs, func(out *ndarray.Array) bool { return strided.Overlap(a, (*strided.Array)(out)) })
+	if a.Type() != want || !a.ContiguousFrom(0) || isOwn {
+		if array, err = array.Convert(ndarray.DType(want)); err != nil {
+			return err
+		}
+		a = (*strided.Array)(array)
+	}
+	engine.SetInput(p.runner, input, a)
+	return nil
+}

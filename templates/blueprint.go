@@ -1,0 +1,183 @@
+package templates
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/program"
+)
+
+// This file writes a model's program as data.
+
+const blueprint = "model_blueprint"
+
+// programWriter gives each distinct size a variable.
+type programWriter struct {
+	modelWriter
+	sizes []flow.Size
+}
+
+type flowElement interface {
+	flow.Input | flow.Array | flow.Index | flow.Value | flow.View
+}
+
+// flowList is a slice with an element on each line.
+func flowList[T flowElement](kind string, all []T, code func(T) *jen.Statement) *jen.Statement {
+	return jen.Index().Add(fromFlow(kind)).CustomFunc(onePerLine, func(g *jen.Group) {
+		for _, item := range all {
+			g.Add(code(item))
+		}
+	})
+}
+
+func (m modelWriter) program() *jen.File {
+	f, w, p := newFile(), &programWriter{modelWriter: m}, &m.Compiled.Program
+	f.Var().Id(blueprint).Op("=").Add(fromKit("Blueprint")).Custom(onePerLine,
+		field("Program", jen.Op("&").Id("model_program")), field("Helpers", jen.Op("&").Id(messageHelpers)), field("Weights", w.weights()))
+	f.Line().Var().Id("model_program").Op("=").Add(fromFlow("Program")).Custom(onePerLine,
+		field("Type", typeName(p.Type)), field("Outputs", ints(p.Outputs)), field("Slots", jen.Lit(p.Slots)),
+		field("Inputs", flowList("Input", p.Inputs, func(in flow.Input) *jen.Statement {
+			return jen.Values(fields{field("Name", jen.Lit(in.Name))}.
+				with(in.IsSymbol, "IsSymbol", jen.True()).with(in.Dims != nil, "Dims", ints(in.Dims))...)
+		})),
+		field("Arrays", flowList("Array", p.Arrays, func(a flow.Array) *jen.Statement {
+			return jen.Values(fields{field("Slot", jen.Lit(a.Slot))}.with(a.IsInteger, "IsInteger", jen.True()).withSizes(w, "Dims", a.Dims)...)
+		})),
+		field("Indices", flowList("Index", p.Indices, func(i flow.Index) *jen.Statement {
+			return jen.Values(field("Entries", fromFlow("View").Add(w.view(i.Entries))), field("Origin", jen.Lit(i.Origin)))
+		})),
+		field("Steps", jen.Index().Add(fromFlow("Step")).CustomFunc(onePerLine, func(g *jen.Group) {
+			for i := range p.Steps {
+				g.Add(w.step(i))
+			}
+		})),
+		field("Kernels", variantLists(m.Variants)))
+	f.Line().Var().DefsFunc(func(g *jen.Group) {
+		for _, size := range w.sizes {
+			g.Add(w.size(size)).Op("=").Add(fromFlow("Size")).ValuesFunc(func(g *jen.Group) {
+				for _, t := range size {
+					g.Values(fields{field("Factor", jen.Lit(t.Factor))}.with(t.Of != nil, "Of", ints(t.Of))...)
+				}
+			})
+		}
+	})
+	return f
+}
+
+func (w *programWriter) weights() *jen.Statement {
+	return jen.Index().Add(fromKit("Weight")).CustomFunc(onePerLine, func(g *jen.Group) {
+		for _, weight := range w.DistinctWeights() {
+			var names []jen.Code
+			for _, tied := range w.Weights {
+				if tied.Node == weight.Node && tied.IsInStateDict {
+					names = append(names, jen.Lit(tied.Name))
+				}
+			}
+			g.Values(fields{field("Input", jen.Lit(weight.Node.Axis))}.with(names != nil, "Names", jen.Index().String().Values(names...))...)
+		}
+	})
+}
+
+// size names a constant after its value.
+func (w *programWriter) size(s flow.Size) *jen.Statement {
+	if s == nil {
+		return jen.Nil()
+	}
+	if !slices.ContainsFunc(w.sizes, s.Equal) {
+		w.sizes = append(w.sizes, s)
+	}
+	if len(s) == 1 && s[0].Of == nil && s[0].Factor > 0 {
+		return jen.Id(fmt.Sprint("size_", s[0].Factor))
+	}
+	return jen.Id(fmt.Sprint("size_open", slices.IndexFunc(w.sizes, s.Equal)))
+}
+
+func (f fields) withSize(w *programWriter, name string, s flow.Size) fields {
+	return f.with(s != nil, name, w.size(s))
+}
+
+func (f fields) withSizes(w *programWriter, name string, all []flow.Size) fields {
+	return f.with(all != nil, name, jen.Index().Add(fromFlow("Size")).ValuesFunc(func(g *jen.Group) {
+		for _, s := range all {
+			g.Add(w.size(s))
+		}
+	}))
+}
+
+func (f fields) withNumber(name string, x float64) fields {
+	switch {
+	case math.IsNaN(x):
+		return f.with(true, name, jen.Qual("math", "NaN").Call())
+	case math.IsInf(x, 0):
+		return f.with(true, name, jen.Qual("math", "Inf").Call(jen.Lit(int(math.Copysign(1, x)))))
+	}
+	return f.with(x != 0, name, jen.Lit(x))
+}
+
+func (w *programWriter) view(v flow.View) *jen.Statement {
+	return jen.Values(fields{field("Array", jen.Lit(v.Array))}.
+		withSize(w, "Offset", v.Offset).withSizes(w, "Dims", v.Dims).withSizes(w, "Strides", v.Strides)...)
+}
+
+func (w *programWriter) step(number int) *jen.Statement {
+	s := w.Compiled.Steps[number]
+	op := [...]string{
+		"RunSweep", "Constant", "Convert", "Concat", "Scan", "Sort", "Copy", "Iota", "Compute", "Take", "Fold", "Reduce", "Nonzero", "Check",
+	}[s.Op]
+	function := [...]string{
+		"Add", "Mul", "Min", "Max", "Sub", "Quotient", "Remainder", "Power", "Equal", "Less", "And", "Or", "Xor",
+	}[s.Function]
+	causes := jen.Id(fmt.Sprintf("%#b", uint64(s.Causes)))
+	if s.Causes == flow.Always {
+		causes = fromFlow("Always")
+	}
+	all := fields{field("Op", fromFlow(op)), field("Causes", causes)}.
+		with(s.Where != "", "Where", jen.Lit(s.Where)).with(s.Out != nil, "Out", ints(s.Out)).
+		with(s.Function != flow.Add, "Function", fromFlow(function)).withSize(w, "Size", s.Size).withNumber("Number", s.Number).
+		with(s.Text != "", "Text", jen.Lit(s.Text)).with(s.Flag, "Flag", jen.True()).with(s.In != nil, "In", flowList("View", s.In, w.view))
+	if s.Sweep != nil {
+		all = append(all, field("Sweep", w.sweep(s.Sweep, w.Compiled.Notes[number])))
+	}
+	return jen.Values(all...)
+}
+
+func (w *programWriter) sweep(s *flow.Sweep, notes []string) *jen.Statement {
+	stages := jen.Index().Add(fromFlow("Stage")).CustomFunc(onePerLine, func(g *jen.Group) {
+		for i, stage := range s.Stages {
+			g.Comment(notes[i]).Line().Add(w.stage(stage))
+		}
+	})
+	return jen.Op("&").Add(fromFlow("Sweep")).Custom(onePerLine, fields{}.withSize(w, "Rows", s.Rows).
+		with(s.Lengths != nil, "Lengths", ints(s.Lengths)).with(s.IsPlain, "IsPlain", jen.True()).
+		with(true, "Values", flowList("Value", s.Values, w.value)).with(true, "Stages", stages)...)
+}
+
+func (w *programWriter) value(v flow.Value) *jen.Statement {
+	place := [...]string{"Scratch", "Own", "Shared", "Picked", "Folded", "Table"}[v.Place]
+	return jen.Values(fields{field("Place", fromFlow(place))}.
+		with(v.Place == flow.Scratch, "Home", jen.Lit(v.Home)).with(v.Place != flow.Scratch, "Array", jen.Lit(v.Array)).
+		withSize(w, "Offset", v.Offset).withSize(w, "Stride", v.Stride).withSize(w, "Width", v.Width).withSize(w, "Height", v.Height).
+		with(v.Place >= flow.Picked, "Index", jen.Lit(v.Index)).with(v.Wraps, "Wraps", jen.True())...)
+}
+
+func (w *programWriter) stage(s flow.Stage) *jen.Statement {
+	op := map[program.Op]string{
+		program.Map: "Map", program.Fold: "Fold", program.Flat: "Flat", program.Accumulate: "Accumulate", program.Total: "Total",
+		program.Product: "Product", program.BackProduct: "BackProduct", program.Outer: "Outer",
+	}[s.Op]
+	use := func(u flow.Use) *jen.Statement {
+		return jen.Values(fields{field("Value", jen.Lit(u.Value))}.withSize(w, "Offset", u.Offset).withSizes(w, "Strides", u.Strides)...)
+	}
+	return jen.Values(fields{field("Op", jen.Qual(programPath, op))}.
+		with(s.Op < program.Product, "Kernel", jen.Lit(s.Kernel)).withSizes(w, "Dims", s.Dims).withNumber("Fill", s.Fill).
+		with(true, "Out", fromFlow("Use").Add(use(s.Out))).
+		with(true, "In", jen.Index().Add(fromFlow("Use")).CustomFunc(onePerLine, func(g *jen.Group) {
+			for _, in := range s.In {
+				g.Add(use(in))
+			}
+		}))...)
+}
