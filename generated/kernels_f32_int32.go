@@ -3,18 +3,30 @@
 package generated
 
 import (
-	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"math"
 )
 
 // out[i] = sum of a[i], over each row's edges.
 func sum_copy_lhs_vv_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0 := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			a1 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+1), n)
+			a2 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+2), n)
+			a3 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+3), n)
+			for i := range n {
+				out[i] = out[i] + a0[i] + a1[i] + a2[i] + a3[i]
+			}
+		}
+		for ; p < int(end); p++ {
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			for i := range out {
 				out[i] += a[i]
 			}
@@ -26,12 +38,23 @@ func sum_copy_lhs_vv_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i], over each row's edges.
 func sum_copy_lhs_vv_s_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], p, args.Length)
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0 := abi.Row[float32](in0, p, n)
+			a1 := abi.Row[float32](in0, p+1, n)
+			a2 := abi.Row[float32](in0, p+2, n)
+			a3 := abi.Row[float32](in0, p+3, n)
+			for i := range n {
+				out[i] = out[i] + a0[i] + a1[i] + a2[i] + a3[i]
+			}
+		}
+		for ; p < int(end); p++ {
+			a := abi.Row[float32](in0, p, n)
 			for i := range out {
 				out[i] += a[i]
 			}
@@ -43,12 +66,23 @@ func sum_copy_lhs_vv_s_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i], over each row's edges.
 func max_copy_lhs_vv_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0 := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			a1 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+1), n)
+			a2 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+2), n)
+			a3 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+3), n)
+			for i := range n {
+				out[i] = abi.Greatest(abi.Greatest(abi.Greatest(abi.Greatest(out[i], a0[i]), a1[i]), a2[i]), a3[i])
+			}
+		}
+		for ; p < int(end); p++ {
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i])
 			}
@@ -59,15 +93,16 @@ func max_copy_lhs_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a[i], over each row's edges.
 func argmax_copy_lhs_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0 := args.Length, args.Out[0], args.Out[1], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			for i := range out {
 				t0 := !(a[i] <= out[i]) && out[i] == out[i]
 				out[i], aux[i] = abi.Select(t0, a[i], out[i]), abi.Select(t0, rank, aux[i])
@@ -79,12 +114,23 @@ func argmax_copy_lhs_vv_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i], over each row's edges.
 func max_copy_lhs_vv_s_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], p, args.Length)
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0 := abi.Row[float32](in0, p, n)
+			a1 := abi.Row[float32](in0, p+1, n)
+			a2 := abi.Row[float32](in0, p+2, n)
+			a3 := abi.Row[float32](in0, p+3, n)
+			for i := range n {
+				out[i] = abi.Greatest(abi.Greatest(abi.Greatest(abi.Greatest(out[i], a0[i]), a1[i]), a2[i]), a3[i])
+			}
+		}
+		for ; p < int(end); p++ {
+			a := abi.Row[float32](in0, p, n)
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i])
 			}
@@ -95,12 +141,23 @@ func max_copy_lhs_vv_s_f32_int32(args *abi.Args) {
 
 // out[i] = min of a[i], over each row's edges.
 func min_copy_lhs_vv_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0 := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			a1 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+1), n)
+			a2 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+2), n)
+			a3 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+3), n)
+			for i := range n {
+				out[i] = abi.Least(abi.Least(abi.Least(abi.Least(out[i], a0[i]), a1[i]), a2[i]), a3[i])
+			}
+		}
+		for ; p < int(end); p++ {
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			for i := range out {
 				out[i] = abi.Least(out[i], a[i])
 			}
@@ -111,15 +168,16 @@ func min_copy_lhs_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a[i], over each row's edges.
 func argmin_copy_lhs_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0 := args.Length, args.Out[0], args.Out[1], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			for i := range out {
 				t0 := !(out[i] <= a[i]) && out[i] == out[i]
 				out[i], aux[i] = abi.Select(t0, a[i], out[i]), abi.Select(t0, rank, aux[i])
@@ -131,12 +189,13 @@ func argmin_copy_lhs_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a[i], over each row's edges.
 func prod_copy_lhs_vv_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			for i := range out {
 				out[i] *= a[i]
 			}
@@ -147,14 +206,15 @@ func prod_copy_lhs_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a[i], over each row's edges.
 func prodothers_copy_lhs_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0 := args.Length, args.Out[0], args.Out[1], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			for i := range out {
 				out[i], aux[i] = out[i]*a[i], abi.Select(a[i] == 0, out[i], aux[i]*a[i])
 			}
@@ -165,9 +225,10 @@ func prodothers_copy_lhs_vv_f32_int32(args *abi.Args) {
 
 // out[i] = a[i], for each edge.
 func map_copy_lhs_vv_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 		for i := range out {
 			out[i] = a[i]
 		}
@@ -176,13 +237,14 @@ func map_copy_lhs_vv_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] + b[i], over each row's edges.
 func sum_add_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] += a[i] + b[i]
 			}
@@ -194,13 +256,14 @@ func sum_add_vv_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] + b, over each row's edges.
 func sum_add_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] += a[i] + b
 			}
@@ -212,13 +275,14 @@ func sum_add_vs_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i] + b[i], over each row's edges.
 func max_add_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i]+b[i])
 			}
@@ -229,16 +293,17 @@ func max_add_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a[i] + b[i], over each row's edges.
 func argmax_add_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] + b[i]
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -251,13 +316,14 @@ func argmax_add_vv_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i] + b, over each row's edges.
 func max_add_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i]+b)
 			}
@@ -268,16 +334,17 @@ func max_add_vs_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a[i] + b, over each row's edges.
 func argmax_add_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] + b
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -290,13 +357,14 @@ func argmax_add_vs_f32_int32(args *abi.Args) {
 
 // out[i] = min of a[i] + b[i], over each row's edges.
 func min_add_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Least(out[i], a[i]+b[i])
 			}
@@ -307,16 +375,17 @@ func min_add_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a[i] + b[i], over each row's edges.
 func argmin_add_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] + b[i]
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -329,13 +398,14 @@ func argmin_add_vv_f32_int32(args *abi.Args) {
 
 // out[i] = min of a[i] + b, over each row's edges.
 func min_add_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] = abi.Least(out[i], a[i]+b)
 			}
@@ -346,16 +416,17 @@ func min_add_vs_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a[i] + b, over each row's edges.
 func argmin_add_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] + b
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -368,13 +439,14 @@ func argmin_add_vs_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a[i] + b[i], over each row's edges.
 func prod_add_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] *= a[i] + b[i]
 			}
@@ -385,15 +457,16 @@ func prod_add_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a[i] + b[i], over each row's edges.
 func prodothers_add_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] + b[i]
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -405,13 +478,14 @@ func prodothers_add_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a[i] + b, over each row's edges.
 func prod_add_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] *= a[i] + b
 			}
@@ -422,15 +496,16 @@ func prod_add_vs_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a[i] + b, over each row's edges.
 func prodothers_add_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] + b
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -442,10 +517,11 @@ func prodothers_add_vs_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] + b[i], for each edge.
 func map_add_vv_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		for i := range out {
 			out[i] = a[i] + b[i]
 		}
@@ -454,10 +530,11 @@ func map_add_vv_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] + b, for each edge.
 func map_add_vs_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 		for i := range out {
 			out[i] = a[i] + b
 		}
@@ -466,13 +543,14 @@ func map_add_vs_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] - b[i], over each row's edges.
 func sum_sub_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] += a[i] - b[i]
 			}
@@ -484,13 +562,14 @@ func sum_sub_vv_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] - b, over each row's edges.
 func sum_sub_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] += a[i] - b
 			}
@@ -502,13 +581,14 @@ func sum_sub_vs_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a - b[i], over each row's edges.
 func sum_sub_sv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] += a - b[i]
 			}
@@ -520,13 +600,14 @@ func sum_sub_sv_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i] - b[i], over each row's edges.
 func max_sub_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i]-b[i])
 			}
@@ -537,16 +618,17 @@ func max_sub_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a[i] - b[i], over each row's edges.
 func argmax_sub_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] - b[i]
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -559,13 +641,14 @@ func argmax_sub_vv_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i] - b, over each row's edges.
 func max_sub_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i]-b)
 			}
@@ -576,16 +659,17 @@ func max_sub_vs_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a[i] - b, over each row's edges.
 func argmax_sub_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] - b
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -598,13 +682,14 @@ func argmax_sub_vs_f32_int32(args *abi.Args) {
 
 // out[i] = max of a - b[i], over each row's edges.
 func max_sub_sv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a-b[i])
 			}
@@ -615,16 +700,17 @@ func max_sub_sv_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a - b[i], over each row's edges.
 func argmax_sub_sv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a - b[i]
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -637,13 +723,14 @@ func argmax_sub_sv_f32_int32(args *abi.Args) {
 
 // out[i] = min of a[i] - b[i], over each row's edges.
 func min_sub_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Least(out[i], a[i]-b[i])
 			}
@@ -654,16 +741,17 @@ func min_sub_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a[i] - b[i], over each row's edges.
 func argmin_sub_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] - b[i]
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -676,13 +764,14 @@ func argmin_sub_vv_f32_int32(args *abi.Args) {
 
 // out[i] = min of a[i] - b, over each row's edges.
 func min_sub_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] = abi.Least(out[i], a[i]-b)
 			}
@@ -693,16 +782,17 @@ func min_sub_vs_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a[i] - b, over each row's edges.
 func argmin_sub_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] - b
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -715,13 +805,14 @@ func argmin_sub_vs_f32_int32(args *abi.Args) {
 
 // out[i] = min of a - b[i], over each row's edges.
 func min_sub_sv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Least(out[i], a-b[i])
 			}
@@ -732,16 +823,17 @@ func min_sub_sv_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a - b[i], over each row's edges.
 func argmin_sub_sv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a - b[i]
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -754,13 +846,14 @@ func argmin_sub_sv_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a[i] - b[i], over each row's edges.
 func prod_sub_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] *= a[i] - b[i]
 			}
@@ -771,15 +864,16 @@ func prod_sub_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a[i] - b[i], over each row's edges.
 func prodothers_sub_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] - b[i]
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -791,13 +885,14 @@ func prodothers_sub_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a[i] - b, over each row's edges.
 func prod_sub_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] *= a[i] - b
 			}
@@ -808,15 +903,16 @@ func prod_sub_vs_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a[i] - b, over each row's edges.
 func prodothers_sub_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] - b
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -828,13 +924,14 @@ func prodothers_sub_vs_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a - b[i], over each row's edges.
 func prod_sub_sv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] *= a - b[i]
 			}
@@ -845,15 +942,16 @@ func prod_sub_sv_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a - b[i], over each row's edges.
 func prodothers_sub_sv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a - b[i]
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -865,10 +963,11 @@ func prodothers_sub_sv_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] - b[i], for each edge.
 func map_sub_vv_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		for i := range out {
 			out[i] = a[i] - b[i]
 		}
@@ -877,10 +976,11 @@ func map_sub_vv_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] - b, for each edge.
 func map_sub_vs_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 		for i := range out {
 			out[i] = a[i] - b
 		}
@@ -889,10 +989,11 @@ func map_sub_vs_f32_int32(args *abi.Args) {
 
 // out[i] = a - b[i], for each edge.
 func map_sub_sv_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		for i := range out {
 			out[i] = a - b[i]
 		}
@@ -901,13 +1002,14 @@ func map_sub_sv_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * b[i], over each row's edges.
 func sum_mul_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] += a[i] * b[i]
 			}
@@ -919,13 +1021,24 @@ func sum_mul_vv_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * b, over each row's edges.
 func sum_mul_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0, b0 := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n), abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			a1, b1 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+1), n), abi.At[float32](in1, abi.Lookup[int32](in1, p+1))
+			a2, b2 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+2), n), abi.At[float32](in1, abi.Lookup[int32](in1, p+2))
+			a3, b3 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+3), n), abi.At[float32](in1, abi.Lookup[int32](in1, p+3))
+			for i := range n {
+				out[i] = out[i] + a0[i]*b0 + a1[i]*b1 + a2[i]*b2 + a3[i]*b3
+			}
+		}
+		for ; p < int(end); p++ {
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] += a[i] * b
 			}
@@ -937,13 +1050,24 @@ func sum_mul_vs_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * b, over each row's edges.
 func sum_mul_vs_gs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], p)
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0, b0 := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n), abi.At[float32](in1, p)
+			a1, b1 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+1), n), abi.At[float32](in1, p+1)
+			a2, b2 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+2), n), abi.At[float32](in1, p+2)
+			a3, b3 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+3), n), abi.At[float32](in1, p+3)
+			for i := range n {
+				out[i] = out[i] + a0[i]*b0 + a1[i]*b1 + a2[i]*b2 + a3[i]*b3
+			}
+		}
+		for ; p < int(end); p++ {
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, p)
 			for i := range out {
 				out[i] += a[i] * b
 			}
@@ -955,13 +1079,14 @@ func sum_mul_vs_gs_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i] * b[i], over each row's edges.
 func max_mul_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i]*b[i])
 			}
@@ -972,16 +1097,17 @@ func max_mul_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a[i] * b[i], over each row's edges.
 func argmax_mul_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] * b[i]
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -994,13 +1120,14 @@ func argmax_mul_vv_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i] * b, over each row's edges.
 func max_mul_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i]*b)
 			}
@@ -1011,16 +1138,17 @@ func max_mul_vs_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a[i] * b, over each row's edges.
 func argmax_mul_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] * b
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -1033,13 +1161,14 @@ func argmax_mul_vs_f32_int32(args *abi.Args) {
 
 // out[i] = min of a[i] * b[i], over each row's edges.
 func min_mul_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Least(out[i], a[i]*b[i])
 			}
@@ -1050,16 +1179,17 @@ func min_mul_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a[i] * b[i], over each row's edges.
 func argmin_mul_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] * b[i]
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -1072,13 +1202,14 @@ func argmin_mul_vv_f32_int32(args *abi.Args) {
 
 // out[i] = min of a[i] * b, over each row's edges.
 func min_mul_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] = abi.Least(out[i], a[i]*b)
 			}
@@ -1089,16 +1220,17 @@ func min_mul_vs_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a[i] * b, over each row's edges.
 func argmin_mul_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] * b
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -1111,13 +1243,14 @@ func argmin_mul_vs_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a[i] * b[i], over each row's edges.
 func prod_mul_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] *= a[i] * b[i]
 			}
@@ -1128,15 +1261,16 @@ func prod_mul_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a[i] * b[i], over each row's edges.
 func prodothers_mul_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] * b[i]
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -1148,13 +1282,14 @@ func prodothers_mul_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a[i] * b, over each row's edges.
 func prod_mul_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] *= a[i] * b
 			}
@@ -1165,15 +1300,16 @@ func prod_mul_vs_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a[i] * b, over each row's edges.
 func prodothers_mul_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] * b
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -1185,10 +1321,11 @@ func prodothers_mul_vs_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] * b[i], for each edge.
 func map_mul_vv_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		for i := range out {
 			out[i] = a[i] * b[i]
 		}
@@ -1197,10 +1334,11 @@ func map_mul_vv_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] * b, for each edge.
 func map_mul_vs_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 		for i := range out {
 			out[i] = a[i] * b
 		}
@@ -1209,13 +1347,14 @@ func map_mul_vs_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] / b[i], over each row's edges.
 func sum_div_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] += a[i] / b[i]
 			}
@@ -1227,13 +1366,14 @@ func sum_div_vv_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] / b, over each row's edges.
 func sum_div_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] += a[i] / b
 			}
@@ -1245,13 +1385,14 @@ func sum_div_vs_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a / b[i], over each row's edges.
 func sum_div_sv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] += a / b[i]
 			}
@@ -1263,13 +1404,14 @@ func sum_div_sv_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i] / b[i], over each row's edges.
 func max_div_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i]/b[i])
 			}
@@ -1280,16 +1422,17 @@ func max_div_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a[i] / b[i], over each row's edges.
 func argmax_div_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] / b[i]
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -1302,13 +1445,14 @@ func argmax_div_vv_f32_int32(args *abi.Args) {
 
 // out[i] = max of a[i] / b, over each row's edges.
 func max_div_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a[i]/b)
 			}
@@ -1319,16 +1463,17 @@ func max_div_vs_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a[i] / b, over each row's edges.
 func argmax_div_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] / b
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -1341,13 +1486,14 @@ func argmax_div_vs_f32_int32(args *abi.Args) {
 
 // out[i] = max of a / b[i], over each row's edges.
 func max_div_sv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Greatest(out[i], a/b[i])
 			}
@@ -1358,16 +1504,17 @@ func max_div_sv_f32_int32(args *abi.Args) {
 
 // out[i] = argmax of a / b[i], over each row's edges.
 func argmax_div_sv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a / b[i]
 				t1 := !(t0 <= out[i]) && out[i] == out[i]
@@ -1380,13 +1527,14 @@ func argmax_div_sv_f32_int32(args *abi.Args) {
 
 // out[i] = min of a[i] / b[i], over each row's edges.
 func min_div_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Least(out[i], a[i]/b[i])
 			}
@@ -1397,16 +1545,17 @@ func min_div_vv_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a[i] / b[i], over each row's edges.
 func argmin_div_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] / b[i]
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -1419,13 +1568,14 @@ func argmin_div_vv_f32_int32(args *abi.Args) {
 
 // out[i] = min of a[i] / b, over each row's edges.
 func min_div_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] = abi.Least(out[i], a[i]/b)
 			}
@@ -1436,16 +1586,17 @@ func min_div_vs_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a[i] / b, over each row's edges.
 func argmin_div_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] / b
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -1458,13 +1609,14 @@ func argmin_div_vs_f32_int32(args *abi.Args) {
 
 // out[i] = min of a / b[i], over each row's edges.
 func min_div_sv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] = abi.Least(out[i], a/b[i])
 			}
@@ -1475,16 +1627,17 @@ func min_div_sv_f32_int32(args *abi.Args) {
 
 // out[i] = argmin of a / b[i], over each row's edges.
 func argmin_div_sv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[int32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[int32](out1, row, n)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a / b[i]
 				t1 := !(out[i] <= t0) && out[i] == out[i]
@@ -1497,13 +1650,14 @@ func argmin_div_sv_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a[i] / b[i], over each row's edges.
 func prod_div_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] *= a[i] / b[i]
 			}
@@ -1514,15 +1668,16 @@ func prod_div_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a[i] / b[i], over each row's edges.
 func prodothers_div_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a[i] / b[i]
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -1534,13 +1689,14 @@ func prodothers_div_vv_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a[i] / b, over each row's edges.
 func prod_div_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				out[i] *= a[i] / b
 			}
@@ -1551,15 +1707,16 @@ func prod_div_vs_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a[i] / b, over each row's edges.
 func prodothers_div_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
 				t0 := a[i] / b
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -1571,13 +1728,14 @@ func prodothers_div_vs_f32_int32(args *abi.Args) {
 
 // out[i] = prod of a / b[i], over each row's edges.
 func prod_div_sv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				out[i] *= a / b[i]
 			}
@@ -1588,15 +1746,16 @@ func prod_div_sv_f32_int32(args *abi.Args) {
 
 // out[i] = prodothers of a / b[i], over each row's edges.
 func prodothers_div_sv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		aux := abi.Row[float32](&args.Out[1], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
+		aux := abi.Row[float32](out1, row, n)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			for i := range out {
 				t0 := a / b[i]
 				out[i], aux[i] = out[i]*t0, abi.Select(t0 == 0, out[i], aux[i]*t0)
@@ -1608,10 +1767,11 @@ func prodothers_div_sv_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] / b[i], for each edge.
 func map_div_vv_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		for i := range out {
 			out[i] = a[i] / b[i]
 		}
@@ -1620,10 +1780,11 @@ func map_div_vv_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] / b, for each edge.
 func map_div_vs_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 		for i := range out {
 			out[i] = a[i] / b
 		}
@@ -1632,10 +1793,11 @@ func map_div_vs_f32_int32(args *abi.Args) {
 
 // out[i] = a / b[i], for each edge.
 func map_div_sv_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		for i := range out {
 			out[i] = a / b[i]
 		}
@@ -1644,15 +1806,16 @@ func map_div_sv_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * b[i]), over each row's edges.
 func sum_dot_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b[i]
 			}
 			for i := range out {
@@ -1666,15 +1829,16 @@ func sum_dot_vv_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * b), over each row's edges.
 func sum_dot_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b
 			}
 			for i := range out {
@@ -1688,15 +1852,16 @@ func sum_dot_vs_f32_int32(args *abi.Args) {
 
 // out = max of sum(a[i] * b[i]), over each row's edges.
 func max_dot_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b[i]
 			}
 			for i := range out {
@@ -1709,18 +1874,19 @@ func max_dot_vv_f32_int32(args *abi.Args) {
 
 // out = argmax of sum(a[i] * b[i]), over each row's edges.
 func argmax_dot_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
-		aux := abi.Row[int32](&args.Out[1], row, 1)
+		out := abi.Row[float32](out0, row, 1)
+		aux := abi.Row[int32](out1, row, 1)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b[i]
 			}
 			for i := range out {
@@ -1734,15 +1900,16 @@ func argmax_dot_vv_f32_int32(args *abi.Args) {
 
 // out = max of sum(a[i] * b), over each row's edges.
 func max_dot_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b
 			}
 			for i := range out {
@@ -1755,18 +1922,19 @@ func max_dot_vs_f32_int32(args *abi.Args) {
 
 // out = argmax of sum(a[i] * b), over each row's edges.
 func argmax_dot_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
-		aux := abi.Row[int32](&args.Out[1], row, 1)
+		out := abi.Row[float32](out0, row, 1)
+		aux := abi.Row[int32](out1, row, 1)
 		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b
 			}
 			for i := range out {
@@ -1780,15 +1948,16 @@ func argmax_dot_vs_f32_int32(args *abi.Args) {
 
 // out = min of sum(a[i] * b[i]), over each row's edges.
 func min_dot_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b[i]
 			}
 			for i := range out {
@@ -1801,18 +1970,19 @@ func min_dot_vv_f32_int32(args *abi.Args) {
 
 // out = argmin of sum(a[i] * b[i]), over each row's edges.
 func argmin_dot_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
-		aux := abi.Row[int32](&args.Out[1], row, 1)
+		out := abi.Row[float32](out0, row, 1)
+		aux := abi.Row[int32](out1, row, 1)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b[i]
 			}
 			for i := range out {
@@ -1826,15 +1996,16 @@ func argmin_dot_vv_f32_int32(args *abi.Args) {
 
 // out = min of sum(a[i] * b), over each row's edges.
 func min_dot_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b
 			}
 			for i := range out {
@@ -1847,18 +2018,19 @@ func min_dot_vs_f32_int32(args *abi.Args) {
 
 // out = argmin of sum(a[i] * b), over each row's edges.
 func argmin_dot_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
-		aux := abi.Row[int32](&args.Out[1], row, 1)
+		out := abi.Row[float32](out0, row, 1)
+		aux := abi.Row[int32](out1, row, 1)
 		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
 			rank := int32(p - begin)
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b
 			}
 			for i := range out {
@@ -1872,15 +2044,16 @@ func argmin_dot_vs_f32_int32(args *abi.Args) {
 
 // out = prod of sum(a[i] * b[i]), over each row's edges.
 func prod_dot_vv_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b[i]
 			}
 			for i := range out {
@@ -1893,17 +2066,18 @@ func prod_dot_vv_f32_int32(args *abi.Args) {
 
 // out = prodothers of sum(a[i] * b[i]), over each row's edges.
 func prodothers_dot_vv_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
-		aux := abi.Row[float32](&args.Out[1], row, 1)
+		out := abi.Row[float32](out0, row, 1)
+		aux := abi.Row[float32](out1, row, 1)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b[i]
 			}
 			t1 := sum0 == 0
@@ -1917,15 +2091,16 @@ func prodothers_dot_vv_f32_int32(args *abi.Args) {
 
 // out = prod of sum(a[i] * b), over each row's edges.
 func prod_dot_vs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.Start(args, out, 1, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b
 			}
 			for i := range out {
@@ -1938,17 +2113,18 @@ func prod_dot_vs_f32_int32(args *abi.Args) {
 
 // out = prodothers of sum(a[i] * b), over each row's edges.
 func prodothers_dot_vs_f32_int32(args *abi.Args) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
-		aux := abi.Row[float32](&args.Out[1], row, 1)
+		out := abi.Row[float32](out0, row, 1)
+		aux := abi.Row[float32](out1, row, 1)
 		abi.Start(args, out, 1, int(end)-begin)
 		clear(aux)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b
 			}
 			t1 := sum0 == 0
@@ -1962,12 +2138,31 @@ func prodothers_dot_vs_f32_int32(args *abi.Args) {
 
 // out = sum(a[i] * b[i]), for each edge.
 func map_dot_vv_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	p, end := args.Begin, args.Begin+args.Rows
+	for ; p+4 <= end; p += 4 {
+		a0, b0 := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n), abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		a1, b1 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+1), n), abi.Row[float32](in1, abi.Lookup[int32](in1, p+1), n)
+		a2, b2 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+2), n), abi.Row[float32](in1, abi.Lookup[int32](in1, p+2), n)
+		a3, b3 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+3), n), abi.Row[float32](in1, abi.Lookup[int32](in1, p+3), n)
+		var sum0, sum1, sum2, sum3 float32
+		for i := range n {
+			sum0 += a0[i] * b0[i]
+			sum1 += a1[i] * b1[i]
+			sum2 += a2[i] * b2[i]
+			sum3 += a3[i] * b3[i]
+		}
+		abi.Row[float32](out0, p, 1)[0] = sum0
+		abi.Row[float32](out0, p+1, 1)[0] = sum1
+		abi.Row[float32](out0, p+2, 1)[0] = sum2
+		abi.Row[float32](out0, p+3, 1)[0] = sum3
+	}
+	for ; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		var sum0 float32
-		for i := range args.Length {
+		for i := range n {
 			sum0 += a[i] * b[i]
 		}
 		for i := range out {
@@ -1978,12 +2173,13 @@ func map_dot_vv_f32_int32(args *abi.Args) {
 
 // out = sum(a[i] * b), for each edge.
 func map_dot_vs_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 		var sum0 float32
-		for i := range args.Length {
+		for i := range n {
 			sum0 += a[i] * b
 		}
 		for i := range out {
@@ -1994,12 +2190,31 @@ func map_dot_vs_f32_int32(args *abi.Args) {
 
 // out = sum(a[i] * b[i]), for each edge.
 func map_dot_vv_go_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	p, end := args.Begin, args.Begin+args.Rows
+	for ; p+4 <= end; p += 4 {
+		a0, b0 := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n), abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		a1, b1 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+1), n), abi.Row[float32](in1, abi.Lookup[int32](in1, p+1), n)
+		a2, b2 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+2), n), abi.Row[float32](in1, abi.Lookup[int32](in1, p+2), n)
+		a3, b3 := abi.Row[float32](in0, abi.Lookup[int32](in0, p+3), n), abi.Row[float32](in1, abi.Lookup[int32](in1, p+3), n)
+		var sum0, sum1, sum2, sum3 float32
+		for i := range n {
+			sum0 += a0[i] * b0[i]
+			sum1 += a1[i] * b1[i]
+			sum2 += a2[i] * b2[i]
+			sum3 += a3[i] * b3[i]
+		}
+		abi.Row[float32](out0, p, 1)[0] = sum0
+		abi.Row[float32](out0, p+1, 1)[0] = sum1
+		abi.Row[float32](out0, p+2, 1)[0] = sum2
+		abi.Row[float32](out0, p+3, 1)[0] = sum3
+	}
+	for ; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		var sum0 float32
-		for i := range args.Length {
+		for i := range n {
 			sum0 += a[i] * b[i]
 		}
 		for i := range out {
@@ -2010,14 +2225,15 @@ func map_dot_vv_go_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges.
 func sum_dlhs_copy_lhs_vv_max_gsg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 			for i := range out {
 				out[i] += abi.Select(a[i] == b, c[i], 0)
 			}
@@ -2029,15 +2245,16 @@ func sum_dlhs_copy_lhs_vv_max_gsg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * select(b[i] == 0, c[i], d[i] / b[i]), over each row's edges.
 func sum_dlhs_copy_lhs_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
 			for i := range out {
 				out[i] += a[i] * abi.Select(b[i] == 0, c[i], d[i]/b[i])
 			}
@@ -2049,14 +2266,15 @@ func sum_dlhs_copy_lhs_vv_prod_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i]), over each row's edges.
 func sum_dlhs_add_sv_sum_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i]
 			}
 			for i := range out {
@@ -2070,11 +2288,12 @@ func sum_dlhs_add_sv_sum_f32_int32(args *abi.Args) {
 
 // out = sum(a[i]), for each edge.
 func map_drhs_add_vs_sum_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 		var sum0 float32
-		for i := range args.Length {
+		for i := range n {
 			sum0 += a[i]
 		}
 		for i := range out {
@@ -2085,16 +2304,17 @@ func map_drhs_add_vs_sum_f32_int32(args *abi.Args) {
 
 // out = sum of sum(select(a[i] == b, c[i], 0)), over each row's edges.
 func sum_dlhs_add_sv_max_gsg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += abi.Select(a[i] == b, c[i], 0)
 			}
 			for i := range out {
@@ -2108,16 +2328,17 @@ func sum_dlhs_add_sv_max_gsg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * select(b[i] + c[i] == 0, d[i], e[i] / (b[i] + c[i])), over each row's edges.
 func sum_dlhs_add_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b[i] + c[i]
 				out[i] += a[i] * abi.Select(t0 == 0, d[i], e[i]/t0)
@@ -2130,16 +2351,17 @@ func sum_dlhs_add_vv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * select(b[i] + c == 0, d[i], e[i] / (b[i] + c)), over each row's edges.
 func sum_dlhs_add_vs_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b[i] + c
 				out[i] += a[i] * abi.Select(t0 == 0, d[i], e[i]/t0)
@@ -2152,18 +2374,19 @@ func sum_dlhs_add_vs_prod_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * select(b[i] + c == 0, d[i], e[i] / (b[i] + c))), over each row's edges.
 func sum_dlhs_add_sv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				t1 := b[i] + c
 				sum0 += a[i] * abi.Select(t1 == 0, d[i], e[i]/t1)
 			}
@@ -2178,12 +2401,13 @@ func sum_dlhs_add_sv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a[i]), over each row's edges.
 func sum_drhs_sub_vv_sum_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			for i := range out {
 				out[i] += -a[i]
 			}
@@ -2195,14 +2419,15 @@ func sum_drhs_sub_vv_sum_f32_int32(args *abi.Args) {
 
 // out = sum of sum(neg(a[i])), over each row's edges.
 func sum_drhs_sub_vs_sum_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += -a[i]
 			}
 			for i := range out {
@@ -2216,9 +2441,10 @@ func sum_drhs_sub_vs_sum_f32_int32(args *abi.Args) {
 
 // out[i] = neg(a[i]), for each edge.
 func map_drhs_sub_vv_sum_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 		for i := range out {
 			out[i] = -a[i]
 		}
@@ -2227,11 +2453,12 @@ func map_drhs_sub_vv_sum_f32_int32(args *abi.Args) {
 
 // out = sum(neg(a[i])), for each edge.
 func map_drhs_sub_vs_sum_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
 		var sum0 float32
-		for i := range args.Length {
+		for i := range n {
 			sum0 += -a[i]
 		}
 		for i := range out {
@@ -2242,15 +2469,16 @@ func map_drhs_sub_vs_sum_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a[i] * b), over each row's edges.
 func sum_drhs_sub_vv_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			for i := range out {
-				out[i] += -(a[i] * b)
+				out[i] += -float32(a[i] * b)
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -2260,16 +2488,17 @@ func sum_drhs_sub_vv_mean_f32_int32(args *abi.Args) {
 
 // out = sum of sum(neg(a[i] * b)), over each row's edges.
 func sum_drhs_sub_vs_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			var sum0 float32
-			for i := range args.Length {
-				sum0 += -(a[i] * b)
+			for i := range n {
+				sum0 += -float32(a[i] * b)
 			}
 			for i := range out {
 				out[i] += sum0
@@ -2282,14 +2511,15 @@ func sum_drhs_sub_vs_mean_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges.
 func sum_drhs_sub_vv_max_gsg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 			for i := range out {
 				out[i] += abi.Select(a[i] == b, -c[i], 0)
 			}
@@ -2301,16 +2531,17 @@ func sum_drhs_sub_vv_max_gsg_f32_int32(args *abi.Args) {
 
 // out = sum of sum(select(a[i] == b, neg(c[i]), 0)), over each row's edges.
 func sum_drhs_sub_vs_max_gsg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += abi.Select(a[i] == b, -c[i], 0)
 			}
 			for i := range out {
@@ -2324,16 +2555,17 @@ func sum_drhs_sub_vs_max_gsg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * select(b[i] - c[i] == 0, d[i], e[i] / (b[i] - c[i])), over each row's edges.
 func sum_dlhs_sub_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b[i] - c[i]
 				out[i] += a[i] * abi.Select(t0 == 0, d[i], e[i]/t0)
@@ -2346,19 +2578,20 @@ func sum_dlhs_sub_vv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a[i] * select(b[i] - c[i] == 0, d[i], e[i] / (b[i] - c[i]))), over each row's edges.
 func sum_drhs_sub_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b[i] - c[i]
-				out[i] += -(a[i] * abi.Select(t0 == 0, d[i], e[i]/t0))
+				out[i] += -float32(a[i] * abi.Select(t0 == 0, d[i], e[i]/t0))
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -2368,16 +2601,17 @@ func sum_drhs_sub_vv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * select(b[i] - c == 0, d[i], e[i] / (b[i] - c)), over each row's edges.
 func sum_dlhs_sub_vs_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b[i] - c
 				out[i] += a[i] * abi.Select(t0 == 0, d[i], e[i]/t0)
@@ -2390,18 +2624,19 @@ func sum_dlhs_sub_vs_prod_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * select(b - c[i] == 0, d[i], e[i] / (b - c[i]))), over each row's edges.
 func sum_dlhs_sub_sv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				t1 := b - c[i]
 				sum0 += a[i] * abi.Select(t1 == 0, d[i], e[i]/t1)
 			}
@@ -2416,20 +2651,21 @@ func sum_dlhs_sub_sv_prod_f32_int32(args *abi.Args) {
 
 // out = sum of sum(neg(a[i] * select(b[i] - c == 0, d[i], e[i] / (b[i] - c)))), over each row's edges.
 func sum_drhs_sub_vs_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				t1 := b[i] - c
-				sum0 += -(a[i] * abi.Select(t1 == 0, d[i], e[i]/t1))
+				sum0 += -float32(a[i] * abi.Select(t1 == 0, d[i], e[i]/t1))
 			}
 			for i := range out {
 				out[i] += sum0
@@ -2442,19 +2678,20 @@ func sum_drhs_sub_vs_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a[i] * select(b - c[i] == 0, d[i], e[i] / (b - c[i]))), over each row's edges.
 func sum_drhs_sub_sv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b - c[i]
-				out[i] += -(a[i] * abi.Select(t0 == 0, d[i], e[i]/t0))
+				out[i] += -float32(a[i] * abi.Select(t0 == 0, d[i], e[i]/t0))
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -2464,14 +2701,15 @@ func sum_drhs_sub_sv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * (b[i] * c), over each row's edges.
 func sum_dlhs_mul_vv_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
 			for i := range out {
 				out[i] += a[i] * (b[i] * c)
 			}
@@ -2483,14 +2721,15 @@ func sum_dlhs_mul_vv_mean_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * b * c, over each row's edges.
 func sum_dlhs_mul_vs_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
 			for i := range out {
 				out[i] += a[i] * b * c
 			}
@@ -2502,16 +2741,17 @@ func sum_dlhs_mul_vs_mean_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * (b[i] * c)), over each row's edges.
 func sum_dlhs_mul_sv_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * (b[i] * c)
 			}
 			for i := range out {
@@ -2525,15 +2765,16 @@ func sum_dlhs_mul_sv_mean_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a[i] == b, c[i] * d[i], 0), over each row's edges.
 func sum_dlhs_mul_vv_max_gsgg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
 			for i := range out {
 				out[i] += abi.Select(a[i] == b, c[i]*d[i], 0)
 			}
@@ -2545,15 +2786,16 @@ func sum_dlhs_mul_vv_max_gsgg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a[i] == b, c[i] * d, 0), over each row's edges.
 func sum_dlhs_mul_vs_max_gsgg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
 			for i := range out {
 				out[i] += abi.Select(a[i] == b, c[i]*d, 0)
 			}
@@ -2565,17 +2807,18 @@ func sum_dlhs_mul_vs_max_gsgg_f32_int32(args *abi.Args) {
 
 // out = sum of sum(select(a[i] == b, c[i] * d[i], 0)), over each row's edges.
 func sum_dlhs_mul_sv_max_gsgg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += abi.Select(a[i] == b, c[i]*d[i], 0)
 			}
 			for i := range out {
@@ -2589,16 +2832,17 @@ func sum_dlhs_mul_sv_max_gsgg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * (b[i] * select(c[i] * a[i] == 0, d[i], e[i] / (c[i] * a[i]))), over each row's edges.
 func sum_dlhs_mul_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := c[i] * a[i]
 				out[i] += a[i] * (b[i] * abi.Select(t0 == 0, d[i], e[i]/t0))
@@ -2611,16 +2855,17 @@ func sum_dlhs_mul_vv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * (b[i] * select(a[i] * c[i] == 0, d[i], e[i] / (a[i] * c[i]))), over each row's edges.
 func sum_drhs_mul_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := a[i] * c[i]
 				out[i] += a[i] * (b[i] * abi.Select(t0 == 0, d[i], e[i]/t0))
@@ -2633,16 +2878,17 @@ func sum_drhs_mul_vv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * select(b[i] * c == 0, d[i], e[i] / (b[i] * c)) * c, over each row's edges.
 func sum_dlhs_mul_vs_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b[i] * c
 				out[i] += a[i] * abi.Select(t0 == 0, d[i], e[i]/t0) * c
@@ -2655,18 +2901,19 @@ func sum_dlhs_mul_vs_prod_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * (b[i] * select(a[i] * c == 0, d[i], e[i] / (a[i] * c)))), over each row's edges.
 func sum_dlhs_mul_sv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				t1 := a[i] * c
 				sum0 += a[i] * (b[i] * abi.Select(t1 == 0, d[i], e[i]/t1))
 			}
@@ -2681,16 +2928,17 @@ func sum_dlhs_mul_sv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a[i] / b[i] * (c[i] / b[i])), over each row's edges.
 func sum_drhs_div_vv_sum_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 			for i := range out {
-				out[i] += -(a[i] / b[i] * (c[i] / b[i]))
+				out[i] += -float32(a[i] / b[i] * (c[i] / b[i]))
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -2700,15 +2948,16 @@ func sum_drhs_div_vv_sum_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] / b[i]), over each row's edges.
 func sum_dlhs_div_sv_sum_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] / b[i]
 			}
 			for i := range out {
@@ -2722,17 +2971,18 @@ func sum_dlhs_div_sv_sum_f32_int32(args *abi.Args) {
 
 // out = sum of sum(neg(a[i] / b * (c[i] / b))), over each row's edges.
 func sum_drhs_div_vs_sum_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 			var sum0 float32
-			for i := range args.Length {
-				sum0 += -(a[i] / b * (c[i] / b))
+			for i := range n {
+				sum0 += -float32(a[i] / b * (c[i] / b))
 			}
 			for i := range out {
 				out[i] += sum0
@@ -2745,16 +2995,17 @@ func sum_drhs_div_vs_sum_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a / b[i] * (c[i] / b[i])), over each row's edges.
 func sum_drhs_div_sv_sum_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 			for i := range out {
-				out[i] += -(a / b[i] * (c[i] / b[i]))
+				out[i] += -float32(a / b[i] * (c[i] / b[i]))
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -2764,27 +3015,29 @@ func sum_drhs_div_sv_sum_f32_int32(args *abi.Args) {
 
 // out[i] = neg(a[i] / b[i] * (c[i] / b[i])), for each edge.
 func map_drhs_div_vv_sum_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-		c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 		for i := range out {
-			out[i] = -(a[i] / b[i] * (c[i] / b[i]))
+			out[i] = -float32(a[i] / b[i] * (c[i] / b[i]))
 		}
 	}
 }
 
 // out = sum(neg(a[i] / b * (c[i] / b))), for each edge.
 func map_drhs_div_vs_sum_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-		c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 		var sum0 float32
-		for i := range args.Length {
-			sum0 += -(a[i] / b * (c[i] / b))
+		for i := range n {
+			sum0 += -float32(a[i] / b * (c[i] / b))
 		}
 		for i := range out {
 			out[i] = sum0
@@ -2794,25 +3047,27 @@ func map_drhs_div_vs_sum_f32_int32(args *abi.Args) {
 
 // out[i] = neg(a / b[i] * (c[i] / b[i])), for each edge.
 func map_drhs_div_sv_sum_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-		c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 		for i := range out {
-			out[i] = -(a / b[i] * (c[i] / b[i]))
+			out[i] = -float32(a / b[i] * (c[i] / b[i]))
 		}
 	}
 }
 
 // out = sum(a[i] / b[i]), for each edge.
 func map_dlhs_div_sv_sum_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		var sum0 float32
-		for i := range args.Length {
+		for i := range n {
 			sum0 += a[i] / b[i]
 		}
 		for i := range out {
@@ -2823,14 +3078,15 @@ func map_dlhs_div_sv_sum_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * b / c[i], over each row's edges.
 func sum_dlhs_div_vv_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 			for i := range out {
 				out[i] += a[i] * b / c[i]
 			}
@@ -2842,17 +3098,18 @@ func sum_dlhs_div_vv_mean_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a[i] * b / c[i] * (d[i] / c[i])), over each row's edges.
 func sum_drhs_div_vv_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
 			for i := range out {
-				out[i] += -(a[i] * b / c[i] * (d[i] / c[i]))
+				out[i] += -float32(a[i] * b / c[i] * (d[i] / c[i]))
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -2862,14 +3119,15 @@ func sum_drhs_div_vv_mean_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * b / c, over each row's edges.
 func sum_dlhs_div_vs_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
 			for i := range out {
 				out[i] += a[i] * b / c
 			}
@@ -2881,16 +3139,17 @@ func sum_dlhs_div_vs_mean_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * b / c[i]), over each row's edges.
 func sum_dlhs_div_sv_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * b / c[i]
 			}
 			for i := range out {
@@ -2904,18 +3163,19 @@ func sum_dlhs_div_sv_mean_f32_int32(args *abi.Args) {
 
 // out = sum of sum(neg(a[i] * b / c * (d[i] / c))), over each row's edges.
 func sum_drhs_div_vs_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
 			var sum0 float32
-			for i := range args.Length {
-				sum0 += -(a[i] * b / c * (d[i] / c))
+			for i := range n {
+				sum0 += -float32(a[i] * b / c * (d[i] / c))
 			}
 			for i := range out {
 				out[i] += sum0
@@ -2928,17 +3188,18 @@ func sum_drhs_div_vs_mean_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a / b[i] * (c[i] * d / b[i])), over each row's edges.
 func sum_drhs_div_sv_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
 			for i := range out {
-				out[i] += -(a / b[i] * (c[i] * d / b[i]))
+				out[i] += -float32(a / b[i] * (c[i] * d / b[i]))
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -2948,15 +3209,16 @@ func sum_drhs_div_sv_mean_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a[i] == b, c[i] / d[i], 0), over each row's edges.
 func sum_dlhs_div_vv_max_gsgg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
 			for i := range out {
 				out[i] += abi.Select(a[i] == b, c[i]/d[i], 0)
 			}
@@ -2968,18 +3230,19 @@ func sum_dlhs_div_vv_max_gsgg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a[i] == b, neg(c[i] / d[i] * (e[i] / d[i])), 0), over each row's edges.
 func sum_drhs_div_vv_max_gsggg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
-				out[i] += abi.Select(a[i] == b, -(c[i] / d[i] * (e[i] / d[i])), 0)
+				out[i] += abi.Select(a[i] == b, -float32(c[i]/d[i]*(e[i]/d[i])), 0)
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -2989,15 +3252,16 @@ func sum_drhs_div_vv_max_gsggg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a[i] == b, c[i] / d, 0), over each row's edges.
 func sum_dlhs_div_vs_max_gsgg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
 			for i := range out {
 				out[i] += abi.Select(a[i] == b, c[i]/d, 0)
 			}
@@ -3009,17 +3273,18 @@ func sum_dlhs_div_vs_max_gsgg_f32_int32(args *abi.Args) {
 
 // out = sum of sum(select(a[i] == b, c[i] / d[i], 0)), over each row's edges.
 func sum_dlhs_div_sv_max_gsgg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += abi.Select(a[i] == b, c[i]/d[i], 0)
 			}
 			for i := range out {
@@ -3033,19 +3298,20 @@ func sum_dlhs_div_sv_max_gsgg_f32_int32(args *abi.Args) {
 
 // out = sum of sum(select(a[i] == b, neg(c[i] / d * (e[i] / d)), 0)), over each row's edges.
 func sum_drhs_div_vs_max_gsggg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			var sum0 float32
-			for i := range args.Length {
-				sum0 += abi.Select(a[i] == b, -(c[i] / d * (e[i] / d)), 0)
+			for i := range n {
+				sum0 += abi.Select(a[i] == b, -float32(c[i]/d*(e[i]/d)), 0)
 			}
 			for i := range out {
 				out[i] += sum0
@@ -3058,18 +3324,19 @@ func sum_drhs_div_vs_max_gsggg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a[i] == b, neg(c / d[i] * (e[i] / d[i])), 0), over each row's edges.
 func sum_drhs_div_sv_max_gsggg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[int32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int32](in1, p)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
-				out[i] += abi.Select(a[i] == b, -(c / d[i] * (e[i] / d[i])), 0)
+				out[i] += abi.Select(a[i] == b, -float32(c/d[i]*(e[i]/d[i])), 0)
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -3079,16 +3346,17 @@ func sum_drhs_div_sv_max_gsggg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * select(b[i] / c[i] == 0, d[i], e[i] / (b[i] / c[i])) / c[i], over each row's edges.
 func sum_dlhs_div_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b[i] / c[i]
 				out[i] += a[i] * abi.Select(t0 == 0, d[i], e[i]/t0) / c[i]
@@ -3101,19 +3369,20 @@ func sum_dlhs_div_vv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a[i] * select(b[i] / c[i] == 0, d[i], e[i] / (b[i] / c[i])) / c[i] * (b[i] / c[i])), over each row's edges.
 func sum_drhs_div_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b[i] / c[i]
-				out[i] += -(a[i] * abi.Select(t0 == 0, d[i], e[i]/t0) / c[i] * t0)
+				out[i] += -float32(a[i] * abi.Select(t0 == 0, d[i], e[i]/t0) / c[i] * t0)
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -3123,16 +3392,17 @@ func sum_drhs_div_vv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * select(b[i] / c == 0, d[i], e[i] / (b[i] / c)) / c, over each row's edges.
 func sum_dlhs_div_vs_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := b[i] / c
 				out[i] += a[i] * abi.Select(t0 == 0, d[i], e[i]/t0) / c
@@ -3145,18 +3415,19 @@ func sum_dlhs_div_vs_prod_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * select(b / c[i] == 0, d[i], e[i] / (b / c[i])) / c[i]), over each row's edges.
 func sum_dlhs_div_sv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				t1 := b / c[i]
 				sum0 += a[i] * abi.Select(t1 == 0, d[i], e[i]/t1) / c[i]
 			}
@@ -3171,20 +3442,21 @@ func sum_dlhs_div_sv_prod_f32_int32(args *abi.Args) {
 
 // out = sum of sum(neg(a[i] * select(b[i] / c == 0, d[i], e[i] / (b[i] / c)) / c * (b[i] / c))), over each row's edges.
 func sum_drhs_div_vs_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				t1 := b[i] / c
-				sum0 += -(a[i] * abi.Select(t1 == 0, d[i], e[i]/t1) / c * t1)
+				sum0 += -float32(a[i] * abi.Select(t1 == 0, d[i], e[i]/t1) / c * t1)
 			}
 			for i := range out {
 				out[i] += sum0
@@ -3197,19 +3469,20 @@ func sum_drhs_div_vs_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of neg(a / b[i] * (c[i] * select(a / b[i] == 0, d[i], e[i] / (a / b[i])) / b[i])), over each row's edges.
 func sum_drhs_div_sv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
-			e := abi.Row[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p), args.Length)
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
+			e := abi.Row[float32](in4, abi.Lookup[int32](in4, p), n)
 			for i := range out {
 				t0 := a / b[i]
-				out[i] += -(t0 * (c[i] * abi.Select(t0 == 0, d[i], e[i]/t0) / b[i]))
+				out[i] += -float32(t0 * (c[i] * abi.Select(t0 == 0, d[i], e[i]/t0) / b[i]))
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -3219,13 +3492,14 @@ func sum_drhs_div_sv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a * b, over each row's edges.
 func sum_dlhs_dot_vs_sum_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 			t0 := a * b
 			for i := range out {
 				out[i] += t0
@@ -3238,10 +3512,11 @@ func sum_dlhs_dot_vs_sum_f32_int32(args *abi.Args) {
 
 // out[i] = a * b, for each edge.
 func map_drhs_dot_sv_sum_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-		b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+		b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
 		t0 := a * b
 		for i := range out {
 			out[i] = t0
@@ -3251,14 +3526,15 @@ func map_drhs_dot_sv_sum_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * (b * c), over each row's edges.
 func sum_dlhs_dot_vv_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
 			t0 := b * c
 			for i := range out {
 				out[i] += a[i] * t0
@@ -3271,14 +3547,15 @@ func sum_dlhs_dot_vv_mean_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a * (b * c), over each row's edges.
 func sum_dlhs_dot_vs_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
 			t0 := a * (b * c)
 			for i := range out {
 				out[i] += t0
@@ -3291,17 +3568,18 @@ func sum_dlhs_dot_vs_mean_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * (b * c)), over each row's edges.
 func sum_dlhs_dot_sv_mean_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
 			t0 := b * c
 			var sum1 float32
-			for i := range args.Length {
+			for i := range n {
 				sum1 += a[i] * t0
 			}
 			for i := range out {
@@ -3315,15 +3593,16 @@ func sum_dlhs_dot_sv_mean_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a == b, c[i] * d, 0), over each row's edges.
 func sum_dlhs_dot_vv_max_gsgg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
+			a := abi.At[int32](in0, abi.Lookup[int32](in0, p))
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
 			t0 := a == b
 			for i := range out {
 				out[i] += abi.Select(t0, c[i]*d, 0)
@@ -3336,15 +3615,16 @@ func sum_dlhs_dot_vv_max_gsgg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of select(a == b, c * d, 0), over each row's edges.
 func sum_dlhs_dot_vs_max_gsgg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
+			a := abi.At[int32](in0, abi.Lookup[int32](in0, p))
+			b := abi.At[int32](in1, p)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
 			t0 := abi.Select(a == b, c*d, 0)
 			for i := range out {
 				out[i] += t0
@@ -3357,18 +3637,19 @@ func sum_dlhs_dot_vs_max_gsgg_f32_int32(args *abi.Args) {
 
 // out = sum of sum(select(a == b, c[i] * d, 0)), over each row's edges.
 func sum_dlhs_dot_sv_max_gsgg_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[int32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.At[int32](&args.In[1], p)
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
+			a := abi.At[int32](in0, abi.Lookup[int32](in0, p))
+			b := abi.At[int32](in1, p)
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
 			t0 := a == b
 			var sum1 float32
-			for i := range args.Length {
+			for i := range n {
 				sum1 += abi.Select(t0, c[i]*d, 0)
 			}
 			for i := range out {
@@ -3382,18 +3663,19 @@ func sum_dlhs_dot_sv_max_gsgg_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * (b * select(sum(c[i] * a[i]) == 0, d, e / sum(c[i] * a[i]))), over each row's edges.
 func sum_dlhs_dot_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
-			e := abi.At[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
+			e := abi.At[float32](in4, abi.Lookup[int32](in4, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += c[i] * a[i]
 			}
 			t1 := b * abi.Select(sum0 == 0, d, e/sum0)
@@ -3408,18 +3690,19 @@ func sum_dlhs_dot_vv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * (b * select(sum(a[i] * c[i]) == 0, d, e / sum(a[i] * c[i]))), over each row's edges.
 func sum_drhs_dot_vv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
-			e := abi.At[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
+			e := abi.At[float32](in4, abi.Lookup[int32](in4, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * c[i]
 			}
 			t1 := b * abi.Select(sum0 == 0, d, e/sum0)
@@ -3434,18 +3717,19 @@ func sum_drhs_dot_vv_prod_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a * (b * select(sum(c[i] * a) == 0, d, e / sum(c[i] * a))), over each row's edges.
 func sum_dlhs_dot_vs_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
-			e := abi.At[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p))
+			a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
+			e := abi.At[float32](in4, abi.Lookup[int32](in4, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += c[i] * a
 			}
 			t1 := a * (b * abi.Select(sum0 == 0, d, e/sum0))
@@ -3460,23 +3744,24 @@ func sum_dlhs_dot_vs_prod_f32_int32(args *abi.Args) {
 
 // out = sum of sum(a[i] * (b * select(sum(a[i] * c) == 0, d, e / sum(a[i] * c)))), over each row's edges.
 func sum_dlhs_dot_sv_prod_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, 1)
+		out := abi.Row[float32](out0, row, 1)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p))
-			c := abi.At[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p))
-			d := abi.At[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p))
-			e := abi.At[float32](&args.In[4], abi.Lookup[int32](&args.In[4], p))
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[float32](in1, abi.Lookup[int32](in1, p))
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
+			e := abi.At[float32](in4, abi.Lookup[int32](in4, p))
 			var sum0 float32
-			for i := range args.Length {
+			for i := range n {
 				sum0 += a[i] * c
 			}
 			t1 := b * abi.Select(sum0 == 0, d, e/sum0)
 			var sum2 float32
-			for i := range args.Length {
+			for i := range n {
 				sum2 += a[i] * t1
 			}
 			for i := range out {
@@ -3489,10 +3774,11 @@ func sum_dlhs_dot_sv_prod_f32_int32(args *abi.Args) {
 }
 
 // out[i] = a[i], for each edge.
-func map_store_s_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+func map_copy_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
 			out[i] = a[i]
 		}
@@ -3500,10 +3786,11 @@ func map_store_s_f32(args *abi.Args) {
 }
 
 // out[i] = a[i], for each edge.
-func map_scatter_s_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], abi.Lookup[int32](&args.Out[0], p), args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+func map_copy_to_s_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, abi.Lookup[int32](out0, p), n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
 			out[i] = a[i]
 		}
@@ -3512,10 +3799,11 @@ func map_scatter_s_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] + b[i], for each edge.
 func map_store_add_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			out[i] = a[i] + b[i]
 		}
@@ -3524,23 +3812,38 @@ func map_store_add_ss_f32(args *abi.Args) {
 
 // out[i] = a[i] + b[i], for each edge.
 func map_scatter_add_gs_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], abi.Lookup[int32](&args.Out[0], p), args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, abi.Lookup[int32](out0, p), n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			out[i] = a[i] + b[i]
 		}
 	}
 }
 
+// out[i] = a[i] / b, for each edge.
+func map_divide_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
+		for i := range out {
+			out[i] = a[i] / b
+		}
+	}
+}
+
 // out[i] = select(0 < a[i] + b[i], a[i] + b[i], (a[i] + b[i]) * c), for each edge.
 func map_additive_gos_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-		c := abi.At[float32](&args.In[2], p)
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		c := abi.At[float32](in2, p)
 		for i := range out {
 			t0 := a[i] + b[i]
 			out[i] = abi.Select(0 < t0, t0, t0*c)
@@ -3550,12 +3853,13 @@ func map_additive_gos_f32_int32(args *abi.Args) {
 
 // out[i] = select(0 < a[i] + (b[i] + c[i]), a[i] + (b[i] + c[i]), select(a[i] + (b[i] + c[i]) == -Inf, a[i] + (b[i] + c[i]), (a[i] + (b[i] + c[i])) * d)), for each edge.
 func map_additive_biased_ggos_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-		c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-		d := abi.At[float32](&args.In[3], p)
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+		d := abi.At[float32](in3, p)
 		for i := range out {
 			t0 := a[i] + (b[i] + c[i])
 			out[i] = abi.Select(0 < t0, t0, abi.Select(t0 == float32(math.Inf(-1)), t0, t0*d))
@@ -3565,12 +3869,13 @@ func map_additive_biased_ggos_f32_int32(args *abi.Args) {
 
 // out[i] = select(0 < a[i] + b[i], 0, c[i] * d) + select(0 < a[i] + b[i], c[i], 0), for each edge.
 func map_d_additive_goss_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-		c := abi.Row[float32](&args.In[2], p, args.Length)
-		d := abi.At[float32](&args.In[3], p)
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		c := abi.Row[float32](in2, p, n)
+		d := abi.At[float32](in3, p)
 		for i := range out {
 			t0 := 0 < a[i]+b[i]
 			out[i] = abi.Select(t0, 0, c[i]*d) + abi.Select(t0, c[i], 0)
@@ -3580,13 +3885,14 @@ func map_d_additive_goss_f32_int32(args *abi.Args) {
 
 // out[i] = select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, 0, d[i] * e)) + (select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, d[i], 0)) + select(0 < a[i] + (b[i] + c[i]), d[i], 0)), for each edge.
 func map_d_additive_biased_ggoss_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-		c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-		d := abi.Row[float32](&args.In[3], p, args.Length)
-		e := abi.At[float32](&args.In[4], p)
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+		d := abi.Row[float32](in3, p, n)
+		e := abi.At[float32](in4, p)
 		for i := range out {
 			t0 := a[i] + (b[i] + c[i])
 			t1 := 0 < t0
@@ -3598,13 +3904,32 @@ func map_d_additive_biased_ggoss_f32_int32(args *abi.Args) {
 
 // out = a * sum(b[i] * c[i]), for each edge.
 func map_scaled_dot_sgo_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.At[float32](&args.In[0], p)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
-		c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	p, end := args.Begin, args.Begin+args.Rows
+	for ; p+4 <= end; p += 4 {
+		a0, b0, c0 := abi.At[float32](in0, p), abi.Row[float32](in1, abi.Lookup[int32](in1, p), n), abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+		a1, b1, c1 := abi.At[float32](in0, p+1), abi.Row[float32](in1, abi.Lookup[int32](in1, p+1), n), abi.Row[float32](in2, abi.Lookup[int32](in2, p+1), n)
+		a2, b2, c2 := abi.At[float32](in0, p+2), abi.Row[float32](in1, abi.Lookup[int32](in1, p+2), n), abi.Row[float32](in2, abi.Lookup[int32](in2, p+2), n)
+		a3, b3, c3 := abi.At[float32](in0, p+3), abi.Row[float32](in1, abi.Lookup[int32](in1, p+3), n), abi.Row[float32](in2, abi.Lookup[int32](in2, p+3), n)
+		var sum0, sum1, sum2, sum3 float32
+		for i := range n {
+			sum0 += b0[i] * c0[i]
+			sum1 += b1[i] * c1[i]
+			sum2 += b2[i] * c2[i]
+			sum3 += b3[i] * c3[i]
+		}
+		abi.Row[float32](out0, p, 1)[0] = a0 * sum0
+		abi.Row[float32](out0, p+1, 1)[0] = a1 * sum1
+		abi.Row[float32](out0, p+2, 1)[0] = a2 * sum2
+		abi.Row[float32](out0, p+3, 1)[0] = a3 * sum3
+	}
+	for ; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 		var sum0 float32
-		for i := range args.Length {
+		for i := range n {
 			sum0 += b[i] * c[i]
 		}
 		t1 := a * sum0
@@ -3616,14 +3941,15 @@ func map_scaled_dot_sgo_f32_int32(args *abi.Args) {
 
 // out = a + b * sum(c[i] * d[i]), for each edge.
 func map_scaled_dot_biased_gsgo_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.At[float32](&args.In[0], abi.Lookup[int32](&args.In[0], p))
-		b := abi.At[float32](&args.In[1], p)
-		c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
-		d := abi.Row[float32](&args.In[3], abi.Lookup[int32](&args.In[3], p), args.Length)
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+		b := abi.At[float32](in1, p)
+		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+		d := abi.Row[float32](in3, abi.Lookup[int32](in3, p), n)
 		var sum0 float32
-		for i := range args.Length {
+		for i := range n {
 			sum0 += c[i] * d[i]
 		}
 		t1 := a + b*sum0
@@ -3635,10 +3961,11 @@ func map_scaled_dot_biased_gsgo_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] * b, for each edge.
 func map_rescale_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
 		for i := range out {
 			out[i] = a[i] * b
 		}
@@ -3647,10 +3974,11 @@ func map_rescale_ss_f32(args *abi.Args) {
 
 // out[i] = exp(a[i] - select(b[i] == -Inf, 0, b[i])), for each edge.
 func map_exp_shifted_so_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		for i := range out {
 			out[i] = abi.Exp(a[i] - abi.Select(b[i] == float32(math.Inf(-1)), 0, b[i]))
 		}
@@ -3659,10 +3987,11 @@ func map_exp_shifted_so_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] / max(b[i], 1), for each edge.
 func map_normalize_so_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
 		for i := range out {
 			out[i] = a[i] / abi.Greatest(b[i], 1)
 		}
@@ -3671,13 +4000,14 @@ func map_normalize_so_f32_int32(args *abi.Args) {
 
 // out[i] = sum of a[i] * b[i], over each row's edges.
 func sum_row_dot_ss_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		out := abi.Row[float32](out0, row, n)
 		abi.StartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](&args.In[0], p, args.Length)
-			b := abi.Row[float32](&args.In[1], p, args.Length)
+			a := abi.Row[float32](in0, p, n)
+			b := abi.Row[float32](in1, p, n)
 			for i := range out {
 				out[i] += a[i] * b[i]
 			}
@@ -3689,11 +4019,12 @@ func sum_row_dot_ss_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] * (b[i] - c[i]), for each edge.
 func map_d_softmax_sso_f32_int32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
-		c := abi.Row[float32](&args.In[2], abi.Lookup[int32](&args.In[2], p), args.Length)
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
 		for i := range out {
 			out[i] = a[i] * (b[i] - c[i])
 		}
@@ -3702,10 +4033,11 @@ func map_d_softmax_sso_f32_int32(args *abi.Args) {
 
 // out[i] = a[i] + b, for each edge.
 func map_array_add_vs_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
 		for i := range out {
 			out[i] = a[i] + b
 		}
@@ -3714,10 +4046,11 @@ func map_array_add_vs_ss_f32(args *abi.Args) {
 
 // out[i] = a[i] - b[i], for each edge.
 func map_array_sub_vv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			out[i] = a[i] - b[i]
 		}
@@ -3726,10 +4059,11 @@ func map_array_sub_vv_ss_f32(args *abi.Args) {
 
 // out[i] = a[i] - b, for each edge.
 func map_array_sub_vs_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
 		for i := range out {
 			out[i] = a[i] - b
 		}
@@ -3738,10 +4072,11 @@ func map_array_sub_vs_ss_f32(args *abi.Args) {
 
 // out[i] = a - b[i], for each edge.
 func map_array_sub_sv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], p)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			out[i] = a - b[i]
 		}
@@ -3750,10 +4085,11 @@ func map_array_sub_sv_ss_f32(args *abi.Args) {
 
 // out[i] = a[i] * b[i], for each edge.
 func map_array_mul_vv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			out[i] = a[i] * b[i]
 		}
@@ -3762,34 +4098,24 @@ func map_array_mul_vv_ss_f32(args *abi.Args) {
 
 // out[i] = a[i] / b[i], for each edge.
 func map_array_div_vv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			out[i] = a[i] / b[i]
 		}
 	}
 }
 
-// out[i] = a[i] / b, for each edge.
-func map_array_div_vs_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
-		for i := range out {
-			out[i] = a[i] / b
-		}
-	}
-}
-
 // out[i] = a / b[i], for each edge.
 func map_array_div_sv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], p)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			out[i] = a / b[i]
 		}
@@ -3798,10 +4124,11 @@ func map_array_div_sv_ss_f32(args *abi.Args) {
 
 // out[i] = mod(a[i], b[i]), for each edge.
 func map_array_mod_vv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			out[i] = abi.Mod(a[i], b[i])
 		}
@@ -3810,10 +4137,11 @@ func map_array_mod_vv_ss_f32(args *abi.Args) {
 
 // out[i] = mod(a[i], b), for each edge.
 func map_array_mod_vs_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
 		for i := range out {
 			out[i] = abi.Mod(a[i], b)
 		}
@@ -3822,22 +4150,102 @@ func map_array_mod_vs_ss_f32(args *abi.Args) {
 
 // out[i] = mod(a, b[i]), for each edge.
 func map_array_mod_sv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], p)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			out[i] = abi.Mod(a, b[i])
 		}
 	}
 }
 
+// out[i] = min(a[i], b[i]), for each edge.
+func map_array_min_vv_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		for i := range out {
+			out[i] = abi.Least(a[i], b[i])
+		}
+	}
+}
+
+// out[i] = min(a[i], b), for each edge.
+func map_array_min_vs_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
+		for i := range out {
+			out[i] = abi.Least(a[i], b)
+		}
+	}
+}
+
+// out[i] = min(a, b[i]), for each edge.
+func map_array_min_sv_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
+		for i := range out {
+			out[i] = abi.Least(a, b[i])
+		}
+	}
+}
+
+// out[i] = max(a[i], b[i]), for each edge.
+func map_array_max_vv_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		for i := range out {
+			out[i] = abi.Greatest(a[i], b[i])
+		}
+	}
+}
+
+// out[i] = max(a[i], b), for each edge.
+func map_array_max_vs_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
+		for i := range out {
+			out[i] = abi.Greatest(a[i], b)
+		}
+	}
+}
+
+// out[i] = max(a, b[i]), for each edge.
+func map_array_max_sv_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
+		for i := range out {
+			out[i] = abi.Greatest(a, b[i])
+		}
+	}
+}
+
 // out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a[i]), abs(b[i])) == 0, 0, max(abs(a[i]), abs(b[i])) * sqrt(min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i])) * (min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i]))) + 1)))), for each edge.
 func map_array_hypot_vv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
 			t0 := abi.Abs(a[i])
 			t1 := abi.Abs(b[i])
@@ -3850,10 +4258,11 @@ func map_array_hypot_vv_ss_f32(args *abi.Args) {
 
 // out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b) == +Inf, abs(b), select(max(abs(a[i]), abs(b)) == 0, 0, max(abs(a[i]), abs(b)) * sqrt(min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b)) * (min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b))) + 1)))), for each edge.
 func map_array_hypot_vs_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
 		t0 := abi.Abs(b)
 		t1 := t0 == float32(math.Inf(1))
 		for i := range out {
@@ -3867,10 +4276,11 @@ func map_array_hypot_vs_ss_f32(args *abi.Args) {
 
 // out[i] = select(abs(a) == +Inf, abs(a), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a), abs(b[i])) == 0, 0, max(abs(a), abs(b[i])) * sqrt(min(abs(a), abs(b[i])) / max(abs(a), abs(b[i])) * (min(abs(a), abs(b[i])) / max(abs(a), abs(b[i]))) + 1)))), for each edge.
 func map_array_hypot_sv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], p)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
 		t0 := abi.Abs(a)
 		t1 := t0 == float32(math.Inf(1))
 		for i := range out {
@@ -3882,97 +4292,151 @@ func map_array_hypot_sv_ss_f32(args *abi.Args) {
 	}
 }
 
-// out[i] = min(a[i], b[i]), for each edge.
-func map_array_min_vv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+// out[i] = atan2(a[i], b[i]), for each edge.
+func map_array_atan2_vv_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
-			out[i] = abi.Least(a[i], b[i])
+			out[i] = abi.Atan2(a[i], b[i])
 		}
 	}
 }
 
-// out[i] = min(a[i], b), for each edge.
-func map_array_min_vs_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
+// out[i] = atan2(a[i], b), for each edge.
+func map_array_atan2_vs_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
 		for i := range out {
-			out[i] = abi.Least(a[i], b)
+			out[i] = abi.Atan2(a[i], b)
 		}
 	}
 }
 
-// out[i] = min(a, b[i]), for each edge.
-func map_array_min_sv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], p)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+// out[i] = atan2(a, b[i]), for each edge.
+func map_array_atan2_sv_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
-			out[i] = abi.Least(a, b[i])
+			out[i] = abi.Atan2(a, b[i])
 		}
 	}
 }
 
-// out[i] = max(a[i], b[i]), for each edge.
-func map_array_max_vv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+// out[i] = pow(a[i], b[i]), for each edge.
+func map_array_pow_vv_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
-			out[i] = abi.Greatest(a[i], b[i])
+			out[i] = abi.Pow(a[i], b[i])
 		}
 	}
 }
 
-// out[i] = max(a[i], b), for each edge.
-func map_array_max_vs_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
+// out[i] = pow(a[i], b), for each edge.
+func map_array_pow_vs_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
 		for i := range out {
-			out[i] = abi.Greatest(a[i], b)
+			out[i] = abi.Pow(a[i], b)
 		}
 	}
 }
 
-// out[i] = max(a, b[i]), for each edge.
-func map_array_max_sv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.At[float32](&args.In[0], p)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
+// out[i] = pow(a, b[i]), for each edge.
+func map_array_pow_sv_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
 		for i := range out {
-			out[i] = abi.Greatest(a, b[i])
+			out[i] = abi.Pow(a, b[i])
 		}
 	}
 }
 
 // out[i] = a[i] * b + c[i] * d, for each edge.
 func map_array_scaled_add_vv_ssss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
-		c := abi.Row[float32](&args.In[2], p, args.Length)
-		d := abi.At[float32](&args.In[3], p)
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
+		c := abi.Row[float32](in2, p, n)
+		d := abi.At[float32](in3, p)
 		for i := range out {
 			out[i] = a[i]*b + c[i]*d
 		}
 	}
 }
 
+// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge.
+func map_array_where_vv_sss_f32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		c := abi.At[float32](in2, p)
+		t0 := c == 0
+		for i := range out {
+			out[i] = abi.Select(!(a[i] <= 0), b[i], abi.Select(t0, 0, b[i]*c))
+		}
+	}
+}
+
+// out[i] = select(exceeds(a[i], 0), b, select(c == 0, 0, b * c)), for each edge.
+func map_array_where_vs_sss_f32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
+		c := abi.At[float32](in2, p)
+		t0 := abi.Select(c == 0, 0, b*c)
+		for i := range out {
+			out[i] = abi.Select(!(a[i] <= 0), b, t0)
+		}
+	}
+}
+
+// out[i] = select(exceeds(a, 0), b[i], select(c == 0, 0, b[i] * c)), for each edge.
+func map_array_where_sv_sss_f32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
+		c := abi.At[float32](in2, p)
+		t0 := !(a <= 0)
+		t1 := c == 0
+		for i := range out {
+			out[i] = abi.Select(t0, b[i], abi.Select(t1, 0, b[i]*c))
+		}
+	}
+}
+
 // out[i] = max(a[i], 0), for each edge.
 func map_array_relu_vv_s_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
 			out[i] = abi.Greatest(a[i], 0)
 		}
@@ -3981,10 +4445,11 @@ func map_array_relu_vv_s_f32(args *abi.Args) {
 
 // out[i] = select(exceeds(a[i], 0), a[i], select(b == 0, 0, a[i] * b)), for each edge.
 func map_array_leaky_relu_vv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
 		t0 := b == 0
 		for i := range out {
 			out[i] = abi.Select(!(a[i] <= 0), a[i], abi.Select(t0, 0, a[i]*b))
@@ -3994,10 +4459,11 @@ func map_array_leaky_relu_vv_ss_f32(args *abi.Args) {
 
 // out[i] = select(0 < a[i], a[i], expm1(a[i]) * b), for each edge.
 func map_array_elu_vv_ss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.At[float32](&args.In[1], p)
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.At[float32](in1, p)
 		for i := range out {
 			out[i] = abi.Select(0 < a[i], a[i], abi.Expm1(a[i])*b)
 		}
@@ -4006,9 +4472,10 @@ func map_array_elu_vv_ss_f32(args *abi.Args) {
 
 // out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge.
 func map_array_sigmoid_vv_s_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
 			t0 := abi.Exp(-abi.Abs(a[i]))
 			out[i] = abi.Select(a[i] < 0, t0, 1) / (t0 + 1)
@@ -4018,9 +4485,10 @@ func map_array_sigmoid_vv_s_f32(args *abi.Args) {
 
 // out[i] = select(0 < a[i], neg(expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2)), select(a[i] == 0, a[i], expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2))), for each edge.
 func map_array_tanh_vv_s_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
 			t0 := abi.Expm1(abi.Abs(a[i]) * -2)
 			t1 := t0 / (t0 + 2)
@@ -4031,9 +4499,10 @@ func map_array_tanh_vv_s_f32(args *abi.Args) {
 
 // out[i] = exp(a[i]), for each edge.
 func map_array_exp_vv_s_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
 			out[i] = abi.Exp(a[i])
 		}
@@ -4042,9 +4511,10 @@ func map_array_exp_vv_s_f32(args *abi.Args) {
 
 // out[i] = log(a[i]), for each edge.
 func map_array_log_vv_s_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
 			out[i] = abi.Log(a[i])
 		}
@@ -4053,34 +4523,154 @@ func map_array_log_vv_s_f32(args *abi.Args) {
 
 // out[i] = sqrt(a[i]), for each edge.
 func map_array_sqrt_vv_s_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
 			out[i] = abi.Sqrt(a[i])
 		}
 	}
 }
 
-// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge.
-func map_array_where_vv_sss_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
-		b := abi.Row[float32](&args.In[1], p, args.Length)
-		c := abi.At[float32](&args.In[2], p)
-		t0 := c == 0
+// out[i] = abs(a[i]), for each edge.
+func map_array_abs_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
-			out[i] = abi.Select(!(a[i] <= 0), b[i], abi.Select(t0, 0, b[i]*c))
+			out[i] = abi.Abs(a[i])
+		}
+	}
+}
+
+// out[i] = sin(a[i]), for each edge.
+func map_array_sin_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = abi.Sin(a[i])
+		}
+	}
+}
+
+// out[i] = cos(a[i]), for each edge.
+func map_array_cos_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = abi.Cos(a[i])
+		}
+	}
+}
+
+// out[i] = log1p(a[i]), for each edge.
+func map_array_log1p_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = abi.Log1p(a[i])
+		}
+	}
+}
+
+// out[i] = fullexpm1(a[i]), for each edge.
+func map_array_expm1_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = abi.Expm1(a[i])
+		}
+	}
+}
+
+// out[i] = erf(a[i]), for each edge.
+func map_array_erf_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = abi.Erf(a[i])
+		}
+	}
+}
+
+// out[i] = acosh(a[i]), for each edge.
+func map_array_acosh_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = abi.Acosh(a[i])
+		}
+	}
+}
+
+// out[i] = floor(a[i]), for each edge.
+func map_array_floor_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = abi.Floor(a[i])
+		}
+	}
+}
+
+// out[i] = round(a[i]), for each edge.
+func map_array_round_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = abi.Round(a[i])
+		}
+	}
+}
+
+// out[i] = max(a[i], 0) + smalllog1p(exp(neg(abs(a[i])))), for each edge.
+func map_array_softplus_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = abi.Greatest(a[i], 0) + abi.Log1p(abi.Exp(-abi.Abs(a[i])))
+		}
+	}
+}
+
+// out[i] = a[i] * 0.5 * (erf(a[i] * 0.7071067811865476) + 1), for each edge.
+func map_array_gelu_vv_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			out[i] = a[i] * 0.5 * (abi.Erf(a[i]*0.7071067811865476) + 1)
 		}
 	}
 }
 
 // out[i] = a[i] * 1, for each edge.
 func map_narrow_s_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, args.Length)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
 		for i := range out {
 			out[i] = a[i] * 1
 		}
@@ -4089,11 +4679,12 @@ func map_narrow_s_f32(args *abi.Args) {
 
 // out = sum(a[i]), for each edge.
 func map_last_axis_s_f32(args *abi.Args) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abi.Row[float32](&args.Out[0], p, 1)
-		a := abi.Row[float32](&args.In[0], p, args.Length)
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, p, n)
 		var sum0 float32
-		for i := range args.Length {
+		for i := range n {
 			sum0 += a[i]
 		}
 		for i := range out {
@@ -4101,3 +4692,421 @@ func map_last_axis_s_f32(args *abi.Args) {
 		}
 	}
 }
+
+// out[i] = a, for each edge.
+func map_model1_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		for i := range out {
+			out[i] = a
+		}
+	}
+}
+
+// out[i] = max(a[i] + b[i], 0), for each edge.
+func map_model2_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		for i := range out {
+			out[i] = abi.Greatest(a[i]+b[i], 0)
+		}
+	}
+}
+
+// out[i] = a, for each edge.
+func map_model14_f32_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, abi.Lookup[int32](in0, p))
+		for i := range out {
+			out[i] = a
+		}
+	}
+}
+
+// out[i] = max(a[i] + b[i], 0), for each edge.
+func map_model15_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		for i := range out {
+			out[i] = abi.Greatest(a[i]+b[i], 0)
+		}
+	}
+}
+
+// out[i] = a[i] + b[i] * c[i], for each edge.
+func map_model65_sss_f32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		c := abi.Row[float32](in2, p, n)
+		for i := range out {
+			out[i] = a[i] + b[i]*c[i]
+		}
+	}
+}
+
+// out[i] = select(a[i] < b[i], c[i], d[i]), for each edge.
+func map_model66_ssss_f32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		c := abi.Row[float32](in2, p, n)
+		d := abi.Row[float32](in3, p, n)
+		for i := range out {
+			out[i] = abi.Select(a[i] < b[i], c[i], d[i])
+		}
+	}
+}
+
+// out[i] = select(a[i] == b[i], c[i], d[i]), for each edge.
+func map_model67_ssss_f32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		c := abi.Row[float32](in2, p, n)
+		d := abi.Row[float32](in3, p, n)
+		for i := range out {
+			out[i] = abi.Select(a[i] == b[i], c[i], d[i])
+		}
+	}
+}
+
+// out[i] = select(exceeds(a[i], b[i]), c[i], d[i]), for each edge.
+func map_model68_ssss_f32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		c := abi.Row[float32](in2, p, n)
+		d := abi.Row[float32](in3, p, n)
+		for i := range out {
+			out[i] = abi.Select(!(a[i] <= b[i]), c[i], d[i])
+		}
+	}
+}
+
+// out[i] = a[i] + b[i] * c, for each edge.
+func map_model71_sss_f32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, p, n)
+		c := abi.At[float32](in2, p)
+		for i := range out {
+			out[i] = a[i] + b[i]*c
+		}
+	}
+}
+
+// out = peak(a[i]), for each edge.
+func map_model75_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, p, n)
+		sum0 := float32(math.Inf(-1))
+		for i := range n {
+			sum0 = abi.Greatest(sum0, a[i])
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
+// out[i] = sum of max(a[i] + b[i], 0), over each row's edges.
+func sum_model80_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	begin := args.Begin
+	for row, end := range abi.Ends[int32](args) {
+		out := abi.Row[float32](out0, row, n)
+		abi.StartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			for i := range out {
+				out[i] += abi.Greatest(a[i]+b[i], 0)
+			}
+		}
+		abi.FinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+const built_f32_int32 = true
+
+var (
+	kernel_sum_copy_lhs_vv_f32_int32              = abi.Kernel{Symbol: "sum_copy_lhs_vv_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_copy_lhs_vv_f32_int32, Vectors: &vectors_sum_copy_lhs_vv_f32_int32}
+	kernel_sum_copy_lhs_vv_s_f32_int32            = abi.Kernel{Symbol: "sum_copy_lhs_vv_s_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_copy_lhs_vv_s_f32_int32, Vectors: &vectors_sum_copy_lhs_vv_s_f32_int32}
+	kernel_max_copy_lhs_vv_f32_int32              = abi.Kernel{Symbol: "max_copy_lhs_vv_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_copy_lhs_vv_f32_int32, Vectors: &vectors_max_copy_lhs_vv_f32_int32}
+	kernel_argmax_copy_lhs_vv_f32_int32           = abi.Kernel{Symbol: "argmax_copy_lhs_vv_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_copy_lhs_vv_f32_int32, Vectors: &vectors_argmax_copy_lhs_vv_f32_int32}
+	kernel_max_copy_lhs_vv_s_f32_int32            = abi.Kernel{Symbol: "max_copy_lhs_vv_s_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_copy_lhs_vv_s_f32_int32, Vectors: &vectors_max_copy_lhs_vv_s_f32_int32}
+	kernel_min_copy_lhs_vv_f32_int32              = abi.Kernel{Symbol: "min_copy_lhs_vv_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_copy_lhs_vv_f32_int32, Vectors: &vectors_min_copy_lhs_vv_f32_int32}
+	kernel_argmin_copy_lhs_vv_f32_int32           = abi.Kernel{Symbol: "argmin_copy_lhs_vv_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_copy_lhs_vv_f32_int32, Vectors: &vectors_argmin_copy_lhs_vv_f32_int32}
+	kernel_prod_copy_lhs_vv_f32_int32             = abi.Kernel{Symbol: "prod_copy_lhs_vv_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_copy_lhs_vv_f32_int32, Vectors: &vectors_prod_copy_lhs_vv_f32_int32}
+	kernel_prodothers_copy_lhs_vv_f32_int32       = abi.Kernel{Symbol: "prodothers_copy_lhs_vv_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_copy_lhs_vv_f32_int32, Vectors: &vectors_prodothers_copy_lhs_vv_f32_int32}
+	kernel_map_copy_lhs_vv_f32_int32              = abi.Kernel{Symbol: "map_copy_lhs_vv_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_copy_lhs_vv_f32_int32, Vectors: &vectors_map_copy_lhs_vv_f32_int32}
+	kernel_sum_add_vv_f32_int32                   = abi.Kernel{Symbol: "sum_add_vv_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_add_vv_f32_int32, Vectors: &vectors_sum_add_vv_f32_int32}
+	kernel_sum_add_vs_f32_int32                   = abi.Kernel{Symbol: "sum_add_vs_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_add_vs_f32_int32, Vectors: &vectors_sum_add_vs_f32_int32}
+	kernel_max_add_vv_f32_int32                   = abi.Kernel{Symbol: "max_add_vv_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_add_vv_f32_int32, Vectors: &vectors_max_add_vv_f32_int32}
+	kernel_argmax_add_vv_f32_int32                = abi.Kernel{Symbol: "argmax_add_vv_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_add_vv_f32_int32, Vectors: &vectors_argmax_add_vv_f32_int32}
+	kernel_max_add_vs_f32_int32                   = abi.Kernel{Symbol: "max_add_vs_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_add_vs_f32_int32, Vectors: &vectors_max_add_vs_f32_int32}
+	kernel_argmax_add_vs_f32_int32                = abi.Kernel{Symbol: "argmax_add_vs_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_add_vs_f32_int32, Vectors: &vectors_argmax_add_vs_f32_int32}
+	kernel_min_add_vv_f32_int32                   = abi.Kernel{Symbol: "min_add_vv_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_add_vv_f32_int32, Vectors: &vectors_min_add_vv_f32_int32}
+	kernel_argmin_add_vv_f32_int32                = abi.Kernel{Symbol: "argmin_add_vv_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_add_vv_f32_int32, Vectors: &vectors_argmin_add_vv_f32_int32}
+	kernel_min_add_vs_f32_int32                   = abi.Kernel{Symbol: "min_add_vs_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_add_vs_f32_int32, Vectors: &vectors_min_add_vs_f32_int32}
+	kernel_argmin_add_vs_f32_int32                = abi.Kernel{Symbol: "argmin_add_vs_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_add_vs_f32_int32, Vectors: &vectors_argmin_add_vs_f32_int32}
+	kernel_prod_add_vv_f32_int32                  = abi.Kernel{Symbol: "prod_add_vv_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_add_vv_f32_int32, Vectors: &vectors_prod_add_vv_f32_int32}
+	kernel_prodothers_add_vv_f32_int32            = abi.Kernel{Symbol: "prodothers_add_vv_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_add_vv_f32_int32, Vectors: &vectors_prodothers_add_vv_f32_int32}
+	kernel_prod_add_vs_f32_int32                  = abi.Kernel{Symbol: "prod_add_vs_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_add_vs_f32_int32, Vectors: &vectors_prod_add_vs_f32_int32}
+	kernel_prodothers_add_vs_f32_int32            = abi.Kernel{Symbol: "prodothers_add_vs_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_add_vs_f32_int32, Vectors: &vectors_prodothers_add_vs_f32_int32}
+	kernel_map_add_vv_f32_int32                   = abi.Kernel{Symbol: "map_add_vv_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_add_vv_f32_int32, Vectors: &vectors_map_add_vv_f32_int32}
+	kernel_map_add_vs_f32_int32                   = abi.Kernel{Symbol: "map_add_vs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_add_vs_f32_int32, Vectors: &vectors_map_add_vs_f32_int32}
+	kernel_sum_sub_vv_f32_int32                   = abi.Kernel{Symbol: "sum_sub_vv_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_sub_vv_f32_int32, Vectors: &vectors_sum_sub_vv_f32_int32}
+	kernel_sum_sub_vs_f32_int32                   = abi.Kernel{Symbol: "sum_sub_vs_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_sub_vs_f32_int32, Vectors: &vectors_sum_sub_vs_f32_int32}
+	kernel_sum_sub_sv_f32_int32                   = abi.Kernel{Symbol: "sum_sub_sv_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_sub_sv_f32_int32, Vectors: &vectors_sum_sub_sv_f32_int32}
+	kernel_max_sub_vv_f32_int32                   = abi.Kernel{Symbol: "max_sub_vv_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_sub_vv_f32_int32, Vectors: &vectors_max_sub_vv_f32_int32}
+	kernel_argmax_sub_vv_f32_int32                = abi.Kernel{Symbol: "argmax_sub_vv_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_sub_vv_f32_int32, Vectors: &vectors_argmax_sub_vv_f32_int32}
+	kernel_max_sub_vs_f32_int32                   = abi.Kernel{Symbol: "max_sub_vs_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_sub_vs_f32_int32, Vectors: &vectors_max_sub_vs_f32_int32}
+	kernel_argmax_sub_vs_f32_int32                = abi.Kernel{Symbol: "argmax_sub_vs_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_sub_vs_f32_int32, Vectors: &vectors_argmax_sub_vs_f32_int32}
+	kernel_max_sub_sv_f32_int32                   = abi.Kernel{Symbol: "max_sub_sv_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_sub_sv_f32_int32, Vectors: &vectors_max_sub_sv_f32_int32}
+	kernel_argmax_sub_sv_f32_int32                = abi.Kernel{Symbol: "argmax_sub_sv_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_sub_sv_f32_int32, Vectors: &vectors_argmax_sub_sv_f32_int32}
+	kernel_min_sub_vv_f32_int32                   = abi.Kernel{Symbol: "min_sub_vv_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_sub_vv_f32_int32, Vectors: &vectors_min_sub_vv_f32_int32}
+	kernel_argmin_sub_vv_f32_int32                = abi.Kernel{Symbol: "argmin_sub_vv_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_sub_vv_f32_int32, Vectors: &vectors_argmin_sub_vv_f32_int32}
+	kernel_min_sub_vs_f32_int32                   = abi.Kernel{Symbol: "min_sub_vs_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_sub_vs_f32_int32, Vectors: &vectors_min_sub_vs_f32_int32}
+	kernel_argmin_sub_vs_f32_int32                = abi.Kernel{Symbol: "argmin_sub_vs_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_sub_vs_f32_int32, Vectors: &vectors_argmin_sub_vs_f32_int32}
+	kernel_min_sub_sv_f32_int32                   = abi.Kernel{Symbol: "min_sub_sv_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_sub_sv_f32_int32, Vectors: &vectors_min_sub_sv_f32_int32}
+	kernel_argmin_sub_sv_f32_int32                = abi.Kernel{Symbol: "argmin_sub_sv_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_sub_sv_f32_int32, Vectors: &vectors_argmin_sub_sv_f32_int32}
+	kernel_prod_sub_vv_f32_int32                  = abi.Kernel{Symbol: "prod_sub_vv_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_sub_vv_f32_int32, Vectors: &vectors_prod_sub_vv_f32_int32}
+	kernel_prodothers_sub_vv_f32_int32            = abi.Kernel{Symbol: "prodothers_sub_vv_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_sub_vv_f32_int32, Vectors: &vectors_prodothers_sub_vv_f32_int32}
+	kernel_prod_sub_vs_f32_int32                  = abi.Kernel{Symbol: "prod_sub_vs_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_sub_vs_f32_int32, Vectors: &vectors_prod_sub_vs_f32_int32}
+	kernel_prodothers_sub_vs_f32_int32            = abi.Kernel{Symbol: "prodothers_sub_vs_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_sub_vs_f32_int32, Vectors: &vectors_prodothers_sub_vs_f32_int32}
+	kernel_prod_sub_sv_f32_int32                  = abi.Kernel{Symbol: "prod_sub_sv_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_sub_sv_f32_int32, Vectors: &vectors_prod_sub_sv_f32_int32}
+	kernel_prodothers_sub_sv_f32_int32            = abi.Kernel{Symbol: "prodothers_sub_sv_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_sub_sv_f32_int32, Vectors: &vectors_prodothers_sub_sv_f32_int32}
+	kernel_map_sub_vv_f32_int32                   = abi.Kernel{Symbol: "map_sub_vv_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_sub_vv_f32_int32, Vectors: &vectors_map_sub_vv_f32_int32}
+	kernel_map_sub_vs_f32_int32                   = abi.Kernel{Symbol: "map_sub_vs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_sub_vs_f32_int32, Vectors: &vectors_map_sub_vs_f32_int32}
+	kernel_map_sub_sv_f32_int32                   = abi.Kernel{Symbol: "map_sub_sv_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_sub_sv_f32_int32, Vectors: &vectors_map_sub_sv_f32_int32}
+	kernel_sum_mul_vv_f32_int32                   = abi.Kernel{Symbol: "sum_mul_vv_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_mul_vv_f32_int32, Vectors: &vectors_sum_mul_vv_f32_int32}
+	kernel_sum_mul_vs_f32_int32                   = abi.Kernel{Symbol: "sum_mul_vs_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_mul_vs_f32_int32, Vectors: &vectors_sum_mul_vs_f32_int32}
+	kernel_sum_mul_vs_gs_f32_int32                = abi.Kernel{Symbol: "sum_mul_vs_gs_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_mul_vs_gs_f32_int32, Vectors: &vectors_sum_mul_vs_gs_f32_int32}
+	kernel_max_mul_vv_f32_int32                   = abi.Kernel{Symbol: "max_mul_vv_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_mul_vv_f32_int32, Vectors: &vectors_max_mul_vv_f32_int32}
+	kernel_argmax_mul_vv_f32_int32                = abi.Kernel{Symbol: "argmax_mul_vv_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_mul_vv_f32_int32, Vectors: &vectors_argmax_mul_vv_f32_int32}
+	kernel_max_mul_vs_f32_int32                   = abi.Kernel{Symbol: "max_mul_vs_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_mul_vs_f32_int32, Vectors: &vectors_max_mul_vs_f32_int32}
+	kernel_argmax_mul_vs_f32_int32                = abi.Kernel{Symbol: "argmax_mul_vs_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_mul_vs_f32_int32, Vectors: &vectors_argmax_mul_vs_f32_int32}
+	kernel_min_mul_vv_f32_int32                   = abi.Kernel{Symbol: "min_mul_vv_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_mul_vv_f32_int32, Vectors: &vectors_min_mul_vv_f32_int32}
+	kernel_argmin_mul_vv_f32_int32                = abi.Kernel{Symbol: "argmin_mul_vv_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_mul_vv_f32_int32, Vectors: &vectors_argmin_mul_vv_f32_int32}
+	kernel_min_mul_vs_f32_int32                   = abi.Kernel{Symbol: "min_mul_vs_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_mul_vs_f32_int32, Vectors: &vectors_min_mul_vs_f32_int32}
+	kernel_argmin_mul_vs_f32_int32                = abi.Kernel{Symbol: "argmin_mul_vs_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_mul_vs_f32_int32, Vectors: &vectors_argmin_mul_vs_f32_int32}
+	kernel_prod_mul_vv_f32_int32                  = abi.Kernel{Symbol: "prod_mul_vv_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_mul_vv_f32_int32, Vectors: &vectors_prod_mul_vv_f32_int32}
+	kernel_prodothers_mul_vv_f32_int32            = abi.Kernel{Symbol: "prodothers_mul_vv_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_mul_vv_f32_int32, Vectors: &vectors_prodothers_mul_vv_f32_int32}
+	kernel_prod_mul_vs_f32_int32                  = abi.Kernel{Symbol: "prod_mul_vs_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_mul_vs_f32_int32, Vectors: &vectors_prod_mul_vs_f32_int32}
+	kernel_prodothers_mul_vs_f32_int32            = abi.Kernel{Symbol: "prodothers_mul_vs_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_mul_vs_f32_int32, Vectors: &vectors_prodothers_mul_vs_f32_int32}
+	kernel_map_mul_vv_f32_int32                   = abi.Kernel{Symbol: "map_mul_vv_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_mul_vv_f32_int32, Vectors: &vectors_map_mul_vv_f32_int32}
+	kernel_map_mul_vs_f32_int32                   = abi.Kernel{Symbol: "map_mul_vs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_mul_vs_f32_int32, Vectors: &vectors_map_mul_vs_f32_int32}
+	kernel_sum_div_vv_f32_int32                   = abi.Kernel{Symbol: "sum_div_vv_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_div_vv_f32_int32, Vectors: &vectors_sum_div_vv_f32_int32}
+	kernel_sum_div_vs_f32_int32                   = abi.Kernel{Symbol: "sum_div_vs_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_div_vs_f32_int32, Vectors: &vectors_sum_div_vs_f32_int32}
+	kernel_sum_div_sv_f32_int32                   = abi.Kernel{Symbol: "sum_div_sv_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_div_sv_f32_int32, Vectors: &vectors_sum_div_sv_f32_int32}
+	kernel_max_div_vv_f32_int32                   = abi.Kernel{Symbol: "max_div_vv_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_div_vv_f32_int32, Vectors: &vectors_max_div_vv_f32_int32}
+	kernel_argmax_div_vv_f32_int32                = abi.Kernel{Symbol: "argmax_div_vv_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_div_vv_f32_int32, Vectors: &vectors_argmax_div_vv_f32_int32}
+	kernel_max_div_vs_f32_int32                   = abi.Kernel{Symbol: "max_div_vs_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_div_vs_f32_int32, Vectors: &vectors_max_div_vs_f32_int32}
+	kernel_argmax_div_vs_f32_int32                = abi.Kernel{Symbol: "argmax_div_vs_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_div_vs_f32_int32, Vectors: &vectors_argmax_div_vs_f32_int32}
+	kernel_max_div_sv_f32_int32                   = abi.Kernel{Symbol: "max_div_sv_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_div_sv_f32_int32, Vectors: &vectors_max_div_sv_f32_int32}
+	kernel_argmax_div_sv_f32_int32                = abi.Kernel{Symbol: "argmax_div_sv_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_div_sv_f32_int32, Vectors: &vectors_argmax_div_sv_f32_int32}
+	kernel_min_div_vv_f32_int32                   = abi.Kernel{Symbol: "min_div_vv_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_div_vv_f32_int32, Vectors: &vectors_min_div_vv_f32_int32}
+	kernel_argmin_div_vv_f32_int32                = abi.Kernel{Symbol: "argmin_div_vv_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_div_vv_f32_int32, Vectors: &vectors_argmin_div_vv_f32_int32}
+	kernel_min_div_vs_f32_int32                   = abi.Kernel{Symbol: "min_div_vs_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_div_vs_f32_int32, Vectors: &vectors_min_div_vs_f32_int32}
+	kernel_argmin_div_vs_f32_int32                = abi.Kernel{Symbol: "argmin_div_vs_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_div_vs_f32_int32, Vectors: &vectors_argmin_div_vs_f32_int32}
+	kernel_min_div_sv_f32_int32                   = abi.Kernel{Symbol: "min_div_sv_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: min_div_sv_f32_int32, Vectors: &vectors_min_div_sv_f32_int32}
+	kernel_argmin_div_sv_f32_int32                = abi.Kernel{Symbol: "argmin_div_sv_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmin_div_sv_f32_int32, Vectors: &vectors_argmin_div_sv_f32_int32}
+	kernel_prod_div_vv_f32_int32                  = abi.Kernel{Symbol: "prod_div_vv_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_div_vv_f32_int32, Vectors: &vectors_prod_div_vv_f32_int32}
+	kernel_prodothers_div_vv_f32_int32            = abi.Kernel{Symbol: "prodothers_div_vv_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_div_vv_f32_int32, Vectors: &vectors_prodothers_div_vv_f32_int32}
+	kernel_prod_div_vs_f32_int32                  = abi.Kernel{Symbol: "prod_div_vs_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_div_vs_f32_int32, Vectors: &vectors_prod_div_vs_f32_int32}
+	kernel_prodothers_div_vs_f32_int32            = abi.Kernel{Symbol: "prodothers_div_vs_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_div_vs_f32_int32, Vectors: &vectors_prodothers_div_vs_f32_int32}
+	kernel_prod_div_sv_f32_int32                  = abi.Kernel{Symbol: "prod_div_sv_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prod_div_sv_f32_int32, Vectors: &vectors_prod_div_sv_f32_int32}
+	kernel_prodothers_div_sv_f32_int32            = abi.Kernel{Symbol: "prodothers_div_sv_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: prodothers_div_sv_f32_int32, Vectors: &vectors_prodothers_div_sv_f32_int32}
+	kernel_map_div_vv_f32_int32                   = abi.Kernel{Symbol: "map_div_vv_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_div_vv_f32_int32, Vectors: &vectors_map_div_vv_f32_int32}
+	kernel_map_div_vs_f32_int32                   = abi.Kernel{Symbol: "map_div_vs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_div_vs_f32_int32, Vectors: &vectors_map_div_vs_f32_int32}
+	kernel_map_div_sv_f32_int32                   = abi.Kernel{Symbol: "map_div_sv_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_div_sv_f32_int32, Vectors: &vectors_map_div_sv_f32_int32}
+	kernel_sum_dot_vv_f32_int32                   = abi.Kernel{Symbol: "sum_dot_vv_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dot_vv_f32_int32, Vectors: &vectors_sum_dot_vv_f32_int32}
+	kernel_sum_dot_vs_f32_int32                   = abi.Kernel{Symbol: "sum_dot_vs_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dot_vs_f32_int32, Vectors: &vectors_sum_dot_vs_f32_int32}
+	kernel_max_dot_vv_f32_int32                   = abi.Kernel{Symbol: "max_dot_vv_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: max_dot_vv_f32_int32, Vectors: &vectors_max_dot_vv_f32_int32}
+	kernel_argmax_dot_vv_f32_int32                = abi.Kernel{Symbol: "argmax_dot_vv_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: argmax_dot_vv_f32_int32, Vectors: &vectors_argmax_dot_vv_f32_int32}
+	kernel_max_dot_vs_f32_int32                   = abi.Kernel{Symbol: "max_dot_vs_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: max_dot_vs_f32_int32, Vectors: &vectors_max_dot_vs_f32_int32}
+	kernel_argmax_dot_vs_f32_int32                = abi.Kernel{Symbol: "argmax_dot_vs_f32_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: argmax_dot_vs_f32_int32, Vectors: &vectors_argmax_dot_vs_f32_int32}
+	kernel_min_dot_vv_f32_int32                   = abi.Kernel{Symbol: "min_dot_vv_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: min_dot_vv_f32_int32, Vectors: &vectors_min_dot_vv_f32_int32}
+	kernel_argmin_dot_vv_f32_int32                = abi.Kernel{Symbol: "argmin_dot_vv_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: argmin_dot_vv_f32_int32, Vectors: &vectors_argmin_dot_vv_f32_int32}
+	kernel_min_dot_vs_f32_int32                   = abi.Kernel{Symbol: "min_dot_vs_f32_int32", Fold: abi.FoldMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: min_dot_vs_f32_int32, Vectors: &vectors_min_dot_vs_f32_int32}
+	kernel_argmin_dot_vs_f32_int32                = abi.Kernel{Symbol: "argmin_dot_vs_f32_int32", Fold: abi.FoldArgMin, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: argmin_dot_vs_f32_int32, Vectors: &vectors_argmin_dot_vs_f32_int32}
+	kernel_prod_dot_vv_f32_int32                  = abi.Kernel{Symbol: "prod_dot_vv_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: prod_dot_vv_f32_int32, Vectors: &vectors_prod_dot_vv_f32_int32}
+	kernel_prodothers_dot_vv_f32_int32            = abi.Kernel{Symbol: "prodothers_dot_vv_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: prodothers_dot_vv_f32_int32, Vectors: &vectors_prodothers_dot_vv_f32_int32}
+	kernel_prod_dot_vs_f32_int32                  = abi.Kernel{Symbol: "prod_dot_vs_f32_int32", Fold: abi.FoldProd, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: prod_dot_vs_f32_int32, Vectors: &vectors_prod_dot_vs_f32_int32}
+	kernel_prodothers_dot_vs_f32_int32            = abi.Kernel{Symbol: "prodothers_dot_vs_f32_int32", Fold: abi.FoldProdOthers, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: prodothers_dot_vs_f32_int32, Vectors: &vectors_prodothers_dot_vs_f32_int32}
+	kernel_map_dot_vv_f32_int32                   = abi.Kernel{Symbol: "map_dot_vv_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_dot_vv_f32_int32, Vectors: &vectors_map_dot_vv_f32_int32}
+	kernel_map_dot_vs_f32_int32                   = abi.Kernel{Symbol: "map_dot_vs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_dot_vs_f32_int32, Vectors: &vectors_map_dot_vs_f32_int32}
+	kernel_map_dot_vv_go_f32_int32                = abi.Kernel{Symbol: "map_dot_vv_go_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Access: abi.Ordered}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_dot_vv_go_f32_int32, Vectors: &vectors_map_dot_vv_go_f32_int32}
+	kernel_sum_dlhs_copy_lhs_vv_max_gsg_f32_int32 = abi.Kernel{Symbol: "sum_dlhs_copy_lhs_vv_max_gsg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_copy_lhs_vv_max_gsg_f32_int32, Vectors: &vectors_sum_dlhs_copy_lhs_vv_max_gsg_f32_int32}
+	kernel_sum_dlhs_copy_lhs_vv_prod_f32_int32    = abi.Kernel{Symbol: "sum_dlhs_copy_lhs_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_copy_lhs_vv_prod_f32_int32, Vectors: &vectors_sum_dlhs_copy_lhs_vv_prod_f32_int32}
+	kernel_sum_dlhs_add_sv_sum_f32_int32          = abi.Kernel{Symbol: "sum_dlhs_add_sv_sum_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_add_sv_sum_f32_int32, Vectors: &vectors_sum_dlhs_add_sv_sum_f32_int32}
+	kernel_map_drhs_add_vs_sum_f32_int32          = abi.Kernel{Symbol: "map_drhs_add_vs_sum_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_drhs_add_vs_sum_f32_int32, Vectors: &vectors_map_drhs_add_vs_sum_f32_int32}
+	kernel_sum_dlhs_add_sv_max_gsg_f32_int32      = abi.Kernel{Symbol: "sum_dlhs_add_sv_max_gsg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_add_sv_max_gsg_f32_int32, Vectors: &vectors_sum_dlhs_add_sv_max_gsg_f32_int32}
+	kernel_sum_dlhs_add_vv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_add_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_add_vv_prod_f32_int32, Vectors: &vectors_sum_dlhs_add_vv_prod_f32_int32}
+	kernel_sum_dlhs_add_vs_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_add_vs_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_add_vs_prod_f32_int32, Vectors: &vectors_sum_dlhs_add_vs_prod_f32_int32}
+	kernel_sum_dlhs_add_sv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_add_sv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_add_sv_prod_f32_int32, Vectors: &vectors_sum_dlhs_add_sv_prod_f32_int32}
+	kernel_sum_drhs_sub_vv_sum_f32_int32          = abi.Kernel{Symbol: "sum_drhs_sub_vv_sum_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_sub_vv_sum_f32_int32, Vectors: &vectors_sum_drhs_sub_vv_sum_f32_int32}
+	kernel_sum_drhs_sub_vs_sum_f32_int32          = abi.Kernel{Symbol: "sum_drhs_sub_vs_sum_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_drhs_sub_vs_sum_f32_int32, Vectors: &vectors_sum_drhs_sub_vs_sum_f32_int32}
+	kernel_map_drhs_sub_vv_sum_f32_int32          = abi.Kernel{Symbol: "map_drhs_sub_vv_sum_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_drhs_sub_vv_sum_f32_int32, Vectors: &vectors_map_drhs_sub_vv_sum_f32_int32}
+	kernel_map_drhs_sub_vs_sum_f32_int32          = abi.Kernel{Symbol: "map_drhs_sub_vs_sum_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_drhs_sub_vs_sum_f32_int32, Vectors: &vectors_map_drhs_sub_vs_sum_f32_int32}
+	kernel_sum_drhs_sub_vv_mean_f32_int32         = abi.Kernel{Symbol: "sum_drhs_sub_vv_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_sub_vv_mean_f32_int32, Vectors: &vectors_sum_drhs_sub_vv_mean_f32_int32}
+	kernel_sum_drhs_sub_vs_mean_f32_int32         = abi.Kernel{Symbol: "sum_drhs_sub_vs_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_drhs_sub_vs_mean_f32_int32, Vectors: &vectors_sum_drhs_sub_vs_mean_f32_int32}
+	kernel_sum_drhs_sub_vv_max_gsg_f32_int32      = abi.Kernel{Symbol: "sum_drhs_sub_vv_max_gsg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_sub_vv_max_gsg_f32_int32, Vectors: &vectors_sum_drhs_sub_vv_max_gsg_f32_int32}
+	kernel_sum_drhs_sub_vs_max_gsg_f32_int32      = abi.Kernel{Symbol: "sum_drhs_sub_vs_max_gsg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_drhs_sub_vs_max_gsg_f32_int32, Vectors: &vectors_sum_drhs_sub_vs_max_gsg_f32_int32}
+	kernel_sum_dlhs_sub_vv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_sub_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_sub_vv_prod_f32_int32, Vectors: &vectors_sum_dlhs_sub_vv_prod_f32_int32}
+	kernel_sum_drhs_sub_vv_prod_f32_int32         = abi.Kernel{Symbol: "sum_drhs_sub_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_sub_vv_prod_f32_int32, Vectors: &vectors_sum_drhs_sub_vv_prod_f32_int32}
+	kernel_sum_dlhs_sub_vs_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_sub_vs_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_sub_vs_prod_f32_int32, Vectors: &vectors_sum_dlhs_sub_vs_prod_f32_int32}
+	kernel_sum_dlhs_sub_sv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_sub_sv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_sub_sv_prod_f32_int32, Vectors: &vectors_sum_dlhs_sub_sv_prod_f32_int32}
+	kernel_sum_drhs_sub_vs_prod_f32_int32         = abi.Kernel{Symbol: "sum_drhs_sub_vs_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_drhs_sub_vs_prod_f32_int32, Vectors: &vectors_sum_drhs_sub_vs_prod_f32_int32}
+	kernel_sum_drhs_sub_sv_prod_f32_int32         = abi.Kernel{Symbol: "sum_drhs_sub_sv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_sub_sv_prod_f32_int32, Vectors: &vectors_sum_drhs_sub_sv_prod_f32_int32}
+	kernel_sum_dlhs_mul_vv_mean_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_mul_vv_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_mul_vv_mean_f32_int32, Vectors: &vectors_sum_dlhs_mul_vv_mean_f32_int32}
+	kernel_sum_dlhs_mul_vs_mean_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_mul_vs_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_mul_vs_mean_f32_int32, Vectors: &vectors_sum_dlhs_mul_vs_mean_f32_int32}
+	kernel_sum_dlhs_mul_sv_mean_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_mul_sv_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_mul_sv_mean_f32_int32, Vectors: &vectors_sum_dlhs_mul_sv_mean_f32_int32}
+	kernel_sum_dlhs_mul_vv_max_gsgg_f32_int32     = abi.Kernel{Symbol: "sum_dlhs_mul_vv_max_gsgg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_mul_vv_max_gsgg_f32_int32, Vectors: &vectors_sum_dlhs_mul_vv_max_gsgg_f32_int32}
+	kernel_sum_dlhs_mul_vs_max_gsgg_f32_int32     = abi.Kernel{Symbol: "sum_dlhs_mul_vs_max_gsgg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_mul_vs_max_gsgg_f32_int32, Vectors: &vectors_sum_dlhs_mul_vs_max_gsgg_f32_int32}
+	kernel_sum_dlhs_mul_sv_max_gsgg_f32_int32     = abi.Kernel{Symbol: "sum_dlhs_mul_sv_max_gsgg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_mul_sv_max_gsgg_f32_int32, Vectors: &vectors_sum_dlhs_mul_sv_max_gsgg_f32_int32}
+	kernel_sum_dlhs_mul_vv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_mul_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_mul_vv_prod_f32_int32, Vectors: &vectors_sum_dlhs_mul_vv_prod_f32_int32}
+	kernel_sum_drhs_mul_vv_prod_f32_int32         = abi.Kernel{Symbol: "sum_drhs_mul_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_mul_vv_prod_f32_int32, Vectors: &vectors_sum_drhs_mul_vv_prod_f32_int32}
+	kernel_sum_dlhs_mul_vs_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_mul_vs_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_mul_vs_prod_f32_int32, Vectors: &vectors_sum_dlhs_mul_vs_prod_f32_int32}
+	kernel_sum_dlhs_mul_sv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_mul_sv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_mul_sv_prod_f32_int32, Vectors: &vectors_sum_dlhs_mul_sv_prod_f32_int32}
+	kernel_sum_drhs_div_vv_sum_f32_int32          = abi.Kernel{Symbol: "sum_drhs_div_vv_sum_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_div_vv_sum_f32_int32, Vectors: &vectors_sum_drhs_div_vv_sum_f32_int32}
+	kernel_sum_dlhs_div_sv_sum_f32_int32          = abi.Kernel{Symbol: "sum_dlhs_div_sv_sum_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_div_sv_sum_f32_int32, Vectors: &vectors_sum_dlhs_div_sv_sum_f32_int32}
+	kernel_sum_drhs_div_vs_sum_f32_int32          = abi.Kernel{Symbol: "sum_drhs_div_vs_sum_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_drhs_div_vs_sum_f32_int32, Vectors: &vectors_sum_drhs_div_vs_sum_f32_int32}
+	kernel_sum_drhs_div_sv_sum_f32_int32          = abi.Kernel{Symbol: "sum_drhs_div_sv_sum_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_div_sv_sum_f32_int32, Vectors: &vectors_sum_drhs_div_sv_sum_f32_int32}
+	kernel_map_drhs_div_vv_sum_f32_int32          = abi.Kernel{Symbol: "map_drhs_div_vv_sum_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_drhs_div_vv_sum_f32_int32, Vectors: &vectors_map_drhs_div_vv_sum_f32_int32}
+	kernel_map_drhs_div_vs_sum_f32_int32          = abi.Kernel{Symbol: "map_drhs_div_vs_sum_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_drhs_div_vs_sum_f32_int32, Vectors: &vectors_map_drhs_div_vs_sum_f32_int32}
+	kernel_map_drhs_div_sv_sum_f32_int32          = abi.Kernel{Symbol: "map_drhs_div_sv_sum_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_drhs_div_sv_sum_f32_int32, Vectors: &vectors_map_drhs_div_sv_sum_f32_int32}
+	kernel_map_dlhs_div_sv_sum_f32_int32          = abi.Kernel{Symbol: "map_dlhs_div_sv_sum_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_dlhs_div_sv_sum_f32_int32, Vectors: &vectors_map_dlhs_div_sv_sum_f32_int32}
+	kernel_sum_dlhs_div_vv_mean_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_div_vv_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_div_vv_mean_f32_int32, Vectors: &vectors_sum_dlhs_div_vv_mean_f32_int32}
+	kernel_sum_drhs_div_vv_mean_f32_int32         = abi.Kernel{Symbol: "sum_drhs_div_vv_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_div_vv_mean_f32_int32, Vectors: &vectors_sum_drhs_div_vv_mean_f32_int32}
+	kernel_sum_dlhs_div_vs_mean_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_div_vs_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_div_vs_mean_f32_int32, Vectors: &vectors_sum_dlhs_div_vs_mean_f32_int32}
+	kernel_sum_dlhs_div_sv_mean_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_div_sv_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_div_sv_mean_f32_int32, Vectors: &vectors_sum_dlhs_div_sv_mean_f32_int32}
+	kernel_sum_drhs_div_vs_mean_f32_int32         = abi.Kernel{Symbol: "sum_drhs_div_vs_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_drhs_div_vs_mean_f32_int32, Vectors: &vectors_sum_drhs_div_vs_mean_f32_int32}
+	kernel_sum_drhs_div_sv_mean_f32_int32         = abi.Kernel{Symbol: "sum_drhs_div_sv_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_div_sv_mean_f32_int32, Vectors: &vectors_sum_drhs_div_sv_mean_f32_int32}
+	kernel_sum_dlhs_div_vv_max_gsgg_f32_int32     = abi.Kernel{Symbol: "sum_dlhs_div_vv_max_gsgg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_div_vv_max_gsgg_f32_int32, Vectors: &vectors_sum_dlhs_div_vv_max_gsgg_f32_int32}
+	kernel_sum_drhs_div_vv_max_gsggg_f32_int32    = abi.Kernel{Symbol: "sum_drhs_div_vv_max_gsggg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_div_vv_max_gsggg_f32_int32, Vectors: &vectors_sum_drhs_div_vv_max_gsggg_f32_int32}
+	kernel_sum_dlhs_div_vs_max_gsgg_f32_int32     = abi.Kernel{Symbol: "sum_dlhs_div_vs_max_gsgg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_div_vs_max_gsgg_f32_int32, Vectors: &vectors_sum_dlhs_div_vs_max_gsgg_f32_int32}
+	kernel_sum_dlhs_div_sv_max_gsgg_f32_int32     = abi.Kernel{Symbol: "sum_dlhs_div_sv_max_gsgg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_div_sv_max_gsgg_f32_int32, Vectors: &vectors_sum_dlhs_div_sv_max_gsgg_f32_int32}
+	kernel_sum_drhs_div_vs_max_gsggg_f32_int32    = abi.Kernel{Symbol: "sum_drhs_div_vs_max_gsggg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_drhs_div_vs_max_gsggg_f32_int32, Vectors: &vectors_sum_drhs_div_vs_max_gsggg_f32_int32}
+	kernel_sum_drhs_div_sv_max_gsggg_f32_int32    = abi.Kernel{Symbol: "sum_drhs_div_sv_max_gsggg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_div_sv_max_gsggg_f32_int32, Vectors: &vectors_sum_drhs_div_sv_max_gsggg_f32_int32}
+	kernel_sum_dlhs_div_vv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_div_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_div_vv_prod_f32_int32, Vectors: &vectors_sum_dlhs_div_vv_prod_f32_int32}
+	kernel_sum_drhs_div_vv_prod_f32_int32         = abi.Kernel{Symbol: "sum_drhs_div_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_div_vv_prod_f32_int32, Vectors: &vectors_sum_drhs_div_vv_prod_f32_int32}
+	kernel_sum_dlhs_div_vs_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_div_vs_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_div_vs_prod_f32_int32, Vectors: &vectors_sum_dlhs_div_vs_prod_f32_int32}
+	kernel_sum_dlhs_div_sv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_div_sv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_div_sv_prod_f32_int32, Vectors: &vectors_sum_dlhs_div_sv_prod_f32_int32}
+	kernel_sum_drhs_div_vs_prod_f32_int32         = abi.Kernel{Symbol: "sum_drhs_div_vs_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_drhs_div_vs_prod_f32_int32, Vectors: &vectors_sum_drhs_div_vs_prod_f32_int32}
+	kernel_sum_drhs_div_sv_prod_f32_int32         = abi.Kernel{Symbol: "sum_drhs_div_sv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_div_sv_prod_f32_int32, Vectors: &vectors_sum_drhs_div_sv_prod_f32_int32}
+	kernel_sum_dlhs_dot_vs_sum_f32_int32          = abi.Kernel{Symbol: "sum_dlhs_dot_vs_sum_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_dot_vs_sum_f32_int32, Vectors: &vectors_sum_dlhs_dot_vs_sum_f32_int32}
+	kernel_map_drhs_dot_sv_sum_f32_int32          = abi.Kernel{Symbol: "map_drhs_dot_sv_sum_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_drhs_dot_sv_sum_f32_int32, Vectors: &vectors_map_drhs_dot_sv_sum_f32_int32}
+	kernel_sum_dlhs_dot_vv_mean_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_dot_vv_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_dot_vv_mean_f32_int32, Vectors: &vectors_sum_dlhs_dot_vv_mean_f32_int32}
+	kernel_sum_dlhs_dot_vs_mean_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_dot_vs_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_dot_vs_mean_f32_int32, Vectors: &vectors_sum_dlhs_dot_vs_mean_f32_int32}
+	kernel_sum_dlhs_dot_sv_mean_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_dot_sv_mean_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_dot_sv_mean_f32_int32, Vectors: &vectors_sum_dlhs_dot_sv_mean_f32_int32}
+	kernel_sum_dlhs_dot_vv_max_gsgg_f32_int32     = abi.Kernel{Symbol: "sum_dlhs_dot_vv_max_gsgg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32, Uniform: true}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_dot_vv_max_gsgg_f32_int32, Vectors: &vectors_sum_dlhs_dot_vv_max_gsgg_f32_int32}
+	kernel_sum_dlhs_dot_vs_max_gsgg_f32_int32     = abi.Kernel{Symbol: "sum_dlhs_dot_vs_max_gsgg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32, Uniform: true}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_dot_vs_max_gsgg_f32_int32, Vectors: &vectors_sum_dlhs_dot_vs_max_gsgg_f32_int32}
+	kernel_sum_dlhs_dot_sv_max_gsgg_f32_int32     = abi.Kernel{Symbol: "sum_dlhs_dot_sv_max_gsgg_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32, Uniform: true}, {Type: dtype.I32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_dot_sv_max_gsgg_f32_int32, Vectors: &vectors_sum_dlhs_dot_sv_max_gsgg_f32_int32}
+	kernel_sum_dlhs_dot_vv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_dot_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_dot_vv_prod_f32_int32, Vectors: &vectors_sum_dlhs_dot_vv_prod_f32_int32}
+	kernel_sum_drhs_dot_vv_prod_f32_int32         = abi.Kernel{Symbol: "sum_drhs_dot_vv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_drhs_dot_vv_prod_f32_int32, Vectors: &vectors_sum_drhs_dot_vv_prod_f32_int32}
+	kernel_sum_dlhs_dot_vs_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_dot_vs_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_dlhs_dot_vs_prod_f32_int32, Vectors: &vectors_sum_dlhs_dot_vs_prod_f32_int32}
+	kernel_sum_dlhs_dot_sv_prod_f32_int32         = abi.Kernel{Symbol: "sum_dlhs_dot_sv_prod_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: sum_dlhs_dot_sv_prod_f32_int32, Vectors: &vectors_sum_dlhs_dot_sv_prod_f32_int32}
+	kernel_map_copy_s_f32                         = abi.Kernel{Symbol: "map_copy_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_copy_s_f32, Vectors: &vectors_map_copy_s_f32}
+	kernel_map_copy_to_s_f32_int32                = abi.Kernel{Symbol: "map_copy_to_s_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32}, Portable: map_copy_to_s_f32_int32, Vectors: &vectors_map_copy_to_s_f32_int32}
+	kernel_map_store_add_ss_f32                   = abi.Kernel{Symbol: "map_store_add_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_store_add_ss_f32, Vectors: &vectors_map_store_add_ss_f32}
+	kernel_map_scatter_add_gs_f32_int32           = abi.Kernel{Symbol: "map_scatter_add_gs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32}, Portable: map_scatter_add_gs_f32_int32, Vectors: &vectors_map_scatter_add_gs_f32_int32}
+	kernel_map_divide_ss_f32                      = abi.Kernel{Symbol: "map_divide_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_divide_ss_f32, Vectors: &vectors_map_divide_ss_f32}
+	kernel_map_additive_gos_f32_int32             = abi.Kernel{Symbol: "map_additive_gos_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Access: abi.Ordered}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_additive_gos_f32_int32, Vectors: &vectors_map_additive_gos_f32_int32}
+	kernel_map_additive_biased_ggos_f32_int32     = abi.Kernel{Symbol: "map_additive_biased_ggos_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Access: abi.Ordered}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_additive_biased_ggos_f32_int32, Vectors: &vectors_map_additive_biased_ggos_f32_int32}
+	kernel_map_d_additive_goss_f32_int32          = abi.Kernel{Symbol: "map_d_additive_goss_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Access: abi.Ordered}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_d_additive_goss_f32_int32, Vectors: &vectors_map_d_additive_goss_f32_int32}
+	kernel_map_d_additive_biased_ggoss_f32_int32  = abi.Kernel{Symbol: "map_d_additive_biased_ggoss_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Access: abi.Ordered}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_d_additive_biased_ggoss_f32_int32, Vectors: &vectors_map_d_additive_biased_ggoss_f32_int32}
+	kernel_map_scaled_dot_sgo_f32_int32           = abi.Kernel{Symbol: "map_scaled_dot_sgo_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32, Access: abi.Ordered}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_scaled_dot_sgo_f32_int32, Vectors: &vectors_map_scaled_dot_sgo_f32_int32}
+	kernel_map_scaled_dot_biased_gsgo_f32_int32   = abi.Kernel{Symbol: "map_scaled_dot_biased_gsgo_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32, Access: abi.Ordered}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_scaled_dot_biased_gsgo_f32_int32, Vectors: &vectors_map_scaled_dot_biased_gsgo_f32_int32}
+	kernel_map_rescale_ss_f32                     = abi.Kernel{Symbol: "map_rescale_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_rescale_ss_f32, Vectors: &vectors_map_rescale_ss_f32}
+	kernel_map_exp_shifted_so_f32_int32           = abi.Kernel{Symbol: "map_exp_shifted_so_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Ordered}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_exp_shifted_so_f32_int32, Vectors: &vectors_map_exp_shifted_so_f32_int32}
+	kernel_map_normalize_so_f32_int32             = abi.Kernel{Symbol: "map_normalize_so_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Ordered}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_normalize_so_f32_int32, Vectors: &vectors_map_normalize_so_f32_int32}
+	kernel_sum_row_dot_ss_f32_int32               = abi.Kernel{Symbol: "sum_row_dot_ss_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_row_dot_ss_f32_int32, Vectors: &vectors_sum_row_dot_ss_f32_int32}
+	kernel_map_d_softmax_sso_f32_int32            = abi.Kernel{Symbol: "map_d_softmax_sso_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Ordered}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_d_softmax_sso_f32_int32, Vectors: &vectors_map_d_softmax_sso_f32_int32}
+	kernel_map_array_add_vs_ss_f32                = abi.Kernel{Symbol: "map_array_add_vs_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_add_vs_ss_f32, Vectors: &vectors_map_array_add_vs_ss_f32}
+	kernel_map_array_sub_vv_ss_f32                = abi.Kernel{Symbol: "map_array_sub_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_sub_vv_ss_f32, Vectors: &vectors_map_array_sub_vv_ss_f32}
+	kernel_map_array_sub_vs_ss_f32                = abi.Kernel{Symbol: "map_array_sub_vs_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_sub_vs_ss_f32, Vectors: &vectors_map_array_sub_vs_ss_f32}
+	kernel_map_array_sub_sv_ss_f32                = abi.Kernel{Symbol: "map_array_sub_sv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_sub_sv_ss_f32, Vectors: &vectors_map_array_sub_sv_ss_f32}
+	kernel_map_array_mul_vv_ss_f32                = abi.Kernel{Symbol: "map_array_mul_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_mul_vv_ss_f32, Vectors: &vectors_map_array_mul_vv_ss_f32}
+	kernel_map_array_div_vv_ss_f32                = abi.Kernel{Symbol: "map_array_div_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_div_vv_ss_f32, Vectors: &vectors_map_array_div_vv_ss_f32}
+	kernel_map_array_div_sv_ss_f32                = abi.Kernel{Symbol: "map_array_div_sv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_div_sv_ss_f32, Vectors: &vectors_map_array_div_sv_ss_f32}
+	kernel_map_array_mod_vv_ss_f32                = abi.Kernel{Symbol: "map_array_mod_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_mod_vv_ss_f32}
+	kernel_map_array_mod_vs_ss_f32                = abi.Kernel{Symbol: "map_array_mod_vs_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_mod_vs_ss_f32}
+	kernel_map_array_mod_sv_ss_f32                = abi.Kernel{Symbol: "map_array_mod_sv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_mod_sv_ss_f32}
+	kernel_map_array_min_vv_ss_f32                = abi.Kernel{Symbol: "map_array_min_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_min_vv_ss_f32, Vectors: &vectors_map_array_min_vv_ss_f32}
+	kernel_map_array_min_vs_ss_f32                = abi.Kernel{Symbol: "map_array_min_vs_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_min_vs_ss_f32, Vectors: &vectors_map_array_min_vs_ss_f32}
+	kernel_map_array_min_sv_ss_f32                = abi.Kernel{Symbol: "map_array_min_sv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_min_sv_ss_f32, Vectors: &vectors_map_array_min_sv_ss_f32}
+	kernel_map_array_max_vv_ss_f32                = abi.Kernel{Symbol: "map_array_max_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_max_vv_ss_f32, Vectors: &vectors_map_array_max_vv_ss_f32}
+	kernel_map_array_max_vs_ss_f32                = abi.Kernel{Symbol: "map_array_max_vs_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_max_vs_ss_f32, Vectors: &vectors_map_array_max_vs_ss_f32}
+	kernel_map_array_max_sv_ss_f32                = abi.Kernel{Symbol: "map_array_max_sv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_max_sv_ss_f32, Vectors: &vectors_map_array_max_sv_ss_f32}
+	kernel_map_array_hypot_vv_ss_f32              = abi.Kernel{Symbol: "map_array_hypot_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_hypot_vv_ss_f32, Vectors: &vectors_map_array_hypot_vv_ss_f32}
+	kernel_map_array_hypot_vs_ss_f32              = abi.Kernel{Symbol: "map_array_hypot_vs_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_hypot_vs_ss_f32, Vectors: &vectors_map_array_hypot_vs_ss_f32}
+	kernel_map_array_hypot_sv_ss_f32              = abi.Kernel{Symbol: "map_array_hypot_sv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_hypot_sv_ss_f32, Vectors: &vectors_map_array_hypot_sv_ss_f32}
+	kernel_map_array_atan2_vv_ss_f32              = abi.Kernel{Symbol: "map_array_atan2_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_atan2_vv_ss_f32, Vectors: &vectors_map_array_atan2_vv_ss_f32}
+	kernel_map_array_atan2_vs_ss_f32              = abi.Kernel{Symbol: "map_array_atan2_vs_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_atan2_vs_ss_f32, Vectors: &vectors_map_array_atan2_vs_ss_f32}
+	kernel_map_array_atan2_sv_ss_f32              = abi.Kernel{Symbol: "map_array_atan2_sv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_atan2_sv_ss_f32, Vectors: &vectors_map_array_atan2_sv_ss_f32}
+	kernel_map_array_pow_vv_ss_f32                = abi.Kernel{Symbol: "map_array_pow_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_pow_vv_ss_f32, Vectors: &vectors_map_array_pow_vv_ss_f32}
+	kernel_map_array_pow_vs_ss_f32                = abi.Kernel{Symbol: "map_array_pow_vs_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_pow_vs_ss_f32, Vectors: &vectors_map_array_pow_vs_ss_f32}
+	kernel_map_array_pow_sv_ss_f32                = abi.Kernel{Symbol: "map_array_pow_sv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_pow_sv_ss_f32, Vectors: &vectors_map_array_pow_sv_ss_f32}
+	kernel_map_array_scaled_add_vv_ssss_f32       = abi.Kernel{Symbol: "map_array_scaled_add_vv_ssss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_scaled_add_vv_ssss_f32, Vectors: &vectors_map_array_scaled_add_vv_ssss_f32}
+	kernel_map_array_where_vv_sss_f32             = abi.Kernel{Symbol: "map_array_where_vv_sss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_where_vv_sss_f32, Vectors: &vectors_map_array_where_vv_sss_f32}
+	kernel_map_array_where_vs_sss_f32             = abi.Kernel{Symbol: "map_array_where_vs_sss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_where_vs_sss_f32, Vectors: &vectors_map_array_where_vs_sss_f32}
+	kernel_map_array_where_sv_sss_f32             = abi.Kernel{Symbol: "map_array_where_sv_sss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_where_sv_sss_f32, Vectors: &vectors_map_array_where_sv_sss_f32}
+	kernel_map_array_relu_vv_s_f32                = abi.Kernel{Symbol: "map_array_relu_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_relu_vv_s_f32, Vectors: &vectors_map_array_relu_vv_s_f32}
+	kernel_map_array_leaky_relu_vv_ss_f32         = abi.Kernel{Symbol: "map_array_leaky_relu_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_leaky_relu_vv_ss_f32, Vectors: &vectors_map_array_leaky_relu_vv_ss_f32}
+	kernel_map_array_elu_vv_ss_f32                = abi.Kernel{Symbol: "map_array_elu_vv_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_elu_vv_ss_f32, Vectors: &vectors_map_array_elu_vv_ss_f32}
+	kernel_map_array_sigmoid_vv_s_f32             = abi.Kernel{Symbol: "map_array_sigmoid_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_sigmoid_vv_s_f32, Vectors: &vectors_map_array_sigmoid_vv_s_f32}
+	kernel_map_array_tanh_vv_s_f32                = abi.Kernel{Symbol: "map_array_tanh_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_tanh_vv_s_f32, Vectors: &vectors_map_array_tanh_vv_s_f32}
+	kernel_map_array_exp_vv_s_f32                 = abi.Kernel{Symbol: "map_array_exp_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_exp_vv_s_f32, Vectors: &vectors_map_array_exp_vv_s_f32}
+	kernel_map_array_log_vv_s_f32                 = abi.Kernel{Symbol: "map_array_log_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_log_vv_s_f32, Vectors: &vectors_map_array_log_vv_s_f32}
+	kernel_map_array_sqrt_vv_s_f32                = abi.Kernel{Symbol: "map_array_sqrt_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_sqrt_vv_s_f32, Vectors: &vectors_map_array_sqrt_vv_s_f32}
+	kernel_map_array_abs_vv_s_f32                 = abi.Kernel{Symbol: "map_array_abs_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_abs_vv_s_f32, Vectors: &vectors_map_array_abs_vv_s_f32}
+	kernel_map_array_sin_vv_s_f32                 = abi.Kernel{Symbol: "map_array_sin_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_sin_vv_s_f32, Vectors: &vectors_map_array_sin_vv_s_f32}
+	kernel_map_array_cos_vv_s_f32                 = abi.Kernel{Symbol: "map_array_cos_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_cos_vv_s_f32, Vectors: &vectors_map_array_cos_vv_s_f32}
+	kernel_map_array_log1p_vv_s_f32               = abi.Kernel{Symbol: "map_array_log1p_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_log1p_vv_s_f32, Vectors: &vectors_map_array_log1p_vv_s_f32}
+	kernel_map_array_expm1_vv_s_f32               = abi.Kernel{Symbol: "map_array_expm1_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_expm1_vv_s_f32, Vectors: &vectors_map_array_expm1_vv_s_f32}
+	kernel_map_array_erf_vv_s_f32                 = abi.Kernel{Symbol: "map_array_erf_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_erf_vv_s_f32, Vectors: &vectors_map_array_erf_vv_s_f32}
+	kernel_map_array_acosh_vv_s_f32               = abi.Kernel{Symbol: "map_array_acosh_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_acosh_vv_s_f32, Vectors: &vectors_map_array_acosh_vv_s_f32}
+	kernel_map_array_floor_vv_s_f32               = abi.Kernel{Symbol: "map_array_floor_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_floor_vv_s_f32, Vectors: &vectors_map_array_floor_vv_s_f32}
+	kernel_map_array_round_vv_s_f32               = abi.Kernel{Symbol: "map_array_round_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_round_vv_s_f32, Vectors: &vectors_map_array_round_vv_s_f32}
+	kernel_map_array_softplus_vv_s_f32            = abi.Kernel{Symbol: "map_array_softplus_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_softplus_vv_s_f32, Vectors: &vectors_map_array_softplus_vv_s_f32}
+	kernel_map_array_gelu_vv_s_f32                = abi.Kernel{Symbol: "map_array_gelu_vv_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_array_gelu_vv_s_f32, Vectors: &vectors_map_array_gelu_vv_s_f32}
+	kernel_map_narrow_s_f32                       = abi.Kernel{Symbol: "map_narrow_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_narrow_s_f32, Vectors: &vectors_map_narrow_s_f32}
+	kernel_map_last_axis_s_f32                    = abi.Kernel{Symbol: "map_last_axis_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_last_axis_s_f32, Vectors: &vectors_map_last_axis_s_f32}
+	kernel_map_model1_s_f32                       = abi.Kernel{Symbol: "map_model1_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model1_s_f32, Vectors: &vectors_map_model1_s_f32}
+	kernel_map_model2_ss_f32                      = abi.Kernel{Symbol: "map_model2_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model2_ss_f32, Vectors: &vectors_map_model2_ss_f32}
+	kernel_map_model14_f32_int32                  = abi.Kernel{Symbol: "map_model14_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model14_f32_int32, Vectors: &vectors_map_model14_f32_int32}
+	kernel_map_model15_f32_int32                  = abi.Kernel{Symbol: "map_model15_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model15_f32_int32, Vectors: &vectors_map_model15_f32_int32}
+	kernel_map_model65_sss_f32                    = abi.Kernel{Symbol: "map_model65_sss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model65_sss_f32, Vectors: &vectors_map_model65_sss_f32}
+	kernel_map_model66_ssss_f32                   = abi.Kernel{Symbol: "map_model66_ssss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model66_ssss_f32, Vectors: &vectors_map_model66_ssss_f32}
+	kernel_map_model67_ssss_f32                   = abi.Kernel{Symbol: "map_model67_ssss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model67_ssss_f32, Vectors: &vectors_map_model67_ssss_f32}
+	kernel_map_model68_ssss_f32                   = abi.Kernel{Symbol: "map_model68_ssss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model68_ssss_f32, Vectors: &vectors_map_model68_ssss_f32}
+	kernel_map_model71_sss_f32                    = abi.Kernel{Symbol: "map_model71_sss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model71_sss_f32, Vectors: &vectors_map_model71_sss_f32}
+	kernel_map_model75_s_f32                      = abi.Kernel{Symbol: "map_model75_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model75_s_f32, Vectors: &vectors_map_model75_s_f32}
+	kernel_sum_model80_f32_int32                  = abi.Kernel{Symbol: "sum_model80_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model80_f32_int32, Vectors: &vectors_sum_model80_f32_int32}
+)

@@ -10,111 +10,81 @@ TEXT ·sum_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R10
-	MOVQ R9, R11
+	MOVQ 152(AX), R11
+	ADDQ 160(AX), R11
 	MOVQ 176(AX), R12
-	MOVQ R12, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R13
+	MOVQ 24(AX), R13
+	LEAQ (R12)(R13*4), R13
+	MOVQ 104(AX), R14
 	MOVQ 88(AX), R8
 	ADDQ 96(AX), R8
-	MOVQ 104(AX), R14
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), DI
-	LEAQ (DI)(DX*4), BX
-	MOVQ BX, R15
+	LEAQ (DI)(DX*4), R15
 	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
-
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
-	CMPQ 32(AX), $0x09
-	JGE  from9
-	JMP  tile8
-
-from9:
-	CMPQ 32(AX), $0x0a
-	JGE  tile10
-	JMP  tile9
-
-from11:
+	JLT  below11
 	CMPQ 32(AX), $0x11
-	JGE  from17
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	JMP  tile11
-
-from12:
-	CMPQ 32(AX), $0x0d
-	JGE  tile13
-	JMP  tile12
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	JMP  tile14
-
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
-
-from17:
+	JLT  below17
 	CMPQ 32(AX), $0x14
-	JGE  from20
-	CMPQ 32(AX), $0x12
-	JGE  from18
-	JMP  tile17
-
-from18:
-	CMPQ 32(AX), $0x13
-	JGE  tile19
-	JMP  tile18
-
-from20:
+	JLT  below20
 	CMPQ 32(AX), $0x15
-	JGE  from21
+	JEQ  tile21
+	CMPQ 32(AX), $0x16
+	JEQ  tile22
 	JMP  tile20
 
-from21:
-	CMPQ 32(AX), $0x16
-	JGE  tile22
-	JMP  tile21
+below20:
+	CMPQ 32(AX), $0x12
+	JEQ  tile18
+	CMPQ 32(AX), $0x13
+	JEQ  tile19
+	JMP  tile17
 
-tile0:
+below17:
+	CMPQ 32(AX), $0x0e
+	JLT  below14
+	CMPQ 32(AX), $0x0f
+	JEQ  tile15
+	CMPQ 32(AX), $0x10
+	JEQ  tile16
+	JMP  tile14
+
+below14:
+	CMPQ 32(AX), $0x0c
+	JEQ  tile12
+	CMPQ 32(AX), $0x0d
+	JEQ  tile13
+	JMP  tile11
+
+below11:
+	CMPQ 32(AX), $0x05
+	JLT  below5
+	CMPQ 32(AX), $0x08
+	JLT  below8
+	CMPQ 32(AX), $0x09
+	JEQ  tile9
+	CMPQ 32(AX), $0x0a
+	JEQ  tile10
+	JMP  tile8
+
+below8:
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	CMPQ 32(AX), $0x07
+	JEQ  tile7
+	JMP  tile5
+
+below5:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+	CMPQ 32(AX), $0x03
+	JEQ  tile3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+
 	// Width 120 to 128.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -2950,88 +2920,64 @@ TEXT ·sum_copy_lhs_vv_s_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i], over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R9
 	ADDQ  160(AX), R9
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R11
 	MOVQ  88(AX), R8
 	ADDQ  96(AX), R8
-	MOVQ  104(AX), R11
 	MOVQ  8(AX), DX
 	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, R12
+	LEAQ  (DI)(DX*4), R12
 	CMPQ  32(AX), $0x09
-	JGE   from9
-	CMPQ  32(AX), $0x04
-	JGE   from4
-	CMPQ  32(AX), $0x02
-	JGE   from2
-	CMPQ  32(AX), $0x01
-	JGE   tile1
-	JMP   tile0
+	JLT   below9
+	CMPQ  32(AX), $0x0e
+	JLT   below14
+	CMPQ  32(AX), $0x0f
+	JEQ   tile15
+	CMPQ  32(AX), $0x10
+	JEQ   tile16
+	CMPQ  32(AX), $0x11
+	JEQ   tile17
+	CMPQ  32(AX), $0x12
+	JEQ   tile18
+	JMP   tile14
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
-
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  from7
-	JMP  tile6
-
-from7:
-	CMPQ 32(AX), $0x08
-	JGE  tile8
-	JMP  tile7
-
-from9:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	CMPQ 32(AX), $0x0b
-	JGE  from11
+below14:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JEQ  tile10
+	CMPQ 32(AX), $0x0b
+	JEQ  tile11
+	CMPQ 32(AX), $0x0c
+	JEQ  tile12
+	CMPQ 32(AX), $0x0d
+	JEQ  tile13
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	JMP  tile11
+below9:
+	CMPQ 32(AX), $0x04
+	JLT  below4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	CMPQ 32(AX), $0x07
+	JEQ  tile7
+	CMPQ 32(AX), $0x08
+	JEQ  tile8
+	JMP  tile4
 
-from12:
-	CMPQ 32(AX), $0x0d
-	JGE  tile13
-	JMP  tile12
+below4:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+	CMPQ 32(AX), $0x03
+	JEQ  tile3
 
-from14:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
-
-from16:
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
-
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
-
-tile0:
 	// Width 120 to 128.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -4989,101 +4935,71 @@ TEXT ·max_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = max of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R10
-	MOVQ R9, R11
+	MOVQ 152(AX), R11
+	ADDQ 160(AX), R11
 	MOVQ 176(AX), R12
-	MOVQ R12, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R13
+	MOVQ 24(AX), R13
+	LEAQ (R12)(R13*4), R13
+	MOVQ 104(AX), R14
 	MOVQ 88(AX), R8
 	ADDQ 96(AX), R8
-	MOVQ 104(AX), R14
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), DI
-	LEAQ (DI)(DX*4), BX
-	MOVQ BX, R15
+	LEAQ (DI)(DX*4), R15
 	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x07
-	JGE  from7
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-from7:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	JMP  tile7
-
-from8:
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
-
-from10:
+	JLT  below10
 	CMPQ 32(AX), $0x0f
-	JGE  from15
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
-	CMPQ 32(AX), $0x0d
-	JGE  from13
-	JMP  tile12
-
-from13:
-	CMPQ 32(AX), $0x0e
-	JGE  tile14
-	JMP  tile13
-
-from15:
+	JLT  below15
 	CMPQ 32(AX), $0x12
-	JGE  from18
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	JMP  tile15
-
-from16:
-	CMPQ 32(AX), $0x11
-	JGE  tile17
-	JMP  tile16
-
-from18:
+	JLT  below18
 	CMPQ 32(AX), $0x13
-	JGE  from19
+	JEQ  tile19
+	CMPQ 32(AX), $0x14
+	JEQ  tile20
 	JMP  tile18
 
-from19:
-	CMPQ 32(AX), $0x14
-	JGE  tile20
-	JMP  tile19
+below18:
+	CMPQ 32(AX), $0x10
+	JEQ  tile16
+	CMPQ 32(AX), $0x11
+	JEQ  tile17
+	JMP  tile15
 
-tile0:
+below15:
+	CMPQ 32(AX), $0x0b
+	JEQ  tile11
+	CMPQ 32(AX), $0x0c
+	JEQ  tile12
+	CMPQ 32(AX), $0x0d
+	JEQ  tile13
+	CMPQ 32(AX), $0x0e
+	JEQ  tile14
+	JMP  tile10
+
+below10:
+	CMPQ 32(AX), $0x05
+	JLT  below5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	CMPQ 32(AX), $0x07
+	JEQ  tile7
+	CMPQ 32(AX), $0x08
+	JEQ  tile8
+	CMPQ 32(AX), $0x09
+	JEQ  tile9
+	JMP  tile5
+
+below5:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+	CMPQ 32(AX), $0x03
+	JEQ  tile3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+
 	// Width 104 to 112.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -7486,18 +7402,15 @@ TEXT ·argmax_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = argmax of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R11
-	MOVQ R10, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R10
-	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R14
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
+	MOVQ 104(AX), R15
 	MOVQ 88(AX), R8
 	ADDQ 96(AX), R8
-	MOVQ 104(AX), R15
 	MOVQ 120(AX), R9
 	ADDQ 128(AX), R9
 	MOVQ 8(AX), DX
@@ -7505,27 +7418,19 @@ TEXT ·argmax_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, (SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -7936,78 +7841,60 @@ TEXT ·max_copy_lhs_vv_s_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = max of a[i], over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R9
 	ADDQ  160(AX), R9
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R11
 	MOVQ  88(AX), R8
 	ADDQ  96(AX), R8
-	MOVQ  104(AX), R11
 	MOVQ  8(AX), DX
 	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, R12
+	LEAQ  (DI)(DX*4), R12
 	CMPQ  32(AX), $0x08
-	JGE   from8
-	CMPQ  32(AX), $0x04
-	JGE   from4
-	CMPQ  32(AX), $0x02
-	JGE   from2
-	CMPQ  32(AX), $0x01
-	JGE   tile1
-	JMP   tile0
+	JLT   below8
+	CMPQ  32(AX), $0x0c
+	JLT   below12
+	CMPQ  32(AX), $0x0d
+	JEQ   tile13
+	CMPQ  32(AX), $0x0e
+	JEQ   tile14
+	CMPQ  32(AX), $0x0f
+	JEQ   tile15
+	CMPQ  32(AX), $0x10
+	JEQ   tile16
+	JMP   tile12
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
-
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
+below12:
 	CMPQ 32(AX), $0x09
-	JGE  tile9
+	JEQ  tile9
+	CMPQ 32(AX), $0x0a
+	JEQ  tile10
+	CMPQ 32(AX), $0x0b
+	JEQ  tile11
 	JMP  tile8
 
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
+below8:
+	CMPQ 32(AX), $0x04
+	JLT  below4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	CMPQ 32(AX), $0x07
+	JEQ  tile7
+	JMP  tile4
 
-from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	CMPQ 32(AX), $0x0d
-	JGE  tile13
-	JMP  tile12
+below4:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+	CMPQ 32(AX), $0x03
+	JEQ  tile3
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	JMP  tile14
-
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
-
-tile0:
 	// Width 104 to 112.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -9614,101 +9501,71 @@ TEXT ·min_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = min of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R10
-	MOVQ R9, R11
+	MOVQ 152(AX), R11
+	ADDQ 160(AX), R11
 	MOVQ 176(AX), R12
-	MOVQ R12, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R13
+	MOVQ 24(AX), R13
+	LEAQ (R12)(R13*4), R13
+	MOVQ 104(AX), R14
 	MOVQ 88(AX), R8
 	ADDQ 96(AX), R8
-	MOVQ 104(AX), R14
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), DI
-	LEAQ (DI)(DX*4), BX
-	MOVQ BX, R15
+	LEAQ (DI)(DX*4), R15
 	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x07
-	JGE  from7
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-from7:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	JMP  tile7
-
-from8:
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
-
-from10:
+	JLT  below10
 	CMPQ 32(AX), $0x0f
-	JGE  from15
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
-	CMPQ 32(AX), $0x0d
-	JGE  from13
-	JMP  tile12
-
-from13:
-	CMPQ 32(AX), $0x0e
-	JGE  tile14
-	JMP  tile13
-
-from15:
+	JLT  below15
 	CMPQ 32(AX), $0x12
-	JGE  from18
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	JMP  tile15
-
-from16:
-	CMPQ 32(AX), $0x11
-	JGE  tile17
-	JMP  tile16
-
-from18:
+	JLT  below18
 	CMPQ 32(AX), $0x13
-	JGE  from19
+	JEQ  tile19
+	CMPQ 32(AX), $0x14
+	JEQ  tile20
 	JMP  tile18
 
-from19:
-	CMPQ 32(AX), $0x14
-	JGE  tile20
-	JMP  tile19
+below18:
+	CMPQ 32(AX), $0x10
+	JEQ  tile16
+	CMPQ 32(AX), $0x11
+	JEQ  tile17
+	JMP  tile15
 
-tile0:
+below15:
+	CMPQ 32(AX), $0x0b
+	JEQ  tile11
+	CMPQ 32(AX), $0x0c
+	JEQ  tile12
+	CMPQ 32(AX), $0x0d
+	JEQ  tile13
+	CMPQ 32(AX), $0x0e
+	JEQ  tile14
+	JMP  tile10
+
+below10:
+	CMPQ 32(AX), $0x05
+	JLT  below5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	CMPQ 32(AX), $0x07
+	JEQ  tile7
+	CMPQ 32(AX), $0x08
+	JEQ  tile8
+	CMPQ 32(AX), $0x09
+	JEQ  tile9
+	JMP  tile5
+
+below5:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+	CMPQ 32(AX), $0x03
+	JEQ  tile3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+
 	// Width 104 to 112.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -12111,18 +11968,15 @@ TEXT ·argmin_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = argmin of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R11
-	MOVQ R10, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R10
-	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R14
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
+	MOVQ 104(AX), R15
 	MOVQ 88(AX), R8
 	ADDQ 96(AX), R8
-	MOVQ 104(AX), R15
 	MOVQ 120(AX), R9
 	ADDQ 128(AX), R9
 	MOVQ 8(AX), DX
@@ -12130,27 +11984,19 @@ TEXT ·argmin_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, (SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -12555,46 +12401,34 @@ TEXT ·prod_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = prod of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R10
-	MOVQ R9, R11
+	MOVQ 152(AX), R11
+	ADDQ 160(AX), R11
 	MOVQ 176(AX), R12
-	MOVQ R12, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R13
+	MOVQ 24(AX), R13
+	LEAQ (R12)(R13*4), R13
+	MOVQ 104(AX), R14
 	MOVQ 88(AX), R8
 	ADDQ 96(AX), R8
-	MOVQ 104(AX), R14
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), DI
-	LEAQ (DI)(DX*4), BX
-	MOVQ BX, R15
+	LEAQ (DI)(DX*4), R15
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -12975,18 +12809,15 @@ TEXT ·prodothers_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = prodothers of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R11
-	MOVQ R10, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R10
-	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R14
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
+	MOVQ 104(AX), R15
 	MOVQ 88(AX), R8
 	ADDQ 96(AX), R8
-	MOVQ 104(AX), R15
 	MOVQ 120(AX), R9
 	ADDQ 128(AX), R9
 	MOVQ 8(AX), DX
@@ -12994,27 +12825,19 @@ TEXT ·prodothers_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, (SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -13401,47 +13224,36 @@ TEXT ·map_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R9
-	MOVQ  R8, R10
+	MOVQ  152(AX), R10
+	ADDQ  160(AX), R10
 	MOVQ  176(AX), R11
-	MOVQ  R11, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R12
+	MOVQ  24(AX), R12
+	LEAQ  (R11)(R12*4), R12
+	MOVQ  104(AX), R13
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R13
 	MOVQ  CX, BX
 	IMULQ R13, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -13714,21 +13526,18 @@ TEXT ·sum_add_vv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -13738,29 +13547,21 @@ TEXT ·sum_add_vv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -14478,21 +14279,18 @@ TEXT ·sum_add_vs_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] + b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -14502,29 +14300,21 @@ TEXT ·sum_add_vs_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -15197,21 +14987,18 @@ TEXT ·max_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -15221,29 +15008,21 @@ TEXT ·max_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -15876,20 +15655,17 @@ TEXT ·argmax_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -15901,27 +15677,19 @@ TEXT ·argmax_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -16416,21 +16184,18 @@ TEXT ·max_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a[i] + b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -16440,29 +16205,21 @@ TEXT ·max_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -17050,20 +16807,17 @@ TEXT ·argmax_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a[i] + b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -17075,27 +16829,19 @@ TEXT ·argmax_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -17565,21 +17311,18 @@ TEXT ·min_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -17589,29 +17332,21 @@ TEXT ·min_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -18244,20 +17979,17 @@ TEXT ·argmin_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -18269,27 +18001,19 @@ TEXT ·argmin_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -18784,21 +18508,18 @@ TEXT ·min_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a[i] + b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -18808,29 +18529,21 @@ TEXT ·min_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -19418,20 +19131,17 @@ TEXT ·argmin_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a[i] + b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -19443,27 +19153,19 @@ TEXT ·argmin_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -19933,21 +19635,18 @@ TEXT ·prod_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -19957,29 +19656,21 @@ TEXT ·prod_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -20489,20 +20180,17 @@ TEXT ·prodothers_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -20514,27 +20202,19 @@ TEXT ·prodothers_add_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -21005,21 +20685,18 @@ TEXT ·prod_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a[i] + b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -21029,29 +20706,21 @@ TEXT ·prod_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -21516,20 +21185,17 @@ TEXT ·prodothers_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a[i] + b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -21541,27 +21207,19 @@ TEXT ·prodothers_add_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -22007,21 +21665,17 @@ TEXT ·map_add_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] + b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -22032,29 +21686,21 @@ TEXT ·map_add_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -22447,21 +22093,17 @@ TEXT ·map_add_vs_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] + b, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -22472,29 +22114,21 @@ TEXT ·map_add_vs_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -22842,21 +22476,18 @@ TEXT ·sum_sub_vv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -22866,29 +22497,21 @@ TEXT ·sum_sub_vv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -23606,21 +23229,18 @@ TEXT ·sum_sub_vs_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] - b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -23630,29 +23250,21 @@ TEXT ·sum_sub_vs_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -24340,21 +23952,18 @@ TEXT ·sum_sub_sv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -24364,29 +23973,21 @@ TEXT ·sum_sub_sv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -25062,21 +24663,18 @@ TEXT ·max_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a[i] - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -25086,29 +24684,21 @@ TEXT ·max_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -25741,20 +25331,17 @@ TEXT ·argmax_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a[i] - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -25766,27 +25353,19 @@ TEXT ·argmax_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -26281,21 +25860,18 @@ TEXT ·max_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a[i] - b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -26305,29 +25881,21 @@ TEXT ·max_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -26930,20 +26498,17 @@ TEXT ·argmax_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a[i] - b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -26955,27 +26520,19 @@ TEXT ·argmax_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -27452,21 +27009,18 @@ TEXT ·max_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -27476,29 +27030,21 @@ TEXT ·max_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -28089,20 +27635,17 @@ TEXT ·argmax_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -28114,27 +27657,19 @@ TEXT ·argmax_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -28606,21 +28141,18 @@ TEXT ·min_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a[i] - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -28630,29 +28162,21 @@ TEXT ·min_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29285,20 +28809,17 @@ TEXT ·argmin_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a[i] - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -29310,27 +28831,19 @@ TEXT ·argmin_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -29825,21 +29338,18 @@ TEXT ·min_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a[i] - b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -29849,29 +29359,21 @@ TEXT ·min_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -30474,20 +29976,17 @@ TEXT ·argmin_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a[i] - b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -30499,27 +29998,19 @@ TEXT ·argmin_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -30996,21 +30487,18 @@ TEXT ·min_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -31020,29 +30508,21 @@ TEXT ·min_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -31633,20 +31113,17 @@ TEXT ·argmin_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -31658,27 +31135,19 @@ TEXT ·argmin_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -32150,21 +31619,18 @@ TEXT ·prod_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a[i] - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -32174,29 +31640,21 @@ TEXT ·prod_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32706,20 +32164,17 @@ TEXT ·prodothers_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a[i] - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -32731,27 +32186,19 @@ TEXT ·prodothers_sub_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -33222,21 +32669,18 @@ TEXT ·prod_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a[i] - b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -33246,29 +32690,21 @@ TEXT ·prod_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33748,20 +33184,17 @@ TEXT ·prodothers_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a[i] - b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -33773,27 +33206,19 @@ TEXT ·prodothers_sub_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -34246,21 +33671,18 @@ TEXT ·prod_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -34270,29 +33692,21 @@ TEXT ·prod_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -34760,20 +34174,17 @@ TEXT ·prodothers_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a - b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -34785,27 +34196,19 @@ TEXT ·prodothers_sub_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -35253,21 +34656,17 @@ TEXT ·map_sub_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] - b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -35278,29 +34677,21 @@ TEXT ·map_sub_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -35693,21 +35084,17 @@ TEXT ·map_sub_vs_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] - b, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -35718,29 +35105,21 @@ TEXT ·map_sub_vs_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -36103,21 +35482,17 @@ TEXT ·map_sub_sv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a - b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -36128,29 +35503,21 @@ TEXT ·map_sub_sv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -36501,21 +35868,18 @@ TEXT ·sum_mul_vv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] * b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -36525,29 +35889,21 @@ TEXT ·sum_mul_vv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -37245,21 +36601,18 @@ TEXT ·sum_mul_vs_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -37269,103 +36622,77 @@ TEXT ·sum_mul_vs_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x0d
-	JGE  from13
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-from6:
-	CMPQ 32(AX), $0x09
-	JGE  from9
-	CMPQ 32(AX), $0x07
-	JGE  from7
-	JMP  tile6
-
-from7:
-	CMPQ 32(AX), $0x08
-	JGE  tile8
-	JMP  tile7
-
-from9:
-	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x0a
-	JGE  tile10
-	JMP  tile9
-
-from11:
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
-
-from13:
+	JLT  below13
 	CMPQ 32(AX), $0x13
-	JGE  from19
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	JMP  tile13
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
-
-from16:
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
-
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
-
-from19:
+	JLT  below19
 	CMPQ 32(AX), $0x16
-	JGE  from22
-	CMPQ 32(AX), $0x14
-	JGE  from20
-	JMP  tile19
-
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
-
-from22:
-	CMPQ 32(AX), $0x18
-	JGE  from24
+	JLT  below22
 	CMPQ 32(AX), $0x17
-	JGE  tile23
+	JEQ  tile23
+	CMPQ 32(AX), $0x18
+	JEQ  tile24
+	CMPQ 32(AX), $0x19
+	JEQ  tile25
 	JMP  tile22
 
-from24:
-	CMPQ 32(AX), $0x19
-	JGE  tile25
-	JMP  tile24
+below22:
+	CMPQ 32(AX), $0x14
+	JEQ  tile20
+	CMPQ 32(AX), $0x15
+	JEQ  tile21
+	JMP  tile19
 
-tile0:
+below19:
+	CMPQ 32(AX), $0x10
+	JLT  below16
+	CMPQ 32(AX), $0x11
+	JEQ  tile17
+	CMPQ 32(AX), $0x12
+	JEQ  tile18
+	JMP  tile16
+
+below16:
+	CMPQ 32(AX), $0x0e
+	JEQ  tile14
+	CMPQ 32(AX), $0x0f
+	JEQ  tile15
+	JMP  tile13
+
+below13:
+	CMPQ 32(AX), $0x06
+	JLT  below6
+	CMPQ 32(AX), $0x09
+	JLT  below9
+	CMPQ 32(AX), $0x0a
+	JEQ  tile10
+	CMPQ 32(AX), $0x0b
+	JEQ  tile11
+	CMPQ 32(AX), $0x0c
+	JEQ  tile12
+	JMP  tile9
+
+below9:
+	CMPQ 32(AX), $0x07
+	JEQ  tile7
+	CMPQ 32(AX), $0x08
+	JEQ  tile8
+	JMP  tile6
+
+below6:
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
 	// Width 104 to 112.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -40710,18 +40037,15 @@ TEXT ·sum_mul_vs_gs_f32_int32_avx2(SB), NOSPLIT, $40-8
 	// out[i] = sum of a[i] * b, over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R11
-	MOVQ  R9, R12
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
 	MOVQ  176(AX), R13
-	MOVQ  R13, R9
-	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, R14
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
+	MOVQ  200(AX), R15
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
-	MOVQ  200(AX), R15
 	MOVQ  CX, BX
 	IMULQ R15, BX
 	ADDQ  BX, R10
@@ -40732,103 +40056,77 @@ TEXT ·sum_mul_vs_gs_f32_int32_avx2(SB), NOSPLIT, $40-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, (SP)
 	CMPQ  32(AX), $0x0d
-	JGE   from13
-	CMPQ  32(AX), $0x06
-	JGE   from6
-	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below13
+	CMPQ  32(AX), $0x13
+	JLT   below19
+	CMPQ  32(AX), $0x16
+	JLT   below22
+	CMPQ  32(AX), $0x17
+	JEQ   tile23
+	CMPQ  32(AX), $0x18
+	JEQ   tile24
+	CMPQ  32(AX), $0x19
+	JEQ   tile25
+	JMP   tile22
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-from6:
-	CMPQ 32(AX), $0x09
-	JGE  from9
-	CMPQ 32(AX), $0x07
-	JGE  from7
-	JMP  tile6
-
-from7:
-	CMPQ 32(AX), $0x08
-	JGE  tile8
-	JMP  tile7
-
-from9:
-	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x0a
-	JGE  tile10
-	JMP  tile9
-
-from11:
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
-
-from13:
-	CMPQ 32(AX), $0x13
-	JGE  from19
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	JMP  tile13
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
-
-from16:
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
-
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
-
-from19:
-	CMPQ 32(AX), $0x16
-	JGE  from22
+below22:
 	CMPQ 32(AX), $0x14
-	JGE  from20
+	JEQ  tile20
+	CMPQ 32(AX), $0x15
+	JEQ  tile21
 	JMP  tile19
 
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+below19:
+	CMPQ 32(AX), $0x10
+	JLT  below16
+	CMPQ 32(AX), $0x11
+	JEQ  tile17
+	CMPQ 32(AX), $0x12
+	JEQ  tile18
+	JMP  tile16
 
-from22:
-	CMPQ 32(AX), $0x18
-	JGE  from24
-	CMPQ 32(AX), $0x17
-	JGE  tile23
-	JMP  tile22
+below16:
+	CMPQ 32(AX), $0x0e
+	JEQ  tile14
+	CMPQ 32(AX), $0x0f
+	JEQ  tile15
+	JMP  tile13
 
-from24:
-	CMPQ 32(AX), $0x19
-	JGE  tile25
-	JMP  tile24
+below13:
+	CMPQ 32(AX), $0x06
+	JLT  below6
+	CMPQ 32(AX), $0x09
+	JLT  below9
+	CMPQ 32(AX), $0x0a
+	JEQ  tile10
+	CMPQ 32(AX), $0x0b
+	JEQ  tile11
+	CMPQ 32(AX), $0x0c
+	JEQ  tile12
+	JMP  tile9
 
-tile0:
+below9:
+	CMPQ 32(AX), $0x07
+	JEQ  tile7
+	CMPQ 32(AX), $0x08
+	JEQ  tile8
+	JMP  tile6
+
+below6:
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
 	// Width 104 to 112.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -43965,21 +43263,18 @@ TEXT ·max_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a[i] * b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -43989,29 +43284,21 @@ TEXT ·max_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -44644,20 +43931,17 @@ TEXT ·argmax_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a[i] * b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -44669,27 +43953,19 @@ TEXT ·argmax_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -45184,21 +44460,18 @@ TEXT ·max_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a[i] * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -45208,29 +44481,21 @@ TEXT ·max_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -45818,20 +45083,17 @@ TEXT ·argmax_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a[i] * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -45843,27 +45105,19 @@ TEXT ·argmax_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -46333,21 +45587,18 @@ TEXT ·min_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a[i] * b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -46357,29 +45608,21 @@ TEXT ·min_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -47012,20 +46255,17 @@ TEXT ·argmin_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a[i] * b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -47037,27 +46277,19 @@ TEXT ·argmin_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -47552,21 +46784,18 @@ TEXT ·min_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a[i] * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -47576,29 +46805,21 @@ TEXT ·min_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -48186,20 +47407,17 @@ TEXT ·argmin_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a[i] * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -48211,27 +47429,19 @@ TEXT ·argmin_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -48701,21 +47911,18 @@ TEXT ·prod_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a[i] * b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -48725,29 +47932,21 @@ TEXT ·prod_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -49257,20 +48456,17 @@ TEXT ·prodothers_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a[i] * b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -49282,27 +48478,19 @@ TEXT ·prodothers_mul_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -49773,21 +48961,18 @@ TEXT ·prod_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a[i] * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -49797,29 +48982,21 @@ TEXT ·prod_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -50284,20 +49461,17 @@ TEXT ·prodothers_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a[i] * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -50309,27 +49483,19 @@ TEXT ·prodothers_mul_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -50775,21 +49941,17 @@ TEXT ·map_mul_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] * b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -50800,29 +49962,21 @@ TEXT ·map_mul_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -51215,21 +50369,17 @@ TEXT ·map_mul_vs_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] * b, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -51240,29 +50390,21 @@ TEXT ·map_mul_vs_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -51610,21 +50752,18 @@ TEXT ·sum_div_vv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -51634,29 +50773,21 @@ TEXT ·sum_div_vv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -52374,21 +51505,18 @@ TEXT ·sum_div_vs_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] / b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -52398,29 +51526,21 @@ TEXT ·sum_div_vs_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -53108,21 +52228,18 @@ TEXT ·sum_div_sv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -53132,29 +52249,21 @@ TEXT ·sum_div_sv_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -53830,21 +52939,18 @@ TEXT ·max_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a[i] / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -53854,29 +52960,21 @@ TEXT ·max_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -54509,20 +53607,17 @@ TEXT ·argmax_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a[i] / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -54534,27 +53629,19 @@ TEXT ·argmax_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -55049,21 +54136,18 @@ TEXT ·max_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a[i] / b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -55073,29 +54157,21 @@ TEXT ·max_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -55698,20 +54774,17 @@ TEXT ·argmax_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a[i] / b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -55723,27 +54796,19 @@ TEXT ·argmax_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -56220,21 +55285,18 @@ TEXT ·max_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = max of a / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -56244,29 +55306,21 @@ TEXT ·max_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -56857,20 +55911,17 @@ TEXT ·argmax_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmax of a / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -56882,27 +55933,19 @@ TEXT ·argmax_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -57374,21 +56417,18 @@ TEXT ·min_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a[i] / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -57398,29 +56438,21 @@ TEXT ·min_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -58053,20 +57085,17 @@ TEXT ·argmin_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a[i] / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -58078,27 +57107,19 @@ TEXT ·argmin_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -58593,21 +57614,18 @@ TEXT ·min_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a[i] / b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -58617,29 +57635,21 @@ TEXT ·min_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -59242,20 +58252,17 @@ TEXT ·argmin_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a[i] / b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -59267,27 +58274,19 @@ TEXT ·argmin_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -59764,21 +58763,18 @@ TEXT ·min_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = min of a / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -59788,29 +58784,21 @@ TEXT ·min_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -60401,20 +59389,17 @@ TEXT ·argmin_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = argmin of a / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -60426,27 +59411,19 @@ TEXT ·argmin_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -60918,21 +59895,18 @@ TEXT ·prod_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a[i] / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -60942,29 +59916,21 @@ TEXT ·prod_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -61474,20 +60440,17 @@ TEXT ·prodothers_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a[i] / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -61499,27 +60462,19 @@ TEXT ·prodothers_div_vv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -61990,21 +60945,18 @@ TEXT ·prod_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a[i] / b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -62014,29 +60966,21 @@ TEXT ·prod_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62516,20 +61460,17 @@ TEXT ·prodothers_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a[i] / b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -62541,27 +61482,19 @@ TEXT ·prodothers_div_vs_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -63014,21 +61947,18 @@ TEXT ·prod_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prod of a / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -63038,29 +61968,21 @@ TEXT ·prod_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -63528,20 +62450,17 @@ TEXT ·prodothers_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = prodothers of a / b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R10
-	ADDQ 160(AX), R10
 	MOVQ 168(AX), R12
-	MOVQ R10, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R10
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R11
-	ADDQ 192(AX), R11
-	MOVQ R11, (SP)
 	MOVQ 208(AX), R11
-	MOVQ 24(AX), BX
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -63553,27 +62472,19 @@ TEXT ·prodothers_div_sv_f32_int32_avx2(SB), NOSPLIT, $24-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -64021,21 +62932,17 @@ TEXT ·map_div_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] / b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -64046,29 +62953,21 @@ TEXT ·map_div_vv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -64461,21 +63360,17 @@ TEXT ·map_div_vs_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] / b, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -64486,29 +63381,21 @@ TEXT ·map_div_vs_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -64871,21 +63758,17 @@ TEXT ·map_div_sv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a / b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -64896,29 +63779,21 @@ TEXT ·map_div_sv_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -65283,21 +64158,18 @@ TEXT ·sum_dot_vv_f32_int32_avx2(SB), NOSPLIT, $120-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -65509,21 +64381,18 @@ TEXT ·sum_dot_vs_f32_int32_avx2(SB), NOSPLIT, $120-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -65700,21 +64569,18 @@ TEXT ·max_dot_vv_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -65902,20 +64768,17 @@ TEXT ·argmax_dot_vv_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R10
-	ADDQ    160(AX), R10
 	MOVQ    168(AX), R12
-	MOVQ    R10, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R10
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R10)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R11
-	ADDQ    192(AX), R11
-	MOVQ    R11, 64(SP)
 	MOVQ    208(AX), R11
-	MOVQ    24(AX), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -66104,21 +64967,18 @@ TEXT ·max_dot_vs_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -66281,20 +65141,17 @@ TEXT ·argmax_dot_vs_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R10
-	ADDQ    160(AX), R10
 	MOVQ    168(AX), R12
-	MOVQ    R10, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R10
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R10)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R11
-	ADDQ    192(AX), R11
-	MOVQ    R11, 64(SP)
 	MOVQ    208(AX), R11
-	MOVQ    24(AX), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -66458,21 +65315,18 @@ TEXT ·min_dot_vv_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -66660,20 +65514,17 @@ TEXT ·argmin_dot_vv_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R10
-	ADDQ    160(AX), R10
 	MOVQ    168(AX), R12
-	MOVQ    R10, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R10
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R10)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R11
-	ADDQ    192(AX), R11
-	MOVQ    R11, 64(SP)
 	MOVQ    208(AX), R11
-	MOVQ    24(AX), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -66862,21 +65713,18 @@ TEXT ·min_dot_vs_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -67039,20 +65887,17 @@ TEXT ·argmin_dot_vs_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R10
-	ADDQ    160(AX), R10
 	MOVQ    168(AX), R12
-	MOVQ    R10, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R10
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R10)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R11
-	ADDQ    192(AX), R11
-	MOVQ    R11, 64(SP)
 	MOVQ    208(AX), R11
-	MOVQ    24(AX), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -67216,21 +66061,18 @@ TEXT ·prod_dot_vv_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -67406,20 +66248,17 @@ TEXT ·prodothers_dot_vv_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R10
-	ADDQ    160(AX), R10
 	MOVQ    168(AX), R12
-	MOVQ    R10, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R10
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R10)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R11
-	ADDQ    192(AX), R11
-	MOVQ    R11, 64(SP)
 	MOVQ    208(AX), R11
-	MOVQ    24(AX), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -67605,21 +66444,18 @@ TEXT ·prod_dot_vs_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -67770,20 +66606,17 @@ TEXT ·prodothers_dot_vs_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R10
-	ADDQ    160(AX), R10
 	MOVQ    168(AX), R12
-	MOVQ    R10, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R10
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R10)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R11
-	ADDQ    192(AX), R11
-	MOVQ    R11, 64(SP)
 	MOVQ    208(AX), R11
-	MOVQ    24(AX), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -67944,21 +66777,17 @@ TEXT ·map_dot_vv_f32_int32_avx2(SB), NOSPLIT, $72-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R8
-	ADDQ    160(AX), R8
 	MOVQ    168(AX), R10
-	MOVQ    R8, R11
+	MOVQ    152(AX), R11
+	ADDQ    160(AX), R11
 	MOVQ    176(AX), R12
-	MOVQ    R12, R8
-	MOVQ    24(AX), BX
-	LEAQ    (R8)(BX*4), BX
-	MOVQ    BX, R13
-	MOVQ    184(AX), R9
-	ADDQ    192(AX), R9
+	MOVQ    24(AX), R13
+	LEAQ    (R12)(R13*4), R13
 	MOVQ    200(AX), R14
-	MOVQ    R9, R15
-	MOVQ    208(AX), R9
+	MOVQ    184(AX), R15
+	ADDQ    192(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
 	MOVQ    88(AX), DI
@@ -67969,51 +66798,37 @@ TEXT ·map_dot_vv_f32_int32_avx2(SB), NOSPLIT, $72-8
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
 	CMPQ    32(AX), $0x06
-	JGE     from6
-	CMPQ    32(AX), $0x03
-	JGE     from3
-	CMPQ    32(AX), $0x01
-	JGE     from1
-	JMP     tile0
+	JLT     below6
+	CMPQ    32(AX), $0x09
+	JLT     below9
+	CMPQ    32(AX), $0x0a
+	JEQ     tile10
+	CMPQ    32(AX), $0x0b
+	JEQ     tile11
+	JMP     tile9
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-from6:
-	CMPQ 32(AX), $0x09
-	JGE  from9
+below9:
 	CMPQ 32(AX), $0x07
-	JGE  from7
+	JEQ  tile7
+	CMPQ 32(AX), $0x08
+	JEQ  tile8
 	JMP  tile6
 
-from7:
-	CMPQ 32(AX), $0x08
-	JGE  tile8
-	JMP  tile7
+below6:
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	JMP  tile3
 
-from9:
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	JMP  tile9
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
@@ -68998,21 +67813,17 @@ TEXT ·map_dot_vs_f32_int32_avx2(SB), NOSPLIT, $72-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R8
-	ADDQ    160(AX), R8
 	MOVQ    168(AX), R10
-	MOVQ    R8, R11
+	MOVQ    152(AX), R11
+	ADDQ    160(AX), R11
 	MOVQ    176(AX), R12
-	MOVQ    R12, R8
-	MOVQ    24(AX), BX
-	LEAQ    (R8)(BX*4), BX
-	MOVQ    BX, R13
-	MOVQ    184(AX), R9
-	ADDQ    192(AX), R9
+	MOVQ    24(AX), R13
+	LEAQ    (R12)(R13*4), R13
 	MOVQ    200(AX), R14
-	MOVQ    R9, R15
-	MOVQ    208(AX), R9
+	MOVQ    184(AX), R15
+	ADDQ    192(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
 	MOVQ    88(AX), DI
@@ -69147,19 +67958,15 @@ TEXT ·map_dot_vv_go_f32_int32_avx2(SB), NOSPLIT, $64-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R8
-	ADDQ    160(AX), R8
 	MOVQ    168(AX), R10
-	MOVQ    R8, R11
+	MOVQ    152(AX), R11
+	ADDQ    160(AX), R11
 	MOVQ    176(AX), R12
-	MOVQ    R12, R8
-	MOVQ    24(AX), BX
-	LEAQ    (R8)(BX*4), BX
-	MOVQ    BX, R13
-	MOVQ    184(AX), R9
-	ADDQ    192(AX), R9
+	MOVQ    24(AX), R13
+	LEAQ    (R12)(R13*4), R13
 	MOVQ    200(AX), R14
-	MOVQ    R9, R15
+	MOVQ    184(AX), R15
+	ADDQ    192(AX), R15
 	MOVQ    88(AX), DI
 	ADDQ    96(AX), DI
 	MOVQ    CX, BX
@@ -69168,51 +67975,37 @@ TEXT ·map_dot_vv_go_f32_int32_avx2(SB), NOSPLIT, $64-8
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
 	CMPQ    32(AX), $0x06
-	JGE     from6
-	CMPQ    32(AX), $0x03
-	JGE     from3
-	CMPQ    32(AX), $0x01
-	JGE     from1
-	JMP     tile0
+	JLT     below6
+	CMPQ    32(AX), $0x09
+	JLT     below9
+	CMPQ    32(AX), $0x0a
+	JEQ     tile10
+	CMPQ    32(AX), $0x0b
+	JEQ     tile11
+	JMP     tile9
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-from6:
-	CMPQ 32(AX), $0x09
-	JGE  from9
+below9:
 	CMPQ 32(AX), $0x07
-	JGE  from7
+	JEQ  tile7
+	CMPQ 32(AX), $0x08
+	JEQ  tile8
 	JMP  tile6
 
-from7:
-	CMPQ 32(AX), $0x08
-	JGE  tile8
-	JMP  tile7
+below6:
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	JMP  tile3
 
-from9:
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	JMP  tile9
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
@@ -69985,25 +68778,22 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R12
-	MOVQ  R9, R13
+	MOVQ  152(AX), R13
+	ADDQ  160(AX), R13
 	MOVQ  176(AX), R14
-	MOVQ  R14, R9
-	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, R15
+	MOVQ  24(AX), R15
+	LEAQ  (R14)(R15*4), R15
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, (SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, (SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 8(SP)
 	MOVQ  88(AX), R8
@@ -70013,29 +68803,21 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -70772,34 +69554,32 @@ TEXT ·sum_dlhs_copy_lhs_vv_prod_f32_int32_avx2(SB), NOSPLIT, $96-8
 	// out[i] = sum of a[i] * select(b[i] == 0, c[i], d[i] / b[i]), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R13
-	MOVQ R9, R14
+	MOVQ 152(AX), R14
+	ADDQ 160(AX), R14
 	MOVQ 176(AX), R15
-	MOVQ R15, R9
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
+	LEAQ (R15)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
 	MOVQ 88(AX), R8
@@ -70809,27 +69589,19 @@ TEXT ·sum_dlhs_copy_lhs_vv_prod_f32_int32_avx2(SB), NOSPLIT, $96-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 56(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -71599,22 +70371,18 @@ TEXT ·sum_dlhs_add_sv_sum_f32_int32_avx2(SB), NOSPLIT, $96-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R10
-	MOVQ    R9, R11
+	MOVQ    152(AX), R11
+	ADDQ    160(AX), R11
 	MOVQ    176(AX), R12
-	MOVQ    R12, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R13
+	MOVQ    24(AX), R13
+	LEAQ    (R12)(R13*4), R13
+	MOVQ    104(AX), R14
 	MOVQ    88(AX), R8
 	ADDQ    96(AX), R8
-	MOVQ    104(AX), R14
 	MOVQ    8(AX), DX
 	MOVQ    16(AX), SI
-	LEAQ    (SI)(DX*4), BX
-	MOVQ    BX, R15
+	LEAQ    (SI)(DX*4), R15
 
 	// A run of any length.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -71773,18 +70541,15 @@ TEXT ·map_drhs_add_vs_sum_f32_int32_avx2(SB), NOSPLIT, $64-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R8
-	ADDQ    160(AX), R8
 	MOVQ    168(AX), R9
-	MOVQ    R8, R10
+	MOVQ    152(AX), R10
+	ADDQ    160(AX), R10
 	MOVQ    176(AX), R11
-	MOVQ    R11, R8
-	MOVQ    24(AX), BX
-	LEAQ    (R8)(BX*4), BX
-	MOVQ    BX, R12
+	MOVQ    24(AX), R12
+	LEAQ    (R11)(R12*4), R12
+	MOVQ    104(AX), R13
 	MOVQ    88(AX), DI
 	ADDQ    96(AX), DI
-	MOVQ    104(AX), R13
 	MOVQ    CX, BX
 	IMULQ   R13, BX
 	ADDQ    BX, DI
@@ -71905,25 +70670,22 @@ TEXT ·sum_dlhs_add_sv_max_gsg_f32_int32_avx2(SB), NOSPLIT, $120-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R12
-	MOVQ    R9, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R15
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
 	MOVQ    184(AX), R10
 	ADDQ    192(AX), R10
 	MOVQ    CX, BX
 	IMULQ   200(AX), BX
 	ADDQ    BX, R10
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 64(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -72118,40 +70880,39 @@ TEXT ·sum_dlhs_add_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * select(b[i] + c[i] == 0, d[i], e[i] / (b[i] + c[i])), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -72161,27 +70922,19 @@ TEXT ·sum_dlhs_add_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -73033,40 +71786,39 @@ TEXT ·sum_dlhs_add_vs_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * select(b[i] + c == 0, d[i], e[i] / (b[i] + c)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -73076,27 +71828,19 @@ TEXT ·sum_dlhs_add_vs_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -73937,40 +72681,39 @@ TEXT ·sum_dlhs_add_sv_prod_f32_int32_avx2(SB), NOSPLIT, $176-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R14
-	MOVQ    R9, R15
-	MOVQ    176(AX), R9
+	MOVQ    152(AX), R15
+	ADDQ    160(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 72(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 88(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 96(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 104(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 104(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 112(SP)
-	MOVQ    280(AX), R13
-	ADDQ    288(AX), R13
-	MOVQ    R13, 120(SP)
-	MOVQ    304(AX), R13
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 120(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 128(SP)
 	MOVQ    88(AX), R8
@@ -74254,46 +72997,34 @@ TEXT ·sum_drhs_sub_vv_sum_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of neg(a[i]), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R10
-	MOVQ R9, R11
+	MOVQ 152(AX), R11
+	ADDQ 160(AX), R11
 	MOVQ 176(AX), R12
-	MOVQ R12, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R13
+	MOVQ 24(AX), R13
+	LEAQ (R12)(R13*4), R13
+	MOVQ 104(AX), R14
 	MOVQ 88(AX), R8
 	ADDQ 96(AX), R8
-	MOVQ 104(AX), R14
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), DI
-	LEAQ (DI)(DX*4), BX
-	MOVQ BX, R15
+	LEAQ (DI)(DX*4), R15
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -74925,22 +73656,18 @@ TEXT ·sum_drhs_sub_vs_sum_f32_int32_avx2(SB), NOSPLIT, $96-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R10
-	MOVQ    R9, R11
+	MOVQ    152(AX), R11
+	ADDQ    160(AX), R11
 	MOVQ    176(AX), R12
-	MOVQ    R12, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R13
+	MOVQ    24(AX), R13
+	LEAQ    (R12)(R13*4), R13
+	MOVQ    104(AX), R14
 	MOVQ    88(AX), R8
 	ADDQ    96(AX), R8
-	MOVQ    104(AX), R14
 	MOVQ    8(AX), DX
 	MOVQ    16(AX), SI
-	LEAQ    (SI)(DX*4), BX
-	MOVQ    BX, R15
+	LEAQ    (SI)(DX*4), R15
 
 	// A run of any length.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -75093,47 +73820,36 @@ TEXT ·map_drhs_sub_vv_sum_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = neg(a[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R9
-	MOVQ  R8, R10
+	MOVQ  152(AX), R10
+	ADDQ  160(AX), R10
 	MOVQ  176(AX), R11
-	MOVQ  R11, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R12
+	MOVQ  24(AX), R12
+	LEAQ  (R11)(R12*4), R12
+	MOVQ  104(AX), R13
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R13
 	MOVQ  CX, BX
 	IMULQ R13, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -75449,18 +74165,15 @@ TEXT ·map_drhs_sub_vs_sum_f32_int32_avx2(SB), NOSPLIT, $64-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R8
-	ADDQ    160(AX), R8
 	MOVQ    168(AX), R9
-	MOVQ    R8, R10
+	MOVQ    152(AX), R10
+	ADDQ    160(AX), R10
 	MOVQ    176(AX), R11
-	MOVQ    R11, R8
-	MOVQ    24(AX), BX
-	LEAQ    (R8)(BX*4), BX
-	MOVQ    BX, R12
+	MOVQ    24(AX), R12
+	LEAQ    (R11)(R12*4), R12
+	MOVQ    104(AX), R13
 	MOVQ    88(AX), DI
 	ADDQ    96(AX), DI
-	MOVQ    104(AX), R13
 	MOVQ    CX, BX
 	IMULQ   R13, BX
 	ADDQ    BX, DI
@@ -75577,21 +74290,18 @@ TEXT ·sum_drhs_sub_vv_mean_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of neg(a[i] * b), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -75601,29 +74311,21 @@ TEXT ·sum_drhs_sub_vv_mean_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -76330,21 +75032,18 @@ TEXT ·sum_drhs_sub_vs_mean_f32_int32_avx2(SB), NOSPLIT, $120-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -76516,25 +75215,22 @@ TEXT ·sum_drhs_sub_vv_max_gsg_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R12
-	MOVQ  R9, R13
+	MOVQ  152(AX), R13
+	ADDQ  160(AX), R13
 	MOVQ  176(AX), R14
-	MOVQ  R14, R9
-	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, R15
+	MOVQ  24(AX), R15
+	LEAQ  (R14)(R15*4), R15
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, (SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, (SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 8(SP)
 	MOVQ  88(AX), R8
@@ -76544,29 +75240,21 @@ TEXT ·sum_drhs_sub_vv_max_gsg_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -77352,25 +76040,22 @@ TEXT ·sum_drhs_sub_vs_max_gsg_f32_int32_avx2(SB), NOSPLIT, $120-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R12
-	MOVQ    R9, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R15
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
 	MOVQ    184(AX), R10
 	ADDQ    192(AX), R10
 	MOVQ    CX, BX
 	IMULQ   200(AX), BX
 	ADDQ    BX, R10
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 64(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -77574,40 +76259,39 @@ TEXT ·sum_dlhs_sub_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * select(b[i] - c[i] == 0, d[i], e[i] / (b[i] - c[i])), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -77617,27 +76301,19 @@ TEXT ·sum_dlhs_sub_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -78489,40 +77165,39 @@ TEXT ·sum_drhs_sub_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of neg(a[i] * select(b[i] - c[i] == 0, d[i], e[i] / (b[i] - c[i]))), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -78532,27 +77207,19 @@ TEXT ·sum_drhs_sub_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -79428,40 +78095,39 @@ TEXT ·sum_dlhs_sub_vs_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * select(b[i] - c == 0, d[i], e[i] / (b[i] - c)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -79471,27 +78137,19 @@ TEXT ·sum_dlhs_sub_vs_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -80339,40 +78997,39 @@ TEXT ·sum_dlhs_sub_sv_prod_f32_int32_avx2(SB), NOSPLIT, $176-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R14
-	MOVQ    R9, R15
-	MOVQ    176(AX), R9
+	MOVQ    152(AX), R15
+	ADDQ    160(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 72(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 88(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 96(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 104(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 104(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 112(SP)
-	MOVQ    280(AX), R13
-	ADDQ    288(AX), R13
-	MOVQ    R13, 120(SP)
-	MOVQ    304(AX), R13
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 120(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 128(SP)
 	MOVQ    88(AX), R8
@@ -80670,40 +79327,39 @@ TEXT ·sum_drhs_sub_vs_prod_f32_int32_avx2(SB), NOSPLIT, $176-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R14
-	MOVQ    R9, R15
-	MOVQ    176(AX), R9
+	MOVQ    152(AX), R15
+	ADDQ    160(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 72(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 88(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 96(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 104(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 104(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 112(SP)
-	MOVQ    280(AX), R13
-	ADDQ    288(AX), R13
-	MOVQ    R13, 120(SP)
-	MOVQ    304(AX), R13
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 120(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 128(SP)
 	MOVQ    88(AX), R8
@@ -81000,40 +79656,39 @@ TEXT ·sum_drhs_sub_sv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of neg(a[i] * select(b - c[i] == 0, d[i], e[i] / (b - c[i]))), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -81043,27 +79698,19 @@ TEXT ·sum_drhs_sub_sv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -81914,27 +80561,24 @@ TEXT ·sum_dlhs_mul_vv_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of a[i] * (b[i] * c), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R12
-	MOVQ R9, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R9
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, (SP)
 	MOVQ 208(AX), R10
-	MOVQ 24(AX), BX
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 16(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 24(SP)
 	MOVQ 88(AX), R8
@@ -81944,29 +80588,21 @@ TEXT ·sum_dlhs_mul_vv_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 32(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -82739,27 +81375,24 @@ TEXT ·sum_dlhs_mul_vs_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of a[i] * b * c, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R12
-	MOVQ R9, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R9
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, (SP)
 	MOVQ 208(AX), R10
-	MOVQ 24(AX), BX
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 16(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 24(SP)
 	MOVQ 88(AX), R8
@@ -82769,29 +81402,21 @@ TEXT ·sum_dlhs_mul_vs_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 32(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -83548,27 +82173,24 @@ TEXT ·sum_dlhs_mul_sv_mean_f32_int32_avx2(SB), NOSPLIT, $136-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R12
-	MOVQ    R9, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R9
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 64(SP)
 	MOVQ    208(AX), R10
-	MOVQ    24(AX), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 80(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 80(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 88(SP)
 	MOVQ    88(AX), R8
@@ -83767,32 +82389,30 @@ TEXT ·sum_dlhs_mul_vv_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	// out[i] = sum of select(a[i] == b, c[i] * d[i], 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R13
-	MOVQ  R9, R14
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
 	MOVQ  176(AX), R15
-	MOVQ  R15, R9
 	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
+	LEAQ  (R15)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, 8(SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  R12, 24(SP)
-	MOVQ  272(AX), R12
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
 	MOVQ  88(AX), R8
@@ -83802,27 +82422,19 @@ TEXT ·sum_dlhs_mul_vv_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -84499,32 +83111,30 @@ TEXT ·sum_dlhs_mul_vs_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	// out[i] = sum of select(a[i] == b, c[i] * d, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R13
-	MOVQ  R9, R14
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
 	MOVQ  176(AX), R15
-	MOVQ  R15, R9
 	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
+	LEAQ  (R15)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, 8(SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  R12, 24(SP)
-	MOVQ  272(AX), R12
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
 	MOVQ  88(AX), R8
@@ -84534,27 +83144,19 @@ TEXT ·sum_dlhs_mul_vs_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -85220,32 +83822,30 @@ TEXT ·sum_dlhs_mul_sv_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $144-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R13
-	MOVQ    R9, R14
+	MOVQ    152(AX), R14
+	ADDQ    160(AX), R14
 	MOVQ    176(AX), R15
-	MOVQ    R15, R9
 	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
+	LEAQ    (R15)(BX*4), BX
 	MOVQ    BX, 64(SP)
 	MOVQ    184(AX), R10
 	ADDQ    192(AX), R10
 	MOVQ    CX, BX
 	IMULQ   200(AX), BX
 	ADDQ    BX, R10
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 72(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 88(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 96(SP)
 	MOVQ    88(AX), R8
@@ -85482,40 +84082,39 @@ TEXT ·sum_dlhs_mul_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * (b[i] * select(c[i] * a[i] == 0, d[i], e[i] / (c[i] * a[i]))), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -85525,27 +84124,19 @@ TEXT ·sum_dlhs_mul_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -86409,40 +85000,39 @@ TEXT ·sum_drhs_mul_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * (b[i] * select(a[i] * c[i] == 0, d[i], e[i] / (a[i] * c[i]))), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -86452,27 +85042,19 @@ TEXT ·sum_drhs_mul_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -87336,40 +85918,39 @@ TEXT ·sum_dlhs_mul_vs_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * select(b[i] * c == 0, d[i], e[i] / (b[i] * c)) * c, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -87379,27 +85960,19 @@ TEXT ·sum_dlhs_mul_vs_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -88252,40 +86825,39 @@ TEXT ·sum_dlhs_mul_sv_prod_f32_int32_avx2(SB), NOSPLIT, $176-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R14
-	MOVQ    R9, R15
-	MOVQ    176(AX), R9
+	MOVQ    152(AX), R15
+	ADDQ    160(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 72(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 88(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 96(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 104(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 104(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 112(SP)
-	MOVQ    280(AX), R13
-	ADDQ    288(AX), R13
-	MOVQ    R13, 120(SP)
-	MOVQ    304(AX), R13
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 120(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 128(SP)
 	MOVQ    88(AX), R8
@@ -88578,27 +87150,24 @@ TEXT ·sum_drhs_div_vv_sum_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of neg(a[i] / b[i] * (c[i] / b[i])), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R12
-	MOVQ R9, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R9
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, (SP)
 	MOVQ 208(AX), R10
-	MOVQ 24(AX), BX
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 16(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 24(SP)
 	MOVQ 88(AX), R8
@@ -88608,29 +87177,21 @@ TEXT ·sum_drhs_div_vv_sum_f32_int32_avx2(SB), NOSPLIT, $72-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 32(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -89552,21 +88113,18 @@ TEXT ·sum_dlhs_div_sv_sum_f32_int32_avx2(SB), NOSPLIT, $120-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R11
-	MOVQ    R9, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
 	MOVQ    88(AX), R8
@@ -89772,27 +88330,24 @@ TEXT ·sum_drhs_div_vs_sum_f32_int32_avx2(SB), NOSPLIT, $136-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R12
-	MOVQ    R9, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R9
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 64(SP)
 	MOVQ    208(AX), R10
-	MOVQ    24(AX), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 80(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 80(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 88(SP)
 	MOVQ    88(AX), R8
@@ -90013,27 +88568,24 @@ TEXT ·sum_drhs_div_sv_sum_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of neg(a / b[i] * (c[i] / b[i])), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R12
-	MOVQ R9, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R9
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, (SP)
 	MOVQ 208(AX), R10
-	MOVQ 24(AX), BX
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 16(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 24(SP)
 	MOVQ 88(AX), R8
@@ -90043,29 +88595,21 @@ TEXT ·sum_drhs_div_sv_sum_f32_int32_avx2(SB), NOSPLIT, $72-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 32(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -90931,28 +89475,25 @@ TEXT ·map_drhs_div_vv_sum_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = neg(a[i] / b[i] * (c[i] / b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R11
-	MOVQ  R8, R12
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
 	MOVQ  176(AX), R13
-	MOVQ  R13, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R14
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
 	MOVQ  200(AX), R15
-	MOVQ  R9, (SP)
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, 8(SP)
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  R10, 16(SP)
-	MOVQ  240(AX), R10
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
 	LEAQ  (R10)(BX*4), BX
 	MOVQ  BX, 24(SP)
 	MOVQ  88(AX), DI
@@ -90963,29 +89504,21 @@ TEXT ·map_drhs_div_vv_sum_f32_int32_avx2(SB), NOSPLIT, $32-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -91591,28 +90124,25 @@ TEXT ·map_drhs_div_vs_sum_f32_int32_avx2(SB), NOSPLIT, $96-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R8
-	ADDQ    160(AX), R8
 	MOVQ    168(AX), R11
-	MOVQ    R8, R12
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
 	MOVQ    176(AX), R13
-	MOVQ    R13, R8
-	MOVQ    24(AX), BX
-	LEAQ    (R8)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R9
-	ADDQ    192(AX), R9
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
 	MOVQ    200(AX), R15
-	MOVQ    R9, 64(SP)
-	MOVQ    208(AX), R9
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 72(SP)
-	MOVQ    216(AX), R10
-	ADDQ    224(AX), R10
-	MOVQ    R10, 80(SP)
-	MOVQ    240(AX), R10
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 80(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 88(SP)
 	MOVQ    88(AX), DI
@@ -91793,28 +90323,25 @@ TEXT ·map_drhs_div_sv_sum_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = neg(a / b[i] * (c[i] / b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R11
-	MOVQ  R8, R12
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
 	MOVQ  176(AX), R13
-	MOVQ  R13, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R14
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
 	MOVQ  200(AX), R15
-	MOVQ  R9, (SP)
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, 8(SP)
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  R10, 16(SP)
-	MOVQ  240(AX), R10
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
 	LEAQ  (R10)(BX*4), BX
 	MOVQ  BX, 24(SP)
 	MOVQ  88(AX), DI
@@ -91825,29 +90352,21 @@ TEXT ·map_drhs_div_sv_sum_f32_int32_avx2(SB), NOSPLIT, $32-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -92411,21 +90930,17 @@ TEXT ·map_dlhs_div_sv_sum_f32_int32_avx2(SB), NOSPLIT, $72-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R8
-	ADDQ    160(AX), R8
 	MOVQ    168(AX), R10
-	MOVQ    R8, R11
+	MOVQ    152(AX), R11
+	ADDQ    160(AX), R11
 	MOVQ    176(AX), R12
-	MOVQ    R12, R8
-	MOVQ    24(AX), BX
-	LEAQ    (R8)(BX*4), BX
-	MOVQ    BX, R13
-	MOVQ    184(AX), R9
-	ADDQ    192(AX), R9
+	MOVQ    24(AX), R13
+	LEAQ    (R12)(R13*4), R13
 	MOVQ    200(AX), R14
-	MOVQ    R9, R15
-	MOVQ    208(AX), R9
+	MOVQ    184(AX), R15
+	ADDQ    192(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
 	MOVQ    88(AX), DI
@@ -92575,27 +91090,24 @@ TEXT ·sum_dlhs_div_vv_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of a[i] * b / c[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R12
-	MOVQ R9, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R9
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, (SP)
 	MOVQ 208(AX), R10
-	MOVQ 24(AX), BX
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 16(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 24(SP)
 	MOVQ 88(AX), R8
@@ -92605,29 +91117,21 @@ TEXT ·sum_dlhs_div_vv_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 32(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -93420,34 +91924,32 @@ TEXT ·sum_drhs_div_vv_mean_f32_int32_avx2(SB), NOSPLIT, $96-8
 	// out[i] = sum of neg(a[i] * b / c[i] * (d[i] / c[i])), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R13
-	MOVQ R9, R14
+	MOVQ 152(AX), R14
+	ADDQ 160(AX), R14
 	MOVQ 176(AX), R15
-	MOVQ R15, R9
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
+	LEAQ (R15)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
 	MOVQ 88(AX), R8
@@ -93457,29 +91959,21 @@ TEXT ·sum_drhs_div_vv_mean_f32_int32_avx2(SB), NOSPLIT, $96-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 56(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -94472,27 +92966,24 @@ TEXT ·sum_dlhs_div_vs_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of a[i] * b / c, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R12
-	MOVQ R9, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R9
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, (SP)
 	MOVQ 208(AX), R10
-	MOVQ 24(AX), BX
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 16(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 24(SP)
 	MOVQ 88(AX), R8
@@ -94502,29 +92993,21 @@ TEXT ·sum_dlhs_div_vs_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 32(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -95301,27 +93784,24 @@ TEXT ·sum_dlhs_div_sv_mean_f32_int32_avx2(SB), NOSPLIT, $136-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R12
-	MOVQ    R9, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R9
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 64(SP)
 	MOVQ    208(AX), R10
-	MOVQ    24(AX), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 80(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 80(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 88(SP)
 	MOVQ    88(AX), R8
@@ -95538,34 +94018,32 @@ TEXT ·sum_drhs_div_vs_mean_f32_int32_avx2(SB), NOSPLIT, $160-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R13
-	MOVQ    R9, R14
+	MOVQ    152(AX), R14
+	ADDQ    160(AX), R14
 	MOVQ    176(AX), R15
-	MOVQ    R15, R9
 	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
+	LEAQ    (R15)(BX*4), BX
 	MOVQ    BX, 64(SP)
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 72(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 88(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 96(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 104(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 104(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 112(SP)
 	MOVQ    88(AX), R8
@@ -95799,34 +94277,32 @@ TEXT ·sum_drhs_div_sv_mean_f32_int32_avx2(SB), NOSPLIT, $96-8
 	// out[i] = sum of neg(a / b[i] * (c[i] * d / b[i])), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R13
-	MOVQ R9, R14
+	MOVQ 152(AX), R14
+	ADDQ 160(AX), R14
 	MOVQ 176(AX), R15
-	MOVQ R15, R9
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
+	LEAQ (R15)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
 	MOVQ 88(AX), R8
@@ -95836,29 +94312,21 @@ TEXT ·sum_drhs_div_sv_mean_f32_int32_avx2(SB), NOSPLIT, $96-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 56(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -96806,32 +95274,30 @@ TEXT ·sum_dlhs_div_vv_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	// out[i] = sum of select(a[i] == b, c[i] / d[i], 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R13
-	MOVQ  R9, R14
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
 	MOVQ  176(AX), R15
-	MOVQ  R15, R9
 	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
+	LEAQ  (R15)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, 8(SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  R12, 24(SP)
-	MOVQ  272(AX), R12
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
 	MOVQ  88(AX), R8
@@ -96841,27 +95307,19 @@ TEXT ·sum_dlhs_div_vv_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -97538,12 +95996,11 @@ TEXT ·sum_drhs_div_vv_max_gsggg_f32_int32_avx2(SB), NOSPLIT, $96-8
 	// out[i] = sum of select(a[i] == b, neg(c[i] / d[i] * (e[i] / d[i])), 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R14
-	MOVQ  R9, R15
-	MOVQ  176(AX), R9
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  176(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), R10
@@ -97551,25 +96008,25 @@ TEXT ·sum_drhs_div_vv_max_gsggg_f32_int32_avx2(SB), NOSPLIT, $96-8
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, 8(SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  R12, 24(SP)
-	MOVQ  272(AX), R12
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
-	MOVQ  280(AX), R13
-	ADDQ  288(AX), R13
-	MOVQ  R13, 40(SP)
-	MOVQ  304(AX), R13
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 40(SP)
 	MOVQ  24(AX), BX
+	MOVQ  304(AX), R13
 	LEAQ  (R13)(BX*4), BX
 	MOVQ  BX, 48(SP)
 	MOVQ  88(AX), R8
@@ -97579,27 +96036,19 @@ TEXT ·sum_drhs_div_vv_max_gsggg_f32_int32_avx2(SB), NOSPLIT, $96-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 56(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -98410,32 +96859,30 @@ TEXT ·sum_dlhs_div_vs_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	// out[i] = sum of select(a[i] == b, c[i] / d, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R13
-	MOVQ  R9, R14
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
 	MOVQ  176(AX), R15
-	MOVQ  R15, R9
 	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
+	LEAQ  (R15)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, 8(SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  R12, 24(SP)
-	MOVQ  272(AX), R12
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
 	MOVQ  88(AX), R8
@@ -98445,27 +96892,19 @@ TEXT ·sum_dlhs_div_vs_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -99138,32 +97577,30 @@ TEXT ·sum_dlhs_div_sv_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $144-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R13
-	MOVQ    R9, R14
+	MOVQ    152(AX), R14
+	ADDQ    160(AX), R14
 	MOVQ    176(AX), R15
-	MOVQ    R15, R9
 	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
+	LEAQ    (R15)(BX*4), BX
 	MOVQ    BX, 64(SP)
 	MOVQ    184(AX), R10
 	ADDQ    192(AX), R10
 	MOVQ    CX, BX
 	IMULQ   200(AX), BX
 	ADDQ    BX, R10
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 72(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 88(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 96(SP)
 	MOVQ    88(AX), R8
@@ -99414,12 +97851,11 @@ TEXT ·sum_drhs_div_vs_max_gsggg_f32_int32_avx2(SB), NOSPLIT, $160-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R14
-	MOVQ    R9, R15
-	MOVQ    176(AX), R9
+	MOVQ    152(AX), R15
+	ADDQ    160(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
 	MOVQ    184(AX), R10
@@ -99427,25 +97863,25 @@ TEXT ·sum_drhs_div_vs_max_gsggg_f32_int32_avx2(SB), NOSPLIT, $160-8
 	MOVQ    CX, BX
 	IMULQ   200(AX), BX
 	ADDQ    BX, R10
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 72(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 88(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 96(SP)
-	MOVQ    280(AX), R13
-	ADDQ    288(AX), R13
-	MOVQ    R13, 104(SP)
-	MOVQ    304(AX), R13
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 104(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 112(SP)
 	MOVQ    88(AX), R8
@@ -99712,12 +98148,11 @@ TEXT ·sum_drhs_div_sv_max_gsggg_f32_int32_avx2(SB), NOSPLIT, $96-8
 	// out[i] = sum of select(a[i] == b, neg(c / d[i] * (e[i] / d[i])), 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R14
-	MOVQ  R9, R15
-	MOVQ  176(AX), R9
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  176(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), R10
@@ -99725,25 +98160,25 @@ TEXT ·sum_drhs_div_sv_max_gsggg_f32_int32_avx2(SB), NOSPLIT, $96-8
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, 8(SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  R12, 24(SP)
-	MOVQ  272(AX), R12
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
-	MOVQ  280(AX), R13
-	ADDQ  288(AX), R13
-	MOVQ  R13, 40(SP)
-	MOVQ  304(AX), R13
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 40(SP)
 	MOVQ  24(AX), BX
+	MOVQ  304(AX), R13
 	LEAQ  (R13)(BX*4), BX
 	MOVQ  BX, 48(SP)
 	MOVQ  88(AX), R8
@@ -99753,27 +98188,19 @@ TEXT ·sum_drhs_div_sv_max_gsggg_f32_int32_avx2(SB), NOSPLIT, $96-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 56(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -100559,40 +98986,39 @@ TEXT ·sum_dlhs_div_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * select(b[i] / c[i] == 0, d[i], e[i] / (b[i] / c[i])) / c[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -100602,27 +99028,19 @@ TEXT ·sum_dlhs_div_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -101505,40 +99923,39 @@ TEXT ·sum_drhs_div_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of neg(a[i] * select(b[i] / c[i] == 0, d[i], e[i] / (b[i] / c[i])) / c[i] * (b[i] / c[i])), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -101548,27 +99965,19 @@ TEXT ·sum_drhs_div_vv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -102475,40 +100884,39 @@ TEXT ·sum_dlhs_div_vs_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * select(b[i] / c == 0, d[i], e[i] / (b[i] / c)) / c, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -102518,27 +100926,19 @@ TEXT ·sum_dlhs_div_vs_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -103410,40 +101810,39 @@ TEXT ·sum_dlhs_div_sv_prod_f32_int32_avx2(SB), NOSPLIT, $176-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R14
-	MOVQ    R9, R15
-	MOVQ    176(AX), R9
+	MOVQ    152(AX), R15
+	ADDQ    160(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 72(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 88(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 96(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 104(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 104(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 112(SP)
-	MOVQ    280(AX), R13
-	ADDQ    288(AX), R13
-	MOVQ    R13, 120(SP)
-	MOVQ    304(AX), R13
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 120(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 128(SP)
 	MOVQ    88(AX), R8
@@ -103754,40 +102153,39 @@ TEXT ·sum_drhs_div_vs_prod_f32_int32_avx2(SB), NOSPLIT, $176-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R14
-	MOVQ    R9, R15
-	MOVQ    176(AX), R9
+	MOVQ    152(AX), R15
+	ADDQ    160(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 72(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 88(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 96(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 104(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 104(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 112(SP)
-	MOVQ    280(AX), R13
-	ADDQ    288(AX), R13
-	MOVQ    R13, 120(SP)
-	MOVQ    304(AX), R13
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 120(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 128(SP)
 	MOVQ    88(AX), R8
@@ -104094,40 +102492,39 @@ TEXT ·sum_drhs_div_sv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of neg(a / b[i] * (c[i] * select(a / b[i] == 0, d[i], e[i] / (a / b[i])) / b[i])), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R14
-	MOVQ R9, R15
-	MOVQ 176(AX), R9
+	MOVQ 152(AX), R15
+	ADDQ 160(AX), R15
 	MOVQ 24(AX), BX
+	MOVQ 176(AX), R9
 	LEAQ (R9)(BX*4), BX
 	MOVQ BX, (SP)
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, 8(SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, 8(SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 16(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 24(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 24(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 32(SP)
-	MOVQ 248(AX), R12
-	ADDQ 256(AX), R12
-	MOVQ R12, 40(SP)
-	MOVQ 272(AX), R12
+	MOVQ 248(AX), BX
+	ADDQ 256(AX), BX
+	MOVQ BX, 40(SP)
 	MOVQ 24(AX), BX
+	MOVQ 272(AX), R12
 	LEAQ (R12)(BX*4), BX
 	MOVQ BX, 48(SP)
-	MOVQ 280(AX), R13
-	ADDQ 288(AX), R13
-	MOVQ R13, 56(SP)
-	MOVQ 304(AX), R13
+	MOVQ 280(AX), BX
+	ADDQ 288(AX), BX
+	MOVQ BX, 56(SP)
 	MOVQ 24(AX), BX
+	MOVQ 304(AX), R13
 	LEAQ (R13)(BX*4), BX
 	MOVQ BX, 64(SP)
 	MOVQ 88(AX), R8
@@ -104137,27 +102534,19 @@ TEXT ·sum_drhs_div_sv_prod_f32_int32_avx2(SB), NOSPLIT, $112-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -105039,21 +103428,18 @@ TEXT ·sum_dlhs_dot_vs_sum_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R11
-	MOVQ R9, R12
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
 	MOVQ 176(AX), R13
-	MOVQ R13, R9
-	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R14
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
 	MOVQ 200(AX), R15
-	MOVQ R10, (SP)
-	MOVQ 208(AX), R10
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
 	MOVQ 88(AX), R8
@@ -105063,29 +103449,21 @@ TEXT ·sum_dlhs_dot_vs_sum_f32_int32_avx2(SB), NOSPLIT, $56-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -105697,21 +104075,17 @@ TEXT ·map_drhs_dot_sv_sum_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a * b, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  200(AX), R14
-	MOVQ  R9, R15
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
@@ -105722,29 +104096,21 @@ TEXT ·map_drhs_dot_sv_sum_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -106051,27 +104417,24 @@ TEXT ·sum_dlhs_dot_vv_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of a[i] * (b * c), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R12
-	MOVQ R9, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R9
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, (SP)
 	MOVQ 208(AX), R10
-	MOVQ 24(AX), BX
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 16(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 24(SP)
 	MOVQ 88(AX), R8
@@ -106081,29 +104444,21 @@ TEXT ·sum_dlhs_dot_vv_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 32(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -106833,27 +105188,24 @@ TEXT ·sum_dlhs_dot_vs_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of a * (b * c), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
-	MOVQ 152(AX), R9
-	ADDQ 160(AX), R9
 	MOVQ 168(AX), R12
-	MOVQ R9, R13
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
 	MOVQ 176(AX), R14
-	MOVQ R14, R9
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
 	MOVQ 24(AX), BX
-	LEAQ (R9)(BX*4), BX
-	MOVQ BX, R15
-	MOVQ 184(AX), R10
-	ADDQ 192(AX), R10
-	MOVQ R10, (SP)
 	MOVQ 208(AX), R10
-	MOVQ 24(AX), BX
 	LEAQ (R10)(BX*4), BX
 	MOVQ BX, 8(SP)
-	MOVQ 216(AX), R11
-	ADDQ 224(AX), R11
-	MOVQ R11, 16(SP)
-	MOVQ 240(AX), R11
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
 	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
 	LEAQ (R11)(BX*4), BX
 	MOVQ BX, 24(SP)
 	MOVQ 88(AX), R8
@@ -106863,29 +105215,21 @@ TEXT ·sum_dlhs_dot_vs_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 32(SP)
 	CMPQ 32(AX), $0x03
-	JGE  from3
-	CMPQ 32(AX), $0x01
-	JGE  from1
-	JMP  tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
+	JLT  below3
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -107588,27 +105932,24 @@ TEXT ·sum_dlhs_dot_sv_mean_f32_int32_avx2(SB), NOSPLIT, $136-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R12
-	MOVQ    R9, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R9
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 64(SP)
 	MOVQ    208(AX), R10
-	MOVQ    24(AX), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 80(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 80(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 88(SP)
 	MOVQ    88(AX), R8
@@ -107782,32 +106123,30 @@ TEXT ·sum_dlhs_dot_vv_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	// out[i] = sum of select(a == b, c[i] * d, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R13
-	MOVQ  R9, R14
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
 	MOVQ  176(AX), R15
-	MOVQ  R15, R9
 	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
+	LEAQ  (R15)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, 8(SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  R12, 24(SP)
-	MOVQ  272(AX), R12
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
 	MOVQ  88(AX), R8
@@ -107817,27 +106156,19 @@ TEXT ·sum_dlhs_dot_vv_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -108465,32 +106796,30 @@ TEXT ·sum_dlhs_dot_vs_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	// out[i] = sum of select(a == b, c * d, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
 	MOVQ  168(AX), R13
-	MOVQ  R9, R14
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
 	MOVQ  176(AX), R15
-	MOVQ  R15, R9
 	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
+	LEAQ  (R15)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
 	MOVQ  CX, BX
 	IMULQ 200(AX), BX
 	ADDQ  BX, R10
-	MOVQ  216(AX), R11
-	ADDQ  224(AX), R11
-	MOVQ  R11, 8(SP)
-	MOVQ  240(AX), R11
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
 	LEAQ  (R11)(BX*4), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  R12, 24(SP)
-	MOVQ  272(AX), R12
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
 	MOVQ  88(AX), R8
@@ -108500,27 +106829,19 @@ TEXT ·sum_dlhs_dot_vs_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -109118,32 +107439,30 @@ TEXT ·sum_dlhs_dot_sv_max_gsgg_f32_int32_avx2(SB), NOSPLIT, $144-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R13
-	MOVQ    R9, R14
+	MOVQ    152(AX), R14
+	ADDQ    160(AX), R14
 	MOVQ    176(AX), R15
-	MOVQ    R15, R9
 	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
+	LEAQ    (R15)(BX*4), BX
 	MOVQ    BX, 64(SP)
 	MOVQ    184(AX), R10
 	ADDQ    192(AX), R10
 	MOVQ    CX, BX
 	IMULQ   200(AX), BX
 	ADDQ    BX, R10
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 72(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 88(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 96(SP)
 	MOVQ    88(AX), R8
@@ -109344,40 +107663,40 @@ TEXT ·sum_dlhs_dot_vv_prod_f32_int32_avx2(SB), NOSPLIT, $184-8
 	ANDQ    $0x07, R8
 	VMOVUPS (BX)(R8*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R10
-	ADDQ    160(AX), R10
 	MOVQ    168(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    176(AX), R10
+	MOVQ    152(AX), BX
+	ADDQ    160(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
-	MOVQ    184(AX), R11
-	ADDQ    192(AX), R11
-	MOVQ    R11, 80(SP)
-	MOVQ    208(AX), R11
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 80(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 88(SP)
-	MOVQ    216(AX), R12
-	ADDQ    224(AX), R12
-	MOVQ    R12, 96(SP)
-	MOVQ    240(AX), R12
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 96(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 104(SP)
-	MOVQ    248(AX), R13
-	ADDQ    256(AX), R13
-	MOVQ    R13, 112(SP)
-	MOVQ    272(AX), R13
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 112(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 120(SP)
-	MOVQ    280(AX), R14
-	ADDQ    288(AX), R14
-	MOVQ    R14, 128(SP)
-	MOVQ    304(AX), R14
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 128(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R14
 	LEAQ    (R14)(BX*4), BX
 	MOVQ    BX, 136(SP)
 	MOVQ    88(AX), R9
@@ -109387,27 +107706,19 @@ TEXT ·sum_dlhs_dot_vv_prod_f32_int32_avx2(SB), NOSPLIT, $184-8
 	LEAQ    (DI)(DX*4), BX
 	MOVQ    BX, 144(SP)
 	CMPQ    32(AX), $0x03
-	JGE     from3
-	CMPQ    32(AX), $0x01
-	JGE     from1
-	JMP     tile0
+	JLT     below3
+	CMPQ    32(AX), $0x04
+	JEQ     tile4
+	CMPQ    32(AX), $0x05
+	JEQ     tile5
+	JMP     tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -110610,40 +108921,40 @@ TEXT ·sum_drhs_dot_vv_prod_f32_int32_avx2(SB), NOSPLIT, $184-8
 	ANDQ    $0x07, R8
 	VMOVUPS (BX)(R8*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R10
-	ADDQ    160(AX), R10
 	MOVQ    168(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    176(AX), R10
+	MOVQ    152(AX), BX
+	ADDQ    160(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
-	MOVQ    184(AX), R11
-	ADDQ    192(AX), R11
-	MOVQ    R11, 80(SP)
-	MOVQ    208(AX), R11
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 80(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 88(SP)
-	MOVQ    216(AX), R12
-	ADDQ    224(AX), R12
-	MOVQ    R12, 96(SP)
-	MOVQ    240(AX), R12
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 96(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 104(SP)
-	MOVQ    248(AX), R13
-	ADDQ    256(AX), R13
-	MOVQ    R13, 112(SP)
-	MOVQ    272(AX), R13
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 112(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 120(SP)
-	MOVQ    280(AX), R14
-	ADDQ    288(AX), R14
-	MOVQ    R14, 128(SP)
-	MOVQ    304(AX), R14
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 128(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R14
 	LEAQ    (R14)(BX*4), BX
 	MOVQ    BX, 136(SP)
 	MOVQ    88(AX), R9
@@ -110653,27 +108964,19 @@ TEXT ·sum_drhs_dot_vv_prod_f32_int32_avx2(SB), NOSPLIT, $184-8
 	LEAQ    (DI)(DX*4), BX
 	MOVQ    BX, 144(SP)
 	CMPQ    32(AX), $0x03
-	JGE     from3
-	CMPQ    32(AX), $0x01
-	JGE     from1
-	JMP     tile0
+	JLT     below3
+	CMPQ    32(AX), $0x04
+	JEQ     tile4
+	CMPQ    32(AX), $0x05
+	JEQ     tile5
+	JMP     tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -111876,40 +110179,40 @@ TEXT ·sum_dlhs_dot_vs_prod_f32_int32_avx2(SB), NOSPLIT, $184-8
 	ANDQ    $0x07, R8
 	VMOVUPS (BX)(R8*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R10
-	ADDQ    160(AX), R10
 	MOVQ    168(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    176(AX), R10
+	MOVQ    152(AX), BX
+	ADDQ    160(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
-	MOVQ    184(AX), R11
-	ADDQ    192(AX), R11
-	MOVQ    R11, 80(SP)
-	MOVQ    208(AX), R11
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 80(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 88(SP)
-	MOVQ    216(AX), R12
-	ADDQ    224(AX), R12
-	MOVQ    R12, 96(SP)
-	MOVQ    240(AX), R12
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 96(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 104(SP)
-	MOVQ    248(AX), R13
-	ADDQ    256(AX), R13
-	MOVQ    R13, 112(SP)
-	MOVQ    272(AX), R13
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 112(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 120(SP)
-	MOVQ    280(AX), R14
-	ADDQ    288(AX), R14
-	MOVQ    R14, 128(SP)
-	MOVQ    304(AX), R14
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 128(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R14
 	LEAQ    (R14)(BX*4), BX
 	MOVQ    BX, 136(SP)
 	MOVQ    88(AX), R9
@@ -111919,27 +110222,19 @@ TEXT ·sum_dlhs_dot_vs_prod_f32_int32_avx2(SB), NOSPLIT, $184-8
 	LEAQ    (DI)(DX*4), BX
 	MOVQ    BX, 144(SP)
 	CMPQ    32(AX), $0x03
-	JGE     from3
-	CMPQ    32(AX), $0x01
-	JGE     from1
-	JMP     tile0
+	JLT     below3
+	CMPQ    32(AX), $0x04
+	JEQ     tile4
+	CMPQ    32(AX), $0x05
+	JEQ     tile5
+	JMP     tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -113051,40 +111346,39 @@ TEXT ·sum_dlhs_dot_sv_prod_f32_int32_avx2(SB), NOSPLIT, $176-8
 	ANDQ    $0x07, DI
 	VMOVUPS (BX)(DI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
 	MOVQ    168(AX), R14
-	MOVQ    R9, R15
-	MOVQ    176(AX), R9
+	MOVQ    152(AX), R15
+	ADDQ    160(AX), R15
 	MOVQ    24(AX), BX
+	MOVQ    176(AX), R9
 	LEAQ    (R9)(BX*4), BX
 	MOVQ    BX, 64(SP)
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    R10, 72(SP)
-	MOVQ    208(AX), R10
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 72(SP)
 	MOVQ    24(AX), BX
+	MOVQ    208(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 80(SP)
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 88(SP)
-	MOVQ    240(AX), R11
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 88(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R11
 	LEAQ    (R11)(BX*4), BX
 	MOVQ    BX, 96(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    R12, 104(SP)
-	MOVQ    272(AX), R12
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 104(SP)
 	MOVQ    24(AX), BX
+	MOVQ    272(AX), R12
 	LEAQ    (R12)(BX*4), BX
 	MOVQ    BX, 112(SP)
-	MOVQ    280(AX), R13
-	ADDQ    288(AX), R13
-	MOVQ    R13, 120(SP)
-	MOVQ    304(AX), R13
+	MOVQ    280(AX), BX
+	ADDQ    288(AX), BX
+	MOVQ    BX, 120(SP)
 	MOVQ    24(AX), BX
+	MOVQ    304(AX), R13
 	LEAQ    (R13)(BX*4), BX
 	MOVQ    BX, 128(SP)
 	MOVQ    88(AX), R8
@@ -113328,50 +111622,42 @@ average_1x1:
 	VDIVPS 144(SP), Y2, Y2
 	JMP    store_1x1
 
-// func map_store_s_f32_avx2(args *abi.Args)
+// func map_copy_s_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_store_s_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_copy_s_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R9
 	MOVQ  CX, BX
 	IMULQ R9, BX
 	ADDQ  BX, R8
+	MOVQ  104(AX), R10
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -113546,53 +111832,42 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_scatter_s_f32_int32_avx2(args *abi.Args)
+// func map_copy_to_s_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_scatter_s_f32_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_copy_to_s_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R9
 	MOVQ  CX, BX
 	IMULQ R9, BX
 	ADDQ  BX, R8
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
 	MOVQ  104(AX), R10
-	MOVQ  DI, R11
+	MOVQ  88(AX), R11
+	ADDQ  96(AX), R11
 	MOVQ  112(AX), R12
-	MOVQ  R12, DI
-	MOVQ  24(AX), BX
-	LEAQ  (DI)(BX*4), BX
-	MOVQ  BX, R13
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -113782,50 +112057,42 @@ TEXT ·map_store_add_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] + b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -114038,55 +112305,44 @@ TEXT ·map_scatter_add_gs_f32_int32_avx2(SB), NOSPLIT, $16-8
 	// out[i] = a[i] + b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R10
-	MOVQ  R8, R11
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
 	MOVQ  176(AX), R12
-	MOVQ  R12, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R13
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
+	MOVQ  200(AX), R14
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R14
 	MOVQ  CX, BX
 	IMULQ R14, BX
 	ADDQ  BX, R9
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
 	MOVQ  104(AX), R15
-	MOVQ  DI, (SP)
-	MOVQ  112(AX), DI
+	MOVQ  88(AX), BX
+	ADDQ  96(AX), BX
+	MOVQ  BX, (SP)
 	MOVQ  24(AX), BX
+	MOVQ  112(AX), DI
 	LEAQ  (DI)(BX*4), BX
 	MOVQ  BX, 8(SP)
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -114408,25 +112664,272 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
+// func map_divide_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_divide_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] / b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	VBROADCASTSS (R9), Y8
+	VMOVUPS      (R8), Y9
+	VDIVPS       Y8, Y9, Y0
+	VMOVUPS      32(R8), Y9
+	VDIVPS       Y8, Y9, Y1
+	VMOVUPS      64(R8), Y9
+	VDIVPS       Y8, Y9, Y2
+	VMOVUPS      96(R8), Y9
+	VDIVPS       Y8, Y9, Y3
+	VMOVUPS      128(R8), Y9
+	VDIVPS       Y8, Y9, Y4
+	VMOVUPS      160(R8), Y9
+	VDIVPS       Y8, Y9, Y5
+	VMOVUPS      192(R8), Y9
+	VDIVPS       Y8, Y9, Y6
+	VMOVUPS      (R8)(SI*4), Y9
+	VDIVPS       Y8, Y9, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	VMOVUPS      Y4, 128(DI)
+	VMOVUPS      Y5, 160(DI)
+	VMOVUPS      Y6, 192(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_8x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VMOVUPS      (R8), Y5
+	VDIVPS       Y4, Y5, Y0
+	VMOVUPS      32(R8), Y5
+	VDIVPS       Y4, Y5, Y1
+	VMOVUPS      64(R8), Y5
+	VDIVPS       Y4, Y5, Y2
+	VMOVUPS      (R8)(SI*4), Y5
+	VDIVPS       Y4, Y5, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile2:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), Y3
+	VDIVPS       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*4), Y3
+	VDIVPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile3:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VMOVUPS      (R8), Y2
+	VDIVPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile4:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), X3
+	VDIVPS       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VDIVPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VMOVSD       (R8), X3
+	VDIVPS       Y2, Y3, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VDIVPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R8), Y2
+	VDIVPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
 // func map_additive_gos_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·map_additive_gos_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = select(0 < a[i] + b[i], a[i] + b[i], (a[i] + b[i]) * c), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R11
-	MOVQ  R8, R12
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
 	MOVQ  176(AX), R13
-	MOVQ  R13, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R14
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
 	MOVQ  200(AX), R15
-	MOVQ  R9, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
 	MOVQ  216(AX), R10
 	ADDQ  224(AX), R10
 	MOVQ  CX, BX
@@ -114440,29 +112943,21 @@ TEXT ·map_additive_gos_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -114871,25 +113366,22 @@ TEXT ·map_additive_biased_ggos_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = select(0 < a[i] + (b[i] + c[i]), a[i] + (b[i] + c[i]), select(a[i] + (b[i] + c[i]) == -Inf, a[i] + (b[i] + c[i]), (a[i] + (b[i] + c[i])) * d)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R12
-	MOVQ  R8, R13
+	MOVQ  152(AX), R13
+	ADDQ  160(AX), R13
 	MOVQ  176(AX), R14
-	MOVQ  R14, R8
+	MOVQ  24(AX), R15
+	LEAQ  (R14)(R15*4), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
 	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R15
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  R9, (SP)
 	MOVQ  208(AX), R9
-	MOVQ  24(AX), BX
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, 8(SP)
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  R10, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
 	MOVQ  248(AX), R11
 	ADDQ  256(AX), R11
 	MOVQ  CX, BX
@@ -114903,27 +113395,19 @@ TEXT ·map_additive_biased_ggos_f32_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -115343,18 +113827,15 @@ TEXT ·map_d_additive_goss_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = select(0 < a[i] + b[i], 0, c[i] * d) + select(0 < a[i] + b[i], c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R12
-	MOVQ  R8, R13
+	MOVQ  152(AX), R13
+	ADDQ  160(AX), R13
 	MOVQ  176(AX), R14
-	MOVQ  R14, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R15
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  R9, (SP)
+	MOVQ  24(AX), R15
+	LEAQ  (R14)(R15*4), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
 	MOVQ  216(AX), R10
 	ADDQ  224(AX), R10
 	MOVQ  CX, BX
@@ -115373,27 +113854,19 @@ TEXT ·map_d_additive_goss_f32_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -115735,25 +114208,23 @@ TEXT ·map_d_additive_biased_ggoss_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, 0, d[i] * e)) + (select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, d[i], 0)) + select(0 < a[i] + (b[i] + c[i]), d[i], 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
 	MOVQ  168(AX), R13
-	MOVQ  R8, R14
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
 	MOVQ  176(AX), R15
-	MOVQ  R15, R8
 	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
+	LEAQ  (R15)(BX*4), BX
 	MOVQ  BX, (SP)
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  R9, 8(SP)
-	MOVQ  208(AX), R9
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
 	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  R10, 24(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
 	MOVQ  248(AX), R11
 	ADDQ  256(AX), R11
 	MOVQ  CX, BX
@@ -115772,27 +114243,19 @@ TEXT ·map_d_additive_biased_ggoss_f32_int32_avx2(SB), NOSPLIT, $32-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -116312,24 +114775,21 @@ TEXT ·map_scaled_dot_sgo_f32_int32_avx2(SB), NOSPLIT, $72-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R11
 	MOVQ    152(AX), R8
 	ADDQ    160(AX), R8
-	MOVQ    168(AX), R11
 	MOVQ    CX, BX
 	IMULQ   R11, BX
 	ADDQ    BX, R8
-	MOVQ    184(AX), R9
-	ADDQ    192(AX), R9
 	MOVQ    200(AX), R12
-	MOVQ    R9, R13
+	MOVQ    184(AX), R13
+	ADDQ    192(AX), R13
 	MOVQ    208(AX), R14
-	MOVQ    R14, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R15
-	MOVQ    216(AX), R10
-	ADDQ    224(AX), R10
-	MOVQ    R10, 64(SP)
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    88(AX), DI
 	ADDQ    96(AX), DI
 	MOVQ    CX, BX
@@ -116338,31 +114798,23 @@ TEXT ·map_scaled_dot_sgo_f32_int32_avx2(SB), NOSPLIT, $72-8
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
 	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
-	CMPQ    32(AX), $0x01
-	JGE     tile1
-	JMP     tile0
+	JLT     below4
+	CMPQ    32(AX), $0x05
+	JEQ     tile5
+	CMPQ    32(AX), $0x06
+	JEQ     tile6
+	CMPQ    32(AX), $0x07
+	JEQ     tile7
+	JMP     tile4
 
-from2:
+below4:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+	JEQ  tile3
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
@@ -116968,30 +115420,27 @@ TEXT ·map_scaled_dot_biased_gsgo_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R8
-	ADDQ    160(AX), R8
 	MOVQ    168(AX), R12
-	MOVQ    R8, R13
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
 	MOVQ    176(AX), R14
-	MOVQ    R14, R8
-	MOVQ    24(AX), BX
-	LEAQ    (R8)(BX*4), BX
-	MOVQ    BX, R15
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
 	MOVQ    184(AX), R9
 	ADDQ    192(AX), R9
 	MOVQ    CX, BX
 	IMULQ   200(AX), BX
 	ADDQ    BX, R9
-	MOVQ    216(AX), R10
-	ADDQ    224(AX), R10
-	MOVQ    R10, 64(SP)
-	MOVQ    240(AX), R10
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 64(SP)
 	MOVQ    24(AX), BX
+	MOVQ    240(AX), R10
 	LEAQ    (R10)(BX*4), BX
 	MOVQ    BX, 72(SP)
-	MOVQ    248(AX), R11
-	ADDQ    256(AX), R11
-	MOVQ    R11, 80(SP)
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 80(SP)
 	MOVQ    88(AX), DI
 	ADDQ    96(AX), DI
 	MOVQ    CX, BX
@@ -117124,50 +115573,42 @@ TEXT ·map_rescale_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * b, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -117367,296 +115808,283 @@ TEXT ·map_exp_shifted_so_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = exp(a[i] - select(b[i] == -Inf, 0, b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
 	MOVQ  200(AX), R11
-	MOVQ  R9, R12
+	MOVQ  184(AX), R12
+	ADDQ  192(AX), R12
 	MOVQ  208(AX), R13
+	MOVQ  104(AX), R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R14
 	MOVQ  CX, BX
 	IMULQ R14, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
 
 edge_8x8:
 	MOVL         (R13)(CX*4), R9
 	IMULQ        R11, R9
 	ADDQ         R12, R9
-	VMOVUPS      (R8), Y12
-	VMOVUPS      (R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y12
+	VMOVUPS      (R9), Y9
+	VMOVUPS      32(R9), Y13
+	VCMPPS       $0x00, all_ff800000ff800000<>+0(SB), Y9, Y10
+	VCMPPS       $0x00, all_ff800000ff800000<>+0(SB), Y13, Y14
+	VANDNPS      Y9, Y10, Y9
 	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y9, Y8, Y8
 	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
 	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y9, Y11, Y9
 	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y10
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       Y3, Y14, Y15
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y0
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y1
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y1
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y0, Y0
+	VMULPS       Y13, Y1, Y1
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y0, Y0
+	VMULPS       Y14, Y1, Y1
+	VMOVUPS      64(R8), Y8
+	VMOVUPS      96(R8), Y12
+	VMOVUPS      64(R9), Y9
+	VMOVUPS      96(R9), Y13
+	VCMPPS       $0x00, all_ff800000ff800000<>+0(SB), Y9, Y10
+	VCMPPS       $0x00, all_ff800000ff800000<>+0(SB), Y13, Y14
+	VANDNPS      Y9, Y10, Y9
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y9, Y8, Y8
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y10
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y2
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y3
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y3
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y2, Y2
+	VMULPS       Y13, Y3, Y3
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y2, Y2
+	VMULPS       Y14, Y3, Y3
+	VMOVUPS      128(R8), Y8
+	VMOVUPS      160(R8), Y12
+	VMOVUPS      128(R9), Y9
+	VMOVUPS      160(R9), Y13
+	VCMPPS       $0x00, all_ff800000ff800000<>+0(SB), Y9, Y10
+	VCMPPS       $0x00, all_ff800000ff800000<>+0(SB), Y13, Y14
+	VANDNPS      Y9, Y10, Y9
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y9, Y8, Y8
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y10
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
 	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y4
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y4
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y4
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y4
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y4
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y4
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y4
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y4, Y4
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y4, Y4
-	VMOVUPS      32(R8), Y12
-	VMOVUPS      32(R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
 	VMOVUPS      all_39500d0139500d01<>+0(SB), Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y4
 	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y4
 	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y4
 	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y4
 	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y4
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y4
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y4
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VPSRLD       $0x01, Y10, Y9
 	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
 	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
 	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y4, Y4
 	VMULPS       Y13, Y5, Y5
+	VPSLLD       $0x17, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y4, Y4
 	VMULPS       Y14, Y5, Y5
-	VMOVUPS      64(R8), Y12
-	VMOVUPS      64(R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y12
+	VMOVUPS      192(R9), Y9
+	VMOVUPS      (R9)(SI*4), Y13
+	VCMPPS       $0x00, all_ff800000ff800000<>+0(SB), Y9, Y10
+	VCMPPS       $0x00, all_ff800000ff800000<>+0(SB), Y13, Y14
+	VANDNPS      Y9, Y10, Y9
 	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y9, Y8, Y8
 	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
 	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y9, Y11, Y9
 	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y10
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       Y3, Y14, Y15
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
 	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y6
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y6
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y6
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y6
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y6
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y6
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y6
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y6, Y6
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y6, Y6
-	VMOVUPS      96(R8), Y12
-	VMOVUPS      96(R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
 	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
 	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
 	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
 	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
 	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
 	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
 	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
 	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y6, Y6
 	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
 	VMULPS       Y14, Y7, Y7
-	VMOVUPS      128(R8), Y12
-	VMOVUPS      128(R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y8
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y8
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y8, Y8
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y8, Y8
-	VMOVUPS      160(R8), Y12
-	VMOVUPS      160(R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y9
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y9, Y9
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y9, Y9
-	VMOVUPS      192(R8), Y12
-	VMOVUPS      192(R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y10, Y10
-	VMOVUPS      (R8)(SI*4), Y12
-	VMOVUPS      (R9)(SI*4), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_8x8
-	VMOVUPS      Y4, (DI)
-	VMOVUPS      Y5, 32(DI)
-	VMOVUPS      Y6, 64(DI)
-	VMOVUPS      Y7, 96(DI)
-	VMOVUPS      Y8, 128(DI)
-	VMOVUPS      Y9, 160(DI)
-	VMOVUPS      Y10, 192(DI)
-	VMOVUPS      Y11, (DI)(SI*4)
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	VMOVUPS      Y4, 128(DI)
+	VMOVUPS      Y5, 160(DI)
+	VMOVUPS      Y6, 192(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
 
 next_8x8:
 	ADDQ R14, DI
@@ -117667,14 +116095,14 @@ next_8x8:
 	RET
 
 bypass_8x8:
-	VMOVNTPS Y4, (DI)
-	VMOVNTPS Y5, 32(DI)
-	VMOVNTPS Y6, 64(DI)
-	VMOVNTPS Y7, 96(DI)
-	VMOVNTPS Y8, 128(DI)
-	VMOVNTPS Y9, 160(DI)
-	VMOVNTPS Y10, 192(DI)
-	VMOVNTPS Y11, (DI)(SI*4)
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
 	JMP      next_8x8
 
 tile1:
@@ -117683,10 +116111,6 @@ tile1:
 	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
 	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
 	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -117694,125 +116118,125 @@ edge_4x8:
 	MOVL         (R13)(CX*4), R9
 	IMULQ        R11, R9
 	ADDQ         R12, R9
-	VMOVUPS      (R8), Y12
-	VMOVUPS      (R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y8
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y8
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y8
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y8, Y8
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y8, Y8
+	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y12
+	VMOVUPS      (R9), Y9
 	VMOVUPS      32(R9), Y13
+	VCMPPS       $0x00, Y0, Y9, Y10
 	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y9, Y10, Y9
 	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y9, Y8, Y8
 	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y9
 	VMOVUPS      Y1, Y13
+	VMAXPS       Y8, Y9, Y9
 	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y11
 	VMOVUPS      Y2, Y15
+	VMINPS       Y9, Y11, Y9
 	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y10
 	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y10, Y11
 	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y9
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VPSRLD       $0x01, Y10, Y9
 	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
 	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
 	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y9, Y9
+	VMULPS       Y9, Y4, Y4
+	VMULPS       Y13, Y5, Y5
+	VPSLLD       $0x17, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y9, Y9
-	VMOVUPS      64(R8), Y12
-	VMOVUPS      64(R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y10, Y10
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y14, Y5, Y5
+	VMOVUPS      64(R8), Y8
 	VMOVUPS      (R8)(SI*4), Y12
+	VMOVUPS      64(R9), Y9
 	VMOVUPS      (R9)(SI*4), Y13
+	VCMPPS       $0x00, Y0, Y9, Y10
 	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y9, Y10, Y9
 	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y9, Y8, Y8
 	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y9
 	VMOVUPS      Y1, Y13
+	VMAXPS       Y8, Y9, Y9
 	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y11
 	VMOVUPS      Y2, Y15
+	VMINPS       Y9, Y11, Y9
 	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y10
 	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y10, Y11
 	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
 	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
 	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
 	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
 	ADDQ         R10, R8
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_4x8
-	VMOVUPS      Y8, (DI)
-	VMOVUPS      Y9, 32(DI)
-	VMOVUPS      Y10, 64(DI)
-	VMOVUPS      Y11, (DI)(SI*4)
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
 
 next_4x8:
 	ADDQ R14, DI
@@ -117823,10 +116247,10 @@ next_4x8:
 	RET
 
 bypass_4x8:
-	VMOVNTPS Y8, (DI)
-	VMOVNTPS Y9, 32(DI)
-	VMOVNTPS Y10, 64(DI)
-	VMOVNTPS Y11, (DI)(SI*4)
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
 	JMP      next_4x8
 
 tile2:
@@ -117837,10 +116261,6 @@ tile2:
 	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
 	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
 	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -117848,67 +116268,67 @@ edge_2x8:
 	MOVL         (R13)(CX*4), R9
 	IMULQ        R11, R9
 	ADDQ         R12, R9
-	VMOVUPS      (R8), Y12
-	VMOVUPS      (R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y10
-	VFMADD213PS  Y8, Y13, Y10
-	VFMADD213PS  Y9, Y13, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y10, Y10
+	VMOVUPS      (R8), Y8
 	VMOVUPS      (R8)(SI*4), Y12
+	VMOVUPS      (R9), Y9
 	VMOVUPS      (R9)(SI*4), Y13
+	VCMPPS       $0x00, Y0, Y9, Y10
 	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y9, Y10, Y9
 	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y9, Y8, Y8
 	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y9
 	VMOVUPS      Y1, Y13
+	VMAXPS       Y8, Y9, Y9
 	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y11
 	VMOVUPS      Y2, Y15
+	VMINPS       Y9, Y11, Y9
 	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y10
 	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y9, Y10
 	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y10, Y11
 	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y11, Y9
 	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
 	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
 	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
 	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
 	ADDQ         R10, R8
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_2x8
-	VMOVUPS      Y10, (DI)
-	VMOVUPS      Y11, (DI)(SI*4)
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      Y7, (DI)(SI*4)
 
 next_2x8:
 	ADDQ R14, DI
@@ -117919,8 +116339,8 @@ next_2x8:
 	RET
 
 bypass_2x8:
-	VMOVNTPS Y10, (DI)
-	VMOVNTPS Y11, (DI)(SI*4)
+	VMOVNTPS Y6, (DI)
+	VMOVNTPS Y7, (DI)(SI*4)
 	JMP      next_2x8
 
 tile3:
@@ -117994,10 +116414,6 @@ tile4:
 	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
 	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
 	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
@@ -118005,65 +116421,65 @@ edge_2x4:
 	MOVL         (R13)(CX*4), R9
 	IMULQ        R11, R9
 	ADDQ         R12, R9
-	VMOVUPS      (R8), X12
-	VMOVUPS      (R9), X13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y10
-	VFMADD213PS  Y8, Y13, Y10
-	VFMADD213PS  Y9, Y13, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y10, Y10
+	VMOVUPS      (R8), X8
 	VMOVUPS      (R8)(SI*4), X12
+	VMOVUPS      (R9), X9
 	VMOVUPS      (R9)(SI*4), X13
+	VCMPPS       $0x00, Y0, Y9, Y10
 	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y9, Y10, Y9
 	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y9, Y8, Y8
 	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y9
 	VMOVUPS      Y1, Y13
+	VMAXPS       Y8, Y9, Y9
 	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y11
 	VMOVUPS      Y2, Y15
+	VMINPS       Y9, Y11, Y9
 	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y10
 	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y9, Y10
 	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y10, Y11
 	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y11, Y9
 	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
 	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
 	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
 	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
 	ADDQ         R10, R8
-	VMOVUPS      X10, (DI)
-	VMOVUPS      X11, (DI)(SI*4)
+	VMOVUPS      X6, (DI)
+	VMOVUPS      X7, (DI)(SI*4)
 	ADDQ         R14, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -118079,10 +116495,6 @@ tile5:
 	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
 	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
 	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
@@ -118090,65 +116502,65 @@ edge_2x2:
 	MOVL         (R13)(CX*4), R9
 	IMULQ        R11, R9
 	ADDQ         R12, R9
-	VMOVSD       (R8), X12
-	VMOVSD       (R9), X13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y10
-	VFMADD213PS  Y8, Y13, Y10
-	VFMADD213PS  Y9, Y13, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y10, Y10
+	VMOVSD       (R8), X8
 	VMOVSD       (R8)(SI*4), X12
+	VMOVSD       (R9), X9
 	VMOVSD       (R9)(SI*4), X13
+	VCMPPS       $0x00, Y0, Y9, Y10
 	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y9, Y10, Y9
 	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y9, Y8, Y8
 	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y9
 	VMOVUPS      Y1, Y13
+	VMAXPS       Y8, Y9, Y9
 	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y11
 	VMOVUPS      Y2, Y15
+	VMINPS       Y9, Y11, Y9
 	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y10
 	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y9, Y10
 	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y10, Y11
 	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y11, Y9
 	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
 	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
 	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
 	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
 	ADDQ         R10, R8
-	VMOVSD       X10, (DI)
-	VMOVSD       X11, (DI)(SI*4)
+	VMOVSD       X6, (DI)
+	VMOVSD       X7, (DI)(SI*4)
 	ADDQ         R14, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -118289,49 +116701,40 @@ TEXT ·map_normalize_so_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] / max(b[i], 1), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
 	MOVQ  200(AX), R11
-	MOVQ  R9, R12
+	MOVQ  184(AX), R12
+	ADDQ  192(AX), R12
 	MOVQ  208(AX), R13
+	MOVQ  104(AX), R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R14
 	MOVQ  CX, BX
 	IMULQ R14, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -118587,49 +116990,40 @@ TEXT ·sum_row_dot_ss_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i] * b[i], over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
 	MOVQ  152(AX), R9
 	ADDQ  160(AX), R9
-	MOVQ  168(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  200(AX), R12
 	MOVQ  184(AX), R10
 	ADDQ  192(AX), R10
-	MOVQ  200(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, R10
+	MOVQ  104(AX), R13
 	MOVQ  88(AX), R8
 	ADDQ  96(AX), R8
-	MOVQ  104(AX), R13
 	MOVQ  8(AX), DX
 	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, R14
+	LEAQ  (DI)(DX*4), R14
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -119147,22 +117541,21 @@ TEXT ·map_d_softmax_sso_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * (b[i] - c[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R12
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, R9
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
 	MOVQ  232(AX), R13
-	MOVQ  R10, R14
+	MOVQ  216(AX), R14
+	ADDQ  224(AX), R14
 	MOVQ  240(AX), R15
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
@@ -119172,29 +117565,21 @@ TEXT ·map_d_softmax_sso_f32_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
-
-tile0:
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -119453,48 +117838,40 @@ TEXT ·map_array_add_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] + b, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -119647,48 +118024,40 @@ TEXT ·map_array_sub_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] - b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -119847,48 +118216,40 @@ TEXT ·map_array_sub_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] - b, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -120048,48 +118409,40 @@ TEXT ·map_array_sub_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a - b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -120242,48 +118595,40 @@ TEXT ·map_array_mul_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -120442,48 +118787,40 @@ TEXT ·map_array_div_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] / b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -120636,255 +118973,46 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_array_div_vs_ss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_div_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = a[i] / b, for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, R8
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R9
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_4x8:
-	VBROADCASTSS (R9), Y4
-	VMOVUPS      (R8), Y5
-	VDIVPS       Y4, Y5, Y0
-	VMOVUPS      32(R8), Y5
-	VDIVPS       Y4, Y5, Y1
-	VMOVUPS      64(R8), Y5
-	VDIVPS       Y4, Y5, Y2
-	VMOVUPS      (R8)(SI*4), Y5
-	VDIVPS       Y4, Y5, Y3
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	VMOVUPS      Y2, 64(DI)
-	VMOVUPS      Y3, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R9), Y2
-	VMOVUPS      (R8), Y3
-	VDIVPS       Y2, Y3, Y0
-	VMOVUPS      (R8)(SI*4), Y3
-	VDIVPS       Y2, Y3, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-edge_1x8:
-	VBROADCASTSS (R9), Y1
-	VMOVUPS      (R8), Y2
-	VDIVPS       Y1, Y2, Y0
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R9), Y2
-	VMOVUPS      (R8), X3
-	VDIVPS       Y2, Y3, Y0
-	VMOVUPS      (R8)(SI*4), X3
-	VDIVPS       Y2, Y3, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R9), Y2
-	VMOVSD       (R8), X3
-	VDIVPS       Y2, Y3, Y0
-	VMOVSD       (R8)(SI*4), X3
-	VDIVPS       Y2, Y3, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-edge_1x1:
-	VBROADCASTSS (R9), Y1
-	VBROADCASTSS (R8), Y2
-	VDIVPS       Y1, Y2, Y0
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSS       X0, (DI)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
 // func map_array_div_sv_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
 TEXT ·map_array_div_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a / b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -121031,54 +119159,1332 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_array_hypot_vv_ss_f32_avx2(args *abi.Args)
+// func map_array_min_vv_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_array_hypot_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a[i]), abs(b[i])) == 0, 0, max(abs(a[i]), abs(b[i])) * sqrt(min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i])) * (min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i]))) + 1)))), for each edge
+TEXT ·map_array_min_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+edge_4x8:
+	VMOVUPS (R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMINPS  (R8), Y4, Y0
+	VORPS   Y5, Y0, Y0
+	VMOVUPS 32(R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMINPS  32(R8), Y4, Y1
+	VORPS   Y5, Y1, Y1
+	VMOVUPS 64(R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMINPS  64(R8), Y4, Y2
+	VORPS   Y5, Y2, Y2
+	VMOVUPS (R9)(SI*4), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMINPS  (R8)(SI*4), Y4, Y3
+	VORPS   Y5, Y3, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
 
-tile0:
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R9), Y2
+	VCMPPS  $0x03, Y2, Y2, Y3
+	VMINPS  (R8), Y2, Y0
+	VORPS   Y3, Y0, Y0
+	VMOVUPS (R9)(SI*4), Y2
+	VCMPPS  $0x03, Y2, Y2, Y3
+	VMINPS  (R8)(SI*4), Y2, Y1
+	VORPS   Y3, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R9), Y1
+	VCMPPS  $0x03, Y1, Y1, Y2
+	VMINPS  (R8), Y1, Y0
+	VORPS   Y2, Y0, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VMINPS  Y2, Y3, Y0
+	VORPS   Y4, Y0, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VMOVUPS (R9)(SI*4), X3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VMINPS  Y2, Y3, Y1
+	VORPS   Y4, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R9), X3
+	VCMPPS $0x03, Y3, Y3, Y4
+	VMINPS Y2, Y3, Y0
+	VORPS  Y4, Y0, Y0
+	VMOVSD (R8)(SI*4), X2
+	VMOVSD (R9)(SI*4), X3
+	VCMPPS $0x03, Y3, Y3, Y4
+	VMINPS Y2, Y3, Y1
+	VORPS  Y4, Y1, Y1
+	ADDQ   R10, R8
+	ADDQ   R11, R9
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R12, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_min_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMINPS       (R8), Y4, Y0
+	VORPS        Y5, Y0, Y0
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMINPS       32(R8), Y4, Y1
+	VORPS        Y5, Y1, Y1
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMINPS       64(R8), Y4, Y2
+	VORPS        Y5, Y2, Y2
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMINPS       (R8)(SI*4), Y4, Y3
+	VORPS        Y5, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       (R8), Y2, Y0
+	VORPS        Y3, Y0, Y0
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       (R8)(SI*4), Y2, Y1
+	VORPS        Y3, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VMINPS       (R8), Y1, Y0
+	VORPS        Y2, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VMOVSD       (R8), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R8), Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VMINPS       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_sv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_min_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      (R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y0
+	VORPS        Y6, Y0, Y0
+	VMOVUPS      32(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y1
+	VORPS        Y6, Y1, Y1
+	VMOVUPS      64(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y2
+	VORPS        Y6, Y2, Y2
+	VMOVUPS      (R9)(SI*4), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*4), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*4), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y2
+	VMOVSD       (R9), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVSD       (R9)(SI*4), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_max_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS (R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMAXPS  (R8), Y4, Y0
+	VORPS   Y5, Y0, Y0
+	VMOVUPS 32(R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMAXPS  32(R8), Y4, Y1
+	VORPS   Y5, Y1, Y1
+	VMOVUPS 64(R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMAXPS  64(R8), Y4, Y2
+	VORPS   Y5, Y2, Y2
+	VMOVUPS (R9)(SI*4), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMAXPS  (R8)(SI*4), Y4, Y3
+	VORPS   Y5, Y3, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R9), Y2
+	VCMPPS  $0x03, Y2, Y2, Y3
+	VMAXPS  (R8), Y2, Y0
+	VORPS   Y3, Y0, Y0
+	VMOVUPS (R9)(SI*4), Y2
+	VCMPPS  $0x03, Y2, Y2, Y3
+	VMAXPS  (R8)(SI*4), Y2, Y1
+	VORPS   Y3, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R9), Y1
+	VCMPPS  $0x03, Y1, Y1, Y2
+	VMAXPS  (R8), Y1, Y0
+	VORPS   Y2, Y0, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VMAXPS  Y2, Y3, Y0
+	VORPS   Y4, Y0, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VMOVUPS (R9)(SI*4), X3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VMAXPS  Y2, Y3, Y1
+	VORPS   Y4, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R9), X3
+	VCMPPS $0x03, Y3, Y3, Y4
+	VMAXPS Y2, Y3, Y0
+	VORPS  Y4, Y0, Y0
+	VMOVSD (R8)(SI*4), X2
+	VMOVSD (R9)(SI*4), X3
+	VCMPPS $0x03, Y3, Y3, Y4
+	VMAXPS Y2, Y3, Y1
+	VORPS  Y4, Y1, Y1
+	ADDQ   R10, R8
+	ADDQ   R11, R9
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R12, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_max_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMAXPS       (R8), Y4, Y0
+	VORPS        Y5, Y0, Y0
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMAXPS       32(R8), Y4, Y1
+	VORPS        Y5, Y1, Y1
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMAXPS       64(R8), Y4, Y2
+	VORPS        Y5, Y2, Y2
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMAXPS       (R8)(SI*4), Y4, Y3
+	VORPS        Y5, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       (R8), Y2, Y0
+	VORPS        Y3, Y0, Y0
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       (R8)(SI*4), Y2, Y1
+	VORPS        Y3, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VMAXPS       (R8), Y1, Y0
+	VORPS        Y2, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VMOVSD       (R8), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R8), Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VMAXPS       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_sv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_max_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      (R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y0
+	VORPS        Y6, Y0, Y0
+	VMOVUPS      32(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y1
+	VORPS        Y6, Y1, Y1
+	VMOVUPS      64(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y2
+	VORPS        Y6, Y2, Y2
+	VMOVUPS      (R9)(SI*4), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*4), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*4), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y2
+	VMOVSD       (R9), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVSD       (R9)(SI*4), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_hypot_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_hypot_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a[i]), abs(b[i])) == 0, 0, max(abs(a[i]), abs(b[i])) * sqrt(min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i])) * (min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i]))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
 	// Width 24 to 32.
 	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
@@ -121492,48 +120898,40 @@ TEXT ·map_array_hypot_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b) == +Inf, abs(b), select(max(abs(a[i]), abs(b)) == 0, 0, max(abs(a[i]), abs(b)) * sqrt(min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b)) * (min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b))) + 1)))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
@@ -121935,48 +121333,40 @@ TEXT ·map_array_hypot_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(abs(a) == +Inf, abs(a), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a), abs(b[i])) == 0, 0, max(abs(a), abs(b[i])) * sqrt(min(abs(a), abs(b[i])) / max(abs(a), abs(b[i])) * (min(abs(a), abs(b[i])) / max(abs(a), abs(b[i]))) + 1)))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
@@ -122372,145 +121762,100 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_array_min_vv_ss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_min_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = min(a[i], b[i]), for each edge
+// func map_array_atan2_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX, FMA3
+TEXT ·map_array_atan2_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = atan2(a[i], b[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JEQ   tile1
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_4x8:
-	VMOVUPS (R9), Y4
-	VCMPPS  $0x03, Y4, Y4, Y5
-	VMINPS  (R8), Y4, Y0
-	VORPS   Y5, Y0, Y0
-	VMOVUPS 32(R9), Y4
-	VCMPPS  $0x03, Y4, Y4, Y5
-	VMINPS  32(R8), Y4, Y1
-	VORPS   Y5, Y1, Y1
-	VMOVUPS 64(R9), Y4
-	VCMPPS  $0x03, Y4, Y4, Y5
-	VMINPS  64(R8), Y4, Y2
-	VORPS   Y5, Y2, Y2
-	VMOVUPS (R9)(SI*4), Y4
-	VCMPPS  $0x03, Y4, Y4, Y5
-	VMINPS  (R8)(SI*4), Y4, Y3
-	VORPS   Y5, Y3, Y3
-	ADDQ    R10, R8
-	ADDQ    R11, R9
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_4x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VMOVUPS (R9), Y2
-	VCMPPS  $0x03, Y2, Y2, Y3
-	VMINPS  (R8), Y2, Y0
-	VORPS   Y3, Y0, Y0
-	VMOVUPS (R9)(SI*4), Y2
-	VCMPPS  $0x03, Y2, Y2, Y3
-	VMINPS  (R8)(SI*4), Y2, Y1
-	VORPS   Y3, Y1, Y1
-	ADDQ    R10, R8
-	ADDQ    R11, R9
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_2x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
 	// Width 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+
 edge_1x8:
-	VMOVUPS (R9), Y1
-	VCMPPS  $0x03, Y1, Y1, Y2
-	VMINPS  (R8), Y1, Y0
-	VORPS   Y2, Y0, Y0
-	ADDQ    R10, R8
-	ADDQ    R11, R9
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x8
-	VMOVUPS Y0, (DI)
+	VMOVUPS     (R9), Y3
+	VXORPS      Y3, Y0, Y4
+	VANDPS      Y1, Y4, Y4
+	VXORPS      Y0, Y4, Y4
+	VMOVAPS     Y4, Y5
+	VCMPPS      $0x11, all_0000000000000000<>+0(SB), Y5, Y4
+	VMOVUPS     all_40490fdb40490fdb<>+0(SB), Y5
+	VANDPS      all_7fffffff7fffffff<>+0(SB), Y3, Y3
+	VMOVUPS     (R8), Y6
+	VANDPS      all_7fffffff7fffffff<>+0(SB), Y6, Y7
+	VCMPPS      $0x11, Y7, Y3, Y8
+	VMOVUPS     all_3fc90fdb3fc90fdb<>+0(SB), Y9
+	VMOVUPS     all_3f0000003f000000<>+0(SB), Y10
+	VCMPPS      $0x03, Y3, Y3, Y11
+	VMAXPS      Y7, Y3, Y12
+	VORPS       Y11, Y12, Y12
+	VCMPPS      $0x00, all_0000000000000000<>+0(SB), Y12, Y11
+	VCMPPS      $0x00, Y3, Y7, Y13
+	VCMPPS      $0x03, Y3, Y3, Y14
+	VMINPS      Y7, Y3, Y3
+	VORPS       Y14, Y3, Y3
+	VDIVPS      Y12, Y3, Y3
+	VBLENDVPS   Y13, Y0, Y3, Y3
+	VANDNPS     Y3, Y11, Y3
+	VCMPPS      $0x11, Y3, Y10, Y7
+	VSUBPS      Y0, Y3, Y10
+	VADDPS      Y0, Y3, Y11
+	VDIVPS      Y11, Y10, Y10
+	VBLENDVPS   Y7, Y10, Y3, Y3
+	VMULPS      Y3, Y3, Y10
+	VMULPS      Y10, Y3, Y11
+	VMOVUPS     all_3d430c313d430c31<>+0(SB), Y12
+	VFMADD213PS all_bd579436bd579436<>+0(SB), Y10, Y12
+	VFMADD213PS all_3d70f0f13d70f0f1<>+0(SB), Y10, Y12
+	VFMADD213PS all_bd888889bd888889<>+0(SB), Y10, Y12
+	VFMADD213PS all_3d9d89d93d9d89d9<>+0(SB), Y10, Y12
+	VFMADD213PS all_bdba2e8cbdba2e8c<>+0(SB), Y10, Y12
+	VFMADD213PS all_3de38e393de38e39<>+0(SB), Y10, Y12
+	VFMADD213PS all_be124925be124925<>+0(SB), Y10, Y12
+	VFMADD213PS all_3e4ccccd3e4ccccd<>+0(SB), Y10, Y12
+	VFMADD213PS all_beaaaaabbeaaaaab<>+0(SB), Y10, Y12
+	VMOVAPS     Y12, Y10
+	VMOVUPS     Y3, Y12
+	VFMADD231PS Y10, Y11, Y12
+	VMOVAPS     Y12, Y3
+	VANDPS      all_3f490fdb3f490fdb<>+0(SB), Y7, Y7
+	VADDPS      Y7, Y3, Y3
+	VSUBPS      Y3, Y9, Y7
+	VBLENDVPS   Y8, Y7, Y3, Y3
+	VSUBPS      Y3, Y5, Y5
+	VBLENDVPS   Y4, Y5, Y3, Y3
+	VXORPS      Y6, Y3, Y4
+	VANDPS      Y1, Y4, Y4
+	VXORPS      Y3, Y4, Y4
+	VMOVAPS     Y4, Y2
+	ADDQ        R10, R8
+	ADDQ        R11, R9
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPS     Y2, (DI)
 
 next_1x8:
 	ADDQ R12, DI
@@ -122521,74 +121866,73 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y2, (DI)
 	JMP      next_1x8
 
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VMOVUPS (R8), X2
-	VMOVUPS (R9), X3
-	VCMPPS  $0x03, Y3, Y3, Y4
-	VMINPS  Y2, Y3, Y0
-	VORPS   Y4, Y0, Y0
-	VMOVUPS (R8)(SI*4), X2
-	VMOVUPS (R9)(SI*4), X3
-	VCMPPS  $0x03, Y3, Y3, Y4
-	VMINPS  Y2, Y3, Y1
-	VORPS   Y4, Y1, Y1
-	ADDQ    R10, R8
-	ADDQ    R11, R9
-	VMOVUPS X0, (DI)
-	VMOVUPS X1, (DI)(SI*4)
-	ADDQ    R12, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VMOVSD (R8), X2
-	VMOVSD (R9), X3
-	VCMPPS $0x03, Y3, Y3, Y4
-	VMINPS Y2, Y3, Y0
-	VORPS  Y4, Y0, Y0
-	VMOVSD (R8)(SI*4), X2
-	VMOVSD (R9)(SI*4), X3
-	VCMPPS $0x03, Y3, Y3, Y4
-	VMINPS Y2, Y3, Y1
-	VORPS  Y4, Y1, Y1
-	ADDQ   R10, R8
-	ADDQ   R11, R9
-	VMOVSD X0, (DI)
-	VMOVSD X1, (DI)(SI*4)
-	ADDQ   R12, DI
-	INCQ   CX
-	CMPQ   CX, DX
-	JLT    edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile1:
 	// Width 1.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+
 edge_1x1:
-	VBROADCASTSS (R8), Y1
-	VBROADCASTSS (R9), Y2
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMINPS       Y1, Y2, Y0
-	VORPS        Y3, Y0, Y0
+	VBROADCASTSS (R9), Y3
+	VXORPS       Y3, Y0, Y4
+	VANDPS       Y1, Y4, Y4
+	VXORPS       Y0, Y4, Y4
+	VMOVAPS      Y4, Y5
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y5, Y4
+	VMOVUPS      all_40490fdb40490fdb<>+0(SB), Y5
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y3, Y3
+	VBROADCASTSS (R8), Y6
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y6, Y7
+	VCMPPS       $0x11, Y7, Y3, Y8
+	VMOVUPS      all_3fc90fdb3fc90fdb<>+0(SB), Y9
+	VMOVUPS      all_3f0000003f000000<>+0(SB), Y10
+	VCMPPS       $0x03, Y3, Y3, Y11
+	VMAXPS       Y7, Y3, Y12
+	VORPS        Y11, Y12, Y12
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y12, Y11
+	VCMPPS       $0x00, Y3, Y7, Y13
+	VCMPPS       $0x03, Y3, Y3, Y14
+	VMINPS       Y7, Y3, Y3
+	VORPS        Y14, Y3, Y3
+	VDIVPS       Y12, Y3, Y3
+	VBLENDVPS    Y13, Y0, Y3, Y3
+	VANDNPS      Y3, Y11, Y3
+	VCMPPS       $0x11, Y3, Y10, Y7
+	VSUBPS       Y0, Y3, Y10
+	VADDPS       Y0, Y3, Y11
+	VDIVPS       Y11, Y10, Y10
+	VBLENDVPS    Y7, Y10, Y3, Y3
+	VMULPS       Y3, Y3, Y10
+	VMULPS       Y10, Y3, Y11
+	VMOVUPS      all_3d430c313d430c31<>+0(SB), Y12
+	VFMADD213PS  all_bd579436bd579436<>+0(SB), Y10, Y12
+	VFMADD213PS  all_3d70f0f13d70f0f1<>+0(SB), Y10, Y12
+	VFMADD213PS  all_bd888889bd888889<>+0(SB), Y10, Y12
+	VFMADD213PS  all_3d9d89d93d9d89d9<>+0(SB), Y10, Y12
+	VFMADD213PS  all_bdba2e8cbdba2e8c<>+0(SB), Y10, Y12
+	VFMADD213PS  all_3de38e393de38e39<>+0(SB), Y10, Y12
+	VFMADD213PS  all_be124925be124925<>+0(SB), Y10, Y12
+	VFMADD213PS  all_3e4ccccd3e4ccccd<>+0(SB), Y10, Y12
+	VFMADD213PS  all_beaaaaabbeaaaaab<>+0(SB), Y10, Y12
+	VMOVAPS      Y12, Y10
+	VMOVUPS      Y3, Y12
+	VFMADD231PS  Y10, Y11, Y12
+	VMOVAPS      Y12, Y3
+	VANDPS       all_3f490fdb3f490fdb<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VSUBPS       Y3, Y9, Y7
+	VBLENDVPS    Y8, Y7, Y3, Y3
+	VSUBPS       Y3, Y5, Y5
+	VBLENDVPS    Y4, Y5, Y3, Y3
+	VXORPS       Y6, Y3, Y4
+	VANDPS       Y1, Y4, Y4
+	VXORPS       Y3, Y4, Y4
+	VMOVAPS      Y4, Y2
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VMOVSS       X0, (DI)
+	VMOVSS       X2, (DI)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -122596,141 +121940,180 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_array_min_vs_ss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_min_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = min(a[i], b), for each edge
+DATA all_40490fdb40490fdb<>+0(SB)/8, $0x40490fdb40490fdb
+DATA all_40490fdb40490fdb<>+8(SB)/8, $0x40490fdb40490fdb
+DATA all_40490fdb40490fdb<>+16(SB)/8, $0x40490fdb40490fdb
+DATA all_40490fdb40490fdb<>+24(SB)/8, $0x40490fdb40490fdb
+GLOBL all_40490fdb40490fdb<>(SB), RODATA|NOPTR, $32
+
+DATA all_3fc90fdb3fc90fdb<>+0(SB)/8, $0x3fc90fdb3fc90fdb
+DATA all_3fc90fdb3fc90fdb<>+8(SB)/8, $0x3fc90fdb3fc90fdb
+DATA all_3fc90fdb3fc90fdb<>+16(SB)/8, $0x3fc90fdb3fc90fdb
+DATA all_3fc90fdb3fc90fdb<>+24(SB)/8, $0x3fc90fdb3fc90fdb
+GLOBL all_3fc90fdb3fc90fdb<>(SB), RODATA|NOPTR, $32
+
+DATA all_3d430c313d430c31<>+0(SB)/8, $0x3d430c313d430c31
+DATA all_3d430c313d430c31<>+8(SB)/8, $0x3d430c313d430c31
+DATA all_3d430c313d430c31<>+16(SB)/8, $0x3d430c313d430c31
+DATA all_3d430c313d430c31<>+24(SB)/8, $0x3d430c313d430c31
+GLOBL all_3d430c313d430c31<>(SB), RODATA|NOPTR, $32
+
+DATA all_bd579436bd579436<>+0(SB)/8, $0xbd579436bd579436
+DATA all_bd579436bd579436<>+8(SB)/8, $0xbd579436bd579436
+DATA all_bd579436bd579436<>+16(SB)/8, $0xbd579436bd579436
+DATA all_bd579436bd579436<>+24(SB)/8, $0xbd579436bd579436
+GLOBL all_bd579436bd579436<>(SB), RODATA|NOPTR, $32
+
+DATA all_3d70f0f13d70f0f1<>+0(SB)/8, $0x3d70f0f13d70f0f1
+DATA all_3d70f0f13d70f0f1<>+8(SB)/8, $0x3d70f0f13d70f0f1
+DATA all_3d70f0f13d70f0f1<>+16(SB)/8, $0x3d70f0f13d70f0f1
+DATA all_3d70f0f13d70f0f1<>+24(SB)/8, $0x3d70f0f13d70f0f1
+GLOBL all_3d70f0f13d70f0f1<>(SB), RODATA|NOPTR, $32
+
+DATA all_bd888889bd888889<>+0(SB)/8, $0xbd888889bd888889
+DATA all_bd888889bd888889<>+8(SB)/8, $0xbd888889bd888889
+DATA all_bd888889bd888889<>+16(SB)/8, $0xbd888889bd888889
+DATA all_bd888889bd888889<>+24(SB)/8, $0xbd888889bd888889
+GLOBL all_bd888889bd888889<>(SB), RODATA|NOPTR, $32
+
+DATA all_3d9d89d93d9d89d9<>+0(SB)/8, $0x3d9d89d93d9d89d9
+DATA all_3d9d89d93d9d89d9<>+8(SB)/8, $0x3d9d89d93d9d89d9
+DATA all_3d9d89d93d9d89d9<>+16(SB)/8, $0x3d9d89d93d9d89d9
+DATA all_3d9d89d93d9d89d9<>+24(SB)/8, $0x3d9d89d93d9d89d9
+GLOBL all_3d9d89d93d9d89d9<>(SB), RODATA|NOPTR, $32
+
+DATA all_bdba2e8cbdba2e8c<>+0(SB)/8, $0xbdba2e8cbdba2e8c
+DATA all_bdba2e8cbdba2e8c<>+8(SB)/8, $0xbdba2e8cbdba2e8c
+DATA all_bdba2e8cbdba2e8c<>+16(SB)/8, $0xbdba2e8cbdba2e8c
+DATA all_bdba2e8cbdba2e8c<>+24(SB)/8, $0xbdba2e8cbdba2e8c
+GLOBL all_bdba2e8cbdba2e8c<>(SB), RODATA|NOPTR, $32
+
+DATA all_3de38e393de38e39<>+0(SB)/8, $0x3de38e393de38e39
+DATA all_3de38e393de38e39<>+8(SB)/8, $0x3de38e393de38e39
+DATA all_3de38e393de38e39<>+16(SB)/8, $0x3de38e393de38e39
+DATA all_3de38e393de38e39<>+24(SB)/8, $0x3de38e393de38e39
+GLOBL all_3de38e393de38e39<>(SB), RODATA|NOPTR, $32
+
+DATA all_be124925be124925<>+0(SB)/8, $0xbe124925be124925
+DATA all_be124925be124925<>+8(SB)/8, $0xbe124925be124925
+DATA all_be124925be124925<>+16(SB)/8, $0xbe124925be124925
+DATA all_be124925be124925<>+24(SB)/8, $0xbe124925be124925
+GLOBL all_be124925be124925<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e4ccccd3e4ccccd<>+0(SB)/8, $0x3e4ccccd3e4ccccd
+DATA all_3e4ccccd3e4ccccd<>+8(SB)/8, $0x3e4ccccd3e4ccccd
+DATA all_3e4ccccd3e4ccccd<>+16(SB)/8, $0x3e4ccccd3e4ccccd
+DATA all_3e4ccccd3e4ccccd<>+24(SB)/8, $0x3e4ccccd3e4ccccd
+GLOBL all_3e4ccccd3e4ccccd<>(SB), RODATA|NOPTR, $32
+
+DATA all_beaaaaabbeaaaaab<>+0(SB)/8, $0xbeaaaaabbeaaaaab
+DATA all_beaaaaabbeaaaaab<>+8(SB)/8, $0xbeaaaaabbeaaaaab
+DATA all_beaaaaabbeaaaaab<>+16(SB)/8, $0xbeaaaaabbeaaaaab
+DATA all_beaaaaabbeaaaaab<>+24(SB)/8, $0xbeaaaaabbeaaaaab
+GLOBL all_beaaaaabbeaaaaab<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f490fdb3f490fdb<>+0(SB)/8, $0x3f490fdb3f490fdb
+DATA all_3f490fdb3f490fdb<>+8(SB)/8, $0x3f490fdb3f490fdb
+DATA all_3f490fdb3f490fdb<>+16(SB)/8, $0x3f490fdb3f490fdb
+DATA all_3f490fdb3f490fdb<>+24(SB)/8, $0x3f490fdb3f490fdb
+GLOBL all_3f490fdb3f490fdb<>(SB), RODATA|NOPTR, $32
+
+// func map_array_atan2_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX, FMA3
+TEXT ·map_array_atan2_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = atan2(a[i], b), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JEQ   tile1
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_4x8:
-	VBROADCASTSS (R9), Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       (R8), Y4, Y0
-	VORPS        Y5, Y0, Y0
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       32(R8), Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       64(R8), Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       (R8)(SI*4), Y4, Y3
-	VORPS        Y5, Y3, Y3
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	VMOVUPS      Y2, 64(DI)
-	VMOVUPS      Y3, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R9), Y2
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMINPS       (R8), Y2, Y0
-	VORPS        Y3, Y0, Y0
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMINPS       (R8)(SI*4), Y2, Y1
-	VORPS        Y3, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
 	// Width 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+
 edge_1x8:
-	VBROADCASTSS (R9), Y1
-	VCMPPS       $0x03, Y1, Y1, Y2
-	VMINPS       (R8), Y1, Y0
-	VORPS        Y2, Y0, Y0
+	VBROADCASTSS (R9), Y4
+	VXORPS       Y4, Y0, Y5
+	VANDPS       Y1, Y5, Y5
+	VXORPS       Y0, Y5, Y5
+	VMOVAPS      Y5, Y4
+	VCMPPS       $0x11, Y2, Y4, Y4
+	VBROADCASTSS (R9), Y5
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y5, Y5
+	VMOVUPS      all_40490fdb40490fdb<>+0(SB), Y6
+	VMOVUPS      (R8), Y7
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y7, Y8
+	VCMPPS       $0x11, Y8, Y5, Y9
+	VMOVUPS      all_3fc90fdb3fc90fdb<>+0(SB), Y10
+	VMOVUPS      all_3f0000003f000000<>+0(SB), Y11
+	VCMPPS       $0x03, Y5, Y5, Y12
+	VMAXPS       Y8, Y5, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x00, Y5, Y8, Y14
+	VCMPPS       $0x03, Y5, Y5, Y15
+	VMINPS       Y8, Y5, Y8
+	VORPS        Y15, Y8, Y8
+	VDIVPS       Y13, Y8, Y8
+	VBLENDVPS    Y14, Y0, Y8, Y8
+	VANDNPS      Y8, Y12, Y8
+	VCMPPS       $0x11, Y8, Y11, Y11
+	VSUBPS       Y0, Y8, Y12
+	VADDPS       Y0, Y8, Y13
+	VDIVPS       Y13, Y12, Y12
+	VBLENDVPS    Y11, Y12, Y8, Y8
+	VMULPS       Y8, Y8, Y12
+	VMULPS       Y12, Y8, Y13
+	VMOVUPS      all_3d430c313d430c31<>+0(SB), Y14
+	VFMADD213PS  all_bd579436bd579436<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3d70f0f13d70f0f1<>+0(SB), Y12, Y14
+	VFMADD213PS  all_bd888889bd888889<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3d9d89d93d9d89d9<>+0(SB), Y12, Y14
+	VFMADD213PS  all_bdba2e8cbdba2e8c<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3de38e393de38e39<>+0(SB), Y12, Y14
+	VFMADD213PS  all_be124925be124925<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3e4ccccd3e4ccccd<>+0(SB), Y12, Y14
+	VFMADD213PS  all_beaaaaabbeaaaaab<>+0(SB), Y12, Y14
+	VMOVAPS      Y14, Y12
+	VMOVUPS      Y8, Y14
+	VFMADD231PS  Y12, Y13, Y14
+	VMOVAPS      Y14, Y8
+	VANDPS       all_3f490fdb3f490fdb<>+0(SB), Y11, Y11
+	VADDPS       Y11, Y8, Y8
+	VSUBPS       Y8, Y10, Y10
+	VBLENDVPS    Y9, Y10, Y8, Y8
+	VSUBPS       Y8, Y6, Y6
+	VBLENDVPS    Y4, Y6, Y8, Y6
+	VXORPS       Y7, Y6, Y8
+	VANDPS       Y1, Y8, Y8
+	VXORPS       Y6, Y8, Y8
+	VMOVAPS      Y8, Y3
 	ADDQ         R10, R8
 	ADDQ         R11, R9
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y3, (DI)
 
 next_1x8:
 	ADDQ R12, DI
@@ -122741,72 +122124,75 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y3, (DI)
 	JMP      next_1x8
 
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R9), Y2
-	VMOVUPS      (R8), X3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VMINPS       Y3, Y2, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVUPS      (R8)(SI*4), X3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VMINPS       Y3, Y2, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R9), Y2
-	VMOVSD       (R8), X3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VMINPS       Y3, Y2, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVSD       (R8)(SI*4), X3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VMINPS       Y3, Y2, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile1:
 	// Width 1.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+
 edge_1x1:
-	VBROADCASTSS (R9), Y1
-	VBROADCASTSS (R8), Y2
-	VCMPPS       $0x03, Y1, Y1, Y3
-	VMINPS       Y2, Y1, Y0
-	VORPS        Y3, Y0, Y0
+	VBROADCASTSS (R9), Y4
+	VXORPS       Y4, Y0, Y5
+	VANDPS       Y1, Y5, Y5
+	VXORPS       Y0, Y5, Y5
+	VMOVAPS      Y5, Y4
+	VCMPPS       $0x11, Y2, Y4, Y4
+	VBROADCASTSS (R9), Y5
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y5, Y5
+	VMOVUPS      all_40490fdb40490fdb<>+0(SB), Y6
+	VBROADCASTSS (R8), Y7
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y7, Y8
+	VCMPPS       $0x11, Y8, Y5, Y9
+	VMOVUPS      all_3fc90fdb3fc90fdb<>+0(SB), Y10
+	VMOVUPS      all_3f0000003f000000<>+0(SB), Y11
+	VCMPPS       $0x03, Y5, Y5, Y12
+	VMAXPS       Y8, Y5, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x00, Y5, Y8, Y14
+	VCMPPS       $0x03, Y5, Y5, Y15
+	VMINPS       Y8, Y5, Y8
+	VORPS        Y15, Y8, Y8
+	VDIVPS       Y13, Y8, Y8
+	VBLENDVPS    Y14, Y0, Y8, Y8
+	VANDNPS      Y8, Y12, Y8
+	VCMPPS       $0x11, Y8, Y11, Y11
+	VSUBPS       Y0, Y8, Y12
+	VADDPS       Y0, Y8, Y13
+	VDIVPS       Y13, Y12, Y12
+	VBLENDVPS    Y11, Y12, Y8, Y8
+	VMULPS       Y8, Y8, Y12
+	VMULPS       Y12, Y8, Y13
+	VMOVUPS      all_3d430c313d430c31<>+0(SB), Y14
+	VFMADD213PS  all_bd579436bd579436<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3d70f0f13d70f0f1<>+0(SB), Y12, Y14
+	VFMADD213PS  all_bd888889bd888889<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3d9d89d93d9d89d9<>+0(SB), Y12, Y14
+	VFMADD213PS  all_bdba2e8cbdba2e8c<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3de38e393de38e39<>+0(SB), Y12, Y14
+	VFMADD213PS  all_be124925be124925<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3e4ccccd3e4ccccd<>+0(SB), Y12, Y14
+	VFMADD213PS  all_beaaaaabbeaaaaab<>+0(SB), Y12, Y14
+	VMOVAPS      Y14, Y12
+	VMOVUPS      Y8, Y14
+	VFMADD231PS  Y12, Y13, Y14
+	VMOVAPS      Y14, Y8
+	VANDPS       all_3f490fdb3f490fdb<>+0(SB), Y11, Y11
+	VADDPS       Y11, Y8, Y8
+	VSUBPS       Y8, Y10, Y10
+	VBLENDVPS    Y9, Y10, Y8, Y8
+	VSUBPS       Y8, Y6, Y6
+	VBLENDVPS    Y4, Y6, Y8, Y6
+	VXORPS       Y7, Y6, Y8
+	VANDPS       Y1, Y8, Y8
+	VXORPS       Y6, Y8, Y8
+	VMOVAPS      Y8, Y3
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VMOVSS       X0, (DI)
+	VMOVSS       X3, (DI)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -122814,148 +122200,101 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_array_min_sv_ss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_min_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = min(a, b[i]), for each edge
+// func map_array_atan2_sv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX, FMA3
+TEXT ·map_array_atan2_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = atan2(a, b[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R11
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JEQ   tile1
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y1
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_4x8:
+edge_1x8:
+	VBROADCASTSS (R8), Y3
+	VANDPS       Y0, Y3, Y3
 	VBROADCASTSS (R8), Y4
 	VMOVUPS      (R9), Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y4, Y5, Y0
-	VORPS        Y6, Y0, Y0
-	VMOVUPS      32(R9), Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y4, Y5, Y1
-	VORPS        Y6, Y1, Y1
-	VMOVUPS      64(R9), Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y4, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VMOVUPS      (R9)(SI*4), Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y4, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	VMOVUPS      Y2, 64(DI)
-	VMOVUPS      Y3, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R8), Y2
-	VMOVUPS      (R9), Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVUPS      (R9)(SI*4), Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-edge_1x8:
-	VBROADCASTSS (R8), Y1
-	VMOVUPS      (R9), Y2
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMINPS       Y1, Y2, Y0
-	VORPS        Y3, Y0, Y0
+	VXORPS       Y5, Y1, Y6
+	VANDPS       all_8000000080000000<>+0(SB), Y6, Y6
+	VXORPS       Y1, Y6, Y6
+	VMOVAPS      Y6, Y7
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y7, Y6
+	VMOVUPS      all_40490fdb40490fdb<>+0(SB), Y7
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x11, Y3, Y5, Y8
+	VMOVUPS      all_3fc90fdb3fc90fdb<>+0(SB), Y9
+	VMOVUPS      all_3f0000003f000000<>+0(SB), Y10
+	VCMPPS       $0x03, Y5, Y5, Y11
+	VMAXPS       Y3, Y5, Y12
+	VORPS        Y11, Y12, Y12
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y12, Y11
+	VCMPPS       $0x00, Y5, Y3, Y13
+	VCMPPS       $0x03, Y5, Y5, Y14
+	VMINPS       Y3, Y5, Y5
+	VORPS        Y14, Y5, Y5
+	VDIVPS       Y12, Y5, Y5
+	VBLENDVPS    Y13, Y1, Y5, Y5
+	VANDNPS      Y5, Y11, Y5
+	VCMPPS       $0x11, Y5, Y10, Y10
+	VSUBPS       Y1, Y5, Y11
+	VADDPS       Y1, Y5, Y12
+	VDIVPS       Y12, Y11, Y11
+	VBLENDVPS    Y10, Y11, Y5, Y5
+	VMULPS       Y5, Y5, Y11
+	VMULPS       Y11, Y5, Y12
+	VMOVUPS      all_3d430c313d430c31<>+0(SB), Y13
+	VFMADD213PS  all_bd579436bd579436<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3d70f0f13d70f0f1<>+0(SB), Y11, Y13
+	VFMADD213PS  all_bd888889bd888889<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3d9d89d93d9d89d9<>+0(SB), Y11, Y13
+	VFMADD213PS  all_bdba2e8cbdba2e8c<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3de38e393de38e39<>+0(SB), Y11, Y13
+	VFMADD213PS  all_be124925be124925<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3e4ccccd3e4ccccd<>+0(SB), Y11, Y13
+	VFMADD213PS  all_beaaaaabbeaaaaab<>+0(SB), Y11, Y13
+	VMOVAPS      Y13, Y11
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y11, Y12, Y13
+	VMOVAPS      Y13, Y5
+	VANDPS       all_3f490fdb3f490fdb<>+0(SB), Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VSUBPS       Y5, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y5, Y5
+	VSUBPS       Y5, Y7, Y7
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VXORPS       Y4, Y5, Y6
+	VANDPS       all_8000000080000000<>+0(SB), Y6, Y6
+	VXORPS       Y5, Y6, Y6
+	VMOVAPS      Y6, Y2
 	ADDQ         R10, R8
 	ADDQ         R11, R9
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y2, (DI)
 
 next_1x8:
 	ADDQ R12, DI
@@ -122966,663 +122305,201 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y2, (DI)
 	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R8), Y2
-	VMOVUPS      (R9), X3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVUPS      (R9)(SI*4), X3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R8), Y2
-	VMOVSD       (R9), X3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVSD       (R9)(SI*4), X3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-edge_1x1:
-	VBROADCASTSS (R8), Y1
-	VBROADCASTSS (R9), Y2
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMINPS       Y1, Y2, Y0
-	VORPS        Y3, Y0, Y0
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSS       X0, (DI)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_max_vv_ss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_max_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = max(a[i], b[i]), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, R8
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R9
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_4x8:
-	VMOVUPS (R9), Y4
-	VCMPPS  $0x03, Y4, Y4, Y5
-	VMAXPS  (R8), Y4, Y0
-	VORPS   Y5, Y0, Y0
-	VMOVUPS 32(R9), Y4
-	VCMPPS  $0x03, Y4, Y4, Y5
-	VMAXPS  32(R8), Y4, Y1
-	VORPS   Y5, Y1, Y1
-	VMOVUPS 64(R9), Y4
-	VCMPPS  $0x03, Y4, Y4, Y5
-	VMAXPS  64(R8), Y4, Y2
-	VORPS   Y5, Y2, Y2
-	VMOVUPS (R9)(SI*4), Y4
-	VCMPPS  $0x03, Y4, Y4, Y5
-	VMAXPS  (R8)(SI*4), Y4, Y3
-	VORPS   Y5, Y3, Y3
-	ADDQ    R10, R8
-	ADDQ    R11, R9
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_4x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, (DI)(SI*4)
-	JMP      next_4x8
 
 tile1:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VMOVUPS (R9), Y2
-	VCMPPS  $0x03, Y2, Y2, Y3
-	VMAXPS  (R8), Y2, Y0
-	VORPS   Y3, Y0, Y0
-	VMOVUPS (R9)(SI*4), Y2
-	VCMPPS  $0x03, Y2, Y2, Y3
-	VMAXPS  (R8)(SI*4), Y2, Y1
-	VORPS   Y3, Y1, Y1
-	ADDQ    R10, R8
-	ADDQ    R11, R9
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_2x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-edge_1x8:
-	VMOVUPS (R9), Y1
-	VCMPPS  $0x03, Y1, Y1, Y2
-	VMAXPS  (R8), Y1, Y0
-	VORPS   Y2, Y0, Y0
-	ADDQ    R10, R8
-	ADDQ    R11, R9
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x8
-	VMOVUPS Y0, (DI)
-
-next_1x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VMOVUPS (R8), X2
-	VMOVUPS (R9), X3
-	VCMPPS  $0x03, Y3, Y3, Y4
-	VMAXPS  Y2, Y3, Y0
-	VORPS   Y4, Y0, Y0
-	VMOVUPS (R8)(SI*4), X2
-	VMOVUPS (R9)(SI*4), X3
-	VCMPPS  $0x03, Y3, Y3, Y4
-	VMAXPS  Y2, Y3, Y1
-	VORPS   Y4, Y1, Y1
-	ADDQ    R10, R8
-	ADDQ    R11, R9
-	VMOVUPS X0, (DI)
-	VMOVUPS X1, (DI)(SI*4)
-	ADDQ    R12, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VMOVSD (R8), X2
-	VMOVSD (R9), X3
-	VCMPPS $0x03, Y3, Y3, Y4
-	VMAXPS Y2, Y3, Y0
-	VORPS  Y4, Y0, Y0
-	VMOVSD (R8)(SI*4), X2
-	VMOVSD (R9)(SI*4), X3
-	VCMPPS $0x03, Y3, Y3, Y4
-	VMAXPS Y2, Y3, Y1
-	VORPS  Y4, Y1, Y1
-	ADDQ   R10, R8
-	ADDQ   R11, R9
-	VMOVSD X0, (DI)
-	VMOVSD X1, (DI)(SI*4)
-	ADDQ   R12, DI
-	INCQ   CX
-	CMPQ   CX, DX
-	JLT    edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y1
+
 edge_1x1:
-	VBROADCASTSS (R8), Y1
-	VBROADCASTSS (R9), Y2
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMAXPS       Y1, Y2, Y0
-	VORPS        Y3, Y0, Y0
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSS       X0, (DI)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_max_vs_ss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_max_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = max(a[i], b), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, R8
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R9
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_4x8:
-	VBROADCASTSS (R9), Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       (R8), Y4, Y0
-	VORPS        Y5, Y0, Y0
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       32(R8), Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       64(R8), Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       (R8)(SI*4), Y4, Y3
-	VORPS        Y5, Y3, Y3
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	VMOVUPS      Y2, 64(DI)
-	VMOVUPS      Y3, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R9), Y2
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMAXPS       (R8), Y2, Y0
-	VORPS        Y3, Y0, Y0
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMAXPS       (R8)(SI*4), Y2, Y1
-	VORPS        Y3, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-edge_1x8:
-	VBROADCASTSS (R9), Y1
-	VCMPPS       $0x03, Y1, Y1, Y2
-	VMAXPS       (R8), Y1, Y0
-	VORPS        Y2, Y0, Y0
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R9), Y2
-	VMOVUPS      (R8), X3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VMAXPS       Y3, Y2, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVUPS      (R8)(SI*4), X3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VMAXPS       Y3, Y2, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R9), Y2
-	VMOVSD       (R8), X3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VMAXPS       Y3, Y2, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVSD       (R8)(SI*4), X3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VMAXPS       Y3, Y2, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-edge_1x1:
-	VBROADCASTSS (R9), Y1
-	VBROADCASTSS (R8), Y2
-	VCMPPS       $0x03, Y1, Y1, Y3
-	VMAXPS       Y2, Y1, Y0
-	VORPS        Y3, Y0, Y0
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSS       X0, (DI)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_max_sv_ss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_max_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = max(a, b[i]), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, R8
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R9
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_4x8:
+	VBROADCASTSS (R8), Y3
+	VANDPS       Y0, Y3, Y3
 	VBROADCASTSS (R8), Y4
-	VMOVUPS      (R9), Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y4, Y5, Y0
-	VORPS        Y6, Y0, Y0
-	VMOVUPS      32(R9), Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y4, Y5, Y1
-	VORPS        Y6, Y1, Y1
-	VMOVUPS      64(R9), Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y4, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VMOVUPS      (R9)(SI*4), Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y4, Y5, Y3
-	VORPS        Y6, Y3, Y3
+	VBROADCASTSS (R9), Y5
+	VXORPS       Y5, Y1, Y6
+	VANDPS       all_8000000080000000<>+0(SB), Y6, Y6
+	VXORPS       Y1, Y6, Y6
+	VMOVAPS      Y6, Y7
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y7, Y6
+	VMOVUPS      all_40490fdb40490fdb<>+0(SB), Y7
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x11, Y3, Y5, Y8
+	VMOVUPS      all_3fc90fdb3fc90fdb<>+0(SB), Y9
+	VMOVUPS      all_3f0000003f000000<>+0(SB), Y10
+	VCMPPS       $0x03, Y5, Y5, Y11
+	VMAXPS       Y3, Y5, Y12
+	VORPS        Y11, Y12, Y12
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y12, Y11
+	VCMPPS       $0x00, Y5, Y3, Y13
+	VCMPPS       $0x03, Y5, Y5, Y14
+	VMINPS       Y3, Y5, Y5
+	VORPS        Y14, Y5, Y5
+	VDIVPS       Y12, Y5, Y5
+	VBLENDVPS    Y13, Y1, Y5, Y5
+	VANDNPS      Y5, Y11, Y5
+	VCMPPS       $0x11, Y5, Y10, Y10
+	VSUBPS       Y1, Y5, Y11
+	VADDPS       Y1, Y5, Y12
+	VDIVPS       Y12, Y11, Y11
+	VBLENDVPS    Y10, Y11, Y5, Y5
+	VMULPS       Y5, Y5, Y11
+	VMULPS       Y11, Y5, Y12
+	VMOVUPS      all_3d430c313d430c31<>+0(SB), Y13
+	VFMADD213PS  all_bd579436bd579436<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3d70f0f13d70f0f1<>+0(SB), Y11, Y13
+	VFMADD213PS  all_bd888889bd888889<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3d9d89d93d9d89d9<>+0(SB), Y11, Y13
+	VFMADD213PS  all_bdba2e8cbdba2e8c<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3de38e393de38e39<>+0(SB), Y11, Y13
+	VFMADD213PS  all_be124925be124925<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3e4ccccd3e4ccccd<>+0(SB), Y11, Y13
+	VFMADD213PS  all_beaaaaabbeaaaaab<>+0(SB), Y11, Y13
+	VMOVAPS      Y13, Y11
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y11, Y12, Y13
+	VMOVAPS      Y13, Y5
+	VANDPS       all_3f490fdb3f490fdb<>+0(SB), Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VSUBPS       Y5, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y5, Y5
+	VSUBPS       Y5, Y7, Y7
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VXORPS       Y4, Y5, Y6
+	VANDPS       all_8000000080000000<>+0(SB), Y6, Y6
+	VXORPS       Y5, Y6, Y6
+	VMOVAPS      Y6, Y2
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	VMOVUPS      Y2, 64(DI)
-	VMOVUPS      Y3, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
+	VMOVSS       X2, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
 	VZEROUPPER
 	RET
 
-bypass_4x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, (DI)(SI*4)
-	JMP      next_4x8
+// func map_array_pow_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_pow_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = pow(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
 
-tile1:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R8), Y2
-	VMOVUPS      (R9), Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVUPS      (R9)(SI*4), Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
 	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+
 edge_1x8:
-	VBROADCASTSS (R8), Y1
-	VMOVUPS      (R9), Y2
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMAXPS       Y1, Y2, Y0
-	VORPS        Y3, Y0, Y0
+	VMOVUPS      (R9), Y4
+	VCMPPS       $0x00, Y0, Y4, Y5
+	VMOVUPS      (R8), Y6
+	VCMPPS       $0x11, Y0, Y6, Y7
+	VANDPS       Y2, Y6, Y8
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y8, Y9
+	VANDPS       Y9, Y7, Y7
+	VROUNDPS     $0x09, Y4, Y9
+	VCMPPS       $0x16, Y9, Y4, Y9
+	VANDPS       Y9, Y7, Y7
+	VMULPS       all_3f0000003f000000<>+0(SB), Y4, Y9
+	VROUNDPS     $0x09, Y9, Y9
+	VMOVUPS      Y4, Y10
+	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y9, Y10
+	VMOVAPS      Y10, Y9
+	VCMPPS       $0x00, Y1, Y9, Y9
+	VCMPPS       $0x00, Y1, Y8, Y10
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y8, Y13
+	VMULPS       all_4b0000004b000000<>+0(SB), Y8, Y11
+	VBLENDVPS    Y13, Y11, Y8, Y11
+	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VPADDD       Y1, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        all_4b0000004b000000<>+0(SB), Y12, Y12
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       all_007fffff007fffff<>+0(SB), Y11, Y11
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VSUBPS       Y1, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y8, Y14
+	VBLENDVPS    Y14, Y11, Y8, Y11
+	VCMPPS       $0x00, Y0, Y8, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, Y0, Y8, Y14
+	VORPS        Y14, Y11, Y8
+	VMULPS       Y8, Y4, Y4
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y8
+	VMAXPS       Y4, Y8, Y8
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y12
+	VMINPS       Y8, Y12, Y8
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y11
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y11, Y12
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y12, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y12, Y8
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y4
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y4
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y4
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y4
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y4
+	VFMADD213PS  Y1, Y8, Y4
+	VFMADD213PS  Y1, Y8, Y4
+	VPSRLD       $0x01, Y11, Y8
+	VPSUBD       Y8, Y11, Y11
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y8, Y4, Y4
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VBLENDVPS    Y10, Y1, Y4, Y4
+	VXORPS       Y6, Y4, Y8
+	VANDPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       Y4, Y8, Y8
+	VMOVAPS      Y8, Y6
+	VBLENDVPS    Y9, Y6, Y4, Y4
+	VBLENDVPS    Y7, all_7fc000007fc00000<>+0(SB), Y4, Y4
+	VBLENDVPS    Y5, Y1, Y4, Y3
 	ADDQ         R10, R8
 	ADDQ         R11, R9
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y3, (DI)
 
 next_1x8:
 	ADDQ R12, DI
@@ -123633,72 +122510,659 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y3, (DI)
 	JMP      next_1x8
 
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R8), Y2
-	VMOVUPS      (R9), X3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVUPS      (R9)(SI*4), X3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R8), Y2
-	VMOVSD       (R9), X3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y0
-	VORPS        Y4, Y0, Y0
-	VMOVSD       (R9)(SI*4), X3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile1:
 	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+
 edge_1x1:
-	VBROADCASTSS (R8), Y1
-	VBROADCASTSS (R9), Y2
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VMAXPS       Y1, Y2, Y0
-	VORPS        Y3, Y0, Y0
+	VBROADCASTSS (R9), Y4
+	VCMPPS       $0x00, Y0, Y4, Y5
+	VBROADCASTSS (R8), Y6
+	VCMPPS       $0x11, Y0, Y6, Y7
+	VANDPS       Y2, Y6, Y8
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y8, Y9
+	VANDPS       Y9, Y7, Y7
+	VROUNDPS     $0x09, Y4, Y9
+	VCMPPS       $0x16, Y9, Y4, Y9
+	VANDPS       Y9, Y7, Y7
+	VMULPS       all_3f0000003f000000<>+0(SB), Y4, Y9
+	VROUNDPS     $0x09, Y9, Y9
+	VMOVUPS      Y4, Y10
+	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y9, Y10
+	VMOVAPS      Y10, Y9
+	VCMPPS       $0x00, Y1, Y9, Y9
+	VCMPPS       $0x00, Y1, Y8, Y10
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y8, Y13
+	VMULPS       all_4b0000004b000000<>+0(SB), Y8, Y11
+	VBLENDVPS    Y13, Y11, Y8, Y11
+	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VPADDD       Y1, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        all_4b0000004b000000<>+0(SB), Y12, Y12
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       all_007fffff007fffff<>+0(SB), Y11, Y11
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VSUBPS       Y1, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y8, Y14
+	VBLENDVPS    Y14, Y11, Y8, Y11
+	VCMPPS       $0x00, Y0, Y8, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, Y0, Y8, Y14
+	VORPS        Y14, Y11, Y8
+	VMULPS       Y8, Y4, Y4
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y8
+	VMAXPS       Y4, Y8, Y8
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y12
+	VMINPS       Y8, Y12, Y8
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y11
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y11, Y12
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y12, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y12, Y8
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y4
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y4
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y4
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y4
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y4
+	VFMADD213PS  Y1, Y8, Y4
+	VFMADD213PS  Y1, Y8, Y4
+	VPSRLD       $0x01, Y11, Y8
+	VPSUBD       Y8, Y11, Y11
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y8, Y4, Y4
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VBLENDVPS    Y10, Y1, Y4, Y4
+	VXORPS       Y6, Y4, Y8
+	VANDPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       Y4, Y8, Y8
+	VMOVAPS      Y8, Y6
+	VBLENDVPS    Y9, Y6, Y4, Y4
+	VBLENDVPS    Y7, all_7fc000007fc00000<>+0(SB), Y4, Y4
+	VBLENDVPS    Y5, Y1, Y4, Y3
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VMOVSS       X0, (DI)
+	VMOVSS       X3, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_7fc000007fc00000<>+0(SB)/8, $0x7fc000007fc00000
+DATA all_7fc000007fc00000<>+8(SB)/8, $0x7fc000007fc00000
+DATA all_7fc000007fc00000<>+16(SB)/8, $0x7fc000007fc00000
+DATA all_7fc000007fc00000<>+24(SB)/8, $0x7fc000007fc00000
+GLOBL all_7fc000007fc00000<>(SB), RODATA|NOPTR, $32
+
+DATA all_c0000000c0000000<>+0(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+8(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+16(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+24(SB)/8, $0xc0000000c0000000
+GLOBL all_c0000000c0000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_0080000000800000<>+0(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+8(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+16(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+24(SB)/8, $0x0080000000800000
+GLOBL all_0080000000800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b0000004b000000<>+0(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+8(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+16(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+24(SB)/8, $0x4b0000004b000000
+GLOBL all_4b0000004b000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_41b8000041b80000<>+0(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+8(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+16(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+24(SB)/8, $0x41b8000041b80000
+GLOBL all_41b8000041b80000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
+GLOBL all_3f3504f33f3504f3<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b00007f4b00007f<>+0(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+8(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+16(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+24(SB)/8, $0x4b00007f4b00007f
+GLOBL all_4b00007f4b00007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL all_007fffff007fffff<>(SB), RODATA|NOPTR, $32
+
+DATA all_4000000040000000<>+0(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+8(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+16(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+24(SB)/8, $0x4000000040000000
+GLOBL all_4000000040000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_be3a2e8cbe3a2e8c<>+0(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+8(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+16(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+24(SB)/8, $0xbe3a2e8cbe3a2e8c
+GLOBL all_be3a2e8cbe3a2e8c<>(SB), RODATA|NOPTR, $32
+
+DATA all_be638e39be638e39<>+0(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+8(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+16(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+24(SB)/8, $0xbe638e39be638e39
+GLOBL all_be638e39be638e39<>(SB), RODATA|NOPTR, $32
+
+DATA all_be924925be924925<>+0(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+8(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+16(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+24(SB)/8, $0xbe924925be924925
+GLOBL all_be924925be924925<>(SB), RODATA|NOPTR, $32
+
+DATA all_becccccdbecccccd<>+0(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+8(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+16(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+24(SB)/8, $0xbecccccdbecccccd
+GLOBL all_becccccdbecccccd<>(SB), RODATA|NOPTR, $32
+
+DATA all_bf2aaaabbf2aaaab<>+0(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+8(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+16(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+24(SB)/8, $0xbf2aaaabbf2aaaab
+GLOBL all_bf2aaaabbf2aaaab<>(SB), RODATA|NOPTR, $32
+
+// func map_array_pow_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_pow_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = pow(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+
+edge_1x8:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VROUNDPS     $0x09, Y4, Y5
+	VCMPPS       $0x16, Y5, Y4, Y4
+	VBROADCASTSS (R9), Y5
+	VMULPS       Y1, Y5, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VMOVUPS      Y5, Y7
+	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y6, Y7
+	VMOVAPS      Y7, Y5
+	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VMOVUPS      (R8), Y7
+	VCMPPS       $0x11, Y0, Y7, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y7, Y9
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y10
+	VANDPS       Y10, Y8, Y8
+	VANDPS       Y4, Y8, Y8
+	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y9, Y10
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y9, Y13
+	VMULPS       all_4b0000004b000000<>+0(SB), Y9, Y11
+	VBLENDVPS    Y13, Y11, Y9, Y11
+	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VPADDD       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        all_4b0000004b000000<>+0(SB), Y12, Y12
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       all_007fffff007fffff<>+0(SB), Y11, Y11
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y14
+	VBLENDVPS    Y14, Y11, Y9, Y11
+	VCMPPS       $0x00, Y0, Y9, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, Y0, Y9, Y14
+	VORPS        Y14, Y11, Y9
+	VMULPS       Y9, Y6, Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y11
+	VMAXPS       Y9, Y11, Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y12
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y11, Y12
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y12, Y13
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y13, Y11
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y13, Y11
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y9
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y11, Y9
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y11, Y9
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y11, Y9
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y11, Y9
+	VFMADD213PS  Y1, Y11, Y9
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y11, Y9
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y11, Y9
+	VPSRLD       $0x01, Y12, Y11
+	VPSUBD       Y11, Y12, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y9, Y9
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y9, Y9
+	VBLENDVPS    Y10, all_3f8000003f800000<>+0(SB), Y9, Y9
+	VXORPS       Y7, Y9, Y10
+	VANDPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VXORPS       Y9, Y10, Y10
+	VMOVAPS      Y10, Y7
+	VBLENDVPS    Y5, Y7, Y9, Y7
+	VBLENDVPS    Y8, all_7fc000007fc00000<>+0(SB), Y7, Y7
+	VBLENDVPS    Y3, all_3f8000003f800000<>+0(SB), Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y2, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+
+edge_1x1:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VROUNDPS     $0x09, Y4, Y5
+	VCMPPS       $0x16, Y5, Y4, Y4
+	VBROADCASTSS (R9), Y5
+	VMULPS       Y1, Y5, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VMOVUPS      Y5, Y7
+	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y6, Y7
+	VMOVAPS      Y7, Y5
+	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VBROADCASTSS (R8), Y7
+	VCMPPS       $0x11, Y0, Y7, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y7, Y9
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y10
+	VANDPS       Y10, Y8, Y8
+	VANDPS       Y4, Y8, Y8
+	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y9, Y10
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y9, Y13
+	VMULPS       all_4b0000004b000000<>+0(SB), Y9, Y11
+	VBLENDVPS    Y13, Y11, Y9, Y11
+	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VPADDD       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        all_4b0000004b000000<>+0(SB), Y12, Y12
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       all_007fffff007fffff<>+0(SB), Y11, Y11
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y14
+	VBLENDVPS    Y14, Y11, Y9, Y11
+	VCMPPS       $0x00, Y0, Y9, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, Y0, Y9, Y14
+	VORPS        Y14, Y11, Y9
+	VMULPS       Y9, Y6, Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y11
+	VMAXPS       Y9, Y11, Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y12
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y11, Y12
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y12, Y13
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y13, Y11
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y13, Y11
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y9
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y11, Y9
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y11, Y9
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y11, Y9
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y11, Y9
+	VFMADD213PS  Y1, Y11, Y9
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y11, Y9
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y11, Y9
+	VPSRLD       $0x01, Y12, Y11
+	VPSUBD       Y11, Y12, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y9, Y9
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y9, Y9
+	VBLENDVPS    Y10, all_3f8000003f800000<>+0(SB), Y9, Y9
+	VXORPS       Y7, Y9, Y10
+	VANDPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VXORPS       Y9, Y10, Y10
+	VMOVAPS      Y10, Y7
+	VBLENDVPS    Y5, Y7, Y9, Y7
+	VBLENDVPS    Y8, all_7fc000007fc00000<>+0(SB), Y7, Y7
+	VBLENDVPS    Y3, all_3f8000003f800000<>+0(SB), Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X2, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_pow_sv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_pow_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = pow(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTSS (R8), Y5
+	VCMPPS       $0x11, Y0, Y5, Y6
+	VANDPS       Y1, Y5, Y5
+	VCMPPS       $0x11, Y2, Y5, Y5
+	VANDPS       Y5, Y6, Y5
+	VBROADCASTSS (R8), Y6
+	VANDPS       Y1, Y6, Y6
+	VCMPPS       $0x00, Y3, Y6, Y6
+	VBROADCASTSS (R8), Y7
+	VANDPS       Y1, Y7, Y7
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y7, Y10
+	VMULPS       all_4b0000004b000000<>+0(SB), Y7, Y8
+	VBLENDVPS    Y10, Y8, Y7, Y8
+	VANDPS       all_41b8000041b80000<>+0(SB), Y10, Y10
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y8, Y8
+	VPADDD       Y3, Y8, Y8
+	VPSRLD       $0x17, Y8, Y9
+	VORPS        all_4b0000004b000000<>+0(SB), Y9, Y9
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y9, Y9
+	VSUBPS       Y10, Y9, Y9
+	VANDPS       all_007fffff007fffff<>+0(SB), Y8, Y8
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y8, Y8
+	VSUBPS       Y3, Y8, Y8
+	VADDPS       all_4000000040000000<>+0(SB), Y8, Y10
+	VDIVPS       Y10, Y8, Y10
+	VMULPS       Y10, Y10, Y12
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y11
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y12, Y11
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y12, Y11
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y12, Y11
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  Y8, Y12, Y11
+	VFNMADD231PS Y11, Y10, Y8
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y9, Y8
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y9, Y8
+	VCMPPS       $0x11, Y2, Y7, Y11
+	VBLENDVPS    Y11, Y8, Y7, Y8
+	VCMPPS       $0x00, Y0, Y7, Y11
+	VBLENDVPS    Y11, all_ff800000ff800000<>+0(SB), Y8, Y8
+	VCMPPS       $0x11, Y0, Y7, Y11
+	VORPS        Y11, Y8, Y7
+	VBROADCASTSS (R8), Y8
+	VMOVUPS      (R9), Y9
+	VCMPPS       $0x00, Y0, Y9, Y10
+	VROUNDPS     $0x09, Y9, Y11
+	VCMPPS       $0x16, Y11, Y9, Y11
+	VANDPS       Y11, Y5, Y11
+	VMULPS       all_3f0000003f000000<>+0(SB), Y9, Y12
+	VROUNDPS     $0x09, Y12, Y12
+	VMOVUPS      Y9, Y13
+	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y12, Y13
+	VMOVAPS      Y13, Y12
+	VCMPPS       $0x00, Y3, Y12, Y12
+	VMULPS       Y7, Y9, Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y9, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y9
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y9
+	VFMADD213PS  Y3, Y13, Y9
+	VFMADD213PS  Y3, Y13, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y9, Y9
+	VBLENDVPS    Y6, Y3, Y9, Y9
+	VXORPS       Y8, Y9, Y13
+	VANDPS       all_8000000080000000<>+0(SB), Y13, Y13
+	VXORPS       Y9, Y13, Y13
+	VMOVAPS      Y13, Y14
+	VBLENDVPS    Y12, Y14, Y9, Y9
+	VBLENDVPS    Y11, all_7fc000007fc00000<>+0(SB), Y9, Y9
+	VBLENDVPS    Y10, Y3, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y4, (DI)
+	JMP      next_1x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSS (R8), Y5
+	VCMPPS       $0x11, Y0, Y5, Y6
+	VANDPS       Y1, Y5, Y5
+	VCMPPS       $0x11, Y2, Y5, Y5
+	VANDPS       Y5, Y6, Y5
+	VBROADCASTSS (R8), Y6
+	VANDPS       Y1, Y6, Y6
+	VCMPPS       $0x00, Y3, Y6, Y6
+	VBROADCASTSS (R8), Y7
+	VANDPS       Y1, Y7, Y7
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y7, Y10
+	VMULPS       all_4b0000004b000000<>+0(SB), Y7, Y8
+	VBLENDVPS    Y10, Y8, Y7, Y8
+	VANDPS       all_41b8000041b80000<>+0(SB), Y10, Y10
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y8, Y8
+	VPADDD       Y3, Y8, Y8
+	VPSRLD       $0x17, Y8, Y9
+	VORPS        all_4b0000004b000000<>+0(SB), Y9, Y9
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y9, Y9
+	VSUBPS       Y10, Y9, Y9
+	VANDPS       all_007fffff007fffff<>+0(SB), Y8, Y8
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y8, Y8
+	VSUBPS       Y3, Y8, Y8
+	VADDPS       all_4000000040000000<>+0(SB), Y8, Y10
+	VDIVPS       Y10, Y8, Y10
+	VMULPS       Y10, Y10, Y12
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y11
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y12, Y11
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y12, Y11
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y12, Y11
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  Y8, Y12, Y11
+	VFNMADD231PS Y11, Y10, Y8
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y9, Y8
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y9, Y8
+	VCMPPS       $0x11, Y2, Y7, Y11
+	VBLENDVPS    Y11, Y8, Y7, Y8
+	VCMPPS       $0x00, Y0, Y7, Y11
+	VBLENDVPS    Y11, all_ff800000ff800000<>+0(SB), Y8, Y8
+	VCMPPS       $0x11, Y0, Y7, Y11
+	VORPS        Y11, Y8, Y7
+	VBROADCASTSS (R8), Y8
+	VBROADCASTSS (R9), Y9
+	VCMPPS       $0x00, Y0, Y9, Y10
+	VROUNDPS     $0x09, Y9, Y11
+	VCMPPS       $0x16, Y11, Y9, Y11
+	VANDPS       Y11, Y5, Y11
+	VMULPS       all_3f0000003f000000<>+0(SB), Y9, Y12
+	VROUNDPS     $0x09, Y12, Y12
+	VMOVUPS      Y9, Y13
+	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y12, Y13
+	VMOVAPS      Y13, Y12
+	VCMPPS       $0x00, Y3, Y12, Y12
+	VMULPS       Y7, Y9, Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y9, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y9
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y9
+	VFMADD213PS  Y3, Y13, Y9
+	VFMADD213PS  Y3, Y13, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y9, Y9
+	VBLENDVPS    Y6, Y3, Y9, Y9
+	VXORPS       Y8, Y9, Y13
+	VANDPS       all_8000000080000000<>+0(SB), Y13, Y13
+	VXORPS       Y9, Y13, Y13
+	VMOVAPS      Y13, Y14
+	VBLENDVPS    Y12, Y14, Y9, Y9
+	VBLENDVPS    Y11, all_7fc000007fc00000<>+0(SB), Y9, Y9
+	VBLENDVPS    Y10, Y3, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X4, (DI)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -123712,27 +123176,27 @@ TEXT ·map_array_scaled_add_vv_ssss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * b + c[i] * d, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R12
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R13
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R13
 	MOVQ  CX, BX
 	IMULQ R13, BX
 	ADDQ  BX, R9
+	MOVQ  232(AX), R14
 	MOVQ  216(AX), R10
 	ADDQ  224(AX), R10
-	MOVQ  232(AX), R14
 	MOVQ  CX, BX
 	IMULQ R14, BX
 	ADDQ  BX, R10
+	MOVQ  264(AX), R15
 	MOVQ  248(AX), R11
 	ADDQ  256(AX), R11
-	MOVQ  264(AX), R15
 	MOVQ  CX, BX
 	IMULQ R15, BX
 	ADDQ  BX, R11
@@ -123744,27 +123208,19 @@ TEXT ·map_array_scaled_add_vv_ssss_f32_avx2(SB), NOSPLIT, $0-8
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
@@ -123958,2788 +123414,52 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_array_relu_vv_s_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_relu_vv_s_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = max(a[i], 0), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R9
-	MOVQ  CX, BX
-	IMULQ R9, BX
-	ADDQ  BX, R8
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_4x8:
-	VMAXPS  (R8), Y0, Y1
-	VMAXPS  32(R8), Y0, Y2
-	VMAXPS  64(R8), Y0, Y3
-	VMAXPS  (R8)(SI*4), Y0, Y4
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_4x8
-	VMOVUPS Y1, (DI)
-	VMOVUPS Y2, 32(DI)
-	VMOVUPS Y3, 64(DI)
-	VMOVUPS Y4, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VMAXPS  (R8), Y0, Y1
-	VMAXPS  (R8)(SI*4), Y0, Y2
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_2x8
-	VMOVUPS Y1, (DI)
-	VMOVUPS Y2, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	VMAXPS  (R8), Y0, Y1
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x8
-	VMOVUPS Y1, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VMOVUPS (R8), X3
-	VMAXPS  Y3, Y0, Y1
-	VMOVUPS (R8)(SI*4), X3
-	VMAXPS  Y3, Y0, Y2
-	ADDQ    R9, R8
-	VMOVUPS X1, (DI)
-	VMOVUPS X2, (DI)(SI*4)
-	ADDQ    R10, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VMOVSD (R8), X3
-	VMAXPS Y3, Y0, Y1
-	VMOVSD (R8)(SI*4), X3
-	VMAXPS Y3, Y0, Y2
-	ADDQ   R9, R8
-	VMOVSD X1, (DI)
-	VMOVSD X2, (DI)(SI*4)
-	ADDQ   R10, DI
-	INCQ   CX
-	CMPQ   CX, DX
-	JLT    edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x1:
-	VBROADCASTSS (R8), Y2
-	VMAXPS       Y2, Y0, Y1
-	ADDQ         R9, R8
-	VMOVSS       X1, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_leaky_relu_vv_ss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_leaky_relu_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a[i], 0), a[i], select(b == 0, 0, a[i] * b)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, R8
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R9
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_4x8:
-	VBROADCASTSS (R9), Y5
-	VCMPPS       $0x00, Y0, Y5, Y5
-	VBROADCASTSS (R9), Y6
-	VMOVUPS      (R8), Y7
-	VCMPPS       $0x16, Y0, Y7, Y8
-	VMULPS       Y6, Y7, Y9
-	VANDNPS      Y9, Y5, Y9
-	VBLENDVPS    Y8, Y7, Y9, Y1
-	VMOVUPS      32(R8), Y7
-	VCMPPS       $0x16, Y0, Y7, Y8
-	VMULPS       Y6, Y7, Y9
-	VANDNPS      Y9, Y5, Y9
-	VBLENDVPS    Y8, Y7, Y9, Y2
-	VMOVUPS      64(R8), Y7
-	VCMPPS       $0x16, Y0, Y7, Y8
-	VMULPS       Y6, Y7, Y9
-	VANDNPS      Y9, Y5, Y9
-	VBLENDVPS    Y8, Y7, Y9, Y3
-	VMOVUPS      (R8)(SI*4), Y7
-	VCMPPS       $0x16, Y0, Y7, Y8
-	VMULPS       Y6, Y7, Y9
-	VANDNPS      Y9, Y5, Y9
-	VBLENDVPS    Y8, Y7, Y9, Y4
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, 32(DI)
-	VMOVUPS      Y3, 64(DI)
-	VMOVUPS      Y4, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R9), Y3
-	VCMPPS       $0x00, Y0, Y3, Y3
-	VBROADCASTSS (R9), Y4
-	VMOVUPS      (R8), Y5
-	VCMPPS       $0x16, Y0, Y5, Y6
-	VMULPS       Y4, Y5, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y1
-	VMOVUPS      (R8)(SI*4), Y5
-	VCMPPS       $0x16, Y0, Y5, Y6
-	VMULPS       Y4, Y5, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y2
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	VBROADCASTSS (R9), Y2
-	VCMPPS       $0x00, Y0, Y2, Y2
-	VBROADCASTSS (R9), Y3
-	VMOVUPS      (R8), Y4
-	VCMPPS       $0x16, Y0, Y4, Y5
-	VMULPS       Y3, Y4, Y6
-	VANDNPS      Y6, Y2, Y6
-	VBLENDVPS    Y5, Y4, Y6, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R9), Y3
-	VCMPPS       $0x00, Y0, Y3, Y3
-	VBROADCASTSS (R9), Y4
-	VMOVUPS      (R8), X5
-	VCMPPS       $0x16, Y0, Y5, Y6
-	VMULPS       Y4, Y5, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y1
-	VMOVUPS      (R8)(SI*4), X5
-	VCMPPS       $0x16, Y0, Y5, Y6
-	VMULPS       Y4, Y5, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y2
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R9), Y3
-	VCMPPS       $0x00, Y0, Y3, Y3
-	VBROADCASTSS (R9), Y4
-	VMOVSD       (R8), X5
-	VCMPPS       $0x16, Y0, Y5, Y6
-	VMULPS       Y4, Y5, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y1
-	VMOVSD       (R8)(SI*4), X5
-	VCMPPS       $0x16, Y0, Y5, Y6
-	VMULPS       Y4, Y5, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y2
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x1:
-	VBROADCASTSS (R9), Y2
-	VCMPPS       $0x00, Y0, Y2, Y2
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R8), Y4
-	VCMPPS       $0x16, Y0, Y4, Y5
-	VMULPS       Y3, Y4, Y6
-	VANDNPS      Y6, Y2, Y6
-	VBLENDVPS    Y5, Y4, Y6, Y1
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSS       X1, (DI)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_elu_vv_ss_f32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3
-TEXT ·map_array_elu_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(0 < a[i], a[i], expm1(a[i]) * b), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, R8
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  200(AX), R11
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R9
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R12
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
-	CMPQ  32(AX), $0x01
-	JGE   tile1
-	JMP   tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-tile0:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R9), Y10
-	VMOVUPS      (R8), Y11
-	VCMPPS       $0x11, Y11, Y0, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y15
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
-	VMULPS       Y13, Y15, Y15
-	VPSLLD       $0x17, Y14, Y14
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
-	VFMADD213PS  Y13, Y14, Y15
-	VMULPS       Y10, Y15, Y13
-	VBLENDVPS    Y12, Y11, Y13, Y8
-	VMOVUPS      (R8)(SI*4), Y11
-	VCMPPS       $0x11, Y11, Y0, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y15
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
-	VMULPS       Y13, Y15, Y15
-	VPSLLD       $0x17, Y14, Y14
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
-	VFMADD213PS  Y13, Y14, Y15
-	VMULPS       Y10, Y15, Y13
-	VBLENDVPS    Y12, Y11, Y13, Y9
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y8, (DI)
-	VMOVUPS      Y9, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y8, (DI)
-	VMOVNTPS Y9, (DI)(SI*4)
-	JMP      next_2x8
-
-tile1:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y8
-
-edge_1x8:
-	VBROADCASTSS (R9), Y10
-	VMOVUPS      (R8), Y11
-	VCMPPS       $0x11, Y11, Y0, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y15
-	VFMADD213PS  Y8, Y13, Y15
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
-	VMULPS       Y13, Y15, Y15
-	VPSLLD       $0x17, Y14, Y14
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
-	VFMADD213PS  Y13, Y14, Y15
-	VMULPS       Y10, Y15, Y13
-	VBLENDVPS    Y12, Y11, Y13, Y9
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y9, (DI)
-
-next_1x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y9, (DI)
-	JMP      next_1x8
-
-tile2:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R9), Y10
-	VMOVUPS      (R8), X11
-	VCMPPS       $0x11, Y11, Y0, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y15
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
-	VMULPS       Y13, Y15, Y15
-	VPSLLD       $0x17, Y14, Y14
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
-	VFMADD213PS  Y13, Y14, Y15
-	VMULPS       Y10, Y15, Y13
-	VBLENDVPS    Y12, Y11, Y13, Y8
-	VMOVUPS      (R8)(SI*4), X11
-	VCMPPS       $0x11, Y11, Y0, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y15
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
-	VMULPS       Y13, Y15, Y15
-	VPSLLD       $0x17, Y14, Y14
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
-	VFMADD213PS  Y13, Y14, Y15
-	VMULPS       Y10, Y15, Y13
-	VBLENDVPS    Y12, Y11, Y13, Y9
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVUPS      X8, (DI)
-	VMOVUPS      X9, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R9), Y10
-	VMOVSD       (R8), X11
-	VCMPPS       $0x11, Y11, Y0, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y15
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
-	VMULPS       Y13, Y15, Y15
-	VPSLLD       $0x17, Y14, Y14
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
-	VFMADD213PS  Y13, Y14, Y15
-	VMULPS       Y10, Y15, Y13
-	VBLENDVPS    Y12, Y11, Y13, Y8
-	VMOVSD       (R8)(SI*4), X11
-	VCMPPS       $0x11, Y11, Y0, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y15
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
-	VMULPS       Y13, Y15, Y15
-	VPSLLD       $0x17, Y14, Y14
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
-	VFMADD213PS  Y13, Y14, Y15
-	VMULPS       Y10, Y15, Y13
-	VBLENDVPS    Y12, Y11, Y13, Y9
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSD       X8, (DI)
-	VMOVSD       X9, (DI)(SI*4)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y8
-
-edge_1x1:
-	VBROADCASTSS (R9), Y10
-	VBROADCASTSS (R8), Y11
-	VCMPPS       $0x11, Y11, Y0, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y15
-	VFMADD213PS  Y8, Y13, Y15
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
-	VMULPS       Y13, Y15, Y15
-	VPSLLD       $0x17, Y14, Y14
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
-	VFMADD213PS  Y13, Y14, Y15
-	VMULPS       Y10, Y15, Y13
-	VBLENDVPS    Y12, Y11, Y13, Y9
-	ADDQ         R10, R8
-	ADDQ         R11, R9
-	VMOVSS       X9, (DI)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-DATA all_c2200000c2200000<>+0(SB)/8, $0xc2200000c2200000
-DATA all_c2200000c2200000<>+8(SB)/8, $0xc2200000c2200000
-DATA all_c2200000c2200000<>+16(SB)/8, $0xc2200000c2200000
-DATA all_c2200000c2200000<>+24(SB)/8, $0xc2200000c2200000
-GLOBL all_c2200000c2200000<>(SB), RODATA|NOPTR, $32
-
-DATA all_4b40007f4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
-DATA all_4b40007f4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
-DATA all_4b40007f4b40007f<>+16(SB)/8, $0x4b40007f4b40007f
-DATA all_4b40007f4b40007f<>+24(SB)/8, $0x4b40007f4b40007f
-GLOBL all_4b40007f4b40007f<>(SB), RODATA|NOPTR, $32
-
-DATA all_37d00d0137d00d01<>+0(SB)/8, $0x37d00d0137d00d01
-DATA all_37d00d0137d00d01<>+8(SB)/8, $0x37d00d0137d00d01
-DATA all_37d00d0137d00d01<>+16(SB)/8, $0x37d00d0137d00d01
-DATA all_37d00d0137d00d01<>+24(SB)/8, $0x37d00d0137d00d01
-GLOBL all_37d00d0137d00d01<>(SB), RODATA|NOPTR, $32
-
-// func map_array_sigmoid_vv_s_f32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3
-TEXT ·map_array_sigmoid_vv_s_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R9
-	MOVQ  CX, BX
-	IMULQ R9, BX
-	ADDQ  BX, R8
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
-	CMPQ  32(AX), $0x01
-	JGE   tile1
-	JMP   tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-tile0:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_8000000080000000<>+0(SB), Y2
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VMOVUPS      (R8), Y11
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y4, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y5, Y14
-	VFMADD231PS  Y6, Y13, Y14
-	VSUBPS       Y5, Y14, Y15
-	VFNMADD231PS Y7, Y15, Y13
-	VFNMADD231PS Y8, Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y11, Y12, Y9
-	VMOVUPS      (R8)(SI*4), Y11
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y4, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y5, Y14
-	VFMADD231PS  Y6, Y13, Y14
-	VSUBPS       Y5, Y14, Y15
-	VFNMADD231PS Y7, Y15, Y13
-	VFNMADD231PS Y8, Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y11, Y12, Y10
-	ADDQ         R9, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y9, (DI)
-	VMOVUPS      Y10, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y9, (DI)
-	VMOVNTPS Y10, (DI)(SI*4)
-	JMP      next_2x8
-
-tile1:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_8000000080000000<>+0(SB), Y2
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y9
-
-edge_1x8:
-	VMOVUPS      (R8), Y11
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y4, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y5, Y14
-	VFMADD231PS  Y6, Y13, Y14
-	VSUBPS       Y5, Y14, Y15
-	VFNMADD231PS Y7, Y15, Y13
-	VFNMADD231PS Y8, Y15, Y13
-	VMOVUPS      Y9, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y11, Y12, Y10
-	ADDQ         R9, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y10, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y10, (DI)
-	JMP      next_1x8
-
-tile2:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_8000000080000000<>+0(SB), Y2
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VMOVUPS      (R8), X11
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y4, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y5, Y14
-	VFMADD231PS  Y6, Y13, Y14
-	VSUBPS       Y5, Y14, Y15
-	VFNMADD231PS Y7, Y15, Y13
-	VFNMADD231PS Y8, Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y11, Y12, Y9
-	VMOVUPS      (R8)(SI*4), X11
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y4, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y5, Y14
-	VFMADD231PS  Y6, Y13, Y14
-	VSUBPS       Y5, Y14, Y15
-	VFNMADD231PS Y7, Y15, Y13
-	VFNMADD231PS Y8, Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y11, Y12, Y10
-	ADDQ         R9, R8
-	VMOVUPS      X9, (DI)
-	VMOVUPS      X10, (DI)(SI*4)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_8000000080000000<>+0(SB), Y2
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VMOVSD       (R8), X11
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y4, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y5, Y14
-	VFMADD231PS  Y6, Y13, Y14
-	VSUBPS       Y5, Y14, Y15
-	VFNMADD231PS Y7, Y15, Y13
-	VFNMADD231PS Y8, Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y11, Y12, Y9
-	VMOVSD       (R8)(SI*4), X11
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y4, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y5, Y14
-	VFMADD231PS  Y6, Y13, Y14
-	VSUBPS       Y5, Y14, Y15
-	VFNMADD231PS Y7, Y15, Y13
-	VFNMADD231PS Y8, Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y11, Y12, Y10
-	ADDQ         R9, R8
-	VMOVSD       X9, (DI)
-	VMOVSD       X10, (DI)(SI*4)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_8000000080000000<>+0(SB), Y2
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y9
-
-edge_1x1:
-	VBROADCASTSS (R8), Y11
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y4, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y5, Y14
-	VFMADD231PS  Y6, Y13, Y14
-	VSUBPS       Y5, Y14, Y15
-	VFNMADD231PS Y7, Y15, Y13
-	VFNMADD231PS Y8, Y15, Y13
-	VMOVUPS      Y9, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y11, Y12, Y10
-	ADDQ         R9, R8
-	VMOVSS       X10, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_tanh_vv_s_f32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3
-TEXT ·map_array_tanh_vv_s_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(0 < a[i], neg(expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2)), select(a[i] == 0, a[i], expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2))), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R9
-	MOVQ  CX, BX
-	IMULQ R9, BX
-	ADDQ  BX, R8
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
-	CMPQ  32(AX), $0x01
-	JGE   tile1
-	JMP   tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-tile0:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VMOVUPS      (R8), Y9
-	VCMPPS       $0x11, Y9, Y0, Y10
-	VANDPS       Y1, Y9, Y11
-	VMULPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y12
-	VMAXPS       Y11, Y12, Y12
-	VMOVUPS      Y4, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y6, Y12, Y13
-	VSUBPS       Y5, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
-	VMULPS       Y12, Y11, Y11
-	VPSLLD       $0x17, Y13, Y13
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
-	VFMADD213PS  Y12, Y13, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
-	VDIVPS       Y12, Y11, Y11
-	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
-	VCMPPS       $0x00, Y0, Y9, Y13
-	VBLENDVPS    Y13, Y9, Y11, Y9
-	VBLENDVPS    Y10, Y12, Y9, Y7
-	VMOVUPS      (R8)(SI*4), Y9
-	VCMPPS       $0x11, Y9, Y0, Y10
-	VANDPS       Y1, Y9, Y11
-	VMULPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y12
-	VMAXPS       Y11, Y12, Y12
-	VMOVUPS      Y4, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y6, Y12, Y13
-	VSUBPS       Y5, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
-	VMULPS       Y12, Y11, Y11
-	VPSLLD       $0x17, Y13, Y13
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
-	VFMADD213PS  Y12, Y13, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
-	VDIVPS       Y12, Y11, Y11
-	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
-	VCMPPS       $0x00, Y0, Y9, Y13
-	VBLENDVPS    Y13, Y9, Y11, Y9
-	VBLENDVPS    Y10, Y12, Y9, Y8
-	ADDQ         R9, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y7, (DI)
-	VMOVUPS      Y8, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y7, (DI)
-	VMOVNTPS Y8, (DI)(SI*4)
-	JMP      next_2x8
-
-tile1:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
-
-edge_1x8:
-	VMOVUPS      (R8), Y9
-	VCMPPS       $0x11, Y9, Y0, Y10
-	VANDPS       Y1, Y9, Y11
-	VMULPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y12
-	VMAXPS       Y11, Y12, Y12
-	VMOVUPS      Y4, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y6, Y12, Y13
-	VSUBPS       Y5, Y13, Y14
-	VFNMADD231PS Y7, Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
-	VMULPS       Y12, Y11, Y11
-	VPSLLD       $0x17, Y13, Y13
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
-	VFMADD213PS  Y12, Y13, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
-	VDIVPS       Y12, Y11, Y11
-	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
-	VCMPPS       $0x00, Y0, Y9, Y13
-	VBLENDVPS    Y13, Y9, Y11, Y9
-	VBLENDVPS    Y10, Y12, Y9, Y8
-	ADDQ         R9, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y8, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y8, (DI)
-	JMP      next_1x8
-
-tile2:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VMOVUPS      (R8), X9
-	VCMPPS       $0x11, Y9, Y0, Y10
-	VANDPS       Y1, Y9, Y11
-	VMULPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y12
-	VMAXPS       Y11, Y12, Y12
-	VMOVUPS      Y4, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y6, Y12, Y13
-	VSUBPS       Y5, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
-	VMULPS       Y12, Y11, Y11
-	VPSLLD       $0x17, Y13, Y13
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
-	VFMADD213PS  Y12, Y13, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
-	VDIVPS       Y12, Y11, Y11
-	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
-	VCMPPS       $0x00, Y0, Y9, Y13
-	VBLENDVPS    Y13, Y9, Y11, Y9
-	VBLENDVPS    Y10, Y12, Y9, Y7
-	VMOVUPS      (R8)(SI*4), X9
-	VCMPPS       $0x11, Y9, Y0, Y10
-	VANDPS       Y1, Y9, Y11
-	VMULPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y12
-	VMAXPS       Y11, Y12, Y12
-	VMOVUPS      Y4, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y6, Y12, Y13
-	VSUBPS       Y5, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
-	VMULPS       Y12, Y11, Y11
-	VPSLLD       $0x17, Y13, Y13
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
-	VFMADD213PS  Y12, Y13, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
-	VDIVPS       Y12, Y11, Y11
-	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
-	VCMPPS       $0x00, Y0, Y9, Y13
-	VBLENDVPS    Y13, Y9, Y11, Y9
-	VBLENDVPS    Y10, Y12, Y9, Y8
-	ADDQ         R9, R8
-	VMOVUPS      X7, (DI)
-	VMOVUPS      X8, (DI)(SI*4)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VMOVSD       (R8), X9
-	VCMPPS       $0x11, Y9, Y0, Y10
-	VANDPS       Y1, Y9, Y11
-	VMULPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y12
-	VMAXPS       Y11, Y12, Y12
-	VMOVUPS      Y4, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y6, Y12, Y13
-	VSUBPS       Y5, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
-	VMULPS       Y12, Y11, Y11
-	VPSLLD       $0x17, Y13, Y13
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
-	VFMADD213PS  Y12, Y13, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
-	VDIVPS       Y12, Y11, Y11
-	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
-	VCMPPS       $0x00, Y0, Y9, Y13
-	VBLENDVPS    Y13, Y9, Y11, Y9
-	VBLENDVPS    Y10, Y12, Y9, Y7
-	VMOVSD       (R8)(SI*4), X9
-	VCMPPS       $0x11, Y9, Y0, Y10
-	VANDPS       Y1, Y9, Y11
-	VMULPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y12
-	VMAXPS       Y11, Y12, Y12
-	VMOVUPS      Y4, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y6, Y12, Y13
-	VSUBPS       Y5, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
-	VMULPS       Y12, Y11, Y11
-	VPSLLD       $0x17, Y13, Y13
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
-	VFMADD213PS  Y12, Y13, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
-	VDIVPS       Y12, Y11, Y11
-	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
-	VCMPPS       $0x00, Y0, Y9, Y13
-	VBLENDVPS    Y13, Y9, Y11, Y9
-	VBLENDVPS    Y10, Y12, Y9, Y8
-	ADDQ         R9, R8
-	VMOVSD       X7, (DI)
-	VMOVSD       X8, (DI)(SI*4)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
-	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
-	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
-
-edge_1x1:
-	VBROADCASTSS (R8), Y9
-	VCMPPS       $0x11, Y9, Y0, Y10
-	VANDPS       Y1, Y9, Y11
-	VMULPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y12
-	VMAXPS       Y11, Y12, Y12
-	VMOVUPS      Y4, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y6, Y12, Y13
-	VSUBPS       Y5, Y13, Y14
-	VFNMADD231PS Y7, Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
-	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
-	VMULPS       Y12, Y11, Y11
-	VPSLLD       $0x17, Y13, Y13
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
-	VFMADD213PS  Y12, Y13, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
-	VDIVPS       Y12, Y11, Y11
-	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
-	VCMPPS       $0x00, Y0, Y9, Y13
-	VBLENDVPS    Y13, Y9, Y11, Y9
-	VBLENDVPS    Y10, Y12, Y9, Y8
-	ADDQ         R9, R8
-	VMOVSS       X8, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-DATA all_c0000000c0000000<>+0(SB)/8, $0xc0000000c0000000
-DATA all_c0000000c0000000<>+8(SB)/8, $0xc0000000c0000000
-DATA all_c0000000c0000000<>+16(SB)/8, $0xc0000000c0000000
-DATA all_c0000000c0000000<>+24(SB)/8, $0xc0000000c0000000
-GLOBL all_c0000000c0000000<>(SB), RODATA|NOPTR, $32
-
-DATA all_4000000040000000<>+0(SB)/8, $0x4000000040000000
-DATA all_4000000040000000<>+8(SB)/8, $0x4000000040000000
-DATA all_4000000040000000<>+16(SB)/8, $0x4000000040000000
-DATA all_4000000040000000<>+24(SB)/8, $0x4000000040000000
-GLOBL all_4000000040000000<>(SB), RODATA|NOPTR, $32
-
-// func map_array_exp_vv_s_f32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3
-TEXT ·map_array_exp_vv_s_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = exp(a[i]), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R9
-	MOVQ  CX, BX
-	IMULQ R9, BX
-	ADDQ  BX, R8
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
-	CMPQ  32(AX), $0x01
-	JGE   tile1
-	JMP   tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-tile0:
-	// Width 8 to 16.
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
-	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VMOVUPS      (R8), Y12
-	VMOVUPS      Y0, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y1, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y2, Y14
-	VFMADD231PS  Y3, Y13, Y14
-	VSUBPS       Y2, Y14, Y15
-	VFNMADD231PS Y4, Y15, Y13
-	VFNMADD231PS Y5, Y15, Y13
-	VMOVUPS      Y6, Y10
-	VFMADD213PS  Y7, Y13, Y10
-	VFMADD213PS  Y8, Y13, Y10
-	VFMADD213PS  Y9, Y13, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y10, Y10
-	VMOVUPS      (R8)(SI*4), Y12
-	VMOVUPS      Y0, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y1, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y2, Y14
-	VFMADD231PS  Y3, Y13, Y14
-	VSUBPS       Y2, Y14, Y15
-	VFNMADD231PS Y4, Y15, Y13
-	VFNMADD231PS Y5, Y15, Y13
-	VMOVUPS      Y6, Y11
-	VFMADD213PS  Y7, Y13, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	ADDQ         R9, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y10, (DI)
-	VMOVUPS      Y11, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y10, (DI)
-	VMOVNTPS Y11, (DI)(SI*4)
-	JMP      next_2x8
-
-tile1:
-	// Width 8.
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
-	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
-	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
-
-edge_1x8:
-	VMOVUPS      (R8), Y12
-	VMOVUPS      Y0, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y1, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y2, Y14
-	VFMADD231PS  Y3, Y13, Y14
-	VSUBPS       Y2, Y14, Y15
-	VFNMADD231PS Y4, Y15, Y13
-	VFNMADD231PS Y5, Y15, Y13
-	VMOVUPS      Y6, Y11
-	VFMADD213PS  Y7, Y13, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  Y10, Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	ADDQ         R9, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y11, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y11, (DI)
-	JMP      next_1x8
-
-tile2:
-	// Width 4 to 8.
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
-	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VMOVUPS      (R8), X12
-	VMOVUPS      Y0, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y1, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y2, Y14
-	VFMADD231PS  Y3, Y13, Y14
-	VSUBPS       Y2, Y14, Y15
-	VFNMADD231PS Y4, Y15, Y13
-	VFNMADD231PS Y5, Y15, Y13
-	VMOVUPS      Y6, Y10
-	VFMADD213PS  Y7, Y13, Y10
-	VFMADD213PS  Y8, Y13, Y10
-	VFMADD213PS  Y9, Y13, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y10, Y10
-	VMOVUPS      (R8)(SI*4), X12
-	VMOVUPS      Y0, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y1, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y2, Y14
-	VFMADD231PS  Y3, Y13, Y14
-	VSUBPS       Y2, Y14, Y15
-	VFNMADD231PS Y4, Y15, Y13
-	VFNMADD231PS Y5, Y15, Y13
-	VMOVUPS      Y6, Y11
-	VFMADD213PS  Y7, Y13, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	ADDQ         R9, R8
-	VMOVUPS      X10, (DI)
-	VMOVUPS      X11, (DI)(SI*4)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
-	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VMOVSD       (R8), X12
-	VMOVUPS      Y0, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y1, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y2, Y14
-	VFMADD231PS  Y3, Y13, Y14
-	VSUBPS       Y2, Y14, Y15
-	VFNMADD231PS Y4, Y15, Y13
-	VFNMADD231PS Y5, Y15, Y13
-	VMOVUPS      Y6, Y10
-	VFMADD213PS  Y7, Y13, Y10
-	VFMADD213PS  Y8, Y13, Y10
-	VFMADD213PS  Y9, Y13, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y10, Y10
-	VMOVSD       (R8)(SI*4), X12
-	VMOVUPS      Y0, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y1, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y2, Y14
-	VFMADD231PS  Y3, Y13, Y14
-	VSUBPS       Y2, Y14, Y15
-	VFNMADD231PS Y4, Y15, Y13
-	VFNMADD231PS Y5, Y15, Y13
-	VMOVUPS      Y6, Y11
-	VFMADD213PS  Y7, Y13, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	ADDQ         R9, R8
-	VMOVSD       X10, (DI)
-	VMOVSD       X11, (DI)(SI*4)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 1.
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
-	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
-	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
-
-edge_1x1:
-	VBROADCASTSS (R8), Y12
-	VMOVUPS      Y0, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y1, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y2, Y14
-	VFMADD231PS  Y3, Y13, Y14
-	VSUBPS       Y2, Y14, Y15
-	VFNMADD231PS Y4, Y15, Y13
-	VFNMADD231PS Y5, Y15, Y13
-	VMOVUPS      Y6, Y11
-	VFMADD213PS  Y7, Y13, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  Y10, Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	ADDQ         R9, R8
-	VMOVSS       X11, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_log_vv_s_f32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3
-TEXT ·map_array_log_vv_s_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = log(a[i]), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R9
-	MOVQ  CX, BX
-	IMULQ R9, BX
-	ADDQ  BX, R8
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
-	CMPQ  32(AX), $0x01
-	JGE   tile1
-	JMP   tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-tile0:
-	// Width 8 to 16.
-	VMOVUPS all_0080000000800000<>+0(SB), Y0
-	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
-	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
-	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
-	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
-	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
-	VMOVUPS all_4000000040000000<>+0(SB), Y7
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VMOVUPS      (R8), Y10
-	VCMPPS       $0x11, Y0, Y10, Y13
-	VMULPS       Y1, Y10, Y11
-	VBLENDVPS    Y13, Y11, Y10, Y11
-	VANDPS       Y2, Y13, Y13
-	VPSUBD       Y3, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        Y1, Y12, Y12
-	VSUBPS       Y5, Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       Y6, Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VSUBPS       Y4, Y11, Y11
-	VADDPS       Y7, Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, Y11, Y10, Y11
-	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
-	VORPS        Y14, Y11, Y8
-	VMOVUPS      (R8)(SI*4), Y10
-	VCMPPS       $0x11, Y0, Y10, Y13
-	VMULPS       Y1, Y10, Y11
-	VBLENDVPS    Y13, Y11, Y10, Y11
-	VANDPS       Y2, Y13, Y13
-	VPSUBD       Y3, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        Y1, Y12, Y12
-	VSUBPS       Y5, Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       Y6, Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VSUBPS       Y4, Y11, Y11
-	VADDPS       Y7, Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, Y11, Y10, Y11
-	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
-	VORPS        Y14, Y11, Y9
-	ADDQ         R9, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y8, (DI)
-	VMOVUPS      Y9, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y8, (DI)
-	VMOVNTPS Y9, (DI)(SI*4)
-	JMP      next_2x8
-
-tile1:
-	// Width 8.
-	VMOVUPS all_0080000000800000<>+0(SB), Y0
-	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
-	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
-	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
-	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
-	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
-	VMOVUPS all_4000000040000000<>+0(SB), Y7
-	VMOVUPS all_be3a2e8cbe3a2e8c<>+0(SB), Y8
-
-edge_1x8:
-	VMOVUPS      (R8), Y10
-	VCMPPS       $0x11, Y0, Y10, Y13
-	VMULPS       Y1, Y10, Y11
-	VBLENDVPS    Y13, Y11, Y10, Y11
-	VANDPS       Y2, Y13, Y13
-	VPSUBD       Y3, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        Y1, Y12, Y12
-	VSUBPS       Y5, Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       Y6, Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VSUBPS       Y4, Y11, Y11
-	VADDPS       Y7, Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      Y8, Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, Y11, Y10, Y11
-	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
-	VORPS        Y14, Y11, Y9
-	ADDQ         R9, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y9, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y9, (DI)
-	JMP      next_1x8
-
-tile2:
-	// Width 4 to 8.
-	VMOVUPS all_0080000000800000<>+0(SB), Y0
-	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
-	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
-	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
-	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
-	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
-	VMOVUPS all_4000000040000000<>+0(SB), Y7
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VMOVUPS      (R8), X10
-	VCMPPS       $0x11, Y0, Y10, Y13
-	VMULPS       Y1, Y10, Y11
-	VBLENDVPS    Y13, Y11, Y10, Y11
-	VANDPS       Y2, Y13, Y13
-	VPSUBD       Y3, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        Y1, Y12, Y12
-	VSUBPS       Y5, Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       Y6, Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VSUBPS       Y4, Y11, Y11
-	VADDPS       Y7, Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, Y11, Y10, Y11
-	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
-	VORPS        Y14, Y11, Y8
-	VMOVUPS      (R8)(SI*4), X10
-	VCMPPS       $0x11, Y0, Y10, Y13
-	VMULPS       Y1, Y10, Y11
-	VBLENDVPS    Y13, Y11, Y10, Y11
-	VANDPS       Y2, Y13, Y13
-	VPSUBD       Y3, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        Y1, Y12, Y12
-	VSUBPS       Y5, Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       Y6, Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VSUBPS       Y4, Y11, Y11
-	VADDPS       Y7, Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, Y11, Y10, Y11
-	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
-	VORPS        Y14, Y11, Y9
-	ADDQ         R9, R8
-	VMOVUPS      X8, (DI)
-	VMOVUPS      X9, (DI)(SI*4)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0080000000800000<>+0(SB), Y0
-	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
-	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
-	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
-	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
-	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
-	VMOVUPS all_4000000040000000<>+0(SB), Y7
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VMOVSD       (R8), X10
-	VCMPPS       $0x11, Y0, Y10, Y13
-	VMULPS       Y1, Y10, Y11
-	VBLENDVPS    Y13, Y11, Y10, Y11
-	VANDPS       Y2, Y13, Y13
-	VPSUBD       Y3, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        Y1, Y12, Y12
-	VSUBPS       Y5, Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       Y6, Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VSUBPS       Y4, Y11, Y11
-	VADDPS       Y7, Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, Y11, Y10, Y11
-	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
-	VORPS        Y14, Y11, Y8
-	VMOVSD       (R8)(SI*4), X10
-	VCMPPS       $0x11, Y0, Y10, Y13
-	VMULPS       Y1, Y10, Y11
-	VBLENDVPS    Y13, Y11, Y10, Y11
-	VANDPS       Y2, Y13, Y13
-	VPSUBD       Y3, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        Y1, Y12, Y12
-	VSUBPS       Y5, Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       Y6, Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VSUBPS       Y4, Y11, Y11
-	VADDPS       Y7, Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, Y11, Y10, Y11
-	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
-	VORPS        Y14, Y11, Y9
-	ADDQ         R9, R8
-	VMOVSD       X8, (DI)
-	VMOVSD       X9, (DI)(SI*4)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 1.
-	VMOVUPS all_0080000000800000<>+0(SB), Y0
-	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
-	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
-	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
-	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
-	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
-	VMOVUPS all_4000000040000000<>+0(SB), Y7
-	VMOVUPS all_be3a2e8cbe3a2e8c<>+0(SB), Y8
-
-edge_1x1:
-	VBROADCASTSS (R8), Y10
-	VCMPPS       $0x11, Y0, Y10, Y13
-	VMULPS       Y1, Y10, Y11
-	VBLENDVPS    Y13, Y11, Y10, Y11
-	VANDPS       Y2, Y13, Y13
-	VPSUBD       Y3, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        Y1, Y12, Y12
-	VSUBPS       Y5, Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       Y6, Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VSUBPS       Y4, Y11, Y11
-	VADDPS       Y7, Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      Y8, Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, Y11, Y10, Y11
-	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
-	VORPS        Y14, Y11, Y9
-	ADDQ         R9, R8
-	VMOVSS       X9, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-DATA all_0080000000800000<>+0(SB)/8, $0x0080000000800000
-DATA all_0080000000800000<>+8(SB)/8, $0x0080000000800000
-DATA all_0080000000800000<>+16(SB)/8, $0x0080000000800000
-DATA all_0080000000800000<>+24(SB)/8, $0x0080000000800000
-GLOBL all_0080000000800000<>(SB), RODATA|NOPTR, $32
-
-DATA all_4b0000004b000000<>+0(SB)/8, $0x4b0000004b000000
-DATA all_4b0000004b000000<>+8(SB)/8, $0x4b0000004b000000
-DATA all_4b0000004b000000<>+16(SB)/8, $0x4b0000004b000000
-DATA all_4b0000004b000000<>+24(SB)/8, $0x4b0000004b000000
-GLOBL all_4b0000004b000000<>(SB), RODATA|NOPTR, $32
-
-DATA all_41b8000041b80000<>+0(SB)/8, $0x41b8000041b80000
-DATA all_41b8000041b80000<>+8(SB)/8, $0x41b8000041b80000
-DATA all_41b8000041b80000<>+16(SB)/8, $0x41b8000041b80000
-DATA all_41b8000041b80000<>+24(SB)/8, $0x41b8000041b80000
-GLOBL all_41b8000041b80000<>(SB), RODATA|NOPTR, $32
-
-DATA all_3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
-DATA all_3f3504f33f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
-DATA all_3f3504f33f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
-DATA all_3f3504f33f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
-GLOBL all_3f3504f33f3504f3<>(SB), RODATA|NOPTR, $32
-
-DATA all_4b00007f4b00007f<>+0(SB)/8, $0x4b00007f4b00007f
-DATA all_4b00007f4b00007f<>+8(SB)/8, $0x4b00007f4b00007f
-DATA all_4b00007f4b00007f<>+16(SB)/8, $0x4b00007f4b00007f
-DATA all_4b00007f4b00007f<>+24(SB)/8, $0x4b00007f4b00007f
-GLOBL all_4b00007f4b00007f<>(SB), RODATA|NOPTR, $32
-
-DATA all_007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
-DATA all_007fffff007fffff<>+8(SB)/8, $0x007fffff007fffff
-DATA all_007fffff007fffff<>+16(SB)/8, $0x007fffff007fffff
-DATA all_007fffff007fffff<>+24(SB)/8, $0x007fffff007fffff
-GLOBL all_007fffff007fffff<>(SB), RODATA|NOPTR, $32
-
-DATA all_be3a2e8cbe3a2e8c<>+0(SB)/8, $0xbe3a2e8cbe3a2e8c
-DATA all_be3a2e8cbe3a2e8c<>+8(SB)/8, $0xbe3a2e8cbe3a2e8c
-DATA all_be3a2e8cbe3a2e8c<>+16(SB)/8, $0xbe3a2e8cbe3a2e8c
-DATA all_be3a2e8cbe3a2e8c<>+24(SB)/8, $0xbe3a2e8cbe3a2e8c
-GLOBL all_be3a2e8cbe3a2e8c<>(SB), RODATA|NOPTR, $32
-
-DATA all_be638e39be638e39<>+0(SB)/8, $0xbe638e39be638e39
-DATA all_be638e39be638e39<>+8(SB)/8, $0xbe638e39be638e39
-DATA all_be638e39be638e39<>+16(SB)/8, $0xbe638e39be638e39
-DATA all_be638e39be638e39<>+24(SB)/8, $0xbe638e39be638e39
-GLOBL all_be638e39be638e39<>(SB), RODATA|NOPTR, $32
-
-DATA all_be924925be924925<>+0(SB)/8, $0xbe924925be924925
-DATA all_be924925be924925<>+8(SB)/8, $0xbe924925be924925
-DATA all_be924925be924925<>+16(SB)/8, $0xbe924925be924925
-DATA all_be924925be924925<>+24(SB)/8, $0xbe924925be924925
-GLOBL all_be924925be924925<>(SB), RODATA|NOPTR, $32
-
-DATA all_becccccdbecccccd<>+0(SB)/8, $0xbecccccdbecccccd
-DATA all_becccccdbecccccd<>+8(SB)/8, $0xbecccccdbecccccd
-DATA all_becccccdbecccccd<>+16(SB)/8, $0xbecccccdbecccccd
-DATA all_becccccdbecccccd<>+24(SB)/8, $0xbecccccdbecccccd
-GLOBL all_becccccdbecccccd<>(SB), RODATA|NOPTR, $32
-
-DATA all_bf2aaaabbf2aaaab<>+0(SB)/8, $0xbf2aaaabbf2aaaab
-DATA all_bf2aaaabbf2aaaab<>+8(SB)/8, $0xbf2aaaabbf2aaaab
-DATA all_bf2aaaabbf2aaaab<>+16(SB)/8, $0xbf2aaaabbf2aaaab
-DATA all_bf2aaaabbf2aaaab<>+24(SB)/8, $0xbf2aaaabbf2aaaab
-GLOBL all_bf2aaaabbf2aaaab<>(SB), RODATA|NOPTR, $32
-
-// func map_array_sqrt_vv_s_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_sqrt_vv_s_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = sqrt(a[i]), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R9
-	MOVQ  CX, BX
-	IMULQ R9, BX
-	ADDQ  BX, R8
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  104(AX), R10
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
-	// Width 24 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_4x8:
-	VSQRTPS (R8), Y0
-	VSQRTPS 32(R8), Y1
-	VSQRTPS 64(R8), Y2
-	VSQRTPS (R8)(SI*4), Y3
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_4x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VSQRTPS (R8), Y0
-	VSQRTPS (R8)(SI*4), Y1
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_2x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-edge_1x8:
-	VSQRTPS (R8), Y0
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x8
-	VMOVUPS Y0, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VMOVUPS (R8), X2
-	VSQRTPS Y2, Y0
-	VMOVUPS (R8)(SI*4), X2
-	VSQRTPS Y2, Y1
-	ADDQ    R9, R8
-	VMOVUPS X0, (DI)
-	VMOVUPS X1, (DI)(SI*4)
-	ADDQ    R10, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VMOVSD  (R8), X2
-	VSQRTPS Y2, Y0
-	VMOVSD  (R8)(SI*4), X2
-	VSQRTPS Y2, Y1
-	ADDQ    R9, R8
-	VMOVSD  X0, (DI)
-	VMOVSD  X1, (DI)(SI*4)
-	ADDQ    R10, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-edge_1x1:
-	VBROADCASTSS (R8), Y1
-	VSQRTPS      Y1, Y0
-	ADDQ         R9, R8
-	VMOVSS       X0, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
 // func map_array_where_vv_sss_f32_avx2(args *abi.Args)
 // Requires: AVX
 TEXT ·map_array_where_vv_sss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
-	MOVQ  168(AX), R11
 	MOVQ  CX, BX
 	IMULQ R11, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R12
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
-	MOVQ  200(AX), R12
 	MOVQ  CX, BX
 	IMULQ R12, BX
 	ADDQ  BX, R9
+	MOVQ  232(AX), R13
 	MOVQ  216(AX), R10
 	ADDQ  224(AX), R10
-	MOVQ  232(AX), R13
 	MOVQ  CX, BX
 	IMULQ R13, BX
 	ADDQ  BX, R10
+	MOVQ  104(AX), R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R14
 	MOVQ  CX, BX
 	IMULQ R14, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-tile0:
 	// Width 24 to 32.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -126967,48 +123687,5695 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_narrow_s_f32_avx2(args *abi.Args)
+// func map_array_where_vs_sss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_narrow_s_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = a[i] * 1, for each edge
+TEXT ·map_array_where_vs_sss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), b, select(c == 0, 0, b * c)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R12
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y5
+	VBROADCASTSS (R10), Y6
+	VCMPPS       $0x00, Y0, Y6, Y7
+	VMULPS       Y6, Y5, Y6
+	VANDNPS      Y6, Y7, Y6
+	VMOVUPS      (R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y1
+	VMOVUPS      32(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y2
+	VMOVUPS      64(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y3
+	VMOVUPS      (R8)(SI*4), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y4
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y3
+	VBROADCASTSS (R10), Y4
+	VCMPPS       $0x00, Y0, Y4, Y5
+	VMULPS       Y4, Y3, Y4
+	VANDNPS      Y4, Y5, Y4
+	VMOVUPS      (R8), Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y1
+	VMOVUPS      (R8)(SI*4), Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y4
+	VMULPS       Y3, Y2, Y3
+	VANDNPS      Y3, Y4, Y3
+	VMOVUPS      (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y1, (DI)
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y3
+	VBROADCASTSS (R10), Y4
+	VCMPPS       $0x00, Y0, Y4, Y5
+	VMULPS       Y4, Y3, Y4
+	VANDNPS      Y4, Y5, Y4
+	VMOVUPS      (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y1
+	VMOVUPS      (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y3
+	VBROADCASTSS (R10), Y4
+	VCMPPS       $0x00, Y0, Y4, Y5
+	VMULPS       Y4, Y3, Y4
+	VANDNPS      Y4, Y5, Y4
+	VMOVSD       (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y1
+	VMOVSD       (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y4
+	VMULPS       Y3, Y2, Y3
+	VANDNPS      Y3, Y4, Y3
+	VBROADCASTSS (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSS       X1, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_where_sv_sss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_where_sv_sss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a, 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R12
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VBROADCASTSS (R10), Y6
+	VCMPPS       $0x00, Y0, Y6, Y6
+	VBROADCASTSS (R10), Y7
+	VMOVUPS      (R9), Y8
+	VMULPS       Y7, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VBLENDVPS    Y5, Y8, Y9, Y1
+	VMOVUPS      32(R9), Y8
+	VMULPS       Y7, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VBLENDVPS    Y5, Y8, Y9, Y2
+	VMOVUPS      64(R9), Y8
+	VMULPS       Y7, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VBLENDVPS    Y5, Y8, Y9, Y3
+	VMOVUPS      (R9)(SI*4), Y8
+	VMULPS       Y7, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VBLENDVPS    Y5, Y8, Y9, Y4
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y3
+	VCMPPS       $0x16, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VCMPPS       $0x00, Y0, Y4, Y4
+	VBROADCASTSS (R10), Y5
+	VMOVUPS      (R9), Y6
+	VMULPS       Y5, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VBLENDVPS    Y3, Y6, Y7, Y1
+	VMOVUPS      (R9)(SI*4), Y6
+	VMULPS       Y5, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VBLENDVPS    Y3, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VBROADCASTSS (R8), Y2
+	VCMPPS       $0x16, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VMOVUPS      (R9), Y5
+	VMULPS       Y4, Y5, Y6
+	VANDNPS      Y6, Y3, Y6
+	VBLENDVPS    Y2, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y1, (DI)
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y3
+	VCMPPS       $0x16, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VCMPPS       $0x00, Y0, Y4, Y4
+	VBROADCASTSS (R10), Y5
+	VMOVUPS      (R9), X6
+	VMULPS       Y5, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VBLENDVPS    Y3, Y6, Y7, Y1
+	VMOVUPS      (R9)(SI*4), X6
+	VMULPS       Y5, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VBLENDVPS    Y3, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y3
+	VCMPPS       $0x16, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VCMPPS       $0x00, Y0, Y4, Y4
+	VBROADCASTSS (R10), Y5
+	VMOVSD       (R9), X6
+	VMULPS       Y5, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VBLENDVPS    Y3, Y6, Y7, Y1
+	VMOVSD       (R9)(SI*4), X6
+	VMULPS       Y5, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VBLENDVPS    Y3, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R8), Y2
+	VCMPPS       $0x16, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VBROADCASTSS (R9), Y5
+	VMULPS       Y4, Y5, Y6
+	VANDNPS      Y6, Y3, Y6
+	VBLENDVPS    Y2, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSS       X1, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_relu_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_relu_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
 	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
 	MOVQ  CX, BX
 	IMULQ R9, BX
 	ADDQ  BX, R8
+	MOVQ  104(AX), R10
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
-	MOVQ  104(AX), R10
 	MOVQ  CX, BX
 	IMULQ R10, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
 
-from1:
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
 	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+	JEQ  tile2
 
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+edge_4x8:
+	VMAXPS  (R8), Y0, Y1
+	VMAXPS  32(R8), Y0, Y2
+	VMAXPS  64(R8), Y0, Y3
+	VMAXPS  (R8)(SI*4), Y0, Y4
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*4)
 
-tile0:
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMAXPS  (R8), Y0, Y1
+	VMAXPS  (R8)(SI*4), Y0, Y2
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VMAXPS  (R8), Y0, Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y1, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X3
+	VMAXPS  Y3, Y0, Y1
+	VMOVUPS (R8)(SI*4), X3
+	VMAXPS  Y3, Y0, Y2
+	ADDQ    R9, R8
+	VMOVUPS X1, (DI)
+	VMOVUPS X2, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X3
+	VMAXPS Y3, Y0, Y1
+	VMOVSD (R8)(SI*4), X3
+	VMAXPS Y3, Y0, Y2
+	ADDQ   R9, R8
+	VMOVSD X1, (DI)
+	VMOVSD X2, (DI)(SI*4)
+	ADDQ   R10, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R8), Y2
+	VMAXPS       Y2, Y0, Y1
+	ADDQ         R9, R8
+	VMOVSS       X1, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_leaky_relu_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_leaky_relu_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), a[i], select(b == 0, 0, a[i] * b)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VMOVUPS      (R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y1
+	VMOVUPS      32(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y2
+	VMOVUPS      64(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y3
+	VMOVUPS      (R8)(SI*4), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VMOVUPS      (R8), Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y1
+	VMOVUPS      (R8)(SI*4), Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R9), Y3
+	VMOVUPS      (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y5
+	VMULPS       Y3, Y4, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y5, Y4, Y6, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y1, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VMOVUPS      (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y1
+	VMOVUPS      (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VMOVSD       (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y1
+	VMOVSD       (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R9), Y3
+	VBROADCASTSS (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y5
+	VMULPS       Y3, Y4, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y5, Y4, Y6, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X1, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_elu_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_elu_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], a[i], expm1(a[i]) * b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y5
+	VMOVUPS      (R8), Y6
+	VMOVUPS      (R8)(SI*4), Y11
+	VCMPPS       $0x11, Y6, Y0, Y7
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y8
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y15
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y9
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y9, Y10
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y10
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y8, Y10
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y8, Y10, Y10
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y9, Y8
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y8, Y9, Y10
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y5, Y10, Y8
+	VMULPS       Y5, Y15, Y13
+	VBLENDVPS    Y7, Y6, Y8, Y3
+	VBLENDVPS    Y12, Y11, Y13, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y3, (DI)
+	VMOVUPS      Y4, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y3, (DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y8
+
+edge_1x8:
+	VBROADCASTSS (R9), Y10
+	VMOVUPS      (R8), Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  Y8, Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y9, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y9, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y5
+	VMOVUPS      (R8), X6
+	VMOVUPS      (R8)(SI*4), X11
+	VCMPPS       $0x11, Y6, Y0, Y7
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y8
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y15
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y9
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y9, Y10
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y10
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y8, Y10
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y8, Y10, Y10
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y9, Y8
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y8, Y9, Y10
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y5, Y10, Y8
+	VMULPS       Y5, Y15, Y13
+	VBLENDVPS    Y7, Y6, Y8, Y3
+	VBLENDVPS    Y12, Y11, Y13, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y5
+	VMOVSD       (R8), X6
+	VMOVSD       (R8)(SI*4), X11
+	VCMPPS       $0x11, Y6, Y0, Y7
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y8
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y15
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y9
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y9, Y10
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y10
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y8, Y10
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y8, Y10, Y10
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y9, Y8
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y8, Y9, Y10
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y5, Y10, Y8
+	VMULPS       Y5, Y15, Y13
+	VBLENDVPS    Y7, Y6, Y8, Y3
+	VBLENDVPS    Y12, Y11, Y13, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X3, (DI)
+	VMOVSD       X4, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y8
+
+edge_1x1:
+	VBROADCASTSS (R9), Y10
+	VBROADCASTSS (R8), Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  Y8, Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X9, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c2200000c2200000<>+0(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+8(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+16(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+24(SB)/8, $0xc2200000c2200000
+GLOBL all_c2200000c2200000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b40007f4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+16(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+24(SB)/8, $0x4b40007f4b40007f
+GLOBL all_4b40007f4b40007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_37d00d0137d00d01<>+0(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+8(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+16(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+24(SB)/8, $0x37d00d0137d00d01
+GLOBL all_37d00d0137d00d01<>(SB), RODATA|NOPTR, $32
+
+// func map_array_sigmoid_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_sigmoid_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS      (R8), Y6
+	VMOVUPS      (R8)(SI*4), Y11
+	VCMPPS       $0x11, Y0, Y6, Y7
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y6, Y6
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y10
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y9
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y9, Y10
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y9, Y8
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y8, Y9, Y9
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y8
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y7, Y6, Y8, Y7
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y6, Y7, Y4
+	VDIVPS       Y11, Y12, Y5
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y9
+
+edge_1x8:
+	VMOVUPS      (R8), Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y10, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y10, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), X6
+	VMOVUPS      (R8)(SI*4), X11
+	VCMPPS       $0x11, Y0, Y6, Y7
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y6, Y6
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y10
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y9
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y9, Y10
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y9, Y8
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y8, Y9, Y9
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y8
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y7, Y6, Y8, Y7
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y6, Y7, Y4
+	VDIVPS       Y11, Y12, Y5
+	ADDQ         R9, R8
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD       (R8), X6
+	VMOVSD       (R8)(SI*4), X11
+	VCMPPS       $0x11, Y0, Y6, Y7
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y6, Y6
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y10
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y9
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y9, Y10
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y9, Y8
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y8, Y9, Y9
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y8
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y7, Y6, Y8, Y7
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y6, Y7, Y4
+	VDIVPS       Y11, Y12, Y5
+	ADDQ         R9, R8
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y9
+
+edge_1x1:
+	VBROADCASTSS (R8), Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VMOVSS       X10, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_tanh_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_tanh_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], neg(expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2)), select(a[i] == 0, a[i], expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS      all_0000000000000000<>+0(SB), Y2
+	VMOVUPS      all_0000000000000000<>+0(SB), Y9
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (R8)(SI*4), Y10
+	VCMPPS       $0x11, Y3, Y2, Y4
+	VCMPPS       $0x11, Y10, Y9, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y3, Y5
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y12
+	VMULPS       all_c0000000c0000000<>+0(SB), Y5, Y5
+	VMULPS       all_c0000000c0000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2200000c2200000<>+0(SB), Y6
+	VMOVUPS      all_c2200000c2200000<>+0(SB), Y13
+	VMAXPS       Y5, Y6, Y6
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y8
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y7
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y7, Y8
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y5
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y12
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y6, Y5
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y12
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y13, Y12, Y12
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y7, Y6
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y6, Y7, Y5
+	VFMADD213PS  Y13, Y14, Y12
+	VADDPS       all_4000000040000000<>+0(SB), Y5, Y6
+	VADDPS       all_4000000040000000<>+0(SB), Y12, Y13
+	VDIVPS       Y6, Y5, Y5
+	VDIVPS       Y13, Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y5, Y6
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y13
+	VCMPPS       $0x00, Y2, Y3, Y2
+	VCMPPS       $0x00, Y9, Y10, Y9
+	VBLENDVPS    Y2, Y3, Y5, Y2
+	VBLENDVPS    Y9, Y10, Y12, Y9
+	VBLENDVPS    Y4, Y6, Y2, Y0
+	VBLENDVPS    Y11, Y13, Y9, Y1
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+
+edge_1x8:
+	VMOVUPS      (R8), Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS Y7, Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y8, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y8, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS      all_0000000000000000<>+0(SB), Y2
+	VMOVUPS      all_0000000000000000<>+0(SB), Y9
+	VMOVUPS      (R8), X3
+	VMOVUPS      (R8)(SI*4), X10
+	VCMPPS       $0x11, Y3, Y2, Y4
+	VCMPPS       $0x11, Y10, Y9, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y3, Y5
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y12
+	VMULPS       all_c0000000c0000000<>+0(SB), Y5, Y5
+	VMULPS       all_c0000000c0000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2200000c2200000<>+0(SB), Y6
+	VMOVUPS      all_c2200000c2200000<>+0(SB), Y13
+	VMAXPS       Y5, Y6, Y6
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y8
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y7
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y7, Y8
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y5
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y12
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y6, Y5
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y12
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y13, Y12, Y12
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y7, Y6
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y6, Y7, Y5
+	VFMADD213PS  Y13, Y14, Y12
+	VADDPS       all_4000000040000000<>+0(SB), Y5, Y6
+	VADDPS       all_4000000040000000<>+0(SB), Y12, Y13
+	VDIVPS       Y6, Y5, Y5
+	VDIVPS       Y13, Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y5, Y6
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y13
+	VCMPPS       $0x00, Y2, Y3, Y2
+	VCMPPS       $0x00, Y9, Y10, Y9
+	VBLENDVPS    Y2, Y3, Y5, Y2
+	VBLENDVPS    Y9, Y10, Y12, Y9
+	VBLENDVPS    Y4, Y6, Y2, Y0
+	VBLENDVPS    Y11, Y13, Y9, Y1
+	ADDQ         R9, R8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVUPS      all_0000000000000000<>+0(SB), Y2
+	VMOVUPS      all_0000000000000000<>+0(SB), Y9
+	VMOVSD       (R8), X3
+	VMOVSD       (R8)(SI*4), X10
+	VCMPPS       $0x11, Y3, Y2, Y4
+	VCMPPS       $0x11, Y10, Y9, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y3, Y5
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y12
+	VMULPS       all_c0000000c0000000<>+0(SB), Y5, Y5
+	VMULPS       all_c0000000c0000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2200000c2200000<>+0(SB), Y6
+	VMOVUPS      all_c2200000c2200000<>+0(SB), Y13
+	VMAXPS       Y5, Y6, Y6
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y8
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y7
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y7, Y8
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y5
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y12
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y6, Y5
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y6, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y12
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y13, Y12, Y12
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y7, Y6
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y6, Y7, Y5
+	VFMADD213PS  Y13, Y14, Y12
+	VADDPS       all_4000000040000000<>+0(SB), Y5, Y6
+	VADDPS       all_4000000040000000<>+0(SB), Y12, Y13
+	VDIVPS       Y6, Y5, Y5
+	VDIVPS       Y13, Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y5, Y6
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y13
+	VCMPPS       $0x00, Y2, Y3, Y2
+	VCMPPS       $0x00, Y9, Y10, Y9
+	VBLENDVPS    Y2, Y3, Y5, Y2
+	VBLENDVPS    Y9, Y10, Y12, Y9
+	VBLENDVPS    Y4, Y6, Y2, Y0
+	VBLENDVPS    Y11, Y13, Y9, Y1
+	ADDQ         R9, R8
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+
+edge_1x1:
+	VBROADCASTSS (R8), Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS Y7, Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VMOVSS       X8, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_exp_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_exp_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = exp(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 8 to 16.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS      (R8), Y8
+	VMOVUPS      (R8)(SI*4), Y12
+	VMOVUPS      Y0, Y9
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y11
+	VMOVUPS      Y1, Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y9, Y10
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y10, Y11
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y11, Y9
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y11, Y9
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y6, (DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
+
+edge_1x8:
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y11, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y11, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), X8
+	VMOVUPS      (R8)(SI*4), X12
+	VMOVUPS      Y0, Y9
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y11
+	VMOVUPS      Y1, Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y9, Y10
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y10, Y11
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y11, Y9
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y11, Y9
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	ADDQ         R9, R8
+	VMOVUPS      X6, (DI)
+	VMOVUPS      X7, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD       (R8), X8
+	VMOVSD       (R8)(SI*4), X12
+	VMOVUPS      Y0, Y9
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y11
+	VMOVUPS      Y1, Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y9, Y10
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y10, Y11
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y11, Y9
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y11, Y9
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	ADDQ         R9, R8
+	VMOVSD       X6, (DI)
+	VMOVSD       X7, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
+
+edge_1x1:
+	VBROADCASTSS (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VMOVSS       X11, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_log_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_log_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = log(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 8 to 16.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS      (R8), Y4
+	VMOVUPS      (R8)(SI*4), Y10
+	VCMPPS       $0x11, Y0, Y4, Y7
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y4, Y5
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y7, Y5, Y4, Y5
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       all_41b8000041b80000<>+0(SB), Y7, Y7
+	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y5, Y5
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VPADDD       all_3f8000003f800000<>+0(SB), Y5, Y5
+	VPADDD       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VPSRLD       $0x17, Y5, Y6
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y6, Y6
+	VORPS        Y1, Y12, Y12
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y6, Y6
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y12, Y12
+	VSUBPS       Y7, Y6, Y6
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       all_007fffff007fffff<>+0(SB), Y5, Y5
+	VANDPS       all_007fffff007fffff<>+0(SB), Y11, Y11
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y5, Y5
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y5, Y5
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y5, Y7
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y7, Y5, Y7
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y7, Y7, Y9
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y8
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y9, Y8
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y9, Y8
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y9, Y8
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y9, Y8
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y5, Y9, Y8
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y8, Y7, Y5
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y6, Y5
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y6, Y5
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y4, Y8
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y8, Y5, Y4, Y5
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y4, Y8
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y8, all_ff800000ff800000<>+0(SB), Y5, Y5
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y4, Y8
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y8, Y5, Y2
+	VORPS        Y14, Y11, Y3
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y2, (DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	VMOVUPS all_be3a2e8cbe3a2e8c<>+0(SB), Y8
+
+edge_1x8:
+	VMOVUPS      (R8), Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      Y8, Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y9, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y9, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), X4
+	VMOVUPS      (R8)(SI*4), X10
+	VCMPPS       $0x11, Y0, Y4, Y7
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y4, Y5
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y7, Y5, Y4, Y5
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       all_41b8000041b80000<>+0(SB), Y7, Y7
+	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y5, Y5
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VPADDD       all_3f8000003f800000<>+0(SB), Y5, Y5
+	VPADDD       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VPSRLD       $0x17, Y5, Y6
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y6, Y6
+	VORPS        Y1, Y12, Y12
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y6, Y6
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y12, Y12
+	VSUBPS       Y7, Y6, Y6
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       all_007fffff007fffff<>+0(SB), Y5, Y5
+	VANDPS       all_007fffff007fffff<>+0(SB), Y11, Y11
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y5, Y5
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y5, Y5
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y5, Y7
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y7, Y5, Y7
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y7, Y7, Y9
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y8
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y9, Y8
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y9, Y8
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y9, Y8
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y9, Y8
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y5, Y9, Y8
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y8, Y7, Y5
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y6, Y5
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y6, Y5
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y4, Y8
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y8, Y5, Y4, Y5
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y4, Y8
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y8, all_ff800000ff800000<>+0(SB), Y5, Y5
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y4, Y8
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y8, Y5, Y2
+	VORPS        Y14, Y11, Y3
+	ADDQ         R9, R8
+	VMOVUPS      X2, (DI)
+	VMOVUPS      X3, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD       (R8), X4
+	VMOVSD       (R8)(SI*4), X10
+	VCMPPS       $0x11, Y0, Y4, Y7
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y4, Y5
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y7, Y5, Y4, Y5
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       all_41b8000041b80000<>+0(SB), Y7, Y7
+	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y5, Y5
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VPADDD       all_3f8000003f800000<>+0(SB), Y5, Y5
+	VPADDD       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VPSRLD       $0x17, Y5, Y6
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y6, Y6
+	VORPS        Y1, Y12, Y12
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y6, Y6
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y12, Y12
+	VSUBPS       Y7, Y6, Y6
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       all_007fffff007fffff<>+0(SB), Y5, Y5
+	VANDPS       all_007fffff007fffff<>+0(SB), Y11, Y11
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y5, Y5
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y5, Y5
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y5, Y7
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y7, Y5, Y7
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y7, Y7, Y9
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y8
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y9, Y8
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y9, Y8
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y9, Y8
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y9, Y8
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y5, Y9, Y8
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y8, Y7, Y5
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y6, Y5
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y6, Y5
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y4, Y8
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y8, Y5, Y4, Y5
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y4, Y8
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y8, all_ff800000ff800000<>+0(SB), Y5, Y5
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y4, Y8
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y8, Y5, Y2
+	VORPS        Y14, Y11, Y3
+	ADDQ         R9, R8
+	VMOVSD       X2, (DI)
+	VMOVSD       X3, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	VMOVUPS all_be3a2e8cbe3a2e8c<>+0(SB), Y8
+
+edge_1x1:
+	VBROADCASTSS (R8), Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      Y8, Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VMOVSS       X9, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sqrt_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_sqrt_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = sqrt(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VSQRTPS (R8), Y0
+	VSQRTPS 32(R8), Y1
+	VSQRTPS 64(R8), Y2
+	VSQRTPS (R8)(SI*4), Y3
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VSQRTPS (R8), Y0
+	VSQRTPS (R8)(SI*4), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VSQRTPS (R8), Y0
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VSQRTPS Y2, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VSQRTPS Y2, Y1
+	ADDQ    R9, R8
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD  (R8), X2
+	VSQRTPS Y2, Y0
+	VMOVSD  (R8)(SI*4), X2
+	VSQRTPS Y2, Y1
+	ADDQ    R9, R8
+	VMOVSD  X0, (DI)
+	VMOVSD  X1, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VSQRTPS      Y1, Y0
+	ADDQ         R9, R8
+	VMOVSS       X0, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_abs_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_abs_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = abs(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VMOVUPS (R8), Y5
+	VANDPS  Y0, Y5, Y1
+	VMOVUPS 32(R8), Y5
+	VANDPS  Y0, Y5, Y2
+	VMOVUPS 64(R8), Y5
+	VANDPS  Y0, Y5, Y3
+	VMOVUPS (R8)(SI*4), Y5
+	VANDPS  Y0, Y5, Y4
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R8), Y3
+	VANDPS  Y0, Y3, Y1
+	VMOVUPS (R8)(SI*4), Y3
+	VANDPS  Y0, Y3, Y2
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+
+edge_1x8:
+	VMOVUPS (R8), Y2
+	VANDPS  Y0, Y2, Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y1, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X3
+	VANDPS  Y0, Y3, Y1
+	VMOVUPS (R8)(SI*4), X3
+	VANDPS  Y0, Y3, Y2
+	ADDQ    R9, R8
+	VMOVUPS X1, (DI)
+	VMOVUPS X2, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X3
+	VANDPS Y0, Y3, Y1
+	VMOVSD (R8)(SI*4), X3
+	VANDPS Y0, Y3, Y2
+	ADDQ   R9, R8
+	VMOVSD X1, (DI)
+	VMOVSD X2, (DI)(SI*4)
+	ADDQ   R10, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R8), Y2
+	VANDPS       Y0, Y2, Y1
+	ADDQ         R9, R8
+	VMOVSS       X1, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sin_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, FMA3
+TEXT ·map_array_sin_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = sin(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+	VMOVUPS all_3f22f9833f22f983<>+0(SB), Y2
+	VMOVUPS all_3e8000003e800000<>+0(SB), Y3
+	VMOVUPS all_c0800000c0800000<>+0(SB), Y4
+	VMOVUPS all_4000000040000000<>+0(SB), Y5
+
+edge_1x8:
+	VMOVUPS     (R8), Y7
+	VCMPPS      $0x00, Y0, Y7, Y8
+	VMOVUPS     Y1, Y9
+	VFMADD231PS Y2, Y7, Y9
+	VMOVAPS     Y9, Y10
+	VROUNDPS    $0x09, Y10, Y9
+	VMULPS      Y3, Y9, Y10
+	VROUNDPS    $0x09, Y10, Y10
+	VMOVUPS     Y9, Y11
+	VFMADD231PS Y4, Y10, Y11
+	VMOVAPS     Y11, Y10
+	VCMPPS      $0x11, Y5, Y10, Y10
+	VMULPS      Y1, Y9, Y11
+	VROUNDPS    $0x09, Y11, Y11
+	VMOVUPS     Y9, Y12
+	VFMADD231PS all_c0000000c0000000<>+0(SB), Y11, Y12
+	VMOVAPS     Y12, Y11
+	VCMPPS      $0x00, all_3f8000003f800000<>+0(SB), Y11, Y11
+	VMOVUPS     Y7, Y12
+	VFMADD231PS all_bfc90fdbbfc90fdb<>+0(SB), Y9, Y12
+	VMOVAPS     Y12, Y13
+	VMOVUPS     Y13, Y12
+	VFMADD231PS all_333bbd2e333bbd2e<>+0(SB), Y9, Y12
+	VMOVAPS     Y12, Y13
+	VMOVUPS     Y13, Y12
+	VFMADD231PS all_26f72ced26f72ced<>+0(SB), Y9, Y12
+	VMOVAPS     Y12, Y9
+	VMOVUPS     all_bfc00000bfc00000<>+0(SB), Y12
+	VMAXPS      Y9, Y12, Y9
+	VMOVUPS     all_3fc000003fc00000<>+0(SB), Y12
+	VMINPS      Y9, Y12, Y9
+	VMULPS      Y9, Y9, Y12
+	VMOVUPS     all_b493f27eb493f27e<>+0(SB), Y13
+	VFMADD213PS all_37d00d0137d00d01<>+0(SB), Y12, Y13
+	VFMADD213PS all_bab60b61bab60b61<>+0(SB), Y12, Y13
+	VFMADD213PS all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y13
+	VFMADD213PS all_bf000000bf000000<>+0(SB), Y12, Y13
+	VFMADD213PS all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMOVAPS     Y13, Y14
+	VMULPS      Y12, Y9, Y13
+	VMOVUPS     all_3638ef1d3638ef1d<>+0(SB), Y15
+	VFMADD213PS all_b9500d01b9500d01<>+0(SB), Y12, Y15
+	VFMADD213PS all_3c0888893c088889<>+0(SB), Y12, Y15
+	VFMADD213PS all_be2aaaabbe2aaaab<>+0(SB), Y12, Y15
+	VMOVAPS     Y15, Y12
+	VMOVUPS     Y9, Y15
+	VFMADD231PS Y12, Y13, Y15
+	VMOVAPS     Y15, Y9
+	VBLENDVPS   Y11, Y14, Y9, Y9
+	VXORPS      all_8000000080000000<>+0(SB), Y9, Y11
+	VBLENDVPS   Y10, Y9, Y11, Y9
+	VBLENDVPS   Y8, Y7, Y9, Y6
+	ADDQ        R9, R8
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPS     Y6, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y6, (DI)
+	JMP      next_1x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+	VMOVUPS all_3f22f9833f22f983<>+0(SB), Y2
+	VMOVUPS all_3e8000003e800000<>+0(SB), Y3
+	VMOVUPS all_c0800000c0800000<>+0(SB), Y4
+	VMOVUPS all_4000000040000000<>+0(SB), Y5
+
+edge_1x1:
+	VBROADCASTSS (R8), Y7
+	VCMPPS       $0x00, Y0, Y7, Y8
+	VMOVUPS      Y1, Y9
+	VFMADD231PS  Y2, Y7, Y9
+	VMOVAPS      Y9, Y10
+	VROUNDPS     $0x09, Y10, Y9
+	VMULPS       Y3, Y9, Y10
+	VROUNDPS     $0x09, Y10, Y10
+	VMOVUPS      Y9, Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVAPS      Y11, Y10
+	VCMPPS       $0x11, Y5, Y10, Y10
+	VMULPS       Y1, Y9, Y11
+	VROUNDPS     $0x09, Y11, Y11
+	VMOVUPS      Y9, Y12
+	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y11, Y12
+	VMOVAPS      Y12, Y11
+	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y11, Y11
+	VMOVUPS      Y7, Y12
+	VFMADD231PS  all_bfc90fdbbfc90fdb<>+0(SB), Y9, Y12
+	VMOVAPS      Y12, Y13
+	VMOVUPS      Y13, Y12
+	VFMADD231PS  all_333bbd2e333bbd2e<>+0(SB), Y9, Y12
+	VMOVAPS      Y12, Y13
+	VMOVUPS      Y13, Y12
+	VFMADD231PS  all_26f72ced26f72ced<>+0(SB), Y9, Y12
+	VMOVAPS      Y12, Y9
+	VMOVUPS      all_bfc00000bfc00000<>+0(SB), Y12
+	VMAXPS       Y9, Y12, Y9
+	VMOVUPS      all_3fc000003fc00000<>+0(SB), Y12
+	VMINPS       Y9, Y12, Y9
+	VMULPS       Y9, Y9, Y12
+	VMOVUPS      all_b493f27eb493f27e<>+0(SB), Y13
+	VFMADD213PS  all_37d00d0137d00d01<>+0(SB), Y12, Y13
+	VFMADD213PS  all_bab60b61bab60b61<>+0(SB), Y12, Y13
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y13
+	VFMADD213PS  all_bf000000bf000000<>+0(SB), Y12, Y13
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMOVAPS      Y13, Y14
+	VMULPS       Y12, Y9, Y13
+	VMOVUPS      all_3638ef1d3638ef1d<>+0(SB), Y15
+	VFMADD213PS  all_b9500d01b9500d01<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y15
+	VFMADD213PS  all_be2aaaabbe2aaaab<>+0(SB), Y12, Y15
+	VMOVAPS      Y15, Y12
+	VMOVUPS      Y9, Y15
+	VFMADD231PS  Y12, Y13, Y15
+	VMOVAPS      Y15, Y9
+	VBLENDVPS    Y11, Y14, Y9, Y9
+	VXORPS       all_8000000080000000<>+0(SB), Y9, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y6
+	ADDQ         R9, R8
+	VMOVSS       X6, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_3f22f9833f22f983<>+0(SB)/8, $0x3f22f9833f22f983
+DATA all_3f22f9833f22f983<>+8(SB)/8, $0x3f22f9833f22f983
+DATA all_3f22f9833f22f983<>+16(SB)/8, $0x3f22f9833f22f983
+DATA all_3f22f9833f22f983<>+24(SB)/8, $0x3f22f9833f22f983
+GLOBL all_3f22f9833f22f983<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e8000003e800000<>+0(SB)/8, $0x3e8000003e800000
+DATA all_3e8000003e800000<>+8(SB)/8, $0x3e8000003e800000
+DATA all_3e8000003e800000<>+16(SB)/8, $0x3e8000003e800000
+DATA all_3e8000003e800000<>+24(SB)/8, $0x3e8000003e800000
+GLOBL all_3e8000003e800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_c0800000c0800000<>+0(SB)/8, $0xc0800000c0800000
+DATA all_c0800000c0800000<>+8(SB)/8, $0xc0800000c0800000
+DATA all_c0800000c0800000<>+16(SB)/8, $0xc0800000c0800000
+DATA all_c0800000c0800000<>+24(SB)/8, $0xc0800000c0800000
+GLOBL all_c0800000c0800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfc90fdbbfc90fdb<>+0(SB)/8, $0xbfc90fdbbfc90fdb
+DATA all_bfc90fdbbfc90fdb<>+8(SB)/8, $0xbfc90fdbbfc90fdb
+DATA all_bfc90fdbbfc90fdb<>+16(SB)/8, $0xbfc90fdbbfc90fdb
+DATA all_bfc90fdbbfc90fdb<>+24(SB)/8, $0xbfc90fdbbfc90fdb
+GLOBL all_bfc90fdbbfc90fdb<>(SB), RODATA|NOPTR, $32
+
+DATA all_333bbd2e333bbd2e<>+0(SB)/8, $0x333bbd2e333bbd2e
+DATA all_333bbd2e333bbd2e<>+8(SB)/8, $0x333bbd2e333bbd2e
+DATA all_333bbd2e333bbd2e<>+16(SB)/8, $0x333bbd2e333bbd2e
+DATA all_333bbd2e333bbd2e<>+24(SB)/8, $0x333bbd2e333bbd2e
+GLOBL all_333bbd2e333bbd2e<>(SB), RODATA|NOPTR, $32
+
+DATA all_26f72ced26f72ced<>+0(SB)/8, $0x26f72ced26f72ced
+DATA all_26f72ced26f72ced<>+8(SB)/8, $0x26f72ced26f72ced
+DATA all_26f72ced26f72ced<>+16(SB)/8, $0x26f72ced26f72ced
+DATA all_26f72ced26f72ced<>+24(SB)/8, $0x26f72ced26f72ced
+GLOBL all_26f72ced26f72ced<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfc00000bfc00000<>+0(SB)/8, $0xbfc00000bfc00000
+DATA all_bfc00000bfc00000<>+8(SB)/8, $0xbfc00000bfc00000
+DATA all_bfc00000bfc00000<>+16(SB)/8, $0xbfc00000bfc00000
+DATA all_bfc00000bfc00000<>+24(SB)/8, $0xbfc00000bfc00000
+GLOBL all_bfc00000bfc00000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3fc000003fc00000<>+0(SB)/8, $0x3fc000003fc00000
+DATA all_3fc000003fc00000<>+8(SB)/8, $0x3fc000003fc00000
+DATA all_3fc000003fc00000<>+16(SB)/8, $0x3fc000003fc00000
+DATA all_3fc000003fc00000<>+24(SB)/8, $0x3fc000003fc00000
+GLOBL all_3fc000003fc00000<>(SB), RODATA|NOPTR, $32
+
+DATA all_b493f27eb493f27e<>+0(SB)/8, $0xb493f27eb493f27e
+DATA all_b493f27eb493f27e<>+8(SB)/8, $0xb493f27eb493f27e
+DATA all_b493f27eb493f27e<>+16(SB)/8, $0xb493f27eb493f27e
+DATA all_b493f27eb493f27e<>+24(SB)/8, $0xb493f27eb493f27e
+GLOBL all_b493f27eb493f27e<>(SB), RODATA|NOPTR, $32
+
+DATA all_bab60b61bab60b61<>+0(SB)/8, $0xbab60b61bab60b61
+DATA all_bab60b61bab60b61<>+8(SB)/8, $0xbab60b61bab60b61
+DATA all_bab60b61bab60b61<>+16(SB)/8, $0xbab60b61bab60b61
+DATA all_bab60b61bab60b61<>+24(SB)/8, $0xbab60b61bab60b61
+GLOBL all_bab60b61bab60b61<>(SB), RODATA|NOPTR, $32
+
+DATA all_bf000000bf000000<>+0(SB)/8, $0xbf000000bf000000
+DATA all_bf000000bf000000<>+8(SB)/8, $0xbf000000bf000000
+DATA all_bf000000bf000000<>+16(SB)/8, $0xbf000000bf000000
+DATA all_bf000000bf000000<>+24(SB)/8, $0xbf000000bf000000
+GLOBL all_bf000000bf000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3638ef1d3638ef1d<>+0(SB)/8, $0x3638ef1d3638ef1d
+DATA all_3638ef1d3638ef1d<>+8(SB)/8, $0x3638ef1d3638ef1d
+DATA all_3638ef1d3638ef1d<>+16(SB)/8, $0x3638ef1d3638ef1d
+DATA all_3638ef1d3638ef1d<>+24(SB)/8, $0x3638ef1d3638ef1d
+GLOBL all_3638ef1d3638ef1d<>(SB), RODATA|NOPTR, $32
+
+DATA all_b9500d01b9500d01<>+0(SB)/8, $0xb9500d01b9500d01
+DATA all_b9500d01b9500d01<>+8(SB)/8, $0xb9500d01b9500d01
+DATA all_b9500d01b9500d01<>+16(SB)/8, $0xb9500d01b9500d01
+DATA all_b9500d01b9500d01<>+24(SB)/8, $0xb9500d01b9500d01
+GLOBL all_b9500d01b9500d01<>(SB), RODATA|NOPTR, $32
+
+DATA all_be2aaaabbe2aaaab<>+0(SB)/8, $0xbe2aaaabbe2aaaab
+DATA all_be2aaaabbe2aaaab<>+8(SB)/8, $0xbe2aaaabbe2aaaab
+DATA all_be2aaaabbe2aaaab<>+16(SB)/8, $0xbe2aaaabbe2aaaab
+DATA all_be2aaaabbe2aaaab<>+24(SB)/8, $0xbe2aaaabbe2aaaab
+GLOBL all_be2aaaabbe2aaaab<>(SB), RODATA|NOPTR, $32
+
+// func map_array_cos_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, FMA3
+TEXT ·map_array_cos_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = cos(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8.
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y0
+	VMOVUPS all_3f22f9833f22f983<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_3e8000003e800000<>+0(SB), Y3
+	VMOVUPS all_c0800000c0800000<>+0(SB), Y4
+	VMOVUPS all_4000000040000000<>+0(SB), Y5
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y6
+	VMOVUPS all_bfc90fdbbfc90fdb<>+0(SB), Y7
+
+edge_1x8:
+	VMOVUPS     (R8), Y9
+	VMOVUPS     Y0, Y10
+	VFMADD231PS Y1, Y9, Y10
+	VMOVAPS     Y10, Y11
+	VROUNDPS    $0x09, Y11, Y10
+	VADDPS      Y2, Y10, Y11
+	VMULPS      Y3, Y11, Y12
+	VROUNDPS    $0x09, Y12, Y12
+	VMOVUPS     Y11, Y13
+	VFMADD231PS Y4, Y12, Y13
+	VMOVAPS     Y13, Y12
+	VCMPPS      $0x11, Y5, Y12, Y12
+	VMULPS      Y0, Y11, Y13
+	VROUNDPS    $0x09, Y13, Y13
+	VMOVUPS     Y11, Y14
+	VFMADD231PS Y6, Y13, Y14
+	VMOVAPS     Y14, Y11
+	VCMPPS      $0x00, Y2, Y11, Y11
+	VMOVUPS     Y9, Y13
+	VFMADD231PS Y7, Y10, Y13
+	VMOVAPS     Y13, Y9
+	VMOVUPS     Y9, Y13
+	VFMADD231PS all_333bbd2e333bbd2e<>+0(SB), Y10, Y13
+	VMOVAPS     Y13, Y9
+	VMOVUPS     Y9, Y13
+	VFMADD231PS all_26f72ced26f72ced<>+0(SB), Y10, Y13
+	VMOVAPS     Y13, Y9
+	VMOVUPS     all_bfc00000bfc00000<>+0(SB), Y10
+	VMAXPS      Y9, Y10, Y9
+	VMOVUPS     all_3fc000003fc00000<>+0(SB), Y10
+	VMINPS      Y9, Y10, Y9
+	VMULPS      Y9, Y9, Y10
+	VMOVUPS     all_b493f27eb493f27e<>+0(SB), Y13
+	VFMADD213PS all_37d00d0137d00d01<>+0(SB), Y10, Y13
+	VFMADD213PS all_bab60b61bab60b61<>+0(SB), Y10, Y13
+	VFMADD213PS all_3d2aaaab3d2aaaab<>+0(SB), Y10, Y13
+	VFMADD213PS all_bf000000bf000000<>+0(SB), Y10, Y13
+	VFMADD213PS Y2, Y10, Y13
+	VMOVAPS     Y13, Y14
+	VMULPS      Y10, Y9, Y13
+	VMOVUPS     all_3638ef1d3638ef1d<>+0(SB), Y15
+	VFMADD213PS all_b9500d01b9500d01<>+0(SB), Y10, Y15
+	VFMADD213PS all_3c0888893c088889<>+0(SB), Y10, Y15
+	VFMADD213PS all_be2aaaabbe2aaaab<>+0(SB), Y10, Y15
+	VMOVAPS     Y15, Y10
+	VMOVUPS     Y9, Y15
+	VFMADD231PS Y10, Y13, Y15
+	VMOVAPS     Y15, Y9
+	VBLENDVPS   Y11, Y14, Y9, Y9
+	VXORPS      all_8000000080000000<>+0(SB), Y9, Y10
+	VBLENDVPS   Y12, Y9, Y10, Y8
+	ADDQ        R9, R8
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPS     Y8, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y8, (DI)
+	JMP      next_1x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y0
+	VMOVUPS all_3f22f9833f22f983<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_3e8000003e800000<>+0(SB), Y3
+	VMOVUPS all_c0800000c0800000<>+0(SB), Y4
+	VMOVUPS all_4000000040000000<>+0(SB), Y5
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y6
+	VMOVUPS all_bfc90fdbbfc90fdb<>+0(SB), Y7
+
+edge_1x1:
+	VBROADCASTSS (R8), Y9
+	VMOVUPS      Y0, Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVAPS      Y10, Y11
+	VROUNDPS     $0x09, Y11, Y10
+	VADDPS       Y2, Y10, Y11
+	VMULPS       Y3, Y11, Y12
+	VROUNDPS     $0x09, Y12, Y12
+	VMOVUPS      Y11, Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VMOVAPS      Y13, Y12
+	VCMPPS       $0x11, Y5, Y12, Y12
+	VMULPS       Y0, Y11, Y13
+	VROUNDPS     $0x09, Y13, Y13
+	VMOVUPS      Y11, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VMOVAPS      Y14, Y11
+	VCMPPS       $0x00, Y2, Y11, Y11
+	VMOVUPS      Y9, Y13
+	VFMADD231PS  Y7, Y10, Y13
+	VMOVAPS      Y13, Y9
+	VMOVUPS      Y9, Y13
+	VFMADD231PS  all_333bbd2e333bbd2e<>+0(SB), Y10, Y13
+	VMOVAPS      Y13, Y9
+	VMOVUPS      Y9, Y13
+	VFMADD231PS  all_26f72ced26f72ced<>+0(SB), Y10, Y13
+	VMOVAPS      Y13, Y9
+	VMOVUPS      all_bfc00000bfc00000<>+0(SB), Y10
+	VMAXPS       Y9, Y10, Y9
+	VMOVUPS      all_3fc000003fc00000<>+0(SB), Y10
+	VMINPS       Y9, Y10, Y9
+	VMULPS       Y9, Y9, Y10
+	VMOVUPS      all_b493f27eb493f27e<>+0(SB), Y13
+	VFMADD213PS  all_37d00d0137d00d01<>+0(SB), Y10, Y13
+	VFMADD213PS  all_bab60b61bab60b61<>+0(SB), Y10, Y13
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y10, Y13
+	VFMADD213PS  all_bf000000bf000000<>+0(SB), Y10, Y13
+	VFMADD213PS  Y2, Y10, Y13
+	VMOVAPS      Y13, Y14
+	VMULPS       Y10, Y9, Y13
+	VMOVUPS      all_3638ef1d3638ef1d<>+0(SB), Y15
+	VFMADD213PS  all_b9500d01b9500d01<>+0(SB), Y10, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y10, Y15
+	VFMADD213PS  all_be2aaaabbe2aaaab<>+0(SB), Y10, Y15
+	VMOVAPS      Y15, Y10
+	VMOVUPS      Y9, Y15
+	VFMADD231PS  Y10, Y13, Y15
+	VMOVAPS      Y15, Y9
+	VBLENDVPS    Y11, Y14, Y9, Y9
+	VXORPS       all_8000000080000000<>+0(SB), Y9, Y10
+	VBLENDVPS    Y12, Y9, Y10, Y8
+	ADDQ         R9, R8
+	VMOVSS       X8, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_log1p_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_log1p_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = log1p(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y1
+	VMOVUPS all_0080000000800000<>+0(SB), Y2
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y3
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y4
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y5
+
+edge_1x8:
+	VMOVUPS      (R8), Y7
+	VCMPPS       $0x00, Y0, Y7, Y8
+	VADDPS       Y1, Y7, Y9
+	VCMPPS       $0x11, Y2, Y9, Y12
+	VMULPS       Y3, Y9, Y10
+	VBLENDVPS    Y12, Y10, Y9, Y10
+	VANDPS       Y4, Y12, Y12
+	VPSUBD       Y5, Y10, Y10
+	VPADDD       Y1, Y10, Y10
+	VPSRLD       $0x17, Y10, Y11
+	VORPS        Y3, Y11, Y11
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y11, Y11
+	VSUBPS       Y12, Y11, Y11
+	VANDPS       all_007fffff007fffff<>+0(SB), Y10, Y10
+	VPADDD       Y5, Y10, Y10
+	VSUBPS       Y1, Y10, Y10
+	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
+	VDIVPS       Y12, Y10, Y12
+	VMULPS       Y12, Y12, Y14
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y13
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y14, Y13
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y14, Y13
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y14, Y13
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y14, Y13
+	VFMADD213PS  Y10, Y14, Y13
+	VFNMADD231PS Y13, Y12, Y10
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y11, Y10
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y11, Y10
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y13
+	VBLENDVPS    Y13, Y10, Y9, Y10
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, all_ff800000ff800000<>+0(SB), Y10, Y10
+	VCMPPS       $0x11, Y0, Y9, Y13
+	VORPS        Y13, Y10, Y15
+	VSUBPS       Y1, Y9, Y10
+	VSUBPS       Y10, Y7, Y10
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y11
+	VCMPPS       $0x11, Y11, Y0, Y11
+	VDIVPS       Y9, Y10, Y9
+	VANDPS       Y9, Y11, Y9
+	VADDPS       Y9, Y15, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y6
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y6, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y6, (DI)
+	JMP      next_1x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y1
+	VMOVUPS all_0080000000800000<>+0(SB), Y2
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y3
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y4
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y5
+
+edge_1x1:
+	VBROADCASTSS (R8), Y7
+	VCMPPS       $0x00, Y0, Y7, Y8
+	VADDPS       Y1, Y7, Y9
+	VCMPPS       $0x11, Y2, Y9, Y12
+	VMULPS       Y3, Y9, Y10
+	VBLENDVPS    Y12, Y10, Y9, Y10
+	VANDPS       Y4, Y12, Y12
+	VPSUBD       Y5, Y10, Y10
+	VPADDD       Y1, Y10, Y10
+	VPSRLD       $0x17, Y10, Y11
+	VORPS        Y3, Y11, Y11
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y11, Y11
+	VSUBPS       Y12, Y11, Y11
+	VANDPS       all_007fffff007fffff<>+0(SB), Y10, Y10
+	VPADDD       Y5, Y10, Y10
+	VSUBPS       Y1, Y10, Y10
+	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
+	VDIVPS       Y12, Y10, Y12
+	VMULPS       Y12, Y12, Y14
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y13
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y14, Y13
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y14, Y13
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y14, Y13
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y14, Y13
+	VFMADD213PS  Y10, Y14, Y13
+	VFNMADD231PS Y13, Y12, Y10
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y11, Y10
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y11, Y10
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y13
+	VBLENDVPS    Y13, Y10, Y9, Y10
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, all_ff800000ff800000<>+0(SB), Y10, Y10
+	VCMPPS       $0x11, Y0, Y9, Y13
+	VORPS        Y13, Y10, Y15
+	VSUBPS       Y1, Y9, Y10
+	VSUBPS       Y10, Y7, Y10
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y11
+	VCMPPS       $0x11, Y11, Y0, Y11
+	VDIVPS       Y9, Y10, Y9
+	VANDPS       Y9, Y11, Y9
+	VADDPS       Y9, Y15, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y6
+	ADDQ         R9, R8
+	VMOVSS       X6, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_expm1_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_expm1_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = fullexpm1(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_4220000042200000<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y3
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y4
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y5
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y6
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y7
+
+edge_1x8:
+	VMOVUPS      (R8), Y9
+	VCMPPS       $0x00, Y0, Y9, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VMOVUPS      Y2, Y12
+	VMAXPS       Y9, Y12, Y12
+	VMOVUPS      Y3, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFNMADD231PS Y6, Y14, Y12
+	VFNMADD231PS Y7, Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y14
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y14
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y14, Y14
+	VMOVUPS      all_c2200000c2200000<>+0(SB), Y12
+	VMAXPS       Y9, Y12, Y12
+	VMOVUPS      Y3, Y15
+	VMINPS       Y12, Y15, Y12
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y13, Y15
+	VFNMADD231PS Y6, Y15, Y12
+	VFNMADD231PS Y7, Y15, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y15
+	VMULPS       Y12, Y15, Y15
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y15
+	VBLENDVPS    Y11, Y14, Y15, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y8
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y8, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y8, (DI)
+	JMP      next_1x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_4220000042200000<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y3
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y4
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y5
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y6
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y7
+
+edge_1x1:
+	VBROADCASTSS (R8), Y9
+	VCMPPS       $0x00, Y0, Y9, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VMOVUPS      Y2, Y12
+	VMAXPS       Y9, Y12, Y12
+	VMOVUPS      Y3, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFNMADD231PS Y6, Y14, Y12
+	VFNMADD231PS Y7, Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y14
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y14
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y14
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y14, Y14
+	VMOVUPS      all_c2200000c2200000<>+0(SB), Y12
+	VMAXPS       Y9, Y12, Y12
+	VMOVUPS      Y3, Y15
+	VMINPS       Y12, Y15, Y12
+	VMOVUPS      all_4b40007f4b40007f<>+0(SB), Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       all_4b40007f4b40007f<>+0(SB), Y13, Y15
+	VFNMADD231PS Y6, Y15, Y12
+	VFNMADD231PS Y7, Y15, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y15
+	VMULPS       Y12, Y15, Y15
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y15
+	VBLENDVPS    Y11, Y14, Y15, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y8
+	ADDQ         R9, R8
+	VMOVSS       X8, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_4220000042200000<>+0(SB)/8, $0x4220000042200000
+DATA all_4220000042200000<>+8(SB)/8, $0x4220000042200000
+DATA all_4220000042200000<>+16(SB)/8, $0x4220000042200000
+DATA all_4220000042200000<>+24(SB)/8, $0x4220000042200000
+GLOBL all_4220000042200000<>(SB), RODATA|NOPTR, $32
+
+// func map_array_erf_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_erf_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = erf(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_40c0000040c00000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_b42fba17b42fba17<>+0(SB), Y3
+	VMOVUPS all_35dcf36535dcf365<>+0(SB), Y4
+	VMOVUPS all_b77a692eb77a692e<>+0(SB), Y5
+
+edge_1x8:
+	VMOVUPS      (R8), Y7
+	VANDPS       Y0, Y7, Y8
+	VMINPS       Y8, Y1, Y8
+	VCMPPS       $0x11, Y2, Y8, Y9
+	VMULPS       Y8, Y8, Y10
+	VMOVUPS      Y3, Y11
+	VFMADD213PS  Y4, Y10, Y11
+	VFMADD213PS  Y5, Y10, Y11
+	VFMADD213PS  all_38fcd19338fcd193<>+0(SB), Y10, Y11
+	VFMADD213PS  all_ba6016daba6016da<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3bab2de73bab2de7<>+0(SB), Y10, Y11
+	VFMADD213PS  all_bcdc1672bcdc1672<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3de717913de71791<>+0(SB), Y10, Y11
+	VFMADD213PS  all_bec093a3bec093a3<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3e0375d43e0375d4<>+0(SB), Y10, Y11
+	VMOVAPS      Y11, Y12
+	VMOVUPS      Y8, Y11
+	VFMADD231PS  Y12, Y8, Y11
+	VMOVAPS      Y11, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y11
+	VMAXPS       Y10, Y11, Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y11, Y14, Y11
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y11, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y11
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y11
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y11, Y10
+	VFMADD213PS  Y2, Y11, Y10
+	VFMADD213PS  Y2, Y11, Y10
+	VPSRLD       $0x01, Y13, Y11
+	VPSUBD       Y11, Y13, Y13
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VSUBPS       all_4020000040200000<>+0(SB), Y8, Y11
+	VADDPS       all_4020000040200000<>+0(SB), Y8, Y8
+	VDIVPS       Y8, Y11, Y8
+	VMOVUPS      all_bb2884ddbb2884dd<>+0(SB), Y11
+	VFMADD213PS  all_bb73e427bb73e427<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3d237f0f3d237f0f<>+0(SB), Y8, Y11
+	VFMADD213PS  all_be000f25be000f25<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3e80e0923e80e092<>+0(SB), Y8, Y11
+	VFMADD213PS  all_bebe5434bebe5434<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3e57dda03e57dda0<>+0(SB), Y8, Y11
+	VMOVAPS      Y11, Y8
+	VMULPS       Y8, Y10, Y8
+	VSUBPS       Y8, Y2, Y8
+	VBLENDVPS    Y9, Y12, Y8, Y8
+	VXORPS       Y7, Y8, Y9
+	VANDPS       all_8000000080000000<>+0(SB), Y9, Y9
+	VXORPS       Y8, Y9, Y9
+	VMOVAPS      Y9, Y6
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y6, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y6, (DI)
+	JMP      next_1x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_40c0000040c00000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_b42fba17b42fba17<>+0(SB), Y3
+	VMOVUPS all_35dcf36535dcf365<>+0(SB), Y4
+	VMOVUPS all_b77a692eb77a692e<>+0(SB), Y5
+
+edge_1x1:
+	VBROADCASTSS (R8), Y7
+	VANDPS       Y0, Y7, Y8
+	VMINPS       Y8, Y1, Y8
+	VCMPPS       $0x11, Y2, Y8, Y9
+	VMULPS       Y8, Y8, Y10
+	VMOVUPS      Y3, Y11
+	VFMADD213PS  Y4, Y10, Y11
+	VFMADD213PS  Y5, Y10, Y11
+	VFMADD213PS  all_38fcd19338fcd193<>+0(SB), Y10, Y11
+	VFMADD213PS  all_ba6016daba6016da<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3bab2de73bab2de7<>+0(SB), Y10, Y11
+	VFMADD213PS  all_bcdc1672bcdc1672<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3de717913de71791<>+0(SB), Y10, Y11
+	VFMADD213PS  all_bec093a3bec093a3<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3e0375d43e0375d4<>+0(SB), Y10, Y11
+	VMOVAPS      Y11, Y12
+	VMOVUPS      Y8, Y11
+	VFMADD231PS  Y12, Y8, Y11
+	VMOVAPS      Y11, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y11
+	VMAXPS       Y10, Y11, Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y11, Y14, Y11
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y11, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y11
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y11
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y11, Y10
+	VFMADD213PS  Y2, Y11, Y10
+	VFMADD213PS  Y2, Y11, Y10
+	VPSRLD       $0x01, Y13, Y11
+	VPSUBD       Y11, Y13, Y13
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VSUBPS       all_4020000040200000<>+0(SB), Y8, Y11
+	VADDPS       all_4020000040200000<>+0(SB), Y8, Y8
+	VDIVPS       Y8, Y11, Y8
+	VMOVUPS      all_bb2884ddbb2884dd<>+0(SB), Y11
+	VFMADD213PS  all_bb73e427bb73e427<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3d237f0f3d237f0f<>+0(SB), Y8, Y11
+	VFMADD213PS  all_be000f25be000f25<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3e80e0923e80e092<>+0(SB), Y8, Y11
+	VFMADD213PS  all_bebe5434bebe5434<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3e57dda03e57dda0<>+0(SB), Y8, Y11
+	VMOVAPS      Y11, Y8
+	VMULPS       Y8, Y10, Y8
+	VSUBPS       Y8, Y2, Y8
+	VBLENDVPS    Y9, Y12, Y8, Y8
+	VXORPS       Y7, Y8, Y9
+	VANDPS       all_8000000080000000<>+0(SB), Y9, Y9
+	VXORPS       Y8, Y9, Y9
+	VMOVAPS      Y9, Y6
+	ADDQ         R9, R8
+	VMOVSS       X6, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_40c0000040c00000<>+0(SB)/8, $0x40c0000040c00000
+DATA all_40c0000040c00000<>+8(SB)/8, $0x40c0000040c00000
+DATA all_40c0000040c00000<>+16(SB)/8, $0x40c0000040c00000
+DATA all_40c0000040c00000<>+24(SB)/8, $0x40c0000040c00000
+GLOBL all_40c0000040c00000<>(SB), RODATA|NOPTR, $32
+
+DATA all_b42fba17b42fba17<>+0(SB)/8, $0xb42fba17b42fba17
+DATA all_b42fba17b42fba17<>+8(SB)/8, $0xb42fba17b42fba17
+DATA all_b42fba17b42fba17<>+16(SB)/8, $0xb42fba17b42fba17
+DATA all_b42fba17b42fba17<>+24(SB)/8, $0xb42fba17b42fba17
+GLOBL all_b42fba17b42fba17<>(SB), RODATA|NOPTR, $32
+
+DATA all_35dcf36535dcf365<>+0(SB)/8, $0x35dcf36535dcf365
+DATA all_35dcf36535dcf365<>+8(SB)/8, $0x35dcf36535dcf365
+DATA all_35dcf36535dcf365<>+16(SB)/8, $0x35dcf36535dcf365
+DATA all_35dcf36535dcf365<>+24(SB)/8, $0x35dcf36535dcf365
+GLOBL all_35dcf36535dcf365<>(SB), RODATA|NOPTR, $32
+
+DATA all_b77a692eb77a692e<>+0(SB)/8, $0xb77a692eb77a692e
+DATA all_b77a692eb77a692e<>+8(SB)/8, $0xb77a692eb77a692e
+DATA all_b77a692eb77a692e<>+16(SB)/8, $0xb77a692eb77a692e
+DATA all_b77a692eb77a692e<>+24(SB)/8, $0xb77a692eb77a692e
+GLOBL all_b77a692eb77a692e<>(SB), RODATA|NOPTR, $32
+
+DATA all_38fcd19338fcd193<>+0(SB)/8, $0x38fcd19338fcd193
+DATA all_38fcd19338fcd193<>+8(SB)/8, $0x38fcd19338fcd193
+DATA all_38fcd19338fcd193<>+16(SB)/8, $0x38fcd19338fcd193
+DATA all_38fcd19338fcd193<>+24(SB)/8, $0x38fcd19338fcd193
+GLOBL all_38fcd19338fcd193<>(SB), RODATA|NOPTR, $32
+
+DATA all_ba6016daba6016da<>+0(SB)/8, $0xba6016daba6016da
+DATA all_ba6016daba6016da<>+8(SB)/8, $0xba6016daba6016da
+DATA all_ba6016daba6016da<>+16(SB)/8, $0xba6016daba6016da
+DATA all_ba6016daba6016da<>+24(SB)/8, $0xba6016daba6016da
+GLOBL all_ba6016daba6016da<>(SB), RODATA|NOPTR, $32
+
+DATA all_3bab2de73bab2de7<>+0(SB)/8, $0x3bab2de73bab2de7
+DATA all_3bab2de73bab2de7<>+8(SB)/8, $0x3bab2de73bab2de7
+DATA all_3bab2de73bab2de7<>+16(SB)/8, $0x3bab2de73bab2de7
+DATA all_3bab2de73bab2de7<>+24(SB)/8, $0x3bab2de73bab2de7
+GLOBL all_3bab2de73bab2de7<>(SB), RODATA|NOPTR, $32
+
+DATA all_bcdc1672bcdc1672<>+0(SB)/8, $0xbcdc1672bcdc1672
+DATA all_bcdc1672bcdc1672<>+8(SB)/8, $0xbcdc1672bcdc1672
+DATA all_bcdc1672bcdc1672<>+16(SB)/8, $0xbcdc1672bcdc1672
+DATA all_bcdc1672bcdc1672<>+24(SB)/8, $0xbcdc1672bcdc1672
+GLOBL all_bcdc1672bcdc1672<>(SB), RODATA|NOPTR, $32
+
+DATA all_3de717913de71791<>+0(SB)/8, $0x3de717913de71791
+DATA all_3de717913de71791<>+8(SB)/8, $0x3de717913de71791
+DATA all_3de717913de71791<>+16(SB)/8, $0x3de717913de71791
+DATA all_3de717913de71791<>+24(SB)/8, $0x3de717913de71791
+GLOBL all_3de717913de71791<>(SB), RODATA|NOPTR, $32
+
+DATA all_bec093a3bec093a3<>+0(SB)/8, $0xbec093a3bec093a3
+DATA all_bec093a3bec093a3<>+8(SB)/8, $0xbec093a3bec093a3
+DATA all_bec093a3bec093a3<>+16(SB)/8, $0xbec093a3bec093a3
+DATA all_bec093a3bec093a3<>+24(SB)/8, $0xbec093a3bec093a3
+GLOBL all_bec093a3bec093a3<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e0375d43e0375d4<>+0(SB)/8, $0x3e0375d43e0375d4
+DATA all_3e0375d43e0375d4<>+8(SB)/8, $0x3e0375d43e0375d4
+DATA all_3e0375d43e0375d4<>+16(SB)/8, $0x3e0375d43e0375d4
+DATA all_3e0375d43e0375d4<>+24(SB)/8, $0x3e0375d43e0375d4
+GLOBL all_3e0375d43e0375d4<>(SB), RODATA|NOPTR, $32
+
+DATA all_4020000040200000<>+0(SB)/8, $0x4020000040200000
+DATA all_4020000040200000<>+8(SB)/8, $0x4020000040200000
+DATA all_4020000040200000<>+16(SB)/8, $0x4020000040200000
+DATA all_4020000040200000<>+24(SB)/8, $0x4020000040200000
+GLOBL all_4020000040200000<>(SB), RODATA|NOPTR, $32
+
+DATA all_bb2884ddbb2884dd<>+0(SB)/8, $0xbb2884ddbb2884dd
+DATA all_bb2884ddbb2884dd<>+8(SB)/8, $0xbb2884ddbb2884dd
+DATA all_bb2884ddbb2884dd<>+16(SB)/8, $0xbb2884ddbb2884dd
+DATA all_bb2884ddbb2884dd<>+24(SB)/8, $0xbb2884ddbb2884dd
+GLOBL all_bb2884ddbb2884dd<>(SB), RODATA|NOPTR, $32
+
+DATA all_bb73e427bb73e427<>+0(SB)/8, $0xbb73e427bb73e427
+DATA all_bb73e427bb73e427<>+8(SB)/8, $0xbb73e427bb73e427
+DATA all_bb73e427bb73e427<>+16(SB)/8, $0xbb73e427bb73e427
+DATA all_bb73e427bb73e427<>+24(SB)/8, $0xbb73e427bb73e427
+GLOBL all_bb73e427bb73e427<>(SB), RODATA|NOPTR, $32
+
+DATA all_3d237f0f3d237f0f<>+0(SB)/8, $0x3d237f0f3d237f0f
+DATA all_3d237f0f3d237f0f<>+8(SB)/8, $0x3d237f0f3d237f0f
+DATA all_3d237f0f3d237f0f<>+16(SB)/8, $0x3d237f0f3d237f0f
+DATA all_3d237f0f3d237f0f<>+24(SB)/8, $0x3d237f0f3d237f0f
+GLOBL all_3d237f0f3d237f0f<>(SB), RODATA|NOPTR, $32
+
+DATA all_be000f25be000f25<>+0(SB)/8, $0xbe000f25be000f25
+DATA all_be000f25be000f25<>+8(SB)/8, $0xbe000f25be000f25
+DATA all_be000f25be000f25<>+16(SB)/8, $0xbe000f25be000f25
+DATA all_be000f25be000f25<>+24(SB)/8, $0xbe000f25be000f25
+GLOBL all_be000f25be000f25<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e80e0923e80e092<>+0(SB)/8, $0x3e80e0923e80e092
+DATA all_3e80e0923e80e092<>+8(SB)/8, $0x3e80e0923e80e092
+DATA all_3e80e0923e80e092<>+16(SB)/8, $0x3e80e0923e80e092
+DATA all_3e80e0923e80e092<>+24(SB)/8, $0x3e80e0923e80e092
+GLOBL all_3e80e0923e80e092<>(SB), RODATA|NOPTR, $32
+
+DATA all_bebe5434bebe5434<>+0(SB)/8, $0xbebe5434bebe5434
+DATA all_bebe5434bebe5434<>+8(SB)/8, $0xbebe5434bebe5434
+DATA all_bebe5434bebe5434<>+16(SB)/8, $0xbebe5434bebe5434
+DATA all_bebe5434bebe5434<>+24(SB)/8, $0xbebe5434bebe5434
+GLOBL all_bebe5434bebe5434<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e57dda03e57dda0<>+0(SB)/8, $0x3e57dda03e57dda0
+DATA all_3e57dda03e57dda0<>+8(SB)/8, $0x3e57dda03e57dda0
+DATA all_3e57dda03e57dda0<>+16(SB)/8, $0x3e57dda03e57dda0
+DATA all_3e57dda03e57dda0<>+24(SB)/8, $0x3e57dda03e57dda0
+GLOBL all_3e57dda03e57dda0<>(SB), RODATA|NOPTR, $32
+
+// func map_array_acosh_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_acosh_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = acosh(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_7fc000007fc00000<>+0(SB), Y1
+	VMOVUPS all_4d8000004d800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+
+edge_1x8:
+	VMOVUPS      (R8), Y5
+	VCMPPS       $0x11, Y0, Y5, Y6
+	VCMPPS       $0x11, Y5, Y2, Y7
+	VSUBPS       Y0, Y5, Y5
+	VADDPS       Y5, Y5, Y8
+	VMOVUPS      Y8, Y9
+	VFMADD231PS  Y5, Y5, Y9
+	VMOVAPS      Y9, Y8
+	VSQRTPS      Y8, Y8
+	VADDPS       Y8, Y5, Y8
+	VBLENDVPS    Y7, Y5, Y8, Y5
+	VCMPPS       $0x00, Y3, Y5, Y8
+	VADDPS       Y0, Y5, Y9
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y9, Y12
+	VMULPS       all_4b0000004b000000<>+0(SB), Y9, Y10
+	VBLENDVPS    Y12, Y10, Y9, Y10
+	VANDPS       all_41b8000041b80000<>+0(SB), Y12, Y12
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y10, Y10
+	VPADDD       Y0, Y10, Y10
+	VPSRLD       $0x17, Y10, Y11
+	VORPS        all_4b0000004b000000<>+0(SB), Y11, Y11
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y11, Y11
+	VSUBPS       Y12, Y11, Y11
+	VANDPS       all_007fffff007fffff<>+0(SB), Y10, Y10
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y10, Y10
+	VSUBPS       Y0, Y10, Y10
+	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
+	VDIVPS       Y12, Y10, Y12
+	VMULPS       Y12, Y12, Y14
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y13
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y14, Y13
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y14, Y13
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y14, Y13
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y14, Y13
+	VFMADD213PS  Y10, Y14, Y13
+	VFNMADD231PS Y13, Y12, Y10
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y11, Y10
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y11, Y10
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y13
+	VBLENDVPS    Y13, Y10, Y9, Y10
+	VCMPPS       $0x00, Y3, Y9, Y13
+	VBLENDVPS    Y13, all_ff800000ff800000<>+0(SB), Y10, Y10
+	VCMPPS       $0x11, Y3, Y9, Y13
+	VORPS        Y13, Y10, Y15
+	VSUBPS       Y0, Y9, Y10
+	VSUBPS       Y10, Y5, Y10
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y11
+	VCMPPS       $0x11, Y11, Y3, Y11
+	VDIVPS       Y9, Y10, Y9
+	VANDPS       Y9, Y11, Y9
+	VADDPS       Y9, Y15, Y9
+	VBLENDVPS    Y8, Y5, Y9, Y5
+	VANDPS       all_3f3172183f317218<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y5, Y5
+	VBLENDVPS    Y6, Y1, Y5, Y4
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y4, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y4, (DI)
+	JMP      next_1x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_7fc000007fc00000<>+0(SB), Y1
+	VMOVUPS all_4d8000004d800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSS (R8), Y5
+	VCMPPS       $0x11, Y0, Y5, Y6
+	VCMPPS       $0x11, Y5, Y2, Y7
+	VSUBPS       Y0, Y5, Y5
+	VADDPS       Y5, Y5, Y8
+	VMOVUPS      Y8, Y9
+	VFMADD231PS  Y5, Y5, Y9
+	VMOVAPS      Y9, Y8
+	VSQRTPS      Y8, Y8
+	VADDPS       Y8, Y5, Y8
+	VBLENDVPS    Y7, Y5, Y8, Y5
+	VCMPPS       $0x00, Y3, Y5, Y8
+	VADDPS       Y0, Y5, Y9
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y9, Y12
+	VMULPS       all_4b0000004b000000<>+0(SB), Y9, Y10
+	VBLENDVPS    Y12, Y10, Y9, Y10
+	VANDPS       all_41b8000041b80000<>+0(SB), Y12, Y12
+	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y10, Y10
+	VPADDD       Y0, Y10, Y10
+	VPSRLD       $0x17, Y10, Y11
+	VORPS        all_4b0000004b000000<>+0(SB), Y11, Y11
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y11, Y11
+	VSUBPS       Y12, Y11, Y11
+	VANDPS       all_007fffff007fffff<>+0(SB), Y10, Y10
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y10, Y10
+	VSUBPS       Y0, Y10, Y10
+	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
+	VDIVPS       Y12, Y10, Y12
+	VMULPS       Y12, Y12, Y14
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y13
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y14, Y13
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y14, Y13
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y14, Y13
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y14, Y13
+	VFMADD213PS  Y10, Y14, Y13
+	VFNMADD231PS Y13, Y12, Y10
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y11, Y10
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y11, Y10
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y13
+	VBLENDVPS    Y13, Y10, Y9, Y10
+	VCMPPS       $0x00, Y3, Y9, Y13
+	VBLENDVPS    Y13, all_ff800000ff800000<>+0(SB), Y10, Y10
+	VCMPPS       $0x11, Y3, Y9, Y13
+	VORPS        Y13, Y10, Y15
+	VSUBPS       Y0, Y9, Y10
+	VSUBPS       Y10, Y5, Y10
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y11
+	VCMPPS       $0x11, Y11, Y3, Y11
+	VDIVPS       Y9, Y10, Y9
+	VANDPS       Y9, Y11, Y9
+	VADDPS       Y9, Y15, Y9
+	VBLENDVPS    Y8, Y5, Y9, Y5
+	VANDPS       all_3f3172183f317218<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y5, Y5
+	VBLENDVPS    Y6, Y1, Y5, Y4
+	ADDQ         R9, R8
+	VMOVSS       X4, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_4d8000004d800000<>+0(SB)/8, $0x4d8000004d800000
+DATA all_4d8000004d800000<>+8(SB)/8, $0x4d8000004d800000
+DATA all_4d8000004d800000<>+16(SB)/8, $0x4d8000004d800000
+DATA all_4d8000004d800000<>+24(SB)/8, $0x4d8000004d800000
+GLOBL all_4d8000004d800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f3172183f317218<>+0(SB)/8, $0x3f3172183f317218
+DATA all_3f3172183f317218<>+8(SB)/8, $0x3f3172183f317218
+DATA all_3f3172183f317218<>+16(SB)/8, $0x3f3172183f317218
+DATA all_3f3172183f317218<>+24(SB)/8, $0x3f3172183f317218
+GLOBL all_3f3172183f317218<>(SB), RODATA|NOPTR, $32
+
+// func map_array_floor_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_floor_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = floor(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS  (R8), Y4
+	VROUNDPS $0x09, Y4, Y0
+	VMOVUPS  32(R8), Y4
+	VROUNDPS $0x09, Y4, Y1
+	VMOVUPS  64(R8), Y4
+	VROUNDPS $0x09, Y4, Y2
+	VMOVUPS  (R8)(SI*4), Y4
+	VROUNDPS $0x09, Y4, Y3
+	ADDQ     R9, R8
+	TESTB    $0x04, 64(AX)
+	JNE      bypass_4x8
+	VMOVUPS  Y0, (DI)
+	VMOVUPS  Y1, 32(DI)
+	VMOVUPS  Y2, 64(DI)
+	VMOVUPS  Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS  (R8), Y2
+	VROUNDPS $0x09, Y2, Y0
+	VMOVUPS  (R8)(SI*4), Y2
+	VROUNDPS $0x09, Y2, Y1
+	ADDQ     R9, R8
+	TESTB    $0x04, 64(AX)
+	JNE      bypass_2x8
+	VMOVUPS  Y0, (DI)
+	VMOVUPS  Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS  (R8), Y1
+	VROUNDPS $0x09, Y1, Y0
+	ADDQ     R9, R8
+	TESTB    $0x04, 64(AX)
+	JNE      bypass_1x8
+	VMOVUPS  Y0, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS  (R8), X2
+	VROUNDPS $0x09, Y2, Y0
+	VMOVUPS  (R8)(SI*4), X2
+	VROUNDPS $0x09, Y2, Y1
+	ADDQ     R9, R8
+	VMOVUPS  X0, (DI)
+	VMOVUPS  X1, (DI)(SI*4)
+	ADDQ     R10, DI
+	INCQ     CX
+	CMPQ     CX, DX
+	JLT      edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD   (R8), X2
+	VROUNDPS $0x09, Y2, Y0
+	VMOVSD   (R8)(SI*4), X2
+	VROUNDPS $0x09, Y2, Y1
+	ADDQ     R9, R8
+	VMOVSD   X0, (DI)
+	VMOVSD   X1, (DI)(SI*4)
+	ADDQ     R10, DI
+	INCQ     CX
+	CMPQ     CX, DX
+	JLT      edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VROUNDPS     $0x09, Y1, Y0
+	ADDQ         R9, R8
+	VMOVSS       X0, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_round_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_round_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = round(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VMOVUPS   (R8), Y8
+	VANDPS    Y0, Y8, Y9
+	VROUNDPS  $0x09, Y9, Y10
+	VSUBPS    Y10, Y9, Y9
+	VCMPPS    $0x11, Y1, Y9, Y9
+	VADDPS    Y2, Y10, Y11
+	VBLENDVPS Y9, Y10, Y11, Y9
+	VXORPS    Y8, Y9, Y10
+	VANDPS    Y3, Y10, Y10
+	VXORPS    Y9, Y10, Y10
+	VMOVAPS   Y10, Y4
+	VMOVUPS   32(R8), Y8
+	VANDPS    Y0, Y8, Y9
+	VROUNDPS  $0x09, Y9, Y10
+	VSUBPS    Y10, Y9, Y9
+	VCMPPS    $0x11, Y1, Y9, Y9
+	VADDPS    Y2, Y10, Y11
+	VBLENDVPS Y9, Y10, Y11, Y9
+	VXORPS    Y8, Y9, Y10
+	VANDPS    Y3, Y10, Y10
+	VXORPS    Y9, Y10, Y10
+	VMOVAPS   Y10, Y5
+	VMOVUPS   64(R8), Y8
+	VANDPS    Y0, Y8, Y9
+	VROUNDPS  $0x09, Y9, Y10
+	VSUBPS    Y10, Y9, Y9
+	VCMPPS    $0x11, Y1, Y9, Y9
+	VADDPS    Y2, Y10, Y11
+	VBLENDVPS Y9, Y10, Y11, Y9
+	VXORPS    Y8, Y9, Y10
+	VANDPS    Y3, Y10, Y10
+	VXORPS    Y9, Y10, Y10
+	VMOVAPS   Y10, Y6
+	VMOVUPS   (R8)(SI*4), Y8
+	VANDPS    Y0, Y8, Y9
+	VROUNDPS  $0x09, Y9, Y10
+	VSUBPS    Y10, Y9, Y9
+	VCMPPS    $0x11, Y1, Y9, Y9
+	VADDPS    Y2, Y10, Y11
+	VBLENDVPS Y9, Y10, Y11, Y9
+	VXORPS    Y8, Y9, Y10
+	VANDPS    Y3, Y10, Y10
+	VXORPS    Y9, Y10, Y10
+	VMOVAPS   Y10, Y7
+	ADDQ      R9, R8
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   Y4, (DI)
+	VMOVUPS   Y5, 32(DI)
+	VMOVUPS   Y6, 64(DI)
+	VMOVUPS   Y7, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS   (R8), Y6
+	VANDPS    Y0, Y6, Y7
+	VROUNDPS  $0x09, Y7, Y8
+	VSUBPS    Y8, Y7, Y7
+	VCMPPS    $0x11, Y1, Y7, Y7
+	VADDPS    Y2, Y8, Y9
+	VBLENDVPS Y7, Y8, Y9, Y7
+	VXORPS    Y6, Y7, Y8
+	VANDPS    Y3, Y8, Y8
+	VXORPS    Y7, Y8, Y8
+	VMOVAPS   Y8, Y4
+	VMOVUPS   (R8)(SI*4), Y6
+	VANDPS    Y0, Y6, Y7
+	VROUNDPS  $0x09, Y7, Y8
+	VSUBPS    Y8, Y7, Y7
+	VCMPPS    $0x11, Y1, Y7, Y7
+	VADDPS    Y2, Y8, Y9
+	VBLENDVPS Y7, Y8, Y9, Y7
+	VXORPS    Y6, Y7, Y8
+	VANDPS    Y3, Y8, Y8
+	VXORPS    Y7, Y8, Y8
+	VMOVAPS   Y8, Y5
+	ADDQ      R9, R8
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
+	VMOVUPS   Y4, (DI)
+	VMOVUPS   Y5, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+
+edge_1x8:
+	VMOVUPS   (R8), Y5
+	VANDPS    Y0, Y5, Y6
+	VROUNDPS  $0x09, Y6, Y7
+	VSUBPS    Y7, Y6, Y6
+	VCMPPS    $0x11, Y1, Y6, Y6
+	VADDPS    Y2, Y7, Y8
+	VBLENDVPS Y6, Y7, Y8, Y6
+	VXORPS    Y5, Y6, Y7
+	VANDPS    Y3, Y7, Y7
+	VXORPS    Y6, Y7, Y7
+	VMOVAPS   Y7, Y4
+	ADDQ      R9, R8
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   Y4, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS   (R8), X6
+	VANDPS    Y0, Y6, Y7
+	VROUNDPS  $0x09, Y7, Y8
+	VSUBPS    Y8, Y7, Y7
+	VCMPPS    $0x11, Y1, Y7, Y7
+	VADDPS    Y2, Y8, Y9
+	VBLENDVPS Y7, Y8, Y9, Y7
+	VXORPS    Y6, Y7, Y8
+	VANDPS    Y3, Y8, Y8
+	VXORPS    Y7, Y8, Y8
+	VMOVAPS   Y8, Y4
+	VMOVUPS   (R8)(SI*4), X6
+	VANDPS    Y0, Y6, Y7
+	VROUNDPS  $0x09, Y7, Y8
+	VSUBPS    Y8, Y7, Y7
+	VCMPPS    $0x11, Y1, Y7, Y7
+	VADDPS    Y2, Y8, Y9
+	VBLENDVPS Y7, Y8, Y9, Y7
+	VXORPS    Y6, Y7, Y8
+	VANDPS    Y3, Y8, Y8
+	VXORPS    Y7, Y8, Y8
+	VMOVAPS   Y8, Y5
+	ADDQ      R9, R8
+	VMOVUPS   X4, (DI)
+	VMOVUPS   X5, (DI)(SI*4)
+	ADDQ      R10, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD    (R8), X6
+	VANDPS    Y0, Y6, Y7
+	VROUNDPS  $0x09, Y7, Y8
+	VSUBPS    Y8, Y7, Y7
+	VCMPPS    $0x11, Y1, Y7, Y7
+	VADDPS    Y2, Y8, Y9
+	VBLENDVPS Y7, Y8, Y9, Y7
+	VXORPS    Y6, Y7, Y8
+	VANDPS    Y3, Y8, Y8
+	VXORPS    Y7, Y8, Y8
+	VMOVAPS   Y8, Y4
+	VMOVSD    (R8)(SI*4), X6
+	VANDPS    Y0, Y6, Y7
+	VROUNDPS  $0x09, Y7, Y8
+	VSUBPS    Y8, Y7, Y7
+	VCMPPS    $0x11, Y1, Y7, Y7
+	VADDPS    Y2, Y8, Y9
+	VBLENDVPS Y7, Y8, Y9, Y7
+	VXORPS    Y6, Y7, Y8
+	VANDPS    Y3, Y8, Y8
+	VXORPS    Y7, Y8, Y8
+	VMOVAPS   Y8, Y5
+	ADDQ      R9, R8
+	VMOVSD    X4, (DI)
+	VMOVSD    X5, (DI)(SI*4)
+	ADDQ      R10, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSS (R8), Y5
+	VANDPS       Y0, Y5, Y6
+	VROUNDPS     $0x09, Y6, Y7
+	VSUBPS       Y7, Y6, Y6
+	VCMPPS       $0x11, Y1, Y6, Y6
+	VADDPS       Y2, Y7, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VXORPS       Y5, Y6, Y7
+	VANDPS       Y3, Y7, Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVAPS      Y7, Y4
+	ADDQ         R9, R8
+	VMOVSS       X4, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_softplus_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_softplus_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], 0) + smalllog1p(exp(neg(abs(a[i])))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS      (R8), Y4
+	VMOVUPS      (R8)(SI*4), Y10
+	VMAXPS       Y4, Y0, Y5
+	VMAXPS       Y10, Y0, Y11
+	VANDPS       Y1, Y4, Y4
+	VANDPS       Y1, Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y4, Y4
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y6
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y4, Y6, Y6
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y8
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y7
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y7, Y8
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VPSRLD       $0x01, Y7, Y6
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y6, Y7, Y7
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y7, Y4, Y4
+	VMULPS       Y13, Y10, Y10
+	VADDPS       all_4000000040000000<>+0(SB), Y4, Y6
+	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
+	VDIVPS       Y6, Y4, Y6
+	VDIVPS       Y12, Y10, Y12
+	VMULPS       Y6, Y6, Y7
+	VMULPS       Y12, Y12, Y13
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y8
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y14
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
+	VMOVAPS      Y8, Y9
+	VMOVAPS      Y14, Y15
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y15, Y13, Y13
+	VSUBPS       Y4, Y7, Y7
+	VSUBPS       Y10, Y13, Y13
+	VMOVUPS      Y4, Y8
+	VMOVUPS      Y10, Y14
+	VFMADD231PS  Y7, Y6, Y8
+	VFMADD231PS  Y13, Y12, Y14
+	VMOVAPS      Y8, Y4
+	VMOVAPS      Y14, Y10
+	VADDPS       Y4, Y5, Y2
+	VADDPS       Y10, Y11, Y3
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y2, (DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+
+edge_1x8:
+	VMOVUPS      (R8), Y10
+	VMAXPS       Y10, Y0, Y11
+	VANDPS       Y1, Y10, Y10
+	VXORPS       Y2, Y10, Y10
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS Y7, Y14, Y12
+	VFNMADD231PS Y8, Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
+	VDIVPS       Y12, Y10, Y12
+	VMULPS       Y12, Y12, Y13
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y14
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
+	VMOVAPS      Y14, Y15
+	VMULPS       Y15, Y13, Y13
+	VSUBPS       Y10, Y13, Y13
+	VMOVUPS      Y10, Y14
+	VFMADD231PS  Y13, Y12, Y14
+	VMOVAPS      Y14, Y10
+	VADDPS       Y10, Y11, Y9
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y9, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y9, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), X4
+	VMOVUPS      (R8)(SI*4), X10
+	VMAXPS       Y4, Y0, Y5
+	VMAXPS       Y10, Y0, Y11
+	VANDPS       Y1, Y4, Y4
+	VANDPS       Y1, Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y4, Y4
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y6
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y4, Y6, Y6
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y8
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y7
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y7, Y8
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VPSRLD       $0x01, Y7, Y6
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y6, Y7, Y7
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y7, Y4, Y4
+	VMULPS       Y13, Y10, Y10
+	VADDPS       all_4000000040000000<>+0(SB), Y4, Y6
+	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
+	VDIVPS       Y6, Y4, Y6
+	VDIVPS       Y12, Y10, Y12
+	VMULPS       Y6, Y6, Y7
+	VMULPS       Y12, Y12, Y13
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y8
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y14
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
+	VMOVAPS      Y8, Y9
+	VMOVAPS      Y14, Y15
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y15, Y13, Y13
+	VSUBPS       Y4, Y7, Y7
+	VSUBPS       Y10, Y13, Y13
+	VMOVUPS      Y4, Y8
+	VMOVUPS      Y10, Y14
+	VFMADD231PS  Y7, Y6, Y8
+	VFMADD231PS  Y13, Y12, Y14
+	VMOVAPS      Y8, Y4
+	VMOVAPS      Y14, Y10
+	VADDPS       Y4, Y5, Y2
+	VADDPS       Y10, Y11, Y3
+	ADDQ         R9, R8
+	VMOVUPS      X2, (DI)
+	VMOVUPS      X3, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD       (R8), X4
+	VMOVSD       (R8)(SI*4), X10
+	VMAXPS       Y4, Y0, Y5
+	VMAXPS       Y10, Y0, Y11
+	VANDPS       Y1, Y4, Y4
+	VANDPS       Y1, Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y4, Y4
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y6
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y4, Y6, Y6
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y8
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y7
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y7, Y8
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y8, Y6
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y6, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VPSRLD       $0x01, Y7, Y6
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y6, Y7, Y7
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y7, Y4, Y4
+	VMULPS       Y13, Y10, Y10
+	VADDPS       all_4000000040000000<>+0(SB), Y4, Y6
+	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
+	VDIVPS       Y6, Y4, Y6
+	VDIVPS       Y12, Y10, Y12
+	VMULPS       Y6, Y6, Y7
+	VMULPS       Y12, Y12, Y13
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y8
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y14
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
+	VMOVAPS      Y8, Y9
+	VMOVAPS      Y14, Y15
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y15, Y13, Y13
+	VSUBPS       Y4, Y7, Y7
+	VSUBPS       Y10, Y13, Y13
+	VMOVUPS      Y4, Y8
+	VMOVUPS      Y10, Y14
+	VFMADD231PS  Y7, Y6, Y8
+	VFMADD231PS  Y13, Y12, Y14
+	VMOVAPS      Y8, Y4
+	VMOVAPS      Y14, Y10
+	VADDPS       Y4, Y5, Y2
+	VADDPS       Y10, Y11, Y3
+	ADDQ         R9, R8
+	VMOVSD       X2, (DI)
+	VMOVSD       X3, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+
+edge_1x1:
+	VBROADCASTSS (R8), Y10
+	VMAXPS       Y10, Y0, Y11
+	VANDPS       Y1, Y10, Y10
+	VXORPS       Y2, Y10, Y10
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS Y7, Y14, Y12
+	VFNMADD231PS Y8, Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
+	VDIVPS       Y12, Y10, Y12
+	VMULPS       Y12, Y12, Y13
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y14
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
+	VMOVAPS      Y14, Y15
+	VMULPS       Y15, Y13, Y13
+	VSUBPS       Y10, Y13, Y13
+	VMOVUPS      Y10, Y14
+	VFMADD231PS  Y13, Y12, Y14
+	VMOVAPS      Y14, Y10
+	VADDPS       Y10, Y11, Y9
+	ADDQ         R9, R8
+	VMOVSS       X9, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_3e1d89d93e1d89d9<>+0(SB)/8, $0x3e1d89d93e1d89d9
+DATA all_3e1d89d93e1d89d9<>+8(SB)/8, $0x3e1d89d93e1d89d9
+DATA all_3e1d89d93e1d89d9<>+16(SB)/8, $0x3e1d89d93e1d89d9
+DATA all_3e1d89d93e1d89d9<>+24(SB)/8, $0x3e1d89d93e1d89d9
+GLOBL all_3e1d89d93e1d89d9<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e3a2e8c3e3a2e8c<>+0(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA all_3e3a2e8c3e3a2e8c<>+8(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA all_3e3a2e8c3e3a2e8c<>+16(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA all_3e3a2e8c3e3a2e8c<>+24(SB)/8, $0x3e3a2e8c3e3a2e8c
+GLOBL all_3e3a2e8c3e3a2e8c<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e638e393e638e39<>+0(SB)/8, $0x3e638e393e638e39
+DATA all_3e638e393e638e39<>+8(SB)/8, $0x3e638e393e638e39
+DATA all_3e638e393e638e39<>+16(SB)/8, $0x3e638e393e638e39
+DATA all_3e638e393e638e39<>+24(SB)/8, $0x3e638e393e638e39
+GLOBL all_3e638e393e638e39<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e9249253e924925<>+0(SB)/8, $0x3e9249253e924925
+DATA all_3e9249253e924925<>+8(SB)/8, $0x3e9249253e924925
+DATA all_3e9249253e924925<>+16(SB)/8, $0x3e9249253e924925
+DATA all_3e9249253e924925<>+24(SB)/8, $0x3e9249253e924925
+GLOBL all_3e9249253e924925<>(SB), RODATA|NOPTR, $32
+
+DATA all_3ecccccd3ecccccd<>+0(SB)/8, $0x3ecccccd3ecccccd
+DATA all_3ecccccd3ecccccd<>+8(SB)/8, $0x3ecccccd3ecccccd
+DATA all_3ecccccd3ecccccd<>+16(SB)/8, $0x3ecccccd3ecccccd
+DATA all_3ecccccd3ecccccd<>+24(SB)/8, $0x3ecccccd3ecccccd
+GLOBL all_3ecccccd3ecccccd<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f2aaaab3f2aaaab<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA all_3f2aaaab3f2aaaab<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA all_3f2aaaab3f2aaaab<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA all_3f2aaaab3f2aaaab<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+GLOBL all_3f2aaaab3f2aaaab<>(SB), RODATA|NOPTR, $32
+
+// func map_array_gelu_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_gelu_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * 0.5 * (erf(a[i] * 0.7071067811865476) + 1), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8.
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y0
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_40c0000040c00000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+
+edge_1x8:
+	VMOVUPS      (R8), Y6
+	VMULPS       Y0, Y6, Y7
+	VMULPS       Y1, Y6, Y6
+	VANDPS       Y2, Y6, Y8
+	VMINPS       Y8, Y3, Y8
+	VCMPPS       $0x11, Y4, Y8, Y9
+	VMULPS       Y8, Y8, Y10
+	VMOVUPS      all_b42fba17b42fba17<>+0(SB), Y11
+	VFMADD213PS  all_35dcf36535dcf365<>+0(SB), Y10, Y11
+	VFMADD213PS  all_b77a692eb77a692e<>+0(SB), Y10, Y11
+	VFMADD213PS  all_38fcd19338fcd193<>+0(SB), Y10, Y11
+	VFMADD213PS  all_ba6016daba6016da<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3bab2de73bab2de7<>+0(SB), Y10, Y11
+	VFMADD213PS  all_bcdc1672bcdc1672<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3de717913de71791<>+0(SB), Y10, Y11
+	VFMADD213PS  all_bec093a3bec093a3<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3e0375d43e0375d4<>+0(SB), Y10, Y11
+	VMOVAPS      Y11, Y12
+	VMOVUPS      Y8, Y11
+	VFMADD231PS  Y12, Y8, Y11
+	VMOVAPS      Y11, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y11
+	VMAXPS       Y10, Y11, Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y11, Y14, Y11
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y11, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y11
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y11
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y11, Y10
+	VFMADD213PS  Y0, Y11, Y10
+	VFMADD213PS  Y4, Y11, Y10
+	VFMADD213PS  Y4, Y11, Y10
+	VPSRLD       $0x01, Y13, Y11
+	VPSUBD       Y11, Y13, Y13
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VSUBPS       all_4020000040200000<>+0(SB), Y8, Y11
+	VADDPS       all_4020000040200000<>+0(SB), Y8, Y8
+	VDIVPS       Y8, Y11, Y8
+	VMOVUPS      all_bb2884ddbb2884dd<>+0(SB), Y11
+	VFMADD213PS  all_bb73e427bb73e427<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3d237f0f3d237f0f<>+0(SB), Y8, Y11
+	VFMADD213PS  all_be000f25be000f25<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3e80e0923e80e092<>+0(SB), Y8, Y11
+	VFMADD213PS  all_bebe5434bebe5434<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3e57dda03e57dda0<>+0(SB), Y8, Y11
+	VMOVAPS      Y11, Y8
+	VMULPS       Y8, Y10, Y8
+	VSUBPS       Y8, Y4, Y8
+	VBLENDVPS    Y9, Y12, Y8, Y8
+	VXORPS       Y6, Y8, Y9
+	VANDPS       all_8000000080000000<>+0(SB), Y9, Y9
+	VXORPS       Y8, Y9, Y9
+	VMOVAPS      Y9, Y6
+	VADDPS       Y4, Y6, Y6
+	VMULPS       Y6, Y7, Y5
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y5, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y5, (DI)
+	JMP      next_1x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y0
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_40c0000040c00000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+
+edge_1x1:
+	VBROADCASTSS (R8), Y6
+	VMULPS       Y0, Y6, Y7
+	VMULPS       Y1, Y6, Y6
+	VANDPS       Y2, Y6, Y8
+	VMINPS       Y8, Y3, Y8
+	VCMPPS       $0x11, Y4, Y8, Y9
+	VMULPS       Y8, Y8, Y10
+	VMOVUPS      all_b42fba17b42fba17<>+0(SB), Y11
+	VFMADD213PS  all_35dcf36535dcf365<>+0(SB), Y10, Y11
+	VFMADD213PS  all_b77a692eb77a692e<>+0(SB), Y10, Y11
+	VFMADD213PS  all_38fcd19338fcd193<>+0(SB), Y10, Y11
+	VFMADD213PS  all_ba6016daba6016da<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3bab2de73bab2de7<>+0(SB), Y10, Y11
+	VFMADD213PS  all_bcdc1672bcdc1672<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3de717913de71791<>+0(SB), Y10, Y11
+	VFMADD213PS  all_bec093a3bec093a3<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3e0375d43e0375d4<>+0(SB), Y10, Y11
+	VMOVAPS      Y11, Y12
+	VMOVUPS      Y8, Y11
+	VFMADD231PS  Y12, Y8, Y11
+	VMOVAPS      Y11, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y11
+	VMAXPS       Y10, Y11, Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y11, Y14, Y11
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y11, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y11
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y11
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y11, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y11, Y10
+	VFMADD213PS  Y0, Y11, Y10
+	VFMADD213PS  Y4, Y11, Y10
+	VFMADD213PS  Y4, Y11, Y10
+	VPSRLD       $0x01, Y13, Y11
+	VPSUBD       Y11, Y13, Y13
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VSUBPS       all_4020000040200000<>+0(SB), Y8, Y11
+	VADDPS       all_4020000040200000<>+0(SB), Y8, Y8
+	VDIVPS       Y8, Y11, Y8
+	VMOVUPS      all_bb2884ddbb2884dd<>+0(SB), Y11
+	VFMADD213PS  all_bb73e427bb73e427<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3d237f0f3d237f0f<>+0(SB), Y8, Y11
+	VFMADD213PS  all_be000f25be000f25<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3e80e0923e80e092<>+0(SB), Y8, Y11
+	VFMADD213PS  all_bebe5434bebe5434<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3e57dda03e57dda0<>+0(SB), Y8, Y11
+	VMOVAPS      Y11, Y8
+	VMULPS       Y8, Y10, Y8
+	VSUBPS       Y8, Y4, Y8
+	VBLENDVPS    Y9, Y12, Y8, Y8
+	VXORPS       Y6, Y8, Y9
+	VANDPS       all_8000000080000000<>+0(SB), Y9, Y9
+	VXORPS       Y8, Y9, Y9
+	VMOVAPS      Y9, Y6
+	VADDPS       Y4, Y6, Y6
+	VMULPS       Y6, Y7, Y5
+	ADDQ         R9, R8
+	VMOVSS       X5, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_narrow_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_narrow_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * 1, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
 	// Width 24 to 32.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -127171,15 +129538,15 @@ TEXT ·map_last_axis_s_f32_avx2(SB), NOSPLIT, $64-8
 	ANDQ    $0x07, SI
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R9
 	MOVQ    152(AX), R8
 	ADDQ    160(AX), R8
-	MOVQ    168(AX), R9
 	MOVQ    CX, BX
 	IMULQ   R9, BX
 	ADDQ    BX, R8
+	MOVQ    104(AX), R10
 	MOVQ    88(AX), DI
 	ADDQ    96(AX), DI
-	MOVQ    104(AX), R10
 	MOVQ    CX, BX
 	IMULQ   R10, BX
 	ADDQ    BX, DI
@@ -127246,3 +129613,3160 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+// func map_model1_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model1_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      Y4, Y0
+	VMOVUPS      Y4, Y1
+	VMOVUPS      Y4, Y2
+	VMOVUPS      Y4, Y3
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      Y2, Y0
+	VMOVUPS      Y2, Y1
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      Y1, Y0
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      Y2, Y0
+	VMOVUPS      Y2, Y1
+	ADDQ         R9, R8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      Y2, Y0
+	VMOVUPS      Y2, Y1
+	ADDQ         R9, R8
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      Y1, Y0
+	ADDQ         R9, R8
+	VMOVSS       X0, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model2_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model2_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i] + b[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VMOVUPS (R9), Y5
+	VADDPS  (R8), Y5, Y5
+	VMAXPS  Y5, Y0, Y1
+	VMOVUPS 32(R9), Y5
+	VADDPS  32(R8), Y5, Y5
+	VMAXPS  Y5, Y0, Y2
+	VMOVUPS 64(R9), Y5
+	VADDPS  64(R8), Y5, Y5
+	VMAXPS  Y5, Y0, Y3
+	VMOVUPS (R9)(SI*4), Y5
+	VADDPS  (R8)(SI*4), Y5, Y5
+	VMAXPS  Y5, Y0, Y4
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R9), Y3
+	VADDPS  (R8), Y3, Y3
+	VMAXPS  Y3, Y0, Y1
+	VMOVUPS (R9)(SI*4), Y3
+	VADDPS  (R8)(SI*4), Y3, Y3
+	VMAXPS  Y3, Y0, Y2
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VMOVUPS (R9), Y2
+	VADDPS  (R8), Y2, Y2
+	VMAXPS  Y2, Y0, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y1, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X3
+	VMOVUPS (R9), X4
+	VADDPS  Y4, Y3, Y3
+	VMAXPS  Y3, Y0, Y1
+	VMOVUPS (R8)(SI*4), X3
+	VMOVUPS (R9)(SI*4), X4
+	VADDPS  Y4, Y3, Y3
+	VMAXPS  Y3, Y0, Y2
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X1, (DI)
+	VMOVUPS X2, (DI)(SI*4)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X3
+	VMOVSD (R9), X4
+	VADDPS Y4, Y3, Y3
+	VMAXPS Y3, Y0, Y1
+	VMOVSD (R8)(SI*4), X3
+	VMOVSD (R9)(SI*4), X4
+	VADDPS Y4, Y3, Y3
+	VMAXPS Y3, Y0, Y2
+	ADDQ   R10, R8
+	ADDQ   R11, R9
+	VMOVSD X1, (DI)
+	VMOVSD X2, (DI)(SI*4)
+	ADDQ   R12, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R9), Y3
+	VADDPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y0, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X1, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model14_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_model14_f32_int32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R10
+	ADDQ  160(AX), R10
+	MOVQ  176(AX), R11
+	MOVQ  24(AX), R12
+	LEAQ  (R11)(R12*4), R12
+	MOVQ  104(AX), R13
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	MOVL         (R12)(CX*4), BX
+	IMULQ        R9, BX
+	ADDQ         R10, BX
+	PREFETCHT0   (BX)
+	MOVL         (R11)(CX*4), R8
+	IMULQ        R9, R8
+	ADDQ         R10, R8
+	VBROADCASTSS (R8), Y8
+	VMOVUPS      Y8, Y0
+	VMOVUPS      Y8, Y1
+	VMOVUPS      Y8, Y2
+	VMOVUPS      Y8, Y3
+	VMOVUPS      Y8, Y4
+	VMOVUPS      Y8, Y5
+	VMOVUPS      Y8, Y6
+	VMOVUPS      Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	VMOVUPS      Y4, 128(DI)
+	VMOVUPS      Y5, 160(DI)
+	VMOVUPS      Y6, 192(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_8x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	MOVL         (R12)(CX*4), BX
+	IMULQ        R9, BX
+	ADDQ         R10, BX
+	PREFETCHT0   (BX)
+	MOVL         (R11)(CX*4), R8
+	IMULQ        R9, R8
+	ADDQ         R10, R8
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      Y4, Y0
+	VMOVUPS      Y4, Y1
+	VMOVUPS      Y4, Y2
+	VMOVUPS      Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile2:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	MOVL         (R12)(CX*4), BX
+	IMULQ        R9, BX
+	ADDQ         R10, BX
+	PREFETCHT0   (BX)
+	MOVL         (R11)(CX*4), R8
+	IMULQ        R9, R8
+	ADDQ         R10, R8
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      Y2, Y0
+	VMOVUPS      Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile3:
+	// Width 8.
+edge_1x8:
+	MOVL         (R12)(CX*4), BX
+	IMULQ        R9, BX
+	ADDQ         R10, BX
+	PREFETCHT0   (BX)
+	MOVL         (R11)(CX*4), R8
+	IMULQ        R9, R8
+	ADDQ         R10, R8
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile4:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	MOVL         (R12)(CX*4), BX
+	IMULQ        R9, BX
+	ADDQ         R10, BX
+	PREFETCHT0   (BX)
+	MOVL         (R11)(CX*4), R8
+	IMULQ        R9, R8
+	ADDQ         R10, R8
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      Y2, Y0
+	VMOVUPS      Y2, Y1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R13, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	MOVL         (R12)(CX*4), BX
+	IMULQ        R9, BX
+	ADDQ         R10, BX
+	PREFETCHT0   (BX)
+	MOVL         (R11)(CX*4), R8
+	IMULQ        R9, R8
+	ADDQ         R10, R8
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      Y2, Y0
+	VMOVUPS      Y2, Y1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R13, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 1.
+edge_1x1:
+	MOVL         (R12)(CX*4), BX
+	IMULQ        R9, BX
+	ADDQ         R10, BX
+	PREFETCHT0   (BX)
+	MOVL         (R11)(CX*4), R8
+	IMULQ        R9, R8
+	ADDQ         R10, R8
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      Y1, Y0
+	VMOVSS       X0, (DI)
+	ADDQ         R13, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model15_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_model15_f32_int32_avx2(SB), NOSPLIT, $8-8
+	// out[i] = max(a[i] + b[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
+	MOVQ  176(AX), R12
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
+	MOVQ  200(AX), R14
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       (SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y9
+	VADDPS     (R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y1
+	VMOVUPS    32(R9), Y9
+	VADDPS     32(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y2
+	VMOVUPS    64(R9), Y9
+	VADDPS     64(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y3
+	VMOVUPS    96(R9), Y9
+	VADDPS     96(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y4
+	VMOVUPS    128(R9), Y9
+	VADDPS     128(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y5
+	VMOVUPS    160(R9), Y9
+	VADDPS     160(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y6
+	VMOVUPS    192(R9), Y9
+	VADDPS     192(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y7
+	VMOVUPS    (R9)(SI*4), Y9
+	VADDPS     (R8)(SI*4), Y9, Y9
+	VMAXPS     Y9, Y0, Y8
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	VMOVUPS    Y3, 64(DI)
+	VMOVUPS    Y4, 96(DI)
+	VMOVUPS    Y5, 128(DI)
+	VMOVUPS    Y6, 160(DI)
+	VMOVUPS    Y7, 192(DI)
+	VMOVUPS    Y8, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       (SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y5
+	VADDPS     (R8), Y5, Y5
+	VMAXPS     Y5, Y0, Y1
+	VMOVUPS    32(R9), Y5
+	VADDPS     32(R8), Y5, Y5
+	VMAXPS     Y5, Y0, Y2
+	VMOVUPS    64(R9), Y5
+	VADDPS     64(R8), Y5, Y5
+	VMAXPS     Y5, Y0, Y3
+	VMOVUPS    (R9)(SI*4), Y5
+	VADDPS     (R8)(SI*4), Y5, Y5
+	VMAXPS     Y5, Y0, Y4
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	VMOVUPS    Y3, 64(DI)
+	VMOVUPS    Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       (SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y3
+	VADDPS     (R8), Y3, Y3
+	VMAXPS     Y3, Y0, Y1
+	VMOVUPS    (R9)(SI*4), Y3
+	VADDPS     (R8)(SI*4), Y3, Y3
+	VMAXPS     Y3, Y0, Y2
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       (SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y2
+	VADDPS     (R8), Y2, Y2
+	VMAXPS     Y2, Y0, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
+	VMOVUPS    Y1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       (SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R8), X3
+	VMOVUPS    (R9), X4
+	VADDPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y0, Y1
+	VMOVUPS    (R8)(SI*4), X3
+	VMOVUPS    (R9)(SI*4), X4
+	VADDPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y0, Y2
+	VMOVUPS    X1, (DI)
+	VMOVUPS    X2, (DI)(SI*4)
+	ADDQ       104(AX), DI
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       (SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVSD     (R8), X3
+	VMOVSD     (R9), X4
+	VADDPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y0, Y1
+	VMOVSD     (R8)(SI*4), X3
+	VMOVSD     (R9)(SI*4), X4
+	VADDPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y0, Y2
+	VMOVSD     X1, (DI)
+	VMOVSD     X2, (DI)(SI*4)
+	ADDQ       104(AX), DI
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R9), Y3
+	VADDPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y0, Y1
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model65_sss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model65_sss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b[i] * c[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R12
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS (R10), Y4
+	VMULPS  (R9), Y4, Y4
+	VADDPS  (R8), Y4, Y0
+	VMOVUPS 32(R10), Y4
+	VMULPS  32(R9), Y4, Y4
+	VADDPS  32(R8), Y4, Y1
+	VMOVUPS 64(R10), Y4
+	VMULPS  64(R9), Y4, Y4
+	VADDPS  64(R8), Y4, Y2
+	VMOVUPS (R10)(SI*4), Y4
+	VMULPS  (R9)(SI*4), Y4, Y4
+	VADDPS  (R8)(SI*4), Y4, Y3
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R10), Y2
+	VMULPS  (R9), Y2, Y2
+	VADDPS  (R8), Y2, Y0
+	VMOVUPS (R10)(SI*4), Y2
+	VMULPS  (R9)(SI*4), Y2, Y2
+	VADDPS  (R8)(SI*4), Y2, Y1
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R10), Y1
+	VMULPS  (R9), Y1, Y1
+	VADDPS  (R8), Y1, Y0
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VMOVUPS (R10), X4
+	VMULPS  Y4, Y3, Y3
+	VADDPS  Y3, Y2, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VMOVUPS (R9)(SI*4), X3
+	VMOVUPS (R10)(SI*4), X4
+	VMULPS  Y4, Y3, Y3
+	VADDPS  Y3, Y2, Y1
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R14, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R9), X3
+	VMOVSD (R10), X4
+	VMULPS Y4, Y3, Y3
+	VADDPS Y3, Y2, Y0
+	VMOVSD (R8)(SI*4), X2
+	VMOVSD (R9)(SI*4), X3
+	VMOVSD (R10)(SI*4), X4
+	VMULPS Y4, Y3, Y3
+	VADDPS Y3, Y2, Y1
+	ADDQ   R11, R8
+	ADDQ   R12, R9
+	ADDQ   R13, R10
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R14, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R10), Y3
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y2, Y1, Y0
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSS       X0, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model66_ssss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model66_ssss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] < b[i], c[i], d[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R12
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R13
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R14
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R10
+	MOVQ  264(AX), R15
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R11
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS   (R8), Y4
+	VCMPPS    $0x11, (R9), Y4, Y4
+	VMOVUPS   (R11), Y5
+	VBLENDVPS Y4, (R10), Y5, Y0
+	VMOVUPS   32(R8), Y4
+	VCMPPS    $0x11, 32(R9), Y4, Y4
+	VMOVUPS   32(R11), Y5
+	VBLENDVPS Y4, 32(R10), Y5, Y1
+	VMOVUPS   64(R8), Y4
+	VCMPPS    $0x11, 64(R9), Y4, Y4
+	VMOVUPS   64(R11), Y5
+	VBLENDVPS Y4, 64(R10), Y5, Y2
+	VMOVUPS   (R8)(SI*4), Y4
+	VCMPPS    $0x11, (R9)(SI*4), Y4, Y4
+	VMOVUPS   (R11)(SI*4), Y5
+	VBLENDVPS Y4, (R10)(SI*4), Y5, Y3
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   Y0, (DI)
+	VMOVUPS   Y1, 32(DI)
+	VMOVUPS   Y2, 64(DI)
+	VMOVUPS   Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS   (R8), Y2
+	VCMPPS    $0x11, (R9), Y2, Y2
+	VMOVUPS   (R11), Y3
+	VBLENDVPS Y2, (R10), Y3, Y0
+	VMOVUPS   (R8)(SI*4), Y2
+	VCMPPS    $0x11, (R9)(SI*4), Y2, Y2
+	VMOVUPS   (R11)(SI*4), Y3
+	VBLENDVPS Y2, (R10)(SI*4), Y3, Y1
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
+	VMOVUPS   Y0, (DI)
+	VMOVUPS   Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS   (R8), Y1
+	VCMPPS    $0x11, (R9), Y1, Y1
+	VMOVUPS   (R11), Y2
+	VBLENDVPS Y1, (R10), Y2, Y0
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   Y0, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS   (R8), X2
+	VMOVUPS   (R9), X3
+	VCMPPS    $0x11, Y3, Y2, Y2
+	VMOVUPS   (R10), X3
+	VMOVUPS   (R11), X4
+	VBLENDVPS Y2, Y3, Y4, Y0
+	VMOVUPS   (R8)(SI*4), X2
+	VMOVUPS   (R9)(SI*4), X3
+	VCMPPS    $0x11, Y3, Y2, Y2
+	VMOVUPS   (R10)(SI*4), X3
+	VMOVUPS   (R11)(SI*4), X4
+	VBLENDVPS Y2, Y3, Y4, Y1
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*4)
+	ADDQ      104(AX), DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD    (R8), X2
+	VMOVSD    (R9), X3
+	VCMPPS    $0x11, Y3, Y2, Y2
+	VMOVSD    (R10), X3
+	VMOVSD    (R11), X4
+	VBLENDVPS Y2, Y3, Y4, Y0
+	VMOVSD    (R8)(SI*4), X2
+	VMOVSD    (R9)(SI*4), X3
+	VCMPPS    $0x11, Y3, Y2, Y2
+	VMOVSD    (R10)(SI*4), X3
+	VMOVSD    (R11)(SI*4), X4
+	VBLENDVPS Y2, Y3, Y4, Y1
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	VMOVSD    X0, (DI)
+	VMOVSD    X1, (DI)(SI*4)
+	ADDQ      104(AX), DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VBROADCASTSS (R10), Y2
+	VBROADCASTSS (R11), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y0
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VMOVSS       X0, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model67_ssss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model67_ssss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] == b[i], c[i], d[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R12
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R13
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R14
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R10
+	MOVQ  264(AX), R15
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R11
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS   (R9), Y4
+	VCMPPS    $0x00, (R8), Y4, Y4
+	VMOVUPS   (R11), Y5
+	VBLENDVPS Y4, (R10), Y5, Y0
+	VMOVUPS   32(R9), Y4
+	VCMPPS    $0x00, 32(R8), Y4, Y4
+	VMOVUPS   32(R11), Y5
+	VBLENDVPS Y4, 32(R10), Y5, Y1
+	VMOVUPS   64(R9), Y4
+	VCMPPS    $0x00, 64(R8), Y4, Y4
+	VMOVUPS   64(R11), Y5
+	VBLENDVPS Y4, 64(R10), Y5, Y2
+	VMOVUPS   (R9)(SI*4), Y4
+	VCMPPS    $0x00, (R8)(SI*4), Y4, Y4
+	VMOVUPS   (R11)(SI*4), Y5
+	VBLENDVPS Y4, (R10)(SI*4), Y5, Y3
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   Y0, (DI)
+	VMOVUPS   Y1, 32(DI)
+	VMOVUPS   Y2, 64(DI)
+	VMOVUPS   Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS   (R9), Y2
+	VCMPPS    $0x00, (R8), Y2, Y2
+	VMOVUPS   (R11), Y3
+	VBLENDVPS Y2, (R10), Y3, Y0
+	VMOVUPS   (R9)(SI*4), Y2
+	VCMPPS    $0x00, (R8)(SI*4), Y2, Y2
+	VMOVUPS   (R11)(SI*4), Y3
+	VBLENDVPS Y2, (R10)(SI*4), Y3, Y1
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
+	VMOVUPS   Y0, (DI)
+	VMOVUPS   Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS   (R9), Y1
+	VCMPPS    $0x00, (R8), Y1, Y1
+	VMOVUPS   (R11), Y2
+	VBLENDVPS Y1, (R10), Y2, Y0
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   Y0, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS   (R8), X2
+	VMOVUPS   (R9), X3
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VMOVUPS   (R10), X3
+	VMOVUPS   (R11), X4
+	VBLENDVPS Y2, Y3, Y4, Y0
+	VMOVUPS   (R8)(SI*4), X2
+	VMOVUPS   (R9)(SI*4), X3
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VMOVUPS   (R10)(SI*4), X3
+	VMOVUPS   (R11)(SI*4), X4
+	VBLENDVPS Y2, Y3, Y4, Y1
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*4)
+	ADDQ      104(AX), DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD    (R8), X2
+	VMOVSD    (R9), X3
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VMOVSD    (R10), X3
+	VMOVSD    (R11), X4
+	VBLENDVPS Y2, Y3, Y4, Y0
+	VMOVSD    (R8)(SI*4), X2
+	VMOVSD    (R9)(SI*4), X3
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VMOVSD    (R10)(SI*4), X3
+	VMOVSD    (R11)(SI*4), X4
+	VBLENDVPS Y2, Y3, Y4, Y1
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	VMOVSD    X0, (DI)
+	VMOVSD    X1, (DI)(SI*4)
+	ADDQ      104(AX), DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VBROADCASTSS (R10), Y2
+	VBROADCASTSS (R11), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y0
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VMOVSS       X0, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model68_ssss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model68_ssss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], b[i]), c[i], d[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R12
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R13
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R14
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R10
+	MOVQ  264(AX), R15
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R11
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS   (R8), Y4
+	VCMPPS    $0x16, (R9), Y4, Y4
+	VMOVUPS   (R11), Y5
+	VBLENDVPS Y4, (R10), Y5, Y0
+	VMOVUPS   32(R8), Y4
+	VCMPPS    $0x16, 32(R9), Y4, Y4
+	VMOVUPS   32(R11), Y5
+	VBLENDVPS Y4, 32(R10), Y5, Y1
+	VMOVUPS   64(R8), Y4
+	VCMPPS    $0x16, 64(R9), Y4, Y4
+	VMOVUPS   64(R11), Y5
+	VBLENDVPS Y4, 64(R10), Y5, Y2
+	VMOVUPS   (R8)(SI*4), Y4
+	VCMPPS    $0x16, (R9)(SI*4), Y4, Y4
+	VMOVUPS   (R11)(SI*4), Y5
+	VBLENDVPS Y4, (R10)(SI*4), Y5, Y3
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   Y0, (DI)
+	VMOVUPS   Y1, 32(DI)
+	VMOVUPS   Y2, 64(DI)
+	VMOVUPS   Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS   (R8), Y2
+	VCMPPS    $0x16, (R9), Y2, Y2
+	VMOVUPS   (R11), Y3
+	VBLENDVPS Y2, (R10), Y3, Y0
+	VMOVUPS   (R8)(SI*4), Y2
+	VCMPPS    $0x16, (R9)(SI*4), Y2, Y2
+	VMOVUPS   (R11)(SI*4), Y3
+	VBLENDVPS Y2, (R10)(SI*4), Y3, Y1
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
+	VMOVUPS   Y0, (DI)
+	VMOVUPS   Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS   (R8), Y1
+	VCMPPS    $0x16, (R9), Y1, Y1
+	VMOVUPS   (R11), Y2
+	VBLENDVPS Y1, (R10), Y2, Y0
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   Y0, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS   (R8), X2
+	VMOVUPS   (R9), X3
+	VCMPPS    $0x16, Y3, Y2, Y2
+	VMOVUPS   (R10), X3
+	VMOVUPS   (R11), X4
+	VBLENDVPS Y2, Y3, Y4, Y0
+	VMOVUPS   (R8)(SI*4), X2
+	VMOVUPS   (R9)(SI*4), X3
+	VCMPPS    $0x16, Y3, Y2, Y2
+	VMOVUPS   (R10)(SI*4), X3
+	VMOVUPS   (R11)(SI*4), X4
+	VBLENDVPS Y2, Y3, Y4, Y1
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*4)
+	ADDQ      104(AX), DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD    (R8), X2
+	VMOVSD    (R9), X3
+	VCMPPS    $0x16, Y3, Y2, Y2
+	VMOVSD    (R10), X3
+	VMOVSD    (R11), X4
+	VBLENDVPS Y2, Y3, Y4, Y0
+	VMOVSD    (R8)(SI*4), X2
+	VMOVSD    (R9)(SI*4), X3
+	VCMPPS    $0x16, Y3, Y2, Y2
+	VMOVSD    (R10)(SI*4), X3
+	VMOVSD    (R11)(SI*4), X4
+	VBLENDVPS Y2, Y3, Y4, Y1
+	ADDQ      R12, R8
+	ADDQ      R13, R9
+	ADDQ      R14, R10
+	ADDQ      R15, R11
+	VMOVSD    X0, (DI)
+	VMOVSD    X1, (DI)(SI*4)
+	ADDQ      104(AX), DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x16, Y2, Y1, Y1
+	VBROADCASTSS (R10), Y2
+	VBROADCASTSS (R11), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y0
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VMOVSS       X0, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model71_sss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model71_sss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b[i] * c, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R12
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R10), Y4
+	VMULPS       (R9), Y4, Y5
+	VADDPS       (R8), Y5, Y0
+	VMULPS       32(R9), Y4, Y5
+	VADDPS       32(R8), Y5, Y1
+	VMULPS       64(R9), Y4, Y5
+	VADDPS       64(R8), Y5, Y2
+	VMULPS       (R9)(SI*4), Y4, Y5
+	VADDPS       (R8)(SI*4), Y5, Y3
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R10), Y2
+	VMULPS       (R9), Y2, Y3
+	VADDPS       (R8), Y3, Y0
+	VMULPS       (R9)(SI*4), Y2, Y3
+	VADDPS       (R8)(SI*4), Y3, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R10), Y1
+	VMULPS       (R9), Y1, Y2
+	VADDPS       (R8), Y2, Y0
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R10), Y2
+	VMOVUPS      (R8), X3
+	VMOVUPS      (R9), X4
+	VMULPS       Y2, Y4, Y4
+	VADDPS       Y4, Y3, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VMOVUPS      (R9)(SI*4), X4
+	VMULPS       Y2, Y4, Y4
+	VADDPS       Y4, Y3, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R10), Y2
+	VMOVSD       (R8), X3
+	VMOVSD       (R9), X4
+	VMULPS       Y2, Y4, Y4
+	VADDPS       Y4, Y3, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VMOVSD       (R9)(SI*4), X4
+	VMULPS       Y2, Y4, Y4
+	VADDPS       Y4, Y3, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R10), Y1
+	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R9), Y3
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y3, Y2, Y0
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSS       X0, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model75_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model75_s_f32_avx2(SB), NOSPLIT, $128-8
+	// out = peak(a[i]), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R9
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    CX, BX
+	IMULQ   R9, BX
+	ADDQ    BX, R8
+	MOVQ    104(AX), R10
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   R10, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+
+edge_1x1:
+	VMOVUPS Y0, Y2
+	MOVQ    (SP), SI
+	CMPQ    SI, 16(SP)
+	JLE     across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          peaked_1x1
+	VBROADCASTSS (R8)(SI*4), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+	INCQ         SI
+	JMP          short_1x1
+
+last_1x1:
+	MOVQ 16(SP), SI
+
+across_1x1:
+	VMOVUPS      (R8)(SI*4), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+	ADDQ         $0x08, SI
+	CMPQ         SI, 16(SP)
+	JLE          across_1x1
+	CMPQ         SI, 8(SP)
+	JLT          last_1x1
+	VMOVUPS      Y2, 96(SP)
+	VBROADCASTSS 96(SP), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+	VBROADCASTSS 100(SP), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+	VBROADCASTSS 104(SP), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+	VBROADCASTSS 108(SP), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+	VBROADCASTSS 112(SP), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+	VBROADCASTSS 116(SP), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+	VBROADCASTSS 120(SP), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+	VBROADCASTSS 124(SP), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y2
+	VORPS        Y4, Y2, Y2
+
+peaked_1x1:
+	VMOVUPS Y2, Y1
+	ADDQ    R9, R8
+	VMOVSS  X1, (DI)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+// func sum_model80_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sum_model80_f32_int32_avx2(SB), NOSPLIT, $56-8
+	// out[i] = sum of max(a[i] + b[i], 0), over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R11
+	MOVQ 152(AX), R12
+	ADDQ 160(AX), R12
+	MOVQ 176(AX), R13
+	MOVQ 24(AX), R14
+	LEAQ (R13)(R14*4), R14
+	MOVQ 200(AX), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
+	LEAQ (R10)(BX*4), BX
+	MOVQ BX, 8(SP)
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, 16(SP)
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      R15, R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R10), Y10
+	VADDPS     (R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y2, Y2
+	VMOVUPS    32(R10), Y10
+	VADDPS     32(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y3, Y3
+	VMOVUPS    64(R10), Y10
+	VADDPS     64(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y4, Y4
+	VMOVUPS    96(R10), Y10
+	VADDPS     96(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y5, Y5
+	VMOVUPS    128(R10), Y10
+	VADDPS     128(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y6, Y6
+	VMOVUPS    160(R10), Y10
+	VADDPS     160(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y7, Y7
+	VMOVUPS    192(R10), Y10
+	VADDPS     192(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y8, Y8
+	VMOVUPS    (R10)(SI*4), Y10
+	VADDPS     (R9)(SI*4), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y9, Y9
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x8
+
+store_8x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	VDIVPS 24(SP), Y9, Y9
+	JMP    store_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      R15, R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R10), Y6
+	VADDPS     (R9), Y6, Y6
+	VMAXPS     Y6, Y1, Y6
+	VADDPS     Y6, Y2, Y2
+	VMOVUPS    32(R10), Y6
+	VADDPS     32(R9), Y6, Y6
+	VMAXPS     Y6, Y1, Y6
+	VADDPS     Y6, Y3, Y3
+	VMOVUPS    64(R10), Y6
+	VADDPS     64(R9), Y6, Y6
+	VMAXPS     Y6, Y1, Y6
+	VADDPS     Y6, Y4, Y4
+	VMOVUPS    (R10)(SI*4), Y6
+	VADDPS     (R9)(SI*4), Y6, Y6
+	VMAXPS     Y6, Y1, Y6
+	VADDPS     Y6, Y5, Y5
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_4x8
+
+store_4x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	JMP    store_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      R15, R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R10), Y4
+	VADDPS     (R9), Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y2, Y2
+	VMOVUPS    (R10)(SI*4), Y4
+	VADDPS     (R9)(SI*4), Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y3, Y3
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x8
+
+store_2x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      (R8)(SI*4), Y3
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	JMP    store_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y2
+
+edge_1x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      R15, R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R10), Y3
+	VADDPS     (R9), Y3, Y3
+	VMAXPS     Y3, Y1, Y3
+	VADDPS     Y3, Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_1x8
+
+store_1x8:
+	VMOVUPS Y2, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y2
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y2
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS 24(SP), Y2, Y2
+	JMP    store_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x4:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      R15, R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R9), X4
+	VMOVUPS    (R10), X5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y2, Y2
+	VMOVUPS    (R9)(SI*4), X4
+	VMOVUPS    (R10)(SI*4), X5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y3, Y3
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x4
+
+store_2x4:
+	VMOVUPS X2, (R8)
+	VMOVUPS X3, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X2
+	VMOVUPS      (R8)(SI*4), X3
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	JMP    store_2x4
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x2:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      R15, R10
+	ADDQ       (SP), R10
+	VMOVSD     (R9), X4
+	VMOVSD     (R10), X5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y2, Y2
+	VMOVSD     (R9)(SI*4), X4
+	VMOVSD     (R10)(SI*4), X5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y3, Y3
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x2
+
+store_2x2:
+	VMOVSD X2, (R8)
+	VMOVSD X3, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X2
+	VMOVSD       (R8)(SI*4), X3
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	JMP    store_2x2
+
+tile6:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y2
+
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSS (R9), Y3
+	VBROADCASTSS (R10), Y4
+	VADDPS       Y4, Y3, Y3
+	VMAXPS       Y3, Y1, Y3
+	VADDPS       Y3, Y2, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X2, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y2
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 24(SP), Y2, Y2
+	JMP    store_1x1

@@ -220,6 +220,49 @@ done_1:
 	VZEROUPPER
 	RET
 
+// func transpose_f32_avx2(args *abi.ProductArgs)
+// Requires: AVX
+TEXT ·transpose_f32_avx2(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 8(AX), R8
+	MOVQ 24(AX), BX
+	MOVQ 32(AX), DX
+	MOVQ (AX), SI
+	LEAQ (SI)(R8*2), DI
+	LEAQ (DI)(R8*2), R10
+	LEAQ (R10)(R8*2), R11
+
+square:
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (R10), Y0, Y0
+	VMOVUPS     (SI)(R8*1), X1
+	VINSERTF128 $0x01, (R10)(R8*1), Y1, Y1
+	VMOVUPS     (DI), X2
+	VINSERTF128 $0x01, (R11), Y2, Y2
+	VMOVUPS     (DI)(R8*1), X3
+	VINSERTF128 $0x01, (R11)(R8*1), Y3, Y3
+	VUNPCKHPS   Y2, Y0, Y5
+	VUNPCKLPS   Y2, Y0, Y4
+	VUNPCKHPS   Y3, Y1, Y7
+	VUNPCKLPS   Y3, Y1, Y6
+	VUNPCKHPS   Y6, Y4, Y1
+	VUNPCKLPS   Y6, Y4, Y0
+	VUNPCKHPS   Y7, Y5, Y3
+	VUNPCKLPS   Y7, Y5, Y2
+	VMOVUPS     Y0, (BX)
+	VMOVUPS     Y1, 64(BX)
+	VMOVUPS     Y2, 128(BX)
+	VMOVUPS     Y3, 192(BX)
+	ADDQ        $0x10, SI
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R10
+	ADDQ        $0x10, R11
+	ADDQ        $0x00000100, BX
+	SUBQ        $0x04, DX
+	JGT         square
+	VZEROUPPER
+	RET
+
 // func product_f32_avx512(args *abi.ProductArgs)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·product_f32_avx512(SB), NOSPLIT, $0-8
@@ -271,30 +314,30 @@ panels_4:
 	PREFETCHT0 127(R11)(R12*2)
 	PREFETCHT0 191(R11)(R12*2)
 	PREFETCHT0 255(R11)(R12*2)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
-	VPXORD     Z12, Z12, Z12
-	VPXORD     Z13, Z13, Z13
-	VPXORD     Z14, Z14, Z14
-	VPXORD     Z15, Z15, Z15
-	VPXORD     Z16, Z16, Z16
-	VPXORD     Z17, Z17, Z17
-	VPXORD     Z18, Z18, Z18
-	VPXORD     Z19, Z19, Z19
-	VPXORD     Z20, Z20, Z20
-	VPXORD     Z21, Z21, Z21
-	VPXORD     Z22, Z22, Z22
-	VPXORD     Z23, Z23, Z23
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
 	MOVQ       32(AX), DX
 	CMPQ       DX, $0x04
 	JLT        unrolled_done_4
@@ -589,18 +632,18 @@ panels_2:
 	PREFETCHT0 127(R11)(R12*1)
 	PREFETCHT0 63(R11)(R12*2)
 	PREFETCHT0 127(R11)(R12*2)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
 	MOVQ       32(AX), DX
 	CMPQ       DX, $0x04
 	JLT        unrolled_done_2
@@ -789,12 +832,12 @@ panels_1:
 	PREFETCHT0 63(R11)
 	PREFETCHT0 63(R11)(R12*1)
 	PREFETCHT0 63(R11)(R12*2)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
 	MOVQ       32(AX), DX
 	CMPQ       DX, $0x04
 	JLT        unrolled_done_1
@@ -918,49 +961,6 @@ store_1:
 	JMP     panels_1
 
 done_1:
-	VZEROUPPER
-	RET
-
-// func transpose_f32_avx2(args *abi.ProductArgs)
-// Requires: AVX
-TEXT ·transpose_f32_avx2(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ 8(AX), R8
-	MOVQ 24(AX), BX
-	MOVQ 32(AX), DX
-	MOVQ (AX), SI
-	LEAQ (SI)(R8*2), DI
-	LEAQ (DI)(R8*2), R10
-	LEAQ (R10)(R8*2), R11
-
-square:
-	VMOVUPS     (SI), X0
-	VINSERTF128 $0x01, (R10), Y0, Y0
-	VMOVUPS     (SI)(R8*1), X1
-	VINSERTF128 $0x01, (R10)(R8*1), Y1, Y1
-	VMOVUPS     (DI), X2
-	VINSERTF128 $0x01, (R11), Y2, Y2
-	VMOVUPS     (DI)(R8*1), X3
-	VINSERTF128 $0x01, (R11)(R8*1), Y3, Y3
-	VUNPCKLPS   Y2, Y0, Y4
-	VUNPCKHPS   Y2, Y0, Y5
-	VUNPCKLPS   Y3, Y1, Y6
-	VUNPCKHPS   Y3, Y1, Y7
-	VUNPCKLPS   Y6, Y4, Y0
-	VUNPCKHPS   Y6, Y4, Y1
-	VUNPCKLPS   Y7, Y5, Y2
-	VUNPCKHPS   Y7, Y5, Y3
-	VMOVUPS     Y0, (BX)
-	VMOVUPS     Y1, 64(BX)
-	VMOVUPS     Y2, 128(BX)
-	VMOVUPS     Y3, 192(BX)
-	ADDQ        $0x10, SI
-	ADDQ        $0x10, DI
-	ADDQ        $0x10, R10
-	ADDQ        $0x10, R11
-	ADDQ        $0x00000100, BX
-	SUBQ        $0x04, DX
-	JGT         square
 	VZEROUPPER
 	RET
 
@@ -1180,6 +1180,33 @@ done_1:
 	VZEROUPPER
 	RET
 
+// func transpose_f64_avx2(args *abi.ProductArgs)
+// Requires: AVX
+TEXT ·transpose_f64_avx2(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 8(AX), R8
+	MOVQ 24(AX), BX
+	MOVQ 32(AX), DX
+	MOVQ (AX), SI
+	LEAQ (SI)(R8*2), DI
+
+square:
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (DI), Y0, Y0
+	VMOVUPS     (SI)(R8*1), X1
+	VINSERTF128 $0x01, (DI)(R8*1), Y1, Y1
+	VUNPCKHPD   Y1, Y0, Y3
+	VUNPCKLPD   Y1, Y0, Y2
+	VMOVUPS     Y2, (BX)
+	VMOVUPS     Y3, 64(BX)
+	ADDQ        $0x10, SI
+	ADDQ        $0x10, DI
+	ADDQ        $0x00000080, BX
+	SUBQ        $0x02, DX
+	JGT         square
+	VZEROUPPER
+	RET
+
 // func product_f64_avx512(args *abi.ProductArgs)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·product_f64_avx512(SB), NOSPLIT, $0-8
@@ -1231,30 +1258,30 @@ panels_4:
 	PREFETCHT0 127(R11)(R12*2)
 	PREFETCHT0 191(R11)(R12*2)
 	PREFETCHT0 255(R11)(R12*2)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
-	VPXORD     Z12, Z12, Z12
-	VPXORD     Z13, Z13, Z13
-	VPXORD     Z14, Z14, Z14
-	VPXORD     Z15, Z15, Z15
-	VPXORD     Z16, Z16, Z16
-	VPXORD     Z17, Z17, Z17
-	VPXORD     Z18, Z18, Z18
-	VPXORD     Z19, Z19, Z19
-	VPXORD     Z20, Z20, Z20
-	VPXORD     Z21, Z21, Z21
-	VPXORD     Z22, Z22, Z22
-	VPXORD     Z23, Z23, Z23
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
 	MOVQ       32(AX), DX
 	CMPQ       DX, $0x04
 	JLT        unrolled_done_4
@@ -1549,18 +1576,18 @@ panels_2:
 	PREFETCHT0 127(R11)(R12*1)
 	PREFETCHT0 63(R11)(R12*2)
 	PREFETCHT0 127(R11)(R12*2)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
 	MOVQ       32(AX), DX
 	CMPQ       DX, $0x04
 	JLT        unrolled_done_2
@@ -1749,12 +1776,12 @@ panels_1:
 	PREFETCHT0 63(R11)
 	PREFETCHT0 63(R11)(R12*1)
 	PREFETCHT0 63(R11)(R12*2)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
 	MOVQ       32(AX), DX
 	CMPQ       DX, $0x04
 	JLT        unrolled_done_1
@@ -1878,32 +1905,5 @@ store_1:
 	JMP     panels_1
 
 done_1:
-	VZEROUPPER
-	RET
-
-// func transpose_f64_avx2(args *abi.ProductArgs)
-// Requires: AVX
-TEXT ·transpose_f64_avx2(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ 8(AX), R8
-	MOVQ 24(AX), BX
-	MOVQ 32(AX), DX
-	MOVQ (AX), SI
-	LEAQ (SI)(R8*2), DI
-
-square:
-	VMOVUPS     (SI), X0
-	VINSERTF128 $0x01, (DI), Y0, Y0
-	VMOVUPS     (SI)(R8*1), X1
-	VINSERTF128 $0x01, (DI)(R8*1), Y1, Y1
-	VUNPCKLPD   Y1, Y0, Y2
-	VUNPCKHPD   Y1, Y0, Y3
-	VMOVUPS     Y2, (BX)
-	VMOVUPS     Y3, 64(BX)
-	ADDQ        $0x10, SI
-	ADDQ        $0x10, DI
-	ADDQ        $0x00000080, BX
-	SUBQ        $0x02, DX
-	JGT         square
 	VZEROUPPER
 	RET

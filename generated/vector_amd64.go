@@ -3,1704 +3,61 @@
 
 package generated
 
-import "github.com/edgewise/edgewise/internal/abi"
+import "github.com/edgewise/edgewise/internal/core/abi"
 
-var vector = []abi.Func{
-	sum_copy_lhs_vv_f32_int32_avx2,
-	sum_copy_lhs_vv_f32_int64_avx2,
-	sum_copy_lhs_vv_f64_int32_avx2,
-	sum_copy_lhs_vv_f64_int64_avx2,
-	sum_copy_lhs_vv_f16_int32_avx2,
-	sum_copy_lhs_vv_f16_int64_avx2,
-	sum_copy_lhs_vv_bf16_int32_avx2,
-	sum_copy_lhs_vv_bf16_int64_avx2,
-	sum_copy_lhs_vv_s_f32_int32_avx2,
-	sum_copy_lhs_vv_s_f32_int64_avx2,
-	sum_copy_lhs_vv_s_f64_int32_avx2,
-	sum_copy_lhs_vv_s_f64_int64_avx2,
-	sum_copy_lhs_vv_s_f16_int32_avx2,
-	sum_copy_lhs_vv_s_f16_int64_avx2,
-	sum_copy_lhs_vv_s_bf16_int32_avx2,
-	sum_copy_lhs_vv_s_bf16_int64_avx2,
-	max_copy_lhs_vv_f32_int32_avx2,
-	max_copy_lhs_vv_f32_int64_avx2,
-	max_copy_lhs_vv_f64_int32_avx2,
-	max_copy_lhs_vv_f64_int64_avx2,
-	max_copy_lhs_vv_f16_int32_avx2,
-	max_copy_lhs_vv_f16_int64_avx2,
-	max_copy_lhs_vv_bf16_int32_avx2,
-	max_copy_lhs_vv_bf16_int64_avx2,
-	argmax_copy_lhs_vv_f32_int32_avx2,
-	argmax_copy_lhs_vv_f32_int64_avx2,
-	argmax_copy_lhs_vv_f64_int32_avx2,
-	argmax_copy_lhs_vv_f64_int64_avx2,
-	argmax_copy_lhs_vv_f16_int32_avx2,
-	argmax_copy_lhs_vv_f16_int64_avx2,
-	argmax_copy_lhs_vv_bf16_int32_avx2,
-	argmax_copy_lhs_vv_bf16_int64_avx2,
-	max_copy_lhs_vv_s_f32_int32_avx2,
-	max_copy_lhs_vv_s_f32_int64_avx2,
-	max_copy_lhs_vv_s_f64_int32_avx2,
-	max_copy_lhs_vv_s_f64_int64_avx2,
-	max_copy_lhs_vv_s_f16_int32_avx2,
-	max_copy_lhs_vv_s_f16_int64_avx2,
-	max_copy_lhs_vv_s_bf16_int32_avx2,
-	max_copy_lhs_vv_s_bf16_int64_avx2,
-	min_copy_lhs_vv_f32_int32_avx2,
-	min_copy_lhs_vv_f32_int64_avx2,
-	min_copy_lhs_vv_f64_int32_avx2,
-	min_copy_lhs_vv_f64_int64_avx2,
-	min_copy_lhs_vv_f16_int32_avx2,
-	min_copy_lhs_vv_f16_int64_avx2,
-	min_copy_lhs_vv_bf16_int32_avx2,
-	min_copy_lhs_vv_bf16_int64_avx2,
-	argmin_copy_lhs_vv_f32_int32_avx2,
-	argmin_copy_lhs_vv_f32_int64_avx2,
-	argmin_copy_lhs_vv_f64_int32_avx2,
-	argmin_copy_lhs_vv_f64_int64_avx2,
-	argmin_copy_lhs_vv_f16_int32_avx2,
-	argmin_copy_lhs_vv_f16_int64_avx2,
-	argmin_copy_lhs_vv_bf16_int32_avx2,
-	argmin_copy_lhs_vv_bf16_int64_avx2,
-	prod_copy_lhs_vv_f32_int32_avx2,
-	prod_copy_lhs_vv_f32_int64_avx2,
-	prod_copy_lhs_vv_f64_int32_avx2,
-	prod_copy_lhs_vv_f64_int64_avx2,
-	prod_copy_lhs_vv_f16_int32_avx2,
-	prod_copy_lhs_vv_f16_int64_avx2,
-	prod_copy_lhs_vv_bf16_int32_avx2,
-	prod_copy_lhs_vv_bf16_int64_avx2,
-	prodothers_copy_lhs_vv_f32_int32_avx2,
-	prodothers_copy_lhs_vv_f32_int64_avx2,
-	prodothers_copy_lhs_vv_f64_int32_avx2,
-	prodothers_copy_lhs_vv_f64_int64_avx2,
-	prodothers_copy_lhs_vv_f16_int32_avx2,
-	prodothers_copy_lhs_vv_f16_int64_avx2,
-	prodothers_copy_lhs_vv_bf16_int32_avx2,
-	prodothers_copy_lhs_vv_bf16_int64_avx2,
-	map_copy_lhs_vv_f32_int32_avx2,
-	map_copy_lhs_vv_f32_int64_avx2,
-	map_copy_lhs_vv_f64_int32_avx2,
-	map_copy_lhs_vv_f64_int64_avx2,
-	map_copy_lhs_vv_f16_int32_avx2,
-	map_copy_lhs_vv_f16_int64_avx2,
-	map_copy_lhs_vv_bf16_int32_avx2,
-	map_copy_lhs_vv_bf16_int64_avx2,
-	sum_add_vv_f32_int32_avx2,
-	sum_add_vv_f32_int64_avx2,
-	sum_add_vv_f64_int32_avx2,
-	sum_add_vv_f64_int64_avx2,
-	sum_add_vv_f16_int32_avx2,
-	sum_add_vv_f16_int64_avx2,
-	sum_add_vv_bf16_int32_avx2,
-	sum_add_vv_bf16_int64_avx2,
-	sum_add_vs_f32_int32_avx2,
-	sum_add_vs_f32_int64_avx2,
-	sum_add_vs_f64_int32_avx2,
-	sum_add_vs_f64_int64_avx2,
-	sum_add_vs_f16_int32_avx2,
-	sum_add_vs_f16_int64_avx2,
-	sum_add_vs_bf16_int32_avx2,
-	sum_add_vs_bf16_int64_avx2,
-	max_add_vv_f32_int32_avx2,
-	max_add_vv_f32_int64_avx2,
-	max_add_vv_f64_int32_avx2,
-	max_add_vv_f64_int64_avx2,
-	max_add_vv_f16_int32_avx2,
-	max_add_vv_f16_int64_avx2,
-	max_add_vv_bf16_int32_avx2,
-	max_add_vv_bf16_int64_avx2,
-	argmax_add_vv_f32_int32_avx2,
-	argmax_add_vv_f32_int64_avx2,
-	argmax_add_vv_f64_int32_avx2,
-	argmax_add_vv_f64_int64_avx2,
-	argmax_add_vv_f16_int32_avx2,
-	argmax_add_vv_f16_int64_avx2,
-	argmax_add_vv_bf16_int32_avx2,
-	argmax_add_vv_bf16_int64_avx2,
-	max_add_vs_f32_int32_avx2,
-	max_add_vs_f32_int64_avx2,
-	max_add_vs_f64_int32_avx2,
-	max_add_vs_f64_int64_avx2,
-	max_add_vs_f16_int32_avx2,
-	max_add_vs_f16_int64_avx2,
-	max_add_vs_bf16_int32_avx2,
-	max_add_vs_bf16_int64_avx2,
-	argmax_add_vs_f32_int32_avx2,
-	argmax_add_vs_f32_int64_avx2,
-	argmax_add_vs_f64_int32_avx2,
-	argmax_add_vs_f64_int64_avx2,
-	argmax_add_vs_f16_int32_avx2,
-	argmax_add_vs_f16_int64_avx2,
-	argmax_add_vs_bf16_int32_avx2,
-	argmax_add_vs_bf16_int64_avx2,
-	min_add_vv_f32_int32_avx2,
-	min_add_vv_f32_int64_avx2,
-	min_add_vv_f64_int32_avx2,
-	min_add_vv_f64_int64_avx2,
-	min_add_vv_f16_int32_avx2,
-	min_add_vv_f16_int64_avx2,
-	min_add_vv_bf16_int32_avx2,
-	min_add_vv_bf16_int64_avx2,
-	argmin_add_vv_f32_int32_avx2,
-	argmin_add_vv_f32_int64_avx2,
-	argmin_add_vv_f64_int32_avx2,
-	argmin_add_vv_f64_int64_avx2,
-	argmin_add_vv_f16_int32_avx2,
-	argmin_add_vv_f16_int64_avx2,
-	argmin_add_vv_bf16_int32_avx2,
-	argmin_add_vv_bf16_int64_avx2,
-	min_add_vs_f32_int32_avx2,
-	min_add_vs_f32_int64_avx2,
-	min_add_vs_f64_int32_avx2,
-	min_add_vs_f64_int64_avx2,
-	min_add_vs_f16_int32_avx2,
-	min_add_vs_f16_int64_avx2,
-	min_add_vs_bf16_int32_avx2,
-	min_add_vs_bf16_int64_avx2,
-	argmin_add_vs_f32_int32_avx2,
-	argmin_add_vs_f32_int64_avx2,
-	argmin_add_vs_f64_int32_avx2,
-	argmin_add_vs_f64_int64_avx2,
-	argmin_add_vs_f16_int32_avx2,
-	argmin_add_vs_f16_int64_avx2,
-	argmin_add_vs_bf16_int32_avx2,
-	argmin_add_vs_bf16_int64_avx2,
-	prod_add_vv_f32_int32_avx2,
-	prod_add_vv_f32_int64_avx2,
-	prod_add_vv_f64_int32_avx2,
-	prod_add_vv_f64_int64_avx2,
-	prod_add_vv_f16_int32_avx2,
-	prod_add_vv_f16_int64_avx2,
-	prod_add_vv_bf16_int32_avx2,
-	prod_add_vv_bf16_int64_avx2,
-	prodothers_add_vv_f32_int32_avx2,
-	prodothers_add_vv_f32_int64_avx2,
-	prodothers_add_vv_f64_int32_avx2,
-	prodothers_add_vv_f64_int64_avx2,
-	prodothers_add_vv_f16_int32_avx2,
-	prodothers_add_vv_f16_int64_avx2,
-	prodothers_add_vv_bf16_int32_avx2,
-	prodothers_add_vv_bf16_int64_avx2,
-	prod_add_vs_f32_int32_avx2,
-	prod_add_vs_f32_int64_avx2,
-	prod_add_vs_f64_int32_avx2,
-	prod_add_vs_f64_int64_avx2,
-	prod_add_vs_f16_int32_avx2,
-	prod_add_vs_f16_int64_avx2,
-	prod_add_vs_bf16_int32_avx2,
-	prod_add_vs_bf16_int64_avx2,
-	prodothers_add_vs_f32_int32_avx2,
-	prodothers_add_vs_f32_int64_avx2,
-	prodothers_add_vs_f64_int32_avx2,
-	prodothers_add_vs_f64_int64_avx2,
-	prodothers_add_vs_f16_int32_avx2,
-	prodothers_add_vs_f16_int64_avx2,
-	prodothers_add_vs_bf16_int32_avx2,
-	prodothers_add_vs_bf16_int64_avx2,
-	map_add_vv_f32_int32_avx2,
-	map_add_vv_f32_int64_avx2,
-	map_add_vv_f64_int32_avx2,
-	map_add_vv_f64_int64_avx2,
-	map_add_vv_f16_int32_avx2,
-	map_add_vv_f16_int64_avx2,
-	map_add_vv_bf16_int32_avx2,
-	map_add_vv_bf16_int64_avx2,
-	map_add_vs_f32_int32_avx2,
-	map_add_vs_f32_int64_avx2,
-	map_add_vs_f64_int32_avx2,
-	map_add_vs_f64_int64_avx2,
-	map_add_vs_f16_int32_avx2,
-	map_add_vs_f16_int64_avx2,
-	map_add_vs_bf16_int32_avx2,
-	map_add_vs_bf16_int64_avx2,
-	sum_sub_vv_f32_int32_avx2,
-	sum_sub_vv_f32_int64_avx2,
-	sum_sub_vv_f64_int32_avx2,
-	sum_sub_vv_f64_int64_avx2,
-	sum_sub_vv_f16_int32_avx2,
-	sum_sub_vv_f16_int64_avx2,
-	sum_sub_vv_bf16_int32_avx2,
-	sum_sub_vv_bf16_int64_avx2,
-	sum_sub_vs_f32_int32_avx2,
-	sum_sub_vs_f32_int64_avx2,
-	sum_sub_vs_f64_int32_avx2,
-	sum_sub_vs_f64_int64_avx2,
-	sum_sub_vs_f16_int32_avx2,
-	sum_sub_vs_f16_int64_avx2,
-	sum_sub_vs_bf16_int32_avx2,
-	sum_sub_vs_bf16_int64_avx2,
-	sum_sub_sv_f32_int32_avx2,
-	sum_sub_sv_f32_int64_avx2,
-	sum_sub_sv_f64_int32_avx2,
-	sum_sub_sv_f64_int64_avx2,
-	sum_sub_sv_f16_int32_avx2,
-	sum_sub_sv_f16_int64_avx2,
-	sum_sub_sv_bf16_int32_avx2,
-	sum_sub_sv_bf16_int64_avx2,
-	max_sub_vv_f32_int32_avx2,
-	max_sub_vv_f32_int64_avx2,
-	max_sub_vv_f64_int32_avx2,
-	max_sub_vv_f64_int64_avx2,
-	max_sub_vv_f16_int32_avx2,
-	max_sub_vv_f16_int64_avx2,
-	max_sub_vv_bf16_int32_avx2,
-	max_sub_vv_bf16_int64_avx2,
-	argmax_sub_vv_f32_int32_avx2,
-	argmax_sub_vv_f32_int64_avx2,
-	argmax_sub_vv_f64_int32_avx2,
-	argmax_sub_vv_f64_int64_avx2,
-	argmax_sub_vv_f16_int32_avx2,
-	argmax_sub_vv_f16_int64_avx2,
-	argmax_sub_vv_bf16_int32_avx2,
-	argmax_sub_vv_bf16_int64_avx2,
-	max_sub_vs_f32_int32_avx2,
-	max_sub_vs_f32_int64_avx2,
-	max_sub_vs_f64_int32_avx2,
-	max_sub_vs_f64_int64_avx2,
-	max_sub_vs_f16_int32_avx2,
-	max_sub_vs_f16_int64_avx2,
-	max_sub_vs_bf16_int32_avx2,
-	max_sub_vs_bf16_int64_avx2,
-	argmax_sub_vs_f32_int32_avx2,
-	argmax_sub_vs_f32_int64_avx2,
-	argmax_sub_vs_f64_int32_avx2,
-	argmax_sub_vs_f64_int64_avx2,
-	argmax_sub_vs_f16_int32_avx2,
-	argmax_sub_vs_f16_int64_avx2,
-	argmax_sub_vs_bf16_int32_avx2,
-	argmax_sub_vs_bf16_int64_avx2,
-	max_sub_sv_f32_int32_avx2,
-	max_sub_sv_f32_int64_avx2,
-	max_sub_sv_f64_int32_avx2,
-	max_sub_sv_f64_int64_avx2,
-	max_sub_sv_f16_int32_avx2,
-	max_sub_sv_f16_int64_avx2,
-	max_sub_sv_bf16_int32_avx2,
-	max_sub_sv_bf16_int64_avx2,
-	argmax_sub_sv_f32_int32_avx2,
-	argmax_sub_sv_f32_int64_avx2,
-	argmax_sub_sv_f64_int32_avx2,
-	argmax_sub_sv_f64_int64_avx2,
-	argmax_sub_sv_f16_int32_avx2,
-	argmax_sub_sv_f16_int64_avx2,
-	argmax_sub_sv_bf16_int32_avx2,
-	argmax_sub_sv_bf16_int64_avx2,
-	min_sub_vv_f32_int32_avx2,
-	min_sub_vv_f32_int64_avx2,
-	min_sub_vv_f64_int32_avx2,
-	min_sub_vv_f64_int64_avx2,
-	min_sub_vv_f16_int32_avx2,
-	min_sub_vv_f16_int64_avx2,
-	min_sub_vv_bf16_int32_avx2,
-	min_sub_vv_bf16_int64_avx2,
-	argmin_sub_vv_f32_int32_avx2,
-	argmin_sub_vv_f32_int64_avx2,
-	argmin_sub_vv_f64_int32_avx2,
-	argmin_sub_vv_f64_int64_avx2,
-	argmin_sub_vv_f16_int32_avx2,
-	argmin_sub_vv_f16_int64_avx2,
-	argmin_sub_vv_bf16_int32_avx2,
-	argmin_sub_vv_bf16_int64_avx2,
-	min_sub_vs_f32_int32_avx2,
-	min_sub_vs_f32_int64_avx2,
-	min_sub_vs_f64_int32_avx2,
-	min_sub_vs_f64_int64_avx2,
-	min_sub_vs_f16_int32_avx2,
-	min_sub_vs_f16_int64_avx2,
-	min_sub_vs_bf16_int32_avx2,
-	min_sub_vs_bf16_int64_avx2,
-	argmin_sub_vs_f32_int32_avx2,
-	argmin_sub_vs_f32_int64_avx2,
-	argmin_sub_vs_f64_int32_avx2,
-	argmin_sub_vs_f64_int64_avx2,
-	argmin_sub_vs_f16_int32_avx2,
-	argmin_sub_vs_f16_int64_avx2,
-	argmin_sub_vs_bf16_int32_avx2,
-	argmin_sub_vs_bf16_int64_avx2,
-	min_sub_sv_f32_int32_avx2,
-	min_sub_sv_f32_int64_avx2,
-	min_sub_sv_f64_int32_avx2,
-	min_sub_sv_f64_int64_avx2,
-	min_sub_sv_f16_int32_avx2,
-	min_sub_sv_f16_int64_avx2,
-	min_sub_sv_bf16_int32_avx2,
-	min_sub_sv_bf16_int64_avx2,
-	argmin_sub_sv_f32_int32_avx2,
-	argmin_sub_sv_f32_int64_avx2,
-	argmin_sub_sv_f64_int32_avx2,
-	argmin_sub_sv_f64_int64_avx2,
-	argmin_sub_sv_f16_int32_avx2,
-	argmin_sub_sv_f16_int64_avx2,
-	argmin_sub_sv_bf16_int32_avx2,
-	argmin_sub_sv_bf16_int64_avx2,
-	prod_sub_vv_f32_int32_avx2,
-	prod_sub_vv_f32_int64_avx2,
-	prod_sub_vv_f64_int32_avx2,
-	prod_sub_vv_f64_int64_avx2,
-	prod_sub_vv_f16_int32_avx2,
-	prod_sub_vv_f16_int64_avx2,
-	prod_sub_vv_bf16_int32_avx2,
-	prod_sub_vv_bf16_int64_avx2,
-	prodothers_sub_vv_f32_int32_avx2,
-	prodothers_sub_vv_f32_int64_avx2,
-	prodothers_sub_vv_f64_int32_avx2,
-	prodothers_sub_vv_f64_int64_avx2,
-	prodothers_sub_vv_f16_int32_avx2,
-	prodothers_sub_vv_f16_int64_avx2,
-	prodothers_sub_vv_bf16_int32_avx2,
-	prodothers_sub_vv_bf16_int64_avx2,
-	prod_sub_vs_f32_int32_avx2,
-	prod_sub_vs_f32_int64_avx2,
-	prod_sub_vs_f64_int32_avx2,
-	prod_sub_vs_f64_int64_avx2,
-	prod_sub_vs_f16_int32_avx2,
-	prod_sub_vs_f16_int64_avx2,
-	prod_sub_vs_bf16_int32_avx2,
-	prod_sub_vs_bf16_int64_avx2,
-	prodothers_sub_vs_f32_int32_avx2,
-	prodothers_sub_vs_f32_int64_avx2,
-	prodothers_sub_vs_f64_int32_avx2,
-	prodothers_sub_vs_f64_int64_avx2,
-	prodothers_sub_vs_f16_int32_avx2,
-	prodothers_sub_vs_f16_int64_avx2,
-	prodothers_sub_vs_bf16_int32_avx2,
-	prodothers_sub_vs_bf16_int64_avx2,
-	prod_sub_sv_f32_int32_avx2,
-	prod_sub_sv_f32_int64_avx2,
-	prod_sub_sv_f64_int32_avx2,
-	prod_sub_sv_f64_int64_avx2,
-	prod_sub_sv_f16_int32_avx2,
-	prod_sub_sv_f16_int64_avx2,
-	prod_sub_sv_bf16_int32_avx2,
-	prod_sub_sv_bf16_int64_avx2,
-	prodothers_sub_sv_f32_int32_avx2,
-	prodothers_sub_sv_f32_int64_avx2,
-	prodothers_sub_sv_f64_int32_avx2,
-	prodothers_sub_sv_f64_int64_avx2,
-	prodothers_sub_sv_f16_int32_avx2,
-	prodothers_sub_sv_f16_int64_avx2,
-	prodothers_sub_sv_bf16_int32_avx2,
-	prodothers_sub_sv_bf16_int64_avx2,
-	map_sub_vv_f32_int32_avx2,
-	map_sub_vv_f32_int64_avx2,
-	map_sub_vv_f64_int32_avx2,
-	map_sub_vv_f64_int64_avx2,
-	map_sub_vv_f16_int32_avx2,
-	map_sub_vv_f16_int64_avx2,
-	map_sub_vv_bf16_int32_avx2,
-	map_sub_vv_bf16_int64_avx2,
-	map_sub_vs_f32_int32_avx2,
-	map_sub_vs_f32_int64_avx2,
-	map_sub_vs_f64_int32_avx2,
-	map_sub_vs_f64_int64_avx2,
-	map_sub_vs_f16_int32_avx2,
-	map_sub_vs_f16_int64_avx2,
-	map_sub_vs_bf16_int32_avx2,
-	map_sub_vs_bf16_int64_avx2,
-	map_sub_sv_f32_int32_avx2,
-	map_sub_sv_f32_int64_avx2,
-	map_sub_sv_f64_int32_avx2,
-	map_sub_sv_f64_int64_avx2,
-	map_sub_sv_f16_int32_avx2,
-	map_sub_sv_f16_int64_avx2,
-	map_sub_sv_bf16_int32_avx2,
-	map_sub_sv_bf16_int64_avx2,
-	sum_mul_vv_f32_int32_avx2,
-	sum_mul_vv_f32_int64_avx2,
-	sum_mul_vv_f64_int32_avx2,
-	sum_mul_vv_f64_int64_avx2,
-	sum_mul_vv_f16_int32_avx2,
-	sum_mul_vv_f16_int64_avx2,
-	sum_mul_vv_bf16_int32_avx2,
-	sum_mul_vv_bf16_int64_avx2,
-	sum_mul_vs_f32_int32_avx2,
-	sum_mul_vs_f32_int64_avx2,
-	sum_mul_vs_f64_int32_avx2,
-	sum_mul_vs_f64_int64_avx2,
-	sum_mul_vs_f16_int32_avx2,
-	sum_mul_vs_f16_int64_avx2,
-	sum_mul_vs_bf16_int32_avx2,
-	sum_mul_vs_bf16_int64_avx2,
-	sum_mul_vs_gs_f32_int32_avx2,
-	sum_mul_vs_gs_f32_int64_avx2,
-	sum_mul_vs_gs_f64_int32_avx2,
-	sum_mul_vs_gs_f64_int64_avx2,
-	sum_mul_vs_gs_f16_int32_avx2,
-	sum_mul_vs_gs_f16_int64_avx2,
-	sum_mul_vs_gs_bf16_int32_avx2,
-	sum_mul_vs_gs_bf16_int64_avx2,
-	max_mul_vv_f32_int32_avx2,
-	max_mul_vv_f32_int64_avx2,
-	max_mul_vv_f64_int32_avx2,
-	max_mul_vv_f64_int64_avx2,
-	max_mul_vv_f16_int32_avx2,
-	max_mul_vv_f16_int64_avx2,
-	max_mul_vv_bf16_int32_avx2,
-	max_mul_vv_bf16_int64_avx2,
-	argmax_mul_vv_f32_int32_avx2,
-	argmax_mul_vv_f32_int64_avx2,
-	argmax_mul_vv_f64_int32_avx2,
-	argmax_mul_vv_f64_int64_avx2,
-	argmax_mul_vv_f16_int32_avx2,
-	argmax_mul_vv_f16_int64_avx2,
-	argmax_mul_vv_bf16_int32_avx2,
-	argmax_mul_vv_bf16_int64_avx2,
-	max_mul_vs_f32_int32_avx2,
-	max_mul_vs_f32_int64_avx2,
-	max_mul_vs_f64_int32_avx2,
-	max_mul_vs_f64_int64_avx2,
-	max_mul_vs_f16_int32_avx2,
-	max_mul_vs_f16_int64_avx2,
-	max_mul_vs_bf16_int32_avx2,
-	max_mul_vs_bf16_int64_avx2,
-	argmax_mul_vs_f32_int32_avx2,
-	argmax_mul_vs_f32_int64_avx2,
-	argmax_mul_vs_f64_int32_avx2,
-	argmax_mul_vs_f64_int64_avx2,
-	argmax_mul_vs_f16_int32_avx2,
-	argmax_mul_vs_f16_int64_avx2,
-	argmax_mul_vs_bf16_int32_avx2,
-	argmax_mul_vs_bf16_int64_avx2,
-	min_mul_vv_f32_int32_avx2,
-	min_mul_vv_f32_int64_avx2,
-	min_mul_vv_f64_int32_avx2,
-	min_mul_vv_f64_int64_avx2,
-	min_mul_vv_f16_int32_avx2,
-	min_mul_vv_f16_int64_avx2,
-	min_mul_vv_bf16_int32_avx2,
-	min_mul_vv_bf16_int64_avx2,
-	argmin_mul_vv_f32_int32_avx2,
-	argmin_mul_vv_f32_int64_avx2,
-	argmin_mul_vv_f64_int32_avx2,
-	argmin_mul_vv_f64_int64_avx2,
-	argmin_mul_vv_f16_int32_avx2,
-	argmin_mul_vv_f16_int64_avx2,
-	argmin_mul_vv_bf16_int32_avx2,
-	argmin_mul_vv_bf16_int64_avx2,
-	min_mul_vs_f32_int32_avx2,
-	min_mul_vs_f32_int64_avx2,
-	min_mul_vs_f64_int32_avx2,
-	min_mul_vs_f64_int64_avx2,
-	min_mul_vs_f16_int32_avx2,
-	min_mul_vs_f16_int64_avx2,
-	min_mul_vs_bf16_int32_avx2,
-	min_mul_vs_bf16_int64_avx2,
-	argmin_mul_vs_f32_int32_avx2,
-	argmin_mul_vs_f32_int64_avx2,
-	argmin_mul_vs_f64_int32_avx2,
-	argmin_mul_vs_f64_int64_avx2,
-	argmin_mul_vs_f16_int32_avx2,
-	argmin_mul_vs_f16_int64_avx2,
-	argmin_mul_vs_bf16_int32_avx2,
-	argmin_mul_vs_bf16_int64_avx2,
-	prod_mul_vv_f32_int32_avx2,
-	prod_mul_vv_f32_int64_avx2,
-	prod_mul_vv_f64_int32_avx2,
-	prod_mul_vv_f64_int64_avx2,
-	prod_mul_vv_f16_int32_avx2,
-	prod_mul_vv_f16_int64_avx2,
-	prod_mul_vv_bf16_int32_avx2,
-	prod_mul_vv_bf16_int64_avx2,
-	prodothers_mul_vv_f32_int32_avx2,
-	prodothers_mul_vv_f32_int64_avx2,
-	prodothers_mul_vv_f64_int32_avx2,
-	prodothers_mul_vv_f64_int64_avx2,
-	prodothers_mul_vv_f16_int32_avx2,
-	prodothers_mul_vv_f16_int64_avx2,
-	prodothers_mul_vv_bf16_int32_avx2,
-	prodothers_mul_vv_bf16_int64_avx2,
-	prod_mul_vs_f32_int32_avx2,
-	prod_mul_vs_f32_int64_avx2,
-	prod_mul_vs_f64_int32_avx2,
-	prod_mul_vs_f64_int64_avx2,
-	prod_mul_vs_f16_int32_avx2,
-	prod_mul_vs_f16_int64_avx2,
-	prod_mul_vs_bf16_int32_avx2,
-	prod_mul_vs_bf16_int64_avx2,
-	prodothers_mul_vs_f32_int32_avx2,
-	prodothers_mul_vs_f32_int64_avx2,
-	prodothers_mul_vs_f64_int32_avx2,
-	prodothers_mul_vs_f64_int64_avx2,
-	prodothers_mul_vs_f16_int32_avx2,
-	prodothers_mul_vs_f16_int64_avx2,
-	prodothers_mul_vs_bf16_int32_avx2,
-	prodothers_mul_vs_bf16_int64_avx2,
-	map_mul_vv_f32_int32_avx2,
-	map_mul_vv_f32_int64_avx2,
-	map_mul_vv_f64_int32_avx2,
-	map_mul_vv_f64_int64_avx2,
-	map_mul_vv_f16_int32_avx2,
-	map_mul_vv_f16_int64_avx2,
-	map_mul_vv_bf16_int32_avx2,
-	map_mul_vv_bf16_int64_avx2,
-	map_mul_vs_f32_int32_avx2,
-	map_mul_vs_f32_int64_avx2,
-	map_mul_vs_f64_int32_avx2,
-	map_mul_vs_f64_int64_avx2,
-	map_mul_vs_f16_int32_avx2,
-	map_mul_vs_f16_int64_avx2,
-	map_mul_vs_bf16_int32_avx2,
-	map_mul_vs_bf16_int64_avx2,
-	sum_div_vv_f32_int32_avx2,
-	sum_div_vv_f32_int64_avx2,
-	sum_div_vv_f64_int32_avx2,
-	sum_div_vv_f64_int64_avx2,
-	sum_div_vv_f16_int32_avx2,
-	sum_div_vv_f16_int64_avx2,
-	sum_div_vv_bf16_int32_avx2,
-	sum_div_vv_bf16_int64_avx2,
-	sum_div_vs_f32_int32_avx2,
-	sum_div_vs_f32_int64_avx2,
-	sum_div_vs_f64_int32_avx2,
-	sum_div_vs_f64_int64_avx2,
-	sum_div_vs_f16_int32_avx2,
-	sum_div_vs_f16_int64_avx2,
-	sum_div_vs_bf16_int32_avx2,
-	sum_div_vs_bf16_int64_avx2,
-	sum_div_sv_f32_int32_avx2,
-	sum_div_sv_f32_int64_avx2,
-	sum_div_sv_f64_int32_avx2,
-	sum_div_sv_f64_int64_avx2,
-	sum_div_sv_f16_int32_avx2,
-	sum_div_sv_f16_int64_avx2,
-	sum_div_sv_bf16_int32_avx2,
-	sum_div_sv_bf16_int64_avx2,
-	max_div_vv_f32_int32_avx2,
-	max_div_vv_f32_int64_avx2,
-	max_div_vv_f64_int32_avx2,
-	max_div_vv_f64_int64_avx2,
-	max_div_vv_f16_int32_avx2,
-	max_div_vv_f16_int64_avx2,
-	max_div_vv_bf16_int32_avx2,
-	max_div_vv_bf16_int64_avx2,
-	argmax_div_vv_f32_int32_avx2,
-	argmax_div_vv_f32_int64_avx2,
-	argmax_div_vv_f64_int32_avx2,
-	argmax_div_vv_f64_int64_avx2,
-	argmax_div_vv_f16_int32_avx2,
-	argmax_div_vv_f16_int64_avx2,
-	argmax_div_vv_bf16_int32_avx2,
-	argmax_div_vv_bf16_int64_avx2,
-	max_div_vs_f32_int32_avx2,
-	max_div_vs_f32_int64_avx2,
-	max_div_vs_f64_int32_avx2,
-	max_div_vs_f64_int64_avx2,
-	max_div_vs_f16_int32_avx2,
-	max_div_vs_f16_int64_avx2,
-	max_div_vs_bf16_int32_avx2,
-	max_div_vs_bf16_int64_avx2,
-	argmax_div_vs_f32_int32_avx2,
-	argmax_div_vs_f32_int64_avx2,
-	argmax_div_vs_f64_int32_avx2,
-	argmax_div_vs_f64_int64_avx2,
-	argmax_div_vs_f16_int32_avx2,
-	argmax_div_vs_f16_int64_avx2,
-	argmax_div_vs_bf16_int32_avx2,
-	argmax_div_vs_bf16_int64_avx2,
-	max_div_sv_f32_int32_avx2,
-	max_div_sv_f32_int64_avx2,
-	max_div_sv_f64_int32_avx2,
-	max_div_sv_f64_int64_avx2,
-	max_div_sv_f16_int32_avx2,
-	max_div_sv_f16_int64_avx2,
-	max_div_sv_bf16_int32_avx2,
-	max_div_sv_bf16_int64_avx2,
-	argmax_div_sv_f32_int32_avx2,
-	argmax_div_sv_f32_int64_avx2,
-	argmax_div_sv_f64_int32_avx2,
-	argmax_div_sv_f64_int64_avx2,
-	argmax_div_sv_f16_int32_avx2,
-	argmax_div_sv_f16_int64_avx2,
-	argmax_div_sv_bf16_int32_avx2,
-	argmax_div_sv_bf16_int64_avx2,
-	min_div_vv_f32_int32_avx2,
-	min_div_vv_f32_int64_avx2,
-	min_div_vv_f64_int32_avx2,
-	min_div_vv_f64_int64_avx2,
-	min_div_vv_f16_int32_avx2,
-	min_div_vv_f16_int64_avx2,
-	min_div_vv_bf16_int32_avx2,
-	min_div_vv_bf16_int64_avx2,
-	argmin_div_vv_f32_int32_avx2,
-	argmin_div_vv_f32_int64_avx2,
-	argmin_div_vv_f64_int32_avx2,
-	argmin_div_vv_f64_int64_avx2,
-	argmin_div_vv_f16_int32_avx2,
-	argmin_div_vv_f16_int64_avx2,
-	argmin_div_vv_bf16_int32_avx2,
-	argmin_div_vv_bf16_int64_avx2,
-	min_div_vs_f32_int32_avx2,
-	min_div_vs_f32_int64_avx2,
-	min_div_vs_f64_int32_avx2,
-	min_div_vs_f64_int64_avx2,
-	min_div_vs_f16_int32_avx2,
-	min_div_vs_f16_int64_avx2,
-	min_div_vs_bf16_int32_avx2,
-	min_div_vs_bf16_int64_avx2,
-	argmin_div_vs_f32_int32_avx2,
-	argmin_div_vs_f32_int64_avx2,
-	argmin_div_vs_f64_int32_avx2,
-	argmin_div_vs_f64_int64_avx2,
-	argmin_div_vs_f16_int32_avx2,
-	argmin_div_vs_f16_int64_avx2,
-	argmin_div_vs_bf16_int32_avx2,
-	argmin_div_vs_bf16_int64_avx2,
-	min_div_sv_f32_int32_avx2,
-	min_div_sv_f32_int64_avx2,
-	min_div_sv_f64_int32_avx2,
-	min_div_sv_f64_int64_avx2,
-	min_div_sv_f16_int32_avx2,
-	min_div_sv_f16_int64_avx2,
-	min_div_sv_bf16_int32_avx2,
-	min_div_sv_bf16_int64_avx2,
-	argmin_div_sv_f32_int32_avx2,
-	argmin_div_sv_f32_int64_avx2,
-	argmin_div_sv_f64_int32_avx2,
-	argmin_div_sv_f64_int64_avx2,
-	argmin_div_sv_f16_int32_avx2,
-	argmin_div_sv_f16_int64_avx2,
-	argmin_div_sv_bf16_int32_avx2,
-	argmin_div_sv_bf16_int64_avx2,
-	prod_div_vv_f32_int32_avx2,
-	prod_div_vv_f32_int64_avx2,
-	prod_div_vv_f64_int32_avx2,
-	prod_div_vv_f64_int64_avx2,
-	prod_div_vv_f16_int32_avx2,
-	prod_div_vv_f16_int64_avx2,
-	prod_div_vv_bf16_int32_avx2,
-	prod_div_vv_bf16_int64_avx2,
-	prodothers_div_vv_f32_int32_avx2,
-	prodothers_div_vv_f32_int64_avx2,
-	prodothers_div_vv_f64_int32_avx2,
-	prodothers_div_vv_f64_int64_avx2,
-	prodothers_div_vv_f16_int32_avx2,
-	prodothers_div_vv_f16_int64_avx2,
-	prodothers_div_vv_bf16_int32_avx2,
-	prodothers_div_vv_bf16_int64_avx2,
-	prod_div_vs_f32_int32_avx2,
-	prod_div_vs_f32_int64_avx2,
-	prod_div_vs_f64_int32_avx2,
-	prod_div_vs_f64_int64_avx2,
-	prod_div_vs_f16_int32_avx2,
-	prod_div_vs_f16_int64_avx2,
-	prod_div_vs_bf16_int32_avx2,
-	prod_div_vs_bf16_int64_avx2,
-	prodothers_div_vs_f32_int32_avx2,
-	prodothers_div_vs_f32_int64_avx2,
-	prodothers_div_vs_f64_int32_avx2,
-	prodothers_div_vs_f64_int64_avx2,
-	prodothers_div_vs_f16_int32_avx2,
-	prodothers_div_vs_f16_int64_avx2,
-	prodothers_div_vs_bf16_int32_avx2,
-	prodothers_div_vs_bf16_int64_avx2,
-	prod_div_sv_f32_int32_avx2,
-	prod_div_sv_f32_int64_avx2,
-	prod_div_sv_f64_int32_avx2,
-	prod_div_sv_f64_int64_avx2,
-	prod_div_sv_f16_int32_avx2,
-	prod_div_sv_f16_int64_avx2,
-	prod_div_sv_bf16_int32_avx2,
-	prod_div_sv_bf16_int64_avx2,
-	prodothers_div_sv_f32_int32_avx2,
-	prodothers_div_sv_f32_int64_avx2,
-	prodothers_div_sv_f64_int32_avx2,
-	prodothers_div_sv_f64_int64_avx2,
-	prodothers_div_sv_f16_int32_avx2,
-	prodothers_div_sv_f16_int64_avx2,
-	prodothers_div_sv_bf16_int32_avx2,
-	prodothers_div_sv_bf16_int64_avx2,
-	map_div_vv_f32_int32_avx2,
-	map_div_vv_f32_int64_avx2,
-	map_div_vv_f64_int32_avx2,
-	map_div_vv_f64_int64_avx2,
-	map_div_vv_f16_int32_avx2,
-	map_div_vv_f16_int64_avx2,
-	map_div_vv_bf16_int32_avx2,
-	map_div_vv_bf16_int64_avx2,
-	map_div_vs_f32_int32_avx2,
-	map_div_vs_f32_int64_avx2,
-	map_div_vs_f64_int32_avx2,
-	map_div_vs_f64_int64_avx2,
-	map_div_vs_f16_int32_avx2,
-	map_div_vs_f16_int64_avx2,
-	map_div_vs_bf16_int32_avx2,
-	map_div_vs_bf16_int64_avx2,
-	map_div_sv_f32_int32_avx2,
-	map_div_sv_f32_int64_avx2,
-	map_div_sv_f64_int32_avx2,
-	map_div_sv_f64_int64_avx2,
-	map_div_sv_f16_int32_avx2,
-	map_div_sv_f16_int64_avx2,
-	map_div_sv_bf16_int32_avx2,
-	map_div_sv_bf16_int64_avx2,
-	sum_dot_vv_f32_int32_avx2,
-	sum_dot_vv_f32_int64_avx2,
-	sum_dot_vv_f64_int32_avx2,
-	sum_dot_vv_f64_int64_avx2,
-	sum_dot_vv_f16_int32_avx2,
-	sum_dot_vv_f16_int64_avx2,
-	sum_dot_vv_bf16_int32_avx2,
-	sum_dot_vv_bf16_int64_avx2,
-	sum_dot_vs_f32_int32_avx2,
-	sum_dot_vs_f32_int64_avx2,
-	sum_dot_vs_f64_int32_avx2,
-	sum_dot_vs_f64_int64_avx2,
-	sum_dot_vs_f16_int32_avx2,
-	sum_dot_vs_f16_int64_avx2,
-	sum_dot_vs_bf16_int32_avx2,
-	sum_dot_vs_bf16_int64_avx2,
-	max_dot_vv_f32_int32_avx2,
-	max_dot_vv_f32_int64_avx2,
-	max_dot_vv_f64_int32_avx2,
-	max_dot_vv_f64_int64_avx2,
-	max_dot_vv_f16_int32_avx2,
-	max_dot_vv_f16_int64_avx2,
-	max_dot_vv_bf16_int32_avx2,
-	max_dot_vv_bf16_int64_avx2,
-	argmax_dot_vv_f32_int32_avx2,
-	argmax_dot_vv_f32_int64_avx2,
-	argmax_dot_vv_f64_int32_avx2,
-	argmax_dot_vv_f64_int64_avx2,
-	argmax_dot_vv_f16_int32_avx2,
-	argmax_dot_vv_f16_int64_avx2,
-	argmax_dot_vv_bf16_int32_avx2,
-	argmax_dot_vv_bf16_int64_avx2,
-	max_dot_vs_f32_int32_avx2,
-	max_dot_vs_f32_int64_avx2,
-	max_dot_vs_f64_int32_avx2,
-	max_dot_vs_f64_int64_avx2,
-	max_dot_vs_f16_int32_avx2,
-	max_dot_vs_f16_int64_avx2,
-	max_dot_vs_bf16_int32_avx2,
-	max_dot_vs_bf16_int64_avx2,
-	argmax_dot_vs_f32_int32_avx2,
-	argmax_dot_vs_f32_int64_avx2,
-	argmax_dot_vs_f64_int32_avx2,
-	argmax_dot_vs_f64_int64_avx2,
-	argmax_dot_vs_f16_int32_avx2,
-	argmax_dot_vs_f16_int64_avx2,
-	argmax_dot_vs_bf16_int32_avx2,
-	argmax_dot_vs_bf16_int64_avx2,
-	min_dot_vv_f32_int32_avx2,
-	min_dot_vv_f32_int64_avx2,
-	min_dot_vv_f64_int32_avx2,
-	min_dot_vv_f64_int64_avx2,
-	min_dot_vv_f16_int32_avx2,
-	min_dot_vv_f16_int64_avx2,
-	min_dot_vv_bf16_int32_avx2,
-	min_dot_vv_bf16_int64_avx2,
-	argmin_dot_vv_f32_int32_avx2,
-	argmin_dot_vv_f32_int64_avx2,
-	argmin_dot_vv_f64_int32_avx2,
-	argmin_dot_vv_f64_int64_avx2,
-	argmin_dot_vv_f16_int32_avx2,
-	argmin_dot_vv_f16_int64_avx2,
-	argmin_dot_vv_bf16_int32_avx2,
-	argmin_dot_vv_bf16_int64_avx2,
-	min_dot_vs_f32_int32_avx2,
-	min_dot_vs_f32_int64_avx2,
-	min_dot_vs_f64_int32_avx2,
-	min_dot_vs_f64_int64_avx2,
-	min_dot_vs_f16_int32_avx2,
-	min_dot_vs_f16_int64_avx2,
-	min_dot_vs_bf16_int32_avx2,
-	min_dot_vs_bf16_int64_avx2,
-	argmin_dot_vs_f32_int32_avx2,
-	argmin_dot_vs_f32_int64_avx2,
-	argmin_dot_vs_f64_int32_avx2,
-	argmin_dot_vs_f64_int64_avx2,
-	argmin_dot_vs_f16_int32_avx2,
-	argmin_dot_vs_f16_int64_avx2,
-	argmin_dot_vs_bf16_int32_avx2,
-	argmin_dot_vs_bf16_int64_avx2,
-	prod_dot_vv_f32_int32_avx2,
-	prod_dot_vv_f32_int64_avx2,
-	prod_dot_vv_f64_int32_avx2,
-	prod_dot_vv_f64_int64_avx2,
-	prod_dot_vv_f16_int32_avx2,
-	prod_dot_vv_f16_int64_avx2,
-	prod_dot_vv_bf16_int32_avx2,
-	prod_dot_vv_bf16_int64_avx2,
-	prodothers_dot_vv_f32_int32_avx2,
-	prodothers_dot_vv_f32_int64_avx2,
-	prodothers_dot_vv_f64_int32_avx2,
-	prodothers_dot_vv_f64_int64_avx2,
-	prodothers_dot_vv_f16_int32_avx2,
-	prodothers_dot_vv_f16_int64_avx2,
-	prodothers_dot_vv_bf16_int32_avx2,
-	prodothers_dot_vv_bf16_int64_avx2,
-	prod_dot_vs_f32_int32_avx2,
-	prod_dot_vs_f32_int64_avx2,
-	prod_dot_vs_f64_int32_avx2,
-	prod_dot_vs_f64_int64_avx2,
-	prod_dot_vs_f16_int32_avx2,
-	prod_dot_vs_f16_int64_avx2,
-	prod_dot_vs_bf16_int32_avx2,
-	prod_dot_vs_bf16_int64_avx2,
-	prodothers_dot_vs_f32_int32_avx2,
-	prodothers_dot_vs_f32_int64_avx2,
-	prodothers_dot_vs_f64_int32_avx2,
-	prodothers_dot_vs_f64_int64_avx2,
-	prodothers_dot_vs_f16_int32_avx2,
-	prodothers_dot_vs_f16_int64_avx2,
-	prodothers_dot_vs_bf16_int32_avx2,
-	prodothers_dot_vs_bf16_int64_avx2,
-	map_dot_vv_f32_int32_avx2,
-	map_dot_vv_f32_int64_avx2,
-	map_dot_vv_f64_int32_avx2,
-	map_dot_vv_f64_int64_avx2,
-	map_dot_vv_f16_int32_avx2,
-	map_dot_vv_f16_int64_avx2,
-	map_dot_vv_bf16_int32_avx2,
-	map_dot_vv_bf16_int64_avx2,
-	map_dot_vs_f32_int32_avx2,
-	map_dot_vs_f32_int64_avx2,
-	map_dot_vs_f64_int32_avx2,
-	map_dot_vs_f64_int64_avx2,
-	map_dot_vs_f16_int32_avx2,
-	map_dot_vs_f16_int64_avx2,
-	map_dot_vs_bf16_int32_avx2,
-	map_dot_vs_bf16_int64_avx2,
-	map_dot_vv_go_f32_int32_avx2,
-	map_dot_vv_go_f32_int64_avx2,
-	map_dot_vv_go_f64_int32_avx2,
-	map_dot_vv_go_f64_int64_avx2,
-	map_dot_vv_go_f16_int32_avx2,
-	map_dot_vv_go_f16_int64_avx2,
-	map_dot_vv_go_bf16_int32_avx2,
-	map_dot_vv_go_bf16_int64_avx2,
-	sum_dlhs_copy_lhs_vv_mean_f16_int32_avx2,
-	sum_dlhs_copy_lhs_vv_mean_f16_int64_avx2,
-	sum_dlhs_copy_lhs_vv_mean_bf16_int32_avx2,
-	sum_dlhs_copy_lhs_vv_mean_bf16_int64_avx2,
-	sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx2,
-	sum_dlhs_copy_lhs_vv_mean_gs_f16_int64_avx2,
-	sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32_avx2,
-	sum_dlhs_copy_lhs_vv_mean_gs_bf16_int64_avx2,
-	sum_dlhs_copy_lhs_vv_max_gsg_f32_int32_avx2,
-	sum_dlhs_copy_lhs_vv_max_gsg_f32_int64_avx2,
-	sum_dlhs_copy_lhs_vv_max_gsg_f64_int32_avx2,
-	sum_dlhs_copy_lhs_vv_max_gsg_f64_int64_avx2,
-	sum_dlhs_copy_lhs_vv_max_gsg_f16_int32_avx2,
-	sum_dlhs_copy_lhs_vv_max_gsg_f16_int64_avx2,
-	sum_dlhs_copy_lhs_vv_max_gsg_bf16_int32_avx2,
-	sum_dlhs_copy_lhs_vv_max_gsg_bf16_int64_avx2,
-	sum_dlhs_copy_lhs_vv_prod_f32_int32_avx2,
-	sum_dlhs_copy_lhs_vv_prod_f32_int64_avx2,
-	sum_dlhs_copy_lhs_vv_prod_f64_int32_avx2,
-	sum_dlhs_copy_lhs_vv_prod_f64_int64_avx2,
-	sum_dlhs_copy_lhs_vv_prod_f16_int32_avx2,
-	sum_dlhs_copy_lhs_vv_prod_f16_int64_avx2,
-	sum_dlhs_copy_lhs_vv_prod_bf16_int32_avx2,
-	sum_dlhs_copy_lhs_vv_prod_bf16_int64_avx2,
-	sum_dlhs_add_sv_sum_f32_int32_avx2,
-	sum_dlhs_add_sv_sum_f32_int64_avx2,
-	sum_dlhs_add_sv_sum_f64_int32_avx2,
-	sum_dlhs_add_sv_sum_f64_int64_avx2,
-	sum_dlhs_add_sv_sum_f16_int32_avx2,
-	sum_dlhs_add_sv_sum_f16_int64_avx2,
-	sum_dlhs_add_sv_sum_bf16_int32_avx2,
-	sum_dlhs_add_sv_sum_bf16_int64_avx2,
-	map_drhs_add_vs_sum_f32_int32_avx2,
-	map_drhs_add_vs_sum_f32_int64_avx2,
-	map_drhs_add_vs_sum_f64_int32_avx2,
-	map_drhs_add_vs_sum_f64_int64_avx2,
-	map_drhs_add_vs_sum_f16_int32_avx2,
-	map_drhs_add_vs_sum_f16_int64_avx2,
-	map_drhs_add_vs_sum_bf16_int32_avx2,
-	map_drhs_add_vs_sum_bf16_int64_avx2,
-	sum_dlhs_add_sv_mean_f16_int32_avx2,
-	sum_dlhs_add_sv_mean_f16_int64_avx2,
-	sum_dlhs_add_sv_mean_bf16_int32_avx2,
-	sum_dlhs_add_sv_mean_bf16_int64_avx2,
-	sum_dlhs_add_sv_max_gsg_f32_int32_avx2,
-	sum_dlhs_add_sv_max_gsg_f32_int64_avx2,
-	sum_dlhs_add_sv_max_gsg_f64_int32_avx2,
-	sum_dlhs_add_sv_max_gsg_f64_int64_avx2,
-	sum_dlhs_add_sv_max_gsg_f16_int32_avx2,
-	sum_dlhs_add_sv_max_gsg_f16_int64_avx2,
-	sum_dlhs_add_sv_max_gsg_bf16_int32_avx2,
-	sum_dlhs_add_sv_max_gsg_bf16_int64_avx2,
-	sum_dlhs_add_vv_prod_f32_int32_avx2,
-	sum_dlhs_add_vv_prod_f32_int64_avx2,
-	sum_dlhs_add_vv_prod_f64_int32_avx2,
-	sum_dlhs_add_vv_prod_f64_int64_avx2,
-	sum_dlhs_add_vv_prod_f16_int32_avx2,
-	sum_dlhs_add_vv_prod_f16_int64_avx2,
-	sum_dlhs_add_vv_prod_bf16_int32_avx2,
-	sum_dlhs_add_vv_prod_bf16_int64_avx2,
-	sum_dlhs_add_vs_prod_f32_int32_avx2,
-	sum_dlhs_add_vs_prod_f32_int64_avx2,
-	sum_dlhs_add_vs_prod_f64_int32_avx2,
-	sum_dlhs_add_vs_prod_f64_int64_avx2,
-	sum_dlhs_add_vs_prod_f16_int32_avx2,
-	sum_dlhs_add_vs_prod_f16_int64_avx2,
-	sum_dlhs_add_vs_prod_bf16_int32_avx2,
-	sum_dlhs_add_vs_prod_bf16_int64_avx2,
-	sum_dlhs_add_sv_prod_f32_int32_avx2,
-	sum_dlhs_add_sv_prod_f32_int64_avx2,
-	sum_dlhs_add_sv_prod_f64_int32_avx2,
-	sum_dlhs_add_sv_prod_f64_int64_avx2,
-	sum_dlhs_add_sv_prod_f16_int32_avx2,
-	sum_dlhs_add_sv_prod_f16_int64_avx2,
-	sum_dlhs_add_sv_prod_bf16_int32_avx2,
-	sum_dlhs_add_sv_prod_bf16_int64_avx2,
-	sum_drhs_sub_vv_sum_f32_int32_avx2,
-	sum_drhs_sub_vv_sum_f32_int64_avx2,
-	sum_drhs_sub_vv_sum_f64_int32_avx2,
-	sum_drhs_sub_vv_sum_f64_int64_avx2,
-	sum_drhs_sub_vv_sum_f16_int32_avx2,
-	sum_drhs_sub_vv_sum_f16_int64_avx2,
-	sum_drhs_sub_vv_sum_bf16_int32_avx2,
-	sum_drhs_sub_vv_sum_bf16_int64_avx2,
-	sum_drhs_sub_vs_sum_f32_int32_avx2,
-	sum_drhs_sub_vs_sum_f32_int64_avx2,
-	sum_drhs_sub_vs_sum_f64_int32_avx2,
-	sum_drhs_sub_vs_sum_f64_int64_avx2,
-	sum_drhs_sub_vs_sum_f16_int32_avx2,
-	sum_drhs_sub_vs_sum_f16_int64_avx2,
-	sum_drhs_sub_vs_sum_bf16_int32_avx2,
-	sum_drhs_sub_vs_sum_bf16_int64_avx2,
-	map_drhs_sub_vv_sum_f32_int32_avx2,
-	map_drhs_sub_vv_sum_f32_int64_avx2,
-	map_drhs_sub_vv_sum_f64_int32_avx2,
-	map_drhs_sub_vv_sum_f64_int64_avx2,
-	map_drhs_sub_vv_sum_f16_int32_avx2,
-	map_drhs_sub_vv_sum_f16_int64_avx2,
-	map_drhs_sub_vv_sum_bf16_int32_avx2,
-	map_drhs_sub_vv_sum_bf16_int64_avx2,
-	map_drhs_sub_vs_sum_f32_int32_avx2,
-	map_drhs_sub_vs_sum_f32_int64_avx2,
-	map_drhs_sub_vs_sum_f64_int32_avx2,
-	map_drhs_sub_vs_sum_f64_int64_avx2,
-	map_drhs_sub_vs_sum_f16_int32_avx2,
-	map_drhs_sub_vs_sum_f16_int64_avx2,
-	map_drhs_sub_vs_sum_bf16_int32_avx2,
-	map_drhs_sub_vs_sum_bf16_int64_avx2,
-	sum_drhs_sub_vv_mean_f32_int32_avx2,
-	sum_drhs_sub_vv_mean_f32_int64_avx2,
-	sum_drhs_sub_vv_mean_f64_int32_avx2,
-	sum_drhs_sub_vv_mean_f64_int64_avx2,
-	sum_drhs_sub_vv_mean_f16_int32_avx2,
-	sum_drhs_sub_vv_mean_f16_int64_avx2,
-	sum_drhs_sub_vv_mean_bf16_int32_avx2,
-	sum_drhs_sub_vv_mean_bf16_int64_avx2,
-	sum_drhs_sub_vs_mean_f32_int32_avx2,
-	sum_drhs_sub_vs_mean_f32_int64_avx2,
-	sum_drhs_sub_vs_mean_f64_int32_avx2,
-	sum_drhs_sub_vs_mean_f64_int64_avx2,
-	sum_drhs_sub_vs_mean_f16_int32_avx2,
-	sum_drhs_sub_vs_mean_f16_int64_avx2,
-	sum_drhs_sub_vs_mean_bf16_int32_avx2,
-	sum_drhs_sub_vs_mean_bf16_int64_avx2,
-	sum_drhs_sub_vv_max_gsg_f32_int32_avx2,
-	sum_drhs_sub_vv_max_gsg_f32_int64_avx2,
-	sum_drhs_sub_vv_max_gsg_f64_int32_avx2,
-	sum_drhs_sub_vv_max_gsg_f64_int64_avx2,
-	sum_drhs_sub_vv_max_gsg_f16_int32_avx2,
-	sum_drhs_sub_vv_max_gsg_f16_int64_avx2,
-	sum_drhs_sub_vv_max_gsg_bf16_int32_avx2,
-	sum_drhs_sub_vv_max_gsg_bf16_int64_avx2,
-	sum_drhs_sub_vs_max_gsg_f32_int32_avx2,
-	sum_drhs_sub_vs_max_gsg_f32_int64_avx2,
-	sum_drhs_sub_vs_max_gsg_f64_int32_avx2,
-	sum_drhs_sub_vs_max_gsg_f64_int64_avx2,
-	sum_drhs_sub_vs_max_gsg_f16_int32_avx2,
-	sum_drhs_sub_vs_max_gsg_f16_int64_avx2,
-	sum_drhs_sub_vs_max_gsg_bf16_int32_avx2,
-	sum_drhs_sub_vs_max_gsg_bf16_int64_avx2,
-	sum_dlhs_sub_vv_prod_f32_int32_avx2,
-	sum_dlhs_sub_vv_prod_f32_int64_avx2,
-	sum_dlhs_sub_vv_prod_f64_int32_avx2,
-	sum_dlhs_sub_vv_prod_f64_int64_avx2,
-	sum_dlhs_sub_vv_prod_f16_int32_avx2,
-	sum_dlhs_sub_vv_prod_f16_int64_avx2,
-	sum_dlhs_sub_vv_prod_bf16_int32_avx2,
-	sum_dlhs_sub_vv_prod_bf16_int64_avx2,
-	sum_drhs_sub_vv_prod_f32_int32_avx2,
-	sum_drhs_sub_vv_prod_f32_int64_avx2,
-	sum_drhs_sub_vv_prod_f64_int32_avx2,
-	sum_drhs_sub_vv_prod_f64_int64_avx2,
-	sum_drhs_sub_vv_prod_f16_int32_avx2,
-	sum_drhs_sub_vv_prod_f16_int64_avx2,
-	sum_drhs_sub_vv_prod_bf16_int32_avx2,
-	sum_drhs_sub_vv_prod_bf16_int64_avx2,
-	sum_dlhs_sub_vs_prod_f32_int32_avx2,
-	sum_dlhs_sub_vs_prod_f32_int64_avx2,
-	sum_dlhs_sub_vs_prod_f64_int32_avx2,
-	sum_dlhs_sub_vs_prod_f64_int64_avx2,
-	sum_dlhs_sub_vs_prod_f16_int32_avx2,
-	sum_dlhs_sub_vs_prod_f16_int64_avx2,
-	sum_dlhs_sub_vs_prod_bf16_int32_avx2,
-	sum_dlhs_sub_vs_prod_bf16_int64_avx2,
-	sum_dlhs_sub_sv_prod_f32_int32_avx2,
-	sum_dlhs_sub_sv_prod_f32_int64_avx2,
-	sum_dlhs_sub_sv_prod_f64_int32_avx2,
-	sum_dlhs_sub_sv_prod_f64_int64_avx2,
-	sum_dlhs_sub_sv_prod_f16_int32_avx2,
-	sum_dlhs_sub_sv_prod_f16_int64_avx2,
-	sum_dlhs_sub_sv_prod_bf16_int32_avx2,
-	sum_dlhs_sub_sv_prod_bf16_int64_avx2,
-	sum_drhs_sub_vs_prod_f32_int32_avx2,
-	sum_drhs_sub_vs_prod_f32_int64_avx2,
-	sum_drhs_sub_vs_prod_f64_int32_avx2,
-	sum_drhs_sub_vs_prod_f64_int64_avx2,
-	sum_drhs_sub_vs_prod_f16_int32_avx2,
-	sum_drhs_sub_vs_prod_f16_int64_avx2,
-	sum_drhs_sub_vs_prod_bf16_int32_avx2,
-	sum_drhs_sub_vs_prod_bf16_int64_avx2,
-	sum_drhs_sub_sv_prod_f32_int32_avx2,
-	sum_drhs_sub_sv_prod_f32_int64_avx2,
-	sum_drhs_sub_sv_prod_f64_int32_avx2,
-	sum_drhs_sub_sv_prod_f64_int64_avx2,
-	sum_drhs_sub_sv_prod_f16_int32_avx2,
-	sum_drhs_sub_sv_prod_f16_int64_avx2,
-	sum_drhs_sub_sv_prod_bf16_int32_avx2,
-	sum_drhs_sub_sv_prod_bf16_int64_avx2,
-	sum_dlhs_mul_vv_mean_f32_int32_avx2,
-	sum_dlhs_mul_vv_mean_f32_int64_avx2,
-	sum_dlhs_mul_vv_mean_f64_int32_avx2,
-	sum_dlhs_mul_vv_mean_f64_int64_avx2,
-	sum_dlhs_mul_vv_mean_f16_int32_avx2,
-	sum_dlhs_mul_vv_mean_f16_int64_avx2,
-	sum_dlhs_mul_vv_mean_bf16_int32_avx2,
-	sum_dlhs_mul_vv_mean_bf16_int64_avx2,
-	sum_dlhs_mul_vs_mean_f32_int32_avx2,
-	sum_dlhs_mul_vs_mean_f32_int64_avx2,
-	sum_dlhs_mul_vs_mean_f64_int32_avx2,
-	sum_dlhs_mul_vs_mean_f64_int64_avx2,
-	sum_dlhs_mul_vs_mean_f16_int32_avx2,
-	sum_dlhs_mul_vs_mean_f16_int64_avx2,
-	sum_dlhs_mul_vs_mean_bf16_int32_avx2,
-	sum_dlhs_mul_vs_mean_bf16_int64_avx2,
-	sum_dlhs_mul_sv_mean_f32_int32_avx2,
-	sum_dlhs_mul_sv_mean_f32_int64_avx2,
-	sum_dlhs_mul_sv_mean_f64_int32_avx2,
-	sum_dlhs_mul_sv_mean_f64_int64_avx2,
-	sum_dlhs_mul_sv_mean_f16_int32_avx2,
-	sum_dlhs_mul_sv_mean_f16_int64_avx2,
-	sum_dlhs_mul_sv_mean_bf16_int32_avx2,
-	sum_dlhs_mul_sv_mean_bf16_int64_avx2,
-	sum_dlhs_mul_vv_max_gsgg_f32_int32_avx2,
-	sum_dlhs_mul_vv_max_gsgg_f32_int64_avx2,
-	sum_dlhs_mul_vv_max_gsgg_f64_int32_avx2,
-	sum_dlhs_mul_vv_max_gsgg_f64_int64_avx2,
-	sum_dlhs_mul_vv_max_gsgg_f16_int32_avx2,
-	sum_dlhs_mul_vv_max_gsgg_f16_int64_avx2,
-	sum_dlhs_mul_vv_max_gsgg_bf16_int32_avx2,
-	sum_dlhs_mul_vv_max_gsgg_bf16_int64_avx2,
-	sum_dlhs_mul_vs_max_gsgg_f32_int32_avx2,
-	sum_dlhs_mul_vs_max_gsgg_f32_int64_avx2,
-	sum_dlhs_mul_vs_max_gsgg_f64_int32_avx2,
-	sum_dlhs_mul_vs_max_gsgg_f64_int64_avx2,
-	sum_dlhs_mul_vs_max_gsgg_f16_int32_avx2,
-	sum_dlhs_mul_vs_max_gsgg_f16_int64_avx2,
-	sum_dlhs_mul_vs_max_gsgg_bf16_int32_avx2,
-	sum_dlhs_mul_vs_max_gsgg_bf16_int64_avx2,
-	sum_dlhs_mul_sv_max_gsgg_f32_int32_avx2,
-	sum_dlhs_mul_sv_max_gsgg_f32_int64_avx2,
-	sum_dlhs_mul_sv_max_gsgg_f64_int32_avx2,
-	sum_dlhs_mul_sv_max_gsgg_f64_int64_avx2,
-	sum_dlhs_mul_sv_max_gsgg_f16_int32_avx2,
-	sum_dlhs_mul_sv_max_gsgg_f16_int64_avx2,
-	sum_dlhs_mul_sv_max_gsgg_bf16_int32_avx2,
-	sum_dlhs_mul_sv_max_gsgg_bf16_int64_avx2,
-	sum_dlhs_mul_vv_prod_f32_int32_avx2,
-	sum_dlhs_mul_vv_prod_f32_int64_avx2,
-	sum_dlhs_mul_vv_prod_f64_int32_avx2,
-	sum_dlhs_mul_vv_prod_f64_int64_avx2,
-	sum_dlhs_mul_vv_prod_f16_int32_avx2,
-	sum_dlhs_mul_vv_prod_f16_int64_avx2,
-	sum_dlhs_mul_vv_prod_bf16_int32_avx2,
-	sum_dlhs_mul_vv_prod_bf16_int64_avx2,
-	sum_drhs_mul_vv_prod_f32_int32_avx2,
-	sum_drhs_mul_vv_prod_f32_int64_avx2,
-	sum_drhs_mul_vv_prod_f64_int32_avx2,
-	sum_drhs_mul_vv_prod_f64_int64_avx2,
-	sum_drhs_mul_vv_prod_f16_int32_avx2,
-	sum_drhs_mul_vv_prod_f16_int64_avx2,
-	sum_drhs_mul_vv_prod_bf16_int32_avx2,
-	sum_drhs_mul_vv_prod_bf16_int64_avx2,
-	sum_dlhs_mul_vs_prod_f32_int32_avx2,
-	sum_dlhs_mul_vs_prod_f32_int64_avx2,
-	sum_dlhs_mul_vs_prod_f64_int32_avx2,
-	sum_dlhs_mul_vs_prod_f64_int64_avx2,
-	sum_dlhs_mul_vs_prod_f16_int32_avx2,
-	sum_dlhs_mul_vs_prod_f16_int64_avx2,
-	sum_dlhs_mul_vs_prod_bf16_int32_avx2,
-	sum_dlhs_mul_vs_prod_bf16_int64_avx2,
-	sum_dlhs_mul_sv_prod_f32_int32_avx2,
-	sum_dlhs_mul_sv_prod_f32_int64_avx2,
-	sum_dlhs_mul_sv_prod_f64_int32_avx2,
-	sum_dlhs_mul_sv_prod_f64_int64_avx2,
-	sum_dlhs_mul_sv_prod_f16_int32_avx2,
-	sum_dlhs_mul_sv_prod_f16_int64_avx2,
-	sum_dlhs_mul_sv_prod_bf16_int32_avx2,
-	sum_dlhs_mul_sv_prod_bf16_int64_avx2,
-	sum_drhs_div_vv_sum_f32_int32_avx2,
-	sum_drhs_div_vv_sum_f32_int64_avx2,
-	sum_drhs_div_vv_sum_f64_int32_avx2,
-	sum_drhs_div_vv_sum_f64_int64_avx2,
-	sum_drhs_div_vv_sum_f16_int32_avx2,
-	sum_drhs_div_vv_sum_f16_int64_avx2,
-	sum_drhs_div_vv_sum_bf16_int32_avx2,
-	sum_drhs_div_vv_sum_bf16_int64_avx2,
-	sum_dlhs_div_sv_sum_f32_int32_avx2,
-	sum_dlhs_div_sv_sum_f32_int64_avx2,
-	sum_dlhs_div_sv_sum_f64_int32_avx2,
-	sum_dlhs_div_sv_sum_f64_int64_avx2,
-	sum_dlhs_div_sv_sum_f16_int32_avx2,
-	sum_dlhs_div_sv_sum_f16_int64_avx2,
-	sum_dlhs_div_sv_sum_bf16_int32_avx2,
-	sum_dlhs_div_sv_sum_bf16_int64_avx2,
-	sum_drhs_div_vs_sum_f32_int32_avx2,
-	sum_drhs_div_vs_sum_f32_int64_avx2,
-	sum_drhs_div_vs_sum_f64_int32_avx2,
-	sum_drhs_div_vs_sum_f64_int64_avx2,
-	sum_drhs_div_vs_sum_f16_int32_avx2,
-	sum_drhs_div_vs_sum_f16_int64_avx2,
-	sum_drhs_div_vs_sum_bf16_int32_avx2,
-	sum_drhs_div_vs_sum_bf16_int64_avx2,
-	sum_drhs_div_sv_sum_f32_int32_avx2,
-	sum_drhs_div_sv_sum_f32_int64_avx2,
-	sum_drhs_div_sv_sum_f64_int32_avx2,
-	sum_drhs_div_sv_sum_f64_int64_avx2,
-	sum_drhs_div_sv_sum_f16_int32_avx2,
-	sum_drhs_div_sv_sum_f16_int64_avx2,
-	sum_drhs_div_sv_sum_bf16_int32_avx2,
-	sum_drhs_div_sv_sum_bf16_int64_avx2,
-	map_drhs_div_vv_sum_f32_int32_avx2,
-	map_drhs_div_vv_sum_f32_int64_avx2,
-	map_drhs_div_vv_sum_f64_int32_avx2,
-	map_drhs_div_vv_sum_f64_int64_avx2,
-	map_drhs_div_vv_sum_f16_int32_avx2,
-	map_drhs_div_vv_sum_f16_int64_avx2,
-	map_drhs_div_vv_sum_bf16_int32_avx2,
-	map_drhs_div_vv_sum_bf16_int64_avx2,
-	map_drhs_div_vs_sum_f32_int32_avx2,
-	map_drhs_div_vs_sum_f32_int64_avx2,
-	map_drhs_div_vs_sum_f64_int32_avx2,
-	map_drhs_div_vs_sum_f64_int64_avx2,
-	map_drhs_div_vs_sum_f16_int32_avx2,
-	map_drhs_div_vs_sum_f16_int64_avx2,
-	map_drhs_div_vs_sum_bf16_int32_avx2,
-	map_drhs_div_vs_sum_bf16_int64_avx2,
-	map_drhs_div_sv_sum_f32_int32_avx2,
-	map_drhs_div_sv_sum_f32_int64_avx2,
-	map_drhs_div_sv_sum_f64_int32_avx2,
-	map_drhs_div_sv_sum_f64_int64_avx2,
-	map_drhs_div_sv_sum_f16_int32_avx2,
-	map_drhs_div_sv_sum_f16_int64_avx2,
-	map_drhs_div_sv_sum_bf16_int32_avx2,
-	map_drhs_div_sv_sum_bf16_int64_avx2,
-	map_dlhs_div_sv_sum_f32_int32_avx2,
-	map_dlhs_div_sv_sum_f32_int64_avx2,
-	map_dlhs_div_sv_sum_f64_int32_avx2,
-	map_dlhs_div_sv_sum_f64_int64_avx2,
-	map_dlhs_div_sv_sum_f16_int32_avx2,
-	map_dlhs_div_sv_sum_f16_int64_avx2,
-	map_dlhs_div_sv_sum_bf16_int32_avx2,
-	map_dlhs_div_sv_sum_bf16_int64_avx2,
-	sum_dlhs_div_vv_mean_f32_int32_avx2,
-	sum_dlhs_div_vv_mean_f32_int64_avx2,
-	sum_dlhs_div_vv_mean_f64_int32_avx2,
-	sum_dlhs_div_vv_mean_f64_int64_avx2,
-	sum_dlhs_div_vv_mean_f16_int32_avx2,
-	sum_dlhs_div_vv_mean_f16_int64_avx2,
-	sum_dlhs_div_vv_mean_bf16_int32_avx2,
-	sum_dlhs_div_vv_mean_bf16_int64_avx2,
-	sum_drhs_div_vv_mean_f32_int32_avx2,
-	sum_drhs_div_vv_mean_f32_int64_avx2,
-	sum_drhs_div_vv_mean_f64_int32_avx2,
-	sum_drhs_div_vv_mean_f64_int64_avx2,
-	sum_drhs_div_vv_mean_f16_int32_avx2,
-	sum_drhs_div_vv_mean_f16_int64_avx2,
-	sum_drhs_div_vv_mean_bf16_int32_avx2,
-	sum_drhs_div_vv_mean_bf16_int64_avx2,
-	sum_dlhs_div_vs_mean_f32_int32_avx2,
-	sum_dlhs_div_vs_mean_f32_int64_avx2,
-	sum_dlhs_div_vs_mean_f64_int32_avx2,
-	sum_dlhs_div_vs_mean_f64_int64_avx2,
-	sum_dlhs_div_vs_mean_f16_int32_avx2,
-	sum_dlhs_div_vs_mean_f16_int64_avx2,
-	sum_dlhs_div_vs_mean_bf16_int32_avx2,
-	sum_dlhs_div_vs_mean_bf16_int64_avx2,
-	sum_dlhs_div_sv_mean_f32_int32_avx2,
-	sum_dlhs_div_sv_mean_f32_int64_avx2,
-	sum_dlhs_div_sv_mean_f64_int32_avx2,
-	sum_dlhs_div_sv_mean_f64_int64_avx2,
-	sum_dlhs_div_sv_mean_f16_int32_avx2,
-	sum_dlhs_div_sv_mean_f16_int64_avx2,
-	sum_dlhs_div_sv_mean_bf16_int32_avx2,
-	sum_dlhs_div_sv_mean_bf16_int64_avx2,
-	sum_drhs_div_vs_mean_f32_int32_avx2,
-	sum_drhs_div_vs_mean_f32_int64_avx2,
-	sum_drhs_div_vs_mean_f64_int32_avx2,
-	sum_drhs_div_vs_mean_f64_int64_avx2,
-	sum_drhs_div_vs_mean_f16_int32_avx2,
-	sum_drhs_div_vs_mean_f16_int64_avx2,
-	sum_drhs_div_vs_mean_bf16_int32_avx2,
-	sum_drhs_div_vs_mean_bf16_int64_avx2,
-	sum_drhs_div_sv_mean_f32_int32_avx2,
-	sum_drhs_div_sv_mean_f32_int64_avx2,
-	sum_drhs_div_sv_mean_f64_int32_avx2,
-	sum_drhs_div_sv_mean_f64_int64_avx2,
-	sum_drhs_div_sv_mean_f16_int32_avx2,
-	sum_drhs_div_sv_mean_f16_int64_avx2,
-	sum_drhs_div_sv_mean_bf16_int32_avx2,
-	sum_drhs_div_sv_mean_bf16_int64_avx2,
-	sum_dlhs_div_vv_max_gsgg_f32_int32_avx2,
-	sum_dlhs_div_vv_max_gsgg_f32_int64_avx2,
-	sum_dlhs_div_vv_max_gsgg_f64_int32_avx2,
-	sum_dlhs_div_vv_max_gsgg_f64_int64_avx2,
-	sum_dlhs_div_vv_max_gsgg_f16_int32_avx2,
-	sum_dlhs_div_vv_max_gsgg_f16_int64_avx2,
-	sum_dlhs_div_vv_max_gsgg_bf16_int32_avx2,
-	sum_dlhs_div_vv_max_gsgg_bf16_int64_avx2,
-	sum_drhs_div_vv_max_gsggg_f32_int32_avx2,
-	sum_drhs_div_vv_max_gsggg_f32_int64_avx2,
-	sum_drhs_div_vv_max_gsggg_f64_int32_avx2,
-	sum_drhs_div_vv_max_gsggg_f64_int64_avx2,
-	sum_drhs_div_vv_max_gsggg_f16_int32_avx2,
-	sum_drhs_div_vv_max_gsggg_f16_int64_avx2,
-	sum_drhs_div_vv_max_gsggg_bf16_int32_avx2,
-	sum_drhs_div_vv_max_gsggg_bf16_int64_avx2,
-	sum_dlhs_div_vs_max_gsgg_f32_int32_avx2,
-	sum_dlhs_div_vs_max_gsgg_f32_int64_avx2,
-	sum_dlhs_div_vs_max_gsgg_f64_int32_avx2,
-	sum_dlhs_div_vs_max_gsgg_f64_int64_avx2,
-	sum_dlhs_div_vs_max_gsgg_f16_int32_avx2,
-	sum_dlhs_div_vs_max_gsgg_f16_int64_avx2,
-	sum_dlhs_div_vs_max_gsgg_bf16_int32_avx2,
-	sum_dlhs_div_vs_max_gsgg_bf16_int64_avx2,
-	sum_dlhs_div_sv_max_gsgg_f32_int32_avx2,
-	sum_dlhs_div_sv_max_gsgg_f32_int64_avx2,
-	sum_dlhs_div_sv_max_gsgg_f64_int32_avx2,
-	sum_dlhs_div_sv_max_gsgg_f64_int64_avx2,
-	sum_dlhs_div_sv_max_gsgg_f16_int32_avx2,
-	sum_dlhs_div_sv_max_gsgg_f16_int64_avx2,
-	sum_dlhs_div_sv_max_gsgg_bf16_int32_avx2,
-	sum_dlhs_div_sv_max_gsgg_bf16_int64_avx2,
-	sum_drhs_div_vs_max_gsggg_f32_int32_avx2,
-	sum_drhs_div_vs_max_gsggg_f32_int64_avx2,
-	sum_drhs_div_vs_max_gsggg_f64_int32_avx2,
-	sum_drhs_div_vs_max_gsggg_f64_int64_avx2,
-	sum_drhs_div_vs_max_gsggg_f16_int32_avx2,
-	sum_drhs_div_vs_max_gsggg_f16_int64_avx2,
-	sum_drhs_div_vs_max_gsggg_bf16_int32_avx2,
-	sum_drhs_div_vs_max_gsggg_bf16_int64_avx2,
-	sum_drhs_div_sv_max_gsggg_f32_int32_avx2,
-	sum_drhs_div_sv_max_gsggg_f32_int64_avx2,
-	sum_drhs_div_sv_max_gsggg_f64_int32_avx2,
-	sum_drhs_div_sv_max_gsggg_f64_int64_avx2,
-	sum_drhs_div_sv_max_gsggg_f16_int32_avx2,
-	sum_drhs_div_sv_max_gsggg_f16_int64_avx2,
-	sum_drhs_div_sv_max_gsggg_bf16_int32_avx2,
-	sum_drhs_div_sv_max_gsggg_bf16_int64_avx2,
-	sum_dlhs_div_vv_prod_f32_int32_avx2,
-	sum_dlhs_div_vv_prod_f32_int64_avx2,
-	sum_dlhs_div_vv_prod_f64_int32_avx2,
-	sum_dlhs_div_vv_prod_f64_int64_avx2,
-	sum_dlhs_div_vv_prod_f16_int32_avx2,
-	sum_dlhs_div_vv_prod_f16_int64_avx2,
-	sum_dlhs_div_vv_prod_bf16_int32_avx2,
-	sum_dlhs_div_vv_prod_bf16_int64_avx2,
-	sum_drhs_div_vv_prod_f32_int32_avx2,
-	sum_drhs_div_vv_prod_f32_int64_avx2,
-	sum_drhs_div_vv_prod_f64_int32_avx2,
-	sum_drhs_div_vv_prod_f64_int64_avx2,
-	sum_drhs_div_vv_prod_f16_int32_avx2,
-	sum_drhs_div_vv_prod_f16_int64_avx2,
-	sum_drhs_div_vv_prod_bf16_int32_avx2,
-	sum_drhs_div_vv_prod_bf16_int64_avx2,
-	sum_dlhs_div_vs_prod_f32_int32_avx2,
-	sum_dlhs_div_vs_prod_f32_int64_avx2,
-	sum_dlhs_div_vs_prod_f64_int32_avx2,
-	sum_dlhs_div_vs_prod_f64_int64_avx2,
-	sum_dlhs_div_vs_prod_f16_int32_avx2,
-	sum_dlhs_div_vs_prod_f16_int64_avx2,
-	sum_dlhs_div_vs_prod_bf16_int32_avx2,
-	sum_dlhs_div_vs_prod_bf16_int64_avx2,
-	sum_dlhs_div_sv_prod_f32_int32_avx2,
-	sum_dlhs_div_sv_prod_f32_int64_avx2,
-	sum_dlhs_div_sv_prod_f64_int32_avx2,
-	sum_dlhs_div_sv_prod_f64_int64_avx2,
-	sum_dlhs_div_sv_prod_f16_int32_avx2,
-	sum_dlhs_div_sv_prod_f16_int64_avx2,
-	sum_dlhs_div_sv_prod_bf16_int32_avx2,
-	sum_dlhs_div_sv_prod_bf16_int64_avx2,
-	sum_drhs_div_vs_prod_f32_int32_avx2,
-	sum_drhs_div_vs_prod_f32_int64_avx2,
-	sum_drhs_div_vs_prod_f64_int32_avx2,
-	sum_drhs_div_vs_prod_f64_int64_avx2,
-	sum_drhs_div_vs_prod_f16_int32_avx2,
-	sum_drhs_div_vs_prod_f16_int64_avx2,
-	sum_drhs_div_vs_prod_bf16_int32_avx2,
-	sum_drhs_div_vs_prod_bf16_int64_avx2,
-	sum_drhs_div_sv_prod_f32_int32_avx2,
-	sum_drhs_div_sv_prod_f32_int64_avx2,
-	sum_drhs_div_sv_prod_f64_int32_avx2,
-	sum_drhs_div_sv_prod_f64_int64_avx2,
-	sum_drhs_div_sv_prod_f16_int32_avx2,
-	sum_drhs_div_sv_prod_f16_int64_avx2,
-	sum_drhs_div_sv_prod_bf16_int32_avx2,
-	sum_drhs_div_sv_prod_bf16_int64_avx2,
-	sum_dlhs_dot_vs_sum_f32_int32_avx2,
-	sum_dlhs_dot_vs_sum_f32_int64_avx2,
-	sum_dlhs_dot_vs_sum_f64_int32_avx2,
-	sum_dlhs_dot_vs_sum_f64_int64_avx2,
-	sum_dlhs_dot_vs_sum_f16_int32_avx2,
-	sum_dlhs_dot_vs_sum_f16_int64_avx2,
-	sum_dlhs_dot_vs_sum_bf16_int32_avx2,
-	sum_dlhs_dot_vs_sum_bf16_int64_avx2,
-	map_drhs_dot_sv_sum_f32_int32_avx2,
-	map_drhs_dot_sv_sum_f32_int64_avx2,
-	map_drhs_dot_sv_sum_f64_int32_avx2,
-	map_drhs_dot_sv_sum_f64_int64_avx2,
-	map_drhs_dot_sv_sum_f16_int32_avx2,
-	map_drhs_dot_sv_sum_f16_int64_avx2,
-	map_drhs_dot_sv_sum_bf16_int32_avx2,
-	map_drhs_dot_sv_sum_bf16_int64_avx2,
-	sum_dlhs_dot_vv_mean_f32_int32_avx2,
-	sum_dlhs_dot_vv_mean_f32_int64_avx2,
-	sum_dlhs_dot_vv_mean_f64_int32_avx2,
-	sum_dlhs_dot_vv_mean_f64_int64_avx2,
-	sum_dlhs_dot_vv_mean_f16_int32_avx2,
-	sum_dlhs_dot_vv_mean_f16_int64_avx2,
-	sum_dlhs_dot_vv_mean_bf16_int32_avx2,
-	sum_dlhs_dot_vv_mean_bf16_int64_avx2,
-	sum_dlhs_dot_vs_mean_f32_int32_avx2,
-	sum_dlhs_dot_vs_mean_f32_int64_avx2,
-	sum_dlhs_dot_vs_mean_f64_int32_avx2,
-	sum_dlhs_dot_vs_mean_f64_int64_avx2,
-	sum_dlhs_dot_vs_mean_f16_int32_avx2,
-	sum_dlhs_dot_vs_mean_f16_int64_avx2,
-	sum_dlhs_dot_vs_mean_bf16_int32_avx2,
-	sum_dlhs_dot_vs_mean_bf16_int64_avx2,
-	sum_dlhs_dot_sv_mean_f32_int32_avx2,
-	sum_dlhs_dot_sv_mean_f32_int64_avx2,
-	sum_dlhs_dot_sv_mean_f64_int32_avx2,
-	sum_dlhs_dot_sv_mean_f64_int64_avx2,
-	sum_dlhs_dot_sv_mean_f16_int32_avx2,
-	sum_dlhs_dot_sv_mean_f16_int64_avx2,
-	sum_dlhs_dot_sv_mean_bf16_int32_avx2,
-	sum_dlhs_dot_sv_mean_bf16_int64_avx2,
-	sum_dlhs_dot_vv_max_gsgg_f32_int32_avx2,
-	sum_dlhs_dot_vv_max_gsgg_f32_int64_avx2,
-	sum_dlhs_dot_vv_max_gsgg_f64_int32_avx2,
-	sum_dlhs_dot_vv_max_gsgg_f64_int64_avx2,
-	sum_dlhs_dot_vv_max_gsgg_f16_int32_avx2,
-	sum_dlhs_dot_vv_max_gsgg_f16_int64_avx2,
-	sum_dlhs_dot_vv_max_gsgg_bf16_int32_avx2,
-	sum_dlhs_dot_vv_max_gsgg_bf16_int64_avx2,
-	sum_dlhs_dot_vs_max_gsgg_f32_int32_avx2,
-	sum_dlhs_dot_vs_max_gsgg_f32_int64_avx2,
-	sum_dlhs_dot_vs_max_gsgg_f64_int32_avx2,
-	sum_dlhs_dot_vs_max_gsgg_f64_int64_avx2,
-	sum_dlhs_dot_vs_max_gsgg_f16_int32_avx2,
-	sum_dlhs_dot_vs_max_gsgg_f16_int64_avx2,
-	sum_dlhs_dot_vs_max_gsgg_bf16_int32_avx2,
-	sum_dlhs_dot_vs_max_gsgg_bf16_int64_avx2,
-	sum_dlhs_dot_sv_max_gsgg_f32_int32_avx2,
-	sum_dlhs_dot_sv_max_gsgg_f32_int64_avx2,
-	sum_dlhs_dot_sv_max_gsgg_f64_int32_avx2,
-	sum_dlhs_dot_sv_max_gsgg_f64_int64_avx2,
-	sum_dlhs_dot_sv_max_gsgg_f16_int32_avx2,
-	sum_dlhs_dot_sv_max_gsgg_f16_int64_avx2,
-	sum_dlhs_dot_sv_max_gsgg_bf16_int32_avx2,
-	sum_dlhs_dot_sv_max_gsgg_bf16_int64_avx2,
-	sum_dlhs_dot_vv_prod_f32_int32_avx2,
-	sum_dlhs_dot_vv_prod_f32_int64_avx2,
-	sum_dlhs_dot_vv_prod_f64_int32_avx2,
-	sum_dlhs_dot_vv_prod_f64_int64_avx2,
-	sum_dlhs_dot_vv_prod_f16_int32_avx2,
-	sum_dlhs_dot_vv_prod_f16_int64_avx2,
-	sum_dlhs_dot_vv_prod_bf16_int32_avx2,
-	sum_dlhs_dot_vv_prod_bf16_int64_avx2,
-	sum_drhs_dot_vv_prod_f32_int32_avx2,
-	sum_drhs_dot_vv_prod_f32_int64_avx2,
-	sum_drhs_dot_vv_prod_f64_int32_avx2,
-	sum_drhs_dot_vv_prod_f64_int64_avx2,
-	sum_drhs_dot_vv_prod_f16_int32_avx2,
-	sum_drhs_dot_vv_prod_f16_int64_avx2,
-	sum_drhs_dot_vv_prod_bf16_int32_avx2,
-	sum_drhs_dot_vv_prod_bf16_int64_avx2,
-	sum_dlhs_dot_vs_prod_f32_int32_avx2,
-	sum_dlhs_dot_vs_prod_f32_int64_avx2,
-	sum_dlhs_dot_vs_prod_f64_int32_avx2,
-	sum_dlhs_dot_vs_prod_f64_int64_avx2,
-	sum_dlhs_dot_vs_prod_f16_int32_avx2,
-	sum_dlhs_dot_vs_prod_f16_int64_avx2,
-	sum_dlhs_dot_vs_prod_bf16_int32_avx2,
-	sum_dlhs_dot_vs_prod_bf16_int64_avx2,
-	sum_dlhs_dot_sv_prod_f32_int32_avx2,
-	sum_dlhs_dot_sv_prod_f32_int64_avx2,
-	sum_dlhs_dot_sv_prod_f64_int32_avx2,
-	sum_dlhs_dot_sv_prod_f64_int64_avx2,
-	sum_dlhs_dot_sv_prod_f16_int32_avx2,
-	sum_dlhs_dot_sv_prod_f16_int64_avx2,
-	sum_dlhs_dot_sv_prod_bf16_int32_avx2,
-	sum_dlhs_dot_sv_prod_bf16_int64_avx2,
-	map_store_s_f32_avx2,
-	map_store_s_f64_avx2,
-	map_store_s_f16_avx2,
-	map_store_s_bf16_avx2,
-	map_scatter_s_f32_int32_avx2,
-	map_scatter_s_f32_int64_avx2,
-	map_scatter_s_f64_int32_avx2,
-	map_scatter_s_f64_int64_avx2,
-	map_scatter_s_f16_int32_avx2,
-	map_scatter_s_f16_int64_avx2,
-	map_scatter_s_bf16_int32_avx2,
-	map_scatter_s_bf16_int64_avx2,
-	map_store_add_ss_f32_avx2,
-	map_store_add_ss_f64_avx2,
-	map_store_add_ss_f16_avx2,
-	map_store_add_ss_bf16_avx2,
-	map_scatter_add_gs_f32_int32_avx2,
-	map_scatter_add_gs_f32_int64_avx2,
-	map_scatter_add_gs_f64_int32_avx2,
-	map_scatter_add_gs_f64_int64_avx2,
-	map_scatter_add_gs_f16_int32_avx2,
-	map_scatter_add_gs_f16_int64_avx2,
-	map_scatter_add_gs_bf16_int32_avx2,
-	map_scatter_add_gs_bf16_int64_avx2,
-	map_widen_s_f16_avx2,
-	map_widen_s_bf16_avx2,
-	map_additive_gos_f32_int32_avx2,
-	map_additive_gos_f32_int64_avx2,
-	map_additive_gos_f64_int32_avx2,
-	map_additive_gos_f64_int64_avx2,
-	map_additive_gos_f16_int32_avx2,
-	map_additive_gos_f16_int64_avx2,
-	map_additive_gos_bf16_int32_avx2,
-	map_additive_gos_bf16_int64_avx2,
-	map_additive_biased_ggos_f32_int32_avx2,
-	map_additive_biased_ggos_f32_int64_avx2,
-	map_additive_biased_ggos_f64_int32_avx2,
-	map_additive_biased_ggos_f64_int64_avx2,
-	map_additive_biased_ggos_f16_int32_avx2,
-	map_additive_biased_ggos_f16_int64_avx2,
-	map_additive_biased_ggos_bf16_int32_avx2,
-	map_additive_biased_ggos_bf16_int64_avx2,
-	map_d_additive_goss_f32_int32_avx2,
-	map_d_additive_goss_f32_int64_avx2,
-	map_d_additive_goss_f64_int32_avx2,
-	map_d_additive_goss_f64_int64_avx2,
-	map_d_additive_goss_f16_int32_avx2,
-	map_d_additive_goss_f16_int64_avx2,
-	map_d_additive_goss_bf16_int32_avx2,
-	map_d_additive_goss_bf16_int64_avx2,
-	map_d_additive_biased_ggoss_f32_int32_avx2,
-	map_d_additive_biased_ggoss_f32_int64_avx2,
-	map_d_additive_biased_ggoss_f64_int32_avx2,
-	map_d_additive_biased_ggoss_f64_int64_avx2,
-	map_d_additive_biased_ggoss_f16_int32_avx2,
-	map_d_additive_biased_ggoss_f16_int64_avx2,
-	map_d_additive_biased_ggoss_bf16_int32_avx2,
-	map_d_additive_biased_ggoss_bf16_int64_avx2,
-	map_scaled_dot_sgo_f32_int32_avx2,
-	map_scaled_dot_sgo_f32_int64_avx2,
-	map_scaled_dot_sgo_f64_int32_avx2,
-	map_scaled_dot_sgo_f64_int64_avx2,
-	map_scaled_dot_sgo_f16_int32_avx2,
-	map_scaled_dot_sgo_f16_int64_avx2,
-	map_scaled_dot_sgo_bf16_int32_avx2,
-	map_scaled_dot_sgo_bf16_int64_avx2,
-	map_scaled_dot_biased_gsgo_f32_int32_avx2,
-	map_scaled_dot_biased_gsgo_f32_int64_avx2,
-	map_scaled_dot_biased_gsgo_f64_int32_avx2,
-	map_scaled_dot_biased_gsgo_f64_int64_avx2,
-	map_scaled_dot_biased_gsgo_f16_int32_avx2,
-	map_scaled_dot_biased_gsgo_f16_int64_avx2,
-	map_scaled_dot_biased_gsgo_bf16_int32_avx2,
-	map_scaled_dot_biased_gsgo_bf16_int64_avx2,
-	map_rescale_ss_f32_avx2,
-	map_rescale_ss_f64_avx2,
-	map_exp_shifted_so_f32_int32_avx2,
-	map_exp_shifted_so_f32_int64_avx2,
-	map_exp_shifted_so_f64_int32_avx2,
-	map_exp_shifted_so_f64_int64_avx2,
-	map_normalize_so_f32_int32_avx2,
-	map_normalize_so_f32_int64_avx2,
-	map_normalize_so_f64_int32_avx2,
-	map_normalize_so_f64_int64_avx2,
-	sum_row_dot_ss_f32_int32_avx2,
-	sum_row_dot_ss_f32_int64_avx2,
-	sum_row_dot_ss_f64_int32_avx2,
-	sum_row_dot_ss_f64_int64_avx2,
-	map_d_softmax_sso_f32_int32_avx2,
-	map_d_softmax_sso_f32_int64_avx2,
-	map_d_softmax_sso_f64_int32_avx2,
-	map_d_softmax_sso_f64_int64_avx2,
-	map_array_add_vv_ss_f16_avx2,
-	map_array_add_vv_ss_bf16_avx2,
-	map_array_add_vs_ss_f32_avx2,
-	map_array_add_vs_ss_f64_avx2,
-	map_array_add_vs_ss_f16_avx2,
-	map_array_add_vs_ss_bf16_avx2,
-	map_array_sub_vv_ss_f32_avx2,
-	map_array_sub_vv_ss_f64_avx2,
-	map_array_sub_vv_ss_f16_avx2,
-	map_array_sub_vv_ss_bf16_avx2,
-	map_array_sub_vs_ss_f32_avx2,
-	map_array_sub_vs_ss_f64_avx2,
-	map_array_sub_vs_ss_f16_avx2,
-	map_array_sub_vs_ss_bf16_avx2,
-	map_array_sub_sv_ss_f32_avx2,
-	map_array_sub_sv_ss_f64_avx2,
-	map_array_sub_sv_ss_f16_avx2,
-	map_array_sub_sv_ss_bf16_avx2,
-	map_array_mul_vv_ss_f32_avx2,
-	map_array_mul_vv_ss_f64_avx2,
-	map_array_mul_vv_ss_f16_avx2,
-	map_array_mul_vv_ss_bf16_avx2,
-	map_array_mul_vs_ss_f16_avx2,
-	map_array_mul_vs_ss_bf16_avx2,
-	map_array_div_vv_ss_f32_avx2,
-	map_array_div_vv_ss_f64_avx2,
-	map_array_div_vv_ss_f16_avx2,
-	map_array_div_vv_ss_bf16_avx2,
-	map_array_div_vs_ss_f32_avx2,
-	map_array_div_vs_ss_f64_avx2,
-	map_array_div_vs_ss_f16_avx2,
-	map_array_div_vs_ss_bf16_avx2,
-	map_array_div_sv_ss_f32_avx2,
-	map_array_div_sv_ss_f64_avx2,
-	map_array_div_sv_ss_f16_avx2,
-	map_array_div_sv_ss_bf16_avx2,
-	nil,
-	nil,
-	nil,
-	nil,
-	nil,
-	nil,
-	nil,
-	nil,
-	nil,
-	nil,
-	nil,
-	nil,
-	map_array_hypot_vv_ss_f32_avx2,
-	map_array_hypot_vv_ss_f64_avx2,
-	map_array_hypot_vv_ss_f16_avx2,
-	map_array_hypot_vv_ss_bf16_avx2,
-	map_array_hypot_vs_ss_f32_avx2,
-	map_array_hypot_vs_ss_f64_avx2,
-	map_array_hypot_vs_ss_f16_avx2,
-	map_array_hypot_vs_ss_bf16_avx2,
-	map_array_hypot_sv_ss_f32_avx2,
-	map_array_hypot_sv_ss_f64_avx2,
-	map_array_hypot_sv_ss_f16_avx2,
-	map_array_hypot_sv_ss_bf16_avx2,
-	map_array_min_vv_ss_f32_avx2,
-	map_array_min_vv_ss_f64_avx2,
-	map_array_min_vv_ss_f16_avx2,
-	map_array_min_vv_ss_bf16_avx2,
-	map_array_min_vs_ss_f32_avx2,
-	map_array_min_vs_ss_f64_avx2,
-	map_array_min_vs_ss_f16_avx2,
-	map_array_min_vs_ss_bf16_avx2,
-	map_array_min_sv_ss_f32_avx2,
-	map_array_min_sv_ss_f64_avx2,
-	map_array_min_sv_ss_f16_avx2,
-	map_array_min_sv_ss_bf16_avx2,
-	map_array_max_vv_ss_f32_avx2,
-	map_array_max_vv_ss_f64_avx2,
-	map_array_max_vv_ss_f16_avx2,
-	map_array_max_vv_ss_bf16_avx2,
-	map_array_max_vs_ss_f32_avx2,
-	map_array_max_vs_ss_f64_avx2,
-	map_array_max_vs_ss_f16_avx2,
-	map_array_max_vs_ss_bf16_avx2,
-	map_array_max_sv_ss_f32_avx2,
-	map_array_max_sv_ss_f64_avx2,
-	map_array_max_sv_ss_f16_avx2,
-	map_array_max_sv_ss_bf16_avx2,
-	map_array_scaled_add_vv_ssss_f32_avx2,
-	map_array_scaled_add_vv_ssss_f64_avx2,
-	map_array_scaled_add_vv_ssss_f16_avx2,
-	map_array_scaled_add_vv_ssss_bf16_avx2,
-	map_array_relu_vv_s_f32_avx2,
-	map_array_relu_vv_s_f64_avx2,
-	map_array_relu_vv_s_f16_avx2,
-	map_array_relu_vv_s_bf16_avx2,
-	map_array_leaky_relu_vv_ss_f32_avx2,
-	map_array_leaky_relu_vv_ss_f64_avx2,
-	map_array_leaky_relu_vv_ss_f16_avx2,
-	map_array_leaky_relu_vv_ss_bf16_avx2,
-	map_array_elu_vv_ss_f32_avx2,
-	map_array_elu_vv_ss_f64_avx2,
-	map_array_elu_vv_ss_f16_avx2,
-	map_array_elu_vv_ss_bf16_avx2,
-	map_array_sigmoid_vv_s_f32_avx2,
-	map_array_sigmoid_vv_s_f64_avx2,
-	map_array_sigmoid_vv_s_f16_avx2,
-	map_array_sigmoid_vv_s_bf16_avx2,
-	map_array_tanh_vv_s_f32_avx2,
-	map_array_tanh_vv_s_f64_avx2,
-	map_array_tanh_vv_s_f16_avx2,
-	map_array_tanh_vv_s_bf16_avx2,
-	map_array_exp_vv_s_f32_avx2,
-	map_array_exp_vv_s_f64_avx2,
-	map_array_exp_vv_s_f16_avx2,
-	map_array_exp_vv_s_bf16_avx2,
-	map_array_log_vv_s_f32_avx2,
-	map_array_log_vv_s_f64_avx2,
-	map_array_log_vv_s_f16_avx2,
-	map_array_log_vv_s_bf16_avx2,
-	map_array_sqrt_vv_s_f32_avx2,
-	map_array_sqrt_vv_s_f64_avx2,
-	map_array_sqrt_vv_s_f16_avx2,
-	map_array_sqrt_vv_s_bf16_avx2,
-	map_array_where_vv_sss_f32_avx2,
-	map_array_where_vv_sss_f64_avx2,
-	map_array_where_vv_sss_f16_avx2,
-	map_array_where_vv_sss_bf16_avx2,
-	map_narrow_s_f32_avx2,
-	map_narrow_s_f64_avx2,
-	map_narrow_s_f16_avx2,
-	map_narrow_s_bf16_avx2,
-	map_last_axis_s_f32_avx2,
-	map_last_axis_s_f64_avx2,
-	map_last_axis_s_f16_avx2,
-	map_last_axis_s_bf16_avx2,
-}
-var products = [][abi.NumProductLoops]func(*abi.ProductArgs){
-	{product_f32_avx2, product_f32_avx512, transpose_f32_avx2},
-	{product_f64_avx2, product_f64_avx512, transpose_f64_avx2},
-}
+// HasAssembly is false in a build that has only the portable code.
+const HasAssembly = true
 
 func product_f32_avx2(args *abi.ProductArgs)
-func product_f32_avx512(args *abi.ProductArgs)
 func transpose_f32_avx2(args *abi.ProductArgs)
+func product_f32_avx512(args *abi.ProductArgs)
 func product_f64_avx2(args *abi.ProductArgs)
-func product_f64_avx512(args *abi.ProductArgs)
 func transpose_f64_avx2(args *abi.ProductArgs)
+func product_f64_avx512(args *abi.ProductArgs)
+
+// Products holds MatMul's inner loops, by type and instruction set.
+var Products = [...][abi.NumISAs]abi.ProductCode{
+	{
+		abi.AVX2:   {Multiply: product_f32_avx2, Transpose: transpose_f32_avx2, TransposedBytes: 32},
+		abi.AVX512: {Multiply: product_f32_avx512, Transpose: transpose_f32_avx2, TransposedBytes: 32},
+	},
+	{
+		abi.AVX2:   {Multiply: product_f64_avx2, Transpose: transpose_f64_avx2, TransposedBytes: 32},
+		abi.AVX512: {Multiply: product_f64_avx512, Transpose: transpose_f64_avx2, TransposedBytes: 32},
+	},
+}
+
 func sum_copy_lhs_vv_f32_int32_avx2(args *abi.Args)
 func sum_copy_lhs_vv_f32_int64_avx2(args *abi.Args)
 func sum_copy_lhs_vv_f64_int32_avx2(args *abi.Args)
 func sum_copy_lhs_vv_f64_int64_avx2(args *abi.Args)
 func sum_copy_lhs_vv_f16_int32_avx2(args *abi.Args)
+func sum_copy_lhs_vv_f16_int32_avx512(args *abi.Args)
 func sum_copy_lhs_vv_f16_int64_avx2(args *abi.Args)
 func sum_copy_lhs_vv_bf16_int32_avx2(args *abi.Args)
+func sum_copy_lhs_vv_bf16_int32_avx512(args *abi.Args)
 func sum_copy_lhs_vv_bf16_int64_avx2(args *abi.Args)
 func sum_copy_lhs_vv_s_f32_int32_avx2(args *abi.Args)
 func sum_copy_lhs_vv_s_f32_int64_avx2(args *abi.Args)
 func sum_copy_lhs_vv_s_f64_int32_avx2(args *abi.Args)
 func sum_copy_lhs_vv_s_f64_int64_avx2(args *abi.Args)
 func sum_copy_lhs_vv_s_f16_int32_avx2(args *abi.Args)
+func sum_copy_lhs_vv_s_f16_int32_avx512(args *abi.Args)
 func sum_copy_lhs_vv_s_f16_int64_avx2(args *abi.Args)
 func sum_copy_lhs_vv_s_bf16_int32_avx2(args *abi.Args)
+func sum_copy_lhs_vv_s_bf16_int32_avx512(args *abi.Args)
 func sum_copy_lhs_vv_s_bf16_int64_avx2(args *abi.Args)
 func max_copy_lhs_vv_f32_int32_avx2(args *abi.Args)
+func max_copy_lhs_vv_f32_int32_avx512(args *abi.Args)
 func max_copy_lhs_vv_f32_int64_avx2(args *abi.Args)
 func max_copy_lhs_vv_f64_int32_avx2(args *abi.Args)
+func max_copy_lhs_vv_f64_int32_avx512(args *abi.Args)
 func max_copy_lhs_vv_f64_int64_avx2(args *abi.Args)
 func max_copy_lhs_vv_f16_int32_avx2(args *abi.Args)
+func max_copy_lhs_vv_f16_int32_avx512(args *abi.Args)
 func max_copy_lhs_vv_f16_int64_avx2(args *abi.Args)
 func max_copy_lhs_vv_bf16_int32_avx2(args *abi.Args)
+func max_copy_lhs_vv_bf16_int32_avx512(args *abi.Args)
 func max_copy_lhs_vv_bf16_int64_avx2(args *abi.Args)
 func argmax_copy_lhs_vv_f32_int32_avx2(args *abi.Args)
 func argmax_copy_lhs_vv_f32_int64_avx2(args *abi.Args)
@@ -1711,20 +68,28 @@ func argmax_copy_lhs_vv_f16_int64_avx2(args *abi.Args)
 func argmax_copy_lhs_vv_bf16_int32_avx2(args *abi.Args)
 func argmax_copy_lhs_vv_bf16_int64_avx2(args *abi.Args)
 func max_copy_lhs_vv_s_f32_int32_avx2(args *abi.Args)
+func max_copy_lhs_vv_s_f32_int32_avx512(args *abi.Args)
 func max_copy_lhs_vv_s_f32_int64_avx2(args *abi.Args)
 func max_copy_lhs_vv_s_f64_int32_avx2(args *abi.Args)
+func max_copy_lhs_vv_s_f64_int32_avx512(args *abi.Args)
 func max_copy_lhs_vv_s_f64_int64_avx2(args *abi.Args)
 func max_copy_lhs_vv_s_f16_int32_avx2(args *abi.Args)
+func max_copy_lhs_vv_s_f16_int32_avx512(args *abi.Args)
 func max_copy_lhs_vv_s_f16_int64_avx2(args *abi.Args)
 func max_copy_lhs_vv_s_bf16_int32_avx2(args *abi.Args)
+func max_copy_lhs_vv_s_bf16_int32_avx512(args *abi.Args)
 func max_copy_lhs_vv_s_bf16_int64_avx2(args *abi.Args)
 func min_copy_lhs_vv_f32_int32_avx2(args *abi.Args)
+func min_copy_lhs_vv_f32_int32_avx512(args *abi.Args)
 func min_copy_lhs_vv_f32_int64_avx2(args *abi.Args)
 func min_copy_lhs_vv_f64_int32_avx2(args *abi.Args)
+func min_copy_lhs_vv_f64_int32_avx512(args *abi.Args)
 func min_copy_lhs_vv_f64_int64_avx2(args *abi.Args)
 func min_copy_lhs_vv_f16_int32_avx2(args *abi.Args)
+func min_copy_lhs_vv_f16_int32_avx512(args *abi.Args)
 func min_copy_lhs_vv_f16_int64_avx2(args *abi.Args)
 func min_copy_lhs_vv_bf16_int32_avx2(args *abi.Args)
+func min_copy_lhs_vv_bf16_int32_avx512(args *abi.Args)
 func min_copy_lhs_vv_bf16_int64_avx2(args *abi.Args)
 func argmin_copy_lhs_vv_f32_int32_avx2(args *abi.Args)
 func argmin_copy_lhs_vv_f32_int64_avx2(args *abi.Args)
@@ -2091,16 +456,20 @@ func sum_mul_vs_f32_int64_avx2(args *abi.Args)
 func sum_mul_vs_f64_int32_avx2(args *abi.Args)
 func sum_mul_vs_f64_int64_avx2(args *abi.Args)
 func sum_mul_vs_f16_int32_avx2(args *abi.Args)
+func sum_mul_vs_f16_int32_avx512(args *abi.Args)
 func sum_mul_vs_f16_int64_avx2(args *abi.Args)
 func sum_mul_vs_bf16_int32_avx2(args *abi.Args)
+func sum_mul_vs_bf16_int32_avx512(args *abi.Args)
 func sum_mul_vs_bf16_int64_avx2(args *abi.Args)
 func sum_mul_vs_gs_f32_int32_avx2(args *abi.Args)
 func sum_mul_vs_gs_f32_int64_avx2(args *abi.Args)
 func sum_mul_vs_gs_f64_int32_avx2(args *abi.Args)
 func sum_mul_vs_gs_f64_int64_avx2(args *abi.Args)
 func sum_mul_vs_gs_f16_int32_avx2(args *abi.Args)
+func sum_mul_vs_gs_f16_int32_avx512(args *abi.Args)
 func sum_mul_vs_gs_f16_int64_avx2(args *abi.Args)
 func sum_mul_vs_gs_bf16_int32_avx2(args *abi.Args)
+func sum_mul_vs_gs_bf16_int32_avx512(args *abi.Args)
 func sum_mul_vs_gs_bf16_int64_avx2(args *abi.Args)
 func max_mul_vv_f32_int32_avx2(args *abi.Args)
 func max_mul_vv_f32_int64_avx2(args *abi.Args)
@@ -2543,12 +912,16 @@ func map_dot_vv_go_f16_int64_avx2(args *abi.Args)
 func map_dot_vv_go_bf16_int32_avx2(args *abi.Args)
 func map_dot_vv_go_bf16_int64_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_f16_int32_avx2(args *abi.Args)
+func sum_dlhs_copy_lhs_vv_mean_f16_int32_avx512(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_f16_int64_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_bf16_int32_avx2(args *abi.Args)
+func sum_dlhs_copy_lhs_vv_mean_bf16_int32_avx512(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_bf16_int64_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx2(args *abi.Args)
+func sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx512(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_gs_f16_int64_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32_avx2(args *abi.Args)
+func sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32_avx512(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_gs_bf16_int64_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_max_gsg_f32_int32_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_max_gsg_f32_int64_avx2(args *abi.Args)
@@ -3114,14 +1487,16 @@ func sum_dlhs_dot_sv_prod_f16_int32_avx2(args *abi.Args)
 func sum_dlhs_dot_sv_prod_f16_int64_avx2(args *abi.Args)
 func sum_dlhs_dot_sv_prod_bf16_int32_avx2(args *abi.Args)
 func sum_dlhs_dot_sv_prod_bf16_int64_avx2(args *abi.Args)
-func map_store_s_f32_avx2(args *abi.Args)
-func map_store_s_f64_avx2(args *abi.Args)
+func map_copy_s_f32_avx2(args *abi.Args)
+func map_copy_s_f64_avx2(args *abi.Args)
+func map_copy_to_s_f32_int32_avx2(args *abi.Args)
+func map_copy_to_s_f32_int64_avx2(args *abi.Args)
+func map_copy_to_s_f64_int32_avx2(args *abi.Args)
+func map_copy_to_s_f64_int64_avx2(args *abi.Args)
 func map_store_s_f16_avx2(args *abi.Args)
+func map_store_s_f16_avx512(args *abi.Args)
 func map_store_s_bf16_avx2(args *abi.Args)
-func map_scatter_s_f32_int32_avx2(args *abi.Args)
-func map_scatter_s_f32_int64_avx2(args *abi.Args)
-func map_scatter_s_f64_int32_avx2(args *abi.Args)
-func map_scatter_s_f64_int64_avx2(args *abi.Args)
+func map_store_s_bf16_avx512(args *abi.Args)
 func map_scatter_s_f16_int32_avx2(args *abi.Args)
 func map_scatter_s_f16_int64_avx2(args *abi.Args)
 func map_scatter_s_bf16_int32_avx2(args *abi.Args)
@@ -3129,7 +1504,9 @@ func map_scatter_s_bf16_int64_avx2(args *abi.Args)
 func map_store_add_ss_f32_avx2(args *abi.Args)
 func map_store_add_ss_f64_avx2(args *abi.Args)
 func map_store_add_ss_f16_avx2(args *abi.Args)
+func map_store_add_ss_f16_avx512(args *abi.Args)
 func map_store_add_ss_bf16_avx2(args *abi.Args)
+func map_store_add_ss_bf16_avx512(args *abi.Args)
 func map_scatter_add_gs_f32_int32_avx2(args *abi.Args)
 func map_scatter_add_gs_f32_int64_avx2(args *abi.Args)
 func map_scatter_add_gs_f64_int32_avx2(args *abi.Args)
@@ -3139,38 +1516,54 @@ func map_scatter_add_gs_f16_int64_avx2(args *abi.Args)
 func map_scatter_add_gs_bf16_int32_avx2(args *abi.Args)
 func map_scatter_add_gs_bf16_int64_avx2(args *abi.Args)
 func map_widen_s_f16_avx2(args *abi.Args)
+func map_widen_s_f16_avx512(args *abi.Args)
 func map_widen_s_bf16_avx2(args *abi.Args)
+func map_widen_s_bf16_avx512(args *abi.Args)
+func map_divide_ss_f32_avx2(args *abi.Args)
+func map_divide_ss_f64_avx2(args *abi.Args)
 func map_additive_gos_f32_int32_avx2(args *abi.Args)
 func map_additive_gos_f32_int64_avx2(args *abi.Args)
 func map_additive_gos_f64_int32_avx2(args *abi.Args)
 func map_additive_gos_f64_int64_avx2(args *abi.Args)
 func map_additive_gos_f16_int32_avx2(args *abi.Args)
+func map_additive_gos_f16_int32_avx512(args *abi.Args)
 func map_additive_gos_f16_int64_avx2(args *abi.Args)
 func map_additive_gos_bf16_int32_avx2(args *abi.Args)
+func map_additive_gos_bf16_int32_avx512(args *abi.Args)
 func map_additive_gos_bf16_int64_avx2(args *abi.Args)
 func map_additive_biased_ggos_f32_int32_avx2(args *abi.Args)
+func map_additive_biased_ggos_f32_int32_avx512(args *abi.Args)
 func map_additive_biased_ggos_f32_int64_avx2(args *abi.Args)
 func map_additive_biased_ggos_f64_int32_avx2(args *abi.Args)
+func map_additive_biased_ggos_f64_int32_avx512(args *abi.Args)
 func map_additive_biased_ggos_f64_int64_avx2(args *abi.Args)
 func map_additive_biased_ggos_f16_int32_avx2(args *abi.Args)
+func map_additive_biased_ggos_f16_int32_avx512(args *abi.Args)
 func map_additive_biased_ggos_f16_int64_avx2(args *abi.Args)
 func map_additive_biased_ggos_bf16_int32_avx2(args *abi.Args)
+func map_additive_biased_ggos_bf16_int32_avx512(args *abi.Args)
 func map_additive_biased_ggos_bf16_int64_avx2(args *abi.Args)
 func map_d_additive_goss_f32_int32_avx2(args *abi.Args)
 func map_d_additive_goss_f32_int64_avx2(args *abi.Args)
 func map_d_additive_goss_f64_int32_avx2(args *abi.Args)
 func map_d_additive_goss_f64_int64_avx2(args *abi.Args)
 func map_d_additive_goss_f16_int32_avx2(args *abi.Args)
+func map_d_additive_goss_f16_int32_avx512(args *abi.Args)
 func map_d_additive_goss_f16_int64_avx2(args *abi.Args)
 func map_d_additive_goss_bf16_int32_avx2(args *abi.Args)
+func map_d_additive_goss_bf16_int32_avx512(args *abi.Args)
 func map_d_additive_goss_bf16_int64_avx2(args *abi.Args)
 func map_d_additive_biased_ggoss_f32_int32_avx2(args *abi.Args)
+func map_d_additive_biased_ggoss_f32_int32_avx512(args *abi.Args)
 func map_d_additive_biased_ggoss_f32_int64_avx2(args *abi.Args)
 func map_d_additive_biased_ggoss_f64_int32_avx2(args *abi.Args)
+func map_d_additive_biased_ggoss_f64_int32_avx512(args *abi.Args)
 func map_d_additive_biased_ggoss_f64_int64_avx2(args *abi.Args)
 func map_d_additive_biased_ggoss_f16_int32_avx2(args *abi.Args)
+func map_d_additive_biased_ggoss_f16_int32_avx512(args *abi.Args)
 func map_d_additive_biased_ggoss_f16_int64_avx2(args *abi.Args)
 func map_d_additive_biased_ggoss_bf16_int32_avx2(args *abi.Args)
+func map_d_additive_biased_ggoss_bf16_int32_avx512(args *abi.Args)
 func map_d_additive_biased_ggoss_bf16_int64_avx2(args *abi.Args)
 func map_scaled_dot_sgo_f32_int32_avx2(args *abi.Args)
 func map_scaled_dot_sgo_f32_int64_avx2(args *abi.Args)
@@ -3191,8 +1584,10 @@ func map_scaled_dot_biased_gsgo_bf16_int64_avx2(args *abi.Args)
 func map_rescale_ss_f32_avx2(args *abi.Args)
 func map_rescale_ss_f64_avx2(args *abi.Args)
 func map_exp_shifted_so_f32_int32_avx2(args *abi.Args)
+func map_exp_shifted_so_f32_int32_avx512(args *abi.Args)
 func map_exp_shifted_so_f32_int64_avx2(args *abi.Args)
 func map_exp_shifted_so_f64_int32_avx2(args *abi.Args)
+func map_exp_shifted_so_f64_int32_avx512(args *abi.Args)
 func map_exp_shifted_so_f64_int64_avx2(args *abi.Args)
 func map_normalize_so_f32_int32_avx2(args *abi.Args)
 func map_normalize_so_f32_int64_avx2(args *abi.Args)
@@ -3207,122 +1602,2788 @@ func map_d_softmax_sso_f32_int64_avx2(args *abi.Args)
 func map_d_softmax_sso_f64_int32_avx2(args *abi.Args)
 func map_d_softmax_sso_f64_int64_avx2(args *abi.Args)
 func map_array_add_vv_ss_f16_avx2(args *abi.Args)
+func map_array_add_vv_ss_f16_avx512(args *abi.Args)
 func map_array_add_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_add_vv_ss_bf16_avx512(args *abi.Args)
 func map_array_add_vs_ss_f32_avx2(args *abi.Args)
 func map_array_add_vs_ss_f64_avx2(args *abi.Args)
 func map_array_add_vs_ss_f16_avx2(args *abi.Args)
+func map_array_add_vs_ss_f16_avx512(args *abi.Args)
 func map_array_add_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_add_vs_ss_bf16_avx512(args *abi.Args)
 func map_array_sub_vv_ss_f32_avx2(args *abi.Args)
 func map_array_sub_vv_ss_f64_avx2(args *abi.Args)
 func map_array_sub_vv_ss_f16_avx2(args *abi.Args)
+func map_array_sub_vv_ss_f16_avx512(args *abi.Args)
 func map_array_sub_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_sub_vv_ss_bf16_avx512(args *abi.Args)
 func map_array_sub_vs_ss_f32_avx2(args *abi.Args)
 func map_array_sub_vs_ss_f64_avx2(args *abi.Args)
 func map_array_sub_vs_ss_f16_avx2(args *abi.Args)
+func map_array_sub_vs_ss_f16_avx512(args *abi.Args)
 func map_array_sub_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_sub_vs_ss_bf16_avx512(args *abi.Args)
 func map_array_sub_sv_ss_f32_avx2(args *abi.Args)
 func map_array_sub_sv_ss_f64_avx2(args *abi.Args)
 func map_array_sub_sv_ss_f16_avx2(args *abi.Args)
+func map_array_sub_sv_ss_f16_avx512(args *abi.Args)
 func map_array_sub_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_sub_sv_ss_bf16_avx512(args *abi.Args)
 func map_array_mul_vv_ss_f32_avx2(args *abi.Args)
 func map_array_mul_vv_ss_f64_avx2(args *abi.Args)
 func map_array_mul_vv_ss_f16_avx2(args *abi.Args)
+func map_array_mul_vv_ss_f16_avx512(args *abi.Args)
 func map_array_mul_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_mul_vv_ss_bf16_avx512(args *abi.Args)
 func map_array_mul_vs_ss_f16_avx2(args *abi.Args)
+func map_array_mul_vs_ss_f16_avx512(args *abi.Args)
 func map_array_mul_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_mul_vs_ss_bf16_avx512(args *abi.Args)
 func map_array_div_vv_ss_f32_avx2(args *abi.Args)
 func map_array_div_vv_ss_f64_avx2(args *abi.Args)
 func map_array_div_vv_ss_f16_avx2(args *abi.Args)
+func map_array_div_vv_ss_f16_avx512(args *abi.Args)
 func map_array_div_vv_ss_bf16_avx2(args *abi.Args)
-func map_array_div_vs_ss_f32_avx2(args *abi.Args)
-func map_array_div_vs_ss_f64_avx2(args *abi.Args)
+func map_array_div_vv_ss_bf16_avx512(args *abi.Args)
 func map_array_div_vs_ss_f16_avx2(args *abi.Args)
+func map_array_div_vs_ss_f16_avx512(args *abi.Args)
 func map_array_div_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_div_vs_ss_bf16_avx512(args *abi.Args)
 func map_array_div_sv_ss_f32_avx2(args *abi.Args)
 func map_array_div_sv_ss_f64_avx2(args *abi.Args)
 func map_array_div_sv_ss_f16_avx2(args *abi.Args)
+func map_array_div_sv_ss_f16_avx512(args *abi.Args)
 func map_array_div_sv_ss_bf16_avx2(args *abi.Args)
-func map_array_hypot_vv_ss_f32_avx2(args *abi.Args)
-func map_array_hypot_vv_ss_f64_avx2(args *abi.Args)
-func map_array_hypot_vv_ss_f16_avx2(args *abi.Args)
-func map_array_hypot_vv_ss_bf16_avx2(args *abi.Args)
-func map_array_hypot_vs_ss_f32_avx2(args *abi.Args)
-func map_array_hypot_vs_ss_f64_avx2(args *abi.Args)
-func map_array_hypot_vs_ss_f16_avx2(args *abi.Args)
-func map_array_hypot_vs_ss_bf16_avx2(args *abi.Args)
-func map_array_hypot_sv_ss_f32_avx2(args *abi.Args)
-func map_array_hypot_sv_ss_f64_avx2(args *abi.Args)
-func map_array_hypot_sv_ss_f16_avx2(args *abi.Args)
-func map_array_hypot_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_div_sv_ss_bf16_avx512(args *abi.Args)
 func map_array_min_vv_ss_f32_avx2(args *abi.Args)
 func map_array_min_vv_ss_f64_avx2(args *abi.Args)
 func map_array_min_vv_ss_f16_avx2(args *abi.Args)
+func map_array_min_vv_ss_f16_avx512(args *abi.Args)
 func map_array_min_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_min_vv_ss_bf16_avx512(args *abi.Args)
 func map_array_min_vs_ss_f32_avx2(args *abi.Args)
 func map_array_min_vs_ss_f64_avx2(args *abi.Args)
 func map_array_min_vs_ss_f16_avx2(args *abi.Args)
+func map_array_min_vs_ss_f16_avx512(args *abi.Args)
 func map_array_min_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_min_vs_ss_bf16_avx512(args *abi.Args)
 func map_array_min_sv_ss_f32_avx2(args *abi.Args)
 func map_array_min_sv_ss_f64_avx2(args *abi.Args)
 func map_array_min_sv_ss_f16_avx2(args *abi.Args)
+func map_array_min_sv_ss_f16_avx512(args *abi.Args)
 func map_array_min_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_min_sv_ss_bf16_avx512(args *abi.Args)
 func map_array_max_vv_ss_f32_avx2(args *abi.Args)
 func map_array_max_vv_ss_f64_avx2(args *abi.Args)
 func map_array_max_vv_ss_f16_avx2(args *abi.Args)
+func map_array_max_vv_ss_f16_avx512(args *abi.Args)
 func map_array_max_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_max_vv_ss_bf16_avx512(args *abi.Args)
 func map_array_max_vs_ss_f32_avx2(args *abi.Args)
 func map_array_max_vs_ss_f64_avx2(args *abi.Args)
 func map_array_max_vs_ss_f16_avx2(args *abi.Args)
+func map_array_max_vs_ss_f16_avx512(args *abi.Args)
 func map_array_max_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_max_vs_ss_bf16_avx512(args *abi.Args)
 func map_array_max_sv_ss_f32_avx2(args *abi.Args)
 func map_array_max_sv_ss_f64_avx2(args *abi.Args)
 func map_array_max_sv_ss_f16_avx2(args *abi.Args)
+func map_array_max_sv_ss_f16_avx512(args *abi.Args)
 func map_array_max_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_max_sv_ss_bf16_avx512(args *abi.Args)
+func map_array_hypot_vv_ss_f32_avx2(args *abi.Args)
+func map_array_hypot_vv_ss_f32_avx512(args *abi.Args)
+func map_array_hypot_vv_ss_f64_avx2(args *abi.Args)
+func map_array_hypot_vv_ss_f64_avx512(args *abi.Args)
+func map_array_hypot_vv_ss_f16_avx2(args *abi.Args)
+func map_array_hypot_vv_ss_f16_avx512(args *abi.Args)
+func map_array_hypot_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_hypot_vv_ss_bf16_avx512(args *abi.Args)
+func map_array_hypot_vs_ss_f32_avx2(args *abi.Args)
+func map_array_hypot_vs_ss_f32_avx512(args *abi.Args)
+func map_array_hypot_vs_ss_f64_avx2(args *abi.Args)
+func map_array_hypot_vs_ss_f64_avx512(args *abi.Args)
+func map_array_hypot_vs_ss_f16_avx2(args *abi.Args)
+func map_array_hypot_vs_ss_f16_avx512(args *abi.Args)
+func map_array_hypot_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_hypot_vs_ss_bf16_avx512(args *abi.Args)
+func map_array_hypot_sv_ss_f32_avx2(args *abi.Args)
+func map_array_hypot_sv_ss_f32_avx512(args *abi.Args)
+func map_array_hypot_sv_ss_f64_avx2(args *abi.Args)
+func map_array_hypot_sv_ss_f64_avx512(args *abi.Args)
+func map_array_hypot_sv_ss_f16_avx2(args *abi.Args)
+func map_array_hypot_sv_ss_f16_avx512(args *abi.Args)
+func map_array_hypot_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_hypot_sv_ss_bf16_avx512(args *abi.Args)
+func map_array_atan2_vv_ss_f32_avx2(args *abi.Args)
+func map_array_atan2_vv_ss_f32_avx512(args *abi.Args)
+func map_array_atan2_vv_ss_f64_avx2(args *abi.Args)
+func map_array_atan2_vv_ss_f64_avx512(args *abi.Args)
+func map_array_atan2_vv_ss_f16_avx2(args *abi.Args)
+func map_array_atan2_vv_ss_f16_avx512(args *abi.Args)
+func map_array_atan2_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_atan2_vv_ss_bf16_avx512(args *abi.Args)
+func map_array_atan2_vs_ss_f32_avx2(args *abi.Args)
+func map_array_atan2_vs_ss_f32_avx512(args *abi.Args)
+func map_array_atan2_vs_ss_f64_avx2(args *abi.Args)
+func map_array_atan2_vs_ss_f64_avx512(args *abi.Args)
+func map_array_atan2_vs_ss_f16_avx2(args *abi.Args)
+func map_array_atan2_vs_ss_f16_avx512(args *abi.Args)
+func map_array_atan2_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_atan2_vs_ss_bf16_avx512(args *abi.Args)
+func map_array_atan2_sv_ss_f32_avx2(args *abi.Args)
+func map_array_atan2_sv_ss_f32_avx512(args *abi.Args)
+func map_array_atan2_sv_ss_f64_avx2(args *abi.Args)
+func map_array_atan2_sv_ss_f64_avx512(args *abi.Args)
+func map_array_atan2_sv_ss_f16_avx2(args *abi.Args)
+func map_array_atan2_sv_ss_f16_avx512(args *abi.Args)
+func map_array_atan2_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_atan2_sv_ss_bf16_avx512(args *abi.Args)
+func map_array_pow_vv_ss_f32_avx2(args *abi.Args)
+func map_array_pow_vv_ss_f32_avx512(args *abi.Args)
+func map_array_pow_vv_ss_f64_avx2(args *abi.Args)
+func map_array_pow_vv_ss_f64_avx512(args *abi.Args)
+func map_array_pow_vv_ss_f16_avx2(args *abi.Args)
+func map_array_pow_vv_ss_f16_avx512(args *abi.Args)
+func map_array_pow_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_pow_vv_ss_bf16_avx512(args *abi.Args)
+func map_array_pow_vs_ss_f32_avx2(args *abi.Args)
+func map_array_pow_vs_ss_f32_avx512(args *abi.Args)
+func map_array_pow_vs_ss_f64_avx2(args *abi.Args)
+func map_array_pow_vs_ss_f64_avx512(args *abi.Args)
+func map_array_pow_vs_ss_f16_avx2(args *abi.Args)
+func map_array_pow_vs_ss_f16_avx512(args *abi.Args)
+func map_array_pow_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_pow_vs_ss_bf16_avx512(args *abi.Args)
+func map_array_pow_sv_ss_f32_avx2(args *abi.Args)
+func map_array_pow_sv_ss_f32_avx512(args *abi.Args)
+func map_array_pow_sv_ss_f64_avx2(args *abi.Args)
+func map_array_pow_sv_ss_f64_avx512(args *abi.Args)
+func map_array_pow_sv_ss_f16_avx2(args *abi.Args)
+func map_array_pow_sv_ss_f16_avx512(args *abi.Args)
+func map_array_pow_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_pow_sv_ss_bf16_avx512(args *abi.Args)
 func map_array_scaled_add_vv_ssss_f32_avx2(args *abi.Args)
 func map_array_scaled_add_vv_ssss_f64_avx2(args *abi.Args)
 func map_array_scaled_add_vv_ssss_f16_avx2(args *abi.Args)
+func map_array_scaled_add_vv_ssss_f16_avx512(args *abi.Args)
 func map_array_scaled_add_vv_ssss_bf16_avx2(args *abi.Args)
-func map_array_relu_vv_s_f32_avx2(args *abi.Args)
-func map_array_relu_vv_s_f64_avx2(args *abi.Args)
-func map_array_relu_vv_s_f16_avx2(args *abi.Args)
-func map_array_relu_vv_s_bf16_avx2(args *abi.Args)
-func map_array_leaky_relu_vv_ss_f32_avx2(args *abi.Args)
-func map_array_leaky_relu_vv_ss_f64_avx2(args *abi.Args)
-func map_array_leaky_relu_vv_ss_f16_avx2(args *abi.Args)
-func map_array_leaky_relu_vv_ss_bf16_avx2(args *abi.Args)
-func map_array_elu_vv_ss_f32_avx2(args *abi.Args)
-func map_array_elu_vv_ss_f64_avx2(args *abi.Args)
-func map_array_elu_vv_ss_f16_avx2(args *abi.Args)
-func map_array_elu_vv_ss_bf16_avx2(args *abi.Args)
-func map_array_sigmoid_vv_s_f32_avx2(args *abi.Args)
-func map_array_sigmoid_vv_s_f64_avx2(args *abi.Args)
-func map_array_sigmoid_vv_s_f16_avx2(args *abi.Args)
-func map_array_sigmoid_vv_s_bf16_avx2(args *abi.Args)
-func map_array_tanh_vv_s_f32_avx2(args *abi.Args)
-func map_array_tanh_vv_s_f64_avx2(args *abi.Args)
-func map_array_tanh_vv_s_f16_avx2(args *abi.Args)
-func map_array_tanh_vv_s_bf16_avx2(args *abi.Args)
-func map_array_exp_vv_s_f32_avx2(args *abi.Args)
-func map_array_exp_vv_s_f64_avx2(args *abi.Args)
-func map_array_exp_vv_s_f16_avx2(args *abi.Args)
-func map_array_exp_vv_s_bf16_avx2(args *abi.Args)
-func map_array_log_vv_s_f32_avx2(args *abi.Args)
-func map_array_log_vv_s_f64_avx2(args *abi.Args)
-func map_array_log_vv_s_f16_avx2(args *abi.Args)
-func map_array_log_vv_s_bf16_avx2(args *abi.Args)
-func map_array_sqrt_vv_s_f32_avx2(args *abi.Args)
-func map_array_sqrt_vv_s_f64_avx2(args *abi.Args)
-func map_array_sqrt_vv_s_f16_avx2(args *abi.Args)
-func map_array_sqrt_vv_s_bf16_avx2(args *abi.Args)
+func map_array_scaled_add_vv_ssss_bf16_avx512(args *abi.Args)
 func map_array_where_vv_sss_f32_avx2(args *abi.Args)
 func map_array_where_vv_sss_f64_avx2(args *abi.Args)
 func map_array_where_vv_sss_f16_avx2(args *abi.Args)
+func map_array_where_vv_sss_f16_avx512(args *abi.Args)
 func map_array_where_vv_sss_bf16_avx2(args *abi.Args)
+func map_array_where_vv_sss_bf16_avx512(args *abi.Args)
+func map_array_where_vs_sss_f32_avx2(args *abi.Args)
+func map_array_where_vs_sss_f64_avx2(args *abi.Args)
+func map_array_where_vs_sss_f16_avx2(args *abi.Args)
+func map_array_where_vs_sss_f16_avx512(args *abi.Args)
+func map_array_where_vs_sss_bf16_avx2(args *abi.Args)
+func map_array_where_vs_sss_bf16_avx512(args *abi.Args)
+func map_array_where_sv_sss_f32_avx2(args *abi.Args)
+func map_array_where_sv_sss_f64_avx2(args *abi.Args)
+func map_array_where_sv_sss_f16_avx2(args *abi.Args)
+func map_array_where_sv_sss_f16_avx512(args *abi.Args)
+func map_array_where_sv_sss_bf16_avx2(args *abi.Args)
+func map_array_where_sv_sss_bf16_avx512(args *abi.Args)
+func map_array_relu_vv_s_f32_avx2(args *abi.Args)
+func map_array_relu_vv_s_f64_avx2(args *abi.Args)
+func map_array_relu_vv_s_f16_avx2(args *abi.Args)
+func map_array_relu_vv_s_f16_avx512(args *abi.Args)
+func map_array_relu_vv_s_bf16_avx2(args *abi.Args)
+func map_array_relu_vv_s_bf16_avx512(args *abi.Args)
+func map_array_leaky_relu_vv_ss_f32_avx2(args *abi.Args)
+func map_array_leaky_relu_vv_ss_f64_avx2(args *abi.Args)
+func map_array_leaky_relu_vv_ss_f16_avx2(args *abi.Args)
+func map_array_leaky_relu_vv_ss_f16_avx512(args *abi.Args)
+func map_array_leaky_relu_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_leaky_relu_vv_ss_bf16_avx512(args *abi.Args)
+func map_array_elu_vv_ss_f32_avx2(args *abi.Args)
+func map_array_elu_vv_ss_f32_avx512(args *abi.Args)
+func map_array_elu_vv_ss_f64_avx2(args *abi.Args)
+func map_array_elu_vv_ss_f64_avx512(args *abi.Args)
+func map_array_elu_vv_ss_f16_avx2(args *abi.Args)
+func map_array_elu_vv_ss_f16_avx512(args *abi.Args)
+func map_array_elu_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_elu_vv_ss_bf16_avx512(args *abi.Args)
+func map_array_sigmoid_vv_s_f32_avx2(args *abi.Args)
+func map_array_sigmoid_vv_s_f32_avx512(args *abi.Args)
+func map_array_sigmoid_vv_s_f64_avx2(args *abi.Args)
+func map_array_sigmoid_vv_s_f64_avx512(args *abi.Args)
+func map_array_sigmoid_vv_s_f16_avx2(args *abi.Args)
+func map_array_sigmoid_vv_s_f16_avx512(args *abi.Args)
+func map_array_sigmoid_vv_s_bf16_avx2(args *abi.Args)
+func map_array_sigmoid_vv_s_bf16_avx512(args *abi.Args)
+func map_array_tanh_vv_s_f32_avx2(args *abi.Args)
+func map_array_tanh_vv_s_f32_avx512(args *abi.Args)
+func map_array_tanh_vv_s_f64_avx2(args *abi.Args)
+func map_array_tanh_vv_s_f64_avx512(args *abi.Args)
+func map_array_tanh_vv_s_f16_avx2(args *abi.Args)
+func map_array_tanh_vv_s_f16_avx512(args *abi.Args)
+func map_array_tanh_vv_s_bf16_avx2(args *abi.Args)
+func map_array_tanh_vv_s_bf16_avx512(args *abi.Args)
+func map_array_exp_vv_s_f32_avx2(args *abi.Args)
+func map_array_exp_vv_s_f32_avx512(args *abi.Args)
+func map_array_exp_vv_s_f64_avx2(args *abi.Args)
+func map_array_exp_vv_s_f64_avx512(args *abi.Args)
+func map_array_exp_vv_s_f16_avx2(args *abi.Args)
+func map_array_exp_vv_s_f16_avx512(args *abi.Args)
+func map_array_exp_vv_s_bf16_avx2(args *abi.Args)
+func map_array_exp_vv_s_bf16_avx512(args *abi.Args)
+func map_array_log_vv_s_f32_avx2(args *abi.Args)
+func map_array_log_vv_s_f32_avx512(args *abi.Args)
+func map_array_log_vv_s_f64_avx2(args *abi.Args)
+func map_array_log_vv_s_f64_avx512(args *abi.Args)
+func map_array_log_vv_s_f16_avx2(args *abi.Args)
+func map_array_log_vv_s_f16_avx512(args *abi.Args)
+func map_array_log_vv_s_bf16_avx2(args *abi.Args)
+func map_array_log_vv_s_bf16_avx512(args *abi.Args)
+func map_array_sqrt_vv_s_f32_avx2(args *abi.Args)
+func map_array_sqrt_vv_s_f64_avx2(args *abi.Args)
+func map_array_sqrt_vv_s_f16_avx2(args *abi.Args)
+func map_array_sqrt_vv_s_f16_avx512(args *abi.Args)
+func map_array_sqrt_vv_s_bf16_avx2(args *abi.Args)
+func map_array_sqrt_vv_s_bf16_avx512(args *abi.Args)
+func map_array_abs_vv_s_f32_avx2(args *abi.Args)
+func map_array_abs_vv_s_f64_avx2(args *abi.Args)
+func map_array_abs_vv_s_f16_avx2(args *abi.Args)
+func map_array_abs_vv_s_f16_avx512(args *abi.Args)
+func map_array_abs_vv_s_bf16_avx2(args *abi.Args)
+func map_array_abs_vv_s_bf16_avx512(args *abi.Args)
+func map_array_sin_vv_s_f32_avx2(args *abi.Args)
+func map_array_sin_vv_s_f32_avx512(args *abi.Args)
+func map_array_sin_vv_s_f64_avx2(args *abi.Args)
+func map_array_sin_vv_s_f64_avx512(args *abi.Args)
+func map_array_sin_vv_s_f16_avx2(args *abi.Args)
+func map_array_sin_vv_s_f16_avx512(args *abi.Args)
+func map_array_sin_vv_s_bf16_avx2(args *abi.Args)
+func map_array_sin_vv_s_bf16_avx512(args *abi.Args)
+func map_array_cos_vv_s_f32_avx2(args *abi.Args)
+func map_array_cos_vv_s_f32_avx512(args *abi.Args)
+func map_array_cos_vv_s_f64_avx2(args *abi.Args)
+func map_array_cos_vv_s_f64_avx512(args *abi.Args)
+func map_array_cos_vv_s_f16_avx2(args *abi.Args)
+func map_array_cos_vv_s_f16_avx512(args *abi.Args)
+func map_array_cos_vv_s_bf16_avx2(args *abi.Args)
+func map_array_cos_vv_s_bf16_avx512(args *abi.Args)
+func map_array_log1p_vv_s_f32_avx2(args *abi.Args)
+func map_array_log1p_vv_s_f32_avx512(args *abi.Args)
+func map_array_log1p_vv_s_f64_avx2(args *abi.Args)
+func map_array_log1p_vv_s_f64_avx512(args *abi.Args)
+func map_array_log1p_vv_s_f16_avx2(args *abi.Args)
+func map_array_log1p_vv_s_f16_avx512(args *abi.Args)
+func map_array_log1p_vv_s_bf16_avx2(args *abi.Args)
+func map_array_log1p_vv_s_bf16_avx512(args *abi.Args)
+func map_array_expm1_vv_s_f32_avx2(args *abi.Args)
+func map_array_expm1_vv_s_f32_avx512(args *abi.Args)
+func map_array_expm1_vv_s_f64_avx2(args *abi.Args)
+func map_array_expm1_vv_s_f64_avx512(args *abi.Args)
+func map_array_expm1_vv_s_f16_avx2(args *abi.Args)
+func map_array_expm1_vv_s_f16_avx512(args *abi.Args)
+func map_array_expm1_vv_s_bf16_avx2(args *abi.Args)
+func map_array_expm1_vv_s_bf16_avx512(args *abi.Args)
+func map_array_erf_vv_s_f32_avx2(args *abi.Args)
+func map_array_erf_vv_s_f32_avx512(args *abi.Args)
+func map_array_erf_vv_s_f64_avx2(args *abi.Args)
+func map_array_erf_vv_s_f64_avx512(args *abi.Args)
+func map_array_erf_vv_s_f16_avx2(args *abi.Args)
+func map_array_erf_vv_s_f16_avx512(args *abi.Args)
+func map_array_erf_vv_s_bf16_avx2(args *abi.Args)
+func map_array_erf_vv_s_bf16_avx512(args *abi.Args)
+func map_array_acosh_vv_s_f32_avx2(args *abi.Args)
+func map_array_acosh_vv_s_f32_avx512(args *abi.Args)
+func map_array_acosh_vv_s_f64_avx2(args *abi.Args)
+func map_array_acosh_vv_s_f64_avx512(args *abi.Args)
+func map_array_acosh_vv_s_f16_avx2(args *abi.Args)
+func map_array_acosh_vv_s_f16_avx512(args *abi.Args)
+func map_array_acosh_vv_s_bf16_avx2(args *abi.Args)
+func map_array_acosh_vv_s_bf16_avx512(args *abi.Args)
+func map_array_floor_vv_s_f32_avx2(args *abi.Args)
+func map_array_floor_vv_s_f64_avx2(args *abi.Args)
+func map_array_floor_vv_s_f16_avx2(args *abi.Args)
+func map_array_floor_vv_s_f16_avx512(args *abi.Args)
+func map_array_floor_vv_s_bf16_avx2(args *abi.Args)
+func map_array_floor_vv_s_bf16_avx512(args *abi.Args)
+func map_array_round_vv_s_f32_avx2(args *abi.Args)
+func map_array_round_vv_s_f64_avx2(args *abi.Args)
+func map_array_round_vv_s_f16_avx2(args *abi.Args)
+func map_array_round_vv_s_f16_avx512(args *abi.Args)
+func map_array_round_vv_s_bf16_avx2(args *abi.Args)
+func map_array_round_vv_s_bf16_avx512(args *abi.Args)
+func map_array_softplus_vv_s_f32_avx2(args *abi.Args)
+func map_array_softplus_vv_s_f32_avx512(args *abi.Args)
+func map_array_softplus_vv_s_f64_avx2(args *abi.Args)
+func map_array_softplus_vv_s_f64_avx512(args *abi.Args)
+func map_array_softplus_vv_s_f16_avx2(args *abi.Args)
+func map_array_softplus_vv_s_f16_avx512(args *abi.Args)
+func map_array_softplus_vv_s_bf16_avx2(args *abi.Args)
+func map_array_softplus_vv_s_bf16_avx512(args *abi.Args)
+func map_array_gelu_vv_s_f32_avx2(args *abi.Args)
+func map_array_gelu_vv_s_f32_avx512(args *abi.Args)
+func map_array_gelu_vv_s_f64_avx2(args *abi.Args)
+func map_array_gelu_vv_s_f64_avx512(args *abi.Args)
+func map_array_gelu_vv_s_f16_avx2(args *abi.Args)
+func map_array_gelu_vv_s_f16_avx512(args *abi.Args)
+func map_array_gelu_vv_s_bf16_avx2(args *abi.Args)
+func map_array_gelu_vv_s_bf16_avx512(args *abi.Args)
 func map_narrow_s_f32_avx2(args *abi.Args)
 func map_narrow_s_f64_avx2(args *abi.Args)
 func map_narrow_s_f16_avx2(args *abi.Args)
+func map_narrow_s_f16_avx512(args *abi.Args)
 func map_narrow_s_bf16_avx2(args *abi.Args)
+func map_narrow_s_bf16_avx512(args *abi.Args)
 func map_last_axis_s_f32_avx2(args *abi.Args)
 func map_last_axis_s_f64_avx2(args *abi.Args)
 func map_last_axis_s_f16_avx2(args *abi.Args)
 func map_last_axis_s_bf16_avx2(args *abi.Args)
+func map_model1_s_f32_avx2(args *abi.Args)
+func map_model1_s_f64_avx2(args *abi.Args)
+func map_model2_ss_f32_avx2(args *abi.Args)
+func map_model2_ss_f64_avx2(args *abi.Args)
+func map_model14_f32_int32_avx2(args *abi.Args)
+func map_model14_f64_int32_avx2(args *abi.Args)
+func map_model15_f32_int32_avx2(args *abi.Args)
+func map_model15_f64_int32_avx2(args *abi.Args)
+func map_model65_sss_f32_avx2(args *abi.Args)
+func map_model65_sss_f64_avx2(args *abi.Args)
+func map_model66_ssss_f32_avx2(args *abi.Args)
+func map_model66_ssss_f64_avx2(args *abi.Args)
+func map_model67_ssss_f32_avx2(args *abi.Args)
+func map_model67_ssss_f64_avx2(args *abi.Args)
+func map_model68_ssss_f32_avx2(args *abi.Args)
+func map_model68_ssss_f64_avx2(args *abi.Args)
+func map_model71_sss_f32_avx2(args *abi.Args)
+func map_model71_sss_f64_avx2(args *abi.Args)
+func map_model75_s_f32_avx2(args *abi.Args)
+func map_model75_s_f64_avx2(args *abi.Args)
+func sum_model80_f32_int32_avx2(args *abi.Args)
+func sum_model80_f64_int32_avx2(args *abi.Args)
+
+var (
+	vectors_sum_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_0}}
+	vectors_sum_copy_lhs_vv_f32_int64               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f32_int64_avx2, Tiles: tiles_1}}
+	vectors_sum_copy_lhs_vv_f64_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f64_int32_avx2, Tiles: tiles_2}}
+	vectors_sum_copy_lhs_vv_f64_int64               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f64_int64_avx2, Tiles: tiles_3}}
+	vectors_sum_copy_lhs_vv_f16_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f16_int32_avx2, Tiles: tiles_4}, {ISA: abi.AVX512, Call: sum_copy_lhs_vv_f16_int32_avx512, Tiles: tiles_5}}
+	vectors_sum_copy_lhs_vv_f16_int64               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f16_int64_avx2, Tiles: tiles_6}}
+	vectors_sum_copy_lhs_vv_bf16_int32              = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_bf16_int32_avx2, Tiles: tiles_4}, {ISA: abi.AVX512, Call: sum_copy_lhs_vv_bf16_int32_avx512, Tiles: tiles_5}}
+	vectors_sum_copy_lhs_vv_bf16_int64              = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_bf16_int64_avx2, Tiles: tiles_6}}
+	vectors_sum_copy_lhs_vv_s_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_s_f32_int32_avx2, Tiles: tiles_7}}
+	vectors_sum_copy_lhs_vv_s_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_s_f32_int64_avx2, Tiles: tiles_1}}
+	vectors_sum_copy_lhs_vv_s_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_s_f64_int32_avx2, Tiles: tiles_8}}
+	vectors_sum_copy_lhs_vv_s_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_s_f64_int64_avx2, Tiles: tiles_3}}
+	vectors_sum_copy_lhs_vv_s_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_s_f16_int32_avx2, Tiles: tiles_9}, {ISA: abi.AVX512, Call: sum_copy_lhs_vv_s_f16_int32_avx512, Tiles: tiles_10}}
+	vectors_sum_copy_lhs_vv_s_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_s_f16_int64_avx2, Tiles: tiles_6}}
+	vectors_sum_copy_lhs_vv_s_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_s_bf16_int32_avx2, Tiles: tiles_9}, {ISA: abi.AVX512, Call: sum_copy_lhs_vv_s_bf16_int32_avx512, Tiles: tiles_10}}
+	vectors_sum_copy_lhs_vv_s_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_s_bf16_int64_avx2, Tiles: tiles_6}}
+	vectors_max_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_11}, {ISA: abi.AVX512, Call: max_copy_lhs_vv_f32_int32_avx512, Tiles: tiles_12}}
+	vectors_max_copy_lhs_vv_f32_int64               = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_f32_int64_avx2, Tiles: tiles_6}}
+	vectors_max_copy_lhs_vv_f64_int32               = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_f64_int32_avx2, Tiles: tiles_13}, {ISA: abi.AVX512, Call: max_copy_lhs_vv_f64_int32_avx512, Tiles: tiles_14}}
+	vectors_max_copy_lhs_vv_f64_int64               = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_f64_int64_avx2, Tiles: tiles_15}}
+	vectors_max_copy_lhs_vv_f16_int32               = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_f16_int32_avx2, Tiles: tiles_4}, {ISA: abi.AVX512, Call: max_copy_lhs_vv_f16_int32_avx512, Tiles: tiles_5}}
+	vectors_max_copy_lhs_vv_f16_int64               = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_f16_int64_avx2, Tiles: tiles_6}}
+	vectors_max_copy_lhs_vv_bf16_int32              = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_bf16_int32_avx2, Tiles: tiles_4}, {ISA: abi.AVX512, Call: max_copy_lhs_vv_bf16_int32_avx512, Tiles: tiles_5}}
+	vectors_max_copy_lhs_vv_bf16_int64              = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_bf16_int64_avx2, Tiles: tiles_6}}
+	vectors_argmax_copy_lhs_vv_f32_int32            = []abi.Vector{{ISA: abi.AVX2, Call: argmax_copy_lhs_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_copy_lhs_vv_f32_int64            = []abi.Vector{{ISA: abi.AVX2, Call: argmax_copy_lhs_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_copy_lhs_vv_f64_int32            = []abi.Vector{{ISA: abi.AVX2, Call: argmax_copy_lhs_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_copy_lhs_vv_f64_int64            = []abi.Vector{{ISA: abi.AVX2, Call: argmax_copy_lhs_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_copy_lhs_vv_f16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: argmax_copy_lhs_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_copy_lhs_vv_f16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: argmax_copy_lhs_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_copy_lhs_vv_bf16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: argmax_copy_lhs_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_copy_lhs_vv_bf16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: argmax_copy_lhs_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_max_copy_lhs_vv_s_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_s_f32_int32_avx2, Tiles: tiles_9}, {ISA: abi.AVX512, Call: max_copy_lhs_vv_s_f32_int32_avx512, Tiles: tiles_10}}
+	vectors_max_copy_lhs_vv_s_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_s_f32_int64_avx2, Tiles: tiles_6}}
+	vectors_max_copy_lhs_vv_s_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_s_f64_int32_avx2, Tiles: tiles_21}, {ISA: abi.AVX512, Call: max_copy_lhs_vv_s_f64_int32_avx512, Tiles: tiles_22}}
+	vectors_max_copy_lhs_vv_s_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_s_f64_int64_avx2, Tiles: tiles_15}}
+	vectors_max_copy_lhs_vv_s_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_s_f16_int32_avx2, Tiles: tiles_9}, {ISA: abi.AVX512, Call: max_copy_lhs_vv_s_f16_int32_avx512, Tiles: tiles_10}}
+	vectors_max_copy_lhs_vv_s_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_s_f16_int64_avx2, Tiles: tiles_6}}
+	vectors_max_copy_lhs_vv_s_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_s_bf16_int32_avx2, Tiles: tiles_9}, {ISA: abi.AVX512, Call: max_copy_lhs_vv_s_bf16_int32_avx512, Tiles: tiles_10}}
+	vectors_max_copy_lhs_vv_s_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: max_copy_lhs_vv_s_bf16_int64_avx2, Tiles: tiles_6}}
+	vectors_min_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: min_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_11}, {ISA: abi.AVX512, Call: min_copy_lhs_vv_f32_int32_avx512, Tiles: tiles_12}}
+	vectors_min_copy_lhs_vv_f32_int64               = []abi.Vector{{ISA: abi.AVX2, Call: min_copy_lhs_vv_f32_int64_avx2, Tiles: tiles_6}}
+	vectors_min_copy_lhs_vv_f64_int32               = []abi.Vector{{ISA: abi.AVX2, Call: min_copy_lhs_vv_f64_int32_avx2, Tiles: tiles_13}, {ISA: abi.AVX512, Call: min_copy_lhs_vv_f64_int32_avx512, Tiles: tiles_14}}
+	vectors_min_copy_lhs_vv_f64_int64               = []abi.Vector{{ISA: abi.AVX2, Call: min_copy_lhs_vv_f64_int64_avx2, Tiles: tiles_15}}
+	vectors_min_copy_lhs_vv_f16_int32               = []abi.Vector{{ISA: abi.AVX2, Call: min_copy_lhs_vv_f16_int32_avx2, Tiles: tiles_4}, {ISA: abi.AVX512, Call: min_copy_lhs_vv_f16_int32_avx512, Tiles: tiles_5}}
+	vectors_min_copy_lhs_vv_f16_int64               = []abi.Vector{{ISA: abi.AVX2, Call: min_copy_lhs_vv_f16_int64_avx2, Tiles: tiles_6}}
+	vectors_min_copy_lhs_vv_bf16_int32              = []abi.Vector{{ISA: abi.AVX2, Call: min_copy_lhs_vv_bf16_int32_avx2, Tiles: tiles_4}, {ISA: abi.AVX512, Call: min_copy_lhs_vv_bf16_int32_avx512, Tiles: tiles_5}}
+	vectors_min_copy_lhs_vv_bf16_int64              = []abi.Vector{{ISA: abi.AVX2, Call: min_copy_lhs_vv_bf16_int64_avx2, Tiles: tiles_6}}
+	vectors_argmin_copy_lhs_vv_f32_int32            = []abi.Vector{{ISA: abi.AVX2, Call: argmin_copy_lhs_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_copy_lhs_vv_f32_int64            = []abi.Vector{{ISA: abi.AVX2, Call: argmin_copy_lhs_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_copy_lhs_vv_f64_int32            = []abi.Vector{{ISA: abi.AVX2, Call: argmin_copy_lhs_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_copy_lhs_vv_f64_int64            = []abi.Vector{{ISA: abi.AVX2, Call: argmin_copy_lhs_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_copy_lhs_vv_f16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: argmin_copy_lhs_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_copy_lhs_vv_f16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: argmin_copy_lhs_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_copy_lhs_vv_bf16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: argmin_copy_lhs_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_copy_lhs_vv_bf16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: argmin_copy_lhs_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_copy_lhs_vv_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: prod_copy_lhs_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_copy_lhs_vv_f32_int64              = []abi.Vector{{ISA: abi.AVX2, Call: prod_copy_lhs_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_copy_lhs_vv_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: prod_copy_lhs_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_copy_lhs_vv_f64_int64              = []abi.Vector{{ISA: abi.AVX2, Call: prod_copy_lhs_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_copy_lhs_vv_f16_int32              = []abi.Vector{{ISA: abi.AVX2, Call: prod_copy_lhs_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_copy_lhs_vv_f16_int64              = []abi.Vector{{ISA: abi.AVX2, Call: prod_copy_lhs_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_copy_lhs_vv_bf16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prod_copy_lhs_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_copy_lhs_vv_bf16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prod_copy_lhs_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_copy_lhs_vv_f32_int32        = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_copy_lhs_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_copy_lhs_vv_f32_int64        = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_copy_lhs_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_copy_lhs_vv_f64_int32        = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_copy_lhs_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_copy_lhs_vv_f64_int64        = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_copy_lhs_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_copy_lhs_vv_f16_int32        = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_copy_lhs_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_copy_lhs_vv_f16_int64        = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_copy_lhs_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_copy_lhs_vv_bf16_int32       = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_copy_lhs_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_copy_lhs_vv_bf16_int64       = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_copy_lhs_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_map_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_copy_lhs_vv_f32_int64               = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_lhs_vv_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_copy_lhs_vv_f64_int32               = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_lhs_vv_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_copy_lhs_vv_f64_int64               = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_lhs_vv_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_copy_lhs_vv_f16_int32               = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_lhs_vv_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_copy_lhs_vv_f16_int64               = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_lhs_vv_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_copy_lhs_vv_bf16_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_lhs_vv_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_copy_lhs_vv_bf16_int64              = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_lhs_vv_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_sum_add_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_add_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_add_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_add_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_add_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_add_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_add_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_add_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_add_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_add_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_add_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_add_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_add_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_add_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_add_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_add_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_add_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_add_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_add_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_add_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_add_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_add_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_add_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_add_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_add_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_add_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_add_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_add_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_add_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_add_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_add_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_add_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_add_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_max_add_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_add_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_add_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_add_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_add_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_add_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_add_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_add_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_add_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_add_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_add_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_add_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_add_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_add_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_add_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_add_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_add_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_add_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_add_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_add_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_add_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_add_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_add_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_add_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_add_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_add_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_add_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_add_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_add_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_add_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_add_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_add_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_add_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_add_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_add_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_add_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_add_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_add_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_add_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_add_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_add_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_add_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_add_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_add_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_add_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_add_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_add_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_add_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_add_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_add_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_add_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_add_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_add_vv_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_add_vv_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_add_vv_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_add_vv_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_add_vv_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_add_vv_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_add_vv_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_add_vv_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_add_vv_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_add_vv_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_add_vv_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_add_vv_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_add_vv_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_add_vv_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_add_vv_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_add_vv_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_add_vs_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_add_vs_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_add_vs_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_add_vs_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_add_vs_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_add_vs_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_add_vs_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_add_vs_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_add_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_add_vs_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_add_vs_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_add_vs_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_add_vs_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_add_vs_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_add_vs_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_add_vs_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_add_vs_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_add_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_map_add_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vv_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_add_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vv_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_add_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vv_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_add_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vv_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_add_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vv_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_add_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vv_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_add_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vv_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_add_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vv_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_add_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vs_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_add_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vs_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_add_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vs_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_add_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vs_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_add_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vs_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_add_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vs_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_add_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vs_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_add_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_add_vs_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_sum_sub_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_sub_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_sub_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_sub_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_sub_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_sub_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_sub_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_sub_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_sub_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_sub_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_sub_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_sub_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_sub_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_sub_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_sub_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_sub_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_sub_sv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_sub_sv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_sub_sv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_sub_sv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_sub_sv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_sub_sv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_sub_sv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_sub_sv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_sub_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_sub_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_sub_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_sub_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_sub_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_sub_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_sub_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_sub_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_sub_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_sub_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_sub_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_sub_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_sub_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_sub_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_sub_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_sub_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_sub_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_max_sub_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_sub_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_sub_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_sub_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_sub_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_sub_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_sub_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_sub_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_sub_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_sub_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_sub_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_sub_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_sub_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_sub_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_sub_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_sub_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_max_sub_sv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_sub_sv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_sub_sv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_sub_sv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_sub_sv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_sub_sv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_sub_sv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_sub_sv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_sub_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_sub_sv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_sub_sv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_sub_sv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_sub_sv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_sub_sv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_sub_sv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_sub_sv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_sub_sv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_sub_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_sub_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_sub_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_sub_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_sub_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_sub_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_sub_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_sub_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_sub_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_sub_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_sub_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_sub_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_sub_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_sub_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_sub_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_sub_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_sub_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_sub_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_sub_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_sub_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_sub_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_sub_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_sub_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_sub_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_sub_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_sub_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_sub_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_sub_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_sub_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_sub_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_sub_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_sub_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_sub_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_sub_sv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_sub_sv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_sub_sv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_sub_sv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_sub_sv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_sub_sv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_sub_sv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_sub_sv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_sub_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_sub_sv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_sub_sv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_sub_sv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_sub_sv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_sub_sv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_sub_sv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_sub_sv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_sub_sv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_sub_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_sub_vv_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_sub_vv_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_sub_vv_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_sub_vv_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_sub_vv_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_sub_vv_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_sub_vv_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_sub_vv_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_sub_vv_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_sub_vv_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_sub_vv_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_sub_vv_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_sub_vv_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_sub_vv_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_sub_vv_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_sub_vv_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_sub_vs_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_sub_vs_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_sub_vs_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_sub_vs_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_sub_vs_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_sub_vs_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_sub_vs_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_sub_vs_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_sub_vs_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_sub_vs_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_sub_vs_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_sub_vs_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_sub_vs_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_sub_vs_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_sub_vs_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_sub_vs_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_sub_sv_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_sub_sv_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_sub_sv_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_sub_sv_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_sub_sv_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_sub_sv_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_sub_sv_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_sub_sv_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_sub_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_sub_sv_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_sub_sv_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_sub_sv_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_sub_sv_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_sub_sv_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_sub_sv_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_sub_sv_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_sub_sv_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_sub_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_map_sub_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vv_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_sub_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vv_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_sub_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vv_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_sub_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vv_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_sub_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vv_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_sub_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vv_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_sub_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vv_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_sub_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vv_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_sub_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vs_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_sub_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vs_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_sub_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vs_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_sub_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vs_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_sub_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vs_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_sub_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vs_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_sub_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vs_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_sub_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_vs_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_sub_sv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_sv_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_sub_sv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_sv_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_sub_sv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_sv_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_sub_sv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_sv_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_sub_sv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_sv_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_sub_sv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_sv_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_sub_sv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_sv_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_sub_sv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_sub_sv_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_sum_mul_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_mul_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_mul_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_mul_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_mul_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_mul_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_mul_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_mul_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_mul_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_f32_int32_avx2, Tiles: tiles_26}}
+	vectors_sum_mul_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_f32_int64_avx2, Tiles: tiles_27}}
+	vectors_sum_mul_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_f64_int32_avx2, Tiles: tiles_28}}
+	vectors_sum_mul_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_f64_int64_avx2, Tiles: tiles_29}}
+	vectors_sum_mul_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_f16_int32_avx2, Tiles: tiles_30}, {ISA: abi.AVX512, Call: sum_mul_vs_f16_int32_avx512, Tiles: tiles_31}}
+	vectors_sum_mul_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_f16_int64_avx2, Tiles: tiles_27}}
+	vectors_sum_mul_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_bf16_int32_avx2, Tiles: tiles_30}, {ISA: abi.AVX512, Call: sum_mul_vs_bf16_int32_avx512, Tiles: tiles_31}}
+	vectors_sum_mul_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_bf16_int64_avx2, Tiles: tiles_27}}
+	vectors_sum_mul_vs_gs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_gs_f32_int32_avx2, Tiles: tiles_26}}
+	vectors_sum_mul_vs_gs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_gs_f32_int64_avx2, Tiles: tiles_27}}
+	vectors_sum_mul_vs_gs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_gs_f64_int32_avx2, Tiles: tiles_28}}
+	vectors_sum_mul_vs_gs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_gs_f64_int64_avx2, Tiles: tiles_29}}
+	vectors_sum_mul_vs_gs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_gs_f16_int32_avx2, Tiles: tiles_30}, {ISA: abi.AVX512, Call: sum_mul_vs_gs_f16_int32_avx512, Tiles: tiles_31}}
+	vectors_sum_mul_vs_gs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_gs_f16_int64_avx2, Tiles: tiles_27}}
+	vectors_sum_mul_vs_gs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_gs_bf16_int32_avx2, Tiles: tiles_30}, {ISA: abi.AVX512, Call: sum_mul_vs_gs_bf16_int32_avx512, Tiles: tiles_31}}
+	vectors_sum_mul_vs_gs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: sum_mul_vs_gs_bf16_int64_avx2, Tiles: tiles_27}}
+	vectors_max_mul_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_mul_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_mul_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_mul_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_mul_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_mul_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_mul_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_mul_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_mul_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_mul_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_mul_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_mul_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_mul_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_mul_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_mul_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_mul_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_max_mul_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_mul_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_mul_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_mul_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_mul_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_mul_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_mul_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_mul_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_mul_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_mul_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_mul_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_mul_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_mul_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_mul_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_mul_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_mul_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_mul_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_mul_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_mul_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_mul_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_mul_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_mul_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_mul_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_mul_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_mul_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_mul_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_mul_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_mul_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_mul_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_mul_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_mul_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_mul_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_mul_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_mul_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_mul_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_mul_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_mul_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_mul_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_mul_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_mul_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_mul_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_mul_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_mul_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_mul_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_mul_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_mul_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_mul_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_mul_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_mul_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_mul_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_mul_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_mul_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_mul_vv_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_mul_vv_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_mul_vv_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_mul_vv_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_mul_vv_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_mul_vv_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_mul_vv_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_mul_vv_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_mul_vv_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_mul_vv_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_mul_vv_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_mul_vv_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_mul_vv_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_mul_vv_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_mul_vv_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_mul_vv_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_mul_vs_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_mul_vs_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_mul_vs_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_mul_vs_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_mul_vs_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_mul_vs_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_mul_vs_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_mul_vs_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_mul_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_mul_vs_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_mul_vs_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_mul_vs_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_mul_vs_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_mul_vs_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_mul_vs_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_mul_vs_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_mul_vs_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_mul_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_map_mul_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vv_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_mul_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vv_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_mul_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vv_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_mul_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vv_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_mul_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vv_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_mul_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vv_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_mul_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vv_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_mul_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vv_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_mul_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vs_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_mul_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vs_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_mul_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vs_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_mul_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vs_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_mul_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vs_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_mul_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vs_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_mul_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vs_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_mul_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_mul_vs_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_sum_div_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_div_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_div_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_div_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_div_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_div_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_div_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_div_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_div_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_div_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_div_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_div_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_div_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_div_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_div_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_div_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_div_sv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_div_sv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_div_sv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_div_sv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_div_sv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_div_sv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_div_sv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_div_sv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_div_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_div_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_div_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_div_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_div_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_div_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_div_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_div_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_div_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_div_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_div_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_div_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_div_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_div_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_div_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_div_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_div_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_max_div_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_div_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_div_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_div_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_div_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_div_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_div_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_div_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_div_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_div_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_div_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_div_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_div_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_div_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_div_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_div_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_div_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_max_div_sv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_div_sv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_div_sv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_div_sv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_max_div_sv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_div_sv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_div_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_max_div_sv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_div_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_max_div_sv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_div_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmax_div_sv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmax_div_sv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_div_sv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmax_div_sv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmax_div_sv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_div_sv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmax_div_sv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmax_div_sv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_div_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_div_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_div_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_div_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_div_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_div_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_div_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_div_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_div_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_div_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_div_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_div_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_div_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_div_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_div_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_div_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_div_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_div_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_div_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_div_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_div_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_div_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_div_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_div_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_div_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_div_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_div_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_div_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_div_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_div_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_div_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_div_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_div_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_div_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_min_div_sv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_min_div_sv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_div_sv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_min_div_sv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_min_div_sv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_div_sv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_div_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_min_div_sv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_div_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_min_div_sv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_div_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_argmin_div_sv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_argmin_div_sv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_div_sv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_argmin_div_sv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_argmin_div_sv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_div_sv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_argmin_div_sv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_argmin_div_sv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_div_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_div_vv_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_div_vv_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_div_vv_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_div_vv_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_div_vv_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_div_vv_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_div_vv_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_div_vv_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_div_vv_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_div_vv_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_div_vv_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_div_vv_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_div_vv_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_div_vv_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_div_vv_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_div_vv_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_div_vs_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_div_vs_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_div_vs_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_div_vs_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_div_vs_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_div_vs_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_div_vs_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_div_vs_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_div_vs_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_div_vs_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_div_vs_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_div_vs_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_div_vs_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_div_vs_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_div_vs_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_div_vs_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prod_div_sv_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_prod_div_sv_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_div_sv_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_prod_div_sv_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_prod_div_sv_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_div_sv_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prod_div_sv_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_prod_div_sv_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_div_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_prodothers_div_sv_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_sv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_prodothers_div_sv_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_sv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_div_sv_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_sv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_prodothers_div_sv_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_sv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_prodothers_div_sv_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_sv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_div_sv_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_sv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_prodothers_div_sv_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_sv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_prodothers_div_sv_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_div_sv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_map_div_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vv_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_div_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vv_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_div_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vv_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_div_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vv_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_div_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vv_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_div_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vv_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_div_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vv_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_div_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vv_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_div_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vs_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_div_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vs_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_div_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vs_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_div_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vs_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_div_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vs_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_div_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vs_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_div_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vs_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_div_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_div_vs_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_div_sv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_sv_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_div_sv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_sv_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_div_sv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_sv_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_div_sv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_sv_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_div_sv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_sv_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_div_sv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_div_sv_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_div_sv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_div_sv_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_div_sv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_div_sv_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_sum_dot_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dot_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_dot_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_max_dot_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: max_dot_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmax_dot_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmax_dot_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vv_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vv_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vv_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vv_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vv_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vv_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vv_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vv_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_min_dot_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: min_dot_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vs_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vs_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vs_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vs_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vs_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vs_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vs_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_argmin_dot_vs_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: argmin_dot_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vv_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vv_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vv_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vv_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vv_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vv_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vv_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vv_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vv_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vv_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vv_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vv_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vv_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vv_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vv_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vv_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vs_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vs_f32_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vs_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vs_f64_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vs_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vs_f16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vs_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prod_dot_vs_bf16_int64                  = []abi.Vector{{ISA: abi.AVX2, Call: prod_dot_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vs_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vs_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vs_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vs_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vs_f16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vs_f16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vs_bf16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_prodothers_dot_vs_bf16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: prodothers_dot_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dot_vv_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_33}}
+	vectors_map_dot_vv_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_dot_vv_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_35}}
+	vectors_map_dot_vv_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_36}}
+	vectors_map_dot_vv_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_37}}
+	vectors_map_dot_vv_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_dot_vv_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_37}}
+	vectors_map_dot_vv_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_dot_vs_f32_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dot_vs_f32_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dot_vs_f64_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dot_vs_f64_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dot_vs_f16_int32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dot_vs_f16_int64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dot_vs_bf16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dot_vs_bf16_int64                   = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dot_vv_go_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_go_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_33}}
+	vectors_map_dot_vv_go_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_go_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_dot_vv_go_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_go_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_35}}
+	vectors_map_dot_vv_go_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_go_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_36}}
+	vectors_map_dot_vv_go_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_go_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_37}}
+	vectors_map_dot_vv_go_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_go_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_dot_vv_go_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_go_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_37}}
+	vectors_map_dot_vv_go_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: map_dot_vv_go_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_sum_dlhs_copy_lhs_vv_mean_f16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_mean_f16_int32_avx2, Tiles: tiles_30}, {ISA: abi.AVX512, Call: sum_dlhs_copy_lhs_vv_mean_f16_int32_avx512, Tiles: tiles_31}}
+	vectors_sum_dlhs_copy_lhs_vv_mean_f16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_mean_f16_int64_avx2, Tiles: tiles_27}}
+	vectors_sum_dlhs_copy_lhs_vv_mean_bf16_int32    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_mean_bf16_int32_avx2, Tiles: tiles_30}, {ISA: abi.AVX512, Call: sum_dlhs_copy_lhs_vv_mean_bf16_int32_avx512, Tiles: tiles_31}}
+	vectors_sum_dlhs_copy_lhs_vv_mean_bf16_int64    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_mean_bf16_int64_avx2, Tiles: tiles_27}}
+	vectors_sum_dlhs_copy_lhs_vv_mean_gs_f16_int32  = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx2, Tiles: tiles_30}, {ISA: abi.AVX512, Call: sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx512, Tiles: tiles_31}}
+	vectors_sum_dlhs_copy_lhs_vv_mean_gs_f16_int64  = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_mean_gs_f16_int64_avx2, Tiles: tiles_27}}
+	vectors_sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32 = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32_avx2, Tiles: tiles_30}, {ISA: abi.AVX512, Call: sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32_avx512, Tiles: tiles_31}}
+	vectors_sum_dlhs_copy_lhs_vv_mean_gs_bf16_int64 = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_mean_gs_bf16_int64_avx2, Tiles: tiles_27}}
+	vectors_sum_dlhs_copy_lhs_vv_max_gsg_f32_int32  = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_max_gsg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_dlhs_copy_lhs_vv_max_gsg_f32_int64  = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_max_gsg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_copy_lhs_vv_max_gsg_f64_int32  = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_max_gsg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_dlhs_copy_lhs_vv_max_gsg_f64_int64  = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_max_gsg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_copy_lhs_vv_max_gsg_f16_int32  = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_max_gsg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_copy_lhs_vv_max_gsg_f16_int64  = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_max_gsg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_copy_lhs_vv_max_gsg_bf16_int32 = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_max_gsg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_copy_lhs_vv_max_gsg_bf16_int64 = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_max_gsg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_copy_lhs_vv_prod_f32_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_copy_lhs_vv_prod_f32_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_copy_lhs_vv_prod_f64_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_copy_lhs_vv_prod_f64_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_copy_lhs_vv_prod_f16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_copy_lhs_vv_prod_f16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_copy_lhs_vv_prod_bf16_int32    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_copy_lhs_vv_prod_bf16_int64    = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_copy_lhs_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_add_sv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_add_vs_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_add_vs_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_add_vs_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_add_vs_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_add_vs_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_add_vs_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_add_vs_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_add_vs_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_add_vs_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_add_vs_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_add_vs_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_add_vs_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_add_vs_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_add_vs_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_add_vs_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_add_vs_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_max_gsg_f32_int32       = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_max_gsg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_max_gsg_f32_int64       = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_max_gsg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_max_gsg_f64_int32       = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_max_gsg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_max_gsg_f64_int64       = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_max_gsg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_max_gsg_f16_int32       = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_max_gsg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_max_gsg_f16_int64       = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_max_gsg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_max_gsg_bf16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_max_gsg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_max_gsg_bf16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_max_gsg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_vv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_add_vv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_add_vv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_add_vv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_add_vv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_add_vv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_add_vv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_add_vv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_add_vs_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vs_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_add_vs_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vs_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_add_vs_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vs_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_add_vs_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vs_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_add_vs_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vs_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_add_vs_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vs_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_add_vs_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vs_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_add_vs_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_vs_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_add_sv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_add_sv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_add_sv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_drhs_sub_vv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_sub_vv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_drhs_sub_vv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_drhs_sub_vv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_sub_vv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_sub_vv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_sub_vv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_sub_vs_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_sub_vv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vv_sum_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_drhs_sub_vv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vv_sum_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_sub_vv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vv_sum_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_drhs_sub_vv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vv_sum_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_drhs_sub_vv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vv_sum_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_drhs_sub_vv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vv_sum_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_sub_vv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vv_sum_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_drhs_sub_vv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vv_sum_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_sub_vs_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vs_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_sub_vs_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vs_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_sub_vs_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vs_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_sub_vs_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vs_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_sub_vs_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vs_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_sub_vs_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vs_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_sub_vs_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vs_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_sub_vs_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_sub_vs_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vv_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_drhs_sub_vv_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_sub_vv_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_drhs_sub_vv_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_drhs_sub_vv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_sub_vv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_sub_vv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_sub_vv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_sub_vs_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vv_max_gsg_f32_int32       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_max_gsg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_drhs_sub_vv_max_gsg_f32_int64       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_max_gsg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_sub_vv_max_gsg_f64_int32       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_max_gsg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_drhs_sub_vv_max_gsg_f64_int64       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_max_gsg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_drhs_sub_vv_max_gsg_f16_int32       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_max_gsg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_sub_vv_max_gsg_f16_int64       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_max_gsg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_sub_vv_max_gsg_bf16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_max_gsg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_sub_vv_max_gsg_bf16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_max_gsg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_sub_vs_max_gsg_f32_int32       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_max_gsg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_max_gsg_f32_int64       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_max_gsg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_max_gsg_f64_int32       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_max_gsg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_max_gsg_f64_int64       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_max_gsg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_max_gsg_f16_int32       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_max_gsg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_max_gsg_f16_int64       = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_max_gsg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_max_gsg_bf16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_max_gsg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_max_gsg_bf16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_max_gsg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_sub_vv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_sub_vv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_sub_vv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_sub_vv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_sub_vv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_sub_vv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_sub_vv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_sub_vv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_sub_vv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_drhs_sub_vv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_sub_vv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_drhs_sub_vv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_drhs_sub_vv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_sub_vv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_sub_vv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_sub_vv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_sub_vs_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vs_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_sub_vs_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vs_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_sub_vs_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vs_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_sub_vs_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vs_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_sub_vs_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vs_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_sub_vs_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vs_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_sub_vs_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vs_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_sub_vs_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_vs_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_sub_sv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_sv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_sub_sv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_sv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_sub_sv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_sv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_sub_sv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_sv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_sub_sv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_sv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_sub_sv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_sv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_sub_sv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_sv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_sub_sv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_sub_sv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_vs_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_vs_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_sub_sv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_sv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_drhs_sub_sv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_sv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_sub_sv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_sv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_drhs_sub_sv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_sv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_drhs_sub_sv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_sv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_sub_sv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_sv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_sub_sv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_sv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_sub_sv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_sub_sv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vv_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_dlhs_mul_vv_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_mul_vv_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_dlhs_mul_vv_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_dlhs_mul_vv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_mul_vv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_mul_vv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_mul_vv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_mul_vs_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_dlhs_mul_vs_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_mul_vs_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_dlhs_mul_vs_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_dlhs_mul_vs_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_mul_vs_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_mul_vs_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_mul_vs_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_mul_sv_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_vv_max_gsgg_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_max_gsgg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_mul_vv_max_gsgg_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_max_gsgg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vv_max_gsgg_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_max_gsgg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_mul_vv_max_gsgg_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_max_gsgg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_mul_vv_max_gsgg_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_max_gsgg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_mul_vv_max_gsgg_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_max_gsgg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vv_max_gsgg_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_max_gsgg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_mul_vv_max_gsgg_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_max_gsgg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vs_max_gsgg_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_max_gsgg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_mul_vs_max_gsgg_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_max_gsgg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vs_max_gsgg_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_max_gsgg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_mul_vs_max_gsgg_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_max_gsgg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_mul_vs_max_gsgg_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_max_gsgg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_mul_vs_max_gsgg_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_max_gsgg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vs_max_gsgg_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_max_gsgg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_mul_vs_max_gsgg_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_max_gsgg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_sv_max_gsgg_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_max_gsgg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_max_gsgg_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_max_gsgg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_max_gsgg_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_max_gsgg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_max_gsgg_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_max_gsgg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_max_gsgg_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_max_gsgg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_max_gsgg_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_max_gsgg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_max_gsgg_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_max_gsgg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_max_gsgg_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_max_gsgg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_vv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_mul_vv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_mul_vv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_mul_vv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_mul_vv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_mul_vv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_mul_vv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_mul_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_drhs_mul_vv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_mul_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_mul_vv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_mul_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_drhs_mul_vv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_mul_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_drhs_mul_vv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_mul_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_mul_vv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_mul_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_mul_vv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_mul_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_mul_vv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_mul_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vs_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_mul_vs_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vs_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_mul_vs_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_mul_vs_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_mul_vs_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_vs_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_mul_vs_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_vs_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_mul_sv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_mul_sv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_mul_sv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_drhs_div_vv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_div_vv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_drhs_div_vv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_drhs_div_vv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_div_vv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_div_vv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_div_vv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_div_sv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_sv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_drhs_div_sv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_div_sv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_drhs_div_sv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_drhs_div_sv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_div_sv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_div_sv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_div_sv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_map_drhs_div_vv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vv_sum_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_drhs_div_vv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vv_sum_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_div_vv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vv_sum_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_drhs_div_vv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vv_sum_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_drhs_div_vv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vv_sum_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_drhs_div_vv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vv_sum_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_div_vv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vv_sum_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_drhs_div_vv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vv_sum_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_div_vs_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vs_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_div_vs_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vs_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_div_vs_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vs_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_div_vs_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vs_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_div_vs_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vs_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_div_vs_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vs_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_div_vs_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vs_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_div_vs_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_vs_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_drhs_div_sv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_sv_sum_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_drhs_div_sv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_sv_sum_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_div_sv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_sv_sum_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_drhs_div_sv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_sv_sum_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_drhs_div_sv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_sv_sum_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_drhs_div_sv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_sv_sum_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_div_sv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_sv_sum_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_drhs_div_sv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_div_sv_sum_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_dlhs_div_sv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_dlhs_div_sv_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dlhs_div_sv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_dlhs_div_sv_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dlhs_div_sv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_dlhs_div_sv_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dlhs_div_sv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_dlhs_div_sv_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dlhs_div_sv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_dlhs_div_sv_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dlhs_div_sv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_dlhs_div_sv_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dlhs_div_sv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: map_dlhs_div_sv_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_dlhs_div_sv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: map_dlhs_div_sv_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_vv_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_dlhs_div_vv_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_div_vv_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_dlhs_div_vv_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_dlhs_div_vv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_div_vv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_div_vv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_div_vv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_div_vv_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_drhs_div_vv_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_div_vv_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_drhs_div_vv_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_drhs_div_vv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_div_vv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_div_vv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_div_vv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_div_vs_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_dlhs_div_vs_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_div_vs_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_dlhs_div_vs_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_dlhs_div_vs_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_div_vs_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_div_vs_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_div_vs_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_div_sv_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_sv_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_drhs_div_sv_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_div_sv_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_drhs_div_sv_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_drhs_div_sv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_div_sv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_drhs_div_sv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_drhs_div_sv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_div_vv_max_gsgg_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_max_gsgg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_div_vv_max_gsgg_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_max_gsgg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vv_max_gsgg_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_max_gsgg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_div_vv_max_gsgg_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_max_gsgg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_div_vv_max_gsgg_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_max_gsgg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_div_vv_max_gsgg_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_max_gsgg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vv_max_gsgg_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_max_gsgg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_div_vv_max_gsgg_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_max_gsgg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_vv_max_gsggg_f32_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_max_gsggg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_drhs_div_vv_max_gsggg_f32_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_max_gsggg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_vv_max_gsggg_f64_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_max_gsggg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_drhs_div_vv_max_gsggg_f64_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_max_gsggg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_drhs_div_vv_max_gsggg_f16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_max_gsggg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_div_vv_max_gsggg_f16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_max_gsggg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_vv_max_gsggg_bf16_int32    = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_max_gsggg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_div_vv_max_gsggg_bf16_int64    = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_max_gsggg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vs_max_gsgg_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_max_gsgg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_div_vs_max_gsgg_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_max_gsgg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vs_max_gsgg_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_max_gsgg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_div_vs_max_gsgg_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_max_gsgg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_div_vs_max_gsgg_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_max_gsgg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_div_vs_max_gsgg_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_max_gsgg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vs_max_gsgg_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_max_gsgg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_div_vs_max_gsgg_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_max_gsgg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_sv_max_gsgg_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_max_gsgg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_max_gsgg_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_max_gsgg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_max_gsgg_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_max_gsgg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_max_gsgg_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_max_gsgg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_max_gsgg_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_max_gsgg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_max_gsgg_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_max_gsgg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_max_gsgg_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_max_gsgg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_max_gsgg_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_max_gsgg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_max_gsggg_f32_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_max_gsggg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_max_gsggg_f32_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_max_gsggg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_max_gsggg_f64_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_max_gsggg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_max_gsggg_f64_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_max_gsggg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_max_gsggg_f16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_max_gsggg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_max_gsggg_f16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_max_gsggg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_max_gsggg_bf16_int32    = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_max_gsggg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_max_gsggg_bf16_int64    = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_max_gsggg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_sv_max_gsggg_f32_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_max_gsggg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_drhs_div_sv_max_gsggg_f32_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_max_gsggg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_sv_max_gsggg_f64_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_max_gsggg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_drhs_div_sv_max_gsggg_f64_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_max_gsggg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_drhs_div_sv_max_gsggg_f16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_max_gsggg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_div_sv_max_gsggg_f16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_max_gsggg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_sv_max_gsggg_bf16_int32    = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_max_gsggg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_div_sv_max_gsggg_bf16_int64    = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_max_gsggg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_div_vv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_div_vv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_div_vv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_div_vv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_div_vv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_vv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_drhs_div_vv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_vv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_drhs_div_vv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_drhs_div_vv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_div_vv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_vv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_div_vv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vs_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_div_vs_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vs_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_div_vs_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_div_vs_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_div_vs_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_vs_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_div_vs_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_vs_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_div_sv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_div_sv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_div_sv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_vs_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_vs_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_drhs_div_sv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_drhs_div_sv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_sv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_drhs_div_sv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_drhs_div_sv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_div_sv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_div_sv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_div_sv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_div_sv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vs_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_sum_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_dlhs_dot_vs_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_sum_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_dot_vs_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_sum_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_dlhs_dot_vs_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_sum_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_dlhs_dot_vs_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_sum_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_dot_vs_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_sum_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_dot_vs_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_sum_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_dot_vs_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_sum_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_map_drhs_dot_sv_sum_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_dot_sv_sum_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_drhs_dot_sv_sum_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_dot_sv_sum_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_dot_sv_sum_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_dot_sv_sum_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_drhs_dot_sv_sum_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_dot_sv_sum_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_drhs_dot_sv_sum_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_dot_sv_sum_f16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_drhs_dot_sv_sum_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_dot_sv_sum_f16_int64_avx2, Tiles: tiles_23}}
+	vectors_map_drhs_dot_sv_sum_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_dot_sv_sum_bf16_int32_avx2, Tiles: tiles_25}}
+	vectors_map_drhs_dot_sv_sum_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: map_drhs_dot_sv_sum_bf16_int64_avx2, Tiles: tiles_23}}
+	vectors_sum_dlhs_dot_vv_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_dlhs_dot_vv_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_dot_vv_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_dlhs_dot_vv_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_dlhs_dot_vv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_dot_vv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_dot_vv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_dot_vv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_dot_vs_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_dlhs_dot_vs_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_dot_vs_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_dlhs_dot_vs_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_sum_dlhs_dot_vs_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_dot_vs_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_dot_vs_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_sum_dlhs_dot_vs_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_dlhs_dot_sv_mean_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_mean_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_mean_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_mean_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_mean_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_mean_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_mean_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_mean_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_mean_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_mean_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_mean_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_mean_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_mean_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_mean_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_mean_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_mean_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_vv_max_gsgg_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_max_gsgg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_dot_vv_max_gsgg_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_max_gsgg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vv_max_gsgg_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_max_gsgg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_dot_vv_max_gsgg_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_max_gsgg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_dot_vv_max_gsgg_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_max_gsgg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_dot_vv_max_gsgg_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_max_gsgg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vv_max_gsgg_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_max_gsgg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_dot_vv_max_gsgg_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_max_gsgg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vs_max_gsgg_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_max_gsgg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_dot_vs_max_gsgg_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_max_gsgg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vs_max_gsgg_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_max_gsgg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_dot_vs_max_gsgg_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_max_gsgg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_dot_vs_max_gsgg_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_max_gsgg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_dot_vs_max_gsgg_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_max_gsgg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vs_max_gsgg_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_max_gsgg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_dot_vs_max_gsgg_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_max_gsgg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_sv_max_gsgg_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_max_gsgg_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_max_gsgg_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_max_gsgg_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_max_gsgg_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_max_gsgg_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_max_gsgg_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_max_gsgg_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_max_gsgg_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_max_gsgg_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_max_gsgg_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_max_gsgg_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_max_gsgg_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_max_gsgg_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_max_gsgg_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_max_gsgg_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_vv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_dot_vv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_dot_vv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_dot_vv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_dot_vv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_dot_vv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_dot_vv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_dot_vv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_drhs_dot_vv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_dot_vv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_dot_vv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_dot_vv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_drhs_dot_vv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_dot_vv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_drhs_dot_vv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_dot_vv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_dot_vv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_dot_vv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_drhs_dot_vv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_dot_vv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_drhs_dot_vv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_drhs_dot_vv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vs_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_16}}
+	vectors_sum_dlhs_dot_vs_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vs_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_sum_dlhs_dot_vs_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_19}}
+	vectors_sum_dlhs_dot_vs_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_dot_vs_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_vs_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_20}}
+	vectors_sum_dlhs_dot_vs_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_vs_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_17}}
+	vectors_sum_dlhs_dot_sv_prod_f32_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_prod_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_prod_f32_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_prod_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_prod_f64_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_prod_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_prod_f64_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_prod_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_prod_f16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_prod_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_prod_f16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_prod_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_prod_bf16_int32         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_prod_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_dlhs_dot_sv_prod_bf16_int64         = []abi.Vector{{ISA: abi.AVX2, Call: sum_dlhs_dot_sv_prod_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_copy_s_f32                          = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_s_f32_avx2, Tiles: tiles_6}}
+	vectors_map_copy_s_f64                          = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_s_f64_avx2, Tiles: tiles_15}}
+	vectors_map_copy_to_s_f32_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_to_s_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_map_copy_to_s_f32_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_to_s_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_map_copy_to_s_f64_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_to_s_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_map_copy_to_s_f64_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_copy_to_s_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_map_store_s_f16                         = []abi.Vector{{ISA: abi.AVX2, Call: map_store_s_f16_avx2, Tiles: tiles_25}, {ISA: abi.AVX512, Call: map_store_s_f16_avx512, Tiles: tiles_38}}
+	vectors_map_store_s_bf16                        = []abi.Vector{{ISA: abi.AVX2, Call: map_store_s_bf16_avx2, Tiles: tiles_25}, {ISA: abi.AVX512, Call: map_store_s_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_scatter_s_f16_int32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_s_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_map_scatter_s_f16_int64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_s_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_map_scatter_s_bf16_int32                = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_s_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_map_scatter_s_bf16_int64                = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_s_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_map_store_add_ss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_store_add_ss_f32_avx2, Tiles: tiles_6}}
+	vectors_map_store_add_ss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_store_add_ss_f64_avx2, Tiles: tiles_15}}
+	vectors_map_store_add_ss_f16                    = []abi.Vector{{ISA: abi.AVX2, Call: map_store_add_ss_f16_avx2, Tiles: tiles_25}, {ISA: abi.AVX512, Call: map_store_add_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_store_add_ss_bf16                   = []abi.Vector{{ISA: abi.AVX2, Call: map_store_add_ss_bf16_avx2, Tiles: tiles_25}, {ISA: abi.AVX512, Call: map_store_add_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_scatter_add_gs_f32_int32            = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_add_gs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_map_scatter_add_gs_f32_int64            = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_add_gs_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_map_scatter_add_gs_f64_int32            = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_add_gs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_map_scatter_add_gs_f64_int64            = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_add_gs_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_map_scatter_add_gs_f16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_add_gs_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_map_scatter_add_gs_f16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_add_gs_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_map_scatter_add_gs_bf16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_add_gs_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_25}}
+	vectors_map_scatter_add_gs_bf16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_scatter_add_gs_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_map_widen_s_f16                         = []abi.Vector{{ISA: abi.AVX2, Call: map_widen_s_f16_avx2, Tiles: tiles_25}, {ISA: abi.AVX512, Call: map_widen_s_f16_avx512, Tiles: tiles_38}}
+	vectors_map_widen_s_bf16                        = []abi.Vector{{ISA: abi.AVX2, Call: map_widen_s_bf16_avx2, Tiles: tiles_25}, {ISA: abi.AVX512, Call: map_widen_s_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_divide_ss_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_divide_ss_f32_avx2, Tiles: tiles_6}}
+	vectors_map_divide_ss_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_divide_ss_f64_avx2, Tiles: tiles_15}}
+	vectors_map_additive_gos_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_gos_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_additive_gos_f32_int64              = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_gos_f32_int64_avx2, Tiles: tiles_17}}
+	vectors_map_additive_gos_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_gos_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_additive_gos_f64_int64              = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_gos_f64_int64_avx2, Tiles: tiles_19}}
+	vectors_map_additive_gos_f16_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_gos_f16_int32_avx2, Tiles: tiles_25}, {ISA: abi.AVX512, Call: map_additive_gos_f16_int32_avx512, Tiles: tiles_38}}
+	vectors_map_additive_gos_f16_int64              = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_gos_f16_int64_avx2, Tiles: tiles_17}}
+	vectors_map_additive_gos_bf16_int32             = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_gos_bf16_int32_avx2, Tiles: tiles_25}, {ISA: abi.AVX512, Call: map_additive_gos_bf16_int32_avx512, Tiles: tiles_38}}
+	vectors_map_additive_gos_bf16_int64             = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_gos_bf16_int64_avx2, Tiles: tiles_17}}
+	vectors_map_additive_biased_ggos_f32_int32      = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_biased_ggos_f32_int32_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_additive_biased_ggos_f32_int32_avx512, Tiles: tiles_38}}
+	vectors_map_additive_biased_ggos_f32_int64      = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_biased_ggos_f32_int64_avx2, Tiles: tiles_17}}
+	vectors_map_additive_biased_ggos_f64_int32      = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_biased_ggos_f64_int32_avx2, Tiles: tiles_18}, {ISA: abi.AVX512, Call: map_additive_biased_ggos_f64_int32_avx512, Tiles: tiles_39}}
+	vectors_map_additive_biased_ggos_f64_int64      = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_biased_ggos_f64_int64_avx2, Tiles: tiles_19}}
+	vectors_map_additive_biased_ggos_f16_int32      = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_biased_ggos_f16_int32_avx2, Tiles: tiles_20}, {ISA: abi.AVX512, Call: map_additive_biased_ggos_f16_int32_avx512, Tiles: tiles_38}}
+	vectors_map_additive_biased_ggos_f16_int64      = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_biased_ggos_f16_int64_avx2, Tiles: tiles_17}}
+	vectors_map_additive_biased_ggos_bf16_int32     = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_biased_ggos_bf16_int32_avx2, Tiles: tiles_20}, {ISA: abi.AVX512, Call: map_additive_biased_ggos_bf16_int32_avx512, Tiles: tiles_38}}
+	vectors_map_additive_biased_ggos_bf16_int64     = []abi.Vector{{ISA: abi.AVX2, Call: map_additive_biased_ggos_bf16_int64_avx2, Tiles: tiles_17}}
+	vectors_map_d_additive_goss_f32_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_goss_f32_int32_avx2, Tiles: tiles_16}}
+	vectors_map_d_additive_goss_f32_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_goss_f32_int64_avx2, Tiles: tiles_17}}
+	vectors_map_d_additive_goss_f64_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_goss_f64_int32_avx2, Tiles: tiles_18}}
+	vectors_map_d_additive_goss_f64_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_goss_f64_int64_avx2, Tiles: tiles_19}}
+	vectors_map_d_additive_goss_f16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_goss_f16_int32_avx2, Tiles: tiles_20}, {ISA: abi.AVX512, Call: map_d_additive_goss_f16_int32_avx512, Tiles: tiles_38}}
+	vectors_map_d_additive_goss_f16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_goss_f16_int64_avx2, Tiles: tiles_17}}
+	vectors_map_d_additive_goss_bf16_int32          = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_goss_bf16_int32_avx2, Tiles: tiles_20}, {ISA: abi.AVX512, Call: map_d_additive_goss_bf16_int32_avx512, Tiles: tiles_38}}
+	vectors_map_d_additive_goss_bf16_int64          = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_goss_bf16_int64_avx2, Tiles: tiles_17}}
+	vectors_map_d_additive_biased_ggoss_f32_int32   = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_biased_ggoss_f32_int32_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_d_additive_biased_ggoss_f32_int32_avx512, Tiles: tiles_38}}
+	vectors_map_d_additive_biased_ggoss_f32_int64   = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_biased_ggoss_f32_int64_avx2, Tiles: tiles_17}}
+	vectors_map_d_additive_biased_ggoss_f64_int32   = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_biased_ggoss_f64_int32_avx2, Tiles: tiles_18}, {ISA: abi.AVX512, Call: map_d_additive_biased_ggoss_f64_int32_avx512, Tiles: tiles_39}}
+	vectors_map_d_additive_biased_ggoss_f64_int64   = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_biased_ggoss_f64_int64_avx2, Tiles: tiles_19}}
+	vectors_map_d_additive_biased_ggoss_f16_int32   = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_biased_ggoss_f16_int32_avx2, Tiles: tiles_20}, {ISA: abi.AVX512, Call: map_d_additive_biased_ggoss_f16_int32_avx512, Tiles: tiles_38}}
+	vectors_map_d_additive_biased_ggoss_f16_int64   = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_biased_ggoss_f16_int64_avx2, Tiles: tiles_17}}
+	vectors_map_d_additive_biased_ggoss_bf16_int32  = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_biased_ggoss_bf16_int32_avx2, Tiles: tiles_20}, {ISA: abi.AVX512, Call: map_d_additive_biased_ggoss_bf16_int32_avx512, Tiles: tiles_38}}
+	vectors_map_d_additive_biased_ggoss_bf16_int64  = []abi.Vector{{ISA: abi.AVX2, Call: map_d_additive_biased_ggoss_bf16_int64_avx2, Tiles: tiles_17}}
+	vectors_map_scaled_dot_sgo_f32_int32            = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_sgo_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_scaled_dot_sgo_f32_int64            = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_sgo_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_scaled_dot_sgo_f64_int32            = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_sgo_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_36}}
+	vectors_map_scaled_dot_sgo_f64_int64            = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_sgo_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_36}}
+	vectors_map_scaled_dot_sgo_f16_int32            = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_sgo_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_scaled_dot_sgo_f16_int64            = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_sgo_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_scaled_dot_sgo_bf16_int32           = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_sgo_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_scaled_dot_sgo_bf16_int64           = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_sgo_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_34}}
+	vectors_map_scaled_dot_biased_gsgo_f32_int32    = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_biased_gsgo_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_scaled_dot_biased_gsgo_f32_int64    = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_biased_gsgo_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_scaled_dot_biased_gsgo_f64_int32    = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_biased_gsgo_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_scaled_dot_biased_gsgo_f64_int64    = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_biased_gsgo_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_scaled_dot_biased_gsgo_f16_int32    = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_biased_gsgo_f16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_scaled_dot_biased_gsgo_f16_int64    = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_biased_gsgo_f16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_scaled_dot_biased_gsgo_bf16_int32   = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_biased_gsgo_bf16_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_scaled_dot_biased_gsgo_bf16_int64   = []abi.Vector{{ISA: abi.AVX2, Call: map_scaled_dot_biased_gsgo_bf16_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_rescale_ss_f32                      = []abi.Vector{{ISA: abi.AVX2, Call: map_rescale_ss_f32_avx2, Tiles: tiles_6}}
+	vectors_map_rescale_ss_f64                      = []abi.Vector{{ISA: abi.AVX2, Call: map_rescale_ss_f64_avx2, Tiles: tiles_15}}
+	vectors_map_exp_shifted_so_f32_int32            = []abi.Vector{{ISA: abi.AVX2, Call: map_exp_shifted_so_f32_int32_avx2, Tiles: tiles_6}, {ISA: abi.AVX512, Call: map_exp_shifted_so_f32_int32_avx512, Tiles: tiles_38}}
+	vectors_map_exp_shifted_so_f32_int64            = []abi.Vector{{ISA: abi.AVX2, Call: map_exp_shifted_so_f32_int64_avx2, Tiles: tiles_17}}
+	vectors_map_exp_shifted_so_f64_int32            = []abi.Vector{{ISA: abi.AVX2, Call: map_exp_shifted_so_f64_int32_avx2, Tiles: tiles_15}, {ISA: abi.AVX512, Call: map_exp_shifted_so_f64_int32_avx512, Tiles: tiles_39}}
+	vectors_map_exp_shifted_so_f64_int64            = []abi.Vector{{ISA: abi.AVX2, Call: map_exp_shifted_so_f64_int64_avx2, Tiles: tiles_19}}
+	vectors_map_normalize_so_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_normalize_so_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_normalize_so_f32_int64              = []abi.Vector{{ISA: abi.AVX2, Call: map_normalize_so_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_normalize_so_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_normalize_so_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_normalize_so_f64_int64              = []abi.Vector{{ISA: abi.AVX2, Call: map_normalize_so_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_sum_row_dot_ss_f32_int32                = []abi.Vector{{ISA: abi.AVX2, Call: sum_row_dot_ss_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_row_dot_ss_f32_int64                = []abi.Vector{{ISA: abi.AVX2, Call: sum_row_dot_ss_f32_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_23}}
+	vectors_sum_row_dot_ss_f64_int32                = []abi.Vector{{ISA: abi.AVX2, Call: sum_row_dot_ss_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_row_dot_ss_f64_int64                = []abi.Vector{{ISA: abi.AVX2, Call: sum_row_dot_ss_f64_int64_avx2, Ignores: abi.Bypass, Tiles: tiles_24}}
+	vectors_map_d_softmax_sso_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: map_d_softmax_sso_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_d_softmax_sso_f32_int64             = []abi.Vector{{ISA: abi.AVX2, Call: map_d_softmax_sso_f32_int64_avx2, Tiles: tiles_23}}
+	vectors_map_d_softmax_sso_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: map_d_softmax_sso_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_d_softmax_sso_f64_int64             = []abi.Vector{{ISA: abi.AVX2, Call: map_d_softmax_sso_f64_int64_avx2, Tiles: tiles_24}}
+	vectors_map_array_add_vv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_add_vv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_add_vv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_add_vv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_add_vv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_add_vv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_add_vs_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_add_vs_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_add_vs_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_add_vs_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_add_vs_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_add_vs_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_add_vs_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_add_vs_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_add_vs_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_add_vs_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_sub_vv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_vv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_sub_vv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_vv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_sub_vv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_vv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_sub_vv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_sub_vv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_vv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_sub_vv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_sub_vs_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_vs_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_sub_vs_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_vs_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_sub_vs_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_vs_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_sub_vs_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_sub_vs_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_vs_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_sub_vs_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_sub_sv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_sv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_sub_sv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_sv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_sub_sv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_sv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_sub_sv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_sub_sv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sub_sv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_sub_sv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_mul_vv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_mul_vv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_mul_vv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_mul_vv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_mul_vv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_mul_vv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_mul_vv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_mul_vv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_mul_vv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_mul_vv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_mul_vs_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_mul_vs_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_mul_vs_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_mul_vs_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_mul_vs_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_mul_vs_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_div_vv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_vv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_div_vv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_vv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_div_vv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_vv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_div_vv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_div_vv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_vv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_div_vv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_div_vs_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_vs_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_div_vs_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_div_vs_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_vs_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_div_vs_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_div_sv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_sv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_div_sv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_sv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_div_sv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_sv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_div_sv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_div_sv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_div_sv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_div_sv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_min_vv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_vv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_min_vv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_vv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_min_vv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_vv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_min_vv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_min_vv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_vv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_min_vv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_min_vs_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_vs_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_min_vs_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_vs_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_min_vs_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_vs_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_min_vs_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_min_vs_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_vs_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_min_vs_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_min_sv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_sv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_min_sv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_sv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_min_sv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_sv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_min_sv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_min_sv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_min_sv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_min_sv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_max_vv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_vv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_max_vv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_vv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_max_vv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_vv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_max_vv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_max_vv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_vv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_max_vv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_max_vs_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_vs_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_max_vs_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_vs_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_max_vs_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_vs_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_max_vs_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_max_vs_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_vs_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_max_vs_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_max_sv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_sv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_max_sv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_sv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_max_sv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_sv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_max_sv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_max_sv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_max_sv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_max_sv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_hypot_vv_ss_f32               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_vv_ss_f32_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_hypot_vv_ss_f32_avx512, Tiles: tiles_38}}
+	vectors_map_array_hypot_vv_ss_f64               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_vv_ss_f64_avx2, Tiles: tiles_18}, {ISA: abi.AVX512, Call: map_array_hypot_vv_ss_f64_avx512, Tiles: tiles_39}}
+	vectors_map_array_hypot_vv_ss_f16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_vv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_hypot_vv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_hypot_vv_ss_bf16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_vv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_hypot_vv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_hypot_vs_ss_f32               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_vs_ss_f32_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_hypot_vs_ss_f32_avx512, Tiles: tiles_38}}
+	vectors_map_array_hypot_vs_ss_f64               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_vs_ss_f64_avx2, Tiles: tiles_18}, {ISA: abi.AVX512, Call: map_array_hypot_vs_ss_f64_avx512, Tiles: tiles_39}}
+	vectors_map_array_hypot_vs_ss_f16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_vs_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_hypot_vs_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_hypot_vs_ss_bf16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_vs_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_hypot_vs_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_hypot_sv_ss_f32               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_sv_ss_f32_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_hypot_sv_ss_f32_avx512, Tiles: tiles_38}}
+	vectors_map_array_hypot_sv_ss_f64               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_sv_ss_f64_avx2, Tiles: tiles_18}, {ISA: abi.AVX512, Call: map_array_hypot_sv_ss_f64_avx512, Tiles: tiles_39}}
+	vectors_map_array_hypot_sv_ss_f16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_sv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_hypot_sv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_hypot_sv_ss_bf16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_hypot_sv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_hypot_sv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_atan2_vv_ss_f32               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_vv_ss_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_atan2_vv_ss_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_atan2_vv_ss_f64               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_vv_ss_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_atan2_vv_ss_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_atan2_vv_ss_f16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_vv_ss_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_atan2_vv_ss_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_atan2_vv_ss_bf16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_vv_ss_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_atan2_vv_ss_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_atan2_vs_ss_f32               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_vs_ss_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_atan2_vs_ss_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_atan2_vs_ss_f64               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_vs_ss_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_atan2_vs_ss_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_atan2_vs_ss_f16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_vs_ss_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_atan2_vs_ss_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_atan2_vs_ss_bf16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_vs_ss_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_atan2_vs_ss_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_atan2_sv_ss_f32               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_sv_ss_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_atan2_sv_ss_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_atan2_sv_ss_f64               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_sv_ss_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_atan2_sv_ss_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_atan2_sv_ss_f16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_sv_ss_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_atan2_sv_ss_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_atan2_sv_ss_bf16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_atan2_sv_ss_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_atan2_sv_ss_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_pow_vv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_vv_ss_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_pow_vv_ss_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_pow_vv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_vv_ss_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_pow_vv_ss_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_pow_vv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_vv_ss_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_pow_vv_ss_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_pow_vv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_vv_ss_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_pow_vv_ss_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_pow_vs_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_vs_ss_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_pow_vs_ss_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_pow_vs_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_vs_ss_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_pow_vs_ss_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_pow_vs_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_vs_ss_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_pow_vs_ss_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_pow_vs_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_vs_ss_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_pow_vs_ss_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_pow_sv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_sv_ss_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_pow_sv_ss_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_pow_sv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_sv_ss_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_pow_sv_ss_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_pow_sv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_sv_ss_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_pow_sv_ss_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_pow_sv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_pow_sv_ss_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_pow_sv_ss_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_scaled_add_vv_ssss_f32        = []abi.Vector{{ISA: abi.AVX2, Call: map_array_scaled_add_vv_ssss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_scaled_add_vv_ssss_f64        = []abi.Vector{{ISA: abi.AVX2, Call: map_array_scaled_add_vv_ssss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_scaled_add_vv_ssss_f16        = []abi.Vector{{ISA: abi.AVX2, Call: map_array_scaled_add_vv_ssss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_scaled_add_vv_ssss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_scaled_add_vv_ssss_bf16       = []abi.Vector{{ISA: abi.AVX2, Call: map_array_scaled_add_vv_ssss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_scaled_add_vv_ssss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_where_vv_sss_f32              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vv_sss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_where_vv_sss_f64              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vv_sss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_where_vv_sss_f16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vv_sss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_vv_sss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_where_vv_sss_bf16             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vv_sss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_vv_sss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_where_vs_sss_f32              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vs_sss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_where_vs_sss_f64              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vs_sss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_where_vs_sss_f16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vs_sss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_vs_sss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_where_vs_sss_bf16             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vs_sss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_vs_sss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_where_sv_sss_f32              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_sv_sss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_where_sv_sss_f64              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_sv_sss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_where_sv_sss_f16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_sv_sss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_sv_sss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_where_sv_sss_bf16             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_sv_sss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_sv_sss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_relu_vv_s_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_relu_vv_s_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_relu_vv_s_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_relu_vv_s_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_relu_vv_s_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_relu_vv_s_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_relu_vv_s_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_relu_vv_s_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_relu_vv_s_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_relu_vv_s_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_leaky_relu_vv_ss_f32          = []abi.Vector{{ISA: abi.AVX2, Call: map_array_leaky_relu_vv_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_leaky_relu_vv_ss_f64          = []abi.Vector{{ISA: abi.AVX2, Call: map_array_leaky_relu_vv_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_leaky_relu_vv_ss_f16          = []abi.Vector{{ISA: abi.AVX2, Call: map_array_leaky_relu_vv_ss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_leaky_relu_vv_ss_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_leaky_relu_vv_ss_bf16         = []abi.Vector{{ISA: abi.AVX2, Call: map_array_leaky_relu_vv_ss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_leaky_relu_vv_ss_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_elu_vv_ss_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_elu_vv_ss_f32_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_elu_vv_ss_f32_avx512, Tiles: tiles_45}}
+	vectors_map_array_elu_vv_ss_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_elu_vv_ss_f64_avx2, Tiles: tiles_46}, {ISA: abi.AVX512, Call: map_array_elu_vv_ss_f64_avx512, Tiles: tiles_47}}
+	vectors_map_array_elu_vv_ss_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_elu_vv_ss_f16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_elu_vv_ss_f16_avx512, Tiles: tiles_45}}
+	vectors_map_array_elu_vv_ss_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_elu_vv_ss_bf16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_elu_vv_ss_bf16_avx512, Tiles: tiles_45}}
+	vectors_map_array_sigmoid_vv_s_f32              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sigmoid_vv_s_f32_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_sigmoid_vv_s_f32_avx512, Tiles: tiles_45}}
+	vectors_map_array_sigmoid_vv_s_f64              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sigmoid_vv_s_f64_avx2, Tiles: tiles_46}, {ISA: abi.AVX512, Call: map_array_sigmoid_vv_s_f64_avx512, Tiles: tiles_47}}
+	vectors_map_array_sigmoid_vv_s_f16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sigmoid_vv_s_f16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_sigmoid_vv_s_f16_avx512, Tiles: tiles_45}}
+	vectors_map_array_sigmoid_vv_s_bf16             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sigmoid_vv_s_bf16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_sigmoid_vv_s_bf16_avx512, Tiles: tiles_45}}
+	vectors_map_array_tanh_vv_s_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_tanh_vv_s_f32_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_tanh_vv_s_f32_avx512, Tiles: tiles_45}}
+	vectors_map_array_tanh_vv_s_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_tanh_vv_s_f64_avx2, Tiles: tiles_46}, {ISA: abi.AVX512, Call: map_array_tanh_vv_s_f64_avx512, Tiles: tiles_47}}
+	vectors_map_array_tanh_vv_s_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_tanh_vv_s_f16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_tanh_vv_s_f16_avx512, Tiles: tiles_45}}
+	vectors_map_array_tanh_vv_s_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_tanh_vv_s_bf16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_tanh_vv_s_bf16_avx512, Tiles: tiles_45}}
+	vectors_map_array_exp_vv_s_f32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_exp_vv_s_f32_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_exp_vv_s_f32_avx512, Tiles: tiles_45}}
+	vectors_map_array_exp_vv_s_f64                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_exp_vv_s_f64_avx2, Tiles: tiles_46}, {ISA: abi.AVX512, Call: map_array_exp_vv_s_f64_avx512, Tiles: tiles_47}}
+	vectors_map_array_exp_vv_s_f16                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_exp_vv_s_f16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_exp_vv_s_f16_avx512, Tiles: tiles_45}}
+	vectors_map_array_exp_vv_s_bf16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_exp_vv_s_bf16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_exp_vv_s_bf16_avx512, Tiles: tiles_45}}
+	vectors_map_array_log_vv_s_f32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_log_vv_s_f32_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_log_vv_s_f32_avx512, Tiles: tiles_45}}
+	vectors_map_array_log_vv_s_f64                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_log_vv_s_f64_avx2, Tiles: tiles_46}, {ISA: abi.AVX512, Call: map_array_log_vv_s_f64_avx512, Tiles: tiles_47}}
+	vectors_map_array_log_vv_s_f16                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_log_vv_s_f16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_log_vv_s_f16_avx512, Tiles: tiles_45}}
+	vectors_map_array_log_vv_s_bf16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_log_vv_s_bf16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_log_vv_s_bf16_avx512, Tiles: tiles_45}}
+	vectors_map_array_sqrt_vv_s_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sqrt_vv_s_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_sqrt_vv_s_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sqrt_vv_s_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_sqrt_vv_s_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sqrt_vv_s_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_sqrt_vv_s_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_sqrt_vv_s_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sqrt_vv_s_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_sqrt_vv_s_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_abs_vv_s_f32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_abs_vv_s_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_abs_vv_s_f64                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_abs_vv_s_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_abs_vv_s_f16                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_abs_vv_s_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_abs_vv_s_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_abs_vv_s_bf16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_abs_vv_s_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_abs_vv_s_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_sin_vv_s_f32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sin_vv_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_sin_vv_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_sin_vv_s_f64                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sin_vv_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_sin_vv_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_sin_vv_s_f16                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sin_vv_s_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_sin_vv_s_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_sin_vv_s_bf16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_sin_vv_s_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_sin_vv_s_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_cos_vv_s_f32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_cos_vv_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_cos_vv_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_cos_vv_s_f64                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_cos_vv_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_cos_vv_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_cos_vv_s_f16                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_cos_vv_s_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_cos_vv_s_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_cos_vv_s_bf16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_cos_vv_s_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_cos_vv_s_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_log1p_vv_s_f32                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_log1p_vv_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_log1p_vv_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_log1p_vv_s_f64                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_log1p_vv_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_log1p_vv_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_log1p_vv_s_f16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_log1p_vv_s_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_log1p_vv_s_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_log1p_vv_s_bf16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_log1p_vv_s_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_log1p_vv_s_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_expm1_vv_s_f32                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_expm1_vv_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_expm1_vv_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_expm1_vv_s_f64                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_expm1_vv_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_expm1_vv_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_expm1_vv_s_f16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_expm1_vv_s_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_expm1_vv_s_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_expm1_vv_s_bf16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_expm1_vv_s_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_expm1_vv_s_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_erf_vv_s_f32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_erf_vv_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_erf_vv_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_erf_vv_s_f64                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_erf_vv_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_erf_vv_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_erf_vv_s_f16                  = []abi.Vector{{ISA: abi.AVX2, Call: map_array_erf_vv_s_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_erf_vv_s_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_erf_vv_s_bf16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_erf_vv_s_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_erf_vv_s_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_acosh_vv_s_f32                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_acosh_vv_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_acosh_vv_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_acosh_vv_s_f64                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_acosh_vv_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_acosh_vv_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_acosh_vv_s_f16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_acosh_vv_s_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_acosh_vv_s_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_acosh_vv_s_bf16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_acosh_vv_s_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_acosh_vv_s_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_array_floor_vv_s_f32                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_floor_vv_s_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_floor_vv_s_f64                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_floor_vv_s_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_floor_vv_s_f16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_floor_vv_s_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_floor_vv_s_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_floor_vv_s_bf16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_floor_vv_s_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_floor_vv_s_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_round_vv_s_f32                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_round_vv_s_f32_avx2, Tiles: tiles_16}}
+	vectors_map_array_round_vv_s_f64                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_round_vv_s_f64_avx2, Tiles: tiles_18}}
+	vectors_map_array_round_vv_s_f16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_round_vv_s_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_round_vv_s_f16_avx512, Tiles: tiles_38}}
+	vectors_map_array_round_vv_s_bf16               = []abi.Vector{{ISA: abi.AVX2, Call: map_array_round_vv_s_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_round_vv_s_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_array_softplus_vv_s_f32             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_softplus_vv_s_f32_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_softplus_vv_s_f32_avx512, Tiles: tiles_45}}
+	vectors_map_array_softplus_vv_s_f64             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_softplus_vv_s_f64_avx2, Tiles: tiles_46}, {ISA: abi.AVX512, Call: map_array_softplus_vv_s_f64_avx512, Tiles: tiles_47}}
+	vectors_map_array_softplus_vv_s_f16             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_softplus_vv_s_f16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_softplus_vv_s_f16_avx512, Tiles: tiles_45}}
+	vectors_map_array_softplus_vv_s_bf16            = []abi.Vector{{ISA: abi.AVX2, Call: map_array_softplus_vv_s_bf16_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_array_softplus_vv_s_bf16_avx512, Tiles: tiles_45}}
+	vectors_map_array_gelu_vv_s_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_gelu_vv_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_gelu_vv_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_array_gelu_vv_s_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_gelu_vv_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_array_gelu_vv_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_array_gelu_vv_s_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_gelu_vv_s_f16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_gelu_vv_s_f16_avx512, Tiles: tiles_41}}
+	vectors_map_array_gelu_vv_s_bf16                = []abi.Vector{{ISA: abi.AVX2, Call: map_array_gelu_vv_s_bf16_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_array_gelu_vv_s_bf16_avx512, Tiles: tiles_41}}
+	vectors_map_narrow_s_f32                        = []abi.Vector{{ISA: abi.AVX2, Call: map_narrow_s_f32_avx2, Tiles: tiles_16}}
+	vectors_map_narrow_s_f64                        = []abi.Vector{{ISA: abi.AVX2, Call: map_narrow_s_f64_avx2, Tiles: tiles_18}}
+	vectors_map_narrow_s_f16                        = []abi.Vector{{ISA: abi.AVX2, Call: map_narrow_s_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_narrow_s_f16_avx512, Tiles: tiles_38}}
+	vectors_map_narrow_s_bf16                       = []abi.Vector{{ISA: abi.AVX2, Call: map_narrow_s_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_narrow_s_bf16_avx512, Tiles: tiles_38}}
+	vectors_map_last_axis_s_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_last_axis_s_f32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_last_axis_s_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_last_axis_s_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_last_axis_s_f16                     = []abi.Vector{{ISA: abi.AVX2, Call: map_last_axis_s_f16_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_last_axis_s_bf16                    = []abi.Vector{{ISA: abi.AVX2, Call: map_last_axis_s_bf16_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model1_s_f32                        = []abi.Vector{{ISA: abi.AVX2, Call: map_model1_s_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model1_s_f64                        = []abi.Vector{{ISA: abi.AVX2, Call: map_model1_s_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model2_ss_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model2_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model2_ss_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model2_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model14_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model14_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_model14_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model14_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_model15_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model15_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_model15_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model15_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_model65_sss_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model65_sss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model65_sss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model65_sss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model66_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model66_ssss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model66_ssss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model66_ssss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model67_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model67_ssss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model67_ssss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model67_ssss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model68_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model68_ssss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model68_ssss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model68_ssss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model71_sss_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model71_sss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model71_sss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model71_sss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model75_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model75_s_f32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model75_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model75_s_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_model80_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model80_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model80_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model80_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+)
+
+var tiles_0 = []abi.Tile{
+	{Vectors: 16, Lanes: 8},
+	{Vectors: 15, Lanes: 8},
+	{Vectors: 14, Lanes: 8},
+	{Vectors: 13, Lanes: 8},
+	{Vectors: 12, Lanes: 8},
+	{Vectors: 11, Lanes: 8},
+	{Vectors: 10, Lanes: 8},
+	{Vectors: 9, Lanes: 8},
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 8, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 8, Fetch: abi.FetchEnds},
+	{Vectors: 7, Lanes: 8},
+	{Vectors: 6, Lanes: 8},
+	{Vectors: 5, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 4, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 2, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_1 = []abi.Tile{
+	{Vectors: 16, Lanes: 8},
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_2 = []abi.Tile{
+	{Vectors: 16, Lanes: 4},
+	{Vectors: 15, Lanes: 4},
+	{Vectors: 14, Lanes: 4},
+	{Vectors: 13, Lanes: 4},
+	{Vectors: 12, Lanes: 4},
+	{Vectors: 11, Lanes: 4},
+	{Vectors: 10, Lanes: 4},
+	{Vectors: 9, Lanes: 4},
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 8, Lanes: 4, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 4, Fetch: abi.FetchEnds},
+	{Vectors: 7, Lanes: 4},
+	{Vectors: 6, Lanes: 4},
+	{Vectors: 5, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 4, Lanes: 4, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 4, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_3 = []abi.Tile{
+	{Vectors: 16, Lanes: 4},
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_4 = []abi.Tile{
+	{Vectors: 14, Lanes: 8},
+	{Vectors: 13, Lanes: 8},
+	{Vectors: 12, Lanes: 8},
+	{Vectors: 11, Lanes: 8},
+	{Vectors: 10, Lanes: 8},
+	{Vectors: 9, Lanes: 8},
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 8, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 7, Lanes: 8},
+	{Vectors: 6, Lanes: 8},
+	{Vectors: 5, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 4, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_5 = []abi.Tile{
+	{Vectors: 16, Lanes: 16, IsMasked: true},
+	{Vectors: 15, Lanes: 16, IsMasked: true},
+	{Vectors: 14, Lanes: 16, IsMasked: true},
+	{Vectors: 13, Lanes: 16, IsMasked: true},
+	{Vectors: 12, Lanes: 16, IsMasked: true},
+	{Vectors: 11, Lanes: 16, IsMasked: true},
+	{Vectors: 10, Lanes: 16, IsMasked: true},
+	{Vectors: 9, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 16, IsMasked: true, Fetch: abi.FetchEnds},
+	{Vectors: 7, Lanes: 16, IsMasked: true},
+	{Vectors: 6, Lanes: 16, IsMasked: true},
+	{Vectors: 5, Lanes: 16, IsMasked: true},
+	{Vectors: 4, Lanes: 16, IsMasked: true},
+	{Vectors: 4, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 16, IsMasked: true},
+}
+
+var tiles_6 = []abi.Tile{
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_7 = []abi.Tile{
+	{Vectors: 16, Lanes: 8},
+	{Vectors: 15, Lanes: 8},
+	{Vectors: 14, Lanes: 8},
+	{Vectors: 13, Lanes: 8},
+	{Vectors: 12, Lanes: 8},
+	{Vectors: 11, Lanes: 8},
+	{Vectors: 10, Lanes: 8},
+	{Vectors: 9, Lanes: 8},
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 7, Lanes: 8},
+	{Vectors: 6, Lanes: 8},
+	{Vectors: 5, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 3, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_8 = []abi.Tile{
+	{Vectors: 16, Lanes: 4},
+	{Vectors: 15, Lanes: 4},
+	{Vectors: 14, Lanes: 4},
+	{Vectors: 13, Lanes: 4},
+	{Vectors: 12, Lanes: 4},
+	{Vectors: 11, Lanes: 4},
+	{Vectors: 10, Lanes: 4},
+	{Vectors: 9, Lanes: 4},
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 7, Lanes: 4},
+	{Vectors: 6, Lanes: 4},
+	{Vectors: 5, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 3, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_9 = []abi.Tile{
+	{Vectors: 14, Lanes: 8},
+	{Vectors: 13, Lanes: 8},
+	{Vectors: 12, Lanes: 8},
+	{Vectors: 11, Lanes: 8},
+	{Vectors: 10, Lanes: 8},
+	{Vectors: 9, Lanes: 8},
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 7, Lanes: 8},
+	{Vectors: 6, Lanes: 8},
+	{Vectors: 5, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 3, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_10 = []abi.Tile{
+	{Vectors: 16, Lanes: 16, IsMasked: true},
+	{Vectors: 15, Lanes: 16, IsMasked: true},
+	{Vectors: 14, Lanes: 16, IsMasked: true},
+	{Vectors: 13, Lanes: 16, IsMasked: true},
+	{Vectors: 12, Lanes: 16, IsMasked: true},
+	{Vectors: 11, Lanes: 16, IsMasked: true},
+	{Vectors: 10, Lanes: 16, IsMasked: true},
+	{Vectors: 9, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, IsMasked: true},
+	{Vectors: 7, Lanes: 16, IsMasked: true},
+	{Vectors: 6, Lanes: 16, IsMasked: true},
+	{Vectors: 5, Lanes: 16, IsMasked: true},
+	{Vectors: 4, Lanes: 16, IsMasked: true},
+	{Vectors: 3, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true},
+	{Vectors: 1, Lanes: 16, IsMasked: true},
+}
+
+var tiles_11 = []abi.Tile{
+	{Vectors: 14, Lanes: 8},
+	{Vectors: 13, Lanes: 8},
+	{Vectors: 12, Lanes: 8},
+	{Vectors: 11, Lanes: 8},
+	{Vectors: 10, Lanes: 8},
+	{Vectors: 9, Lanes: 8},
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 8, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 8, Fetch: abi.FetchEnds},
+	{Vectors: 7, Lanes: 8},
+	{Vectors: 6, Lanes: 8},
+	{Vectors: 5, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 4, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 2, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_12 = []abi.Tile{
+	{Vectors: 16, Lanes: 16, IsMasked: true},
+	{Vectors: 15, Lanes: 16, IsMasked: true},
+	{Vectors: 14, Lanes: 16, IsMasked: true},
+	{Vectors: 13, Lanes: 16, IsMasked: true},
+	{Vectors: 12, Lanes: 16, IsMasked: true},
+	{Vectors: 11, Lanes: 16, IsMasked: true},
+	{Vectors: 10, Lanes: 16, IsMasked: true},
+	{Vectors: 9, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, IsMasked: true},
+	{Vectors: 7, Lanes: 16, IsMasked: true},
+	{Vectors: 6, Lanes: 16, IsMasked: true},
+	{Vectors: 5, Lanes: 16, IsMasked: true},
+	{Vectors: 4, Lanes: 16, IsMasked: true},
+	{Vectors: 4, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 4, Lanes: 16, IsMasked: true, Fetch: abi.FetchEnds},
+	{Vectors: 3, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 16, IsMasked: true},
+	{Vectors: 1, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+}
+
+var tiles_13 = []abi.Tile{
+	{Vectors: 14, Lanes: 4},
+	{Vectors: 13, Lanes: 4},
+	{Vectors: 12, Lanes: 4},
+	{Vectors: 11, Lanes: 4},
+	{Vectors: 10, Lanes: 4},
+	{Vectors: 9, Lanes: 4},
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 8, Lanes: 4, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 4, Fetch: abi.FetchEnds},
+	{Vectors: 7, Lanes: 4},
+	{Vectors: 6, Lanes: 4},
+	{Vectors: 5, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 4, Lanes: 4, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 4, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_14 = []abi.Tile{
+	{Vectors: 16, Lanes: 8, IsMasked: true},
+	{Vectors: 15, Lanes: 8, IsMasked: true},
+	{Vectors: 14, Lanes: 8, IsMasked: true},
+	{Vectors: 13, Lanes: 8, IsMasked: true},
+	{Vectors: 12, Lanes: 8, IsMasked: true},
+	{Vectors: 11, Lanes: 8, IsMasked: true},
+	{Vectors: 10, Lanes: 8, IsMasked: true},
+	{Vectors: 9, Lanes: 8, IsMasked: true},
+	{Vectors: 8, Lanes: 8, IsMasked: true},
+	{Vectors: 7, Lanes: 8, IsMasked: true},
+	{Vectors: 6, Lanes: 8, IsMasked: true},
+	{Vectors: 5, Lanes: 8, IsMasked: true},
+	{Vectors: 4, Lanes: 8, IsMasked: true},
+	{Vectors: 4, Lanes: 8, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 4, Lanes: 8, IsMasked: true, Fetch: abi.FetchEnds},
+	{Vectors: 3, Lanes: 8, IsMasked: true},
+	{Vectors: 2, Lanes: 8, IsMasked: true},
+	{Vectors: 2, Lanes: 8, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 8, IsMasked: true},
+	{Vectors: 1, Lanes: 8, IsMasked: true, Fetch: abi.FetchLines},
+}
+
+var tiles_15 = []abi.Tile{
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_16 = []abi.Tile{
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_17 = []abi.Tile{
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_18 = []abi.Tile{
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_19 = []abi.Tile{
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_20 = []abi.Tile{
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_21 = []abi.Tile{
+	{Vectors: 14, Lanes: 4},
+	{Vectors: 13, Lanes: 4},
+	{Vectors: 12, Lanes: 4},
+	{Vectors: 11, Lanes: 4},
+	{Vectors: 10, Lanes: 4},
+	{Vectors: 9, Lanes: 4},
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 7, Lanes: 4},
+	{Vectors: 6, Lanes: 4},
+	{Vectors: 5, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 3, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_22 = []abi.Tile{
+	{Vectors: 16, Lanes: 8, IsMasked: true},
+	{Vectors: 15, Lanes: 8, IsMasked: true},
+	{Vectors: 14, Lanes: 8, IsMasked: true},
+	{Vectors: 13, Lanes: 8, IsMasked: true},
+	{Vectors: 12, Lanes: 8, IsMasked: true},
+	{Vectors: 11, Lanes: 8, IsMasked: true},
+	{Vectors: 10, Lanes: 8, IsMasked: true},
+	{Vectors: 9, Lanes: 8, IsMasked: true},
+	{Vectors: 8, Lanes: 8, IsMasked: true},
+	{Vectors: 7, Lanes: 8, IsMasked: true},
+	{Vectors: 6, Lanes: 8, IsMasked: true},
+	{Vectors: 5, Lanes: 8, IsMasked: true},
+	{Vectors: 4, Lanes: 8, IsMasked: true},
+	{Vectors: 3, Lanes: 8, IsMasked: true},
+	{Vectors: 2, Lanes: 8, IsMasked: true},
+	{Vectors: 1, Lanes: 8, IsMasked: true},
+}
+
+var tiles_23 = []abi.Tile{
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_24 = []abi.Tile{
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_25 = []abi.Tile{
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_26 = []abi.Tile{
+	{Vectors: 14, Lanes: 8},
+	{Vectors: 13, Lanes: 8},
+	{Vectors: 12, Lanes: 8},
+	{Vectors: 11, Lanes: 8},
+	{Vectors: 10, Lanes: 8},
+	{Vectors: 9, Lanes: 8},
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 8, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 8, Fetch: abi.FetchEnds},
+	{Vectors: 7, Lanes: 8},
+	{Vectors: 6, Lanes: 8},
+	{Vectors: 5, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 4, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 2, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+	{Vectors: 8, Lanes: 8, Span: 4},
+	{Vectors: 8, Lanes: 8, Span: 2},
+	{Vectors: 8, Lanes: 8, Span: 1},
+	{Vectors: 4, Lanes: 8, Span: 2},
+	{Vectors: 4, Lanes: 8, Span: 1},
+}
+
+var tiles_27 = []abi.Tile{
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+	{Vectors: 8, Lanes: 8, Span: 4},
+	{Vectors: 8, Lanes: 8, Span: 2},
+	{Vectors: 8, Lanes: 8, Span: 1},
+	{Vectors: 4, Lanes: 8, Span: 2},
+	{Vectors: 4, Lanes: 8, Span: 1},
+}
+
+var tiles_28 = []abi.Tile{
+	{Vectors: 14, Lanes: 4},
+	{Vectors: 13, Lanes: 4},
+	{Vectors: 12, Lanes: 4},
+	{Vectors: 11, Lanes: 4},
+	{Vectors: 10, Lanes: 4},
+	{Vectors: 9, Lanes: 4},
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 8, Lanes: 4, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 4, Fetch: abi.FetchEnds},
+	{Vectors: 7, Lanes: 4},
+	{Vectors: 6, Lanes: 4},
+	{Vectors: 5, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 4, Lanes: 4, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 4, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+	{Vectors: 8, Lanes: 4, Span: 4},
+	{Vectors: 8, Lanes: 4, Span: 2},
+	{Vectors: 8, Lanes: 4, Span: 1},
+	{Vectors: 4, Lanes: 4, Span: 2},
+	{Vectors: 4, Lanes: 4, Span: 1},
+}
+
+var tiles_29 = []abi.Tile{
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+	{Vectors: 8, Lanes: 4, Span: 4},
+	{Vectors: 8, Lanes: 4, Span: 2},
+	{Vectors: 8, Lanes: 4, Span: 1},
+	{Vectors: 4, Lanes: 4, Span: 2},
+	{Vectors: 4, Lanes: 4, Span: 1},
+}
+
+var tiles_30 = []abi.Tile{
+	{Vectors: 14, Lanes: 8},
+	{Vectors: 13, Lanes: 8},
+	{Vectors: 12, Lanes: 8},
+	{Vectors: 11, Lanes: 8},
+	{Vectors: 10, Lanes: 8},
+	{Vectors: 9, Lanes: 8},
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 8, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 7, Lanes: 8},
+	{Vectors: 6, Lanes: 8},
+	{Vectors: 5, Lanes: 8},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 4, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 8},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+	{Vectors: 8, Lanes: 8, Span: 4},
+	{Vectors: 8, Lanes: 8, Span: 2},
+	{Vectors: 8, Lanes: 8, Span: 1},
+	{Vectors: 4, Lanes: 8, Span: 2},
+	{Vectors: 4, Lanes: 8, Span: 1},
+}
+
+var tiles_31 = []abi.Tile{
+	{Vectors: 16, Lanes: 16, IsMasked: true},
+	{Vectors: 15, Lanes: 16, IsMasked: true},
+	{Vectors: 14, Lanes: 16, IsMasked: true},
+	{Vectors: 13, Lanes: 16, IsMasked: true},
+	{Vectors: 12, Lanes: 16, IsMasked: true},
+	{Vectors: 11, Lanes: 16, IsMasked: true},
+	{Vectors: 10, Lanes: 16, IsMasked: true},
+	{Vectors: 9, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 16, IsMasked: true, Fetch: abi.FetchEnds},
+	{Vectors: 7, Lanes: 16, IsMasked: true},
+	{Vectors: 6, Lanes: 16, IsMasked: true},
+	{Vectors: 5, Lanes: 16, IsMasked: true},
+	{Vectors: 4, Lanes: 16, IsMasked: true},
+	{Vectors: 4, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 3, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, Span: 1},
+	{Vectors: 8, Lanes: 16, Span: 2},
+	{Vectors: 8, Lanes: 16, Span: 4},
+	{Vectors: 4, Lanes: 16, Span: 2},
+	{Vectors: 4, Lanes: 16, Span: 1},
+	{Vectors: 2, Lanes: 16, Span: 1},
+}
+
+var tiles_32 = []abi.Tile{
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_33 = []abi.Tile{
+	{Vectors: 4, Lanes: 8, Span: 1},
+	{Vectors: 8, Lanes: 8, Span: 2},
+	{Vectors: 16, Lanes: 8, Span: 4},
+	{Vectors: 8, Lanes: 8, Span: 8},
+	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abi.FetchEnds},
+	{Vectors: 16, Lanes: 8, Span: 16},
+	{Vectors: 4, Lanes: 8, Span: 4},
+	{Vectors: 4, Lanes: 8, Span: 4, Fetch: abi.FetchLines},
+	{Vectors: 2, Lanes: 8, Span: 2},
+	{Vectors: 2, Lanes: 8, Span: 2, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_34 = []abi.Tile{
+	{Vectors: 4, Lanes: 8, Span: 1},
+	{Vectors: 8, Lanes: 8, Span: 2},
+	{Vectors: 16, Lanes: 8, Span: 4},
+	{Vectors: 8, Lanes: 8, Span: 8},
+	{Vectors: 16, Lanes: 8, Span: 16},
+	{Vectors: 4, Lanes: 8, Span: 4},
+	{Vectors: 2, Lanes: 8, Span: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_35 = []abi.Tile{
+	{Vectors: 4, Lanes: 4, Span: 1},
+	{Vectors: 8, Lanes: 4, Span: 2},
+	{Vectors: 16, Lanes: 4, Span: 4},
+	{Vectors: 8, Lanes: 4, Span: 8},
+	{Vectors: 8, Lanes: 4, Span: 8, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 4, Span: 8, Fetch: abi.FetchEnds},
+	{Vectors: 16, Lanes: 4, Span: 16},
+	{Vectors: 4, Lanes: 4, Span: 4},
+	{Vectors: 4, Lanes: 4, Span: 4, Fetch: abi.FetchLines},
+	{Vectors: 2, Lanes: 4, Span: 2},
+	{Vectors: 2, Lanes: 4, Span: 2, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_36 = []abi.Tile{
+	{Vectors: 4, Lanes: 4, Span: 1},
+	{Vectors: 8, Lanes: 4, Span: 2},
+	{Vectors: 16, Lanes: 4, Span: 4},
+	{Vectors: 8, Lanes: 4, Span: 8},
+	{Vectors: 16, Lanes: 4, Span: 16},
+	{Vectors: 4, Lanes: 4, Span: 4},
+	{Vectors: 2, Lanes: 4, Span: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_37 = []abi.Tile{
+	{Vectors: 4, Lanes: 8, Span: 1},
+	{Vectors: 8, Lanes: 8, Span: 2},
+	{Vectors: 16, Lanes: 8, Span: 4},
+	{Vectors: 8, Lanes: 8, Span: 8},
+	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abi.FetchLines},
+	{Vectors: 16, Lanes: 8, Span: 16},
+	{Vectors: 16, Lanes: 8, Span: 16, Fetch: abi.FetchLines},
+	{Vectors: 16, Lanes: 8, Span: 16, Fetch: abi.FetchEnds},
+	{Vectors: 4, Lanes: 8, Span: 4},
+	{Vectors: 4, Lanes: 8, Span: 4, Fetch: abi.FetchLines},
+	{Vectors: 2, Lanes: 8, Span: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_38 = []abi.Tile{
+	{Vectors: 4, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true},
+	{Vectors: 1, Lanes: 16, IsMasked: true},
+}
+
+var tiles_39 = []abi.Tile{
+	{Vectors: 4, Lanes: 8, IsMasked: true},
+	{Vectors: 2, Lanes: 8, IsMasked: true},
+	{Vectors: 1, Lanes: 8, IsMasked: true},
+}
+
+var tiles_40 = []abi.Tile{
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_41 = []abi.Tile{
+	{Vectors: 1, Lanes: 16, IsMasked: true},
+}
+
+var tiles_42 = []abi.Tile{
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_43 = []abi.Tile{
+	{Vectors: 1, Lanes: 8, IsMasked: true},
+}
+
+var tiles_44 = []abi.Tile{
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_45 = []abi.Tile{
+	{Vectors: 2, Lanes: 16, IsMasked: true},
+	{Vectors: 1, Lanes: 16, IsMasked: true},
+}
+
+var tiles_46 = []abi.Tile{
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_47 = []abi.Tile{
+	{Vectors: 2, Lanes: 8, IsMasked: true},
+	{Vectors: 1, Lanes: 8, IsMasked: true},
+}
