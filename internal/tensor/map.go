@@ -213,3 +213,9 @@ func (n *Node) Check(complaint string) {
 		n.Checks = append(n.Checks, check)
 	}
 }
+
+// Mask holds dropout's factors: 0 with the given chance, and otherwise what keeps the mean at 1.
+// An element's follows from its place and from the seed, an integer.
+func Mask(seed *Node, rate float64, dims ...Size) *Node {
+	return seed.add(Node{Op: OpMask, Value: rate, Dims: dims, Args: []*Node{seed}, Causes: flow.Always})
+}

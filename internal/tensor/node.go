@@ -37,6 +37,7 @@ const (
 	OpSort
 	OpScan
 	OpCheck
+	OpMask
 
 	OpReshape
 	OpPermute
@@ -66,7 +67,7 @@ type Node struct {
 	Order        []int
 	// Size is a length's value, or where a slice starts.
 	Size Size
-	// Value is a number's, or that of a fold's rows without entries.
+	// Value is a number's, a mask's rate, or that of a fold's rows without entries.
 	Value float64
 	// Text names an input, or says what a check demands.
 	Text string
