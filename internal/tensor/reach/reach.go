@@ -1,0 +1,115 @@
+// Package reach finds where the values of a tensor program lie in a graph, and how much of the graph each depends on.
+//
+// An input of two rows of integers, with an open length, is an edge list. Each other open length of an input counts
+// one kind of nodes. A value then has a row for each node or each edge, or is shared by all.
+//
+// A value without an error is the same however the nodes are numbered. So a part of the graph, numbered anew, gives
+// the same rows as all of it, if it has what [Analysis.Hops] asks for and keeps the order of each node's edges.
+package reach
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// Place says what the rows of a value stand for.
+type Place uint8
+
+// A Shared value has no open axis, or only repeats itself along one.
+const (
+	Shared Place = iota
+	Nodes
+	Edges
+)
+
+// Value is what is known of one node of the program.
+type Value struct {
+	// Rows is nil for a shared value. They run along the only open axis, which may have several places for each.
+	Rows *Rows
+	// Numbers is nil unless the elements are numbers of rows.
+	Numbers *Numbers
+	// Whole is a sum, an extreme or a count over the whole graph that the value depends on, or nil.
+	Whole *tensor.Node
+	// Err is set if the value depends on how the graph is numbered. The other fields are then empty.
+	Err error
+
+	needs needs
+}
+
+// Place is that of the value's rows.
+func (v Value) Place() Place {
+	if v.Rows == nil {
+		return Shared
+	}
+	return v.Rows.Place
+}
+
+// List is an edge list among the inputs.
+type List struct {
+	Input *tensor.Node
+	// Kinds has the symbol that counts the sources, and that of the destinations. One that nothing looks up is nil.
+	Kinds [2]*tensor.Node
+}
+
+// Analysis belongs to one goroutine. It adds nothing to the builder.
+type Analysis struct {
+	Lists []List
+
+	values map[*tensor.Node]Value
+	// rows holds the rows of each symbol, each selection, and each joined length.
+	rows map[string]*Rows
+}
+
+// Analyze follows the outputs back to the inputs. It returns the first of their errors.
+func Analyze(b *tensor.Builder, outputs []*tensor.Node) (*Analysis, error) {
+	a := &Analysis{values: map[*tensor.Node]Value{}, rows: map[string]*Rows{}}
+	for _, in := range b.Inputs {
+		if in.IsEdgeList() && in.Dims[1].IsOpen() {
+			a.Lists = append(a.Lists, List{Input: in})
+		}
+	}
+	if len(a.Lists) > mostLists {
+		return nil, fmt.Errorf("the model has more than %d edge lists", mostLists)
+	}
+
+	for _, n := range tensor.Needed(outputs, Operands) {
+		a.Of(n)
+	}
+	for _, out := range outputs {
+		if err := a.Of(out).Err; err != nil {
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+// Of describes any node of the builder, such as an input.
+func (a *Analysis) Of(n *tensor.Node) Value {
+	v, isKnown := a.values[n]
+	if !isKnown {
+		v = a.derive(n)
+		a.values[n] = v
+	}
+	return v
+}
+
+// Operands returns the nodes that a node's elements are computed from.
+func Operands(n *tensor.Node) []*tensor.Node {
+	if n.Op == tensor.OpSurrogate {
+		return n.Args[:1]
+	}
+	return n.Args
+}
+
+// OpenAxis returns the axis that a node's rows run along, or -1.
+func OpenAxis(n *tensor.Node) int { return slices.IndexFunc(n.Dims, tensor.Size.IsOpen) }
+
+// Refusal says what a node does that a part of the graph cannot, and in which module.
+func Refusal(n *tensor.Node, does string) error {
+	if n.Where == "" {
+		return fmt.Errorf("the model %s", does)
+	}
+	return fmt.Errorf("the model, in %s, %s", n.Where, does)
+}
