@@ -62,7 +62,7 @@ var mayImport = map[string]string{
 	"formats":           "internal/core internal/sys internal/compute internal/torch shape graph ndarray",
 	"interop":           "internal/sys internal/compute graph ndarray",
 	"nn":                "internal/core internal/sys internal/compute shape graph ndarray . autodiff formats",
-	"internal/app":      "internal/core internal/sys internal/compute runtime shape graph ndarray . autodiff formats nn",
+	"internal/app":      "internal/core internal/sys internal/compute runtime shape graph ndarray . autodiff formats nn model",
 	"cmd":               "internal/core internal/sys internal/compute internal/app runtime graph ndarray . formats nn model",
 	"internal/testutil": "internal/core ndarray",
 

@@ -113,6 +113,8 @@ const (
 	Convert
 	Concat
 	Scan
+	// Mask draws dropout's factors, with the rate Number.
+	Mask
 	Sort
 	Copy
 	Iota

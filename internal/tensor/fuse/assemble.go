@@ -110,7 +110,7 @@ var plainOps = map[tensor.Op]flow.Op{
 	tensor.OpNumber: flow.Constant, tensor.OpLength: flow.Constant, tensor.OpIota: flow.Iota, tensor.OpCompute: flow.Compute,
 	tensor.OpConvert: flow.Convert, tensor.OpCopy: flow.Copy, tensor.OpConcat: flow.Concat, tensor.OpReduce: flow.Reduce,
 	tensor.OpTake: flow.Take, tensor.OpFold: flow.Fold, tensor.OpNonzero: flow.Nonzero, tensor.OpSort: flow.Sort,
-	tensor.OpScan: flow.Scan, tensor.OpCheck: flow.Check,
+	tensor.OpScan: flow.Scan, tensor.OpMask: flow.Mask, tensor.OpCheck: flow.Check,
 }
 
 func (a *assembler) plain(s *flow.Step, n *tensor.Node) {

@@ -88,7 +88,7 @@ func (c *Compiled) Describe() string {
 var plainNames = map[flow.Op]string{
 	flow.Convert: "conversion", flow.Concat: "concatenation", flow.Scan: "running sum", flow.Sort: "sort", flow.Copy: "copy of integers",
 	flow.Iota: "range", flow.Compute: "arithmetic on integers", flow.Take: "lookup of integers", flow.Fold: "fold of integers",
-	flow.Reduce: "reduction of integers", flow.Nonzero: "selection by a mask",
+	flow.Reduce: "reduction of integers", flow.Nonzero: "selection by a mask", flow.Mask: "dropout mask",
 }
 
 func inModule(s flow.Step) string {

@@ -60,7 +60,7 @@ func (p *policy) isMessage(n *tensor.Node) bool { return isWide(n) && p.countsEd
 // isPlain reports whether a node's step is no sweep.
 func isPlain(n *tensor.Node) bool {
 	switch n.Op {
-	case tensor.OpInput, tensor.OpNumber, tensor.OpConvert, tensor.OpScan:
+	case tensor.OpInput, tensor.OpNumber, tensor.OpConvert, tensor.OpScan, tensor.OpMask:
 		return true
 	case tensor.OpConcat:
 		return n.IsInteger || n.Axis == 0
