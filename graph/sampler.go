@@ -21,10 +21,9 @@ type Sampler struct {
 	graph   *Graph
 	builder Builder
 	blocks  []Block
-	random  rand.PCG
-	// chosen holds the ranks of one node's edges. taken marks them, during a draw only.
-	chosen []int
-	taken  []bool
+	lottery
+	// hidden holds the sources and destinations of edges to leave out.
+	hidden map[[2]int]bool
 }
 
 // ErrTooManyEdges reports a neighbourhood beyond [Sampler.MaxEdges]. It matches edgewise.ErrTooLarge.
@@ -50,10 +49,17 @@ func (s *Sampler) Neighbourhood(targets []int, hops int) ([]Block, error) {
 // fanouts[1] into each node that those add, and so on. They are drawn without
 // replacement. The seed, a node and its fanout decide its draw.
 func (s *Sampler) Sample(targets, fanouts []int, seed uint64) ([]Block, error) {
-	if i := slices.IndexFunc(fanouts, func(n int) bool { return n < AllEdges }); i >= 0 {
-		return nil, fault.Errorf("graph: fanouts[%d] is %d, want 0 or more, or AllEdges", i, fanouts[i])
+	if err := checkFanouts(fanouts); err != nil {
+		return nil, fault.Errorf("graph: %w", err)
 	}
 	return s.grow(targets, len(fanouts), fanouts, seed)
+}
+
+func checkFanouts(fanouts []int) error {
+	if i := slices.IndexFunc(fanouts, func(n int) bool { return n < AllEdges }); i >= 0 {
+		return fmt.Errorf("fanouts[%d] is %d, want 0 or more, or AllEdges", i, fanouts[i])
+	}
+	return nil
 }
 
 func (s *Sampler) grow(targets []int, hops int, fanouts []int, seed uint64) ([]Block, error) {
@@ -69,8 +75,7 @@ func (s *Sampler) grow(targets []int, hops int, fanouts []int, seed uint64) ([]B
 			v := b.Nodes()[expanded]
 			first, count, drawn := incoming.Offset(v), incoming.Degree(v), false
 			if fanouts != nil && fanouts[hop] != AllEdges && fanouts[hop] < count {
-				s.random.Seed(seed, uint64(v))
-				s.draw(fanouts[hop], count)
+				s.draw(fanouts[hop], count, seed, v)
 				count, drawn = fanouts[hop], true
 			}
 			if s.MaxEdges > 0 && len(b.edges)+count > s.MaxEdges {
@@ -80,7 +85,11 @@ func (s *Sampler) grow(targets []int, hops int, fanouts []int, seed uint64) ([]B
 				if drawn {
 					rank = s.chosen[rank]
 				}
-				u, _ := b.AddNode(sources.At(first + rank))
+				source := sources.At(first + rank)
+				if hop == 0 && len(s.hidden) > 0 && s.hidden[[2]int{source, v}] {
+					continue
+				}
+				u, _ := b.AddNode(source)
 				b.AddEdge(u, expanded, incoming.Order.Map(first+rank))
 			}
 		}
@@ -105,34 +114,48 @@ func (s *Sampler) start(targets []int, hops int) error {
 	case hops < 1 || hops > maxHops:
 		return fmt.Errorf("the number of hops is %d, want from 1 to %d", hops, maxHops)
 	}
-	if err := index.Check("targets", targets, s.graph.NumDst()); err != nil {
-		return err
-	}
 	s.builder.Reset()
 	s.blocks = s.blocks[:0]
+	return s.builder.addTargets(targets, s.graph.NumDst())
+}
+
+// addTargets makes the first nodes out of some from a graph of so many.
+func (b *Builder) addTargets(targets []int, numNodes int) error {
+	if err := index.Check("targets", targets, numNodes); err != nil {
+		return err
+	}
 	for i, target := range targets {
-		if first, added := s.builder.AddNode(target); !added {
+		if first, added := b.AddNode(target); !added {
 			return fmt.Errorf("targets[%d] and targets[%d] are both %d, want each node once", first, i, target)
 		}
 	}
 	return nil
 }
 
+// A lottery chooses among a node's edges.
+type lottery struct {
+	random rand.PCG
+	// chosen holds the ranks of the edges. taken marks them, during a draw only.
+	chosen []int
+	taken  []bool
+}
+
 // draw chooses k ranks below n, in ascending order, by Floyd's method.
-func (s *Sampler) draw(k, n int) {
-	s.chosen = s.chosen[:0]
-	s.taken = slices.Grow(s.taken[:0], n)[:n]
+func (l *lottery) draw(k, n int, seed uint64, node int) {
+	l.random.Seed(seed, uint64(node))
+	l.chosen = l.chosen[:0]
+	l.taken = slices.Grow(l.taken[:0], n)[:n]
 	for limit := n - k + 1; limit <= n; limit++ {
-		drawn, _ := bits.Mul64(s.random.Uint64(), uint64(limit))
+		drawn, _ := bits.Mul64(l.random.Uint64(), uint64(limit))
 		rank := int(drawn)
-		if s.taken[rank] {
+		if l.taken[rank] {
 			rank = limit - 1
 		}
-		s.taken[rank] = true
-		s.chosen = append(s.chosen, rank)
+		l.taken[rank] = true
+		l.chosen = append(l.chosen, rank)
 	}
-	for _, rank := range s.chosen {
-		s.taken[rank] = false
+	for _, rank := range l.chosen {
+		l.taken[rank] = false
 	}
-	slices.Sort(s.chosen)
+	slices.Sort(l.chosen)
 }
