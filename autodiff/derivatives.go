@@ -52,6 +52,7 @@ func (s *Session) pullback(seeds []*ndarray.Array) error {
 			return err
 		}
 	}
+	s.pulledBack = true
 	return nil
 }
 

@@ -25,6 +25,9 @@ func differentiate(s *Scope, value *trace.Node, mode Mode) (d derivation) {
 		if l.activity == duplicated || l.activity == active {
 			leaves, initials = append(leaves, l), append(initials, l.initial)
 		}
+		for _, use := range l.lookups {
+			initials = append(initials, use.rows)
+		}
 	}
 	if mode != Primal && !value.Type.IsFloat() {
 		b.Note(value.Fail(errors.New("the result is not a float, so it has no derivative")))
@@ -54,6 +57,9 @@ func differentiate(s *Scope, value *trace.Node, mode Mode) (d derivation) {
 			if l.shadowOut = grads[l.initial]; l.written() {
 				l.shadowOut = b.OrZeros(l.shadowOut, l.initial)
 			}
+		}
+		for _, l := range s.leaves {
+			l.keepRowGrads(b, grads)
 		}
 	case mode == HessianVector:
 		grads := trace.Changes{value: b.AddShaped(trace.Full{Value: 1}, 0, value)}

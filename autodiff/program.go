@@ -109,6 +109,7 @@ func (p *Program) build(f Func, args []Arg) error {
 	if err := p.declareArguments(scope, args); err != nil {
 		return err
 	}
+	scope.sparseRows = p.mode == Reverse && p.batch == 1 && !p.constantParameters
 
 	value := scope.resolve(f(scope))
 	if scope.trace.InferAll(); scope.trace.Err != nil {
@@ -179,6 +180,9 @@ func (p *Program) outputs() []*trace.Node {
 	for _, l := range p.leaves {
 		if all = append(all, l.shadowOut); l.written() && !l.noNeed {
 			all = append(all, l.current)
+		}
+		for _, use := range l.lookups {
+			all = append(all, use.index, use.grad)
 		}
 	}
 	return slices.DeleteFunc(all, func(n *trace.Node) bool { return n == nil })

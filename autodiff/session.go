@@ -41,6 +41,8 @@ type Session struct {
 	binding
 	// bound is true if the binding fits the leaves, and ran if the last Run succeeded.
 	bound, ran bool
+	// pulledBack is true if a pullback has followed that run.
+	pulledBack bool
 	products   []*ndarray.Array
 }
 
@@ -169,7 +171,7 @@ func (s *Session) evaluate(ctx context.Context, f func() error) (value *ndarray.
 
 func (s *Session) run(args []Arg) error {
 	p := s.program
-	s.ran, s.runSeed = false, s.seed.Load()
+	s.ran, s.pulledBack, s.runSeed = false, false, s.seed.Load()
 	if err := s.acceptAll(args); err != nil {
 		return err
 	}

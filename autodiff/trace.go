@@ -28,6 +28,8 @@ type Scope struct {
 	leaves            []*leaf
 	numArgs           int
 	parameterActivity activity
+	// sparseRows lets [Scope.Lookup] keep gradients by row.
+	sparseRows bool
 }
 
 // leaf is an argument or a parameter.
@@ -40,6 +42,8 @@ type leaf struct {
 	initial, current *trace.Node
 	// shadowIn is the node that reads the shadow, and shadowOut what goes into it.
 	shadowIn, shadowOut *trace.Node
+	// lookups lists the uses of a table that is only read by [Scope.Lookup], and so has no shadow.
+	lookups []lookup
 }
 
 func (l *leaf) written() bool { return l.current != l.initial }
@@ -99,6 +103,9 @@ func (s *Scope) capture(array *ndarray.Array, a activity) Value {
 		d := declaration{activity: a, value: describe(array)}
 		i = len(s.leaves)
 		s.declare(fmt.Sprint("parameter ", i-s.numArgs), d).parameter = array
+	}
+	if l := s.leaves[i]; l.lookups != nil && a != constant {
+		l.activity, l.lookups = duplicated, nil // Its shadow gets what the lookups add, too.
 	}
 	return Value{scope: s, leaf: s.leaves[i]}
 }

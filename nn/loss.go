@@ -21,6 +21,39 @@ func CrossEntropy(logits, labels autodiff.Value) autodiff.Value {
 	return crossEntropy.Apply(contiguous(logits), contiguous(labels))
 }
 
+// WeightedCrossEntropy is [CrossEntropy] with a constant weight for each class. As in
+// PyTorch, it divides by the sum of the labelled rows' weights.
+func WeightedCrossEntropy(logits, labels, classWeights autodiff.Value) autodiff.Value {
+	return crossEntropy.Apply(contiguous(logits), contiguous(labels), classWeights.StopGradient())
+}
+
+// columnWeights has one for each column of a matrix. It has none if all are 1.
+type columnWeights[T float] []T
+
+func (w columnWeights[T]) at(element int) float64 {
+	if len(w) == 0 {
+		return 1
+	}
+	return float64(w[element%len(w)])
+}
+
+// lossWeights returns those in a loss's third input, if it has one.
+func lossWeights[T float](c *autodiff.Call, columns int) (columnWeights[T], error) {
+	if len(c.Inputs) < 3 {
+		return nil, nil
+	}
+	given := c.Inputs[2]
+	if given.DType() != c.Inputs[0].DType() || given.Size() != columns && given.Size() != 1 {
+		return nil, fmt.Errorf("the weights are %v%v, want one of %v for each of the %d columns",
+			given.DType(), given.Shape(), c.Inputs[0].DType(), columns)
+	}
+	weights := elements[T](given)
+	if i := slices.IndexFunc(weights, func(w T) bool { return !isFiniteSize(float64(w)) }); i >= 0 {
+		return nil, fmt.Errorf("weight %d is %v, want a finite number from 0 up", i, weights[i])
+	}
+	return weights, nil
+}
+
 // MaskLabels returns the labels in int64, with -1 for all but the given nodes.
 func MaskLabels[I graph.Index](labels *ndarray.Array, nodes []I) (*ndarray.Array, error) {
 	if len(labels.Shape()) != 1 || !dtype.Type(labels.DType()).IsInteger() {
@@ -57,17 +90,21 @@ func eachLabelled[T float](c *autodiff.Call, f func(row, label int, logits []T, 
 	if t := c.Inputs[1].DType(); t != ndarray.I64 {
 		return fmt.Errorf("the labels have dtype %v, want int64", t)
 	}
-	labels, classes, count := elements[int64](c.Inputs[1]), dim(c.Inputs[0], 1), 0
+	labels, classes, total := elements[int64](c.Inputs[1]), dim(c.Inputs[0], 1), 0.0
+	weights, err := lossWeights[T](c, classes)
+	if err != nil {
+		return err
+	}
 	for row, label := range labels {
 		if label >= int64(classes) {
 			return fmt.Errorf("row %d has the label %d, want less than the %d classes", row, label, classes)
 		}
 		if label >= 0 {
-			count++
+			total += weights.at(int(label))
 		}
 	}
-	if count == 0 {
-		return errors.New("no row has a label, so there is no mean")
+	if total == 0 {
+		return errors.New("no row has a label that counts, so there is no mean")
 	}
 	for row, label := range labels {
 		if label < 0 {
@@ -78,7 +115,7 @@ func eachLabelled[T float](c *autodiff.Call, f func(row, label int, logits []T, 
 		for _, x := range logits {
 			sum += math.Exp(float64(x) - highest)
 		}
-		f(row, int(label), logits, highest+math.Log(sum), 1/float64(count))
+		f(row, int(label), logits, highest+math.Log(sum), weights.at(int(label))/total)
 	}
 	return nil
 }

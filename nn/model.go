@@ -17,7 +17,7 @@ import (
 type Model struct {
 	settings Settings
 	store    *Store
-	layers   []func(*Scope, Input) autodiff.Value
+	layers   []Layer
 	// assumed names the options that neither a file nor the caller gave.
 	assumed []string
 }
@@ -56,17 +56,17 @@ func newModel(s Settings, seed uint64, names []naming) (*Model, error) {
 	return m, nil
 }
 
-func (s Settings) newLayer(store *Store, in int, size LayerSize, splitGAT bool) func(*Scope, Input) autodiff.Value {
+func (s Settings) newLayer(store *Store, in int, size LayerSize, splitGAT bool) Layer {
 	noLoops := s.SelfLoops == Off
 	switch s.Kind {
 	case KindGCN:
 		return NewGCN(store, GCNConfig{
 			In: in, Out: size.Out, NoSelfLoops: noLoops, NoBias: s.NoBias, NoNormalize: s.Normalize == Off,
-		}).Forward
+		})
 	case KindSAGE:
 		return NewSAGE(store, SAGEConfig{
 			In: in, Out: size.Out, Aggregation: s.Aggregation, NoBias: s.NoBias, NoRoot: s.NoRoot, Normalize: s.Normalize == On,
-		}).Forward
+		})
 	}
 	c := GATConfig{
 		In: in, Out: size.Out, Heads: size.Heads, MeanHeads: size.MeanHeads, Dropout: s.Dropout,
@@ -75,7 +75,7 @@ func (s Settings) newLayer(store *Store, in int, size LayerSize, splitGAT bool) 
 	if splitGAT {
 		c.DstIn = in
 	}
-	return NewGAT(store, c).Forward
+	return NewGAT(store, c)
 }
 
 func (m *Model) valid() bool { return m != nil && m.store != nil }
@@ -121,7 +121,7 @@ func (m *Model) forward(s *Scope, inputs []Input) (x autodiff.Value) {
 		if i > 0 {
 			in.Src = s.Dropout(m.settings.activation()(x), m.settings.Dropout)
 		}
-		x = m.layers[i](s, in)
+		x = m.layers[i].Forward(s, in)
 	}
 	return x
 }

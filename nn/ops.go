@@ -31,14 +31,16 @@ func byType(single, double func(*autodiff.Call) error) func(*autodiff.Call) erro
 }
 
 // elements returns those of a contiguous array, whose dtype must be T's.
-func elements[T float | int64](a *ndarray.Array) []T {
+func elements[T float | int32 | int64](a *ndarray.Array) []T {
 	return unsafe.Slice((*T)((*strided.Array)(a).Base()), a.Size())
 }
 
 // contiguous makes a value fit for elements. It copies only a view with gaps.
 func contiguous(v autodiff.Value) autodiff.Value { return v.ExpandDims(0).Squeeze(0) }
 
-func dim(a *ndarray.Array, axis int) int { return (*strided.Array)(a).Dims()[axis] }
+func dims(a *ndarray.Array) []int { return (*strided.Array)(a).Dims() }
+
+func dim(a *ndarray.Array, axis int) int { return dims(a)[axis] }
 
 func topologyOf(g *graph.Graph) *topology.Graph { return (*topology.Graph)(g).OrEmpty() }
 

@@ -91,11 +91,15 @@ func (s *Store) Parameter(name string, bound float64, dims ...int) *ndarray.Arra
 	a := s.buffer(name, 0, dims...)
 	if a != nil {
 		s.all.trained[s.prefix+name] = true
-		hash := fnv.New64a()
-		_, _ = hash.Write([]byte(s.prefix + name)) // It cannot fail.
-		s.fail(name, a.FillUniform(s.all.seed^hash.Sum64(), 0-bound, bound))
+		s.fail(name, a.FillUniform(s.seedOf(name), 0-bound, bound))
 	}
 	return a
+}
+
+func (s *Store) seedOf(name string) uint64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(s.prefix + name)) // It cannot fail.
+	return s.all.seed ^ hash.Sum64()
 }
 
 // Add puts an array itself into the store: floats of the store's dtype, or integers. An optimiser changes it if it is trained.

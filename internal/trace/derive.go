@@ -72,8 +72,12 @@ func (b *Builder) pushToResults(n *Node, in []*Node, tangents Changes) {
 func (b *Builder) underivable(n, like *Node) *Node { return b.AddShaped(missing{Of: n.Op}, 0, like) }
 
 // PullBack extends the gradients back through the first so many nodes, to those that depend on the leaves.
+// A leaf is an argument, or any node whose own gradient is wanted.
 func (b *Builder) PullBack(count int, leaves []*Node, grads Changes) {
 	varies := map[*Node]bool{}
+	for _, leaf := range leaves {
+		varies[leaf] = true
+	}
 	wantedOf := func(n *Node) []bool {
 		wanted := make([]bool, len(n.Inputs))
 		for i, input := range n.Inputs {
@@ -82,14 +86,15 @@ func (b *Builder) PullBack(count int, leaves []*Node, grads Changes) {
 		return wanted
 	}
 	for _, n := range b.Nodes[:count] {
-		varies[n] = is[Argument](n) && slices.Contains(leaves, n) || !n.isConstant() && slices.Contains(wantedOf(n), true)
+		varies[n] = varies[n] || !n.isConstant() && slices.Contains(wantedOf(n), true)
 	}
 	for _, n := range slices.Backward(b.Nodes[:count]) {
-		if b.Where = n.Where; grads[n] == nil || !varies[n] || is[Argument](n) || b.Err != nil {
+		b.Where = n.Where
+		wanted := wantedOf(n)
+		if grads[n] == nil || !varies[n] || !slices.Contains(wanted, true) || b.Err != nil {
 			continue
 		}
 		var parts []*Node
-		wanted := wantedOf(n)
 		if rule, hasRule := n.Op.(adjointRule); hasRule {
 			parts = rule.adjoint(b, n, grads[n], wanted)
 		}
