@@ -11,9 +11,22 @@ import (
 )
 
 // NewRunner returns one that runs a program of the library's loops.
-func NewRunner(p flow.Program) (*flow.Runner, error) {
-	host, err := newHost(topology.Rows(0), p.Type, Options{}, &generated.MessageHelpers, nil)
-	p.Kernels = generated.Loops
+func NewRunner(p flow.Program) (*flow.Runner, error) { return newRunner(p, Options{}, allocate) }
+
+// NewRebindingRunner is NewRunner for a graph that differs in each run. It fits its plans to that in place,
+// and never to the caches. It asks admit before it takes so many more bytes for an array.
+func NewRebindingRunner(p flow.Program, admit func(bytes int) error) (*flow.Runner, error) {
+	return newRunner(p, Options{Once: true}, func(count, size int) ([]byte, error) {
+		if err := admit(count * size); err != nil {
+			return nil, err
+		}
+		return allocate(count, size)
+	})
+}
+
+func newRunner(p flow.Program, opts Options, allocate func(count, size int) ([]byte, error)) (*flow.Runner, error) {
+	host, err := newHost(topology.Rows(0), p.Type, opts, &generated.MessageHelpers, nil)
+	p.Kernels, host.Allocate = generated.Loops, allocate
 	return flow.NewRunner(&p, host, generated.Products[p.Type][host.CPU.ISA].Multiply), err
 }
 

@@ -5,12 +5,18 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
 
 // Buffer is rows of elements, as kernels see them: a caller's array, a plan's
 // own, or scratch that holds one task's rows.
 type Buffer struct {
+	// Version, unless it is 0, changes whenever the elements do. A product then packs a matrix only once.
+	Version uint64
+
+	// value is set for an argument.
+	value         *program.Value
 	dtype         dtype.Type
 	height, width int
 	// isParameter is true for one number that all rows share.
@@ -21,8 +27,9 @@ type Buffer struct {
 	// strided is set, in place of base, for an array whose rows are not contiguous.
 	strided Strided
 
-	// copies holds each worker's base, for scratch.
+	// copies holds each worker's base, for scratch, and room the rows of each.
 	copies []unsafe.Pointer
+	room   int
 	// perEdge is true for scratch with a row for each of the task's positions, not its rows.
 	perEdge bool
 }

@@ -17,10 +17,13 @@ type pass struct {
 	by    abi.Target
 	rows  topology.Grouping
 	split sched.Split
-	// piece is the number of edges at which hubs are cut.
-	piece      int
-	numWorkers int
-	steps      []*step
+	// edgeBytes is what each edge touches, and piece the number of edges at which hubs are cut.
+	edgeBytes, piece int
+	numWorkers       int
+	steps            []*step
+	scratches        []*Buffer
+	// product is set for a stage with a matrix.
+	product interface{ refit() bool }
 
 	// before, if set, runs ahead of the tasks, and instead in the place of the whole pass.
 	before  func(context.Context) error
@@ -72,12 +75,16 @@ func (x *Plan) newPass(rows topology.Grouping, edgeBytes int) *pass {
 }
 
 func (x *Plan) newPassCutAt(rows topology.Grouping, edgeBytes, piece int) *pass {
-	p := &pass{Plan: x, rows: rows, piece: piece}
-	p.split, p.numWorkers = sched.Divide(rows.Rows, p.rows.Offset, edgeBytes, piece, x.host.Threads)
-	for len(x.workers) < p.numWorkers {
-		x.workers = append(x.workers, &worker{number: len(x.workers)})
-	}
+	p := &pass{Plan: x, rows: rows, edgeBytes: edgeBytes, piece: piece}
+	p.divide()
 	return p
+}
+
+func (p *pass) divide() {
+	p.numWorkers = p.split.Divide(p.rows.Rows, p.rows.Offset, p.edgeBytes, p.piece, p.host.Threads)
+	for len(p.workers) < p.numWorkers {
+		p.workers = append(p.workers, &worker{number: len(p.workers)})
+	}
 }
 
 // overRows returns a pass that reads no edges.
@@ -104,15 +111,23 @@ func (p *pass) symbol() string {
 // scratch allocates, for each worker, a row for each row or position of a task.
 func (p *pass) scratch(t dtype.Type, width int, perEdge bool) *Buffer {
 	b := &Buffer{dtype: t, width: width, stride: width * t.Size(), perEdge: perEdge}
+	p.scratches = append(p.scratches, b)
+	p.fit(b)
+	return b
+}
+
+// fit makes scratch large enough for the split. What has grown once will grow again, so it doubles.
+func (p *pass) fit(b *Buffer) {
 	rows := p.split.MostRows
-	if perEdge {
+	if b.perEdge {
 		rows = p.split.MostEdges
 	}
-	b.copies = make([]unsafe.Pointer, p.numWorkers)
-	for i := range b.copies {
-		b.copies[i] = allocate(rows * b.stride)
+	if rows > b.room {
+		b.room, b.copies = max(rows, 2*b.room), nil
 	}
-	return b
+	for len(b.copies) < p.numWorkers {
+		b.copies = append(b.copies, allocate(b.room*b.stride))
+	}
 }
 
 // run only fills the saved states, if there is no output.

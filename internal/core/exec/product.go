@@ -21,7 +21,16 @@ type product struct {
 	// Both are absent for a shared matrix.
 	keys, order index.List
 	// used groups all positions by key.
-	used index.List
+	used  index.List
+	rooms struct {
+		keys, tasks, sortedTasks, order index.Room
+		byKey, byTask                   [2]index.Room
+	}
+
+	// table holds a product's matrices, and packed the version of them that right has.
+	table    input
+	packed   uint64
+	packsAll bool
 
 	// The result has so many columns for each head. A product's vector, or an outer product's first, is depth long.
 	heads, columns, depth int
@@ -43,7 +52,8 @@ func addProduct(p *pass, s *program.Stage, multiply func(*abi.ProductArgs)) erro
 	if err != nil {
 		return err
 	}
-	m := &product{pass: p, heads: len(s.Runs.Offsets), size: p.wide.Size(), args: make([]productArgs, p.numWorkers)}
+	m := &product{pass: p, heads: len(s.Runs.Offsets), size: p.wide.Size()}
+	p.product, m.args = m, make([]productArgs, p.numWorkers)
 	if m.multiply = multiply; m.multiply == nil {
 		m.multiply = [...]func(*abi.ProductArgs){abi.PortableProduct[float32], abi.PortableProduct[float64]}[p.wide]
 	}
@@ -57,6 +67,7 @@ func addProduct(p *pass, s *program.Stage, multiply func(*abi.ProductArgs)) erro
 	m.left, m.result = given[1].Buffer, p.buffers[cmp.Or(s.Out.Home, s.Out)]
 	m.measure(m.result, s.In[0].Value)
 	m.a, m.c = m.tile(m.depth), m.tile(m.paddedColumns())
+	m.provideTiles()
 	m.eachGroup(m.apply)
 	return m.planPacking(given[0], s.Op == program.BackProduct)
 }
@@ -64,34 +75,44 @@ func addProduct(p *pass, s *program.Stage, multiply func(*abi.ProductArgs)) erro
 func (m *product) paddedColumns() int { return m.panels * abi.PanelBytes / m.size }
 
 func (m *product) tile(width int) *Buffer {
-	b := &Buffer{dtype: m.wide, width: width, stride: width * m.size}
-	for range m.numWorkers {
-		b.copies = append(b.copies, allocate(abi.ProductRows*b.stride))
-	}
-	return b
+	return &Buffer{dtype: m.wide, width: width, stride: width * m.size}
 }
 
-// measure takes the columns from a buffer, and sorts each task's positions by their rows in the table.
+func (m *product) provideTiles() {
+	for len(m.a.copies) < m.numWorkers {
+		m.a.copies = append(m.a.copies, allocate(abi.ProductRows*m.a.stride))
+		m.c.copies = append(m.c.copies, allocate(abi.ProductRows*m.c.stride))
+		m.args = append(m.args[:len(m.a.copies)-1], productArgs{})
+	}
+}
+
+// measure takes the columns from a buffer.
 func (m *product) measure(columns *Buffer, table *program.Value) {
 	m.columns, m.depth = columns.width/m.heads, m.left.width/m.heads
 	m.panels = roundUp(m.columns*m.size, abi.PanelBytes) / abi.PanelBytes
-	if table.Axis == abi.Shared {
-		return
+	if table.Axis != abi.Shared {
+		m.sortByKey(table)
 	}
-	positions, isWide := m.rows.Positions(), m.graph.Wide()
-	if m.keys = index.Iota(positions, isWide); m.by != abi.Shared {
-		m.keys, _ = m.rows.Stream(abi.Edge, table.Mapping)
+}
+
+// sortByKey sorts each task's positions by their rows in the table.
+func (m *product) sortByKey(table *program.Value) {
+	positions, isWide, rooms := m.rows.Positions(), m.graph.Wide(), &m.rooms
+	if m.by == abi.Shared {
+		m.keys = index.Iota(positions, isWide)
+	} else {
+		m.keys = table.Mapping.TakeInto(&rooms.keys, m.rows.Order)
 	}
-	tasks := index.Make(positions, isWide)
+	tasks := rooms.tasks.Make(positions, isWide)
 	for i, t := range m.split.Tasks {
 		for position := t.Begin; position < t.End; position++ {
 			tasks.Set(position, i)
 		}
 	}
 	var byKey index.List
-	m.used, byKey = index.Group(m.keys, table.Rows, new([2]index.Room))
-	_, byTask := index.Group(tasks.Take(byKey), len(m.split.Tasks), new([2]index.Room))
-	m.order = byKey.Take(byTask)
+	m.used, byKey = index.Group(m.keys, table.Rows, &rooms.byKey)
+	_, byTask := index.Group(tasks.TakeInto(&rooms.sortedTasks, byKey), len(m.split.Tasks), &rooms.byTask)
+	m.order = byKey.TakeInto(&rooms.order, byTask)
 }
 
 // group is a stretch of order that has one key.
@@ -200,8 +221,9 @@ func (m *product) addOuter(w *worker, t *sched.Task, g group) {
 // headStride is 0 for a result that the heads share.
 func (m *product) headStride(rowBytes int) int { return m.a.width * rowBytes % m.result.rowBytes() }
 
-// planPacking makes each run start by copying the matrices that edges use into panels.
+// planPacking makes a run start by copying the matrices that edges use into panels, unless they are known to be there.
 func (m *product) planPacking(table input, isTransposed bool) (err error) {
+	m.table = table
 	m.right, err = m.newBuffer(m.wide, table.height, m.heads*m.depth*m.paddedColumns())
 	pack := packMatrix[float32]
 	if m.wide == dtype.F64 {
@@ -211,12 +233,21 @@ func (m *product) planPacking(table input, isTransposed bool) (err error) {
 	packing := m.overRows(table.height, weight*m.right.stride)
 	packing.prepare = append(packing.prepare, func(_ *worker, t *sched.Task) {
 		for key := t.Begin; key < t.End; key++ {
-			for head := 0; head < m.heads && m.used.Map(key) < m.used.Map(key+1); head++ {
+			for head := 0; head < m.heads && (m.packsAll || m.used.Map(key) < m.used.Map(key+1)); head++ {
 				pack(m, table, key, head, isTransposed)
 			}
 		}
 	})
-	m.before = func(ctx context.Context) error { return packing.run(ctx, nil, false) }
+	m.before = func(ctx context.Context) error {
+		if table.Version != 0 && table.Version == m.packed {
+			return nil
+		}
+		err := packing.run(ctx, nil, false)
+		if m.packed = table.Version; err != nil {
+			m.packed = 0
+		}
+		return err
+	}
 	return err
 }
 

@@ -22,6 +22,7 @@ type input struct {
 	offsets []int
 
 	stream unsafe.Pointer
+	room   index.Room
 	// packed is scratch for a task's rows, if the buffer is strided.
 	packed *Buffer
 }
@@ -76,12 +77,7 @@ func (p *pass) newStep(variants []abi.Code, r program.Runs, given ...input) *ste
 	layout := tiling.Runs{Length: r.Length, Out: r.Offsets}
 	for i, role := range code.Roles {
 		in := inputs(given).with(role)
-		if code.Inputs[i].Access != abi.Sequential {
-			in.stream = in.rows.Pointer(0)
-			if in.rows.Absent() {
-				in.stream = p.graph.Counting().Pointer(0)
-			}
-		}
+		s.point(&in, code.Inputs[i])
 		s.inputs, layout.In[i] = append(s.inputs, in), in.offsets
 	}
 	s.tiles = tiling.Cover(&s.code, &layout)
@@ -93,6 +89,13 @@ func (p *pass) newStep(variants []abi.Code, r program.Runs, given ...input) *ste
 	}
 	p.steps = append(p.steps, s)
 	return s
+}
+
+// point gives an input the stream that its port reads.
+func (s *step) point(in *input, port abi.Port) {
+	if in.stream = in.rows.Pointer(0); in.rows.Absent() && port.Access != abi.Sequential {
+		in.stream = s.pass.graph.Counting().Pointer(0)
+	}
 }
 
 // provide allocates what the buffers now bound need. Workers never allocate.

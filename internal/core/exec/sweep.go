@@ -90,7 +90,7 @@ func (x *Plan) Buffer(v *program.Value) *Buffer {
 		if b.isParameter {
 			b.base = allocate(v.Type.Size())
 		} else {
-			b.height, x.arguments = x.height(v), append(x.arguments, b)
+			b.value, b.height, x.arguments = v, x.height(v), append(x.arguments, b)
 		}
 		x.buffers[v] = b
 	}

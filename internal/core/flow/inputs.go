@@ -14,7 +14,7 @@ import (
 
 // given is what the runner knows of an input beyond its array.
 type given struct {
-	isSet bool
+	isSet, isConstant bool
 	// graph is the one that an edge list was copied from.
 	graph   *topology.Graph
 	version uint64
@@ -28,6 +28,14 @@ func (r *Runner) SetFloats(input int, base unsafe.Pointer, dims []int) {
 	if a.base, r.given[input].isSet = base, true; r.shape(a, dims) == 0 {
 		a.base = unsafe.Pointer(&nothing)
 	}
+}
+
+// SetConstant lends floats to all later runs, which take them to stay the same until it is called again.
+// The input's node must have no other cause than Once.
+func (r *Runner) SetConstant(input int, base unsafe.Pointer, dims []int) {
+	r.SetFloats(input, base, dims)
+	r.given[input].isConstant, r.stale = true, r.stale|Once
+	r.arrays[input].version++
 }
 
 // nothing is the address of an empty input.
@@ -122,6 +130,9 @@ func (in *Input) Shape() string {
 func (r *Runner) Release() {
 	r.err = nil
 	for i := range r.given {
+		if r.given[i].isConstant {
+			continue
+		}
 		if r.given[i].isSet = false; !r.program.Arrays[i].IsInteger {
 			r.arrays[i].base, r.arrays[i].count = nil, 0
 		}

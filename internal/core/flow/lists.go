@@ -3,15 +3,17 @@ package flow
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
-// list is an index as kernels read it. It is immutable, since plans keep it.
+// list is an index as kernels read it. Plans keep its entries, and must go by its generation.
 type list struct {
 	entries         index.List
+	room            index.Room
 	least, greatest int64
 	// generation counts the changes of the entries, and version is that of the array when they were last compared.
 	generation int
@@ -60,7 +62,10 @@ func (r *Runner) refresh(l *list, v *View, shift int) *list {
 		l.least, l.greatest, isSame = min(l.least, entry), max(l.greatest, entry), isSame && old[i] == narrow(entry)
 	}
 	if !isSame && len(entries) < math.MaxInt32 {
-		narrowed := make([]int32, len(entries))
+		if shift != 0 { // One sweep may read the index with several heights.
+			l.room = index.Room{}
+		}
+		narrowed := index.Entries[int32](l.room.Make(len(entries), false))
 		for i, entry := range entries {
 			narrowed[i] = narrow(entry)
 		}
@@ -72,19 +77,32 @@ func (r *Runner) refresh(l *list, v *View, shift int) *list {
 // graphKey holds the numbers of two indices.
 type graphKey struct{ src, dst int }
 
-// sortedRows is the graph that two indices make, which all their sweeps share.
+// sortedRows is the graph that two indices make between so many nodes, which all their sweeps share.
 type sortedRows struct {
-	graph *topology.Graph
+	graph   topology.Graph
+	heights [2]Size
 	// state holds the lists' generations, and the numbers of their nodes.
 	state [4]int
 }
 
+// graphOf refills the graph if the indices have changed, which all plans on it must heed.
 func (r *Runner) graphOf(src, dst *Value, rows int) *topology.Graph {
-	sources, destinations := r.listOf(src, rows), r.listOf(dst, rows)
 	key := graphKey{src.Index, dst.Index}
-	state := [...]int{sources.generation, destinations.generation, r.length(src.Height), r.length(dst.Height)}
-	if known := r.graphs[key]; known == nil || known.state != state {
-		r.graphs[key] = &sortedRows{topology.New(state[2], state[3], sources.entries, destinations.entries, true), state}
+	i := slices.IndexFunc(r.graphs[key], func(known *sortedRows) bool {
+		return known.heights[0].Equal(src.Height) && known.heights[1].Equal(dst.Height)
+	})
+	isNew := i < 0
+	if isNew {
+		i = len(r.graphs[key])
+		r.graphs[key] = append(r.graphs[key], &sortedRows{heights: [...]Size{src.Height, dst.Height}})
 	}
-	return r.graphs[key].graph
+
+	known := r.graphs[key][i]
+	sources, destinations := r.listOf(src, rows), r.listOf(dst, rows)
+	state := [...]int{sources.generation, destinations.generation, r.length(src.Height), r.length(dst.Height)}
+	if isNew || known.state != state {
+		known.graph.Refill(state[2], state[3], sources.entries, destinations.entries, true)
+		known.state = state
+	}
+	return &known.graph
 }

@@ -22,7 +22,7 @@ type Runner struct {
 	slots   [][]byte
 	sweeps  []*boundSweep
 	lists   [][2]list
-	graphs  map[graphKey]*sortedRows
+	graphs  map[graphKey][]*sortedRows
 	// stale holds the changes since the last run that succeeded.
 	stale Changes
 	// err is the present step's first.
@@ -35,7 +35,7 @@ type array struct {
 	count int
 	// slack is 0 until the array has had elements.
 	slack int
-	// version counts the times that it was written.
+	// version counts the times that it was written. It is 0 for floats that are lent.
 	version uint64
 }
 
@@ -43,7 +43,7 @@ type array struct {
 func NewRunner(p *Program, host exec.Host, multiply func(*abi.ProductArgs)) *Runner {
 	host.Sweep, host.Spare = exec.JointWithProducts(multiply), new([2][]byte)
 	return &Runner{
-		program: p, host: host, stale: ^Changes(0), graphs: map[graphKey]*sortedRows{},
+		program: p, host: host, stale: ^Changes(0), graphs: map[graphKey][]*sortedRows{},
 		arrays: make([]array, len(p.Arrays)), given: make([]given, len(p.Inputs)), slots: make([][]byte, p.Slots),
 		sweeps: make([]*boundSweep, len(p.Steps)), lists: make([][2]list, len(p.Indices)),
 	}

@@ -16,11 +16,13 @@ import (
 // boundSweep is a sweep with its sizes and its indices: a program.Operation.
 type boundSweep struct {
 	plan   *exec.Plan
+	graph  *topology.Graph
 	arrays program.Signature
 	stages program.Sweep
 	values []boundValue
 	// state is all that the plan depends on, and next the room for the next run's.
 	state, next []int
+	canRebind   bool
 }
 
 type boundValue struct {
@@ -42,14 +44,18 @@ func (r *Runner) sweep(ctx context.Context, number int, s *Step) {
 	}
 	b := r.sweeps[number]
 	if b.next = r.stateOf(s.Sweep, b.next[:0]); r.err == nil && !slices.Equal(b.state, b.next) {
+		if !r.rebind(b, s.Sweep) {
+			r.bind(b, s)
+		}
 		b.state = append(b.state[:0], b.next...)
-		r.bind(b, s)
 	}
 	if r.err == nil && len(b.stages) > 0 {
 		for i := range b.values {
 			if v, array := &b.values[i], s.Sweep.Values[i].Array; v.value.Kind == program.Argument {
 				size := r.program.Type.Size()
-				b.plan.Buffer(v.value).Bind(unsafe.Add(r.arrays[array].base, v.offset*size), v.stride*size)
+				buffer := b.plan.Buffer(v.value)
+				buffer.Bind(unsafe.Add(r.arrays[array].base, v.offset*size), v.stride*size)
+				buffer.Version = r.arrays[array].version
 			}
 		}
 		r.err = b.plan.Forward(ctx, false)
@@ -75,6 +81,9 @@ func (r *Runner) stateOf(s *Sweep, state []int) []int {
 		if v := &s.Values[i]; v.Place >= Picked {
 			state = append(state, r.listOf(v, rows).generation)
 		}
+	}
+	if src, dst := s.ends(); dst != nil && r.err == nil {
+		state = append(state, int(r.graphOf(src, dst, rows).Version()))
 	}
 	return state
 }
@@ -102,6 +111,7 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	if dst != nil {
 		graph, by = r.graphOf(src, dst, rows), abi.Dst
 	}
+	b.graph, b.canRebind = graph, !r.host.Tunes && s.hasFixedStages()
 	b.arrays, b.stages, b.values = program.Signature{}, nil, make([]boundValue, len(s.Values))
 	for i := range s.Values {
 		v := &s.Values[i]
@@ -136,7 +146,7 @@ const widestScratch = 1 << 22
 func (r *Runner) describe(v, src, dst *Value, rows int) *program.Value {
 	described := &program.Value{Axis: abi.Edge, Type: r.program.Type, Width: r.length(v.Width), Rows: 1}
 	isLike := func(end *Value) bool {
-		return end != nil && v.Place != Table && v.Index == end.Index && r.length(v.Height) == r.length(end.Height)
+		return end != nil && v.Place != Table && v.Index == end.Index && v.Height.Equal(end.Height)
 	}
 	switch {
 	case v.Place == Scratch:

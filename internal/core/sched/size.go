@@ -18,10 +18,11 @@ func PieceFor(edgeBytes int) int {
 }
 
 // Divide sizes tasks for the bytes that each edge touches, and says how many of the threads they can keep busy.
-func Divide(rows int, offset func(row int) int, edgeBytes, piece, threads int) (s Split, workers int) {
+// It uses the memory of the tasks before.
+func (s *Split) Divide(rows int, offset func(row int) int, edgeBytes, piece, threads int) (workers int) {
 	const line = 64
 	edgeBytes = max(edgeBytes, line)
-	s = NewSplit(rows, offset, min(max(TaskBytes/edgeBytes, 1), piece), piece)
+	s.fill(rows, offset, min(max(TaskBytes/edgeBytes, 1), piece), piece)
 	work := float64(offset(rows)+rows) * float64(edgeBytes)
-	return s, max(int(min(work/WorkerBytes, float64(min(threads, len(s.Tasks))))), 1)
+	return max(int(min(work/WorkerBytes, float64(min(threads, len(s.Tasks))))), 1)
 }

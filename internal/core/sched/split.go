@@ -27,11 +27,11 @@ type Split struct {
 	Pieces, MostRows, MostEdges int
 }
 
-// NewSplit makes tasks of up to budget edges and rows together. A longer row is
+// fill makes tasks of up to budget edges and rows together. A longer row is
 // a task of its own, and is cut if it has more than piece edges, which must be
 // at least budget. Row r starts at position offset(r).
-func NewSplit(rows int, offset func(row int) int, budget, piece int) Split {
-	var s Split
+func (s *Split) fill(rows int, offset func(row int) int, budget, piece int) {
+	*s = Split{Tasks: s.Tasks[:0], Hubs: s.Hubs[:0]}
 	for row := 0; row < rows; {
 		begin := offset(row)
 		n := max(1, sort.Search(min(budget, rows-row), func(i int) bool {
@@ -45,7 +45,6 @@ func NewSplit(rows int, offset func(row int) int, budget, piece int) Split {
 		}
 		row += n
 	}
-	return s
 }
 
 func (s *Split) cut(row, begin, end, piece int) {

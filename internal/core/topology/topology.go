@@ -72,6 +72,9 @@ func New(numSrc, numDst int, src, dst index.List, bipartite bool) *Graph {
 // Rows returns a graph of so many edges without ends, for a sweep that has no use for those.
 func Rows(n int) *Graph { return &Graph{shared: &edges{count: n}} }
 
+// SetRows changes that number, in a graph that nothing is reading.
+func (g *Graph) SetRows(n int) { g.shared.count, g.shared.counting.once = n, sync.Once{} }
+
 // Refill is New in the memory of g, which nothing may be reading.
 func (g *Graph) Refill(numSrc, numDst int, src, dst index.List, bipartite bool) {
 	g.reset(numSrc, numDst, src, bipartite)

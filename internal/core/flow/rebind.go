@@ -1,0 +1,48 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+)
+
+// rebind fits a sweep's plan to other rows and indices without allocating, or reports that it needs a new one.
+func (r *Runner) rebind(b *boundSweep, s *Sweep) bool {
+	if !b.canRebind || len(b.stages) == 0 || b.state[0] != r.host.Threads {
+		return false
+	}
+	rows := r.length(s.Rows)
+	// The graph of a sweep that folds has been refilled with its state.
+	if b.stages[0].By == abi.Edge {
+		b.graph.SetRows(rows)
+	}
+	for i := range s.Values {
+		v, bound := &s.Values[i], &b.values[i]
+		bound.offset, bound.stride = r.length(v.Offset), r.length(v.Stride)
+		if !bound.value.Mapping.Absent() {
+			bound.value.Mapping, bound.value.Rows = r.listOf(v, rows).entries, r.length(v.Height)
+		}
+		r.checkReach(v, bound, rows)
+	}
+	return r.err == nil && b.plan.Rebind()
+}
+
+// hasFixedStages reports whether the work on one row is the same in every run.
+func (s *Sweep) hasFixedStages() bool {
+	var sizes []Size
+	for _, v := range s.Values {
+		sizes = append(sizes, v.Width)
+		if v.Place == Shared || v.Place == Table {
+			sizes = append(sizes, v.Offset)
+		}
+	}
+	for _, stage := range s.Stages {
+		sizes = append(sizes, stage.Dims...)
+		for _, use := range append(slices.Clip(stage.In), stage.Out) {
+			sizes = append(append(sizes, use.Offset), use.Strides...)
+		}
+	}
+	return !slices.ContainsFunc(sizes, func(size Size) bool {
+		return slices.ContainsFunc(size, func(t Term) bool { return len(t.Of) > 0 })
+	})
+}
