@@ -67,11 +67,16 @@ func LoadFrom(file *formats.File) (*Model, error) {
 	return &Model{compiled: c}, nil
 }
 
-func compile(tensors *tensorfile.File) (c *compiled, err error) {
-	c = &compiled{gradients: map[string]*gradient{}}
-	if c.graph, err = aten.Lower(tensors); err != nil {
+func compile(tensors *tensorfile.File) (*compiled, error) {
+	graph, err := aten.Lower(tensors)
+	if err != nil {
 		return nil, err
 	}
+	return newCompiled(graph)
+}
+
+func newCompiled(graph *aten.Model) (c *compiled, err error) {
+	c = &compiled{graph: graph, gradients: map[string]*gradient{}}
 	if c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library); err != nil {
 		return nil, err
 	}
