@@ -1,0 +1,149 @@
+package graph
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/edgewise/edgewise/internal/live"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+)
+
+// Live is a graph with features that takes updates while predictors read it. Any number of goroutines may use it.
+//
+// Each update is seen whole or not at all, and one that fails has changed nothing. A prediction sees
+// one state of the graph, which has every update that returned before it began.
+//
+// Its methods name a kind of node or a relation. Where there is only one, the name may be empty.
+type Live live.Graph
+
+// A NodeSet holds the nodes of one kind, numbered from 0.
+type NodeSet struct {
+	Kind     string
+	Count    int
+	Features []Features
+}
+
+// An EdgeSet is a relation: the edges from one kind of node to another, or to the same.
+type EdgeSet struct {
+	Name string
+	// Src and Dst name the kinds.
+	Src, Dst string
+	// Edges are those to start with. It may be nil, or have fewer nodes than the kinds.
+	Edges    *Graph
+	Features []Features
+}
+
+// Features are a row of numbers for each of some nodes or edges, under a name.
+type Features live.Values
+
+// FeaturesOf refers to values that lie row after row. A [Live] copies them.
+// The shape of a row is for [NewLive]; without one, a row is a single number.
+func FeaturesOf[T float32 | float64 | int64](name string, values []T, rowShape ...int) Features {
+	return Features(live.ValuesOf(name, values, rowShape))
+}
+
+func valuesOf(features []Features) []live.Values {
+	return unsafe.Slice((*live.Values)(unsafe.SliceData(features)), len(features))
+}
+
+// NewLive copies the edges and the features. No two relations or features may have the same name.
+func NewLive(nodes []NodeSet, relations []EdgeSet) (*Live, error) {
+	g := new(live.Graph)
+	for _, n := range nodes {
+		if err := g.AddKind(n.Kind, n.Count, valuesOf(n.Features)); err != nil {
+			return nil, liveFailure(err)
+		}
+	}
+	for _, r := range relations {
+		if err := g.AddRelation(r.Name, r.Src, r.Dst, r.Edges.topology(), valuesOf(r.Features)); err != nil {
+			return nil, liveFailure(err)
+		}
+	}
+	return (*Live)(g), nil
+}
+
+func liveFailure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Errorf("graph: %w", err)
+}
+
+var errNoLive = errors.New("the live graph is nil")
+
+func (l *Live) kind(name string) (*live.Kind, error) {
+	if l == nil {
+		return nil, errNoLive
+	}
+	return (*live.Graph)(l).Kind(name)
+}
+
+func (l *Live) relation(name string) (*live.Relation, error) {
+	if l == nil {
+		return nil, errNoLive
+	}
+	return (*live.Graph)(l).Relation(name)
+}
+
+// NumNodes returns how many there are of a kind, or 0 if the graph does not have it.
+func (l *Live) NumNodes(kind string) int {
+	k, err := l.kind(kind)
+	if err != nil {
+		return 0
+	}
+	return (*live.Graph)(l).Size(&k.Set)
+}
+
+// NumEdges is NumNodes for a relation.
+func (l *Live) NumEdges(relation string) int {
+	r, err := l.relation(relation)
+	if err != nil {
+		return 0
+	}
+	return (*live.Graph)(l).Size(&r.Set)
+}
+
+// AddNodes adds nodes without edges, and returns the number of the first. It needs all features of their kind.
+func (l *Live) AddNodes(kind string, count int, features ...Features) (first int, err error) {
+	k, err := l.kind(kind)
+	if err == nil {
+		first, err = (*live.Graph)(l).AddNodes(k, count, valuesOf(features))
+	}
+	return first, liveFailure(err)
+}
+
+// SetFeatures replaces the given features of some nodes, and keeps their others.
+func (l *Live) SetFeatures(kind string, nodes []int, features ...Features) error {
+	k, err := l.kind(kind)
+	if err == nil {
+		err = (*live.Graph)(l).SetFeatures(k, nodes, valuesOf(features))
+	}
+	return liveFailure(err)
+}
+
+// AddEdges adds one from each src[i] to dst[i], even if there is one already. It needs all features of the relation.
+func (l *Live) AddEdges(relation string, src, dst []int, features ...Features) error {
+	r, err := l.relation(relation)
+	if err == nil {
+		err = (*live.Graph)(l).AddEdges(r, src, dst, valuesOf(features))
+	}
+	return liveFailure(err)
+}
+
+// RemoveEdges removes one from each src[i] to dst[i]: of parallel edges, the oldest. It is an error if there is none.
+func (l *Live) RemoveEdges(relation string, src, dst []int) error {
+	r, err := l.relation(relation)
+	if err == nil {
+		err = (*live.Graph)(l).RemoveEdges(r, src, dst)
+	}
+	return liveFailure(err)
+}
+
+// SetEdgeFeatures replaces the given features of the edges that [Live.RemoveEdges] would remove.
+func (l *Live) SetEdgeFeatures(relation string, src, dst []int, features ...Features) error {
+	r, err := l.relation(relation)
+	if err == nil {
+		err = (*live.Graph)(l).SetEdgeFeatures(r, src, dst, valuesOf(features))
+	}
+	return liveFailure(err)
+}
