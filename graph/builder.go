@@ -29,7 +29,7 @@ type Block struct {
 // What it returns lasts until [Builder.Reset], which empties those graphs and
 // makes their plans fail. The zero Builder is ready. It serves one goroutine at a time.
 type Builder struct {
-	nodes          nodeTable
+	nodes          index.Numbering[int]
 	degrees, loops []int
 	src, dst       []int32
 	edges          []int
@@ -55,7 +55,7 @@ func (b *Builder) Reset() {
 	for _, old := range b.built[:b.used] {
 		old.graph.Refill(0, 0, none, none, false)
 	}
-	b.nodes.reset()
+	b.nodes.Reset()
 	b.degrees, b.loops, b.src, b.dst, b.edges, b.used, b.err = b.degrees[:0], b.loops[:0], b.src[:0], b.dst[:0], b.edges[:0], 0, nil
 }
 
@@ -65,7 +65,7 @@ func (b *Builder) AddNode(id int) (node int, added bool) {
 	if b == nil {
 		return 0, false
 	}
-	if node, added = b.nodes.add(id); added {
+	if node, added = b.nodes.Add(id); added {
 		b.degrees, b.loops = append(b.degrees, -1), append(b.loops, 0)
 	}
 	return node, added
@@ -76,7 +76,7 @@ func (b *Builder) Nodes() []int {
 	if b == nil {
 		return nil
 	}
-	return clip(b.nodes.ids)
+	return clip(b.nodes.IDs)
 }
 
 func clip(s []int) []int { return s[:len(s):len(s)] }
@@ -131,7 +131,7 @@ func (b *Builder) Block(numDst int) (Block, error) {
 	incoming := g.graph.By(abi.Dst)
 	for v, degree := range b.degrees[:numDst] {
 		if degree >= 0 && degree < incoming.Degree(v) {
-			return Block{}, fault.Errorf("graph: the node with the id %d has %d incoming edges, more than its degree of %d", b.nodes.ids[v], incoming.Degree(v), degree)
+			return Block{}, fault.Errorf("graph: the node with the id %d has %d incoming edges, more than its degree of %d", b.nodes.IDs[v], incoming.Degree(v), degree)
 		}
 	}
 	return Block{(*Graph)(&g.graph), g.origin.Nodes, clip(b.edges), g.origin.Degrees}, nil

@@ -24,7 +24,7 @@ type LinkSampler struct {
 	sampler Sampler
 	// freeBefore has an entry for each pair that is no negative, in order: the number of negatives before it.
 	freeBefore []uint64
-	ends       nodeTable
+	ends       index.Numbering[int]
 	links      Links
 }
 
@@ -61,10 +61,10 @@ func (s *LinkSampler) Sample(src, dst []int, negatives int, fanouts []int, seed 
 	}
 	l := &s.links
 	l.Labels = l.Labels[:0]
-	s.ends.reset()
+	s.ends.Reset()
 	for i := range l.Src {
-		l.Src[i], _ = s.ends.add(l.Src[i])
-		l.Dst[i], _ = s.ends.add(l.Dst[i])
+		l.Src[i], _ = s.ends.Add(l.Src[i])
+		l.Dst[i], _ = s.ends.Add(l.Dst[i])
 		l.Labels = append(l.Labels, 0)
 	}
 	for i := range src {
@@ -72,7 +72,7 @@ func (s *LinkSampler) Sample(src, dst []int, negatives int, fanouts []int, seed 
 	}
 
 	var err error
-	if l.Blocks, err = s.sampler.Sample(s.ends.ids, fanouts, seed); err != nil {
+	if l.Blocks, err = s.sampler.Sample(s.ends.IDs, fanouts, seed); err != nil {
 		return Links{}, err
 	}
 	return *l, nil

@@ -16,6 +16,8 @@ type Input struct {
 	name  string
 	array *ndarray.Array
 	graph *graph.Graph
+	// live is for NewPredictor.
+	live *graph.Live
 	// These are for Apply.
 	value      *autodiff.Value
 	scopeGraph *autodiff.Graph
@@ -27,6 +29,9 @@ func Array(name string, a *ndarray.Array) Input { return Input{name: name, array
 // Graph is an edge list of the shape [2, edges], such as edge_index. A run that meets
 // the graph again reuses all that depends on it, without comparing the edges.
 func Graph(name string, g *graph.Graph) Input { return Input{name: name, graph: g} }
+
+// Live stands for all inputs with a dynamic axis, for [Model.NewPredictor]. Its relations and features have their names.
+func Live(g *graph.Live) Input { return Input{name: "the live graph", live: g} }
 
 // Value is a tensor of a program, for [Model.Apply].
 func Value(name string, v autodiff.Value) Input { return Input{name: name, value: &v} }

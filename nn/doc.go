@@ -4,5 +4,5 @@
 // A layer's constructor puts its weights in a [Store], and its Forward adds it
 // to an autodiff program. Neither returns an error: [Store.Err] and
 // autodiff.Prepare report the first. A [Model] is a ready-made stack of GCN,
-// GraphSAGE or GAT layers, and a [Predictor] serves one.
+// GraphSAGE or GAT layers, and a [Predictor] serves any layers.
 package nn

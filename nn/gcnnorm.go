@@ -35,14 +35,15 @@ func (s *Scope) gcnNorm(k normKey, like autodiff.Value) autodiff.Value {
 		s.norms = map[normKey]autodiff.Value{}
 	}
 	n, g, inputs := normalisation{loops: k.loops, weighted: given(k.weights)}, GCN{loops: k.loops}.graph(k.graph), []autodiff.Value{like}
+	name := normOp
 	if n.weighted {
-		inputs[0] = k.loopedWeights()
+		name, inputs[0] = weightedNormOp, k.loopedWeights()
 	}
 	if given(k.degrees) {
 		inputs = append(inputs, k.degrees.Reshape(-1))
 	}
 	s.norms[k] = autodiff.Op{
-		Name: "GCN normalisation", Constant: !n.weighted, Shape: n.shape,
+		Name: name, Constant: !n.weighted, Shape: n.shape,
 		Forward:  byType(func(c *autodiff.Call) error { return normalise[float32](n, c) }, func(c *autodiff.Call) error { return normalise[float64](n, c) }),
 		Backward: byType(func(c *autodiff.Call) error { return normGradient[float32](n, c) }, func(c *autodiff.Call) error { return normGradient[float64](n, c) }),
 	}.ApplyOn(g, inputs...)

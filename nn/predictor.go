@@ -2,34 +2,22 @@ package nn
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"sync"
 
-	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/serving"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/ndarray"
-	"github.com/edgewise/edgewise/shape"
 )
 
-// A Predictor computes the logits of a few nodes from their exact neighbourhoods,
+// A Predictor computes a model's output for a few nodes from their exact neighbourhoods,
 // with the values that the whole graph gives. Any number of goroutines may use it at once.
-type Predictor struct {
-	config   PredictorConfig
-	graph    *graph.Graph
-	features *ndarray.Array
-	hops     int
-	// inPlace makes the first layer read its sources from the whole graph's
-	// features. Most of a neighbourhood then needs neither numbering nor copying.
-	// GCN's degrees and GAT's projection would be for every node, so only GraphSAGE can.
-	inPlace bool
-	// weights and degrees are a weighted GCN's, for the whole graph.
-	weights, degrees *ndarray.Array
-	program          *autodiff.Program
-	// requests pools the memory for predictions.
-	requests sync.Pool
-}
+//
+// It comes from [NewPredictor] for a [Model] on a fixed graph, from [NewLivePredictor] for
+// any layers on a graph that changes, and from package model for an exported model.
+type Predictor serving.Predictor
 
 // PredictorConfig limits each prediction, and completes the graph.
 type PredictorConfig struct {
@@ -37,99 +25,73 @@ type PredictorConfig struct {
 	MaxEdges int
 	// Threads is the most goroutines on one prediction. The default, 0, is GOMAXPROCS.
 	Threads int
-	// EdgeWeights, if set, is a GCN's edge_weight: a number for each edge. It is copied.
+	// EdgeWeights, if set, is a GCN's edge_weight for [NewPredictor]: a number for each edge. It is copied.
 	EdgeWeights *ndarray.Array
+	// MaxBytes, if positive, makes a prediction fail with edgewise.ErrTooLarge if the model's values need more memory.
+	MaxBytes int64
+	// SampleHubs keeps a neighbourhood within MaxEdges by leaving its largest hubs only a sample
+	// of their edges. [Predictor.PredictInto] says which results that has touched.
+	SampleHubs bool
 }
 
-// NewPredictor serves a model on a graph and its features, in any real dtype. It copies neither
-// the model's weights nor the features: each prediction reads both anew, and they must not change during one.
-func NewPredictor(m *Model, g *graph.Graph, features *ndarray.Array, c PredictorConfig) (*Predictor, error) {
-	if err := m.checkInput(g, features); err != nil {
-		return nil, err
+func (c PredictorConfig) limits() serving.Limits {
+	return serving.Limits{Edges: c.MaxEdges, Threads: c.Threads, Bytes: c.MaxBytes, SamplesHubs: c.SampleHubs}
+}
+
+var errNoPredictor = fault.New("nn: the predictor is nil, or not from NewPredictor")
+
+func (p *Predictor) inner() *serving.Predictor { return (*serving.Predictor)(p) }
+
+// Graph returns the graph that it reads, to be updated. It is nil for one from [NewPredictor].
+func (p *Predictor) Graph() *graph.Live {
+	if !p.inner().IsValid() || p.inner().Follows() {
+		return nil
 	}
-	if c.MaxEdges < 0 || c.Threads < 0 {
-		return nil, fault.Errorf("nn: the predictor has the limits %d and %d, want none negative", c.MaxEdges, c.Threads)
+	return (*graph.Live)(p.inner().Graph())
+}
+
+// Hops returns how many edges away a change can alter a node's result.
+// That is the number of layers, and one more if they read their sources' degrees, as GCN does.
+func (p *Predictor) Hops() int {
+	if !p.inner().IsValid() {
+		return 0
 	}
-	p := &Predictor{config: c, graph: g, features: features, hops: len(m.layers)}
-	p.inPlace = m.settings.Kind == KindSAGE && isPlainF32(features)
-	err := p.weigh(m.settings)
+	return p.inner().Hops()
+}
+
+// Predict returns a new array with a row of the model's output for each of the nodes.
+func (p *Predictor) Predict(ctx context.Context, nodes []int) (*ndarray.Array, error) {
+	if !p.inner().IsValid() {
+		return nil, errNoPredictor
+	}
+	t, row := p.inner().Output()
+	out, err := ndarray.Zeros(ndarray.DType(t), append([]int{len(nodes)}, row...)...)
 	if err == nil {
-		p.program, err = autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
-			return m.forward(&Scope{Scope: s, onBlocks: true}, p.inputs(s))
-		}, autodiff.Primal, p.bounds())
+		_, err = p.PredictInto(ctx, out, nodes)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return p, nil
+	return out, nil
 }
 
-func (p *Predictor) weigh(s Settings) (err error) {
-	weights := p.config.EdgeWeights
-	switch {
-	case weights == nil:
-		return nil
-	case s.Kind != KindGCN:
-		return fault.Errorf("nn: the model is %s, but only gcn takes edge weights", s.Kind)
-	case !slices.Equal(weights.Shape(), []int{p.graph.NumEdges()}):
-		return fault.Errorf("nn: the edge weights have shape %v, want (%d)", weights.Shape(), p.graph.NumEdges())
+// PredictInto is [Predictor.Predict] for a contiguous array of the caller's. It allocates nothing, once the predictor
+// has met a neighbourhood as large. With SampleHubs, it returns the places among the nodes of those that are not exact.
+func (p *Predictor) PredictInto(ctx context.Context, out *ndarray.Array, nodes []int) (sampled []int, err error) {
+	if !p.inner().IsValid() {
+		return nil, errNoPredictor
 	}
-	if p.weights, err = convert("the edge weights", weights, ndarray.F32); err != nil {
-		return err
+	a := (*strided.Array)(out)
+	switch t, row := p.inner().Output(); {
+	case !a.Valid() || a.ReadOnly() || !a.ContiguousFrom(0):
+		return nil, fault.New("nn: the output is nil, read-only or not contiguous")
+	case a.Type() != t || len(a.Dims()) == 0 || a.Dims()[0] != len(nodes) || !slices.Equal(a.Dims()[1:], row):
+		return nil, fault.Errorf("nn: the output is %v%v, want %d rows of %v%v", a.Type(), a.Dims(), len(nodes), t, row)
 	}
-	p.degrees, err = GCN{loops: s.SelfLoops == On}.Degrees(context.Background(), p.graph, p.weights)
-	return err
-}
 
-// bounds describes the arguments: the features that were gathered, all features if they are read
-// in place, and for each layer a graph, with any weights and degrees.
-func (p *Predictor) bounds() []autodiff.Arg {
-	nodes, edges := shape.UpTo(p.graph.NumSrc()), shape.UpTo(p.graph.NumEdges())
-	args := []autodiff.Arg{autodiff.BoundedArray(ndarray.F32, nodes, shape.Fixed(dim(p.features, 1)))}
-	if p.inPlace {
-		args = append(args, autodiff.ArrayArg(p.features))
+	sampled, err = p.inner().Predict(ctx, a.Bytes(), nil, nodes)
+	if err == nil || errors.Is(err, graph.ErrTooManyEdges) || ctx != nil && errors.Is(err, ctx.Err()) {
+		return sampled, err
 	}
-	for range p.hops {
-		args = append(args, autodiff.BoundedGraph(nodes, nodes, edges))
-		if p.weights != nil {
-			args = append(args, autodiff.BoundedArray(ndarray.F32, edges), autodiff.BoundedArray(ndarray.F32, nodes))
-		}
-	}
-	return args
-}
-
-// inputs hands those arguments to the layers.
-func (p *Predictor) inputs(s *autodiff.Scope) []Input {
-	inputs, next := make([]Input, p.hops), 1
-	inputs[0].Src = s.Arg(0)
-	if p.inPlace {
-		inputs[0].Src, inputs[0].Dst, next = s.Arg(1), s.Arg(0), 2
-	}
-	for i := range inputs {
-		inputs[i].Graph = s.Graph(next)
-		next++
-		if p.weights != nil {
-			inputs[i].Edge, inputs[i].Degrees = s.Arg(next), s.Arg(next+1)
-			next += 2
-		}
-	}
-	return inputs
-}
-
-// Predict returns a new array with a row of logits for each of the nodes.
-func (p *Predictor) Predict(ctx context.Context, nodes []int) (*ndarray.Array, error) {
-	if p == nil || p.program == nil {
-		return nil, fault.New("nn: the predictor is nil, or not from NewPredictor")
-	}
-	if err := index.Check("nodes", nodes, p.graph.NumSrc()); err != nil {
-		return nil, fault.Errorf("nn: %w", err)
-	}
-	r, reused := p.requests.Get().(*request)
-	if !reused {
-		r = &request{Predictor: p, sampler: graph.NewSampler(p.graph), session: p.program.NewSession()}
-		r.sampler.MaxEdges = p.config.MaxEdges
-		r.session.SetThreads(p.config.Threads)
-	}
-	defer p.requests.Put(r)
-	return r.predict(ctx, nodes)
+	return nil, fault.Errorf("nn: %w", err)
 }

@@ -41,7 +41,9 @@ func (c AdamConfig) rule(method string) rule {
 }
 
 // NewAdam returns Adam.
-func NewAdam(store *Store, c AdamConfig) (*Optimiser, error) { return newOptimiser(store, c.rule(adam)) }
+func NewAdam(store *Store, c AdamConfig) (*Optimiser, error) {
+	return newOptimiser(store, c.rule(adam))
+}
 
 // NewAdamW returns the Adam whose WeightDecay shrinks the weights themselves, in proportion
 // to the rate. There is none by default, whereas PyTorch has 0.01.

@@ -43,7 +43,7 @@ func (a *Analysis) Atom(atom *tensor.Node) *Rows {
 		if rows.Mask == nil || a.Of(rows.Mask).Rows == nil || a.Of(rows.Mask).Numbers != nil {
 			return nil
 		}
-		value, isKnown := a.betweenOthers(rows.Mask)
+		value, isKnown := a.maskWhere(rows.Mask, 0)
 		rows.Place = a.Of(rows.Mask).Place()
 		rows.AreLoops = isKnown && value == 0 || a.Of(rows.Mask).Rows.AreLoops
 	}
@@ -76,27 +76,6 @@ func counted(atom *tensor.Node) *tensor.Node {
 			return nil
 		}
 	}
-}
-
-// betweenOthers returns the value that a mask has for each edge that is no self-loop, if that is all one.
-func (a *Analysis) betweenOthers(mask *tensor.Node) (value int64, isKnown bool) {
-	const mostDepth = 8
-	var evaluate func(n *tensor.Node, depth int) (int64, bool)
-	evaluate = func(n *tensor.Node, depth int) (int64, bool) {
-		if constant, isConstant := n.Constant(); isConstant {
-			return int64(constant), true
-		}
-		if n.Op != tensor.OpCompute || depth == mostDepth {
-			return 0, false
-		}
-		if x, y := a.Of(n.Args[0]).Numbers, a.Of(n.Args[1]).Numbers; x != nil && y != nil {
-			return 0, n.Function == flow.Equal && x.Scale == 1 && x.Ends.areOpposite(y.Ends)
-		}
-		x, isXKnown := evaluate(n.Args[0], depth+1)
-		y, isYKnown := evaluate(n.Args[1], depth+1)
-		return n.Function.Apply(x, y), isXKnown && isYKnown
-	}
-	return evaluate(mask, 0)
 }
 
 // along returns the rows of an axis with the given length, and its places for each. They are nil if it is of no rows.

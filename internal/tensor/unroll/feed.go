@@ -1,0 +1,73 @@
+package unroll
+
+import (
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/reach"
+)
+
+// A Feed says what a run must give an input of the unrolled model.
+type Feed struct {
+	What What
+	// Of is the input of the whole model that it stands for, if there is one.
+	Of *tensor.Node
+	Set
+}
+
+// Set is the nodes of a kind up to a level, or the edges of a list that have those at one end.
+type Set struct {
+	OnEdges bool
+	Kind    int
+	End     reach.End
+	Level   int
+}
+
+// What is the kind of a feed.
+type What uint8
+
+const (
+	// Constant is an input without an open axis, such as a weight.
+	Constant What = iota
+	// Data is any rows of a table, and Height their number.
+	Data
+	Height
+	// Count is the size of the set.
+	Count
+	// Rows lists the row of a table's Data for each member of the set.
+	Rows
+	// Near and Far list the number of each edge's node at the set's end, and at the other.
+	Near
+	Far
+	// Degrees counts, for each node of the set, the edges that have it at the End. Loops counts the self-loops among them.
+	Degrees
+	Loops
+)
+
+// feed returns the input for one, which it adds if it is new.
+func (u *unroller) feed(f Feed) *tensor.Node {
+	if known := u.fed[f]; known != nil {
+		return known
+	}
+	var n *tensor.Node
+	switch f.What {
+	case Constant:
+		n = u.Input(f.Of.Text, f.Of.IsInteger, f.Of.Dims...)
+	case Data:
+		n = u.Input(f.Of.Text, f.Of.IsInteger, f.Of.With(0, u.feed(Feed{What: Height, Of: f.Of}).AsSize())...)
+	case Height, Count:
+		n = u.Symbol("a length").Atoms()[0]
+	case Degrees, Loops:
+		n = u.Input("the degrees", true, u.count(Set{Kind: f.Kind, Level: f.Level}))
+	default:
+		n = u.Input("the neighbourhood", true, u.count(f.Set))
+	}
+
+	// Steps that run equally often can share a sweep, and keep their plans.
+	if n.Causes = flow.Always; f.What == Constant {
+		n.Causes = flow.Once
+	}
+	u.fed[f], u.feeds = n, append(u.feeds, f)
+	return n
+}
+
+func (u *unroller) count(s Set) tensor.Size { return u.feed(Feed{What: Count, Set: s}).AsSize() }

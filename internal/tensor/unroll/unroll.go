@@ -1,0 +1,263 @@
+package unroll
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/reach"
+)
+
+// Model computes a row for each node of level 0.
+type Model struct {
+	*tensor.Builder
+	Output *tensor.Node
+	// Feeds has an entry for each of the builder's inputs.
+	Feeds []Feed
+}
+
+// scope says which rows of a value are wanted: the nodes of a level, or the edges that have those at some ends.
+type scope struct {
+	level int
+	ends  reach.Ends
+}
+
+type instance struct {
+	node *tensor.Node
+	scope
+}
+
+type unroller struct {
+	*Schema
+	*tensor.Builder
+	made  map[instance]*tensor.Node
+	fed   map[Feed]*tensor.Node
+	feeds []Feed
+	// deepest holds the last level that needs each value on nodes. Those before it take a prefix.
+	deepest map[*tensor.Node]int
+}
+
+// Unroll returns the model for a neighbourhood.
+func (s *Schema) Unroll() (m *Model, err error) {
+	defer tensor.Catch(&err)
+	// The first round only finds how deep each value is needed.
+	deepest := map[*tensor.Node]int{}
+	for range 2 {
+		u := &unroller{
+			Schema: s, Builder: tensor.NewBuilder(s.output.Type), deepest: deepest,
+			made: map[instance]*tensor.Node{}, fed: map[Feed]*tensor.Node{},
+		}
+		output := u.at(s.output, scope{})
+		m = &Model{u.Builder, output, u.feeds}
+	}
+	return m, nil
+}
+
+// at returns the rows of a value that lie in a scope.
+func (u *unroller) at(n *tensor.Node, s scope) *tensor.Node {
+	v := u.analysis.Of(n)
+	switch {
+	case v.Rows == nil && reach.OpenAxis(n) < 0 && v.Whole == nil:
+		s = scope{}
+	case v.Place() == reach.Nodes:
+		s.ends = 0
+	}
+	key := instance{n, s}
+	if u.made[key] != nil {
+		return u.made[key]
+	}
+
+	// A view or a lookup costs nothing, and numbers of edges hold only in their own scope.
+	isShareable := v.Place() == reach.Nodes && v.Rows.Symbol != nil && v.Numbers == nil &&
+		n.Op != tensor.OpInput && n.Op != tensor.OpTake && n.Op < tensor.OpReshape
+	if isShareable && s.level < u.deepest[n] {
+		axis := reach.OpenAxis(n)
+		u.made[key] = u.at(n, scope{level: u.deepest[n]}).Slice(axis, nil, u.size(n.Dims[axis], s))
+		return u.made[key]
+	}
+	u.deepest[n] = max(u.deepest[n], s.level)
+	u.made[key] = u.make(n, s)
+	return u.made[key]
+}
+
+func (u *unroller) make(n *tensor.Node, s scope) *tensor.Node {
+	switch {
+	case n.IsSymbol():
+		return u.Length(u.size(n.AsSize(), s))
+	case n.Op == tensor.OpInput:
+		return u.input(n, s)
+	case n.Op == tensor.OpFold && n.Rows().IsOpen():
+		return u.fold(n, s)
+	}
+
+	operands := slices.Clone(reach.Operands(n))
+	for i, arg := range operands {
+		isLookedUp := n.Op == tensor.OpTake && i == 0 || n.Op == tensor.OpProduct && len(operands) == 3 && i == 1
+		if isLookedUp && arg.Rows().IsOpen() {
+			operands[i] = u.at(arg, u.lookedUp(n, arg, s))
+		} else {
+			operands[i] = u.at(arg, s)
+		}
+	}
+	// Features are read where they lie, and never copied for a level.
+	if table := operands; n.Op == tensor.OpTake && table[0].Op == tensor.OpTake && table[0].Args[0].Op == tensor.OpInput {
+		index := table[0].Index()
+		index.Entries = index.Entries.Take(tensor.Index{Entries: operands[1], Wraps: n.Flag})
+		return table[0].Args[0].Take(index)
+	}
+	return u.rebuild(n, operands, s)
+}
+
+func (u *unroller) rebuild(n *tensor.Node, operands []*tensor.Node, s scope) *tensor.Node {
+	return u.Rebuild(n, operands, func(length tensor.Size) tensor.Size { return u.size(length, s) })
+}
+
+// lookedUp returns the scope of a table that n's index leads into.
+func (u *unroller) lookedUp(n, table *tensor.Node, s scope) scope {
+	ends := u.analysis.Of(n.Index().Entries).Numbers.Ends &^ reach.Self
+	if ends&^s.ends == 0 && ends&bothWays(s.ends) == 0 {
+		return s
+	}
+	if u.analysis.Of(table).Numbers != nil {
+		tensor.Fail("%w", reach.Refusal(n, "passes the numbers of nodes or edges on to other nodes"))
+	}
+	return scope{level: s.level + 1}
+}
+
+// bothWays returns those of some ends whose lists are also followed from their other end.
+func bothWays(ends reach.Ends) (both reach.Ends) {
+	for list := 0; ends>>(2*list) != 0; list++ {
+		if pair := reach.Ends(3) << (2 * list); ends&pair == pair {
+			both |= pair
+		}
+	}
+	return both
+}
+
+func (u *unroller) fold(n *tensor.Node, s scope) *tensor.Node {
+	inner := s
+	if ends := u.analysis.Of(n.Args[1]).Numbers.Ends &^ reach.Self; ends != 0 {
+		inner.ends = ends
+		if counts := u.degrees(n, inner); counts != nil {
+			return counts
+		}
+	}
+	operands := []*tensor.Node{u.at(n.Args[0], inner), u.at(n.Args[1], inner)}
+	if inner.ends == s.ends || bothWays(inner.ends) == 0 {
+		return u.rebuild(n, operands, s)
+	}
+	// Some of the edges lead away from the level, into rows that stay incomplete.
+	return u.rebuild(n, operands, scope{level: s.level + 1}).Slice(0, nil, u.size(n.Rows(), s))
+}
+
+// degrees returns a fold that only counts edges from what the graph keeps, which spares a GCN its last hop. It may be nil.
+func (u *unroller) degrees(n *tensor.Node, s scope) *tensor.Node {
+	index := u.analysis.Of(n.Args[1])
+	term, isConstant := n.Args[0].Constant()
+	census, isKnown := u.analysis.Census(index.Rows)
+	if !isConstant || !isKnown || n.Function != flow.Add || n.Value != 0 ||
+		bits.OnesCount64(uint64(s.ends)) > 1 || index.Numbers.Scale != 1 || !index.Rows.Size.Equal(n.Args[1].Rows()) {
+		return nil
+	}
+
+	list := bits.TrailingZeros64(uint64(s.ends)) / 2
+	end := reach.End{List: list, Side: s.sides(list)[0]}
+	nodes := Set{Kind: u.Lists[list].Kinds[end.Side], Level: s.level}
+	counts := u.Integer(census.Nodes).Broadcast(u.count(nodes))
+	nodes.End = end
+	for what, factor := range [...]int{Degrees: census.Others, Loops: census.Loops - census.Others} {
+		if factor != 0 {
+			counts = u.feed(Feed{What: What(what), Set: nodes}).Times(u.Integer(factor)).Plus(counts)
+		}
+	}
+
+	if n.IsInteger {
+		counts = counts.Times(u.Integer(int(term)))
+	} else {
+		counts = counts.ToFloat().Times(u.Number(term))
+	}
+	for counts.Rank() < n.Rank() {
+		counts = counts.Unsqueeze(1)
+	}
+	return counts.Broadcast(n.With(0, counts.Rows())...)
+}
+
+// sides returns those of a list from which the scope follows it.
+func (s scope) sides(list int) (sides []reach.Side) {
+	for _, side := range []reach.Side{reach.Destination, reach.Source} {
+		if s.ends&(reach.End{List: list, Side: side}).Set() != 0 {
+			sides = append(sides, side)
+		}
+	}
+	return sides
+}
+
+func (u *unroller) size(length tensor.Size, s scope) (sum tensor.Size) {
+	for _, term := range length {
+		product := tensor.Fixed(term.Factor)
+		for _, atom := range term.Of {
+			product = product.Times(u.atom(atom, s))
+		}
+		sum = sum.Plus(product)
+	}
+	return sum
+}
+
+func (u *unroller) atom(atom *tensor.Node, s scope) tensor.Size {
+	if kind := slices.Index(u.Kinds, atom); kind >= 0 {
+		return u.count(Set{Kind: kind, Level: s.level})
+	}
+	if !atom.IsSymbol() {
+		return u.at(atom, s).AsSize()
+	}
+	for i, l := range u.Lists {
+		if l.Input.Dims[1].Equal(atom.AsSize()) && len(s.sides(i)) > 0 {
+			return u.input(l.Input, s).Dims[1]
+		}
+	}
+	tensor.Fail("the model has rows that no edge leads to from the nodes of its output")
+	return nil
+}
+
+func (u *unroller) input(n *tensor.Node, s scope) *tensor.Node {
+	if list := u.listOf(n); list >= 0 {
+		row := func(side reach.Side) *tensor.Node {
+			return u.onEdges(list, s, func(edges Set) *tensor.Node {
+				if side == edges.End.Side {
+					return u.feed(Feed{What: Near, Set: edges})
+				}
+				return u.feed(Feed{What: Far, Set: edges})
+			}).Unsqueeze(0)
+		}
+		return tensor.Concat(0, row(reach.Source), row(reach.Destination))
+	}
+	if u.tableOf(n) < 0 {
+		return u.feed(Feed{What: Constant, Of: n})
+	}
+
+	table, rows := u.Tables[u.tableOf(n)], func(of Set) *tensor.Node { return u.feed(Feed{What: Rows, Of: n, Set: of}) }
+	data := u.feed(Feed{What: Data, Of: n})
+	if table.OnEdges {
+		return data.Take(tensor.Index{Entries: u.onEdges(table.Of, s, rows)})
+	}
+	return data.Take(tensor.Index{Entries: rows(Set{Kind: table.Of, Level: s.level})})
+}
+
+// onEdges returns an integer for each edge of a list in the scope.
+func (u *unroller) onEdges(list int, s scope, of func(Set) *tensor.Node) *tensor.Node {
+	edges := func(side reach.Side) Set {
+		return Set{OnEdges: true, End: reach.End{List: list, Side: side}, Level: s.level}
+	}
+	switch sides := s.sides(list); len(sides) {
+	case 0:
+		tensor.Fail("the model mixes the edges of %s with those of another list", u.Lists[list].Input.Text)
+	case 1:
+		return of(edges(sides[0]))
+	}
+
+	// An edge within the level is among the incoming ones already.
+	nodes := u.count(Set{Kind: u.Lists[list].Kinds[reach.Destination], Level: s.level})
+	leaves := u.Length(nodes.Minus(tensor.One)).Compute(flow.Less, u.feed(Feed{What: Far, Set: edges(reach.Source)}))
+	return tensor.Concat(0, of(edges(reach.Destination)), of(edges(reach.Source)).Take(tensor.Index{Entries: leaves.Nonzero()}))
+}

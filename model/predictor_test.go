@@ -1,0 +1,192 @@
+package model_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edgewise/edgewise"
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/live"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/nn"
+)
+
+// served has the hops of each fixture that a predictor takes.
+var served = map[string]int{
+	"appnp": 11, "arma": 5, "crystal": 2, "deeper_gcn": 2, "edge_conv": 2, "equivariant": 1, "film": 2,
+	"gat": 2, "gat_edges": 2, "gated": 4, "gatv2": 2, "gcn": 3, "gcn_jumping": 4, "gcn_unnormalised": 2,
+	"gcn_weighted": 3, "gin": 2, "graph_conv": 2, "light_gcn": 3, "nn_conv": 2, "pna": 2, "res_gated": 2, "rgcn": 2,
+	"sage": 2, "sage_max_normalised": 2, "sgc": 5, "shop": 3, "tag": 7, "transformer": 2,
+}
+
+// mirror is a live graph in plain slices, which takes the same updates.
+type mirror struct {
+	*graph.Live
+	random   *rand.Rand
+	counts   map[*live.Set]int
+	ends     map[*live.Relation]*[2][]int
+	features map[*live.Table][]float64
+}
+
+func newMirror(g *graph.Live, inputs map[string]*ndarray.Array) *mirror {
+	m := &mirror{g, rand.New(rand.NewPCG(1, 2)), map[*live.Set]int{}, map[*live.Relation]*[2][]int{}, map[*live.Table][]float64{}}
+	note := func(s *live.Set) {
+		m.counts[s] = s.Count()
+		for _, t := range s.Tables {
+			m.features[t] = expect.Floats(inputs[t.Name])
+		}
+	}
+	for _, k := range (*live.Graph)(g).Kinds() {
+		note(&k.Set)
+	}
+	for _, r := range (*live.Graph)(g).Relations() {
+		note(&r.Set)
+		m.ends[r] = new([2][]int)
+		for i, node := range expect.Floats(inputs[r.Name]) {
+			m.ends[r][i/r.Count()] = append(m.ends[r][i/r.Count()], int(node))
+		}
+	}
+	return m
+}
+
+func widthOf(t *live.Table) int { return t.RowBytes / t.Type.Size() }
+
+// draw gives a member of the set new features. It may be the one after the last.
+func (m *mirror) draw(s *live.Set, member int) (features []graph.Features) {
+	for _, t := range s.Tables {
+		floats, integers := make([]float32, widthOf(t)), make([]int64, widthOf(t))
+		if member == m.counts[s] {
+			m.features[t] = append(m.features[t], make([]float64, widthOf(t))...)
+		}
+		for i := range floats {
+			floats[i], integers[i] = 0.1+m.random.Float32(), m.random.Int64N(4)
+			if m.features[t][member*len(floats)+i] = float64(floats[i]); !t.Type.IsFloat() {
+				m.features[t][member*len(floats)+i] = float64(integers[i])
+			}
+		}
+		if t.Type.IsFloat() {
+			features = append(features, graph.FeaturesOf(t.Name, floats))
+		} else {
+			features = append(features, graph.FeaturesOf(t.Name, integers))
+		}
+	}
+	return features
+}
+
+func (m *mirror) update() (err error) {
+	kinds, relations := (*live.Graph)(m.Live).Kinds(), (*live.Graph)(m.Live).Relations()
+	k, choice := kinds[m.random.IntN(len(kinds))], m.random.IntN(10)
+	switch {
+	case choice == 0:
+		_, err = m.AddNodes(k.Name, 1, m.draw(&k.Set, m.counts[&k.Set])...)
+		m.counts[&k.Set]++
+		return err
+	case choice == 1 || len(relations) == 0:
+		node := m.random.IntN(m.counts[&k.Set])
+		return m.SetFeatures(k.Name, []int{node}, m.draw(&k.Set, node)...)
+	}
+
+	r := relations[m.random.IntN(len(relations))]
+	ends, count := m.ends[r], m.counts[&r.Set]
+	if choice < 6 || count == 0 {
+		u, v := m.random.IntN(m.counts[&r.Kinds[0].Set]), m.random.IntN(m.counts[&r.Kinds[1].Set])
+		if choice == 2 {
+			u, v = v%3, v%3 // Some nodes get several self-loops.
+		}
+		err = m.AddEdges(r.Name, []int{u}, []int{v}, m.draw(&r.Set, count)...)
+		ends[0], ends[1], m.counts[&r.Set] = append(ends[0], u), append(ends[1], v), count+1
+		return err
+	}
+
+	chosen, oldest := m.random.IntN(count), 0
+	src, dst := []int{ends[0][chosen]}, []int{ends[1][chosen]}
+	for ends[0][oldest] != src[0] || ends[1][oldest] != dst[0] {
+		oldest++
+	}
+	if choice == 6 && r.Tables != nil {
+		return m.SetEdgeFeatures(r.Name, src, dst, m.draw(&r.Set, oldest)...)
+	}
+	ends[0], ends[1], m.counts[&r.Set] = slices.Delete(ends[0], oldest, oldest+1), slices.Delete(ends[1], oldest, oldest+1), count-1
+	for _, t := range r.Tables {
+		m.features[t] = slices.Delete(m.features[t], oldest*widthOf(t), (oldest+1)*widthOf(t))
+	}
+	return m.RemoveEdges(r.Name, src, dst)
+}
+
+// afresh returns the inputs of the whole model.
+func (m *mirror) afresh() (inputs []model.Input) {
+	for r, ends := range m.ends {
+		g := expect.Must(graph.NewBipartite(m.counts[&r.Kinds[0].Set], m.counts[&r.Kinds[1].Set], ends[0], ends[1]))
+		inputs = append(inputs, model.Graph(r.Name, g))
+	}
+	for t, values := range m.features {
+		a := expect.Must(ndarray.From(values, append([]int{m.counts[t.Of]}, t.Dims...)...))
+		inputs = append(inputs, model.Array(t.Name, expect.Must(a.Convert(ndarray.DType(t.Type)))))
+	}
+	return inputs
+}
+
+// checkPredictions asks for each node alone, and for some together.
+func checkPredictions(t *testing.T, p *nn.Predictor, whole *ndarray.Array, stride int) {
+	t.Helper()
+	count := whole.Shape()[0]
+	for node := 0; node < count; node += stride {
+		for _, nodes := range [][]int{{node}, []int{7 * node % count, node, 3, node}[:node%5]} {
+			got, err := p.Predict(t.Context(), nodes)
+			expect.NoError(t, err)
+			near(t, fmt.Sprint(nodes, " out"), got, expect.Must(ndarray.Take(whole, nodes)), 1)
+		}
+	}
+}
+
+func TestPredictionsAreThoseOfTheWholeGraph(t *testing.T) {
+	for _, path := range exported(t) {
+		name := strings.TrimSuffix(filepath.Base(path), ".pt2")
+		hops, isServed := served[name]
+		isFixture := strings.HasPrefix(path, "testdata")
+		if isFixture && !isServed {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			m, r := expect.Must(model.Load(path)), record(path, "graph.")
+			p, err := m.NewPredictor(nn.PredictorConfig{}, r.arrays()...)
+			if errors.Is(err, edgewise.ErrInvalid) && !isServed {
+				t.Skip(err)
+			}
+			expect.NoError(t, err)
+			if isServed && p.Hops() != hops {
+				t.Errorf("it has %d hops, want %d", p.Hops(), hops)
+			}
+			stride := 1 + r.out.Shape()[0]/50
+			checkPredictions(t, p, r.out, stride)
+
+			g := newMirror(p.Graph(), r.inputs)
+			for range 3 {
+				for range 60 {
+					expect.NoError(t, g.update())
+				}
+				checkPredictions(t, p, expect.Must(m.Run(t.Context(), g.afresh()...)), stride)
+			}
+			checkNoAllocation(t, p, r.out)
+		})
+	}
+}
+
+func checkNoAllocation(t *testing.T, p *nn.Predictor, like *ndarray.Array) {
+	out, nodes := expect.Must(ndarray.Take(like, []int{0})), []int{0}
+	allocations := testing.AllocsPerRun(1, func() {
+		for nodes[0] = 0; nodes[0] < 20; nodes[0]++ {
+			expect.Must(p.PredictInto(t.Context(), out, nodes))
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("20 predictions allocate %v times", allocations)
+	}
+}
