@@ -37,8 +37,16 @@ func (a *Analysis) try(n *tensor.Node) (v Value, err error) {
 	}
 
 	v = a.rule(n)
-	if v.Rows != nil && (axis < 0 || v.Rows.Places(n.Dims[axis]) == 0) {
+	switch {
+	case v.Rows == nil:
+	case axis < 0:
 		refuse(n, mixes)
+	case v.Rows.Places(n.Dims[axis]) == 0:
+		other, places := a.along(n.Dims[axis])
+		if places != 1 {
+			refuse(n, mixes)
+		}
+		refuseAlike(n, v.Rows, other, mixes)
 	}
 	return v, nil
 }

@@ -23,13 +23,17 @@ const byNumber = "computes with the numbers of nodes or edges, so each answer de
 
 // name makes sure that the numbers are of the given rows, which tells the kinds of their ends.
 func (a *Analysis) name(n *tensor.Node, numbers *Numbers, rows *Rows) {
+	const differ = "uses the same numbers for different nodes or edges"
 	if numbers.Of != nil && numbers.Of != rows {
-		refuse(n, "uses the same numbers for different nodes or edges")
+		refuse(n, differ)
 	}
 	for end := range (numbers.Ends &^ Self).each() {
 		kind := &a.Lists[end.end().List].Kinds[end.end().Side]
-		if rows.Place != Nodes || rows.Symbol == nil || *kind != nil && *kind != rows.Symbol {
-			refuse(n, "uses the same numbers for different nodes or edges")
+		if rows.Place != Nodes || rows.Symbol == nil {
+			refuse(n, differ)
+		}
+		if *kind != nil && *kind != rows.Symbol {
+			refuseAlike(n, a.Atom(*kind), rows, differ)
 		}
 		*kind = rows.Symbol
 	}

@@ -106,6 +106,24 @@ func Operands(n *tensor.Node) []*tensor.Node {
 // OpenAxis returns the axis that a node's rows run along, or -1.
 func OpenAxis(n *tensor.Node) int { return slices.IndexFunc(n.Dims, tensor.Size.IsOpen) }
 
+// Alike is the error for two symbols that count the same rows, though the program does not say so.
+// It can be analysed once Other has been replaced by Symbol.
+type Alike struct {
+	error
+	Symbol, Other *tensor.Node
+}
+
+// refuseAlike is refuse for rows that must be the same. The edges of a list keep their symbol.
+func refuseAlike(n *tensor.Node, rows, other *Rows, does string) {
+	if rows == nil || other == nil || rows.Symbol == nil || other.Symbol == nil || rows == other {
+		refuse(n, does)
+	}
+	if other.Place == Edges {
+		rows, other = other, rows
+	}
+	tensor.Fail("%w", Alike{Refusal(n, does), rows.Symbol, other.Symbol})
+}
+
 // Refusal says what a node does that a part of the graph cannot, and in which module.
 func Refusal(n *tensor.Node, does string) error {
 	if n.Where == "" {
