@@ -53,11 +53,11 @@ func (c *compiled) serve(output string, config nn.PredictorConfig, inputs []Inpu
 	case config.EdgeWeights != nil:
 		return nil, errors.New("an exported model takes its edge weights as an input, and not as EdgeWeights")
 	}
-	m := serving.Model{Builder: c.graph.Builder, Output: c.graph.Results[chosen].Node, Constants: map[*tensor.Node]*strided.Array{}}
+	m := serving.Model{Output: c.graph.Results[chosen].Node, Constants: map[*tensor.Node]*strided.Array{}}
 	for i, w := range c.graph.Weights {
 		m.Constants[w.Node] = (*strided.Array)(c.weights[i])
 	}
-	schema, err := unroll.Describe(m.Builder, m.Output)
+	schema, err := unroll.Describe(m.Output)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 
 // served has the hops of each fixture that a predictor takes.
 var served = map[string]int{
-	"appnp": 11, "arma": 5, "crystal": 2, "deeper_gcn": 2, "edge_conv": 2, "equivariant": 1, "film": 2,
+	"appnp": 11, "arma": 5, "chebyshev": 5, "crystal": 2, "deeper_gcn": 2, "edge_conv": 2, "equivariant": 1, "film": 2,
 	"gat": 2, "gat_edges": 2, "gated": 4, "gatv2": 2, "gcn": 3, "gcn_jumping": 4, "gcn_unnormalised": 2,
 	"gcn_weighted": 3, "gin": 2, "graph_conv": 2, "light_gcn": 3, "nn_conv": 2, "pna": 2, "res_gated": 2, "rgcn": 2,
 	"sage": 2, "sage_max_normalised": 2, "sgc": 5, "shop": 3, "tag": 7, "transformer": 2,

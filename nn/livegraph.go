@@ -105,7 +105,7 @@ func lower(t trace.Traced, g *live.Graph, names []string) (m serving.Model, err 
 		w.Graphs[i] = trace.EdgesOf(list, size(&r.Kinds[abi.Src].Set), size(&r.Kinds[abi.Dst].Set))
 	}
 
-	m = serving.Model{Builder: b, Constants: map[*tensor.Node]*strided.Array{}}
+	m = serving.Model{Constants: map[*tensor.Node]*strided.Array{}}
 	for _, p := range t.Parameters {
 		n := b.Input("", !p.Array.Type().IsFloat(), trace.Fixed(p.Array.Dims()...)...)
 		w.Values[p.Node] = n

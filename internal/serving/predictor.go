@@ -15,6 +15,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/live"
+	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
@@ -22,8 +23,7 @@ import (
 
 // Model is a program over a whole graph. Its inputs with an open axis have the names of the graph's relations and features.
 type Model struct {
-	Builder *tensor.Builder
-	Output  *tensor.Node
+	Output *tensor.Node
 	// Constants has a contiguous array of its own type for each other input that the output needs.
 	Constants map[*tensor.Node]*strided.Array
 	// Follows makes predictions heed changes of the constants' elements. Otherwise they are copied once.
@@ -62,13 +62,18 @@ type Predictor struct {
 }
 
 // New compiles the model for the graph.
-func New(m Model, g *live.Graph, limits Limits) (*Predictor, error) {
+func New(m Model, g *live.Graph, limits Limits) (_ *Predictor, err error) {
+	defer mapped.Arm().Catch(&err)
 	if limits.Edges < 0 || limits.Threads < 0 || limits.Bytes < 0 {
 		return nil, fmt.Errorf("the predictor has the limits %d, %d and %d, want none negative", limits.Edges, limits.Threads, limits.Bytes)
 	}
-	schema, err := unroll.Describe(m.Builder, m.Output)
+	schema, err := unroll.Describe(m.Output)
 	if err != nil {
 		return nil, err
+	}
+	for i, described := range schema.Tables {
+		t := g.Table(described.Input.Text)
+		schema.Tables[i].IsSparse = t != nil && isSparse(g, t)
 	}
 	unrolled, err := schema.Unroll()
 	if err != nil {

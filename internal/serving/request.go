@@ -17,6 +17,7 @@ import (
 	"github.com/edgewise/edgewise/internal/live"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
+	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
 )
 
@@ -41,6 +42,7 @@ type input struct {
 	// data is a table's own, or else the rows that were gathered.
 	data, gathered []byte
 	dims           []int
+	entries        entries
 }
 
 // Holds implements flow.Holder.
@@ -97,8 +99,8 @@ func (r *request) predict(ctx context.Context, out []byte, nodes []int) (err err
 		return err
 	}
 	defer reading.End()
+	defer r.forget()
 
-	defer r.runner.Release()
 	if err := r.feed(); err != nil {
 		return err
 	}
@@ -113,6 +115,14 @@ func (r *request) predict(ctx context.Context, out []byte, nodes []int) (err err
 		copy(out[i*size:], results[int(target)*size:][:size])
 	}
 	return nil
+}
+
+// forget lets go of the graph's memory, which a table leaves behind when it grows.
+func (r *request) forget() {
+	r.runner.Release()
+	for i := range r.inputs {
+		r.inputs[i].data = nil
+	}
 }
 
 // collect halves the edges of the largest hubs until the neighbourhood is within the limit, if it may.
@@ -201,10 +211,28 @@ func (r *request) feed() error {
 			r.setList(i, r.edges[f.End.List][f.End.Side].far[:len(r.members(f.Set))])
 		case unroll.Rows, unroll.Degrees, unroll.Loops:
 			r.setList(i, r.inputs[i].integers)
+		case unroll.EntryRows:
+			r.setList(i, r.entriesOf(f).rows)
+		case unroll.EntryColumns:
+			r.setList(i, r.entriesOf(f).columns)
+		case unroll.EntryValues:
+			values := r.entriesOf(f).values
+			r.runner.SetFloats(i, unsafe.Pointer(unsafe.SliceData(values)), []int{len(values)})
+		case unroll.Entries: // It comes before the lists.
+			rows, data := r.input(unroll.Rows, f.Of, f.Set).integers, r.input(unroll.Data, f.Of, unroll.Set{}).data
+			r.inputs[i].entries.find(data, r.tables[i].RowBytes/r.tables[i].Type.Size(), rows)
 		default: // The runner takes a table's height from its shape.
 		}
 	}
 	return nil
+}
+
+func (r *request) input(what unroll.What, of *tensor.Node, s unroll.Set) *input {
+	return &r.inputs[slices.Index(r.feeds, unroll.Feed{What: what, Of: of, Set: s})]
+}
+
+func (r *request) entriesOf(f *unroll.Feed) *entries {
+	return &r.input(unroll.Entries, f.Of, f.Set).entries
 }
 
 func (r *request) setList(feed int, list []int32) {
@@ -215,7 +243,6 @@ func (r *request) setList(feed int, list []int32) {
 func (r *request) feedTable(feed int) error {
 	t, in := r.tables[feed], &r.inputs[feed]
 	data := in.data
-	in.data = nil
 	if t.Type == dtype.I64 || t.Read != nil {
 		if err := r.gather(feed, data); err != nil {
 			return err

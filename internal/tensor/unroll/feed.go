@@ -41,6 +41,11 @@ const (
 	// Degrees counts, for each node of the set, the edges that have it at the End. Loops counts the self-loops among them.
 	Degrees
 	Loops
+	// Entries is the number of nonzero elements in a table's Rows. The others list the place and the value of each.
+	Entries
+	EntryRows
+	EntryColumns
+	EntryValues
 )
 
 // feed returns the input for one, which it adds if it is new.
@@ -54,8 +59,10 @@ func (u *unroller) feed(f Feed) *tensor.Node {
 		n = u.Input(f.Of.Text, f.Of.IsInteger, f.Of.Dims...)
 	case Data:
 		n = u.Input(f.Of.Text, f.Of.IsInteger, f.Of.With(0, u.feed(Feed{What: Height, Of: f.Of}).AsSize())...)
-	case Height, Count:
+	case Height, Count, Entries:
 		n = u.Symbol("a length").Atoms()[0]
+	case EntryRows, EntryColumns, EntryValues:
+		n = u.Input(f.Of.Text, f.What != EntryValues, u.feed(Feed{What: Entries, Of: f.Of, Set: f.Set}).AsSize())
 	case Degrees, Loops:
 		n = u.Input("the degrees", true, u.count(Set{Kind: f.Kind, Level: f.Level}))
 	default:

@@ -40,13 +40,19 @@ type Table struct {
 	Input   *tensor.Node
 	OnEdges bool
 	Of      int
+	// IsSparse is for the caller to set, if few of its elements are not 0.
+	IsSparse bool
 }
 
 // Describe fails unless the output has a row for each node, which depends only on the nodes around it.
-func Describe(b *tensor.Builder, output *tensor.Node) (*Schema, error) {
+// It may add nodes to the output's builder.
+func Describe(output *tensor.Node) (_ *Schema, err error) {
+	defer tensor.Catch(&err)
+	b := output.Builder
 	if err := checkSizes(b); err != nil {
 		return nil, err
 	}
+	output = withKnownPeaks(output)
 	a, err := reach.Analyze(b, []*tensor.Node{output})
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package unroll
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -36,16 +37,17 @@ type unroller struct {
 	feeds []Feed
 	// deepest holds the last level that needs each value on nodes. Those before it take a prefix.
 	deepest map[*tensor.Node]int
+	// isTrial is true of a first round, which only finds those levels.
+	isTrial bool
 }
 
 // Unroll returns the model for a neighbourhood.
 func (s *Schema) Unroll() (m *Model, err error) {
 	defer tensor.Catch(&err)
-	// The first round only finds how deep each value is needed.
 	deepest := map[*tensor.Node]int{}
-	for range 2 {
+	for _, isTrial := range []bool{true, false} {
 		u := &unroller{
-			Schema: s, Builder: tensor.NewBuilder(s.output.Type), deepest: deepest,
+			Schema: s, Builder: tensor.NewBuilder(s.output.Type), deepest: deepest, isTrial: isTrial,
 			made: map[instance]*tensor.Node{}, fed: map[Feed]*tensor.Node{},
 		}
 		output := u.at(s.output, scope{})
@@ -89,24 +91,33 @@ func (u *unroller) make(n *tensor.Node, s scope) *tensor.Node {
 		return u.input(n, s)
 	case n.Op == tensor.OpFold && n.Rows().IsOpen():
 		return u.fold(n, s)
+	case n.Op == tensor.OpTake:
+		return u.take(n, n.Args[0], s)
+	}
+	if rewritten := cmp.Or(u.byEntries(n, s), u.scoreFirst(n, s)); rewritten != nil {
+		return rewritten
 	}
 
 	operands := slices.Clone(reach.Operands(n))
 	for i, arg := range operands {
-		isLookedUp := n.Op == tensor.OpTake && i == 0 || n.Op == tensor.OpProduct && len(operands) == 3 && i == 1
-		if isLookedUp && arg.Rows().IsOpen() {
+		if isTable := n.Op == tensor.OpProduct && len(operands) == 3 && i == 1; isTable {
 			operands[i] = u.at(arg, u.lookedUp(n, arg, s))
 		} else {
 			operands[i] = u.at(arg, s)
 		}
 	}
-	// Features are read where they lie, and never copied for a level.
-	if table := operands; n.Op == tensor.OpTake && table[0].Op == tensor.OpTake && table[0].Args[0].Op == tensor.OpInput {
-		index := table[0].Index()
-		index.Entries = index.Entries.Take(tensor.Index{Entries: operands[1], Wraps: n.Flag})
-		return table[0].Args[0].Take(index)
-	}
 	return u.rebuild(n, operands, s)
+}
+
+// take returns the rows of a table at n's index.
+func (u *unroller) take(n, table *tensor.Node, s scope) *tensor.Node {
+	rows, index := u.at(table, u.lookedUp(n, table, s)), tensor.Index{Entries: u.at(n.Args[1], s), Wraps: n.Flag}
+	// Features are read where they lie, and never copied for a level.
+	if rows.Op == tensor.OpTake && rows.Args[0].Op == tensor.OpInput {
+		rows, index = rows.Args[0], tensor.Index{Entries: rows.Args[1].Take(index), Wraps: rows.Flag}
+	}
+	u.Module = n.Where
+	return rows.Take(index)
 }
 
 func (u *unroller) rebuild(n *tensor.Node, operands []*tensor.Node, s scope) *tensor.Node {
@@ -115,6 +126,9 @@ func (u *unroller) rebuild(n *tensor.Node, operands []*tensor.Node, s scope) *te
 
 // lookedUp returns the scope of a table that n's index leads into.
 func (u *unroller) lookedUp(n, table *tensor.Node, s scope) scope {
+	if !table.Rows().IsOpen() {
+		return s
+	}
 	ends := u.analysis.Of(n.Index().Entries).Numbers.Ends &^ reach.Self
 	if ends&^s.ends == 0 && ends&bothWays(s.ends) == 0 {
 		return s
@@ -141,6 +155,9 @@ func (u *unroller) fold(n *tensor.Node, s scope) *tensor.Node {
 		inner.ends = ends
 		if counts := u.degrees(n, inner); counts != nil {
 			return counts
+		}
+		if product := u.sumFirst(n, inner); product != nil {
+			return product
 		}
 	}
 	operands := []*tensor.Node{u.at(n.Args[0], inner), u.at(n.Args[1], inner)}
