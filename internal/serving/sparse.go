@@ -1,10 +1,10 @@
 package serving
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/live"
 )
@@ -13,6 +13,7 @@ import (
 type entries struct {
 	rows, columns []int32
 	values        []float32
+	blocks        []int32
 }
 
 // isSparse looks at a sample of the rows. A wrong guess costs time, and changes no result beyond its rounding.
@@ -34,33 +35,39 @@ func isSparse(g *live.Graph, t *live.Table) bool {
 	return zerosPerEntry*len(e.values) < len(rows)*width
 }
 
-// find passes over a cache line of zeros at a time.
+// find has no branch that depends on the values, since the CPU would guess it wrong at each entry.
 func (e *entries) find(data []byte, width int, rows []int32) {
-	const perLine = abi.Line / 4
-	all := unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/4)
+	all := unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/4)
 	e.rows, e.columns, e.values = e.rows[:0], e.columns[:0], e.values[:0]
 	for number, row := range rows {
 		values, first := all[int(row)*width:][:width], len(e.columns)
-		found, count := slices.Grow(e.columns, width)[:first+width], first
-		for column := 0; column < width; column += perLine {
-			line := values[column:min(column+perLine, width)]
-			if len(line) == perLine && isZero((*[perLine]uint32)(unsafe.Pointer(&line[0]))) {
-				continue
-			}
-			for i, bits := range unsafe.Slice((*uint32)(unsafe.Pointer(&line[0])), len(line)) {
-				if found[count] = int32(column + i); bits != 0 {
-					count++
-				}
+		columns, count := slices.Grow(e.columns, width)[:first+width], first
+		for _, start := range e.findBlocks(values) {
+			for i, bits := range values[start:min(int(start)+perBlock, width)] {
+				columns[count] = start + int32(i)
+				count += int((bits | -bits) >> 31)
 			}
 		}
 
-		e.columns = found[:count]
-		for _, column := range found[first:count] {
-			e.rows, e.values = append(e.rows, int32(number)), append(e.values, values[column])
+		e.columns = columns[:count]
+		for _, column := range columns[first:count] {
+			e.rows, e.values = append(e.rows, int32(number)), append(e.values, math.Float32frombits(values[column]))
 		}
 	}
 }
 
-func isZero(w *[16]uint32) bool {
-	return w[0]|w[1]|w[2]|w[3]|w[4]|w[5]|w[6]|w[7]|w[8]|w[9]|w[10]|w[11]|w[12]|w[13]|w[14]|w[15] == 0
+const perBlock = 8
+
+// findBlocks returns the start of each block of a row that may have an entry.
+func (e *entries) findBlocks(row []uint32) []int32 {
+	blocks := unsafe.Slice((*[perBlock / 2]uint64)(unsafe.Pointer(&row[0])), len(row)/perBlock)
+	e.blocks = slices.Grow(e.blocks[:0], len(blocks)+1)
+	starts, count := e.blocks[:len(blocks)+1], 0
+	for i := range blocks {
+		bits := blocks[i][0] | blocks[i][1] | blocks[i][2] | blocks[i][3]
+		starts[count] = int32(i * perBlock)
+		count += int((bits | -bits) >> 63)
+	}
+	starts[count] = int32(len(blocks) * perBlock)
+	return starts[:count+1]
 }
