@@ -188,10 +188,10 @@ func (b *Builder) InputLike(name string, like *Node) *Node {
 	return b.Input(name, false, dims...).Reshape(like.Dims...)
 }
 
-// Branch returns the function that forgets all inputs and checks that have been added since.
+// Branch returns the function that forgets all changes to the inputs and checks since.
 func (b *Builder) Branch() (back func()) {
-	inputs, checks := len(b.Inputs), len(b.Checks)
-	return func() { b.Inputs, b.Checks = b.Inputs[:inputs], b.Checks[:checks] }
+	inputs, checks := slices.Clone(b.Inputs), slices.Clone(b.Checks)
+	return func() { b.Inputs, b.Checks = inputs, checks }
 }
 
 // IsSymbol reports whether the node came from [Builder.Symbol].

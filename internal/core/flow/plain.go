@@ -5,7 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/exec"
 )
 
 // This file has the steps that are no sweeps and that may meet floats.
@@ -46,6 +48,8 @@ func runOn[T Element](r *Runner, s *Step) {
 			}
 		}
 		r.demand(len(rest) == 0)
+	case Mask:
+		r.mask(s)
 	case Scan:
 		scan(r, s, whole[T](r, out), elements[T](r, &s.In[0]))
 	default:
@@ -59,6 +63,22 @@ func convert[To, From Element](r *Runner, to []To, from []From) {
 			to[i] = To(x)
 		}
 	}
+}
+
+func (r *Runner) mask(s *Step) {
+	seed := elements[int64](r, &s.In[0])
+	switch {
+	case !r.demand(len(seed) == 1):
+	case r.program.Type == dtype.F64:
+		drawMask(whole[float64](r, s.Out[0]), s.Number, uint64(seed[0]))
+	default:
+		drawMask(whole[float32](r, s.Out[0]), s.Number, uint64(seed[0]))
+	}
+}
+
+func drawMask[T abi.Wide](factors []T, rate float64, seed uint64) {
+	abi.Set(factors, 1)
+	exec.DropoutMask(factors, len(factors), rate, seed)
 }
 
 // axes returns the length of the axis that the step works along, and the elements of each place on it.

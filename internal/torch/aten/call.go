@@ -22,9 +22,7 @@ func (s *scope) newCall(o *operation) *call {
 	r, isInPlace, isPython := o.rule()
 	c := &call{scope: s, rule: r, isInPlace: isInPlace, arguments: map[string]argument{}}
 	for position, in := range o.Inputs {
-		if isPython && position < len(r.parameters) {
-			in.Name = r.parameters[position]
-		}
+		in.Name = r.parameter(in.Name, position, isInPlace, isPython)
 		if !in.Arg.inner().None {
 			c.arguments[in.Name] = in.Arg
 		}

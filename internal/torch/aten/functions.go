@@ -116,7 +116,9 @@ func activations() family {
 			return tensor.Map(expr.Select(expr.Less(zero, x), x, expr.Mul(x, y)), c.self(), perChannel(c.tensor("weight"), c.self()))
 		},
 		"rrelu rrelu_with_noise rrelu_with_noise_functional: self noise lower upper training generator": func(c *call) *node {
-			c.refuseTraining("training")
+			if c.isTraining("training") {
+				tensor.Fail("its random slopes cannot be trained with; take leaky_relu")
+			}
 			slope := c.Number((c.floatOr("lower", 1.0/8) + c.floatOr("upper", 1.0/3)) / 2)
 			return c.give(tensor.Map(expr.Leaky(x, x, y), c.self(), slope), c.tensorOr("noise", 0))
 		},
@@ -126,18 +128,6 @@ func activations() family {
 			length := tensor.Fixed(constant(a.Dims[axis]) / 2)
 			return tensor.Map(expr.Mul(x, expr.Sigmoid(y)), a.Slice(axis, nil, length), a.Slice(axis, length, length))
 		},
-		"dropout feature_dropout alpha_dropout feature_alpha_dropout: input p train": func(c *call) *node {
-			if c.floatOr("p", 0) != 0 {
-				c.refuseTraining("train")
-			}
-			return c.alias(alias{same, func(_, part *node) *node { return part }})
-		},
-	}
-}
-
-func (c *call) refuseTraining(flag string) {
-	if c.flag(flag) {
-		tensor.Fail("it was exported in training mode; export model.eval(), and pass training=self.training to dropout")
 	}
 }
 

@@ -33,6 +33,15 @@ func (c *call) likelihood(logarithms *node) *node {
 	return c.total(where(counts, negate(chosen).Times(weights), c.Number(0)), weights)
 }
 
+// These losses have the prediction as x, the target as y, and the weight of a positive as z.
+var (
+	squaredError  = expr.Mul(expr.Sub(x, y), expr.Sub(x, y))
+	absoluteError = expr.Abs(expr.Sub(x, y))
+	binaryEntropy = expr.Add(
+		expr.Mul(expr.Sub(one, y), expr.Softplus(x)),
+		expr.Mul(expr.Mul(y, z), expr.Softplus(expr.Neg(x))))
+)
+
 func losses() family {
 	// elementwise has the prediction as x and the target as y.
 	elementwise := func(formula *expr.Expr, setting string) lowering {
@@ -46,15 +55,15 @@ func losses() family {
 	huber := expr.Select(expr.Less(expr.Abs(miss), z), quadratic, linear)
 	flooredLog := func(a *expr.Expr) *expr.Expr { return expr.Max(expr.Log(a), expr.Const(-100)) }
 	return family{
-		"mse_loss: self target reduction":         elementwise(expr.Mul(miss, miss), ""),
-		"l1_loss: self target reduction":          elementwise(expr.Abs(miss), ""),
+		"mse_loss: self target reduction":         elementwise(squaredError, ""),
+		"l1_loss: self target reduction":          elementwise(absoluteError, ""),
 		"huber_loss: self target reduction delta": elementwise(huber, "delta"),
 		"smooth_l1_loss: self target reduction beta": elementwise(
 			expr.Select(expr.Equal(z, zero), expr.Abs(miss), expr.Div(huber, z)), "beta"),
 		"binary_cross_entropy: self target weight reduction": elementwise(
 			expr.Sub(expr.Mul(expr.Sub(y, one), flooredLog(expr.Sub(one, x))), expr.Mul(y, flooredLog(x))), ""),
 		"binary_cross_entropy_with_logits: self target weight pos_weight reduction": elementwise(
-			expr.Add(expr.Mul(expr.Sub(one, y), expr.Softplus(x)), expr.Mul(expr.Mul(y, z), expr.Softplus(expr.Neg(x)))), "pos_weight"),
+			binaryEntropy, "pos_weight"),
 		"nll_loss nll_loss_nd: self target weight reduction ignore_index": func(c *call) *node { return c.likelihood(c.self()) },
 		"cross_entropy_loss: self target weight reduction ignore_index": func(c *call) *node {
 			return c.likelihood(logSoftmax(ranked(c.self(), 2, 2), 1))

@@ -24,6 +24,9 @@ type Model struct {
 	Weights            []Weight
 	// Samples holds a length that each symbol may have, by its number among the inputs.
 	Samples map[int]int
+	// EndsInSoftmax marks the results that hold the chances of classes.
+	EndsInSoftmax []bool
+	Learning
 }
 
 // Port is an argument or a result. Type is the one that PyTorch has for it.
@@ -53,10 +56,14 @@ type Weight struct {
 	Tensor *tensorfile.Tensor
 	// Only a parameter has a gradient, and only it and a persistent buffer are in a state dict.
 	IsParameter, IsInStateDict bool
+	isFrozen                   bool
 }
 
 // Lower reads an exported model. It computes in f64 if any tensor has that type, and otherwise in f32.
-func Lower(f *tensorfile.File) (m *Model, err error) {
+func Lower(f *tensorfile.File) (*Model, error) { return LowerFor(f, Inference) }
+
+// LowerFor is [Lower] in any mode. The arguments and the weights have the same numbers in all.
+func LowerFor(f *tensorfile.File, mode Mode) (m *Model, err error) {
 	if f == nil || f.Program == nil {
 		return nil, errors.New("it holds no graph; write the model with torch.export.save")
 	}
@@ -70,9 +77,13 @@ func Lower(f *tensorfile.File) (m *Model, err error) {
 	defer tensor.Catch(&err)
 	e := &entry{program: p, file: f, symbols: map[string]tensor.Size{}}
 	e.Model = &Model{Builder: tensor.NewBuilder(p.floatType()), Samples: map[int]int{}}
-	s := newScope(e.Builder, &p.Module.Graph)
+	e.mode = mode
+	s := newScope(e.Model, &p.Module.Graph)
 	for i, spec := range p.Module.Signature.Inputs {
 		e.addInput(s, p.Module.Graph.Inputs[i], spec)
+	}
+	if mode != Inference {
+		e.freeze()
 	}
 	s.run()
 	e.addResults(s)
@@ -108,7 +119,7 @@ func (e *entry) addInput(s *scope, arg argument, spec map[string]inputSpec) {
 	} else {
 		e.addWeight(&port, spec, s.Tensors[name])
 	}
-	s.variables[name] = &variable{node: port.Node, dtype: port.Type, isWeight: !isArgument}
+	s.variables[name] = &variable{node: port.Node, dtype: port.Type, isWeight: !isArgument && !e.keepsTrack(port.Name)}
 }
 
 func (e *entry) addArgument(port *Port, meta tensorfile.Meta) {
@@ -171,6 +182,7 @@ func (e *entry) symbol(described tensorfile.Integer, countsEdges bool, input str
 func (e *entry) addWeight(port *Port, spec map[string]inputSpec, meta tensorfile.Meta) {
 	port.Name = cmp.Or(spec["parameter"].Parameter, spec["buffer"].Buffer, spec["tensor_constant"].Constant, port.Name)
 	w := Weight{Tensor: e.file.Tensors[port.Name], IsParameter: spec["parameter"].Parameter != "" && port.Type.IsFloat()}
+	w.isFrozen = !meta.RequiresGrad
 	if w.IsInStateDict = w.Tensor != nil; w.Tensor == nil {
 		w.Tensor = e.file.Constants[port.Name]
 	}
@@ -204,9 +216,9 @@ func (e *entry) addResults(s *scope) {
 	e.Module = ""
 	for i, spec := range e.program.Module.Signature.Outputs {
 		out := s.Outputs[i]
-		_, changesBuffer := spec["buffer_mutation"]
+		change, changesBuffer := spec["buffer_mutation"]
 		switch _, isResult := spec["user_output"]; {
-		case changesBuffer:
+		case changesBuffer && !e.keepsTrack(change.Buffer):
 			tensor.Fail("the model %s", changesWeights)
 		case isResult && !out.None:
 			v := s.lookUp(out)
@@ -215,6 +227,7 @@ func (e *entry) addResults(s *scope) {
 				node = node.ToInteger()
 			}
 			e.Results = append(e.Results, Port{Type: v.dtype, Node: node})
+			e.EndsInSoftmax = append(e.EndsInSoftmax, s.endsInSoftmax(out))
 		}
 	}
 	if e.Results == nil {

@@ -38,13 +38,10 @@ func (c *call) normalisedAxes(a *node) []int {
 	return tensor.Axes(ranked(a, length, anyRank).Rank())[a.Rank()-length:]
 }
 
-// channelNorm takes the running statistics, unless the flag asks for those along the axes.
-func (c *call) channelNorm(flag string, axes []int) *node {
+// channelNorm takes the running statistics, or else those along the axes.
+func (c *call) channelNorm(takesOwn bool, axes []int) *node {
 	a, empty := ranked(c.self(), 2, anyRank), c.Number(0).Broadcast(nil)
-	if c.flag(flag) {
-		if c.has("running_mean") {
-			tensor.Fail("it %s", changesWeights)
-		}
+	if takesOwn {
 		standard, centre, scale := c.standardise(a, axes)
 		return c.give(c.affineByChannel(standard), centre.Flat(), scale.Flat())
 	}
@@ -53,16 +50,39 @@ func (c *call) channelNorm(flag string, axes []int) *node {
 	return c.give(centred.Times(perChannel(scale, a)).Plus(perChannel(c.tensorOr("bias", 0), a)), empty, empty)
 }
 
-func norms() family {
-	batchNorm := func(c *call) *node {
-		return c.channelNorm("training", slices.Delete(tensor.Axes(max(c.self().Rank(), 2)), 1, 2))
+func batchNorm(c *call) *node {
+	axes := slices.Delete(tensor.Axes(max(c.self().Rank(), 2)), 1, 2)
+	if !c.has("running_mean") {
+		return c.channelNorm(c.flag("training"), axes)
 	}
+	isTraining := c.isTraining("training")
+	c.channelNorm(isTraining, axes)
+	if isTraining {
+		c.track(axes)
+	}
+	// The saved mean and scale serve only PyTorch's own gradient, and have the shapes of the mode that was exported.
+	if isTraining != c.flag("training") {
+		saved := c.Number(0).Broadcast(nil)
+		if !isTraining {
+			saved = c.tensor("running_mean")
+		}
+		c.results[1].node, c.results[2].node = saved, saved
+	}
+	// The functional form also returns the statistics, whose updates are left to track.
+	return c.give(c.tensor("running_mean"), c.tensor("running_var"))
+}
+
+func norms() family {
 	const statistics = "input weight bias running_mean running_var momentum eps"
 	return family{
 		"batch_norm native_batch_norm _native_batch_norm_legit: " + statistics + " training cudnn_enabled": batchNorm,
 		"_native_batch_norm_legit_no_training: " + statistics:                                              batchNorm,
+		"_native_batch_norm_legit_functional: " + statistics + " training":                                 batchNorm,
 		"instance_norm: " + statistics + " use_input_stats cudnn_enabled": func(c *call) *node {
-			return c.channelNorm("use_input_stats", tensor.Axes(max(c.self().Rank(), 2))[2:])
+			if c.flag("use_input_stats") && c.has("running_mean") {
+				tensor.Fail("it %s", changesWeights)
+			}
+			return c.channelNorm(c.flag("use_input_stats"), tensor.Axes(max(c.self().Rank(), 2))[2:])
 		},
 		"layer_norm native_layer_norm: input normalized_shape weight bias eps cudnn_enable": func(c *call) *node {
 			standard, centre, scale := c.standardise(c.self(), c.normalisedAxes(c.self()))

@@ -83,7 +83,8 @@ func cross(c *call) *node {
 }
 
 func attend(c *call) *node {
-	if c.floatOr("dropout_p", 0) != 0 {
+	rate := c.floatOr("dropout_p", 0)
+	if rate != 0 && c.model.mode == Inference {
 		tensor.Fail("it has dropout; export model.eval()")
 	}
 	query := ranked(c.self(), 2, anyRank)
@@ -102,5 +103,5 @@ func attend(c *call) *node {
 	default:
 		scores = where(c.truth("attn_mask"), scores, masked)
 	}
-	return matmul(safeSoftmax(scores, scores.Rank()-1), c.tensor("value"))
+	return matmul(c.dropout(safeSoftmax(scores, scores.Rank()-1), rate), c.tensor("value"))
 }

@@ -68,9 +68,7 @@ func recurrences() family {
 
 // unroll runs layers of cells over a sequence of fixed length.
 func (c *call) unroll(step cell) *node {
-	if c.floatOr("dropout", 0) != 0 {
-		c.refuseTraining("train")
-	}
+	rate := c.dropoutRate("dropout")
 	bit := func(flag string) int { return wrap(c.intOr(flag, 0), 2) }
 	time, directions, perCell := bit("batch_first"), 1+bit("bidirectional"), 2+2*bit("has_biases")
 	a, initial, weights := ranked(c.self(), 3, 3), c.states(3), c.tensors("params")
@@ -97,6 +95,9 @@ func (c *call) unroll(step cell) *node {
 		}
 		for t := 0; t < len(sequence) && number%directions == directions-1; t++ {
 			sequence[t], outputs[t] = tensor.Concat(1, outputs[t]...), nil
+			if number < cells-1 {
+				sequence[t] = c.dropout(sequence[t], rate)
+			}
 		}
 	}
 	c.doubtsShapes = len(initial) > 1 // An LSTM's last states get an axis too many.

@@ -23,7 +23,8 @@ var rules = sync.OnceValue(func() map[string]rule {
 	all := map[string]rule{}
 	for _, f := range []family{
 		arithmetic(), functions(), activations(), logic(), creation(), views(), joins(),
-		reductions(), ordering(), indexing(), scatters(), norms(), products(), matrices(), windows(), recurrences(), losses(),
+		reductions(), ordering(), indexing(), scatters(), norms(), products(), matrices(), windows(), recurrences(),
+		losses(), dropouts(),
 	} {
 		for key, lower := range f {
 			names, parameters, _ := strings.Cut(key, ":")
@@ -57,6 +58,14 @@ func (o *operation) rule() (r rule, isInPlace, isPython bool) {
 	return rules()[name], isInPlace, false
 }
 
+// parameter returns the rule's name for an argument. An in-place op calls its first self, whatever the plain one does.
+func (r rule) parameter(name string, position int, isInPlace, isPython bool) string {
+	if position < len(r.parameters) && (isPython || isInPlace && position == 0 && name == "self") {
+		return r.parameters[position]
+	}
+	return name
+}
+
 // findUnknown lists each op and attribute that no rule covers, once for each module.
 func findUnknown(g *graph) (unknown []string) {
 	seen := map[string]bool{}
@@ -69,12 +78,13 @@ func findUnknown(g *graph) (unknown []string) {
 	}
 	for i := range g.Nodes {
 		o := &g.Nodes[i]
-		r, _, isPython := o.rule()
+		r, isInPlace, isPython := o.rule()
 		if r.lower == nil && o.Target != withoutGradients {
 			add(o.describe(""))
 		}
 		for position, in := range o.Inputs {
-			isKnown := slices.Contains(r.parameters, in.Name) || slices.Contains(general, in.Name) || isPython && position < len(r.parameters)
+			name := r.parameter(in.Name, position, isInPlace, isPython)
+			isKnown := slices.Contains(r.parameters, name) || slices.Contains(general, name)
 			switch {
 			case in.Arg.Graph != nil:
 				add(findUnknown(&in.Arg.Graph.Graph)...)

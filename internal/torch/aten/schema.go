@@ -18,7 +18,7 @@ type program struct {
 		Graph     graph `json:"graph"`
 		Signature struct {
 			Inputs  []map[string]inputSpec `json:"input_specs"`
-			Outputs []map[string]struct{}  `json:"output_specs"`
+			Outputs []map[string]inputSpec `json:"output_specs"`
 		} `json:"signature"`
 		Calls []struct {
 			Signature struct {

@@ -15,13 +15,14 @@ type node = tensor.Node
 type scope struct {
 	*tensor.Builder
 	*graph
+	model     *Model
 	variables map[string]*variable
 	// doubtsShapes is set after an op whose results may have others than PyTorch has recorded.
 	doubtsShapes bool
 }
 
-func newScope(b *tensor.Builder, g *graph) *scope {
-	return &scope{Builder: b, graph: g, variables: map[string]*variable{}}
+func newScope(m *Model, g *graph) *scope {
+	return &scope{Builder: m.Builder, graph: g, model: m, variables: map[string]*variable{}}
 }
 
 // variable is a tensor or a scalar, which in-place ops give new nodes. Truth values are 0 and 1, as integers or as floats.
@@ -173,7 +174,7 @@ func (c *call) inline(o *operation) {
 		len(o.Inputs[1].Arg.Graph.Graph.Inputs) != len(o.Inputs)-2 {
 		tensor.Fail("it has no graph that takes its arguments")
 	}
-	body := newScope(c.Builder, &o.Inputs[1].Arg.Graph.Graph)
+	body := newScope(c.model, &o.Inputs[1].Arg.Graph.Graph)
 	for i, in := range body.graph.Inputs {
 		body.variables[in.inner().Name] = c.lookUp(o.Inputs[i+2].Arg)
 	}

@@ -1,0 +1,167 @@
+package tensor
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+)
+
+// floatArgs leaves out indices and sizes, which the rewrites of a whole program keep as they are.
+func floatArgs(n *Node) []*Node {
+	if n.IsInteger {
+		return nil
+	}
+	return n.Args
+}
+
+// remake is [Builder.Rebuild] within one builder, for so many rows. It keeps gradients and masks.
+func (n *Node) remake(args []*Node, rows Size) *Node {
+	switch {
+	case slices.Equal(args, n.Args) && rows.Equal(n.Rows()):
+		return n
+	case n.Op == OpMask:
+		return Mask(args[0], n.Value, n.With(0, rows)...)
+	case n.Op == OpSurrogate && len(args) == 1:
+		return args[0].Detach()
+	case n.Op == OpSurrogate:
+		return args[0].Surrogate(args[1])
+	}
+	return n.Rebuild(n, args, func(size Size) Size {
+		if size.Equal(n.Rows()) {
+			return rows
+		}
+		return size
+	})
+}
+
+// Sparse is an input's matrix as the list of its nonzero entries.
+type Sparse struct {
+	Dense *Node
+	// Rows, Columns and Values have an element for each entry.
+	Rows, Columns, Values *Node
+
+	products map[[2]*Node]*Node
+}
+
+// Rewrite returns outputs whose products with the matrix read only those entries. A product is first moved before all
+// that is linear: dropout, scaling, and sums over neighbours. It reports whether that leaves the dense input unread.
+func (s *Sparse) Rewrite(outputs []*Node) (rewritten []*Node, isComplete bool) {
+	s.products = map[[2]*Node]*Node{}
+	made := map[*Node]*Node{}
+	for _, n := range Needed(outputs, floatArgs) {
+		made[n] = n
+		if n.IsInteger {
+			continue
+		}
+		made[n] = n.remake(Each(n.Args, func(arg *Node) *Node { return made[arg] }), n.Rows())
+		if p := made[n]; p.Op == OpProduct && len(p.Args) == 2 && p.Dims[1].IsOne() {
+			matrix := p.Matrices()
+			if product := s.times(p.Args[0], matrix.Reshape(matrix.Dims[2:]...)); product != nil {
+				made[n] = product.Reshape(n.Dims...)
+			}
+		}
+	}
+	rewritten = Each(outputs, func(n *Node) *Node { return made[n] })
+	return rewritten, !slices.Contains(Needed(slices.Concat(rewritten, s.Dense.Checks), everything), s.Dense)
+}
+
+// everything returns a node's operands, and the atoms of its sizes.
+func everything(n *Node) []*Node {
+	all := slices.Concat(n.Args, n.Size.Atoms())
+	for _, size := range n.Dims {
+		all = append(all, size.Atoms()...)
+	}
+	return all
+}
+
+// times returns n · matrix, or nil unless n is linear in the sparse matrix, with each column apart from the others.
+func (s *Sparse) times(n, matrix *Node) *Node {
+	key := [2]*Node{n, matrix}
+	if _, isKnown := s.products[key]; !isKnown {
+		s.products[key] = s.multiply(n, matrix)
+	}
+	return s.products[key]
+}
+
+func (s *Sparse) multiply(n, matrix *Node) *Node {
+	width := s.Dense.Dims[1]
+	if n.Rank() < 2 || !Count(n.Inner()).Equal(width) || !matrix.Rows().Equal(width) {
+		return nil
+	}
+	if values := s.valuesOf(n); values != nil {
+		terms := matrix.Packed().Take(Index{Entries: s.Columns}).Times(values.Unsqueeze(1))
+		return terms.Fold(flow.Add, Index{Entries: s.Rows}, n.Rows(), 0)
+	}
+	if n.Op == OpMap && n.Rank() == 2 {
+		return s.multiplyMap(n, matrix)
+	}
+	if n.Op != OpReshape && n.Op != OpTake && n.Op != OpFold {
+		return nil
+	}
+	switch inner := s.times(n.Args[0], matrix); {
+	case inner == nil:
+	case n.Op == OpReshape:
+		return inner
+	case n.Op == OpTake:
+		return inner.Take(n.Index())
+	case n.Function == flow.Add && n.Value == 0:
+		return inner.Fold(flow.Add, n.Index(), n.Rows(), 0)
+	}
+	return nil
+}
+
+// valuesOf returns the entries of the matrix itself, or of its dropout, and otherwise nil.
+func (s *Sparse) valuesOf(n *Node) *Node {
+	if n == s.Dense {
+		return s.Values
+	}
+	if n.Op != OpMap || !n.Formula.Same(expr.Mul(Arg(0), Arg(1))) || n.Args[0] != s.Dense || n.Args[1].Op != OpMask {
+		return nil
+	}
+	return s.Values.Times(Mask(n.Args[1].Args[0], n.Args[1].Value, s.Values.Dims...))
+}
+
+func (s *Sparse) multiplyMap(n, matrix *Node) *Node {
+	args, varies := make([]*Node, len(n.Args)), map[string]bool{}
+	for i, arg := range n.Args {
+		if arg.Repeats(1) {
+			args[i] = arg.Slice(1, nil, One)
+			continue
+		}
+		varies[Arg(i).Name] = true
+		if args[i] = s.times(arg, matrix); args[i] == nil {
+			return nil
+		}
+	}
+	if !isLinear(n.Formula, varies) {
+		return nil
+	}
+	return Map(n.Formula, args...)
+}
+
+// isLinear reports whether a formula is a sum of the variables that vary, times factors that do not.
+func isLinear(e *expr.Expr, varies map[string]bool) bool {
+	isFactor := func(e *expr.Expr) bool {
+		return !slices.ContainsFunc(expr.Nodes(e), func(part *expr.Expr) bool { return varies[part.Name] })
+	}
+	switch e.Op {
+	case expr.OpVar:
+		return varies[e.Name]
+	case expr.OpNeg:
+		return isLinear(e.Args[0], varies)
+	case expr.OpAdd, expr.OpSub:
+		return isLinear(e.Args[0], varies) && isLinear(e.Args[1], varies)
+	case expr.OpMul, expr.OpDiv:
+		return isLinear(e.Args[0], varies) && isFactor(e.Args[1]) ||
+			e.Op == expr.OpMul && isFactor(e.Args[0]) && isLinear(e.Args[1], varies)
+	default:
+		return false
+	}
+}
+
+// Hollow makes a matrix that nothing reads an input without columns, which still gives its number of rows.
+func (b *Builder) Hollow(input *Node) {
+	hollow := Node{Op: OpInput, Text: input.Text, Axis: input.Axis, Dims: input.With(1, nil), Causes: flow.Always}
+	b.Inputs[input.Axis] = b.add(hollow)
+}

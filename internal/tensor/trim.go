@@ -1,0 +1,177 @@
+package tensor
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/flow"
+)
+
+// Trim returns the same outputs, from nodes that have only as many of their first rows as are read.
+//
+// A sample lists its nodes and edges from the targets outwards, and a loss reads only the targets. So the last
+// layer needs few rows, and the one before some more. A run finds how many from the indices themselves, which
+// makes the result right for any order. What sums over all rows, as batch norm does, keeps them all.
+func Trim(outputs []*Node) []*Node {
+	t := trimmer{needs: map[*Node]Size{}, made: map[*Node]*Node{}, cuts: map[indexKey][]cut{}}
+	for _, n := range outputs {
+		t.need(n, n.Rows())
+	}
+	nodes := Needed(outputs, floatArgs)
+	for _, n := range slices.Backward(nodes) {
+		t.settle(n)
+		for i, arg := range floatArgs(n) {
+			t.need(arg, t.reads(n, i))
+		}
+	}
+
+	for _, n := range nodes {
+		t.made[n] = t.remake(n)
+	}
+	return Each(outputs, func(n *Node) *Node { return t.made[n] })
+}
+
+type trimmer struct {
+	// needs holds the rows that each node is to have, and made what replaces it.
+	needs map[*Node]Size
+	made  map[*Node]*Node
+	cuts  map[indexKey][]cut
+}
+
+// indexKey is a list of entries, and the number of rows that they may name.
+type indexKey struct {
+	entries *Node
+	rows    string
+}
+
+// A cut divides an index: its first entries lead to the first rows, and no others do. There are at least the asked rows.
+type cut struct{ asked, rows, entries Size }
+
+// isTrimmable reports whether a node's first rows can be computed without the others.
+func isTrimmable(n *Node) bool {
+	if n.IsInteger || !n.Rows().IsOpen() || slices.ContainsFunc(n.Inner(), Size.IsOpen) {
+		return false
+	}
+	switch n.Op {
+	case OpMap, OpConvert, OpCopy, OpTake, OpProduct, OpMask, OpBroadcast, OpSurrogate:
+		return true
+	case OpFold:
+		return n.Index().Length().IsOpen()
+	case OpConcat, OpReduce, OpSlice:
+		return n.Axis > 0
+	case OpReshape:
+		return n.Rows().Equal(n.Args[0].Rows())
+	case OpPermute:
+		return n.Order[0] == 0
+	default:
+		return false
+	}
+}
+
+func (t trimmer) need(n *Node, rows Size) {
+	switch known, isKnown := t.needs[n]; {
+	case !isTrimmable(n) || known.Equal(n.Rows()) || rows.Equal(n.Rows()):
+		t.needs[n] = n.Rows()
+	case !isKnown || t.covers(rows, known):
+		t.needs[n] = rows
+	case !t.covers(known, rows):
+		t.needs[n] = n.Combine(flow.Max, known, rows)
+	}
+}
+
+// covers reports whether more ≥ fewer is known. Sizes that stay the same keep their nodes in one sweep.
+func (t trimmer) covers(more, fewer Size) bool {
+	for _, cuts := range t.cuts {
+		if slices.ContainsFunc(cuts, func(c cut) bool { return c.rows.Equal(more) && c.asked.Equal(fewer) }) {
+			return true
+		}
+	}
+	return fewer.AtMost(more)
+}
+
+func (t trimmer) isTrimmed(n *Node) bool { return !t.needs[n].Equal(n.Rows()) }
+
+// settle is for a node whose readers have all been heard.
+func (t trimmer) settle(n *Node) {
+	if n.Op == OpFold && t.isTrimmed(n) {
+		t.needs[n] = t.cut(n).rows
+	}
+}
+
+// cut returns that of a fold's index, for the rows that are needed. If there is none, it has all rows and entries.
+func (t trimmer) cut(fold *Node) cut {
+	index, asked := fold.Index(), t.needs[fold]
+	key := indexKey{index.Entries, fold.Rows().String()}
+	for _, c := range t.cuts[key] {
+		if c.asked.Equal(asked) || c.rows.Equal(asked) {
+			return c
+		}
+	}
+
+	b, length := fold.Builder, index.Length()
+	isInside := index.fromStart(fold.Rows()).Compute(flow.Less, b.Length(asked))
+	inside := b.Combine(flow.Max, isInside.Sum(0).AsSize(), nil)
+	comeFirst := isInside.Slice(0, nil, inside).Sum(0).Reshape().Compute(flow.Equal, b.Length(inside))
+	choose := func(few, all Size) Size {
+		return b.Combine(flow.Max, few, b.Length(all).Times(b.Integer(1).Minus(comeFirst)).AsSize())
+	}
+	c := cut{asked, choose(asked, fold.Rows()), choose(inside, length)}
+	t.cuts[key] = append(t.cuts[key], c)
+	return c
+}
+
+func (i Index) fromStart(rows Size) *Node {
+	if i.Wraps {
+		return i.Within(rows)
+	}
+	return i.Entries
+}
+
+// reads returns how many of an operand's first rows a node reads.
+func (t trimmer) reads(n *Node, operand int) Size {
+	arg, rows := n.Args[operand], t.needs[n]
+	switch {
+	case n.Op == OpTake && operand == 0:
+		return t.reach(n)
+	case !t.isTrimmed(n), n.Op == OpMask, n.Op == OpProduct && operand == 1, n.Op == OpBroadcast && n.Repeats(0):
+		return arg.Rows()
+	case n.Op == OpFold:
+		return t.cut(n).entries
+	}
+	return rows
+}
+
+// reach returns the number of rows up to the last that a take reads.
+func (t trimmer) reach(take *Node) Size {
+	table, index, entries := take.Args[0], take.Index(), t.needs[take]
+	if !isTrimmable(table) {
+		return table.Rows()
+	}
+	for _, c := range t.cuts[indexKey{index.Entries, table.Rows().String()}] {
+		if c.entries.Equal(entries) {
+			return c.rows
+		}
+	}
+	last := index.fromStart(table.Rows()).Slice(0, nil, entries).Reduce(flow.Max, 0).Reshape()
+	rows := last.Compute(flow.Max, take.Integer(-1)).Plus(take.Integer(1)).Compute(flow.Min, take.Length(table.Rows()))
+	return take.Combine(flow.Max, rows.AsSize(), nil)
+}
+
+func (t trimmer) remake(n *Node) *Node {
+	if n.IsInteger {
+		return n
+	}
+	args := Each(n.Args, func(arg *Node) *Node { return t.made[arg] })
+	// An entry cannot count from an end that has moved.
+	switch {
+	case n.Op == OpTake && t.isTrimmed(n.Args[0]):
+		args[1] = n.Index().fromStart(n.Args[0].Rows())
+	case n.Op == OpFold && t.isTrimmed(n):
+		args[1] = n.Index().fromStart(n.Rows())
+	}
+	for i, arg := range args {
+		if rows := t.reads(n, i); !rows.Equal(arg.Rows()) && (n.Op != OpTake || i > 0) {
+			args[i] = arg.Slice(0, nil, rows)
+		}
+	}
+	return n.remake(args, t.needs[n])
+}

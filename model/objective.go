@@ -1,0 +1,169 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/torch/aten"
+)
+
+// layout is all that a trainer's program depends on.
+type layout struct {
+	isTraining, hasRows, hasPairs bool
+	sparse                        string
+}
+
+// A role is one of the inputs that a trainer adds to the model's.
+type role uint8
+
+const (
+	rowsRole role = iota
+	pairsRole
+	targetsRole
+	weightsRole
+	seedRole
+	hollowRole
+	placesRole
+	valuesRole
+	numRoles
+)
+
+// A trainingPass gives the scores, or in training the loss, each parameter's gradient, and new values for some weights.
+type trainingPass struct {
+	pass
+	inputs [numRoles]*tensor.Node
+	// isReached marks the parameters that the loss depends on, and updated holds the places of those weights.
+	isReached []bool
+	updated   []int
+}
+
+var losses = map[Loss]func(scores, targets, weights *tensor.Node) *tensor.Node{
+	CrossEntropy: aten.CrossEntropy, BCEWithLogits: aten.BinaryCrossEntropy,
+	MSE: aten.SquaredError, L1: aten.AbsoluteError,
+}
+
+// objective adds a trainer's nodes to a model's.
+type objective struct {
+	*aten.Model
+	inputs [numRoles]*tensor.Node
+}
+
+func (t *Trainer) compile(l layout) (p *trainingPass, err error) {
+	t.model.lock.Lock()
+	defer t.model.lock.Unlock()
+	defer tensor.Catch(&err)
+	o := &objective{Model: t.model.graph}
+	if l.isTraining {
+		o.Model = t.model.training
+	}
+	defer o.Branch()()
+	o.Module, o.inputs[seedRole] = "", o.Seed
+
+	p = &trainingPass{pass: pass{compiled: t.model.compiled}}
+	outputs := []*tensor.Node{o.scores(t, l)}
+	for i, w := range o.Weights {
+		if next := o.Updates[w.Node]; next != nil {
+			p.updated, outputs = append(p.updated, i), append(outputs, next)
+		}
+	}
+	if l.sparse != "" {
+		outputs = o.sparsen(l.sparse, outputs)
+	}
+	if t.config.Trim {
+		outputs = tensor.Trim(outputs)
+	}
+	if l.isTraining {
+		loss := o.loss(t.config, outputs[0])
+		var gradients []*tensor.Node
+		gradients, p.isReached = o.gradients(loss, t.parameters)
+		outputs = slices.Concat([]*tensor.Node{loss}, gradients, outputs[1:])
+	}
+
+	p.inputs = o.inputs
+	if p.program, err = fuse.Compile(o.Builder, outputs, fuse.Library); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (o *objective) scores(t *Trainer, l layout) *tensor.Node {
+	out := o.Results[t.output].Node
+	if t.config.Loss.takesLogits() && !l.hasPairs {
+		out = o.Logits(t.output)
+	}
+	out = out.Reshape(out.Rows(), tensor.Count(out.Inner()))
+
+	switch {
+	case l.hasRows && l.hasPairs:
+		tensor.Fail("the batch has both Rows and Pairs, want one of them")
+	case l.hasRows:
+		o.inputs[rowsRole] = o.Input("Batch.Rows", true, o.Symbol("the scored rows"))
+		return out.Take(tensor.Index{Entries: o.inputs[rowsRole]})
+	case l.hasPairs:
+		pairs := o.Input("Batch.Pairs", true, tensor.Fixed(2), o.Symbol("the pairs"))
+		o.inputs[pairsRole] = pairs
+		src, dst := tensor.Index{Entries: pairs.Select(0, nil)}, tensor.Index{Entries: pairs.Select(0, tensor.One)}
+		return out.Take(src).Times(out.Take(dst)).Sum(1)
+	}
+	return out
+}
+
+// sparsen returns outputs that read an argument's nonzero entries in its place.
+func (o *objective) sparsen(name string, outputs []*tensor.Node) []*tensor.Node {
+	i := slices.IndexFunc(o.Arguments, func(p aten.Port) bool { return p.Name == name })
+	if i < 0 || o.Arguments[i].Node.IsInteger || o.Arguments[i].Node.Rank() != 2 || o.Arguments[i].Node.Dims[1].IsOpen() {
+		tensor.Fail("there is no input %q that is a matrix of floats with a fixed width", name)
+	}
+	dense, entries := o.Arguments[i].Node, o.Symbol("the entries")
+	places, values := o.Input("Sparse.Places", true, tensor.Fixed(2), entries), o.Input("Sparse.Values", false, entries)
+	o.inputs[hollowRole], o.inputs[placesRole], o.inputs[valuesRole] = dense, places, values
+
+	sparse := tensor.Sparse{Dense: dense, Rows: places.Select(0, nil), Columns: places.Select(0, tensor.One), Values: values}
+	outputs, isComplete := sparse.Rewrite(outputs)
+	if !isComplete {
+		tensor.Fail("the model reads %s outside linear layers, so it cannot be sparse", dense.Text)
+	}
+	o.Hollow(dense)
+	return outputs
+}
+
+func (o *objective) loss(c TrainerConfig, scores *tensor.Node) *tensor.Node {
+	rows, columns := scores.Rows(), scores.Dims[1]
+	width, isFixed := columns.Constant()
+	switch {
+	case !isFixed:
+		tensor.Fail("the width of the model's output varies, want the same number of scores for each target")
+	case len(c.Weights) > 0 && len(c.Weights) != width:
+		tensor.Fail("there are %d weights, want one for each of the %d scores in a row", len(c.Weights), width)
+	}
+	weights := o.Number(1)
+	if len(c.Weights) > 0 {
+		weights = o.Input("the weights", false, columns)
+		o.inputs[weightsRole] = weights
+	}
+
+	dims := []tensor.Size{o.Symbol("the targets"), columns}
+	if c.Loss == CrossEntropy {
+		dims = dims[:1]
+	}
+	o.Length(rows).Compute(flow.Equal, o.Length(dims[0])).Check("the model's scores and the targets differ in their rows")
+	targets := o.Input("Batch.Targets", c.Loss == CrossEntropy, dims...)
+	o.inputs[targetsRole] = targets
+	return losses[c.Loss](scores, targets.Reshape(targets.With(0, rows)...), weights)
+}
+
+// gradients takes the places of the parameters among the weights.
+func (o *objective) gradients(loss *tensor.Node, parameters []int) (gradients []*tensor.Node, isReached []bool) {
+	var leaves []*tensor.Node
+	for _, i := range parameters {
+		leaves = append(leaves, o.Weights[i].Node)
+	}
+	gradients = tensor.Gradient([]*tensor.Node{loss}, []*tensor.Node{o.Number(1)}, leaves)
+	for _, gradient := range gradients {
+		value, isConstant := gradient.Constant()
+		isReached = append(isReached, !isConstant || value != 0)
+	}
+	return gradients, isReached
+}

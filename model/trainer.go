@@ -1,0 +1,192 @@
+package model
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// A Loss is a mean over the scores of a [Batch]. Each is that of package nn.
+type Loss string
+
+// The first two take logits. If the model ends in a softmax or a sigmoid, they take what goes into that.
+const (
+	CrossEntropy  Loss = "cross-entropy"
+	BCEWithLogits Loss = "bce"
+	MSE           Loss = "mse"
+	L1            Loss = "l1"
+)
+
+// TrainerConfig describes a [Trainer].
+type TrainerConfig struct {
+	Loss Loss
+	// Weights, if set, has one for each class, or for each column's positives.
+	Weights []float64
+	// Output names the model's output that is trained. The default is the first.
+	Output string
+	// Trim computes only the first nodes and edges, as far as a batch's Rows or Pairs depend on them. That
+	// pays for a sample, which lists them from the targets outwards. It is right for any order.
+	Trim bool
+	// Threads is the most to use, or 0 for all cores.
+	Threads int
+}
+
+// A Batch is the model's inputs, and what it should give for them.
+//
+// Its scores are a matrix: the output's rows, with any further axes as one. Rows or Pairs choose among them.
+type Batch struct {
+	Inputs []Input
+	// Sparse, if set, is one more input.
+	Sparse *Sparse
+	// Rows, if set, is a vector of the rows to score.
+	Rows *ndarray.Array
+	// Pairs, if set, has the shape [2, pairs]. The score of each is the dot product of two rows.
+	Pairs *ndarray.Array
+	// Targets holds a class for each row of the scores, or for the other losses
+	// a matrix like them. A negative class or NaN masks its score.
+	Targets *ndarray.Array
+}
+
+// Sparse is a matrix of floats, such as bags of words, as its nonzero entries. See [Trainable.TakesSparse].
+type Sparse struct {
+	Name    string
+	NumRows int
+	// Places has the shape [2, entries], with the rows of the entries and then their columns.
+	Places, Values *ndarray.Array
+}
+
+// A Trainer computes a loss with all its gradients in one pass, for one goroutine. An optimiser's StepFrom takes it.
+type Trainer struct {
+	model  *Trainable
+	config TrainerConfig
+	output int
+	// parameters holds the places of those among the weights.
+	parameters    []int
+	weights, seed *ndarray.Array
+
+	programs map[layout]*trainingPass
+	// last is the one with gradients, or nil.
+	last   *trainingPass
+	extras []extra
+}
+
+var errNoTrainer = fault.New("model: the trainer is nil, or not from NewTrainer")
+
+// NewTrainer returns one for the model's own weights.
+func (m *Trainable) NewTrainer(c TrainerConfig) (*Trainer, error) {
+	if !m.valid() {
+		return nil, errNoModel
+	}
+	t := &Trainer{model: m, config: c, parameters: m.parameters(), programs: map[layout]*trainingPass{}}
+	if c.Output != "" {
+		t.output = slices.IndexFunc(m.Outputs(), func(p Port) bool { return p.Name == c.Output })
+	}
+	isBad := func(w float64) bool { return !(w >= 0) || math.IsInf(w, 0) } //nolint:staticcheck // NaN is bad too.
+	switch {
+	case losses[c.Loss] == nil:
+		return nil, fault.Errorf("model: the loss is %.40q, want cross-entropy, bce, mse or l1", c.Loss)
+	case t.output < 0:
+		return nil, fault.Errorf("model: there is no output %.40q", c.Output)
+	case m.graph.Results[t.output].Node.IsInteger || m.graph.Results[t.output].Node.Rank() == 0:
+		return nil, fault.New("model: the output holds integers or is one number, want a row of scores for each target")
+	case len(t.parameters) == 0:
+		return nil, fault.New("model: it has no parameters to train")
+	case len(c.Weights) > 0 && !c.Loss.takesLogits():
+		return nil, fault.Errorf("model: the loss %s takes no weights", c.Loss)
+	case slices.ContainsFunc(c.Weights, isBad):
+		return nil, fault.Errorf("model: the weights are %v, want finite numbers from 0 up", c.Weights)
+	}
+
+	var err error
+	if t.seed, err = ndarray.Zeros(ndarray.I64); err == nil && len(c.Weights) > 0 {
+		t.weights, err = ndarray.From(slices.Clone(c.Weights))
+	}
+	return t, err
+}
+
+func (l Loss) takesLogits() bool { return l == CrossEntropy || l == BCEWithLogits }
+
+func (t *Trainer) valid() bool { return t != nil && t.model != nil }
+
+// SetSeed decides the dropout masks of the runs that follow.
+func (t *Trainer) SetSeed(seed uint64) {
+	if t.valid() {
+		// Each mask adds its number, so neighbouring seeds must lie far apart.
+		*(*uint64)((*strided.Array)(t.seed).Base()) = seed * 0x9e3779b97f4a7c15
+	}
+}
+
+// Gradient returns the loss in training mode, and moves batch norm's running statistics.
+func (t *Trainer) Gradient(ctx context.Context, b Batch) (loss float64, err error) {
+	if !t.valid() {
+		return 0, errNoTrainer
+	}
+	t.last = nil
+	p, err := t.run(ctx, b, true)
+	if err != nil {
+		return 0, err
+	}
+	for i, weight := range p.updated {
+		if err := deliver(t.model.weights[weight], p.outputs[1+len(t.parameters)+i]); err != nil {
+			return 0, err
+		}
+	}
+	t.last = p
+	value := (*strided.Array)(p.outputs[0])
+	return strided.LoadFloat(value.Base(), value.Type()), nil
+}
+
+// Grad returns a tensor's gradient from the last call of [Trainer.Gradient], or nil. It lasts until the next.
+func (t *Trainer) Grad(parameter *ndarray.Array) *ndarray.Array {
+	if !t.valid() || t.last == nil {
+		return nil
+	}
+	i := slices.IndexFunc(t.parameters, func(weight int) bool { return t.model.weights[weight] == parameter })
+	if i < 0 || !t.last.isReached[i] {
+		return nil
+	}
+	return t.last.outputs[1+i]
+}
+
+// Scores returns those of a batch in evaluation mode, for which it needs no targets. They last until the next call.
+func (t *Trainer) Scores(ctx context.Context, b Batch) (*ndarray.Array, error) {
+	if !t.valid() {
+		return nil, errNoTrainer
+	}
+	p, err := t.run(ctx, b, false)
+	if err != nil {
+		return nil, err
+	}
+	return p.outputs[0], nil
+}
+
+func (t *Trainer) run(ctx context.Context, b Batch, isTraining bool) (p *trainingPass, err error) {
+	l := layout{isTraining: isTraining, hasRows: b.Rows != nil, hasPairs: b.Pairs != nil}
+	given := [numRoles]*ndarray.Array{
+		rowsRole: b.Rows, pairsRole: b.Pairs, targetsRole: b.Targets, weightsRole: t.weights, seedRole: t.seed,
+	}
+	if s := b.Sparse; s != nil {
+		l.sparse, given[placesRole], given[valuesRole] = s.Name, s.Places, s.Values
+		if given[hollowRole], err = ndarray.Zeros(ndarray.DType(t.model.graph.Type), s.NumRows, 0); err != nil {
+			return nil, err
+		}
+	}
+	if t.programs[l] == nil {
+		if t.programs[l], err = t.compile(l); err != nil {
+			return nil, fault.Errorf("model: %w", err)
+		}
+	}
+
+	p, t.extras = t.programs[l], t.extras[:0]
+	for role, input := range p.inputs {
+		if input != nil {
+			t.extras = append(t.extras, extra{input.Axis, given[role]})
+		}
+	}
+	defer clear(t.extras)
+	return p, p.run(ctx, t.config.Threads, b.Inputs, t.extras)
+}
