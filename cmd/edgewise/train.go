@@ -1,10 +1,12 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,161 +19,191 @@ import (
 
 	"github.com/edgewise/edgewise/internal/app/train"
 	"github.com/edgewise/edgewise/internal/sys/atomicfile"
+	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/nn"
 )
 
 // training is one run of the train command.
 type training struct {
 	reader
-	recipe           train.Recipe
-	data, save, plot string
-	seed             uint64
-	threads          int
+	recipe                      train.Recipe
+	loader                      train.Loader
+	data, save, plot, schedule  string
+	weights, checkpoint, resume string
+
+	trainer *train.Trainer
+	losses  plotter.XYs
+	// report collects the lines that are printed once all has gone well.
+	report strings.Builder
 }
 
-func trainCommand() *cobra.Command {
-	var t training
-	cmd := &cobra.Command{
-		Use:   "train gcn|sage|gat [--data DIR] [--seed N] [--save FILE]",
-		Short: "Train a model to classify nodes",
-		Long: `Train a model to classify nodes, with Adam on the whole graph.
-
-The folder holds four files, in any format that the command reads: edges.*,
-features.*, labels.*, and split.* with train, val and test as node numbers or masks.
-Without --data, a built-in graph of five communities is used.`,
-		Example: `  edgewise train gcn
-  edgewise train gat --data cora --seed 3 --save gat.safetensors --plot loss.svg`,
-		Args:      oneArgument("a model: gcn, sage or gat"),
-		ValidArgs: modelKinds,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := t.complete(nn.Kind(args[0]), cmd.Flags().Changed); err != nil {
-				return err
-			}
-			return t.run(cmd)
-		},
-	}
-	flags, usual := cmd.Flags(), train.Usual(nn.KindGCN)
-	flags.SortFlags = false
-	flags.StringVar(&t.data, "data", "", "folder of the data set")
-	flags.Uint64Var(&t.seed, "seed", 0, "seed of the first weights and of dropout")
-	flags.StringVar(&t.save, "save", "", "safetensors file for the trained model")
-	flags.StringVar(&t.plot, "plot", "", "svg, png or pdf file for a plot of the loss")
-	flags.IntVar(&t.recipe.Epochs, "epochs", usual.Epochs, "steps to take")
-	flags.IntVar(&t.recipe.Layers, "layers", usual.Layers, "number of layers")
-	flags.IntVar(&t.recipe.Hidden, "hidden", 0, "width of the hidden layers, or of each head (default: 16, or 8 for gat)")
-	flags.IntVar(&t.recipe.Heads, "heads", 0, "gat's heads (default: 8)")
-	flags.Float64Var(&t.recipe.Dropout, "dropout", 0, "dropout rate (default: 0.5, or 0.6 for gat)")
-	flags.Float64Var(&t.recipe.Rate, "lr", 0, "learning rate (default: 0.01, or 0.005 for gat)")
-	flags.Float64Var(&t.recipe.WeightDecay, "weight-decay", usual.WeightDecay, "L2 penalty")
-	addModelFlags(cmd, &t.recipe.Activation, &t.recipe.Aggregation, "relu, or elu for gat")
-	flags.IntVar(&t.threads, "threads", 0, "most threads to use (default: all cores)")
-	t.addGraphFlags(cmd)
-	t.addTableFlags(cmd)
-	return cmd
+func extensionOf(path string) string {
+	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
 }
 
-// complete fills in the defaults that depend on the kind.
-func (t *training) complete(kind nn.Kind, given func(string) bool) error {
-	r, usual := &t.recipe, train.Usual(kind)
-	if given("hidden") && r.Hidden < 1 || given("heads") && r.Heads < 1 || given("lr") && r.Rate <= 0 || r.Epochs < 1 || r.Layers < 1 || r.Layers > 1000 {
-		return errors.New("--epochs, --hidden, --heads and --lr must be positive, and --layers from 1 to 1000")
-	}
-	r.Kind, r.Activation = kind, cmp.Or(r.Activation, usual.Activation)
-	r.Hidden, r.Heads, r.Rate = cmp.Or(r.Hidden, usual.Hidden), cmp.Or(r.Heads, usual.Heads), cmp.Or(r.Rate, usual.Rate)
-	if !given("dropout") {
-		r.Dropout = usual.Dropout
-	}
-	if t.plot != "" && !slices.Contains([]string{"svg", "png", "pdf"}, t.plotFormat()) {
-		return fmt.Errorf("--plot is %s, want a name ending in .svg, .png or .pdf", t.plot)
-	}
-	return t.protectInputs()
-}
-
-func (t *training) protectInputs() (err error) {
-	var paths []string
-	if t.data != "" {
-		if paths, err = train.Files(t.data); err != nil {
-			return err
-		}
-	}
-	var inputs []role
-	for _, path := range paths {
-		inputs = append(inputs, role{path: path, holds: "a part of the data set"})
-	}
+func (t *training) run(cmd *cobra.Command, name string) error {
 	if t.save == standardOutput {
 		t.save = "./-" // Only results go to the standard output by that name.
 	}
-	return checkOutputs([]role{{path: t.save, holds: "the model"}, {path: t.plot, holds: "the plot"}}, inputs)
+	ctx := cmd.Context()
+	for _, step := range []func() error{
+		func() error { return t.prepare(name) },
+		func() error { return t.protect(name) },
+		t.restore,
+		func() error { return t.fit(ctx) },
+		func() error { return t.evaluate(ctx) },
+		func() error { return t.write(ctx) },
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+
+	out := cmd.OutOrStdout()
+	if t.save != "" && isStandardOutput(t.save) {
+		out = cmd.ErrOrStderr()
+	}
+	_, err := io.WriteString(out, t.report.String())
+	return err
 }
 
-func (t *training) reserve(store *nn.Store) error {
-	if t.save == "" {
-		return nil
+func (t *training) printf(format string, args ...any) { _, _ = fmt.Fprintf(&t.report, format, args...) }
+
+// prepare reads the model and the data set, and makes the trainer.
+func (t *training) prepare(name string) error {
+	isExported := !slices.Contains(modelKinds, name)
+	if _, err := os.Stat(name); isExported && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the model is %q, want gcn, sage, gat, or a file from torch.export.save that exists", name)
 	}
-	bytes := 0
+	err := t.checkFlags(isExported)
+	if err == nil && isExported {
+		err = t.with(name, func(s source) (err error) {
+			t.loader.Model, err = model.LoadTrainable(s.File)
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+
+	l := &t.loader
+	l.Limits, l.Edges, l.Features, l.Note = t.limits, t.edgeFlags(), t.tableFlags(), t.note
+	data, err := l.Load(t.data)
+	if err != nil {
+		return err
+	}
+	t.complete(nn.Kind(name), data.Task)
+	t.printf("data: %v\n", data)
+
+	if isExported {
+		t.printf("model: %s, with the loss %s\n", name, data.Loss)
+		t.trainer, err = train.NewExported(l, t.recipe.Options)
+		return err
+	}
+	if t.trainer, err = train.New(data, t.recipe, t.recipe.Seed, t.recipe.Threads); err == nil {
+		t.printf("%s", describeModel(t.trainer.Model))
+	}
+	return err
+}
+
+// protect finds any fault in the outputs' paths before the time for training is spent.
+func (t *training) protect(name string) error {
+	const checkpoint = "a checkpoint"
+	inputs := []role{
+		{path: locate(t.weights).path, holds: "the first weights"},
+		{path: t.resume, holds: checkpoint, format: checkpoint},
+	}
+	if t.loader.Model != nil {
+		inputs = append(inputs, role{path: name, holds: "the exported model"})
+	}
+	for _, path := range t.loader.Paths {
+		inputs = append(inputs, role{path: path, holds: "a part of the data set"})
+	}
+	outputs := []role{
+		{path: t.save, holds: "the model"},
+		{path: t.plot, holds: "the plot"},
+		{path: t.checkpoint, holds: checkpoint, format: checkpoint},
+	}
+	if t.checkpoint != "" && isStream(t.checkpoint) {
+		return errors.New("--checkpoint is written again and again, so it must be a file")
+	}
+	if err := checkOutputs(outputs, inputs); err != nil || t.save == "" {
+		return err
+	}
+
+	store, bytes := t.trainer.Store, 0
 	for _, name := range store.Names() {
 		bytes += len(raw(store.Tensor(name)).Bytes())
 	}
 	return atomicfile.Check(t.save, int64(bytes))
 }
 
-func (t *training) plotFormat() string {
-	return strings.ToLower(strings.TrimPrefix(filepath.Ext(t.plot), "."))
-}
-
-func (t *training) dataset() (*train.Dataset, error) {
-	if t.data == "" {
-		return train.Communities()
+func (t *training) restore() error {
+	switch {
+	case t.resume != "":
+		return t.trainer.Resume(t.resume)
+	case t.weights == "":
+		return nil
 	}
-	loader := train.Loader{Limits: t.limits, Edges: t.edgeFlags(), Features: t.tableFlags(), Note: t.note}
-	return loader.Load(t.data)
-}
-
-func (t *training) run(cmd *cobra.Command) error {
-	t.console = newConsole(cmd)
-	defer t.end()
-	data, err := t.dataset()
-	if err != nil {
-		return err
-	}
-	trainer, err := train.New(data, t.recipe, t.seed, t.threads)
-	if err == nil {
-		err = t.reserve(trainer.Model.Store())
-	}
-	if err != nil {
-		return err
-	}
-	start := time.Now()
-	t.begin("training", t.recipe.Epochs)
-	var losses plotter.XYs
-	for epoch := range t.recipe.Epochs {
-		loss, err := trainer.Epoch(cmd.Context())
+	return t.with(t.weights, func(s source) error {
+		weights, err := s.StateDict(s.member)
 		if err != nil {
-			return fmt.Errorf("epoch %d: %w", epoch+1, err)
+			return err
 		}
-		losses = append(losses, plotter.XY{X: float64(epoch + 1), Y: loss})
+		return t.trainer.Store.LoadFrom(weights)
+	})
+}
+
+func (t *training) fit(ctx context.Context) error {
+	run := train.Run{Checkpoint: t.checkpoint, AfterEpoch: func(loss float64) {
+		t.losses = append(t.losses, plotter.XY{X: float64(t.trainer.Done), Y: loss})
 		t.step()
+	}}
+	start := time.Now()
+	t.begin("training", t.recipe.Epochs-t.trainer.Done)
+	if err := t.trainer.Fit(ctx, &run); err != nil {
+		return err
 	}
 	t.end()
-	perEpoch := time.Since(start).Seconds() * 1e3 / float64(len(losses))
 
-	validation, test, err := trainer.Accuracy(cmd.Context())
-	if err == nil && t.save != "" {
-		err = trainer.Model.Save(t.save)
+	epochs := len(t.losses)
+	perEpoch := time.Since(start).Seconds() * 1e3 / float64(epochs)
+	t.printf("%d epochs of %.2f ms, loss from %.4f to %.4f\n", epochs, perEpoch, t.losses[0].Y, t.losses[epochs-1].Y)
+	if t.recipe.Patience > 0 {
+		t.printf("kept epoch %d, which had the best validation\n", run.Best)
 	}
-	if err == nil && t.plot != "" {
-		err = atomicfile.WriteAll(cmd.Context(), atomicfile.File{Path: t.plot, Write: func(w io.Writer) error { return plotLoss(w, losses, t.plotFormat()) }})
-	}
+	return nil
+}
+
+func (t *training) evaluate(ctx context.Context) error {
+	validation, err := t.trainer.Evaluate(ctx, train.Validation)
 	if err != nil {
 		return err
 	}
-	report := cmd.OutOrStdout()
-	if t.save != "" && isStandardOutput(t.save) {
-		report = cmd.ErrOrStderr()
+	test, err := t.trainer.Evaluate(ctx, train.Test)
+	for i := range test {
+		t.printf("validation %v\ntest %v\n", validation[i], test[i])
 	}
-	_, err = fmt.Fprintf(report, "data: a %v, %d classes\n%s%d epochs of %.2f ms, loss from %.4f to %.4f\nvalidation accuracy: %.1f%%\ntest accuracy: %.1f%%\n",
-		data.Graph, data.Classes(), describeModel(trainer.Model), len(losses), perEpoch, losses[0].Y, losses[len(losses)-1].Y, 100*validation, 100*test)
 	return err
+}
+
+func (t *training) write(ctx context.Context) (err error) {
+	store := t.trainer.Store
+	switch {
+	case t.save == "":
+	case t.trainer.Model != nil:
+		err = t.trainer.Model.Save(t.save)
+	case slices.Contains([]string{"pt", "pth"}, extensionOf(t.save)):
+		write := func(w io.Writer) error { return train.WriteStateDict(w, store) }
+		err = atomicfile.WriteAll(ctx, atomicfile.File{Path: t.save, Write: write})
+	default:
+		err = store.Save(t.save, nil)
+	}
+	if err != nil || t.plot == "" {
+		return err
+	}
+	write := func(w io.Writer) error { return plotLoss(w, t.losses, extensionOf(t.plot)) }
+	return atomicfile.WriteAll(ctx, atomicfile.File{Path: t.plot, Write: write})
 }
 
 func plotLoss(w io.Writer, losses plotter.XYs, format string) error {

@@ -47,11 +47,12 @@ func TestSparseFeaturesTrainAsDenseOnesDo(t *testing.T) {
 			tiny[i], zeros[i] = 1e-12, 0
 		}
 	}
+	isSparse := func(t *Trainer) bool { return t.network.(*layered).sparse != nil }
 	for _, kind := range []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT} {
 		a, b := expect.Must(New(dense, Usual(kind), 1, 0)), expect.Must(New(sparse, Usual(kind), 1, 0))
 		for range 4 {
-			if want, got := expect.Must(a.Epoch(t.Context())), expect.Must(b.Epoch(t.Context())); math.Abs(got-want) > 1e-4 || len(a.args) >= len(b.args) {
-				t.Fatalf("%s: the loss is %v with %d arguments, and %v with %d", kind, got, len(b.args), want, len(a.args))
+			if want, got := expect.Must(a.Epoch(t.Context())), expect.Must(b.Epoch(t.Context())); math.Abs(got-want) > 1e-4 || isSparse(a) || !isSparse(b) {
+				t.Fatalf("%s: the loss is %v if sparse is %v, and %v if it is %v", kind, got, isSparse(b), want, isSparse(a))
 			}
 		}
 	}
@@ -66,9 +67,7 @@ func TestCoraAccuracyIsWithinAPointOfPyGs(t *testing.T) {
 		const seeds = 10
 		mean := 0.0
 		for seed := range uint64(seeds) {
-			_, accuracy, err := fit(t, data, Usual(kind), seed, 0).Accuracy(t.Context())
-			expect.NoError(t, err)
-			mean += 100 * accuracy / seeds
+			mean += 100 * expect.Must(fit(t, data, Usual(kind), seed, 0).Evaluate(t.Context(), Test))[0].Value / seeds
 		}
 		if t.Logf("%s: %.2f%%", kind, mean); math.Abs(mean-want) > 1 {
 			t.Errorf("%s has the mean accuracy %.2f%%, and PyG's is %v%%", kind, mean, want)

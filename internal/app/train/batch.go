@@ -1,0 +1,116 @@
+package train
+
+import (
+	"math"
+	"slices"
+
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// A batch is a graph, and the examples in it.
+type batch struct {
+	graph *graph.Graph
+	// blocks is set for a sample, and graph is then the first's.
+	blocks []graph.Block
+	// nodes, edges and graphs hold the numbers that these have in the data set. Nil is all of them.
+	nodes, edges []int
+	graphs       []int64
+	// owners holds each node's place among the graphs, and offsets where each graph's nodes start.
+	owners, offsets []int64
+
+	// The examples are the rows, or else the pairs, or else all graphs.
+	rows     []int64
+	src, dst []int
+	targets  *ndarray.Array
+}
+
+func (b *batch) setSample(blocks []graph.Block, of view) {
+	b.blocks, b.graph, b.nodes, b.edges = blocks, blocks[0].Graph, blocks[0].Nodes, blocks[0].Edges
+	if of.edges != nil {
+		b.edges = pick(of.edges, b.edges)
+	}
+	if b.edges == nil {
+		b.edges = []int{}
+	}
+}
+
+// A task makes the batch for some of a part's examples. It lasts until the next call. Only training samples.
+type task interface {
+	batch(part Part, examples []int64, seed uint64) (*batch, error)
+}
+
+type nodeTask struct {
+	*Dataset
+	sampler *graph.Sampler
+	fanouts []int
+}
+
+func (t *nodeTask) batch(part Part, examples []int64, seed uint64) (b *batch, err error) {
+	b = &batch{graph: t.Graph, rows: examples}
+	if b.targets, err = t.targetsOf(examples); err != nil || part != Training || t.fanouts == nil {
+		return b, err
+	}
+	targets := make([]int, len(examples))
+	for i, node := range examples {
+		targets[i] = int(node)
+	}
+	blocks, err := t.sampler.Sample(targets, t.fanouts, seed)
+	if err != nil {
+		return nil, err
+	}
+	b.rows = upTo[int64](len(examples))
+	b.setSample(blocks, view{})
+	return b, nil
+}
+
+type linkTask struct {
+	*Dataset
+	sampler *graph.LinkSampler
+	fanouts []int
+	// negatives is the number to draw for each link.
+	negatives float64
+}
+
+func (t *linkTask) batch(part Part, examples []int64, seed uint64) (b *batch, err error) {
+	seen := t.views[part]
+	b = &batch{graph: seen.graph, edges: seen.edges, src: pick(t.src, examples), dst: pick(t.dst, examples)}
+	negatives := 0
+	if part == Training && t.lacksNegatives {
+		negatives = int(min(math.Ceil(t.negatives*float64(len(examples))), math.MaxInt32))
+	}
+
+	switch {
+	case part == Training && t.fanouts != nil:
+		links, err := t.sampler.Sample(b.src, b.dst, negatives, t.fanouts, seed)
+		if err != nil {
+			return nil, err
+		}
+		b.src, b.dst = links.Src, links.Dst
+		b.setSample(links.Blocks, seen)
+	case negatives > 0:
+		src, dst, err := t.sampler.Negatives(negatives, seed)
+		if err != nil {
+			return nil, err
+		}
+		b.src, b.dst = append(b.src, src...), append(b.dst, dst...)
+	}
+	b.targets, err = t.withZeros(examples, negatives)
+	return b, err
+}
+
+// withZeros returns the targets of some links, and of the negatives after them.
+func (t *linkTask) withZeros(examples []int64, negatives int) (*ndarray.Array, error) {
+	switch {
+	case negatives == 0:
+		return t.targetsOf(examples)
+	case t.Loss == model.CrossEntropy:
+		return ndarray.From(onesThenZeros[int64](len(examples), negatives))
+	}
+	return ndarray.From(onesThenZeros[float64](len(examples), negatives), len(examples)+negatives, 1)
+}
+
+func onesThenZeros[T int64 | float64](ones, zeros int) []T {
+	return append(slices.Repeat([]T{1}, ones), make([]T, zeros)...)
+}
