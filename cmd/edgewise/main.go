@@ -38,13 +38,15 @@ func rootCommand() *cobra.Command {
 		Example: `  edgewise demo
   edgewise info edges.csv
   edgewise run model.pt2 --input x=features.npy --input edge_index=edges.csv --out scores.npy
+  edgewise serve model.pt2 --input x=features.npy --input edge_index=edges.csv
   edgewise reduce copy_u_mean --graph edges.csv --lhs features.csv --out means.csv
   edgewise train gcn --save gcn.safetensors`,
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runModelCommand(), reduceCommand(), infoCommand(), trainCommand(), inferCommand(), kernelsCommand(), demoCommand(), benchCommand())
+	root.AddCommand(runModelCommand(), serveCommand(), reduceCommand(), infoCommand(), trainCommand(),
+		inferCommand(), kernelsCommand(), demoCommand(), benchCommand())
 	return root
 }
 

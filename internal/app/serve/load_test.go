@@ -1,0 +1,138 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/edgewise/edgewise/autodiff"
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/nn"
+)
+
+// workload is two layers of GraphSAGE on a skewed graph.
+type workload struct {
+	*nn.Predictor
+	nodes, width int
+	src, dst     []int32
+}
+
+func newWorkload(nodes, edges, width int) *workload {
+	w := &workload{nodes: nodes, width: width}
+	w.src, w.dst = synthetic.Spec{Nodes: nodes, Edges: edges}.Unsorted()
+	x := expect.Must(ndarray.Data[float32](expect.Must(synthetic.Features(ndarray.F32, 0, nodes, width))))
+	g := expect.Must(graph.NewLive(
+		[]graph.NodeSet{{Count: nodes, Features: []graph.Features{graph.FeaturesOf("x", x, width)}}},
+		[]graph.EdgeSet{{Name: "edges", Edges: expect.Must(graph.New(nodes, w.src, w.dst))}}))
+
+	model := expect.Must(nn.NewModel(nn.Settings{Kind: nn.KindSAGE, In: width, Layers: []nn.LayerSize{{Out: width}, {Out: 8}}}, 0))
+	forward := func(s *nn.Scope) autodiff.Value { return model.Forward(s, s.Arg(0), s.Graph(1)) }
+	w.Predictor = expect.Must(nn.NewLivePredictor(forward, g, []string{"x", "edges"}, nn.PredictorConfig{Threads: 1}))
+	return w
+}
+
+// update adds an edge, changes a node or removes an edge, evenly in time. It returns how many it did in a second.
+func (w *workload) update(ctx context.Context, b *testing.B, perSecond int) float64 {
+	g, random, row := w.Graph(), rand.New(rand.NewPCG(1, 0)), graph.FeaturesOf("x", make([]float32, w.width))
+	start, done, u, v := time.Now(), 0, []int{0}, []int{0}
+	for ; ctx.Err() == nil; done++ {
+		time.Sleep(time.Until(start.Add(time.Duration(done) * time.Second / time.Duration(perSecond))))
+		switch edge := random.IntN(len(w.src)); done % 3 {
+		case 0:
+			u[0], v[0] = int(w.src[edge]), int(w.dst[edge])
+			expect.NoError(b, g.AddEdges("", u, v))
+		case 1:
+			expect.NoError(b, g.SetFeatures("", u, row))
+		default:
+			expect.NoError(b, g.RemoveEdges("", u, v))
+		}
+	}
+	return float64(done) / time.Since(start).Seconds()
+}
+
+// predict appends the time for each of some nodes, one after another.
+func (w *workload) predict(b *testing.B, times []time.Duration, nodes []int) []time.Duration {
+	out := expect.Must(ndarray.Zeros(ndarray.F32, 1, 8))
+	for i := range nodes {
+		start := time.Now()
+		expect.Must(w.PredictInto(b.Context(), out, nodes[i:i+1]))
+		times = append(times, time.Since(start))
+	}
+	return times
+}
+
+// BenchmarkLatencyUnderUpdates alternates between an idle graph of 5 million edges, and 10,000 updates a second.
+func BenchmarkLatencyUnderUpdates(b *testing.B) {
+	w, random := newWorkload(400_000, 5_000_000, 128), rand.New(rand.NewPCG(0, 0))
+	var idle, busy []time.Duration
+	var rates float64
+	for b.Loop() {
+		nodes := random.Perm(w.nodes)[:10_000]
+		idle = w.predict(b, idle, nodes)
+
+		ctx, stop := context.WithCancel(b.Context())
+		var updater sync.WaitGroup
+		updater.Go(func() { rates += w.update(ctx, b, 10_000) })
+		busy = w.predict(b, busy, nodes)
+		stop()
+		updater.Wait()
+	}
+	for name, times := range map[string][]time.Duration{"idle": idle, "busy": busy} {
+		slices.Sort(times)
+		b.ReportMetric(times[len(times)/2].Seconds()*1e6, name+"-p50-µs")
+		b.ReportMetric(times[len(times)*99/100].Seconds()*1e6, name+"-p99-µs")
+	}
+	b.ReportMetric(rates/float64(b.N), "updates/s")
+}
+
+// mixed sends good and bad requests of all kinds but new nodes, which must take memory.
+func (w *workload) mixed(b *testing.B, s *Server, random *rand.Rand, count int) {
+	row := "[" + strings.Repeat("0.5,", w.width-1) + "1]"
+	for sent := 0; sent < count; {
+		u, v := random.IntN(w.nodes), random.IntN(w.nodes)
+		edge := fmt.Sprintf(`{"src": [%d], "dst": [%d]}`, u, v)
+		for _, e := range []exchange{
+			{addEdges, edge, http.StatusOK, ""},
+			{predict, fmt.Sprintf(`{"nodes": [%d]}`, v), http.StatusOK, ""},
+			{set, fmt.Sprintf(`{"nodes": [%d], "features": [%s]}`, u, row), http.StatusOK, ""},
+			{remove, edge, http.StatusOK, ""},
+			{predict, fmt.Sprintf(`{"nodes": [%d, -1]}`, u), http.StatusBadRequest, ""},
+		} {
+			if got := send(b.Context(), s, e.route, "application/json", e.body); got.Code != e.status {
+				b.Errorf("%s %s gets %d %s", e.route, e.body, got.Code, got.Body)
+			}
+			sent++
+		}
+	}
+}
+
+// BenchmarkHeapUnderLoad reports the live heap after each quarter of a million requests from four clients.
+func BenchmarkHeapUnderLoad(b *testing.B) {
+	const clients, quarter = 4, 250_000
+	w := newWorkload(synthetic.Small.Nodes, synthetic.Small.Edges, 16)
+	s := expect.Must(New(w.Predictor, nil, Limits{Body: 1 << 20, Batch: 16, Pending: clients, GraphBytes: 1 << 30, Timeout: time.Minute}))
+	for b.Loop() {
+		for round := range uint64(4) {
+			var group sync.WaitGroup
+			for client := range uint64(clients) {
+				group.Go(func() { w.mixed(b, s, rand.New(rand.NewPCG(round, client)), quarter/clients) })
+			}
+			group.Wait()
+
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			b.ReportMetric(float64(stats.HeapAlloc)/1e6, fmt.Sprint("MB-after-", round+1, "/4"))
+		}
+	}
+}
