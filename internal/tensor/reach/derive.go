@@ -11,6 +11,7 @@ import (
 
 const (
 	mixes  = "mixes the rows of nodes or edges that no edge joins, so each answer depends on the whole graph"
+	noRows = "has a length that counts neither nodes nor edges, so each answer may depend on the whole graph"
 	byData = "picks nodes or edges by numbers that are in no edge list, so each answer may depend on the whole graph"
 )
 
@@ -116,7 +117,7 @@ func (*Analysis) together(n *tensor.Node, values ...Value) (v Value) {
 
 func (a *Analysis) rowsOf(n *tensor.Node, length tensor.Size) (rows *Rows, places int) {
 	if rows, places = a.along(length); rows == nil {
-		refuse(n, "has a length that counts neither nodes nor edges, so each answer may depend on the whole graph")
+		refuse(n, noRows)
 	}
 	return rows, places
 }
@@ -134,6 +135,9 @@ func (a *Analysis) input(n *tensor.Node) (v Value) {
 
 func (a *Analysis) nonzero(n *tensor.Node) Value {
 	mask := a.Of(n.Args[0])
+	if mask.Rows == nil {
+		refuse(n, noRows)
+	}
 	rows, _ := a.rowsOf(n, n.Rows())
 	v := a.existence(rows)
 	v.Numbers = &Numbers{Of: mask.Rows, Ends: Self, Scale: mask.Rows.Places(n.Args[0].Rows())}
