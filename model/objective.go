@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/compute/engine"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
@@ -85,7 +86,10 @@ func (t *Trainer) compile(l layout) (p *trainingPass, err error) {
 	if p.program, err = fuse.Compile(o.Builder, outputs, fuse.Library); err != nil {
 		return nil, err
 	}
-	return p, nil
+	if t.config.Varies && l.isTraining {
+		p.runner, err = engine.NewRebindingRunner(p.program.Program, func(int) error { return nil })
+	}
+	return p, err
 }
 
 func (o *objective) scores(t *Trainer, l layout) *tensor.Node {

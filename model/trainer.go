@@ -31,6 +31,8 @@ type TrainerConfig struct {
 	// Trim computes only the first nodes and edges, as far as a batch's Rows or Pairs depend on them. That
 	// pays for a sample, which lists them from the targets outwards. It is right for any order.
 	Trim bool
+	// Varies says that each batch has another graph. Plans then follow it in place, and are not fitted to the caches.
+	Varies bool
 	// Threads is the most to use, or 0 for all cores.
 	Threads int
 }

@@ -35,14 +35,20 @@ type job struct {
 	needsCora bool
 }
 
+var regression = train.Options{Epochs: 15, Rate: 0.003, Cosine: true, BatchSize: 64}
+
 var jobs = []job{
 	{
 		name: "link prediction on Cora", kind: "links", task: train.Links, seeds: 5, needsCora: true,
 		Options: train.Options{Epochs: 100, Rate: 0.01}, peers: []peer{pyg, pygSparseFeatures},
 	},
 	{
-		name: "graph regression", kind: "graphs", task: train.Graphs, seeds: 5,
-		Options: train.Options{Epochs: 15, Rate: 0.003, Cosine: true, BatchSize: 64}, peers: []peer{pyg},
+		name: "graph regression, width 32", kind: "graphs", task: train.Graphs, seeds: 5,
+		Options: regression, peers: []peer{pyg},
+	},
+	{
+		name: "graph regression, width 64", kind: "wide", task: train.Graphs, seeds: 5,
+		Options: regression, peers: []peer{pyg},
 	},
 	{
 		name: "sampled GraphSAGE on Cora", kind: "samples", task: train.Nodes, seeds: 5, needsCora: true,

@@ -71,6 +71,9 @@ type linkTask struct {
 	fanouts []int
 	// negatives is the number to draw for each link.
 	negatives float64
+	// last holds the targets of the latest batch with negatives, and lastLinks its number of links.
+	last      *ndarray.Array
+	lastLinks int
 }
 
 func (t *linkTask) batch(part Part, examples []int64, seed uint64) (b *batch, err error) {
@@ -101,16 +104,21 @@ func (t *linkTask) batch(part Part, examples []int64, seed uint64) (b *batch, er
 }
 
 // withZeros returns the targets of some links, and of the negatives after them.
-func (t *linkTask) withZeros(examples []int64, negatives int) (*ndarray.Array, error) {
-	switch {
-	case negatives == 0:
+func (t *linkTask) withZeros(examples []int64, negatives int) (_ *ndarray.Array, err error) {
+	if negatives == 0 {
 		return t.targetsOf(examples)
-	case t.Loss == model.CrossEntropy:
-		return ndarray.From(onesThenZeros[int64](len(examples), negatives))
 	}
-	return ndarray.From(onesThenZeros[float64](len(examples), negatives), len(examples)+negatives, 1)
-}
-
-func onesThenZeros[T int64 | float64](ones, zeros int) []T {
-	return append(slices.Repeat([]T{1}, ones), make([]T, zeros)...)
+	if t.lastLinks == len(examples) {
+		return t.last, nil
+	}
+	labels := append(slices.Repeat([]int64{1}, len(examples)), make([]int64, negatives)...)
+	if t.Loss == model.CrossEntropy {
+		t.last, err = ndarray.From(labels)
+	} else if t.last, err = ndarray.From(labels, len(labels), 1); err == nil {
+		t.last, err = t.last.Convert(t.Targets.DType())
+	}
+	if err == nil {
+		t.lastLinks = len(examples)
+	}
+	return t.last, err
 }

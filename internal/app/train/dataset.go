@@ -47,7 +47,7 @@ type Dataset struct {
 	Features *ndarray.Array
 	// Labels holds each example's class for cross-entropy, and is negative for one without.
 	Labels []int64
-	// Targets has a row of f64 for each example otherwise.
+	// Targets has a row for each example otherwise, in the type that the model computes in.
 	Targets                 *ndarray.Array
 	Train, Validation, Test []int64
 

@@ -17,8 +17,6 @@ type exported struct {
 	data      *Dataset
 	signature signature
 	seed      uint64
-	// rooms has one for each input.
-	rooms []room
 	// sparse is set if the features are best taken so, and allEntries once a batch has had them all.
 	sparse     *sparseMatrix
 	allEntries *model.Sparse
@@ -34,9 +32,10 @@ func NewExported(l *Loader, o Options) (*Trainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &exported{data: d, signature: l.signature, seed: o.Seed, rooms: make([]room, len(l.signature.inputs))}
+	n := &exported{data: d, signature: l.signature, seed: o.Seed}
 	n.Trainer, err = m.NewTrainer(model.TrainerConfig{
-		Loss: d.Loss, Weights: weights, Output: l.Output, Trim: o.Fanouts != nil, Threads: o.Threads,
+		Loss: d.Loss, Weights: weights, Output: l.Output, Threads: o.Threads,
+		Trim: o.Fanouts != nil, Varies: o.Fanouts != nil || d.Task == Graphs,
 	})
 	if err != nil {
 		return nil, err
@@ -91,24 +90,21 @@ func (n *exported) SetSeed(seed uint64) { n.Trainer.SetSeed(n.seed<<32 + seed) }
 
 func (n *exported) gradients() nn.Gradients { return n }
 
-func (n *exported) learn(ctx context.Context, b *batch) (loss float64, err error) {
-	given, err := n.convert(b)
-	if err != nil {
-		return 0, err
-	}
-	return n.Gradient(ctx, given)
+type exportedBatch struct {
+	trainer *model.Trainer
+	model.Batch
 }
 
-func (n *exported) score(ctx context.Context, b *batch) (*ndarray.Array, error) {
-	given, err := n.convert(b)
-	if err != nil {
-		return nil, err
-	}
-	return n.Scores(ctx, given)
+func (b exportedBatch) learn(ctx context.Context) (float64, error) {
+	return b.trainer.Gradient(ctx, b.Batch)
 }
 
-func (n *exported) convert(b *batch) (given model.Batch, err error) {
-	given.Targets = b.targets
+func (b exportedBatch) score(ctx context.Context) (*ndarray.Array, error) {
+	return b.trainer.Scores(ctx, b.Batch)
+}
+
+func (n *exported) feed(b *batch, l *lane) (_ computation, err error) {
+	given := model.Batch{Targets: b.targets}
 	switch {
 	case b.rows != nil:
 		given.Rows, err = ndarray.From(b.rows)
@@ -123,11 +119,11 @@ func (n *exported) convert(b *batch) (given model.Batch, err error) {
 			given.Sparse, err = n.entries(in.Name, b.nodes)
 		default:
 			var a *ndarray.Array
-			a, err = n.array(in, b, &n.rooms[i])
+			a, err = n.array(in, b, l.room(in.Name))
 			given.Inputs = append(given.Inputs, model.Array(in.Name, a))
 		}
 	}
-	return given, err
+	return exportedBatch{n.Trainer, given}, err
 }
 
 func (n *exported) entries(name string, nodes []int) (*model.Sparse, error) {

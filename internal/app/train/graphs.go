@@ -102,8 +102,10 @@ func newGraphTask(d *Dataset, fixed int) *graphTask {
 		t.nodesOf[owner] = append(t.nodesOf[owner], node)
 	}
 	src, dst := d.Graph.Edges()
-	for edge, u := range src {
-		t.edgesOf[d.owners[u]] = append(t.edgesOf[d.owners[u]], edge)
+	_, order := d.Graph.SortByDst() // Each batch's edges are then in the order that its sums take.
+	for _, edge := range order {
+		owner := d.owners[src[edge]]
+		t.edgesOf[owner] = append(t.edgesOf[owner], edge)
 	}
 	t.src, t.dst = pick(places, src), pick(places, dst)
 	return t

@@ -52,7 +52,6 @@ type layered struct {
 	// sparse holds the places and the values of the whole graph's features, if that pays.
 	sparse  []autodiff.Arg
 	weights *ndarray.Array
-	room    room
 
 	training, evaluation *autodiff.Session
 }
@@ -186,21 +185,17 @@ func (n *layered) loss(s *autodiff.Scope, scores autodiff.Value) autodiff.Value 
 	}
 }
 
-func (n *layered) args(b *batch) ([]autodiff.Arg, error) {
-	x, featuresErr := takeRows(&n.room, n.data.Features, b.nodes)
+func (n *layered) feed(b *batch, l *lane) (computation, error) {
+	x, featuresErr := takeRows(l.room("features"), n.data.Features, b.nodes)
 	examples, examplesErr := n.examples(b)
-	targets, targetsErr := b.targets, error(nil)
-	if n.data.Loss != model.CrossEntropy {
-		targets, targetsErr = targets.Convert(ndarray.F32)
-	}
-	args := []autodiff.Arg{autodiff.ArrayArg(x), examples, autodiff.ArrayArg(targets)}
+	args := []autodiff.Arg{autodiff.ArrayArg(x), examples, autodiff.ArrayArg(b.targets)}
 	for _, block := range b.blocks {
 		args = append(args, autodiff.GraphArg(block.Graph))
 	}
 	if b.blocks == nil {
 		args = append(append(args, autodiff.GraphArg(b.graph)), n.sparse...)
 	}
-	return args, cmp.Or(featuresErr, examplesErr, targetsErr)
+	return layeredBatch{n, args}, cmp.Or(featuresErr, examplesErr)
 }
 
 // examples returns the rows to score, or a graph that joins the pairs, or the nodes to their graphs.
@@ -224,12 +219,13 @@ func (n *layered) examples(b *batch) (autodiff.Arg, error) {
 
 func (n *layered) gradients() nn.Gradients { return n.training }
 
-func (n *layered) learn(ctx context.Context, b *batch) (loss float64, err error) {
-	args, err := n.args(b)
-	if err != nil {
-		return 0, err
-	}
-	value, err := n.training.Gradient(ctx, args...)
+type layeredBatch struct {
+	*layered
+	args []autodiff.Arg
+}
+
+func (b layeredBatch) learn(ctx context.Context) (loss float64, err error) {
+	value, err := b.training.Gradient(ctx, b.args...)
 	if err != nil {
 		return 0, err
 	}
@@ -237,10 +233,6 @@ func (n *layered) learn(ctx context.Context, b *batch) (loss float64, err error)
 	return float64(single), err
 }
 
-func (n *layered) score(ctx context.Context, b *batch) (*ndarray.Array, error) {
-	args, err := n.args(b)
-	if err != nil {
-		return nil, err
-	}
-	return n.evaluation.Run(ctx, args...)
+func (b layeredBatch) score(ctx context.Context) (*ndarray.Array, error) {
+	return b.evaluation.Run(ctx, b.args...)
 }

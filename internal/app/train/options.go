@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/model"
-	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
 
@@ -116,7 +115,7 @@ func (o Options) balance(d *Dataset, width int) ([]float64, error) {
 			counts[label]++
 		}
 	default:
-		all, err := ndarray.Data[float64](d.Targets)
+		all, err := floats(d.Targets)
 		if err != nil {
 			return nil, err
 		}

@@ -37,10 +37,11 @@ type signature struct {
 	inputs []input
 	// rows and width are the output's. Each is -1 if it may vary.
 	rows, width int
+	dtype       ndarray.DType
 }
 
 // builtIn is that of a stack of layers, which gets the width that the data ask for.
-var builtIn = signature{rows: -1, width: -1, inputs: []input{
+var builtIn = signature{rows: -1, width: -1, dtype: ndarray.F32, inputs: []input{
 	{model.Port{Name: "features", DType: ndarray.F32, Dims: []int{-1, -1}}, features},
 	{model.Port{Name: "edges", DType: ndarray.I64, Dims: []int{2, -1}}, edgeList},
 }}
@@ -61,7 +62,10 @@ func signatureOf(m *model.Trainable, output string, task Task) (s signature, err
 	if i < 0 || len(outputs[i].Dims) == 0 {
 		return s, fmt.Errorf("the model has no output %s with a row for each example; edgewise info lists them", output)
 	}
-	s.rows, s.width = outputs[i].Dims[0], 1
+	if outputs[i].DType == ndarray.I64 {
+		return s, fmt.Errorf("the output %s holds integers, and has no gradient; export the scores", outputs[i].Name)
+	}
+	s.rows, s.width, s.dtype = outputs[i].Dims[0], 1, outputs[i].DType
 	for _, n := range outputs[i].Dims[1:] {
 		if s.width *= n; n < 0 {
 			return s, fmt.Errorf("the width of the output %s varies, want one that is fixed", outputs[i].Name)

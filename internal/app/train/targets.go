@@ -93,7 +93,9 @@ func (l *Loader) setTargets(a answers, width int) (err error) {
 	if !a.all(func(x float64) bool { return !math.IsInf(x, 0) }) {
 		return errors.New("one is infinite")
 	}
-	d.Targets, err = ndarray.From(a.values, len(a.values)/a.columns, a.columns)
+	if d.Targets, err = ndarray.From(a.values, len(a.values)/a.columns, a.columns); err == nil {
+		d.Targets, err = conform(d.Targets, model.Port{DType: l.signature.dtype, Dims: []int{-1, -1}})
+	}
 	return err
 }
 
@@ -143,7 +145,7 @@ func (d *Dataset) labelled() []bool {
 	for example, label := range d.Labels {
 		has[example] = label >= 0
 	}
-	values, _ := ndarray.Data[float64](d.Targets) // There are none with labels.
+	values, _ := floats(d.Targets) // There are none with labels.
 	for i, x := range values {
 		example := i / (len(values) / len(has))
 		has[example] = has[example] || !math.IsNaN(x)

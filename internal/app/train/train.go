@@ -8,19 +8,39 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
 
-// A network computes for a batch.
+// A network computes for batches.
 type network interface {
-	// learn returns the loss in training mode, and leaves its gradients.
-	learn(ctx context.Context, b *batch) (loss float64, err error)
+	// feed gathers a batch's inputs into the lane's memory. It may run while the network computes for another lane.
+	feed(b *batch, l *lane) (computation, error)
 	gradients() nn.Gradients
+}
+
+// A computation is a network with a batch.
+type computation interface {
+	// learn returns the loss in training mode, and leaves its gradients.
+	learn(ctx context.Context) (loss float64, err error)
 	// score returns a row for each example in evaluation mode, which lasts until the next call.
-	score(ctx context.Context, b *batch) (*ndarray.Array, error)
+	score(ctx context.Context) (*ndarray.Array, error)
+}
+
+// A lane is the memory of one batch. With two, the next is made while the network learns from this one.
+type lane struct {
+	task  task
+	rooms map[string]*room
+}
+
+func (l *lane) room(input string) *room {
+	if l.rooms[input] == nil {
+		l.rooms[input] = new(room)
+	}
+	return l.rooms[input]
 }
 
 // A Trainer takes a network through the epochs of a data set.
@@ -33,7 +53,7 @@ type Trainer struct {
 	Done int
 
 	data      *Dataset
-	task      task
+	lanes     [2]lane
 	network   network
 	optimiser *nn.Optimiser
 	// The batches of training and of evaluation have up to so many examples.
@@ -50,16 +70,42 @@ func newTrainer(d *Dataset, n network, store *nn.Store, rows int, o Options) (t 
 	if o.Negatives != 0 && !d.lacksNegatives {
 		return nil, errors.New("--negatives is for --task link, if the pairs for training have none of their own")
 	}
-	switch d.Task {
-	case Links:
-		t.task = &linkTask{d, graph.NewLinkSampler(d.views[Training].graph), o.Fanouts, cmp.Or(o.Negatives, 1)}
-	case Graphs:
-		t.task = newGraphTask(d, rows)
-	default:
-		t.task = &nodeTask{d, graph.NewSampler(d.Graph), o.Fanouts}
+	for i, task := range newTasks(d, rows, o) {
+		t.lanes[i] = lane{task, map[string]*room{}}
 	}
 	t.optimiser, err = o.newOptimiser(store)
 	return t, err
+}
+
+func newTasks(d *Dataset, rows int, o Options) (tasks [2]task) {
+	if d.Task == Graphs {
+		shared := newGraphTask(d, rows)
+		return [...]task{shared, shared}
+	}
+	for i := range tasks {
+		tasks[i] = &nodeTask{d, graph.NewSampler(d.Graph), o.Fanouts}
+		if d.Task == Links {
+			sampler := graph.NewLinkSampler(d.views[Training].graph)
+			tasks[i] = &linkTask{Dataset: d, sampler: sampler, fanouts: o.Fanouts, negatives: cmp.Or(o.Negatives, 1)}
+		}
+	}
+	return tasks
+}
+
+// A job is a batch on its way to the network.
+type job struct {
+	computation
+	targets *ndarray.Array
+	err     error
+	ready   sync.WaitGroup
+}
+
+func (t *Trainer) prepare(j *job, l *lane, part Part, examples []int64, seed uint64) {
+	var b *batch
+	if b, j.err = l.task.batch(part, examples, seed); j.err == nil {
+		j.targets = b.targets
+		j.computation, j.err = t.network.feed(b, l)
+	}
 }
 
 // Epoch takes a step for each batch, and returns the mean of their losses. Its draws follow from the seed and its number.
@@ -73,13 +119,27 @@ func (t *Trainer) Epoch(ctx context.Context) (float64, error) {
 		shuffle(examples, random)
 	}
 
-	var sum float64
-	for some := range slices.Chunk(examples, min(t.trainingSize, len(examples))) {
-		b, err := t.task.batch(Training, some, random.Uint64())
-		if err != nil {
-			return 0, err
+	batches := slices.Collect(slices.Chunk(examples, min(t.trainingSize, len(examples))))
+	start := func(i int) *job {
+		j, seed := new(job), random.Uint64()
+		prepare := func() { t.prepare(j, &t.lanes[i%2], Training, batches[i], seed) }
+		if i == 0 || t.Threads == 1 {
+			prepare()
+		} else {
+			j.ready.Go(prepare)
 		}
-		loss, err := t.step(ctx, b)
+		return j
+	}
+
+	sum, next := 0.0, start(0)
+	defer func() { next.ready.Wait() }()
+	for i, some := range batches {
+		this := next
+		this.ready.Wait()
+		if i+1 < len(batches) {
+			next = start(i + 1)
+		}
+		loss, err := t.step(ctx, this)
 		if err != nil {
 			return 0, err
 		}
@@ -89,8 +149,11 @@ func (t *Trainer) Epoch(ctx context.Context) (float64, error) {
 	return sum / float64(len(examples)), nil
 }
 
-func (t *Trainer) step(ctx context.Context, b *batch) (float64, error) {
-	loss, err := t.network.learn(ctx, b)
+func (t *Trainer) step(ctx context.Context, j *job) (float64, error) {
+	if j.err != nil {
+		return 0, j.err
+	}
+	loss, err := j.learn(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -110,13 +173,14 @@ func (t *Trainer) Evaluate(ctx context.Context, part Part) ([]Metric, error) {
 	var r results
 	examples := *t.data.part(part)
 	for some := range slices.Chunk(examples, min(t.evaluationSize, len(examples))) {
-		b, err := t.task.batch(part, some, 0)
-		if err != nil {
-			return nil, err
+		var j job
+		t.prepare(&j, &t.lanes[0], part, some, 0)
+		if j.err != nil {
+			return nil, j.err
 		}
-		scores, err := t.network.score(ctx, b)
+		scores, err := j.score(ctx)
 		if err == nil {
-			err = r.add(scores, b.targets)
+			err = r.add(scores, j.targets)
 		}
 		if err != nil {
 			return nil, err

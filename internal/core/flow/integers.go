@@ -138,6 +138,12 @@ func (r *Runner) compute(f Function, out, a, b []int64) {
 			return
 		}
 	}
+	if f == Less && len(a) == len(out) && len(b) == 1 { // Each sample's indices are cut this way.
+		for i, x := range a {
+			out[i] = abi.Select[int64](x < b[0], 1, 0)
+		}
+		return
+	}
 	stepA, stepB := min(len(a)-1, 1), min(len(b)-1, 1)
 	for i := range out {
 		out[i] = f.Apply(a[i*stepA], b[i*stepB])
@@ -199,6 +205,14 @@ func (r *Runner) fold(s *Step, out, x, entries []int64) {
 func (r *Runner) reduce(s *Step, out, x []int64) {
 	length, inner := r.axes(s)
 	if abi.Set(out, s.Function.Identity()); !r.demand(len(x) == len(out)*length) {
+		return
+	}
+	if len(out) == 1 && (s.Function == Add || s.Function == Max) {
+		sum, greatest := Add.Identity(), Max.Identity()
+		for _, value := range x {
+			sum, greatest = sum+value, max(greatest, value)
+		}
+		out[0] = abi.Select(s.Function == Add, sum, greatest)
 		return
 	}
 	for i := range out {

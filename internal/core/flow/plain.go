@@ -3,11 +3,11 @@ package flow
 import (
 	"cmp"
 	"errors"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/core/exec"
 )
 
 // This file has the steps that are no sweeps and that may meet floats.
@@ -76,9 +76,23 @@ func (r *Runner) mask(s *Step) {
 	}
 }
 
-func drawMask[T abi.Wide](factors []T, rate float64, seed uint64) {
-	abi.Set(factors, 1)
-	exec.DropoutMask(factors, len(factors), rate, seed)
+// drawMask takes four draws of 16 bits from each random number.
+func drawMask[T abi.Wide](mask []T, rate float64, seed uint64) {
+	threshold, factors := uint32(rate*(1<<16)+0.5), [2]T{}
+	if rate < 1 {
+		factors[0] = T(1 / (1 - rate))
+	}
+	// The sign of the difference picks the factor; a branch would be mispredicted.
+	factor := func(draw uint64) T { return factors[(uint32(uint16(draw))-threshold)>>31] }
+	random := rand.NewPCG(seed, seed)
+	for ; len(mask) >= 4; mask = mask[4:] {
+		draws := random.Uint64()
+		mask[0], mask[1], mask[2], mask[3] = factor(draws), factor(draws>>16), factor(draws>>32), factor(draws>>48)
+	}
+	draws := random.Uint64()
+	for i := range mask {
+		mask[i] = factor(draws >> (16 * i))
+	}
 }
 
 // axes returns the length of the axis that the step works along, and the elements of each place on it.

@@ -38,12 +38,23 @@ func (c *call) normalisedAxes(a *node) []int {
 	return tensor.Axes(ranked(a, length, anyRank).Rank())[a.Rank()-length:]
 }
 
+// moments takes the mean for a constant, which leaves the variance's gradient as it is.
+func moments(a *node, axes []int) (centre, centred, variance *node) {
+	centre = mean(a, axes)
+	centred = a.Minus(centre.Detach())
+	return centre, centred, mean(centred.Times(centred), axes)
+}
+
 // channelNorm takes the running statistics, or else those along the axes.
 func (c *call) channelNorm(takesOwn bool, axes []int) *node {
 	a, empty := ranked(c.self(), 2, anyRank), c.Number(0).Broadcast(nil)
 	if takesOwn {
-		standard, centre, scale := c.standardise(a, axes)
-		return c.give(c.affineByChannel(standard), centre.Flat(), scale.Flat())
+		// The mean's gradient goes through an offset of 0, so that all sums of the backward pass take one sweep.
+		centre, centred, variance := moments(a, axes)
+		scale, offset := c.inverseRoot(variance, 1e-5), centre.Filled(0, centre.Dims...).Surrogate(mean(centred, axes))
+		gain := scale.Times(perChannel(c.tensorOr("weight", 1), a))
+		shift := perChannel(c.tensorOr("bias", 0), a).Minus(offset.Times(gain))
+		return c.give(centred.Times(gain).Plus(shift), centre.Flat(), scale.Flat())
 	}
 	scale := c.inverseRoot(c.tensor("running_var"), 1e-5).Times(c.tensorOr("weight", 1))
 	centred := a.Minus(perChannel(c.tensor("running_mean"), a))

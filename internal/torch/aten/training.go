@@ -73,11 +73,12 @@ func (c *call) track(axes []int) {
 	}
 
 	rows := count(a, axes)
-	unbiased := variance(a, axes, c.Integer(0)).Times(rows.Over(rows.Minus(c.Integer(1)).Apply(flow.Max, c.Integer(1))))
+	centre, _, variance := moments(a, axes)
+	unbiased := variance.Times(rows.Over(rows.Minus(c.Integer(1)).Apply(flow.Max, c.Integer(1))))
 	move := func(buffer, towards *node) {
 		m.update(buffer, func(old *node) *node { return old.Plus(towards.Flat().Minus(old).Times(momentum)) })
 	}
-	move(runningMean, mean(a, axes))
+	move(runningMean, centre)
 	move(c.tensor("running_var"), unbiased)
 }
 

@@ -115,9 +115,10 @@ class Links(Job):
 
 
 class Regressor(nn.Module):
-    def __init__(self, width: int, graphs: int) -> None:
+    def __init__(self, width: int, hidden: int, graphs: int) -> None:
         super().__init__()
-        self.gnn, self.head = pyg.GIN(width, 64, 3, norm="batch_norm"), pyg.MLP([64, 64, 1], norm=None, dropout=0.1)
+        self.gnn = pyg.GIN(width, hidden, 3, norm="batch_norm")
+        self.head = pyg.MLP([hidden, hidden, 1], norm=None, dropout=0.1)
         self.graphs = graphs
 
     def forward(self, x: Tensor, edge_index: Tensor, batch: Tensor) -> Tensor:
@@ -127,7 +128,7 @@ class Regressor(nn.Module):
 class Graphs(Job):
     """A GIN learns a number that depends on each graph's features and on its edges."""
 
-    COUNT, WIDTH = 3072, 16
+    COUNT, WIDTH, HIDDEN = 4096, 16, 32
 
     def __init__(self, folder: Path, peer: str) -> None:
         super().__init__(folder, peer)
@@ -156,7 +157,7 @@ class Graphs(Job):
         return {"x": x, "edge_index": edges, "batch": batch, "y": y} | parts(Graphs.COUNT, 2048, 256)
 
     def build(self) -> nn.Module:
-        return Regressor(self.WIDTH, self.settings["BatchSize"])
+        return Regressor(self.WIDTH, self.HIDDEN, self.settings["BatchSize"])
 
     def export(self, path: Path) -> None:
         self.data["batch"] = self.data["batch"] % self.settings["BatchSize"]
@@ -171,6 +172,10 @@ class Graphs(Job):
 
     def test(self) -> float:
         return float(torch.stack(list(self.errors(self.tests))).mean())
+
+
+class WideGraphs(Graphs):
+    HIDDEN = 64
 
 
 class Samples(Job):
@@ -223,7 +228,9 @@ class Communities(Samples):
         return {"x": x, "edge_index": to_undirected(torch.stack([src, dst])), "y": y} | parts(nodes, 8192, 1024)
 
 
-JOBS: dict[str, type[Job]] = {"links": Links, "graphs": Graphs, "samples": Samples, "communities": Communities}
+JOBS: dict[str, type[Job]] = {
+    "links": Links, "graphs": Graphs, "wide": WideGraphs, "samples": Samples, "communities": Communities,
+}
 
 
 def prepare(p: Problem, peer: str) -> Call:
