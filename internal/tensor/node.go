@@ -118,7 +118,10 @@ const mostNodes, mostAxes = 200_000, flow.MostAxes
 // add returns the node that is equal to n, which may be new.
 func (b *Builder) add(n Node) *Node {
 	var key strings.Builder
-	fmt.Fprint(&key, n.Op, n.IsInteger, n.Dims, n.Formula, n.Function, n.Axis, n.Stride, n.Order, n.Size, n.Value, n.Flag, n.Text)
+	fmt.Fprint(&key, n.Op, n.IsInteger, n.Dims, n.Function, n.Axis, n.Stride, n.Order, n.Size, n.Value, n.Flag, n.Text)
+	if n.Formula != nil {
+		fmt.Fprint(&key, " ", n.Formula)
+	}
 	for _, arg := range n.Args {
 		fmt.Fprint(&key, " ", arg.ID)
 	}
