@@ -20,26 +20,33 @@ func Score(ctx context.Context, s beam.Scope, job Job) (beam.PCollection, error)
 	if ctx == nil || !s.IsValid() {
 		return beam.PCollection{}, invalid("the context is nil, or the scope is not a pipeline's")
 	}
-	r, err := newRecipe(ctx, job)
+	b, err := newBuilder(ctx, job)
 	if err != nil {
 		return beam.PCollection{}, err
+	}
+	return b.build(s.Scope("edgewise.Score")), nil
+}
+
+func newBuilder(ctx context.Context, job Job) (*builder, error) {
+	r, err := newRecipe(ctx, job)
+	if err != nil {
+		return nil, err
 	}
 	encoded, err := json.Marshal(r)
 	if err != nil {
-		return beam.PCollection{}, err
+		return nil, err
 	}
 	plan, err := planOf(ctx, string(encoded))
 	if err != nil {
-		return beam.PCollection{}, err
+		return nil, err
 	}
 
-	b := &builder{plan: plan, recipe: string(encoded), waves: 1, inputs: map[shuffle][]beam.PCollection{}}
-	if job.OnPrism {
-		if b.waves, err = countWaves(ctx, r.Graph); err != nil {
-			return beam.PCollection{}, err
-		}
+	b := &builder{plan: plan, graph: r.Graph, recipe: string(encoded), waves: 1, inputs: map[shuffle][]beam.PCollection{}}
+	b.parDo = beam.ParDoN
+	if job.OnPrism && job.Partitions > 1 {
+		b.waves, err = countWaves(ctx, r.Graph)
 	}
-	return b.build(s.Scope("edgewise.Score"), r.Graph), nil
+	return b, err
 }
 
 // countWaves goes by the size of the shards, since each wave adds stages that a small graph would only wait for.
@@ -62,8 +69,11 @@ func countWaves(ctx context.Context, g partition.Graph) (int, error) {
 // builder adds the transforms of a job. A wave is some of a step's partitions, with a CoGroupByKey of their own.
 type builder struct {
 	plan   *partition.Plan
+	graph  partition.Graph
 	recipe string
 	waves  int
+	// parDo adds the DoFns that do the work. Tests make those fail.
+	parDo func(beam.Scope, any, beam.PCollection, ...beam.Option) []beam.PCollection
 	// inputs holds what the transforms so far send to each shuffle.
 	inputs map[shuffle][]beam.PCollection
 }
@@ -74,8 +84,8 @@ type shuffle struct {
 	HasRows    bool
 }
 
-func (b *builder) build(s beam.Scope, g partition.Graph) beam.PCollection {
-	b.addSplit(s.Scope("Split"), g)
+func (b *builder) build(s beam.Scope) beam.PCollection {
+	b.addSplit(s.Scope("Split"))
 	var scores []beam.PCollection
 	for step := range b.plan.Steps() {
 		scores = nil
@@ -86,19 +96,19 @@ func (b *builder) build(s beam.Scope, g partition.Graph) beam.PCollection {
 	return beam.Flatten(s, scores...)
 }
 
-func (b *builder) addSplit(s beam.Scope, g partition.Graph) {
+func (b *builder) addSplit(s beam.Scope) {
 	var shards []shard
-	for i, name := range g.NodeShards {
+	for i, name := range b.graph.NodeShards {
 		shards = append(shards, shard{Name: name, Number: i})
 	}
-	for i, name := range g.EdgeShards {
+	for i, name := range b.graph.EdgeShards {
 		shards = append(shards, shard{Name: name, Number: i, HasEdges: true})
 	}
 	r := b.newRouter(func(to shuffle) bool { return to.Step == 0 && !to.HasRows })
-	b.connect(s, r, beam.ParDo(s, &splitFn{b.recipe, r}, beam.Reshuffle(s, beam.CreateList(s, shards))))
+	b.connect(s, r, b.parDo(s, &splitFn{b.recipe, r}, beam.Reshuffle(s, beam.CreateList(s, shards)))[0])
 
 	r = b.newRouter(func(to shuffle) bool { return to.Step == 0 && to.HasRows })
-	b.connect(s, r, beam.ParDo(s, &seedFn{g.Partitions, r}, beam.Impulse(s)))
+	b.connect(s, r, beam.ParDo(s, &seedFn{b.graph.Partitions, r}, beam.Impulse(s)))
 }
 
 func (b *builder) addStep(s beam.Scope, step, wave int) (scores beam.PCollection) {
@@ -107,10 +117,11 @@ func (b *builder) addStep(s beam.Scope, step, wave int) (scores beam.PCollection
 		isGate := to == shuffle{Step: step, Wave: wave + 1}
 		return isGate || to.Step == step+1 || !to.HasRows && slices.Contains(b.plan.Senders(to.Step), step)
 	})
-	held, rows := beam.Flatten(s, b.inputs[shuffle{step, wave, false}]...), beam.Flatten(s, b.inputs[shuffle{step, wave, true}]...)
-	parcels, scores := beam.ParDo2(s, &stepFn{b.recipe, r}, beam.CoGroupByKey(s, held, rows))
-	b.connect(s, r, parcels)
-	return scores
+	held := beam.Flatten(s, b.inputs[shuffle{step, wave, false}]...)
+	rows := beam.Flatten(s, b.inputs[shuffle{step, wave, true}]...)
+	outputs := b.parDo(s, &stepFn{b.recipe, r}, beam.CoGroupByKey(s, held, rows))
+	b.connect(s, r, outputs[0])
+	return outputs[1]
 }
 
 func (b *builder) newRouter(sendsTo func(shuffle) bool) router {

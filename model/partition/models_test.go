@@ -5,6 +5,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -41,7 +44,7 @@ const cuttable = "appnp arma chebyshev crystal deeper_gcn edge_conv equivariant 
 
 // EDGEWISE_EXPORTED names a folder of further models, of which those that are refused are skipped.
 func TestModelsMatchPyTorch(t *testing.T) {
-	var paths []string
+	paths := expect.Must(filepath.Glob("testdata/*.pt2"))
 	others := os.Getenv("EDGEWISE_EXPORTED")
 	for name := range strings.FieldsSeq(cuttable) {
 		paths = append(paths, "../testdata/torch2.8/"+name+".pt2")
@@ -72,6 +75,23 @@ func TestModelsMatchPyTorch(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestSendsTheNarrowestRows(t *testing.T) {
+	for path, want := range map[string][]int{
+		"testdata/narrowing": {4, 2}, "testdata/concatenated": {3},
+		// A source's degree goes with its row, and attention's scores follow from that.
+		"testdata/widening": {0, 0, 8 + 1}, "../testdata/torch2.8/gat": {8, 8}, "../testdata/torch2.8/transformer": {8, 8},
+	} {
+		description := expect.Must(cutFile(path+".pt2", partition.Graph{Partitions: 2})).String()
+		var got []int
+		for _, match := range regexp.MustCompile(`(\d+) for each source`).FindAllStringSubmatch(description, -1) {
+			got = append(got, expect.Must(strconv.Atoi(match[1]))/4)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s sends rows of the widths %v, want %v", path, got, want)
+		}
 	}
 }
 

@@ -148,7 +148,13 @@ func (e *engine) run(ctx context.Context, s shards) (map[string][]float64, error
 	for i := 0; i < e.plan.Steps()*e.partitions && err == nil; i++ {
 		var result *partition.Result
 		err = e.call(func(send func(partition.Block) error) (err error) {
-			result, err = e.plan.Run(ctx, e.task(i/e.partitions, i%e.partitions), send)
+			step := i / e.partitions
+			result, err = e.plan.Run(ctx, e.task(step, i%e.partitions), func(b partition.Block) error {
+				if !slices.Contains(e.plan.Senders(b.Step), step) || b.Kind == partition.Rows && b.Step != step+1 {
+					return fmt.Errorf("step %d sends to step %d", step, b.Step)
+				}
+				return send(b)
+			})
 			return err
 		})
 		if result == nil {

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edgewise/edgewise/distributed/internal/sample"
+)
+
+const fixtures = "../../../model/testdata/torch2.8/"
+
+func TestMain(m *testing.M) {
+	if os.Getenv("EDGEWISE_BE_THE_COMMAND") != "" {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func command(t *testing.T, args ...string) *exec.Cmd {
+	c := exec.CommandContext(t.Context(), os.Args[0], args...)
+	c.Env = append(os.Environ(), "EDGEWISE_BE_THE_COMMAND=1", "TMPDIR="+t.TempDir())
+	return c
+}
+
+func succeed(t *testing.T, args ...string) {
+	t.Helper()
+	if output, err := command(t, args...).CombinedOutput(); err != nil || !strings.HasPrefix(string(output), "shuffled") {
+		t.Fatalf("%v: %s", err, output)
+	}
+}
+
+func write(t *testing.T, files map[string]string) (folder string) {
+	folder = t.TempDir()
+	for name, text := range files {
+		sample.Must(0, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700))
+		sample.Must(0, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
+	}
+	return folder
+}
+
+func TestModelOnParquet(t *testing.T) {
+	// Strings stay strings, though they look like numbers.
+	g := sample.New(t, fixtures+"sage", func(i int) string { return fmt.Sprint(i) })
+	for _, partitions := range []int{1, 3, 16} {
+		out := filepath.Join(t.TempDir(), "new [folder]")
+		succeed(t, "--model", g.Model, "--nodes", g.Nodes, "--edges", g.Edges, "--partitions", fmt.Sprint(partitions), "--out", out)
+		g.Check(t, out, partitions)
+	}
+}
+
+func TestHopsOnFoldersOfCSV(t *testing.T) {
+	in, out := write(t, map[string]string{
+		"nodes/a.csv": "id,age,size\n", "nodes/b.csv": "id,age,size\n1,1,10\n2,2,20\n3,4,40\n", "nodes/_SUCCESS": "",
+		"edges/a.csv": "src,dst\n1,2\n2,3\n1,3\n3,1\n", "edges/.a.csv.crc": "\x00",
+	}), t.TempDir()
+	succeed(t, "--hops", "2", "--nodes", in+"/nodes", "--edges", in+"/edges/", "--partitions", "4", "--out", out)
+	rows := sample.Read[int64, float64](t, out, 4)
+	slices.SortFunc(rows, func(a, b sample.Scored[int64, float64]) int { return int(a.ID - b.ID) })
+	if got := fmt.Sprint(rows); got != "[{1 [3 30]} {2 [4 40]} {3 [5 50]}]" {
+		t.Errorf("the output is %s", got)
+	}
+}
+
+func TestFailuresTakeOneLineAndLeaveNoOutput(t *testing.T) {
+	g := sample.New(t, fixtures+"sage", func(i int) int64 { return int64(i) })
+	whole := string(sample.Must(os.ReadFile(strings.Replace(g.Edges, "*", "0", 1))))
+	in := write(t, map[string]string{
+		"stray.csv": "src,dst\n1,2\n3,99\n", "twice.csv": "id,x\n1,5\n2,5\n1,5\n", "cut.parquet": whole[:len(whole)/2],
+		"one.csv": "src,dst\n1,2\n", "old/part-00000.parquet": "",
+	})
+	for want, args := range map[string][]string{
+		`stray.csv: row 3: dst is "99"`:            {"--edges", in + "/stray.csv"},
+		`twice.csv: row 4: the id "1" is there`:    {"--nodes", in + "/twice.csv", "--edges", in + "/one.csv", "--model=", "--hops=1"},
+		"cut.parquet: the Parquet footer":          {"--edges", in + "/cut.parquet"},
+		"twice.csv: line 2: x has 1 numbers":       {"--nodes", in + "/twice.csv"},
+		"cannot be cut":                            {"--model", fixtures + "molecule.pt2"},
+		"no shard of edges matches":                {"--edges", in + "/none-*"},
+		"part-00000.parquet is there already":      {"--out", in + "/old"},
+		"there are 0 partitions":                   {"--partitions=0"},
+		"either --model or --hops":                 {"--hops=2"},
+		"--reduce does not go":                     {"--reduce=max"},
+		"--runner is local":                        {"--runner=local"},
+		"edges-1.parquet belongs to no flag; put ": {"edges-1.parquet"},
+	} {
+		out := t.TempDir()
+		c := command(t, append([]string{"--model", g.Model, "--nodes", g.Nodes, "--edges", g.Edges, "--partitions=3", "--out", out}, args...)...)
+		output, _ := c.CombinedOutput()
+		if c.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), want) || strings.Count(string(output), "\n") != 1 {
+			t.Errorf("%v ends with %d and %s, want %s", args, c.ProcessState.ExitCode(), output, want)
+		}
+		if left := sample.Must(os.ReadDir(out)); len(left) > 0 {
+			t.Errorf("%v leaves %v", args, left)
+		}
+	}
+}
