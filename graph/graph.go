@@ -13,6 +13,7 @@ import (
 	"fmt"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/community"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
@@ -81,4 +82,11 @@ func assemble(numSrc, numDst int, src, dst index.List, bipartite bool) *Graph {
 	incoming := t.By(abi.Dst)
 	incoming.Stream(abi.Src, index.List{})
 	return (*Graph)(t)
+}
+
+func (g *Graph) reorderedIf(reorders bool) *Graph {
+	if reorders && !g.IsBipartite() {
+		g.topology().SetSchedule(community.Order(g.topology()))
+	}
+	return g
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // An Option changes how a graph is built.
-type Option struct{ wide, bipartite bool }
+type Option struct{ wide, bipartite, reorders bool }
 
 // Int64Indices stores 64-bit indices even if 32 bits would do.
 func Int64Indices() Option { return Option{wide: true} }
@@ -20,11 +20,18 @@ func Int64Indices() Option { return Option{wide: true} }
 // although there are as many of each.
 func Bipartite() Option { return Option{bipartite: true} }
 
+// Reorder looks for communities: nodes with many neighbours in common. Kernels then visit those together, and find
+// their rows in the cache. That pays where the features outgrow the cache and the graph is used more than a few times.
+//
+// No node or edge gets another number, and results keep their bits. A bipartite graph, and one without
+// communities, stays as it is. Graphs that are derived from this one inherit its order.
+func Reorder() Option { return Option{reorders: true} }
+
 // settle checks a graph's sizes, and merges its options with what the sizes imply.
 func settle(numSrc, numDst, numEdges int, options []Option) (Option, error) {
 	merged := Option{wide: index.NeedsWide(numSrc, numDst, numEdges), bipartite: numSrc != numDst}
 	for _, o := range options {
-		merged = Option{wide: merged.wide || o.wide, bipartite: merged.bipartite || o.bipartite}
+		merged = Option{merged.wide || o.wide, merged.bipartite || o.bipartite, merged.reorders || o.reorders}
 	}
 	err := memory.CheckCount("the number of nodes", numSrc)
 	if merged.bipartite {
@@ -33,7 +40,11 @@ func settle(numSrc, numDst, numEdges int, options []Option) (Option, error) {
 			memory.CheckCount("the number of destinations", numDst))
 	}
 	// These are both ends of each edge, and the order and the sources once they are grouped.
-	return merged, cmp.Or(err, memory.CheckIndices(4, numEdges, merged.wide))
+	lists := 4
+	if merged.reorders {
+		lists += 2 // A schedule has its own order and sources.
+	}
+	return merged, cmp.Or(err, memory.CheckIndices(lists, numEdges, merged.wide))
 }
 
 func failure(err error) (*Graph, error) { return nil, fault.Errorf("graph: %w", err) }
@@ -61,7 +72,7 @@ func fromEdges[I Index](numSrc, numDst int, src, dst []I, options []Option) (*Gr
 	if err := cmp.Or(srcErr, dstErr); err != nil {
 		return failure(err)
 	}
-	return assemble(numSrc, numDst, sources, destinations, o.bipartite), nil
+	return assemble(numSrc, numDst, sources, destinations, o.bipartite).reorderedIf(o.reorders), nil
 }
 
 // FromCSR returns the graph of a matrix in compressed sparse row form. Source u
@@ -76,7 +87,7 @@ func FromCSR[O, I Index](numSrc, numDst int, offsets []O, dst []I, options ...Op
 	if err != nil {
 		return failure(err)
 	}
-	return assemble(numSrc, numDst, sources, destinations, o.bipartite), nil
+	return assemble(numSrc, numDst, sources, destinations, o.bipartite).reorderedIf(o.reorders), nil
 }
 
 // FromCSC is FromCSR by columns: destination v receives from
@@ -90,7 +101,7 @@ func FromCSC[O, I Index](numSrc, numDst int, offsets []O, src []I, options ...Op
 	if err != nil {
 		return failure(err)
 	}
-	return assemble(numSrc, numDst, sources, destinations, o.bipartite), nil
+	return assemble(numSrc, numDst, sources, destinations, o.bipartite).reorderedIf(o.reorders), nil
 }
 
 func expand[O, I Index](offsets []O, rows int, name string, entries []I, limit int, wide bool) (owners, others index.List, err error) {

@@ -131,5 +131,7 @@ func (g *Graph) withEdges(n int, edge func(i int) (src, dst int)) *Graph {
 		src.Set(i, u)
 		dst.Set(i, v)
 	}
-	return assemble(g.NumSrc(), g.NumDst(), src, dst, g.IsBipartite())
+	derived := assemble(g.NumSrc(), g.NumDst(), src, dst, g.IsBipartite())
+	derived.topology().SetSchedule(g.topology().Schedule())
+	return derived
 }

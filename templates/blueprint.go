@@ -153,6 +153,7 @@ func (w *programWriter) sweep(s *flow.Sweep, notes []string) *jen.Statement {
 	})
 	return jen.Op("&").Add(fromFlow("Sweep")).Custom(onePerLine, fields{}.withSize(w, "Rows", s.Rows).
 		with(s.Lengths != nil, "Lengths", ints(s.Lengths)).with(s.IsPlain, "IsPlain", jen.True()).
+		with(s.Links != nil, "Links", ints(s.Links)).
 		with(true, "Values", flowList("Value", s.Values, w.value)).with(true, "Stages", stages)...)
 }
 

@@ -151,8 +151,11 @@ func (x *execution) readLists(lists []*argument, named []*input) error {
 	switch isJoined := named != nil || x.edgeOptions.Relabel; {
 	case isJoined && len(lists) == 1:
 		x.graphPath = lists[0].path
-		err := x.loadGraph(named)
-		x.inputs = append(x.inputs, model.Graph(lists[0].Name, x.graph))
+		if err := x.loadGraph(named); err != nil {
+			return err
+		}
+		list, err := x.edgeList(lists[0].Name, x.graph)
+		x.inputs = append(x.inputs, list)
 		return err
 	case isJoined:
 		return errors.New("nodes can have ids only in a model with one edge list; --id-col none goes by the rows' order")
@@ -174,7 +177,7 @@ func (x *execution) readLists(lists []*argument, named []*input) error {
 func (x *execution) readList(s source, name string) (model.Input, error) {
 	if !s.Format().HasColumns() && !slices.ContainsFunc([]string{"edge-per", "layout", "first-node"}, x.given) {
 		if a, err := s.Array(s.member); err == nil && holdsPairs(a) && a.Shape()[0] == 2 {
-			return asGraph(name, a)
+			return x.asGraph(name, a)
 		}
 	}
 	edges, err := x.readEdges(s, x.edgeFlags())
@@ -182,11 +185,18 @@ func (x *execution) readList(s source, name string) (model.Input, error) {
 		return model.Input{}, err
 	}
 	g, err := edges.Graph()
-	return model.Graph(name, g), err
+	if err != nil {
+		return model.Input{}, err
+	}
+	return x.edgeList(name, g)
+}
+
+func (x *execution) edgeList(name string, g *graph.Graph) (model.Input, error) {
+	return model.Graph(name, g), x.reorder.apply(x.console, name, g)
 }
 
 // asGraph leaves a list with entries that no graph has to the model, which says what is wrong with them.
-func asGraph(name string, a *ndarray.Array) (_ model.Input, err error) {
+func (x *execution) asGraph(name string, a *ndarray.Array) (_ model.Input, err error) {
 	if a.DType() != ndarray.I64 || !a.IsContiguous() {
 		if a, err = a.Convert(ndarray.I64); err != nil {
 			return model.Input{}, err
@@ -197,7 +207,10 @@ func asGraph(name string, a *ndarray.Array) (_ model.Input, err error) {
 		return model.Array(name, a), nil
 	}
 	g, err := graph.New(int(slices.Max(ends))+1, ends[:len(ends)/2], ends[len(ends)/2:])
-	return model.Graph(name, g), err
+	if err != nil {
+		return model.Input{}, err
+	}
+	return x.edgeList(name, g)
 }
 
 func (x *execution) readGradient(of model.Port) (*ndarray.Array, error) {

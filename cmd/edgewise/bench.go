@@ -24,6 +24,7 @@ type benchFlags struct {
 	graph, dtype     string
 	threads          int
 	backward, asJSON bool
+	reorder          reordering
 	duration         time.Duration
 }
 
@@ -68,7 +69,7 @@ threads read a large array from start to end. Caches can lift it above 100%.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.graph, "graph", synthetic.Citation.Name, "small, citation, social, retail, or a file")
+	flags.StringVar(&f.graph, "graph", synthetic.Citation.Name, "small, citation, social, retail, communities, or a file")
 	flags.IntVar(&f.Width, "width", 64, "columns in a row, or in each head")
 	flags.IntVar(&f.Heads, "heads", 0, "heads in a row")
 	flags.BoolVar(&f.ScalarRHS, "scalar-rhs", false, "give the second operand one number for each head")
@@ -77,6 +78,7 @@ threads read a large array from start to end. Caches can lift it above 100%.`,
 	flags.BoolVar(&f.backward, "backward", false, "time the gradients of all operands")
 	flags.DurationVar(&f.duration, "time", time.Second, "how long to repeat each kernel")
 	flags.BoolVar(&f.asJSON, "json", false, "print a JSON object for each kernel")
+	f.reorder.addFlag(cmd)
 	f.files.addGraphFlags(cmd)
 	return cmd
 }
@@ -98,6 +100,9 @@ func (f *benchFlags) run(ctx context.Context, w io.Writer, kernels []string) (er
 		f.threads = goruntime.GOMAXPROCS(0)
 	}
 	g, err := f.loadGraph()
+	if err == nil {
+		err = f.reorder.apply(f.files.console, f.graph, g)
+	}
 	if err != nil {
 		return err
 	}

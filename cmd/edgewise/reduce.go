@@ -21,6 +21,7 @@ type reduction struct {
 	gradOutPath, normalization string
 	hops, threads              int
 	allHops                    bool
+	reorder                    reordering
 
 	name     kernelname.Name
 	operands []*input
@@ -71,6 +72,7 @@ FILE:NAME picks an array from an archive.`,
 	addChoice(cmd, &r.dtype, "dtype", "type to compute in (default: that of a float array, else f64)", "f32", "f64", "f16", "bf16")
 	flags.IntVar(&r.numSrc, "num-src", 0, "number of sources of a bipartite graph")
 	flags.IntVar(&r.numDst, "num-dst", 0, "number of destinations of a bipartite graph")
+	r.reorder.addFlag(cmd)
 	r.addWeightFlag(cmd)
 	r.problem.addFlags(cmd)
 	flags.StringVar(&r.gradOutPath, "grad-out", "", "gradient of the result, to read")
@@ -98,6 +100,9 @@ func (r *reduction) run(cmd *cobra.Command, kernel string) (err error) {
 		return err
 	}
 	if err := r.protectInputs(); err != nil {
+		return err
+	}
+	if err := r.reorder.apply(r.console, r.graphPath, r.graph); err != nil {
 		return err
 	}
 	outputs, err := r.compute(cmd.Context())

@@ -23,6 +23,7 @@ type execution struct {
 	weights, output      string
 	gradOut, gradWeights string
 	threads, repeat      int
+	reorder              reordering
 
 	model  *model.Model
 	inputs []model.Input
@@ -58,6 +59,7 @@ takes that file's weights.`,
 	flags.StringVar(&x.gradWeights, "grad-weights", "", "safetensors file for the gradient of each parameter")
 	flags.IntVar(&x.threads, "threads", 0, "most threads to use (default: all cores)")
 	flags.IntVar(&x.repeat, "repeat", 0, "run so many more times, with any gradient, and print the median time")
+	x.reorder.addFlag(cmd)
 	x.addGraphFlags(cmd)
 	x.addWeightFlag(cmd)
 	x.addTableFlags(cmd)

@@ -16,38 +16,62 @@ import (
 type Spec struct {
 	Name         string
 	Nodes, Edges int
+	// Community, if set, is the number of nodes in each. IsPlanted leaves their members' numbers side by side.
+	Community int
+	IsPlanted bool
 }
 
 // The benchmark graphs, sized after Pubmed, ogbn-arxiv, a slice of Reddit and a slice of ogbn-products.
 var (
-	Small    = Spec{"small", 20_000, 90_000}
-	Citation = Spec{"citation", 170_000, 2_300_000}
-	Social   = Spec{"social", 30_000, 6_000_000}
-	Retail   = Spec{"retail", 1_000_000, 12_000_000}
+	Small    = Spec{Name: "small", Nodes: 20_000, Edges: 90_000}
+	Citation = Spec{Name: "citation", Nodes: 170_000, Edges: 2_300_000}
+	Social   = Spec{Name: "social", Nodes: 30_000, Edges: 6_000_000}
+	Retail   = Spec{Name: "retail", Nodes: 1_000_000, Edges: 12_000_000}
+	// Communities is Retail with structure.
+	Communities = Spec{Name: "communities", Nodes: 1_000_000, Edges: 12_000_000, Community: 1000}
 
 	Specs = []Spec{Small, Citation, Social, Retail}
 )
 
-// Named returns one of Specs.
+// Named returns one of Specs, or Communities.
 func Named(name string) (Spec, bool) {
-	i := slices.IndexFunc(Specs, func(s Spec) bool { return s.Name == name })
-	return Specs[max(i, 0)], i >= 0
+	all := append(slices.Clip(Specs), Communities)
+	i := slices.IndexFunc(all, func(s Spec) bool { return s.Name == name })
+	return all[max(i, 0)], i >= 0
 }
 
-// Unsorted draws both ends of each edge as floor(r² × nodes) for a uniform r,
-// and shuffles the nodes' numbers.
+// Unsorted draws the edges, and shuffles the nodes' numbers.
 func (s Spec) Unsorted() (src, dst []int32) {
 	rng := rand.New(rand.NewPCG(uint64(s.Nodes), uint64(s.Edges)))
 	numbers := rng.Perm(s.Nodes)
-	node := func() int32 {
-		r := rng.Float64()
-		return int32(numbers[int(r*r*float64(s.Nodes))])
+	if s.IsPlanted {
+		slices.Sort(numbers)
 	}
 	src, dst = make([]int32, s.Edges), make([]int32, s.Edges)
 	for i := range src {
-		src[i], dst[i] = node(), node()
+		u, v := s.edge(rng)
+		src[i], dst[i] = int32(numbers[u]), int32(numbers[v])
 	}
 	return src, dst
+}
+
+// edge draws both ends as floor(r² × nodes) for a uniform r. With communities the destination
+// is uniform, and the source is mostly drawn in that way from the destination's community.
+func (s Spec) edge(rng *rand.Rand) (src, dst int) {
+	const shareWithin = 0.85
+	skewed := func(n int) int {
+		r := rng.Float64()
+		return int(r * r * float64(n))
+	}
+	if s.Community == 0 {
+		return skewed(s.Nodes), skewed(s.Nodes)
+	}
+	dst = rng.IntN(s.Nodes)
+	if rng.Float64() >= shareWithin {
+		return rng.IntN(s.Nodes), dst
+	}
+	first := dst / s.Community * s.Community
+	return first + skewed(min(s.Community, s.Nodes-first)), dst
 }
 
 // Sorted returns the same edges by destination and then source.
@@ -65,9 +89,9 @@ func (s Spec) Sorted() (src, dst []int32) {
 }
 
 // Graph returns the graph of the sorted edges.
-func (s Spec) Graph() (*graph.Graph, error) {
+func (s Spec) Graph(options ...graph.Option) (*graph.Graph, error) {
 	src, dst := s.Sorted()
-	return graph.New(s.Nodes, src, dst)
+	return graph.New(s.Nodes, src, dst, options...)
 }
 
 // Features returns a float array with magnitudes in [0.5, 1.5) and random signs.

@@ -66,13 +66,17 @@ func (k *kernel) inRegister(value Operand, spare Register) Register {
 // given number of bytes from a later one.
 func (k *kernel) seek(c *cursor, bytes int) {
 	if c.Access == abi.Gathered {
-		k.follow(c, c.ahead, 0, k.scratch)
-		k.prefetch(1, c.Type.Size(), bytes)
+		k.fetchAhead(c, bytes)
 	}
 	if c.Access != abi.Sequential {
 		k.follow(c, c.stream, 0, c.row)
 		k.parkRow(c)
 	}
+}
+
+func (k *kernel) fetchAhead(c *cursor, bytes int) {
+	k.follow(c, c.ahead, 0, k.scratch)
+	k.prefetch(1, c.Type.Size(), bytes)
 }
 
 func (k *kernel) parkRow(c *cursor) {

@@ -27,7 +27,7 @@ func (k *kernel) takeStates() states {
 func (k *kernel) mapLoop() {
 	tile, edge := k.takeStates(), k.newLabel("edge")
 	k.Place(edge)
-	k.seek(k.outputs[0], k.resultBytes())
+	k.seekOutput()
 	k.step(tile)
 	next := k.newLabel("next")
 	k.storeStates(tile, next)
@@ -35,6 +35,22 @@ func (k *kernel) mapLoop() {
 	k.nextEdge(edge)
 	k.leave()
 }
+
+// seekOutput does not prefetch a row that is to go past the caches.
+func (k *kernel) seekOutput() {
+	out := k.outputs[0]
+	if out.Access != abi.Gathered || !k.canBypass() {
+		k.seek(out, k.resultBytes())
+		return
+	}
+	fetched := k.newLabel("fetched")
+	k.jumpIfMode(abi.Bypass, fetched)
+	k.fetchAhead(out, k.resultBytes())
+	k.Place(fetched)
+	k.follow(out, out.stream, 0, out.row)
+}
+
+func (k *kernel) canBypass() bool { return k.honours(abi.Bypass) && k.tile.Lanes == k.lanes }
 
 // foldLoop emits
 //
@@ -164,7 +180,7 @@ func (k *kernel) storeStates(tile states, next Label) {
 		results = append(results, registers[0])
 	}
 	k.Narrow(results, t, k)
-	if k.honours(abi.Bypass) && k.tile.Lanes == k.lanes && (k.tile.Vectors == 1 || k.resultBytes()%abi.Line == 0) {
+	if k.canBypass() {
 		bypass := k.newLabel("bypass")
 		k.jumpIfMode(abi.Bypass, bypass)
 		k.rarely = append(k.rarely, func() {

@@ -92,6 +92,9 @@ func (u *Unit) addWidth(all []abi.Tile, width int) {
 func (u *Unit) trimHelper(h abi.Helper, hasHeads bool) {
 	all := u.Tiles
 	u.Tiles, u.Ignores = nil, u.Ignores|abi.Relay
+	if u.Output.Access != abi.Sequential {
+		u.Ignores |= abi.Bypass
+	}
 	switch isInOrder := !u.readsIndices(); {
 	case u.ISA == abi.AVX512:
 	case h == abi.Copy && isInOrder:

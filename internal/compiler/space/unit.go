@@ -59,12 +59,14 @@ func (b *Body) addUnit(isa abi.ISA) {
 	u.Steps = folds[b.Fold].step(u.Value)
 	u.Tiles, b.Units = u.withTwins(u.tiles()), append(b.Units, u)
 	switch {
-	case isa == abi.NEON:
+	case isa == abi.NEON: // Arm cores stop caching a stream of stores by themselves.
 		u.Ignores = abi.Bypass | abi.Relay
-	case b.Output.Uniform || b.Output.Access != abi.Sequential || !b.IsHot && b.Fold != abi.NoFold:
+	case b.Output.Uniform || b.Output.Access != abi.Sequential && !b.onlyMoves() || !b.IsHot && b.Fold != abi.NoFold:
 		u.Ignores = abi.Bypass
 	}
 }
+
+func (b *Body) onlyMoves() bool { return b.Value.Op == expr.OpVar }
 
 // gainsByWidth reports whether arithmetic bounds the body, so that AVX-512 makes it faster. The
 // others wait for memory, and only lose by the lower clock that some CPUs run AVX-512 at.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	goruntime "runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -41,17 +42,30 @@ func results(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer, op
 	return resultsWith(t, g, op, reducer, operands, Options{Threads: 2, Caches: caches}, taken)
 }
 
-// resultsWith runs forward, backward and accumulating backward, and notes the routes that they took.
-func resultsWith(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer, operands []Operand, options Options, taken map[string]bool) (all []byte) {
-	x := operands[0].Array
+func resultsWith(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer, operands []Operand, options Options, taken map[string]bool) []byte {
 	plan, err := NewReduce(g, generated.Table.Ops[abi.Catalog{Table: &generated.Table}.OpNamed(op)], reducer, operands, options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, dims := plan.Output()
-	out, gradOut, grads := random(t, 1, x.Type(), dims...), random(t, 2, x.Type(), dims...), make([]*strided.Array, len(operands))
-	for i, o := range operands {
-		grads[i] = random(t, 3, x.Type(), o.Array.Dims()...)
+	var arrays []*strided.Array
+	for _, o := range operands {
+		arrays = append(arrays, o.Array)
+	}
+	return runAllPasses(t, plan, arrays, taken)
+}
+
+func note(plan *Plan, taken map[string]bool) {
+	for line := range strings.Lines(plan.String()) {
+		taken[strings.Trim(line, "\t- \n")] = true
+	}
+}
+
+// runAllPasses runs forward, backward and accumulating backward, and notes the routes that they took.
+func runAllPasses(t *testing.T, plan *Plan, operands []*strided.Array, taken map[string]bool) (all []byte) {
+	data, dims := plan.Output()
+	out, gradOut, grads := random(t, 1, data, dims...), random(t, 2, data, dims...), make([]*strided.Array, len(operands))
+	for i, a := range operands {
+		grads[i] = random(t, 3, data, a.Dims()...)
 	}
 	for _, err := range []error{
 		plan.Forward(t.Context(), out, nil), plan.Backward(t.Context(), gradOut, grads, false), plan.Backward(t.Context(), gradOut, grads, true),
@@ -60,9 +74,7 @@ func resultsWith(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer
 			t.Fatal(err)
 		}
 	}
-	for line := range strings.Lines(plan.String()) {
-		taken[strings.Trim(line, "\t- \n")] = true
-	}
+	note(plan, taken)
 	for _, grad := range grads {
 		all = append(all, grad.Bytes()...)
 	}
@@ -108,7 +120,7 @@ func TestCacheSizeChangesNoBits(t *testing.T) {
 	}
 	checkTaken(t, taken, "slabs of 64", "slabs of 128", "slabs of 256", "unpacked", "lined up")
 	if cpu, _ := runtime.CPU(); cpu.ISA.Runs(abi.AVX2) {
-		checkTaken(t, taken, "streamed", "bypassed", "relayed")
+		checkTaken(t, taken, "bypassed", "relayed")
 	}
 }
 
@@ -175,6 +187,7 @@ func TestEveryKernelKeepsItsBitsInSmallCaches(t *testing.T) {
 	}
 	rng, taken := rand.New(rand.NewPCG(4, 4)), map[string]bool{}
 	graphs := []*topology.Graph{denseGraph(false), denseGraph(true)}
+	scheduled := []*topology.Graph{shuffled(denseGraph(false)), shuffled(denseGraph(true))}
 	rarely := func() bool { return rng.IntN(6) == 0 }
 	halving := func(count int) index.List { return index.Build(count, true, func(i int) int { return i / 2 }) }
 	ops := []string{"add", "sub", "mul", "div", "dot", "copy_lhs"}
@@ -189,7 +202,8 @@ func TestEveryKernelKeepsItsBitsInSmallCaches(t *testing.T) {
 			if key.Pass != abi.Forward || key.NDim != abi.NoBroadcast || op == "dot" && i%4 != 0 || count == 1 && key.RHS != key.LHS {
 				continue
 			}
-			g, data := graphs[rng.IntN(len(graphs))], dtype.Floats[rng.IntN(len(dtype.Floats))]
+			which := rng.IntN(len(graphs))
+			g, data := graphs[which], dtype.Floats[rng.IntN(len(dtype.Floats))]
 			var operands []Operand
 			for side, target := range []abi.Target{key.LHS, key.RHS}[:count] {
 				dims := append([]int{g.Count(target)}, rows[side]...)
@@ -212,9 +226,80 @@ func TestEveryKernelKeepsItsBitsInSmallCaches(t *testing.T) {
 					t.Errorf("%v %v of %v %s %v, rows %v: the caches %+v change the result", data, key.Reducer, key.LHS, op, key.RHS, rows, options.Caches)
 				}
 			}
+			if !bytes.Equal(resultsWith(t, scheduled[which], op, key.Reducer, operands, options, taken), want) {
+				t.Errorf("%v %v of %v %s %v, rows %v: a schedule changes the result", data, key.Reducer, key.LHS, op, key.RHS, rows)
+			}
 		}
 	}
-	checkTaken(t, taken, fmt.Sprint("blocks of fold ", abi.FoldSum), "slabs of 64", "lined up")
+	checkTaken(t, taken, fmt.Sprint("blocks of fold ", abi.FoldSum), "slabs of 64", "lined up", "scheduled")
+}
+
+// shuffled gives a graph a random schedule, which leaves out its last node.
+func shuffled(g *topology.Graph) *topology.Graph {
+	order := rand.New(rand.NewPCG(5, 5)).Perm(nodes - 1)
+	g.SetSchedule(index.Build(len(order), g.Wide(), func(i int) int { return order[i] }))
+	return g
+}
+
+func TestAScheduleKeepsTheBitsOfAttention(t *testing.T) {
+	t.Parallel()
+	for _, isDot := range []bool{false, true} {
+		var results [2][]byte
+		taken := map[string]bool{}
+		for i, g := range []*topology.Graph{denseGraph(false), shuffled(denseGraph(false))} {
+			value, depth := random(t, 1, dtype.F32, nodes, 2, 16), map[bool]int{false: 1, true: 8}[isDot]
+			score := Score{Dot: isDot, Src: random(t, 2, dtype.F32, nodes, 2, depth), Dst: random(t, 3, dtype.F32, nodes, 2, depth)}
+			plan, err := NewAttention(g, score, value, Options{Threads: 2, Dropout: 0.25, Caches: abi.Caches{Second: nodes, Last: 1 << 30}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			results[i] = runAllPasses(t, plan, []*strided.Array{score.Src, score.Dst, value}, taken)
+		}
+		if checkTaken(t, taken, "scheduled"); !bytes.Equal(results[0], results[1]) {
+			t.Errorf("with dot products %v, a schedule changes the result", isDot)
+		}
+	}
+}
+
+func TestATrialTakesEachWayWithTheSameBitsAndNoAllocation(t *testing.T) {
+	g, taken := denseGraph(false), map[string]bool{}
+	weights := Operand{Array: random(t, 5, dtype.F32, g.Count(abi.Edge)), Target: abi.Edge}
+	for _, width := range []int{64, 72, 256} {
+		operands := []Operand{{Array: random(t, 4, dtype.F32, nodes, width)}, weights}
+		plan, err := NewReduce(g.Reverse(), &generated.Mul, abi.Sum, operands, Options{Threads: 1, Caches: abi.Caches{Second: nodes * 50, Last: nodes * 400}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		out := random(t, 1, dtype.F32, nodes, width)
+		run := func() {
+			clear(out.Bytes())
+			if err := plan.Forward(t.Context(), out, nil); err != nil {
+				t.Fatal(err)
+			}
+		}
+		run()
+		want, runs := slices.Clone(out.Bytes()), 1
+		for ; strings.Contains(plan.String(), "on trial") && runs < 20; runs++ {
+			note(plan, taken)
+			if allocations := allocationsOf(run); !bytes.Equal(out.Bytes(), want) || allocations > 0 && !race.Enabled {
+				t.Fatalf("width %d, run %d: the bits differ, or it allocates %d times:\n%s", width, runs, allocations, plan)
+			}
+		}
+		if runs < 3 || runs == 20 {
+			t.Errorf("at width %d, the trial took %d runs", width, runs)
+		}
+	}
+	checkTaken(t, taken, "slabs of 128", "slabs of 256", "in another manner")
+}
+
+// allocationsOf counts those of the first call too, unlike testing.AllocsPerRun.
+func allocationsOf(f func()) uint64 {
+	defer goruntime.GOMAXPROCS(goruntime.GOMAXPROCS(1))
+	var before, after goruntime.MemStats
+	goruntime.ReadMemStats(&before)
+	f()
+	goruntime.ReadMemStats(&after)
+	return after.Mallocs - before.Mallocs
 }
 
 func TestDenseGraphsScatterTheGradientsOfAMaximum(t *testing.T) {

@@ -28,7 +28,8 @@ func newHost(g *topology.Graph, data dtype.Type, opts Options, helpers *abi.Help
 	cpu, err := runtime.CPU()
 	cpu.Caches = cmp.Or(opts.Caches, cpu.Caches)
 	return exec.Host{
-		CPU: cpu, Helpers: helpers, Stages: stages, ByMapping: exec.ByMapping, Allocate: allocate,
+		CPU: cpu, Helpers: helpers, Stages: stages, Allocate: allocate,
+		ByMapping: exec.ByMapping, Trial: exec.Trial, FollowSchedule: exec.FollowSchedule,
 		Team: new(mapped.Team), Threads: cmp.Or(opts.Threads, goruntime.GOMAXPROCS(0)),
 		Tunes: !opts.Once && cpu.ISA != abi.Generic || opts.Caches != abi.Caches{},
 	}, cmp.Or(err, runtime.CheckTypes(data, index))

@@ -127,11 +127,15 @@ func (p *Plan) attach(op program.Operation, host exec.Host, opts Options) {
 	}
 }
 
-func (p *Plan) prepare(opts Options) (err error) {
-	if !opts.DerivativesOnly {
-		p.kernel, err = p.exec.Prepare()
+func (p *Plan) prepare(opts Options) error {
+	if opts.DerivativesOnly {
+		return nil
 	}
-	return err
+	if err := p.exec.Prepare(); err != nil {
+		return err
+	}
+	p.kernel = p.exec.MainKernel()
+	return nil
 }
 
 // Output returns the dtype and shape of the result.

@@ -57,7 +57,7 @@ const (
 	Resume Mode = 1 << iota
 	// Average divides a sum by its number of edges.
 	Average
-	// Bypass writes past the caches. The tile must fill whole cache lines. Other
+	// Bypass writes past the caches. The tile must fill whole, aligned vectors. Other
 	// threads see the rows after the writer's next atomic operation.
 	Bypass
 	// Relay also prefetches rows into the second-level cache, from further ahead. Tiles under a cache line ignore it.

@@ -29,10 +29,10 @@ type blocks struct {
 	rest *pass
 }
 
-// inBlocks returns nil where blocks would not pay.
-func (p *pass) inBlocks() runner {
+// inBlocks returns nil where blocks have worse odds.
+func (p *pass) inBlocks(least odds) runner {
 	source := p.main.inputs[p.widestGathered()]
-	rows := p.blockRows(source)
+	rows := p.blockRows(source, least)
 	if rows == 0 || !p.canResume() || !slices.ContainsFunc(p.variants, p.inputsInBands().allow) {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (p *pass) inBlocks() runner {
 		}
 		// Scalars that were in order now come in stretches, which need no lining up.
 		if slices.ContainsFunc(p.main.inputs, p.linesUp) {
-			b.sweeps = append(b.sweeps, sweep.linedUp((*pass).itself))
+			b.sweeps = append(b.sweeps, sweep.lineUp().afterLineups(sweep))
 		} else {
 			b.sweeps = append(b.sweeps, sweep)
 		}

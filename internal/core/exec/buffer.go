@@ -12,8 +12,8 @@ import (
 // Buffer is rows of elements, as kernels see them: a caller's array, a plan's
 // own, or scratch that holds one task's rows.
 type Buffer struct {
-	// Version, unless it is 0, changes whenever the elements do. A product then packs a matrix only once.
-	Version uint64
+	// Revision, unless it is 0, changes whenever the elements do. They are then packed or lined up only once.
+	Revision uint64
 
 	// value is set for an argument.
 	value         *program.Value

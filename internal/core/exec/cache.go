@@ -1,12 +1,38 @@
 package exec
 
 import (
+	"slices"
+
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/tiling"
 )
 
 // The choices in this file depend on the sizes of the caches. None changes a result's bits.
+
+// odds is what the sizes predict for a way of running a pass. Only a trial can tell whether a possible gain is real.
+type odds bool
+
+const possible, likely odds = false, true
+
+// tuned returns the way that is likely to be fastest. Only a pass of one kernel has a choice.
+func (p *pass) tuned(hasChoice bool) runner {
+	switch {
+	case p.instead != nil:
+		return p.instead
+	case !hasChoice || len(p.prepare) > 0 || len(p.main.inputs) == 0:
+		return p
+	case !p.rows.RowOrder.Absent(): // The schedule keeps the rows in the cache.
+		return p.lineUp().afterLineups(p)
+	case p.host.Trial != nil && p.host.Tunes:
+		return p.host.Trial(p)
+	}
+	if b := p.inBlocks(likely); b != nil {
+		return b
+	}
+	p.lineUp()
+	return p.afterLineups(p.inSlabs(likely))
+}
 
 // These are sixteenths of the last level. An array within slabShare stays in it beside the indices
 // and the output, and one beyond spillShare does not.
@@ -29,16 +55,18 @@ func (p *pass) linesUp(in input) bool {
 }
 
 // slabBytes returns the width of the slabs in which to gather the source, or 0 if they would not pay.
-func (p *pass) slabBytes(source input) int {
+func (p *pass) slabBytes(source input, least odds) int {
 	// Packing pays if each row is gathered often enough. At the lower bound it
 	// only does for an array beyond a fast cache, whose results need no unpacking.
 	const leastReuse, ampleReuse = 8, 20
-	rows := source.height
+	rows, share := source.height, slabShare
 	switch {
 	case !p.isTunable() || source.access != abi.Gathered || source.width != p.width:
 		return 0
 	case p.fits(rows, source.rowBytes(), spillShare) || p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
 		return 0
+	case least == possible:
+		share *= 2
 	case p.rows.Positions()/ampleReuse < rows && (p.host.CPU.Caches.SlowLast || p.fits(rows, source.rowBytes(), wholeCache) || source.rowBytes()%abi.Line != 0):
 		return 0
 	}
@@ -50,7 +78,7 @@ func (p *pass) slabBytes(source input) int {
 		}
 	}
 	for bytes := burstBytes; bytes >= abi.Line && wide == 1; bytes /= 2 {
-		if 2*bytes <= source.rowBytes() && p.fits(rows, bytes, slabShare) {
+		if 2*bytes <= source.rowBytes() && p.fits(rows, bytes, share) {
 			return bytes
 		}
 	}
@@ -71,19 +99,19 @@ func isLocal(stream index.List, rows int) bool {
 	return near > samples/2
 }
 
-// gathersFromMemory reports whether the step's rows are beyond the caches, on a CPU that gains by relaying them.
+// gathersFromMemory reports whether the step's rows are beyond the caches.
 func (s *step) gathersFromMemory() bool {
 	for i, port := range s.code.Inputs {
 		if in := s.inputs[i]; port.GathersRows() && !s.pass.fits(in.height, in.rowBytes(), slabShare) {
-			return s.pass.host.CPU.Caches.SlowLast
+			return true
 		}
 	}
 	return false
 }
 
 // blockRows returns how many of the source's rows to gather from at a time, or 0 if blocks would not pay.
-func (p *pass) blockRows(source input) int {
-	rows := p.blockRowsOf(source.height, max(source.stride, source.rowBytes()))
+func (p *pass) blockRows(source input, least odds) int {
+	rows := p.blockRowsOf(source.height, max(source.stride, source.rowBytes()), least)
 	if rows == 0 || !p.host.Tunes || source.access != abi.Gathered || isLocal(source.rows, source.height) {
 		return 0
 	}
@@ -97,10 +125,10 @@ func (p *pass) blockRows(source input) int {
 }
 
 // blockRowsOf shares out an array in blocks that fill half the second-level cache, if the graph is dense enough.
-func (p *pass) blockRowsOf(height, rowBytes int) int {
+func (p *pass) blockRowsOf(height, rowBytes int, least odds) int {
 	// Each block visits every row of the output. That pays sooner where the last level is slow.
 	leastEdgesPerVisit, visited := 16, p.rows.Rows
-	if p.host.CPU.Caches.SlowLast {
+	if least == possible || p.host.CPU.Caches.SlowLast {
 		leastEdgesPerVisit = 6
 	}
 	if p.resultsPerEdge() {
@@ -133,27 +161,18 @@ func (s *step) leastFetch(t *tiling.Call) abi.Fetch {
 	return fetch
 }
 
-// An output goes past the cache if it is larger than this share of it. Streaming
-// costs a copy, so it waits for a larger one.
-const bypassShare, streamShare = 8, 2
-
-// evicts reports whether writing out would push the inputs out of the cache,
+// bypass returns abi.Bypass if writing out would push the inputs out of the cache,
 // and could go past it: a line that is also read is there already.
-func (s *step) evicts(out *Buffer, cacheShare int) bool {
-	p := s.pass
-	rows := p.rows.Rows
+func (s *step) bypass(out *Buffer) abi.Mode {
+	const cacheShare = 8
+	p, rows := s.pass, s.pass.rows.Rows
 	if p.resultsPerEdge() {
 		rows = p.rows.Positions()
 	}
-	for i := range s.inputs {
-		if s.inputs[i].Buffer == out {
-			return false
-		}
+	isRead := slices.ContainsFunc(s.inputs, func(in input) bool { return in.Buffer == out })
+	isLarge := out.copies == nil && rows*out.stride >= p.host.CPU.Caches.Last/cacheShare
+	if isRead || !isLarge || !tiling.CanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.manner.bypassBytes) {
+		return 0
 	}
-	// Arm cores stop caching a stream of stores by themselves.
-	return s.code.IsVector() && s.code.ISA != abi.NEON && out.copies == nil && rows*out.stride >= p.host.CPU.Caches.Last/cacheShare
-}
-
-func (s *step) canBypass(out *Buffer) bool {
-	return tiling.CanBypass(&s.code, s.tiles, uintptr(out.base), out.stride)
+	return abi.Bypass
 }

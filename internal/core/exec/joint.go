@@ -32,6 +32,8 @@ type joint struct {
 	// A strand is a stretch of tasks that one worker takes in order.
 	strands int
 	ctx     context.Context
+	// onlyHubs leaves the other rows to a chain.
+	onlyHubs bool
 
 	// These are for a sweep that sends. pieces lists the tasks that are of hubs.
 	post        *post
@@ -60,7 +62,7 @@ func (x *Plan) newJoint(sweep program.Sweep, addProduct func(*pass, *program.Sta
 	if bytes := touchedBytes(sweep); first.By == abi.Shared {
 		lead = x.overRows(x.height(first.Out), bytes)
 	} else {
-		lead = x.newPass(x.graph.By(first.By), bytes)
+		lead = x.newPassOf(sweep, x.graph.By(first.By), bytes)
 	}
 	lead.by = first.By
 	all := &joint{pass: lead, rounds: 1, strands: len(lead.split.Tasks)}
@@ -114,6 +116,11 @@ func touchedBytes(sweep program.Sweep) (bytes int) {
 	}
 	if sweep[0].By != abi.Shared && slices.ContainsFunc(sweep, isGrouped) {
 		return bytes / 2
+	}
+	if sweep[0].By == abi.Edge && slices.ContainsFunc(sweep, func(s *program.Stage) bool { return s.Op >= program.Product }) {
+		// A task gets whole tiles of rows, each of which counts as an edge and a row.
+		rows := max(sched.TaskBytes/(2*max(bytes, 1))/abi.ProductRows, 2) * abi.ProductRows
+		return sched.TaskBytes / (2 * rows)
 	}
 	return bytes
 }
@@ -218,14 +225,7 @@ func (p *pass) meetAll(s *program.Stage) (given inputs, err error) {
 }
 
 func (j *joint) run(ctx context.Context, _ *Buffer, adds bool) (err error) {
-	j.ctx = ctx
-	for i := 0; err == nil && i < len(j.branches); i++ {
-		if b := j.branches[i]; b.sender != nil {
-			err = b.beginSending(ctx, adds)
-		} else {
-			err = b.ready(ctx, b.output, adds && b.stage.Written().Kind == program.Argument)
-		}
-	}
+	err = j.begin(ctx, adds)
 	for j.round = 0; err == nil && j.round < j.rounds; j.round++ {
 		err = j.runRound(ctx)
 	}
@@ -239,6 +239,18 @@ func (j *joint) run(ctx context.Context, _ *Buffer, adds bool) (err error) {
 		}
 		if b.sender != nil {
 			b.sender.sums.Bind(nil, 0)
+		}
+	}
+	return err
+}
+
+func (j *joint) begin(ctx context.Context, adds bool) (err error) {
+	j.ctx = ctx
+	for i := 0; err == nil && i < len(j.branches); i++ {
+		if b := j.branches[i]; b.sender != nil {
+			err = b.beginSending(ctx, adds)
+		} else {
+			err = b.ready(ctx, b.output, adds && b.stage.Written().Kind == program.Argument)
 		}
 	}
 	return err
@@ -288,7 +300,7 @@ func (j *joint) runBranches(worker, task int) {
 // runs reports whether the branch has the task in this round.
 func (j *joint) runs(b *branch, t *sched.Task) bool {
 	if t.Piece == sched.Whole {
-		return j.round == 0
+		return j.round == 0 && !j.onlyHubs
 	}
 	return b.round == j.round || b.round < j.round && b.stage.IsLocal()
 }

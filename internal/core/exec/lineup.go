@@ -12,36 +12,35 @@ import (
 // wide row. It first copies the scalars into the order of the sweep. On their
 // own they stay in the cache, where the rows would push them out.
 type linedUp struct {
-	copies []job
+	copies []lineup
 	sweep  runner
 }
 
+// lineup copies one input, unless it has that version already.
+type lineup struct {
+	*pass
+	from, to *Buffer
+}
+
 func (l *linedUp) run(ctx context.Context, out *Buffer, adds bool) error {
-	if err := runAll(ctx, l.copies...); err != nil {
-		return err
+	for _, c := range l.copies {
+		if c.from.Revision != 0 && c.from.Revision == c.to.Revision {
+			continue
+		}
+		if err := c.run(ctx, c.to, false); err != nil {
+			return err
+		}
+		if !c.isRehearsal {
+			c.to.Revision = c.from.Revision
+		}
 	}
 	return l.sweep.run(ctx, out, adds)
 }
 
-// tuned returns the fastest runner for the pass. All give its bits. Only a pass of one kernel has a choice.
-func (p *pass) tuned(hasChoice bool) runner {
-	switch {
-	case p.instead != nil:
-		return p.instead
-	case !hasChoice || len(p.prepare) > 0 || len(p.main.inputs) == 0:
-		return p
-	}
-	if b := p.inBlocks(); b != nil {
-		return b
-	}
-	return p.linedUp((*pass).inSlabs)
-}
-
-func (p *pass) itself() runner { return p }
-
-// linedUp returns the pass, further tuned as given, after any copies that pay.
-func (p *pass) linedUp(tune func(*pass) runner) runner {
-	l, given := &linedUp{}, slices.Clone(p.main.inputs)
+// lineUp makes the pass read copies of its scalars, where that pays.
+func (p *pass) lineUp() *pass {
+	var copies []lineup
+	given := slices.Clone(p.main.inputs)
 	for i, in := range given {
 		if !p.linesUp(in) {
 			continue
@@ -57,12 +56,19 @@ func (p *pass) linedUp(tune func(*pass) runner) runner {
 		}
 		in.role = helper[0].Roles[0]
 		gather := p.newPass(p.rows.PerEdge(), 0).compute(helper, program.OneRun(1), 1, in.from(nil))
-		l.copies = append(l.copies, job{runner: gather, out: lined})
+		copies = append(copies, lineup{pass: gather, from: in.Buffer, to: lined})
 	}
-	if len(l.copies) == 0 {
-		return tune(p)
+	if copies != nil {
+		p.steps, p.lineups = nil, copies
+		p.compute(p.variants, program.OneRun(p.width), p.width, given...)
 	}
-	p.steps = nil
-	l.sweep = tune(p.compute(p.variants, program.OneRun(p.width), p.width, given...))
-	return l
+	return p
+}
+
+// afterLineups puts any copies before a way of running the pass.
+func (p *pass) afterLineups(sweep runner) runner {
+	if p.lineups == nil {
+		return sweep
+	}
+	return &linedUp{p.lineups, sweep}
 }

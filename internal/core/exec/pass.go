@@ -22,6 +22,7 @@ type pass struct {
 	numWorkers       int
 	steps            []*step
 	scratches        []*Buffer
+	lineups          []lineup
 	// product is set for a stage with a matrix.
 	product interface{ refit() bool }
 
@@ -100,14 +101,6 @@ func (x *Plan) codes(variants []abi.Variant) []abi.Code {
 	return codes
 }
 
-// symbol names the kernel that the pass is known by.
-func (p *pass) symbol() string {
-	if p.name != "" || p.main == nil {
-		return p.name
-	}
-	return p.main.code.Name()
-}
-
 // scratch allocates, for each worker, a row for each row or position of a task.
 func (p *pass) scratch(t dtype.Type, width int, perEdge bool) *Buffer {
 	b := &Buffer{dtype: t, width: width, stride: width * t.Size(), perEdge: perEdge}
@@ -161,8 +154,9 @@ func (p *pass) ready(ctx context.Context, out *Buffer, adds bool) error {
 }
 
 // RunTask implements sched.Job.
-func (p *pass) RunTask(worker, task int) {
-	w, t := p.workers[worker], &p.split.Tasks[task]
+func (p *pass) RunTask(worker, task int) { p.runTask(p.workers[worker], &p.split.Tasks[task]) }
+
+func (p *pass) runTask(w *worker, t *sched.Task) {
 	for _, prepare := range p.prepare {
 		prepare(w, t)
 	}
@@ -170,7 +164,7 @@ func (p *pass) RunTask(worker, task int) {
 	case p.main == nil:
 	case t.Piece != sched.Whole && p.partials[0] != nil:
 		p.main.run(w, t, p.partials[0], p.partials[1], t.Piece, 0)
-	case p.route == direct:
+	case p.isDirect:
 		p.main.run(w, t, p.out, p.saved[1], t.Row, p.mode|p.bypass)
 	default:
 		p.main.run(w, t, p.stage, p.saved[1], t.Row, p.mode)

@@ -27,6 +27,9 @@ type Host struct {
 	Sweep Sweeper
 	// ByMapping is the function of that name, for a host whose values may have mappings.
 	ByMapping func(*Plan, *program.Value) topology.Grouping
+	// Trial and FollowSchedule are the functions of those names, for a host that can afford their code.
+	Trial          func(*pass) runner
+	FollowSchedule func(*pass, program.Sweep)
 	// Allocate returns count*size zero bytes that start on a cache line.
 	Allocate func(count, size int) ([]byte, error)
 	// Spare, if set, holds the two large temporaries of slabs for plans that never run at the same time.
@@ -60,6 +63,9 @@ type Plan struct {
 	arrays    *program.Signature
 	// data is the arguments' type, and wide the one that they are computed in.
 	data, wide, index dtype.Type
+	manner            manner
+	// isRehearsal is true during a run that does no task.
+	isRehearsal bool
 
 	buffers map[*program.Value]*Buffer
 	// arguments lists those of them that are the caller's.
@@ -75,12 +81,19 @@ type Plan struct {
 	saved bool
 }
 
+// manner is how the kernels treat memory.
+type manner struct {
+	// relays prefetches rows from memory twice: early into the second level, then into the first.
+	relays bool
+	// bypassBytes is the least stretch of memory that is worth writing past the caches.
+	bypassBytes int
+}
+
 // routine is a compiled program.
 type routine struct {
 	program *program.Program
 	request program.Request
 	jobs    []job
-	symbol  string
 	saves   bool
 }
 
@@ -88,6 +101,7 @@ type routine struct {
 func New(g *topology.Graph, operation program.Operation, host Host) *Plan {
 	x := &Plan{host: host, graph: g, operation: operation, arrays: operation.Arrays(), index: dtype.I32}
 	x.data, x.wide = x.arrays.Result.Type, x.arrays.Result.Type.Wide()
+	x.manner = manner{relays: host.CPU.Caches.SlowLast, bypassBytes: abi.Line}
 	if g.Wide() {
 		x.index = dtype.I64
 	}
@@ -99,21 +113,19 @@ func New(g *topology.Graph, operation program.Operation, host Host) *Plan {
 	return x
 }
 
-// Prepare compiles the forward program for the operands that are bound, and returns the symbol of its main kernel.
-func (x *Plan) Prepare() (symbol string, err error) {
+// Prepare compiles the forward program for the operands that are bound.
+func (x *Plan) Prepare() (err error) {
 	if x.forward == nil {
 		var p program.Program
 		x.operation.Forward(&p)
-		if x.forward, err = x.compile(&p, append([]*program.Value{x.arrays.Report}, x.arrays.Results...)...); err != nil {
-			return "", err
-		}
+		x.forward, err = x.compile(&p, append([]*program.Value{x.arrays.Report}, x.arrays.Results...)...)
 	}
-	return x.forward.symbol, nil
+	return err
 }
 
 // Forward writes the result, or adds it to what is there.
 func (x *Plan) Forward(ctx context.Context, adds bool) error {
-	if _, err := x.Prepare(); err != nil {
+	if err := x.Prepare(); err != nil {
 		return err
 	}
 	err := x.forward.run(ctx, adds)
@@ -194,15 +206,12 @@ func (x *Plan) compile(p *program.Program, wanted ...*program.Value) (*routine, 
 		if err != nil {
 			return nil, err
 		}
-		j := job{runner: pass.tuned(len(sweep) == 1 && last.States[1] == nil)}
+		j := job{runner: pass.tuned(len(sweep) == 1 && last.States[1] == nil), pass: pass}
 		if last.Out != nil {
 			j.out = x.buffers[cmp.Or(last.Out.Home, last.Out)]
 		}
 		j.adds = slices.ContainsFunc(sweep, func(s *program.Stage) bool { return s.Written().Kind == program.Argument })
 		r.jobs, r.saves = append(r.jobs, j), r.saves || last.States[1] != nil
-		if r.symbol == "" {
-			r.symbol = pass.symbol()
-		}
 	}
 	return r, nil
 }
@@ -222,11 +231,10 @@ type runner interface {
 	run(ctx context.Context, out *Buffer, adds bool) error
 }
 
-// job is a runner with its output, and whether that may be added to.
+// job is a runner with the pass that it stands for, its output, and whether that may be added to.
 type job struct {
 	runner
+	pass *pass
 	out  *Buffer
 	adds bool
 }
-
-func runAll(ctx context.Context, jobs ...job) error { return (&routine{jobs: jobs}).run(ctx, true) }

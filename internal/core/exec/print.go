@@ -31,6 +31,11 @@ func ways(used runner) (all []string) {
 		}
 	}
 	switch used := used.(type) {
+	case *trial:
+		next := used.next()
+		all = ways(next.runner)
+		note("in another manner", next.manner != used.manner)
+		note("on trial", len(used.rivals) > 0)
 	case *scatter:
 		note("scattered", true)
 	case *linedUp:
@@ -48,12 +53,25 @@ func ways(used runner) (all []string) {
 		note("blocks beside a hub", used.rest != nil && used.rest.split.Pieces > 0)
 		note("blocks lined up", isLined)
 	case *pass:
-		note("streamed", used.route == streamed)
+		note("scheduled", !used.rows.RowOrder.Absent())
 		note("bypassed", used.bypass != 0)
 		if used.main != nil {
-			_, mode := used.main.reach.Within(used.rows.Positions())
+			_, mode := used.main.reach.Within(used.rows.Positions(), used.manner.relays)
 			note("relayed", mode == abi.Relay)
 		}
 	}
 	return all
+}
+
+// MainKernel returns the symbol that the forward program is known by, once that is prepared.
+func (x *Plan) MainKernel() string {
+	for _, j := range x.forward.jobs {
+		if j.pass.name != "" {
+			return j.pass.name
+		}
+		if j.pass.main != nil {
+			return j.pass.main.code.Name()
+		}
+	}
+	return ""
 }

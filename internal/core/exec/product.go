@@ -239,11 +239,11 @@ func (m *product) planPacking(table input, isTransposed bool) (err error) {
 		}
 	})
 	m.before = func(ctx context.Context) error {
-		if table.Version != 0 && table.Version == m.packed {
+		if table.Revision != 0 && table.Revision == m.packed {
 			return nil
 		}
 		err := packing.run(ctx, nil, false)
-		if m.packed = table.Version; err != nil {
+		if m.packed = table.Revision; err != nil {
 			m.packed = 0
 		}
 		return err

@@ -126,7 +126,7 @@ func (c *scatter) run(ctx context.Context, out *Buffer, adds bool) (err error) {
 			return err
 		}
 	}
-	if err := runAll(ctx, job{runner: c.locate}, job{runner: c.zero}); err != nil {
+	if err := cmp.Or(c.locate.run(ctx, nil, false), c.zero.run(ctx, nil, false)); err != nil {
 		return err
 	}
 	c.ctx = ctx

@@ -2,7 +2,6 @@ package exec
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
@@ -21,10 +20,11 @@ type sink struct {
 	// scatter holds each position's row in the output, if they differ.
 	scatter index.List
 
-	out   *Buffer
-	adds  bool
-	route route
-	// bypass is abi.Bypass if the route's last kernel should write past the caches.
+	out  *Buffer
+	adds bool
+	// isDirect is true if the main kernel writes the output itself.
+	isDirect bool
+	// bypass is abi.Bypass if the kernel that does so should write past the caches.
 	bypass abi.Mode
 
 	stage *Buffer
@@ -35,20 +35,7 @@ type sink struct {
 	store  *step
 	// stores holds the step for each kind that has been needed.
 	stores [numStoreKinds]*step
-	// streamer is the kernel for the route streamed, and line its tile.
-	streamer abi.Code
-	line     int
 }
-
-// route is the way from the main kernel to the output.
-type route uint8
-
-const (
-	direct route = iota
-	// streamed copies the stage past the caches, where rows straddle cache lines.
-	streamed
-	stored
-)
 
 // storeKind is 0 for rounding rows in order.
 type storeKind = int32
@@ -73,13 +60,14 @@ func (p *pass) resultsPerEdge() bool {
 
 // aim readies the pass for an output.
 func (p *pass) aim(out *Buffer, adds bool) error {
-	p.out, p.adds, p.route, p.bypass = out, adds, stored, 0
-	if out != nil && out.dtype == p.wide && out.strided == nil && !adds &&
-		p.scatter.Absent() && p.saved[0] == nil && len(p.main.tiles) > 0 {
-		p.chooseShortRoute()
+	p.out, p.adds, p.bypass = out, adds, 0
+	p.isDirect = out != nil && out.dtype == p.wide && out.strided == nil && !adds &&
+		p.scatter.Absent() && p.saved[0] == nil && len(p.main.tiles) > 0
+	if p.isDirect && !p.inPart {
+		p.bypass = p.main.bypass(out)
 	}
 	hasHubs := p.split.Pieces > 0 && !p.resultsPerEdge()
-	if p.route == direct && !hasHubs {
+	if p.isDirect && !hasHubs {
 		return nil
 	}
 	if p.stage == nil {
@@ -93,28 +81,12 @@ func (p *pass) aim(out *Buffer, adds bool) error {
 		}
 	}
 	if out != nil {
-		p.chooseStore()
+		p.chooseStore(out)
 	}
 	return nil
 }
 
-func (p *pass) chooseShortRoute() {
-	p.route = direct
-	switch {
-	case p.inPart || !p.main.evicts(p.out, bypassShare):
-	case p.main.canBypass(p.out):
-		p.bypass = abi.Bypass
-	case p.main.evicts(p.out, streamShare) && p.out.stride == p.out.rowBytes() && p.out.stride > abi.Line:
-		p.route = streamed
-		if p.streamer.Call == nil {
-			p.streamer = p.helper(abi.Copy)[0]
-			p.line, _ = p.streamer.NextTile(abi.Line / p.wide.Size())
-		}
-	}
-}
-
-func (p *pass) chooseStore() {
-	out := p.out
+func (p *pass) chooseStore(out *Buffer) {
 	p.target = *out
 	if out.strided != nil {
 		if p.flat == nil {
@@ -129,8 +101,8 @@ func (p *pass) chooseStore() {
 	if p.store = p.stores[kind]; p.store == nil {
 		p.store = p.newStore(kind)
 	}
-	if p.route == stored && p.store.evicts(&p.target, bypassShare) && p.store.canBypass(&p.target) {
-		p.bypass = abi.Bypass
+	if !p.isDirect {
+		p.bypass = p.store.bypass(&p.target)
 	}
 }
 
@@ -157,10 +129,8 @@ func (p *pass) deliver(w *worker, t *sched.Task) {
 	}
 	switch {
 	case p.out == nil || first == end:
-	case p.route == direct: // This is a hub's row.
+	case p.isDirect: // This is a hub's row.
 		p.store.into(w, t, &p.target)
-	case p.route == streamed:
-		p.stream(w, p.out.span(w, t, first, end), p.stage.span(w, t, first, end))
 	case p.out.strided == nil:
 		p.store.run(w, t, &p.target, nil, t.Row, p.bypass)
 	default:
@@ -172,22 +142,6 @@ func (p *pass) deliver(w *worker, t *sched.Task) {
 			p.out.strided.WriteRow(p.scatter.Map(row), p.flat.row(w, t, row))
 		}
 	}
-}
-
-// stream copies memory past the caches, whatever its alignment.
-func (p *pass) stream(w *worker, to, from []byte) {
-	head := min(int(-uintptr(unsafe.Pointer(unsafe.SliceData(to)))%abi.Line), len(to))
-	lines := (len(to) - head) / abi.Line
-	copy(to[:head], from)
-	copy(to[head+lines*abi.Line:], from[head+lines*abi.Line:])
-	if lines == 0 {
-		return
-	}
-	args := &w.args
-	args.Begin, args.Rows, args.Tile, args.Width, args.Mode = 0, lines, p.line, abi.Line/p.wide.Size(), abi.Bypass
-	args.In[0] = abi.Operand{Base: unsafe.Pointer(&from[head]), Stride: abi.Line}
-	args.Out[0] = abi.Operand{Base: unsafe.Pointer(&to[head]), Stride: abi.Line}
-	abi.Invoke(p.streamer.Call, args)
 }
 
 // aside is where sums build up if the output cannot hold them. deliver then rounds or adds them.

@@ -29,8 +29,7 @@ type slabs struct {
 	pack      *pass
 	packed    *Buffer
 	packTiles []tiling.Call
-	// warm reads slab, the current part of packed, into the cache. sweep then gathers from it.
-	warm  *pass
+	// sweep gathers from slab, the current part of packed.
 	sweep runner
 	slab  Buffer
 
@@ -52,11 +51,11 @@ func (p *pass) widestGathered() (widest int) {
 	return widest
 }
 
-// inSlabs returns the pass itself where slabs would not pay.
-func (p *pass) inSlabs() runner {
+// inSlabs returns the pass itself where slabs have worse odds.
+func (p *pass) inSlabs(least odds) runner {
 	wide := p.widestGathered()
 	source := p.main.inputs[wide]
-	bytes := p.slabBytes(source)
+	bytes := p.slabBytes(source, least)
 	if bytes == 0 {
 		return p
 	}
@@ -65,7 +64,7 @@ func (p *pass) inSlabs() runner {
 	if s.planPacking() != nil {
 		return p // It needs no memory.
 	}
-	s.planSweep(wide)
+	s.planSweep(wide, least)
 	return s
 }
 
@@ -102,21 +101,16 @@ func (s *slabs) planPacking() (err error) {
 		s.packTiles = append(s.packTiles, t)
 	}
 	s.pack.prepare = append(s.pack.prepare, func(w *worker, t *sched.Task) { copyRows.into(w, t, s.packed) })
-
-	s.warm = x.overRows(rows, s.slab.stride)
-	s.warm.prepare = append(s.warm.prepare, func(w *worker, t *sched.Task) {
-		w.touch(s.slab.row(w, t, t.Row), t.Rows*s.slab.stride)
-	})
 	return nil
 }
 
-func (s *slabs) planSweep(wide int) {
+func (s *slabs) planSweep(wide int, least odds) {
 	p, given := s.whole, slices.Clone(s.whole.main.inputs)
 	given[wide].Buffer = &s.slab
 	sweep := p.newPassCutAt(p.rows, s.slab.stride, p.piece)
 	sweep.compute(p.variants, program.OneRun(s.columns), s.columns, given...)
 	sweep.mode, sweep.fill = p.mode, p.fill
-	if s.sweep = sweep.inBlocks(); s.sweep == nil {
+	if s.sweep = sweep.inBlocks(least); s.sweep == nil {
 		s.sweep = sweep
 	}
 }
@@ -166,7 +160,7 @@ func (s *slabs) run(ctx context.Context, out *Buffer, adds bool) error {
 			} else {
 				s.window = s.results.columns(i*s.whole.rows.Rows*s.columns, s.columns)
 			}
-			err = runAll(ctx, job{runner: s.warm}, job{runner: s.sweep, out: &s.window})
+			err = s.sweep.run(ctx, &s.window, false)
 		}
 		if !onLines && err == nil {
 			unpack := s.unpack[first/s.perBurst()]

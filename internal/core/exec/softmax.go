@@ -7,7 +7,6 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
@@ -47,11 +46,8 @@ func Softmax(p *pass, stage *program.Stage, isLast bool) error {
 
 	s := &softmax{pass: p, score: slices.Clone(p.prepare), powers: p.scratch(p.wide, heads, true)}
 	s.peaks, s.totals = p.scratch(p.wide, heads, false), p.scratch(p.wide, heads, false)
-	perRow := func(b *Buffer) input {
-		in := input{Buffer: b, role: abi.PerRow}
-		in.rows, in.access = p.rows.Stream(abi.Dst, index.List{})
-		return in
-	}
+	owners := p.rows.Owners()
+	perRow := func(b *Buffer) input { return input{Buffer: b, role: abi.PerRow, rows: owners, access: abi.Ordered} }
 	s.findPeak = p.newStep(p.helper(abi.RowMax), row, scores)
 	s.exponentiate = p.newStep(p.helper(abi.ExpShifted), row, scores, perRow(s.peaks))
 	s.addUp = p.newStep(p.helper(abi.RowSum), row, inOrder(abi.Value, s.powers))

@@ -29,8 +29,7 @@ func (x *Plan) newSweep(sweep program.Sweep) (*pass, error) {
 			sum += widestRow(s)
 		}
 	}
-	p := x.newPass(rows, max(columns, sum)*x.wide.Size())
-	p.by = sweep.Last().By
+	p := x.newPassOf(sweep, rows, max(columns, sum)*x.wide.Size())
 	for i, s := range sweep {
 		add := (*pass).addKernel
 		if s.Op > program.Scatter {
@@ -41,9 +40,17 @@ func (x *Plan) newSweep(sweep program.Sweep) (*pass, error) {
 		}
 	}
 	if p.main != nil && p.resultsPerEdge() && sweep.Last().Written().Kind == program.Argument {
-		p.scatter = rows.Order
+		p.scatter = p.rows.Order
 	}
 	return p, nil
+}
+
+func (x *Plan) newPassOf(sweep program.Sweep, rows topology.Grouping, edgeBytes int) *pass {
+	p := x.newPass(rows, edgeBytes)
+	if p.by = sweep.Last().By; x.host.FollowSchedule != nil {
+		x.host.FollowSchedule(p, sweep)
+	}
+	return p
 }
 
 func isArgument(use program.Use) bool { return use.Value.Kind == program.Argument }
@@ -189,7 +196,9 @@ func (p *pass) finish(out *program.Value, isLast bool, variants []abi.Code, r pr
 		b, err = p.place(out)
 	}
 	if isLast {
-		p.compute(variants, r, width, given...)
+		if p.compute(variants, r, width, given...); !p.resultsPerEdge() {
+			p.scatter = p.rows.RowOrder
+		}
 		return err
 	}
 	step := p.newStep(variants, r, given...)

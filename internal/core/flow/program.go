@@ -135,6 +135,8 @@ type Sweep struct {
 	Lengths []int
 	// IsPlain is true of one fold of whole rows.
 	IsPlain bool
+	// Links, if set, lists arrays that the sweep folds into, and that only the next one reads, row by row. The two are a layer.
+	Links []int
 }
 
 // Value is an array, or scratch, as the rows of a sweep see it.

@@ -23,6 +23,8 @@ type Runner struct {
 	sweeps  []*boundSweep
 	lists   [][2]list
 	graphs  map[graphKey][]*sortedRows
+	// pending is the first sweep of a layer, while the second gets ready.
+	pending *boundSweep
 	// stale holds the changes since the last run that succeeded.
 	stale Changes
 	// err is the present step's first.
@@ -41,7 +43,7 @@ type array struct {
 
 // NewRunner returns one whose inputs are all still to be set. It takes MatMul's inner loop, or nil for the portable one.
 func NewRunner(p *Program, host exec.Host, multiply func(*abi.ProductArgs)) *Runner {
-	host.Sweep, host.Spare = exec.JointWithProducts(multiply), new([2][]byte)
+	host.Sweep, host.Trial, host.Spare = exec.JointWithProducts(multiply), exec.Trial, new([2][]byte)
 	return &Runner{
 		program: p, host: host, stale: ^Changes(0), graphs: map[graphKey][]*sortedRows{},
 		arrays: make([]array, len(p.Arrays)), given: make([]given, len(p.Inputs)), slots: make([][]byte, p.Slots),
@@ -52,6 +54,7 @@ func NewRunner(p *Program, host exec.Host, multiply func(*abi.ProductArgs)) *Run
 // Run computes the outputs, on up to so many threads, or on all cores for 0.
 func (r *Runner) Run(ctx context.Context, threads int) error {
 	defer r.Release()
+	defer r.dropPending()
 	switch {
 	case ctx == nil:
 		return errors.New("the context is nil")

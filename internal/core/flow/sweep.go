@@ -23,6 +23,8 @@ type boundSweep struct {
 	// state is all that the plan depends on, and next the room for the next run's.
 	state, next []int
 	canRebind   bool
+	// layer is set for the second sweep of one.
+	layer boundLayer
 }
 
 type boundValue struct {
@@ -38,7 +40,28 @@ func (b *boundSweep) Arrays() *program.Signature { return &b.arrays }
 // Forward implements program.Operation.
 func (b *boundSweep) Forward(p *program.Program) { p.Joint(b.stages) }
 
+// sweep leaves the first sweep of a layer to be run with the second.
 func (r *Runner) sweep(ctx context.Context, number int, s *Step) {
+	b := r.ready(number, s)
+	switch {
+	case r.err != nil:
+	case s.Sweep.Links != nil:
+		r.pending = b
+		return
+	case r.pending != nil:
+		r.err = r.runLayer(ctx, r.pending, b, r.program.Steps[number-1].Sweep, s.Sweep)
+	default:
+		r.err = b.run(ctx)
+	}
+	b.release()
+	r.dropPending()
+	if r.err != nil || s.Causes != Always {
+		r.sweeps[number] = nil
+	}
+}
+
+// ready returns a step's sweep, planned and with its arrays.
+func (r *Runner) ready(number int, s *Step) *boundSweep {
 	if r.sweeps[number] == nil {
 		r.sweeps[number] = new(boundSweep)
 	}
@@ -49,20 +72,27 @@ func (r *Runner) sweep(ctx context.Context, number int, s *Step) {
 		}
 		b.state = append(b.state[:0], b.next...)
 	}
-	if r.err == nil && len(b.stages) > 0 {
-		for i := range b.values {
-			if v, array := &b.values[i], s.Sweep.Values[i].Array; v.value.Kind == program.Argument {
-				size := r.program.Type.Size()
-				buffer := b.plan.Buffer(v.value)
-				buffer.Bind(unsafe.Add(r.arrays[array].base, v.offset*size), v.stride*size)
-				buffer.Version = r.arrays[array].version
-			}
+	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
+		if v, array := &b.values[i], s.Sweep.Values[i].Array; v.value.Kind == program.Argument {
+			size := r.program.Type.Size()
+			buffer := b.plan.Buffer(v.value)
+			buffer.Bind(unsafe.Add(r.arrays[array].base, v.offset*size), v.stride*size)
+			buffer.Revision = r.arrays[array].version
 		}
-		r.err = b.plan.Forward(ctx, false)
-		b.plan.Release()
 	}
-	if r.err != nil || s.Causes != Always {
-		r.sweeps[number] = nil
+	return b
+}
+
+func (b *boundSweep) run(ctx context.Context) error {
+	if len(b.stages) == 0 {
+		return nil
+	}
+	return b.plan.Forward(ctx, false)
+}
+
+func (b *boundSweep) release() {
+	if b.plan != nil {
+		b.plan.Release()
 	}
 }
 
@@ -110,6 +140,7 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	graph, by := topology.Rows(rows), abi.Edge
 	if dst != nil {
 		graph, by = r.graphOf(src, dst, rows), abi.Dst
+		r.lendSchedule(graph)
 	}
 	b.graph, b.canRebind = graph, !r.host.Tunes && s.hasFixedStages()
 	b.arrays, b.stages, b.values = program.Signature{}, nil, make([]boundValue, len(s.Values))
@@ -137,6 +168,17 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		host := r.host
 		host.Tunes = host.Tunes && step.Causes == Always
 		b.plan = exec.New(graph, b, host)
+	}
+}
+
+// lendSchedule gives a sweep's graph that of the largest given graph whose nodes it can have. Any order is correct.
+func (r *Runner) lendSchedule(to *topology.Graph) {
+	for i := range r.given {
+		if from := r.given[i].graph; from != nil {
+			if nodes := from.Schedule(); to.Schedule().Len() < nodes.Len() && nodes.Len() <= to.Count(abi.Dst) {
+				to.SetSchedule(nodes)
+			}
+		}
 	}
 }
 

@@ -1,6 +1,10 @@
 package tiling
 
-import "github.com/edgewise/edgewise/internal/core/abi"
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+)
 
 // Reach is how far the vector code prefetches.
 type Reach struct {
@@ -8,7 +12,7 @@ type Reach struct {
 	relay bool
 }
 
-// NewReach looks further for narrow rows, which go by faster. Rows from memory are relayed.
+// NewReach looks further for narrow rows, which go by faster. Rows from memory may be relayed.
 func NewReach(k *abi.Code, calls []Call, fromMemory bool) Reach {
 	const usual, mostBytes = 16, 12 << 10
 	if len(calls) == 0 {
@@ -26,8 +30,8 @@ func NewReach(k *abi.Code, calls []Call, fromMemory bool) Reach {
 }
 
 // Within returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
-func (r Reach) Within(positions int) (ahead int, mode abi.Mode) {
-	if r.relay && r.ahead+abi.RelayLead <= positions {
+func (r Reach) Within(positions int, relays bool) (ahead int, mode abi.Mode) {
+	if r.relay && relays && r.ahead+abi.RelayLead <= positions {
 		mode = abi.Relay
 	}
 	return min(r.ahead, positions), mode
@@ -40,17 +44,17 @@ func (c *Call) Prefetch(k *abi.Code, fetch abi.Fetch) {
 	}
 }
 
-// CanBypass reports whether calls of the vector code write each cache line of an output whole and once.
-func CanBypass(k *abi.Code, calls []Call, base uintptr, stride int) bool {
-	for i := range calls {
-		c, shape := &calls[i], k.Tiles[calls[i].Shape]
-		columns := c.Width * shape.Runs()
-		bytes := columns * k.Output.Type.Size()
-		// Rows of one vector, side by side, fill lines together.
-		whole := (c.Out|bytes|stride)%abi.Line == 0 || shape.Vectors == 1 && bytes == stride
-		if c.Mode != 0 || !whole || columns != shape.Vectors*shape.Lanes {
-			return false
-		}
+// CanBypass reports whether calls of the vector code write an output once, in aligned stretches of so many bytes.
+func CanBypass(k *abi.Code, calls []Call, base uintptr, stride, stretch int) bool {
+	if !k.IsVector() || k.Ignores&abi.Bypass != 0 || base%abi.Line != 0 {
+		return false
 	}
-	return k.Ignores&abi.Bypass == 0 && base%abi.Line == 0
+	return !slices.ContainsFunc(calls, func(c Call) bool {
+		shape := k.Tiles[c.Shape]
+		columns, size := c.Width*shape.Runs(), k.Output.Type.Size()
+		// Rows of one vector, side by side, fill lines together.
+		isDense := shape.Vectors == 1 && columns*size == stride && k.Output.Access == abi.Sequential
+		isWhole := isDense || (c.Out|columns*size|stride)%max(stretch, shape.Lanes*size) == 0
+		return c.Mode != 0 || !isWhole || columns != shape.Vectors*shape.Lanes
+	})
 }

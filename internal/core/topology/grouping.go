@@ -15,6 +15,8 @@ type Grouping struct {
 	Offsets index.List
 	// Order holds the edge at each position. If it is absent, edge p is at position p.
 	Order index.List
+	// RowOrder, unless it is absent, holds the node that each row stands for.
+	RowOrder index.List
 
 	// by is the end whose cached lists match Order, or abi.Edge if neither does.
 	by abi.Target

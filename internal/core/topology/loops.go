@@ -91,4 +91,5 @@ func (l *lazyGraph) addLoops(g *Graph) {
 	l.from = from.Prefix(n)
 	l.graph.Refill(g.Count(abi.Src), g.Count(abi.Dst), src.Prefix(n), dst.Prefix(n), g.Bipartite())
 	l.graph.SetOrigin(g.Origin())
+	l.graph.SetSchedule(g.Schedule())
 }

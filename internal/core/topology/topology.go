@@ -30,6 +30,9 @@ type edges struct {
 	looped [2]lazyGraph
 	// lender, if set, has sorted the edges already.
 	lender func(by abi.Target) (offsets, others, order index.List)
+	// schedule, unless it is absent, is the order in which to visit the nodes. scheduled then groups the edges so.
+	schedule  index.List
+	scheduled [2][2]func() Grouping
 }
 
 // end is the sources or the destinations.
@@ -102,7 +105,7 @@ func (g *Graph) reset(numSrc, numDst int, like index.List, bipartite bool) {
 		g.shared = new(edges)
 	}
 	s := g.shared
-	s.count, s.wide, s.bipartite, s.origin = like.Len(), like.Wide(), bipartite, nil
+	s.count, s.wide, s.bipartite, s.origin, s.schedule = like.Len(), like.Wide(), bipartite, nil, index.List{}
 	s.version++
 	s.counting.once = sync.Once{}
 	for t, count := range [...]int{abi.Src: numSrc, abi.Dst: numDst} {

@@ -45,7 +45,7 @@ func Compile(b *tensor.Builder, outputs []*tensor.Node, target Target) (c *Compi
 	})
 	wanted := slices.Concat(b.Checks, outputs)
 	p := newPolicy(b, wanted, target)
-	steps := p.schedule(wanted)
+	steps := pairUp(p.schedule(wanted))
 
 	a := p.newAssembler()
 	for _, in := range b.Inputs {
@@ -60,6 +60,7 @@ func Compile(b *tensor.Builder, outputs []*tensor.Node, target Target) (c *Compi
 	for _, out := range outputs {
 		a.Outputs = append(a.Outputs, a.array(out))
 	}
+	a.link(steps)
 	a.planSlots(steps)
 	return a.Compiled, nil
 }

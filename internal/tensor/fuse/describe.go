@@ -103,7 +103,13 @@ func (c *Compiled) describeSweep(text *strings.Builder, s flow.Step, stages []st
 	for _, stage := range stages {
 		fmt.Fprintf(text, "    %s\n", stage)
 	}
-	fmt.Fprintf(text, "    stores %s\n", c.describeArrays(s.Out))
+	isLink := func(array int) bool { return slices.Contains(s.Sweep.Links, array) }
+	if stored := slices.DeleteFunc(slices.Clone(s.Out), isLink); len(stored) > 0 {
+		fmt.Fprintf(text, "    stores %s\n", c.describeArrays(stored))
+	}
+	if s.Sweep.Links != nil {
+		fmt.Fprintf(text, "    hands on %s\n", c.describeArrays(s.Sweep.Links))
+	}
 }
 
 func (c *Compiled) describeArrays(numbers []int) string {

@@ -14,7 +14,7 @@ func (a *assembler) planSlots(steps []*step) {
 	for i, s := range steps {
 		for _, r := range s.reads {
 			if number, isStored := a.arrays[r.node]; isStored && !r.computed {
-				lastRead[number] = i
+				lastRead[number] = max(lastRead[number], a.end(i))
 				lasts[number] = lasts[number] || r.node.Causes != s.nodes[0].Causes || r.node.Rank() == 0
 			}
 		}
@@ -40,11 +40,20 @@ func (a *assembler) planSlots(steps []*step) {
 				free = slices.Delete(free, k, k+1)
 			}
 			if !lasts[out] {
-				dying[max(lastRead[out], i)] = append(dying[max(lastRead[out], i)], out)
+				last := max(lastRead[out], a.end(i))
+				dying[last] = append(dying[last], out)
 			}
 		}
 		free = append(free, dying[i]...)
 	}
+}
+
+// end returns the step with which one ends, since those of a layer run together.
+func (a *assembler) end(step int) int {
+	if s := a.Steps[step].Sweep; s != nil && s.Links != nil {
+		return step + 1
+	}
+	return step
 }
 
 // bestFit prefers the array that is nearest in size, for a graph of usual proportions.
