@@ -366,6 +366,8 @@ near_13x8:
 	JNE            average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -398,6 +400,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, 352(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -728,6 +746,8 @@ near_11x8:
 	JNE            average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -757,6 +777,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -1055,6 +1089,8 @@ near_9x8:
 	JNE            average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -1082,6 +1118,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -1494,6 +1542,8 @@ near_7x8:
 	JNE            average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -1518,6 +1568,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -1749,6 +1809,8 @@ near_5x8:
 	JNE            average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -1771,6 +1833,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -2078,6 +2148,8 @@ near_3x8:
 	JNE            average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
@@ -2097,6 +2169,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -2841,6 +2919,8 @@ edge_13x8:
 	JNE            average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -2862,6 +2942,22 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+bypass_13x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, 352(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -3156,6 +3252,8 @@ edge_11x8:
 	JNE            average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -3175,6 +3273,20 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+bypass_11x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -3437,6 +3549,8 @@ edge_9x8:
 	JNE            average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -3454,6 +3568,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+bypass_9x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -3684,6 +3810,8 @@ edge_7x8:
 	JNE            average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -3699,6 +3827,16 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+bypass_7x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -3897,6 +4035,8 @@ edge_5x8:
 	JNE            average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -3910,6 +4050,14 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+bypass_5x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -4076,6 +4224,8 @@ edge_3x8:
 	JNE            average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
@@ -4087,6 +4237,12 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+bypass_3x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -4835,6 +4991,8 @@ near_13x8:
 	JLT            edge_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4867,6 +5025,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -5188,6 +5362,8 @@ near_11x8:
 	JLT            edge_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -5217,6 +5393,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -5502,6 +5692,8 @@ near_9x8:
 	JLT            edge_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -5529,6 +5721,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -5917,6 +6121,8 @@ near_7x8:
 	JLT            edge_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -5941,6 +6147,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -6151,6 +6367,8 @@ near_5x8:
 	JLT            edge_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -6173,6 +6391,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -6444,6 +6670,8 @@ near_3x8:
 	JLT            edge_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
@@ -6463,6 +6691,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -7538,6 +7772,8 @@ edge_13x8:
 	JLT            edge_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7559,6 +7795,22 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -7844,6 +8096,8 @@ edge_11x8:
 	JLT            edge_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -7863,6 +8117,20 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+bypass_11x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -8112,6 +8380,8 @@ edge_9x8:
 	JLT            edge_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -8129,6 +8399,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+bypass_9x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -8342,6 +8624,8 @@ edge_7x8:
 	JLT            edge_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -8357,6 +8641,16 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+bypass_7x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -8534,6 +8828,8 @@ edge_5x8:
 	JLT            edge_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -8547,6 +8843,14 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+bypass_5x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -8688,6 +8992,8 @@ edge_3x8:
 	JLT            edge_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
@@ -8699,6 +9005,12 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+bypass_3x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -9366,6 +9678,8 @@ near_13x8:
 	JLT            edge_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -9398,6 +9712,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -9719,6 +10049,8 @@ near_11x8:
 	JLT            edge_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -9748,6 +10080,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -10033,6 +10379,8 @@ near_9x8:
 	JLT            edge_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -10060,6 +10408,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -10448,6 +10808,8 @@ near_7x8:
 	JLT            edge_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -10472,6 +10834,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -10682,6 +11054,8 @@ near_5x8:
 	JLT            edge_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -10704,6 +11078,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -10975,6 +11357,8 @@ near_3x8:
 	JLT            edge_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
@@ -10994,6 +11378,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -35196,6 +35586,8 @@ near_13x8:
 	JNE            average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -35228,6 +35620,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -35580,6 +35988,8 @@ near_11x8:
 	JNE            average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -35609,6 +36019,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -35929,6 +36353,8 @@ near_9x8:
 	JNE            average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -35956,6 +36382,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -36401,6 +36839,8 @@ near_7x8:
 	JNE            average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -36425,6 +36865,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -36678,6 +37128,8 @@ near_5x8:
 	JNE            average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -36700,6 +37152,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -37040,6 +37500,8 @@ near_3x8:
 	JNE            average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
@@ -37059,6 +37521,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -38675,6 +39143,8 @@ near_13x8:
 	JNE            average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -38707,6 +39177,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -39043,6 +39529,8 @@ near_11x8:
 	JNE            average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -39072,6 +39560,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -39376,6 +39878,8 @@ near_9x8:
 	JNE            average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -39403,6 +39907,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -39824,6 +40340,8 @@ near_7x8:
 	JNE            average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -39848,6 +40366,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -40085,6 +40613,8 @@ near_5x8:
 	JNE            average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -40107,6 +40637,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -40423,6 +40961,8 @@ near_3x8:
 	JNE            average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
@@ -40442,6 +40982,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -67407,6 +67953,8 @@ near_13x8:
 	JNE            average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -67439,6 +67987,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -67789,6 +68353,8 @@ near_11x8:
 	JNE            average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -67818,6 +68384,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -68136,6 +68716,8 @@ near_9x8:
 	JNE            average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -68163,6 +68745,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -68605,6 +69199,8 @@ near_7x8:
 	JNE            average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -68629,6 +69225,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -68880,6 +69486,8 @@ near_5x8:
 	JNE            average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -68902,6 +69510,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -69239,6 +69855,8 @@ near_3x8:
 	JNE            average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
@@ -69258,6 +69876,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -70847,6 +71471,8 @@ near_13x8:
 	JNE            average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -70879,6 +71505,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -71213,6 +71855,8 @@ near_11x8:
 	JNE            average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -71242,6 +71886,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -71544,6 +72202,8 @@ near_9x8:
 	JNE            average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -71571,6 +72231,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -71989,6 +72661,8 @@ near_7x8:
 	JNE            average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -72013,6 +72687,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -72248,6 +72932,8 @@ near_5x8:
 	JNE            average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -72270,6 +72956,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -72583,6 +73277,8 @@ near_3x8:
 	JNE            average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
@@ -72602,6 +73298,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -114588,14 +115290,23 @@ edge_2x8:
 	VPMAXUW      Y6, Y3, Y3
 	VPERMQ       $0xd8, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X3, (DI)
 	VMOVUPS      X4, (DI)(SI*2)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, (DI)(SI*2)
+	JMP      next_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -114750,12 +115461,16 @@ below3:
 	SUBQ    $0x08, SI
 
 edge_8x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   14(BX)(SI*2)
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x8
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 14(BX)(SI*2)
+
+fetched_8x8:
 	MOVL         (R12)(CX*4), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
@@ -114816,6 +115531,8 @@ edge_8x8:
 	VPMAXUW      Y12, Y9, Y9
 	VPERMQ       $0xd8, Y9, Y9
 	VEXTRACTI128 $0x01, Y9, X10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      X3, (DI)
 	VMOVUPS      X4, 16(DI)
 	VMOVUPS      X5, 32(DI)
@@ -114824,11 +115541,24 @@ edge_8x8:
 	VMOVUPS      X8, 80(DI)
 	VMOVUPS      X9, 96(DI)
 	VMOVUPS      X10, (DI)(SI*2)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, 16(DI)
+	VMOVNTPS X5, 32(DI)
+	VMOVNTPS X6, 48(DI)
+	VMOVNTPS X7, 64(DI)
+	VMOVNTPS X8, 80(DI)
+	VMOVNTPS X9, 96(DI)
+	VMOVNTPS X10, (DI)(SI*2)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -114839,11 +115569,15 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   14(BX)(SI*2)
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_4x8
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 14(BX)(SI*2)
+
+fetched_4x8:
 	MOVL         (R12)(CX*4), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
@@ -114876,15 +115610,26 @@ edge_4x8:
 	VPMAXUW      Y8, Y5, Y5
 	VPERMQ       $0xd8, Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X6
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      X3, (DI)
 	VMOVUPS      X4, 16(DI)
 	VMOVUPS      X5, 32(DI)
 	VMOVUPS      X6, (DI)(SI*2)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, 16(DI)
+	VMOVNTPS X5, 32(DI)
+	VMOVNTPS X6, (DI)(SI*2)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -114895,11 +115640,15 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   14(BX)(SI*2)
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x8
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 14(BX)(SI*2)
+
+fetched_2x8:
 	MOVL         (R12)(CX*4), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
@@ -114918,13 +115667,22 @@ edge_2x8:
 	VPMAXUW      Y6, Y3, Y3
 	VPERMQ       $0xd8, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X3, (DI)
 	VMOVUPS      X4, (DI)(SI*2)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, (DI)(SI*2)
+	JMP      next_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -115292,14 +116050,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -119068,14 +119835,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -119380,14 +120156,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -119696,14 +120481,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -120008,14 +120802,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -120316,14 +121119,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -120632,14 +121444,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -120944,14 +121765,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -121260,14 +122090,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -121572,14 +122411,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -121880,14 +122728,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -122208,14 +123065,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -122544,14 +123410,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -122876,14 +123751,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -123216,14 +124100,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -123552,14 +124445,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -123884,14 +124786,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -124322,14 +125233,23 @@ edge_2x8:
 	VPMAXUW        Y9, Y6, Y6
 	VPERMQ         $0xd8, Y6, Y6
 	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X6, (DI)
 	VMOVUPS        X7, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X6, (DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -124866,14 +125786,23 @@ edge_2x8:
 	VPMAXUW        Y9, Y6, Y6
 	VPERMQ         $0xd8, Y6, Y6
 	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X6, (DI)
 	VMOVUPS        X7, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X6, (DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -125408,14 +126337,23 @@ edge_2x8:
 	VPMAXUW        Y9, Y6, Y6
 	VPERMQ         $0xd8, Y6, Y6
 	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X6, (DI)
 	VMOVUPS        X7, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X6, (DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -127523,14 +128461,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -127905,14 +128852,23 @@ edge_2x8:
 	VPMAXUW        Y8, Y5, Y5
 	VPERMQ         $0xd8, Y5, Y5
 	VEXTRACTI128   $0x01, Y5, X6
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X5, (DI)
 	VMOVUPS        X6, (DI)(SI*2)
-	ADDQ           R14, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X5, (DI)
+	VMOVNTPS X6, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -128279,14 +129235,23 @@ edge_2x8:
 	VPMAXUW        Y8, Y5, Y5
 	VPERMQ         $0xd8, Y5, Y5
 	VEXTRACTI128   $0x01, Y5, X6
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X5, (DI)
 	VMOVUPS        X6, (DI)(SI*2)
-	ADDQ           R14, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X5, (DI)
+	VMOVNTPS X6, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -128647,14 +129612,23 @@ edge_2x8:
 	VPMAXUW        Y8, Y5, Y5
 	VPERMQ         $0xd8, Y5, Y5
 	VEXTRACTI128   $0x01, Y5, X6
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X5, (DI)
 	VMOVUPS        X6, (DI)(SI*2)
-	ADDQ           R14, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X5, (DI)
+	VMOVNTPS X6, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -128981,14 +129955,23 @@ edge_2x8:
 	VPMAXUW        Y8, Y5, Y5
 	VPERMQ         $0xd8, Y5, Y5
 	VEXTRACTI128   $0x01, Y5, X6
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X5, (DI)
 	VMOVUPS        X6, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X5, (DI)
+	VMOVNTPS X6, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -129303,14 +130286,23 @@ edge_2x8:
 	VPMAXUW        Y8, Y5, Y5
 	VPERMQ         $0xd8, Y5, Y5
 	VEXTRACTI128   $0x01, Y5, X6
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X5, (DI)
 	VMOVUPS        X6, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X5, (DI)
+	VMOVNTPS X6, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -129604,14 +130596,23 @@ edge_2x8:
 	VPMAXUW        Y6, Y3, Y3
 	VPERMQ         $0xd8, Y3, Y3
 	VEXTRACTI128   $0x01, Y3, X4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X3, (DI)
 	VMOVUPS        X4, (DI)(SI*2)
-	ADDQ           R12, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -130044,14 +131045,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -130496,14 +131506,23 @@ edge_2x8:
 	VPMAXUW        Y3, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VEXTRACTI128   $0x01, Y0, X1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X0, (DI)
 	VMOVUPS        X1, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -130930,14 +131949,23 @@ edge_2x8:
 	VPMAXUW        Y9, Y6, Y6
 	VPERMQ         $0xd8, Y6, Y6
 	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X6, (DI)
 	VMOVUPS        X7, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X6, (DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -131348,14 +132376,23 @@ edge_2x8:
 	VPMAXUW        Y5, Y2, Y2
 	VPERMQ         $0xd8, Y2, Y2
 	VEXTRACTI128   $0x01, Y2, X3
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X2, (DI)
 	VMOVUPS        X3, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X2, (DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -131818,14 +132855,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -132104,14 +133150,23 @@ edge_2x8:
 	VPMAXUW        Y8, Y5, Y5
 	VPERMQ         $0xd8, Y5, Y5
 	VEXTRACTI128   $0x01, Y5, X6
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X5, (DI)
 	VMOVUPS        X6, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X5, (DI)
+	VMOVNTPS X6, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -133774,14 +134829,23 @@ edge_2x8:
 	VPMAXUW        Y7, Y4, Y4
 	VPERMQ         $0xd8, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X4, (DI)
 	VMOVUPS        X5, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -134120,14 +135184,23 @@ edge_2x8:
 	VPMAXUW        Y11, Y8, Y8
 	VPERMQ         $0xd8, Y8, Y8
 	VEXTRACTI128   $0x01, Y8, X9
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X8, (DI)
 	VMOVUPS        X9, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X8, (DI)
+	VMOVNTPS X9, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -134480,14 +135553,23 @@ edge_2x8:
 	VPMAXUW        Y5, Y2, Y2
 	VPERMQ         $0xd8, Y2, Y2
 	VEXTRACTI128   $0x01, Y2, X3
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        X2, (DI)
 	VMOVUPS        X3, (DI)(SI*2)
-	ADDQ           R10, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X2, (DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -135260,14 +136342,23 @@ edge_2x8:
 	VPMAXUW      Y7, Y4, Y4
 	VPERMQ       $0xd8, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X5
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X4, (DI)
 	VMOVUPS      X5, (DI)(SI*2)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.

@@ -85974,12 +85974,16 @@ TEXT ·map_scatter_s_bf16_int64_avx2(SB), NOSPLIT, $0-8
 	SUBQ    $0x08, SI
 
 edge_8x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   14(BX)(SI*2)
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x8
+	MOVQ       (R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 14(BX)(SI*2)
+
+fetched_8x8:
 	MOVQ         (R12)(CX*8), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
@@ -86040,6 +86044,8 @@ edge_8x8:
 	VPMAXUW      Y12, Y9, Y9
 	VPERMQ       $0xd8, Y9, Y9
 	VEXTRACTI128 $0x01, Y9, X10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      X3, (DI)
 	VMOVUPS      X4, 16(DI)
 	VMOVUPS      X5, 32(DI)
@@ -86048,11 +86054,24 @@ edge_8x8:
 	VMOVUPS      X8, 80(DI)
 	VMOVUPS      X9, 96(DI)
 	VMOVUPS      X10, (DI)(SI*2)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, 16(DI)
+	VMOVNTPS X5, 32(DI)
+	VMOVNTPS X6, 48(DI)
+	VMOVNTPS X7, 64(DI)
+	VMOVNTPS X8, 80(DI)
+	VMOVNTPS X9, 96(DI)
+	VMOVNTPS X10, (DI)(SI*2)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -86063,11 +86082,15 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   14(BX)(SI*2)
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_4x8
+	MOVQ       (R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 14(BX)(SI*2)
+
+fetched_4x8:
 	MOVQ         (R12)(CX*8), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
@@ -86100,15 +86123,26 @@ edge_4x8:
 	VPMAXUW      Y8, Y5, Y5
 	VPERMQ       $0xd8, Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X6
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      X3, (DI)
 	VMOVUPS      X4, 16(DI)
 	VMOVUPS      X5, 32(DI)
 	VMOVUPS      X6, (DI)(SI*2)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, 16(DI)
+	VMOVNTPS X5, 32(DI)
+	VMOVNTPS X6, (DI)(SI*2)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -86119,11 +86153,15 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   14(BX)(SI*2)
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x8
+	MOVQ       (R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 14(BX)(SI*2)
+
+fetched_2x8:
 	MOVQ         (R12)(CX*8), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
@@ -86142,13 +86180,22 @@ edge_2x8:
 	VPMAXUW      Y6, Y3, Y3
 	VPERMQ       $0xd8, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X3, (DI)
 	VMOVUPS      X4, (DI)(SI*2)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, (DI)(SI*2)
+	JMP      next_2x8
 
 tile3:
 	// Width 4 to 8.

@@ -338,6 +338,8 @@ near_13x8:
 	JNE        average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -370,6 +372,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -675,6 +693,8 @@ near_11x8:
 	JNE        average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -704,6 +724,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -981,6 +1015,8 @@ near_9x8:
 	JNE        average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1008,6 +1044,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -1394,6 +1442,8 @@ near_7x8:
 	JNE        average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1418,6 +1468,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -1636,6 +1696,8 @@ near_5x8:
 	JNE        average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1658,6 +1720,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -1951,6 +2021,8 @@ near_3x8:
 	JNE        average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -1970,6 +2042,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -2672,6 +2750,8 @@ edge_13x8:
 	JNE       average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2693,6 +2773,22 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -2962,6 +3058,8 @@ edge_11x8:
 	JNE       average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2981,6 +3079,20 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -3222,6 +3334,8 @@ edge_9x8:
 	JNE       average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3239,6 +3353,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -3452,6 +3578,8 @@ edge_7x8:
 	JNE       average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3467,6 +3595,16 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -3652,6 +3790,8 @@ edge_5x8:
 	JNE       average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3665,6 +3805,14 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -3822,6 +3970,8 @@ edge_3x8:
 	JNE       average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -3833,6 +3983,12 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -4546,6 +4702,8 @@ near_13x8:
 	JLT        edge_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4578,6 +4736,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -4874,6 +5048,8 @@ near_11x8:
 	JLT        edge_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4903,6 +5079,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -5167,6 +5357,8 @@ near_9x8:
 	JLT        edge_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5194,6 +5386,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -5556,6 +5760,8 @@ near_7x8:
 	JLT        edge_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5580,6 +5786,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -5777,6 +5993,8 @@ near_5x8:
 	JLT        edge_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5799,6 +6017,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -6056,6 +6282,8 @@ near_3x8:
 	JLT        edge_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -6075,6 +6303,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -7104,6 +7338,8 @@ edge_13x8:
 	JLT       edge_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7125,6 +7361,22 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -7385,6 +7637,8 @@ edge_11x8:
 	JLT       edge_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7404,6 +7658,20 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -7632,6 +7900,8 @@ edge_9x8:
 	JLT       edge_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7649,6 +7919,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -7845,6 +8127,8 @@ edge_7x8:
 	JLT       edge_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7860,6 +8144,16 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -8024,6 +8318,8 @@ edge_5x8:
 	JLT       edge_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8037,6 +8333,14 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -8169,6 +8473,8 @@ edge_3x8:
 	JLT       edge_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -8180,6 +8486,12 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -8812,6 +9124,8 @@ near_13x8:
 	JLT        edge_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8844,6 +9158,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -9140,6 +9470,8 @@ near_11x8:
 	JLT        edge_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -9169,6 +9501,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -9433,6 +9779,8 @@ near_9x8:
 	JLT        edge_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -9460,6 +9808,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -9822,6 +10182,8 @@ near_7x8:
 	JLT        edge_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -9846,6 +10208,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -10043,6 +10415,8 @@ near_5x8:
 	JLT        edge_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -10065,6 +10439,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -10322,6 +10704,8 @@ near_3x8:
 	JLT        edge_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -10341,6 +10725,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -33565,6 +33955,8 @@ near_13x8:
 	JNE          average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33597,6 +33989,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -33924,6 +34332,8 @@ near_11x8:
 	JNE          average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33953,6 +34363,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -34252,6 +34676,8 @@ near_9x8:
 	JNE          average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34279,6 +34705,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -34698,6 +35136,8 @@ near_7x8:
 	JNE          average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34722,6 +35162,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -34962,6 +35412,8 @@ near_5x8:
 	JNE          average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34984,6 +35436,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -35310,6 +35770,8 @@ near_3x8:
 	JNE          average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -35329,6 +35791,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -36873,6 +37341,8 @@ near_13x8:
 	JNE          average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -36905,6 +37375,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -37216,6 +37702,8 @@ near_11x8:
 	JNE          average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -37245,6 +37733,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -37528,6 +38030,8 @@ near_9x8:
 	JNE          average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -37555,6 +38059,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -37950,6 +38466,8 @@ near_7x8:
 	JNE          average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -37974,6 +38492,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -38198,6 +38726,8 @@ near_5x8:
 	JNE          average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -38220,6 +38750,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -38522,6 +39060,8 @@ near_3x8:
 	JNE          average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -38541,6 +39081,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -64066,6 +64612,8 @@ near_13x8:
 	JNE          average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -64098,6 +64646,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -64423,6 +64987,8 @@ near_11x8:
 	JNE          average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -64452,6 +65018,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -64749,6 +65329,8 @@ near_9x8:
 	JNE          average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -64776,6 +65358,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -65192,6 +65786,8 @@ near_7x8:
 	JNE          average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -65216,6 +65812,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -65454,6 +66060,8 @@ near_5x8:
 	JNE          average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -65476,6 +66084,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -65799,6 +66415,8 @@ near_3x8:
 	JNE          average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -65818,6 +66436,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -67335,6 +67959,8 @@ near_13x8:
 	JNE          average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -67367,6 +67993,22 @@ relay_13x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -67676,6 +68318,8 @@ near_11x8:
 	JNE          average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -67705,6 +68349,20 @@ relay_11x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -67986,6 +68644,8 @@ near_9x8:
 	JNE          average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -68013,6 +68673,18 @@ relay_9x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -68405,6 +69077,8 @@ near_7x8:
 	JNE          average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -68429,6 +69103,16 @@ relay_7x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -68651,6 +69335,8 @@ near_5x8:
 	JNE          average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -68673,6 +69359,14 @@ relay_5x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -68972,6 +69666,8 @@ near_3x8:
 	JNE          average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -68991,6 +69687,12 @@ relay_3x8:
 	PREFETCHT1 (BX)
 	PREFETCHT1 14(BX)(SI*2)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -109636,14 +110338,23 @@ edge_2x8:
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -109738,45 +110449,64 @@ below3:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x8
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 14(BX)(SI*2)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    96(R8), Y3
-	VMOVUPS    128(R8), Y4
-	VMOVUPS    160(R8), Y5
-	VMOVUPS    192(R8), Y6
-	VMOVUPS    (R8)(SI*4), Y7
-	ADDQ       R9, R8
-	VCVTPS2PH  $0x00, Y0, X0
-	VCVTPS2PH  $0x00, Y1, X1
-	VCVTPS2PH  $0x00, Y2, X2
-	VCVTPS2PH  $0x00, Y3, X3
-	VCVTPS2PH  $0x00, Y4, X4
-	VCVTPS2PH  $0x00, Y5, X5
-	VCVTPS2PH  $0x00, Y6, X6
-	VCVTPS2PH  $0x00, Y7, X7
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, 16(DI)
-	VMOVUPS    X2, 32(DI)
-	VMOVUPS    X3, 48(DI)
-	VMOVUPS    X4, 64(DI)
-	VMOVUPS    X5, 80(DI)
-	VMOVUPS    X6, 96(DI)
-	VMOVUPS    X7, (DI)(SI*2)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+fetched_8x8:
+	MOVL      (R12)(CX*4), DI
+	IMULQ     R10, DI
+	ADDQ      R11, DI
+	VMOVUPS   (R8), Y0
+	VMOVUPS   32(R8), Y1
+	VMOVUPS   64(R8), Y2
+	VMOVUPS   96(R8), Y3
+	VMOVUPS   128(R8), Y4
+	VMOVUPS   160(R8), Y5
+	VMOVUPS   192(R8), Y6
+	VMOVUPS   (R8)(SI*4), Y7
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	VCVTPS2PH $0x00, Y4, X4
+	VCVTPS2PH $0x00, Y5, X5
+	VCVTPS2PH $0x00, Y6, X6
+	VCVTPS2PH $0x00, Y7, X7
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_8x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, 48(DI)
+	VMOVUPS   X4, 64(DI)
+	VMOVUPS   X5, 80(DI)
+	VMOVUPS   X6, 96(DI)
+	VMOVUPS   X7, (DI)(SI*2)
+
+next_8x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, 48(DI)
+	VMOVNTPS X4, 64(DI)
+	VMOVNTPS X5, 80(DI)
+	VMOVNTPS X6, 96(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -109784,32 +110514,47 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_4x8
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 14(BX)(SI*2)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    (R8)(SI*4), Y3
-	ADDQ       R9, R8
-	VCVTPS2PH  $0x00, Y0, X0
-	VCVTPS2PH  $0x00, Y1, X1
-	VCVTPS2PH  $0x00, Y2, X2
-	VCVTPS2PH  $0x00, Y3, X3
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, 16(DI)
-	VMOVUPS    X2, 32(DI)
-	VMOVUPS    X3, (DI)(SI*2)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+fetched_4x8:
+	MOVL      (R12)(CX*4), DI
+	IMULQ     R10, DI
+	ADDQ      R11, DI
+	VMOVUPS   (R8), Y0
+	VMOVUPS   32(R8), Y1
+	VMOVUPS   64(R8), Y2
+	VMOVUPS   (R8)(SI*4), Y3
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, (DI)(SI*2)
+
+next_4x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -109817,26 +110562,39 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x8
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 14(BX)(SI*2)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    (R8)(SI*4), Y1
-	ADDQ       R9, R8
-	VCVTPS2PH  $0x00, Y0, X0
-	VCVTPS2PH  $0x00, Y1, X1
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*2)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+fetched_2x8:
+	MOVL      (R12)(CX*4), DI
+	IMULQ     R10, DI
+	ADDQ      R11, DI
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R8)(SI*4), Y1
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*2)
+
+next_2x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -110069,14 +110827,23 @@ edge_2x8:
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -113347,14 +114114,23 @@ edge_2x8:
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -113557,14 +114333,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -113766,14 +114551,23 @@ edge_2x8:
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -113976,14 +114770,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -114183,14 +114986,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -114392,14 +115204,23 @@ edge_2x8:
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -114602,14 +115423,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -114811,14 +115641,23 @@ edge_2x8:
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -115021,14 +115860,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -115228,14 +116076,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -115449,14 +116306,23 @@ edge_2x8:
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -115683,14 +116549,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -115914,14 +116789,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -116147,14 +117031,23 @@ edge_2x8:
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -116381,14 +117274,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -116612,14 +117514,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -116949,14 +117860,23 @@ edge_2x8:
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y4, X4
 	VCVTPS2PH $0x00, Y5, X5
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X4, (DI)
 	VMOVUPS   X5, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -117405,14 +118325,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y4, X4
 	VCVTPS2PH    $0x00, Y5, X5
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X4, (DI)
 	VMOVUPS      X5, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -117860,14 +118789,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y4, X4
 	VCVTPS2PH    $0x00, Y5, X5
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X4, (DI)
 	VMOVUPS      X5, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -119758,14 +120696,23 @@ edge_2x8:
 	ADDQ         R15, R11
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -120032,14 +120979,23 @@ edge_2x8:
 	ADDQ         R13, R10
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPS2PH    $0x00, Y2, X2
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X1, (DI)
 	VMOVUPS      X2, (DI)(SI*2)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -120306,14 +121262,23 @@ edge_2x8:
 	ADDQ         R13, R10
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPS2PH    $0x00, Y2, X2
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X1, (DI)
 	VMOVUPS      X2, (DI)(SI*2)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -120575,14 +121540,23 @@ edge_2x8:
 	ADDQ         R13, R10
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPS2PH    $0x00, Y2, X2
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X1, (DI)
 	VMOVUPS      X2, (DI)(SI*2)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -120810,14 +121784,23 @@ edge_2x8:
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y1, X1
 	VCVTPS2PH $0x00, Y2, X2
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X1, (DI)
 	VMOVUPS   X2, (DI)(SI*2)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -121033,14 +122016,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPS2PH    $0x00, Y2, X2
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X1, (DI)
 	VMOVUPS      X2, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -121267,14 +122259,23 @@ edge_2x8:
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y3, X3
 	VCVTPS2PH    $0x00, Y4, X4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X3, (DI)
 	VMOVUPS      X4, (DI)(SI*2)
-	ADDQ         R12, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -121656,14 +122657,23 @@ edge_2x8:
 	ADDQ         R9, R8
 	VCVTPS2PH    $0x00, Y4, X4
 	VCVTPS2PH    $0x00, Y5, X5
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X4, (DI)
 	VMOVUPS      X5, (DI)(SI*2)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -122057,14 +123067,23 @@ edge_2x8:
 	ADDQ         R9, R8
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X0, (DI)
 	VMOVUPS      X1, (DI)(SI*2)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -122440,14 +123459,23 @@ edge_2x8:
 	ADDQ         R9, R8
 	VCVTPS2PH    $0x00, Y6, X6
 	VCVTPS2PH    $0x00, Y7, X7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X6, (DI)
 	VMOVUPS      X7, (DI)(SI*2)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X6, (DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -122807,14 +123835,23 @@ edge_2x8:
 	ADDQ         R9, R8
 	VCVTPS2PH    $0x00, Y2, X2
 	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X2, (DI)
 	VMOVUPS      X3, (DI)(SI*2)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X2, (DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -123194,14 +124231,23 @@ edge_2x8:
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -123379,14 +124425,23 @@ edge_2x8:
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y1, X1
 	VCVTPS2PH $0x00, Y2, X2
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X1, (DI)
 	VMOVUPS   X2, (DI)(SI*2)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -124834,14 +125889,23 @@ edge_2x8:
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -125079,14 +126143,23 @@ edge_2x8:
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y4, X4
 	VCVTPS2PH $0x00, Y5, X5
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X4, (DI)
 	VMOVUPS   X5, (DI)(SI*2)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -125372,14 +126445,23 @@ edge_2x8:
 	ADDQ         R9, R8
 	VCVTPS2PH    $0x00, Y2, X2
 	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      X2, (DI)
 	VMOVUPS      X3, (DI)(SI*2)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X2, (DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_2x8
 
 tile1:
 	// Width 8.
@@ -126056,14 +127138,23 @@ edge_2x8:
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y1, X1
 	VCVTPS2PH $0x00, Y2, X2
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   X1, (DI)
 	VMOVUPS   X2, (DI)(SI*2)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, (DI)(SI*2)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.

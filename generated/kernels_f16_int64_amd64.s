@@ -82438,45 +82438,64 @@ TEXT ·map_scatter_s_f16_int64_avx2(SB), NOSPLIT, $0-8
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x8
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 14(BX)(SI*2)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    96(R8), Y3
-	VMOVUPS    128(R8), Y4
-	VMOVUPS    160(R8), Y5
-	VMOVUPS    192(R8), Y6
-	VMOVUPS    (R8)(SI*4), Y7
-	ADDQ       R9, R8
-	VCVTPS2PH  $0x00, Y0, X0
-	VCVTPS2PH  $0x00, Y1, X1
-	VCVTPS2PH  $0x00, Y2, X2
-	VCVTPS2PH  $0x00, Y3, X3
-	VCVTPS2PH  $0x00, Y4, X4
-	VCVTPS2PH  $0x00, Y5, X5
-	VCVTPS2PH  $0x00, Y6, X6
-	VCVTPS2PH  $0x00, Y7, X7
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, 16(DI)
-	VMOVUPS    X2, 32(DI)
-	VMOVUPS    X3, 48(DI)
-	VMOVUPS    X4, 64(DI)
-	VMOVUPS    X5, 80(DI)
-	VMOVUPS    X6, 96(DI)
-	VMOVUPS    X7, (DI)(SI*2)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+fetched_8x8:
+	MOVQ      (R12)(CX*8), DI
+	IMULQ     R10, DI
+	ADDQ      R11, DI
+	VMOVUPS   (R8), Y0
+	VMOVUPS   32(R8), Y1
+	VMOVUPS   64(R8), Y2
+	VMOVUPS   96(R8), Y3
+	VMOVUPS   128(R8), Y4
+	VMOVUPS   160(R8), Y5
+	VMOVUPS   192(R8), Y6
+	VMOVUPS   (R8)(SI*4), Y7
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	VCVTPS2PH $0x00, Y4, X4
+	VCVTPS2PH $0x00, Y5, X5
+	VCVTPS2PH $0x00, Y6, X6
+	VCVTPS2PH $0x00, Y7, X7
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_8x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, 48(DI)
+	VMOVUPS   X4, 64(DI)
+	VMOVUPS   X5, 80(DI)
+	VMOVUPS   X6, 96(DI)
+	VMOVUPS   X7, (DI)(SI*2)
+
+next_8x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, 48(DI)
+	VMOVNTPS X4, 64(DI)
+	VMOVNTPS X5, 80(DI)
+	VMOVNTPS X6, 96(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -82484,32 +82503,47 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_4x8
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 14(BX)(SI*2)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    (R8)(SI*4), Y3
-	ADDQ       R9, R8
-	VCVTPS2PH  $0x00, Y0, X0
-	VCVTPS2PH  $0x00, Y1, X1
-	VCVTPS2PH  $0x00, Y2, X2
-	VCVTPS2PH  $0x00, Y3, X3
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, 16(DI)
-	VMOVUPS    X2, 32(DI)
-	VMOVUPS    X3, (DI)(SI*2)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+fetched_4x8:
+	MOVQ      (R12)(CX*8), DI
+	IMULQ     R10, DI
+	ADDQ      R11, DI
+	VMOVUPS   (R8), Y0
+	VMOVUPS   32(R8), Y1
+	VMOVUPS   64(R8), Y2
+	VMOVUPS   (R8)(SI*4), Y3
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, (DI)(SI*2)
+
+next_4x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -82517,26 +82551,39 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x8
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 14(BX)(SI*2)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    (R8)(SI*4), Y1
-	ADDQ       R9, R8
-	VCVTPS2PH  $0x00, Y0, X0
-	VCVTPS2PH  $0x00, Y1, X1
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*2)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+fetched_2x8:
+	MOVQ      (R12)(CX*8), DI
+	IMULQ     R10, DI
+	ADDQ      R11, DI
+	VMOVUPS   (R8), Y0
+	VMOVUPS   (R8)(SI*4), Y1
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*2)
+
+next_2x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, (DI)(SI*2)
+	JMP      next_2x8
 
 tile3:
 	// Width 4 to 8.

@@ -357,6 +357,8 @@ near_15x8:
 	JNE        average_15x8
 
 store_15x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_15x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -395,6 +397,24 @@ relay_15x8:
 	PREFETCHT1 448(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_15x8
+
+bypass_15x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, 416(R8)
+	VMOVNTPS Y15, (R8)(SI*4)
+	JMP      next_15x8
 
 empty_15x8:
 	TESTB        $0x01, 64(AX)
@@ -713,6 +733,8 @@ near_13x8:
 	JNE        average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -748,6 +770,22 @@ relay_13x8:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -1039,6 +1077,8 @@ near_11x8:
 	JNE        average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1071,6 +1111,20 @@ relay_11x8:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -1335,6 +1389,8 @@ near_9x8:
 	JNE        average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1364,6 +1420,18 @@ relay_9x8:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -1857,6 +1925,8 @@ near_7x8:
 	JNE        average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1883,6 +1953,16 @@ relay_7x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -2093,6 +2173,8 @@ near_5x8:
 	JNE        average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2116,6 +2198,14 @@ relay_5x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -2403,6 +2493,8 @@ near_3x8:
 	JNE        average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -2423,6 +2515,12 @@ relay_3x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -3199,6 +3297,8 @@ edge_15x8:
 	JNE    average_15x8
 
 store_15x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_15x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3222,6 +3322,24 @@ next_15x8:
 	JNE  row_15x8
 	VZEROUPPER
 	RET
+
+bypass_15x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, 416(R8)
+	VMOVNTPS Y15, (R8)(SI*4)
+	JMP      next_15x8
 
 empty_15x8:
 	TESTB        $0x01, 64(AX)
@@ -3492,6 +3610,8 @@ edge_13x8:
 	JNE    average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3513,6 +3633,22 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -3759,6 +3895,8 @@ edge_11x8:
 	JNE    average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3778,6 +3916,20 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -4000,6 +4152,8 @@ edge_9x8:
 	JNE    average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4017,6 +4171,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -4215,6 +4381,8 @@ edge_7x8:
 	JNE    average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4230,6 +4398,16 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -4404,6 +4582,8 @@ edge_5x8:
 	JNE    average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4417,6 +4597,14 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -4567,6 +4755,8 @@ edge_3x8:
 	JNE    average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -4578,6 +4768,12 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -5299,6 +5495,8 @@ near_13x8:
 	JLT        edge_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5334,6 +5532,22 @@ relay_13x8:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -5639,6 +5853,8 @@ near_11x8:
 	JLT        edge_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5671,6 +5887,20 @@ relay_11x8:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -5941,6 +6171,8 @@ near_9x8:
 	JLT        edge_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5970,6 +6202,18 @@ relay_9x8:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -6463,6 +6707,8 @@ near_7x8:
 	JLT        edge_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6489,6 +6735,16 @@ relay_7x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -6689,6 +6945,8 @@ near_5x8:
 	JLT        edge_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6712,6 +6970,14 @@ relay_5x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -6974,6 +7240,8 @@ near_3x8:
 	JLT        edge_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -6994,6 +7262,12 @@ relay_3x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -8146,6 +8420,8 @@ edge_13x8:
 	JLT     edge_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8167,6 +8443,22 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -8427,6 +8719,8 @@ edge_11x8:
 	JLT     edge_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8446,6 +8740,20 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -8674,6 +8982,8 @@ edge_9x8:
 	JLT     edge_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8691,6 +9001,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -8887,6 +9209,8 @@ edge_7x8:
 	JLT     edge_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8902,6 +9226,16 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -9066,6 +9400,8 @@ edge_5x8:
 	JLT     edge_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -9079,6 +9415,14 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -9211,6 +9555,8 @@ edge_3x8:
 	JLT     edge_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -9222,6 +9568,12 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -9865,6 +10217,8 @@ near_13x8:
 	JLT        edge_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -9900,6 +10254,22 @@ relay_13x8:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -10205,6 +10575,8 @@ near_11x8:
 	JLT        edge_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -10237,6 +10609,20 @@ relay_11x8:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -10507,6 +10893,8 @@ near_9x8:
 	JLT        edge_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -10536,6 +10924,18 @@ relay_9x8:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -11029,6 +11429,8 @@ near_7x8:
 	JLT        edge_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -11055,6 +11457,16 @@ relay_7x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -11255,6 +11667,8 @@ near_5x8:
 	JLT        edge_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -11278,6 +11692,14 @@ relay_5x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -11540,6 +11962,8 @@ near_3x8:
 	JLT        edge_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -11560,6 +11984,12 @@ relay_3x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -36965,6 +37395,8 @@ near_13x8:
 	JNE          average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -37000,6 +37432,22 @@ relay_13x8:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -37311,6 +37759,8 @@ near_11x8:
 	JNE          average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -37343,6 +37793,20 @@ relay_11x8:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -37627,6 +38091,8 @@ near_9x8:
 	JNE          average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -37656,6 +38122,18 @@ relay_9x8:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -38189,6 +38667,8 @@ near_7x8:
 	JNE          average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -38215,6 +38695,16 @@ relay_7x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -38445,6 +38935,8 @@ near_5x8:
 	JNE          average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -38468,6 +38960,14 @@ relay_5x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -38785,6 +39285,8 @@ near_3x8:
 	JNE          average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -38805,6 +39307,12 @@ relay_3x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -40383,6 +40891,8 @@ near_13x8:
 	JNE          average_13x8
 
 store_13x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -40418,6 +40928,22 @@ relay_13x8:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_13x8
+
+bypass_13x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -40713,6 +41239,8 @@ near_11x8:
 	JNE          average_11x8
 
 store_11x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -40745,6 +41273,20 @@ relay_11x8:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_11x8
+
+bypass_11x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -41013,6 +41555,8 @@ near_9x8:
 	JNE          average_9x8
 
 store_9x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -41042,6 +41586,18 @@ relay_9x8:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_9x8
+
+bypass_9x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -41543,6 +42099,8 @@ near_7x8:
 	JNE          average_7x8
 
 store_7x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -41569,6 +42127,16 @@ relay_7x8:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_7x8
+
+bypass_7x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -41783,6 +42351,8 @@ near_5x8:
 	JNE          average_5x8
 
 store_5x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -41806,6 +42376,14 @@ relay_5x8:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_5x8
+
+bypass_5x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -42099,6 +42677,8 @@ near_3x8:
 	JNE          average_3x8
 
 store_3x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
@@ -42119,6 +42699,12 @@ relay_3x8:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 28(BX)(SI*4)
 	JMP        near_3x8
+
+bypass_3x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -111873,6 +112459,8 @@ below3:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x8
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -111881,31 +112469,48 @@ edge_8x8:
 	PREFETCHT0 128(BX)
 	PREFETCHT0 192(BX)
 	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    96(R8), Y3
-	VMOVUPS    128(R8), Y4
-	VMOVUPS    160(R8), Y5
-	VMOVUPS    192(R8), Y6
-	VMOVUPS    (R8)(SI*4), Y7
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, 96(DI)
-	VMOVUPS    Y4, 128(DI)
-	VMOVUPS    Y5, 160(DI)
-	VMOVUPS    Y6, 192(DI)
-	VMOVUPS    Y7, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+fetched_8x8:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*4)
+
+next_8x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -111913,29 +112518,44 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_4x8
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    (R8)(SI*4), Y3
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+fetched_4x8:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -111943,44 +112563,69 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x8
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    (R8)(SI*4), Y1
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+fetched_2x8:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*4), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
 edge_1x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_1x8
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 31(BX)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+fetched_1x8:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.

@@ -78133,6 +78133,8 @@ TEXT ·map_copy_to_s_f32_int64_avx2(SB), NOSPLIT, $0-8
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x8
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -78141,31 +78143,48 @@ edge_8x8:
 	PREFETCHT0 128(BX)
 	PREFETCHT0 192(BX)
 	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    96(R8), Y3
-	VMOVUPS    128(R8), Y4
-	VMOVUPS    160(R8), Y5
-	VMOVUPS    192(R8), Y6
-	VMOVUPS    (R8)(SI*4), Y7
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, 96(DI)
-	VMOVUPS    Y4, 128(DI)
-	VMOVUPS    Y5, 160(DI)
-	VMOVUPS    Y6, 192(DI)
-	VMOVUPS    Y7, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+fetched_8x8:
+	MOVQ    (R12)(CX*8), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*4)
+
+next_8x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -78173,29 +78192,44 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_4x8
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    (R8)(SI*4), Y3
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+fetched_4x8:
+	MOVQ    (R12)(CX*8), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -78203,24 +78237,37 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x8
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    (R8)(SI*4), Y1
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+fetched_2x8:
+	MOVQ    (R12)(CX*8), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*4), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 4 to 8.

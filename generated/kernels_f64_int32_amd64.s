@@ -352,6 +352,8 @@ near_15x4:
 	JNE        average_15x4
 
 store_15x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_15x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -390,6 +392,24 @@ relay_15x4:
 	PREFETCHT1 448(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_15x4
+
+bypass_15x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, 416(R8)
+	VMOVNTPS Y15, (R8)(SI*8)
+	JMP      next_15x4
 
 empty_15x4:
 	TESTB        $0x01, 64(AX)
@@ -708,6 +728,8 @@ near_13x4:
 	JNE        average_13x4
 
 store_13x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -743,6 +765,22 @@ relay_13x4:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_13x4
+
+bypass_13x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -1034,6 +1072,8 @@ near_11x4:
 	JNE        average_11x4
 
 store_11x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1066,6 +1106,20 @@ relay_11x4:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_11x4
+
+bypass_11x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*8)
+	JMP      next_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -1330,6 +1384,8 @@ near_9x4:
 	JNE        average_9x4
 
 store_9x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1359,6 +1415,18 @@ relay_9x4:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_9x4
+
+bypass_9x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*8)
+	JMP      next_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -1852,6 +1920,8 @@ near_7x4:
 	JNE        average_7x4
 
 store_7x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1878,6 +1948,16 @@ relay_7x4:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_7x4
+
+bypass_7x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*8)
+	JMP      next_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -2088,6 +2168,8 @@ near_5x4:
 	JNE        average_5x4
 
 store_5x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2111,6 +2193,14 @@ relay_5x4:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_5x4
+
+bypass_5x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*8)
+	JMP      next_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -2398,6 +2488,8 @@ near_3x4:
 	JNE        average_3x4
 
 store_3x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
@@ -2418,6 +2510,12 @@ relay_3x4:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_3x4
+
+bypass_3x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*8)
+	JMP      next_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -3119,6 +3217,8 @@ edge_15x4:
 	JNE    average_15x4
 
 store_15x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_15x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3142,6 +3242,24 @@ next_15x4:
 	JNE  row_15x4
 	VZEROUPPER
 	RET
+
+bypass_15x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, 416(R8)
+	VMOVNTPS Y15, (R8)(SI*8)
+	JMP      next_15x4
 
 empty_15x4:
 	TESTB        $0x01, 64(AX)
@@ -3412,6 +3530,8 @@ edge_13x4:
 	JNE    average_13x4
 
 store_13x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3433,6 +3553,22 @@ next_13x4:
 	JNE  row_13x4
 	VZEROUPPER
 	RET
+
+bypass_13x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -3679,6 +3815,8 @@ edge_11x4:
 	JNE    average_11x4
 
 store_11x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3698,6 +3836,20 @@ next_11x4:
 	JNE  row_11x4
 	VZEROUPPER
 	RET
+
+bypass_11x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*8)
+	JMP      next_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -3920,6 +4072,8 @@ edge_9x4:
 	JNE    average_9x4
 
 store_9x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3937,6 +4091,18 @@ next_9x4:
 	JNE  row_9x4
 	VZEROUPPER
 	RET
+
+bypass_9x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*8)
+	JMP      next_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -4135,6 +4301,8 @@ edge_7x4:
 	JNE    average_7x4
 
 store_7x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4150,6 +4318,16 @@ next_7x4:
 	JNE  row_7x4
 	VZEROUPPER
 	RET
+
+bypass_7x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*8)
+	JMP      next_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -4324,6 +4502,8 @@ edge_5x4:
 	JNE    average_5x4
 
 store_5x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4337,6 +4517,14 @@ next_5x4:
 	JNE  row_5x4
 	VZEROUPPER
 	RET
+
+bypass_5x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*8)
+	JMP      next_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -4487,6 +4675,8 @@ edge_3x4:
 	JNE    average_3x4
 
 store_3x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
@@ -4498,6 +4688,12 @@ next_3x4:
 	JNE  row_3x4
 	VZEROUPPER
 	RET
+
+bypass_3x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*8)
+	JMP      next_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -5148,6 +5344,8 @@ near_13x4:
 	JLT        edge_13x4
 
 store_13x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5183,6 +5381,22 @@ relay_13x4:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_13x4
+
+bypass_13x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -5488,6 +5702,8 @@ near_11x4:
 	JLT        edge_11x4
 
 store_11x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5520,6 +5736,20 @@ relay_11x4:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_11x4
+
+bypass_11x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*8)
+	JMP      next_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -5790,6 +6020,8 @@ near_9x4:
 	JLT        edge_9x4
 
 store_9x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5819,6 +6051,18 @@ relay_9x4:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_9x4
+
+bypass_9x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*8)
+	JMP      next_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -6312,6 +6556,8 @@ near_7x4:
 	JLT        edge_7x4
 
 store_7x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6338,6 +6584,16 @@ relay_7x4:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_7x4
+
+bypass_7x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*8)
+	JMP      next_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -6538,6 +6794,8 @@ near_5x4:
 	JLT        edge_5x4
 
 store_5x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6561,6 +6819,14 @@ relay_5x4:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_5x4
+
+bypass_5x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*8)
+	JMP      next_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -6823,6 +7089,8 @@ near_3x4:
 	JLT        edge_3x4
 
 store_3x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
@@ -6843,6 +7111,12 @@ relay_3x4:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_3x4
+
+bypass_3x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*8)
+	JMP      next_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -7865,6 +8139,8 @@ edge_13x4:
 	JLT     edge_13x4
 
 store_13x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7886,6 +8162,22 @@ next_13x4:
 	JNE  row_13x4
 	VZEROUPPER
 	RET
+
+bypass_13x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -8146,6 +8438,8 @@ edge_11x4:
 	JLT     edge_11x4
 
 store_11x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8165,6 +8459,20 @@ next_11x4:
 	JNE  row_11x4
 	VZEROUPPER
 	RET
+
+bypass_11x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*8)
+	JMP      next_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -8393,6 +8701,8 @@ edge_9x4:
 	JLT     edge_9x4
 
 store_9x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8410,6 +8720,18 @@ next_9x4:
 	JNE  row_9x4
 	VZEROUPPER
 	RET
+
+bypass_9x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*8)
+	JMP      next_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -8606,6 +8928,8 @@ edge_7x4:
 	JLT     edge_7x4
 
 store_7x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8621,6 +8945,16 @@ next_7x4:
 	JNE  row_7x4
 	VZEROUPPER
 	RET
+
+bypass_7x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*8)
+	JMP      next_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -8785,6 +9119,8 @@ edge_5x4:
 	JLT     edge_5x4
 
 store_5x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8798,6 +9134,14 @@ next_5x4:
 	JNE  row_5x4
 	VZEROUPPER
 	RET
+
+bypass_5x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*8)
+	JMP      next_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -8930,6 +9274,8 @@ edge_3x4:
 	JLT     edge_3x4
 
 store_3x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
@@ -8941,6 +9287,12 @@ next_3x4:
 	JNE  row_3x4
 	VZEROUPPER
 	RET
+
+bypass_3x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*8)
+	JMP      next_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -9526,6 +9878,8 @@ near_13x4:
 	JLT        edge_13x4
 
 store_13x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -9561,6 +9915,22 @@ relay_13x4:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_13x4
+
+bypass_13x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -9866,6 +10236,8 @@ near_11x4:
 	JLT        edge_11x4
 
 store_11x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -9898,6 +10270,20 @@ relay_11x4:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_11x4
+
+bypass_11x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*8)
+	JMP      next_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -10168,6 +10554,8 @@ near_9x4:
 	JLT        edge_9x4
 
 store_9x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -10197,6 +10585,18 @@ relay_9x4:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_9x4
+
+bypass_9x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*8)
+	JMP      next_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -10690,6 +11090,8 @@ near_7x4:
 	JLT        edge_7x4
 
 store_7x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -10716,6 +11118,16 @@ relay_7x4:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_7x4
+
+bypass_7x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*8)
+	JMP      next_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -10916,6 +11328,8 @@ near_5x4:
 	JLT        edge_5x4
 
 store_5x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -10939,6 +11353,14 @@ relay_5x4:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_5x4
+
+bypass_5x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*8)
+	JMP      next_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -11201,6 +11623,8 @@ near_3x4:
 	JLT        edge_3x4
 
 store_3x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
@@ -11221,6 +11645,12 @@ relay_3x4:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_3x4
+
+bypass_3x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*8)
+	JMP      next_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -33394,6 +33824,8 @@ near_13x4:
 	JNE          average_13x4
 
 store_13x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33429,6 +33861,22 @@ relay_13x4:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_13x4
+
+bypass_13x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -33740,6 +34188,8 @@ near_11x4:
 	JNE          average_11x4
 
 store_11x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33772,6 +34222,20 @@ relay_11x4:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_11x4
+
+bypass_11x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*8)
+	JMP      next_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -34056,6 +34520,8 @@ near_9x4:
 	JNE          average_9x4
 
 store_9x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34085,6 +34551,18 @@ relay_9x4:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_9x4
+
+bypass_9x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*8)
+	JMP      next_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -34618,6 +35096,8 @@ near_7x4:
 	JNE          average_7x4
 
 store_7x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34644,6 +35124,16 @@ relay_7x4:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_7x4
+
+bypass_7x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*8)
+	JMP      next_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -34874,6 +35364,8 @@ near_5x4:
 	JNE          average_5x4
 
 store_5x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34897,6 +35389,14 @@ relay_5x4:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_5x4
+
+bypass_5x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*8)
+	JMP      next_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -35214,6 +35714,8 @@ near_3x4:
 	JNE          average_3x4
 
 store_3x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
@@ -35234,6 +35736,12 @@ relay_3x4:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_3x4
+
+bypass_3x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*8)
+	JMP      next_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -36727,6 +37235,8 @@ near_13x4:
 	JNE          average_13x4
 
 store_13x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_13x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -36762,6 +37272,22 @@ relay_13x4:
 	PREFETCHT1 384(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_13x4
+
+bypass_13x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -37057,6 +37583,8 @@ near_11x4:
 	JNE          average_11x4
 
 store_11x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_11x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -37089,6 +37617,20 @@ relay_11x4:
 	PREFETCHT1 320(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_11x4
+
+bypass_11x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, (R8)(SI*8)
+	JMP      next_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -37357,6 +37899,8 @@ near_9x4:
 	JNE          average_9x4
 
 store_9x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_9x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -37386,6 +37930,18 @@ relay_9x4:
 	PREFETCHT1 256(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_9x4
+
+bypass_9x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, (R8)(SI*8)
+	JMP      next_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -37887,6 +38443,8 @@ near_7x4:
 	JNE          average_7x4
 
 store_7x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_7x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -37913,6 +38471,16 @@ relay_7x4:
 	PREFETCHT1 192(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_7x4
+
+bypass_7x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, (R8)(SI*8)
+	JMP      next_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -38127,6 +38695,8 @@ near_5x4:
 	JNE          average_5x4
 
 store_5x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_5x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -38150,6 +38720,14 @@ relay_5x4:
 	PREFETCHT1 128(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_5x4
+
+bypass_5x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, (R8)(SI*8)
+	JMP      next_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -38443,6 +39021,8 @@ near_3x4:
 	JNE          average_3x4
 
 store_3x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_3x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
@@ -38463,6 +39043,12 @@ relay_3x4:
 	PREFETCHT1 64(BX)
 	PREFETCHT1 24(BX)(SI*8)
 	JMP        near_3x4
+
+bypass_3x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, (R8)(SI*8)
+	JMP      next_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -100206,6 +100792,8 @@ below3:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x4
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -100214,31 +100802,48 @@ edge_8x4:
 	PREFETCHT0 128(BX)
 	PREFETCHT0 192(BX)
 	PREFETCHT0 24(BX)(SI*8)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    96(R8), Y3
-	VMOVUPS    128(R8), Y4
-	VMOVUPS    160(R8), Y5
-	VMOVUPS    192(R8), Y6
-	VMOVUPS    (R8)(SI*8), Y7
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, 96(DI)
-	VMOVUPS    Y4, 128(DI)
-	VMOVUPS    Y5, 160(DI)
-	VMOVUPS    Y6, 192(DI)
-	VMOVUPS    Y7, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
+
+fetched_8x4:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*8), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*8)
+
+next_8x4:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -100246,29 +100851,44 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_4x4
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 24(BX)(SI*8)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    (R8)(SI*8), Y3
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x4
+
+fetched_4x4:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS (R8)(SI*8), Y3
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*8)
+
+next_4x4:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -100276,44 +100896,69 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x4
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 24(BX)(SI*8)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    (R8)(SI*8), Y1
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
+
+fetched_2x4:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*8), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
 edge_1x4:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_1x4
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 31(BX)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
+
+fetched_1x4:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y0, (DI)
+
+next_1x4:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.

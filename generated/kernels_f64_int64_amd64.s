@@ -66691,6 +66691,8 @@ TEXT ·map_copy_to_s_f64_int64_avx2(SB), NOSPLIT, $0-8
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x4
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66699,31 +66701,48 @@ edge_8x4:
 	PREFETCHT0 128(BX)
 	PREFETCHT0 192(BX)
 	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    96(R8), Y3
-	VMOVUPS    128(R8), Y4
-	VMOVUPS    160(R8), Y5
-	VMOVUPS    192(R8), Y6
-	VMOVUPS    (R8)(SI*8), Y7
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, 96(DI)
-	VMOVUPS    Y4, 128(DI)
-	VMOVUPS    Y5, 160(DI)
-	VMOVUPS    Y6, 192(DI)
-	VMOVUPS    Y7, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
+
+fetched_8x4:
+	MOVQ    (R12)(CX*8), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*8), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*8)
+
+next_8x4:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -66731,29 +66750,44 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_4x4
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    (R8)(SI*8), Y3
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x4
+
+fetched_4x4:
+	MOVQ    (R12)(CX*8), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS (R8)(SI*8), Y3
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*8)
+
+next_4x4:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -66761,24 +66795,37 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x4
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	VMOVUPS    (R8)(SI*8), Y1
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
+
+fetched_2x4:
+	MOVQ    (R12)(CX*8), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*8), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 1.

@@ -344,6 +344,10 @@ func (l *kitLayout) rowWidth(a kitArray) int {
 	return width
 }
 
+func (l *kitLayout) value(a kitArray) *programValue {
+	return &programValue{Name: a.Name, Axis: a.Target, Type: l.Type, Width: l.rowWidth(a)}
+}
+
 // Graph is a directed multigraph whose indices have been checked. Edge (u, v)
 // sends from u to v. A Graph is safe to share between goroutines.
 //

@@ -66,7 +66,7 @@ const (
 	abiResume abiMode = 1 << iota
 	// Average divides a sum by its number of edges.
 	abiAverage
-	// Bypass writes past the caches. The tile must fill whole cache lines. Other
+	// Bypass writes past the caches. The tile must fill whole, aligned vectors. Other
 	// threads see the rows after the writer's next atomic operation.
 	abiBypass
 	// Relay also prefetches rows into the second-level cache, from further ahead. Tiles under a cache line ignore it.
@@ -1381,6 +1381,8 @@ type topologyGrouping struct {
 	Offsets indexList
 	// Order holds the edge at each position. If it is absent, edge p is at position p.
 	Order indexList
+	// RowOrder, unless it is absent, holds the node that each row stands for.
+	RowOrder indexList
 
 	// by is the end whose cached lists match Order, or abi.Edge if neither does.
 	by abiTarget
@@ -1503,6 +1505,9 @@ type topology_edges struct {
 	looped [2]topology_lazyGraph
 	// lender, if set, has sorted the edges already.
 	lender func(by abiTarget) (offsets, others, order indexList)
+	// schedule, unless it is absent, is the order in which to visit the nodes. scheduled then groups the edges so.
+	schedule  indexList
+	scheduled [2][2]func() topologyGrouping
 }
 
 // topology_end is the sources or the destinations.
@@ -1569,7 +1574,7 @@ func (g *topologyGraph) reset(numSrc, numDst int, like indexList, bipartite bool
 		g.shared = new(topology_edges)
 	}
 	s := g.shared
-	s.count, s.wide, s.bipartite, s.origin = like.Len(), like.Wide(), bipartite, nil
+	s.count, s.wide, s.bipartite, s.origin, s.schedule = like.Len(), like.Wide(), bipartite, nil, indexList{}
 	s.version++
 	s.counting.once = sync.Once{}
 	for t, count := range [...]int{abiSrc: numSrc, abiDst: numDst} {
@@ -1763,13 +1768,14 @@ func schedPieceFor(edgeBytes int) int {
 	return min(max(schedPieceBytes/max(edgeBytes, 1), sched_shortestPiece), sched_longestPiece)
 }
 
-// schedDivide sizes tasks for the bytes that each edge touches, and says how many of the threads they can keep busy.
-func schedDivide(rows int, offset func(row int) int, edgeBytes, piece, threads int) (s schedSplit, workers int) {
+// Divide sizes tasks for the bytes that each edge touches, and says how many of the threads they can keep busy.
+// It uses the memory of the tasks before.
+func (s *schedSplit) Divide(rows int, offset func(row int) int, edgeBytes, piece, threads int) (workers int) {
 	const line = 64
 	edgeBytes = max(edgeBytes, line)
-	s = schedNewSplit(rows, offset, min(max(schedTaskBytes/edgeBytes, 1), piece), piece)
+	s.fill(rows, offset, min(max(schedTaskBytes/edgeBytes, 1), piece), piece)
 	work := float64(offset(rows)+rows) * float64(edgeBytes)
-	return s, max(int(min(work/schedWorkerBytes, float64(min(threads, len(s.Tasks))))), 1)
+	return max(int(min(work/schedWorkerBytes, float64(min(threads, len(s.Tasks))))), 1)
 }
 
 // schedTask is a few whole rows, or one piece of a hub: a row with too many edges for one task.
@@ -1795,11 +1801,11 @@ type schedSplit struct {
 	Pieces, MostRows, MostEdges int
 }
 
-// schedNewSplit makes tasks of up to budget edges and rows together. A longer row is
+// fill makes tasks of up to budget edges and rows together. A longer row is
 // a task of its own, and is cut if it has more than piece edges, which must be
 // at least budget. Row r starts at position offset(r).
-func schedNewSplit(rows int, offset func(row int) int, budget, piece int) schedSplit {
-	var s schedSplit
+func (s *schedSplit) fill(rows int, offset func(row int) int, budget, piece int) {
+	*s = schedSplit{Tasks: s.Tasks[:0], Hubs: s.Hubs[:0]}
 	for row := 0; row < rows; {
 		begin := offset(row)
 		n := max(1, sort.Search(min(budget, rows-row), func(i int) bool {
@@ -1813,7 +1819,6 @@ func schedNewSplit(rows int, offset func(row int) int, budget, piece int) schedS
 		}
 		row += n
 	}
-	return s
 }
 
 func (s *schedSplit) cut(row, begin, end, piece int) {
@@ -1959,10 +1964,10 @@ type exec_blocks struct {
 	rest *exec_pass
 }
 
-// inBlocks returns nil where blocks would not pay.
-func (p *exec_pass) inBlocks() exec_runner {
+// inBlocks returns nil where blocks have worse odds.
+func (p *exec_pass) inBlocks(least exec_odds) exec_runner {
 	source := p.main.inputs[p.widestGathered()]
-	rows := p.blockRows(source)
+	rows := p.blockRows(source, least)
 	if rows == 0 || !p.canResume() || !slices.ContainsFunc(p.variants, p.inputsInBands().allow) {
 		return nil
 	}
@@ -1979,7 +1984,7 @@ func (p *exec_pass) inBlocks() exec_runner {
 		}
 		// Scalars that were in order now come in stretches, which need no lining up.
 		if slices.ContainsFunc(p.main.inputs, p.linesUp) {
-			b.sweeps = append(b.sweeps, sweep.linedUp((*exec_pass).itself))
+			b.sweeps = append(b.sweeps, sweep.lineUp().afterLineups(sweep))
 		} else {
 			b.sweeps = append(b.sweeps, sweep)
 		}
@@ -2107,6 +2112,11 @@ func (b *exec_blocks) sweepAll(ctx context.Context, out *execBuffer, adds bool) 
 // execBuffer is rows of elements, as kernels see them: a caller's array, a plan's
 // own, or scratch that holds one task's rows.
 type execBuffer struct {
+	// Revision, unless it is 0, changes whenever the elements do. They are then packed or lined up only once.
+	Revision uint64
+
+	// value is set for an argument.
+	value         *programValue
 	dtype         dtypeType
 	height, width int
 	// isParameter is true for one number that all rows share.
@@ -2117,8 +2127,9 @@ type execBuffer struct {
 	// strided is set, in place of base, for an array whose rows are not contiguous.
 	strided execStrided
 
-	// copies holds each worker's base, for scratch.
+	// copies holds each worker's base, for scratch, and room the rows of each.
 	copies []unsafe.Pointer
+	room   int
 	// perEdge is true for scratch with a row for each of the task's positions, not its rows.
 	perEdge bool
 }
@@ -2173,11 +2184,6 @@ func (b *execBuffer) row(w *exec_worker, t *schedTask, row int) unsafe.Pointer {
 	return unsafe.Add(o.Base, o.Offset+row*o.Stride)
 }
 
-// span returns the memory of some rows.
-func (b *execBuffer) span(w *exec_worker, t *schedTask, first, end int) []byte {
-	return unsafe.Slice((*byte)(b.row(w, t, first)), (end-first)*b.stride)
-}
-
 // exec_elements returns a row as a slice of its element type.
 func exec_elements[T abiLane | byte](b *execBuffer, w *exec_worker, t *schedTask, row int) []T {
 	var element T
@@ -2199,7 +2205,7 @@ type tilingReach struct {
 	relay bool
 }
 
-// tilingNewReach looks further for narrow rows, which go by faster. Rows from memory are relayed.
+// tilingNewReach looks further for narrow rows, which go by faster. Rows from memory may be relayed.
 func tilingNewReach(k *abiCode, calls []tilingCall, fromMemory bool) tilingReach {
 	const usual, mostBytes = 16, 12 << 10
 	if len(calls) == 0 {
@@ -2217,8 +2223,8 @@ func tilingNewReach(k *abiCode, calls []tilingCall, fromMemory bool) tilingReach
 }
 
 // Within returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
-func (r tilingReach) Within(positions int) (ahead int, mode abiMode) {
-	if r.relay && r.ahead+abiRelayLead <= positions {
+func (r tilingReach) Within(positions int, relays bool) (ahead int, mode abiMode) {
+	if r.relay && relays && r.ahead+abiRelayLead <= positions {
 		mode = abiRelay
 	}
 	return min(r.ahead, positions), mode
@@ -2231,19 +2237,19 @@ func (c *tilingCall) Prefetch(k *abiCode, fetch abiFetch) {
 	}
 }
 
-// tilingCanBypass reports whether calls of the vector code write each cache line of an output whole and once.
-func tilingCanBypass(k *abiCode, calls []tilingCall, base uintptr, stride int) bool {
-	for i := range calls {
-		c, shape := &calls[i], k.Tiles[calls[i].Shape]
-		columns := c.Width * shape.Runs()
-		bytes := columns * k.Output.Type.Size()
-		// Rows of one vector, side by side, fill lines together.
-		whole := (c.Out|bytes|stride)%abiLine == 0 || shape.Vectors == 1 && bytes == stride
-		if c.Mode != 0 || !whole || columns != shape.Vectors*shape.Lanes {
-			return false
-		}
+// tilingCanBypass reports whether calls of the vector code write an output once, in aligned stretches of so many bytes.
+func tilingCanBypass(k *abiCode, calls []tilingCall, base uintptr, stride, stretch int) bool {
+	if !k.IsVector() || k.Ignores&abiBypass != 0 || base%abiLine != 0 {
+		return false
 	}
-	return k.Ignores&abiBypass == 0 && base%abiLine == 0
+	return !slices.ContainsFunc(calls, func(c tilingCall) bool {
+		shape := k.Tiles[c.Shape]
+		columns, size := c.Width*shape.Runs(), k.Output.Type.Size()
+		// Rows of one vector, side by side, fill lines together.
+		isDense := shape.Vectors == 1 && columns*size == stride && k.Output.Access == abiSequential
+		isWhole := isDense || (c.Out|columns*size|stride)%max(stretch, shape.Lanes*size) == 0
+		return c.Mode != 0 || !isWhole || columns != shape.Vectors*shape.Lanes
+	})
 }
 
 // tilingCall is one kernel call's share of a row.
@@ -2351,6 +2357,30 @@ func (r *tilingRuns) sideBySide(k *abiCode, run int) bool {
 	return r.Out[run+1]-r.Out[run] == outStep
 }
 
+// exec_odds is what the sizes predict for a way of running a pass. Only a trial can tell whether a possible gain is real.
+type exec_odds bool
+
+const exec_possible, exec_likely exec_odds = false, true
+
+// tuned returns the way that is likely to be fastest. Only a pass of one kernel has a choice.
+func (p *exec_pass) tuned(hasChoice bool) exec_runner {
+	switch {
+	case p.instead != nil:
+		return p.instead
+	case !hasChoice || len(p.prepare) > 0 || len(p.main.inputs) == 0:
+		return p
+	case !p.rows.RowOrder.Absent(): // The schedule keeps the rows in the cache.
+		return p.lineUp().afterLineups(p)
+	case p.host.Trial != nil && p.host.Tunes:
+		return p.host.Trial(p)
+	}
+	if b := p.inBlocks(exec_likely); b != nil {
+		return b
+	}
+	p.lineUp()
+	return p.afterLineups(p.inSlabs(exec_likely))
+}
+
 // These are sixteenths of the last level. An array within slabShare stays in it beside the indices
 // and the output, and one beyond spillShare does not.
 const exec_slabShare, exec_spillShare, exec_wholeCache = 6, 7, 16
@@ -2372,16 +2402,18 @@ func (p *exec_pass) linesUp(in exec_input) bool {
 }
 
 // slabBytes returns the width of the slabs in which to gather the source, or 0 if they would not pay.
-func (p *exec_pass) slabBytes(source exec_input) int {
+func (p *exec_pass) slabBytes(source exec_input, least exec_odds) int {
 	// Packing pays if each row is gathered often enough. At the lower bound it
 	// only does for an array beyond a fast cache, whose results need no unpacking.
 	const leastReuse, ampleReuse = 8, 20
-	rows := source.height
+	rows, share := source.height, exec_slabShare
 	switch {
 	case !p.isTunable() || source.access != abiGathered || source.width != p.width:
 		return 0
 	case p.fits(rows, source.rowBytes(), exec_spillShare) || p.rows.Positions()/leastReuse < rows || exec_isLocal(source.rows, rows):
 		return 0
+	case least == exec_possible:
+		share *= 2
 	case p.rows.Positions()/ampleReuse < rows && (p.host.abiCPU.Caches.SlowLast || p.fits(rows, source.rowBytes(), exec_wholeCache) || source.rowBytes()%abiLine != 0):
 		return 0
 	}
@@ -2393,7 +2425,7 @@ func (p *exec_pass) slabBytes(source exec_input) int {
 		}
 	}
 	for bytes := exec_burstBytes; bytes >= abiLine && wide == 1; bytes /= 2 {
-		if 2*bytes <= source.rowBytes() && p.fits(rows, bytes, exec_slabShare) {
+		if 2*bytes <= source.rowBytes() && p.fits(rows, bytes, share) {
 			return bytes
 		}
 	}
@@ -2414,19 +2446,19 @@ func exec_isLocal(stream indexList, rows int) bool {
 	return near > samples/2
 }
 
-// gathersFromMemory reports whether the step's rows are beyond the caches, on a CPU that gains by relaying them.
+// gathersFromMemory reports whether the step's rows are beyond the caches.
 func (s *exec_step) gathersFromMemory() bool {
 	for i, port := range s.code.Inputs {
 		if in := s.inputs[i]; port.GathersRows() && !s.exec_pass.fits(in.height, in.rowBytes(), exec_slabShare) {
-			return s.exec_pass.host.abiCPU.Caches.SlowLast
+			return true
 		}
 	}
 	return false
 }
 
 // blockRows returns how many of the source's rows to gather from at a time, or 0 if blocks would not pay.
-func (p *exec_pass) blockRows(source exec_input) int {
-	rows := p.blockRowsOf(source.height, max(source.stride, source.rowBytes()))
+func (p *exec_pass) blockRows(source exec_input, least exec_odds) int {
+	rows := p.blockRowsOf(source.height, max(source.stride, source.rowBytes()), least)
 	if rows == 0 || !p.host.Tunes || source.access != abiGathered || exec_isLocal(source.rows, source.height) {
 		return 0
 	}
@@ -2440,10 +2472,10 @@ func (p *exec_pass) blockRows(source exec_input) int {
 }
 
 // blockRowsOf shares out an array in blocks that fill half the second-level cache, if the graph is dense enough.
-func (p *exec_pass) blockRowsOf(height, rowBytes int) int {
+func (p *exec_pass) blockRowsOf(height, rowBytes int, least exec_odds) int {
 	// Each block visits every row of the output. That pays sooner where the last level is slow.
 	leastEdgesPerVisit, visited := 16, p.rows.Rows
-	if p.host.abiCPU.Caches.SlowLast {
+	if least == exec_possible || p.host.abiCPU.Caches.SlowLast {
 		leastEdgesPerVisit = 6
 	}
 	if p.resultsPerEdge() {
@@ -2476,29 +2508,20 @@ func (s *exec_step) leastFetch(t *tilingCall) abiFetch {
 	return fetch
 }
 
-// An output goes past the cache if it is larger than this share of it. Streaming
-// costs a copy, so it waits for a larger one.
-const exec_bypassShare, exec_streamShare = 8, 2
-
-// evicts reports whether writing out would push the inputs out of the cache,
+// bypass returns abi.Bypass if writing out would push the inputs out of the cache,
 // and could go past it: a line that is also read is there already.
-func (s *exec_step) evicts(out *execBuffer, cacheShare int) bool {
-	p := s.exec_pass
-	rows := p.rows.Rows
+func (s *exec_step) bypass(out *execBuffer) abiMode {
+	const cacheShare = 8
+	p, rows := s.exec_pass, s.exec_pass.rows.Rows
 	if p.resultsPerEdge() {
 		rows = p.rows.Positions()
 	}
-	for i := range s.inputs {
-		if s.inputs[i].execBuffer == out {
-			return false
-		}
+	isRead := slices.ContainsFunc(s.inputs, func(in exec_input) bool { return in.execBuffer == out })
+	isLarge := out.copies == nil && rows*out.stride >= p.host.abiCPU.Caches.Last/cacheShare
+	if isRead || !isLarge || !tilingCanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.manner.bypassBytes) {
+		return 0
 	}
-	// Arm cores stop caching a stream of stores by themselves.
-	return s.code.IsVector() && s.code.ISA != abiNEON && out.copies == nil && rows*out.stride >= p.host.abiCPU.Caches.Last/cacheShare
-}
-
-func (s *exec_step) canBypass(out *execBuffer) bool {
-	return tilingCanBypass(&s.code, s.tiles, uintptr(out.base), out.stride)
+	return abiBypass
 }
 
 // exec_flat takes the scalars of a task's edges as one long row.
@@ -2692,6 +2715,8 @@ type exec_joint struct {
 	// A strand is a stretch of tasks that one worker takes in order.
 	strands int
 	ctx     context.Context
+	// onlyHubs leaves the other rows to a chain.
+	onlyHubs bool
 
 	// These are for a sweep that sends. pieces lists the tasks that are of hubs.
 	post        *exec_post
@@ -2720,7 +2745,7 @@ func (x *execPlan) newJoint(sweep programSweep, exec_addProduct func(*exec_pass,
 	if bytes := exec_touchedBytes(sweep); first.By == abiShared {
 		lead = x.overRows(x.height(first.Out), bytes)
 	} else {
-		lead = x.newPass(x.graph.By(first.By), bytes)
+		lead = x.newPassOf(sweep, x.graph.By(first.By), bytes)
 	}
 	lead.by = first.By
 	all := &exec_joint{exec_pass: lead, rounds: 1, strands: len(lead.split.Tasks)}
@@ -2774,6 +2799,11 @@ func exec_touchedBytes(sweep programSweep) (bytes int) {
 	}
 	if sweep[0].By != abiShared && slices.ContainsFunc(sweep, isGrouped) {
 		return bytes / 2
+	}
+	if sweep[0].By == abiEdge && slices.ContainsFunc(sweep, func(s *programStage) bool { return s.Op >= programProduct }) {
+		// A task gets whole tiles of rows, each of which counts as an edge and a row.
+		rows := max(schedTaskBytes/(2*max(bytes, 1))/abiProductRows, 2) * abiProductRows
+		return schedTaskBytes / (2 * rows)
 	}
 	return bytes
 }
@@ -2878,14 +2908,7 @@ func (p *exec_pass) meetAll(s *programStage) (given exec_inputs, err error) {
 }
 
 func (j *exec_joint) run(ctx context.Context, _ *execBuffer, adds bool) (err error) {
-	j.ctx = ctx
-	for i := 0; err == nil && i < len(j.branches); i++ {
-		if b := j.branches[i]; b.sender != nil {
-			err = b.beginSending(ctx, adds)
-		} else {
-			err = b.ready(ctx, b.output, adds && b.stage.Written().Kind == programArgument)
-		}
-	}
+	err = j.begin(ctx, adds)
 	for j.round = 0; err == nil && j.round < j.rounds; j.round++ {
 		err = j.runRound(ctx)
 	}
@@ -2899,6 +2922,18 @@ func (j *exec_joint) run(ctx context.Context, _ *execBuffer, adds bool) (err err
 		}
 		if b.sender != nil {
 			b.sender.sums.Bind(nil, 0)
+		}
+	}
+	return err
+}
+
+func (j *exec_joint) begin(ctx context.Context, adds bool) (err error) {
+	j.ctx = ctx
+	for i := 0; err == nil && i < len(j.branches); i++ {
+		if b := j.branches[i]; b.sender != nil {
+			err = b.beginSending(ctx, adds)
+		} else {
+			err = b.ready(ctx, b.output, adds && b.stage.Written().Kind == programArgument)
 		}
 	}
 	return err
@@ -2948,7 +2983,7 @@ func (j *exec_joint) runBranches(exec_worker, task int) {
 // runs reports whether the branch has the task in this round.
 func (j *exec_joint) runs(b *exec_branch, t *schedTask) bool {
 	if t.Piece == schedWhole {
-		return j.round == 0
+		return j.round == 0 && !j.onlyHubs
 	}
 	return b.round == j.round || b.round < j.round && b.stage.IsLocal()
 }
@@ -2957,36 +2992,35 @@ func (j *exec_joint) runs(b *exec_branch, t *schedTask) bool {
 // wide row. It first copies the scalars into the order of the sweep. On their
 // own they stay in the cache, where the rows would push them out.
 type exec_linedUp struct {
-	copies []exec_job
+	copies []exec_lineup
 	sweep  exec_runner
 }
 
+// exec_lineup copies one input, unless it has that version already.
+type exec_lineup struct {
+	*exec_pass
+	from, to *execBuffer
+}
+
 func (l *exec_linedUp) run(ctx context.Context, out *execBuffer, adds bool) error {
-	if err := exec_runAll(ctx, l.copies...); err != nil {
-		return err
+	for _, c := range l.copies {
+		if c.from.Revision != 0 && c.from.Revision == c.to.Revision {
+			continue
+		}
+		if err := c.run(ctx, c.to, false); err != nil {
+			return err
+		}
+		if !c.isRehearsal {
+			c.to.Revision = c.from.Revision
+		}
 	}
 	return l.sweep.run(ctx, out, adds)
 }
 
-// tuned returns the fastest runner for the pass. All give its bits. Only a pass of one kernel has a choice.
-func (p *exec_pass) tuned(hasChoice bool) exec_runner {
-	switch {
-	case p.instead != nil:
-		return p.instead
-	case !hasChoice || len(p.prepare) > 0 || len(p.main.inputs) == 0:
-		return p
-	}
-	if b := p.inBlocks(); b != nil {
-		return b
-	}
-	return p.linedUp((*exec_pass).inSlabs)
-}
-
-func (p *exec_pass) itself() exec_runner { return p }
-
-// linedUp returns the pass, further tuned as given, after any copies that pay.
-func (p *exec_pass) linedUp(tune func(*exec_pass) exec_runner) exec_runner {
-	l, given := &exec_linedUp{}, slices.Clone(p.main.inputs)
+// lineUp makes the pass read copies of its scalars, where that pays.
+func (p *exec_pass) lineUp() *exec_pass {
+	var copies []exec_lineup
+	given := slices.Clone(p.main.inputs)
 	for i, in := range given {
 		if !p.linesUp(in) {
 			continue
@@ -3002,14 +3036,21 @@ func (p *exec_pass) linedUp(tune func(*exec_pass) exec_runner) exec_runner {
 		}
 		in.role = helper[0].Roles[0]
 		gather := p.newPass(p.rows.PerEdge(), 0).compute(helper, programOneRun(1), 1, in.from(nil))
-		l.copies = append(l.copies, exec_job{exec_runner: gather, out: lined})
+		copies = append(copies, exec_lineup{exec_pass: gather, from: in.execBuffer, to: lined})
 	}
-	if len(l.copies) == 0 {
-		return tune(p)
+	if copies != nil {
+		p.steps, p.lineups = nil, copies
+		p.compute(p.variants, programOneRun(p.width), p.width, given...)
 	}
-	p.steps = nil
-	l.sweep = tune(p.compute(p.variants, programOneRun(p.width), p.width, given...))
-	return l
+	return p
+}
+
+// afterLineups puts any copies before a way of running the pass.
+func (p *exec_pass) afterLineups(sweep exec_runner) exec_runner {
+	if p.lineups == nil {
+		return sweep
+	}
+	return &exec_linedUp{p.lineups, sweep}
 }
 
 // exec_pass goes once over the edges.
@@ -3019,10 +3060,14 @@ type exec_pass struct {
 	by    abiTarget
 	rows  topologyGrouping
 	split schedSplit
-	// piece is the number of edges at which hubs are cut.
-	piece      int
-	numWorkers int
-	steps      []*exec_step
+	// edgeBytes is what each edge touches, and piece the number of edges at which hubs are cut.
+	edgeBytes, piece int
+	numWorkers       int
+	steps            []*exec_step
+	scratches        []*execBuffer
+	lineups          []exec_lineup
+	// product is set for a stage with a matrix.
+	product interface{ refit() bool }
 
 	// before, if set, runs ahead of the tasks, and instead in the place of the whole pass.
 	before  func(context.Context) error
@@ -3059,27 +3104,22 @@ type exec_worker struct {
 	_       [abiLine]byte // Keeps workers off each other's cache lines.
 }
 
-// touch brings memory into the cache.
-func (w *exec_worker) touch(at unsafe.Pointer, bytes int) {
-	var sum byte
-	for i := 0; i < bytes; i += abiLine {
-		sum += *(*byte)(unsafe.Add(at, i))
-	}
-	w.touched = sum
-}
-
 // newPass sizes tasks for the bytes that each edge touches.
 func (x *execPlan) newPass(rows topologyGrouping, edgeBytes int) *exec_pass {
 	return x.newPassCutAt(rows, edgeBytes, schedPieceFor(edgeBytes))
 }
 
 func (x *execPlan) newPassCutAt(rows topologyGrouping, edgeBytes, piece int) *exec_pass {
-	p := &exec_pass{execPlan: x, rows: rows, piece: piece}
-	p.split, p.numWorkers = schedDivide(rows.Rows, p.rows.Offset, edgeBytes, piece, x.host.Threads)
-	for len(x.workers) < p.numWorkers {
-		x.workers = append(x.workers, &exec_worker{number: len(x.workers)})
-	}
+	p := &exec_pass{execPlan: x, rows: rows, edgeBytes: edgeBytes, piece: piece}
+	p.divide()
 	return p
+}
+
+func (p *exec_pass) divide() {
+	p.numWorkers = p.split.Divide(p.rows.Rows, p.rows.Offset, p.edgeBytes, p.piece, p.host.Threads)
+	for len(p.workers) < p.numWorkers {
+		p.workers = append(p.workers, &exec_worker{number: len(p.workers)})
+	}
 }
 
 // overRows returns a pass that reads no edges.
@@ -3097,26 +3137,26 @@ func (x *execPlan) codes(variants []abiVariant) []abiCode {
 	return codes
 }
 
-// symbol names the kernel that the pass is known by.
-func (p *exec_pass) symbol() string {
-	if p.name != "" || p.main == nil {
-		return p.name
-	}
-	return p.main.code.Name()
-}
-
 // scratch allocates, for each worker, a row for each row or position of a task.
 func (p *exec_pass) scratch(t dtypeType, width int, perEdge bool) *execBuffer {
 	b := &execBuffer{dtype: t, width: width, stride: width * t.Size(), perEdge: perEdge}
+	p.scratches = append(p.scratches, b)
+	p.fit(b)
+	return b
+}
+
+// fit makes scratch large enough for the split. What has grown once will grow again, so it doubles.
+func (p *exec_pass) fit(b *execBuffer) {
 	rows := p.split.MostRows
-	if perEdge {
+	if b.perEdge {
 		rows = p.split.MostEdges
 	}
-	b.copies = make([]unsafe.Pointer, p.numWorkers)
-	for i := range b.copies {
-		b.copies[i] = exec_allocate(rows * b.stride)
+	if rows > b.room {
+		b.room, b.copies = max(rows, 2*b.room), nil
 	}
-	return b
+	for len(b.copies) < p.numWorkers {
+		b.copies = append(b.copies, exec_allocate(b.room*b.stride))
+	}
 }
 
 // run only fills the saved states, if there is no output.
@@ -3151,7 +3191,10 @@ func (p *exec_pass) ready(ctx context.Context, out *execBuffer, adds bool) error
 
 // RunTask implements sched.Job.
 func (p *exec_pass) RunTask(exec_worker, task int) {
-	w, t := p.workers[exec_worker], &p.split.Tasks[task]
+	p.runTask(p.workers[exec_worker], &p.split.Tasks[task])
+}
+
+func (p *exec_pass) runTask(w *exec_worker, t *schedTask) {
 	for _, prepare := range p.prepare {
 		prepare(w, t)
 	}
@@ -3159,7 +3202,7 @@ func (p *exec_pass) RunTask(exec_worker, task int) {
 	case p.main == nil:
 	case t.Piece != schedWhole && p.partials[0] != nil:
 		p.main.run(w, t, p.partials[0], p.partials[1], t.Piece, 0)
-	case p.route == exec_direct:
+	case p.isDirect:
 		p.main.run(w, t, p.out, p.saved[1], t.Row, p.mode|p.bypass)
 	default:
 		p.main.run(w, t, p.stage, p.saved[1], t.Row, p.mode)
@@ -3177,6 +3220,9 @@ type execHost struct {
 	Sweep execSweeper
 	// ByMapping is the function of that name, for a host whose values may have mappings.
 	ByMapping func(*execPlan, *programValue) topologyGrouping
+	// Trial and FollowSchedule are the functions of those names, for a host that can afford their code.
+	Trial          func(*exec_pass) exec_runner
+	FollowSchedule func(*exec_pass, programSweep)
 	// Allocate returns count*size zero bytes that start on a cache line.
 	Allocate func(count, size int) ([]byte, error)
 	// Spare, if set, holds the two large temporaries of slabs for plans that never run at the same time.
@@ -3210,6 +3256,9 @@ type execPlan struct {
 	arrays    *programSignature
 	// data is the arguments' type, and wide the one that they are computed in.
 	data, wide, index dtypeType
+	manner            exec_manner
+	// isRehearsal is true during a run that does no task.
+	isRehearsal bool
 
 	buffers map[*programValue]*execBuffer
 	// arguments lists those of them that are the caller's.
@@ -3225,12 +3274,19 @@ type execPlan struct {
 	saved bool
 }
 
+// exec_manner is how the kernels treat memory.
+type exec_manner struct {
+	// relays prefetches rows from memory twice: early into the second level, then into the first.
+	relays bool
+	// bypassBytes is the least stretch of memory that is worth writing past the caches.
+	bypassBytes int
+}
+
 // exec_routine is a compiled program.
 type exec_routine struct {
 	program *programProgram
 	request programRequest
 	jobs    []exec_job
-	symbol  string
 	saves   bool
 }
 
@@ -3238,6 +3294,7 @@ type exec_routine struct {
 func execNew(g *topologyGraph, operation programOperation, host execHost) *execPlan {
 	x := &execPlan{host: host, graph: g, operation: operation, arrays: operation.Arrays(), index: dtypeI32}
 	x.data, x.wide = x.arrays.Result.Type, x.arrays.Result.Type.Wide()
+	x.manner = exec_manner{relays: host.abiCPU.Caches.SlowLast, bypassBytes: abiLine}
 	if g.Wide() {
 		x.index = dtypeI64
 	}
@@ -3249,21 +3306,19 @@ func execNew(g *topologyGraph, operation programOperation, host execHost) *execP
 	return x
 }
 
-// Prepare compiles the forward program for the operands that are bound, and returns the symbol of its main kernel.
-func (x *execPlan) Prepare() (symbol string, err error) {
+// Prepare compiles the forward program for the operands that are bound.
+func (x *execPlan) Prepare() (err error) {
 	if x.forward == nil {
 		var p programProgram
 		x.operation.Forward(&p)
-		if x.forward, err = x.compile(&p, append([]*programValue{x.arrays.Report}, x.arrays.Results...)...); err != nil {
-			return "", err
-		}
+		x.forward, err = x.compile(&p, append([]*programValue{x.arrays.Report}, x.arrays.Results...)...)
 	}
-	return x.forward.symbol, nil
+	return err
 }
 
 // Forward writes the result, or adds it to what is there.
 func (x *execPlan) Forward(ctx context.Context, adds bool) error {
-	if _, err := x.Prepare(); err != nil {
+	if err := x.Prepare(); err != nil {
 		return err
 	}
 	err := x.forward.run(ctx, adds)
@@ -3335,15 +3390,12 @@ func (x *execPlan) compile(p *programProgram, wanted ...*programValue) (*exec_ro
 		if err != nil {
 			return nil, err
 		}
-		j := exec_job{exec_runner: exec_pass.tuned(len(sweep) == 1 && last.States[1] == nil)}
+		j := exec_job{exec_runner: exec_pass.tuned(len(sweep) == 1 && last.States[1] == nil), exec_pass: exec_pass}
 		if last.Out != nil {
 			j.out = x.buffers[cmp.Or(last.Out.Home, last.Out)]
 		}
 		j.adds = slices.ContainsFunc(sweep, func(s *programStage) bool { return s.Written().Kind == programArgument })
 		r.jobs, r.saves = append(r.jobs, j), r.saves || last.States[1] != nil
-		if r.symbol == "" {
-			r.symbol = exec_pass.symbol()
-		}
 	}
 	return r, nil
 }
@@ -3363,15 +3415,12 @@ type exec_runner interface {
 	run(ctx context.Context, out *execBuffer, adds bool) error
 }
 
-// exec_job is a runner with its output, and whether that may be added to.
+// exec_job is a runner with the pass that it stands for, its output, and whether that may be added to.
 type exec_job struct {
 	exec_runner
-	out  *execBuffer
-	adds bool
-}
-
-func exec_runAll(ctx context.Context, jobs ...exec_job) error {
-	return (&exec_routine{jobs: jobs}).run(ctx, true)
+	exec_pass *exec_pass
+	out       *execBuffer
+	adds      bool
 }
 
 // exec_product runs a stage with a matrix through MatMul's inner loop, on those of a task's edges that share the matrix.
@@ -3382,7 +3431,16 @@ type exec_product struct {
 	// Both are absent for a shared matrix.
 	keys, order indexList
 	// used groups all positions by key.
-	used indexList
+	used  indexList
+	rooms struct {
+		keys, tasks, sortedTasks, order indexRoom
+		byKey, byTask                   [2]indexRoom
+	}
+
+	// table holds a product's matrices, and packed the version of them that right has.
+	table    exec_input
+	packed   uint64
+	packsAll bool
 
 	// The result has so many columns for each head. A product's vector, or an outer product's first, is depth long.
 	heads, columns, depth int
@@ -3404,7 +3462,8 @@ func exec_addProduct(p *exec_pass, s *programStage, multiply func(*abiProductArg
 	if err != nil {
 		return err
 	}
-	m := &exec_product{exec_pass: p, heads: len(s.Runs.Offsets), size: p.wide.Size(), args: make([]exec_productArgs, p.numWorkers)}
+	m := &exec_product{exec_pass: p, heads: len(s.Runs.Offsets), size: p.wide.Size()}
+	p.product, m.args = m, make([]exec_productArgs, p.numWorkers)
 	if m.multiply = multiply; m.multiply == nil {
 		m.multiply = [...]func(*abiProductArgs){abiPortableProduct[float32], abiPortableProduct[float64]}[p.wide]
 	}
@@ -3418,6 +3477,7 @@ func exec_addProduct(p *exec_pass, s *programStage, multiply func(*abiProductArg
 	m.left, m.result = given[1].execBuffer, p.buffers[cmp.Or(s.Out.Home, s.Out)]
 	m.measure(m.result, s.In[0].Value)
 	m.a, m.c = m.tile(m.depth), m.tile(m.paddedColumns())
+	m.provideTiles()
 	m.eachGroup(m.apply)
 	return m.planPacking(given[0], s.Op == programBackProduct)
 }
@@ -3425,34 +3485,44 @@ func exec_addProduct(p *exec_pass, s *programStage, multiply func(*abiProductArg
 func (m *exec_product) paddedColumns() int { return m.panels * abiPanelBytes / m.size }
 
 func (m *exec_product) tile(width int) *execBuffer {
-	b := &execBuffer{dtype: m.wide, width: width, stride: width * m.size}
-	for range m.numWorkers {
-		b.copies = append(b.copies, exec_allocate(abiProductRows*b.stride))
-	}
-	return b
+	return &execBuffer{dtype: m.wide, width: width, stride: width * m.size}
 }
 
-// measure takes the columns from a buffer, and sorts each task's positions by their rows in the table.
+func (m *exec_product) provideTiles() {
+	for len(m.a.copies) < m.numWorkers {
+		m.a.copies = append(m.a.copies, exec_allocate(abiProductRows*m.a.stride))
+		m.c.copies = append(m.c.copies, exec_allocate(abiProductRows*m.c.stride))
+		m.args = append(m.args[:len(m.a.copies)-1], exec_productArgs{})
+	}
+}
+
+// measure takes the columns from a buffer.
 func (m *exec_product) measure(columns *execBuffer, table *programValue) {
 	m.columns, m.depth = columns.width/m.heads, m.left.width/m.heads
 	m.panels = exec_roundUp(m.columns*m.size, abiPanelBytes) / abiPanelBytes
-	if table.Axis == abiShared {
-		return
+	if table.Axis != abiShared {
+		m.sortByKey(table)
 	}
-	positions, isWide := m.rows.Positions(), m.graph.Wide()
-	if m.keys = indexIota(positions, isWide); m.by != abiShared {
-		m.keys, _ = m.rows.Stream(abiEdge, table.Mapping)
+}
+
+// sortByKey sorts each task's positions by their rows in the table.
+func (m *exec_product) sortByKey(table *programValue) {
+	positions, isWide, rooms := m.rows.Positions(), m.graph.Wide(), &m.rooms
+	if m.by == abiShared {
+		m.keys = indexIota(positions, isWide)
+	} else {
+		m.keys = table.Mapping.TakeInto(&rooms.keys, m.rows.Order)
 	}
-	tasks := indexMake(positions, isWide)
+	tasks := rooms.tasks.Make(positions, isWide)
 	for i, t := range m.split.Tasks {
 		for position := t.Begin; position < t.End; position++ {
 			tasks.Set(position, i)
 		}
 	}
 	var byKey indexList
-	m.used, byKey = indexGroup(m.keys, table.Rows, new([2]indexRoom))
-	_, byTask := indexGroup(tasks.Take(byKey), len(m.split.Tasks), new([2]indexRoom))
-	m.order = byKey.Take(byTask)
+	m.used, byKey = indexGroup(m.keys, table.Rows, &rooms.byKey)
+	_, byTask := indexGroup(tasks.TakeInto(&rooms.sortedTasks, byKey), len(m.split.Tasks), &rooms.byTask)
+	m.order = byKey.TakeInto(&rooms.order, byTask)
 }
 
 // exec_group is a stretch of order that has one key.
@@ -3566,8 +3636,9 @@ func (m *exec_product) headStride(rowBytes int) int {
 	return m.a.width * rowBytes % m.result.rowBytes()
 }
 
-// planPacking makes each run start by copying the matrices that edges use into panels.
+// planPacking makes a run start by copying the matrices that edges use into panels, unless they are known to be there.
 func (m *exec_product) planPacking(table exec_input, isTransposed bool) (err error) {
+	m.table = table
 	m.right, err = m.newBuffer(m.wide, table.height, m.heads*m.depth*m.paddedColumns())
 	pack := exec_packMatrix[float32]
 	if m.wide == dtypeF64 {
@@ -3577,12 +3648,21 @@ func (m *exec_product) planPacking(table exec_input, isTransposed bool) (err err
 	packing := m.overRows(table.height, weight*m.right.stride)
 	packing.prepare = append(packing.prepare, func(_ *exec_worker, t *schedTask) {
 		for key := t.Begin; key < t.End; key++ {
-			for head := 0; head < m.heads && m.used.Map(key) < m.used.Map(key+1); head++ {
+			for head := 0; head < m.heads && (m.packsAll || m.used.Map(key) < m.used.Map(key+1)); head++ {
 				pack(m, table, key, head, isTransposed)
 			}
 		}
 	})
-	m.before = func(ctx context.Context) error { return packing.run(ctx, nil, false) }
+	m.before = func(ctx context.Context) error {
+		if table.Revision != 0 && table.Revision == m.packed {
+			return nil
+		}
+		err := packing.run(ctx, nil, false)
+		if m.packed = table.Revision; err != nil {
+			m.packed = 0
+		}
+		return err
+	}
 	return err
 }
 
@@ -3767,10 +3847,11 @@ type exec_sink struct {
 	// scatter holds each position's row in the output, if they differ.
 	scatter indexList
 
-	out   *execBuffer
-	adds  bool
-	route exec_route
-	// bypass is abi.Bypass if the route's last kernel should write past the caches.
+	out  *execBuffer
+	adds bool
+	// isDirect is true if the main kernel writes the output itself.
+	isDirect bool
+	// bypass is abi.Bypass if the kernel that does so should write past the caches.
 	bypass abiMode
 
 	stage *execBuffer
@@ -3781,20 +3862,7 @@ type exec_sink struct {
 	store  *exec_step
 	// stores holds the step for each kind that has been needed.
 	stores [exec_numStoreKinds]*exec_step
-	// streamer is the kernel for the route streamed, and line its tile.
-	streamer abiCode
-	line     int
 }
-
-// exec_route is the way from the main kernel to the output.
-type exec_route uint8
-
-const (
-	exec_direct exec_route = iota
-	// streamed copies the stage past the caches, where rows straddle cache lines.
-	exec_streamed
-	exec_stored
-)
 
 // exec_storeKind is 0 for rounding rows in order.
 type exec_storeKind = int32
@@ -3819,13 +3887,14 @@ func (p *exec_pass) resultsPerEdge() bool {
 
 // aim readies the pass for an output.
 func (p *exec_pass) aim(out *execBuffer, adds bool) error {
-	p.out, p.adds, p.route, p.bypass = out, adds, exec_stored, 0
-	if out != nil && out.dtype == p.wide && out.strided == nil && !adds &&
-		p.scatter.Absent() && p.saved[0] == nil && len(p.main.tiles) > 0 {
-		p.chooseShortRoute()
+	p.out, p.adds, p.bypass = out, adds, 0
+	p.isDirect = out != nil && out.dtype == p.wide && out.strided == nil && !adds &&
+		p.scatter.Absent() && p.saved[0] == nil && len(p.main.tiles) > 0
+	if p.isDirect && !p.inPart {
+		p.bypass = p.main.bypass(out)
 	}
 	hasHubs := p.split.Pieces > 0 && !p.resultsPerEdge()
-	if p.route == exec_direct && !hasHubs {
+	if p.isDirect && !hasHubs {
 		return nil
 	}
 	if p.stage == nil {
@@ -3839,28 +3908,12 @@ func (p *exec_pass) aim(out *execBuffer, adds bool) error {
 		}
 	}
 	if out != nil {
-		p.chooseStore()
+		p.chooseStore(out)
 	}
 	return nil
 }
 
-func (p *exec_pass) chooseShortRoute() {
-	p.route = exec_direct
-	switch {
-	case p.inPart || !p.main.evicts(p.out, exec_bypassShare):
-	case p.main.canBypass(p.out):
-		p.bypass = abiBypass
-	case p.main.evicts(p.out, exec_streamShare) && p.out.stride == p.out.rowBytes() && p.out.stride > abiLine:
-		p.route = exec_streamed
-		if p.streamer.Call == nil {
-			p.streamer = p.helper(abiCopy)[0]
-			p.line, _ = p.streamer.NextTile(abiLine / p.wide.Size())
-		}
-	}
-}
-
-func (p *exec_pass) chooseStore() {
-	out := p.out
+func (p *exec_pass) chooseStore(out *execBuffer) {
 	p.target = *out
 	if out.strided != nil {
 		if p.flat == nil {
@@ -3875,8 +3928,8 @@ func (p *exec_pass) chooseStore() {
 	if p.store = p.stores[kind]; p.store == nil {
 		p.store = p.newStore(kind)
 	}
-	if p.route == exec_stored && p.store.evicts(&p.target, exec_bypassShare) && p.store.canBypass(&p.target) {
-		p.bypass = abiBypass
+	if !p.isDirect {
+		p.bypass = p.store.bypass(&p.target)
 	}
 }
 
@@ -3903,10 +3956,8 @@ func (p *exec_pass) deliver(w *exec_worker, t *schedTask) {
 	}
 	switch {
 	case p.out == nil || first == end:
-	case p.route == exec_direct: // This is a hub's row.
+	case p.isDirect: // This is a hub's row.
 		p.store.into(w, t, &p.target)
-	case p.route == exec_streamed:
-		p.stream(w, p.out.span(w, t, first, end), p.stage.span(w, t, first, end))
 	case p.out.strided == nil:
 		p.store.run(w, t, &p.target, nil, t.Row, p.bypass)
 	default:
@@ -3918,22 +3969,6 @@ func (p *exec_pass) deliver(w *exec_worker, t *schedTask) {
 			p.out.strided.WriteRow(p.scatter.Map(row), p.flat.row(w, t, row))
 		}
 	}
-}
-
-// stream copies memory past the caches, whatever its alignment.
-func (p *exec_pass) stream(w *exec_worker, to, from []byte) {
-	head := min(int(-uintptr(unsafe.Pointer(unsafe.SliceData(to)))%abiLine), len(to))
-	lines := (len(to) - head) / abiLine
-	copy(to[:head], from)
-	copy(to[head+lines*abiLine:], from[head+lines*abiLine:])
-	if lines == 0 {
-		return
-	}
-	args := &w.args
-	args.Begin, args.Rows, args.Tile, args.Width, args.Mode = 0, lines, p.line, abiLine/p.wide.Size(), abiBypass
-	args.In[0] = abiOperand{Base: unsafe.Pointer(&from[head]), Stride: abiLine}
-	args.Out[0] = abiOperand{Base: unsafe.Pointer(&to[head]), Stride: abiLine}
-	abiInvoke(p.streamer.Call, args)
 }
 
 // exec_aside is where sums build up if the output cannot hold them. deliver then rounds or adds them.
@@ -3970,8 +4005,7 @@ type exec_slabs struct {
 	pack      *exec_pass
 	packed    *execBuffer
 	packTiles []tilingCall
-	// warm reads slab, the current part of packed, into the cache. sweep then gathers from it.
-	warm  *exec_pass
+	// sweep gathers from slab, the current part of packed.
 	sweep exec_runner
 	slab  execBuffer
 
@@ -3993,11 +4027,11 @@ func (p *exec_pass) widestGathered() (widest int) {
 	return widest
 }
 
-// inSlabs returns the pass itself where slabs would not pay.
-func (p *exec_pass) inSlabs() exec_runner {
+// inSlabs returns the pass itself where slabs have worse odds.
+func (p *exec_pass) inSlabs(least exec_odds) exec_runner {
 	wide := p.widestGathered()
 	source := p.main.inputs[wide]
-	bytes := p.slabBytes(source)
+	bytes := p.slabBytes(source, least)
 	if bytes == 0 {
 		return p
 	}
@@ -4006,7 +4040,7 @@ func (p *exec_pass) inSlabs() exec_runner {
 	if s.planPacking() != nil {
 		return p // It needs no memory.
 	}
-	s.planSweep(wide)
+	s.planSweep(wide, least)
 	return s
 }
 
@@ -4043,21 +4077,16 @@ func (s *exec_slabs) planPacking() (err error) {
 		s.packTiles = append(s.packTiles, t)
 	}
 	s.pack.prepare = append(s.pack.prepare, func(w *exec_worker, t *schedTask) { copyRows.into(w, t, s.packed) })
-
-	s.warm = x.overRows(rows, s.slab.stride)
-	s.warm.prepare = append(s.warm.prepare, func(w *exec_worker, t *schedTask) {
-		w.touch(s.slab.row(w, t, t.Row), t.Rows*s.slab.stride)
-	})
 	return nil
 }
 
-func (s *exec_slabs) planSweep(wide int) {
+func (s *exec_slabs) planSweep(wide int, least exec_odds) {
 	p, given := s.whole, slices.Clone(s.whole.main.inputs)
 	given[wide].execBuffer = &s.slab
 	sweep := p.newPassCutAt(p.rows, s.slab.stride, p.piece)
 	sweep.compute(p.variants, programOneRun(s.columns), s.columns, given...)
 	sweep.mode, sweep.fill = p.mode, p.fill
-	if s.sweep = sweep.inBlocks(); s.sweep == nil {
+	if s.sweep = sweep.inBlocks(least); s.sweep == nil {
 		s.sweep = sweep
 	}
 }
@@ -4107,7 +4136,7 @@ func (s *exec_slabs) run(ctx context.Context, out *execBuffer, adds bool) error 
 			} else {
 				s.window = s.results.columns(i*s.whole.rows.Rows*s.columns, s.columns)
 			}
-			err = exec_runAll(ctx, exec_job{exec_runner: s.warm}, exec_job{exec_runner: s.sweep, out: &s.window})
+			err = s.sweep.run(ctx, &s.window, false)
 		}
 		if !onLines && err == nil {
 			unpack := s.unpack[first/s.perBurst()]
@@ -4132,6 +4161,7 @@ type exec_input struct {
 	offsets []int
 
 	stream unsafe.Pointer
+	room   indexRoom
 	// packed is scratch for a task's rows, if the buffer is strided.
 	packed *execBuffer
 }
@@ -4186,12 +4216,7 @@ func (p *exec_pass) newStep(variants []abiCode, r programRuns, given ...exec_inp
 	layout := tilingRuns{Length: r.Length, Out: r.Offsets}
 	for i, role := range code.Roles {
 		in := exec_inputs(given).with(role)
-		if code.Inputs[i].Access != abiSequential {
-			in.stream = in.rows.Pointer(0)
-			if in.rows.Absent() {
-				in.stream = p.graph.Counting().Pointer(0)
-			}
-		}
+		s.point(&in, code.Inputs[i])
 		s.inputs, layout.In[i] = append(s.inputs, in), in.offsets
 	}
 	s.tiles = tilingCover(&s.code, &layout)
@@ -4203,6 +4228,13 @@ func (p *exec_pass) newStep(variants []abiCode, r programRuns, given ...exec_inp
 	}
 	p.steps = append(p.steps, s)
 	return s
+}
+
+// point gives an input the stream that its port reads.
+func (s *exec_step) point(in *exec_input, port abiPort) {
+	if in.stream = in.rows.Pointer(0); in.rows.Absent() && port.Access != abiSequential {
+		in.stream = s.exec_pass.graph.Counting().Pointer(0)
+	}
 }
 
 // provide allocates what the buffers now bound need. Workers never allocate.
@@ -4239,7 +4271,7 @@ func (s *exec_step) run(w *exec_worker, t *schedTask, out, aux *execBuffer, row 
 	}
 
 	var relay abiMode
-	args.Ahead, relay = s.reach.Within(s.streamLength - t.End)
+	args.Ahead, relay = s.reach.Within(s.streamLength-t.End, s.exec_pass.manner.relays)
 	for i := range s.tiles {
 		tile := &s.tiles[i]
 		args.Tile, args.Column, args.Width, args.Mode = tile.Shape, tile.Column, tile.Width, mode|relay|tile.Mode
@@ -4309,8 +4341,7 @@ func (x *execPlan) newSweep(sweep programSweep) (*exec_pass, error) {
 			sum += exec_widestRow(s)
 		}
 	}
-	p := x.newPass(rows, max(columns, sum)*x.wide.Size())
-	p.by = sweep.Last().By
+	p := x.newPassOf(sweep, rows, max(columns, sum)*x.wide.Size())
 	for i, s := range sweep {
 		add := (*exec_pass).addKernel
 		if s.Op > programScatter {
@@ -4321,9 +4352,17 @@ func (x *execPlan) newSweep(sweep programSweep) (*exec_pass, error) {
 		}
 	}
 	if p.main != nil && p.resultsPerEdge() && sweep.Last().Written().Kind == programArgument {
-		p.scatter = rows.Order
+		p.scatter = p.rows.Order
 	}
 	return p, nil
+}
+
+func (x *execPlan) newPassOf(sweep programSweep, rows topologyGrouping, edgeBytes int) *exec_pass {
+	p := x.newPass(rows, edgeBytes)
+	if p.by = sweep.Last().By; x.host.FollowSchedule != nil {
+		x.host.FollowSchedule(p, sweep)
+	}
+	return p
 }
 
 func exec_isArgument(use programUse) bool { return use.Value.Kind == programArgument }
@@ -4370,7 +4409,7 @@ func (x *execPlan) execBuffer(v *programValue) *execBuffer {
 		if b.isParameter {
 			b.base = exec_allocate(v.Type.Size())
 		} else {
-			b.height, x.arguments = x.height(v), append(x.arguments, b)
+			b.value, b.height, x.arguments = v, x.height(v), append(x.arguments, b)
 		}
 		x.buffers[v] = b
 	}
@@ -4469,7 +4508,9 @@ func (p *exec_pass) finish(out *programValue, isLast bool, variants []abiCode, r
 		b, err = p.place(out)
 	}
 	if isLast {
-		p.compute(variants, r, width, given...)
+		if p.compute(variants, r, width, given...); !p.resultsPerEdge() {
+			p.scatter = p.rows.RowOrder
+		}
 		return err
 	}
 	exec_step := p.newStep(variants, r, given...)
