@@ -17,6 +17,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 
+	"github.com/edgewise/edgewise/internal/app/statedict"
 	"github.com/edgewise/edgewise/internal/app/train"
 	"github.com/edgewise/edgewise/internal/sys/atomicfile"
 	"github.com/edgewise/edgewise/model"
@@ -194,7 +195,7 @@ func (t *training) write(ctx context.Context) (err error) {
 	case t.trainer.Model != nil:
 		err = t.trainer.Model.Save(t.save)
 	case slices.Contains([]string{"pt", "pth"}, extensionOf(t.save)):
-		write := func(w io.Writer) error { return train.WriteStateDict(w, store) }
+		write := func(w io.Writer) error { return statedict.Write(w, store) }
 		err = atomicfile.WriteAll(ctx, atomicfile.File{Path: t.save, Write: write})
 	default:
 		err = store.Save(t.save, nil)

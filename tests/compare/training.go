@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/app/statedict"
 	"github.com/edgewise/edgewise/internal/app/train"
 	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/model"
@@ -190,7 +191,7 @@ func saveTrained(ctx context.Context, m *model.Trainable, folder string) error {
 
 	var state bytes.Buffer
 	out, err := m.Run(ctx, inputs...)
-	if err := cmp.Or(err, train.WriteStateDict(&state, m.Store())); err != nil {
+	if err := cmp.Or(err, statedict.Write(&state, m.Store())); err != nil {
 		return err
 	}
 	files["result0"] = out

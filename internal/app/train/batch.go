@@ -52,11 +52,7 @@ func (t *nodeTask) batch(part Part, examples []int64, seed uint64) (b *batch, er
 	if b.targets, err = t.targetsOf(examples); err != nil || part != Training || t.fanouts == nil {
 		return b, err
 	}
-	targets := make([]int, len(examples))
-	for i, node := range examples {
-		targets[i] = int(node)
-	}
-	blocks, err := t.sampler.Sample(targets, t.fanouts, seed)
+	blocks, err := t.sampler.Sample(recast[int](examples), t.fanouts, seed)
 	if err != nil {
 		return nil, err
 	}

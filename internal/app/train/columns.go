@@ -32,7 +32,8 @@ func (l *Loader) takesFileWeights(in input) bool {
 func (l *Loader) readColumns() error {
 	l.data.columns = map[string]column{}
 	for _, in := range l.signature.inputs {
-		if in.role != ownFile && (in.role != nodeNumbers && in.role != exampleCount || !l.has(namesOf(in)...)) {
+		mayHaveFile := in.role == nodeNumbers || in.role == nodeOwners && l.data.Task != Graphs
+		if in.role != ownFile && (!mayHaveFile || !l.has(namesOf(in)...)) {
 			continue
 		}
 		a, err := l.readColumn(in)
@@ -47,6 +48,9 @@ func (l *Loader) readColumns() error {
 			return fmt.Errorf("%s has %d rows, want one for each of the %d edges", in.Name, rowsOf(a), l.data.Graph.NumEdges())
 		}
 		l.data.columns[in.Name] = c
+		if in.role == nodeOwners {
+			l.data.owners, _ = ndarray.Data[int64](a) // It has just been given that type.
+		}
 	}
 	return nil
 }
@@ -66,7 +70,7 @@ func (l *Loader) readColumn(in input) (*ndarray.Array, error) {
 	if !isPairs(in.Port) {
 		return l.array(it)
 	}
-	edges, err := l.edgesIn(it)
+	edges, err := l.pairsIn(it)
 	if err != nil {
 		return nil, err
 	}
@@ -97,9 +101,5 @@ func (l *Loader) unitOf(in input, a *ndarray.Array) unit {
 
 // pairArray has the shape [2, pairs].
 func pairArray(src, dst []int) (*ndarray.Array, error) {
-	ends := make([]int64, len(src)+len(dst))
-	for i := range src {
-		ends[i], ends[len(src)+i] = int64(src[i]), int64(dst[i])
-	}
-	return ndarray.From(ends, 2, len(src))
+	return ndarray.From(recast[int64](slices.Concat(src, dst)), 2, len(src))
 }

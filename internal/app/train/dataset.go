@@ -128,6 +128,14 @@ func pick[T any, I graph.Index](from []T, places []I) []T {
 	return picked
 }
 
+func recast[To, From graph.Index](numbers []From) []To {
+	cast := make([]To, len(numbers))
+	for i, n := range numbers {
+		cast[i] = To(n)
+	}
+	return cast
+}
+
 func upTo[I graph.Index](n int) []I {
 	numbers := make([]I, n)
 	for i := range numbers {

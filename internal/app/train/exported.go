@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
@@ -108,7 +109,7 @@ func (n *exported) feed(b *batch, l *lane) (_ computation, err error) {
 	switch {
 	case b.rows != nil:
 		given.Rows, err = ndarray.From(b.rows)
-	case b.src != nil && !n.signature.takes(pairList):
+	case b.src != nil && !n.signature.decodes():
 		given.Pairs, err = pairArray(b.src, b.dst)
 	}
 	for i := 0; i < len(n.signature.inputs) && err == nil; i++ {
@@ -162,19 +163,22 @@ func (n *exported) array(in input, b *batch, r *room) (*ndarray.Array, error) {
 		return takeRows(r, n.data.Features, b.nodes)
 	case pairList:
 		return pairArray(b.src, b.dst)
+	case pairSources:
+		return ndarray.From(recast[int64](b.src))
+	case pairDestinations:
+		return ndarray.From(recast[int64](b.dst))
 	case nodeNumbers:
-		numbers := upTo[int64](nodes)
-		for i, node := range b.nodes {
-			numbers[i] = int64(node)
+		if b.nodes == nil {
+			return ndarray.From(upTo[int64](nodes))
 		}
-		return ndarray.From(numbers)
+		return ndarray.From(recast[int64](b.nodes))
 	case nodeCount:
 		return ndarray.Full(ndarray.I64, float64(nodes))
 	}
 	return n.describeGraphs(in.role, b, nodes)
 }
 
-// describeGraphs takes a batch of nodes or links for one graph.
+// describeGraphs takes a batch of nodes or links for one graph, unless the data set says otherwise.
 func (n *exported) describeGraphs(r role, b *batch, nodes int) (*ndarray.Array, error) {
 	isOne := b.graphs == nil
 	switch {
@@ -188,6 +192,8 @@ func (n *exported) describeGraphs(r role, b *batch, nodes int) (*ndarray.Array, 
 		return ndarray.From(b.offsets)
 	case !isOne:
 		return ndarray.Full(ndarray.I64, float64(len(b.graphs)))
+	case len(n.data.owners) > 0:
+		return ndarray.Full(ndarray.I64, float64(slices.Max(n.data.owners)+1))
 	case n.signature.takes(nodeOwners):
 		return ndarray.Full(ndarray.I64, 1)
 	case b.blocks != nil: // It is NeighborLoader's batch_size.

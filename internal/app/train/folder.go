@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/sys/memory"
@@ -26,7 +27,11 @@ func (it item) String() string {
 	return it.path + ":" + it.member
 }
 
-func itemName(written string) string { return strings.ToLower(strings.ReplaceAll(written, "-", "_")) }
+// itemName joins the words with one underscore, of which PyTorch makes many for the keys of a dictionary.
+func itemName(written string) string {
+	isGap := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return strings.Join(strings.FieldsFunc(strings.ToLower(written), isGap), "_")
+}
 
 // These are the stems of files that hold several items: the parts of a split, or all of PyG's Data.to_dict().
 var (
@@ -116,6 +121,9 @@ func (l *Loader) find(names ...string) (item, error) {
 
 func (l *Loader) open(it item, read func(*formats.File) error) error {
 	file, err := formats.Open(it.path, l.Limits)
+	if err != nil && strings.Contains(err.Error(), "torch_geometric.data") {
+		return fmt.Errorf("%s holds an object of PyG's, and no code is run from a file; save its to_dict()", it.path)
+	}
 	if err != nil {
 		return err
 	}

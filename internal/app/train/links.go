@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/model"
@@ -29,13 +30,13 @@ type view struct {
 type pair struct{ src, dst int }
 
 // The names of one part's pairs, as in PyG's RandomLinkSplit, its older train_test_split_edges, and OGB.
-const pairsKind = `[_.](edge_label_index|edge_index|edges?|pairs|links)`
+const pairsKind = `_(edge_label_index|edge_index|edges?|pairs|links)`
 
 var (
 	pairNames     = []string{"edge_label_index", "pairs", "links"}
-	partPairs     = partNames(`%s([_.]pos)?` + pairsKind)
-	partNegatives = partNames(`%s(` + pairsKind + `)?[_.]neg(atives)?(` + pairsKind + `)?`)
-	partLabels    = partNames(`%s[_.](edge_)?labels?`)
+	partPairs     = partNames(`%s(_pos)?` + pairsKind)
+	partNegatives = partNames(`%s(` + pairsKind + `)?_neg(atives)?(` + pairsKind + `)?`)
+	partLabels    = partNames(`%s_(edge_)?labels?`)
 )
 
 // readLinks takes pairs with a split, the pairs of each part, or else the edges themselves.
@@ -91,9 +92,16 @@ func (l *Loader) hasPairsByPart() (bool, error) {
 	return hasTest, cmp.Or(validationErr, testErr)
 }
 
+// pairsIn takes it for no sign of anything that a few pairs lack the first node.
+func (l *Loader) pairsIn(it item) (*formats.Edges, error) {
+	o := l.Edges
+	o.FirstNode = new(l.firstNode())
+	return l.edgesIn(it, o)
+}
+
 // appendPairs returns the pairs' labels: those in the items, if there is one, and otherwise the given one.
 func (l *Loader) appendPairs(it item, labels []item, label float64) ([]float64, error) {
-	pairs, err := l.edgesIn(it)
+	pairs, err := l.pairsIn(it)
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +200,7 @@ func (l *Loader) splitPairs(values []float64, readsSplit bool) error {
 
 // pairWidth is that of a pair's scores, which for a plain encoder are one dot product.
 func (l *Loader) pairWidth() int {
-	if l.signature.takes(pairList) {
+	if l.signature.decodes() {
 		return l.signature.width
 	}
 	return 1

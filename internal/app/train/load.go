@@ -53,9 +53,14 @@ func Load(folder string, limits formats.Options) (*Dataset, error) {
 
 // Load reads a folder or an archive. Without one, it takes [Communities].
 func (l *Loader) Load(source string) (d *Dataset, err error) {
-	if l.signature = builtIn; l.Model != nil {
+	l.signature = builtIn
+	if l.Model != nil {
 		if l.signature, err = signatureOf(l.Model, l.Output, l.Task); err != nil {
 			return nil, err
+		}
+		if outputs := l.Model.Outputs(); len(outputs) > 1 && l.Output == "" {
+			l.note("the model", fmt.Sprintf("%s is trained, the first of %d outputs; --output picks another",
+				outputs[0].Name, len(outputs)))
 		}
 	}
 	if l.data.Task, err = l.signature.settleTask(l.Task); err != nil {
@@ -195,8 +200,7 @@ func conform(a *ndarray.Array, p model.Port) (fitted *ndarray.Array, err error) 
 }
 
 // edgesIn reads a list of edges, or of pairs.
-func (l *Loader) edgesIn(it item) (edges *formats.Edges, err error) {
-	o := l.Edges
+func (l *Loader) edgesIn(it item, o formats.EdgeOptions) (edges *formats.Edges, err error) {
 	o.Member = it.member
 	err = l.open(it, func(file *formats.File) (err error) {
 		if edges, err = file.Edges(o); err == nil {
@@ -220,7 +224,7 @@ func (l *Loader) readEdges() error {
 	if err != nil {
 		return err
 	}
-	if l.edges, err = l.edgesIn(it); err == nil {
+	if l.edges, err = l.edgesIn(it, l.Edges); err == nil {
 		err = l.makeGraph(it)
 	}
 	if err != nil {

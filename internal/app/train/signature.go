@@ -2,6 +2,7 @@ package train
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,6 +20,9 @@ const (
 	features
 	edgeList
 	pairList
+	// These are a pairList as two vectors.
+	pairSources
+	pairDestinations
 	nodeNumbers
 	// nodeOwners is PyG's batch, and nodeOffsets its ptr.
 	nodeOwners
@@ -50,6 +54,8 @@ var (
 	pairsName   = regexp.MustCompile(`label|pair|link|candidate|query|supervision`)
 	numbersName = regexp.MustCompile(`^(n_id|(node_)?(ids?|idx|index|indices)|nodes)$`)
 	ownersName  = regexp.MustCompile(`^(batch|graph)(_(index|idx|ids?|vec|vector))?$`)
+	sourcesName = regexp.MustCompile(`^(src|sources?|row|heads?|u)(_(ids?|idx|index|nodes))?$`)
+	targetsName = regexp.MustCompile(`^(dst|targets?|col|tails?|v)(_(ids?|idx|index|nodes))?$`)
 	nodesName   = regexp.MustCompile(`node`)
 )
 
@@ -87,8 +93,24 @@ func signatureOf(m *model.Trainable, output string, task Task) (s signature, err
 			s.inputs[i].role = edgeList
 		}
 	}
+	s.findPairEnds()
 	return s, s.checkPairs()
 }
+
+// findPairEnds needs a list of edges beside them, or they would be the edges themselves.
+func (s signature) findPairEnds() {
+	named := func(pattern *regexp.Regexp) int {
+		return slices.IndexFunc(s.inputs, func(in input) bool {
+			return in.DType == ndarray.I64 && len(in.Dims) == 1 && pattern.MatchString(itemName(in.Name))
+		})
+	}
+	if src, dst := named(sourcesName), named(targetsName); min(src, dst) >= 0 && s.takes(edgeList) {
+		s.inputs[src].role, s.inputs[dst].role = pairSources, pairDestinations
+	}
+}
+
+// decodes reports whether the model scores pairs itself.
+func (s signature) decodes() bool { return s.takes(pairList) || s.takes(pairSources) }
 
 func roleOf(p model.Port) role {
 	switch name := itemName(p.Name); {
@@ -135,16 +157,15 @@ func (s signature) takes(r role) bool {
 
 // settleTask returns the given one, or else the one that the inputs are for.
 func (s signature) settleTask(given Task) (Task, error) {
-	pairs, decodes := s.find(pairList)
 	switch {
-	case decodes && cmp.Or(given, Links) != Links:
-		return "", fmt.Errorf("the model scores the pairs in %s, which is for --task link", pairs.Name)
-	case decodes:
+	case s.decodes() && cmp.Or(given, Links) != Links:
+		return "", errors.New("the model takes pairs of nodes to score, which is for --task link")
+	case s.decodes():
 		return Links, nil
 	case given == "" && (s.takes(nodeOwners) || s.takes(nodeOffsets)):
 		return Graphs, nil
 	case given == Graphs && s.width > 0 && s.rows != 1 && !s.takes(nodeOwners) && !s.takes(nodeOffsets):
-		return "", fmt.Errorf("the model has no input called batch or ptr, so it cannot pool the nodes of each graph")
+		return "", errors.New("the model has no input called batch or ptr, so it cannot pool the nodes of each graph")
 	}
 	return cmp.Or(given, Nodes), nil
 }

@@ -24,7 +24,7 @@ func partNames(pattern string) (all [numParts]*regexp.Regexp) {
 const splitKind = `(masks?|idx|index|indices|ids?|nids?|nodes|graphs|set)`
 
 // splitNames match the parts as PyG, DGL and OGB call them: train_mask, idx_val, valid and the like.
-var splitNames = partNames(`(` + splitKind + `[_. ]?)?%s([_. ]?` + splitKind + `)?`)
+var splitNames = partNames(`(` + splitKind + `_?)?%s(_?` + splitKind + `)?`)
 
 // splitItems returns those for a part. A member of an archive hides a file, such as train.py.
 func (l *Loader) splitItems(part Part) []item {

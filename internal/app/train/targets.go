@@ -135,6 +135,8 @@ func (l *Loader) setClasses(a answers, width int) error {
 		return fmt.Errorf("the highest is %d, and the model has %d classes, counted from 0", classes-1, width)
 	case classes > max(len(d.Labels), 1<<16):
 		return fmt.Errorf("want a class, counted from 0, for each %s; the highest is %d", d.Task, classes-1)
+	case classes < width && d.Task != Links:
+		l.note(l.source, fmt.Sprintf("the model scores %d classes, and the labels have only %d", width, classes))
 	}
 	return nil
 }

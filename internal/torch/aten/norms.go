@@ -42,7 +42,9 @@ func (c *call) normalisedAxes(a *node) []int {
 func moments(a *node, axes []int) (centre, centred, variance *node) {
 	centre = mean(a, axes)
 	centred = a.Minus(centre.Detach())
-	return centre, centred, mean(centred.Times(centred), axes)
+	// The proxy doubles the gradient once for each channel, and not for each element.
+	proxy := mean(centred.Times(centred.Detach()), axes).Times(a.Number(2))
+	return centre, centred, mean(centred.Times(centred), axes).Surrogate(proxy)
 }
 
 // channelNorm takes the running statistics, or else those along the axes.

@@ -1,4 +1,5 @@
-package train
+// Package statedict writes weights for torch.load.
+package statedict
 
 import (
 	"archive/zip"
@@ -12,8 +13,8 @@ import (
 	"github.com/edgewise/edgewise/nn"
 )
 
-// WriteStateDict writes a store's contiguous tensors as torch.save does: a zip of their elements, and a pickle of a dict.
-func WriteStateDict(w io.Writer, store *nn.Store) error {
+// Write writes a store's contiguous tensors as torch.save does: a zip of their elements, and a pickle of a dict.
+func Write(w io.Writer, store *nn.Store) error {
 	archive := zip.NewWriter(w)
 	add := func(name string, content []byte) error {
 		member, err := archive.CreateHeader(&zip.FileHeader{Name: "archive/" + name, Method: zip.Store})
