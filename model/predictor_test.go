@@ -120,8 +120,13 @@ func (m *mirror) update() (err error) {
 	return m.RemoveEdges(r.Name, src, dst)
 }
 
-// afresh returns the inputs of the whole model.
-func (m *mirror) afresh() (inputs []model.Input) {
+// afresh returns the inputs of the whole model. Those that it does not use stay as they were.
+func (m *mirror) afresh(first map[string]*ndarray.Array) (inputs []model.Input) {
+	for name, a := range first {
+		if _, err := (*live.Graph)(m.Live).Relation(name); err != nil && (*live.Graph)(m.Live).Table(name) == nil {
+			inputs = append(inputs, model.Array(name, a))
+		}
+	}
 	for r, ends := range m.ends {
 		g := expect.Must(graph.NewBipartite(m.counts[&r.Kinds[0].Set], m.counts[&r.Kinds[1].Set], ends[0], ends[1]))
 		inputs = append(inputs, model.Graph(r.Name, g))
@@ -172,7 +177,7 @@ func TestPredictionsAreThoseOfTheWholeGraph(t *testing.T) {
 				for range 60 {
 					expect.NoError(t, g.update())
 				}
-				checkPredictions(t, p, expect.Must(m.Run(t.Context(), g.afresh()...)), stride)
+				checkPredictions(t, p, expect.Must(m.Run(t.Context(), g.afresh(r.inputs)...)), stride)
 			}
 			checkNoAllocation(t, p, r.out)
 		})
