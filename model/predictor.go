@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/live"
 	"github.com/edgewise/edgewise/internal/serving"
 	"github.com/edgewise/edgewise/internal/sys/fault"
@@ -23,7 +24,7 @@ import (
 // that depends on the whole graph, as with pooling or a norm over all nodes, and names the module.
 //
 // It copies the inputs into a graph that takes updates, [nn.Predictor.Graph]. There an edge list is a relation,
-// other inputs with a dynamic axis are features, and a kind of node has the name of its first features.
+// an input with a row for each node or edge is features, and a kind of node has the name of its first features.
 //
 // It copies the weights too. For new ones, make another predictor with that graph as its [Live] input.
 func (m *Model) NewPredictor(c nn.PredictorConfig, inputs ...Input) (*nn.Predictor, error) {
@@ -53,33 +54,53 @@ func (c *compiled) serve(output string, config nn.PredictorConfig, inputs []Inpu
 	case config.EdgeWeights != nil:
 		return nil, errors.New("an exported model takes its edge weights as an input, and not as EdgeWeights")
 	}
-	m := serving.Model{Output: c.graph.Results[chosen].Node, Constants: map[*tensor.Node]*strided.Array{}}
-	for i, w := range c.graph.Weights {
-		m.Constants[w.Node] = (*strided.Array)(c.weights[i])
-	}
-	schema, err := unroll.Describe(m.Output)
-	if err != nil {
+	m := serving.Model{Constants: map[*tensor.Node]*strided.Array{}}
+	if m.Schema, err = unroll.Describe(c.graph.Results[chosen].Node, aten.Nodes(c.graph.Arguments)); err != nil {
 		return nil, err
 	}
 
-	given, g, err := c.sortInputs(inputs, m.Constants)
-	switch {
-	case err != nil:
-	case g == nil:
-		g, err = newLive(schema, given)
-	case len(given) > 0:
-		err = errors.New("beside a live graph, only inputs without a dynamic axis may be given")
-	}
+	given, g, err := c.sortInputs(inputs)
 	if err != nil {
 		return nil, err
+	}
+	if g == nil {
+		if g, err = newLive(m.Schema, given); err != nil {
+			return nil, err
+		}
+	} else if name := firstOfGraph(m.Schema, given); name != "" {
+		return nil, fmt.Errorf("the input %s is given beside a live graph, which stands for it", name)
+	}
+
+	for i, w := range c.graph.Weights {
+		m.Constants[w.Node] = (*strided.Array)(c.weights[i])
+	}
+	for _, p := range c.graph.Arguments {
+		m.Constants[p.Node] = (*strided.Array)(given[p.Node.Text].array)
 	}
 	limits := serving.Limits{Edges: config.MaxEdges, Threads: config.Threads, Bytes: config.MaxBytes, SamplesHubs: config.SampleHubs}
 	return serving.New(m, (*live.Graph)(g), limits)
 }
 
-// sortInputs adds those without a dynamic axis to the constants, and returns the others.
-func (c *compiled) sortInputs(inputs []Input, constants map[*tensor.Node]*strided.Array) (map[*tensor.Node]Input, *graph.Live, error) {
-	given, g := map[*tensor.Node]Input{}, (*graph.Live)(nil)
+// firstOfGraph returns the name of a given input that is a part of the graph, if there is one.
+func firstOfGraph(s *unroll.Schema, given map[string]Input) string {
+	var parts []*tensor.Node
+	for _, l := range s.Lists {
+		parts = append(parts, l.Input)
+	}
+	for _, t := range s.Tables {
+		parts = append(parts, t.Input)
+	}
+	for _, part := range parts {
+		if _, isGiven := given[part.Text]; isGiven {
+			return part.Text
+		}
+	}
+	return ""
+}
+
+// sortInputs checks them, and returns them by name, apart from any live graph.
+func (c *compiled) sortInputs(inputs []Input) (given map[string]Input, g *graph.Live, _ error) {
+	given = map[string]Input{}
 	for i, in := range inputs {
 		if in.live != nil && g == nil {
 			g = in.live
@@ -98,11 +119,7 @@ func (c *compiled) sortInputs(inputs []Input, constants map[*tensor.Node]*stride
 				return nil, nil, err
 			}
 		}
-		if slices.Contains(port.Dims(), -1) {
-			given[port.Node] = in
-		} else {
-			constants[port.Node] = (*strided.Array)(in.array)
-		}
+		given[port.Node.Text] = in
 	}
 	return given, g, nil
 }
@@ -130,21 +147,20 @@ func conform(array *ndarray.Array, port aten.Port) (*ndarray.Array, error) {
 	return converted, nil
 }
 
-func newLive(s *unroll.Schema, given map[*tensor.Node]Input) (*graph.Live, error) {
+func newLive(s *unroll.Schema, given map[string]Input) (*graph.Live, error) {
 	nodes, relations := make([]graph.NodeSet, len(s.Kinds)), make([]graph.EdgeSet, len(s.Lists))
 	for _, t := range s.Tables {
-		in, isGiven := given[t.Input]
-		if !isGiven {
-			return nil, fmt.Errorf("the input %s is missing", t.Input.Text)
+		features, count, err := featuresOf(t, given[t.Input.Text].array)
+		if err != nil {
+			return nil, err
 		}
-		features := featuresOf(t.Input.Text, in.array)
 		if t.OnEdges {
 			relations[t.Of].Features = append(relations[t.Of].Features, features)
 			continue
 		}
 		kind := &nodes[t.Of]
 		if kind.Features = append(kind.Features, features); kind.Kind == "" {
-			kind.Kind, kind.Count = t.Input.Text, in.array.Shape()[0]
+			kind.Kind, kind.Count = t.Input.Text, count
 		}
 	}
 
@@ -153,7 +169,7 @@ func newLive(s *unroll.Schema, given map[*tensor.Node]Input) (*graph.Live, error
 		if !l.IsUsed {
 			continue
 		}
-		edges, err := edgesOf(l.Input.Text, given[l.Input], nodes[l.Kinds[0]].Count, nodes[l.Kinds[1]].Count)
+		edges, err := edgesOf(l.Input.Text, given[l.Input.Text], nodes[l.Kinds[0]].Count, nodes[l.Kinds[1]].Count)
 		if err != nil {
 			return nil, err
 		}
@@ -164,9 +180,15 @@ func newLive(s *unroll.Schema, given map[*tensor.Node]Input) (*graph.Live, error
 	return graph.NewLive(nodes, used)
 }
 
-func featuresOf(name string, array *ndarray.Array) graph.Features {
-	a := (*strided.Array)(array)
-	return graph.Features(live.ValuesIn(name, a.Type(), a.Bytes(), a.Dims()[1:]))
+func featuresOf(t unroll.Table, array *ndarray.Array) (_ graph.Features, rows int, _ error) {
+	switch a, name := (*strided.Array)(array), t.Input.Text; {
+	case t.Counts > 0:
+		return graph.FeaturesOf(name, index.Entries[int64](index.Iota(t.Counts, true))), t.Counts, nil
+	case a == nil:
+		return graph.Features{}, 0, fmt.Errorf("the input %s is missing", name)
+	default:
+		return graph.Features(live.ValuesIn(name, a.Type(), a.Bytes(), a.Dims()[1:])), a.Dims()[0], nil
+	}
 }
 
 func edgesOf(name string, in Input, sources, destinations int) (*graph.Graph, error) {

@@ -186,7 +186,7 @@ func TestPredictionsAreThoseOfTheWholeGraph(t *testing.T) {
 
 func checkNoAllocation(t *testing.T, p *nn.Predictor, like *ndarray.Array) {
 	out, nodes := expect.Must(ndarray.Take(like, []int{0})), []int{0}
-	allocations := testing.AllocsPerRun(1, func() {
+	allocations := testing.AllocsPerRun(3, func() {
 		for nodes[0] = 0; nodes[0] < 20; nodes[0]++ {
 			expect.Must(p.PredictInto(t.Context(), out, nodes))
 		}
@@ -194,4 +194,57 @@ func checkNoAllocation(t *testing.T, p *nn.Predictor, like *ndarray.Array) {
 	if allocations > 0 {
 		t.Errorf("20 predictions allocate %v times", allocations)
 	}
+}
+
+func TestUnusualModelsAreServed(t *testing.T) {
+	r := record("testdata/torch2.8/gcn.pt2", "graph.")
+	x, edges := model.Array("x", r.inputs["x"]), model.Array("edge_index", r.inputs["edge_index"])
+	shift := model.Array("shift", expect.Must(r.inputs["x"].Index(0, 0)))
+	for name, c := range map[string]struct {
+		output string
+		inputs []model.Input
+	}{
+		"both_ways":  {"out", []model.Input{x, edges}},
+		"wide_heads": {"out", []model.Input{x, edges}},
+		"embedded":   {"out", []model.Input{edges}},
+		"shifted":    {"label", []model.Input{x, edges, shift}},
+	} {
+		m := expect.Must(model.Load("testdata/serving/" + name + ".pt2"))
+		p, err := m.NewPredictorOf(c.output, nn.PredictorConfig{}, c.inputs...)
+		expect.NoError(t, err)
+		outputs := expect.Must(m.NewSession().Run(t.Context(), c.inputs...))
+		checkPredictions(t, p, outputs[len(outputs)-1], 1)
+	}
+}
+
+func TestANewNodeNamesItsRowOfTheWeights(t *testing.T) {
+	m, none := expect.Must(model.Load("testdata/serving/embedded.pt2")), model.Graph("edge_index", new(graph.Graph))
+	g := expect.Must(m.NewPredictor(nn.PredictorConfig{}, none)).Graph()
+	twin := expect.Must(g.AddNodes("", 1, graph.FeaturesOf("weight_row", []int64{15})))
+	got := expect.Must(expect.Must(m.NewPredictor(nn.PredictorConfig{}, model.Live(g))).Predict(t.Context(), []int{twin}))
+	near(t, "out", got, expect.Must(ndarray.Take(expect.Must(m.Run(t.Context(), none)), []int{15})), 1)
+}
+
+func TestAPredictorSaysWhyItRefuses(t *testing.T) {
+	for name, want := range map[string]string{
+		"torch2.8/sage_layer_norm": "norms.0 (LayerNorm), reduces over all nodes",
+		"torch2.8/molecule":        "depends on the whole graph",
+		"torch2.8/links":           "a row for each edge or pair",
+		"serving/shifted":          "depends on the whole graph",
+		"cases/fixed":              "dynamic_shapes",
+		"cases/ranker":             "the input x is missing",
+	} {
+		_, err := expect.Must(model.Load("testdata/" + name + ".pt2")).NewPredictor(nn.PredictorConfig{})
+		if expect.Error(t, err, want); !errors.Is(err, edgewise.ErrInvalid) {
+			t.Errorf("%v does not match ErrInvalid", err)
+		}
+	}
+
+	r := record("testdata/torch2.8/sage.pt2", "graph.")
+	g := expect.Must(expect.Must(model.Load("testdata/torch2.8/sage.pt2")).NewPredictor(nn.PredictorConfig{}, r.arrays()...)).Graph()
+	weighted := expect.Must(model.Load("testdata/torch2.8/graph_conv.pt2"))
+	_, err := weighted.NewPredictor(nn.PredictorConfig{}, model.Live(g))
+	expect.Error(t, err, "no features edge_weight")
+	_, err = weighted.NewPredictor(nn.PredictorConfig{}, append(r.arrays(), model.Live(g))...)
+	expect.Error(t, err, "beside a live graph")
 }

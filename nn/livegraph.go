@@ -1,7 +1,6 @@
 package nn
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/edgewise/edgewise/autodiff"
@@ -13,6 +12,7 @@ import (
 	"github.com/edgewise/edgewise/internal/serving"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/unroll"
 	"github.com/edgewise/edgewise/internal/trace"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
@@ -114,22 +114,18 @@ func lower(t trace.Traced, g *live.Graph, names []string) (m serving.Model, err 
 			return m, err
 		}
 	}
-	if t.Value == nil {
-		return m, errors.New("the function returns nothing")
-	}
-	m.Output = w.Lower(b, t.Value)
-	return m, nil
+	m.Schema, err = unroll.Describe(w.Lower(b, t.Value), nil)
+	return m, err
 }
 
 // floatType is that of the result, or else of the first floats that it comes from.
 func floatType(t trace.Traced) dtype.Type {
-	for n := t.Value; n != nil; n = n.Inputs[0] {
-		if n.Type == dtype.F64 {
-			return dtype.F64
-		}
-		if n.Type.IsFloat() || len(n.Inputs) == 0 {
-			break
-		}
+	n := t.Value
+	for !n.Type.IsFloat() && len(n.Inputs) > 0 {
+		n = n.Inputs[0]
+	}
+	if n.Type == dtype.F64 {
+		return dtype.F64
 	}
 	return dtype.F32
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/app/serve"
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
@@ -93,7 +92,7 @@ func (s *service) serve(ctx context.Context) error {
 	signal.Notify(reloads, hangUp)
 	defer signal.Stop(reloads)
 
-	server, g, err := s.start(ctx)
+	server, err := s.start(ctx)
 	if err != nil {
 		return err
 	}
@@ -118,7 +117,7 @@ func (s *service) serve(ctx context.Context) error {
 		case err := <-stopped:
 			return err
 		case <-reloads:
-			if err := server.Reload(func() (*nn.Predictor, error) { return s.reload(ctx, g) }); err != nil {
+			if err := server.Reload(func() (*nn.Predictor, error) { return s.reload(ctx, server) }); err != nil {
 				s.say("reloading failed, and the old model stays: %s", reason(err))
 			} else {
 				s.say("reloaded %s", s.path)
@@ -157,32 +156,32 @@ func (s *service) settleLimits() error {
 	return nil
 }
 
-func (s *service) start(ctx context.Context) (*serve.Server, *graph.Live, error) {
+func (s *service) start(ctx context.Context) (*serve.Server, error) {
 	if _, err := s.loadModel(s.path); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := s.readInputs(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	s.begin("compiling", unknownSteps)
 	p, err := s.predictor(ctx, s.inputs)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	server, err := serve.New(p, s.ids, s.requests)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 
 	// The live graph has its own copy of all that was read.
 	s.inputs, s.edges, s.graph, s.ids = nil, nil, nil, nil
 	debug.FreeOSMemory()
 	s.say("a node's output depends on %d hops", p.Hops())
-	return server, p.Graph(), nil
+	return server, nil
 }
 
 // reload reads the model, its weights, and those of its inputs that are no part of the graph.
-func (s *service) reload(ctx context.Context, g *graph.Live) (_ *nn.Predictor, err error) {
+func (s *service) reload(ctx context.Context, server *serve.Server) (_ *nn.Predictor, err error) {
 	defer mapped.Arm().Catch(&err)
 	s.read = nil
 	if _, err := s.loadModel(s.path); err != nil {
@@ -192,9 +191,9 @@ func (s *service) reload(ctx context.Context, g *graph.Live) (_ *nn.Predictor, e
 	if err != nil {
 		return nil, err
 	}
-	inputs := []model.Input{model.Live(g)}
+	inputs := []model.Input{model.Live(server.Graph())}
 	for _, a := range arguments {
-		if slices.Contains(a.Dims, -1) {
+		if slices.Contains(a.Dims, -1) || server.HasFeatures(a.Name) {
 			continue
 		}
 		if err := s.with(a.path, func(from source) error { return s.readArgument(from, a, false) }); err != nil {

@@ -23,7 +23,7 @@ import (
 
 // Model is a program over a whole graph. Its inputs with an open axis have the names of the graph's relations and features.
 type Model struct {
-	Output *tensor.Node
+	*unroll.Schema
 	// Constants has a contiguous array of its own type for each other input that the output needs.
 	Constants map[*tensor.Node]*strided.Array
 	// Follows makes predictions heed changes of the constants' elements. Otherwise they are copied once.
@@ -67,22 +67,18 @@ func New(m Model, g *live.Graph, limits Limits) (_ *Predictor, err error) {
 	if limits.Edges < 0 || limits.Threads < 0 || limits.Bytes < 0 {
 		return nil, fmt.Errorf("the predictor has the limits %d, %d and %d, want none negative", limits.Edges, limits.Threads, limits.Bytes)
 	}
-	schema, err := unroll.Describe(m.Output)
-	if err != nil {
-		return nil, err
-	}
-	for i, described := range schema.Tables {
+	for i, described := range m.Tables {
 		t := g.Table(described.Input.Text)
-		schema.Tables[i].IsSparse = t != nil && isSparse(g, t)
+		m.Tables[i].IsSparse = t != nil && isSparse(g, t)
 	}
-	unrolled, err := schema.Unroll()
+	unrolled, err := m.Unroll()
 	if err != nil {
 		return nil, err
 	}
 
 	p := &Predictor{graph: g, limits: limits, feeds: unrolled.Feeds}
 	p.outputType, p.outputRow = TypeOf(m.Output), RowOf(m.Output)
-	if err := p.bind(schema); err != nil {
+	if err := p.bind(m.Schema); err != nil {
 		return nil, err
 	}
 	if err := p.bindConstants(m); err != nil {

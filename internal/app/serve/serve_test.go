@@ -202,7 +202,7 @@ func TestOverloadGets503(t *testing.T) {
 func TestAReloadKeepsTheGraphAndShowsInTheMetrics(t *testing.T) {
 	s := fixture(nil, usual, nn.PredictorConfig{})
 	check(t, s, exchange{remove, `{"src": [2], "dst": [1]}`, 200, `{"edges":1}`}, exchange{predict, "{", 400, "JSON"})
-	expect.NoError(t, s.Reload(func() (*nn.Predictor, error) { return weightedSum(s.live(), 0.5, nn.PredictorConfig{}), nil }))
+	expect.NoError(t, s.Reload(func() (*nn.Predictor, error) { return weightedSum(s.Graph(), 0.5, nn.PredictorConfig{}), nil }))
 	expect.Error(t, s.Reload(func() (*nn.Predictor, error) { return nil, errors.New("no file") }), "no file")
 	check(t, s, exchange{predict, `{"nodes": [1]}`, 200, `{"outputs":[[11.5,22.5]]}`})
 

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/live"
 	"github.com/edgewise/edgewise/internal/serving"
 	"github.com/edgewise/edgewise/nn"
@@ -79,6 +80,12 @@ func (s *Server) Reload(load func() (*nn.Predictor, error)) error {
 	s.metrics.reloads.Add(1)
 	return nil
 }
+
+// HasFeatures reports whether the graph holds an input of the model as features.
+func (s *Server) HasFeatures(name string) bool { return s.graph.Table(name) != nil }
+
+// Graph returns the one that its predictors read.
+func (s *Server) Graph() *graph.Live { return (*graph.Live)(s.graph) }
 
 func (s *Server) current() *serving.Predictor { return (*serving.Predictor)(s.predictor.Load()) }
 

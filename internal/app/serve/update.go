@@ -15,8 +15,6 @@ import (
 
 // An update that has its seat is carried out whatever the time, so that its status says whether it was.
 
-func (s *Server) live() *graph.Live { return (*graph.Live)(s.graph) }
-
 func (s *Server) graphBytes() int64 { return s.graph.Bytes() + s.names.size() }
 
 func (s *Server) checkRoom() error {
@@ -69,7 +67,7 @@ func (s *Server) addEdges(_ context.Context, body []byte) ([]byte, error) {
 	if err := cmp.Or(err, s.checkRoom()); err != nil {
 		return nil, err
 	}
-	return s.changeEdges(given, func(e edges) error { return s.live().AddEdges(e.Name, e.src, e.dst, e.features...) })
+	return s.changeEdges(given, func(e edges) error { return s.Graph().AddEdges(e.Name, e.src, e.dst, e.features...) })
 }
 
 func (s *Server) removeEdges(_ context.Context, body []byte) ([]byte, error) {
@@ -77,7 +75,7 @@ func (s *Server) removeEdges(_ context.Context, body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.changeEdges(given, func(e edges) error { return s.live().RemoveEdges(e.Name, e.src, e.dst) })
+	return s.changeEdges(given, func(e edges) error { return s.Graph().RemoveEdges(e.Name, e.src, e.dst) })
 }
 
 // kind is that of the predicted nodes, unless the request names another.
@@ -117,7 +115,7 @@ func (s *Server) addNodes(_ context.Context, body []byte) ([]byte, error) {
 		return nil, fault.New(`this graph has no ids; leave "ids" out, and the answer has the new nodes' numbers`)
 	}
 
-	first, err := s.live().AddNodes(k.Name, count, features...)
+	first, err := s.Graph().AddNodes(k.Name, count, features...)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +140,7 @@ func (s *Server) setFeatures(_ context.Context, body []byte) ([]byte, error) {
 		return nil, fault.New(`want either "nodes", or "src" and "dst"`)
 	}
 	if isForEdges {
-		return s.changeEdges(given, func(e edges) error { return s.live().SetEdgeFeatures(e.Name, e.src, e.dst, e.features...) })
+		return s.changeEdges(given, func(e edges) error { return s.Graph().SetEdgeFeatures(e.Name, e.src, e.dst, e.features...) })
 	}
 
 	k, err := s.kind(given)
@@ -154,5 +152,5 @@ func (s *Server) setFeatures(_ context.Context, body []byte) ([]byte, error) {
 	if err := cmp.Or(nodesErr, featuresErr); err != nil {
 		return nil, err
 	}
-	return fmt.Appendf(nil, `{"changed":%d}`, len(nodes)), s.live().SetFeatures(k.Name, nodes, features...)
+	return fmt.Appendf(nil, `{"changed":%d}`, len(nodes)), s.Graph().SetFeatures(k.Name, nodes, features...)
 }

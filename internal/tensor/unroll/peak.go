@@ -13,7 +13,6 @@ import (
 // ChebConv has one: the greatest entry of a normalised Laplacian is the 1 on its diagonal.
 func withKnownPeaks(output *tensor.Node) *tensor.Node {
 	b, signs, made := output.Builder, map[*tensor.Node]sign{}, map[*tensor.Node]*tensor.Node{}
-	defer b.Branch()()
 	for _, n := range tensor.Needed([]*tensor.Node{output}, reach.Operands) {
 		signs[n], made[n] = signOf(n, signs), n
 		operands := tensor.Each(reach.Operands(n), func(arg *tensor.Node) *tensor.Node { return made[arg] })

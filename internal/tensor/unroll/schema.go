@@ -23,9 +23,9 @@ type Schema struct {
 	// Lists has an entry for each edge list among the inputs.
 	Lists  []List
 	Tables []Table
+	Output *tensor.Node
 
 	analysis *reach.Analysis
-	output   *tensor.Node
 }
 
 // List is an edge list, with the kinds of its sources and of its destinations.
@@ -40,18 +40,22 @@ type Table struct {
 	Input   *tensor.Node
 	OnEdges bool
 	Of      int
+	// Counts is positive for a table that the model did not have. It starts with the integers below that.
+	Counts int
 	// IsSparse is for the caller to set, if few of its elements are not 0.
 	IsSparse bool
 }
 
 // Describe fails unless the output has a row for each node, which depends only on the nodes around it.
-// It may add nodes to the output's builder.
-func Describe(output *tensor.Node) (_ *Schema, err error) {
+// The arguments are the inputs that are no weights. It may add nodes to their builder.
+func Describe(output *tensor.Node, arguments []*tensor.Node) (_ *Schema, err error) {
 	defer tensor.Catch(&err)
 	b := output.Builder
 	if err := checkSizes(b); err != nil {
 		return nil, err
 	}
+	defer b.Branch()()
+	output, counts := withOpenNodes(output, arguments)
 	output = withKnownPeaks(output)
 	a, err := reach.Analyze(b, []*tensor.Node{output})
 	if err != nil {
@@ -63,19 +67,19 @@ func Describe(output *tensor.Node) (_ *Schema, err error) {
 	rows := a.Of(output).Rows
 	switch {
 	case rows != nil && rows.Place == reach.Edges:
-		return nil, errors.New("the model's output has a row for each edge or pair, want one for each node")
+		return nil, errors.New("the model's output has a row for each edge or pair, want one for each node; serve the part that embeds the nodes")
 	case rows == nil || rows.Symbol == nil || !output.Rows().Equal(rows.Size):
 		return nil, errors.New("the first axis of the model's output does not have one place for each node")
 	case a.Of(output).Numbers != nil:
 		return nil, errors.New("the model's output holds the numbers of nodes or edges")
 	}
 
-	s := &Schema{Kinds: []*tensor.Node{rows.Symbol}, analysis: a, output: output}
+	s := &Schema{Kinds: []*tensor.Node{rows.Symbol}, analysis: a, Output: output}
 	for _, l := range a.Lists {
 		s.addList(l)
 	}
 	for _, in := range b.Inputs {
-		if err := s.addTable(in); err != nil {
+		if err := s.addTable(in, counts[in]); err != nil {
 			return nil, err
 		}
 	}
@@ -105,7 +109,7 @@ func (s *Schema) addList(l reach.List) {
 }
 
 // addTable passes over an input that is none, or that is on nodes or edges which the output does not depend on.
-func (s *Schema) addTable(in *tensor.Node) error {
+func (s *Schema) addTable(in *tensor.Node, counts int) error {
 	if reach.OpenAxis(in) < 0 || s.listOf(in) >= 0 {
 		return nil
 	}
@@ -117,7 +121,7 @@ func (s *Schema) addTable(in *tensor.Node) error {
 	list := slices.IndexFunc(s.Lists, func(l List) bool { return l.IsUsed && l.Input.Dims[1].Equal(in.Rows()) })
 	switch {
 	case kind >= 0:
-		s.Tables = append(s.Tables, Table{Input: in, Of: kind})
+		s.Tables = append(s.Tables, Table{Input: in, Of: kind, Counts: counts})
 	case list >= 0:
 		s.Tables = append(s.Tables, Table{Input: in, OnEdges: true, Of: list})
 	}

@@ -47,10 +47,10 @@ func (s *Schema) Unroll() (m *Model, err error) {
 	deepest := map[*tensor.Node]int{}
 	for _, isTrial := range []bool{true, false} {
 		u := &unroller{
-			Schema: s, Builder: tensor.NewBuilder(s.output.Type), deepest: deepest, isTrial: isTrial,
+			Schema: s, Builder: tensor.NewBuilder(s.Output.Type), deepest: deepest, isTrial: isTrial,
 			made: map[instance]*tensor.Node{}, fed: map[Feed]*tensor.Node{},
 		}
-		output := u.at(s.output, scope{})
+		output := u.at(s.Output, scope{})
 		m = &Model{u.Builder, output, u.feeds}
 	}
 	return m, nil
