@@ -30,7 +30,7 @@ func Array(name string, a *ndarray.Array) Input { return Input{name: name, array
 // the graph again reuses all that depends on it, without comparing the edges.
 func Graph(name string, g *graph.Graph) Input { return Input{name: name, graph: g} }
 
-// Live stands for the edge lists and the features, for [Model.NewPredictor]. Its relations and features have their names.
+// Live stands for all edge lists and features, which it has under their names. It is for [Model.NewPredictor].
 func Live(g *graph.Live) Input { return Input{name: "the live graph", live: g} }
 
 // Value is a tensor of a program, for [Model.Apply].

@@ -77,7 +77,9 @@ func (c *compiled) serve(output string, config nn.PredictorConfig, inputs []Inpu
 	for _, p := range c.graph.Arguments {
 		m.Constants[p.Node] = (*strided.Array)(given[p.Node.Text].array)
 	}
-	limits := serving.Limits{Edges: config.MaxEdges, Threads: config.Threads, Bytes: config.MaxBytes, SamplesHubs: config.SampleHubs}
+	limits := serving.Limits{
+		Edges: config.MaxEdges, Threads: config.Threads, Bytes: config.MaxBytes, SamplesHubs: config.SampleHubs,
+	}
 	return serving.New(m, (*live.Graph)(g), limits)
 }
 

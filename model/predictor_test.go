@@ -36,7 +36,8 @@ type mirror struct {
 }
 
 func newMirror(g *graph.Live, inputs map[string]*ndarray.Array) *mirror {
-	m := &mirror{g, rand.New(rand.NewPCG(1, 2)), map[*live.Set]int{}, map[*live.Relation]*[2][]int{}, map[*live.Table][]float64{}}
+	m := &mirror{Live: g, random: rand.New(rand.NewPCG(1, 2))}
+	m.counts, m.ends, m.features = map[*live.Set]int{}, map[*live.Relation]*[2][]int{}, map[*live.Table][]float64{}
 	note := func(s *live.Set) {
 		m.counts[s] = s.Count()
 		for _, t := range s.Tables {
@@ -113,7 +114,8 @@ func (m *mirror) update() (err error) {
 	if choice == 6 && r.Tables != nil {
 		return m.SetEdgeFeatures(r.Name, src, dst, m.draw(&r.Set, oldest)...)
 	}
-	ends[0], ends[1], m.counts[&r.Set] = slices.Delete(ends[0], oldest, oldest+1), slices.Delete(ends[1], oldest, oldest+1), count-1
+	ends[0], ends[1] = slices.Delete(ends[0], oldest, oldest+1), slices.Delete(ends[1], oldest, oldest+1)
+	m.counts[&r.Set]--
 	for _, t := range r.Tables {
 		m.features[t] = slices.Delete(m.features[t], oldest*widthOf(t), (oldest+1)*widthOf(t))
 	}
@@ -241,7 +243,8 @@ func TestAPredictorSaysWhyItRefuses(t *testing.T) {
 	}
 
 	r := record("testdata/torch2.8/sage.pt2", "graph.")
-	g := expect.Must(expect.Must(model.Load("testdata/torch2.8/sage.pt2")).NewPredictor(nn.PredictorConfig{}, r.arrays()...)).Graph()
+	plain := expect.Must(model.Load("testdata/torch2.8/sage.pt2"))
+	g := expect.Must(plain.NewPredictor(nn.PredictorConfig{}, r.arrays()...)).Graph()
 	weighted := expect.Must(model.Load("testdata/torch2.8/graph_conv.pt2"))
 	_, err := weighted.NewPredictor(nn.PredictorConfig{}, model.Live(g))
 	expect.Error(t, err, "no features edge_weight")

@@ -73,7 +73,8 @@ func newMarket(knows *graph.Graph) market {
 type function = func(*nn.Scope) autodiff.Value
 
 func (m market) whole(t *testing.T, f function) *ndarray.Array {
-	program := expect.Must(autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value { return f(nn.Inference(s)) }, autodiff.Primal, m.args))
+	inference := func(s *autodiff.Scope) autodiff.Value { return f(nn.Inference(s)) }
+	program := expect.Must(autodiff.Prepare(inference, autodiff.Primal, m.args))
 	return expect.Must(program.NewSession().Run(t.Context(), m.args...))
 }
 
@@ -97,8 +98,11 @@ func functions() map[string]function {
 	}
 	norm, layerNorm := nn.NewBatchNorm(sub(), nn.NormConfig{Width: 6}), nn.NewLayerNorm(sub(), nn.NormConfig{Width: 6})
 	network := func(s *nn.Scope, x autodiff.Value) autodiff.Value { return layerNorm.Forward(s, norm.Forward(s, x)) }
-	embedding, gcn := nn.NewEmbedding(sub(), nn.EmbeddingConfig{Rows: 5, Width: 6}), nn.NewGCN(sub(), nn.GCNConfig{In: 6, Out: 6})
-	toItems, toUsers := nn.NewGCN(sub(), nn.GCNConfig{In: 6, Out: 4}), nn.NewGAT(sub(), nn.GATConfig{In: 4, DstIn: 6, Out: 3, Heads: 2})
+	gine := nn.NewGINE(sub(), nn.GINConfig{Network: network, In: 6, EdgeIn: 2, Eps: 0.5})
+	embedding := nn.NewEmbedding(sub(), nn.EmbeddingConfig{Rows: 5, Width: 6})
+	gcn := nn.NewGCN(sub(), nn.GCNConfig{In: 6, Out: 6})
+	toItems := nn.NewGCN(sub(), nn.GCNConfig{In: 6, Out: 4})
+	toUsers := nn.NewGAT(sub(), nn.GATConfig{In: 4, DstIn: 6, Out: 3, Heads: 2})
 	onWords := nn.NewGAT(sub(), nn.GATConfig{In: 300, Out: 3, Heads: 2})
 	wide := nn.NewGAT(sub(), nn.GATConfig{In: 6, Out: 32, Heads: 2, MeanHeads: true})
 
@@ -108,7 +112,7 @@ func functions() map[string]function {
 		"GCN without loops":  twice(nn.NewGCN(sub(), nn.GCNConfig{In: 6, Out: 6, NoSelfLoops: true}), weightsArg),
 		"SAGE":               twice(nn.NewSAGE(sub(), nn.SAGEConfig{In: 6, Out: 6, Aggregation: nn.Min, Normalize: true})),
 		"GAT with edge data": twice(nn.NewGAT(sub(), nn.GATConfig{In: 6, EdgeIn: 2, Out: 3, Heads: 2}), attributesArg),
-		"GINE with norms":    twice(nn.NewGINE(sub(), nn.GINConfig{Network: network, In: 6, EdgeIn: 2, Eps: 0.5}), attributesArg),
+		"GINE with norms":    twice(gine, attributesArg),
 		"GAT that sums first": func(s *nn.Scope) autodiff.Value {
 			return wide.Forward(s, nn.Input{Graph: s.Graph(knowsArg), Src: s.Arg(xArg)})
 		},
@@ -174,7 +178,8 @@ func TestASampledHubLeavesTheOthersExact(t *testing.T) {
 	}
 	for _, name := range []string{"GCN", "GAT with edge data"} {
 		whole, out := m.whole(t, all[name]), expect.Must(ndarray.Zeros(ndarray.F32, len(nodes), 6))
-		p := expect.Must(nn.NewLivePredictor(all[name], m.live, m.names, nn.PredictorConfig{MaxEdges: 2000, SampleHubs: true}))
+		config := nn.PredictorConfig{MaxEdges: 2000, SampleHubs: true}
+		p := expect.Must(nn.NewLivePredictor(all[name], m.live, m.names, config))
 		sampled := expect.Must(p.PredictInto(t.Context(), out, nodes))
 		exact := slices.DeleteFunc(slices.Clone(nodes), func(node int) bool { return slices.Contains(sampled, node) })
 		if len(exact) < len(nodes)/2 || !slices.Contains(sampled, 0) {
@@ -193,7 +198,7 @@ func TestWhatNeedsTheWholeGraphIsRefused(t *testing.T) {
 	for want, f := range map[string]function{
 		"reduces over all nodes": func(s *nn.Scope) autodiff.Value { return s.Arg(xArg).Sub(s.Arg(xArg).Max(0)) },
 		"in no edge list":        func(s *nn.Scope) autodiff.Value { return s.Arg(xArg).Gather(s.Arg(keysArg)) },
-		"mixes the rows":         func(s *nn.Scope) autodiff.Value { return s.Arg(xArg).Slice(1, 0, 4).Add(s.Arg(itemsArg)) },
+		"mixes the rows":         func(s *nn.Scope) autodiff.Value { return s.Arg(xArg).Sum(1).Add(s.Arg(weightsArg)) },
 		"a row for each edge":    func(s *nn.Scope) autodiff.Value { return s.Arg(weightsArg).Exp() },
 		"Mine":                   func(s *nn.Scope) autodiff.Value { return own.Apply(s.Arg(xArg)) },
 		"is nil":                 nil,
@@ -207,14 +212,16 @@ func TestWhatNeedsTheWholeGraphIsRefused(t *testing.T) {
 
 func TestOnlyAFixedGraphsPredictorFollowsItsWeights(t *testing.T) {
 	m, x := newMarket(skewed()), uniform(ndarray.F32, 1, 120, 6)
-	model := expect.Must(nn.NewModel(nn.Settings{Kind: nn.KindGAT, In: 6, Layers: []nn.LayerSize{{Out: 32, Heads: 2}, {Out: 3}}}, 0))
+	layers := []nn.LayerSize{{Out: 32, Heads: 2}, {Out: 3}}
+	model := expect.Must(nn.NewModel(nn.Settings{Kind: nn.KindGAT, In: 6, Layers: layers}, 0))
 	forward := func(s *nn.Scope) autodiff.Value { return model.Forward(s, s.Arg(xArg), s.Graph(knowsArg)) }
 	copied := expect.Must(nn.NewLivePredictor(forward, m.live, m.names, nn.PredictorConfig{}))
 	follower := expect.Must(nn.NewPredictor(model, skewed(), x, nn.PredictorConfig{}))
 
 	nodes, first := []int{5, 9}, m.whole(t, forward)
 	for _, name := range model.Store().Names() {
-		expect.Close(t, "the follower", expect.Must(follower.Predict(t.Context(), nodes)), take(m.whole(t, forward), nodes), 1e-5)
+		present := take(m.whole(t, forward), nodes)
+		expect.Close(t, "the follower", expect.Must(follower.Predict(t.Context(), nodes)), present, 1e-5)
 		expect.Close(t, "the copy", expect.Must(copied.Predict(t.Context(), nodes)), take(first, nodes), 1e-5)
 		expect.NoError(t, model.Store().Tensor(name).FillUniform(7, -0.3, 0.3))
 	}
@@ -224,9 +231,11 @@ func TestOnlyAFixedGraphsPredictorFollowsItsWeights(t *testing.T) {
 func TestAPredictionSeesOneState(t *testing.T) {
 	const width = 512
 	pair := func(value float32) graph.Features {
-		return graph.FeaturesOf("x", slices.Concat(slices.Repeat([]float32{value}, width), slices.Repeat([]float32{-value}, width)), width)
+		values := slices.Concat(slices.Repeat([]float32{value}, width), slices.Repeat([]float32{-value}, width))
+		return graph.FeaturesOf("x", values, width)
 	}
-	g := expect.Must(graph.NewLive([]graph.NodeSet{{Count: 2, Features: []graph.Features{pair(0)}}}, []graph.EdgeSet{{Name: "edges"}}))
+	first, zero := graph.NodeSet{Count: 2, Features: []graph.Features{pair(0)}}, expect.Must(ndarray.From([]float32{0}))
+	g := expect.Must(graph.NewLive([]graph.NodeSet{first}, []graph.EdgeSet{{Name: "edges"}}))
 	p := expect.Must(nn.NewLivePredictor(func(s *nn.Scope) autodiff.Value {
 		return autodiff.Reduce(s.Graph(0), edgewise.Sum, autodiff.Src(s.Arg(1))).Abs().Sum(1)
 	}, g, []string{"edges", "x"}, nn.PredictorConfig{}))
@@ -236,7 +245,7 @@ func TestAPredictionSeesOneState(t *testing.T) {
 	for range 3 {
 		readers.Go(func() {
 			for predictions.Add(1) < 5000 && !t.Failed() {
-				expect.Close(t, "the sum", expect.Must(p.Predict(t.Context(), []int{0})), expect.Must(ndarray.From([]float32{0})), 0)
+				expect.Close(t, "the sum", expect.Must(p.Predict(t.Context(), []int{0})), zero, 0)
 			}
 		})
 	}

@@ -23,7 +23,9 @@ import (
 //
 // It copies the weights, so training may go on; new ones take a new predictor on the same graph.
 // It fails if a node's result depends on the whole graph, or on an autodiff.Op, which it cannot see into.
-func NewLivePredictor(f func(*Scope) autodiff.Value, g *graph.Live, args []string, c PredictorConfig) (*Predictor, error) {
+func NewLivePredictor(
+	f func(*Scope) autodiff.Value, g *graph.Live, args []string, c PredictorConfig,
+) (*Predictor, error) {
 	switch {
 	case f == nil || g == nil:
 		return nil, fault.New("nn: the function or the graph is nil")
@@ -33,7 +35,9 @@ func NewLivePredictor(f func(*Scope) autodiff.Value, g *graph.Live, args []strin
 	return newPredictor(f, (*live.Graph)(g), args, c, false)
 }
 
-func newPredictor(f func(*Scope) autodiff.Value, g *live.Graph, names []string, c PredictorConfig, follows bool) (*Predictor, error) {
+func newPredictor(
+	f func(*Scope) autodiff.Value, g *live.Graph, names []string, c PredictorConfig, follows bool,
+) (*Predictor, error) {
 	args, err := boundsOf(g, names)
 	if err != nil {
 		return nil, fault.Errorf("nn: %w", err)

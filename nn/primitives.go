@@ -34,7 +34,7 @@ var rules = map[string]trace.Rule{
 }
 
 // withLoops is [loopFill.apply].
-func withLoops(g *trace.Edges, data *tensor.Node, fill func(looped *trace.Edges, data *tensor.Node) *tensor.Node) *tensor.Node {
+func withLoops(g *trace.Edges, data *tensor.Node, fill func(*trace.Edges, *tensor.Node) *tensor.Node) *tensor.Node {
 	if !g.SharesNodes() {
 		return data
 	}

@@ -61,7 +61,8 @@ its weights again, and keeps the graph. There is no authentication.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&s.assignments, "input", nil, "NAME=FILE, once for each input; FILE:KEY picks an array of an archive")
+	flags.StringArrayVar(&s.assignments, "input", nil,
+		"NAME=FILE, once for each input; FILE:KEY picks an array of an archive")
 	flags.StringVar(&s.address, "listen", "localhost:8080", "address to serve on")
 	flags.StringVar(&s.output, "output", "", "which of several outputs to serve (default: the first)")
 	flags.StringVar(&s.weights, "weights", "", "a state dict to use in place of the model's own")
@@ -69,9 +70,12 @@ its weights again, and keeps the graph. There is no authentication.`,
 	flags.Int64Var(&s.requests.Body, "max-body", 4<<20, "most bytes in a request")
 	flags.IntVar(&s.requests.Batch, "max-batch", 1024, "most nodes or edges in a request")
 	flags.IntVar(&s.config.MaxEdges, "max-edges", 1_000_000, "most edges in a prediction's neighbourhood")
-	flags.BoolVar(&s.config.SampleHubs, "sample-hubs", false, "sample the largest hubs of a neighbourhood that has more, and say so")
-	flags.Int64Var(&s.maxMemory, "max-memory", 0, "most bytes for the graph and the predictions (default: 2/3 of the machine's)")
-	flags.IntVar(&s.requests.Pending, "max-pending", 128, "most predictions that wait or run, and most updates; further ones get 503")
+	flags.BoolVar(&s.config.SampleHubs, "sample-hubs", false,
+		"sample the largest hubs of a neighbourhood that has more, and say so")
+	flags.Int64Var(&s.maxMemory, "max-memory", 0,
+		"most bytes for the graph and the predictions (default: 2/3 of the machine's)")
+	flags.IntVar(&s.requests.Pending, "max-pending", 128,
+		"most predictions that wait or run, and most updates; further ones get 503")
 	flags.DurationVar(&s.requests.Timeout, "timeout", time.Second, "longest time for a request to wait and be computed")
 	s.addGraphFlags(cmd)
 	s.addWeightFlag(cmd)
@@ -106,7 +110,7 @@ func (s *service) serve(ctx context.Context) error {
 		return err
 	}
 	if address, isTCP := listener.Addr().(*net.TCPAddr); isTCP && !address.IP.IsLoopback() {
-		s.note(s.address, "there is no authentication, so anyone who can reach this address can read outputs and change the graph")
+		s.note(s.address, "there is no authentication: anyone who reaches it can read outputs and change the graph")
 	}
 	s.say("serving on http://%v", listener.Addr())
 
@@ -176,7 +180,7 @@ func (s *service) start(ctx context.Context) (*serve.Server, error) {
 	// The live graph has its own copy of all that was read.
 	s.inputs, s.edges, s.graph, s.ids = nil, nil, nil, nil
 	debug.FreeOSMemory()
-	s.say("a node's output depends on %d hops", p.Hops())
+	s.say("hops that a node's output depends on: %d", p.Hops())
 	return server, nil
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -25,7 +26,8 @@ func post(t *testing.T, url, body string) (firstOutput float64) {
 	}
 	text := expect.Must(io.ReadAll(answer.Body))
 	parsed := struct{ Outputs [][]float64 }{[][]float64{{0}}}
-	if err := json.Unmarshal(text, &parsed); err != nil || answer.Body.Close() != nil || answer.StatusCode != http.StatusOK {
+	err = errors.Join(json.Unmarshal(text, &parsed), answer.Body.Close())
+	if err != nil || answer.StatusCode != http.StatusOK {
 		t.Errorf("%s gets %s %s", body, answer.Status, text)
 	}
 	return math.Round(parsed.Outputs[0][0]*1e4) / 1e4

@@ -2,6 +2,8 @@
 //
 //	go run ./examples/service -weights gcn.safetensors -graph edges.txt -features features.npy
 //	curl -d '{"nodes": [0, 7]}' localhost:8080/predict
+//
+// For an exported model, or a graph that changes, there is the command edgewise serve.
 package main
 
 import (

@@ -57,7 +57,7 @@ func (g *Graph) Relations() []*Relation { return g.relations }
 // most is the number of nodes of a kind, or of edges of a relation, that 32 bits have room for.
 const most = math.MaxInt32 - 1
 
-var errTooMany = fault.TooLarge(errors.New("a live graph holds fewer than 2³¹ nodes of a kind, and edges of a relation"))
+var errTooMany = fault.TooLarge(errors.New("a kind holds fewer than 2³¹ nodes, and a relation as few edges"))
 
 // AddKind is for a graph that nobody reads yet. It copies the features, unless they are lent.
 func (g *Graph) AddKind(name string, count int, features []Values) error {

@@ -19,7 +19,9 @@ func errorOf[T any](_ T, err error) error { return err }
 
 func TestALiveGraphRefusesBadInput(t *testing.T) {
 	x, w := graph.FeaturesOf("x", []float32{1, 2, 3, 4}, 2), graph.FeaturesOf("w", []float64{1})
-	users, items := graph.NodeSet{Kind: "user", Count: 2, Features: []graph.Features{x}}, graph.NodeSet{Kind: "item", Count: 1}
+	users := graph.NodeSet{Kind: "user", Count: 2, Features: []graph.Features{x}}
+	items := graph.NodeSet{Kind: "item", Count: 1}
+	shapeless := graph.FeaturesOf[int64]("z", nil, -1)
 	buys := graph.EdgeSet{Name: "buys", Src: "user", Dst: "item", Features: []graph.Features{w}}
 	buys.Edges = expect.Must(graph.New(2, []int{1}, []int{0}))
 	build := func(relation graph.EdgeSet, nodes ...graph.NodeSet) error {
@@ -34,7 +36,7 @@ func TestALiveGraphRefusesBadInput(t *testing.T) {
 		`are called "x"`:                      build(graph.EdgeSet{Name: "x"}, users),
 		"want 3 rows of 2":                    build(buys, graph.NodeSet{Count: 3, Features: users.Features}),
 		"have no name":                        build(buys, graph.NodeSet{Features: []graph.Features{{}}}),
-		"the shape [-1]":                      build(buys, graph.NodeSet{Features: []graph.Features{graph.FeaturesOf[int64]("z", nil, -1)}}),
+		"the shape [-1]":                      build(buys, graph.NodeSet{Features: []graph.Features{shapeless}}),
 		"name the kind of node":               errorOf(g.AddNodes("", 2, x)),
 		"is -1":                               errorOf(g.AddNodes("item", -1)),
 		"x is given twice":                    errorOf(g.AddNodes("user", 2, x, x)),
@@ -63,9 +65,13 @@ func BenchmarkLiveUpdate(b *testing.B) {
 	const nodes, edges, width = 400_000, 5_000_000, 128
 	src, dst := synthetic.Spec{Nodes: nodes, Edges: edges}.Unsorted()
 	g := expect.Must(graph.NewLive(
-		[]graph.NodeSet{{Count: nodes, Features: []graph.Features{graph.FeaturesOf("x", make([]float32, nodes*width), width)}}},
+		[]graph.NodeSet{{
+			Count:    nodes,
+			Features: []graph.Features{graph.FeaturesOf("x", make([]float32, nodes*width), width)},
+		}},
 		[]graph.EdgeSet{{
-			Edges: expect.Must(graph.New(nodes, src, dst)), Features: []graph.Features{graph.FeaturesOf("w", make([]float32, edges))},
+			Edges:    expect.Must(graph.New(nodes, src, dst)),
+			Features: []graph.Features{graph.FeaturesOf("w", make([]float32, edges))},
 		}}))
 	x, w := graph.FeaturesOf("x", make([]float32, width)), graph.FeaturesOf("w", []float32{1})
 

@@ -9,7 +9,8 @@ import (
 	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
-// Relation is a set of edges from one kind of node to another, or to the same. Its arrays are indexed by abi.Src and abi.Dst.
+// Relation is a set of edges from one kind of node to another, or to the same.
+// Its arrays are indexed by abi.Src and abi.Dst.
 type Relation struct {
 	Set
 	Kinds [2]*Kind

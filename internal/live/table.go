@@ -171,7 +171,7 @@ func (t *Table) stage(v Values) {
 	}
 }
 
-// assign gives a member the staged row with the given number. A new member comes after all others, or replaces a removed one.
+// assign gives a member one of the staged rows. A new member comes after all others, or replaces a removed one.
 func (t *Table) assign(member int32, staged int) {
 	if int(member) == len(t.rows) {
 		t.rows = append(t.rows, 0)

@@ -64,7 +64,8 @@ func (n *neighbourhood) start(numbers []int32, targets []int, fanout int) []int3
 		n.nodes[i].sizes = n.nodes[i].sizes[:0]
 	}
 	for e := range n.eachEnd {
-		e.near, e.far, e.numbers, e.sizes, e.offsets = e.near[:0], e.far[:0], e.numbers[:0], e.sizes[:0], append(e.offsets[:0], 0)
+		e.near, e.far, e.numbers = e.near[:0], e.far[:0], e.numbers[:0]
+		e.sizes, e.offsets = e.sizes[:0], append(e.offsets[:0], 0)
 	}
 	for _, target := range targets {
 		number, _ := n.nodes[0].Add(int32(target))

@@ -7,6 +7,7 @@ package serving
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -21,7 +22,7 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
 )
 
-// Model is a program over a whole graph. Its inputs with an open axis have the names of the graph's relations and features.
+// Model is a program over a whole graph. Its lists and tables have the names of the graph's relations and features.
 type Model struct {
 	*unroll.Schema
 	// Constants has a contiguous array of its own type for each other input that the output needs.
@@ -65,7 +66,8 @@ type Predictor struct {
 func New(m Model, g *live.Graph, limits Limits) (_ *Predictor, err error) {
 	defer mapped.Arm().Catch(&err)
 	if limits.Edges < 0 || limits.Threads < 0 || limits.Bytes < 0 {
-		return nil, fmt.Errorf("the predictor has the limits %d, %d and %d, want none negative", limits.Edges, limits.Threads, limits.Bytes)
+		return nil, fmt.Errorf("the predictor has the limits %d, %d and %d, want none negative",
+			limits.Edges, limits.Threads, limits.Bytes)
 	}
 	for i, described := range m.Tables {
 		t := g.Table(described.Input.Text)
@@ -77,6 +79,7 @@ func New(m Model, g *live.Graph, limits Limits) (_ *Predictor, err error) {
 	}
 
 	p := &Predictor{graph: g, limits: limits, feeds: unrolled.Feeds}
+	p.idle.Spare = 3 * runtime.GOMAXPROCS(0) // Callers that are interrupted, or that wait for an update, hold theirs.
 	p.outputType, p.outputRow = TypeOf(m.Output), RowOf(m.Output)
 	if err := p.bind(m.Schema); err != nil {
 		return nil, err
@@ -169,7 +172,8 @@ func (p *Predictor) bindTable(described unroll.Table, t *live.Table) error {
 	case t == nil:
 		return fmt.Errorf("the graph has no features %s", in.Text)
 	case t.Type != TypeOf(in) || !slices.Equal(t.Dims, RowOf(in)):
-		return fmt.Errorf("the graph has rows of %v%v for %s, but the model takes %v%v", t.Type, t.Dims, t.Name, TypeOf(in), RowOf(in))
+		return fmt.Errorf("the graph has rows of %v%v for %s, but the model takes %v%v",
+			t.Type, t.Dims, t.Name, TypeOf(in), RowOf(in))
 	case described.OnEdges && t.Of == &p.routes[described.Of][0].relation.Set:
 		return nil
 	}
@@ -178,7 +182,8 @@ func (p *Predictor) bindTable(described unroll.Table, t *live.Table) error {
 			return p.bindKind(described.Of, k, t.Name)
 		}
 	}
-	return fmt.Errorf("the graph has %s on %q, which are not the nodes or edges that the model has it on", t.Name, t.Of.Name)
+	return fmt.Errorf("the graph has %s on %q, which are not the nodes or edges that the model has it on",
+		t.Name, t.Of.Name)
 }
 
 // follow finds how far the model goes along each relation, and makes the graph ready for that.

@@ -80,7 +80,8 @@ func (p *Predictor) Predict(ctx context.Context, out []byte, sampled, nodes []in
 }
 
 func (p *Predictor) newRequest() (_ *request, err error) {
-	r := &request{Predictor: p, neighbourhood: newNeighbourhood(len(p.kinds), p.routes), inputs: make([]input, len(p.feeds))}
+	r := &request{Predictor: p, neighbourhood: newNeighbourhood(len(p.kinds), p.routes)}
+	r.inputs = make([]input, len(p.feeds))
 	r.runner, err = engine.NewRebindingRunner(p.program.Program, r.admit)
 	return r, err
 }

@@ -122,7 +122,9 @@ type rowReader[T live.Element] struct {
 	values []T
 }
 
-func readRows[T live.Element](s *Server, t *live.Table, list []byte, parse func(string) (T, error)) (graph.Features, int, error) {
+func readRows[T live.Element](
+	s *Server, t *live.Table, list []byte, parse func(string) (T, error),
+) (graph.Features, int, error) {
 	r := rowReader[T]{Decoder: json.NewDecoder(bytes.NewReader(list)), parse: parse}
 	r.UseNumber()
 	if first, _ := r.Token(); first != json.Delim('[') {
@@ -137,7 +139,7 @@ func readRows[T live.Element](s *Server, t *live.Table, list []byte, parse func(
 		case errors.Is(err, errShape) && len(t.Dims) == 0:
 			return graph.Features{}, 0, fault.Errorf("%s[%d] must be one number", t.Name, rows)
 		case errors.Is(err, errShape):
-			return graph.Features{}, 0, fault.Errorf("%s[%d] must be a list of numbers with the shape %v", t.Name, rows, t.Dims)
+			return graph.Features{}, 0, fault.Errorf("%s[%d] must be numbers in the shape %v", t.Name, rows, t.Dims)
 		case err != nil:
 			return graph.Features{}, 0, fault.Errorf("%s[%d]: %w", t.Name, rows, err)
 		}

@@ -12,7 +12,7 @@ func newGate(seats, places int) *gate {
 	return &gate{places: make(chan struct{}, places), seats: make(chan struct{}, seats)}
 }
 
-var errOverloaded = refuse(http.StatusServiceUnavailable, "the server is overloaded, and has not carried out the request")
+var errOverloaded = refuse(http.StatusServiceUnavailable, "the server is overloaded; the request had no effect")
 
 // enter never waits.
 func (g *gate) enter() error {

@@ -35,7 +35,8 @@ func newWorkload(nodes, edges, width int) *workload {
 		[]graph.NodeSet{{Count: nodes, Features: []graph.Features{graph.FeaturesOf("x", x, width)}}},
 		[]graph.EdgeSet{{Name: "edges", Edges: expect.Must(graph.New(nodes, w.src, w.dst))}}))
 
-	model := expect.Must(nn.NewModel(nn.Settings{Kind: nn.KindSAGE, In: width, Layers: []nn.LayerSize{{Out: width}, {Out: 8}}}, 0))
+	layers := []nn.LayerSize{{Out: width}, {Out: 8}}
+	model := expect.Must(nn.NewModel(nn.Settings{Kind: nn.KindSAGE, In: width, Layers: layers}, 0))
 	forward := func(s *nn.Scope) autodiff.Value { return model.Forward(s, s.Arg(0), s.Graph(1)) }
 	w.Predictor = expect.Must(nn.NewLivePredictor(forward, g, []string{"x", "edges"}, nn.PredictorConfig{Threads: 1}))
 	return w
@@ -120,7 +121,8 @@ func (w *workload) mixed(b *testing.B, s *Server, random *rand.Rand, count int) 
 func BenchmarkHeapUnderLoad(b *testing.B) {
 	const clients, quarter = 4, 250_000
 	w := newWorkload(synthetic.Small.Nodes, synthetic.Small.Edges, 16)
-	s := expect.Must(New(w.Predictor, nil, Limits{Body: 1 << 20, Batch: 16, Pending: clients, GraphBytes: 1 << 30, Timeout: time.Minute}))
+	limits := Limits{Body: 1 << 20, Batch: 16, Pending: clients, GraphBytes: 1 << 30, Timeout: time.Minute}
+	s := expect.Must(New(w.Predictor, nil, limits))
 	for b.Loop() {
 		for round := range uint64(4) {
 			var group sync.WaitGroup

@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"net/http"
@@ -48,18 +47,18 @@ func (c *routeCounts) note(status int, took time.Duration) {
 
 // exposition is text in the format of Prometheus.
 type exposition struct {
-	bytes.Buffer
+	text   []byte
 	family string
 }
 
 func (e *exposition) begin(name, kind, help string) {
 	e.family = "edgewise_" + name
-	fmt.Fprintf(e, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", e.family, help, kind)
+	e.text = fmt.Appendf(e.text, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", e.family, help, kind)
 }
 
 // add takes what follows the family's name.
 func (e *exposition) add(value int64, format string, args ...any) {
-	fmt.Fprintf(e, "%s%s %d\n", e.family, fmt.Sprintf(format, args...), value)
+	e.text = fmt.Appendf(e.text, "%s%s %d\n", e.family, fmt.Sprintf(format, args...), value)
 }
 
 func (c *routeCounts) addStatuses(e *exposition) {
@@ -81,7 +80,7 @@ func (c *routeCounts) addTimes(e *exposition) {
 	count += c.buckets[len(bounds)]
 	e.add(count, `_bucket{%s,le="+Inf"}`, c.labels)
 	e.add(count, `_count{%s}`, c.labels)
-	fmt.Fprintf(e, "%s_sum{%s} %g\n", e.family, c.labels, c.seconds)
+	e.text = fmt.Appendf(e.text, "%s_sum{%s} %g\n", e.family, c.labels, c.seconds)
 }
 
 func (s *Server) report(w http.ResponseWriter, _ *http.Request) {
@@ -120,5 +119,5 @@ func (s *Server) report(w http.ResponseWriter, _ *http.Request) {
 	e.add(int64(heap[0].Value.Uint64()), "")
 
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	_, _ = e.WriteTo(w) // The client may have gone.
+	_, _ = w.Write(e.text) // The client may have gone.
 }

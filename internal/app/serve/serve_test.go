@@ -63,13 +63,20 @@ func check(t *testing.T, s *Server, exchanges ...exchange) {
 		var failure struct{ Error string }
 		got := strings.TrimSpace(w.Body.String())
 		expect.NoError(t, json.Unmarshal([]byte(got), &failure))
-		if w.Code != e.status || got != e.answer && (e.status == http.StatusOK || !strings.Contains(failure.Error, e.answer)) {
+		isRight := got == e.answer || e.status != http.StatusOK && strings.Contains(failure.Error, e.answer)
+		if w.Code != e.status || !isRight {
 			t.Errorf("%s %.80s gets %d %s, want %d %s", e.route, e.body, w.Code, got, e.status, e.answer)
 		}
 	}
 }
 
-const predict, addEdges, remove, addNodes, set = "POST /predict", "POST /edges", "POST /edges/remove", "POST /nodes", "POST /features"
+const (
+	predict  = "POST /predict"
+	addEdges = "POST /edges"
+	remove   = "POST /edges/remove"
+	addNodes = "POST /nodes"
+	set      = "POST /features"
+)
 
 var unchanged = exchange{predict, `{"nodes": [1, 0]}`, 200, `{"outputs":[[61,122],[1,2]]}`}
 
@@ -144,7 +151,7 @@ func TestABadRequestChangesNothing(t *testing.T) {
 		check(t, s, e, unchanged)
 	}
 	for _, contentType := range []string{"", "text/plain", "application/x-www-form-urlencoded"} {
-		if w := send(t.Context(), s, remove, contentType, `{"src": [0], "dst": [1]}`); w.Code != http.StatusUnsupportedMediaType {
+		if w := send(t.Context(), s, remove, contentType, `{"src": [0], "dst": [1]}`); w.Code != 415 {
 			t.Errorf("the type %q gets %d", contentType, w.Code)
 		}
 	}
@@ -154,8 +161,10 @@ func TestABadRequestChangesNothing(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	check(t, fixture(nil, usual, nn.PredictorConfig{MaxEdges: 1}), exchange{predict, `{"nodes": [1]}`, 413, "--sample-hubs"})
-	check(t, fixture(nil, usual, nn.PredictorConfig{MaxBytes: 10}), exchange{predict, `{"nodes": [1]}`, 413, "--max-memory"})
+	check(t, fixture(nil, usual, nn.PredictorConfig{MaxEdges: 1}),
+		exchange{predict, `{"nodes": [1]}`, 413, "--sample-hubs"})
+	check(t, fixture(nil, usual, nn.PredictorConfig{MaxBytes: 10}),
+		exchange{predict, `{"nodes": [1]}`, 413, "--max-memory"})
 	check(t, fixture(nil, usual, nn.PredictorConfig{MaxEdges: 1, SampleHubs: true}),
 		exchange{set, `{"nodes": [2], "features": {"x": [[2, 4]]}}`, 200, `{"changed":1}`},
 		exchange{predict, `{"nodes": [0, 1]}`, 200, `{"outputs":[[1,2],[11,22]],"sampled":[1]}`})
@@ -184,7 +193,8 @@ func TestOverloadGets503(t *testing.T) {
 	}
 
 	// No seat ever comes free, so these answers have not waited for one.
-	if w := send(t.Context(), s, predict, "application/json", unchanged.body); w.Code != 503 || w.Header().Get("Retry-After") == "" {
+	w := send(t.Context(), s, predict, "application/json", unchanged.body)
+	if w.Code != 503 || w.Header().Get("Retry-After") == "" {
 		t.Errorf("a further request gets %d and %v", w.Code, w.Header())
 	}
 	check(t, s, exchange{set, `{"nodes": [0], "features": {"type": [0]}}`, 200, `{"changed":1}`})
@@ -202,7 +212,8 @@ func TestOverloadGets503(t *testing.T) {
 func TestAReloadKeepsTheGraphAndShowsInTheMetrics(t *testing.T) {
 	s := fixture(nil, usual, nn.PredictorConfig{})
 	check(t, s, exchange{remove, `{"src": [2], "dst": [1]}`, 200, `{"edges":1}`}, exchange{predict, "{", 400, "JSON"})
-	expect.NoError(t, s.Reload(func() (*nn.Predictor, error) { return weightedSum(s.Graph(), 0.5, nn.PredictorConfig{}), nil }))
+	shifted := weightedSum(s.Graph(), 0.5, nn.PredictorConfig{})
+	expect.NoError(t, s.Reload(func() (*nn.Predictor, error) { return shifted, nil }))
 	expect.Error(t, s.Reload(func() (*nn.Predictor, error) { return nil, errors.New("no file") }), "no file")
 	check(t, s, exchange{predict, `{"nodes": [1]}`, 200, `{"outputs":[[11.5,22.5]]}`})
 
@@ -210,7 +221,8 @@ func TestAReloadKeepsTheGraphAndShowsInTheMetrics(t *testing.T) {
 	report := send(t.Context(), s, "GET /metrics", "", "").Body.String()
 	for _, line := range []string{
 		`requests_total{` + route + `,code="200"} 1`, `requests_total{` + route + `,code="400"} 1`,
-		`request_seconds_bucket{` + route + `,le="+Inf"} 2`, `reloads_total{result="ok"} 1`, `reloads_total{result="failed"} 1`,
+		`request_seconds_bucket{` + route + `,le="+Inf"} 2`,
+		`reloads_total{result="ok"} 1`, `reloads_total{result="failed"} 1`,
 		`edges{relation="edges"} 1`, `nodes{kind="user"} 3`,
 	} {
 		if !strings.Contains(report, fmt.Sprintf("\nedgewise_%s\n", line)) {

@@ -140,7 +140,9 @@ func (s *Server) setFeatures(_ context.Context, body []byte) ([]byte, error) {
 		return nil, fault.New(`want either "nodes", or "src" and "dst"`)
 	}
 	if isForEdges {
-		return s.changeEdges(given, func(e edges) error { return s.Graph().SetEdgeFeatures(e.Name, e.src, e.dst, e.features...) })
+		return s.changeEdges(given, func(e edges) error {
+			return s.Graph().SetEdgeFeatures(e.Name, e.src, e.dst, e.features...)
+		})
 	}
 
 	k, err := s.kind(given)

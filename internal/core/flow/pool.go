@@ -13,6 +13,9 @@ type Holder interface{ Holds(*topology.Graph) bool }
 
 // Pool holds the runners that no call is using, from the least recent on. The zero Pool is ready.
 type Pool[R Holder] struct {
+	// Spare is the number of runners to keep beyond one for each core.
+	Spare int
+
 	lock sync.Mutex
 	idle []R
 }
@@ -38,7 +41,7 @@ func (p *Pool[R]) Take(g *topology.Graph) (runner R, isFound bool) {
 func (p *Pool[R]) Put(runner R) {
 	p.lock.Lock()
 	defer p.lock.Unlock()
-	if len(p.idle) >= runtime.NumCPU() {
+	if len(p.idle) >= runtime.NumCPU()+p.Spare {
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}
 	p.idle = append(p.idle, runner)

@@ -25,6 +25,7 @@ type Set struct {
 // What is the kind of a feed.
 type What uint8
 
+// The comments say what a run gives for each.
 const (
 	// Constant is an input without an open axis, such as a weight.
 	Constant What = iota
@@ -38,7 +39,7 @@ const (
 	// Near and Far list the number of each edge's node at the set's end, and at the other.
 	Near
 	Far
-	// Degrees counts, for each node of the set, the edges that have it at the End. Loops counts the self-loops among them.
+	// Degrees counts, for each node of the set, the edges that have it at the End, and Loops its self-loops.
 	Degrees
 	Loops
 	// Entries is the number of nonzero elements in a table's Rows. The others list the place and the value of each.

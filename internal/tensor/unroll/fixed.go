@@ -73,7 +73,8 @@ func (o *opener) resize(length tensor.Size) tensor.Size {
 func (o *opener) open(n *tensor.Node, operands []*tensor.Node) *tensor.Node {
 	changes := func(length tensor.Size) bool { return !o.resize(length).Equal(length) }
 	if n.Op == tensor.OpInput && slices.ContainsFunc(n.Inner(), changes) {
-		tensor.Fail("the model has a fixed number of nodes, which %s has for a width; export it with a dynamic number", n.Text)
+		tensor.Fail("the model has a fixed number of nodes, which %s has for a width; export it with a dynamic number",
+			n.Text)
 	}
 	isMadeToSize := n.Op == tensor.OpIota || n.Op == tensor.OpBroadcast || n.Op == tensor.OpFold
 	switch {

@@ -65,7 +65,7 @@ func (u *unroller) sumFirst(n *tensor.Node, s scope) *tensor.Node {
 		return nil
 	}
 	p := u.projection(taken.Args[0])
-	if p == nil || !u.canSkip(p, s.level+1) || u.lookedUp(taken, p, s).level == s.level || !paysToSumFirst(heads, p.Dims[2]) {
+	if !u.canSkip(p, s.level+1) || u.lookedUp(taken, p, s).level == s.level || !paysToSumFirst(heads, p.Dims[2]) {
 		return nil
 	}
 
@@ -89,7 +89,7 @@ func paysToSumFirst(heads, columns tensor.Size) bool {
 	return work.Times(tensor.Fixed(2)).AtMost(columns)
 }
 
-// scoreFirst multiplies the matrices of a projection and of what narrows it, as attention's scores do. It may return nil.
+// scoreFirst multiplies the matrices of a projection and of what narrows it, such as scores. It may return nil.
 func (u *unroller) scoreFirst(n *tensor.Node, s scope) *tensor.Node {
 	var p, combined *tensor.Node
 	switch {

@@ -67,7 +67,8 @@ func Describe(output *tensor.Node, arguments []*tensor.Node) (_ *Schema, err err
 	rows := a.Of(output).Rows
 	switch {
 	case rows != nil && rows.Place == reach.Edges:
-		return nil, errors.New("the model's output has a row for each edge or pair, want one for each node; serve the part that embeds the nodes")
+		return nil, errors.New("the model's output has a row for each edge or pair, want one for each node; " +
+			"serve the part that embeds the nodes")
 	case rows == nil || rows.Symbol == nil || !output.Rows().Equal(rows.Size):
 		return nil, errors.New("the first axis of the model's output does not have one place for each node")
 	case a.Of(output).Numbers != nil:
@@ -114,7 +115,7 @@ func (s *Schema) addTable(in *tensor.Node, counts int) error {
 		return nil
 	}
 	if slices.ContainsFunc(in.Inner(), tensor.Size.IsOpen) {
-		return fmt.Errorf("the input %s has a dynamic axis that is not its first; want a row for each node or edge", in.Text)
+		return fmt.Errorf("the input %s has a dynamic axis beside its first, want a row for each node or edge", in.Text)
 	}
 
 	kind := slices.IndexFunc(s.Kinds, func(symbol *tensor.Node) bool { return symbol.AsSize().Equal(in.Rows()) })

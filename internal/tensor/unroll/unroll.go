@@ -168,7 +168,7 @@ func (u *unroller) fold(n *tensor.Node, s scope) *tensor.Node {
 	return u.rebuild(n, operands, scope{level: s.level + 1}).Slice(0, nil, u.size(n.Rows(), s))
 }
 
-// degrees returns a fold that only counts edges from what the graph keeps, which spares a GCN its last hop. It may be nil.
+// degrees takes a fold that only counts edges from the graph, which spares a GCN its last hop. It may return nil.
 func (u *unroller) degrees(n *tensor.Node, s scope) *tensor.Node {
 	index := u.analysis.Of(n.Args[1])
 	term, isConstant := n.Args[0].Constant()
@@ -276,5 +276,6 @@ func (u *unroller) onEdges(list int, s scope, of func(Set) *tensor.Node) *tensor
 	// An edge within the level is among the incoming ones already.
 	nodes := u.count(Set{Kind: u.Lists[list].Kinds[reach.Destination], Level: s.level})
 	leaves := u.Length(nodes.Minus(tensor.One)).Compute(flow.Less, u.feed(Feed{What: Far, Set: edges(reach.Source)}))
-	return tensor.Concat(0, of(edges(reach.Destination)), of(edges(reach.Source)).Take(tensor.Index{Entries: leaves.Nonzero()}))
+	outgoing := of(edges(reach.Source)).Take(tensor.Index{Entries: leaves.Nonzero()})
+	return tensor.Concat(0, of(edges(reach.Destination)), outgoing)
 }
