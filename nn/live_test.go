@@ -263,3 +263,20 @@ func TestAPredictionSeesOneState(t *testing.T) {
 	}
 	readers.Wait()
 }
+
+// A value with a row for each of the graph's nodes would not fit, and nor would a hop too many.
+func TestAPredictionComputesOnlyItsNeighbourhood(t *testing.T) {
+	const nodes, width = 20_000, 32
+	src, dst := make([]int, nodes), make([]int, nodes)
+	for node := range nodes {
+		src[node], dst[node] = node, min(node, 2)+1 // All lead to node 3, but for the path 0, 1, 2.
+	}
+	src, dst = append(src, 3, 4), append(dst, 4, 5)
+	g, x := expect.Must(graph.New(nodes, src, dst)), uniform(ndarray.F32, 1, nodes, width)
+	for _, kind := range []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT} {
+		model := expect.Must(nn.NewModel(nn.Settings{Kind: kind, In: width, Layers: []nn.LayerSize{{Out: 8}, {Out: 2}}}, 0))
+		p := expect.Must(nn.NewPredictor(model, g, x, nn.PredictorConfig{MaxEdges: 10, MaxBytes: nodes * 4}))
+		whole := expect.Must(model.Infer(t.Context(), g, x, 0))
+		expect.Close(t, string(kind), expect.Must(p.Predict(t.Context(), []int{5, 2})), take(whole, []int{5, 2}), 1e-5)
+	}
+}
