@@ -26,6 +26,7 @@ func JointWithProducts(multiply func(*abi.ProductArgs)) Sweeper {
 // for each fold that a later stage reads, and compute their scratch again in it.
 type joint struct {
 	*pass
+	sweep    program.Sweep
 	branches []*branch
 	// rounds counts them, and round is the present one.
 	rounds, round int
@@ -65,12 +66,8 @@ func (x *Plan) newJoint(sweep program.Sweep, addProduct func(*pass, *program.Sta
 		lead = x.newPassOf(sweep, x.graph.By(first.By), bytes)
 	}
 	lead.by = first.By
-	all := &joint{pass: lead, rounds: 1, strands: len(lead.split.Tasks)}
-	for _, s := range sweep {
-		if s.IsTotal() {
-			all.strands = min(all.strands, lead.strandsFor(s.Out, touchedBytes(sweep)))
-		}
-	}
+	all := &joint{pass: lead, sweep: sweep, rounds: 1}
+	all.countStrands()
 	if slices.ContainsFunc(sweep, func(s *program.Stage) bool { return s.Op == program.Send }) {
 		all.post, all.strandTurns = lead.newPost(), make([]turn, all.strands)
 		for task, t := range lead.split.Tasks {
@@ -93,6 +90,15 @@ func (x *Plan) newJoint(sweep program.Sweep, addProduct func(*pass, *program.Sta
 	}
 	lead.instead = all
 	return lead, nil
+}
+
+func (j *joint) countStrands() {
+	j.strands = len(j.split.Tasks)
+	for _, s := range j.sweep {
+		if s.IsTotal() {
+			j.strands = min(j.strands, j.strandsFor(s.Out, j.edgeBytes))
+		}
+	}
 }
 
 // touchedBytes adds up the rows that the sweep meets at each edge. Those of tables stay in the cache.

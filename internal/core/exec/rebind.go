@@ -37,7 +37,8 @@ func (p *pass) rebind() bool {
 func (j *joint) rebind() bool {
 	j.rows = j.graph.By(j.by)
 	j.divide()
-	j.strands, j.rounds = len(j.split.Tasks), 1
+	j.countStrands()
+	j.rounds = 1
 
 	// A branch's round follows from those of the branches before it.
 	all := j.branches
@@ -47,10 +48,23 @@ func (j *joint) rebind() bool {
 		if b.stage.Op == program.Map && b.stage.Written().Kind == program.Argument {
 			b.scatter = b.rows.Order
 		}
-		if b.tally != nil || b.sender != nil || !b.refit() {
+		if b.tally != nil && !b.refitTally(j.strands) || b.sender != nil || !b.refit() {
 			return false
 		}
 		j.branches, j.rounds = append(j.branches, b), max(j.rounds, b.round+1)
+	}
+	return true
+}
+
+// refitTally is for a shared value, whose copies stay as long. They get the number that a new plan's would have.
+func (b *branch) refitTally(strands int) bool {
+	a := b.tally
+	if b.stage.Out.Axis != abi.Shared || strands > a.room {
+		return false
+	}
+	a.copies.height = strands
+	for len(a.current.copies) < b.numWorkers {
+		a.current.copies = append(a.current.copies, nil)
 	}
 	return true
 }
@@ -97,7 +111,11 @@ func (s *step) refit() bool {
 
 // refit reports false if the table has other rows now.
 func (m *product) refit() bool {
-	if m.table.Buffer == nil || m.table.height != m.right.height {
+	if m.table.Buffer == nil { // It is an outer product, whose tally has been seen to.
+		m.args = append(m.args, make([]productArgs, max(m.numWorkers-len(m.args), 0))...)
+		return true
+	}
+	if m.table.height != m.right.height {
 		return false
 	}
 	m.provideTiles()

@@ -12,8 +12,9 @@ import (
 // tally adds up the gradient of a shared value or a table. Each strand adds to a copy of
 // its own, and the copies are then added in order. So the threads change no bits.
 type tally struct {
-	// copies has one row for each strand.
+	// copies has one row for each strand, and memory for as many as room says.
 	copies *Buffer
+	room   int
 	// current leads each worker to its strand's.
 	current Buffer
 	join    *pass
@@ -31,7 +32,7 @@ func (p *pass) newTally(sum *Buffer, strands int) (*tally, error) {
 	// A line apart, so that workers share none.
 	length, perLine := sum.height*sum.width, abi.Line/p.wide.Size()
 	copies, err := p.newBuffer(p.wide, strands, roundUp(length, perLine))
-	a := &tally{copies: copies, current: *sum}
+	a := &tally{copies: copies, room: strands, current: *sum}
 	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
 
 	const chunk = 1024
