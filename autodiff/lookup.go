@@ -38,7 +38,7 @@ func (l *leaf) keepRowGrads(b *trace.Builder, grads trace.Changes) {
 }
 
 // RowGrads yields, for each [Scope.Lookup] in a table, its index and the gradient of its rows from the last pullback.
-// The table's gradient is the sum of those rows, each at the place that the index gives. A place may come several times.
+// The table's gradient is the sum of those rows, each at its place in the index. A place may come several times.
 func (s *Session) RowGrads(table *ndarray.Array) iter.Seq2[*ndarray.Array, *ndarray.Array] {
 	return func(yield func(index, grad *ndarray.Array) bool) {
 		leaf := s.indexOf(table)

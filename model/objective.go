@@ -124,7 +124,8 @@ func (o *objective) sparsen(name string, outputs []*tensor.Node) []*tensor.Node 
 	places, values := o.Input("Sparse.Places", true, tensor.Fixed(2), entries), o.Input("Sparse.Values", false, entries)
 	o.inputs[hollowRole], o.inputs[placesRole], o.inputs[valuesRole] = dense, places, values
 
-	sparse := tensor.Sparse{Dense: dense, Rows: places.Select(0, nil), Columns: places.Select(0, tensor.One), Values: values}
+	rows, columns := places.Select(0, nil), places.Select(0, tensor.One)
+	sparse := tensor.Sparse{Dense: dense, Rows: rows, Columns: columns, Values: values}
 	outputs, isComplete := sparse.Rewrite(outputs)
 	if !isComplete {
 		tensor.Fail("the model reads %s outside linear layers, so it cannot be sparse", dense.Text)

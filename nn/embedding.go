@@ -1,7 +1,6 @@
 package nn
 
 import (
-	"iter"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/autodiff"
@@ -49,7 +48,7 @@ type usedRows struct {
 const roomParts = 5
 
 // sum adds up the gradients of each row. It returns nil if there are no lookups.
-func (u *usedRows) sum(table *ndarray.Array, lookups iter.Seq2[*ndarray.Array, *ndarray.Array]) (*ndarray.Array, error) {
+func (u *usedRows) sum(table *ndarray.Array, lookups rowGrads) (*ndarray.Array, error) {
 	most, isUsed := 0, false
 	for index := range lookups {
 		most, isUsed = most+index.Size(), true

@@ -48,8 +48,11 @@ type Gradients interface {
 	SetSeed(seed uint64)
 }
 
+// rowGrads yields indices into a table, each with the gradient of its rows.
+type rowGrads = iter.Seq2[*ndarray.Array, *ndarray.Array]
+
 type rowGradients interface {
-	RowGrads(table *ndarray.Array) iter.Seq2[*ndarray.Array, *ndarray.Array]
+	RowGrads(table *ndarray.Array) rowGrads
 }
 
 var errNoOptimiser = fault.New("nn: the optimiser is nil, or not from a constructor")

@@ -113,7 +113,9 @@ func TestTrainStopsEarlyAndSavesTheBestEpoch(t *testing.T) {
 	succeed(t, fmt.Sprint(job, "--save plain.safetensors --epochs ", best))
 
 	const run = "run models/normed_eval.pt2 --input x=nodes/x.npy --input edge_index=nodes/edge_index.txt"
-	for out, flags := range map[string]string{"best": "--weights best.pt", "plain": "--weights plain.safetensors", "first": ""} {
+	for out, flags := range map[string]string{
+		"best": "--weights best.pt", "plain": "--weights plain.safetensors", "first": "",
+	} {
 		succeed(t, fmt.Sprint(run, " --out ", out, ".npy ", flags))
 	}
 	if epochs != best+3 || read("best.npy") != read("plain.npy") || read("best.npy") == read("first.npy") {

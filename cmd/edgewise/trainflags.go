@@ -66,7 +66,7 @@ func (t *training) addFileFlags(cmd *cobra.Command) {
 	flags.StringVar(&t.save, "save", "", "file for the state dict: safetensors, or an exported model's .pt for torch.load")
 	flags.StringVar(&t.plot, "plot", "", "svg, png or pdf file for a plot of the loss")
 	flags.StringVar(&t.weights, "weights", "", "a state dict to start from")
-	flags.StringVar(&t.checkpoint, "checkpoint", "", "file that keeps the weights and the optimiser's state as the run goes")
+	flags.StringVar(&t.checkpoint, "checkpoint", "", "file that keeps the weights and the optimiser's state so far")
 	flags.StringVar(&t.resume, "resume", "", "a checkpoint to go on from")
 }
 
@@ -108,7 +108,7 @@ func (t *training) addOptimiserFlags(cmd *cobra.Command) {
 	addChoice(cmd, &o.Optimiser, "optimizer", "how steps are taken; sgd has a momentum of 0.9 (default: adam)",
 		"adam", "adamw", "sgd")
 	flags.Float64Var(&o.Rate, "lr", 0, "learning rate (default: 0.01, or 0.005 for gat)")
-	addChoice(cmd, &t.schedule, "schedule", "how the rate changes over the epochs (default: constant)", "constant", "cosine")
+	addChoice(cmd, &t.schedule, "schedule", "how the rate changes (default: constant)", "constant", "cosine")
 	flags.Float64Var(&o.WeightDecay, "weight-decay", 0, "L2 penalty, or adamw's decay (default: 0.0005 for nodes, else 0)")
 	flags.Float64Var(&o.MaxNorm, "clip", 0, "greatest norm of the gradient (default: none)")
 }

@@ -43,7 +43,8 @@ type indexKey struct {
 	rows    string
 }
 
-// A cut divides an index: its first entries lead to the first rows, and no others do. There are at least the asked rows.
+// A cut divides an index: its first entries lead to the first rows, and no others do.
+// It has at least the rows that were asked for.
 type cut struct{ asked, rows, entries Size }
 
 // isTrimmable reports whether a node's first rows can be computed without the others.

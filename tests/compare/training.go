@@ -74,7 +74,7 @@ func trainingGroup() group {
 	return g
 }
 
-func (j job) prepare(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
+func (j job) prepare(ctx context.Context, a *arena, c benchCase, folder string) (func() error, int, error) {
 	theirs, err := j.runPyG(ctx, a, folder)
 	if err != nil {
 		return nil, 0, err
@@ -97,7 +97,7 @@ func (j job) prepare(ctx context.Context, a *arena, c benchCase, folder string) 
 		ours = train.Metric{Name: main.Name, Value: ours.Value + share*main.Value}
 		pyg = train.Metric{Name: main.Name, Value: pyg.Value + share*result}
 	}
-	a.remarks[c.name] = fmt.Sprintf("the mean of %d seeds has the test %v, and PyG's the %v", len(theirs), ours, pyg)
+	a.remarks[c.name] = fmt.Sprintf("over %d seeds, test %v; PyG's %v", len(theirs), ours, pyg)
 	log.Print(a.remarks[c.name])
 
 	trainer.Cosine = false // Its rate has reached 0.

@@ -111,7 +111,7 @@ func newGraphTask(d *Dataset, fixed int) *graphTask {
 	return t
 }
 
-// batch fills a fixed number up with more graphs of the part, which are not scored. Empty ones would upset a batch norm.
+// batch fills a fixed number up with more of the part's graphs, unscored. Empty ones would upset a batch norm.
 func (t *graphTask) batch(part Part, examples []int64, _ uint64) (b *batch, err error) {
 	b = &batch{graphs: slices.Clone(examples), offsets: []int64{0}}
 	if len(examples) < t.fixed {

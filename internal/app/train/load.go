@@ -92,7 +92,8 @@ func (l *Loader) builtInData() (*Dataset, error) {
 	if err != nil || task == Nodes {
 		return d, err
 	}
-	l.source, l.data = "the built-in graph", Dataset{Task: task, Graph: d.Graph, Features: d.Features, numNodes: d.numNodes}
+	l.source = "the built-in graph"
+	l.data = Dataset{Task: task, Graph: d.Graph, Features: d.Features, numNodes: d.numNodes}
 	return &l.data, l.readLinks()
 }
 

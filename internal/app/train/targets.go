@@ -76,7 +76,7 @@ func (l *Loader) setTargets(a answers, width int) (err error) {
 	}
 
 	if width > 0 && width != a.columns {
-		return fmt.Errorf("the model gives %d scores for each %s, and they have %d columns, which --loss %s needs to be equal",
+		return fmt.Errorf("the model gives %d scores for each %s, and they have %d columns; --loss %s needs as many",
 			width, d.Task, a.columns, d.Loss)
 	}
 	if d.Loss == model.BCEWithLogits {

@@ -112,7 +112,8 @@ func TestLayoutsOfGraphs(t *testing.T) {
 		if d != nil {
 			b := expect.Must(newGraphTask(d, -1).batch(Training, []int64{0, 2}, 0))
 			src, dst := b.graph.Edges()
-			got = fmt.Sprintf("%v %v (%v, %v)", expect.Floats(expect.Must(takeRows(new(room), d.Features, b.nodes))), b.owners, src, dst)
+			x := expect.Must(takeRows(new(room), d.Features, b.nodes))
+			got = fmt.Sprintf("%v %v (%v, %v)", expect.Floats(x), b.owners, src, dst)
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)

@@ -108,7 +108,7 @@ func (t *Trainer) prepare(j *job, l *lane, part Part, examples []int64, seed uin
 	}
 }
 
-// Epoch takes a step for each batch, and returns the mean of their losses. Its draws follow from the seed and its number.
+// Epoch takes a step for each batch, and returns the mean of their losses. The seed and its number decide it.
 func (t *Trainer) Epoch(ctx context.Context) (float64, error) {
 	if err := t.optimiser.SetRate(t.rateIn(t.Done)); err != nil {
 		return 0, err

@@ -51,7 +51,8 @@ func TestSparseFeaturesTrainAsDenseOnesDo(t *testing.T) {
 	for _, kind := range []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT} {
 		a, b := expect.Must(New(dense, Usual(kind), 1, 0)), expect.Must(New(sparse, Usual(kind), 1, 0))
 		for range 4 {
-			if want, got := expect.Must(a.Epoch(t.Context())), expect.Must(b.Epoch(t.Context())); math.Abs(got-want) > 1e-4 || isSparse(a) || !isSparse(b) {
+			want, got := expect.Must(a.Epoch(t.Context())), expect.Must(b.Epoch(t.Context()))
+			if math.Abs(got-want) > 1e-4 || isSparse(a) || !isSparse(b) {
 				t.Fatalf("%s: the loss is %v if sparse is %v, and %v if it is %v", kind, got, isSparse(b), want, isSparse(a))
 			}
 		}
