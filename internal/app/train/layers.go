@@ -49,9 +49,10 @@ func (r Recipe) Settings(in, out int) nn.Settings {
 type layered struct {
 	model *nn.Model
 	data  *Dataset
-	// sparse holds the places and the values of the whole graph's features, if that pays.
-	sparse  []autodiff.Arg
-	weights *ndarray.Array
+	// sparse is set if the features are best taken so, and allEntries once a batch has had them all.
+	sparse     *sparseMatrix
+	allEntries []autodiff.Arg
+	weights    *ndarray.Array
 
 	training, evaluation *autodiff.Session
 }
@@ -70,8 +71,11 @@ func New(d *Dataset, r Recipe, seed uint64, threads int) (*Trainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &layered{model: m, data: d}
-	if err := cmp.Or(n.setWeights(r.Options), n.setSparse()); err != nil {
+	if r.Fanouts == nil && d.hasFewNear(r.Layers) {
+		r.hops = r.Layers
+	}
+	n := &layered{model: m, data: d, sparse: sparseOf(d.Features)}
+	if err := n.setWeights(r.Options); err != nil {
 		return nil, err
 	}
 	if n.training, err = n.prepare(r.Options, autodiff.Reverse); err != nil {
@@ -99,19 +103,33 @@ func (n *layered) setWeights(o Options) error {
 	return err
 }
 
-func (n *layered) setSparse() error {
-	m, dims := sparseOf(n.data.Features), n.data.Features.Shape()
-	if m == nil || n.data.Task == Graphs {
-		return nil
+// hasFewNear reports whether most edges lie too far from the training nodes to change their loss.
+func (d *Dataset) hasFewNear(hops int) bool {
+	if d.Task != Nodes {
+		return false
 	}
-	rows, columns, values := m.entries(nil)
-	places, placesErr := graph.NewBipartite(dims[1], dims[0], columns, rows)
-	nonzero, valuesErr := ndarray.From(values)
-	n.sparse = []autodiff.Arg{autodiff.GraphArg(places), autodiff.ArrayArg(nonzero).Constant()}
-	return cmp.Or(placesErr, valuesErr)
+	sampler := graph.NewSampler(d.Graph)
+	sampler.MaxEdges = d.Graph.NumEdges()/2 + 1
+	_, err := sampler.Neighbourhood(recast[int](d.Train), hops)
+	return err == nil
 }
 
-// A program's first arguments. The graphs follow, and after a whole one any sparse features.
+// entries returns the places and the values of some nodes' nonzero features.
+func (n *layered) entries(nodes []int, dims shape.Shape) ([]autodiff.Arg, error) {
+	if nodes == nil && n.allEntries != nil || n.sparse == nil {
+		return n.allEntries, nil
+	}
+	rows, columns, values := n.sparse.entries(nodes)
+	places, placesErr := graph.NewBipartite(dims[1], dims[0], columns, rows)
+	nonzero, valuesErr := ndarray.From(values)
+	args := []autodiff.Arg{autodiff.GraphArg(places), autodiff.ArrayArg(nonzero)}
+	if nodes == nil {
+		n.allEntries = args
+	}
+	return args, cmp.Or(placesErr, valuesErr)
+}
+
+// A program's first arguments. The graphs follow, and then any sparse features.
 const featuresArg, examplesArg, targetsArg, graphsArg = 0, 1, 2, 3
 
 func (n *layered) prepare(o Options, mode autodiff.Mode) (*autodiff.Session, error) {
@@ -128,10 +146,10 @@ func (n *layered) prepare(o Options, mode autodiff.Mode) (*autodiff.Session, err
 	if d.Loss != model.CrossEntropy {
 		args[targetsArg] = autodiff.BoundedArray(ndarray.F32, some, shape.Fixed(d.Width())).Constant()
 	}
-	numGraphs, isSparse := max(len(o.Fanouts), 1), n.sparse != nil && o.Fanouts == nil
+	numGraphs, isSparse := max(len(o.fanouts()), 1), n.sparse != nil
 	args = append(args, slices.Repeat([]autodiff.Arg{anyGraph}, numGraphs)...)
 	if isSparse {
-		args = append(args, n.sparse...)
+		args = append(args, anyGraph, autodiff.BoundedArray(ndarray.F32, some).Constant())
 	}
 
 	program, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
@@ -140,7 +158,7 @@ func (n *layered) prepare(o Options, mode autodiff.Mode) (*autodiff.Session, err
 			scope = nn.Training(s)
 		}
 		if isSparse {
-			scope.Sparse(s.Arg(featuresArg), s.Graph(graphsArg+1), s.Arg(graphsArg+2))
+			scope.Sparse(s.Arg(featuresArg), s.Graph(graphsArg+numGraphs), s.Arg(graphsArg+numGraphs+1))
 		}
 		if mode == autodiff.Primal {
 			return n.scores(scope, numGraphs)
@@ -186,16 +204,20 @@ func (n *layered) loss(s *autodiff.Scope, scores autodiff.Value) autodiff.Value 
 }
 
 func (n *layered) feed(b *batch, l *lane) (computation, error) {
-	x, featuresErr := takeRows(l.room("features"), n.data.Features, b.nodes)
+	x, err := takeRows(l.room("features"), n.data.Features, b.nodes)
+	if err != nil {
+		return nil, err
+	}
+	entries, entriesErr := n.entries(b.nodes, x.Shape())
 	examples, examplesErr := n.examples(b)
 	args := []autodiff.Arg{autodiff.ArrayArg(x), examples, autodiff.ArrayArg(b.targets)}
 	for _, block := range b.blocks {
 		args = append(args, autodiff.GraphArg(block.Graph))
 	}
 	if b.blocks == nil {
-		args = append(append(args, autodiff.GraphArg(b.graph)), n.sparse...)
+		args = append(args, autodiff.GraphArg(b.graph))
 	}
-	return layeredBatch{n, args}, cmp.Or(featuresErr, examplesErr)
+	return layeredBatch{n, append(args, entries...)}, cmp.Or(entriesErr, examplesErr)
 }
 
 // examples returns the rows to score, or a graph that joins the pairs, or the nodes to their graphs.

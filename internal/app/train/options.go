@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/nn"
 )
@@ -36,6 +37,17 @@ type Options struct {
 
 	Seed    uint64
 	Threads int
+
+	// hops, if positive, says that a step needs only the nodes within so many of its own.
+	hops int
+}
+
+// fanouts are those of the blocks that a step takes, or nil for the whole graph.
+func (o Options) fanouts() []int {
+	if o.hops > 0 {
+		return slices.Repeat([]int{graph.AllEdges}, o.hops)
+	}
+	return o.Fanouts
 }
 
 func (o Options) newOptimiser(store *nn.Store) (optimiser *nn.Optimiser, err error) {

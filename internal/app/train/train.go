@@ -59,6 +59,8 @@ type Trainer struct {
 	// The batches of training and of evaluation have up to so many examples.
 	trainingSize, evaluationSize int
 	firstLoss                    float64
+	// fixed is the one batch of every epoch, if nothing in it is drawn.
+	fixed *job
 }
 
 // newTrainer takes the rows of the network's output, or -1 if they vary.
@@ -83,7 +85,7 @@ func newTasks(d *Dataset, rows int, o Options) (tasks [2]task) {
 		return [...]task{shared, shared}
 	}
 	for i := range tasks {
-		tasks[i] = &nodeTask{d, graph.NewSampler(d.Graph), o.Fanouts}
+		tasks[i] = &nodeTask{d, graph.NewSampler(d.Graph), o.fanouts()}
 		if d.Task == Links {
 			sampler := graph.NewLinkSampler(d.views[Training].graph)
 			tasks[i] = &linkTask{Dataset: d, sampler: sampler, fanouts: o.Fanouts, negatives: cmp.Or(o.Negatives, 1)}
@@ -121,6 +123,9 @@ func (t *Trainer) Epoch(ctx context.Context) (float64, error) {
 
 	batches := slices.Collect(slices.Chunk(examples, min(t.trainingSize, len(examples))))
 	start := func(i int) *job {
+		if t.fixed != nil {
+			return t.fixed
+		}
 		j, seed := new(job), random.Uint64()
 		prepare := func() { t.prepare(j, &t.lanes[i%2], Training, batches[i], seed) }
 		if i == 0 || t.Threads == 1 {
@@ -133,6 +138,9 @@ func (t *Trainer) Epoch(ctx context.Context) (float64, error) {
 
 	sum, next := 0.0, start(0)
 	defer func() { next.ready.Wait() }()
+	if len(batches) == 1 && t.Fanouts == nil && !t.data.lacksNegatives {
+		t.fixed = next
+	}
 	for i, some := range batches {
 		this := next
 		this.ready.Wait()
@@ -174,7 +182,7 @@ func (t *Trainer) Evaluate(ctx context.Context, part Part) ([]Metric, error) {
 	examples := *t.data.part(part)
 	for some := range slices.Chunk(examples, min(t.evaluationSize, len(examples))) {
 		var j job
-		t.prepare(&j, &t.lanes[0], part, some, 0)
+		t.prepare(&j, &t.lanes[1], part, some, 0) // The first may hold a fixed batch.
 		if j.err != nil {
 			return nil, j.err
 		}

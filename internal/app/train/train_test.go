@@ -75,3 +75,25 @@ func TestCoraAccuracyIsWithinAPointOfPyGs(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTrainingNodesNeighbourhoodGivesTheWholeGraphsSteps(t *testing.T) {
+	d := expect.Must(Communities())
+	d.Train = d.Train[:20]
+	for _, kind := range []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT} {
+		recipe := Usual(kind)
+		recipe.Dropout = 0
+		near := expect.Must(New(d, recipe, 1, 0))
+
+		// This one is made for all nodes, and then trains on the same few.
+		all := *d
+		all.Train = upTo[int64](d.numNodes)
+		whole := expect.Must(New(&all, recipe, 1, 0))
+		all.Train = d.Train
+		for range 4 {
+			got, want := expect.Must(near.Epoch(t.Context())), expect.Must(whole.Epoch(t.Context()))
+			if math.Abs(got-want) > 1e-4 || near.hops != 2 || whole.hops != 0 {
+				t.Fatalf("%s: the loss is %v with %d hops, and %v with %d", kind, got, near.hops, want, whole.hops)
+			}
+		}
+	}
+}
