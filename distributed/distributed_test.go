@@ -56,7 +56,9 @@ func twice(ctx context.Context, emit func(parcel), attempt func(context.Context,
 type failingSplit struct{ Fn *splitFn }
 
 func (f *failingSplit) ProcessElement(ctx context.Context, s shard, emit func(parcel)) error {
-	return twice(ctx, emit, func(ctx context.Context, emit func(parcel)) error { return f.Fn.ProcessElement(ctx, s, emit) })
+	return twice(ctx, emit, func(ctx context.Context, emit func(parcel)) error {
+		return f.Fn.ProcessElement(ctx, s, emit)
+	})
 }
 
 type failingStep struct{ Fn *stepFn }
@@ -82,7 +84,8 @@ func iterate[T any](elements ...T) func(*T) bool {
 
 func TestBundlesThatFailOnce(t *testing.T) {
 	for _, name := range []string{"gcn", "gat", "sage_layer_norm"} {
-		g, out := sample.New(t, "../model/testdata/torch2.8/"+name, func(i int) int64 { return int64(i) << 57 }), t.TempDir()
+		g := sample.New(t, "../model/testdata/torch2.8/"+name, func(i int) int64 { return int64(i) << 57 })
+		out := t.TempDir()
 		b := sample.Must(newBuilder(t.Context(), Job{Model: g.Model, Nodes: g.Nodes, Edges: g.Edges, Partitions: 3}))
 		b.waves = 2
 		b.parDo = func(s beam.Scope, fn any, input beam.PCollection, _ ...beam.Option) []beam.PCollection {
@@ -146,7 +149,9 @@ func (f flaky) Size(ctx context.Context, name string) (int64, error) {
 var callsLeft int
 
 func init() {
-	filesystem.Register("flaky", func(ctx context.Context) filesystem.Interface { return flaky{local.New(ctx), &callsLeft} })
+	filesystem.Register("flaky", func(ctx context.Context) filesystem.Interface {
+		return flaky{local.New(ctx), &callsLeft}
+	})
 }
 
 func scoresOf(number int) Scores {
@@ -160,8 +165,9 @@ func TestACommitThatFailsOnce(t *testing.T) {
 		out := t.TempDir()
 		write, commit := &writeFn{"flaky://" + out}, &commitFn{"flaky://" + out}
 		callsLeft = -1
-		sample.Must(write.ProcessElement(t.Context(), scoresOf(1))) // The runner has given this attempt up.
-		moves := []move{sample.Must(write.ProcessElement(t.Context(), scoresOf(0))), sample.Must(write.ProcessElement(t.Context(), scoresOf(1)))}
+		written := func(number int) move { return sample.Must(write.ProcessElement(t.Context(), scoresOf(number))) }
+		written(1) // The runner has given this attempt up.
+		moves := []move{written(0), written(1)}
 
 		callsLeft = failsAt
 		err := commit.ProcessElement(t.Context(), 0, iterate(moves...))
@@ -178,7 +184,9 @@ func TestACommitThatFailsOnce(t *testing.T) {
 func TestScoresSurviveAShuffle(t *testing.T) {
 	none := sample.Must(ndarray.Zeros(ndarray.F32, 0, 3))
 	for _, want := range []Scores{
-		scoresOf(4), {1, partition.Result{Strings: []string{}, Output: none}}, {2, partition.Result{Integers: []int64{}, Output: none}},
+		scoresOf(4),
+		{1, partition.Result{Strings: []string{}, Output: none}},
+		{2, partition.Result{Integers: []int64{}, Output: none}},
 	} {
 		got := sample.Must(decodeScores(sample.Must(encodeScores(want))))
 		gotText, wantText := fmt.Sprint(got.Output), fmt.Sprint(want.Output)

@@ -14,8 +14,8 @@ import (
 
 // Score adds a job to a pipeline, and returns a PCollection with the [Scores] of each partition.
 //
-// It lists the shards and cuts the model at once, and adds nothing if that fails. A fault within a shard fails the pipeline.
-// The counters input_bytes, state_bytes and rows_bytes, in the namespace edgewise, add up what is shuffled.
+// It lists the shards and cuts the model at once, and adds nothing if that fails. A fault within a shard fails the
+// pipeline. The counters input_bytes, state_bytes and rows_bytes, in the namespace edgewise, add up what is shuffled.
 func Score(ctx context.Context, s beam.Scope, job Job) (beam.PCollection, error) {
 	if ctx == nil || !s.IsValid() {
 		return beam.PCollection{}, invalid("the context is nil, or the scope is not a pipeline's")
@@ -41,8 +41,8 @@ func newBuilder(ctx context.Context, job Job) (*builder, error) {
 		return nil, err
 	}
 
-	b := &builder{plan: plan, graph: r.Graph, recipe: string(encoded), waves: 1, inputs: map[shuffle][]beam.PCollection{}}
-	b.parDo = beam.ParDoN
+	b := &builder{plan: plan, graph: r.Graph, recipe: string(encoded), waves: 1, parDo: beam.ParDoN}
+	b.inputs = map[shuffle][]beam.PCollection{}
 	if job.OnPrism && job.Partitions > 1 {
 		b.waves, err = countWaves(ctx, r.Graph)
 	}

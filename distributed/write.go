@@ -37,7 +37,8 @@ func Write(ctx context.Context, s beam.Scope, folder string, scores beam.PCollec
 	if err != nil {
 		return err
 	}
-	if err := withFileSystem(ctx, folder, func(fs filesystem.Interface) error { return checkFolder(ctx, fs, folder) }); err != nil {
+	err = withFileSystem(ctx, folder, func(fs filesystem.Interface) error { return checkFolder(ctx, fs, folder) })
+	if err != nil {
 		return err
 	}
 

@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -170,7 +171,7 @@ func (r *recordReader) fill(current *row) (err error) {
 		switch {
 		case len(id) == 0 || r.typed == nil && startsWithErrorValue(id):
 			return r.cellError(current, column, errBlank)
-		case len(typed) > 0 && (id[0] == '[' || slices.ContainsFunc(id, func(c byte) bool { return c == '.' || c > '9' })):
+		case len(typed) > 0 && len(bytes.TrimLeft(id, "-0123456789")) > 0:
 			return r.cellError(current, column, fmt.Errorf("is %.40s, want an integer or a string", id))
 		case r.hasPoints[i] && floatID.Match(id):
 			if n, isWhole := whole(id); isWhole {

@@ -113,10 +113,11 @@ func (a *arranger) arrangeOwn(edges []leaving) error {
 	}
 	slices.Sort(keys)
 
-	own := tile{far: a.nodes, edges: len(edges)}
+	var own tile
 	for source := range int32(a.nodes) {
 		its := group(keys, source)
-		own.data, keys = appendInts(own.data, len(its)), keys[len(its):]
+		keys = keys[len(its):]
+		own.addFarNode(len(its))
 		for _, k := range its {
 			destination, inputs, at := a.rest(edges[k.place()])
 			near, err := a.find(destination, "dst", at)
@@ -141,9 +142,11 @@ func (a *arranger) arrangeBetween(peer int, edges []leaving) {
 
 	var message []byte
 	for number, groups := range a.cutIntoTiles(keys[cut.Pulled], cut.Pulled) {
-		t, b := tile{tileName: tileName{a.partition, number}, far: len(groups)}, border{tileName: tileName{peer, number}}
+		t := tile{tileName: tileName{a.partition, number}}
+		b := border{tileName: tileName{peer, number}}
 		for _, its := range groups {
-			t.data, t.edges, b.nodes = appendInts(t.data, len(its)), t.edges+len(its), append(b.nodes, its[0].far())
+			t.addFarNode(len(its))
+			b.nodes = append(b.nodes, its[0].far())
 			for _, k := range its {
 				_, inputs, _ := a.rest(edges[k.place()])
 				t.data = append(appendDestination(t.data, k), inputs...)
@@ -155,10 +158,11 @@ func (a *arranger) arrangeBetween(peer int, edges []leaving) {
 
 	message = message[:0]
 	for number, groups := range a.cutIntoTiles(keys[cut.Pushed], cut.Pushed) {
-		t := tile{tileName: tileName{peer, number}, far: len(groups)}
+		t := tile{tileName: tileName{peer, number}}
 		message = appendInts(message, number, len(groups))
 		for _, its := range groups {
-			t.data, t.edges, message = appendInts(t.data, len(its)), t.edges+len(its), appendDestination(message, its[0])
+			t.addFarNode(len(its))
+			message = appendDestination(message, its[0])
 			for _, k := range its {
 				_, inputs, _ := a.rest(edges[k.place()])
 				t.data = append(appendInts(t.data, int(edges[k.place()].source)), inputs...)
@@ -209,7 +213,7 @@ func (a *arranger) place(edges []leaving) (keys [cut.Own][]key) {
 	return keys
 }
 
-// cutIntoTiles returns the groups of each tile, whose far rows fill a block. It splits no group, or a row would go twice.
+// cutIntoTiles returns the groups of each tile, whose far rows fill a block. A split group would send a row twice.
 func (a *arranger) cutIntoTiles(keys []key, at cut.Placement) (tiles [][][]key) {
 	const mostEdges = 1 << 16
 	mostGroups, edges := max(blockBytes/max(a.plan.widest(at), 1), 1), 0

@@ -87,9 +87,10 @@ func BenchmarkShards(b *testing.B) {
 		b.Skip("EDGEWISE_SHARDS is not set")
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(25))
-	for _, partitions := range []int{1, 4, 16, 64} {
+	for _, partitions := range []int{4, 16, 64} {
 		g := partition.Graph{
-			NodeShards: expect.Must(filepath.Glob(folder + "/nodes-*")), EdgeShards: expect.Must(filepath.Glob(folder + "/edges-*")),
+			NodeShards: expect.Must(filepath.Glob(folder + "/nodes-*")),
+			EdgeShards: expect.Must(filepath.Glob(folder + "/edges-*")),
 			Partitions: partitions,
 		}
 		b.Run(fmt.Sprint(partitions), func(b *testing.B) {
@@ -103,7 +104,7 @@ func BenchmarkShards(b *testing.B) {
 func measure(b *testing.B, p *partition.Plan, g partition.Graph) {
 	s := &spool{places: map[address][]*io.SectionReader{}, bytes: map[partition.Kind]int{}}
 	s.file = expect.Must(os.Create(filepath.Join(b.TempDir(), "blocks")))
-	defer s.file.Close()
+	defer func() { expect.Must(0, s.file.Close()) }()
 	splitAll := func(split splitFunc, names []string) {
 		for i, name := range names {
 			file := expect.Must(formats.Open(name, formats.Options{}))
@@ -118,10 +119,11 @@ func measure(b *testing.B, p *partition.Plan, g partition.Graph) {
 	for step := range p.Steps() {
 		var peak uint64
 		for number := range g.Partitions {
-			held, rows := s.blocks(address{step, number, false}), s.blocks(address{step, number, true})
+			task := partition.Task{Step: step, Partition: number}
+			task.Held, task.Rows = s.blocks(address{step, number, false}), s.blocks(address{step, number, true})
 			var result *partition.Result
 			peak = max(peak, peakHeap(func() {
-				result = expect.Must(p.Run(b.Context(), partition.Task{Step: step, Partition: number, Held: held, Rows: rows}, s.send))
+				result = expect.Must(p.Run(b.Context(), task, s.send))
 			}))
 			for i := 0; result != nil && i < len(result.Integers); i++ {
 				id := int(result.Integers[i])

@@ -16,8 +16,8 @@ type hubFinder struct {
 	isPulled []bool
 }
 
-// find starts with all destinations as hubs, and gives each spared source in equal shares to its edges. It drops the hubs
-// whose shares are not worth their cost, until none is left to drop. So the rest send less than pulling would.
+// find starts with all destinations as hubs, and gives each spared source in equal shares to its edges. It drops the
+// hubs whose shares are not worth their cost, until none is left to drop. So the rest send less than pulling would.
 func (h *hubFinder) find(sources, destinations []int32, sourceCount, destinationCount int) (isHub []bool) {
 	if h.degrees == nil {
 		h.degrees, h.isPulled = make([]int32, sourceCount), make([]bool, sourceCount)

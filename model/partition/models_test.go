@@ -82,7 +82,9 @@ func TestSendsTheNarrowestRows(t *testing.T) {
 	for path, want := range map[string][]int{
 		"testdata/narrowing": {4, 2}, "testdata/concatenated": {3},
 		// A source's degree goes with its row, and attention's scores follow from that.
-		"testdata/widening": {0, 0, 8 + 1}, "../testdata/torch2.8/gat": {8, 8}, "../testdata/torch2.8/transformer": {8, 8},
+		"testdata/widening": {0, 0, 8 + 1},
+
+		"../testdata/torch2.8/gat": {8, 8}, "../testdata/torch2.8/transformer": {8, 8},
 	} {
 		description := expect.Must(cutFile(path+".pt2", partition.Graph{Partitions: 2})).String()
 		var got []int

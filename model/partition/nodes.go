@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -51,7 +52,8 @@ func (w *work) loadNodes() error {
 				return fmt.Errorf("%s: the columns are not those of %s", at.in(shards), origins[0].in(shards))
 			}
 			if first, isKnown := w.directory[string(node)]; isKnown {
-				return fmt.Errorf("%s: the id %.80q is there already, in %s", at.in(shards), node, origins[first].in(shards))
+				before := origins[first].in(shards)
+				return fmt.Errorf("%s: the id %.80q is there already, in %s", at.in(shards), node, before)
 			}
 			if len(origins) == math.MaxInt32 {
 				return errCrowded
@@ -85,10 +87,13 @@ func (w *work) loadNodes() error {
 	return nil
 }
 
-var errCrowded = fault.TooLarge(fmt.Errorf("a partition has over %d nodes or edges; use more partitions", math.MaxInt32))
+var errCrowded = fault.TooLarge(errors.New("a partition has 2³¹ nodes or edges; use more partitions"))
 
 // eachID goes over the partition's nodes in their order.
 func (w *work) eachID(yield func(id) bool) {
-	for r := (reader{data: w.ids}); r.more() && yield(r.id()); {
+	for r := (reader{data: w.ids}); r.more(); {
+		if !yield(r.id()) {
+			return
+		}
 	}
 }

@@ -96,8 +96,12 @@ func TestFaultsNameTheirFileAndRow(t *testing.T) {
 		`nodes-0.csv: line 5: column "x" is`: {[]string{nodes + "\n4,[1 two]"}, []string{edges}},
 		`nodes-0.csv: it has no header`:      {[]string{"1,2,3\n2,3,4"}, []string{edges}},
 
-		`nodes-1.csv: row 2: the id "3" is there already, in nodes-0.csv: row 4`: {[]string{nodes, "id,x\n3,[0 0]"}, []string{edges}},
-		`nodes-1.csv: row 2: the columns are not those of nodes-0.csv`:           {[]string{"id,a,b\n1,1,2", "id,b,a\n1,1,2"}, nil},
+		`nodes-1.csv: row 2: the id "3" is there already, in nodes-0.csv: row 4`: {
+			[]string{nodes, "id,x\n3,[0 0]"}, []string{edges},
+		},
+		`nodes-1.csv: row 2: the columns are not those of nodes-0.csv`: {
+			[]string{"id,a,b\n1,1,2", "id,b,a\n1,1,2"}, nil,
+		},
 	} {
 		for _, partitions := range []int{1, 2, 16} {
 			_, err := propagating(partition.Propagation{Width: 2}, s, partitions).run(t.Context(), s)
@@ -175,7 +179,8 @@ func TestOrderAndRetriesChangeNoBit(t *testing.T) {
 	s := shardsOf(inputs)
 	p := expect.Must(cutFile(path, s.graph(5)))
 	want := expect.Must((&engine{plan: p, partitions: 5}).run(t.Context(), s))
-	if got := expect.Must((&engine{plan: p, partitions: 5, failsOnce: true}).run(t.Context(), s)); !reflect.DeepEqual(got, want) {
+	got := expect.Must((&engine{plan: p, partitions: 5, failsOnce: true}).run(t.Context(), s))
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -210,7 +215,8 @@ func TestLostOrDamagedBlocksAreErrors(t *testing.T) {
 }
 
 func TestBadArguments(t *testing.T) {
-	g, good := partition.Graph{Partitions: 2, NodeShards: []string{"a"}}, partition.Propagation{Hops: 1, Width: 1, DType: ndarray.F32}
+	g := partition.Graph{Partitions: 2, NodeShards: []string{"a"}}
+	good := partition.Propagation{Hops: 1, Width: 1, DType: ndarray.F32}
 	p, send := expect.Must(partition.Propagate(good, g)), func(partition.Block) error { return nil }
 	second := func(_ any, err error) error { return err }
 	for i, err := range []error{

@@ -147,7 +147,8 @@ type tiler struct {
 func (w *work) newTiler(pass int, at cut.Placement) (*tiler, error) {
 	program := w.step.Passes[pass].Tiles[at]
 	runner, err := engine.NewRunner(program.Program)
-	return &tiler{work: w, pass: pass, at: at, program: program, runner: runner, buffers: make([][]byte, len(program.Inputs))}, err
+	buffers := make([][]byte, len(program.Inputs))
+	return &tiler{work: w, pass: pass, at: at, program: program, runner: runner, buffers: buffers}, err
 }
 
 // runAll is for a pass that needs no far rows, or finds them kept.
@@ -192,7 +193,7 @@ func (t *tiler) run(tile tile, farRows []byte) error {
 		}
 	}
 	if err == nil && t.program.Sent() != nil {
-		t.send(t.number+1, tile.peer, label{partials, t.partition, tile.number, t.pass*int(cut.Own) + int(t.at)}, t.message)
+		t.send(t.number+1, tile.peer, partialsOf(t.partition, tile.number, t.pass, t.at), t.message)
 	}
 	return err
 }

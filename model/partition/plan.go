@@ -74,7 +74,8 @@ func cutModel(tensors *tensorfile.File, output string, g Graph) (*Plan, error) {
 		output = names[0]
 	}
 	if !slices.Contains(names, output) {
-		return nil, fmt.Errorf("there is no output %q; the model has %s", output, aten.Printable(strings.Join(names, ", ")))
+		known := aten.Printable(strings.Join(names, ", "))
+		return nil, fmt.Errorf("there is no output %q; the model has %s", output, known)
 	}
 
 	p, err := newPlan(aten.Nodes(m.Arguments), m.Results[slices.Index(names, output)].Node, g)

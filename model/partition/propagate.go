@@ -104,7 +104,8 @@ func (o Propagation) ends(edges *tensor.Node, nodes tensor.Size) (src, dst tenso
 		src.Entries, dst.Entries = src.Entries.Take(others), dst.Entries.Take(others)
 	} else {
 		looped := tensor.Index{Entries: dst.Entries.Take(tensor.Index{Entries: isLoop.Nonzero()})}
-		added = edges.Integer(1).Broadcast(looped.Length()).Fold(flow.Add, looped, nodes, 0).Compute(flow.Equal, none).Nonzero()
+		loops := edges.Integer(1).Broadcast(looped.Length()).Fold(flow.Add, looped, nodes, 0)
+		added = loops.Compute(flow.Equal, none).Nonzero()
 	}
 	src.Entries, dst.Entries = tensor.Concat(0, src.Entries, added), tensor.Concat(0, dst.Entries, added)
 	return src, dst
@@ -113,7 +114,8 @@ func (o Propagation) ends(edges *tensor.Node, nodes tensor.Size) (src, dst tenso
 // Width returns that of the first row in a shard of nodes for a [Propagation], or 0 if it has no rows.
 func Width(nodes *formats.File) (width int, err error) {
 	found := errors.New("found")
-	err = columnar.Records(nodes, columnar.Schema{Fields: []columnar.Field{{Name: featureName}}}, func(r *columnar.Record) error {
+	schema := columnar.Schema{Fields: []columnar.Field{{Name: featureName}}}
+	err = columnar.Records(nodes, schema, func(r *columnar.Record) error {
 		width = len(r.Fields[0])
 		return found
 	})

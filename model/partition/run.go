@@ -184,7 +184,8 @@ func (w *work) fold(v *cut.Value) (a *accumulator, err error) {
 func (w *work) handOn() error {
 	for _, step := range slices.Sorted(maps.Keys(w.step.Carries)) {
 		for _, v := range w.step.Carries[step] {
-			w.send(step, w.partition, label{topic: carried, number: slices.Index(w.plan.cut.Steps[step].Carried, v)}, w.store[v])
+			number := slices.Index(w.plan.cut.Steps[step].Carried, v)
+			w.send(step, w.partition, label{topic: carried, number: number}, w.store[v])
 		}
 	}
 	for i, v := range w.step.Spills {

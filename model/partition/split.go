@@ -15,8 +15,8 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor/cut"
 )
 
-// SplitNodes sends each node of a shard to its partition. The file is CSV or Parquet. It has the column id, with integers
-// or strings, and one for each of the model's inputs on nodes, with numbers or lists of them.
+// SplitNodes sends each node of a shard to its partition. The file is CSV or Parquet. It has the column id, with
+// integers or strings, and one for each of the model's inputs on nodes, with numbers or lists of them.
 func (p *Plan) SplitNodes(ctx context.Context, shard int, file *formats.File, send func(Block) error) error {
 	return fault.Invalid(p.split(ctx, shardNodes, shard, file, send))
 }
@@ -28,8 +28,8 @@ func (p *Plan) SplitEdges(ctx context.Context, shard int, file *formats.File, se
 
 // splitter collects a shard's rows for each partition. An edge goes to that of its source.
 //
-// A message starts with a checksum of the unnamed columns. A row then has its number, counted from that of the row before,
-// its ids, and its inputs.
+// A message starts with a checksum of the unnamed columns. A row then has its number, counted from that of the row
+// before, its ids, and its inputs.
 type splitter struct {
 	*outbox
 	topic  topic
@@ -52,7 +52,8 @@ func (p *Plan) split(ctx context.Context, t topic, shard int, file *formats.File
 	if err != nil {
 		return err
 	}
-	s := &splitter{outbox: out, topic: t, shard: shard, inputs: p.cut.NodeInputs, batches: make([]batch, p.graph.Partitions)}
+	s := &splitter{outbox: out, topic: t, shard: shard, inputs: p.cut.NodeInputs}
+	s.batches = make([]batch, p.graph.Partitions)
 	shards := p.graph.NodeShards
 	if t == shardEdges {
 		shards, s.inputs = p.graph.EdgeShards, p.cut.EdgeInputs

@@ -68,13 +68,17 @@ func (w *work) expectRows(handlers map[label]func([]byte) error, pass int, at cu
 	}
 }
 
+func partialsOf(partition, tile, pass int, at cut.Placement) label {
+	return label{partials, partition, tile, pass*int(cut.Own) + int(at)}
+}
+
 func (w *work) expectPartials(handlers map[label]func([]byte) error, at cut.Placement) {
 	var aligned []byte
 	for number, pass := range w.previous().Passes {
 		values := pass.Tiles[at].Sent()
 		for i := 0; i < len(w.borders[at]) && values != nil; i++ {
 			b := w.borders[at][i]
-			handlers[label{partials, b.peer, b.number, number*int(cut.Own) + int(at)}] = func(message []byte) error {
+			handlers[partialsOf(b.peer, b.number, number, at)] = func(message []byte) error {
 				if len(message) != len(b.nodes)*rowBytes(values) {
 					return errDamaged
 				}

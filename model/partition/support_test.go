@@ -32,7 +32,7 @@ func (s shards) graph(partitions int) partition.Graph {
 	return g
 }
 
-// shardsOf deals a model's inputs out to three shards of each kind, the nodes in a random order. Node i has the id 7i-20.
+// shardsOf deals a model's inputs out to three shards of each kind, and shuffles the nodes. Node i has the id 7i-20.
 func shardsOf(inputs map[string]*ndarray.Array) (s shards) {
 	ends := expect.Floats(inputs["edge_index"])
 	nodeRows, edgeRows := []string(nil), make([]string, len(ends)/2)
@@ -60,12 +60,14 @@ func shardsOf(inputs map[string]*ndarray.Array) (s shards) {
 		}
 	}
 
-	rand.New(rand.NewPCG(1, 2)).Shuffle(len(nodeRows), func(i, j int) { nodeRows[i], nodeRows[j] = nodeRows[j], nodeRows[i] })
+	random := rand.New(rand.NewPCG(1, 2))
+	random.Shuffle(len(nodeRows), func(i, j int) { nodeRows[i], nodeRows[j] = nodeRows[j], nodeRows[i] })
 	third := func(header string, rows []string, i int) string {
 		return header + "\n" + strings.Join(rows[i*len(rows)/3:(i+1)*len(rows)/3], "\n")
 	}
 	for i := range 3 {
-		s.nodes, s.edges = append(s.nodes, third(nodeHeader, nodeRows, i)), append(s.edges, third(edgeHeader, edgeRows, i))
+		s.nodes = append(s.nodes, third(nodeHeader, nodeRows, i))
+		s.edges = append(s.edges, third(edgeHeader, edgeRows, i))
 	}
 	return s
 }
@@ -84,26 +86,27 @@ type engine struct {
 	bytes  map[partition.Kind]int
 }
 
+func (e *engine) send(b partition.Block) error {
+	address := [2]int{b.Step, b.Partition}
+	e.mail[address] = append(e.mail[address], b)
+	e.bytes[b.Kind] += len(b.Data)
+	return nil
+}
+
 func (e *engine) call(do func(send func(partition.Block) error) error) error {
-	send := func(b partition.Block) error {
-		address := [2]int{b.Step, b.Partition}
-		e.mail[address] = append(e.mail[address], b)
-		e.bytes[b.Kind] += len(b.Data)
-		return nil
-	}
 	if e.failsOnce {
 		errLost, left := errors.New("the worker was lost"), e.random.IntN(12)
 		err := do(func(b partition.Block) error {
 			if left--; left < 0 {
 				return errLost
 			}
-			return send(b)
+			return e.send(b)
 		})
 		if left < 0 && !errors.Is(err, errLost) {
 			return fmt.Errorf("a failure to send was reported as %w", err)
 		}
 	}
-	return do(send)
+	return do(e.send)
 }
 
 func (e *engine) task(step, number int) partition.Task {
@@ -142,7 +145,8 @@ func (e *engine) split(ctx context.Context, split splitFunc, names, texts []stri
 func (e *engine) run(ctx context.Context, s shards) (map[string][]float64, error) {
 	e.random, e.mail, e.bytes = rand.New(rand.NewPCG(3, 4)), map[[2]int][]partition.Block{}, map[partition.Kind]int{}
 	g := s.graph(e.partitions)
-	err := errors.Join(e.split(ctx, e.plan.SplitNodes, g.NodeShards, s.nodes), e.split(ctx, e.plan.SplitEdges, g.EdgeShards, s.edges))
+	err := e.split(ctx, e.plan.SplitNodes, g.NodeShards, s.nodes)
+	err = errors.Join(err, e.split(ctx, e.plan.SplitEdges, g.EdgeShards, s.edges))
 
 	outputs := map[string][]float64{}
 	for i := 0; i < e.plan.Steps()*e.partitions && err == nil; i++ {

@@ -16,6 +16,13 @@ type tile struct {
 	data []byte
 }
 
+// addFarNode must be followed by the data of so many edges.
+func (t *tile) addFarNode(edges int) {
+	t.data = appendInts(t.data, edges)
+	t.far++
+	t.edges += edges
+}
+
 // A border lists the partition's nodes that are the far ones of a tile that lies elsewhere.
 type border struct {
 	tileName
@@ -36,7 +43,10 @@ func (p *Plan) needsTiles(step int, at cut.Placement) bool { return p.cut.Steps[
 // needsBorders reports whether a step sends rows to the tiles of a placement, or gets partial results from them.
 func (p *Plan) needsBorders(step int, at cut.Placement) bool {
 	steps := p.cut.Steps
-	return at != cut.Own && (step+1 < len(steps) && len(steps[step+1].Far[at]) > 0 || step > 0 && steps[step-1].Sends(at))
+	if at == cut.Own {
+		return false
+	}
+	return step+1 < len(steps) && len(steps[step+1].Far[at]) > 0 || step > 0 && steps[step-1].Sends(at)
 }
 
 // keepTiles sends those of a placement to the later steps that need them.
@@ -97,7 +107,7 @@ type edgeList struct {
 	// ends has the sources, and then the destinations.
 	ends   []int32
 	inputs map[*cut.Value][]byte
-	// near lists the partition's nodes that a tile between partitions has, and places has each one's place in it, plus 1.
+	// near lists a tile's near nodes, and places has each one's place in that list, plus 1.
 	near, places []int32
 }
 

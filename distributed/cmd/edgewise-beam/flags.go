@@ -65,7 +65,7 @@ func (o *options) job(flags *flag.FlagSet) (job distributed.Job, err error) {
 
 	switch {
 	case flags.NArg() > 0:
-		return job, fmt.Errorf("%s belongs to no flag; put a pattern in quotes, so that the shell leaves it", flags.Arg(0))
+		return job, fmt.Errorf("%s belongs to no flag; put a pattern in quotes", flags.Arg(0))
 	case o.Nodes == "" || o.Edges == "" || o.out == "" || (o.Model == "") == (o.Propagation.Hops == 0):
 		return job, errors.New("give --nodes, --edges, --out, and either --model or --hops; see --help")
 	case o.dtype != "f32" && o.dtype != "f64":

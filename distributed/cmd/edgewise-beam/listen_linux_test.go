@@ -33,7 +33,7 @@ func listening(pid int) (addresses []string) {
 func TestListensOnlyOnLocalhost(t *testing.T) {
 	in := write(t, map[string]string{"nodes.csv": "id,x\n1,2\n"})
 	sample.Must(0, syscall.Mkfifo(in+"/edges.csv", 0o600))
-	c := command(t, "--hops=1", "--nodes", in+"/nodes.csv", "--edges", in+"/edges.csv", "--partitions=1", "--out", t.TempDir())
+	c := command(t, "--hops=1", "--nodes", in+"/nodes.csv", "--edges", in+"/edges.csv", "--partitions=1", "--out", in)
 	sample.Must(0, c.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- c.Wait() }()
@@ -50,7 +50,7 @@ func TestListensOnlyOnLocalhost(t *testing.T) {
 
 	addresses := listening(c.Process.Pid)
 	for _, address := range addresses {
-		if !strings.HasPrefix(address, "0100007F:") && !strings.HasPrefix(address, "00000000000000000000000001000000:") {
+		if host, _, _ := strings.Cut(address, ":"); host != "0100007F" && host != "00000000000000000000000001000000" {
 			t.Errorf("it listens at %s", address)
 		}
 	}

@@ -30,7 +30,8 @@ func command(t *testing.T, args ...string) *exec.Cmd {
 
 func succeed(t *testing.T, args ...string) {
 	t.Helper()
-	if output, err := command(t, args...).CombinedOutput(); err != nil || !strings.HasPrefix(string(output), "shuffled") {
+	output, err := command(t, args...).CombinedOutput()
+	if err != nil || !strings.HasPrefix(string(output), "shuffled") {
 		t.Fatalf("%v: %s", err, output)
 	}
 }
@@ -49,7 +50,8 @@ func TestModelOnParquet(t *testing.T) {
 	g := sample.New(t, fixtures+"sage", func(i int) string { return fmt.Sprint(i) })
 	for _, partitions := range []int{1, 3, 16} {
 		out := filepath.Join(t.TempDir(), "new [folder]")
-		succeed(t, "--model", g.Model, "--nodes", g.Nodes, "--edges", g.Edges, "--partitions", fmt.Sprint(partitions), "--out", out)
+		succeed(t, "--model", g.Model, "--nodes", g.Nodes, "--edges", g.Edges, "--out", out,
+			"--partitions", fmt.Sprint(partitions))
 		g.Check(t, out, partitions)
 	}
 }
@@ -74,9 +76,10 @@ func TestFailuresTakeOneLineAndLeaveNoOutput(t *testing.T) {
 		"stray.csv": "src,dst\n1,2\n3,99\n", "twice.csv": "id,x\n1,5\n2,5\n1,5\n", "cut.parquet": whole[:len(whole)/2],
 		"one.csv": "src,dst\n1,2\n", "old/part-00000.parquet": "",
 	})
+	repeated := []string{"--nodes", in + "/twice.csv", "--edges", in + "/one.csv"}
 	for want, args := range map[string][]string{
 		`stray.csv: row 3: dst is "99"`:            {"--edges", in + "/stray.csv"},
-		`twice.csv: row 4: the id "1" is there`:    {"--nodes", in + "/twice.csv", "--edges", in + "/one.csv", "--model=", "--hops=1"},
+		`twice.csv: row 4: the id "1" is there`:    append(repeated, "--model=", "--hops=1"),
 		"cut.parquet: the Parquet footer":          {"--edges", in + "/cut.parquet"},
 		"twice.csv: line 2: x has 1 numbers":       {"--nodes", in + "/twice.csv"},
 		"cannot be cut":                            {"--model", fixtures + "molecule.pt2"},
@@ -89,9 +92,11 @@ func TestFailuresTakeOneLineAndLeaveNoOutput(t *testing.T) {
 		"edges-1.parquet belongs to no flag; put ": {"edges-1.parquet"},
 	} {
 		out := t.TempDir()
-		c := command(t, append([]string{"--model", g.Model, "--nodes", g.Nodes, "--edges", g.Edges, "--partitions=3", "--out", out}, args...)...)
+		good := []string{"--model", g.Model, "--nodes", g.Nodes, "--edges", g.Edges, "--partitions=3", "--out", out}
+		c := command(t, append(good, args...)...)
 		output, _ := c.CombinedOutput()
-		if c.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), want) || strings.Count(string(output), "\n") != 1 {
+		isOneLine := strings.Count(string(output), "\n") == 1
+		if c.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), want) || !isOneLine {
 			t.Errorf("%v ends with %d and %s, want %s", args, c.ProcessState.ExitCode(), output, want)
 		}
 		if left := sample.Must(os.ReadDir(out)); len(left) > 0 {

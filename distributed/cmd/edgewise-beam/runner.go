@@ -25,7 +25,8 @@ import (
 var (
 	prismNames = []string{"", "prism", "PrismRunner"}
 	// Beam panics at a name that it does not know.
-	otherNames = strings.Fields("dataflow DataflowRunner flink FlinkRunner spark SparkRunner universal portable PortableRunner")
+	otherNames = strings.Fields("dataflow DataflowRunner flink FlinkRunner spark SparkRunner " +
+		"universal portable PortableRunner")
 )
 
 func execute(ctx context.Context, pipeline *beam.Pipeline, verbose bool) (beam.PipelineResult, error) {

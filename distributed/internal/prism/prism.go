@@ -47,10 +47,8 @@ func Start() (endpoint string, err error) {
 	if err != nil {
 		return "", err
 	}
-	rpc := grpc.NewServer(
-		grpc.MaxRecvMsgSize(math.MaxInt32),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 20 * time.Second, PermitWithoutStream: true}),
-	)
+	pings := keepalive.EnforcementPolicy{MinTime: 20 * time.Second, PermitWithoutStream: true}
+	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(math.MaxInt32), grpc.KeepaliveEnforcementPolicy(pings))
 
 	field := func(name string) reflect.Value {
 		f := server.Elem().FieldByName(name)

@@ -91,9 +91,10 @@ func Read[ID comparable, T float32 | float64](t *testing.T, folder string, parti
 func (g Graph[ID]) Check(t *testing.T, folder string, partitions int) {
 	t.Helper()
 	rows, seen := Read[ID, float32](t, folder, partitions), map[ID]bool{}
+	isNear := func(x, y float32) bool { return math.Abs(float64(x-y)) <= 1e-4 }
 	for _, row := range rows {
 		seen[row.ID] = true
-		if !slices.EqualFunc(row.Output, g.want[row.ID], func(x, y float32) bool { return math.Abs(float64(x-y)) <= 1e-4 }) {
+		if !slices.EqualFunc(row.Output, g.want[row.ID], isNear) {
 			t.Fatalf("node %v has %v, want %v", row.ID, row.Output, g.want[row.ID])
 		}
 	}

@@ -15,7 +15,8 @@ type compiler struct {
 
 func (s *schedule) compile() *Plan {
 	c := &compiler{s, map[*node]*Value{}}
-	plan := &Plan{Output: c.value(s.output), Pushes: s.pushes, FarBytes: [Own]int{s.farBytes(Pulled), s.farBytes(Pushed)}}
+	plan := &Plan{Output: c.value(s.output), Pushes: s.pushes}
+	plan.FarBytes = [Own]int{s.farBytes(Pulled), s.farBytes(Pushed)}
 	var given []*node
 	for _, in := range s.inputs {
 		if s.place(in) == reach.Edges {

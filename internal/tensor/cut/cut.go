@@ -33,7 +33,7 @@ func Cut(arguments []*tensor.Node, output *tensor.Node, mayPush bool) (plan *Pla
 	return best.compile(), nil
 }
 
-// unify gives the inputs that have the same rows the same symbol. PyTorch does so only if it has compared their lengths.
+// unify gives inputs with the same rows the same symbol. PyTorch does so only if it has compared their lengths.
 func unify(arguments []*node, output *node) ([]*node, *node) {
 	for {
 		_, err := reach.Analyze(output.Builder, []*node{output})

@@ -41,7 +41,9 @@ func (g *graph) narrowest(wanted []*node) (cut []*node) {
 	}
 
 	reached := net.saturate(source, sink)
-	return slices.DeleteFunc(nodes, func(n *node) bool { return reached[entry[n]] == nil || reached[entry[n]+1] != nil })
+	return slices.DeleteFunc(nodes, func(n *node) bool {
+		return reached[entry[n]] == nil || reached[entry[n]+1] != nil
+	})
 }
 
 // network holds the arcs that leave each vertex.

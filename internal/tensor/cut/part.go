@@ -125,7 +125,8 @@ func (s *scope) compute(n *node) *node {
 	case s.table(n) != nil:
 		return s.lookUp(n)
 	}
-	onEdges := slices.DeleteFunc(slices.Clone(reach.Operands(n)), func(n *node) bool { return s.place(n) == reach.Nodes })
+	isOnNodes := func(n *node) bool { return s.place(n) == reach.Nodes }
+	onEdges := slices.DeleteFunc(slices.Clone(reach.Operands(n)), isOnNodes)
 	return s.b.Rebuild(n, tensor.Each(onEdges, s.build), s.resize)
 }
 

@@ -47,7 +47,10 @@ func (s Ends) end() End {
 // each yields the sets of one member.
 func (s Ends) each() iter.Seq[Ends] {
 	return func(yield func(Ends) bool) {
-		for rest := s; rest != 0 && yield(rest&-rest); rest &= rest - 1 {
+		for rest := s; rest != 0; rest &= rest - 1 {
+			if !yield(rest & -rest) {
+				return
+			}
 		}
 	}
 }

@@ -19,7 +19,7 @@ type Numbers struct {
 	pair [2]Ends
 }
 
-const byNumber = "computes with the numbers of nodes or edges, so each answer depends on how the whole graph is numbered"
+const byNumber = "computes with the numbers of nodes or edges, so answers depend on how the whole graph is numbered"
 
 // name makes sure that the numbers are of the given rows, which tells the kinds of their ends.
 func (a *Analysis) name(n *tensor.Node, numbers *Numbers, rows *Rows) {

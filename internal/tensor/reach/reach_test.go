@@ -17,7 +17,7 @@ import (
 
 func analyze(t *testing.T, path string) (*aten.Model, *reach.Analysis) {
 	file := expect.Must(formats.Open("../../../model/testdata/"+path+".pt2", formats.Options{}))
-	defer file.Close()
+	defer func() { expect.Must(0, file.Close()) }()
 	_, tensors := opened.Tensors(file)
 	m := expect.Must(aten.Lower(tensors))
 	a, err := reach.Analyze(m.Builder, aten.Nodes(m.Results))
@@ -51,7 +51,8 @@ func TestHopsOfModels(t *testing.T) {
 func TestSeveralKindsAndLists(t *testing.T) {
 	m, a := analyze(t, "torch2.8/shop")
 	users, items := a.Of(m.Arguments[0].Node).Rows.Symbol, a.Of(m.Arguments[1].Node).Rows.Symbol
-	if users == items || a.Lists[0].Kinds != [2]*tensor.Node{users, users} || a.Lists[1].Kinds != [2]*tensor.Node{users, items} {
+	knows, buys := [2]*tensor.Node{users, users}, [2]*tensor.Node{users, items}
+	if users == items || a.Lists[0].Kinds != knows || a.Lists[1].Kinds != buys {
 		t.Errorf("the lists are %v", a.Lists)
 	}
 	want := reach.Hops{incoming: 3, {List: 1, Side: reach.Source}: 2, {List: 1, Side: reach.Destination}: 2}
@@ -69,7 +70,8 @@ func TestSeveralKindsAndLists(t *testing.T) {
 }
 
 func TestWholeGraphNamesItsModule(t *testing.T) {
-	for name, module := range map[string]string{"sage_layer_norm": "norms.0", "chebyshev": "convs.0", "molecule": "the model"} {
+	modules := map[string]string{"sage_layer_norm": "norms.0", "chebyshev": "convs.0", "molecule": "the model"}
+	for name, module := range modules {
 		m, a := analyze(t, "torch2.8/"+name)
 		_, err := a.Hops(m.Results[0].Node)
 		if err == nil || !strings.Contains(err.Error(), module) || !strings.Contains(err.Error(), "whole graph") {

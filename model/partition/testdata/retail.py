@@ -1,4 +1,4 @@
-"""python retail.py OUT [IN HIDDEN CLASSES]: shards of the benchmarks' retail graph, a GraphSAGE for it, and PyG's output."""
+"""python retail.py OUT [IN HIDDEN CLASSES]: shards of the retail graph, a GraphSAGE for it, and PyG's output."""
 import sys
 from pathlib import Path
 
