@@ -42,9 +42,8 @@ func newPredictor(
 	if err != nil {
 		return nil, fault.Errorf("nn: %w", err)
 	}
-	program, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
-		return f(&Scope{Scope: s, onBlocks: true})
-	}, autodiff.Primal, args)
+	inference := func(s *autodiff.Scope) autodiff.Value { return f(Inference(s)) }
+	program, err := autodiff.Prepare(inference, autodiff.Primal, args)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/app/synthetic"
 	"github.com/edgewise/edgewise/internal/app/train"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
@@ -30,16 +32,28 @@ func BenchmarkOneNode(b *testing.B) {
 					recipe.Hidden = 128 / recipe.Heads
 				}
 				model := expect.Must(nn.NewModel(recipe.Settings(d.Features.Shape()[1], classes), 0))
-				b.Run(fmt.Sprint(kind), func(b *testing.B) {
-					p := expect.Must(nn.NewPredictor(model, d.Graph, d.Features, nn.PredictorConfig{}))
-					nodes := rand.New(rand.NewPCG(0, 0)).Perm(d.Graph.NumSrc())[:100]
-					out := expect.Must(ndarray.Zeros(ndarray.F32, 1, classes))
-					b.ReportAllocs()
-					for i := 0; b.Loop(); i++ {
-						expect.Must(p.PredictInto(b.Context(), out, nodes[i%len(nodes):][:1]))
-					}
+				b.Run(fmt.Sprint(kind, "/fixed"), func(b *testing.B) {
+					timePredictions(b, expect.Must(nn.NewPredictor(model, d.Graph, d.Features, nn.PredictorConfig{})), d)
 				})
+				b.Run(fmt.Sprint(kind, "/live"), func(b *testing.B) { timePredictions(b, livePredictor(model, d), d) })
 			}
 		})
+	}
+}
+
+func livePredictor(model *nn.Model, d *train.Dataset) *nn.Predictor {
+	g := expect.Must(graph.NewLive(
+		[]graph.NodeSet{{Count: d.Graph.NumSrc(), Features: []graph.Features{featuresOf[float32]("x", d.Features)}}},
+		[]graph.EdgeSet{{Name: "edges", Edges: d.Graph}}))
+	forward := func(s *nn.Scope) autodiff.Value { return model.Forward(s, s.Arg(0), s.Graph(1)) }
+	return expect.Must(nn.NewLivePredictor(forward, g, []string{"x", "edges"}, nn.PredictorConfig{}))
+}
+
+func timePredictions(b *testing.B, p *nn.Predictor, d *train.Dataset) {
+	nodes := rand.New(rand.NewPCG(0, 0)).Perm(d.Graph.NumSrc())[:100]
+	out := expect.Must(p.Predict(b.Context(), nodes[:1]))
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		expect.Must(p.PredictInto(b.Context(), out, nodes[i%len(nodes):][:1]))
 	}
 }

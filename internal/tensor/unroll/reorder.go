@@ -31,7 +31,7 @@ func (u *unroller) projection(n *tensor.Node) *tensor.Node {
 // canSkip reports whether nothing else needs a projection at a level.
 func (u *unroller) canSkip(p *tensor.Node, level int) bool {
 	deepest, isNeeded := u.deepest[p]
-	return p != nil && !u.isSparse(p) && (u.isTrial || !isNeeded || deepest < level)
+	return p != nil && (u.isTrial || !isNeeded || deepest < level)
 }
 
 // matrix returns that of a projection as [depth, heads, columns].
@@ -79,14 +79,16 @@ func (u *unroller) sumFirst(n *tensor.Node, s scope) *tensor.Node {
 }
 
 // paysToSumFirst compares the work for each element of a source's row. It wants to halve that, since the destinations
-// get more. A weighted sum runs at a third of a product's speed, and the scores of several heads take one panel.
+// get more. A weighted sum runs at a third of a product's speed, and a product has a panel of columns or more,
+// as the scores of several heads do.
 func paysToSumFirst(heads, columns tensor.Size) bool {
 	const perHead, panel = 3, 16
 	work := heads.Times(tensor.Fixed(perHead))
 	if !heads.IsOne() {
 		work = work.Plus(tensor.Fixed(panel))
 	}
-	return work.Times(tensor.Fixed(2)).AtMost(columns)
+	twice := work.Times(tensor.Fixed(2))
+	return twice.AtMost(columns) || twice.AtMost(tensor.Fixed(panel))
 }
 
 // scoreFirst multiplies the matrices of a projection and of what narrows it, such as scores. It may return nil.
@@ -106,7 +108,8 @@ func (u *unroller) scoreFirst(n *tensor.Node, s scope) *tensor.Node {
 			}
 		}
 	}
-	if combined == nil {
+	// The entries of a sparse table give all of the projection sooner than its rows would give the scores.
+	if combined == nil || u.isSparse(p) {
 		return nil
 	}
 	matrix := combined.Reshape(tensor.One, tensor.One, combined.Rows(), tensor.Count(n.Inner()))
