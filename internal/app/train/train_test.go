@@ -8,6 +8,7 @@ import (
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 	"github.com/edgewise/edgewise/runtime"
@@ -39,14 +40,39 @@ func TestTheSeedAloneDecidesTheBits(t *testing.T) {
 	}
 }
 
-func TestSparseFeaturesTrainAsDenseOnesDo(t *testing.T) {
-	dense, sparse := expect.Must(Communities()), expect.Must(Communities())
+// denseAndSparse returns nearly the same data twice. Tiny numbers keep the first dense.
+func denseAndSparse() (dense, sparse *Dataset) {
+	dense, sparse = expect.Must(Communities()), expect.Must(Communities())
 	tiny, zeros := expect.Must(ndarray.Data[float32](dense.Features)), expect.Must(ndarray.Data[float32](sparse.Features))
 	for i := range zeros {
 		if i%11 != 0 {
 			tiny[i], zeros[i] = 1e-12, 0
 		}
 	}
+	return dense, sparse
+}
+
+func TestAnExportedModelTrainsOnSparseSamplesAsOnDenseOnes(t *testing.T) {
+	file := expect.Must(formats.Open("../../../model/testdata/training/decoder.pt2", formats.Options{}))
+	defer func() { expect.NoError(t, file.Close()) }()
+	lossOn := func(d *Dataset, wantsSparse bool) float64 {
+		l := &Loader{Model: expect.Must(model.LoadTrainable(file)), data: *d}
+		l.signature, l.data.Task = expect.Must(signatureOf(l.Model, "", Links)), Links
+		expect.NoError(t, l.readLinks())
+		trainer := expect.Must(NewExported(l, Options{Rate: 0.1, Fanouts: []int{3}}))
+		if isSparse := trainer.network.(*exported).sparse != nil; isSparse != wantsSparse {
+			t.Errorf("sparse is %v", isSparse)
+		}
+		return expect.Must(trainer.Epoch(t.Context()))
+	}
+	dense, sparse := denseAndSparse()
+	if got, want := lossOn(sparse, true), lossOn(dense, false); math.Abs(got-want) > 1e-5 {
+		t.Errorf("the loss is %v, want %v", got, want)
+	}
+}
+
+func TestSparseFeaturesTrainAsDenseOnesDo(t *testing.T) {
+	dense, sparse := denseAndSparse()
 	isSparse := func(t *Trainer) bool { return t.network.(*layered).sparse != nil }
 	for _, kind := range []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT} {
 		a, b := expect.Must(New(dense, Usual(kind), 1, 0)), expect.Must(New(sparse, Usual(kind), 1, 0))
