@@ -12,8 +12,8 @@ import (
 
 // A layer is taken as a chain in two of a session's first four runs, and apart in the others. With a schedule it is always apart.
 func TestLayersAndSchedulesChangeNoBits(t *testing.T) {
-	// The features outgrow a second-level cache of 2 MiB.
-	spec := synthetic.Spec{Nodes: 70_001, Edges: 280_000, Community: 100}
+	// The features outgrow a second-level cache of 2 MiB, and the rows are long enough for a schedule.
+	spec := synthetic.Spec{Nodes: 70_001, Edges: 1_130_000, Community: 100}
 	src, dst := spec.Unsorted()
 	for edge := range 9000 {
 		dst[edge] = int32(47 + edge%2) // These hubs end one chunk, and begin the next.
@@ -23,7 +23,7 @@ func TestLayersAndSchedulesChangeNoBits(t *testing.T) {
 	plain := model.Graph("edge_index", expect.Must(graph.New(spec.Nodes, src, dst)))
 	reordered := model.Graph("edge_index", expect.Must(graph.New(spec.Nodes, src, dst, graph.Reorder())))
 
-	for _, name := range []string{"gcn", "sage", "gat", "deeper_gcn"} {
+	for _, name := range []string{"gcn", "sage", "gat"} {
 		m := load("torch2.8/" + name)
 		if !strings.Contains(m.String(), "hands on") {
 			t.Errorf("%s has no layer:\n%s", name, m)

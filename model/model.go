@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,13 @@ import (
 	"sync"
 
 	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
 	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
 	"github.com/edgewise/edgewise/internal/torch/aten"
 	"github.com/edgewise/edgewise/internal/torch/opened"
@@ -24,15 +28,22 @@ import (
 type Model struct {
 	*compiled
 	threads int
+	// halved is set for a model from WithBF16.
+	halved *inference
+}
+
+// inference is a forward program, with the memory of the runs that are over.
+type inference struct {
+	forward *fuse.Compiled
+	idle    flow.Pool[*pass]
 }
 
 type compiled struct {
-	graph   *aten.Model
-	forward *fuse.Compiled
-	store   *nn.Store
+	graph *aten.Model
+	inference
+	store *nn.Store
 	// weights has an array for each of the graph's.
 	weights []*ndarray.Array
-	idle    flow.Pool[*pass]
 
 	// lock guards the graph's builder, and the programs that are compiled on first use.
 	lock      sync.Mutex
@@ -77,7 +88,7 @@ func compile(tensors *tensorfile.File) (*compiled, error) {
 
 func newCompiled(graph *aten.Model) (c *compiled, err error) {
 	c = &compiled{graph: graph, gradients: map[string]*gradient{}}
-	if c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library); err != nil {
+	if c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library, tensor.Simplify); err != nil {
 		return nil, err
 	}
 	c.store = nn.NewStore(ndarray.DType(c.graph.Type), 0)
@@ -140,8 +151,34 @@ func (m *Model) WithThreads(n int) *Model {
 	if !m.valid() {
 		return nil
 	}
-	return &Model{m.compiled, n}
+	return &Model{m.compiled, n, m.halved}
 }
+
+// WithBF16 returns the same model, for runs that round features to bfloat16 before they are gathered along edges.
+// That halves the bytes which a large graph waits for, and leaves those features two or three digits. Sums, products
+// and outputs stay in f32. Only [Model.Run] and [Session.Run] heed it: gradients and predictors are those of m.
+func (m *Model) WithBF16() (*Model, error) {
+	if !m.valid() {
+		return nil, errNoModel
+	}
+	if m.graph.Type != dtype.F32 {
+		return nil, fault.Errorf("model: it computes in %v, and only one in f32 can gather bf16", m.graph.Type)
+	}
+	if err := engine.CheckHalves(); err != nil {
+		return nil, fault.Errorf("model: %w", err)
+	}
+
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	forward, err := fuse.Compile(m.graph.Builder, aten.Nodes(m.graph.Results), fuse.Library, tensor.Simplify, tensor.Halve)
+	if err != nil {
+		return nil, fault.Errorf("model: %w", err)
+	}
+	return &Model{m.compiled, m.threads, &inference{forward: forward}}, nil
+}
+
+// chosen returns the inference that runs take.
+func (m *Model) chosen() *inference { return cmp.Or(m.halved, &m.inference) }
 
 // Run returns the model's first output, in a new array.
 func (m *Model) Run(ctx context.Context, inputs ...Input) (*ndarray.Array, error) {
@@ -154,11 +191,11 @@ func (m *Model) Run(ctx context.Context, inputs ...Input) (*ndarray.Array, error
 			first = (*topology.Graph)(in.graph)
 		}
 	}
-	p, isIdle := m.idle.Take(first)
+	p, isIdle := m.chosen().idle.Take(first)
 	if !isIdle {
-		p = &pass{compiled: m.compiled, program: m.forward}
+		p = &pass{compiled: m.compiled, program: m.chosen().forward}
 	}
-	defer m.idle.Put(p)
+	defer m.chosen().idle.Put(p)
 	if err := p.run(ctx, m.threads, inputs, nil); err != nil {
 		return nil, err
 	}
@@ -210,13 +247,13 @@ func (m *Model) String() string {
 		if i >= len(m.graph.Arguments) {
 			kind = "output"
 		}
-		fmt.Fprintf(&text, "%s %s: %v%s\n", kind, aten.Printable(p.Name), m.typeOf(p), m.forward.Shape(p.Node.Dims))
+		fmt.Fprintf(&text, "%s %s: %v%s\n", kind, aten.Printable(p.Name), m.typeOf(p), m.chosen().forward.Shape(p.Node.Dims))
 	}
 	numbers := 0
 	for _, i := range m.parameters() {
 		numbers += m.weights[i].Size()
 	}
-	fmt.Fprintf(&text, "parameters: %d numbers in %d tensors\n\n%s", numbers, len(m.parameters()), m.forward.Describe())
+	fmt.Fprintf(&text, "parameters: %d numbers in %d tensors\n\n%s", numbers, len(m.parameters()), m.chosen().forward.Describe())
 	return text.String()
 }
 

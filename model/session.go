@@ -29,7 +29,7 @@ func (m *Model) NewSession() *Session {
 	if !m.valid() {
 		return nil
 	}
-	return &Session{model: m, forward: pass{compiled: m.compiled, program: m.forward}, grads: map[string]*ndarray.Array{}}
+	return &Session{model: m, forward: pass{compiled: m.compiled, program: m.chosen().forward}, grads: map[string]*ndarray.Array{}}
 }
 
 // Run returns an array for each of [Model.Outputs].

@@ -10,7 +10,7 @@ import (
 
 func TestReorderKeepsResultsInTheUsersOrder(t *testing.T) {
 	inModelFixtures(t)
-	spec := synthetic.Spec{Nodes: 70_000, Edges: 280_000, Community: 50}
+	spec := synthetic.Spec{Nodes: 70_000, Edges: 1_130_000, Community: 50}
 	src, dst := spec.Unsorted()
 	features := make([]float32, spec.Nodes*8)
 	for i := range features {

@@ -24,6 +24,7 @@ type execution struct {
 	gradOut, gradWeights string
 	threads, repeat      int
 	reorder              reordering
+	isHalved             bool
 
 	model  *model.Model
 	inputs []model.Input
@@ -60,6 +61,7 @@ takes that file's weights.`,
 	flags.IntVar(&x.threads, "threads", 0, "most threads to use (default: all cores)")
 	flags.IntVar(&x.repeat, "repeat", 0, "run so many more times, with any gradient, and print the median time")
 	x.reorder.addFlag(cmd)
+	flags.BoolVar(&x.isHalved, "bf16", false, "round features to bf16 before they are gathered, and add them up in f32")
 	x.addGraphFlags(cmd)
 	x.addWeightFlag(cmd)
 	x.addTableFlags(cmd)
@@ -70,6 +72,8 @@ func (x *execution) run(cmd *cobra.Command, path string) error {
 	switch {
 	case (x.gradOut == "") != (x.gradWeights == ""):
 		return errors.New("--grad-out and --grad-weights go together")
+	case x.isHalved && x.gradOut != "":
+		return errors.New("--bf16 is for inference, and gives no gradients")
 	case x.repeat < 0 || x.given("repeat") && x.repeat == 0:
 		return fmt.Errorf("--repeat is %d, want 1 or more", x.repeat)
 	case x.out == "" && x.gradWeights == "" && x.repeat == 0:
@@ -135,6 +139,9 @@ func (x *execution) loadModel(path string) (chosen int, err error) {
 			}
 			return x.model.Store().LoadFrom(weights)
 		})
+	}
+	if err == nil && x.isHalved {
+		x.model, err = x.model.WithBF16()
 	}
 	if err != nil || x.output == "" {
 		return 0, err

@@ -100,3 +100,15 @@ func TestInfoShowsAModelsSweeps(t *testing.T) {
 		}
 	}
 }
+
+func TestRunGathersBF16OnRequest(t *testing.T) {
+	inModelFixtures(t)
+	writeFiles(t, map[string]string{"thirds.csv": strings.Repeat("0.333,1,1,1,1,1,1,1\n", 3)})
+	const line = "run graph_conv.pt2 --input edge_index=weighted.csv --input edge_weight=weighted.csv --input x=thirds.csv --out - "
+	if succeed(t, line) == succeed(t, line+"--bf16") {
+		t.Error("--bf16 changes nothing")
+	}
+	if _, failure := execute(t, line+"--bf16 --grad-out ones.csv --grad-weights g.safetensors"); !strings.Contains(failure, "no gradients") {
+		t.Errorf("with gradients it says %q", failure)
+	}
+}

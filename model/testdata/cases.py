@@ -10,7 +10,7 @@ from harness import shrink
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.export import Dim
-from torch_geometric.nn import GCNConv
+from torch_geometric.nn import GAT, GCN, GCNConv, GraphSAGE
 
 X, EDGES = torch.zeros(5, D), torch.tensor([[0, 1, 2], [1, 2, 3]])
 ROWS = {0: Dim.AUTO}
@@ -65,6 +65,19 @@ def export(path: Path, model: nn.Module, *example: Tensor, sizes: object = None)
     path.write_bytes(shrink(torch.export.export(model, example, dynamic_shapes=sizes)))
 
 
+class Classifier(nn.Module):
+    """One of PyG's models for Cora, with its names. The weights are zeros, which take no room."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.convs, self.act = model.convs, model.act
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        return self.convs[1](self.act(self.convs[0](x, edge_index)), edge_index)
+
+
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     export(folder / "ranker.pt2", Ranker(1).eval(), X, EDGES, sizes=(ROWS, {1: Dim.AUTO}))
@@ -74,6 +87,9 @@ def main(folder: Path) -> None:
     export(folder / "unknown.pt2", Unknown(), X, EDGES[0, :1])
     export(folder / "dropout.pt2", nn.Sequential(nn.Dropout()), X)
     export(folder / "statistics.pt2", nn.Sequential(nn.BatchNorm1d(D)), X)
+    cora = {"gcn": GCN(1433, 16, 2, 7), "sage": GraphSAGE(1433, 16, 2, 7), "gat": GAT(1433, 64, 2, 7, heads=8, act="elu")}
+    for name, classifier in cora.items():
+        export(folder / f"cora_{name}.pt2", Classifier(classifier).eval(), torch.zeros(5, 1433), EDGES, sizes=(ROWS, {1: Dim.AUTO}))
 
     model = Ranker(2)
     torch.save(model.state_dict(), folder / "retrained.pt")

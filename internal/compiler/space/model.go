@@ -8,6 +8,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
 	"github.com/edgewise/edgewise/internal/torch/aten"
 )
@@ -21,7 +22,7 @@ type Model struct {
 
 // AddModel makes the package that of a model.
 func (s *Subset) AddModel(m *aten.Model) error {
-	compiled, err := fuse.Compile(m.Builder, aten.Nodes(m.Results), fuse.Generator)
+	compiled, err := fuse.Compile(m.Builder, aten.Nodes(m.Results), fuse.Generator, tensor.Simplify)
 	if err != nil {
 		return err
 	}
@@ -51,9 +52,13 @@ func (m *Model) multiplies() bool {
 // loop also returns the hot variants for one input that happens to come in order.
 func (k *Kernels) loop(l fuse.Loop, name string) []Variant {
 	c := candidate{formula: formula{name: name, fold: l.Fold, value: l.Formula, contracts: l.Formula.Contracts(), flat: l.IsFlat}}
+	c.narrow = l.WritesHalf
 	c.access, c.natural = accesses{abi.Old: abi.Sequential}, accesses{}
 	for i, access := range l.Access {
 		c.access[flow.Role(i)], c.natural[flow.Role(i)] = access, abi.Sequential
+		if l.ReadsHalf && i > 0 || l.WritesHalf {
+			c.wide = append(c.wide, flow.Role(i))
+		}
 	}
 	all := k.variants(c)
 	for i := 0; i < len(l.Access) && c.contracts; i++ {
@@ -69,7 +74,24 @@ func (k *Kernels) modelLoops() (all [][]Variant) {
 	k.types, k.indices = ProductTypes, []dtype.Type{dtype.I32}
 	for i, l := range fuse.Repertoire() {
 		l.IsFlat = l.Fold == abi.NoFold && !l.Formula.Contracts() && !slices.Contains(l.Access, abi.Gathered)
-		all = append(all, k.loop(l, fmt.Sprint("model", i)))
+		if name := fmt.Sprint("model", i); l.ReadsHalf || l.WritesHalf {
+			all = append(all, k.halfLoop(l, name))
+		} else {
+			all = append(all, k.loop(l, name))
+		}
 	}
 	return all
+}
+
+// halfLoop offers kernels of bfloat16 to a model that computes in f32.
+func (k *Kernels) halfLoop(l fuse.Loop, name string) []Variant {
+	defer func(types []dtype.Type) { k.types = types }(k.types)
+	k.types = []dtype.Type{dtype.BF16}
+	variants := k.loop(l, name)
+	for i, v := range variants {
+		family := &Family{Name: k.unique(v.Of.Name + "_half")}
+		family.Bodies[dtype.F32][0] = v.Of.Bodies[dtype.BF16][0]
+		variants[i].Of, k.Families = family, append(k.Families, family)
+	}
+	return variants
 }

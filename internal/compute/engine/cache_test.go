@@ -262,15 +262,27 @@ func TestAScheduleKeepsTheBitsOfAttention(t *testing.T) {
 }
 
 func TestATrialTakesEachWayWithTheSameBitsAndNoAllocation(t *testing.T) {
-	g, taken := denseGraph(false), map[string]bool{}
-	weights := Operand{Array: random(t, 5, dtype.F32, g.Count(abi.Edge)), Target: abi.Edge}
-	for _, width := range []int{64, 72, 256} {
-		operands := []Operand{{Array: random(t, 4, dtype.F32, nodes, width)}, weights}
-		plan, err := NewReduce(g.Reverse(), &generated.Mul, abi.Sum, operands, Options{Threads: 1, Caches: abi.Caches{Second: nodes * 50, Last: nodes * 400}})
+	const manyNodes, fewEdges = 5000, 25_000
+	rng := rand.New(rand.NewPCG(6, 6))
+	src := index.Build(fewEdges, false, func(int) int { return rng.IntN(manyNodes) })
+	dst := index.Build(fewEdges, false, func(edge int) int { return min(edge%5, 1) * rng.IntN(manyNodes) }) // Node 0 is a hub.
+	sparse, dense, small := topology.New(manyNodes, manyNodes, src, dst, false), denseGraph(false), abi.Caches{Second: nodes * 50, Last: nodes * 400}
+
+	taken := map[string]bool{}
+	for _, c := range []struct {
+		graph  *topology.Graph
+		width  int
+		caches abi.Caches
+	}{{dense, 64, small}, {dense, 72, small}, {dense.Reverse(), 256, small}, {sparse, 16, ample}} {
+		operands := []Operand{
+			{Array: random(t, 4, dtype.F32, c.graph.Count(abi.Src), c.width)},
+			{Array: random(t, 5, dtype.F32, c.graph.Count(abi.Edge)), Target: abi.Edge},
+		}
+		plan, err := NewReduce(c.graph, &generated.Mul, abi.Mean, operands, Options{Threads: 1, Caches: c.caches})
 		if err != nil {
 			t.Fatal(err)
 		}
-		out := random(t, 1, dtype.F32, nodes, width)
+		out := random(t, 1, dtype.F32, c.graph.Count(abi.Dst), c.width)
 		run := func() {
 			clear(out.Bytes())
 			if err := plan.Forward(t.Context(), out, nil); err != nil {
@@ -282,14 +294,14 @@ func TestATrialTakesEachWayWithTheSameBitsAndNoAllocation(t *testing.T) {
 		for ; strings.Contains(plan.String(), "on trial") && runs < 20; runs++ {
 			note(plan, taken)
 			if allocations := allocationsOf(run); !bytes.Equal(out.Bytes(), want) || allocations > 0 && !race.Enabled {
-				t.Fatalf("width %d, run %d: the bits differ, or it allocates %d times:\n%s", width, runs, allocations, plan)
+				t.Fatalf("width %d, run %d: the bits differ, or it allocates %d times:\n%s", c.width, runs, allocations, plan)
 			}
 		}
 		if runs < 3 || runs == 20 {
-			t.Errorf("at width %d, the trial took %d runs", width, runs)
+			t.Errorf("at width %d, the trial took %d runs", c.width, runs)
 		}
 	}
-	checkTaken(t, taken, "slabs of 128", "slabs of 256", "in another manner")
+	checkTaken(t, taken, "slabs of 128", "slabs of 256", "blocks of a mean", "in another manner", "scheduled")
 }
 
 // allocationsOf counts those of the first call too, unlike testing.AllocsPerRun.

@@ -41,3 +41,6 @@ func allocate(count, size int) ([]byte, error) {
 	}
 	return memory.Bytes(count * size), nil
 }
+
+// CheckHalves fails if this build leaves out the kernels that gather bfloat16.
+func CheckHalves() error { return runtime.CheckTypes(dtype.BF16, dtype.I32) }

@@ -23,8 +23,8 @@ type pass struct {
 	steps            []*step
 	scratches        []*Buffer
 	lineups          []lineup
-	// product is set for a stage with a matrix.
-	product interface{ refit() bool }
+	// refitProduct is set for a stage with a matrix.
+	refitProduct func() bool
 
 	// before, if set, runs ahead of the tasks, and instead in the place of the whole pass.
 	before  func(context.Context) error

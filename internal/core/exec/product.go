@@ -53,7 +53,7 @@ func addProduct(p *pass, s *program.Stage, multiply func(*abi.ProductArgs)) erro
 		return err
 	}
 	m := &product{pass: p, heads: len(s.Runs.Offsets), size: p.wide.Size()}
-	p.product, m.args = m, make([]productArgs, p.numWorkers)
+	p.refitProduct, m.args = m.refit, make([]productArgs, p.numWorkers)
 	if m.multiply = multiply; m.multiply == nil {
 		m.multiply = [...]func(*abi.ProductArgs){abi.PortableProduct[float32], abi.PortableProduct[float64]}[p.wide]
 	}

@@ -87,7 +87,7 @@ func (p *pass) refit() bool {
 			s.scatter = p.scatter.Pointer(0)
 		}
 	}
-	return p.product == nil || p.product.refit()
+	return p.refitProduct == nil || p.refitProduct()
 }
 
 // refit reports false if the step's kernel counts on an order that the rows no longer have.

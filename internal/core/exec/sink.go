@@ -61,7 +61,7 @@ func (p *pass) resultsPerEdge() bool {
 // aim readies the pass for an output.
 func (p *pass) aim(out *Buffer, adds bool) error {
 	p.out, p.adds, p.bypass = out, adds, 0
-	p.isDirect = out != nil && out.dtype == p.wide && out.strided == nil && !adds &&
+	p.isDirect = out != nil && out.dtype == p.main.code.Output.Type && out.strided == nil && !adds &&
 		p.scatter.Absent() && p.saved[0] == nil && len(p.main.tiles) > 0
 	if p.isDirect && !p.inPart {
 		p.bypass = p.main.bypass(out)

@@ -49,6 +49,9 @@ func Trial(p *pass) runner {
 	for _, r := range []runner{p.inSlabs(likely), p.inSlabs(possible), p} {
 		t.enter(p.afterLineups(r), p.manner)
 	}
+	if sorted := p.byDegree(); sorted != nil {
+		t.enter(p.afterLineups(sorted), p.manner)
+	}
 	t.enter(maybeBlocked, p.manner)
 
 	if other := p.manner; p.main.gathersFromMemory() && p.main.code.IsVector() && p.main.code.Ignores&abi.Relay == 0 {

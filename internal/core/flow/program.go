@@ -55,7 +55,20 @@ type Term struct {
 type Array struct {
 	Dims      []Size
 	IsInteger bool
-	Slot      int
+	// IsHalf is true of a copy in bfloat16, which only sweeps touch.
+	IsHalf bool
+	Slot   int
+}
+
+// ElementType returns an array's.
+func (p *Program) ElementType(a Array) dtype.Type {
+	switch {
+	case a.IsInteger:
+		return dtype.I64
+	case a.IsHalf:
+		return dtype.BF16
+	}
+	return p.Type
 }
 
 // View is a part of an array. It is contiguous unless it has strides.

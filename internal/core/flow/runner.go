@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/exec"
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
@@ -166,11 +167,8 @@ func (r *Runner) length(s Size) int {
 	return r.times(max(n, 0), 1)
 }
 
-func (r *Runner) elementSize(array int) int {
-	if r.program.Arrays[array].IsInteger {
-		return 8
-	}
-	return r.program.Type.Size()
+func (r *Runner) elementType(array int) dtype.Type {
+	return r.program.ElementType(r.program.Arrays[array])
 }
 
 // provide gives an array its shape and its memory, which holds rubbish.
@@ -185,7 +183,7 @@ func (r *Runner) provide(number int) {
 }
 
 func (r *Runner) reserve(number int) {
-	a, size := &r.arrays[number], r.elementSize(number)
+	a, size := &r.arrays[number], r.elementType(number).Size()
 	slot := &r.slots[r.program.Arrays[number].Slot]
 	if r.err == nil && len(*slot) <= a.count*size {
 		// What has grown once will grow again. An empty array still has an address.

@@ -74,7 +74,7 @@ func (r *Runner) ready(number int, s *Step) *boundSweep {
 	}
 	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
 		if v, array := &b.values[i], s.Sweep.Values[i].Array; v.value.Kind == program.Argument {
-			size := r.program.Type.Size()
+			size := v.value.Type.Size()
 			buffer := b.plan.Buffer(v.value)
 			buffer.Bind(unsafe.Add(r.arrays[array].base, v.offset*size), v.stride*size)
 			buffer.Revision = r.arrays[array].version
@@ -155,16 +155,17 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		if stage := r.stage(b, &s.Stages[i]); stage != nil {
 			stage.By, stage.IsPlain, b.stages = by, s.IsPlain, append(b.stages, stage)
 			if stage.Out.Kind == program.Argument {
-				b.arrays.Result, b.arrays.Results = stage.Out, append(b.arrays.Results, stage.Out)
+				b.arrays.Results = append(b.arrays.Results, stage.Out)
 			}
 		}
 	}
 	for i := range s.Values {
 		r.checkReach(&s.Values[i], &b.values[i], rows)
 	}
-	if b.arrays.Result == nil {
+	if b.arrays.Results == nil {
 		b.stages = nil
 	} else {
+		b.arrays.Result = &program.Value{Type: r.program.Type} // It picks the kernels, also for a result in bfloat16.
 		host := r.host
 		host.Tunes = host.Tunes && step.Causes == Always
 		b.plan = exec.New(graph, b, host)
@@ -189,6 +190,9 @@ func (r *Runner) describe(v, src, dst *Value, rows int) *program.Value {
 	described := &program.Value{Axis: abi.Edge, Type: r.program.Type, Width: r.length(v.Width), Rows: 1}
 	isLike := func(end *Value) bool {
 		return end != nil && v.Place != Table && v.Index == end.Index && v.Height.Equal(end.Height)
+	}
+	if v.Place != Scratch {
+		described.Type = r.elementType(v.Array)
 	}
 	switch {
 	case v.Place == Scratch:

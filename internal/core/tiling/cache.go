@@ -14,10 +14,11 @@ type Reach struct {
 
 // NewReach looks further for narrow rows, which go by faster. Rows from memory may be relayed.
 func NewReach(k *abi.Code, calls []Call, fromMemory bool) Reach {
-	const usual, mostBytes = 16, 12 << 10
+	const usual = 16
 	if len(calls) == 0 {
 		return Reach{}
 	}
+	mostBytes := 12 << 10 / min(len(calls), 3) // What one tile fetches for the next task must outlast the others.
 	columns, bytes := calls[0].Width*k.Tiles[calls[0].Shape].Runs(), 0
 	for _, port := range k.Inputs {
 		if port.GathersRows() {

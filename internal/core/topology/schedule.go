@@ -34,26 +34,32 @@ func (g *Graph) Scheduled(t abi.Target) Grouping {
 }
 
 func regroup(usual Grouping, nodes index.List) Grouping {
-	g, isWide := usual.Graph, usual.Graph.Wide()
-	moved := usual
-	// A twin keeps the lists of the new order apart from those of the usual one.
-	moved.Graph = New(g.Count(abi.Src), g.Count(abi.Dst), g.Rows(abi.Src), g.Rows(abi.Dst), g.Bipartite())
-	moved.RowOrder = index.Iota(usual.Rows, isWide)
+	g := usual.Graph
+	order := index.Iota(usual.Rows, g.Wide())
 	for row := range nodes.Len() {
-		moved.RowOrder.Set(row, nodes.At(row))
+		order.Set(row, nodes.At(row))
 	}
+	moved, _ := usual.Moved(order)
+	// A twin keeps the lists of the new order apart from those of the usual one.
+	moved.Graph, moved.by = New(g.Count(abi.Src), g.Count(abi.Dst), g.Rows(abi.Src), g.Rows(abi.Dst), g.Bipartite()), usual.by
+	return moved
+}
 
-	moved.Offsets, moved.Order = index.Make(usual.Rows+1, isWide), index.Make(usual.Positions(), isWide)
-	starts, ends := usual.Offsets.Take(moved.RowOrder), usual.Offsets.Range(1, usual.Rows+1).Take(moved.RowOrder)
+// Moved returns the grouping with its rows in another order, and the old position of each new one.
+func (g *Grouping) Moved(order index.List) (moved Grouping, positions index.List) {
+	moved = Grouping{Graph: g.Graph, Rows: g.Rows, Offsets: index.Make(g.Rows+1, order.Wide()), RowOrder: order, by: abi.Edge}
+	positions = index.Make(g.Positions(), order.Wide())
+	starts, ends := g.Offsets.Take(order), g.Offsets.Range(1, g.Rows+1).Take(order)
 	position := 0
-	for row := range usual.Rows {
+	for row := range g.Rows {
 		for old, end := starts.At(row), ends.At(row); old < end; old++ {
-			moved.Order.Set(position, usual.Order.Map(old))
+			positions.Set(position, old)
 			position++
 		}
 		moved.Offsets.Set(row+1, position)
 	}
-	return moved
+	moved.Order = g.Order.Take(positions)
+	return moved, positions
 }
 
 // Owners returns the row that each position belongs to.

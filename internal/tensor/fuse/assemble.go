@@ -51,7 +51,7 @@ func (a *assembler) array(n *tensor.Node) int {
 	number, isKnown := a.arrays[n]
 	if !isKnown {
 		number = len(a.Arrays)
-		a.arrays[n], a.nodes, a.Arrays = number, append(a.nodes, n), append(a.Arrays, flow.Array{IsInteger: n.IsInteger})
+		a.arrays[n], a.nodes, a.Arrays = number, append(a.nodes, n), append(a.Arrays, flow.Array{IsInteger: n.IsInteger, IsHalf: n.IsHalf()})
 		n.Count() // A count that overflows is refused at load, not when the model is described.
 		dims := a.sizes(n.Dims)
 		a.Arrays[number].Dims = dims

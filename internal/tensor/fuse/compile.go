@@ -34,9 +34,12 @@ const (
 	Generator
 )
 
-// Compile returns the program that computes some nodes of a builder, from all of its inputs.
-func Compile(b *tensor.Builder, outputs []*tensor.Node, target Target) (c *Compiled, err error) {
+// Compile returns the program that computes some nodes of a builder, from all of its inputs. Any passes rewrite the nodes first.
+func Compile(b *tensor.Builder, outputs []*tensor.Node, target Target, passes ...tensor.Pass) (c *Compiled, err error) {
 	defer tensor.Catch(&err)
+	for _, pass := range passes {
+		outputs = pass(outputs)
+	}
 	outputs = tensor.Each(outputs, func(n *tensor.Node) *tensor.Node {
 		if n.Stored().Op == tensor.OpInput {
 			return n.Copy()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
 
@@ -37,12 +38,40 @@ func (c *cover) emit(t *task, e *expr.Expr, out place) {
 			return l.Formula.Same(formula) && l.Fold == t.fold && l.Access[0] == abi.Gathered
 		}))
 	}
+	loop = c.withHalves(t, loop, operands, out)
 	for i, p := range operands {
 		if !c.isInOrder(p) && c.Loops[loop].Access[i] == abi.Sequential {
 			operands[i] = c.gather(p, t.dims, false)
 		}
 	}
 	c.stage(t, loop, operands, out)
+}
+
+// withHalves returns a loop's twin for an array of bfloat16. Where there is none, it widens the operand first.
+func (c *cover) withHalves(t *task, loop int, operands []place, out place) int {
+	twin := func(readsHalf, writesHalf bool) int {
+		return slices.IndexFunc(c.Loops, func(l Loop) bool {
+			return l.Formula.Same(c.Loops[loop].Formula) && l.Fold == t.fold && l.ReadsHalf == readsHalf && l.WritesHalf == writesHalf
+		})
+	}
+	if c.isHalf(out) {
+		return twin(false, true)
+	}
+	for i, p := range slices.Backward(operands) {
+		switch {
+		case !c.isHalf(p):
+		case i == 0 && twin(true, false) >= 0:
+			return twin(true, false)
+		default:
+			operands[i] = c.gather(p, t.dims, false)
+		}
+	}
+	return loop
+}
+
+func (s *sweep) isHalf(p place) bool {
+	v := s.Values[p.value]
+	return v.Place != flow.Scratch && s.nodes[v.Array].IsHalf()
 }
 
 func isScalar(formula *expr.Expr, role int) bool {
@@ -56,7 +85,7 @@ func (c *cover) choose(t *task, e *expr.Expr) (best int, parts binding) {
 		var bound binding
 		// Only a leaf is copied. Anything else would come back to this choice.
 		isCopy := l.Fold == abi.NoFold && isLeaf(l.Formula)
-		if l.Fold != t.fold || isCopy && !isLeaf(e) || !c.match(l.Formula, e, &bound) {
+		if l.Fold != t.fold || l.ReadsHalf || l.WritesHalf || isCopy && !isLeaf(e) || !c.match(l.Formula, e, &bound) {
 			continue
 		}
 		score := perNode * (2 + len(slices.DeleteFunc(expr.Nodes(l.Formula), isLeaf)))

@@ -115,7 +115,11 @@ func (c *Compiled) describeSweep(text *strings.Builder, s flow.Step, stages []st
 func (c *Compiled) describeArrays(numbers []int) string {
 	var words []string
 	for _, number := range numbers {
-		words = append(words, c.arrayName(number)+" "+c.Shape(c.nodes[number].Dims))
+		word := c.arrayName(number) + " " + c.Shape(c.nodes[number].Dims)
+		if c.Arrays[number].IsHalf {
+			word += " in bf16"
+		}
+		words = append(words, word)
 	}
 	return strings.Join(words, ", ")
 }

@@ -20,6 +20,8 @@ type Loop struct {
 	// For the generator, Length is that of its runs, or 0 if that is open. IsFlat is for program.Flat.
 	Length int
 	IsFlat bool
+	// ReadsHalf makes the first role bfloat16, and WritesHalf the result.
+	ReadsHalf, WritesHalf bool
 }
 
 func (l Loop) isInOrder() bool {
@@ -73,6 +75,24 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 	for _, fold := range []abi.Fold{abi.FoldMax, abi.FoldMin, abi.FoldProd} {
 		add(fold, abi.Gathered, a)
 	}
+
+	// These spare the usual messages of two ends a stage or two, and do arithmetic while the next rows are on their way.
+	ends := expr.Add(a, b)
+	add(abi.NoFold, abi.Gathered, expr.Add(ends, c), expr.Max(expr.Add(ends, c), zero), expr.Exp(expr.Sub(a, b)),
+		expr.Sum(expr.Mul(expr.Leaky(ends, ends, scalar(2)), d)), expr.Sum(expr.Mul(ends, c)))
+	add(abi.FoldSum, abi.Gathered, expr.Mul(expr.Sigmoid(ends), c), expr.Mul(ends, scalar(2)),
+		expr.Max(expr.Add(expr.Mul(a, b), c), zero))
+
+	first := len(loops)
+	add(abi.FoldSum, abi.Gathered, a, expr.Mul(a, scalar(1)))
+	for _, fold := range []abi.Fold{abi.NoFold, abi.FoldMax, abi.FoldMin} {
+		add(fold, abi.Gathered, a)
+	}
+	for i := range loops[first:] {
+		loops[first+i].ReadsHalf = true
+	}
+	add(abi.NoFold, abi.Sequential, a)
+	loops[len(loops)-1].WritesHalf = true
 	return loops
 })
 

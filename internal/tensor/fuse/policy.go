@@ -84,7 +84,7 @@ func isRowwise(n *tensor.Node) bool {
 // isStored is for a sweep that reads the node's rows in order, or else at an index.
 func (p *policy) isStored(n *tensor.Node, at tensor.Index) bool {
 	switch {
-	case !isRowwise(n):
+	case !isRowwise(n) || n.IsHalf():
 		return true
 	case p.isMessage(n) || p.isConfined[n]:
 		return false

@@ -91,8 +91,5 @@ func (a *assembler) isEdgeCount(symbol *tensor.Node) bool {
 }
 
 func (c *Compiled) elementSize(n *tensor.Node) int {
-	if n.IsInteger {
-		return 8
-	}
-	return c.Type.Size()
+	return c.ElementType(flow.Array{IsInteger: n.IsInteger, IsHalf: n.IsHalf()}).Size()
 }

@@ -67,6 +67,8 @@ func (s *sweep) store(n *tensor.Node) {
 		from, to := n.Args[0].Move(lead, 0), n.Move(lead, 0)
 		v.Stride = s.size(to.View.Strides[0])
 		s.run(s.newTask(from, inOrder), place{s.value(v, tensor.Count(to.Inner())), nil, to.View.Strides[1:]})
+	case n.IsHalf():
+		s.copy(s.operand(n.Args[0], inOrder), n.Inner(), s.whole(s.value(v, width), n.Inner()))
 	case s.group != inOrder:
 		// The rows are out of order, so only a stage that has all of one can put it in its place.
 		s.rows[rowKey{node: n}] = s.compute(n, inOrder, nil)

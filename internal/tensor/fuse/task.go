@@ -196,7 +196,7 @@ func (s *sweep) isFlat(t *task, formula *expr.Expr, operands []place, out place)
 		v := s.Values[p.value]
 		return s.isWhole(p, t.dims) && (v.Place == flow.Scratch || v.Place == flow.Own && s.group == inOrder && v.Stride.Equal(v.Width))
 	}
-	return t.op == program.Map && !formula.Contracts() && len(t.dims) == 1 && t.dims[0].AtMost(tensor.Fixed(longest)) && isDense(out) &&
+	return t.op == program.Map && !formula.Contracts() && !s.isHalf(out) && len(t.dims) == 1 && t.dims[0].AtMost(tensor.Fixed(longest)) && isDense(out) &&
 		!slices.ContainsFunc(operands, func(p place) bool {
 			if v := s.Values[p.value]; v.Place == flow.Shared {
 				return p.offset != nil || p.strides[0] != nil && !isConstantRow(s.nodes[v.Array])

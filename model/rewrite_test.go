@@ -1,0 +1,80 @@
+package model_test
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edgewise/edgewise"
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/app/train"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/model"
+)
+
+// TestModelsMatchPyTorch holds the results of these.
+func TestProductsGoWhereTheyCostLeast(t *testing.T) {
+	for name, want := range map[string]string{
+		"cases/cora_sage":    `= sum of a\d+\[i\d\]\s+hands on a\d+ \[N, 16\]`, // It gathers 16 columns, not 1,433.
+		"torch2.8/arma":      `= sum of x\[i\d\] \* a\d+\s+hands on a\d+ \[N, 8\]`,
+		"torch2.8/gated":     `= matmul\(\S+\.weight, \S+\.weight_ih\)`,
+		"torch2.8/gat_edges": `= sum\(\w+ \* \S+att_edge\)\s+stores a\d+ \[3, 2, 1\]`,
+	} {
+		if text := load(name).String(); !regexp.MustCompile(want).MatchString(text) {
+			t.Errorf("%s has nothing like %s:\n%s", name, want, text)
+		}
+	}
+}
+
+func TestBF16ChangesOnlyTheLastDigits(t *testing.T) {
+	inputs := hubbed()
+	for _, name := range []string{"gcn", "sage", "sage_max_normalised", "gat", "appnp", "gin"} {
+		m := load("torch2.8/" + name)
+		halved := expect.Must(m.WithBF16())
+		if !strings.Contains(halved.String(), "in bf16") || strings.Contains(m.String(), "bf16") {
+			t.Errorf("%s stores bf16 without the option, or none with it:\n%s", name, halved)
+		}
+		got := expect.Must(halved.WithThreads(1).Run(t.Context(), inputs...))
+		expect.Close(t, name, expect.Must(halved.WithThreads(3).NewSession().Run(t.Context(), inputs...))[0], got, 0)
+
+		exact, worst := expect.Floats(expect.Must(m.Run(t.Context(), inputs...))), 0.0
+		for i, x := range expect.Floats(got) {
+			worst = max(worst, math.Abs(x-exact[i])/max(math.Abs(exact[i]), 1))
+		}
+		if isRounding := worst > 1e-6 && worst < 2e-2; !isRounding {
+			t.Errorf("%s is off by %.2g with bf16", name, worst)
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("EDGEWISE_ISA", "generic")
+			near(t, "out", expect.Must(halved.NewSession().Run(t.Context(), inputs...))[0], got, 100)
+		})
+	}
+	if _, err := load("cases/tied").WithBF16(); !errors.Is(err, edgewise.ErrInvalid) {
+		t.Errorf("a model in f64 gives the error %v", err)
+	}
+}
+
+func TestBF16KeepsTheAccuracyOnCora(t *testing.T) {
+	cora := expect.Must(train.Load(expect.Shared(t, "data/cora"), formats.Options{}))
+	accuracy := func(m *model.Model) (percent float64) {
+		logits := expect.Floats(expect.Must(m.Run(t.Context(), model.Array("x", cora.Features), model.Graph("edge_index", cora.Graph))))
+		for _, node := range cora.Test {
+			if row := logits[node*7:][:7]; row[cora.Labels[node]] == slices.Max(row) {
+				percent += 100 / float64(len(cora.Test))
+			}
+		}
+		return percent
+	}
+	for kind, want := range map[string]float64{"gcn": 80.2, "sage": 80.4, "gat": 80.1} {
+		m := load("cases/cora_" + kind)
+		weights := expect.Must(formats.Open(expect.Shared(t, "models/"+kind+".safetensors"), formats.Options{}))
+		expect.NoError(t, errors.Join(m.Store().LoadFrom(weights), weights.Close()))
+		exact, halved := accuracy(m), accuracy(expect.Must(m.WithBF16()))
+		if t.Logf("%s: %.1f %%, and %.1f %% with bf16", kind, exact, halved); math.Abs(exact-want) > 0.05 || math.Abs(halved-exact) > 0.3 {
+			t.Errorf("%s should have %.1f %%", kind, want)
+		}
+	}
+}
