@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/core/abi"
@@ -16,6 +19,7 @@ var (
 	pytorch     = peer{"PyTorch", "torch"}
 	mkl         = peer{"MKL", "torch"}
 	torchSparse = peer{"torch_sparse", "torch"}
+	graphBLAS   = peer{"GraphBLAS", "torch"}
 	scipy       = peer{"SciPy", "torch"}
 	numpy       = peer{"NumPy", "torch"}
 	pandas      = peer{"pandas", "torch"}
@@ -27,9 +31,10 @@ var (
 	// Our trainer multiplies only the nonzero features, so PyG may too. Its GraphSAGE cannot.
 	pygSparseFeatures = peer{"PyG sparse features", "torch"}
 
-	everyone = []peer{fbgemm, pytorch, mkl, torchSparse, dgl}
-	// MKL's product only sums.
+	everyone = []peer{fbgemm, pytorch, mkl, torchSparse, graphBLAS, dgl}
+	// MKL's product only sums. GraphBLAS has no mean, no gradients and no bfloat16.
 	reducers = []peer{fbgemm, pytorch, torchSparse, dgl}
+	maxima   = append([]peer{graphBLAS}, reducers...)
 	// torch_sparse accumulates bfloat16 in bfloat16, and fails the check of results on a dense graph.
 	wideSums = []peer{fbgemm, pytorch, dgl}
 )
@@ -66,7 +71,8 @@ type group struct {
 
 func groups() []group {
 	return []group{{title: "Dense operations, in f32", script: "kernels", cases: denseCases},
-		messageGroup(abi.Forward, "forward"), messageGroup(abi.GradBoth, "backward"), modelGroup(), exportedGroup(), fileGroup}
+		messageGroup(abi.Forward, "forward"), messageGroup(abi.GradBoth, "backward"),
+		modelGroup(), exportedGroup(), threeLayerGroup(), reorderGroup(), trainingGroup(), fileGroup}
 }
 
 // buildGraph stands for graph.New in place of a kernel.
@@ -80,13 +86,25 @@ func weightedSum(heads, width int, pass abi.Pass) workload.Case {
 	return workload.Case{Kernel: "u_mul_e_sum", Heads: heads, Width: width, ScalarRHS: true, Pass: pass}
 }
 
+// casesAt has the peers that are fastest at some width.
+func casesAt(widths string) (all []benchCase, err error) {
+	for word := range strings.SplitSeq(widths, ",") {
+		width, err := strconv.Atoi(word)
+		if err != nil || width < 1 {
+			return nil, fmt.Errorf("-widths has %q, want a number from 1", word)
+		}
+		all = append(all, benchCase{name: "copy_u_sum, " + word, Case: copySum(width, ndarray.F32), peers: []peer{fbgemm, mkl, dgl}})
+	}
+	return all, nil
+}
+
 var cases = []benchCase{
 	{name: "copy_u_sum, 16", Case: copySum(16, ndarray.F32), peers: everyone},
 	{name: "copy_u_sum, 64", Case: copySum(64, ndarray.F32), peers: everyone},
 	{name: "copy_u_sum, 100", Case: copySum(100, ndarray.F32), peers: everyone},
 	{name: "copy_u_sum, 256", Case: copySum(256, ndarray.F32), peers: everyone},
 	{name: "copy_u_mean, 64", Case: workload.Case{Kernel: "copy_u_mean", Width: 64}, peers: reducers},
-	{name: "copy_u_max, 64", Case: workload.Case{Kernel: "copy_u_max", Width: 64}, peers: reducers},
+	{name: "copy_u_max, 64", Case: workload.Case{Kernel: "copy_u_max", Width: 64}, peers: maxima},
 	{name: "u_mul_e_sum, 64 × scalar", Case: weightedSum(0, 64, abi.Forward), peers: everyone},
 	{name: "u_mul_e_sum, [8,16] × [8,1]", Case: weightedSum(8, 16, abi.Forward), peers: []peer{dgl}},
 	{name: "u_dot_v, 64", Case: workload.Case{Kernel: "u_dot_v", Width: 64}, peers: []peer{pytorch, dgl}},
@@ -97,7 +115,7 @@ var cases = []benchCase{
 	{name: "copy_u_sum, 64, bf16", Case: copySum(64, ndarray.BF16), peers: wideSums},
 	{name: "additive attention, 8 × 16", Case: workload.Case{Kernel: workload.AdditiveAttention, Heads: 8, Width: 16}, peers: []peer{dgl}},
 
-	{name: "u_mul_e_sum, 1 (PageRank)", Case: weightedSum(0, 1, abi.Forward), peers: []peer{scipy}, extra: true},
+	{name: "u_mul_e_sum, 1 (PageRank)", Case: weightedSum(0, 1, abi.Forward), peers: []peer{scipy, graphBLAS}, extra: true},
 	{name: "graph from unsorted edges", Case: workload.Case{Kernel: buildGraph}, peers: []peer{scipy}, extra: true, unsorted: true},
 	{name: "copy_u_sum, 1", Case: copySum(1, ndarray.F32), peers: everyone, extra: true},
 	{name: "copy_u_sum, 7", Case: copySum(7, ndarray.F32), peers: everyone, extra: true},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -57,6 +58,8 @@ type arena struct {
 	servers map[string]*server
 	// remarks holds what else was measured of a case.
 	remarks map[string]string
+	// rivals holds other calls of our own, which the present case takes for its peers.
+	rivals map[string]func() error
 }
 
 func (a *arena) server(ctx context.Context, env string) (s *server, err error) {
@@ -85,10 +88,16 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
+	a.rivals = map[string]func() error{}
 	debug.FreeOSMemory()
 	ours, nodes, err := c.prepare(ctx, a, c, folder)
 	if err != nil {
 		return nil, err
+	}
+	for _, call := range append(slices.Collect(maps.Values(a.rivals)), ours) {
+		if err := settle(call); err != nil {
+			return nil, err
+		}
 	}
 	if c.weighsMemory {
 		if a.remarks[c.name], err = a.weigh(ctx, c, folder, nodes); err != nil {
@@ -99,6 +108,9 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 	note := func(name string, seconds []float64) {
 		medians[name] = append(medians[name], median(seconds)/float64(max(c.repeats, 1)))
 		result[name] = median(medians[name])
+	}
+	if len(a.rivals) > 0 {
+		return result, a.takeTurns(ours, nil, result, note)
 	}
 	together := max(len(c.peers), 1)
 	if c.isHeavy {
@@ -117,13 +129,28 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 	return result, nil
 }
 
-func (a *arena) takeTurns(ours func() error, peers []peer, result cell, note func(name string, seconds []float64)) error {
-	for round := range a.rounds {
-		times, err := workload.Repeat(1, turn, ours)
-		if err != nil {
+// settle lets a plan time its ways before the clock starts, as torch.compile may finish compiling.
+func settle(call func() error) error {
+	const calls, limit = 12, 4 * time.Second
+	for i, begun := 0, time.Now(); i < calls && time.Since(begun) < limit; i++ {
+		if err := call(); err != nil {
 			return err
 		}
-		note(us, []float64{workload.Median(times).Seconds()})
+	}
+	return nil
+}
+
+func (a *arena) takeTurns(ours func() error, peers []peer, result cell, note func(name string, seconds []float64)) error {
+	calls := maps.Clone(a.rivals)
+	calls[us] = ours
+	for round := range a.rounds {
+		for name, call := range calls {
+			times, err := workload.Repeat(1, turn, call)
+			if err != nil {
+				return err
+			}
+			note(name, []float64{workload.Median(times).Seconds()})
+		}
 		for _, p := range peers {
 			if round > 0 && p != dgl && result[p.name] > hopeless*result[result.fastestPeer()] {
 				continue

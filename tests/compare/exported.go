@@ -37,6 +37,21 @@ func exportedGroup() group {
 	return g
 }
 
+// halved starts the name of a case that gathers bfloat16, against our own f32.
+const halved = "bf16 "
+
+func threeLayerGroup() group {
+	g := group{title: "Three exported layers on citation, 128 → 128 → 40", script: exportedScript}
+	for _, kind := range []string{"gcn", "sage", "gat"} {
+		c := benchCase{
+			name: "three layers of " + kind, Case: workload.Case{Kernel: "three_" + kind},
+			peers: []peer{pyg, pygSparse, pygCompiled}, prepare: prepareExported, isHeavy: true,
+		}
+		g.cases = append(g.cases, c, benchCase{name: halved + c.name, Case: c.Case, prepare: prepareExported})
+	}
+	return g
+}
+
 func prepareExported(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
 	interpreter, scripts, err := a.python(ctx, pyg.env)
 	if err != nil {
@@ -75,10 +90,18 @@ func prepareExported(ctx context.Context, a *arena, c benchCase, folder string) 
 	if err != nil {
 		return nil, 0, err
 	}
-	return func() error {
-		_, err := session.Run(ctx, inputs...)
-		return err
-	}, spec.Nodes, save(folder, map[string]*ndarray.Array{"result0": results[0]})
+	calling := func(s *model.Session) func() error {
+		return func() error {
+			_, err := s.Run(ctx, inputs...)
+			return err
+		}
+	}
+	if strings.HasPrefix(c.name, halved) {
+		a.rivals["our f32"] = calling(session)
+		m, err = m.WithThreads(a.threads).WithBF16()
+		return calling(m.NewSession()), spec.Nodes, err
+	}
+	return calling(session), spec.Nodes, save(folder, map[string]*ndarray.Array{"result0": results[0]})
 }
 
 func isEdgeIndex(p model.Port) bool { return p.Name == "edge_index" }

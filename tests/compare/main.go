@@ -1,5 +1,5 @@
 // Compare measures Edgewise side by side with DGL, PyTorch, MKL, FBGEMM,
-// torch_sparse, PyG, SciPy and pandas, which it installs with micromamba on first use.
+// torch_sparse, GraphBLAS, PyG, SciPy and pandas, which it installs with micromamba on first use.
 //
 //	go run ./tests/compare -graphs small,citation -cases copy_u_max
 package main
@@ -49,11 +49,12 @@ func main() {
 func parseFlags() (s settings, err error) {
 	graphs := flag.String("graphs", "small,citation,social,retail", "graphs to run on")
 	pattern := flag.String("cases", "", "regular expression that selects cases by name")
+	widths := flag.String("widths", "", "widths at which to take copy_u_sum, in place of the usual kernels")
 	flag.IntVar(&s.rounds, "rounds", 5, "turns that each contestant gets")
 	flag.IntVar(&s.threads, "threads", runtime.GOMAXPROCS(0), "threads for everyone")
 	flag.StringVar(&s.envs, "envs", filepath.Join(".cache", "peers"), "folder of the Python environments")
 	flag.StringVar(&s.out, "out", filepath.Join(".cache", "compare"), "folder for comparison.md and comparison.svg")
-	flag.BoolVar(&s.hugePages, "peer-huge-pages", false, "make glibc give the peers huge pages, as Edgewise's arrays have")
+	flag.BoolVar(&s.hugePages, "peer-huge-pages", true, "make glibc give the peers huge pages, as Edgewise's arrays have")
 	flag.StringVar(&s.cora, "cora", "", "folder of the Cora data set, without which its cases are left out")
 	flag.StringVar(&s.inferFrom, "infer-from", "", "used by the comparison itself, to measure memory in a fresh process")
 	flag.Parse()
@@ -70,9 +71,13 @@ func parseFlags() (s settings, err error) {
 		return s, err
 	}
 	unselected := func(c benchCase) bool { return !selects.MatchString(c.name) || c.needsCora && s.cora == "" }
-	s.cases = slices.DeleteFunc(slices.Clone(cases), unselected)
+	if s.cases = slices.DeleteFunc(slices.Clone(cases), unselected); *widths != "" {
+		if s.cases, err = casesAt(*widths); err != nil {
+			return s, err
+		}
+	}
 	for _, g := range groups() {
-		if g.cases = slices.DeleteFunc(slices.Clone(g.cases), unselected); len(g.cases) > 0 {
+		if g.cases = slices.DeleteFunc(slices.Clone(g.cases), unselected); len(g.cases) > 0 && *widths == "" {
 			s.groups = append(s.groups, g)
 		}
 	}

@@ -134,14 +134,17 @@ func preparePrediction(ctx context.Context, a *arena, c benchCase, folder string
 	}
 	predictor, err := nn.NewPredictor(model, d.Graph, d.Features, nn.PredictorConfig{Threads: a.threads})
 	targets, rows := rand.New(rand.NewPCG(0, 0)).Perm(d.Graph.NumSrc())[:predictedNodes], make([]*ndarray.Array, predictedNodes)
+	for i := 0; i < len(targets) && err == nil; i++ {
+		rows[i], err = predictor.Predict(ctx, targets[i:i+1])
+	}
+	if err != nil {
+		return nil, 0, err
+	}
 	call = func() (err error) {
 		for i := 0; i < len(targets) && err == nil; i++ {
-			rows[i], err = predictor.Predict(ctx, targets[i:i+1])
+			_, err = predictor.PredictInto(ctx, rows[i], targets[i:i+1])
 		}
 		return err
-	}
-	if err := cmp.Or(err, call()); err != nil {
-		return nil, 0, err
 	}
 	logits, err := ndarray.Concat(0, rows...)
 	asked, askedErr := ndarray.From(narrow(targets))

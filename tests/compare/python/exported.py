@@ -11,17 +11,24 @@ from pathlib import Path
 import torch
 from models import peak_kilobytes
 from problem import Call, Problem
+from torch_geometric.nn import GAT, GCN, GraphSAGE
 from torch_sparse import SparseTensor
 
 sys.dont_write_bytecode = True
 sys.path.append("model/testdata")
 harness = import_module("harness")
 harness.WIDTH = 128
+THREE_LAYERS = {
+    "three_gcn": lambda: GCN(128, 128, 3, 40),
+    "three_sage": lambda: GraphSAGE(128, 128, 3, 40),
+    "three_gat": lambda: GAT(128, 128, 3, 40, heads=8, act="elu"),
+}
 
 
 def build(name: str) -> torch.nn.Module:
     """The same weights in each process."""
-    return harness.build(import_module("zoo").ZOO[name])
+    zoo = import_module("zoo")
+    return harness.build(zoo.whole(THREE_LAYERS[name]) if name in THREE_LAYERS else zoo.ZOO[name])
 
 
 def prepare(p: Problem, peer: str) -> Call:

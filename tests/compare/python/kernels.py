@@ -52,6 +52,32 @@ def torch_sparse(p: Problem) -> tuple[Forward, list[Tensor]]:
     return lambda x, _values=None: matmul(matrix, x, p.reduce), operands
 
 
+def graphblas(p: Problem) -> tuple[Forward, list[Tensor]]:
+    """Accumulates into a full result that lies in a tensor's memory, which is its fastest way."""
+    import graphblas as gb
+
+    x, is_max = p.operands[0].numpy(), p.reduce == "max"
+    monoid = gb.monoid.max if is_max else gb.monoid.plus
+    shape = {"nrows": p.nodes, "ncols": p.nodes}
+    matrix = gb.Matrix.from_coo(p.dst.numpy(), p.src.numpy(), p.values().numpy(), dup_op=monoid, **shape)
+    semiring = gb.semiring.max_second if is_max else gb.semiring.plus_times
+    out = np.empty_like(x)
+    if x.shape[1] == 1:
+        vector = gb.Vector.from_dense(x[:, 0])
+        return lambda: torch.from_numpy(matrix.mxv(vector, semiring).new().to_dense(0)), []
+    features, result = gb.Matrix.from_dense(x), gb.Matrix(x.dtype, *x.shape)
+
+    def forward() -> Tensor:
+        nonlocal out
+        torch.from_numpy(out).fill_(-np.inf if is_max else 0)
+        result.ss.pack_fullr(out, take_ownership=True)
+        result(monoid) << matrix.mxm(features, semiring)
+        out = result.ss.unpack("fullr")["values"]
+        return torch.from_numpy(out)
+
+    return forward, []
+
+
 def scipy(p: Problem) -> tuple[Forward, list[Tensor]]:
     from scipy import sparse
 
@@ -96,7 +122,7 @@ def dgl(p: Problem) -> tuple[Forward, list[Tensor]]:
 
 
 PEERS = {"FBGEMM": fbgemm, "PyTorch": pytorch, "MKL": mkl, "torch_sparse": torch_sparse, "DGL": dgl}
-PEERS |= {"SciPy": scipy, "NumPy": numpy}
+PEERS |= {"GraphBLAS": graphblas, "SciPy": scipy, "NumPy": numpy}
 
 
 def prepare(p: Problem, peer: str) -> Call:

@@ -20,7 +20,7 @@ def repeat(call: Call, limit: float) -> list[float]:
 
 
 def versions() -> str:
-    wanted = {"torch", "dgl", "torch_sparse", "torch_geometric", "scipy", "numpy", "pandas"}
+    wanted = {"torch", "dgl", "torch_sparse", "torch_geometric", "scipy", "numpy", "pandas", "python_graphblas"}
     found = {f"{d.name} {d.version}" for d in metadata.distributions() if d.name.replace("-", "_") in wanted}
     return ", ".join(sorted(found))
 
