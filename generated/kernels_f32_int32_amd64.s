@@ -133415,3 +133415,5765 @@ modes_1x1:
 average_1x1:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x1
+
+// func map_model84_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_model84_f32_int32_avx2(SB), NOSPLIT, $32-8
+	// out[i] = a[i] + (b[i] + c[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
+	MOVQ  176(AX), R13
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R10), Y8
+	VADDPS     (R9), Y8, Y8
+	VADDPS     (R8), Y8, Y0
+	VMOVUPS    32(R10), Y8
+	VADDPS     32(R9), Y8, Y8
+	VADDPS     32(R8), Y8, Y1
+	VMOVUPS    64(R10), Y8
+	VADDPS     64(R9), Y8, Y8
+	VADDPS     64(R8), Y8, Y2
+	VMOVUPS    96(R10), Y8
+	VADDPS     96(R9), Y8, Y8
+	VADDPS     96(R8), Y8, Y3
+	VMOVUPS    128(R10), Y8
+	VADDPS     128(R9), Y8, Y8
+	VADDPS     128(R8), Y8, Y4
+	VMOVUPS    160(R10), Y8
+	VADDPS     160(R9), Y8, Y8
+	VADDPS     160(R8), Y8, Y5
+	VMOVUPS    192(R10), Y8
+	VADDPS     192(R9), Y8, Y8
+	VADDPS     192(R8), Y8, Y6
+	VMOVUPS    (R10)(SI*4), Y8
+	VADDPS     (R9)(SI*4), Y8, Y8
+	VADDPS     (R8)(SI*4), Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	VMOVUPS    Y4, 128(DI)
+	VMOVUPS    Y5, 160(DI)
+	VMOVUPS    Y6, 192(DI)
+	VMOVUPS    Y7, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R10), Y4
+	VADDPS     (R9), Y4, Y4
+	VADDPS     (R8), Y4, Y0
+	VMOVUPS    32(R10), Y4
+	VADDPS     32(R9), Y4, Y4
+	VADDPS     32(R8), Y4, Y1
+	VMOVUPS    64(R10), Y4
+	VADDPS     64(R9), Y4, Y4
+	VADDPS     64(R8), Y4, Y2
+	VMOVUPS    (R10)(SI*4), Y4
+	VADDPS     (R9)(SI*4), Y4, Y4
+	VADDPS     (R8)(SI*4), Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile2:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R10), Y2
+	VADDPS     (R9), Y2, Y2
+	VADDPS     (R8), Y2, Y0
+	VMOVUPS    (R10)(SI*4), Y2
+	VADDPS     (R9)(SI*4), Y2, Y2
+	VADDPS     (R8)(SI*4), Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile3:
+	// Width 8.
+edge_1x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R10), Y1
+	VADDPS     (R9), Y1, Y1
+	VADDPS     (R8), Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
+	VMOVUPS    Y0, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile4:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R8), X2
+	VMOVUPS    (R9), X3
+	VMOVUPS    (R10), X4
+	VADDPS     Y4, Y3, Y3
+	VADDPS     Y3, Y2, Y0
+	VMOVUPS    (R8)(SI*4), X2
+	VMOVUPS    (R9)(SI*4), X3
+	VMOVUPS    (R10)(SI*4), X4
+	VADDPS     Y4, Y3, Y3
+	VADDPS     Y3, Y2, Y1
+	VMOVUPS    X0, (DI)
+	VMOVUPS    X1, (DI)(SI*4)
+	ADDQ       104(AX), DI
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVSD     (R8), X2
+	VMOVSD     (R9), X3
+	VMOVSD     (R10), X4
+	VADDPS     Y4, Y3, Y3
+	VADDPS     Y3, Y2, Y0
+	VMOVSD     (R8)(SI*4), X2
+	VMOVSD     (R9)(SI*4), X3
+	VMOVSD     (R10)(SI*4), X4
+	VADDPS     Y4, Y3, Y3
+	VADDPS     Y3, Y2, Y1
+	VMOVSD     X0, (DI)
+	VMOVSD     X1, (DI)(SI*4)
+	ADDQ       104(AX), DI
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 1.
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R10), Y3
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y2, Y1, Y0
+	VMOVSS       X0, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model85_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_model85_f32_int32_avx2(SB), NOSPLIT, $32-8
+	// out[i] = max(a[i] + (b[i] + c[i]), 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
+	MOVQ  176(AX), R13
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R10), Y9
+	VADDPS     (R9), Y9, Y9
+	VADDPS     (R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y1
+	VMOVUPS    32(R10), Y9
+	VADDPS     32(R9), Y9, Y9
+	VADDPS     32(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y2
+	VMOVUPS    64(R10), Y9
+	VADDPS     64(R9), Y9, Y9
+	VADDPS     64(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y3
+	VMOVUPS    96(R10), Y9
+	VADDPS     96(R9), Y9, Y9
+	VADDPS     96(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y4
+	VMOVUPS    128(R10), Y9
+	VADDPS     128(R9), Y9, Y9
+	VADDPS     128(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y5
+	VMOVUPS    160(R10), Y9
+	VADDPS     160(R9), Y9, Y9
+	VADDPS     160(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y6
+	VMOVUPS    192(R10), Y9
+	VADDPS     192(R9), Y9, Y9
+	VADDPS     192(R8), Y9, Y9
+	VMAXPS     Y9, Y0, Y7
+	VMOVUPS    (R10)(SI*4), Y9
+	VADDPS     (R9)(SI*4), Y9, Y9
+	VADDPS     (R8)(SI*4), Y9, Y9
+	VMAXPS     Y9, Y0, Y8
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	VMOVUPS    Y3, 64(DI)
+	VMOVUPS    Y4, 96(DI)
+	VMOVUPS    Y5, 128(DI)
+	VMOVUPS    Y6, 160(DI)
+	VMOVUPS    Y7, 192(DI)
+	VMOVUPS    Y8, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R10), Y5
+	VADDPS     (R9), Y5, Y5
+	VADDPS     (R8), Y5, Y5
+	VMAXPS     Y5, Y0, Y1
+	VMOVUPS    32(R10), Y5
+	VADDPS     32(R9), Y5, Y5
+	VADDPS     32(R8), Y5, Y5
+	VMAXPS     Y5, Y0, Y2
+	VMOVUPS    64(R10), Y5
+	VADDPS     64(R9), Y5, Y5
+	VADDPS     64(R8), Y5, Y5
+	VMAXPS     Y5, Y0, Y3
+	VMOVUPS    (R10)(SI*4), Y5
+	VADDPS     (R9)(SI*4), Y5, Y5
+	VADDPS     (R8)(SI*4), Y5, Y5
+	VMAXPS     Y5, Y0, Y4
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	VMOVUPS    Y3, 64(DI)
+	VMOVUPS    Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R10), Y3
+	VADDPS     (R9), Y3, Y3
+	VADDPS     (R8), Y3, Y3
+	VMAXPS     Y3, Y0, Y1
+	VMOVUPS    (R10)(SI*4), Y3
+	VADDPS     (R9)(SI*4), Y3, Y3
+	VADDPS     (R8)(SI*4), Y3, Y3
+	VMAXPS     Y3, Y0, Y2
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R10), Y2
+	VADDPS     (R9), Y2, Y2
+	VADDPS     (R8), Y2, Y2
+	VMAXPS     Y2, Y0, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
+	VMOVUPS    Y1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVUPS    (R8), X3
+	VMOVUPS    (R9), X4
+	VMOVUPS    (R10), X5
+	VADDPS     Y5, Y4, Y4
+	VADDPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y0, Y1
+	VMOVUPS    (R8)(SI*4), X3
+	VMOVUPS    (R9)(SI*4), X4
+	VMOVUPS    (R10)(SI*4), X5
+	VADDPS     Y5, Y4, Y4
+	VADDPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y0, Y2
+	VMOVUPS    X1, (DI)
+	VMOVUPS    X2, (DI)(SI*4)
+	ADDQ       104(AX), DI
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	VMOVSD     (R8), X3
+	VMOVSD     (R9), X4
+	VMOVSD     (R10), X5
+	VADDPS     Y5, Y4, Y4
+	VADDPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y0, Y1
+	VMOVSD     (R8)(SI*4), X3
+	VMOVSD     (R9)(SI*4), X4
+	VMOVSD     (R10)(SI*4), X5
+	VADDPS     Y5, Y4, Y4
+	VADDPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y0, Y2
+	VMOVSD     X1, (DI)
+	VMOVSD     X2, (DI)(SI*4)
+	ADDQ       104(AX), DI
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R9), Y3
+	VBROADCASTSS (R10), Y4
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y0, Y1
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model86_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_model86_f32_int32_avx2(SB), NOSPLIT, $8-8
+	// out[i] = exp(a[i] - b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
+	MOVQ  176(AX), R12
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
+	MOVQ  200(AX), R14
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y12
+	VSUBPS       (R9), Y8, Y8
+	VSUBPS       32(R9), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y10
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y0
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y1
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y1
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y1
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y0, Y0
+	VMULPS       Y13, Y1, Y1
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y0, Y0
+	VMULPS       Y14, Y1, Y1
+	VMOVUPS      64(R8), Y8
+	VMOVUPS      96(R8), Y12
+	VSUBPS       64(R9), Y8, Y8
+	VSUBPS       96(R9), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y10
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y2
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y3
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y3
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y3
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y2, Y2
+	VMULPS       Y13, Y3, Y3
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y2, Y2
+	VMULPS       Y14, Y3, Y3
+	VMOVUPS      128(R8), Y8
+	VMOVUPS      160(R8), Y12
+	VSUBPS       128(R9), Y8, Y8
+	VSUBPS       160(R9), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y10
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y4, Y4
+	VMULPS       Y13, Y5, Y5
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y14, Y5, Y5
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y12
+	VSUBPS       192(R9), Y8, Y8
+	VSUBPS       (R9)(SI*4), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y11
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y10
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	VMOVUPS      Y4, 128(DI)
+	VMOVUPS      Y5, 160(DI)
+	VMOVUPS      Y6, 192(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y12
+	VSUBPS       (R9), Y8, Y8
+	VSUBPS       32(R9), Y12, Y12
+	VMOVUPS      Y0, Y9
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y11
+	VMOVUPS      Y1, Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y9, Y10
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y10, Y11
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y4, Y4
+	VMULPS       Y13, Y5, Y5
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y14, Y5, Y5
+	VMOVUPS      64(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y12
+	VSUBPS       64(R9), Y8, Y8
+	VSUBPS       (R9)(SI*4), Y12, Y12
+	VMOVUPS      Y0, Y9
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y11
+	VMOVUPS      Y1, Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y9, Y10
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y10, Y11
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+bypass_4x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VMOVUPS      (R8), Y8
+	VMOVUPS      (R8)(SI*4), Y12
+	VSUBPS       (R9), Y8, Y8
+	VSUBPS       (R9)(SI*4), Y12, Y12
+	VMOVUPS      Y0, Y9
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y11
+	VMOVUPS      Y1, Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y9, Y10
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y10, Y11
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y11, Y9
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y11, Y9
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+bypass_2x8:
+	VMOVNTPS Y6, (DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
+
+edge_1x8:
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VMOVUPS      (R8), Y12
+	VSUBPS       (R9), Y12, Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y11, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y11, (DI)
+	JMP      next_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VMOVUPS      (R8), X8
+	VMOVUPS      (R8)(SI*4), X12
+	VMOVUPS      (R9), X9
+	VMOVUPS      (R9)(SI*4), X13
+	VSUBPS       Y9, Y8, Y8
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y0, Y9
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y11
+	VMOVUPS      Y1, Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y9, Y10
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y10, Y11
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y11, Y9
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y11, Y9
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	VMOVUPS      X6, (DI)
+	VMOVUPS      X7, (DI)(SI*4)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VMOVSD       (R8), X8
+	VMOVSD       (R8)(SI*4), X12
+	VMOVSD       (R9), X9
+	VMOVSD       (R9)(SI*4), X13
+	VSUBPS       Y9, Y8, Y8
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y0, Y9
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y11
+	VMOVUPS      Y1, Y15
+	VMINPS       Y9, Y11, Y9
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y10
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y9, Y10
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y10, Y11
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y11, Y9
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y11, Y9
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y10, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y9, Y10, Y10
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	VMOVSD       X6, (DI)
+	VMOVSD       X7, (DI)(SI*4)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 1.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
+
+edge_1x1:
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VBROADCASTSS (R8), Y12
+	VBROADCASTSS (R9), Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVSS       X11, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model87_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_model87_f32_int32_avx2(SB), NOSPLIT, $112-8
+	// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R12
+	MOVQ    152(AX), R13
+	ADDQ    160(AX), R13
+	MOVQ    176(AX), R14
+	MOVQ    24(AX), R15
+	LEAQ    (R14)(R15*4), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
+	MOVQ    24(AX), BX
+	MOVQ    208(AX), R9
+	LEAQ    (R9)(BX*4), BX
+	MOVQ    BX, 72(SP)
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 80(SP)
+	MOVQ    24(AX), BX
+	MOVQ    240(AX), R10
+	LEAQ    (R10)(BX*4), BX
+	MOVQ    BX, 88(SP)
+	MOVQ    248(AX), BX
+	ADDQ    256(AX), BX
+	MOVQ    BX, 96(SP)
+	MOVQ    24(AX), BX
+	MOVQ    272(AX), R11
+	LEAQ    (R11)(BX*4), BX
+	MOVQ    BX, 104(SP)
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   104(AX), BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
+	MOVL  (R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVL       (R14)(CX*4), R8
+	IMULQ      R12, R8
+	ADDQ       R13, R8
+	MOVQ       72(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       64(SP), R9
+	MOVQ       88(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT0   (BX)(SI*4)
+	ADDQ         $0x10, SI
+	CMPQ         SI, 8(SP)
+	JLT          prefetch_1x1_3
+	MOVQ         8(SP), SI
+	PREFETCHT0   -1(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         80(SP), R10
+	MOVQ         104(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         96(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         96(SP), R11
+	VBROADCASTSS (R11), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VXORPS       X2, X2, X2
+	MOVQ         (SP), SI
+	CMPQ         SI, 16(SP)
+	JLE          across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSS (R8)(SI*4), Y6
+	VBROADCASTSS (R9)(SI*4), Y7
+	VBROADCASTSS (R10)(SI*4), Y8
+	VADDPS       Y8, Y7, Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y4, Y7, Y9
+	VANDNPS      Y9, Y3, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y7
+	VFMADD231PS  Y7, Y6, Y2
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X5, X5, X5
+
+group_1x1:
+	VMOVUPS     (R10)(SI*4), Y6
+	VADDPS      (R9)(SI*4), Y6, Y6
+	VCMPPS      $0x16, Y0, Y6, Y7
+	VMULPS      Y4, Y6, Y8
+	VANDNPS     Y8, Y3, Y8
+	VBLENDVPS   Y7, Y6, Y8, Y6
+	VFMADD231PS (R8)(SI*4), Y6, Y2
+	VMOVUPS     32(R10)(SI*4), Y6
+	VADDPS      32(R9)(SI*4), Y6, Y6
+	VCMPPS      $0x16, Y0, Y6, Y7
+	VMULPS      Y4, Y6, Y8
+	VANDNPS     Y8, Y3, Y8
+	VBLENDVPS   Y7, Y6, Y8, Y6
+	VFMADD231PS 32(R8)(SI*4), Y6, Y5
+	ADDQ        $0x10, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPS      Y5, Y2, Y2
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R10)(SI*4), Y6
+	VADDPS      (R9)(SI*4), Y6, Y6
+	VCMPPS      $0x16, Y0, Y6, Y7
+	VMULPS      Y4, Y6, Y8
+	VANDNPS     Y8, Y3, Y8
+	VBLENDVPS   Y7, Y6, Y8, Y6
+	VFMADD231PS (R8)(SI*4), Y6, Y2
+	ADDQ        $0x08, SI
+
+tail_1x1:
+	CMPQ      SI, 8(SP)
+	JEQ       reduce_1x1
+	MOVQ      16(SP), SI
+	VMOVUPS   (R10)(SI*4), Y6
+	VADDPS    (R9)(SI*4), Y6, Y6
+	VCMPPS    $0x16, Y0, Y6, Y7
+	VMULPS    Y4, Y6, Y8
+	VANDNPS   Y8, Y3, Y8
+	VBLENDVPS Y7, Y6, Y8, Y6
+	VMULPS    (R8)(SI*4), Y6, Y5
+	VANDPS    32(SP), Y5, Y5
+	VADDPS    Y5, Y2, Y2
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y2, Y2, Y5
+	VADDPS     Y5, Y2, Y2
+	VPSHUFD    $0x4e, Y2, Y5
+	VADDPS     Y5, Y2, Y2
+	VPSHUFD    $0xb1, Y2, Y5
+	VADDPS     Y5, Y2, Y2
+
+summed_1x1:
+	VMOVUPS Y2, Y1
+	VMOVSS  X1, (DI)
+	ADDQ    104(AX), DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
+// func map_model88_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_model88_f32_int32_avx2(SB), NOSPLIT, $96-8
+	// out = sum(a[i] * (b[i] + c[i])), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R11
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
+	MOVQ    176(AX), R13
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
+	MOVQ    200(AX), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
+	MOVQ    24(AX), BX
+	MOVQ    208(AX), R9
+	LEAQ    (R9)(BX*4), BX
+	MOVQ    BX, 72(SP)
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 80(SP)
+	MOVQ    24(AX), BX
+	MOVQ    240(AX), R10
+	LEAQ    (R10)(BX*4), BX
+	MOVQ    BX, 88(SP)
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   104(AX), BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
+	MOVL  (R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       72(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       64(SP), R9
+	MOVQ       88(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       80(SP), R10
+	VXORPS     X1, X1, X1
+	MOVQ       (SP), SI
+	CMPQ       SI, 16(SP)
+	JLE        across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSS (R8)(SI*4), Y3
+	VBROADCASTSS (R9)(SI*4), Y4
+	VBROADCASTSS (R10)(SI*4), Y5
+	VADDPS       Y5, Y4, Y4
+	VFMADD231PS  Y4, Y3, Y1
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VMOVUPS     (R10)(SI*4), Y3
+	VADDPS      (R9)(SI*4), Y3, Y3
+	VFMADD231PS (R8)(SI*4), Y3, Y1
+	VMOVUPS     32(R10)(SI*4), Y3
+	VADDPS      32(R9)(SI*4), Y3, Y3
+	VFMADD231PS 32(R8)(SI*4), Y3, Y2
+	ADDQ        $0x10, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPS      Y2, Y1, Y1
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R10)(SI*4), Y3
+	VADDPS      (R9)(SI*4), Y3, Y3
+	VFMADD231PS (R8)(SI*4), Y3, Y1
+	ADDQ        $0x08, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R10)(SI*4), Y3
+	VADDPS  (R9)(SI*4), Y3, Y3
+	VMULPS  (R8)(SI*4), Y3, Y2
+	VANDPS  32(SP), Y2, Y2
+	VADDPS  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	VMOVSS  X0, (DI)
+	ADDQ    104(AX), DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
+// func sum_model89_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_model89_f32_int32_avx2(SB), NOSPLIT, $72-8
+	// out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R12
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
+	MOVQ 176(AX), R14
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
+	LEAQ (R10)(BX*4), BX
+	MOVQ BX, 8(SP)
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
+	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
+	LEAQ (R11)(BX*4), BX
+	MOVQ BX, 24(SP)
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, 32(SP)
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VMOVAPS Y3, Y6
+	VMOVAPS Y3, Y7
+	VMOVAPS Y3, Y8
+	VMOVAPS Y3, Y9
+	VMOVAPS Y3, Y10
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VMOVUPS      (R11), Y11
+	VADDPS       (R10), Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  (R9), Y11, Y3
+	VMOVUPS      32(R11), Y11
+	VADDPS       32(R10), Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  32(R9), Y11, Y4
+	VMOVUPS      64(R11), Y11
+	VADDPS       64(R10), Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  64(R9), Y11, Y5
+	VMOVUPS      96(R11), Y11
+	VADDPS       96(R10), Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  96(R9), Y11, Y6
+	VMOVUPS      128(R11), Y11
+	VADDPS       128(R10), Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  128(R9), Y11, Y7
+	VMOVUPS      160(R11), Y11
+	VADDPS       160(R10), Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  160(R9), Y11, Y8
+	VMOVUPS      192(R11), Y11
+	VADDPS       192(R10), Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  192(R9), Y11, Y9
+	VMOVUPS      (R11)(SI*4), Y11
+	VADDPS       (R10)(SI*4), Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  (R9)(SI*4), Y11, Y10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+	VMOVUPS Y5, 64(R8)
+	VMOVUPS Y6, 96(R8)
+	VMOVUPS Y7, 128(R8)
+	VMOVUPS Y8, 160(R8)
+	VMOVUPS Y9, 192(R8)
+	VMOVUPS Y10, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y3
+	VMOVAPS      Y3, Y4
+	VMOVAPS      Y3, Y5
+	VMOVAPS      Y3, Y6
+	VMOVAPS      Y3, Y7
+	VMOVAPS      Y3, Y8
+	VMOVAPS      Y3, Y9
+	VMOVAPS      Y3, Y10
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SSQ   BX, X3, X3
+	VBROADCASTSS X3, Y3
+	VMOVUPS      Y3, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      96(R8), Y6
+	VMOVUPS      128(R8), Y7
+	VMOVUPS      160(R8), Y8
+	VMOVUPS      192(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	VDIVPS 40(SP), Y6, Y6
+	VDIVPS 40(SP), Y7, Y7
+	VDIVPS 40(SP), Y8, Y8
+	VDIVPS 40(SP), Y9, Y9
+	VDIVPS 40(SP), Y10, Y10
+	JMP    store_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VMOVUPS      (R11), Y6
+	VMOVUPS      32(R11), Y11
+	VADDPS       (R10), Y6, Y6
+	VADDPS       32(R10), Y11, Y11
+	VCMPPS       $0x11, Y1, Y6, Y7
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y6, Y6
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y11, Y11
+	VXORPS       Y0, Y6, Y6
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y8
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y10
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y9
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y9, Y10
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y9, Y8
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y8, Y9, Y9
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y8
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y7, Y6, Y8, Y7
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y6, Y7, Y6
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  (R9), Y6, Y2
+	VFMADD231PS  32(R9), Y11, Y3
+	VMOVUPS      64(R11), Y6
+	VMOVUPS      (R11)(SI*4), Y11
+	VADDPS       64(R10), Y6, Y6
+	VADDPS       (R10)(SI*4), Y11, Y11
+	VCMPPS       $0x11, Y1, Y6, Y7
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y6, Y6
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y11, Y11
+	VXORPS       Y0, Y6, Y6
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y8
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y10
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y9
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y9, Y10
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y9, Y8
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y8, Y9, Y9
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y8
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y7, Y6, Y8, Y7
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y6, Y7, Y6
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  64(R9), Y6, Y4
+	VFMADD231PS  (R9)(SI*4), Y11, Y5
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8
+
+store_4x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	JMP    store_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y4
+	VMOVAPS Y4, Y5
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VMOVUPS      (R11), Y6
+	VMOVUPS      (R11)(SI*4), Y11
+	VADDPS       (R10), Y6, Y6
+	VADDPS       (R10)(SI*4), Y11, Y11
+	VCMPPS       $0x11, Y1, Y6, Y7
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y6, Y6
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y6, Y6
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y10
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y9
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y9, Y10
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y9, Y8
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y8, Y9, Y9
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y8
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y7, Y6, Y8, Y7
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y6, Y7, Y6
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  (R9), Y6, Y4
+	VFMADD231PS  (R9)(SI*4), Y11, Y5
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x8
+
+store_2x8:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y4
+	VMOVAPS      Y4, Y5
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X4, X4, X4
+	VCVTSI2SSQ   BX, X4, X4
+	VBROADCASTSS X4, Y4
+	VMOVUPS      Y4, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	JMP    store_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y9
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y10
+
+edge_1x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VMOVUPS      (R11), Y11
+	VADDPS       (R10), Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  (R9), Y11, Y10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x8
+
+store_1x8:
+	VMOVUPS Y10, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y10
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X10, X10, X10
+	VCVTSI2SSQ   BX, X10, X10
+	VBROADCASTSS X10, Y10
+	VMOVUPS      Y10, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y10
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS 40(SP), Y10, Y10
+	JMP    store_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x4:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VMOVUPS      (R9), X4
+	VMOVUPS      (R9)(SI*4), X10
+	VMOVUPS      (R10), X5
+	VMOVUPS      (R10)(SI*4), X11
+	VMOVUPS      (R11), X6
+	VMOVUPS      (R11)(SI*4), X12
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y12, Y11, Y11
+	VCMPPS       $0x11, Y1, Y5, Y6
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y5, Y5
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y11, Y11
+	VXORPS       Y0, Y5, Y5
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y7
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y5, Y7, Y7
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y9
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y7, Y9, Y7
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y8
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y7, Y8
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y8, Y9
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y9, Y7
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y9, Y7
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y5
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y8, Y7
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y7, Y8, Y8
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y7, Y5, Y5
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y7
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y6, Y5, Y7, Y6
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y5, Y6, Y5
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  Y5, Y4, Y2
+	VFMADD231PS  Y11, Y10, Y3
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4
+
+store_2x4:
+	VMOVUPS X2, (R8)
+	VMOVUPS X3, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X2
+	VMOVUPS      (R8)(SI*4), X3
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	JMP    store_2x4
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x2:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VMOVSD       (R9), X4
+	VMOVSD       (R9)(SI*4), X10
+	VMOVSD       (R10), X5
+	VMOVSD       (R10)(SI*4), X11
+	VMOVSD       (R11), X6
+	VMOVSD       (R11)(SI*4), X12
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y12, Y11, Y11
+	VCMPPS       $0x11, Y1, Y5, Y6
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y5, Y5
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y11, Y11
+	VXORPS       Y0, Y5, Y5
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y7
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y5, Y7, Y7
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y9
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
+	VMINPS       Y7, Y9, Y7
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y8
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y7, Y8
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y8, Y9
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y9, Y7
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y9, Y7
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y5
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y7, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y8, Y7
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y7, Y8, Y8
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y7, Y5, Y5
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y7
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y6, Y5, Y7, Y6
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y5, Y6, Y5
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  Y5, Y4, Y2
+	VFMADD231PS  Y11, Y10, Y3
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x2
+
+store_2x2:
+	VMOVSD X2, (R8)
+	VMOVSD X3, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X2
+	VMOVSD       (R8)(SI*4), X3
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	JMP    store_2x2
+
+tile6:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y9
+
+edge_1x1:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R9), Y10
+	VBROADCASTSS (R10), Y11
+	VBROADCASTSS (R11), Y12
+	VADDPS       Y12, Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y0, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y11
+	VFMADD231PS  Y11, Y10, Y9
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X9, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y9
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X9, X9, X9
+	VCVTSI2SSQ   BX, X9, X9
+	VBROADCASTSS X9, Y9
+	VMOVUPS      Y9, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y9
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 40(SP), Y9, Y9
+	JMP    store_1x1
+
+// func sum_model90_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_model90_f32_int32_avx2(SB), NOSPLIT, $72-8
+	// out[i] = sum of (a[i] + b[i]) * c, over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R12
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
+	MOVQ 176(AX), R14
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
+	LEAQ (R10)(BX*4), BX
+	MOVQ BX, 8(SP)
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
+	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
+	LEAQ (R11)(BX*4), BX
+	MOVQ BX, 24(SP)
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, 32(SP)
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R11), Y9
+	VMOVUPS      (R10), Y10
+	VADDPS       (R9), Y10, Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VMOVUPS      32(R10), Y10
+	VADDPS       32(R9), Y10, Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VMOVUPS      64(R10), Y10
+	VADDPS       64(R9), Y10, Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VMOVUPS      96(R10), Y10
+	VADDPS       96(R9), Y10, Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VMOVUPS      128(R10), Y10
+	VADDPS       128(R9), Y10, Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VMOVUPS      160(R10), Y10
+	VADDPS       160(R9), Y10, Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VMOVUPS      192(R10), Y10
+	VADDPS       192(R9), Y10, Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VMOVUPS      (R10)(SI*4), Y10
+	VADDPS       (R9)(SI*4), Y10, Y10
+	VFMADD231PS  Y9, Y10, Y8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	VDIVPS 40(SP), Y6, Y6
+	VDIVPS 40(SP), Y7, Y7
+	VDIVPS 40(SP), Y8, Y8
+	JMP    store_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R11), Y5
+	VMOVUPS      (R10), Y6
+	VADDPS       (R9), Y6, Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VMOVUPS      32(R10), Y6
+	VADDPS       32(R9), Y6, Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VMOVUPS      64(R10), Y6
+	VADDPS       64(R9), Y6, Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VMOVUPS      (R10)(SI*4), Y6
+	VADDPS       (R9)(SI*4), Y6, Y6
+	VFMADD231PS  Y5, Y6, Y4
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8
+
+store_4x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	JMP    store_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R11), Y3
+	VMOVUPS      (R10), Y4
+	VADDPS       (R9), Y4, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VMOVUPS      (R10)(SI*4), Y4
+	VADDPS       (R9)(SI*4), Y4, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x8
+
+store_2x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y1
+
+edge_1x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R11), Y2
+	VMOVUPS      (R10), Y3
+	VADDPS       (R9), Y3, Y3
+	VFMADD231PS  Y2, Y3, Y1
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x8
+
+store_1x8:
+	VMOVUPS Y1, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y1
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS 40(SP), Y1, Y1
+	JMP    store_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R11), Y3
+	VMOVUPS      (R9), X4
+	VMOVUPS      (R10), X5
+	VADDPS       Y5, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VMOVUPS      (R9)(SI*4), X4
+	VMOVUPS      (R10)(SI*4), X5
+	VADDPS       Y5, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4
+
+store_2x4:
+	VMOVUPS X1, (R8)
+	VMOVUPS X2, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X1
+	VMOVUPS      (R8)(SI*4), X2
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_2x4
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x2:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R11), Y3
+	VMOVSD       (R9), X4
+	VMOVSD       (R10), X5
+	VADDPS       Y5, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VMOVSD       (R9)(SI*4), X4
+	VMOVSD       (R10)(SI*4), X5
+	VADDPS       Y5, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x2
+
+store_2x2:
+	VMOVSD X1, (R8)
+	VMOVSD X2, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X1
+	VMOVSD       (R8)(SI*4), X2
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_2x2
+
+tile6:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y1
+
+edge_1x1:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R11), Y2
+	VBROADCASTSS (R9), Y3
+	VBROADCASTSS (R10), Y4
+	VADDPS       Y4, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y1
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 40(SP), Y1, Y1
+	JMP    store_1x1
+
+// func sum_model91_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sum_model91_f32_int32_avx2(SB), NOSPLIT, $72-8
+	// out[i] = sum of max(a[i] + b[i] * c[i], 0), over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R12
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
+	MOVQ 176(AX), R14
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
+	LEAQ (R10)(BX*4), BX
+	MOVQ BX, 8(SP)
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
+	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
+	LEAQ (R11)(BX*4), BX
+	MOVQ BX, 24(SP)
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, 32(SP)
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R14)(CX*4), R9
+	IMULQ      R12, R9
+	ADDQ       R13, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      200(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       16(SP), R11
+	VMOVUPS    (R11), Y10
+	VMULPS     (R10), Y10, Y10
+	VADDPS     (R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y2, Y2
+	VMOVUPS    32(R11), Y10
+	VMULPS     32(R10), Y10, Y10
+	VADDPS     32(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y3, Y3
+	VMOVUPS    64(R11), Y10
+	VMULPS     64(R10), Y10, Y10
+	VADDPS     64(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y4, Y4
+	VMOVUPS    96(R11), Y10
+	VMULPS     96(R10), Y10, Y10
+	VADDPS     96(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y5, Y5
+	VMOVUPS    128(R11), Y10
+	VMULPS     128(R10), Y10, Y10
+	VADDPS     128(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y6, Y6
+	VMOVUPS    160(R11), Y10
+	VMULPS     160(R10), Y10, Y10
+	VADDPS     160(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y7, Y7
+	VMOVUPS    192(R11), Y10
+	VMULPS     192(R10), Y10, Y10
+	VADDPS     192(R9), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y8, Y8
+	VMOVUPS    (R11)(SI*4), Y10
+	VMULPS     (R10)(SI*4), Y10, Y10
+	VADDPS     (R9)(SI*4), Y10, Y10
+	VMAXPS     Y10, Y1, Y10
+	VADDPS     Y10, Y9, Y9
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x8
+
+store_8x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	VDIVPS 40(SP), Y6, Y6
+	VDIVPS 40(SP), Y7, Y7
+	VDIVPS 40(SP), Y8, Y8
+	VDIVPS 40(SP), Y9, Y9
+	JMP    store_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R14)(CX*4), R9
+	IMULQ      R12, R9
+	ADDQ       R13, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      200(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       16(SP), R11
+	VMOVUPS    (R11), Y6
+	VMULPS     (R10), Y6, Y6
+	VADDPS     (R9), Y6, Y6
+	VMAXPS     Y6, Y1, Y6
+	VADDPS     Y6, Y2, Y2
+	VMOVUPS    32(R11), Y6
+	VMULPS     32(R10), Y6, Y6
+	VADDPS     32(R9), Y6, Y6
+	VMAXPS     Y6, Y1, Y6
+	VADDPS     Y6, Y3, Y3
+	VMOVUPS    64(R11), Y6
+	VMULPS     64(R10), Y6, Y6
+	VADDPS     64(R9), Y6, Y6
+	VMAXPS     Y6, Y1, Y6
+	VADDPS     Y6, Y4, Y4
+	VMOVUPS    (R11)(SI*4), Y6
+	VMULPS     (R10)(SI*4), Y6, Y6
+	VADDPS     (R9)(SI*4), Y6, Y6
+	VMAXPS     Y6, Y1, Y6
+	VADDPS     Y6, Y5, Y5
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_4x8
+
+store_4x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	JMP    store_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R14)(CX*4), R9
+	IMULQ      R12, R9
+	ADDQ       R13, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      200(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       16(SP), R11
+	VMOVUPS    (R11), Y4
+	VMULPS     (R10), Y4, Y4
+	VADDPS     (R9), Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y2, Y2
+	VMOVUPS    (R11)(SI*4), Y4
+	VMULPS     (R10)(SI*4), Y4, Y4
+	VADDPS     (R9)(SI*4), Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y3, Y3
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x8
+
+store_2x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      (R8)(SI*4), Y3
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	JMP    store_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y2
+
+edge_1x8:
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R14)(CX*4), R9
+	IMULQ      R12, R9
+	ADDQ       R13, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      200(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       16(SP), R11
+	VMOVUPS    (R11), Y3
+	VMULPS     (R10), Y3, Y3
+	VADDPS     (R9), Y3, Y3
+	VMAXPS     Y3, Y1, Y3
+	VADDPS     Y3, Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_1x8
+
+store_1x8:
+	VMOVUPS Y2, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y2
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y2
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x4:
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVL       (R14)(CX*4), R9
+	IMULQ      R12, R9
+	ADDQ       R13, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      200(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       16(SP), R11
+	VMOVUPS    (R9), X4
+	VMOVUPS    (R10), X5
+	VMOVUPS    (R11), X6
+	VMULPS     Y6, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y2, Y2
+	VMOVUPS    (R9)(SI*4), X4
+	VMOVUPS    (R10)(SI*4), X5
+	VMOVUPS    (R11)(SI*4), X6
+	VMULPS     Y6, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y3, Y3
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x4
+
+store_2x4:
+	VMOVUPS X2, (R8)
+	VMOVUPS X3, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X2
+	VMOVUPS      (R8)(SI*4), X3
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	JMP    store_2x4
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x2:
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVL       (R14)(CX*4), R9
+	IMULQ      R12, R9
+	ADDQ       R13, R9
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      200(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       16(SP), R11
+	VMOVSD     (R9), X4
+	VMOVSD     (R10), X5
+	VMOVSD     (R11), X6
+	VMULPS     Y6, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y2, Y2
+	VMOVSD     (R9)(SI*4), X4
+	VMOVSD     (R10)(SI*4), X5
+	VMOVSD     (R11)(SI*4), X6
+	VMULPS     Y6, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y1, Y4
+	VADDPS     Y4, Y3, Y3
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x2
+
+store_2x2:
+	VMOVSD X2, (R8)
+	VMOVSD X3, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X2
+	VMOVSD       (R8)(SI*4), X3
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	JMP    store_2x2
+
+tile6:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y2
+
+edge_1x1:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R9), Y3
+	VBROADCASTSS (R10), Y4
+	VBROADCASTSS (R11), Y5
+	VMULPS       Y5, Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	VMAXPS       Y3, Y1, Y3
+	VADDPS       Y3, Y2, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X2, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y2
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_1x1

@@ -1959,6 +1959,22 @@ func map_model75_s_f32_avx2(args *abi.Args)
 func map_model75_s_f64_avx2(args *abi.Args)
 func sum_model80_f32_int32_avx2(args *abi.Args)
 func sum_model80_f64_int32_avx2(args *abi.Args)
+func map_model84_f32_int32_avx2(args *abi.Args)
+func map_model84_f64_int32_avx2(args *abi.Args)
+func map_model85_f32_int32_avx2(args *abi.Args)
+func map_model85_f64_int32_avx2(args *abi.Args)
+func map_model86_f32_int32_avx2(args *abi.Args)
+func map_model86_f64_int32_avx2(args *abi.Args)
+func map_model87_f32_int32_avx2(args *abi.Args)
+func map_model87_f64_int32_avx2(args *abi.Args)
+func map_model88_f32_int32_avx2(args *abi.Args)
+func map_model88_f64_int32_avx2(args *abi.Args)
+func sum_model89_f32_int32_avx2(args *abi.Args)
+func sum_model89_f64_int32_avx2(args *abi.Args)
+func sum_model90_f32_int32_avx2(args *abi.Args)
+func sum_model90_f64_int32_avx2(args *abi.Args)
+func sum_model91_f32_int32_avx2(args *abi.Args)
+func sum_model91_f64_int32_avx2(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_0}}
@@ -3707,6 +3723,22 @@ var (
 	vectors_map_model75_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model75_s_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 	vectors_sum_model80_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model80_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
 	vectors_sum_model80_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model80_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_map_model84_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model84_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_model84_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model84_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_model85_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model85_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_model85_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model85_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_model86_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model86_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_model86_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model86_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_map_model87_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model87_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model87_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model87_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model88_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model88_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model88_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model88_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_model89_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model89_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model89_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model89_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_model90_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model90_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model90_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model90_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_model91_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model91_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model91_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model91_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
 )
 
 var tiles_0 = []abi.Tile{

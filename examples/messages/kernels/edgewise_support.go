@@ -2295,10 +2295,11 @@ type tilingReach struct {
 
 // tilingNewReach looks further for narrow rows, which go by faster. Rows from memory may be relayed.
 func tilingNewReach(k *abiCode, calls []tilingCall, fromMemory bool) tilingReach {
-	const usual, mostBytes = 16, 12 << 10
+	const usual = 16
 	if len(calls) == 0 {
 		return tilingReach{}
 	}
+	mostBytes := 12 << 10 / min(len(calls), 3) // What one tile fetches for the next task must outlast the others.
 	columns, bytes := calls[0].Width*k.Tiles[calls[0].Shape].Runs(), 0
 	for _, port := range k.Inputs {
 		if port.GathersRows() {
@@ -2790,6 +2791,7 @@ var execJoint execSweeper = func(x *execPlan, sweep programSweep) (*exec_pass, e
 // for each fold that a later stage reads, and compute their scratch again in it.
 type exec_joint struct {
 	*exec_pass
+	sweep    programSweep
 	branches []*exec_branch
 	// rounds counts them, and round is the present one.
 	rounds, round int
@@ -2829,12 +2831,8 @@ func (x *execPlan) newJoint(sweep programSweep, exec_addProduct func(*exec_pass,
 		lead = x.newPassOf(sweep, x.graph.By(first.By), bytes)
 	}
 	lead.by = first.By
-	all := &exec_joint{exec_pass: lead, rounds: 1, strands: len(lead.split.Tasks)}
-	for _, s := range sweep {
-		if s.IsTotal() {
-			all.strands = min(all.strands, lead.strandsFor(s.Out, exec_touchedBytes(sweep)))
-		}
-	}
+	all := &exec_joint{exec_pass: lead, sweep: sweep, rounds: 1}
+	all.countStrands()
 	if slices.ContainsFunc(sweep, func(s *programStage) bool { return s.Op == programSend }) {
 		all.post, all.strandTurns = lead.newPost(), make([]exec_turn, all.strands)
 		for task, t := range lead.split.Tasks {
@@ -2857,6 +2855,15 @@ func (x *execPlan) newJoint(sweep programSweep, exec_addProduct func(*exec_pass,
 	}
 	lead.instead = all
 	return lead, nil
+}
+
+func (j *exec_joint) countStrands() {
+	j.strands = len(j.split.Tasks)
+	for _, s := range j.sweep {
+		if s.IsTotal() {
+			j.strands = min(j.strands, j.strandsFor(s.Out, j.edgeBytes))
+		}
+	}
 }
 
 // exec_touchedBytes adds up the rows that the sweep meets at each edge. Those of tables stay in the cache.
@@ -3147,8 +3154,8 @@ type exec_pass struct {
 	steps            []*exec_step
 	scratches        []*execBuffer
 	lineups          []exec_lineup
-	// product is set for a stage with a matrix.
-	product interface{ refit() bool }
+	// refitProduct is set for a stage with a matrix.
+	refitProduct func() bool
 
 	// before, if set, runs ahead of the tasks, and instead in the place of the whole pass.
 	before  func(context.Context) error
@@ -3553,7 +3560,7 @@ func exec_addProduct(p *exec_pass, s *programStage, multiply func(*abiProductArg
 		return err
 	}
 	m := &exec_product{exec_pass: p, heads: len(s.Runs.Offsets), size: p.wide.Size()}
-	p.product, m.args = m, make([]exec_productArgs, p.numWorkers)
+	p.refitProduct, m.args = m.refit, make([]exec_productArgs, p.numWorkers)
 	if m.multiply = multiply; m.multiply == nil {
 		m.multiply = [...]func(*abiProductArgs){abiPortableProduct[float32], abiPortableProduct[float64]}[p.wide]
 	}
@@ -3777,6 +3784,67 @@ func exec_packMatrix[T abiWide](m *exec_product, table exec_input, key, head int
 			}
 		}
 	}
+}
+
+// refit brings up to date all that the pass has taken from its rows and its split.
+func (p *exec_pass) refit() bool {
+	for _, b := range p.scratches {
+		p.fit(b)
+	}
+	if p.partials[0] != nil && p.partials[0].height < p.split.Pieces {
+		p.partials = [2]*execBuffer{}
+	}
+	for _, s := range p.steps {
+		if !s.refit() {
+			return false
+		}
+	}
+	for _, s := range p.stores[exec_storeScatters:] {
+		if s != nil {
+			s.scatter = p.scatter.Pointer(0)
+		}
+	}
+	return p.refitProduct == nil || p.refitProduct()
+}
+
+// refit reports false if the step's kernel counts on an order that the rows no longer have.
+func (s *exec_step) refit() bool {
+	p := s.exec_pass
+	s.streamLength = p.rows.Positions()
+	for i := range s.inputs {
+		in := &s.inputs[i]
+		if v := in.value; v != nil && v.Axis != abiShared {
+			if in.rows, in.access = p.rows.Stream(v.Axis, indexList{}); !v.Mapping.Absent() {
+				in.rows, in.access = v.Mapping.TakeInto(&in.room, in.rows), abiGathered
+			}
+		}
+		if in.access < s.code.Inputs[i].Access {
+			return false
+		}
+		s.point(in, s.code.Inputs[i])
+	}
+	return true
+}
+
+// refit reports false if the table has other rows now.
+func (m *exec_product) refit() bool {
+	if m.table.execBuffer == nil { // It is an outer product, whose tally has been seen to.
+		m.args = append(m.args, make([]exec_productArgs, max(m.numWorkers-len(m.args), 0))...)
+		return true
+	}
+	if m.table.height != m.right.height {
+		return false
+	}
+	m.provideTiles()
+	if m.table.value.Axis == abiShared {
+		return true
+	}
+	m.sortByKey(m.table.value)
+	// Other edges use other matrices, so from now on all are packed.
+	if !m.packsAll {
+		m.packsAll, m.packed = true, 0
+	}
+	return true
 }
 
 // exec_scatter is the gradient of max and min for an operand whose derivative is a
@@ -4148,7 +4216,7 @@ func (p *exec_pass) resultsPerEdge() bool {
 // aim readies the pass for an output.
 func (p *exec_pass) aim(out *execBuffer, adds bool) error {
 	p.out, p.adds, p.bypass = out, adds, 0
-	p.isDirect = out != nil && out.dtype == p.wide && out.strided == nil && !adds &&
+	p.isDirect = out != nil && out.dtype == p.main.code.Output.Type && out.strided == nil && !adds &&
 		p.scatter.Absent() && p.saved[0] == nil && len(p.main.tiles) > 0
 	if p.isDirect && !p.inPart {
 		p.bypass = p.main.bypass(out)
@@ -4791,8 +4859,9 @@ func exec_revisits(r programRuns) bool {
 // exec_tally adds up the gradient of a shared value or a table. Each strand adds to a copy of
 // its own, and the copies are then added in order. So the threads change no bits.
 type exec_tally struct {
-	// copies has one row for each strand.
+	// copies has one row for each strand, and memory for as many as room says.
 	copies *execBuffer
+	room   int
 	// current leads each worker to its strand's.
 	current execBuffer
 	join    *exec_pass
@@ -4810,7 +4879,7 @@ func (p *exec_pass) newTally(sum *execBuffer, strands int) (*exec_tally, error) 
 	// A line apart, so that workers share none.
 	length, perLine := sum.height*sum.width, abiLine/p.wide.Size()
 	copies, err := p.newBuffer(p.wide, strands, exec_roundUp(length, perLine))
-	a := &exec_tally{copies: copies, current: *sum}
+	a := &exec_tally{copies: copies, room: strands, current: *sum}
 	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
 
 	const chunk = 1024
