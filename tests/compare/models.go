@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/app/synthetic"
 	"github.com/edgewise/edgewise/internal/app/train"
 	"github.com/edgewise/edgewise/internal/app/workload"
@@ -132,7 +133,7 @@ func preparePrediction(ctx context.Context, a *arena, c benchCase, folder string
 	if err != nil {
 		return nil, 0, err
 	}
-	predictor, err := nn.NewPredictor(model, d.Graph, d.Features, nn.PredictorConfig{Threads: a.threads})
+	predictor, err := livePredictor(model, d, a.threads)
 	targets, rows := rand.New(rand.NewPCG(0, 0)).Perm(d.Graph.NumSrc())[:predictedNodes], make([]*ndarray.Array, predictedNodes)
 	for i := 0; i < len(targets) && err == nil; i++ {
 		rows[i], err = predictor.Predict(ctx, targets[i:i+1])
@@ -152,6 +153,20 @@ func preparePrediction(ctx context.Context, a *arena, c benchCase, folder string
 		return nil, 0, err
 	}
 	return call, d.Graph.NumSrc(), saveModel(folder, model, d, map[string]*ndarray.Array{"result0": logits, "nodes": asked})
+}
+
+// livePredictor is the kind that edgewise serve has.
+func livePredictor(model *nn.Model, d *train.Dataset, threads int) (*nn.Predictor, error) {
+	values, dataErr := ndarray.Data[float32](d.Features)
+	x := graph.FeaturesOf("x", values, model.Settings().In)
+	g, err := graph.NewLive(
+		[]graph.NodeSet{{Count: d.Graph.NumSrc(), Features: []graph.Features{x}}},
+		[]graph.EdgeSet{{Name: "edges", Edges: d.Graph}})
+	if err := cmp.Or(dataErr, err); err != nil {
+		return nil, err
+	}
+	forward := func(s *nn.Scope) autodiff.Value { return model.Forward(s, s.Arg(0), s.Graph(1)) }
+	return nn.NewLivePredictor(forward, g, []string{"x", "edges"}, nn.PredictorConfig{Threads: threads})
 }
 
 // inferFrom is the inference that prepareInference left in a folder, from its files.
