@@ -162,7 +162,7 @@ func (r *request) read(ctx context.Context, nodes []int, fanout int) (largest in
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
-		r.grow(level)
+		r.grow(level, added)
 	}
 	if fanout > 0 {
 		r.markInexact(r.hops)

@@ -145,8 +145,20 @@ func (r *Runner) compute(f Function, out, a, b []int64) {
 		return
 	}
 	stepA, stepB := min(len(a)-1, 1), min(len(b)-1, 1)
-	for i := range out {
-		out[i] = f.Apply(a[i*stepA], b[i*stepB])
+	// Masks of self-loops are made of these, for each edge.
+	switch f {
+	case Equal:
+		for i := range out {
+			out[i] = abi.Select[int64](a[i*stepA] == b[i*stepB], 1, 0)
+		}
+	case Sub:
+		for i := range out {
+			out[i] = a[i*stepA] - b[i*stepB]
+		}
+	default:
+		for i := range out {
+			out[i] = f.Apply(a[i*stepA], b[i*stepB])
+		}
 	}
 }
 
@@ -175,6 +187,10 @@ func (r *Runner) take(s *Step, out, table, entries []int64) {
 		return
 	}
 	for i, entry := range entries {
+		if width == 1 && uint64(entry) < uint64(len(table)) {
+			out[i] = table[entry]
+			continue
+		}
 		row := r.row(s, entry, rows)
 		if row < 0 {
 			return

@@ -54,13 +54,14 @@ func (r *Runner) refresh(l *list, v *View, shift int) *list {
 	if l.version == version && l.shift == shift && l.entries.Len() == len(entries) || r.err != nil {
 		return l
 	}
-	l.version, l.shift, l.least, l.greatest = version, shift, 0, -1
+	least, greatest := int64(0), int64(-1)
 	narrow := func(entry int64) int32 { return int32(abi.Select(entry < 0, entry+int64(shift), entry)) }
 	old := index.Entries[int32](l.entries)
 	isSame := !l.entries.Absent() && len(old) == len(entries)
 	for i, entry := range entries {
-		l.least, l.greatest, isSame = min(l.least, entry), max(l.greatest, entry), isSame && old[i] == narrow(entry)
+		least, greatest, isSame = min(least, entry), max(greatest, entry), isSame && old[i] == narrow(entry)
 	}
+	l.version, l.shift, l.least, l.greatest = version, shift, least, greatest
 	if !isSame && len(entries) < math.MaxInt32 {
 		if shift != 0 { // One sweep may read the index with several heights.
 			l.room = index.Room{}

@@ -30,7 +30,7 @@ func (n *Numbering[I]) find(id I) int {
 // Add returns the id's number, and whether it is new.
 func (n *Numbering[I]) Add(id I) (number I, added bool) {
 	if 4*len(n.IDs) >= len(n.slots) {
-		n.grow()
+		n.Expect(max(len(n.IDs)/2, 1))
 	}
 	place := n.find(id)
 	if added = n.slots[place].next == 0; added {
@@ -40,19 +40,32 @@ func (n *Numbering[I]) Add(id I) (number I, added bool) {
 	return n.slots[place].next - 1, added
 }
 
-func (n *Numbering[I]) grow() {
-	old := n.slots
-	n.slots = make([]slot[I], max(2*len(old), 64))
-	for number, place := range n.places {
-		moved := n.find(old[place].id)
-		n.slots[moved], n.places[number] = old[place], I(moved)
+// Expect fits the table to so many more ids. That may shrink it, so that a small request stays in the cache.
+func (n *Numbering[I]) Expect(more int) {
+	const least = 64
+	size := max(1<<bits.Len(uint(4*(len(n.IDs)+more))), least)
+	if size == len(n.slots) {
+		return
+	}
+	n.vacate()
+	if size > cap(n.slots) {
+		n.slots = make([]slot[I], size)
+	}
+	n.slots = n.slots[:size]
+	for number, id := range n.IDs {
+		place := n.find(id)
+		n.slots[place], n.places[number] = slot[I]{id, I(number + 1)}, I(place)
+	}
+}
+
+func (n *Numbering[I]) vacate() {
+	for _, place := range n.places {
+		n.slots[place].next = 0
 	}
 }
 
 // Reset forgets all ids, and keeps the memory.
 func (n *Numbering[I]) Reset() {
-	for _, place := range n.places {
-		n.slots[place].next = 0
-	}
+	n.vacate()
 	n.IDs, n.places = n.IDs[:0], n.places[:0]
 }
