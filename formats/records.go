@@ -43,7 +43,11 @@ func (f *File) readRecords(wanted columnar.Schema, each func(*columnar.Record) e
 	if wanted.AreEdges {
 		rule = EdgeOptions{}.headerRule()
 	}
-	s, err := f.openSheet(TextOptions{}, rule)
+	var o TextOptions
+	if f.format == Text {
+		o.Separator = f.findSeparator(func(lines [][]byte) byte { return headerSeparator(lines, rule) })
+	}
+	s, err := f.openSheet(o, rule)
 	if err != nil {
 		return err
 	}
@@ -63,6 +67,19 @@ func (f *File) readRecords(wanted columnar.Schema, each func(*columnar.Record) e
 	return r.err
 }
 
+// headerSeparator trusts a header over the lines below it, which may be parts of the lists that NumPy prints.
+func headerSeparator(lines [][]byte, rule headerRule) byte {
+	for i := 0; i < len(usualSeparators) && len(lines) > 0; i++ {
+		names := strings.Split(strings.ReplaceAll(string(lines[0]), `"`, ""), usualSeparators[i:i+1])
+		if len(names) > 1 && rule.recognises(keys(names)) {
+			return usualSeparators[i]
+		}
+	}
+	return sniff(lines)
+}
+
+const usualSeparators = "\t;,|"
+
 func (r *recordReader) chooseColumns() error {
 	if err := r.chooseIDs(); err != nil {
 		return err
@@ -78,6 +95,10 @@ func (r *recordReader) chooseColumns() error {
 		if r.names != nil && slices.Contains(r.names[column+1:], r.names[column]) {
 			return fmt.Errorf("two columns have the name %s", r.describe(column))
 		}
+	}
+
+	if len(r.ahead) == 0 {
+		return nil // Without rows, pandas knows no type for a column of lists.
 	}
 
 	for _, column := range r.ids {
