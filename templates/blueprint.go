@@ -126,7 +126,9 @@ func (w *programWriter) view(v flow.View) *jen.Statement {
 func (w *programWriter) step(number int) *jen.Statement {
 	s := w.Compiled.Steps[number]
 	op := [...]string{
-		"RunSweep", "Constant", "Convert", "Concat", "Scan", "Sort", "Copy", "Iota", "Compute", "Take", "Fold", "Reduce", "Nonzero", "Check",
+		flow.RunSweep: "RunSweep", flow.Constant: "Constant", flow.Convert: "Convert", flow.Concat: "Concat", flow.Scan: "Scan",
+		flow.Mask: "Mask", flow.Sort: "Sort", flow.Copy: "Copy", flow.Iota: "Iota", flow.Compute: "Compute", flow.Take: "Take",
+		flow.Fold: "Fold", flow.Reduce: "Reduce", flow.Nonzero: "Nonzero", flow.Check: "Check",
 	}[s.Op]
 	function := [...]string{
 		"Add", "Mul", "Min", "Max", "Sub", "Quotient", "Remainder", "Power", "Equal", "Less", "And", "Or", "Xor",
