@@ -58,7 +58,7 @@ func TestShardsAsUsersSaveThem(t *testing.T) {
 		want         map[string][]float64
 	}{
 		"lists":     {[]string{"id,x\n1,\"[3, 4]\"\n2,[5 6]"}, []string{"src,dst\n1,2"}, numbered},
-		"NumPy":     {[]string{",id,x\n0,1,\"[ 3.\n  4. ]\"\n1,2,\"[ 5.\n  6. ]\""}, []string{"src,dst\n1,2"}, numbered},
+		"NumPy":     {[]string{",id,x\n0,1,\"[ 3.\n 4. ]\"\n1,2,\"[ 5.\n 6. ]\""}, []string{"src,dst\n1,2"}, numbered},
 		"numbered":  {[]string{"x_1,note,id,x_0\n4,a,1,3\n6,b,2,5"}, []string{"dst,when,src\n2,now,1"}, numbered},
 		"any names": {[]string{",id,age,size\n0,1,3,4\n1,2,5,6"}, []string{"source,target\n1,2"}, numbered},
 		"Excel":     {[]string{"\ufeffid;a;b\r\n1;3,0;4\r\n\r\n2;5;6\r\n"}, []string{"src;dst\r\n1;2\r\n"}, numbered},

@@ -19,9 +19,8 @@ func Cut(arguments []*tensor.Node, output *tensor.Node, mayPush bool) (plan *Pla
 	model := newGraph(arguments, output, nil)
 	model.checks = model.checksOfData()
 
-	plain, narrowed := model.rewrite(arguments, false), model.rewrite(arguments, true)
-	best := newSchedule(plain, false)
-	if other := newSchedule(narrowed, false); other.farBytes(Pulled) < best.farBytes(Pulled) {
+	best := newSchedule(model.splittable(arguments), false)
+	if other := newSchedule(best.narrowed(arguments), false); other.farBytes(Pulled) < best.farBytes(Pulled) {
 		best = other
 	}
 	// A softmax over pushed edges takes several steps, each of which would need the sources' rows again.
