@@ -25,7 +25,7 @@ func exportedGroup() group {
 	g := group{title: "Exported models on citation, at width 128", script: exportedScript, hasMean: true}
 	for name := range strings.FieldsSeq(`gcn gcn_weighted gcn_unnormalised sage sage_max_normalised gat gat_edges gatv2 transformer
 		gin graph_conv chebyshev tag sgc appnp light_gcn arma gated res_gated edge_conv crystal deeper_gcn pna film gcn_jumping sage_layer_norm`) {
-		peers := []peer{pyg, pygSparse, pygCompiled}
+		peers := []peer{pygSparse, pyg, pygCompiled}
 		if slices.Contains([]string{"gat_edges", "chebyshev", "film"}, name) {
 			peers = []peer{pyg, pygCompiled} // These take no SparseTensor, or mean another thing by it.
 		}
@@ -45,7 +45,7 @@ func threeLayerGroup() group {
 	for _, kind := range []string{"gcn", "sage", "gat"} {
 		c := benchCase{
 			name: "three layers of " + kind, Case: workload.Case{Kernel: "three_" + kind},
-			peers: []peer{pyg, pygSparse, pygCompiled}, prepare: prepareExported, isHeavy: true,
+			peers: []peer{pygSparse, pyg, pygCompiled}, prepare: prepareExported, isHeavy: true,
 		}
 		g.cases = append(g.cases, c, benchCase{name: halved + c.name, Case: c.Case, prepare: prepareExported})
 	}
