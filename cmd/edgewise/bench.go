@@ -140,13 +140,17 @@ func (f *benchFlags) loadGraph() (g *graph.Graph, err error) {
 	return g, err
 }
 
-// seconds returns the case's median time. The first of its runs may be slow.
+// seconds returns the case's median time.
 func (f *benchFlags) seconds(ctx context.Context, g *graph.Graph, c workload.Case) (*workload.Run, float64, error) {
 	run, err := c.Prepare(ctx, g, edgewise.Threads(f.threads))
 	if err != nil {
 		return nil, 0, err
 	}
-	times, err := workload.Repeat(3, f.duration, func() error { return run.Do(ctx) })
+	call := func() error { return run.Do(ctx) }
+	if err := workload.Settle(call); err != nil {
+		return nil, 0, err
+	}
+	times, err := workload.Repeat(3, f.duration, call)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
@@ -59,7 +60,7 @@ takes that file's weights.`,
 	flags.StringVar(&x.gradOut, "grad-out", "", "file with the gradient of the output")
 	flags.StringVar(&x.gradWeights, "grad-weights", "", "safetensors file for the gradient of each parameter")
 	flags.IntVar(&x.threads, "threads", 0, "most threads to use (default: all cores)")
-	flags.IntVar(&x.repeat, "repeat", 0, "run so many more times, with any gradient, and print the median time")
+	flags.IntVar(&x.repeat, "repeat", 0, "warm up, run so many times with any gradient, and print the median time")
 	x.reorder.addFlag(cmd)
 	flags.BoolVar(&x.isHalved, "bf16", false, "round features to bf16 before they are gathered, and add them up in f32")
 	x.addGraphFlags(cmd)
@@ -159,15 +160,17 @@ func portNames(ports []model.Port) (names []string) {
 	return names
 }
 
-// measure does not count the first call, which prepares the graph.
-func (x *execution) measure(ctx context.Context, call func(context.Context) error) (median time.Duration, err error) {
+// measure does not count the first calls, which prepare the graph and time the ways of its plans.
+func (x *execution) measure(ctx context.Context, run func(context.Context) error) (median time.Duration, err error) {
 	x.begin("computing", unknownSteps)
-	var times []time.Duration
-	for err = call(ctx); err == nil && len(times) < x.repeat; {
-		start := time.Now()
-		err = call(ctx)
-		times = append(times, time.Since(start))
+	call := func() error { return run(ctx) }
+	if x.repeat == 0 {
+		return 0, call()
 	}
+	if err := workload.Settle(call); err != nil {
+		return 0, err
+	}
+	times, err := workload.Repeat(x.repeat, 0, call)
 	if slices.Sort(times); len(times) > 0 {
 		median = (times[(len(times)-1)/2] + times[len(times)/2]) / 2
 	}

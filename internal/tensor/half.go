@@ -15,7 +15,7 @@ func (r *rewriter) halved(n *Node) *Node {
 	}
 	messages := r.private(n.Args[0])
 	taken, weights := messages, (*Node)(nil)
-	for _, pair := range factors(messages) {
+	for _, pair := range messages.Factors() {
 		if n.Function == flow.Add && pair[1].Repeats(pair[1].Rank()-1) {
 			taken, weights = r.private(pair[0]), r.of(pair[1])
 		}

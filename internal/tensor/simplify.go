@@ -90,8 +90,8 @@ func (r *rewriter) asLinearMap(n *Node) (m linearMap, is bool) {
 	return m, true
 }
 
-// factors returns those of an element-wise product in both orders, or none.
-func factors(n *Node) [][2]*Node {
+// Factors returns those of an element-wise product in both orders, or none.
+func (n *Node) Factors() [][2]*Node {
 	if n == nil || n.Op != OpMap || !n.Formula.Same(expr.Mul(Arg(0), Arg(1))) {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (r *rewriter) sumFirst(n *Node) *Node {
 		return nil
 	}
 	taken, weights := r.private(n.Args[0]), (*Node)(nil)
-	for _, pair := range factors(taken) {
+	for _, pair := range taken.Factors() {
 		if isScale(pair[1]) {
 			taken, weights = r.private(pair[0]), pair[1]
 		}
@@ -148,7 +148,7 @@ func (r *rewriter) combined(n *Node) *Node {
 	if n.Op != OpReduce || n.Function != flow.Add || n.Axis == 0 || n.Axis != n.Rank()-1 {
 		return nil
 	}
-	for _, pair := range factors(r.private(n.Args[0])) {
+	for _, pair := range r.private(n.Args[0]).Factors() {
 		if m, is := r.asLinearMap(r.private(pair[0])); is && pair[1].Repeats(0) {
 			matrix := m.matrix.Reshape(pair[0].With(0, m.depth())...).Times(r.of(pair[1]).Slice(0, nil, One)).Sum(n.Axis)
 			return m.rows.linear(matrix.Reshape(m.depth(), Count(n.Inner()))).Reshape(n.Dims...)

@@ -95,7 +95,7 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 		return nil, err
 	}
 	for _, call := range append(slices.Collect(maps.Values(a.rivals)), ours) {
-		if err := settle(call); err != nil {
+		if err := workload.Settle(call); err != nil { // The peers may likewise finish compiling.
 			return nil, err
 		}
 	}
@@ -127,17 +127,6 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 		}
 	}
 	return result, nil
-}
-
-// settle lets a plan time its ways before the clock starts, as torch.compile may finish compiling.
-func settle(call func() error) error {
-	const calls, limit = 12, 4 * time.Second
-	for i, begun := 0, time.Now(); i < calls && time.Since(begun) < limit; i++ {
-		if err := call(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (a *arena) takeTurns(ours func() error, peers []peer, result cell, note func(name string, seconds []float64)) error {

@@ -29,6 +29,9 @@ func exportedGroup() group {
 		if slices.Contains([]string{"gat_edges", "chebyshev", "film"}, name) {
 			peers = []peer{pyg, pygCompiled} // These take no SparseTensor, or mean another thing by it.
 		}
+		if name == "sage_layer_norm" {
+			peers = []peer{pygSparse, pyg} // Compiled, it differs from both by 1 %, and fails the check of results.
+		}
 		g.cases = append(g.cases, benchCase{
 			name: "exported " + name, Case: workload.Case{Kernel: name}, peers: peers, prepare: prepareExported,
 			isHeavy: true, weighsMemory: name == "gatv2" || name == "edge_conv",

@@ -187,6 +187,17 @@ func Repeat(atLeast int, limit time.Duration, f func() error) ([]time.Duration, 
 	return times, nil
 }
 
+// Settle calls f for as long as its plans may be timing their ways, but stops after a few seconds.
+func Settle(f func() error) error {
+	const calls, limit = 12, 4 * time.Second
+	for i, begun := 0, time.Now(); i < calls && time.Since(begun) < limit; i++ {
+		if err := f(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Median returns the middle one of some times.
 func Median(times []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(times))[len(times)/2]

@@ -1,7 +1,6 @@
 package unroll
 
 import (
-	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
@@ -44,19 +43,11 @@ func (u *unroller) matrix(p *tensor.Node, heads tensor.Size) *tensor.Node {
 	return m.Reshape(m.Dims[2], heads, columns)
 }
 
-// factors returns those of an element-wise product in both orders, or none.
-func factors(n *tensor.Node) [][2]*tensor.Node {
-	if n.Op != tensor.OpMap || !n.Formula.Same(expr.Mul(tensor.Arg(0), tensor.Arg(1))) {
-		return nil
-	}
-	return [][2]*tensor.Node{{n.Args[0], n.Args[1]}, {n.Args[1], n.Args[0]}}
-}
-
 // sumFirst adds up the sources' rows before a projection, with the weights of each head. It may return nil.
 func (u *unroller) sumFirst(n *tensor.Node, s scope) *tensor.Node {
 	messages := peeled(n.Args[0])
 	taken, heads, weights := messages, tensor.One, (*tensor.Node)(nil)
-	for _, pair := range factors(messages) {
+	for _, pair := range messages.Factors() {
 		if last := messages.Rank() - 1; last > 0 && pair[1].Repeats(last) {
 			taken, heads, weights = peeled(pair[0]), tensor.Count(messages.Dims[1:last]), pair[1]
 		}
@@ -101,7 +92,7 @@ func (u *unroller) scoreFirst(n *tensor.Node, s scope) *tensor.Node {
 		}
 		combined = u.matrix(p, tensor.One).Product(u.matrix(n, tensor.One).Move(1, 0).Unsqueeze(0), nil)
 	case n.Op == tensor.OpReduce && n.Function == flow.Add && n.Rank() == 3 && n.Axis == 2:
-		for _, pair := range factors(n.Args[0]) {
+		for _, pair := range n.Args[0].Factors() {
 			if p = u.projection(pair[0]); u.canSkip(p, s.level) && pair[1].Repeats(0) {
 				combined = u.matrix(p, n.Dims[1]).Times(u.at(pair[1], s).Slice(0, nil, tensor.One)).Sum(2)
 				break
