@@ -13,7 +13,6 @@ import (
 	"fmt"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/community"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
@@ -84,9 +83,10 @@ func assemble(numSrc, numDst int, src, dst index.List, bipartite bool) *Graph {
 	return (*Graph)(t)
 }
 
-func (g *Graph) reorderedIf(reorders bool) *Graph {
-	if reorders && !g.IsBipartite() {
-		g.topology().SetSchedule(community.Order(g.topology()))
+func (g *Graph) orderedBy(order *ordering) *Graph {
+	if order != nil && !g.IsBipartite() {
+		schedule := *order
+		schedule(g.topology())
 	}
 	return g
 }

@@ -5,13 +5,24 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/edgewise/edgewise/internal/core/community"
 	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
 // An Option changes how a graph is built.
-type Option struct{ wide, bipartite, reorders bool }
+type Option struct {
+	wide, bipartite bool
+	// ordering leads to its code, which only the programs that reorder then link.
+	ordering *ordering
+}
+
+// An ordering gives a graph its schedule.
+type ordering func(*topology.Graph)
+
+var byCommunity ordering = func(g *topology.Graph) { g.SetSchedule(community.Order(g)) }
 
 // Int64Indices stores 64-bit indices even if 32 bits would do.
 func Int64Indices() Option { return Option{wide: true} }
@@ -25,13 +36,13 @@ func Bipartite() Option { return Option{bipartite: true} }
 //
 // No node or edge gets another number, and results keep their bits. A bipartite graph, and one without
 // communities, stays as it is. Graphs that are derived from this one inherit its order.
-func Reorder() Option { return Option{reorders: true} }
+func Reorder() Option { return Option{ordering: &byCommunity} }
 
 // settle checks a graph's sizes, and merges its options with what the sizes imply.
 func settle(numSrc, numDst, numEdges int, options []Option) (Option, error) {
 	merged := Option{wide: index.NeedsWide(numSrc, numDst, numEdges), bipartite: numSrc != numDst}
 	for _, o := range options {
-		merged = Option{merged.wide || o.wide, merged.bipartite || o.bipartite, merged.reorders || o.reorders}
+		merged = Option{merged.wide || o.wide, merged.bipartite || o.bipartite, cmp.Or(merged.ordering, o.ordering)}
 	}
 	err := memory.CheckCount("the number of nodes", numSrc)
 	if merged.bipartite {
@@ -41,7 +52,7 @@ func settle(numSrc, numDst, numEdges int, options []Option) (Option, error) {
 	}
 	// These are both ends of each edge, and the order and the sources once they are grouped.
 	lists := 4
-	if merged.reorders {
+	if merged.ordering != nil {
 		lists += 2 // A schedule has its own order and sources.
 	}
 	return merged, cmp.Or(err, memory.CheckIndices(lists, numEdges, merged.wide))
@@ -72,7 +83,7 @@ func fromEdges[I Index](numSrc, numDst int, src, dst []I, options []Option) (*Gr
 	if err := cmp.Or(srcErr, dstErr); err != nil {
 		return failure(err)
 	}
-	return assemble(numSrc, numDst, sources, destinations, o.bipartite).reorderedIf(o.reorders), nil
+	return assemble(numSrc, numDst, sources, destinations, o.bipartite).orderedBy(o.ordering), nil
 }
 
 // FromCSR returns the graph of a matrix in compressed sparse row form. Source u
@@ -87,7 +98,7 @@ func FromCSR[O, I Index](numSrc, numDst int, offsets []O, dst []I, options ...Op
 	if err != nil {
 		return failure(err)
 	}
-	return assemble(numSrc, numDst, sources, destinations, o.bipartite).reorderedIf(o.reorders), nil
+	return assemble(numSrc, numDst, sources, destinations, o.bipartite).orderedBy(o.ordering), nil
 }
 
 // FromCSC is FromCSR by columns: destination v receives from
@@ -101,7 +112,7 @@ func FromCSC[O, I Index](numSrc, numDst int, offsets []O, src []I, options ...Op
 	if err != nil {
 		return failure(err)
 	}
-	return assemble(numSrc, numDst, sources, destinations, o.bipartite).reorderedIf(o.reorders), nil
+	return assemble(numSrc, numDst, sources, destinations, o.bipartite).orderedBy(o.ordering), nil
 }
 
 func expand[O, I Index](offsets []O, rows int, name string, entries []I, limit int, wide bool) (owners, others index.List, err error) {

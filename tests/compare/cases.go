@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/edgewise/edgewise/internal/app/synthetic"
 	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/ndarray"
@@ -59,6 +60,14 @@ type benchCase struct {
 	script                  string
 	repeats                 int
 	needsCora, weighsMemory bool
+}
+
+// isLargeOn reports whether the peers should end after the case, since they never give memory back.
+func (c benchCase) isLargeOn(spec synthetic.Spec) bool {
+	const manyBytes = 256 << 20
+	rowBytes := max(c.Heads, 1) * c.Width * c.DType.Size()
+	storesMessages := c.ScalarRHS || c.Heads > 0 || c.Pass != abi.Forward
+	return spec.Nodes*rowBytes > manyBytes || storesMessages && spec.Edges*rowBytes > 4*manyBytes
 }
 
 // group is a table of cases that bring their own inputs.

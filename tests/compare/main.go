@@ -125,9 +125,8 @@ func run(ctx context.Context, s settings) (err error) {
 		sorted.src, sorted.dst = spec.Sorted()
 		unsorted.src, unsorted.dst = spec.Unsorted()
 		for _, c := range s.cases {
-			const manyBytes = 256 << 20
 			c.script, c.prepare = "kernels", map[bool]edges{false: sorted, true: unsorted}[c.unsorted].prepareKernel
-			if err := measure(c, spec.Name, spec.Nodes*max(c.Heads, 1)*c.Width*c.DType.Size() > manyBytes); err != nil {
+			if err := measure(c, spec.Name, c.isLargeOn(spec)); err != nil {
 				return err
 			}
 		}
