@@ -50,8 +50,11 @@ func hubbed() []model.Input {
 }
 
 func TestThreadsAndInstructionSets(t *testing.T) {
-	inputs := hubbed()
-	for _, name := range []string{"gcn", "gatv2", "edge_conv", "pna", "deeper_gcn", "sage_layer_norm"} {
+	inputs, names := hubbed(), []string{"gcn", "gatv2", "sage_layer_norm", "edge_conv", "pna", "deeper_gcn"}
+	if race.Enabled {
+		names = names[:3] // These have each kind of sweep, and the others are slow.
+	}
+	for _, name := range names {
 		m := load("torch2.8/" + name)
 		compute := func(threads int) (out *ndarray.Array, grads map[string]*ndarray.Array) {
 			s := m.WithThreads(threads).NewSession()

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/tests/reference"
 )
@@ -67,6 +68,9 @@ func TestSameBitsAtAnyThreadCount(t *testing.T) {
 }
 
 func TestSameBitsOnAMillionEdgeHub(t *testing.T) {
+	if race.Enabled {
+		t.Skip("it would take a minute, and the smaller hubs reach the same code")
+	}
 	g := hubGraph(1_000_000)
 	onBothPaths(t, func(t *testing.T) {
 		rng := seeded(10)
