@@ -87,9 +87,12 @@ def main(folder: Path) -> None:
     export(folder / "unknown.pt2", Unknown(), X, EDGES[0, :1])
     export(folder / "dropout.pt2", nn.Sequential(nn.Dropout()), X)
     export(folder / "statistics.pt2", nn.Sequential(nn.BatchNorm1d(D)), X)
-    cora = {"gcn": GCN(1433, 16, 2, 7), "sage": GraphSAGE(1433, 16, 2, 7), "gat": GAT(1433, 64, 2, 7, heads=8, act="elu")}
+    words = torch.zeros(5, 1433)
+    cora = {
+        "gcn": GCN(1433, 16, 2, 7), "sage": GraphSAGE(1433, 16, 2, 7), "gat": GAT(1433, 64, 2, 7, heads=8, act="elu"),
+    }
     for name, classifier in cora.items():
-        export(folder / f"cora_{name}.pt2", Classifier(classifier).eval(), torch.zeros(5, 1433), EDGES, sizes=(ROWS, {1: Dim.AUTO}))
+        export(folder / f"cora_{name}.pt2", Classifier(classifier).eval(), words, EDGES, sizes=(ROWS, {1: Dim.AUTO}))
 
     model = Ranker(2)
     torch.save(model.state_dict(), folder / "retrained.pt")
