@@ -3,6 +3,7 @@ package loops
 import (
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
@@ -10,13 +11,64 @@ import (
 // enough ahead to find the next register's chain. So the chains of two registers take turns. More
 // would leave no registers for the constants, which costs more than it gains.
 
-// braidSizes lists how many chains to try side by side, the most first.
-func (k *kernel) braidSizes() []int {
+type braiding struct {
+	// braidSize is how many registers are computed side by side.
+	braidSize int
+	// parksStates frees registers for that: each state waits on the stack while its chain is not running.
+	parksStates bool
+}
+
+var unbraided = braiding{braidSize: 1}
+
+// braidings lists the ways to try, the fastest first.
+func (k *kernel) braidings() []braiding {
 	isParked := func(c *cursor) bool { return c.parked != nil }
-	if !k.body.HasChains() || k.body.Spills || slices.ContainsFunc(k.inputs, isParked) {
-		return []int{1}
+	switch {
+	case k.body.Spills:
+		return []braiding{{braidSize: 1, parksStates: len(k.resultColumns()) > 2}}
+	case !k.body.HasChains() || slices.ContainsFunc(k.inputs, isParked):
+		return []braiding{unbraided}
 	}
-	return []int{2, 1}
+	return []braiding{{braidSize: 2}, {braidSize: 2, parksStates: true}, unbraided}
+}
+
+// lending emits code that reaches the tile's states only through the given function, which takes one register's to their next values.
+func (k *kernel) lending(tile states, emit func(update func(i int, at columns))) {
+	if !k.parksStates {
+		emit(func(i int, at columns) { k.update(k.body.Steps, tile[i], at) })
+		return
+	}
+	homes := make([][]*value, len(tile))
+	for i, registers := range tile {
+		for _, r := range registers {
+			home := &value{Operand: r, owned: r}
+			k.spill(home)
+			homes[i] = append(homes[i], home)
+		}
+	}
+
+	emit(func(i int, at columns) {
+		var registers []Vector
+		for _, home := range homes[i] {
+			r := k.Take()
+			if registers = append(registers, r); k.body.Fold != abi.NoFold {
+				k.MoveVector(r, home.Operand)
+			}
+		}
+		k.update(k.body.Steps, registers, at)
+		for s, home := range homes[i] {
+			k.MoveVector(home.Operand, registers[s])
+		}
+		k.Give(registers...)
+	})
+
+	for i, registers := range tile {
+		for s, r := range registers {
+			k.reclaim(r)
+			k.MoveVector(r, homes[i][s].Operand)
+			k.release(homes[i][s])
+		}
+	}
 }
 
 // braid emits so many chains. They may share no register that they write, and have no jumps.

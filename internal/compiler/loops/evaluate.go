@@ -16,6 +16,7 @@ func (k *kernel) hoist(roots []*expr.Expr, at columns) (release func()) {
 	bind := func(e *expr.Expr) {
 		s := k.newScope(at, e)
 		s.operand(e)
+		s.makeRoom(len(k.busy)) // Other scopes could not spill it.
 		k.bound[e.String()], hoisted = s.values[e.String()], append(hoisted, e.String())
 	}
 	// A sum takes a loop, so one that is needed in several places goes first.
@@ -70,6 +71,8 @@ type scope struct {
 	at     columns
 	uses   map[string]int
 	values map[string]*value
+	// computed lists those that are still to be considered for spilling, the oldest first.
+	computed []*value
 }
 
 // value is where a node's result is: a register, or memory to be read on use.
@@ -109,10 +112,7 @@ func (s *scope) operand(e *expr.Expr) Operand {
 		v = &value{Operand: s.inPlace(e)}
 		if v.Operand == nil {
 			v.owned = s.compute(e, s.Take)
-			v.Operand = v.owned
-			if s.body.Spills {
-				s.spill(v)
-			}
+			v.Operand, s.computed = v.owned, append(s.computed, v)
 		}
 		s.values[e.String()] = v
 	}
@@ -156,7 +156,7 @@ func (s *scope) used(all ...*expr.Expr) {
 		case v == nil:
 		case s.uses[e.String()] == 0:
 			s.release(v)
-		case s.body.Spills && v.owned != 0:
+		case s.body.Spills && v.loadedFrom != nil && v.owned != 0:
 			s.Give(v.owned)
 			v.Operand, v.owned = v.loadedFrom, 0
 		}
@@ -170,10 +170,11 @@ func (s *scope) compute(e *expr.Expr, destination func() Vector) Vector {
 		s.used(e.Args...)
 		return destination()
 	}
-	// With all arguments on the stack first, none holds a register while another is computed.
+	// With all arguments computed first, none is spilled while an instruction counts on its register.
 	for i := 0; s.body.Spills && !e.Contracts() && i < len(e.Args); i++ {
 		s.operand(e.Args[i])
 	}
+	s.makeRoom(registersFor(e))
 	switch e.Op {
 	case expr.OpVar:
 		return s.loadInput(e, destination())
@@ -182,6 +183,9 @@ func (s *scope) compute(e *expr.Expr, destination func() Vector) Vector {
 	case expr.OpPeak:
 		return s.peakOfRun(e.Args[0], s.at, destination())
 	case expr.OpExp:
+		if x := e.Args[0]; x.Op == expr.OpNeg && x.Args[0].Op == expr.OpAbs {
+			return s.decay(s.register(x), result)
+		}
 		return s.exp(s.register(e.Args[0]), result)
 	case expr.OpExpm1:
 		return s.expm1(s.register(e.Args[0]), result)

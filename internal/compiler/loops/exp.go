@@ -29,16 +29,18 @@ var expFormats = map[dtype.Type]expFormat{
 }
 
 // reduceExponent splits x into n*ln2 + r. It returns r, and a number whose low
-// bits hold n plus the given offset.
-func (k *kernel) reduceExponent(x Vector, lowest, offset float64) (r, shifted Vector) {
+// bits hold n plus the given offset. It clamps x first, where a limit is finite.
+func (k *kernel) reduceExponent(x Vector, lowest, highest, offset float64) (r, shifted Vector) {
 	f := expFormats[k.body.Wide()]
 	r, shifted, n := k.Take(), k.Take(), k.Take()
 
 	// With x as the second source, a NaN survives the clamp.
 	k.MoveVector(r, k.number(lowest))
 	k.Apply(r, Max, r, x)
-	k.MoveVector(n, k.number(f.highest))
-	k.Apply(r, Min, n, r)
+	if !math.IsInf(highest, 1) {
+		k.MoveVector(n, k.number(highest))
+		k.Apply(r, Min, n, r)
+	}
 
 	// A sum this large has no fraction bits, so adding rounds.
 	rounder := math.Ldexp(1.5, int(f.mantissaBits)) + offset
@@ -68,7 +70,7 @@ func (k *kernel) polynomial(x, sum Vector, first, last int, coefficient func(int
 // Scaling in two steps makes subnormal results and overflow come out right.
 func (k *kernel) exp(x Vector, destination func() Vector) Vector {
 	f := expFormats[k.body.Wide()]
-	r, shifted := k.reduceExponent(x, f.lowest, 2*f.exponentBias)
+	r, shifted := k.reduceExponent(x, f.lowest, f.highest, 2*f.exponentBias)
 	series := destination()
 	k.polynomial(r, series, 0, f.degree, inverseFactorial)
 
@@ -83,11 +85,24 @@ func (k *kernel) exp(x Vector, destination func() Vector) Vector {
 	return series
 }
 
+// decay is exp for x <= 0, with the same bits. Nothing overflows, so the first step of the scaling can be in the coefficients.
+func (k *kernel) decay(x Vector, destination func() Vector) Vector {
+	const firstStep = 64
+	f := expFormats[k.body.Wide()]
+	r, power := k.reduceExponent(x, f.lowest, math.Inf(1), f.exponentBias+firstStep)
+	series := destination()
+	k.polynomial(r, series, 0, f.degree, func(i int) float64 { return math.Ldexp(inverseFactorial(i), -firstStep) })
+	k.Apply(power, ShiftLeft, power, Immediate(f.mantissaBits))
+	k.Apply(series, Mul, series, power)
+	k.Give(r, power)
+	return series
+}
+
 // expm1 emits e^x - 1 for x <= 0, as 2^n * (taylor(r) - 1) + (2^n - 1).
 func (k *kernel) expm1(x Vector, destination func() Vector) Vector {
 	const roundsToMinusOne = -40
 	f := expFormats[k.body.Wide()]
-	r, power := k.reduceExponent(x, roundsToMinusOne, f.exponentBias)
+	r, power := k.reduceExponent(x, roundsToMinusOne, f.highest, f.exponentBias)
 	series := destination()
 	k.polynomial(r, series, 1, f.degree+1, inverseFactorial)
 	k.Apply(series, Mul, series, r)

@@ -20,8 +20,7 @@ type kernel struct {
 	// The rest is reset for each tile.
 	tile abi.Tile
 	vectorPool
-	// braidSize is how many registers are computed side by side.
-	braidSize int
+	braiding
 	// bound holds the edge's rank and the hoisted expressions, by formula.
 	bound map[string]*value
 	// pinned holds the constants that live in registers, and wanted lists all that were used.
@@ -34,7 +33,7 @@ type kernel struct {
 
 // newKernel writes the set-up that all tiles share.
 func newKernel(m Machine, body *space.Unit) (*kernel, error) {
-	k := &kernel{Machine: m, body: body, lanes: m.VectorBytes() / body.Wide().Size(), shared: sharedNodes(body.Value), braidSize: 1}
+	k := &kernel{Machine: m, body: body, lanes: m.VectorBytes() / body.Wide().Size(), shared: sharedNodes(body.Value), braiding: unbraided}
 	return k, k.setUpFrame()
 }
 
@@ -81,7 +80,8 @@ func (k *kernel) switchOnTile(lo, hi int) {
 // registers they leave free, then again with constants in those registers.
 func (k *kernel) emitTile(tile abi.Tile) {
 	rewind := k.Mark()
-	for _, k.braidSize = range k.braidSizes() {
+	k.tile = tile
+	for _, k.braiding = range k.braidings() {
 		rewind()
 		if k.emitLoops(tile, nil); k.spare() >= 0 {
 			break

@@ -28,7 +28,7 @@ func (k *kernel) mapLoop() {
 	tile, edge := k.takeStates(), k.newLabel("edge")
 	k.Place(edge)
 	k.seekOutput()
-	k.step(tile)
+	k.lending(tile, k.step)
 	next := k.newLabel("next")
 	k.storeStates(tile, next)
 	k.advance(k.outputs...)
@@ -129,15 +129,21 @@ func (k *kernel) foldEdges(tile states, edge Label) {
 		k.bound[space.EdgeRank.String()] = &value{Operand: counter}
 	}
 	k.Place(edge)
-	k.step(tile)
-	if k.body.CountsEdges() {
-		k.Apply(counter, AddBits, counter, k.integer(1))
-	}
-	k.nextEdge(edge)
+	k.lending(tile, func(update func(int, columns)) {
+		if k.parksStates { // They stay parked for the whole row.
+			edge = k.newLabel("edge")
+			k.Place(edge)
+		}
+		k.step(update)
+		if k.body.CountsEdges() {
+			k.Apply(counter, AddBits, counter, k.integer(1))
+		}
+		k.nextEdge(edge)
+	})
 }
 
 // step updates the whole tile with the edge at the current position.
-func (k *kernel) step(tile states) {
+func (k *kernel) step(update func(i int, at columns)) {
 	k.relay()
 	for i, input := range k.inputs {
 		k.seek(input, k.inputBytes(i))
@@ -149,7 +155,7 @@ func (k *kernel) step(tile states) {
 	}
 	for first := 0; first < len(all); first += perRun {
 		release := k.hoist(k.body.Steps, all[first])
-		k.braid(perRun, func(i int) { k.update(k.body.Steps, tile[first+i], all[first+i]) })
+		k.braid(perRun, func(i int) { update(first+i, all[first+i]) })
 		release()
 	}
 	k.advance(k.inputs...)

@@ -1,10 +1,12 @@
 package loops
 
 import (
+	"math"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/expr"
 )
 
 // vectorPool hands out the vector registers.
@@ -48,11 +50,18 @@ func (p *vectorPool) holdAfter(emit func()) (held []Vector) {
 	emit()
 	for _, r := range p.taken[first:] {
 		if !p.busy[r-1] {
-			p.busy[r-1], p.live, held = true, p.live+1, append(held, r)
+			p.reclaim(r)
+			held = append(held, r)
 		}
 	}
-	p.peak = max(p.peak, p.live)
 	return held
+}
+
+// reclaim takes a certain register, which must be free.
+func (p *vectorPool) reclaim(r Vector) {
+	p.busy[r-1] = true
+	p.live++
+	p.peak = max(p.peak, p.live)
 }
 
 // Fit drops the tiles for which a body has too many live values. If even the narrowest has,
@@ -75,6 +84,26 @@ func Fit(body *space.Unit, newFile func() File) error {
 	}
 	body.Tiles = kept
 	return nil
+}
+
+// makeRoom spills the oldest values until so many registers are free. The newest are the ones that a chain waits for.
+func (s *scope) makeRoom(registers int) {
+	for ; s.body.Spills && len(s.computed) > 0 && len(s.busy)-s.live < registers; s.computed = s.computed[1:] {
+		if v := s.computed[0]; v.owned != 0 {
+			s.spill(v)
+		}
+	}
+}
+
+// registersFor bounds those that a node's instructions take, with any for its arguments.
+func registersFor(e *expr.Expr) int {
+	switch {
+	case e.Contracts():
+		return math.MaxInt
+	case e.Op == expr.OpLog:
+		return 8
+	}
+	return 6
 }
 
 // spill moves a value from its register to the stack.
