@@ -273,7 +273,7 @@ func TestATrialTakesEachWayWithTheSameBitsAndNoAllocation(t *testing.T) {
 		graph  *topology.Graph
 		width  int
 		caches abi.Caches
-	}{{dense, 64, small}, {dense, 72, small}, {dense.Reverse(), 256, small}, {sparse, 16, ample}} {
+	}{{dense, 64, small}, {dense, 72, small}, {dense, 77, small}, {sparse, 17, small}, {dense.Reverse(), 256, small}, {sparse, 16, ample}} {
 		operands := []Operand{
 			{Array: random(t, 4, dtype.F32, c.graph.Count(abi.Src), c.width)},
 			{Array: random(t, 5, dtype.F32, c.graph.Count(abi.Edge)), Target: abi.Edge},
@@ -301,7 +301,7 @@ func TestATrialTakesEachWayWithTheSameBitsAndNoAllocation(t *testing.T) {
 			t.Errorf("at width %d, the trial took %d runs", c.width, runs)
 		}
 	}
-	checkTaken(t, taken, "slabs of 128", "slabs of 256", "blocks of a mean", "in another manner", "scheduled")
+	checkTaken(t, taken, "slabs of 128", "slabs of 256", "blocks of a mean", "in another manner", "scheduled", "streamed")
 }
 
 // allocationsOf counts those of the first call too, unlike testing.AllocsPerRun.

@@ -35,8 +35,8 @@ func (p *pass) tuned(hasChoice bool) runner {
 }
 
 // These are sixteenths of the last level. An array within slabShare stays in it beside the indices
-// and the output, and one beyond spillShare does not.
-const slabShare, spillShare, wholeCache = 6, 7, 16
+// and the output, and one beyond spillShare does not. One beyond smallShare pushes others out.
+const smallShare, slabShare, spillShare, wholeCache = 2, 6, 7, 16
 
 func (x *Plan) fits(rows, rowBytes, share int) bool {
 	return rows <= x.host.CPU.Caches.Last/wholeCache*share/max(rowBytes, 1)
@@ -164,13 +164,12 @@ func (s *step) leastFetch(t *tiling.Call) abi.Fetch {
 // bypass returns abi.Bypass if writing out would push the inputs out of the cache,
 // and could go past it: a line that is also read is there already.
 func (s *step) bypass(out *Buffer) abi.Mode {
-	const cacheShare = 8
 	p, rows := s.pass, s.pass.rows.Rows
 	if p.resultsPerEdge() {
 		rows = p.rows.Positions()
 	}
 	isRead := slices.ContainsFunc(s.inputs, func(in input) bool { return in.Buffer == out })
-	isLarge := out.copies == nil && rows*out.stride >= p.host.CPU.Caches.Last/cacheShare
+	isLarge := out.copies == nil && !p.fits(rows, out.stride, smallShare)
 	if isRead || !isLarge || !tiling.CanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.manner.bypassBytes) {
 		return 0
 	}

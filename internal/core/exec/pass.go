@@ -124,7 +124,9 @@ func (p *pass) fit(b *Buffer) {
 }
 
 // run only fills the saved states, if there is no output.
-func (p *pass) run(ctx context.Context, out *Buffer, adds bool) error {
+func (p *pass) run(ctx context.Context, out *Buffer, adds bool) error { return p.runAs(ctx, p, out, adds) }
+
+func (p *pass) runAs(ctx context.Context, job sched.Job, out *Buffer, adds bool) error {
 	if out != nil && out.width == 0 {
 		return nil
 	}
@@ -132,7 +134,7 @@ func (p *pass) run(ctx context.Context, out *Buffer, adds bool) error {
 	if err := p.ready(ctx, out, adds); err != nil {
 		return err
 	}
-	if err := p.host.Team.Run(ctx, p, len(p.split.Tasks), p.numWorkers); err != nil || p.partials[0] == nil {
+	if err := p.host.Team.Run(ctx, job, len(p.split.Tasks), p.numWorkers); err != nil || p.partials[0] == nil {
 		return err
 	}
 	return p.joinHubs(ctx)

@@ -85,6 +85,8 @@ type Plan struct {
 type manner struct {
 	// relays prefetches rows from memory twice: early into the second level, then into the first.
 	relays bool
+	// lookahead multiplies the distance at which rows are prefetched.
+	lookahead int
 	// bypassBytes is the least stretch of memory that is worth writing past the caches.
 	bypassBytes int
 }
@@ -101,7 +103,7 @@ type routine struct {
 func New(g *topology.Graph, operation program.Operation, host Host) *Plan {
 	x := &Plan{host: host, graph: g, operation: operation, arrays: operation.Arrays(), index: dtype.I32}
 	x.data, x.wide = x.arrays.Result.Type, x.arrays.Result.Type.Wide()
-	x.manner = manner{relays: host.CPU.Caches.SlowLast, bypassBytes: abi.Line}
+	x.manner = manner{relays: host.CPU.Caches.SlowLast, lookahead: 1, bypassBytes: abi.Line}
 	if g.Wide() {
 		x.index = dtype.I64
 	}

@@ -38,6 +38,8 @@ func ways(used runner) (all []string) {
 		note("on trial", len(used.rivals) > 0)
 	case *scatter:
 		note("scattered", true)
+	case *streamed:
+		note("streamed", true)
 	case *linedUp:
 		all = append(ways(used.sweep), "lined up")
 	case *slabs:
@@ -56,7 +58,7 @@ func ways(used runner) (all []string) {
 		note("scheduled", !used.rows.RowOrder.Absent())
 		note("bypassed", used.bypass != 0)
 		if used.main != nil {
-			_, mode := used.main.reach.Within(used.rows.Positions(), used.manner.relays)
+			_, mode := used.main.reach.Distance(used.rows.Positions(), used.manner.lookahead, used.manner.relays)
 			note("relayed", mode == abi.Relay)
 		}
 	}

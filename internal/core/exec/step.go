@@ -132,7 +132,7 @@ func (s *step) run(w *worker, t *sched.Task, out, aux *Buffer, row int, mode abi
 	}
 
 	var relay abi.Mode
-	args.Ahead, relay = s.reach.Within(s.streamLength-t.End, s.pass.manner.relays)
+	args.Ahead, relay = s.reach.Distance(s.streamLength-t.End, s.pass.manner.lookahead, s.pass.manner.relays)
 	for i := range s.tiles {
 		tile := &s.tiles[i]
 		args.Tile, args.Column, args.Width, args.Mode = tile.Shape, tile.Column, tile.Width, mode|relay|tile.Mode

@@ -87,9 +87,12 @@ func (p *pass) addTotal(s *program.Stage, variants []abi.Code, given inputs) err
 func (p *pass) addAccumulation(s *program.Stage, out *Buffer, variants []abi.Code, given inputs) {
 	step := p.goOn(s, inOrder(abi.Old, out), variants, given)
 	p.prepare = append(p.prepare, func(w *worker, t *sched.Task) {
-		if first, n := out.row(w, t, t.Begin), (t.End-t.Begin)*out.width; p.wide == dtype.F64 {
+		switch first, n := out.row(w, t, t.Begin), (t.End-t.Begin)*out.width; {
+		case s.Fill == 0:
+			clear(unsafe.Slice((*byte)(first), n*p.wide.Size()))
+		case p.wide == dtype.F64:
 			abi.Set(unsafe.Slice((*float64)(first), n), s.Fill)
-		} else {
+		default:
 			abi.Set(unsafe.Slice((*float32)(first), n), float32(s.Fill))
 		}
 		step.into(w, t, out)

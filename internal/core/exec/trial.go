@@ -46,27 +46,48 @@ func Trial(p *pass) runner {
 	}
 
 	p.lineUp()
-	for _, r := range []runner{p.inSlabs(likely), p.inSlabs(possible), p} {
-		t.enter(p.afterLineups(r), p.manner)
-	}
-	if sorted := p.byDegree(); sorted != nil {
-		t.enter(p.afterLineups(sorted), p.manner)
+	for _, r := range []runner{p.inSlabs(likely), p.inSlabs(possible), p, p.byDegree(), p.inStreams()} {
+		if r != nil {
+			t.enter(p.afterLineups(r), p.manner)
+		}
 	}
 	t.enter(maybeBlocked, p.manner)
+	t.enterManners(p)
+	if len(t.rivals) == 0 {
+		return t.best.runner
+	}
+	return t
+}
 
+func (t *trial) enterManners(p *pass) {
 	if other := p.manner; p.main.gathersFromMemory() && p.main.code.IsVector() && p.main.code.Ignores&abi.Relay == 0 {
 		other.relays = !other.relays
 		t.enter(p.afterLineups(p), other)
 	}
 	// Some CPUs write half a line past the caches as fast as a whole one.
-	if other := p.manner; p.isTunable() && p.width*p.wide.Size()%abi.Line == abi.Line/2 && !p.fits(p.rows.Rows, p.width*p.wide.Size(), 2) {
+	if other := p.manner; p.isTunable() && p.width*p.wide.Size()%abi.Line == abi.Line/2 && !p.fits(p.rows.Rows, p.width*p.wide.Size(), smallShare) {
 		other.bypassBytes = abi.Line / 2
 		t.enter(p.afterLineups(p), other)
 	}
-	if len(t.rivals) == 0 {
-		return t.best.runner
+	// Single lines that fill the last level go by fast, until other programs push some of them out.
+	for _, w := range append([]way{t.best}, t.rivals...) {
+		if w.manner.lookahead = 2; gathersManyLines(w.runner) {
+			t.enter(w.runner, w.manner)
+		}
 	}
-	return t
+}
+
+func gathersManyLines(r runner) bool {
+	switch r := r.(type) {
+	case *linedUp:
+		return gathersManyLines(r.sweep)
+	case *slabs:
+		return gathersManyLines(r.sweep)
+	case *pass:
+		source := r.main.inputs[r.widestGathered()]
+		return source.access == abi.Gathered && source.rowBytes() == abi.Line && !r.fits(source.height, abi.Line, smallShare)
+	}
+	return false
 }
 
 // enter passes over nil, and over a way that the trial has already.

@@ -30,12 +30,12 @@ func NewReach(k *abi.Code, calls []Call, fromMemory bool) Reach {
 	return Reach{max(min(usual+usual*abi.Line/bytes, mostBytes/bytes), 2), relay}
 }
 
-// Within returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
-func (r Reach) Within(positions int, relays bool) (ahead int, mode abi.Mode) {
-	if r.relay && relays && r.ahead+abi.RelayLead <= positions {
+// Distance returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
+func (r Reach) Distance(positions, lookahead int, relays bool) (ahead int, mode abi.Mode) {
+	if ahead = lookahead * r.ahead; r.relay && relays && ahead+abi.RelayLead <= positions {
 		mode = abi.Relay
 	}
-	return min(r.ahead, positions), mode
+	return min(ahead, positions), mode
 }
 
 // Prefetch moves a call of the vector code to the twin of its tile that prefetches least, but no less than fetch.
