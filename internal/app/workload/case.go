@@ -189,7 +189,7 @@ func Repeat(atLeast int, limit time.Duration, f func() error) ([]time.Duration, 
 
 // Settle calls f for as long as its plans may be timing their ways, but stops after a few seconds.
 func Settle(f func() error) error {
-	const calls, limit = 16, 4 * time.Second
+	const calls, limit = 24, 4 * time.Second
 	for i, begun := 0, time.Now(); i < calls && time.Since(begun) < limit; i++ {
 		if err := f(); err != nil {
 			return err

@@ -291,13 +291,13 @@ func TestATrialTakesEachWayWithTheSameBitsAndNoAllocation(t *testing.T) {
 		}
 		run()
 		want, runs := slices.Clone(out.Bytes()), 1
-		for ; strings.Contains(plan.String(), "on trial") && runs < 20; runs++ {
+		for ; strings.Contains(plan.String(), "on trial") && runs < 25; runs++ {
 			note(plan, taken)
 			if allocations := allocationsOf(run); !bytes.Equal(out.Bytes(), want) || allocations > 0 && !race.Enabled {
 				t.Fatalf("width %d, run %d: the bits differ, or it allocates %d times:\n%s", c.width, runs, allocations, plan)
 			}
 		}
-		if runs < 3 || runs == 20 {
+		if runs < 3 || runs == 25 {
 			t.Errorf("at width %d, the trial took %d runs", c.width, runs)
 		}
 	}

@@ -124,7 +124,9 @@ func (p *pass) fit(b *Buffer) {
 }
 
 // run only fills the saved states, if there is no output.
-func (p *pass) run(ctx context.Context, out *Buffer, adds bool) error { return p.runAs(ctx, p, out, adds) }
+func (p *pass) run(ctx context.Context, out *Buffer, adds bool) error {
+	return p.runAs(ctx, p, out, adds)
+}
 
 func (p *pass) runAs(ctx context.Context, job sched.Job, out *Buffer, adds bool) error {
 	if out != nil && out.width == 0 {

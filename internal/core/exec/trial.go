@@ -18,6 +18,9 @@ type trial struct {
 	// best is the way to beat. The first of the rivals is the one that is being timed.
 	best   way
 	rivals []way
+	// isDefending is true once that rival has beaten the best, which then gets further runs.
+	isDefending bool
+	hasRun      bool
 }
 
 // way is a runner with its manner, and its record.
@@ -33,6 +36,8 @@ const (
 	timedRuns, hopeless = 2, 2
 	// A rival must take at most this share of the best's time, so that noise seldom overrules the sizes of the caches.
 	winningShare = 0.96
+	// never is a stretch that no kernel writes at once.
+	never = 1 << 30
 )
 
 // Trial is for a [Host]. The way that is likely to be fastest comes first, so a plan that runs once loses no time.
@@ -67,6 +72,12 @@ func (t *trial) enterManners(p *pass) {
 	// Some CPUs write half a line past the caches as fast as a whole one.
 	if other := p.manner; p.isTunable() && p.width*p.wide.Size()%abi.Line == abi.Line/2 && !p.fits(p.rows.Rows, p.width*p.wide.Size(), smallShare) {
 		other.bypassBytes = abi.Line / 2
+		t.enter(p.afterLineups(p), other)
+	}
+	// An output that the last level holds beside the input may be better off there.
+	if other, rowBytes := p.manner, p.width*p.wide.Size(); p.isTunable() && rowBytes%abi.Line == 0 &&
+		!p.fits(p.rows.Rows, rowBytes, smallShare) && p.fits(p.rows.Rows, rowBytes, slabShare) {
+		other.bypassBytes = never
 		t.enter(p.afterLineups(p), other)
 	}
 	// Single lines that fill the last level go by fast, until other programs push some of them out.
@@ -119,18 +130,22 @@ func (t *trial) run(ctx context.Context, out *Buffer, adds bool) error {
 	if err := t.take(ctx, w, out, adds); err != nil || len(t.rivals) == 0 {
 		return err
 	}
-	if took := time.Since(start); w.runs == 0 || took < w.shortest {
-		w.shortest = took
-	}
-	w.runs++
+	w.record(time.Since(start))
 
-	switch {
-	case w != &t.best:
-		t.judge(*w)
-	case w.runs == 1:
+	if t.hasRun {
+		t.judge()
+	} else {
+		t.hasRun = true
 		t.rehearse(ctx, out, adds)
 	}
 	return nil
+}
+
+func (w *way) record(took time.Duration) {
+	if w.shortest == 0 || took < w.shortest {
+		w.shortest = took
+	}
+	w.runs++
 }
 
 func (t *trial) take(ctx context.Context, w *way, out *Buffer, adds bool) error {
@@ -141,11 +156,17 @@ func (t *trial) take(ctx context.Context, w *way, out *Buffer, adds bool) error 
 }
 
 // judge ends a rival's turn if it has won or lost. The loser's memory goes.
-func (t *trial) judge(rival way) {
-	if rival.runs < timedRuns && rival.shortest < hopeless*t.best.shortest {
+func (t *trial) judge() {
+	rival := t.rivals[0]
+	if t.best.runs < timedRuns || rival.runs < timedRuns && rival.shortest <= hopeless*t.best.shortest {
 		return
 	}
-	if float64(rival.shortest) < winningShare*float64(t.best.shortest) {
+	wins := float64(rival.shortest) < winningShare*float64(t.best.shortest)
+	if t.isDefending = wins && !t.isDefending; t.isDefending {
+		t.best.runs = 0 // The machine may only have warmed up since its turn.
+		return
+	}
+	if wins {
 		t.best = rival
 	}
 	t.rivals = slices.Delete(t.rivals, 0, 1)
