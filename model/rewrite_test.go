@@ -29,6 +29,21 @@ func TestProductsGoWhereTheyCostLeast(t *testing.T) {
 	}
 }
 
+func TestArithmeticLeavesTheEdges(t *testing.T) {
+	text := load("torch2.8/deeper_gcn").String()
+	for _, want := range []string{
+		`over N rows.*\s+\w+ = max\(x, 0\)`,            // The message's activation is each node's.
+		`sum of a\d+\[i\d\] \* t\d+\s[^/]*over N rows`, // The softmax divides after the sum.
+	} {
+		if !regexp.MustCompile(want).MatchString(text) {
+			t.Errorf("nothing is like %s:\n%s", want, text)
+		}
+	}
+	if regexp.MustCompile(`/ t\d+\s+a\d+\[i\d\] = sum of`).MatchString(text) {
+		t.Errorf("an edge still divides:\n%s", text)
+	}
+}
+
 func TestBF16ChangesOnlyTheLastDigits(t *testing.T) {
 	inputs := hubbed()
 	for _, name := range []string{"gcn", "sage", "sage_max_normalised", "gat", "appnp", "gin"} {

@@ -9,10 +9,13 @@ import (
 type Pass func(outputs []*Node) []*Node
 
 // Simplify returns the same outputs for a run on a whole graph, with the linear maps where they cost least: on the
-// side of a sum that gathers fewer columns, and multiplied with each other where that is less work. Only rounding changes.
+// side of a sum that gathers fewer columns, and multiplied with each other where that is less work.
+// Other arithmetic moves from the edges to the nodes. Only rounding changes.
 func Simplify(outputs []*Node) []*Node {
 	// Once products have moved, they may have other neighbours.
-	for _, rule := range []func(*rewriter, *Node) *Node{(*rewriter).sumFirst, (*rewriter).combined, (*rewriter).narrowed} {
+	for _, rule := range []func(*rewriter, *Node) *Node{
+		(*rewriter).sumFirst, (*rewriter).combined, (*rewriter).narrowed, (*rewriter).mappedFirst, (*rewriter).normalisedLast,
+	} {
 		outputs = rewrite(outputs, rule)
 	}
 	return outputs

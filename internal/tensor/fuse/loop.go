@@ -76,12 +76,13 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 		add(fold, abi.Gathered, a)
 	}
 
-	// These spare the usual messages of two ends a stage or two, and do arithmetic while the next rows are on their way.
+	// A gate and GATv2's score are long, so they can do arithmetic while the next rows are on their way.
 	ends := expr.Add(a, b)
-	add(abi.NoFold, abi.Gathered, expr.Add(ends, c), expr.Max(expr.Add(ends, c), zero), expr.Exp(expr.Sub(a, b)),
-		expr.Sum(expr.Mul(expr.Leaky(ends, ends, scalar(2)), d)), expr.Sum(expr.Mul(ends, c)))
-	add(abi.FoldSum, abi.Gathered, expr.Mul(expr.Sigmoid(ends), c), expr.Mul(ends, scalar(2)),
-		expr.Max(expr.Add(expr.Mul(a, b), c), zero))
+	add(abi.FoldSum, abi.Gathered, expr.Mul(expr.Sigmoid(ends), c))
+	loops = append(loops, Loop{
+		Formula: expr.Sum(expr.Mul(expr.Leaky(ends, ends, scalar(2)), d)),
+		Access:  []abi.Access{abi.Gathered, abi.Gathered, abi.Sequential, abi.Sequential},
+	})
 
 	first := len(loops)
 	add(abi.FoldSum, abi.Gathered, a, expr.Mul(a, scalar(1)))
