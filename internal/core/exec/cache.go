@@ -22,8 +22,6 @@ func (p *pass) tuned(hasChoice bool) runner {
 		return p.instead
 	case !hasChoice || len(p.prepare) > 0 || len(p.main.inputs) == 0:
 		return p
-	case !p.rows.RowOrder.Absent(): // The schedule keeps the rows in the cache.
-		return p.lineUp().afterLineups(p)
 	case p.host.Trial != nil && p.host.Tunes:
 		return p.host.Trial(p)
 	}

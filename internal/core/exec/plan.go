@@ -27,7 +27,7 @@ type Host struct {
 	Sweep Sweeper
 	// ByMapping is the function of that name, for a host whose values may have mappings.
 	ByMapping func(*Plan, *program.Value) topology.Grouping
-	// Trial and FollowSchedule are the functions of those names, for a host that can afford their code.
+	// Trial and FollowSchedule are the functions of those names, for a host that can afford their code. The second needs the first.
 	Trial          func(*pass) runner
 	FollowSchedule func(*pass, program.Sweep)
 	// Allocate returns count*size zero bytes that start on a cache line.

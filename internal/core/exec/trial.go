@@ -43,6 +43,18 @@ const (
 // Trial is for a [Host]. The way that is likely to be fastest comes first, so a plan that runs once loses no time.
 func Trial(p *pass) runner {
 	t := &trial{Plan: p.Plan}
+	if p.rows.RowOrder.Absent() {
+		t.enterRunners(p)
+	} else { // The schedule keeps most rows in the cache.
+		t.enter(p.lineUp().afterLineups(p), p.manner)
+	}
+	if t.enterManners(p); len(t.rivals) == 0 {
+		return t.best.runner
+	}
+	return t
+}
+
+func (t *trial) enterRunners(p *pass) {
 	blocked := p.inBlocks(likely)
 	t.enter(blocked, p.manner)
 	maybeBlocked := blocked
@@ -57,11 +69,6 @@ func Trial(p *pass) runner {
 		}
 	}
 	t.enter(maybeBlocked, p.manner)
-	t.enterManners(p)
-	if len(t.rivals) == 0 {
-		return t.best.runner
-	}
-	return t
 }
 
 func (t *trial) enterManners(p *pass) {
