@@ -151,6 +151,9 @@ func everyKernel(catalog *abi.Table) map[*abi.Kernel]bool {
 	for _, v := range variants {
 		for _, byIndex := range v.Family {
 			isWide[byIndex[0]], isWide[byIndex[1]] = false, true
+			if twin := byIndex[0].Rounding; twin != nil {
+				isWide[twin] = false
+			}
 		}
 	}
 	return isWide

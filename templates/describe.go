@@ -122,7 +122,8 @@ func describe(b *space.Body) *jen.Statement {
 	return jen.Values(fields{field("Symbol", jen.Lit(b.Symbol)), field("Fold", fromABI(fold)), field("Inputs", inputs)}.
 		with(true, "Output", fromABI("Port").Add(port(b.Output))).
 		with(true, "Portable", jen.Id(b.Symbol)).
-		with(len(b.Units) > 0, "Vectors", jen.Op("&").Id(vectorsName(b)))...)
+		with(len(b.Units) > 0, "Vectors", jen.Op("&").Id(vectorsName(b))).
+		with(b.Rounded != nil, "Rounding", kernelAddress(b.Rounded))...)
 }
 
 func typeName(t dtype.Type) *jen.Statement {

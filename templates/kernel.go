@@ -20,6 +20,8 @@ func portable(bodies []*space.Body) *jen.File {
 		loops := k.foldLoop
 		if body.Fold == abi.NoFold {
 			loops = k.mapLoop
+		} else if body.RoundsFold() {
+			loops = k.roundedSumLoop
 		}
 		f.Comment(body.Formula() + ".")
 		f.Add(kernelHeader(body.Symbol)).BlockFunc(func(g *jen.Group) {
@@ -90,6 +92,27 @@ func (k kernel) foldLoop(g *jen.Group) {
 		if k.Fold == abi.FoldSum {
 			g.Add(fromABI("FinishSum")).Call(jen.Id("args"), out, edges)
 		}
+		g.Id("begin").Op("=").Int().Call(jen.Id("end"))
+	})
+}
+
+// roundedSumLoop goes column by column, since its output cannot hold the sums.
+func (k kernel) roundedSumLoop(g *jen.Group) {
+	element := func() *jen.Statement { return jen.Id(space.StateNames[0]).Index(jen.Id("i")) }
+	sum, edges := jen.Id("sum"), jen.Int().Call(jen.Id("end")).Op("-").Id("begin")
+	g.Id("begin").Op(":=").Add(args("Begin"))
+	ends := fromABI("Ends").Types(goType(k.Index)).Call(jen.Id("args"))
+	g.For(jen.List(jen.Id("row"), jen.Id("end")).Op(":=").Range().Add(ends)).BlockFunc(func(g *jen.Group) {
+		k.declareState(g, 0, jen.Id("row"))
+		g.For(jen.Id("i").Op(":=").Range().Id(space.StateNames[0])).Block(
+			sum.Clone().Op(":=").Index().Add(goType(k.Wide())).Values(widen(k.Output.Type, element())),
+			fromABI("StartSum").Call(jen.Id("args"), sum, edges),
+			jen.For(jen.Id("p").Op(":=").Id("begin"), jen.Id("p").Op("<").Int().Call(jen.Id("end")), jen.Id("p").Op("++")).Block(
+				sum.Clone().Index(jen.Lit(0)).Op("+=").Add(widen(k.Data, k.input(k.Inputs[0], block("In", 0), jen.Id("p")).Index(jen.Id("i")))),
+			),
+			fromABI("FinishSum").Call(jen.Id("args"), sum, edges),
+			element().Op("=").Add(narrow(k.Output.Type, sum.Clone().Index(jen.Lit(0)))),
+		)
 		g.Id("begin").Op("=").Int().Call(jen.Id("end"))
 	})
 }

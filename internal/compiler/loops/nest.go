@@ -109,7 +109,7 @@ func (k *kernel) foldLoop() {
 		k.JumpIfBits(k.arg(argMode), int(abi.Resume), false, start)
 	}
 	for i, at := range k.resultColumns() {
-		k.load(tile[i][0], k.outputs[0].row, k.body.Wide(), at)
+		k.load(tile[i][0], k.outputs[0].row, k.body.Output.Type, at)
 	}
 	k.Jump(edge)
 	if averages {

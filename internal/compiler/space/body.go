@@ -23,6 +23,8 @@ type Body struct {
 	Identity float64
 	// Units holds the vector code for each instruction set that the body has it for.
 	Units []*Unit
+	// Rounded is the body of Kernel.Rounding.
+	Rounded *Body
 	// IsHot marks where real models spend their time.
 	IsHot bool
 
@@ -31,6 +33,9 @@ type Body struct {
 
 // Wide returns the type in which the body computes.
 func (b *Body) Wide() dtype.Type { return b.Data.Wide() }
+
+// RoundsFold reports whether the body is a fold that writes a 16-bit type itself.
+func (b *Body) RoundsFold() bool { return b.Fold != abi.NoFold && b.Output.Type != b.Wide() }
 
 // StateType returns the type in which state i is stored.
 func (b *Body) StateType(i int) dtype.Type {

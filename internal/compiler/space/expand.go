@@ -72,8 +72,21 @@ func Expand() (*Library, error) {
 		l.Helpers[helper] = l.each(formulas)
 	}
 	l.Functions = l.arrayFunctions()
+	l.addRoundedSums()
 	l.Loops = l.modelLoops()
 	return l, err
+}
+
+// addRoundedSums gives the plain sums of 16-bit rows their twins. Only x86 is known to gain by those.
+func (l *Library) addRoundedSums() {
+	isX86 := func(b *Body, isa abi.ISA) bool { return isa != abi.NEON && libraryHas(b, isa) }
+	plain := formula{name: "rounded", fold: abi.FoldSum, value: vector(abi.LHS)}
+	rounded := plain
+	rounded.narrow = true
+	for _, data := range []dtype.Type{dtype.F16, dtype.BF16} {
+		sum := l.body(plain.instantiate(data, dtype.I32, true, l.has))
+		sum.Rounded = l.body(rounded.instantiate(data, dtype.I32, true, isX86))
+	}
 }
 
 func (l *Library) addEntry(key abi.Key) error {

@@ -58,7 +58,7 @@ func (u *Unit) tiles() (tiles []abi.Tile) {
 	}
 	// Two vectors can do the work of one by lying on top of each other, which rare types settle for.
 	isCommon := u.IsHot || u.flat || u.Index == dtype.I32 && u.Data == u.Wide() || u.ISA == abi.AVX512
-	hasEverySize := u.IsHot && u.Index == dtype.I32 && (u.ISA != abi.NEON || u.Data == dtype.F32)
+	hasEverySize := u.IsHot && !u.RoundsFold() && u.Index == dtype.I32 && (u.ISA != abi.NEON || u.Data == dtype.F32)
 	for vectors := u.widestTile(); vectors > 0; vectors-- {
 		if hasEverySize || vectors&(vectors-1) == 0 && (vectors > 1 || isCommon) {
 			tiles = append(tiles, u.whole(vectors))

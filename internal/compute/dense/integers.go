@@ -27,14 +27,23 @@ type integerLoops struct {
 	reduce      func(*reduction, block)
 }
 
-var loopsOfIntegers = sync.OnceValue(func() map[dtype.Type]*integerLoops {
-	return map[dtype.Type]*integerLoops{
-		dtype.I8: newIntegerLoops[int8](), dtype.I16: newIntegerLoops[int16](),
-		dtype.I32: newIntegerLoops[int32](), dtype.I64: newIntegerLoops[int64](),
-		dtype.U8: newIntegerLoops[uint8](), dtype.U16: newIntegerLoops[uint16](),
-		dtype.U32: newIntegerLoops[uint32](), dtype.U64: newIntegerLoops[uint64](),
-	}
-})
+// With sync.OnceValue, every program would link the loops.
+var (
+	integerTable     map[dtype.Type]*integerLoops
+	integerTableOnce sync.Once
+)
+
+func loopsOfIntegers() map[dtype.Type]*integerLoops {
+	integerTableOnce.Do(func() {
+		integerTable = map[dtype.Type]*integerLoops{
+			dtype.I8: newIntegerLoops[int8](), dtype.I16: newIntegerLoops[int16](),
+			dtype.I32: newIntegerLoops[int32](), dtype.I64: newIntegerLoops[int64](),
+			dtype.U8: newIntegerLoops[uint8](), dtype.U16: newIntegerLoops[uint16](),
+			dtype.U32: newIntegerLoops[uint32](), dtype.U64: newIntegerLoops[uint64](),
+		}
+	})
+	return integerTable
+}
 
 func newIntegerLoops[T integer]() *integerLoops {
 	each := func(f func(a, b T) T) func(*worker) {

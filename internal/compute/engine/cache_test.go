@@ -124,6 +124,28 @@ func TestCacheSizeChangesNoBits(t *testing.T) {
 	}
 }
 
+// Wide indices have no kernel that rounds, so their sums go through the stage.
+func TestRoundingInTheKernelChangesNoBits(t *testing.T) {
+	t.Parallel()
+	taken := map[string]bool{}
+	for _, data := range []dtype.Type{dtype.F16, dtype.BF16} {
+		for _, width := range []int{16, 31, 64, 100, 256} {
+			for _, reducer := range []abi.Reducer{abi.Sum, abi.Mean} {
+				x := []Operand{{Array: random(t, 4, data, nodes, width)}}
+				want := results(t, denseGraph(true), "copy_lhs", reducer, x, ample, map[string]bool{})
+				for _, caches := range []abi.Caches{ample, {Second: 1 << 30, Last: nodes}} {
+					if !bytes.Equal(results(t, denseGraph(false), "copy_lhs", reducer, x, caches, taken), want) {
+						t.Errorf("the %v of %d columns of %v differs with the caches %+v", reducer, width, data, caches)
+					}
+				}
+			}
+		}
+	}
+	if cpu, _ := runtime.CPU(); cpu.ISA.Runs(abi.AVX2) {
+		checkTaken(t, taken, "rounded")
+	}
+}
+
 // denseGraph has rows that mostly ascend, a hub, and rows without edges.
 func denseGraph(wide bool) *topology.Graph {
 	rng := rand.New(rand.NewPCG(3, 3))
@@ -301,7 +323,10 @@ func TestATrialTakesEachWayWithTheSameBitsAndNoAllocation(t *testing.T) {
 			t.Errorf("at width %d, the trial took %d runs", c.width, runs)
 		}
 	}
-	checkTaken(t, taken, "slabs of 128", "slabs of 256", "blocks of a mean", "in another manner", "scheduled", "streamed")
+	checkTaken(t, taken, "slabs of 128", "slabs of 256", "blocks of a mean", "in another manner", "scheduled")
+	if cpu, _ := runtime.CPU(); cpu.ISA.Runs(abi.AVX2) {
+		checkTaken(t, taken, "streamed")
+	}
 }
 
 // allocationsOf counts those of the first call too, unlike testing.AllocsPerRun.

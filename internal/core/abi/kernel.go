@@ -17,7 +17,8 @@ type Kernel struct {
 	Output   Port
 	Portable Func
 	// Vectors points at the code for this architecture, the best last. It may be nil.
-	Vectors *[]Vector
+	Vectors  *[]Vector
+	Rounding *Kernel // It may have a twin that writes the data's type itself.
 }
 
 // Vector is a kernel's code for one instruction set.
@@ -68,6 +69,9 @@ func (k *Kernel) code(isa ISA, roles []Role) Code {
 	}
 	return c
 }
+
+// Rounded returns the code of the kernel's twin.
+func (c Code) Rounded(isa ISA) Code { return c.Rounding.code(isa, c.Roles) }
 
 // For returns the best code for runs of so many bytes. Those that leave most of a wide register empty gain nothing by it.
 func (c Code) For(runBytes int) Code {

@@ -40,6 +40,9 @@ func ways(used runner) (all []string) {
 		note("scattered", true)
 	case *streamed:
 		note("streamed", true)
+	case *rounded:
+		all = ways(used.pass)
+		note("rounded", true)
 	case *linedUp:
 		all = append(ways(used.sweep), "lined up")
 	case *slabs:

@@ -43,49 +43,32 @@ const (
 // Trial is for a [Host]. The way that is likely to be fastest comes first, so a plan that runs once loses no time.
 func Trial(p *pass) runner {
 	t := &trial{Plan: p.Plan}
-	if p.rows.RowOrder.Absent() {
-		t.enterRunners(p)
-	} else { // The schedule keeps most rows in the cache.
-		t.enter(p.lineUp().afterLineups(p), p.manner)
-	}
-	if t.enterManners(p); len(t.rivals) == 0 {
-		return t.best.runner
-	}
-	return t
-}
-
-func (t *trial) enterRunners(p *pass) {
-	blocked := p.inBlocks(likely)
-	t.enter(blocked, p.manner)
-	maybeBlocked := blocked
-	if blocked == nil {
-		maybeBlocked = p.inBlocks(possible)
+	// A schedule keeps most rows in the cache by itself.
+	isUsual := p.rows.RowOrder.Absent()
+	var maybeBlocked runner
+	if isUsual {
+		if t.enter(p.inBlocks(likely), p.manner); t.best.runner == nil {
+			maybeBlocked = p.inBlocks(possible)
+		}
 	}
 
-	p.lineUp()
-	for _, r := range []runner{p.inSlabs(likely), p.inSlabs(possible), p, p.byDegree(), p.inStreams()} {
+	plain := p.lineUp().withRounding()
+	runners := []runner{plain}
+	if isUsual {
+		runners = []runner{p.inSlabs(likely), p.inSlabs(possible), p, p.byDegree(), p.inStreams()}
+	}
+	for _, r := range runners {
+		if r == runner(p) {
+			r = plain
+		}
 		if r != nil {
 			t.enter(p.afterLineups(r), p.manner)
 		}
 	}
 	t.enter(maybeBlocked, p.manner)
-}
 
-func (t *trial) enterManners(p *pass) {
-	if other := p.manner; p.main.gathersFromMemory() && p.main.code.IsVector() && p.main.code.Ignores&abi.Relay == 0 {
-		other.relays = !other.relays
-		t.enter(p.afterLineups(p), other)
-	}
-	// Some CPUs write half a line past the caches as fast as a whole one.
-	if other := p.manner; p.isTunable() && p.width*p.wide.Size()%abi.Line == abi.Line/2 && !p.fits(p.rows.Rows, p.width*p.wide.Size(), smallShare) {
-		other.bypassBytes = abi.Line / 2
-		t.enter(p.afterLineups(p), other)
-	}
-	// An output that the last level holds beside the input may be better off there.
-	if other, rowBytes := p.manner, p.width*p.wide.Size(); p.isTunable() && rowBytes%abi.Line == 0 &&
-		!p.fits(p.rows.Rows, rowBytes, smallShare) && p.fits(p.rows.Rows, rowBytes, slabShare) {
-		other.bypassBytes = never
-		t.enter(p.afterLineups(p), other)
+	for _, m := range p.otherManners() {
+		t.enter(p.afterLineups(plain), m)
 	}
 	// Single lines that fill the last level go by fast, until other programs push some of them out.
 	for _, w := range append([]way{t.best}, t.rivals...) {
@@ -93,6 +76,29 @@ func (t *trial) enterManners(p *pass) {
 			t.enter(w.runner, w.manner)
 		}
 	}
+	if len(t.rivals) == 0 {
+		return t.best.runner
+	}
+	return t
+}
+
+// otherManners returns those that may suit the pass better than its own.
+func (p *pass) otherManners() (others []manner) {
+	if other := p.manner; p.main.gathersFromMemory() && p.main.code.IsVector() && p.main.code.Ignores&abi.Relay == 0 {
+		other.relays = !other.relays
+		others = append(others, other)
+	}
+
+	other, rowBytes := p.manner, p.width*p.wide.Size()
+	switch {
+	case !p.isTunable() || p.fits(p.rows.Rows, rowBytes, smallShare):
+		return others
+	case rowBytes%abi.Line == abi.Line/2: // Some CPUs write half a line past the caches as fast as a whole one.
+		other.bypassBytes = abi.Line / 2
+	case rowBytes%abi.Line == 0 && p.data == p.wide && p.fits(p.rows.Rows, rowBytes, slabShare): // The output may stay beside the input.
+		other.bypassBytes = never
+	}
+	return append(others, other)
 }
 
 func gathersManyLines(r runner) bool {
@@ -101,6 +107,8 @@ func gathersManyLines(r runner) bool {
 		return gathersManyLines(r.sweep)
 	case *slabs:
 		return gathersManyLines(r.sweep)
+	case *rounded:
+		return gathersManyLines(r.pass)
 	case *pass:
 		source := r.main.inputs[r.widestGathered()]
 		return source.access == abi.Gathered && source.rowBytes() == abi.Line && !r.fits(source.height, abi.Line, smallShare)
