@@ -155,6 +155,24 @@ def scatters(h: Tensor, w: Tensor, edge_index: Tensor, batch: Tensor) -> list[Te
     ]
 
 
+def ends(h: Tensor, w: Tensor, edge_index: Tensor, _: Tensor) -> list[Tensor]:
+    """Arithmetic that may move from the edges to the nodes, beside some that may not."""
+    src, dst = edge_index
+
+    def total(messages: Tensor, by: Tensor) -> Tensor:
+        return messages.new_zeros(h.size(0), messages.size(1)).index_add(0, by, messages)
+
+    def averaged(gates: Tensor, totals: Tensor, rows: Tensor) -> Tensor:
+        return total(gates / totals * rows[src], dst)
+
+    a, b, c, d = ((h @ w + i)[src].sigmoid() for i in range(4))
+    return [
+        total((h[src] * h.cos()[src] + w[0]).tanh(), dst), total(h.sin()[src].relu() * h.tanh()[dst].exp(), dst),
+        averaged(a, total(a, dst)[dst] + 1e-6, h * 2), averaged(b, total(b, src)[src] + 1e-6, h * 3),
+        averaged(c, total(c, dst)[dst], h * 4), averaged(d, total(d.sum(1, True), dst)[dst] + 1, h * 5),
+    ]
+
+
 def norms(h: Tensor, w: Tensor, *_: Tensor) -> list[Tensor]:
     cube = h.view(-1, 2, 4)
     return [
@@ -236,8 +254,8 @@ def sequences(h: Tensor, w: Tensor, _: Tensor, __: Tensor, *layers: nn.Module) -
 
 
 PLAIN = (
-    arithmetic, functions, activations, logic, creation, views, in_place, reductions, indexing, scatters, norms,
-    products, matrices, windows, losses, rarities,
+    arithmetic, functions, activations, logic, creation, views, in_place, reductions, indexing, scatters, ends,
+    norms, products, matrices, windows, losses, rarities,
 )
 FAMILIES: Models = {f.__name__: lambda f=f: Family(f) for f in PLAIN} | {
     "recurrences": lambda: Family(recurrences, nn.GRUCell(D, D), nn.LSTMCell(D, D), nn.RNNCell(D, 3)),
