@@ -4598,10 +4598,29 @@ func map_last_axis_s_bf16(args *abi.Args) {
 	}
 }
 
+// out[i] = sum of a[i], over each row's edges.
+func sum_rounded_bf16_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	begin := args.Begin
+	for row, end := range abi.Ends[int32](args) {
+		out := abi.Row[half.BF16](out0, row, n)
+		for i := range out {
+			sum := []float32{out[i].Float32()}
+			abi.StartSum(args, sum, int(end)-begin)
+			for p := begin; p < int(end); p++ {
+				sum[0] += abi.Row[half.BF16](in0, abi.Lookup[int32](in0, p), n)[i].Float32()
+			}
+			abi.FinishSum(args, sum, int(end)-begin)
+			out[i] = half.ToBF16(sum[0])
+		}
+		begin = int(end)
+	}
+}
+
 const built_bf16_int32 = true
 
 var (
-	kernel_sum_copy_lhs_vv_bf16_int32              = abi.Kernel{Symbol: "sum_copy_lhs_vv_bf16_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.BF16}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_copy_lhs_vv_bf16_int32, Vectors: &vectors_sum_copy_lhs_vv_bf16_int32}
+	kernel_sum_copy_lhs_vv_bf16_int32              = abi.Kernel{Symbol: "sum_copy_lhs_vv_bf16_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.BF16}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_copy_lhs_vv_bf16_int32, Vectors: &vectors_sum_copy_lhs_vv_bf16_int32, Rounding: &kernel_sum_rounded_bf16_int32}
 	kernel_sum_copy_lhs_vv_s_bf16_int32            = abi.Kernel{Symbol: "sum_copy_lhs_vv_s_bf16_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.BF16, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_copy_lhs_vv_s_bf16_int32, Vectors: &vectors_sum_copy_lhs_vv_s_bf16_int32}
 	kernel_max_copy_lhs_vv_bf16_int32              = abi.Kernel{Symbol: "max_copy_lhs_vv_bf16_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.BF16}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_copy_lhs_vv_bf16_int32, Vectors: &vectors_max_copy_lhs_vv_bf16_int32}
 	kernel_argmax_copy_lhs_vv_bf16_int32           = abi.Kernel{Symbol: "argmax_copy_lhs_vv_bf16_int32", Fold: abi.FoldArgMax, Inputs: []abi.Port{{Type: dtype.BF16}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: argmax_copy_lhs_vv_bf16_int32, Vectors: &vectors_argmax_copy_lhs_vv_bf16_int32}
@@ -4846,4 +4865,5 @@ var (
 	kernel_map_array_gelu_vv_s_bf16                = abi.Kernel{Symbol: "map_array_gelu_vv_s_bf16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.BF16, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.BF16, Access: abi.Sequential}, Portable: map_array_gelu_vv_s_bf16, Vectors: &vectors_map_array_gelu_vv_s_bf16}
 	kernel_map_narrow_s_bf16                       = abi.Kernel{Symbol: "map_narrow_s_bf16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.BF16, Access: abi.Sequential}, Portable: map_narrow_s_bf16, Vectors: &vectors_map_narrow_s_bf16}
 	kernel_map_last_axis_s_bf16                    = abi.Kernel{Symbol: "map_last_axis_s_bf16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.BF16, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_last_axis_s_bf16, Vectors: &vectors_map_last_axis_s_bf16}
+	kernel_sum_rounded_bf16_int32                  = abi.Kernel{Symbol: "sum_rounded_bf16_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.BF16}}, Output: abi.Port{Type: dtype.BF16, Access: abi.Sequential}, Portable: sum_rounded_bf16_int32, Vectors: &vectors_sum_rounded_bf16_int32}
 )

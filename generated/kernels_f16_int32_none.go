@@ -253,4 +253,5 @@ var (
 	kernel_map_array_gelu_vv_s_f16                abi.Kernel
 	kernel_map_narrow_s_f16                       abi.Kernel
 	kernel_map_last_axis_s_f16                    abi.Kernel
+	kernel_sum_rounded_f16_int32                  abi.Kernel
 )

@@ -4851,88 +4851,8 @@ func sum_model80_f32_int32(args *abi.Args) {
 	}
 }
 
-// out[i] = a[i] + (b[i] + c[i]), for each edge.
-func map_model84_f32_int32(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[float32](out0, p, n)
-		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
-		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
-		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
-		for i := range out {
-			out[i] = a[i] + (b[i] + c[i])
-		}
-	}
-}
-
-// out[i] = max(a[i] + (b[i] + c[i]), 0), for each edge.
-func map_model85_f32_int32(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[float32](out0, p, n)
-		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
-		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
-		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
-		for i := range out {
-			out[i] = abi.Greatest(a[i]+(b[i]+c[i]), 0)
-		}
-	}
-}
-
-// out[i] = exp(a[i] - b[i]), for each edge.
-func map_model86_f32_int32(args *abi.Args) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[float32](out0, p, n)
-		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
-		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
-		for i := range out {
-			out[i] = abi.Exp(a[i] - b[i])
-		}
-	}
-}
-
-// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge.
-func map_model87_f32_int32(args *abi.Args) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[float32](out0, p, 1)
-		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
-		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
-		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
-		d := abi.At[float32](in3, abi.Lookup[int32](in3, p))
-		t0 := d == 0
-		var sum1 float32
-		for i := range n {
-			t2 := b[i] + c[i]
-			sum1 += a[i] * abi.Select(!(t2 <= 0), t2, abi.Select(t0, 0, t2*d))
-		}
-		for i := range out {
-			out[i] = sum1
-		}
-	}
-}
-
-// out = sum(a[i] * (b[i] + c[i])), for each edge.
-func map_model88_f32_int32(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[float32](out0, p, 1)
-		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
-		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
-		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
-		var sum0 float32
-		for i := range n {
-			sum0 += a[i] * (b[i] + c[i])
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
 // out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges.
-func sum_model89_f32_int32(args *abi.Args) {
+func sum_model84_f32_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -4953,43 +4873,24 @@ func sum_model89_f32_int32(args *abi.Args) {
 	}
 }
 
-// out[i] = sum of (a[i] + b[i]) * c, over each row's edges.
-func sum_model90_f32_int32(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	begin := args.Begin
-	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](out0, row, n)
-		abi.StartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
-			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
-			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
-			for i := range out {
-				out[i] += (a[i] + b[i]) * c
-			}
+// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge.
+func map_model85_sggs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, p, n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
+		d := abi.At[float32](in3, p)
+		t0 := d == 0
+		var sum1 float32
+		for i := range n {
+			t2 := b[i] + c[i]
+			sum1 += a[i] * abi.Select(!(t2 <= 0), t2, abi.Select(t0, 0, t2*d))
 		}
-		abi.FinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of max(a[i] + b[i] * c[i], 0), over each row's edges.
-func sum_model91_f32_int32(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	begin := args.Begin
-	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](out0, row, n)
-		abi.StartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
-			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
-			c := abi.Row[float32](in2, abi.Lookup[int32](in2, p), n)
-			for i := range out {
-				out[i] += abi.Greatest(a[i]+b[i]*c[i], 0)
-			}
+		for i := range out {
+			out[i] = sum1
 		}
-		abi.FinishSum(args, out, int(end)-begin)
-		begin = int(end)
 	}
 }
 
@@ -5251,12 +5152,6 @@ var (
 	kernel_map_model71_sss_f32                    = abi.Kernel{Symbol: "map_model71_sss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model71_sss_f32, Vectors: &vectors_map_model71_sss_f32}
 	kernel_map_model75_s_f32                      = abi.Kernel{Symbol: "map_model75_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model75_s_f32, Vectors: &vectors_map_model75_s_f32}
 	kernel_sum_model80_f32_int32                  = abi.Kernel{Symbol: "sum_model80_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model80_f32_int32, Vectors: &vectors_sum_model80_f32_int32}
-	kernel_map_model84_f32_int32                  = abi.Kernel{Symbol: "map_model84_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model84_f32_int32, Vectors: &vectors_map_model84_f32_int32}
-	kernel_map_model85_f32_int32                  = abi.Kernel{Symbol: "map_model85_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model85_f32_int32, Vectors: &vectors_map_model85_f32_int32}
-	kernel_map_model86_f32_int32                  = abi.Kernel{Symbol: "map_model86_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model86_f32_int32, Vectors: &vectors_map_model86_f32_int32}
-	kernel_map_model87_f32_int32                  = abi.Kernel{Symbol: "map_model87_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model87_f32_int32, Vectors: &vectors_map_model87_f32_int32}
-	kernel_map_model88_f32_int32                  = abi.Kernel{Symbol: "map_model88_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model88_f32_int32, Vectors: &vectors_map_model88_f32_int32}
-	kernel_sum_model89_f32_int32                  = abi.Kernel{Symbol: "sum_model89_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model89_f32_int32, Vectors: &vectors_sum_model89_f32_int32}
-	kernel_sum_model90_f32_int32                  = abi.Kernel{Symbol: "sum_model90_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model90_f32_int32, Vectors: &vectors_sum_model90_f32_int32}
-	kernel_sum_model91_f32_int32                  = abi.Kernel{Symbol: "sum_model91_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model91_f32_int32, Vectors: &vectors_sum_model91_f32_int32}
+	kernel_sum_model84_f32_int32                  = abi.Kernel{Symbol: "sum_model84_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model84_f32_int32, Vectors: &vectors_sum_model84_f32_int32}
+	kernel_map_model85_sggs_f32_int32             = abi.Kernel{Symbol: "map_model85_sggs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model85_sggs_f32_int32, Vectors: &vectors_map_model85_sggs_f32_int32}
 )

@@ -263,12 +263,6 @@ var (
 	kernel_map_model71_sss_f64                    abi.Kernel
 	kernel_map_model75_s_f64                      abi.Kernel
 	kernel_sum_model80_f64_int32                  abi.Kernel
-	kernel_map_model84_f64_int32                  abi.Kernel
-	kernel_map_model85_f64_int32                  abi.Kernel
-	kernel_map_model86_f64_int32                  abi.Kernel
-	kernel_map_model87_f64_int32                  abi.Kernel
-	kernel_map_model88_f64_int32                  abi.Kernel
-	kernel_sum_model89_f64_int32                  abi.Kernel
-	kernel_sum_model90_f64_int32                  abi.Kernel
-	kernel_sum_model91_f64_int32                  abi.Kernel
+	kernel_sum_model84_f64_int32                  abi.Kernel
+	kernel_map_model85_sggs_f64_int32             abi.Kernel
 )

@@ -1429,28 +1429,10 @@ var Loops = [][]abi.Variant{
 		{Family: &family_prod_copy_lhs_vv, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model84, Roles: []abi.Role{"in2", "in0", "in1"}},
+		{Family: &family_sum_model84, Roles: []abi.Role{"in2", "in0", "in1"}},
 	},
 	{
-		{Family: &family_map_model85, Roles: []abi.Role{"in2", "in0", "in1"}},
-	},
-	{
-		{Family: &family_map_model86, Roles: []abi.Role{"in0", "in1"}},
-	},
-	{
-		{Family: &family_map_model87, Roles: []abi.Role{"in3", "in0", "in1", "in2"}, Contracts: true},
-	},
-	{
-		{Family: &family_map_model88, Roles: []abi.Role{"in2", "in0", "in1"}, Contracts: true},
-	},
-	{
-		{Family: &family_sum_model89, Roles: []abi.Role{"in2", "in0", "in1"}},
-	},
-	{
-		{Family: &family_sum_model90, Roles: []abi.Role{"in0", "in1", "in2"}},
-	},
-	{
-		{Family: &family_sum_model91, Roles: []abi.Role{"in2", "in0", "in1"}},
+		{Family: &family_map_model85_sggs, Roles: []abi.Role{"in3", "in0", "in1", "in2"}, Contracts: true},
 	},
 	{
 		{Family: &family_sum_copy_lhs_vv_s_half, Roles: []abi.Role{"in0"}},
@@ -2172,14 +2154,8 @@ var (
 	family_map_model71_sss                   = abi.Family{dtype.F32: {&kernel_map_model71_sss_f32, nil}, dtype.F64: {&kernel_map_model71_sss_f64, nil}}
 	family_map_model75_s                     = abi.Family{dtype.F32: {&kernel_map_model75_s_f32, nil}, dtype.F64: {&kernel_map_model75_s_f64, nil}}
 	family_sum_model80                       = abi.Family{dtype.F32: {&kernel_sum_model80_f32_int32, nil}, dtype.F64: {&kernel_sum_model80_f64_int32, nil}}
-	family_map_model84                       = abi.Family{dtype.F32: {&kernel_map_model84_f32_int32, nil}, dtype.F64: {&kernel_map_model84_f64_int32, nil}}
-	family_map_model85                       = abi.Family{dtype.F32: {&kernel_map_model85_f32_int32, nil}, dtype.F64: {&kernel_map_model85_f64_int32, nil}}
-	family_map_model86                       = abi.Family{dtype.F32: {&kernel_map_model86_f32_int32, nil}, dtype.F64: {&kernel_map_model86_f64_int32, nil}}
-	family_map_model87                       = abi.Family{dtype.F32: {&kernel_map_model87_f32_int32, nil}, dtype.F64: {&kernel_map_model87_f64_int32, nil}}
-	family_map_model88                       = abi.Family{dtype.F32: {&kernel_map_model88_f32_int32, nil}, dtype.F64: {&kernel_map_model88_f64_int32, nil}}
-	family_sum_model89                       = abi.Family{dtype.F32: {&kernel_sum_model89_f32_int32, nil}, dtype.F64: {&kernel_sum_model89_f64_int32, nil}}
-	family_sum_model90                       = abi.Family{dtype.F32: {&kernel_sum_model90_f32_int32, nil}, dtype.F64: {&kernel_sum_model90_f64_int32, nil}}
-	family_sum_model91                       = abi.Family{dtype.F32: {&kernel_sum_model91_f32_int32, nil}, dtype.F64: {&kernel_sum_model91_f64_int32, nil}}
+	family_sum_model84                       = abi.Family{dtype.F32: {&kernel_sum_model84_f32_int32, nil}, dtype.F64: {&kernel_sum_model84_f64_int32, nil}}
+	family_map_model85_sggs                  = abi.Family{dtype.F32: {&kernel_map_model85_sggs_f32_int32, nil}, dtype.F64: {&kernel_map_model85_sggs_f64_int32, nil}}
 	family_sum_copy_lhs_vv_s_half            = abi.Family{dtype.F32: {&kernel_sum_copy_lhs_vv_s_bf16_int32, nil}}
 	family_sum_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_sum_copy_lhs_vv_bf16_int32, nil}}
 	family_sum_dlhs_copy_lhs_vv_mean_gs_half = abi.Family{dtype.F32: {&kernel_sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32, nil}}

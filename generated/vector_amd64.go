@@ -1937,6 +1937,10 @@ func map_last_axis_s_f32_avx2(args *abi.Args)
 func map_last_axis_s_f64_avx2(args *abi.Args)
 func map_last_axis_s_f16_avx2(args *abi.Args)
 func map_last_axis_s_bf16_avx2(args *abi.Args)
+func sum_rounded_f16_int32_avx2(args *abi.Args)
+func sum_rounded_f16_int32_avx512(args *abi.Args)
+func sum_rounded_bf16_int32_avx2(args *abi.Args)
+func sum_rounded_bf16_int32_avx512(args *abi.Args)
 func map_model1_s_f32_avx2(args *abi.Args)
 func map_model1_s_f64_avx2(args *abi.Args)
 func map_model2_ss_f32_avx2(args *abi.Args)
@@ -1959,22 +1963,10 @@ func map_model75_s_f32_avx2(args *abi.Args)
 func map_model75_s_f64_avx2(args *abi.Args)
 func sum_model80_f32_int32_avx2(args *abi.Args)
 func sum_model80_f64_int32_avx2(args *abi.Args)
-func map_model84_f32_int32_avx2(args *abi.Args)
-func map_model84_f64_int32_avx2(args *abi.Args)
-func map_model85_f32_int32_avx2(args *abi.Args)
-func map_model85_f64_int32_avx2(args *abi.Args)
-func map_model86_f32_int32_avx2(args *abi.Args)
-func map_model86_f64_int32_avx2(args *abi.Args)
-func map_model87_f32_int32_avx2(args *abi.Args)
-func map_model87_f64_int32_avx2(args *abi.Args)
-func map_model88_f32_int32_avx2(args *abi.Args)
-func map_model88_f64_int32_avx2(args *abi.Args)
-func sum_model89_f32_int32_avx2(args *abi.Args)
-func sum_model89_f64_int32_avx2(args *abi.Args)
-func sum_model90_f32_int32_avx2(args *abi.Args)
-func sum_model90_f64_int32_avx2(args *abi.Args)
-func sum_model91_f32_int32_avx2(args *abi.Args)
-func sum_model91_f64_int32_avx2(args *abi.Args)
+func sum_model84_f32_int32_avx2(args *abi.Args)
+func sum_model84_f64_int32_avx2(args *abi.Args)
+func map_model85_sggs_f32_int32_avx2(args *abi.Args)
+func map_model85_sggs_f64_int32_avx2(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_0}}
@@ -3701,6 +3693,8 @@ var (
 	vectors_map_last_axis_s_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_last_axis_s_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 	vectors_map_last_axis_s_f16                     = []abi.Vector{{ISA: abi.AVX2, Call: map_last_axis_s_f16_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 	vectors_map_last_axis_s_bf16                    = []abi.Vector{{ISA: abi.AVX2, Call: map_last_axis_s_bf16_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_rounded_f16_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_rounded_f16_int32_avx2, Tiles: tiles_48}, {ISA: abi.AVX512, Call: sum_rounded_f16_int32_avx512, Tiles: tiles_49}}
+	vectors_sum_rounded_bf16_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_rounded_bf16_int32_avx2, Tiles: tiles_48}, {ISA: abi.AVX512, Call: sum_rounded_bf16_int32_avx512, Tiles: tiles_49}}
 	vectors_map_model1_s_f32                        = []abi.Vector{{ISA: abi.AVX2, Call: map_model1_s_f32_avx2, Tiles: tiles_16}}
 	vectors_map_model1_s_f64                        = []abi.Vector{{ISA: abi.AVX2, Call: map_model1_s_f64_avx2, Tiles: tiles_18}}
 	vectors_map_model2_ss_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model2_ss_f32_avx2, Tiles: tiles_16}}
@@ -3723,22 +3717,10 @@ var (
 	vectors_map_model75_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model75_s_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 	vectors_sum_model80_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model80_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
 	vectors_sum_model80_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model80_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_map_model84_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model84_f32_int32_avx2, Tiles: tiles_6}}
-	vectors_map_model84_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model84_f64_int32_avx2, Tiles: tiles_15}}
-	vectors_map_model85_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model85_f32_int32_avx2, Tiles: tiles_6}}
-	vectors_map_model85_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model85_f64_int32_avx2, Tiles: tiles_15}}
-	vectors_map_model86_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model86_f32_int32_avx2, Tiles: tiles_6}}
-	vectors_map_model86_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model86_f64_int32_avx2, Tiles: tiles_15}}
-	vectors_map_model87_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model87_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model87_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model87_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model88_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model88_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model88_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model88_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_sum_model89_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model89_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_sum_model89_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model89_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_sum_model90_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model90_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_sum_model90_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model90_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_sum_model91_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model91_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_sum_model91_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model91_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_model84_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model84_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model84_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model84_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_map_model85_sggs_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model85_sggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model85_sggs_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model85_sggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 )
 
 var tiles_0 = []abi.Tile{
@@ -4418,4 +4400,28 @@ var tiles_46 = []abi.Tile{
 var tiles_47 = []abi.Tile{
 	{Vectors: 2, Lanes: 8, IsMasked: true},
 	{Vectors: 1, Lanes: 8, IsMasked: true},
+}
+
+var tiles_48 = []abi.Tile{
+	{Vectors: 8, Lanes: 8},
+	{Vectors: 8, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 4, Lanes: 8},
+	{Vectors: 4, Lanes: 8, Fetch: abi.FetchLines},
+	{Vectors: 2, Lanes: 8},
+	{Vectors: 1, Lanes: 8},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_49 = []abi.Tile{
+	{Vectors: 16, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 8, Lanes: 16, IsMasked: true, Fetch: abi.FetchEnds},
+	{Vectors: 4, Lanes: 16, IsMasked: true},
+	{Vectors: 4, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 2, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
+	{Vectors: 1, Lanes: 16, IsMasked: true},
 }

@@ -667,14 +667,8 @@ func map_model71_sss_f32_neon(args *abi.Args)
 func map_model71_sss_f64_neon(args *abi.Args)
 func map_model75_s_f32_neon(args *abi.Args)
 func sum_model80_f32_int32_neon(args *abi.Args)
-func map_model84_f32_int32_neon(args *abi.Args)
-func map_model85_f32_int32_neon(args *abi.Args)
-func map_model86_f32_int32_neon(args *abi.Args)
-func map_model87_f32_int32_neon(args *abi.Args)
-func map_model88_f32_int32_neon(args *abi.Args)
-func sum_model89_f32_int32_neon(args *abi.Args)
-func sum_model90_f32_int32_neon(args *abi.Args)
-func sum_model91_f32_int32_neon(args *abi.Args)
+func sum_model84_f32_int32_neon(args *abi.Args)
+func map_model85_sggs_f32_int32_neon(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32                                                                                                               = []abi.Vector{{ISA: abi.NEON, Call: sum_copy_lhs_vv_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_0}}
@@ -1321,14 +1315,8 @@ var (
 	vectors_map_model71_sss_f64                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model71_sss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
 	vectors_map_model75_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model75_s_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_12}}
 	vectors_sum_model80_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model80_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
-	vectors_map_model84_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: map_model84_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
-	vectors_map_model85_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: map_model85_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
-	vectors_map_model86_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: map_model86_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
-	vectors_map_model87_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: map_model87_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_12}}
-	vectors_map_model88_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: map_model88_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_12}}
-	vectors_sum_model89_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model89_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
-	vectors_sum_model90_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model90_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
-	vectors_sum_model91_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model91_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
+	vectors_sum_model84_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model84_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
+	vectors_map_model85_sggs_f32_int32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_model85_sggs_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_12}}
 	vectors_argmax_copy_lhs_vv_f32_int64, vectors_argmax_copy_lhs_vv_f64_int32, vectors_argmax_copy_lhs_vv_f64_int64                                []abi.Vector
 	vectors_argmax_copy_lhs_vv_f16_int32, vectors_argmax_copy_lhs_vv_f16_int64, vectors_argmax_copy_lhs_vv_bf16_int32                               []abi.Vector
 	vectors_argmax_copy_lhs_vv_bf16_int64, vectors_argmin_copy_lhs_vv_f32_int64, vectors_argmin_copy_lhs_vv_f64_int32                               []abi.Vector
@@ -1695,10 +1683,9 @@ var (
 	vectors_sum_dlhs_dot_vs_prod_f64_int64, vectors_sum_dlhs_dot_vs_prod_f16_int64, vectors_sum_dlhs_dot_vs_prod_bf16_int64                         []abi.Vector
 	vectors_sum_dlhs_dot_sv_prod_f32_int64, vectors_sum_dlhs_dot_sv_prod_f64_int32, vectors_sum_dlhs_dot_sv_prod_f64_int64                          []abi.Vector
 	vectors_sum_dlhs_dot_sv_prod_f16_int64, vectors_sum_dlhs_dot_sv_prod_bf16_int64, vectors_map_last_axis_s_f64                                    []abi.Vector
-	vectors_map_model14_f64_int32, vectors_map_model15_f64_int32, vectors_map_model75_s_f64                                                         []abi.Vector
-	vectors_sum_model80_f64_int32, vectors_map_model84_f64_int32, vectors_map_model85_f64_int32                                                     []abi.Vector
-	vectors_map_model86_f64_int32, vectors_map_model87_f64_int32, vectors_map_model88_f64_int32                                                     []abi.Vector
-	vectors_sum_model89_f64_int32, vectors_sum_model90_f64_int32, vectors_sum_model91_f64_int32                                                     []abi.Vector
+	vectors_sum_rounded_f16_int32, vectors_sum_rounded_bf16_int32, vectors_map_model14_f64_int32                                                    []abi.Vector
+	vectors_map_model15_f64_int32, vectors_map_model75_s_f64, vectors_sum_model80_f64_int32                                                         []abi.Vector
+	vectors_sum_model84_f64_int32, vectors_map_model85_sggs_f64_int32                                                                               []abi.Vector
 )
 
 var tiles_0 = []abi.Tile{

@@ -589,18 +589,14 @@ var (
 	vectors_map_array_gelu_vv_s_f64, vectors_map_array_gelu_vv_s_f16, vectors_map_array_gelu_vv_s_bf16                                               []abi.Vector
 	vectors_map_narrow_s_f32, vectors_map_narrow_s_f64, vectors_map_narrow_s_f16                                                                     []abi.Vector
 	vectors_map_narrow_s_bf16, vectors_map_last_axis_s_f32, vectors_map_last_axis_s_f64                                                              []abi.Vector
-	vectors_map_last_axis_s_f16, vectors_map_last_axis_s_bf16, vectors_map_model1_s_f32                                                              []abi.Vector
-	vectors_map_model1_s_f64, vectors_map_model2_ss_f32, vectors_map_model2_ss_f64                                                                   []abi.Vector
-	vectors_map_model14_f32_int32, vectors_map_model14_f64_int32, vectors_map_model15_f32_int32                                                      []abi.Vector
-	vectors_map_model15_f64_int32, vectors_map_model65_sss_f32, vectors_map_model65_sss_f64                                                          []abi.Vector
-	vectors_map_model66_ssss_f32, vectors_map_model66_ssss_f64, vectors_map_model67_ssss_f32                                                         []abi.Vector
-	vectors_map_model67_ssss_f64, vectors_map_model68_ssss_f32, vectors_map_model68_ssss_f64                                                         []abi.Vector
-	vectors_map_model71_sss_f32, vectors_map_model71_sss_f64, vectors_map_model75_s_f32                                                              []abi.Vector
-	vectors_map_model75_s_f64, vectors_sum_model80_f32_int32, vectors_sum_model80_f64_int32                                                          []abi.Vector
-	vectors_map_model84_f32_int32, vectors_map_model84_f64_int32, vectors_map_model85_f32_int32                                                      []abi.Vector
-	vectors_map_model85_f64_int32, vectors_map_model86_f32_int32, vectors_map_model86_f64_int32                                                      []abi.Vector
-	vectors_map_model87_f32_int32, vectors_map_model87_f64_int32, vectors_map_model88_f32_int32                                                      []abi.Vector
-	vectors_map_model88_f64_int32, vectors_sum_model89_f32_int32, vectors_sum_model89_f64_int32                                                      []abi.Vector
-	vectors_sum_model90_f32_int32, vectors_sum_model90_f64_int32, vectors_sum_model91_f32_int32                                                      []abi.Vector
-	vectors_sum_model91_f64_int32                                                                                                                    []abi.Vector
+	vectors_map_last_axis_s_f16, vectors_map_last_axis_s_bf16, vectors_sum_rounded_f16_int32                                                         []abi.Vector
+	vectors_sum_rounded_bf16_int32, vectors_map_model1_s_f32, vectors_map_model1_s_f64                                                               []abi.Vector
+	vectors_map_model2_ss_f32, vectors_map_model2_ss_f64, vectors_map_model14_f32_int32                                                              []abi.Vector
+	vectors_map_model14_f64_int32, vectors_map_model15_f32_int32, vectors_map_model15_f64_int32                                                      []abi.Vector
+	vectors_map_model65_sss_f32, vectors_map_model65_sss_f64, vectors_map_model66_ssss_f32                                                           []abi.Vector
+	vectors_map_model66_ssss_f64, vectors_map_model67_ssss_f32, vectors_map_model67_ssss_f64                                                         []abi.Vector
+	vectors_map_model68_ssss_f32, vectors_map_model68_ssss_f64, vectors_map_model71_sss_f32                                                          []abi.Vector
+	vectors_map_model71_sss_f64, vectors_map_model75_s_f32, vectors_map_model75_s_f64                                                                []abi.Vector
+	vectors_sum_model80_f32_int32, vectors_sum_model80_f64_int32, vectors_sum_model84_f32_int32                                                      []abi.Vector
+	vectors_sum_model84_f64_int32, vectors_map_model85_sggs_f32_int32, vectors_map_model85_sggs_f64_int32                                            []abi.Vector
 )

@@ -230,7 +230,8 @@ type abiKernel struct {
 	Output   abiPort
 	Portable abiFunc
 	// Vectors points at the code for this architecture, the best last. It may be nil.
-	Vectors *[]abiVector
+	Vectors  *[]abiVector
+	Rounding *abiKernel // It may have a twin that writes the data's type itself.
 }
 
 // abiVector is a kernel's code for one instruction set.
@@ -897,11 +898,6 @@ func index_copyChecked[T index_stored, I indexInt](to []T, from []I, lowest, lim
 		to[i] = T(v)
 	}
 	return -1
-}
-
-// Within is Checked for a list that Copy made.
-func (l indexList) Within(name string, lowest, limit int, wide bool) (indexList, error) {
-	return indexChecked(name, indexEntries[int64](l), lowest, limit, wide)
 }
 
 func index_outOfRange(name string, position int, value int64, lowest, limit int) error {
@@ -2223,12 +2219,12 @@ func tilingNewReach(k *abiCode, calls []tilingCall, fromMemory bool) tilingReach
 	return tilingReach{max(min(usual+usual*abiLine/bytes, mostBytes/bytes), 2), relay}
 }
 
-// Within returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
-func (r tilingReach) Within(positions int, relays bool) (ahead int, mode abiMode) {
-	if r.relay && relays && r.ahead+abiRelayLead <= positions {
+// Distance returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
+func (r tilingReach) Distance(positions, lookahead int, relays bool) (ahead int, mode abiMode) {
+	if ahead = lookahead * r.ahead; r.relay && relays && ahead+abiRelayLead <= positions {
 		mode = abiRelay
 	}
-	return min(r.ahead, positions), mode
+	return min(ahead, positions), mode
 }
 
 // Prefetch moves a call of the vector code to the twin of its tile that prefetches least, but no less than fetch.
@@ -2370,8 +2366,6 @@ func (p *exec_pass) tuned(hasChoice bool) exec_runner {
 		return p.instead
 	case !hasChoice || len(p.prepare) > 0 || len(p.main.inputs) == 0:
 		return p
-	case !p.rows.RowOrder.Absent(): // The schedule keeps the rows in the cache.
-		return p.lineUp().afterLineups(p)
 	case p.host.Trial != nil && p.host.Tunes:
 		return p.host.Trial(p)
 	}
@@ -2383,8 +2377,8 @@ func (p *exec_pass) tuned(hasChoice bool) exec_runner {
 }
 
 // These are sixteenths of the last level. An array within slabShare stays in it beside the indices
-// and the output, and one beyond spillShare does not.
-const exec_slabShare, exec_spillShare, exec_wholeCache = 6, 7, 16
+// and the output, and one beyond spillShare does not. One beyond smallShare pushes others out.
+const exec_smallShare, exec_slabShare, exec_spillShare, exec_wholeCache = 2, 6, 7, 16
 
 func (x *execPlan) fits(rows, rowBytes, share int) bool {
 	return rows <= x.host.abiCPU.Caches.Last/exec_wholeCache*share/max(rowBytes, 1)
@@ -2512,13 +2506,12 @@ func (s *exec_step) leastFetch(t *tilingCall) abiFetch {
 // bypass returns abi.Bypass if writing out would push the inputs out of the cache,
 // and could go past it: a line that is also read is there already.
 func (s *exec_step) bypass(out *execBuffer) abiMode {
-	const cacheShare = 8
 	p, rows := s.exec_pass, s.exec_pass.rows.Rows
 	if p.resultsPerEdge() {
 		rows = p.rows.Positions()
 	}
 	isRead := slices.ContainsFunc(s.inputs, func(in exec_input) bool { return in.execBuffer == out })
-	isLarge := out.copies == nil && rows*out.stride >= p.host.abiCPU.Caches.Last/cacheShare
+	isLarge := out.copies == nil && !p.fits(rows, out.stride, exec_smallShare)
 	if isRead || !isLarge || !tilingCanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.manner.bypassBytes) {
 		return 0
 	}
@@ -3168,6 +3161,10 @@ func (p *exec_pass) fit(b *execBuffer) {
 
 // run only fills the saved states, if there is no output.
 func (p *exec_pass) run(ctx context.Context, out *execBuffer, adds bool) error {
+	return p.runAs(ctx, p, out, adds)
+}
+
+func (p *exec_pass) runAs(ctx context.Context, exec_job schedJob, out *execBuffer, adds bool) error {
 	if out != nil && out.width == 0 {
 		return nil
 	}
@@ -3175,7 +3172,7 @@ func (p *exec_pass) run(ctx context.Context, out *execBuffer, adds bool) error {
 	if err := p.ready(ctx, out, adds); err != nil {
 		return err
 	}
-	if err := p.host.Team.Run(ctx, p, len(p.split.Tasks), p.numWorkers); err != nil || p.partials[0] == nil {
+	if err := p.host.Team.Run(ctx, exec_job, len(p.split.Tasks), p.numWorkers); err != nil || p.partials[0] == nil {
 		return err
 	}
 	return p.joinHubs(ctx)
@@ -3227,7 +3224,7 @@ type execHost struct {
 	Sweep execSweeper
 	// ByMapping is the function of that name, for a host whose values may have mappings.
 	ByMapping func(*execPlan, *programValue) topologyGrouping
-	// Trial and FollowSchedule are the functions of those names, for a host that can afford their code.
+	// Trial and FollowSchedule are the functions of those names, for a host that can afford their code. The second needs the first.
 	Trial          func(*exec_pass) exec_runner
 	FollowSchedule func(*exec_pass, programSweep)
 	// Allocate returns count*size zero bytes that start on a cache line.
@@ -3285,6 +3282,8 @@ type execPlan struct {
 type exec_manner struct {
 	// relays prefetches rows from memory twice: early into the second level, then into the first.
 	relays bool
+	// lookahead multiplies the distance at which rows are prefetched.
+	lookahead int
 	// bypassBytes is the least stretch of memory that is worth writing past the caches.
 	bypassBytes int
 }
@@ -3301,7 +3300,7 @@ type exec_routine struct {
 func execNew(g *topologyGraph, operation programOperation, host execHost) *execPlan {
 	x := &execPlan{host: host, graph: g, operation: operation, arrays: operation.Arrays(), index: dtypeI32}
 	x.data, x.wide = x.arrays.Result.Type, x.arrays.Result.Type.Wide()
-	x.manner = exec_manner{relays: host.abiCPU.Caches.SlowLast, bypassBytes: abiLine}
+	x.manner = exec_manner{relays: host.abiCPU.Caches.SlowLast, lookahead: 1, bypassBytes: abiLine}
 	if g.Wide() {
 		x.index = dtypeI64
 	}
@@ -4339,7 +4338,7 @@ func (s *exec_step) run(w *exec_worker, t *schedTask, out, aux *execBuffer, row 
 	}
 
 	var relay abiMode
-	args.Ahead, relay = s.reach.Within(s.streamLength-t.End, s.exec_pass.manner.relays)
+	args.Ahead, relay = s.reach.Distance(s.streamLength-t.End, s.exec_pass.manner.lookahead, s.exec_pass.manner.relays)
 	for i := range s.tiles {
 		tile := &s.tiles[i]
 		args.Tile, args.Column, args.Width, args.Mode = tile.Shape, tile.Column, tile.Width, mode|relay|tile.Mode
@@ -4674,9 +4673,12 @@ func (p *exec_pass) addTotal(s *programStage, variants []abiCode, given exec_inp
 func (p *exec_pass) addAccumulation(s *programStage, out *execBuffer, variants []abiCode, given exec_inputs) {
 	exec_step := p.goOn(s, exec_inOrder(abiOld, out), variants, given)
 	p.prepare = append(p.prepare, func(w *exec_worker, t *schedTask) {
-		if first, n := out.row(w, t, t.Begin), (t.End-t.Begin)*out.width; p.wide == dtypeF64 {
+		switch first, n := out.row(w, t, t.Begin), (t.End-t.Begin)*out.width; {
+		case s.Fill == 0:
+			clear(unsafe.Slice((*byte)(first), n*p.wide.Size()))
+		case p.wide == dtypeF64:
 			abiSet(unsafe.Slice((*float64)(first), n), s.Fill)
-		} else {
+		default:
 			abiSet(unsafe.Slice((*float32)(first), n), float32(s.Fill))
 		}
 		exec_step.into(w, t, out)
