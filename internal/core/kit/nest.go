@@ -1,7 +1,6 @@
 package kit
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
@@ -27,7 +26,7 @@ func (p *performance) newNest(step Step, out string, roles []abi.Role) nest {
 	for _, element := range append([]abi.Role{abi.Role(out)}, roles...) {
 		name, indices := parseElement(string(element))
 		for axis, i := range indices {
-			if _, isKnown := n.ranges[i]; !isKnown && i[0] > '9' {
+			if _, isKnown := n.ranges[i]; !isKnown && isName(i) {
 				if n.ranges[i] = p.layout.Widths[p.arrays[name].Array.Axes[axis]]; i != step.Inner && step.Factors == nil {
 					n.outer = append(n.outer, i)
 				}
@@ -43,15 +42,25 @@ func (p *performance) newNest(step Step, out string, roles []abi.Role) nest {
 	return n
 }
 
+func isName(index string) bool { return index[0] > '9' }
+
+// parseColumn does without strconv.Atoi, whose errors would add 20 KB to a user's binary.
+func parseColumn(digits string) (number int) {
+	for _, digit := range digits {
+		number = 10*number + int(digit-'0')
+	}
+	return number
+}
+
 // offsets returns where each run starts in a row of the element's array.
 func (n nest) offsets(element string) []int {
 	name, indices := parseElement(element)
 	strides, steps, first := n.strides(n.arrays[name]), map[string]int{}, 0
 	for axis, i := range indices {
-		if column, err := strconv.Atoi(i); err == nil {
-			first += column * strides[axis+1]
-		} else {
+		if isName(i) {
 			steps[i] += strides[axis+1]
+		} else {
+			first += parseColumn(i) * strides[axis+1]
 		}
 	}
 	if !n.hasHeads(n.arrays[name]) {
