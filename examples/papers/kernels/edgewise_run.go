@@ -13,7 +13,6 @@ import (
 	"math/bits"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -625,7 +624,7 @@ func (p *kit_performance) newNest(step kitStep, out string, roles []abiRole) kit
 	for _, element := range append([]abiRole{abiRole(out)}, roles...) {
 		name, indices := kit_parseElement(string(element))
 		for axis, i := range indices {
-			if _, isKnown := n.ranges[i]; !isKnown && i[0] > '9' {
+			if _, isKnown := n.ranges[i]; !isKnown && kit_isName(i) {
 				if n.ranges[i] = p.layout.Widths[p.arrays[name].Array.Axes[axis]]; i != step.Inner && step.Factors == nil {
 					n.outer = append(n.outer, i)
 				}
@@ -641,15 +640,25 @@ func (p *kit_performance) newNest(step kitStep, out string, roles []abiRole) kit
 	return n
 }
 
+func kit_isName(index string) bool { return index[0] > '9' }
+
+// kit_parseColumn does without strconv.Atoi, whose errors would add 20 KB to a user's binary.
+func kit_parseColumn(digits string) (number int) {
+	for _, digit := range digits {
+		number = 10*number + int(digit-'0')
+	}
+	return number
+}
+
 // offsets returns where each run starts in a row of the element's array.
 func (n kit_nest) offsets(element string) []int {
 	name, indices := kit_parseElement(element)
 	strides, steps, first := n.strides(n.arrays[name]), map[string]int{}, 0
 	for axis, i := range indices {
-		if column, err := strconv.Atoi(i); err == nil {
-			first += column * strides[axis+1]
-		} else {
+		if kit_isName(i) {
 			steps[i] += strides[axis+1]
+		} else {
+			first += kit_parseColumn(i) * strides[axis+1]
 		}
 	}
 	if !n.hasHeads(n.arrays[name]) {
