@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
 
@@ -36,85 +35,7 @@ const (
 	timedRuns, hopeless = 2, 2
 	// A rival must take at most this share of the best's time, so that noise seldom overrules the sizes of the caches.
 	winningShare = 0.96
-	// never is a stretch that no kernel writes at once.
-	never = 1 << 30
 )
-
-// Trial is for a [Host]. The way that is likely to be fastest comes first, so a plan that runs once loses no time.
-func Trial(p *pass) runner {
-	t := &trial{Plan: p.Plan}
-	// A schedule keeps most rows in the cache by itself.
-	isUsual := p.rows.RowOrder.Absent()
-	var maybeBlocked runner
-	if isUsual {
-		if t.enter(p.inBlocks(likely), p.manner); t.best.runner == nil {
-			maybeBlocked = p.inBlocks(possible)
-		}
-	}
-
-	plain := p.lineUp().withRounding()
-	runners := []runner{plain}
-	if isUsual {
-		runners = []runner{p.inSlabs(likely), p.inSlabs(possible), p, p.byDegree(), p.inStreams()}
-	}
-	for _, r := range runners {
-		if r == runner(p) {
-			r = plain
-		}
-		if r != nil {
-			t.enter(p.afterLineups(r), p.manner)
-		}
-	}
-	t.enter(maybeBlocked, p.manner)
-
-	for _, m := range p.otherManners() {
-		t.enter(p.afterLineups(plain), m)
-	}
-	// Single lines that fill the last level go by fast, until other programs push some of them out.
-	for _, w := range append([]way{t.best}, t.rivals...) {
-		if w.manner.lookahead = 2; gathersManyLines(w.runner) {
-			t.enter(w.runner, w.manner)
-		}
-	}
-	if len(t.rivals) == 0 {
-		return t.best.runner
-	}
-	return t
-}
-
-// otherManners returns those that may suit the pass better than its own.
-func (p *pass) otherManners() (others []manner) {
-	if other := p.manner; p.main.gathersFromMemory() && p.main.code.IsVector() && p.main.code.Ignores&abi.Relay == 0 {
-		other.relays = !other.relays
-		others = append(others, other)
-	}
-
-	other, rowBytes := p.manner, p.width*p.wide.Size()
-	switch {
-	case !p.isTunable() || p.fits(p.rows.Rows, rowBytes, smallShare):
-		return others
-	case rowBytes%abi.Line == abi.Line/2: // Some CPUs write half a line past the caches as fast as a whole one.
-		other.bypassBytes = abi.Line / 2
-	case rowBytes%abi.Line == 0 && p.data == p.wide && p.fits(p.rows.Rows, rowBytes, slabShare): // The output may stay beside the input.
-		other.bypassBytes = never
-	}
-	return append(others, other)
-}
-
-func gathersManyLines(r runner) bool {
-	switch r := r.(type) {
-	case *linedUp:
-		return gathersManyLines(r.sweep)
-	case *slabs:
-		return gathersManyLines(r.sweep)
-	case *rounded:
-		return gathersManyLines(r.pass)
-	case *pass:
-		source := r.main.inputs[r.widestGathered()]
-		return source.access == abi.Gathered && source.rowBytes() == abi.Line && !r.fits(source.height, abi.Line, smallShare)
-	}
-	return false
-}
 
 // enter passes over nil, and over a way that the trial has already.
 func (t *trial) enter(r runner, m manner) {
