@@ -22,7 +22,7 @@ func (r *rewriter) mappedFirst(n *Node) *Node {
 			continue
 		}
 		taken := r.of(arg)
-		if r.uses[arg] > 1 || !taken.isGather() || taken.readsOwnFold() ||
+		if r.uses[arg] > 1 || !taken.isGather() || taken.Args[0].isFoldBy(taken.Index()) ||
 			first != nil && (taken.Index() != first.Index() || !taken.Args[0].Rows().Equal(first.Args[0].Rows())) {
 			return nil
 		}
@@ -32,12 +32,6 @@ func (r *rewriter) mappedFirst(n *Node) *Node {
 		return nil
 	}
 	return Map(n.Formula, tables...).Take(first.Index())
-}
-
-// readsOwnFold reports whether a take gives each edge the row that it was folded into.
-func (n *Node) readsOwnFold() bool {
-	view := n.Args[0].View
-	return view.KeepsRows && view.Base.Op == OpFold && view.Base.Index().Entries == n.Index().Entries
 }
 
 // normalisedLast divides a weighted sum, in place of each weight, by the total of a softmax.
@@ -62,18 +56,14 @@ func (r *rewriter) normalisedLast(n *Node) *Node {
 // totals returns a divisor for each row of a fold, or nil. It must be a sum by the same index plus
 // a positive number, so that a row without edges stays 0.
 func (r *rewriter) totals(divisor, fold *Node) *Node {
-	if divisor.Op != OpMap || len(divisor.Args) != 1 || divisor.Args[0].Op != OpTake {
+	if !divisor.addsConstant() || divisor.Args[0].Op != OpTake {
 		return nil
 	}
 	taken, formula := divisor.Args[0], divisor.Formula
 	sums := taken.Args[0]
 	if !isSum(sums) || slices.ContainsFunc([]*Node{taken, sums}, func(n *Node) bool { return n.Index() != fold.Index() }) ||
-		!sums.Rows().Equal(fold.Rows()) || !addsConstant(formula) || formula.Args[1].Value <= 0 {
+		!sums.Rows().Equal(fold.Rows()) || formula.Args[0].Op != expr.OpVar || formula.Args[1].Value <= 0 {
 		return nil
 	}
 	return Map(formula, r.of(sums))
-}
-
-func addsConstant(e *expr.Expr) bool {
-	return e.Op == expr.OpAdd && e.Args[0].Op == expr.OpVar && e.Args[1].Op == expr.OpConst
 }

@@ -11,9 +11,16 @@ import (
 // finishesFold reports whether a map only adds a constant to a fold by the index, as a softmax does to its sums.
 // Done for each edge instead, it need not wait for all rows.
 func (n *Node) finishesFold(index Index) bool {
-	view := n.Args[0].View
-	return n.Formula.Op == expr.OpAdd && len(n.Args) == 1 && n.Formula.Args[1].Op == expr.OpConst &&
-		view.KeepsRows && view.Base.Op == OpFold && view.Base.Index().Entries == index.Entries
+	return n.addsConstant() && n.Args[0].isFoldBy(index)
+}
+
+func (n *Node) addsConstant() bool {
+	return n.Op == OpMap && len(n.Args) == 1 && n.Formula.Op == expr.OpAdd && n.Formula.Args[1].Op == expr.OpConst
+}
+
+// isFoldBy reports whether the node has the rows that the index folds into.
+func (n *Node) isFoldBy(index Index) bool {
+	return n.View.KeepsRows && n.View.Base.Op == OpFold && n.View.Base.Index().Entries == index.Entries
 }
 
 type regrouping struct {
