@@ -51,10 +51,8 @@ func (r *request) compile(data []byte) (*space.Subset, error) {
 	if err != nil {
 		return nil, err
 	}
-	choices := r.Choices
-	choices.Types = []dtype.Type{m.Type}
-	s := space.NewSubset(choices)
-	if err := s.AddModel(m); err != nil {
+	s, err := space.NewModelSubset(m, r.Choices)
+	if err != nil {
 		return nil, err
 	}
 	r.weights, err = embedded(m)
@@ -62,27 +60,16 @@ func (r *request) compile(data []byte) (*space.Subset, error) {
 }
 
 // embedded returns the contents of the file of weights, in the order of the program's inputs.
-func embedded(m *aten.Model) (data []byte, err error) {
-	data = []byte(header + "\n\x00")
+func embedded(m *aten.Model) ([]byte, error) {
+	data := []byte(header + "\n\x00")
 	for _, w := range m.DistinctWeights() {
-		switch {
-		case w.Node.IsInteger:
-			data, err = appendWeight[int64](data, w)
-		case m.Type == dtype.F64:
-			data, err = appendWeight[float64](data, w)
-		default:
-			data, err = appendWeight[float32](data, w)
-		}
+		elements, err := w.Tensor.Elements(w.Node.Storage)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", w.Node.Text, err)
 		}
+		data = tensorfile.AppendElements(data, elements, w.Node.Storage)
 	}
 	return data, nil
-}
-
-func appendWeight[T float32 | float64 | int64](data []byte, w aten.Weight) ([]byte, error) {
-	values, err := tensorfile.Values[T](w.Tensor)
-	return tensorfile.AppendValues(data, values), err
 }
 
 // weightFiles are written as they are, since the bundler knows nothing of embedding.

@@ -66,13 +66,13 @@ func (a *application) sort(inputs []Input) error {
 			a.edgeList = &in
 		case in.value == nil:
 			a.constants = append(a.constants, in)
-		case port.Node.IsInteger:
+		case port.Node.IsInteger():
 			a.values, a.operands = append(a.values, *in.value), append(a.operands, port.Node)
 		default:
 			a.values, a.operands = slices.Insert(a.values, 0, *in.value), slices.Insert(a.operands, 0, port.Node)
 		}
 	}
-	if len(a.operands) == 0 || a.operands[0].IsInteger || a.graph.Results[0].Node.IsInteger {
+	if len(a.operands) == 0 || a.operands[0].IsInteger() || a.graph.Results[0].Node.IsInteger() {
 		return errors.New("Apply needs a parameter or a Value of floats, and an output of floats") //nolint:staticcheck // It is a name.
 	}
 	return nil

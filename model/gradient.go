@@ -42,8 +42,10 @@ func (c *compiled) compileGradient(isSeeded []bool, leaves []*tensor.Node) (g *g
 	for i, result := range c.graph.Results {
 		switch {
 		case !isSeeded[i]:
-		case result.Node.IsInteger:
+		case result.Node.IsInteger():
 			return nil, fmt.Errorf("the output %s holds integers, and has no gradient", aten.Printable(result.Name))
+		case result.CheckGradient() != nil:
+			return nil, result.CheckGradient()
 		default:
 			seeds[i] = b.InputLike("the gradient of "+aten.Printable(result.Name), result.Node)
 			g.seeds[i] = len(b.Inputs) - 1

@@ -23,7 +23,7 @@ type Input struct {
 	scopeGraph *autodiff.Graph
 }
 
-// Array is a tensor. It is copied in each run unless it is contiguous, and has the model's float type, i64 or i32.
+// Array is a tensor. It is copied in each run unless it is contiguous, and has the DType of its [Port], or i32 for i64.
 func Array(name string, a *ndarray.Array) Input { return Input{name: name, array: a} }
 
 // Graph is an edge list of the shape [2, edges], such as edge_index. A run that meets

@@ -91,13 +91,13 @@ func newCompiled(graph *aten.Model) (c *compiled, err error) {
 	if c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library, tensor.Simplify); err != nil {
 		return nil, err
 	}
-	c.store = nn.NewStore(ndarray.DType(c.graph.Type), 0)
+	c.store = nn.NewStore(ndarray.DType(c.floats()), 0)
 	for i, w := range c.graph.Weights {
 		first := slices.IndexFunc(c.graph.Weights, func(other aten.Weight) bool { return other.Node == w.Node })
 		var a *ndarray.Array
 		if first < i {
 			a = c.weights[first]
-		} else if a, err = c.readWeight(w); err != nil {
+		} else if a, err = readWeight(w); err != nil {
 			return nil, fmt.Errorf("%s: %w", w.Node.Text, err)
 		}
 		if c.weights = append(c.weights, a); w.IsInStateDict {
@@ -107,8 +107,8 @@ func newCompiled(graph *aten.Model) (c *compiled, err error) {
 	return c, c.store.Err()
 }
 
-func (c *compiled) readWeight(w aten.Weight) (*ndarray.Array, error) {
-	switch c.typeOf(w.Port) {
+func readWeight(w aten.Weight) (*ndarray.Array, error) {
+	switch typeOf(w.Port) {
 	case ndarray.F32:
 		return read[float32](w.Tensor)
 	case ndarray.F64:
@@ -130,11 +130,20 @@ func read[T float32 | float64 | int64](t *tensorfile.Tensor) (*ndarray.Array, er
 	return flat.Reshape(t.Dims...)
 }
 
-func (c *compiled) typeOf(p aten.Port) ndarray.DType {
-	if p.Node.IsInteger {
-		return ndarray.I64
+func typeOf(p aten.Port) ndarray.DType { return ndarray.DType(p.Node.Storage) }
+
+// floats returns the type of the first floats among the weights, or else among the arguments.
+func (c *compiled) floats() dtype.Type {
+	var nodes []*tensor.Node
+	for _, w := range c.graph.Weights {
+		nodes = append(nodes, w.Node)
 	}
-	return ndarray.DType(c.graph.Type)
+	for _, n := range append(nodes, aten.Nodes(c.graph.Arguments)...) {
+		if !n.IsInteger() {
+			return n.Storage
+		}
+	}
+	return dtype.F32
 }
 
 // Store returns the weights, under the names of PyTorch's state dict. The model reads them in each run,
@@ -161,8 +170,8 @@ func (m *Model) WithBF16() (*Model, error) {
 	if !m.valid() {
 		return nil, errNoModel
 	}
-	if m.graph.Type != dtype.F32 {
-		return nil, fault.Errorf("model: it computes in %v, and only one in f32 can gather bf16", m.graph.Type)
+	if !slices.Contains(m.forward.SweepTypes(), dtype.F32) {
+		return nil, fault.New("model: it computes nothing in f32, and only that can gather bf16")
 	}
 	if err := engine.CheckHalves(); err != nil {
 		return nil, fault.Errorf("model: %w", err)
@@ -205,7 +214,7 @@ func (m *Model) Run(ctx context.Context, inputs ...Input) (*ndarray.Array, error
 // A Port describes an input or an output.
 type Port struct {
 	Name string
-	// DType is the one that the model computes in: f32 or f64 for floats, and i64 for integers and truth values.
+	// DType is the one that holds the elements: f32 for that and narrower floats, f64, or i64 for integers and truth values.
 	DType ndarray.DType
 	// Dims has -1 for an axis whose length may vary.
 	Dims []int
@@ -216,7 +225,7 @@ func (m *Model) Inputs() []Port {
 	if !m.valid() {
 		return nil
 	}
-	return m.describe(m.graph.Arguments)
+	return describe(m.graph.Arguments)
 }
 
 // Outputs lists its results. They are called out, or out0, out1 and so on, or by their keys in a dictionary.
@@ -224,12 +233,12 @@ func (m *Model) Outputs() []Port {
 	if !m.valid() {
 		return nil
 	}
-	return m.describe(m.graph.Results)
+	return describe(m.graph.Results)
 }
 
-func (c *compiled) describe(ports []aten.Port) (described []Port) {
+func describe(ports []aten.Port) (described []Port) {
 	for _, p := range ports {
-		described = append(described, Port{p.Name, c.typeOf(p), p.Dims()})
+		described = append(described, Port{p.Name, typeOf(p), p.Dims()})
 	}
 	return described
 }
@@ -247,7 +256,7 @@ func (m *Model) String() string {
 		if i >= len(m.graph.Arguments) {
 			kind = "output"
 		}
-		fmt.Fprintf(&text, "%s %s: %v%s\n", kind, aten.Printable(p.Name), m.typeOf(p), m.chosen().forward.Shape(p.Node.Dims))
+		fmt.Fprintf(&text, "%s %s: %v%s\n", kind, aten.Printable(p.Name), typeOf(p), m.chosen().forward.Shape(p.Node.Dims))
 	}
 	numbers := 0
 	for _, i := range m.parameters() {

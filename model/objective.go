@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
@@ -44,6 +45,8 @@ var losses = map[Loss]func(scores, targets, weights *tensor.Node) *tensor.Node{
 	CrossEntropy: aten.CrossEntropy, BCEWithLogits: aten.BinaryCrossEntropy,
 	MSE: aten.SquaredError, L1: aten.AbsoluteError,
 }
+
+var integers = tensor.TypesOf(dtype.I64)
 
 // objective adds a trainer's nodes to a model's.
 type objective struct {
@@ -103,10 +106,10 @@ func (o *objective) scores(t *Trainer, l layout) *tensor.Node {
 	case l.hasRows && l.hasPairs:
 		tensor.Fail("the batch has both Rows and Pairs, want one of them")
 	case l.hasRows:
-		o.inputs[rowsRole] = o.Input("Batch.Rows", true, o.Symbol("the scored rows"))
+		o.inputs[rowsRole] = o.Input("Batch.Rows", integers, o.Symbol("the scored rows"))
 		return out.Take(tensor.Index{Entries: o.inputs[rowsRole]})
 	case l.hasPairs:
-		pairs := o.Input("Batch.Pairs", true, tensor.Fixed(2), o.Symbol("the pairs"))
+		pairs := o.Input("Batch.Pairs", integers, tensor.Fixed(2), o.Symbol("the pairs"))
 		o.inputs[pairsRole] = pairs
 		src, dst := tensor.Index{Entries: pairs.Select(0, nil)}, tensor.Index{Entries: pairs.Select(0, tensor.One)}
 		return out.Take(src).Times(out.Take(dst)).Sum(1)
@@ -117,11 +120,11 @@ func (o *objective) scores(t *Trainer, l layout) *tensor.Node {
 // sparsen returns outputs that read an argument's nonzero entries in its place.
 func (o *objective) sparsen(name string, outputs []*tensor.Node) []*tensor.Node {
 	i := slices.IndexFunc(o.Arguments, func(p aten.Port) bool { return p.Name == name })
-	if i < 0 || o.Arguments[i].Node.IsInteger || o.Arguments[i].Node.Rank() != 2 || o.Arguments[i].Node.Dims[1].IsOpen() {
+	if i < 0 || o.Arguments[i].Node.IsInteger() || o.Arguments[i].Node.Rank() != 2 || o.Arguments[i].Node.Dims[1].IsOpen() {
 		tensor.Fail("there is no input %q that is a matrix of floats with a fixed width", name)
 	}
 	dense, entries := o.Arguments[i].Node, o.Symbol("the entries")
-	places, values := o.Input("Sparse.Places", true, tensor.Fixed(2), entries), o.Input("Sparse.Values", false, entries)
+	places, values := o.Input("Sparse.Places", integers, tensor.Fixed(2), entries), o.Input("Sparse.Values", dense.Types, entries)
 	o.inputs[hollowRole], o.inputs[placesRole], o.inputs[valuesRole] = dense, places, values
 
 	rows, columns := places.Select(0, nil), places.Select(0, tensor.One)
@@ -143,18 +146,19 @@ func (o *objective) loss(c TrainerConfig, scores *tensor.Node) *tensor.Node {
 	case len(c.Weights) > 0 && len(c.Weights) != width:
 		tensor.Fail("there are %d weights, want one for each of the %d scores in a row", len(c.Weights), width)
 	}
-	weights := o.Number(1)
+	floats := tensor.TypesOf(scores.Storage)
+	weights := scores.Number(1)
 	if len(c.Weights) > 0 {
-		weights = o.Input("the weights", false, columns)
+		weights = o.Input("the weights", floats, columns)
 		o.inputs[weightsRole] = weights
 	}
 
-	dims := []tensor.Size{o.Symbol("the targets"), columns}
+	dims, types := []tensor.Size{o.Symbol("the targets"), columns}, floats
 	if c.Loss == CrossEntropy {
-		dims = dims[:1]
+		dims, types = dims[:1], integers
 	}
 	o.Length(rows).Compute(flow.Equal, o.Length(dims[0])).Check("the model's scores and the targets differ in their rows")
-	targets := o.Input("Batch.Targets", c.Loss == CrossEntropy, dims...)
+	targets := o.Input("Batch.Targets", types, dims...)
 	o.inputs[targetsRole] = targets
 	return losses[c.Loss](scores, targets.Reshape(targets.With(0, rows)...), weights)
 }
@@ -165,7 +169,7 @@ func (o *objective) gradients(loss *tensor.Node, parameters []int) (gradients []
 	for _, i := range parameters {
 		leaves = append(leaves, o.Weights[i].Node)
 	}
-	gradients = tensor.Gradient([]*tensor.Node{loss}, []*tensor.Node{o.Number(1)}, leaves)
+	gradients = tensor.Gradient([]*tensor.Node{loss}, []*tensor.Node{loss.Number(1)}, leaves)
 	for _, gradient := range gradients {
 		value, isConstant := gradient.Constant()
 		isReached = append(isReached, !isConstant || value != 0)

@@ -40,10 +40,7 @@ func (p *pass) run(ctx context.Context, threads int, inputs []Input, extras []ex
 	}
 	for i, out := range p.program.Outputs {
 		base, dims := p.runner.Output(i)
-		t := p.program.Type
-		if p.program.Arrays[out].IsInteger {
-			t = dtype.I64
-		}
+		t := p.program.Arrays[out].Type
 		if i == len(p.outputs) {
 			p.outputs = append(p.outputs, nil)
 		}
@@ -99,14 +96,12 @@ func (p *pass) setArgument(inputs []Input) error {
 }
 
 func (p *pass) set(input int, array *ndarray.Array) (err error) {
-	a, name, want := (*strided.Array)(array), p.program.Inputs[input].Name, p.program.Type
+	a, name, want := (*strided.Array)(array), p.program.Inputs[input].Name, p.program.Arrays[input].Type
 	if !a.Valid() {
 		return fmt.Errorf("the input %s is nil", name)
 	}
-	if p.program.Arrays[input].IsInteger {
-		if want = dtype.I64; a.Type() == dtype.I32 {
-			want = dtype.I32
-		}
+	if want == dtype.I64 && a.Type() == dtype.I32 {
+		want = dtype.I32
 	}
 	if a.Type().IsComplex() || a.Type().IsFloat() && !want.IsFloat() {
 		return fmt.Errorf("%s has the type %v, want %v", name, a.Type(), want)

@@ -128,7 +128,7 @@ func (c *compiled) sortInputs(inputs []Input) (given map[string]Input, g *graph.
 
 // conform returns the array contiguous, and with the type that the model computes in.
 func conform(array *ndarray.Array, port aten.Port) (*ndarray.Array, error) {
-	a, name, want := (*strided.Array)(array), port.Node.Text, serving.TypeOf(port.Node)
+	a, name, want := (*strided.Array)(array), port.Node.Text, port.Node.Storage
 	switch {
 	case !a.Valid():
 		return nil, fmt.Errorf("the input %s is nil", name)

@@ -93,8 +93,10 @@ func (m *Trainable) NewTrainer(c TrainerConfig) (*Trainer, error) {
 		return nil, fault.Errorf("model: the loss is %.40q, want cross-entropy, bce, mse or l1", c.Loss)
 	case t.output < 0:
 		return nil, fault.Errorf("model: there is no output %.40q", c.Output)
-	case m.graph.Results[t.output].Node.IsInteger || m.graph.Results[t.output].Node.Rank() == 0:
+	case m.graph.Results[t.output].Node.IsInteger() || m.graph.Results[t.output].Node.Rank() == 0:
 		return nil, fault.New("model: the output holds integers or is one number, want a row of scores for each target")
+	case m.training.Results[t.output].CheckGradient() != nil:
+		return nil, fault.Errorf("model: %w", m.training.Results[t.output].CheckGradient())
 	case len(t.parameters) == 0:
 		return nil, fault.New("model: it has no parameters to train")
 	case len(c.Weights) > 0 && !c.Loss.takesLogits():
@@ -173,7 +175,7 @@ func (t *Trainer) run(ctx context.Context, b Batch, isTraining bool) (p *trainin
 	}
 	if s := b.Sparse; s != nil {
 		l.sparse, given[placesRole], given[valuesRole] = s.Name, s.Places, s.Values
-		if given[hollowRole], err = ndarray.Zeros(ndarray.DType(t.model.graph.Type), s.NumRows, 0); err != nil {
+		if given[hollowRole], err = ndarray.Zeros(ndarray.F32, s.NumRows, 0); err != nil {
 			return nil, err
 		}
 	}

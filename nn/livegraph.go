@@ -80,7 +80,7 @@ func boundsOf(g *live.Graph, names []string) (args []autodiff.Arg, err error) {
 // lower gives each kind of node and each relation a symbol for its size.
 func lower(t trace.Traced, g *live.Graph, names []string) (m serving.Model, err error) {
 	defer tensor.Catch(&err)
-	b := tensor.NewBuilder(floatType(t))
+	b := tensor.NewBuilder()
 	sizes := map[*live.Set]tensor.Size{}
 	size := func(s *live.Set) tensor.Size {
 		if sizes[s] == nil {
@@ -89,9 +89,9 @@ func lower(t trace.Traced, g *live.Graph, names []string) (m serving.Model, err 
 		return sizes[s]
 	}
 	inputs := map[string]*tensor.Node{}
-	input := func(name string, isInteger bool, dims ...tensor.Size) *tensor.Node {
+	input := func(name string, t dtype.Type, dims ...tensor.Size) *tensor.Node {
 		if inputs[name] == nil {
-			inputs[name] = b.Input(name, isInteger, dims...)
+			inputs[name] = b.Input(name, trace.StoredAs(t), dims...)
 		}
 		return inputs[name]
 	}
@@ -100,37 +100,25 @@ func lower(t trace.Traced, g *live.Graph, names []string) (m serving.Model, err 
 	for i, name := range names {
 		if table := g.Table(name); table != nil {
 			dims := append([]tensor.Size{size(table.Of)}, trace.Fixed(table.Dims...)...)
-			w.Values[t.Arguments[i]] = input(name, !table.Type.IsFloat(), dims...)
+			w.Values[t.Arguments[i]] = input(name, table.Type, dims...)
 			continue
 		}
 		r, _ := g.Relation(name) // The trace has found it.
-		list := input(r.Name, true, tensor.Fixed(2), size(&r.Set))
+		list := input(r.Name, dtype.I64, tensor.Fixed(2), size(&r.Set))
 		w.Graphs[i] = trace.EdgesOf(list, size(&r.Kinds[abi.Src].Set), size(&r.Kinds[abi.Dst].Set))
 	}
 
 	m = serving.Model{Constants: map[*tensor.Node]*strided.Array{}}
 	for _, p := range t.Parameters {
-		n := b.Input("", !p.Array.Type().IsFloat(), trace.Fixed(p.Array.Dims()...)...)
+		n := b.Input("", trace.StoredAs(p.Array.Type()), trace.Fixed(p.Array.Dims()...)...)
 		w.Values[p.Node] = n
-		m.Constants[n], err = plain(p.Array, serving.TypeOf(n))
+		m.Constants[n], err = plain(p.Array, n.Storage)
 		if err != nil {
 			return m, err
 		}
 	}
 	m.Schema, err = unroll.Describe(w.Lower(b, t.Value), nil)
 	return m, err
-}
-
-// floatType is that of the result, or else of the first floats that it comes from.
-func floatType(t trace.Traced) dtype.Type {
-	n := t.Value
-	for !n.Type.IsFloat() && len(n.Inputs) > 0 {
-		n = n.Inputs[0]
-	}
-	if n.Type == dtype.F64 {
-		return dtype.F64
-	}
-	return dtype.F32
 }
 
 func plain(a *strided.Array, t dtype.Type) (*strided.Array, error) {

@@ -102,15 +102,15 @@ func (s *Store) seedOf(name string) uint64 {
 	return s.all.seed ^ hash.Sum64()
 }
 
-// Add puts an array itself into the store: floats of the store's dtype, or integers. An optimiser changes it if it is trained.
+// Add puts an array itself into the store: f32, f64 or integers. An optimiser changes it if it is trained.
 // A tied weight has one array under several names, and is trained under one of them.
 func (s *Store) Add(name string, a *ndarray.Array, isTrained bool) {
 	switch raw := (*strided.Array)(a); {
 	case s.Err() != nil:
 	case s.Tensor(name) != nil:
 		s.fail(name, errNameTaken)
-	case !raw.Valid() || raw.ReadOnly() || (isTrained || raw.Type().IsFloat()) && a.DType() != s.all.dtype:
-		s.fail(name, fmt.Errorf("want a writable array of %v, or one of integers that is not trained", s.all.dtype))
+	case !raw.Valid() || raw.ReadOnly() || (isTrained || raw.Type().IsFloat()) && raw.Type() != raw.Type().Wide():
+		s.fail(name, errors.New("want a writable array of f32 or f64, or one of integers that is not trained"))
 	default:
 		s.all.byName[s.prefix+name], s.all.trained[s.prefix+name] = a, isTrained
 	}

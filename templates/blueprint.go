@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/tensor/fuse"
 )
 
 // This file writes a model's program as data.
@@ -35,27 +36,18 @@ func flowList[T flowElement](kind string, all []T, code func(T) *jen.Statement) 
 }
 
 func (m modelWriter) program() *jen.File {
-	f, w, p := newFile(), &programWriter{modelWriter: m}, &m.Compiled.Program
+	const name, fallback = "model_program", "model_fallback"
+	f, w := newFile(), &programWriter{modelWriter: m}
 	f.Var().Id(blueprint).Op("=").Add(fromKit("Blueprint")).Custom(onePerLine,
-		field("Program", jen.Op("&").Id("model_program")), field("Helpers", jen.Op("&").Id(messageHelpers)), field("Weights", w.weights()))
-	f.Line().Var().Id("model_program").Op("=").Add(fromFlow("Program")).Custom(onePerLine,
-		field("Type", typeName(p.Type)), field("Outputs", ints(p.Outputs)), field("Slots", jen.Lit(p.Slots)),
-		field("Inputs", flowList("Input", p.Inputs, func(in flow.Input) *jen.Statement {
-			return jen.Values(fields{field("Name", jen.Lit(in.Name))}.
-				with(in.IsSymbol, "IsSymbol", jen.True()).with(in.Dims != nil, "Dims", ints(in.Dims))...)
-		})),
-		field("Arrays", flowList("Array", p.Arrays, func(a flow.Array) *jen.Statement {
-			return jen.Values(fields{field("Slot", jen.Lit(a.Slot))}.with(a.IsInteger, "IsInteger", jen.True()).withSizes(w, "Dims", a.Dims)...)
-		})),
-		field("Indices", flowList("Index", p.Indices, func(i flow.Index) *jen.Statement {
-			return jen.Values(field("Entries", fromFlow("View").Add(w.view(i.Entries))), field("Origin", jen.Lit(i.Origin)))
-		})),
-		field("Steps", jen.Index().Add(fromFlow("Step")).CustomFunc(onePerLine, func(g *jen.Group) {
-			for i := range p.Steps {
-				g.Add(w.step(i))
-			}
-		})),
-		field("Kernels", variantLists(m.Variants)))
+		field("Program", jen.Op("&").Id(name)), field("Helpers", jen.Op("&").Id(messageHelpers)), field("Weights", w.weights()))
+
+	unguarded := m.Compiled.Unguarded
+	whole := w.programFields(m.Compiled).with(true, "Kernels", variantLists(m.Variants)).
+		with(unguarded != nil, "Fallback", jen.Op("&").Id(fallback))
+	f.Line().Var().Id(name).Op("=").Add(fromFlow("Program")).Custom(onePerLine, whole...)
+	if unguarded != nil {
+		f.Line().Var().Id(fallback).Op("=").Add(fromFlow("Program")).Custom(onePerLine, w.programFields(unguarded)...)
+	}
 	f.Line().Var().DefsFunc(func(g *jen.Group) {
 		for _, size := range w.sizes {
 			g.Add(w.size(size)).Op("=").Add(fromFlow("Size")).ValuesFunc(func(g *jen.Group) {
@@ -66,6 +58,27 @@ func (m modelWriter) program() *jen.File {
 		}
 	})
 	return f
+}
+
+func (w *programWriter) programFields(p *fuse.Compiled) fields {
+	return fields{
+		field("Outputs", ints(p.Outputs)), field("Slots", jen.Lit(p.Slots)),
+		field("Inputs", flowList("Input", p.Inputs, func(in flow.Input) *jen.Statement {
+			return jen.Values(fields{field("Name", jen.Lit(in.Name)), field("Type", typeName(in.Type))}.
+				with(in.IsSymbol, "IsSymbol", jen.True()).with(in.Dims != nil, "Dims", ints(in.Dims))...)
+		})),
+		field("Arrays", flowList("Array", p.Arrays, func(a flow.Array) *jen.Statement {
+			return jen.Values(fields{field("Slot", jen.Lit(a.Slot)), field("Type", typeName(a.Type))}.withSizes(w, "Dims", a.Dims)...)
+		})),
+		field("Indices", flowList("Index", p.Indices, func(i flow.Index) *jen.Statement {
+			return jen.Values(field("Entries", fromFlow("View").Add(w.view(i.Entries))), field("Origin", jen.Lit(i.Origin)))
+		})),
+		field("Steps", jen.Index().Add(fromFlow("Step")).CustomFunc(onePerLine, func(g *jen.Group) {
+			for i, s := range p.Steps {
+				g.Add(w.step(s, p.Notes[i]))
+			}
+		})),
+	}
 }
 
 func (w *programWriter) weights() *jen.Statement {
@@ -123,15 +136,15 @@ func (w *programWriter) view(v flow.View) *jen.Statement {
 		withSize(w, "Offset", v.Offset).withSizes(w, "Dims", v.Dims).withSizes(w, "Strides", v.Strides)...)
 }
 
-func (w *programWriter) step(number int) *jen.Statement {
-	s := w.Compiled.Steps[number]
+func (w *programWriter) step(s flow.Step, notes []string) *jen.Statement {
 	op := [...]string{
 		flow.RunSweep: "RunSweep", flow.Constant: "Constant", flow.Convert: "Convert", flow.Concat: "Concat", flow.Scan: "Scan",
 		flow.Mask: "Mask", flow.Sort: "Sort", flow.Copy: "Copy", flow.Iota: "Iota", flow.Compute: "Compute", flow.Take: "Take",
-		flow.Fold: "Fold", flow.Reduce: "Reduce", flow.Nonzero: "Nonzero", flow.Check: "Check",
+		flow.Fold: "Fold", flow.Reduce: "Reduce", flow.Nonzero: "Nonzero", flow.Check: "Check", flow.Guard: "Guard",
 	}[s.Op]
 	function := [...]string{
 		"Add", "Mul", "Min", "Max", "Sub", "Quotient", "Remainder", "Power", "Equal", "Less", "And", "Or", "Xor",
+		"Truncate", "ShiftLeft", "ShiftRight",
 	}[s.Function]
 	causes := jen.Id(fmt.Sprintf("%#b", uint64(s.Causes)))
 	if s.Causes == flow.Always {
@@ -139,10 +152,11 @@ func (w *programWriter) step(number int) *jen.Statement {
 	}
 	all := fields{field("Op", fromFlow(op)), field("Causes", causes)}.
 		with(s.Where != "", "Where", jen.Lit(s.Where)).with(s.Out != nil, "Out", ints(s.Out)).
+		with(s.Op == flow.RunSweep || s.Op == flow.Convert, "Type", typeName(s.Type)).
 		with(s.Function != flow.Add, "Function", fromFlow(function)).withSize(w, "Size", s.Size).withNumber("Number", s.Number).
 		with(s.Text != "", "Text", jen.Lit(s.Text)).with(s.Flag, "Flag", jen.True()).with(s.In != nil, "In", flowList("View", s.In, w.view))
 	if s.Sweep != nil {
-		all = append(all, field("Sweep", w.sweep(s.Sweep, w.Compiled.Notes[number])))
+		all = append(all, field("Sweep", w.sweep(s.Sweep, notes)))
 	}
 	return jen.Values(all...)
 }

@@ -127,7 +127,8 @@ func describe(b *space.Body) *jen.Statement {
 }
 
 func typeName(t dtype.Type) *jen.Statement {
-	return jen.Qual(dtypePath, strings.ToUpper(strings.Replace(t.String(), "int", "i", 1)))
+	name := strings.NewReplacer("UINT", "U", "INT", "I", "BOOL", "Bool").Replace(strings.ToUpper(t.String()))
+	return jen.Qual(dtypePath, name)
 }
 
 func port(p abi.Port) *jen.Statement {

@@ -77,18 +77,13 @@ func newModelWriter(m *space.Model) modelWriter {
 	return modelWriter{m, modelPorts(m.Arguments), modelPorts(m.Results)}
 }
 
-func (w modelWriter) sliceOf(p modelPort) *jen.Statement {
-	if p.Node.IsInteger {
-		return jen.Index().Int64()
-	}
-	return jen.Index().Add(goType(w.Type))
-}
+func sliceOf(p modelPort) *jen.Statement { return jen.Index().Add(goType(p.Node.Storage)) }
 
 func (w modelWriter) resultType() *jen.Statement {
 	if len(w.outputs) > 1 {
 		return jen.Id("Outputs")
 	}
-	return w.sliceOf(w.outputs[0])
+	return sliceOf(w.outputs[0])
 }
 
 func (w modelWriter) declareStruct(f *jen.File, name string, ports []modelPort, takesGraphs bool) {
@@ -99,7 +94,7 @@ func (w modelWriter) declareStruct(f *jen.File, name string, ports []modelPort, 
 				g.Id(p.field).Op("*").Add(fromKit("Graph"))
 				continue
 			}
-			if g.Id(p.field).Add(w.sliceOf(p)); p.shape != "" && takesGraphs {
+			if g.Id(p.field).Add(sliceOf(p)); p.shape != "" && takesGraphs {
 				g.Id(p.shape).Index(jen.Lit(p.Node.Rank())).Int()
 			}
 		}
@@ -120,11 +115,11 @@ func (w modelWriter) api() *jen.File {
 		w.declareStruct(f, "Outputs", w.outputs, false)
 	}
 	f.Comment("Model is safe to share between goroutines. It keeps the working memory of its latest runs.")
-	f.Type().Id("Model").Struct(jen.Id("inner").Op("*").Add(fromKit("Model")).Types(goType(w.Type)))
+	f.Type().Id("Model").Struct(jen.Id("inner").Op("*").Add(fromKit("Model")))
 
 	f.Comment("New returns the model with the weights that it was exported with.")
 	f.Func().Id("New").Params().Add(made).Block(
-		jen.List(jen.Id("inner"), jen.Err()).Op(":=").Add(fromKit("NewModel")).Types(goType(w.Type)).
+		jen.List(jen.Id("inner"), jen.Err()).Op(":=").Add(fromKit("NewModel")).
 			Call(jen.Op("&").Id(blueprint), jen.Id(ModelWeights)),
 		fails, wrapped)
 	f.Comment("Load returns it with those of a file: a state dict as safetensors or from torch.save, or")
@@ -171,7 +166,7 @@ func (w modelWriter) appendBody(g *jen.Group) {
 		switch {
 		case p.IsEdgeList():
 			g.Add(fromKit("SetGraph")).Call(r, number, values)
-		case p.Node.IsInteger:
+		case p.Node.IsInteger():
 			g.Add(fromKit("SetIntegers")).Call(r, number, values, shape)
 		default:
 			g.Add(fromKit("SetFloats")).Call(r, number, values, shape)

@@ -27,10 +27,10 @@ func (w modelWriter) sampleInput(g *jen.Group, p modelPort) {
 	switch field := g.Id("in").Dot(p.field).Op("="); {
 	case p.IsEdgeList():
 		field.Id("samples").Dot("Graph").Call(jen.Id("t"), number)
-	case p.Node.IsInteger:
+	case p.Node.IsInteger():
 		field.Make(jen.Index().Int64(), jen.Id("samples").Dot("Count").Call(number))
 	default:
-		field.Add(fromKitTest("SampleFloats")).Types(goType(w.Type)).Call(jen.Id("samples"), number)
+		field.Add(fromKitTest("SampleFloats")).Types(goType(p.Node.Storage)).Call(jen.Id("samples"), number)
 	}
 	if p.shape != "" {
 		g.Copy(jen.Id("in").Dot(p.shape).Index(jen.Op(":")), jen.Id("samples").Dot("Shape").Call(number))

@@ -73,14 +73,15 @@ func New(m Model, g *live.Graph, limits Limits) (_ *Predictor, err error) {
 		t := g.Table(described.Input.Text)
 		m.Tables[i].IsSparse = t != nil && isSparse(g, t)
 	}
-	unrolled, err := m.Unroll()
+	unrolled := m.NewModel()
+	program, err := fuse.Compile(unrolled.Builder, []*tensor.Node{m.Output}, fuse.Library, unrolled.Unroll)
 	if err != nil {
 		return nil, err
 	}
 
-	p := &Predictor{graph: g, limits: limits, feeds: unrolled.Feeds}
+	p := &Predictor{graph: g, limits: limits, program: program, feeds: unrolled.Feeds}
 	p.idle.Spare = 3 * runtime.GOMAXPROCS(0) // Callers that are interrupted, or that wait for an update, hold theirs.
-	p.outputType, p.outputRow = TypeOf(m.Output), RowOf(m.Output)
+	p.outputType, p.outputRow = m.Output.Storage, RowOf(m.Output)
 	if err := p.bind(m.Schema); err != nil {
 		return nil, err
 	}
@@ -88,18 +89,7 @@ func New(m Model, g *live.Graph, limits Limits) (_ *Predictor, err error) {
 		return nil, err
 	}
 	p.findKeys(m.Output)
-	if p.program, err = fuse.Compile(unrolled.Builder, []*tensor.Node{unrolled.Output}, fuse.Library); err != nil {
-		return nil, err
-	}
 	return p, p.follow()
-}
-
-// TypeOf returns the type of a node's elements.
-func TypeOf(n *tensor.Node) dtype.Type {
-	if n.IsInteger {
-		return dtype.I64
-	}
-	return n.Type
 }
 
 // RowOf returns the shape of a row of a table, or of an output.
@@ -171,9 +161,9 @@ func (p *Predictor) bindTable(described unroll.Table, t *live.Table) error {
 	switch {
 	case t == nil:
 		return fmt.Errorf("the graph has no features %s", in.Text)
-	case t.Type != TypeOf(in) || !slices.Equal(t.Dims, RowOf(in)):
+	case t.Type != in.Storage || !slices.Equal(t.Dims, RowOf(in)):
 		return fmt.Errorf("the graph has rows of %v%v for %s, but the model takes %v%v",
-			t.Type, t.Dims, t.Name, TypeOf(in), RowOf(in))
+			t.Type, t.Dims, t.Name, in.Storage, RowOf(in))
 	case described.OnEdges && t.Of == &p.routes[described.Of][0].relation.Set:
 		return nil
 	}

@@ -10,8 +10,9 @@ import (
 
 // This file has the operations along one axis.
 
-// Concat joins parts of one type.
+// Concat joins parts along an axis.
 func Concat(axis int, parts ...*Node) *Node {
+	parts = alike(parts...)
 	first, length := parts[0], Size(nil)
 	var joined []*Node
 	for _, part := range parts {
@@ -32,25 +33,28 @@ func Concat(axis int, parts ...*Node) *Node {
 		return first
 	case len(joined) == 1:
 		return joined[0]
-	case first.IsInteger && axis > 0 && first.IsEdgeList():
+	case first.IsInteger() && axis > 0 && first.IsEdgeList():
 		return first.byRow(func(row Size) *Node {
 			return Concat(0, Each(joined, func(n *Node) *Node { return n.Select(0, row) })...)
 		})
-	case first.IsInteger && axis > 0:
+	case first.IsInteger() && axis > 0:
 		return Concat(0, moveAll(joined, axis, 0)...).Move(0, axis)
-	case !first.IsInteger && lead > 0:
+	case !first.IsInteger() && lead > 0:
 		return concat(moved(axis, lead), length, moveAll(joined, lead, 0)).Move(0, lead)
 	}
 	return concat(axis, length, joined)
 }
 
 func concat(axis int, length Size, parts []*Node) *Node {
-	first := parts[0]
-	return first.add(Node{Op: OpConcat, IsInteger: first.IsInteger, Axis: axis, Dims: first.With(axis, length), Args: parts})
+	first, types := parts[0], parts[0].Types
+	if slices.ContainsFunc(parts, func(part *Node) bool { return part.Types != types }) {
+		types = types.wide()
+	}
+	return first.add(Node{Op: OpConcat, Types: types, Axis: axis, Dims: first.With(axis, length), Args: parts})
 }
 
 // IsEdgeList reports whether the node is two rows of integers, which are best kept apart.
-func (n *Node) IsEdgeList() bool { return n.IsInteger && n.Rank() == 2 && n.Dims[0].Equal(Fixed(2)) }
+func (n *Node) IsEdgeList() bool { return n.IsInteger() && n.Rank() == 2 && n.Dims[0].Equal(Fixed(2)) }
 
 func (n *Node) byRow(row func(Size) *Node) *Node {
 	return Concat(0, row(nil).Unsqueeze(0), row(One).Unsqueeze(0))
@@ -93,8 +97,8 @@ func (n *Node) reduce(f flow.Function, axis int) *Node {
 		return n.Slice(axis, nil, One).Times(n.Length(length))
 	case n.Op == OpBroadcast && !n.Repeats(axis):
 		return n.Args[0].reduce(f, axis).Broadcast(dims...)
-	case n.IsInteger:
-		return n.add(Node{Op: OpReduce, IsInteger: true, Function: f, Axis: axis, Dims: dims, Args: []*Node{n}, isNatural: n.isNatural})
+	case n.IsInteger():
+		return n.add(Node{Op: OpReduce, Types: integers, Function: f, Axis: axis, Dims: dims, Args: []*Node{n}, isNatural: n.isNatural})
 	case f == flow.Min:
 		return Map(expr.Neg(Arg(0)), Map(expr.Neg(Arg(0)), n).reduce(flow.Max, axis))
 	}
@@ -102,7 +106,7 @@ func (n *Node) reduce(f flow.Function, axis int) *Node {
 	if axis == 0 && f != flow.Add {
 		return n.Fold(f, Index{Entries: n.Integer(0).Broadcast(length)}, One, Identity(f)).Move(0, lead)
 	}
-	return n.add(Node{Op: OpReduce, Function: f, Axis: axis, Dims: n.With(axis, One), Args: []*Node{n}}).Move(0, lead)
+	return n.add(Node{Op: OpReduce, Types: n.wide(), Function: f, Axis: axis, Dims: n.With(axis, One), Args: []*Node{n}}).Move(0, lead)
 }
 
 // SumTo undoes a broadcast from a shape of the same rank.
@@ -112,14 +116,14 @@ func (n *Node) SumTo(dims []Size) *Node {
 
 // Scan has the running sums along an axis.
 func (n *Node) Scan(axis int) *Node {
-	return n.add(Node{Op: OpScan, IsInteger: n.IsInteger, Axis: axis, Dims: n.Dims, Args: []*Node{n}})
+	return n.add(Node{Op: OpScan, Types: n.wide(), Axis: axis, Dims: n.Dims, Args: []*Node{n}})
 }
 
 // Sort has the places of an axis in the order of their elements. It is stable.
 func (n *Node) Sort(axis int, descends bool) *Node {
 	last := n.Rank() - 1
 	n = n.Move(axis, last)
-	return n.add(Node{Op: OpSort, IsInteger: true, Axis: last, Flag: descends, Dims: n.Dims, Args: []*Node{n}}).Move(last, axis)
+	return n.add(Node{Op: OpSort, Types: integers, Axis: last, Flag: descends, Dims: n.Dims, Args: []*Node{n}}).Move(last, axis)
 }
 
 // Flip reverses an axis.
@@ -138,7 +142,7 @@ func (n *Node) Flip(axis int) *Node {
 
 // Iota counts from 0.
 func (b *Builder) Iota(length Size) *Node {
-	return b.add(Node{Op: OpIota, IsInteger: true, Dims: []Size{length}, isNatural: true})
+	return b.add(Node{Op: OpIota, Types: integers, Dims: []Size{length}, isNatural: true})
 }
 
 // Places has each element's place on an axis, and the length 1 on the others.
@@ -152,5 +156,5 @@ func (n *Node) Places(axis int) *Node {
 func (n *Node) Nonzero() *Node {
 	mask := n.ToInteger().Flat()
 	count := n.Combine(flow.Max, mask.Sum(0).AsSize(), nil)
-	return n.add(Node{Op: OpNonzero, IsInteger: true, Dims: []Size{count}, Args: []*Node{mask}, isNatural: true})
+	return n.add(Node{Op: OpNonzero, Types: integers, Dims: []Size{count}, Args: []*Node{mask}, isNatural: true})
 }

@@ -54,7 +54,7 @@ func Needed(roots []*Node, operands func(*Node) []*Node) []*Node {
 // differentiable returns the operands that get a gradient.
 func (n *Node) differentiable() []*Node {
 	switch {
-	case n.IsInteger || n.Op == OpConvert || n.Function != flow.Add:
+	case n.IsInteger() || n.Op == OpConvert && n.Args[0].IsInteger() || n.Function != flow.Add:
 		return nil
 	case n.Op == OpSurrogate:
 		return n.Args[1:]
@@ -70,6 +70,8 @@ func (n *Node) adjoint(operand int, g *Node) *Node {
 	switch n.Op {
 	case OpMap:
 		return n.mapAdjoint(operand, g)
+	case OpConvert:
+		return g.Convert(arg.Storage)
 	case OpConcat:
 		var start Size
 		for _, part := range n.Args[:operand] {
@@ -103,6 +105,9 @@ func (n *Node) adjoint(operand int, g *Node) *Node {
 
 // mapAdjoint reads the node's own value where it can, in place of computing it again or keeping its operand.
 func (n *Node) mapAdjoint(operand int, g *Node) *Node {
+	if n.IsRounding() {
+		return g.Convert(n.Type) // A gradient has the type of its tensor.
+	}
 	seed, own := Arg(len(n.Args)), Arg(len(n.Args)+1)
 	formula, err := expr.Adjoint(n.Formula, Arg(operand), seed)
 	switch zero := expr.Const(0); {

@@ -9,9 +9,9 @@ import (
 
 // This file has the steps of [Simplify] that move arithmetic from the edges to the nodes.
 
-// mappedFirst applies a formula of one end's row before the gather.
+// mappedFirst applies a formula or a conversion of one end's row before the gather.
 func (r *rewriter) mappedFirst(n *Node) *Node {
-	if n.Op != OpMap || !n.Rows().IsOpen() {
+	if n.Op != OpMap && n.Op != OpConvert || !n.Rows().IsOpen() {
 		return nil
 	}
 	var first *Node
@@ -31,12 +31,12 @@ func (r *rewriter) mappedFirst(n *Node) *Node {
 	if first == nil {
 		return nil
 	}
-	return Map(n.Formula, tables...).Take(first.Index())
+	return n.Rebuild(n, tables, nil).Take(first.Index())
 }
 
 // normalisedLast divides a weighted sum, in place of each weight, by the total of a softmax.
 func (r *rewriter) normalisedLast(n *Node) *Node {
-	if !isSum(n) {
+	if !isSum(n) || r.guards == nil {
 		return nil
 	}
 	messages := r.private(n.Args[0])
@@ -47,7 +47,9 @@ func (r *rewriter) normalisedLast(n *Node) *Node {
 		}
 		if totals := r.totals(weights.Args[1], n); totals != nil {
 			scaled := r.of(pair[0]).Times(r.of(weights.Args[0]).Reshape(messages.Dims...))
-			return scaled.Reshape(n.Args[0].Dims...).Fold(flow.Add, n.Index(), n.Rows(), 0).Over(totals.Reshape(n.Dims...))
+			sums := scaled.Reshape(n.Args[0].Dims...).Fold(flow.Add, n.Index(), n.Rows(), 0)
+			r.guards.add(finite(sums))
+			return sums.Over(totals.Reshape(n.Dims...))
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ type Index struct {
 
 // Index returns that of a take or a fold, or the keys of a product, which may have none.
 func (n *Node) Index() Index {
-	if last := n.Args[len(n.Args)-1]; last.IsInteger {
+	if last := n.Args[len(n.Args)-1]; last.IsInteger() {
 		return Index{last, n.Flag && n.Op <= OpFold}
 	}
 	return Index{}
@@ -40,7 +40,9 @@ func (n *Node) Take(index Index) *Node {
 	case n.Op == OpMap && n.finishesFold(index):
 		return Map(n.Formula, Each(n.Args, func(arg *Node) *Node { return arg.Take(index) })...)
 	}
-	return n.add(Node{Op: OpTake, IsInteger: n.IsInteger, Flag: index.Wraps, Dims: dims, Args: []*Node{n, index.Entries}})
+	// A sweep widens the rows that it takes.
+	types := Types{n.Type, n.wide().Storage}
+	return n.add(Node{Op: OpTake, Types: types, Flag: index.Wraps, Dims: dims, Args: []*Node{n, index.Entries}})
 }
 
 // Fold combines each row into the one that its entry names. A row of floats that none names has the fill. Only a sum has a gradient.
@@ -50,14 +52,14 @@ func (n *Node) Fold(f flow.Function, index Index, rows Size, fill float64) *Node
 	if compact := n.compact(); !SameShape(compact.Inner(), n.Inner()) {
 		return compact.Broadcast(compact.With(0, n.Rows())...).Fold(f, index, rows, fill).Broadcast(n.With(0, rows)...)
 	}
-	fold := Node{Op: OpFold, IsInteger: n.IsInteger, Function: f, Flag: index.Wraps, Value: fill}
+	fold := Node{Op: OpFold, Types: n.wide(), Function: f, Flag: index.Wraps, Value: fill}
 	fold.Dims, fold.Args = n.With(0, rows), []*Node{n, index.Entries}
 	return n.add(fold)
 }
 
 // crosses reports whether a fixed axis is indexed, across the open one that should stay the rows.
 func (n *Node) crosses(axis int, length Size) bool {
-	return !n.IsInteger && !length.IsOpen() && !n.Dims[axis].IsOpen() && slices.ContainsFunc(n.Dims[:axis], Size.IsOpen)
+	return !n.IsInteger() && !length.IsOpen() && !n.Dims[axis].IsOpen() && slices.ContainsFunc(n.Dims[:axis], Size.IsOpen)
 }
 
 // spread turns an index into one for each element of the given shape.

@@ -3,6 +3,7 @@ package tensor
 import (
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 )
@@ -45,13 +46,13 @@ func align(nodes []*Node) (aligned []*Node, dims []Size) {
 	return Each(aligned, func(n *Node) *Node { return n.Broadcast(compact...) }), dims
 }
 
-// Map applies a formula to each element of its operands, which broadcast and become floats.
+// Map applies a formula to each element of its operands, which broadcast and become floats of one type.
 func Map(formula *expr.Expr, operands ...*Node) *Node {
-	b := operands[0].Builder
-	operands, dims := align(Each(operands, (*Node).ToFloat))
-	formula, read := b.bind(formula, operands)
+	operands, dims := align(Each(alike(operands...), (*Node).ToFloat))
+	first := operands[0]
+	formula, read := bind(formula, operands)
 	if formula.Op == expr.OpConst {
-		return b.Number(formula.Value).Broadcast(dims...)
+		return first.Number(formula.Value).Broadcast(dims...)
 	}
 	if formula.Op == expr.OpVar {
 		return read[0].Broadcast(dims...)
@@ -59,11 +60,12 @@ func Map(formula *expr.Expr, operands ...*Node) *Node {
 	read, _ = align(read)
 	lead := Lead(read[0].Dims, read...)
 	read = moveAll(read, lead, 0)
-	return b.add(Node{Op: OpMap, Formula: formula, Dims: read[0].Dims, Args: read}).Move(0, lead).Broadcast(dims...)
+	mapped := Node{Op: OpMap, Types: typeOfMap(formula, read), Formula: formula, Dims: read[0].Dims, Args: read}
+	return first.add(mapped).Move(0, lead).Broadcast(dims...)
 }
 
 // bind puts constants into a formula, and returns the distinct operands that it still reads.
-func (b *Builder) bind(formula *expr.Expr, operands []*Node) (bound *expr.Expr, read []*Node) {
+func bind(formula *expr.Expr, operands []*Node) (bound *expr.Expr, read []*Node) {
 	variables, values := make([]*expr.Expr, len(operands)), make([]*expr.Expr, len(operands))
 	for i, n := range operands {
 		variables[i] = Arg(slices.Index(operands, n))
@@ -73,7 +75,7 @@ func (b *Builder) bind(formula *expr.Expr, operands []*Node) (bound *expr.Expr, 
 			values[i] = variables[i]
 		}
 	}
-	bound = Substitute(formula, values).Rewrite(b.simplify)
+	bound = Substitute(formula, values).Rewrite(func(e *expr.Expr) *expr.Expr { return simplify(e, operands[0].Storage) })
 	// A loop needs something to read, so what is not worked out here keeps its operands.
 	if slices.ContainsFunc(expr.Nodes(bound), func(e *expr.Expr) bool { return e.Uniform && e.Op != expr.OpConst }) {
 		bound = Substitute(formula, variables)
@@ -86,7 +88,7 @@ func (b *Builder) bind(formula *expr.Expr, operands []*Node) (bound *expr.Expr, 
 	return Substitute(bound, variables), read
 }
 
-func (b *Builder) simplify(e *expr.Expr) *expr.Expr {
+func simplify(e *expr.Expr, t dtype.Type) *expr.Expr {
 	is := func(arg int, value float64) bool { return e.Args[arg].Op == expr.OpConst && e.Args[arg].Value == value }
 	isArithmetic := e.Op >= expr.OpAdd && e.Op <= expr.OpDiv
 	switch {
@@ -95,7 +97,7 @@ func (b *Builder) simplify(e *expr.Expr) *expr.Expr {
 	case !isArithmetic:
 	case e.Args[0].Op == expr.OpConst && e.Args[1].Op == expr.OpConst:
 		x, y := e.Args[0].Value, e.Args[1].Value
-		return expr.Const(b.round([...]float64{x + y, x - y, x * y, x / y}[e.Op-expr.OpAdd]))
+		return expr.Const(round([...]float64{x + y, x - y, x * y, x / y}[e.Op-expr.OpAdd], t))
 	case e.Op <= expr.OpSub && is(1, 0), e.Op >= expr.OpMul && is(1, 1):
 		return e.Args[0]
 	case e.Op == expr.OpAdd && is(0, 0), e.Op == expr.OpMul && is(0, 1):
@@ -117,18 +119,34 @@ func (n *Node) Compute(f flow.Function, other *Node) *Node {
 	case isKnown && value == 0 && (f == flow.Add || f == flow.Sub), isKnown && value == 1 && (f == flow.Mul || f == flow.Quotient):
 		return x.Broadcast(dims...)
 	}
-	computed := Node{Op: OpCompute, IsInteger: true, Function: f, Dims: x.Dims, Args: operands}
+	computed := Node{Op: OpCompute, Types: typeOfFunction(f, x, y), Function: f, Dims: x.Dims, Args: operands}
 	computed.isNatural = staysNatural(f, x.isNatural, y.isNatural)
 	return n.add(computed).Broadcast(dims...)
 }
 
 func staysNatural(f flow.Function, x, y bool) bool {
-	return x && y && f != flow.Sub || f == flow.Max && (x || y) || f == flow.Equal || f == flow.Less
+	switch f {
+	case flow.Equal, flow.Less:
+		return true
+	case flow.Max:
+		return x || y
+	case flow.Sub, flow.Power, flow.ShiftLeft:
+		return false
+	default:
+		return x && y
+	}
 }
 
 func computeSizes(f flow.Function, s, t Size) (result Size, isKnown bool) {
 	x, isFixed := s.Constant()
 	y, isOtherFixed := t.Constant()
+	switch {
+	case isFixed && isOtherFixed && (y != 0 || !f.Divides()):
+		return Fixed(int(f.Apply(int64(x), int64(y)))), true
+	case s.isLarge() || t.isLarge():
+		return nil, false
+	}
+
 	isLess, isGreater := s.Plus(One).AtMost(t), t.Plus(One).AtMost(s)
 	switch {
 	case f == flow.Add:
@@ -137,8 +155,6 @@ func computeSizes(f flow.Function, s, t Size) (result Size, isKnown bool) {
 		return s.Minus(t), true
 	case f == flow.Mul:
 		return s.Times(t), true
-	case isFixed && isOtherFixed && (y != 0 || f != flow.Quotient && f != flow.Remainder):
-		return Fixed(int(f.Apply(int64(x), int64(y)))), true
 	case f == flow.Quotient:
 		return s.Over(t)
 	case f == flow.Min && s.AtMost(t), f == flow.Max && t.AtMost(s):
@@ -153,7 +169,7 @@ func computeSizes(f flow.Function, s, t Size) (result Size, isKnown bool) {
 
 // Apply is Compute if both nodes are integers, and otherwise Map. The function is one up to flow.Sub.
 func (n *Node) Apply(f flow.Function, other *Node) *Node {
-	if n.IsInteger && other.IsInteger {
+	if n.IsInteger() && other.IsInteger() {
 		return n.Compute(f, other)
 	}
 	return Map(Formula(f)(Arg(0), Arg(1)), n, other)
@@ -178,28 +194,6 @@ func (n *Node) Times(other *Node) *Node { return n.Apply(flow.Mul, other) }
 // Over is n / other, in floats.
 func (n *Node) Over(other *Node) *Node { return Map(expr.Div(Arg(0), Arg(1)), n, other) }
 
-// ToFloat converts integers.
-func (n *Node) ToFloat() *Node { return n.convert(false) }
-
-// ToInteger converts floats, towards zero.
-func (n *Node) ToInteger() *Node { return n.convert(true) }
-
-func (n *Node) convert(toInteger bool) *Node {
-	switch value, isKnown := n.Constant(); {
-	case n.IsInteger == toInteger:
-		return n
-	case isKnown && toInteger:
-		return n.Integer(int(value)).Broadcast(n.Dims...)
-	case isKnown:
-		return n.Number(value).Broadcast(n.Dims...)
-	case n.Op == OpBroadcast:
-		return n.Args[0].convert(toInteger).Broadcast(n.Dims...)
-	case n.Op == OpReshape:
-		return n.Args[0].convert(toInteger).Reshape(n.Dims...)
-	}
-	return n.add(Node{Op: OpConvert, IsInteger: toInteger, Dims: n.Dims, Args: []*Node{n}})
-}
-
 // Check ends a run with the given complaint if an element is 0.
 func (n *Node) Check(complaint string) {
 	switch value, isKnown := n.Constant(); {
@@ -208,7 +202,7 @@ func (n *Node) Check(complaint string) {
 	case isKnown && !n.Count().IsOpen():
 		Fail("%s", complaint)
 	}
-	check := n.add(Node{Op: OpCheck, IsInteger: true, Text: complaint, Args: []*Node{n.ToInteger()}})
+	check := n.add(Node{Op: OpCheck, Types: integers, Text: complaint, Args: []*Node{n.ToInteger()}})
 	if !slices.Contains(n.Checks, check) {
 		n.Checks = append(n.Checks, check)
 	}
@@ -216,6 +210,7 @@ func (n *Node) Check(complaint string) {
 
 // Mask holds dropout's factors: 0 with the given chance, and otherwise what keeps the mean at 1.
 // An element's follows from its place and from the seed, an integer.
-func Mask(seed *Node, rate float64, dims ...Size) *Node {
-	return seed.add(Node{Op: OpMask, Value: rate, Dims: dims, Args: []*Node{seed}, Causes: flow.Always})
+func Mask(seed *Node, t dtype.Type, rate float64, dims ...Size) *Node {
+	mask := Node{Op: OpMask, Types: TypesOf(t.Wide()), Value: rate, Dims: dims, Args: []*Node{seed}, Causes: flow.Always}
+	return seed.add(mask)
 }

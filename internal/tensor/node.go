@@ -37,6 +37,7 @@ const (
 	OpSort
 	OpScan
 	OpCheck
+	OpGuard
 	OpMask
 
 	OpReshape
@@ -46,16 +47,16 @@ const (
 	OpSurrogate
 )
 
-// Node is an array of the builder's float type, or of int64.
+// Node is an array.
 type Node struct {
 	*Builder
 	// ID is greater than that of each node that this one needs.
-	ID        int
-	Op        Op
-	IsInteger bool
-	Dims      []Size
-	Args      []*Node
-	Causes    flow.Changes
+	ID int
+	Op Op
+	Types
+	Dims   []Size
+	Args   []*Node
+	Causes flow.Changes
 	// Where is the module that first made it.
 	Where string
 	View  View
@@ -76,11 +77,12 @@ type Node struct {
 
 	// isNatural is true of integers that cannot be negative.
 	isNatural bool
+	// isRounded is true of floats that have the rounding errors of a product.
+	isRounded bool
 }
 
 // Builder makes the nodes of one model. Its methods report bad operands through [Fail].
 type Builder struct {
-	Type   dtype.Type
 	Inputs []*Node
 	// Checks must all hold, whichever results are wanted.
 	Checks []*Node
@@ -91,9 +93,9 @@ type Builder struct {
 	regrouped map[regrouping]*Node
 }
 
-// NewBuilder returns one that computes in f32 or f64.
-func NewBuilder(t dtype.Type) *Builder {
-	return &Builder{Type: t, known: map[string]*Node{}, regrouped: map[regrouping]*Node{}}
+// NewBuilder returns a builder without nodes.
+func NewBuilder() *Builder {
+	return &Builder{known: map[string]*Node{}, regrouped: map[regrouping]*Node{}}
 }
 
 type failure struct{ error }
@@ -118,7 +120,7 @@ const mostNodes, mostAxes = 200_000, flow.MostAxes
 // add returns the node that is equal to n, which may be new.
 func (b *Builder) add(n Node) *Node {
 	var key strings.Builder
-	fmt.Fprint(&key, n.Op, n.IsInteger, n.Dims, n.Function, n.Axis, n.Stride, n.Order, n.Size, n.Value, n.Flag, n.Text)
+	fmt.Fprint(&key, n.Op, n.Types, n.Dims, n.Function, n.Axis, n.Stride, n.Order, n.Size, n.Value, n.Flag, n.Text)
 	if n.Formula != nil {
 		fmt.Fprint(&key, " ", n.Formula)
 	}
@@ -136,6 +138,7 @@ func (b *Builder) add(n Node) *Node {
 		n.View = View{Base: &n, Strides: Contiguous(n.Dims), KeepsRows: true}
 	}
 	n.findCauses()
+	n.findRounding()
 	return &n
 }
 
@@ -162,24 +165,24 @@ func (n *Node) findCauses() {
 }
 
 // Input adds an argument or a weight.
-func (b *Builder) Input(name string, isInteger bool, dims ...Size) *Node {
+func (b *Builder) Input(name string, t Types, dims ...Size) *Node {
 	causes := flow.Always
-	if isInteger {
+	if t.IsInteger() {
 		causes = flow.ChangeOf(len(b.Inputs))
 	}
-	n := b.add(Node{Op: OpInput, Text: name, Axis: len(b.Inputs), IsInteger: isInteger, Dims: dims, Causes: causes})
+	n := b.add(Node{Op: OpInput, Text: name, Axis: len(b.Inputs), Types: t, Dims: dims, Causes: causes})
 	b.Inputs = append(b.Inputs, n)
 	return n
 }
 
 // Symbol adds a length that the arguments decide.
 func (b *Builder) Symbol(name string) Size {
-	n := b.Input(name, true)
+	n := b.Input(name, integers)
 	n.isNatural = true
 	return n.AsSize()
 }
 
-// InputLike adds one of floats that must have the shape of a node. It is the last of the inputs, after any new symbols.
+// InputLike adds one that must have the shape and the storage of a node. It is the last of the inputs, after any new symbols.
 func (b *Builder) InputLike(name string, like *Node) *Node {
 	dims := slices.Clone(like.Dims)
 	for axis, size := range dims {
@@ -188,7 +191,7 @@ func (b *Builder) InputLike(name string, like *Node) *Node {
 			b.Length(size).Compute(flow.Equal, b.Length(dims[axis])).Check(name + " has the wrong shape")
 		}
 	}
-	return b.Input(name, false, dims...).Reshape(like.Dims...)
+	return b.Input(name, like.wide(), dims...).Reshape(like.Dims...)
 }
 
 // Branch returns the function that forgets all changes to the inputs and checks since.
@@ -203,19 +206,20 @@ func (n *Node) IsSymbol() bool { return n.Op == OpInput && n.isNatural }
 // IsNatural reports whether the node is known to hold no negative integer.
 func (n *Node) IsNatural() bool { return n.isNatural }
 
-// Number is a float without axes.
-func (b *Builder) Number(value float64) *Node {
-	return b.add(Node{Op: OpNumber, Value: b.round(value)})
+// Float is a constant without axes, of a float type.
+func (b *Builder) Float(t dtype.Type, value float64) *Node {
+	return b.add(Node{Op: OpNumber, Types: TypesOf(t.Wide()), Value: round(value, t)})
 }
 
-func (b *Builder) round(value float64) float64 {
-	if b.Type == dtype.F32 {
-		return float64(float32(value))
-	}
-	return value
+// Number is a float constant for arithmetic with n.
+func (n *Node) Number(value float64) *Node { return n.Float(n.floats(), value) }
+
+func (n *Node) isConstant() bool {
+	_, isKnown := n.Constant()
+	return isKnown
 }
 
-// Constant returns the one value that all elements are known to have.
+// Constant returns the one value that all elements are known to have. [Node.AsSize] has a large integer exactly.
 func (n *Node) Constant() (value float64, isKnown bool) {
 	n = n.source()
 	if length, isFixed := n.Size.Constant(); n.Op == OpLength {
@@ -232,9 +236,9 @@ func (n *Node) source() *Node {
 	return n
 }
 
-// Filled has one value throughout, and the type of n.
+// Filled has one value throughout, and the storage of n.
 func (n *Node) Filled(value int, dims ...Size) *Node {
-	if n.IsInteger {
+	if n.IsInteger() {
 		return n.Integer(value).Broadcast(dims...)
 	}
 	return n.Number(float64(value)).Broadcast(dims...)

@@ -13,9 +13,11 @@ var mostHeads = Fixed(32)
 // Product multiplies vectors [rows, heads, depth] by matrices [keys, heads or 1, depth, columns].
 // Each row takes the matrices that its key names. Without keys, all rows share them.
 func (n *Node) Product(matrices, keys *Node) *Node {
+	n, matrices = floatPair(n, matrices)
 	n.Require(n.Dims[2], matrices.Dims[2])
 	n = n.Reshape(n.With(2, matrices.Dims[2])...)
-	product := Node{Op: OpProduct, Dims: n.With(2, matrices.Dims[3]), Args: []*Node{n, matrices.Packed()}}
+	product := Node{Op: OpProduct, Types: n.wide(), Dims: n.With(2, matrices.Dims[3])}
+	product.Args = []*Node{n, matrices.Packed()}
 	if transposed := matrices.Move(2, 3); !matrices.IsContiguous() && transposed.IsContiguous() {
 		product.Args[1], product.Flag = transposed, true
 	}
@@ -23,6 +25,11 @@ func (n *Node) Product(matrices, keys *Node) *Node {
 		product.Args = append(product.Args, keys)
 	}
 	return n.add(product)
+}
+
+func floatPair(a, b *Node) (_, _ *Node) {
+	both := alike(a, b)
+	return both[0].ToFloat(), both[1].ToFloat()
 }
 
 // Matrices returns those of a product as its constructor takes them.
@@ -35,12 +42,14 @@ func (n *Node) Matrices() *Node {
 
 // Outer adds up the outer products of two nodes' vectors, into matrices like those of a product with the same keys.
 func (n *Node) Outer(other, keys *Node, count, heads Size) *Node {
-	tile := program.OuterTile(n.Type)
+	n, other = floatPair(n, other)
+	tile := program.OuterTile(n.Storage)
 	padded := func(length Size, axis int) Size {
 		step := Fixed(tile[axis])
 		return n.Combine(flow.Quotient, length.Plus(step).Minus(One), step).Times(step)
 	}
-	outer := Node{Op: OpOuter, Dims: []Size{count, heads, padded(n.Dims[2], 0), padded(other.Dims[2], 1)}, Args: []*Node{n, other}}
+	outer := Node{Op: OpOuter, Types: n.wide(), Args: []*Node{n, other}}
+	outer.Dims = []Size{count, heads, padded(n.Dims[2], 0), padded(other.Dims[2], 1)}
 	if keys != nil {
 		outer.Args = append(outer.Args, keys)
 	}
@@ -49,7 +58,7 @@ func (n *Node) Outer(other, keys *Node, count, heads Size) *Node {
 
 // MatMul multiplies the last two axes of two nodes, and broadcasts the others.
 func (n *Node) MatMul(other *Node) *Node {
-	a, b := n.ToFloat(), other.ToFloat()
+	a, b := floatPair(n, other)
 	rows, depth, columns := a.Dims[a.Rank()-2], a.Dims[a.Rank()-1], b.Dims[b.Rank()-1]
 	a.Require(depth, b.Dims[b.Rank()-2])
 	batch := CommonShape(a.Filled(0, a.Dims[:a.Rank()-2]...), b.Filled(0, b.Dims[:b.Rank()-2]...))

@@ -19,7 +19,7 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 
 	switch n.Op {
 	case OpNumber:
-		return b.Number(n.Value)
+		return b.Float(n.Type, n.Value)
 	case OpLength:
 		return b.Length(resize(n.Size))
 	case OpIota:
@@ -29,7 +29,10 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 	case OpCompute:
 		return args[0].Compute(n.Function, args[1])
 	case OpConvert:
-		return args[0].convert(n.IsInteger)
+		if n.IsInteger() {
+			return args[0].Convert(n.Type).ToInteger()
+		}
+		return args[0].Convert(n.Storage)
 	case OpCopy:
 		return args[0].Copy()
 	case OpConcat:
@@ -53,6 +56,8 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 		return args[0].Sort(n.Axis, n.Flag)
 	case OpScan:
 		return args[0].Scan(n.Axis)
+	case OpGuard:
+		return guard(args[0], args[1], n.Value)
 	case OpReshape:
 		return args[0].Reshape(dims()...)
 	case OpPermute:

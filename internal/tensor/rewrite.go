@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
 )
 
 // This file has the rewrites that keep work off the edges, or keep the edges in one sweep.
@@ -31,7 +32,7 @@ type regrouping struct {
 // regroup is for a node whose rows are the heads of each edge, and which is about to get the given shape.
 // It computes the node with a row for each edge. It returns nil if there is nothing to gain.
 func (n *Node) regroup(dims []Size) *Node {
-	if n.IsInteger || n.Rank() == 0 || len(dims) == 0 || !dims[0].IsOpen() {
+	if n.IsInteger() || n.Rank() == 0 || len(dims) == 0 || !dims[0].IsOpen() {
 		return nil
 	}
 	quotient, _ := n.Rows().Over(dims[0])
@@ -92,7 +93,7 @@ func (n *Node) distribute(matrix *Node) (sum *Node) {
 				}
 				return isSame
 			})
-			part = accumulate(part, rows.linear(weights))
+			part = accumulate(part, rows.linearFor(index, weights))
 		}
 		if index.Entries != nil {
 			part = part.Take(index)
@@ -102,15 +103,37 @@ func (n *Node) distribute(matrix *Node) (sum *Node) {
 	return sum
 }
 
-func (n *Node) summands(matrix *Node) (all []summand) {
-	// Coordinates are narrow, and their differences would lose digits.
+// linearFor is linear for rows that an index will take. A row that it does not name adds nothing to the matrix's
+// gradient, where its gradient of 0 times a NaN would.
+func (n *Node) linearFor(index Index, matrix *Node) *Node {
+	if index.Entries == nil {
+		return n.linear(matrix)
+	}
+	readers := n.Number(1).Broadcast(index.Length()).Fold(flow.Add, index, n.Rows(), 0).Reshape(n.Places(0).Dims...)
+	zero := expr.Const(0)
+	read := Map(expr.Select(expr.Equal(Arg(0), zero), zero, Arg(1)), readers, n)
+	return n.linear(matrix).Surrogate(read.linear(matrix))
+}
+
+// endsOfDifference returns the two gathers that a node subtracts, or nil. Narrow rows are not worth a product each.
+func (n *Node) endsOfDifference() []*Node {
 	const narrowest = 8
+	if n.Op != OpMap || !n.Formula.Same(expr.Sub(Arg(0), Arg(1))) || n.Rank() < 2 || !Fixed(narrowest).AtMost(n.Dims[n.Rank()-1]) {
+		return nil
+	}
+	ends := Each(n.Args, (*Node).exposed)
+	if !ends[0].isGather() || !ends[1].isGather() {
+		return nil
+	}
+	return ends
+}
+
+func (n *Node) summands(matrix *Node) (all []summand) {
 	last := n.Rank() - 1
 	switch n = n.exposed(); {
 	case n.isGather():
 		return []summand{{n.Args[0], matrix, n.Index()}}
-	case n.Op == OpMap && n.Formula.Same(expr.Sub(Arg(0), Arg(1))) && Fixed(narrowest).AtMost(n.Dims[last]) &&
-		n.Args[0].exposed().isGather() && n.Args[1].exposed().isGather():
+	case n.isRounded && n.endsOfDifference() != nil:
 		return append(n.Args[0].summands(matrix), n.Args[1].summands(Map(expr.Neg(Arg(0)), matrix))...)
 	case n.Op == OpConcat && n.Axis == last:
 		var start Size

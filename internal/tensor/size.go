@@ -119,6 +119,11 @@ func (s Size) AtMost(t Size) bool {
 	})
 }
 
+// isLarge reports whether a factor is beyond any length, so that arithmetic with the size might wrap around.
+func (s Size) isLarge() bool {
+	return slices.ContainsFunc(s, func(t Term) bool { return math.Abs(float64(t.Factor)) > math.MaxInt32 })
+}
+
 // Atoms lists them, perhaps twice.
 func (s Size) Atoms() (atoms []*Node) {
 	for _, t := range s {
@@ -171,7 +176,7 @@ func Contiguous(dims []Size) []Size {
 
 // Length is a size as an integer without axes.
 func (b *Builder) Length(s Size) *Node {
-	return b.add(Node{Op: OpLength, IsInteger: true, Size: s, isNatural: Size(nil).AtMost(s)})
+	return b.add(Node{Op: OpLength, Types: integers, Size: s, isNatural: Size(nil).AtMost(s)})
 }
 
 // Integer is Length for a constant.

@@ -9,7 +9,7 @@ import (
 
 // floatArgs leaves out indices and sizes, which the rewrites of a whole program keep as they are.
 func floatArgs(n *Node) []*Node {
-	if n.IsInteger {
+	if n.IsInteger() {
 		return nil
 	}
 	return n.Args
@@ -21,7 +21,7 @@ func (n *Node) remake(args []*Node, rows Size) *Node {
 	case slices.Equal(args, n.Args) && rows.Equal(n.Rows()):
 		return n
 	case n.Op == OpMask:
-		return Mask(args[0], n.Value, n.With(0, rows)...)
+		return Mask(args[0], n.Storage, n.Value, n.With(0, rows)...)
 	case n.Op == OpSurrogate && len(args) == 1:
 		return args[0].Detach()
 	case n.Op == OpSurrogate:
@@ -51,7 +51,7 @@ func (s *Sparse) Rewrite(outputs []*Node) (rewritten []*Node, isComplete bool) {
 	made := map[*Node]*Node{}
 	for _, n := range Needed(outputs, floatArgs) {
 		made[n] = n
-		if n.IsInteger {
+		if n.IsInteger() {
 			continue
 		}
 		made[n] = n.remake(Each(n.Args, func(arg *Node) *Node { return made[arg] }), n.Rows())
@@ -63,11 +63,11 @@ func (s *Sparse) Rewrite(outputs []*Node) (rewritten []*Node, isComplete bool) {
 		}
 	}
 	rewritten = Each(outputs, func(n *Node) *Node { return made[n] })
-	return rewritten, !slices.Contains(Needed(slices.Concat(rewritten, s.Dense.Checks), everything), s.Dense)
+	return rewritten, !slices.Contains(Needed(slices.Concat(rewritten, s.Dense.Checks), Dependencies), s.Dense)
 }
 
-// everything returns a node's operands, and the atoms of its sizes.
-func everything(n *Node) []*Node {
+// Dependencies returns a node's operands, and the atoms of its sizes.
+func Dependencies(n *Node) []*Node {
 	all := slices.Concat(n.Args, n.Size.Atoms())
 	for _, size := range n.Dims {
 		all = append(all, size.Atoms()...)
@@ -119,7 +119,7 @@ func (s *Sparse) valuesOf(n *Node) *Node {
 	if n.Op != OpMap || !n.Formula.Same(expr.Mul(Arg(0), Arg(1))) || n.Args[0] != s.Dense || n.Args[1].Op != OpMask {
 		return nil
 	}
-	return s.Values.Times(Mask(n.Args[1].Args[0], n.Args[1].Value, s.Values.Dims...))
+	return s.Values.Times(Mask(n.Args[1].Args[0], n.Storage, n.Args[1].Value, s.Values.Dims...))
 }
 
 func (s *Sparse) multiplyMap(n, matrix *Node) *Node {
@@ -134,7 +134,8 @@ func (s *Sparse) multiplyMap(n, matrix *Node) *Node {
 			return nil
 		}
 	}
-	if !isLinear(n.Formula, varies) {
+	// A difference of the features may be exact, where that of their products is not.
+	if !isLinear(n.Formula, varies) || subtracts(n.Formula) {
 		return nil
 	}
 	return Map(n.Formula, args...)
@@ -142,9 +143,7 @@ func (s *Sparse) multiplyMap(n, matrix *Node) *Node {
 
 // isLinear reports whether a formula is a sum of the variables that vary, times factors that do not.
 func isLinear(e *expr.Expr, varies map[string]bool) bool {
-	isFactor := func(e *expr.Expr) bool {
-		return !slices.ContainsFunc(expr.Nodes(e), func(part *expr.Expr) bool { return varies[part.Name] })
-	}
+	isFactor := func(e *expr.Expr) bool { return !readsAny(e, varies) }
 	switch e.Op {
 	case expr.OpVar:
 		return varies[e.Name]
@@ -155,13 +154,20 @@ func isLinear(e *expr.Expr, varies map[string]bool) bool {
 	case expr.OpMul, expr.OpDiv:
 		return isLinear(e.Args[0], varies) && isFactor(e.Args[1]) ||
 			e.Op == expr.OpMul && isFactor(e.Args[0]) && isLinear(e.Args[1], varies)
+	case expr.OpSelect:
+		return isFactor(e.Args[0]) && e.Args[1].Same(expr.Const(0)) && isLinear(e.Args[2], varies)
 	default:
 		return false
 	}
 }
 
+func readsAny(e *expr.Expr, names map[string]bool) bool {
+	return slices.ContainsFunc(expr.Nodes(e), func(part *expr.Expr) bool { return names[part.Name] })
+}
+
 // Hollow makes a matrix that nothing reads an input without columns, which still gives its number of rows.
 func (b *Builder) Hollow(input *Node) {
-	hollow := Node{Op: OpInput, Text: input.Text, Axis: input.Axis, Dims: input.With(1, nil), Causes: flow.Always}
+	hollow := Node{Op: OpInput, Types: input.Types, Text: input.Text, Axis: input.Axis, Causes: flow.Always}
+	hollow.Dims = input.With(1, nil)
 	b.Inputs[input.Axis] = b.add(hollow)
 }

@@ -49,7 +49,7 @@ type cut struct{ asked, rows, entries Size }
 
 // isTrimmable reports whether a node's first rows can be computed without the others.
 func isTrimmable(n *Node) bool {
-	if n.IsInteger || !n.Rows().IsOpen() || slices.ContainsFunc(n.Inner(), Size.IsOpen) {
+	if n.IsInteger() || !n.Rows().IsOpen() || slices.ContainsFunc(n.Inner(), Size.IsOpen) {
 		return false
 	}
 	switch n.Op {
@@ -158,7 +158,7 @@ func (t trimmer) reach(take *Node) Size {
 }
 
 func (t trimmer) remake(n *Node) *Node {
-	if n.IsInteger {
+	if n.IsInteger() {
 		return n
 	}
 	args := Each(n.Args, func(arg *Node) *Node { return t.made[arg] })

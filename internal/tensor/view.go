@@ -16,7 +16,7 @@ type View struct {
 }
 
 func (n *Node) view(v Node, strides []Size, keepsRows bool) *Node {
-	v.IsInteger, v.isNatural, v.Args = n.IsInteger, n.isNatural, append([]*Node{n}, v.Args...)
+	v.Types, v.isNatural, v.Args = n.Types, n.isNatural, append([]*Node{n}, v.Args...)
 	v.View = View{n.View.Base, n.View.Offset.Plus(v.View.Offset), strides, keepsRows && n.View.KeepsRows}
 	return n.add(v)
 }
@@ -57,7 +57,7 @@ func (n *Node) Packed() *Node {
 
 // Copy is contiguous.
 func (n *Node) Copy() *Node {
-	return n.add(Node{Op: OpCopy, IsInteger: n.IsInteger, Dims: n.Dims, Args: []*Node{n}, isNatural: n.isNatural})
+	return n.add(Node{Op: OpCopy, Types: n.Types, Dims: n.Dims, Args: []*Node{n}, isNatural: n.isNatural})
 }
 
 // Reshape keeps the elements in their order.
@@ -258,10 +258,11 @@ func (n *Node) Select(axis int, place Size) *Node {
 // Without a proxy it has no gradient.
 func (n *Node) Surrogate(proxy *Node) *Node {
 	switch {
-	case n.IsInteger || proxy == nil && n.Causes != flow.Always:
+	case n.IsInteger() || proxy == nil && n.Causes != flow.Always:
 		return n
 	case proxy != nil:
-		return n.view(Node{Op: OpSurrogate, Dims: n.Dims, Args: []*Node{proxy.Broadcast(n.Dims...)}}, n.View.Strides, true)
+		proxy = proxy.Convert(n.Storage).Broadcast(n.Dims...)
+		return n.view(Node{Op: OpSurrogate, Dims: n.Dims, Args: []*Node{proxy}}, n.View.Strides, true)
 	case n.Op == OpBroadcast:
 		return n.Args[0].Detach().Broadcast(n.Dims...)
 	case n.Op == OpPermute:

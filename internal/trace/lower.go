@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -84,21 +85,24 @@ type lowerer struct {
 // Lower returns a node for each result.
 func (l *Layout) Lower() (b *tensor.Builder, results []*tensor.Node, err error) {
 	defer tensor.Catch(&err)
-	w := lowerer{l, tensor.NewBuilder(l.fused.Results[0].Type), nil, map[Graph]*tensor.Node{}, map[*Node]*tensor.Node{}}
+	w := lowerer{l, tensor.NewBuilder(), nil, map[Graph]*tensor.Node{}, map[*Node]*tensor.Node{}}
 	for range l.Symbols {
 		w.symbols = append(w.symbols, w.Symbol("a length"))
 	}
 	for _, g := range l.Graphs {
-		w.lists[g] = w.Input("the graph", true, tensor.Fixed(2), w.size(l.edges[g]))
+		w.lists[g] = w.Input("the graph", StoredAs(dtype.I64), tensor.Fixed(2), w.size(l.edges[g]))
 	}
 	for _, n := range l.fused.Inputs {
-		w.values[n] = w.Input("an operand", !n.Type.IsFloat(), w.shape(n)...)
+		w.values[n] = w.Input("an operand", StoredAs(n.Type), w.shape(n)...)
 	}
 	for _, n := range l.fused.Results {
 		results = append(results, w.value(n))
 	}
 	return w.Builder, results, nil
 }
+
+// StoredAs returns the types of an input that holds an array's elements, widened.
+func StoredAs(t dtype.Type) tensor.Types { return tensor.TypesOf(tensor.TypesOf(t).Storage) }
 
 func (w lowerer) size(length int) tensor.Size {
 	if length < 0 {
@@ -125,9 +129,9 @@ func (w lowerer) compute(n *Node, dims []tensor.Size) *tensor.Node {
 	in := func(i int) *tensor.Node { return w.value(n.Inputs[i]) }
 	switch op := n.op().(type) {
 	case Number:
-		return w.Number(op.Value)
+		return w.Float(n.Type.Wide(), op.Value)
 	case Full:
-		return w.Number(op.Value).Broadcast(dims...)
+		return w.Float(n.Type.Wide(), op.Value).Broadcast(dims...)
 	case Kernel, KernelGradient, KernelTangent:
 		return w.kernel(n, dims)
 	case Map:
@@ -191,7 +195,9 @@ func (w lowerer) elementwise(m Map, n *Node) *tensor.Node {
 		}
 		return tensor.Arg(slices.Index(inputNames[:], name)).Name
 	})
-	return tensor.Map(formula, append(w.all(n.Inputs), w.Number(m.Parameter))...)
+	// The factors of a scaled sum are f64, whatever it computes in.
+	operands := tensor.Each(w.all(n.Inputs), func(in *tensor.Node) *tensor.Node { return in.Convert(n.Type.Wide()) })
+	return tensor.Map(formula, append(operands, w.Float(n.Type.Wide(), m.Parameter))...)
 }
 
 var messageFormulas = map[string]func(a, b *expr.Expr) *expr.Expr{
@@ -241,7 +247,7 @@ func (e edges) operand(n *Node, i int) *tensor.Node {
 	if in := n.Inputs[i]; e.values[in] != nil || e.fused.Op.(*Fused).inner[in] {
 		return e.value(in)
 	}
-	return e.Number(1).Broadcast(e.shape(n.Inputs[i])...)
+	return e.Float(n.Type.Wide(), 1).Broadcast(e.shape(n.Inputs[i])...)
 }
 
 func (e edges) ends(target abi.Target) tensor.Index {

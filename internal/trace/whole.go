@@ -173,11 +173,8 @@ func lowerAlone(n *Node, in []*tensor.Node, g *Edges) (value *tensor.Node, dims 
 	case Squeeze:
 		return in[0].Reshape(in[0].With(Wrap(op.Axis, in[0].Rank()))...), nil
 	case Convert:
-		if !n.Type.IsFloat() && n.Type.Size() >= 4 {
-			return in[0].ToInteger(), nil
-		}
-		if n.Type.IsFloat() && n.Type.Size() >= 4 {
-			return in[0].ToFloat(), nil
+		if n.Type.Size() >= 4 {
+			return in[0].Convert(StoredAs(n.Type).Type), nil
 		}
 	case Along:
 		return along(in[0], op.Fold, Wrap(op.Axis, n.rank())), nil
@@ -239,7 +236,7 @@ func (e *Edges) exponentials(scores *tensor.Node) (powers, totals *tensor.Node) 
 	dst := e.Ends[abi.Dst]
 	peaks := scores.Fold(flow.Max, dst, e.Nodes[abi.Dst], 0).Take(dst)
 	lowest := expr.Const(-math.MaxFloat32)
-	if scores.Type.Size() == 8 {
+	if scores.Storage.Size() == 8 {
 		lowest = expr.Const(-math.MaxFloat64)
 	}
 	powers = tensor.Map(expr.Exp(expr.Sub(first, expr.Max(second, lowest))), scores, peaks)

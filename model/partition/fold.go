@@ -13,20 +13,19 @@ import (
 // accumulator joins the partial results of a fold. It does so in f64, so that their order all but never shows in f32.
 type accumulator struct {
 	*cut.Value
-	floats dtype.Type
 	// data holds float64 or int64.
 	data []byte
 }
 
-func newAccumulator(v *cut.Value, floats dtype.Type, rows int) (*accumulator, error) {
+func newAccumulator(v *cut.Value, rows int) (*accumulator, error) {
 	if v.IsShared {
 		rows = 1
 	}
 	if err := memory.Check(rows, 8*v.Width); err != nil {
 		return nil, err
 	}
-	a := &accumulator{Value: v, floats: floats}
-	if v.IsInteger {
+	a := &accumulator{Value: v}
+	if v.Type == dtype.I64 {
 		a.data = bytesOf(slices.Repeat([]int64{v.Function.Identity()}, rows*v.Width))
 	} else {
 		a.data = bytesOf(slices.Repeat([]float64{tensor.Identity(v.Function)}, rows*v.Width))
@@ -36,7 +35,7 @@ func newAccumulator(v *cut.Value, floats dtype.Type, rows int) (*accumulator, er
 
 // add takes a program's result for the given rows, or for all if they are nil.
 func (a *accumulator) add(rows []int32, partial []byte) {
-	if !a.IsInteger && a.floats == dtype.F32 {
+	if a.Type == dtype.F32 {
 		combine(a.Function, elementsOf[float64](a.data), elementsOf[float32](partial), rows, a.Width)
 		return
 	}
@@ -45,7 +44,7 @@ func (a *accumulator) add(rows []int32, partial []byte) {
 
 // addWide takes elements like the accumulator's own.
 func (a *accumulator) addWide(rows []int32, partial []byte) {
-	if a.IsInteger {
+	if a.Type == dtype.I64 {
 		combine(a.Function, elementsOf[int64](a.data), elementsOf[int64](partial), rows, a.Width)
 	} else {
 		combine(a.Function, elementsOf[float64](a.data), elementsOf[float64](partial), rows, a.Width)
@@ -82,9 +81,9 @@ func combineRow[T, P element](f flow.Function, row []T, partial []P) {
 	}
 }
 
-// result has the program's type.
+// result has the value's type.
 func (a *accumulator) result() ([]byte, error) {
-	if a.IsInteger || a.floats == dtype.F64 {
+	if a.Type != dtype.F32 {
 		return a.data, nil
 	}
 	wide := elementsOf[float64](a.data)

@@ -80,7 +80,8 @@ func TestModelsMatchPyTorch(t *testing.T) {
 
 func TestSendsTheNarrowestRows(t *testing.T) {
 	for path, want := range map[string][]int{
-		"testdata/narrowing": {4, 2}, "testdata/concatenated": {3},
+		// The widths count f32. A product of the model's inputs that goes before their sum is in f64.
+		"testdata/narrowing": {2 * 4, 2}, "testdata/concatenated": {2 * 3},
 		// A source's degree goes with its row, and attention's scores follow from that.
 		"testdata/widening": {0, 0, 8 + 1},
 

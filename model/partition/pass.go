@@ -93,13 +93,7 @@ func (w *work) addPartial(v *cut.Value, rows []int32, partial []byte) error {
 // execute runs a program on the decoded edges. The function gives its inputs on nodes, and their numbers of rows.
 // The outputs lie in the runner's memory.
 func (w *work) execute(p *cut.Program, runner *flow.Runner, onNodes func(cut.Input) ([]byte, int)) ([][]byte, error) {
-	set := func(in cut.Input, data []byte, dims ...int) {
-		if p.Arrays[in.Number].IsInteger {
-			flow.SetIntegers(runner, in.Number, elementsOf[int64](data), dims)
-		} else {
-			runner.SetFloats(in.Number, unsafe.Pointer(unsafe.SliceData(data)), dims)
-		}
-	}
+	set := func(in cut.Input, data []byte, dims ...int) { runner.SetElements(in.Number, data, dims) }
 	edges := len(w.edges.ends) / 2
 	for _, in := range p.Takes {
 		switch in.Role {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -32,7 +31,6 @@ type Graph struct {
 type Plan struct {
 	graph   Graph
 	cut     *cut.Plan
-	floats  dtype.Type
 	weights map[*tensor.Node]weight
 	// seed starts each block's checksum, so that one of a different plan is refused.
 	seed uint32
@@ -83,24 +81,13 @@ func cutModel(tensors *tensorfile.File, output string, g Graph) (*Plan, error) {
 		return nil, err
 	}
 	for _, w := range m.DistinctWeights() {
-		read := valuesOf[float32]
-		if w.Node.IsInteger {
-			read = valuesOf[int64]
-		} else if m.Type == dtype.F64 {
-			read = valuesOf[float64]
-		}
-		data, err := read(w.Tensor)
+		data, err := w.Tensor.Elements(w.Node.Storage)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", w.Node.Text, err)
 		}
 		p.weights[w.Node], p.seed = weight{data, w.Tensor.Dims}, crc32.Update(p.seed, checksums, data)
 	}
 	return p, nil
-}
-
-func valuesOf[T element](t *tensorfile.Tensor) ([]byte, error) {
-	values, err := tensorfile.Values[T](t)
-	return bytesOf(values), err
 }
 
 func newPlan(arguments []*tensor.Node, output *tensor.Node, g Graph) (*Plan, error) {
@@ -113,8 +100,8 @@ func newPlan(arguments []*tensor.Node, output *tensor.Node, g Graph) (*Plan, err
 	}
 
 	g.NodeShards, g.EdgeShards = slices.Clone(g.NodeShards), slices.Clone(g.EdgeShards)
-	p := &Plan{graph: g, cut: steps, floats: output.Type, weights: map[*tensor.Node]weight{}}
-	p.seed = crc32.Checksum(fmt.Append(nil, p, p.floats, len(g.NodeShards), len(g.EdgeShards)), checksums)
+	p := &Plan{graph: g, cut: steps, weights: map[*tensor.Node]weight{}}
+	p.seed = crc32.Checksum(fmt.Append(nil, p, output.Storage, len(g.NodeShards), len(g.EdgeShards)), checksums)
 	return p, nil
 }
 

@@ -45,9 +45,9 @@ func Propagate(o Propagation, g Graph) (*Plan, error) {
 	if err := o.check(); err != nil {
 		return nil, fault.Invalid(err)
 	}
-	b := tensor.NewBuilder(dtype.Type(o.DType))
-	x := b.Input(featureName, false, b.Symbol("N"), tensor.Fixed(o.Width))
-	edges := b.Input("edges", true, tensor.Fixed(2), b.Symbol("E"))
+	b := tensor.NewBuilder()
+	x := b.Input(featureName, tensor.TypesOf(dtype.Type(o.DType)), b.Symbol("N"), tensor.Fixed(o.Width))
+	edges := b.Input("edges", tensor.TypesOf(dtype.I64), tensor.Fixed(2), b.Symbol("E"))
 	p, err := newPlan([]*tensor.Node{x, edges}, o.build(x, edges), g)
 	return p, fault.Invalid(err)
 }

@@ -175,7 +175,7 @@ func (w *work) sharers(v *cut.Value) (partitions []int) {
 
 func (w *work) fold(v *cut.Value) (a *accumulator, err error) {
 	if w.folds[v] == nil {
-		w.folds[v], err = newAccumulator(v, w.plan.floats, w.nodes)
+		w.folds[v], err = newAccumulator(v, w.nodes)
 	}
 	return w.folds[v], err
 }
@@ -215,9 +215,9 @@ func (w *work) handOn() error {
 func (w *work) result() (_ *Result, err error) {
 	r, output := new(Result), w.plan.cut.Output
 	switch rows := w.store[output]; {
-	case output.IsInteger:
+	case output.Type == dtype.I64:
 		r.Output, err = ndarray.From(elementsOf[int64](rows), w.nodes, output.Width)
-	case w.plan.floats == dtype.F64:
+	case output.Type == dtype.F64:
 		r.Output, err = ndarray.From(elementsOf[float64](rows), w.nodes, output.Width)
 	default:
 		r.Output, err = ndarray.From(elementsOf[float32](rows), w.nodes, output.Width)

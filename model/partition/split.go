@@ -115,11 +115,11 @@ func (s *splitter) add(r *columnar.Record) (err error) {
 func (s *splitter) appendInput(data []byte, in *cut.Value, values []float64) ([]byte, error) {
 	for _, x := range values {
 		switch {
-		case in.IsInteger && (x != math.Trunc(x) || math.Abs(x) >= 1<<53):
+		case in.Type == dtype.I64 && (x != math.Trunc(x) || math.Abs(x) >= 1<<53):
 			return nil, fmt.Errorf("%s has %v, want a whole number below 2⁵³", in.Name, x)
-		case in.IsInteger:
+		case in.Type == dtype.I64:
 			data = binary.NativeEndian.AppendUint64(data, uint64(int64(x)))
-		case s.plan.floats == dtype.F64:
+		case in.Type == dtype.F64:
 			data = binary.NativeEndian.AppendUint64(data, math.Float64bits(x))
 		case math.IsInf(float64(float32(x)), 0) && !math.IsInf(x, 0):
 			return nil, fmt.Errorf("%s has %v, which is too large for f32", in.Name, x)

@@ -20,12 +20,16 @@ type Model struct {
 	Variants [][]Variant
 }
 
-// AddModel makes the package that of a model.
-func (s *Subset) AddModel(m *aten.Model) error {
+// NewModelSubset plans the package of a model, which decides its own types.
+func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
 	compiled, err := fuse.Compile(m.Builder, aten.Nodes(m.Results), fuse.Generator, tensor.Simplify)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	if c.Types = compiled.SweepTypes(); c.Types == nil {
+		c.Types = []dtype.Type{dtype.F32}
+	}
+	s := NewSubset(c)
 	s.Model = &Model{Model: m, Compiled: compiled}
 	for i, l := range compiled.Loops {
 		// A longer run takes several tiles, like one of open length.
@@ -40,7 +44,7 @@ func (s *Subset) AddModel(m *aten.Model) error {
 		}
 		s.Model.Variants = append(s.Model.Variants, variants)
 	}
-	return nil
+	return s, nil
 }
 
 func (m *Model) multiplies() bool {

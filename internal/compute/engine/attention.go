@@ -22,7 +22,7 @@ func NewSoftmax(g *topology.Graph, scores *strided.Array, opts Options) (*Plan, 
 	if err := p.takeOperands([]Operand{{Array: scores, Target: abi.Edge}}, "scores"); err != nil {
 		return nil, err
 	}
-	host, err := newHost(g, scores.Type(), opts, &generated.AllHelpers, &attentionStages)
+	host, err := newHost(g, opts, &generated.AllHelpers, &attentionStages, scores.Type())
 	if err := cmp.Or(err, p.addOutput(scores.Dims(), abi.Edge)); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func NewAttention(g *topology.Graph, score Score, value *strided.Array, opts Opt
 	if err := p.takeOperands(operands, names...); err != nil {
 		return nil, err
 	}
-	host, err := newHost(g, value.Type(), opts, &generated.AllHelpers, &attentionStages)
+	host, err := newHost(g, opts, &generated.AllHelpers, &attentionStages, value.Type())
 	dims := slices.Concat(shape.Shape{g.Count(abi.Dst)}, value.Dims()[1:])
 	if err := cmp.Or(err, CheckRate(opts.Dropout), p.addOutput(dims, abi.Dst)); err != nil {
 		return nil, err

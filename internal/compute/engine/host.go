@@ -17,7 +17,7 @@ import (
 )
 
 // newHost fails if this CPU, or this build, has no code for the operation.
-func newHost(g *topology.Graph, data dtype.Type, opts Options, helpers *abi.Helpers, stages *exec.Stages) (exec.Host, error) {
+func newHost(g *topology.Graph, opts Options, helpers *abi.Helpers, stages *exec.Stages, data ...dtype.Type) (exec.Host, error) {
 	if opts.Threads < 0 {
 		return exec.Host{}, fmt.Errorf("threads is %d, want 0 for all cores, or more", opts.Threads)
 	}
@@ -27,12 +27,15 @@ func newHost(g *topology.Graph, data dtype.Type, opts Options, helpers *abi.Help
 	}
 	cpu, err := runtime.CPU()
 	cpu.Caches = cmp.Or(opts.Caches, cpu.Caches)
+	for _, t := range data {
+		err = cmp.Or(err, runtime.CheckTypes(t, index))
+	}
 	return exec.Host{
 		CPU: cpu, Helpers: helpers, Stages: stages, Allocate: allocate,
 		ByMapping: exec.ByMapping, Trial: exec.Trial, FollowSchedule: exec.FollowSchedule,
 		Team: new(mapped.Team), Threads: cmp.Or(opts.Threads, goruntime.GOMAXPROCS(0)),
 		Tunes: !opts.Once && cpu.ISA != abi.Generic || opts.Caches != abi.Caches{},
-	}, cmp.Or(err, runtime.CheckTypes(data, index))
+	}, err
 }
 
 func allocate(count, size int) ([]byte, error) {

@@ -25,12 +25,18 @@ func NewRebindingRunner(p flow.Program, admit func(bytes int) error) (*flow.Runn
 }
 
 func newRunner(p flow.Program, opts Options, allocate func(count, size int) ([]byte, error)) (*flow.Runner, error) {
-	host, err := newHost(topology.Rows(0), p.Type, opts, &generated.MessageHelpers, nil)
+	types := p.SweepTypes()
+	host, err := newHost(topology.Rows(0), opts, &generated.MessageHelpers, nil, types...)
 	p.Kernels, host.Allocate = generated.Loops, allocate
-	return flow.NewRunner(&p, host, generated.Products[p.Type][host.CPU.ISA].Multiply), err
+
+	var products flow.Products
+	for _, t := range types {
+		products[t] = generated.Products[t][host.CPU.ISA].Multiply
+	}
+	return flow.NewRunner(&p, host, products), err
 }
 
-// SetInput takes a contiguous array of the program's float type, or of i32 or i64.
+// SetInput takes a contiguous array of the input's float type, or of i32 or i64.
 func SetInput(r *flow.Runner, input int, a *strided.Array) {
 	switch a.Type() {
 	case dtype.I64:

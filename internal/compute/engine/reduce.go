@@ -40,7 +40,7 @@ func NewReduce(g *topology.Graph, op *abi.Op, reducer abi.Reducer, operands []Op
 	if err := p.takeOperands(operands); err != nil {
 		return nil, err
 	}
-	host, err := newHost(g, p.inputs[0].Type, opts, &generated.MessageHelpers, &reduceStages)
+	host, err := newHost(g, opts, &generated.MessageHelpers, &reduceStages, p.inputs[0].Type)
 	if err != nil {
 		return nil, err
 	}

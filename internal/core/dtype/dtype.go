@@ -66,6 +66,9 @@ func (t Type) IsFloat() bool { return t < NumFloats }
 // IsInteger reports whether t is a signed or unsigned integer type.
 func (t Type) IsInteger() bool { return t >= I32 && t <= U64 }
 
+// IsUnsigned reports whether t is an integer type without negative values, or Bool.
+func (t Type) IsUnsigned() bool { return t >= U8 && t <= Bool }
+
 // IsComplex reports whether t is a complex type.
 func (t Type) IsComplex() bool { return t == C64 || t == C128 }
 

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
@@ -22,7 +23,7 @@ type given struct {
 	input, axis int
 }
 
-// SetFloats lends the next run a contiguous array of the program's type.
+// SetFloats lends the next run a contiguous array of the input's type.
 func (r *Runner) SetFloats(input int, base unsafe.Pointer, dims []int) {
 	a := &r.arrays[input]
 	if a.base, r.given[input].isSet = base, true; r.shape(a, dims) == 0 {
@@ -60,6 +61,32 @@ func SetIntegers[I index.Int](r *Runner, input int, values []I, dims []int) {
 	own := r.change(input, dims)
 	for i := range own {
 		own[i] = int64(values[i])
+	}
+	r.checkRange(input)
+}
+
+// checkRange refuses the integers that an input's own type does not hold.
+func (r *Runner) checkRange(input int) {
+	in := &r.program.Inputs[input]
+	if in.Type == dtype.I64 {
+		return
+	}
+	for _, x := range whole[int64](r, input) {
+		if x != Wrap(x, in.Type) || in.Type == dtype.Bool && x > 1 || in.Type.IsUnsigned() && x < 0 {
+			r.fail(fmt.Errorf("%s has %d, which is no value of its type %v", in.Name, x, in.Type))
+			r.arrays[input].base, r.arrays[input].count = nil, 0
+			return
+		}
+	}
+}
+
+// SetElements is SetFloats or SetIntegers, for the bytes of elements that have the type of the input's array.
+func (r *Runner) SetElements(input int, elements []byte, dims []int) {
+	base := unsafe.Pointer(unsafe.SliceData(elements))
+	if t := r.elementType(input); t.IsFloat() {
+		r.SetFloats(input, base, dims)
+	} else {
+		SetIntegers(r, input, unsafe.Slice((*int64)(base), len(elements)/t.Size()), dims)
 	}
 }
 
@@ -133,7 +160,7 @@ func (r *Runner) Release() {
 		if r.given[i].isConstant {
 			continue
 		}
-		if r.given[i].isSet = false; !r.program.Arrays[i].IsInteger {
+		if r.given[i].isSet = false; r.elementType(i).IsFloat() {
 			r.arrays[i].base, r.arrays[i].count = nil, 0
 		}
 	}

@@ -6,12 +6,14 @@ import (
 	"math"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
 // Function is one of integers. Truth values are 0 and 1.
 type Function uint8
 
 // Those up to Max also reduce. Quotient rounds down, and Remainder has the divisor's sign.
+// Truncate is the quotient towards zero. A shift by a negative count is one by all bits.
 const (
 	Add Function = iota
 	Mul
@@ -26,7 +28,22 @@ const (
 	And
 	Or
 	Xor
+	Truncate
+	ShiftLeft
+	ShiftRight
 )
+
+// Divides reports whether the second operand must not be 0.
+func (f Function) Divides() bool { return f == Quotient || f == Remainder || f == Truncate }
+
+// Wrap returns the value that an integer type has for the low bits of x.
+func Wrap(x int64, t dtype.Type) int64 {
+	unused := 64 - 8*t.Size()
+	if t.IsUnsigned() {
+		return int64(uint64(x) << unused >> unused)
+	}
+	return x << unused >> unused
+}
 
 // Apply returns 0 for a division by zero.
 func (f Function) Apply(a, b int64) int64 {
@@ -41,7 +58,7 @@ func (f Function) Apply(a, b int64) int64 {
 		return max(a, b)
 	case Sub:
 		return a - b
-	case Quotient, Remainder:
+	case Quotient, Remainder, Truncate:
 		return f.divide(a, b)
 	case Power:
 		return power(a, b)
@@ -53,6 +70,10 @@ func (f Function) Apply(a, b int64) int64 {
 		return a & b
 	case Or:
 		return a | b
+	case ShiftLeft:
+		return a << uint64(b)
+	case ShiftRight:
+		return a >> uint64(b)
 	default:
 		return a ^ b
 	}
@@ -63,14 +84,14 @@ func (f Function) divide(a, b int64) int64 {
 		return 0
 	}
 	quotient, rest := a/b, a%b
-	if rest != 0 && rest < 0 != (b < 0) {
+	if f != Truncate && rest != 0 && rest < 0 != (b < 0) {
 		quotient, rest = quotient-1, rest+b
 	}
-	return abi.Select(f == Quotient, quotient, rest)
+	return abi.Select(f == Remainder, rest, quotient)
 }
 
 func power(base, exponent int64) int64 {
-	if exponent < 0 && base*base != 1 {
+	if exponent < 0 && base != 1 && base != -1 {
 		return 0
 	}
 	result := int64(1)
@@ -132,7 +153,7 @@ func (r *Runner) compute(f Function, out, a, b []int64) {
 	if len(out) == 0 || !r.demand((len(a) == 1 || len(a) == len(out)) && (len(b) == 1 || len(b) == len(out))) {
 		return
 	}
-	for i := 0; (f == Quotient || f == Remainder) && i < len(b); i++ {
+	for i := 0; f.Divides() && i < len(b); i++ {
 		if b[i] == 0 {
 			r.fail(errors.New("an integer is divided by zero"))
 			return

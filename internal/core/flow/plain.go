@@ -6,40 +6,41 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
 // This file has the steps that are no sweeps and that may meet floats.
 
 func (r *Runner) runPlain(s *Step) {
-	isFloat := func(array int) bool { return !r.program.Arrays[array].IsInteger }
-	switch {
-	case s.Op > Sort:
+	if s.Op > Sort {
 		r.runOnIntegers(s)
-	case !isFloat(s.Out[0]) && (s.In == nil || !isFloat(s.In[0].Array)):
-		runOn[int64](r, s)
-	case r.program.Type == dtype.F64:
-		runOn[float64](r, s)
+		return
+	}
+	typed := s.Out[0]
+	if s.Op == Convert || s.Op == Sort {
+		typed = s.In[0].Array
+	}
+	switch r.elementType(typed) {
+	case dtype.F32:
+		runOn[float32, float64](r, s)
+	case dtype.F64:
+		runOn[float64, float64](r, s)
 	default:
-		runOn[float32](r, s)
+		runOn[int64, int64](r, s)
 	}
 }
 
-func runOn[T Element](r *Runner, s *Step) {
+// runOn takes the type of the step's elements, and the type that they are added up in.
+func runOn[T, Sum Element](r *Runner, s *Step) {
 	out := s.Out[0]
 	switch s.Op {
 	case Constant:
 		whole[T](r, out)[0] = T(s.Number)
 		if s.Size != nil {
-			whole[T](r, out)[0] = T(r.size(s.Size))
+			whole[T](r, out)[0] = T(r.integer(s.Size))
 		}
 	case Convert:
-		if r.program.Arrays[out].IsInteger {
-			convert(r, whole[int64](r, out), elements[T](r, &s.In[0]))
-		} else {
-			convert(r, whole[T](r, out), elements[int64](r, &s.In[0]))
-		}
+		convertFrom(r, s, elements[T](r, &s.In[0]))
 	case Concat:
 		rest := whole[T](r, out)
 		for i := range s.In {
@@ -49,11 +50,28 @@ func runOn[T Element](r *Runner, s *Step) {
 		}
 		r.demand(len(rest) == 0)
 	case Mask:
-		r.mask(s)
+		if seed := elements[int64](r, &s.In[0]); r.demand(len(seed) == 1) {
+			drawMask(whole[T](r, out), s.Number, uint64(seed[0]))
+		}
 	case Scan:
-		scan(r, s, whole[T](r, out), elements[T](r, &s.In[0]))
+		scan[T, Sum](r, s, whole[T](r, out), elements[T](r, &s.In[0]))
 	default:
 		sort(r, s, whole[int64](r, out), elements[T](r, &s.In[0]))
+	}
+}
+
+func convertFrom[From Element](r *Runner, s *Step, from []From) {
+	switch out := s.Out[0]; r.elementType(out) {
+	case dtype.F32:
+		convert(r, whole[float32](r, out), from)
+	case dtype.F64:
+		convert(r, whole[float64](r, out), from)
+	default:
+		integers := whole[int64](r, out)
+		convert(r, integers, from)
+		for i := 0; i < len(integers) && s.Type != dtype.I64; i++ {
+			integers[i] = Wrap(integers[i], s.Type)
+		}
 	}
 }
 
@@ -65,19 +83,8 @@ func convert[To, From Element](r *Runner, to []To, from []From) {
 	}
 }
 
-func (r *Runner) mask(s *Step) {
-	seed := elements[int64](r, &s.In[0])
-	switch {
-	case !r.demand(len(seed) == 1):
-	case r.program.Type == dtype.F64:
-		drawMask(whole[float64](r, s.Out[0]), s.Number, uint64(seed[0]))
-	default:
-		drawMask(whole[float32](r, s.Out[0]), s.Number, uint64(seed[0]))
-	}
-}
-
 // drawMask takes four draws of 16 bits from each random number.
-func drawMask[T abi.Wide](mask []T, rate float64, seed uint64) {
+func drawMask[T Element](mask []T, rate float64, seed uint64) {
 	threshold, factors := uint32(rate*(1<<16)+0.5), [2]T{}
 	if rate < 1 {
 		factors[0] = T(1 / (1 - rate))
@@ -100,15 +107,20 @@ func (r *Runner) axes(s *Step) (length, inner int) {
 	return r.length(s.In[0].Dims[1]), r.length(s.In[0].Dims[2])
 }
 
-func scan[T Element](r *Runner, s *Step, sums, x []T) {
+// scan adds floats up in f64, as PyTorch does, so that a long sum does not drift.
+func scan[T, Sum Element](r *Runner, s *Step, sums, x []T) {
+	const block = 64 // So many columns go down the axis together.
 	length, inner := r.axes(s)
-	if !r.demand(len(sums) == len(x)) {
-		return
-	}
-	copy(sums, x)
-	for first := 0; first < len(x); first += length * inner {
-		for i := first + inner; i < first+length*inner; i++ {
-			sums[i] += sums[i-inner]
+	for first := 0; first < len(x) && r.demand(len(sums) == len(x)); first += length * inner {
+		for column := 0; column < inner; column += block {
+			var totals [block]Sum
+			width := min(block, inner-column)
+			for row := first + column; row < first+length*inner; row += inner {
+				for i, value := range x[row : row+width] {
+					totals[i] += Sum(value)
+					sums[row+i] = T(totals[i])
+				}
+			}
 		}
 	}
 }

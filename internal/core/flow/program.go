@@ -13,9 +13,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/program"
 )
 
-// Program computes with one float type, and with int64.
+// Program computes with f32, f64 and int64.
 type Program struct {
-	Type dtype.Type
 	// Inputs describes the first of the Arrays.
 	Inputs  []Input
 	Arrays  []Array
@@ -24,12 +23,16 @@ type Program struct {
 	Indices []Index
 	Steps   []Step
 	Kernels [][]abi.Variant
+	// Fallback computes the same outputs from the same inputs and kernels, in a run where a Guard fails.
+	Fallback *Program
 }
 
 // Input is an argument, a weight, or a symbol: a length that the arguments decide.
 type Input struct {
 	Name     string
 	IsSymbol bool
+	// Type is the one that must hold each element of an input of integers.
+	Type dtype.Type
 	// Dims holds each axis's length, or else the complement of its symbol's place among the inputs.
 	Dims []int
 }
@@ -53,22 +56,21 @@ type Term struct {
 
 // Array is contiguous, in the memory of a slot that later ones may take over.
 type Array struct {
-	Dims      []Size
-	IsInteger bool
-	// IsHalf is true of a copy in bfloat16, which only sweeps touch.
-	IsHalf bool
-	Slot   int
+	Dims []Size
+	// Type is f32, f64 or int64. Only sweeps touch an array of bf16.
+	Type dtype.Type
+	Slot int
 }
 
-// ElementType returns an array's.
-func (p *Program) ElementType(a Array) dtype.Type {
-	switch {
-	case a.IsInteger:
-		return dtype.I64
-	case a.IsHalf:
-		return dtype.BF16
+// SweepTypes lists the types that the program needs kernels for.
+func (p *Program) SweepTypes() (types []dtype.Type) {
+	for _, t := range []dtype.Type{dtype.F32, dtype.F64} {
+		isSweep := func(s Step) bool { return s.Op == RunSweep && s.Type == t }
+		if slices.ContainsFunc(p.Steps, isSweep) || p.Fallback != nil && slices.ContainsFunc(p.Fallback.Steps, isSweep) {
+			types = append(types, t)
+		}
 	}
-	return p.Type
+	return types
 }
 
 // View is a part of an array. It is contiguous unless it has strides.
@@ -105,6 +107,8 @@ type Step struct {
 	Out   []int
 	In    []View
 
+	// Type is the one that a sweep computes in, or that a conversion wraps its integers into.
+	Type     dtype.Type
 	Function Function
 	Size     Size
 	Number   float64
@@ -137,6 +141,9 @@ const (
 	Reduce
 	Nonzero
 	Check
+	// Guard has, for each row, the sum of the squares of some terms and that of what they add up to.
+	// It fails if the first is more than Number times the second in any row, or 64 times over all rows.
+	Guard
 )
 
 // Sweep takes each few hundred of its rows through all its stages.

@@ -16,16 +16,20 @@ import (
 
 // Runner runs a program for one goroutine at a time. With the same sizes and indices as before, it allocates nothing.
 type Runner struct {
-	program *Program
-	host    exec.Host
-	arrays  []array
-	given   []given
-	slots   [][]byte
-	sweeps  []*boundSweep
-	lists   [][2]list
-	graphs  map[graphKey][]*sortedRows
+	program  *Program
+	host     exec.Host
+	products Products
+	arrays   []array
+	given    []given
+	slots    [][]byte
+	sweeps   []*boundSweep
+	lists    [][2]list
+	graphs   map[graphKey][]*sortedRows
 	// pending is the first sweep of a layer, while the second gets ready.
 	pending *boundSweep
+	// fallback runs the program's, and fallsBack is true if it has taken over the latest run.
+	fallback  *Runner
+	fallsBack bool
 	// stale holds the changes since the last run that succeeded.
 	stale Changes
 	// err is the present step's first.
@@ -42,11 +46,14 @@ type array struct {
 	version uint64
 }
 
-// NewRunner returns one whose inputs are all still to be set. It takes MatMul's inner loop, or nil for the portable one.
-func NewRunner(p *Program, host exec.Host, multiply func(*abi.ProductArgs)) *Runner {
-	host.Sweep, host.Trial, host.Spare = exec.JointWithProducts(multiply), exec.Trial, new([2][]byte)
+// Products holds MatMul's inner loop for f32 and for f64. Nil stands for the portable loop.
+type Products [2]func(*abi.ProductArgs)
+
+// NewRunner returns a Runner for p. Set its inputs before calling Run.
+func NewRunner(p *Program, host exec.Host, products Products) *Runner {
+	host.Trial, host.Spare = exec.Trial, new([2][]byte)
 	return &Runner{
-		program: p, host: host, stale: ^Changes(0), graphs: map[graphKey][]*sortedRows{},
+		program: p, host: host, products: products, stale: ^Changes(0), graphs: map[graphKey][]*sortedRows{},
 		arrays: make([]array, len(p.Arrays)), given: make([]given, len(p.Inputs)), slots: make([][]byte, p.Slots),
 		sweeps: make([]*boundSweep, len(p.Steps)), lists: make([][2]list, len(p.Indices)),
 	}
@@ -64,13 +71,14 @@ func (r *Runner) Run(ctx context.Context, threads int) error {
 	case threads == 0:
 		threads = runtime.GOMAXPROCS(0)
 	}
-	r.host.Threads, r.stale = threads, r.stale|Always
+	r.host.Threads, r.stale, r.fallsBack = threads, r.stale|Always, false
 	if r.measureInputs(); r.err != nil {
 		return r.err
 	}
 	for i := range r.program.Steps {
 		s := &r.program.Steps[i]
-		if s.Causes&r.stale == 0 {
+		// After a guard has failed, the steps that later runs may skip must still be done.
+		if s.Causes&r.stale == 0 || r.fallsBack && s.Causes == Always {
 			continue
 		}
 		if err := ctx.Err(); err != nil {
@@ -83,6 +91,9 @@ func (r *Runner) Run(ctx context.Context, threads int) error {
 		}
 	}
 	r.stale = 0
+	if r.fallsBack {
+		return r.runFallback(ctx)
+	}
 	return nil
 }
 
@@ -94,6 +105,8 @@ func (r *Runner) runStep(ctx context.Context, number int, s *Step) {
 	case r.err != nil:
 	case s.Op == RunSweep:
 		r.sweep(ctx, number, s)
+	case s.Op == Guard:
+		r.guard(s)
 	default:
 		r.runPlain(s)
 	}
@@ -101,12 +114,14 @@ func (r *Runner) runStep(ctx context.Context, number int, s *Step) {
 
 // Output returns the elements and the shape of a result. They last until the next run.
 func (r *Runner) Output(i int) (base unsafe.Pointer, dims []int) {
+	r = r.latest()
 	a := &r.arrays[r.program.Outputs[i]]
 	return a.base, a.dims
 }
 
 // AppendOutput appends a result's elements, which must have the type T.
 func AppendOutput[T Element](to []T, r *Runner, i int) []T {
+	r = r.latest()
 	return append(to, whole[T](r, r.program.Outputs[i])...)
 }
 
@@ -160,6 +175,20 @@ func (r *Runner) size(s Size) (sum int) {
 	return sum
 }
 
+// integer is size for a value that is no length, and so may be large or wrap around.
+func (r *Runner) integer(s Size) (sum int64) {
+	for _, t := range s {
+		product := int64(t.Factor)
+		for _, of := range t.Of {
+			if r.demand(r.arrays[of].count == 1) {
+				product *= whole[int64](r, of)[0]
+			}
+		}
+		sum += product
+	}
+	return sum
+}
+
 // length is size for what cannot be negative.
 func (r *Runner) length(s Size) int {
 	n := r.size(s)
@@ -167,9 +196,7 @@ func (r *Runner) length(s Size) int {
 	return r.times(max(n, 0), 1)
 }
 
-func (r *Runner) elementType(array int) dtype.Type {
-	return r.program.ElementType(r.program.Arrays[array])
-}
+func (r *Runner) elementType(array int) dtype.Type { return r.program.Arrays[array].Type }
 
 // provide gives an array its shape and its memory, which holds rubbish.
 func (r *Runner) provide(number int) {

@@ -71,7 +71,7 @@ func (r *Runner) product(b *boundSweep, s *Stage, stage *program.Stage) *program
 	}
 	first, second := stage.In[0].Value.Width, stage.In[1].Value.Width/heads
 	if s.Op == program.Outer {
-		r.demand(stage.Out.Width == matrices*program.OuterWidth(first/heads, second, r.program.Type))
+		r.demand(stage.Out.Width == matrices*program.OuterWidth(first/heads, second, b.floats))
 		return stage
 	}
 	if r.demand(first == matrices*r.times(second, stage.Out.Width/heads)); matrices > 1 {

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/exec"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/program"
@@ -15,8 +16,10 @@ import (
 
 // boundSweep is a sweep with its sizes and its indices: a program.Operation.
 type boundSweep struct {
-	plan   *exec.Plan
-	graph  *topology.Graph
+	plan  *exec.Plan
+	graph *topology.Graph
+	// floats is the type that it computes in.
+	floats dtype.Type
 	arrays program.Signature
 	stages program.Sweep
 	values []boundValue
@@ -142,11 +145,13 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		graph, by = r.graphOf(src, dst, rows), abi.Dst
 		r.lendSchedule(graph)
 	}
+	b.floats = step.Type
 	b.graph, b.canRebind = graph, !r.host.Tunes && s.hasFixedStages()
 	b.arrays, b.stages, b.values = program.Signature{}, nil, make([]boundValue, len(s.Values))
 	for i := range s.Values {
 		v := &s.Values[i]
-		b.values[i] = boundValue{value: r.describe(v, src, dst, rows), offset: r.length(v.Offset), stride: r.length(v.Stride)}
+		b.values[i] = boundValue{offset: r.length(v.Offset), stride: r.length(v.Stride)}
+		b.values[i].value = r.describe(v, step.Type, src, dst, rows)
 		if v.Place == Scratch && v.Home != i {
 			b.values[i].value.Home = b.values[v.Home].value
 		}
@@ -165,8 +170,9 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	if b.arrays.Results == nil {
 		b.stages = nil
 	} else {
-		b.arrays.Result = &program.Value{Type: r.program.Type} // It picks the kernels, also for a result in bfloat16.
+		b.arrays.Result = &program.Value{Type: step.Type} // It picks the kernels, also for a result in bfloat16.
 		host := r.host
+		host.Sweep = exec.JointWithProducts(r.products[step.Type])
 		host.Tunes = host.Tunes && step.Causes == Always
 		b.plan = exec.New(graph, b, host)
 	}
@@ -186,8 +192,8 @@ func (r *Runner) lendSchedule(to *topology.Graph) {
 // widestScratch bounds the memory of a task, which the host does not see.
 const widestScratch = 1 << 22
 
-func (r *Runner) describe(v, src, dst *Value, rows int) *program.Value {
-	described := &program.Value{Axis: abi.Edge, Type: r.program.Type, Width: r.length(v.Width), Rows: 1}
+func (r *Runner) describe(v *Value, floats dtype.Type, src, dst *Value, rows int) *program.Value {
+	described := &program.Value{Axis: abi.Edge, Type: floats, Width: r.length(v.Width), Rows: 1}
 	isLike := func(end *Value) bool {
 		return end != nil && v.Place != Table && v.Index == end.Index && v.Height.Equal(end.Height)
 	}

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
 )
@@ -26,14 +27,13 @@ type Weight struct {
 }
 
 // Model is a blueprint with weights. It is immutable.
-type Model[T abi.Wide] struct {
+type Model struct {
 	blueprint *Blueprint
-	// These have an entry for each weight, in one or the other.
-	floats   [][]T
-	integers [][]int64
-	threads  int
-	isa      abi.ISA
-	idle     *flow.Pool[*flow.Runner]
+	// weights holds the elements of each, in the type of its array.
+	weights [][]byte
+	threads int
+	isa     abi.ISA
+	idle    *flow.Pool[*flow.Runner]
 }
 
 func (b *Blueprint) count(w Weight) int {
@@ -45,16 +45,13 @@ func (b *Blueprint) count(w Weight) int {
 }
 
 // NewModel takes the weights as the generator wrote them: a header, a zero byte, and then their elements.
-func NewModel[T abi.Wide](b *Blueprint, embedded string) (*Model[T], error) {
-	m := &Model[T]{blueprint: b, isa: ISA, idle: new(flow.Pool[*flow.Runner])}
-	m.floats, m.integers = make([][]T, len(b.Weights)), make([][]int64, len(b.Weights))
+func NewModel(b *Blueprint, embedded string) (*Model, error) {
+	m := &Model{blueprint: b, isa: ISA, idle: new(flow.Pool[*flow.Runner])}
+	m.weights = make([][]byte, len(b.Weights))
 	_, rest, isWhole := strings.Cut(embedded, "\x00")
 	for i := 0; i < len(b.Weights) && isWhole; i++ {
-		if w := b.Weights[i]; b.Program.Arrays[w.Input].IsInteger {
-			m.integers[i], rest, isWhole = tensorfile.CutValues[int64](rest, b.count(w))
-		} else {
-			m.floats[i], rest, isWhole = tensorfile.CutValues[T](rest, b.count(w))
-		}
+		w := b.Weights[i]
+		m.weights[i], rest, isWhole = tensorfile.CutElements(rest, b.Program.Arrays[w.Input].Type, b.count(w))
 	}
 	if !isWhole || rest != "" {
 		return nil, errors.New("the embedded weights are damaged; generate the package again")
@@ -63,7 +60,7 @@ func NewModel[T abi.Wide](b *Blueprint, embedded string) (*Model[T], error) {
 }
 
 // WithStateDict returns the model with the weights of a file, which must have exactly its names and shapes.
-func WithStateDict[T abi.Wide](m *Model[T], data []byte) (*Model[T], error) {
+func WithStateDict(m *Model, data []byte) (*Model, error) {
 	file, err := tensorfile.Open(data)
 	if err == nil {
 		file, err = file.StateDict("")
@@ -72,7 +69,7 @@ func WithStateDict[T abi.Wide](m *Model[T], data []byte) (*Model[T], error) {
 		return nil, err
 	}
 	loaded, b := *m, m.blueprint
-	loaded.floats, loaded.integers = append([][]T(nil), m.floats...), append([][]int64(nil), m.integers...)
+	loaded.weights = append([][]byte(nil), m.weights...)
 	loaded.idle = new(flow.Pool[*flow.Runner])
 	var faults []error
 	for i, w := range b.Weights {
@@ -99,54 +96,48 @@ func WithStateDict[T abi.Wide](m *Model[T], data []byte) (*Model[T], error) {
 	return &loaded, nil
 }
 
-func (m *Model[T]) setWeight(i int, t *tensorfile.Tensor) (err error) {
+func (m *Model) setWeight(i int, t *tensorfile.Tensor) (err error) {
 	input := m.blueprint.Weights[i].Input
-	dims, isInteger := m.blueprint.Program.Inputs[input].Dims, m.blueprint.Program.Arrays[input].IsInteger
+	dims, stored := m.blueprint.Program.Inputs[input].Dims, m.blueprint.Program.Arrays[input].Type
 	switch {
 	case t == nil:
 		return errors.New("it is missing")
-	case fmt.Sprint(t.Dims) != fmt.Sprint(dims) || t.Type.IsFloat() == isInteger:
+	case fmt.Sprint(t.Dims) != fmt.Sprint(dims) || t.Type.IsFloat() != stored.IsFloat():
 		return fmt.Errorf("it is %v%v, want the shape %v and the same kind of number as before", t.Type, t.Dims, dims)
-	case isInteger:
-		m.integers[i], err = tensorfile.Values[int64](t)
-	default:
-		m.floats[i], err = tensorfile.Values[T](t)
 	}
+	m.weights[i], err = t.Elements(stored)
 	return err
 }
 
 // WithThreads returns one that shares everything else.
-func (m *Model[T]) WithThreads(n int) *Model[T] {
+func (m *Model) WithThreads(n int) *Model {
 	changed := *m
 	changed.threads = n
 	return &changed
 }
 
 // Start returns a runner with the weights set, preferring one that has the graph ready. Finish must follow.
-func (m *Model[T]) Start(g *Graph) *flow.Runner {
+func (m *Model) Start(g *Graph) *flow.Runner {
 	if g == nil {
 		g = new(Graph)
 	}
 	b := m.blueprint
 	r, isFound := m.idle.Take(g.edges)
 	if !isFound {
-		r = flow.NewRunner(b.Program, newHost(m.isa, b.Helpers, nil, 0), multiplies[b.Program.Type][m.isa])
+		products := flow.Products{multiplies[dtype.F32][m.isa], multiplies[dtype.F64][m.isa]}
+		r = flow.NewRunner(b.Program, newHost(m.isa, b.Helpers, nil, 0), products)
 	}
 	for i, w := range b.Weights {
-		if dims := b.Program.Inputs[w.Input].Dims; b.Program.Arrays[w.Input].IsInteger {
-			flow.SetIntegers(r, w.Input, m.integers[i], dims)
-		} else {
-			SetFloats(r, w.Input, m.floats[i], dims)
-		}
+		r.SetElements(w.Input, m.weights[i], b.Program.Inputs[w.Input].Dims)
 	}
 	return r
 }
 
 // Run computes the outputs.
-func (m *Model[T]) Run(ctx context.Context, r *flow.Runner) error { return r.Run(ctx, m.threads) }
+func (m *Model) Run(ctx context.Context, r *flow.Runner) error { return r.Run(ctx, m.threads) }
 
 // Finish takes the runner back.
-func (m *Model[T]) Finish(r *flow.Runner) {
+func (m *Model) Finish(r *flow.Runner) {
 	r.Release()
 	m.idle.Put(r)
 }

@@ -6,36 +6,49 @@ import (
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
 // A generated package embeds its weights as bare little-endian elements, which take no time to parse.
 
-// AppendValues writes them.
-func AppendValues[T float32 | float64 | int64](to []byte, values []T) []byte {
+// Elements returns the bytes of a tensor's elements as f32, f64 or int64, in the machine's order.
+func (t *Tensor) Elements(as dtype.Type) ([]byte, error) {
+	switch as {
+	case dtype.F32:
+		return bytesOf(Values[float32](t))
+	case dtype.F64:
+		return bytesOf(Values[float64](t))
+	default:
+		return bytesOf(Values[int64](t))
+	}
+}
+
+// AppendElements writes the result of [Tensor.Elements].
+func AppendElements(to, elements []byte, t dtype.Type) []byte {
 	start := len(to)
-	to = append(to, bytesOf(values)...)
-	swapOnBigEndian[T](to[start:])
+	to = append(to, elements...)
+	swapOnBigEndian(to[start:], t)
 	return to
 }
 
-// CutValues reads so many from the start of a text, if it has them.
-func CutValues[T float32 | float64 | int64](text string, count int) (values []T, rest string, isWhole bool) {
-	size := count * int(unsafe.Sizeof(T(0)))
+// CutElements reads so many from the start of a text, if it has them.
+func CutElements(text string, t dtype.Type, count int) (elements []byte, rest string, isWhole bool) {
+	size := count * t.Size()
 	if size > len(text) {
 		return nil, "", false
 	}
-	memory := abi.Aligned(size + 1)
-	swapOnBigEndian[T](memory[:copy(memory, text[:size])])
-	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), count), text[size:], true
+	elements = abi.Aligned(size + 1)[:size]
+	copy(elements, text)
+	swapOnBigEndian(elements, t)
+	return elements, text[size:], true
 }
 
-func bytesOf[T float32 | float64 | int64](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
+func bytesOf[T float32 | float64 | int64](values []T, err error) ([]byte, error) {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0)))), err
 }
 
-func swapOnBigEndian[T float32 | float64 | int64](data []byte) {
-	size := int(unsafe.Sizeof(T(0)))
-	for ; binary.NativeEndian.Uint16([]byte{1, 0}) != 1 && len(data) > 0; data = data[size:] {
-		slices.Reverse(data[:size])
+func swapOnBigEndian(data []byte, t dtype.Type) {
+	for ; binary.NativeEndian.Uint16([]byte{1, 0}) != 1 && len(data) > 0; data = data[t.Size():] {
+		slices.Reverse(data[:t.Size()])
 	}
 }

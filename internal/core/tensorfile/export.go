@@ -23,8 +23,8 @@ type Integer struct {
 	Constant int `json:"as_int"`
 	Symbolic *struct {
 		Formula string `json:"expr_str"`
-		// Hint is its value for the inputs that the model was exported with.
-		Hint struct {
+		// Hint is its value for the inputs that the model was exported with. It is nil if their data decide it.
+		Hint *struct {
 			Constant int `json:"as_int"`
 		} `json:"hint"`
 	} `json:"as_expr"`

@@ -95,6 +95,8 @@ type Tensor struct {
 	strides []int
 	offset  int
 	storage *storage
+	// isNegated is PyTorch's negative bit: the elements are the negatives of those in the storage.
+	isNegated bool
 	// problem says why the tensor cannot be read.
 	problem error
 }
@@ -138,7 +140,7 @@ func (s *storage) bytes() ([]byte, error) {
 
 // Is reports whether two tensors are the same elements of one storage, as tied weights are.
 func (t *Tensor) Is(other *Tensor) bool {
-	return t.storage == other.storage && t.offset == other.offset &&
+	return t.storage == other.storage && t.offset == other.offset && t.isNegated == other.isNegated &&
 		slices.Equal(t.Dims, other.Dims) && slices.Equal(t.strides, other.strides)
 }
 
@@ -167,6 +169,31 @@ func (t *Tensor) Count() (int, error) {
 
 // Read fills the bytes of Count elements, in row-major order and little-endian.
 func (t *Tensor) Read(to []byte) error {
+	err := t.readStored(to)
+	if t.isNegated {
+		negate(to, t.Type)
+	}
+	return err
+}
+
+func negate(elements []byte, t dtype.Type) {
+	size := t.Size()
+	if t.IsComplex() {
+		size /= 2
+	}
+	for ; len(elements) >= size; elements = elements[size:] {
+		if t.IsInteger() {
+			var word [8]byte
+			copy(word[:size], elements)
+			binary.LittleEndian.PutUint64(word[:], -binary.LittleEndian.Uint64(word[:]))
+			copy(elements, word[:size])
+		} else if t != dtype.Bool {
+			elements[size-1] ^= 0x80
+		}
+	}
+}
+
+func (t *Tensor) readStored(to []byte) error {
 	isWhole, stride := int64(len(to)) == t.storage.size, 1
 	for axis := len(t.strides) - 1; axis >= 0; axis-- {
 		isWhole, stride = isWhole && (t.strides[axis] == stride || t.Dims[axis] == 1), stride*t.Dims[axis]

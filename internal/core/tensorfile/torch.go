@@ -46,6 +46,7 @@ func OpenTorch(content io.ReaderAt, size int64, limit Limit) (*File, error) {
 
 func openArchive(content io.ReaderAt, size int64, limit Limit) (*archive, error) {
 	const mostRatio = 1040 // Deflate cannot do better than this.
+	const hasDescriptor = 1 << 3
 	r, err := zip.NewReader(content, size)
 	if err != nil {
 		return nil, fmt.Errorf("the zip archive is damaged or cut short: %w", err)
@@ -54,6 +55,10 @@ func openArchive(content io.ReaderAt, size int64, limit Limit) (*archive, error)
 	for _, member := range r.File {
 		if member.CompressedSize64 > uint64(size) || member.UncompressedSize64 > mostRatio*member.CompressedSize64 {
 			return nil, fmt.Errorf("the zip archive is damaged: %.80q claims %d bytes", member.Name, member.UncompressedSize64)
+		}
+		// After set_crc32_options(False) the checksums are 0. Package zip accepts that of a member without a descriptor.
+		if member.CRC32 == 0 {
+			member.Flags &^= hasDescriptor
 		}
 		if folder, name, _ := strings.Cut(member.Name, "/"); folder != "__MACOSX" {
 			a.storages[name] = &storage{size: int64(member.UncompressedSize64), open: member.Open, limit: limit}
@@ -162,11 +167,17 @@ func call(global string, arguments []*object) *object {
 		if function == "tensor_v3" && len(arguments) > 6 {
 			t.setType(torchDTypes[:], arguments[6].text)
 		}
+		t.isNegated = arguments[len(arguments)-1].hasKey("neg")
 		return &object{kind: tensorObject, tensor: &t}
 	case isRebuilt:
 		return &object{kind: tensorObject, tensor: &Tensor{problem: fmt.Errorf("it is a %.40s, and only dense tensors are read", function)}}
 	}
 	return irrelevant
+}
+
+// hasKey is for a tensor's metadata, which lists only the bits that are set.
+func (o *object) hasKey(key string) bool {
+	return o.kind == dictObject && slices.ContainsFunc(o.items, func(item *object) bool { return item.text == key })
 }
 
 func integers(list *object) []int {

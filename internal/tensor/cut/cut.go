@@ -54,7 +54,7 @@ func unify(arguments []*node, output *node) ([]*node, *node) {
 			case n.Op != tensor.OpInput:
 				done[n] = n.Rebuild(n, tensor.Each(reach.Operands(n), renamed), resize)
 			case slices.Contains(atoms(n), alike.Other):
-				done[n] = n.Input(n.Text, n.IsInteger, n.With(axis, resize(n.Dims[axis]))...)
+				done[n] = n.Input(n.Text, n.Types, n.With(axis, resize(n.Dims[axis]))...)
 			default:
 				done[n] = n
 			}

@@ -202,14 +202,12 @@ func (g *graph) reads(n *node, at Placement) iter.Seq2[*node, sides] {
 
 // describe returns the shape of a node's rows.
 func (g *graph) describe(n *node) *Value {
-	count, v := n.Count(), &Value{IsInteger: n.IsInteger, IsShared: reach.OpenAxis(n) < 0}
+	count, v := n.Count(), &Value{Type: n.Storage, IsShared: reach.OpenAxis(n) < 0}
 	if !v.IsShared {
 		count, _ = count.Over(g.Of(n).Rows.Size)
 	}
 	v.Width, _ = count.Constant()
-	if v.Bytes = v.Width * n.Type.Size(); n.IsInteger {
-		v.Bytes = v.Width * 8
-	}
+	v.Bytes = v.Width * v.Type.Size()
 	if n.Op == tensor.OpInput {
 		v.Name = n.Text
 	}

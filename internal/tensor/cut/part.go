@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
@@ -20,7 +21,7 @@ type part struct {
 }
 
 func (c *compiler) newPart() *part {
-	return &part{compiler: c, b: tensor.NewBuilder(c.output.Type), taken: map[Input]*node{}}
+	return &part{compiler: c, b: tensor.NewBuilder(), taken: map[Input]*node{}}
 }
 
 func (p *part) compile() *Program {
@@ -36,13 +37,13 @@ func (p *part) compile() *Program {
 }
 
 // take returns an input, which is added if it is new.
-func (p *part) take(in Input, isInteger bool, dims ...tensor.Size) *node {
+func (p *part) take(in Input, t tensor.Types, dims ...tensor.Size) *node {
 	if p.taken[in] == nil {
 		name := fmt.Sprint("input ", len(p.b.Inputs))
 		if in.Value != nil && in.Value.Name != "" {
 			name = in.Value.Name
 		}
-		p.taken[in] = p.b.Input(name, isInteger, dims...)
+		p.taken[in] = p.b.Input(name, t, dims...)
 		p.program.Takes = append(p.program.Takes, Input{len(p.b.Inputs) - 1, in.Role, in.Value, in.Weight})
 	}
 	return p.taken[in]
@@ -58,7 +59,7 @@ func (p *part) edgeList() *node {
 	if p.edges == nil {
 		p.edges = p.b.Symbol("E")
 	}
-	return p.take(Input{Role: EdgeList}, true, tensor.Fixed(2), p.edges)
+	return p.take(Input{Role: EdgeList}, tensor.TypesOf(dtype.I64), tensor.Fixed(2), p.edges)
 }
 
 // scope builds the model's nodes again for some of the graph's nodes, or for a tile's edges.
@@ -74,7 +75,7 @@ type scope struct {
 
 func (p *part) newScope(role Role, symbol string, given []*node) *scope {
 	s := &scope{part: p, role: role, count: p.b.Symbol(symbol), given: given, built: map[*node]*node{}}
-	p.take(Input{Role: role}, false, s.count, nil)
+	p.take(Input{Role: role}, tensor.TypesOf(dtype.F32), s.count, nil)
 	return s
 }
 
@@ -93,7 +94,7 @@ func (s *scope) build(n *node) *node {
 	case n.Op != tensor.OpInput:
 		s.built[n] = s.compute(n)
 	case place == reach.Shared:
-		s.built[n] = s.take(Input{Role: Weight, Weight: n}, n.IsInteger, n.Dims...)
+		s.built[n] = s.take(Input{Role: Weight, Weight: n}, n.Types, n.Dims...)
 	case s.Of(n).Numbers != nil:
 		s.built[n] = s.edgeList()
 	default:
@@ -105,7 +106,7 @@ func (s *scope) build(n *node) *node {
 // load undoes give.
 func (s *scope) load(n *node, role Role, rows tensor.Size) *node {
 	v := s.value(n)
-	stored := s.take(Input{Role: role, Value: v}, v.IsInteger, rows, tensor.Fixed(v.Width))
+	stored := s.take(Input{Role: role, Value: v}, n.Types, rows, tensor.Fixed(v.Width))
 	if v.IsShared {
 		return stored.Reshape(n.Dims...)
 	}

@@ -8,6 +8,7 @@
 package cut
 
 import (
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
@@ -37,9 +38,10 @@ type Plan struct {
 // Value has a row for each node or edge, or else is shared and has only one.
 type Value struct {
 	// Name is an input's.
-	Name      string
-	IsInteger bool
-	IsShared  bool
+	Name string
+	// Type is f32, f64 or int64.
+	Type     dtype.Type
+	IsShared bool
 	// Width counts the elements of a row, and Bytes is their size.
 	Width, Bytes int
 	// Function joins the partial results of a fold.

@@ -41,7 +41,7 @@ func (r *rewriter) rewriteOnce(n *node) *node {
 	}
 
 	rebuilt := n.Rebuild(n, tensor.Each(n.Args, r.rewritten), r.resize)
-	if !r.isJoint(n) || n.Op != tensor.OpFold || n.IsInteger || n.Value == tensor.Identity(n.Function) {
+	if !r.isJoint(n) || n.Op != tensor.OpFold || n.IsInteger() || n.Value == tensor.Identity(n.Function) {
 		return rebuilt
 	}
 	// A partial result must start from the identity. Only all of them together tell that a row has no entries.

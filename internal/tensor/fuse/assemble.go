@@ -20,7 +20,8 @@ type assembler struct {
 
 func (p *policy) newAssembler() *assembler {
 	a := &assembler{policy: p, Compiled: new(Compiled), arrays: map[*tensor.Node]int{}, indices: map[*tensor.Node]int{}}
-	if a.Type, a.step = p.builder.Type, new(step); p.target == Library {
+	a.step = new(step)
+	if p.target == Library {
 		a.Loops = repertoire()
 	}
 	return a
@@ -33,7 +34,7 @@ func (a *assembler) assemble(s *step) {
 	first := s.nodes[0]
 	assembled := flow.Step{Causes: first.Causes, Where: s.nodes[len(s.nodes)-1].Where}
 	for _, n := range s.nodes {
-		if n.Op != tensor.OpCheck {
+		if n.Op != tensor.OpCheck && n.Op != tensor.OpGuard {
 			assembled.Out = append(assembled.Out, a.array(n))
 			a.sizes(n.Dims)
 		}
@@ -41,7 +42,7 @@ func (a *assembler) assemble(s *step) {
 	if a.Notes = append(a.Notes, nil); isPlain(first) {
 		a.plain(&assembled, first)
 	} else {
-		assembled.Sweep = a.sweep(s)
+		assembled.Type, assembled.Sweep = sweptType(first), a.sweep(s)
 	}
 	a.Steps = append(a.Steps, assembled)
 }
@@ -51,7 +52,7 @@ func (a *assembler) array(n *tensor.Node) int {
 	number, isKnown := a.arrays[n]
 	if !isKnown {
 		number = len(a.Arrays)
-		a.arrays[n], a.nodes, a.Arrays = number, append(a.nodes, n), append(a.Arrays, flow.Array{IsInteger: n.IsInteger, IsHalf: n.IsHalf()})
+		a.arrays[n], a.nodes, a.Arrays = number, append(a.nodes, n), append(a.Arrays, flow.Array{Type: n.Storage})
 		n.Count() // A count that overflows is refused at load, not when the model is described.
 		dims := a.sizes(n.Dims)
 		a.Arrays[number].Dims = dims
@@ -110,11 +111,14 @@ var plainOps = map[tensor.Op]flow.Op{
 	tensor.OpNumber: flow.Constant, tensor.OpLength: flow.Constant, tensor.OpIota: flow.Iota, tensor.OpCompute: flow.Compute,
 	tensor.OpConvert: flow.Convert, tensor.OpCopy: flow.Copy, tensor.OpConcat: flow.Concat, tensor.OpReduce: flow.Reduce,
 	tensor.OpTake: flow.Take, tensor.OpFold: flow.Fold, tensor.OpNonzero: flow.Nonzero, tensor.OpSort: flow.Sort,
-	tensor.OpScan: flow.Scan, tensor.OpMask: flow.Mask, tensor.OpCheck: flow.Check,
+	tensor.OpScan: flow.Scan, tensor.OpMask: flow.Mask, tensor.OpCheck: flow.Check, tensor.OpGuard: flow.Guard,
 }
 
 func (a *assembler) plain(s *flow.Step, n *tensor.Node) {
 	s.Op, s.Function, s.Size, s.Number, s.Text, s.Flag = plainOps[n.Op], n.Function, a.size(n.Size), n.Value, n.Text, n.Flag
+	if s.Op == flow.Convert {
+		s.Type = n.Type
+	}
 	if s.Op == flow.Take || s.Op == flow.Fold {
 		s.Text = a.origin(n.Index().Entries)
 	}

@@ -18,6 +18,8 @@ type Compiled struct {
 
 	// Notes describes each stage of each step.
 	Notes [][]string
+	// Unguarded has the program's Fallback, if there is one. It runs some of the same Loops.
+	Unguarded *Compiled
 
 	// nodes has one for each array.
 	nodes []*tensor.Node
@@ -34,23 +36,46 @@ const (
 	Generator
 )
 
-// Compile returns the program that computes some nodes of a builder, from all of its inputs. Any passes rewrite the nodes first.
+// Compile returns the program that computes some nodes of a builder, from all of its inputs.
+// Any passes rewrite the nodes first. If they add guards, the program gets a fallback that needs none.
 func Compile(b *tensor.Builder, outputs []*tensor.Node, target Target, passes ...tensor.Pass) (c *Compiled, err error) {
 	defer tensor.Catch(&err)
-	for _, pass := range passes {
-		outputs = pass(outputs)
+	rewritten := func(guards *tensor.Guards) []*tensor.Node {
+		nodes := outputs
+		for _, pass := range passes {
+			nodes = pass(nodes, guards)
+		}
+		return nodes
 	}
+	guards := new(tensor.Guards)
+	guarded := rewritten(guards)
+	if len(guards.List()) == 0 {
+		return compile(b, guarded, nil, target, nil), nil
+	}
+
+	// A pass may add inputs, which both programs must have.
+	fallback := compile(b, rewritten(nil), nil, target, nil)
+	c = compile(b, guarded, guards.List(), target, fallback.Loops)
+	c.Fallback, c.Unguarded = &fallback.Program, fallback
+	return c, nil
+}
+
+// compile adds to the given loops.
+func compile(b *tensor.Builder, outputs, guards []*tensor.Node, target Target, loops []Loop) *Compiled {
 	outputs = tensor.Each(outputs, func(n *tensor.Node) *tensor.Node {
 		if n.Stored().Op == tensor.OpInput {
 			return n.Copy()
 		}
 		return n.Stored()
 	})
-	wanted := slices.Concat(b.Checks, outputs)
+	wanted := slices.Concat(b.Checks, guards, outputs)
 	p := newPolicy(b, wanted, target)
 	steps := pairUp(p.schedule(wanted))
 
 	a := p.newAssembler()
+	if loops != nil {
+		a.Loops = loops
+	}
 	for _, in := range b.Inputs {
 		a.array(in)
 	}
@@ -65,11 +90,11 @@ func Compile(b *tensor.Builder, outputs []*tensor.Node, target Target, passes ..
 	}
 	a.link(steps)
 	a.planSlots(steps)
-	return a.Compiled, nil
+	return a.Compiled
 }
 
 func describeInput(n *tensor.Node) flow.Input {
-	in := flow.Input{Name: n.Text, IsSymbol: n.IsSymbol()}
+	in := flow.Input{Name: n.Text, IsSymbol: n.IsSymbol(), Type: n.Type}
 	for _, size := range n.Dims {
 		length, isFixed := size.Constant()
 		if !isFixed {

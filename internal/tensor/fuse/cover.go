@@ -156,7 +156,7 @@ var shortestConstantRow = tensor.Fixed(2 * abi.Line / 4)
 
 // constant returns a number that all rows share, or a vector of it.
 func (s *sweep) constant(value float64, dims []tensor.Size, isScalar bool) place {
-	row, length := s.builder.Number(value), dims[len(dims)-1]
+	row, length := s.builder.Float(sweptType(s.step.nodes[0]), value), dims[len(dims)-1]
 	if length.AtMost(shortestConstantRow) {
 		length = shortestConstantRow
 	}

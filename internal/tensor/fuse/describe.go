@@ -74,6 +74,9 @@ func (c *Compiled) Describe() string {
 		switch {
 		case s.Causes != flow.Always:
 			prepared++
+		case s.Op == flow.Guard:
+			terms, results := c.arrayName(s.In[0].Array), c.arrayName(s.In[1].Array)
+			fmt.Fprintf(&text, "guard%s\n    starts again without some rewrites if %s far exceeds %s\n", inModule(s), terms, results)
 		case s.Sweep != nil:
 			c.describeSweep(&text, s, c.Notes[i])
 		case len(s.Out) > 0 && c.nodes[s.Out[0]].Rank() > 0:
@@ -116,7 +119,7 @@ func (c *Compiled) describeArrays(numbers []int) string {
 	var words []string
 	for _, number := range numbers {
 		word := c.arrayName(number) + " " + c.Shape(c.nodes[number].Dims)
-		if c.Arrays[number].IsHalf {
+		if c.nodes[number].IsHalf() {
 			word += " in bf16"
 		}
 		words = append(words, word)
@@ -134,7 +137,7 @@ func (c *Compiled) memory() string {
 	for number, n := range c.nodes[len(c.Inputs):] {
 		for _, t := range n.Count() {
 			p := part{c.Arrays[number+len(c.Inputs)].Slot, c.format(tensor.Size{{Factor: 1, Of: t.Of}})}
-			growth := max(float64(t.Factor)*float64(c.elementSize(n))-largest[p], 0)
+			growth := max(float64(t.Factor)*float64(n.Storage.Size())-largest[p], 0)
 			largest[p], total[p.lengths] = largest[p]+growth, total[p.lengths]+growth
 		}
 	}

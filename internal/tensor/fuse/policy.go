@@ -60,12 +60,12 @@ func (p *policy) isMessage(n *tensor.Node) bool { return isWide(n) && p.countsEd
 // isPlain reports whether a node's step is no sweep.
 func isPlain(n *tensor.Node) bool {
 	switch n.Op {
-	case tensor.OpInput, tensor.OpNumber, tensor.OpConvert, tensor.OpScan, tensor.OpMask:
+	case tensor.OpInput, tensor.OpNumber, tensor.OpConvert, tensor.OpScan, tensor.OpMask, tensor.OpGuard:
 		return true
 	case tensor.OpConcat:
-		return n.IsInteger || n.Axis == 0
+		return n.IsInteger() || n.Axis == 0
 	}
-	return n.IsInteger
+	return n.IsInteger()
 }
 
 // isRowwise reports whether a sweep gets each row of a node from the row of the same number.
@@ -74,9 +74,9 @@ func isRowwise(n *tensor.Node) bool {
 	case tensor.OpFold, tensor.OpOuter:
 		return false
 	case tensor.OpReduce:
-		return !n.IsInteger && n.Axis > 0
+		return !n.IsInteger() && n.Axis > 0
 	case tensor.OpCopy:
-		return !n.IsInteger && tensor.Lead(n.Dims, n.Args...) == 0
+		return !n.IsInteger() && tensor.Lead(n.Dims, n.Args...) == 0
 	}
 	return !isPlain(n)
 }
@@ -105,7 +105,7 @@ func (p *policy) canonical(index tensor.Index) tensor.Index {
 // origin names the arguments that an index comes from.
 func (p *policy) origin(entries *tensor.Node) (names string) {
 	for i, in := range p.builder.Inputs {
-		if !in.IsInteger || in.IsSymbol() || entries.Causes&flow.ChangeOf(i) == 0 {
+		if !in.IsInteger() || in.IsSymbol() || entries.Causes&flow.ChangeOf(i) == 0 {
 			continue
 		}
 		if names != "" {

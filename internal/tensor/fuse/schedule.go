@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
 
@@ -64,7 +65,7 @@ func (s scheduler) discover(wanted []*tensor.Node) {
 			continue
 		}
 		own := &step{nodes: []*tensor.Node{n}}
-		if n.Op == tensor.OpFold && !n.IsInteger {
+		if n.Op == tensor.OpFold && !n.IsInteger() {
 			own.group = n
 		}
 		if s.stepOf[n] = own; len(s.stepOf) > mostSteps {
@@ -111,12 +112,18 @@ func (s scheduler) join(a, b *step) {
 func (s scheduler) match(a, b *step) bool {
 	x, y := a.nodes[0], b.nodes[0]
 	isApart := func(n *tensor.Node) bool { return isPlain(n) || n.Op == tensor.OpCopy && !isRowwise(n) }
-	if isApart(x) || isApart(y) || x.Causes != y.Causes || !sweptRows(x).Equal(sweptRows(y)) {
+	if isApart(x) || isApart(y) || x.Causes != y.Causes {
+		return false
+	}
+	if !sweptRows(x).Equal(sweptRows(y)) || sweptType(x) != sweptType(y) {
 		return false
 	}
 	return a.group == nil || b.group == nil ||
 		s.canonical(a.group.Index()) == s.canonical(b.group.Index()) && a.group.Rows().Equal(b.group.Rows())
 }
+
+// sweptType returns the type that a node's sweep computes in.
+func sweptType(n *tensor.Node) dtype.Type { return n.Storage.Wide() }
 
 // sweptRows returns those that a node's sweep goes over.
 func sweptRows(n *tensor.Node) tensor.Size {

@@ -80,16 +80,12 @@ func (a *assembler) typicalBytes(n *tensor.Node) (bytes float64) {
 		}
 		bytes += term
 	}
-	return max(bytes, 1) * float64(a.elementSize(n))
+	return max(bytes, 1) * float64(n.Storage.Size())
 }
 
 // isEdgeCount reports whether a symbol is the length of an edge list.
 func (a *assembler) isEdgeCount(symbol *tensor.Node) bool {
 	return slices.ContainsFunc(a.builder.Inputs, func(in *tensor.Node) bool {
-		return in.IsInteger && in.Rank() == 2 && slices.Contains(in.Dims[1].Atoms(), symbol)
+		return in.IsInteger() && in.Rank() == 2 && slices.Contains(in.Dims[1].Atoms(), symbol)
 	})
-}
-
-func (c *Compiled) elementSize(n *tensor.Node) int {
-	return c.ElementType(flow.Array{IsInteger: n.IsInteger, IsHalf: n.IsHalf()}).Size()
 }

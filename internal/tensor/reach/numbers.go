@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
@@ -60,6 +61,7 @@ func (a *Analysis) numbers(n *tensor.Node) *Numbers {
 		return &Numbers{Of: named[0].Of, Ends: named[0].pair[row%2], Scale: named[0].Scale}
 	case n.Op == tensor.OpBroadcast:
 		return &Numbers{Of: named[0].Of, Ends: named[0].Ends, Scale: named[0].Scale}
+	case n.Op == tensor.OpConvert && n.Type == dtype.I32: // It holds the number of any row.
 	case n.Op != tensor.OpCopy && n.Op < tensor.OpReshape:
 		refuse(n, byNumber)
 	}

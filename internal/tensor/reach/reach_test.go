@@ -81,17 +81,18 @@ func TestWholeGraphNamesItsModule(t *testing.T) {
 }
 
 func TestRefusesWhatDependsOnTheNumbering(t *testing.T) {
-	b := tensor.NewBuilder(dtype.F32)
+	b := tensor.NewBuilder()
+	floats, integers := tensor.TypesOf(dtype.F32), tensor.TypesOf(dtype.I64)
 	nodes, edges, width := b.Symbol("N"), b.Symbol("E"), tensor.Fixed(4)
-	x, list := b.Input("x", false, nodes, width), b.Input("edges", true, tensor.Fixed(2), edges)
+	x, list := b.Input("x", floats, nodes, width), b.Input("edges", integers, tensor.Fixed(2), edges)
 	src, dst := list.Select(0, nil), list.Select(0, tensor.One)
 	b.Module = "layer"
 	for name, out := range map[string]*tensor.Node{
 		"position":    x.Plus(b.Iota(nodes).Unsqueeze(1)),
 		"order":       src.Compute(flow.Less, dst),
 		"next node":   x.Take(tensor.Index{Entries: src.Plus(b.Integer(1))}),
-		"embedding":   b.Input("table", false, tensor.Fixed(9), width).Take(tensor.Index{Entries: src}),
-		"parents":     x.Take(tensor.Index{Entries: b.Input("parent", true, nodes)}),
+		"embedding":   b.Input("table", floats, tensor.Fixed(9), width).Take(tensor.Index{Entries: src}),
+		"parents":     x.Take(tensor.Index{Entries: b.Input("parent", integers, nodes)}),
 		"running sum": x.Scan(0),
 		"reversed":    x.Flip(0),
 		"first":       x.Slice(0, nil, tensor.One),

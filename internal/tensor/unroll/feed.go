@@ -1,6 +1,7 @@
 package unroll
 
 import (
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
@@ -55,26 +56,30 @@ func (u *unroller) feed(f Feed) *tensor.Node {
 		return known
 	}
 	var n *tensor.Node
+	types := tensor.TypesOf(dtype.I64)
 	switch f.What {
 	case Constant:
-		n = u.Input(f.Of.Text, f.Of.IsInteger, f.Of.Dims...)
+		n = u.Input(f.Of.Text, f.Of.Types, f.Of.Dims...)
 	case Data:
-		n = u.Input(f.Of.Text, f.Of.IsInteger, f.Of.With(0, u.feed(Feed{What: Height, Of: f.Of}).AsSize())...)
+		n = u.Input(f.Of.Text, f.Of.Types, f.Of.With(0, u.feed(Feed{What: Height, Of: f.Of}).AsSize())...)
 	case Height, Count, Entries:
 		n = u.Symbol("a length").Atoms()[0]
 	case EntryRows, EntryColumns, EntryValues:
-		n = u.Input(f.Of.Text, f.What != EntryValues, u.feed(Feed{What: Entries, Of: f.Of, Set: f.Set}).AsSize())
+		if f.What == EntryValues {
+			types = f.Of.Types
+		}
+		n = u.Input(f.Of.Text, types, u.feed(Feed{What: Entries, Of: f.Of, Set: f.Set}).AsSize())
 	case Degrees, Loops:
-		n = u.Input("the degrees", true, u.count(Set{Kind: f.Kind, Level: f.Level}))
+		n = u.Input("the degrees", types, u.count(Set{Kind: f.Kind, Level: f.Level}))
 	default:
-		n = u.Input("the neighbourhood", true, u.count(f.Set))
+		n = u.Input("the neighbourhood", types, u.count(f.Set))
 	}
 
 	// Steps that run equally often can share a sweep, and keep their plans.
 	if n.Causes = flow.Always; f.What == Constant {
 		n.Causes = flow.Once
 	}
-	u.fed[f], u.feeds = n, append(u.feeds, f)
+	u.fed[f], u.Feeds = n, append(u.Feeds, f)
 	return n
 }
 

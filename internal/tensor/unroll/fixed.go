@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
@@ -83,7 +84,7 @@ func (o *opener) open(n *tensor.Node, operands []*tensor.Node) *tensor.Node {
 	case !changes(n.Rows()) || n.Rows().IsOpen():
 		return n
 	case slices.Contains(o.arguments, n):
-		return o.Input(n.Text, n.IsInteger, n.With(0, o.resize(n.Rows()))...)
+		return o.Input(n.Text, n.Types, n.With(0, o.resize(n.Rows()))...)
 	}
 
 	count, _ := n.Rows().Constant()
@@ -92,7 +93,7 @@ func (o *opener) open(n *tensor.Node, operands []*tensor.Node) *tensor.Node {
 		if len(o.rows) > 0 {
 			name += fmt.Sprint(len(o.rows) + 1)
 		}
-		o.rows[count] = o.Input(name, true, o.resize(n.Rows()))
+		o.rows[count] = o.Input(name, tensor.TypesOf(dtype.I64), o.resize(n.Rows()))
 	}
 	return n.Take(tensor.Index{Entries: o.rows[count]})
 }

@@ -17,7 +17,7 @@ func withKnownPeaks(output *tensor.Node) *tensor.Node {
 		signs[n], made[n] = signOf(n, signs), n
 		operands := tensor.Each(reach.Operands(n), func(arg *tensor.Node) *tensor.Node { return made[arg] })
 		if peak, isKnown := knownPeak(n, signs); isKnown {
-			made[n] = b.Number(peak).Broadcast(n.Dims...)
+			made[n] = n.Number(peak).Broadcast(n.Dims...)
 		} else if !slices.Equal(operands, reach.Operands(n)) {
 			made[n] = b.Rebuild(n, operands, func(length tensor.Size) tensor.Size { return length })
 		}
@@ -27,7 +27,7 @@ func withKnownPeaks(output *tensor.Node) *tensor.Node {
 
 // knownPeak is for the maximum of a positive constant for each node, joined with what is never positive.
 func knownPeak(n *tensor.Node, signs map[*tensor.Node]sign) (peak float64, isKnown bool) {
-	if n.Op != tensor.OpFold || n.IsInteger || n.Function != flow.Max || !n.Count().IsOne() {
+	if n.Op != tensor.OpFold || n.IsInteger() || n.Function != flow.Max || !n.Count().IsOne() {
 		return 0, false
 	}
 	joined := peeled(n.Args[0])

@@ -27,10 +27,10 @@ func (u *unroller) projection(n *tensor.Node) *tensor.Node {
 	return p
 }
 
-// canSkip reports whether nothing else needs a projection at a level.
+// canSkip reports whether a projection may move, and nothing else needs it at a level.
 func (u *unroller) canSkip(p *tensor.Node, level int) bool {
 	deepest, isNeeded := u.deepest[p]
-	return p != nil && (u.isTrial || !isNeeded || deepest < level)
+	return p != nil && u.guards.Allow(p.Args[0]) && (u.isTrial || !isNeeded || deepest < level)
 }
 
 // matrix returns that of a projection as [depth, heads, columns].
@@ -66,7 +66,8 @@ func (u *unroller) sumFirst(n *tensor.Node, s scope) *tensor.Node {
 		rows = rows.Times(u.at(weights, s).Slice(weights.Rank()-1, nil, tensor.One).Reshape(rows.Rows(), heads, tensor.One))
 	}
 	sums := rows.Fold(flow.Add, tensor.Index{Entries: u.at(n.Args[1], s), Wraps: n.Flag}, u.size(n.Rows(), s), 0)
-	return sums.Product(u.matrix(p, heads).Move(1, 0).Unsqueeze(0), nil).Reshape(n.With(0, sums.Rows())...)
+	matrices := u.matrix(p, heads).Move(1, 0).Unsqueeze(0)
+	return u.guards.For(p.Args[0]).Product(sums, matrices).Reshape(n.With(0, sums.Rows())...)
 }
 
 // paysToSumFirst compares the work for each element of a source's row. It wants to halve that, since the destinations
@@ -104,7 +105,8 @@ func (u *unroller) scoreFirst(n *tensor.Node, s scope) *tensor.Node {
 		return nil
 	}
 	matrix := combined.Reshape(tensor.One, tensor.One, combined.Rows(), tensor.Count(n.Inner()))
-	return u.at(p.Args[0], s).Product(matrix, nil).Reshape(n.With(0, u.size(n.Rows(), s))...)
+	product := u.guards.For(p.Args[0]).Product(u.at(p.Args[0], s), matrix)
+	return product.Reshape(n.With(0, u.size(n.Rows(), s))...)
 }
 
 // isSparse reports whether a projection is that of a table with few entries.
@@ -115,7 +117,8 @@ func (u *unroller) isSparse(p *tensor.Node) bool {
 
 // byEntries is a projection of such a table: a sum of the matrix's rows for its nonzero entries. It may return nil.
 func (u *unroller) byEntries(n *tensor.Node, s scope) *tensor.Node {
-	if u.projection(n) != n || !u.isSparse(n) {
+	// A fallback does without, since each request would have to find the entries for it.
+	if u.guards == nil || u.projection(n) != n || !u.isSparse(n) {
 		return nil
 	}
 	table := peeled(n.Args[0])

@@ -12,10 +12,17 @@ import (
 
 // Model computes a row for each node of level 0.
 type Model struct {
+	*Schema
 	*tensor.Builder
-	Output *tensor.Node
 	// Feeds has an entry for each of the builder's inputs.
 	Feeds []Feed
+
+	fed map[Feed]*tensor.Node
+}
+
+// NewModel returns a model whose builder is still empty.
+func (s *Schema) NewModel() *Model {
+	return &Model{Schema: s, Builder: tensor.NewBuilder(), fed: map[Feed]*tensor.Node{}}
 }
 
 // scope says which rows of a value are wanted: the nodes of a level, or the edges that have those at some ends.
@@ -30,30 +37,27 @@ type instance struct {
 }
 
 type unroller struct {
-	*Schema
-	*tensor.Builder
-	made  map[instance]*tensor.Node
-	fed   map[Feed]*tensor.Node
-	feeds []Feed
+	*Model
+	guards *tensor.Guards
+	made   map[instance]*tensor.Node
 	// deepest holds the last level that needs each value on nodes. Those before it take a prefix.
 	deepest map[*tensor.Node]int
 	// isTrial is true of a first round, which only finds those levels.
 	isTrial bool
 }
 
-// Unroll returns the model for a neighbourhood.
-func (s *Schema) Unroll() (m *Model, err error) {
-	defer tensor.Catch(&err)
-	deepest := map[*tensor.Node]int{}
-	for _, isTrial := range []bool{true, false} {
-		u := &unroller{
-			Schema: s, Builder: tensor.NewBuilder(s.Output.Type), deepest: deepest, isTrial: isTrial,
-			made: map[instance]*tensor.Node{}, fed: map[Feed]*tensor.Node{},
-		}
-		output := u.at(s.Output, scope{})
-		m = &Model{u.Builder, output, u.feeds}
+// Unroll is a [tensor.Pass] from the whole graph's outputs to the neighbourhood's, which it adds to the model's builder.
+func (m *Model) Unroll(outputs []*tensor.Node, guards *tensor.Guards) []*tensor.Node {
+	unroll := func(u *unroller) []*tensor.Node {
+		u.made = map[instance]*tensor.Node{}
+		return tensor.Each(outputs, func(n *tensor.Node) *tensor.Node { return u.at(n, scope{}) })
 	}
-	return m, nil
+	trial := &unroller{Model: m.NewModel(), deepest: map[*tensor.Node]int{}, isTrial: true}
+	if guards != nil {
+		trial.guards = new(tensor.Guards)
+	}
+	unroll(trial)
+	return unroll(&unroller{Model: m, guards: guards, deepest: trial.deepest})
 }
 
 // at returns the rows of a value that lie in a scope.
@@ -189,10 +193,10 @@ func (u *unroller) degrees(n *tensor.Node, s scope) *tensor.Node {
 		}
 	}
 
-	if n.IsInteger {
-		counts = counts.Times(u.Integer(int(term)))
+	if n.IsInteger() {
+		counts = counts.Times(u.Length(n.Args[0].AsSize()))
 	} else {
-		counts = counts.ToFloat().Times(u.Number(term))
+		counts = counts.Times(u.Float(n.Storage, term))
 	}
 	for counts.Rank() < n.Rank() {
 		counts = counts.Unsqueeze(1)

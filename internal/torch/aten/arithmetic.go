@@ -17,7 +17,7 @@ var (
 )
 
 func unary(formula *expr.Expr) lowering {
-	return func(c *call) *node { return tensor.Map(formula, c.self()) }
+	return func(c *call) *node { return tensor.Map(formula, c.floating(c.self())) }
 }
 
 func binary(formula *expr.Expr) lowering {
@@ -27,7 +27,7 @@ func binary(formula *expr.Expr) lowering {
 // either applies a formula to floats, and a function to integers.
 func either(formula *expr.Expr, integers func(a *node) *node) lowering {
 	return func(c *call) *node {
-		if a := c.operand(0); a.IsInteger {
+		if a := c.operand(0); a.IsInteger() {
 			return integers(a)
 		}
 		return tensor.Map(formula, c.operand(0))
@@ -39,10 +39,19 @@ func same(a *node) *node { return a }
 func negate(a *node) *node { return a.Times(a.Integer(-1)) }
 
 func arithmetic() family {
-	scaled := func(c *call, position int) *node { return c.operand(position).Times(c.tensorOr("alpha", 1)) }
+	scaled := func(c *call, position int) *node {
+		return c.operand(position).Times(c.promoted(c.tensorOr("alpha", 1)))
+	}
+	// A product or a quotient of 16-bit floats does not round a scalar to their type first.
+	scalar := func(c *call) *node {
+		if other := c.tensor("other"); other.Rank() == 0 && c.resultType().IsFloat() {
+			return c.widened(other)
+		}
+		return c.operand(1)
+	}
 	rounded := func(formula *expr.Expr) lowering {
 		return func(c *call) *node {
-			if c.self().IsInteger {
+			if c.self().IsInteger() {
 				return c.self()
 			}
 			return tensor.Map(formula, c.self())
@@ -51,25 +60,29 @@ func arithmetic() family {
 	return family{
 		"add: self other alpha": func(c *call) *node {
 			if c.resultType() == dtype.Bool {
-				return c.truth("self").Apply(flow.Max, c.truth("other"))
+				return c.operand(0).Apply(flow.Max, scaled(c, 1))
 			}
 			return c.operand(0).Plus(scaled(c, 1))
 		},
 		"sub subtract: self other alpha": func(c *call) *node { return c.operand(0).Minus(scaled(c, 1)) },
 		"rsub: self other alpha":         func(c *call) *node { return c.operand(1).Minus(scaled(c, 0)) },
-		"mul multiply: self other":       func(c *call) *node { return c.operand(0).Times(c.operand(1)) },
+		"mul multiply: self other":       func(c *call) *node { return c.operand(0).Times(scalar(c)) },
 		"div divide true_divide truediv: self other rounding_mode": func(c *call) *node {
-			return divide(c.operand(0), c.operand(1), c.choice("rounding_mode", "", "floor", "trunc"))
+			return divide(c.operand(0), scalar(c), c.choice("rounding_mode", "", "floor", "trunc"))
 		},
-		"floor_divide floordiv: self other": func(c *call) *node { return divide(c.operand(0), c.operand(1), "floor") },
+		"floor_divide floordiv: self other": func(c *call) *node { return divide(c.operand(0), scalar(c), "floor") },
 		"remainder mod: self other":         func(c *call) *node { return remainder(c.operand(0), c.operand(1)) },
 		"fmod: self other": func(c *call) *node {
-			return remainder(abs(c.operand(0)), abs(c.operand(1))).Times(sign(c.operand(0)))
+			a, b := c.operand(0), c.operand(1)
+			if a.IsInteger() {
+				return a.Minus(a.Compute(flow.Truncate, b).Times(b))
+			}
+			return tensor.Map(truncatedRemainder, a, b)
 		},
 		"pow float_power: self exponent": func(c *call) *node { return power(c.operand(0), c.operand(1)) },
 		"square: self":                   func(c *call) *node { return c.operand(0).Times(c.operand(0)) },
 		"neg negative: self":             either(expr.Neg(x), negate),
-		"positive pos: self":             (*call).self,
+		"positive pos: self":             func(c *call) *node { return c.alias(reshaping(same)) },
 		"abs absolute: self":             func(c *call) *node { return abs(c.self()) },
 		"sign sgn: self":                 func(c *call) *node { return sign(c.self()) },
 		"floor: self":                    rounded(expr.Floor(x)),
@@ -77,32 +90,59 @@ func arithmetic() family {
 		"trunc fix: self":                rounded(truncated(x)),
 		"frac: self":                     unary(expr.Sub(x, truncated(x))),
 		"round: self decimals": func(c *call) *node {
-			scale := c.Number(math.Pow10(c.intOr("decimals", 0)))
-			return either(expr.Div(toEven(expr.Mul(x, expr.Const(scale.Value))), expr.Const(scale.Value)), same)(c)
+			decimals := c.intOr("decimals", 0)
+			scale := expr.Const(math.Pow10(max(decimals, -decimals)))
+			if decimals < 0 {
+				return rounded(expr.Mul(toEven(expr.Div(x, scale)), scale))(c)
+			}
+			return rounded(expr.Div(toEven(expr.Mul(x, scale)), scale))(c)
 		},
 		"maximum sym_max: self other": func(c *call) *node { return extremeOf(flow.Max, c.operand(0), c.operand(1)) },
 		"minimum sym_min: self other": func(c *call) *node { return extremeOf(flow.Min, c.operand(0), c.operand(1)) },
-		"fmax: self other":            binary(expr.Select(expr.Equal(x, x), expr.Select(expr.Less(x, y), y, x), y)),
-		"fmin: self other":            binary(expr.Select(expr.Equal(x, x), expr.Select(expr.Less(y, x), y, x), y)),
+		"fmax: self other":            ignoringNaN(flow.Max, expr.Less(x, y)),
+		"fmin: self other":            ignoringNaN(flow.Min, expr.Less(y, x)),
 		"copysign: self other":        binary(expr.Select(isNegative(y), expr.Neg(expr.Abs(x)), expr.Abs(x))),
 		"clamp clip: self min max":    clamp,
 		"clamp_min: self min":         clamp,
 		"clamp_max: self max":         clamp,
 		"lerp: self end weight": func(c *call) *node {
-			return c.operand(0).Plus(c.operand(1).Minus(c.operand(0)).Times(c.operand(2)))
+			// Starting from the nearer end makes both ends exact.
+			span := expr.Sub(y, x)
+			fromStart, fromEnd := expr.Add(x, expr.Mul(z, span)), expr.Sub(y, expr.Mul(span, expr.Sub(one, z)))
+			formula := expr.Select(expr.Less(expr.Abs(z), half), fromStart, fromEnd)
+			return tensor.Map(formula, c.operand(0), c.operand(1), c.tensor("weight"))
 		},
 		"addcmul: self tensor1 tensor2 value": func(c *call) *node {
-			return c.operand(0).Plus(c.operand(1).Times(c.operand(2)).Times(c.tensorOr("value", 1)))
+			return c.operand(0).Plus(c.factor("value").Times(c.operand(1)).Times(c.operand(2)))
 		},
 		"addcdiv: self tensor1 tensor2 value": func(c *call) *node {
-			return c.operand(0).Plus(c.operand(1).Over(c.operand(2)).Times(c.tensorOr("value", 1)))
+			return c.operand(0).Plus(c.factor("value").Times(c.operand(1)).Over(c.operand(2)))
 		},
 		"nan_to_num: self nan posinf neginf": func(c *call) *node {
-			most := map[dtype.Type]float64{dtype.F32: math.MaxFloat32, dtype.F64: math.MaxFloat64}[c.Type]
+			most, isFloat := greatest[c.resultType()]
+			if !isFloat {
+				return c.self()
+			}
 			finite := expr.Select(expr.Equal(x, inf), z, expr.Select(expr.Equal(x, expr.Neg(inf)), tensor.Arg(3), x))
 			return tensor.Map(expr.Select(expr.Equal(x, x), finite, y),
 				c.self(), c.numberOr("nan", 0), c.numberOr("posinf", most), c.numberOr("neginf", -most))
 		},
+	}
+}
+
+// greatest holds the largest finite number of each float type.
+var greatest = map[dtype.Type]float64{
+	dtype.F16: 65504, dtype.BF16: 0x1.fep127, dtype.F32: math.MaxFloat32, dtype.F64: math.MaxFloat64,
+}
+
+// ignoringNaN takes the condition under which the second operand wins.
+func ignoringNaN(f flow.Function, loses *expr.Expr) lowering {
+	return func(c *call) *node {
+		a, b := c.operand(0), c.operand(1)
+		if a.IsInteger() && b.IsInteger() {
+			return a.Compute(f, b)
+		}
+		return tensor.Map(expr.Select(expr.Equal(x, x), expr.Select(loses, y, x), y), a, b)
 	}
 }
 
@@ -121,7 +161,7 @@ func toEven(a *expr.Expr) *expr.Expr {
 }
 
 func abs(a *node) *node {
-	if a.IsInteger {
+	if a.IsInteger() {
 		return a.Compute(flow.Max, negate(a))
 	}
 	return tensor.Map(expr.Abs(x), a)
@@ -133,26 +173,41 @@ func divide(a, b *node, rounding string) *node {
 	switch {
 	case rounding == "":
 		return a.Over(b)
-	case a.IsInteger && rounding == "floor":
+	case a.IsInteger() && rounding == "floor":
 		return a.Compute(flow.Quotient, b)
-	case a.IsInteger:
-		return abs(a).Compute(flow.Quotient, abs(b)).Times(sign(a).Times(sign(b)))
+	case a.IsInteger():
+		return a.Compute(flow.Truncate, b)
 	case rounding == "floor":
-		// The rounded quotient could be a whole number that the true one is just below.
-		return tensor.Map(expr.Round(expr.Div(expr.Sub(x, expr.Mod(x, y)), y)), a, b)
+		return tensor.Map(flooredQuotient(), a, b)
 	}
 	return tensor.Map(truncated(expr.Div(x, y)), a, b)
 }
 
+// truncatedRemainder is that of x / y, with the sign of x.
+var truncatedRemainder = func() *expr.Expr {
+	sign := expr.Select(expr.Less(x, zero), expr.Const(-1), one)
+	return expr.Mul(expr.Mod(expr.Mul(x, sign), expr.Abs(y)), sign)
+}()
+
+// flooredQuotient goes by the exact remainder. The rounded quotient could be a whole number that the true one is just below.
+func flooredQuotient() *expr.Expr {
+	rest := truncatedRemainder
+	signedRest := expr.Select(expr.Less(y, zero), expr.Neg(rest), rest)
+	quotient := expr.Sub(expr.Div(expr.Sub(x, rest), y), holds(expr.Less(signedRest, zero)))
+	whole := expr.Floor(quotient)
+	whole = expr.Add(whole, holds(expr.Less(half, expr.Sub(quotient, whole))))
+	return expr.Select(expr.Equal(y, zero), expr.Floor(expr.Div(x, y)), whole)
+}
+
 func remainder(a, b *node) *node {
-	if a.IsInteger {
+	if a.IsInteger() {
 		return a.Compute(flow.Remainder, b)
 	}
 	return tensor.Map(expr.Mod(x, y), a, b)
 }
 
 func power(a, exponent *node) *node {
-	if a.IsInteger && exponent.IsInteger {
+	if a.IsInteger() && exponent.IsInteger() {
 		return a.Compute(flow.Power, exponent)
 	}
 	square := expr.Mul(x, x)
@@ -168,7 +223,7 @@ func power(a, exponent *node) *node {
 
 // extremeOf gives each operand half of the gradient on a tie.
 func extremeOf(f flow.Function, a, b *node) *node {
-	if a.IsInteger && b.IsInteger {
+	if a.IsInteger() && b.IsInteger() {
 		return a.Compute(f, b)
 	}
 	wins := map[flow.Function]*expr.Expr{flow.Max: expr.Less(y, x), flow.Min: expr.Less(x, y)}[f]
@@ -176,17 +231,32 @@ func extremeOf(f flow.Function, a, b *node) *node {
 	return a.Apply(f, b).Surrogate(tensor.Map(proxy, a, b))
 }
 
-// clamp passes the gradient at the bounds.
+// clamp gives the gradient to a bound only beyond it. Where the bounds cross, the upper one wins.
 func clamp(c *call) *node {
-	bounded := func(a *node, name string, f flow.Function, isBeyond *expr.Expr) *node {
+	a := c.operand(0)
+	bound := func(name string, f flow.Function) *node {
 		if !c.has(name) {
-			return a
+			return c.number(tensor.Identity(f))
 		}
-		bound := c.promoted(c.tensor(name))
-		if a.IsInteger {
-			return a.Compute(f, bound)
-		}
-		return a.Apply(f, bound).Surrogate(tensor.Map(expr.Select(isBeyond, y, x), a, bound))
+		bound := c.cast(name, c.resultType())
+		a = a.Apply(f, bound)
+		return bound
 	}
-	return bounded(bounded(c.operand(0), "min", flow.Max, expr.Less(x, y)), "max", flow.Min, expr.Less(y, x))
+	least := bound("min", flow.Max)
+	most := bound("max", flow.Min)
+	if !c.resultType().IsFloat() {
+		return a
+	}
+
+	var proxy *expr.Expr
+	switch {
+	case !c.has("max"):
+		proxy = expr.Select(expr.Less(x, y), y, x)
+	case !c.has("min"):
+		proxy = expr.Select(expr.Less(z, x), z, x)
+	default:
+		proxy = expr.Select(expr.Less(x, y), expr.Select(expr.Less(y, z), y, zero), x)
+		proxy = expr.Select(expr.Less(z, expr.Max(x, y)), z, proxy)
+	}
+	return a.Surrogate(tensor.Map(proxy, c.operand(0), least, most))
 }

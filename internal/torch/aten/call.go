@@ -3,7 +3,6 @@ package aten
 import (
 	"slices"
 
-	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
@@ -16,6 +15,8 @@ type call struct {
 	arguments map[string]argument
 	outputs   []argument
 	results   []*variable
+	// standIn takes the place of the argument self, while a backward op lowers its forward one.
+	standIn *variable
 }
 
 func (s *scope) newCall(o *operation) *call {
@@ -43,12 +44,12 @@ func (c *call) give(results ...*node) *node {
 	return nil
 }
 
-// resultType is that of the first result.
-func (c *call) resultType() dtype.Type {
+// result is the first, as the graph describes it.
+func (c *call) result() argument {
 	if len(c.outputs) == 0 {
 		tensor.Fail("it has no result")
 	}
-	return c.typeOf(c.outputs[0])
+	return c.outputs[0]
 }
 
 func (c *call) has(name string) bool {
@@ -68,10 +69,15 @@ func (c *call) argument(name string) argument {
 	return c.arguments[name]
 }
 
-func (c *call) variable(name string) *variable { return c.lookUp(c.argument(name)) }
+func (c *call) variable(name string) *variable {
+	if c.standIn != nil && name == "self" {
+		return c.standIn
+	}
+	return c.lookUp(c.argument(name))
+}
 
 // tensor also takes a scalar.
-func (c *call) tensor(name string) *node { return c.variable(name).read() }
+func (c *call) tensor(name string) *node { return c.read(c.variable(name)) }
 
 func (c *call) tensorOr(name string, otherwise int) *node {
 	if !c.has(name) {
@@ -82,54 +88,38 @@ func (c *call) tensorOr(name string, otherwise int) *node {
 
 func (c *call) numberOr(name string, otherwise float64) *node {
 	if !c.has(name) {
-		return c.Number(otherwise)
+		return c.number(otherwise)
 	}
-	return c.tensor(name).ToFloat()
+	return c.floating(c.tensor(name))
 }
 
 // self is the first operand, in the type that the call asks for.
 func (c *call) self() *node {
-	v := c.variable(c.rule.parameters[0])
+	name := c.rule.parameters[0]
 	if asked := c.arguments["dtype"].Type; asked != nil {
 		t, _ := tensorfile.ExportedType(*asked)
-		return cast(v, t)
+		return c.cast(name, t)
 	}
-	return v.read()
+	return c.tensor(name)
 }
+
+// selfWithAxis is self for an op along an axis. PyTorch lets a scalar have the axis 0.
+func (c *call) selfWithAxis() *node { return atLeast1D(c.self()) }
+
+// factor is one such as alpha, which is 1 by default.
+func (c *call) factor(name string) *node { return c.widened(c.tensorOr(name, 1)) }
 
 // operand is one of an element-wise op, in the type of the result.
 func (c *call) operand(position int) *node {
 	if position >= len(c.rule.parameters) {
 		tensor.Fail("it has too few arguments")
 	}
-	return c.promoted(c.tensor(c.rule.parameters[position]))
+	return c.cast(c.rule.parameters[position], c.resultType())
 }
-
-func (c *call) promoted(n *node) *node { return convert(n, c.resultType()) }
-
-// convert leaves truth values as they are.
-func convert(n *node, to dtype.Type) *node {
-	switch {
-	case to == dtype.Bool:
-		return n
-	case to.IsFloat():
-		return n.ToFloat()
-	}
-	return n.ToInteger()
-}
-
-func cast(v *variable, to dtype.Type) *node {
-	if to == dtype.Bool && v.dtype != dtype.Bool {
-		return not(equal(v.read(), v.node.Filled(0)))
-	}
-	return convert(v.read(), to)
-}
-
-func (c *call) truth(name string) *node { return cast(c.variable(name), dtype.Bool) }
 
 func (c *call) tensors(name string) (all []*node) {
 	for _, element := range c.argument(name).elements() {
-		all = append(all, c.lookUp(element).read())
+		all = append(all, c.read(c.lookUp(element)))
 	}
 	return all
 }

@@ -3,6 +3,7 @@ package aten
 import (
 	"math"
 
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
@@ -13,7 +14,7 @@ func creation() family {
 		return func(c *call) *node {
 			value := c.Integer(otherwise)
 			if name := c.given("fill_value", "value"); c.has(name) {
-				value = cast(c.variable(name), c.resultType())
+				value = c.cast(name, c.resultType())
 			}
 			if c.has("size") {
 				return value.Broadcast(c.sizes("size")...)
@@ -23,15 +24,17 @@ func creation() family {
 	}
 	converted := func(c *call) *node {
 		self := c.variable(c.rule.parameters[0])
-		if self.dtype == c.resultType() && !c.flag("copy") {
+		if self.dtype == c.resultType() && !c.flag("copy") && !c.changesLayout() {
 			return c.alias(reshaping(same))
 		}
-		return cast(self, c.resultType())
+		return c.operand(0)
 	}
-	copied := func(c *call) *node { return cast(c.variable(c.rule.parameters[0]), c.resultType()) }
+	copied := func(c *call) *node { return c.operand(0) }
 	return family{
 		"zeros empty: size":                         filled(0),
 		"empty_strided: size stride":                filled(0),
+		"empty_permuted: size physical_layout":      filled(0),
+		"new_empty_strided: self size stride":       filled(0),
 		"ones: size":                                filled(1),
 		"full: size fill_value":                     filled(0),
 		"new_zeros new_empty: self size":            filled(0),
@@ -51,13 +54,9 @@ func creation() family {
 		"sym_numel: self":                           func(c *call) *node { return c.Length(c.self().Count()) },
 		"arange: start end step":                    arange,
 		"copy: self src": func(c *call) *node {
-			return cast(c.variable("src"), c.resultType()).Broadcast(c.tensor("self").Dims...)
+			return c.cast("src", c.resultType()).Broadcast(c.tensor("self").Dims...)
 		},
-		"linspace: start end steps": func(c *call) *node {
-			steps := c.size("steps")
-			gaps := c.Length(c.Combine(flow.Max, steps.Minus(tensor.One), tensor.One))
-			return c.Iota(steps).Times(c.tensor("end").Minus(c.tensor("start")).Over(gaps)).Plus(c.tensor("start"))
-		},
+		"linspace: start end steps": linspace,
 		"eye: n m": func(c *call) *node {
 			return equal(c.Iota(c.size("n")).Unsqueeze(1), c.Iota(c.size(c.given("m", "n"))))
 		},
@@ -76,16 +75,55 @@ func bins(entries *node, least tensor.Size) tensor.Size {
 	return entries.Combine(flow.Max, entries.Flat().Reduce(flow.Max, 0).AsSize().Plus(tensor.One), least)
 }
 
+// setting returns a bound or the step of a range, in f64 if it is a float.
+func (c *call) setting(name string, otherwise int) *node {
+	if !c.has(name) {
+		return c.Integer(otherwise)
+	}
+	return c.variable(name).read().Reshape()
+}
+
+// arange counts in int64 or in f64, as PyTorch does.
 func arange(c *call) *node {
-	start, end, step := c.tensorOr("start", 0), c.tensor("end"), c.tensorOr("step", 1)
+	start, end, step := c.setting("start", 0), c.setting("end", 0), c.setting("step", 1)
 	var length tensor.Size
-	if start.IsInteger && end.IsInteger && step.IsInteger {
+	switch value, _ := step.Constant(); {
+	case !start.IsInteger() || !end.IsInteger() || !step.IsInteger():
+		length = c.lengthOfRange(start, end, step)
+	case value == 1:
+		length = end.Minus(start).AsSize()
+	default:
 		length = negate(start.Minus(end).Compute(flow.Quotient, step)).AsSize()
-		if value, isKnown := step.Constant(); isKnown && value == 1 {
-			length = end.Minus(start).AsSize()
-		}
-	} else {
-		length = tensor.Fixed(int(math.Ceil((c.floatOr("end", 0) - c.floatOr("start", 0)) / c.floatOr("step", 1))))
+	}
+	if !c.resultType().IsFloat() {
+		start, step = start.ToInteger(), step.ToInteger()
 	}
 	return c.Iota(c.Combine(flow.Max, length, nil)).Times(step).Plus(start)
+}
+
+func (c *call) lengthOfRange(start, end, step *node) tensor.Size {
+	if c.resultType() == dtype.I64 {
+		start, end, step = start.ToInteger(), end.ToInteger(), step.ToInteger()
+	}
+	steps := end.Convert(dtype.F64).Minus(start).Over(step)
+	if value, isKnown := steps.Constant(); isKnown {
+		return tensor.Fixed(int(math.Ceil(value)))
+	}
+	return tensor.Map(ceiling(x), steps).AsSize()
+}
+
+// linspace counts from the nearer end, which makes both ends exact.
+func linspace(c *call) *node {
+	floats := dtype.F64
+	if c.resultType().IsFloat() {
+		floats = c.resultType().Wide()
+	}
+	start, end := c.cast("start", c.resultType()).Convert(floats), c.cast("end", c.resultType()).Convert(floats)
+	steps := c.size("steps")
+	last := c.Length(c.Combine(flow.Max, steps.Minus(tensor.One), tensor.One))
+	step, places := end.Minus(start).Over(last), c.Iota(steps)
+
+	middle := c.Combine(flow.Max, c.Combine(flow.Quotient, steps, tensor.Fixed(2)), tensor.One)
+	fromStart, fromEnd := start.Plus(step.Times(places)), end.Minus(step.Times(last.Minus(places)))
+	return where(less(places, c.Length(middle)), fromStart, fromEnd)
 }

@@ -3,6 +3,7 @@ package aten
 import (
 	"math"
 
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -15,8 +16,15 @@ func functions() family {
 	turn := times(x, math.Pi)
 	// This form keeps its digits near 0.
 	arsinh := func(a *expr.Expr) *expr.Expr {
-		return expr.Log1p(expr.Add(a, expr.Mul(a, expr.Div(a, expr.Add(expr.Hypot(a, one), one)))))
+		near := expr.Log1p(expr.Add(a, expr.Mul(a, expr.Div(a, expr.Add(expr.Hypot(a, one), one)))))
+		return expr.Select(expr.Less(expr.Const(1<<28), a), expr.Add(expr.Log(a), expr.Const(math.Ln2)), near)
 	}
+	// Far out, half the power is finite for a little longer than the power itself.
+	hyperbolic := func(near, sign *expr.Expr) lowering {
+		root := expr.Exp(times(expr.Abs(x), 0.5))
+		return unary(expr.Select(expr.Less(expr.Const(40), expr.Abs(x)), expr.Mul(expr.Mul(root, sign), root), times(near, 0.5)))
+	}
+	signedHalf := expr.Select(expr.Less(x, zero), expr.Const(-0.5), half)
 	return family{
 		"exp: self":                       unary(expr.Exp(x)),
 		"exp2 special_exp2: self":         unary(expr.Exp(times(x, math.Ln2))),
@@ -34,8 +42,8 @@ func functions() family {
 		"asin arcsin: self":               unary(expr.Atan2(x, cosine)),
 		"acos arccos: self":               unary(expr.Atan2(cosine, x)),
 		"atan arctan: self":               unary(expr.Atan2(x, one)),
-		"sinh: self":                      unary(times(expr.Sub(expr.FullExpm1(x), expr.FullExpm1(expr.Neg(x))), 0.5)),
-		"cosh: self":                      unary(times(expr.Add(expr.Exp(x), expr.Exp(expr.Neg(x))), 0.5)),
+		"sinh: self":                      hyperbolic(expr.Sub(expr.FullExpm1(x), expr.FullExpm1(expr.Neg(x))), signedHalf),
+		"cosh: self":                      hyperbolic(expr.Add(expr.Exp(x), expr.Exp(expr.Neg(x))), half),
 		"asinh arcsinh: self":             unary(expr.Select(expr.Less(x, zero), expr.Neg(arsinh(expr.Neg(x))), arsinh(x))),
 		"acosh arccosh: self":             unary(expr.Acosh(x)),
 		"atanh arctanh: self":             unary(times(expr.Sub(expr.Log1p(x), expr.Log1p(expr.Neg(x))), 0.5)),
@@ -46,17 +54,31 @@ func functions() family {
 		"rad2deg: self":                   unary(times(x, 180/math.Pi)),
 		"atan2 arctan2: self other":       binary(expr.Atan2(x, y)),
 		"hypot: self other":               binary(expr.Hypot(x, y)),
-		"xlogy special_xlogy: self other": binary(expr.Select(expr.Equal(x, zero), zero, expr.Mul(x, expr.Log(y)))),
-		"logaddexp: self other": binary(expr.Select(expr.Less(x, y), expr.Add(y, expr.Softplus(expr.Sub(x, y))),
-			expr.Select(expr.Equal(expr.Abs(x), inf), x, expr.Add(x, expr.Softplus(expr.Sub(y, x)))))),
+		"xlogy special_xlogy: self other": binary(timesLog(x, y)),
+		"logaddexp: self other":           binary(logAddExp()),
 		"logit special_logit: self eps": func(c *call) *node {
 			p := x
 			if c.has("eps") {
-				p = expr.Min(expr.Max(x, y), expr.Sub(one, y))
+				most := expr.Sub(one, y)
+				p = expr.Select(expr.Less(x, y), y, expr.Select(expr.Less(most, x), most, x))
 			}
-			return tensor.Map(expr.Log(expr.Div(p, expr.Sub(one, p))), c.self(), c.numberOr("eps", 0))
+			return tensor.Map(expr.Log(expr.Div(p, expr.Sub(one, p))), c.floating(c.self()), c.numberOr("eps", 0))
 		},
 	}
+}
+
+// timesLog is a log b, and 0 where a is 0 and the logarithm is not finite, unless b is NaN.
+func timesLog(a, b *expr.Expr) *expr.Expr {
+	product := expr.Mul(a, expr.Log(b))
+	ofZero := expr.Select(expr.Exceeds(b, zero), expr.Select(expr.Equal(b, inf), zero, product), zero)
+	return expr.Select(expr.Equal(a, zero), ofZero, product)
+}
+
+// logAddExp needs care only for two equal infinities, whose difference is NaN.
+func logAddExp() *expr.Expr {
+	fromX := expr.Add(x, expr.Softplus(expr.Sub(y, x)))
+	ofEquals := expr.Select(expr.Equal(expr.Abs(x), inf), x, fromX)
+	return expr.Select(expr.Less(x, y), expr.Add(y, expr.Softplus(expr.Sub(x, y))), expr.Select(expr.Equal(x, y), ofEquals, fromX))
 }
 
 func activations() family {
@@ -69,14 +91,18 @@ func activations() family {
 		return func(c *call) *node { return tensor.Map(formula, c.self(), c.numberOr(name, otherwise)) }
 	}
 	return family{
-		"relu: self":                      either(expr.Max(x, zero), func(a *node) *node { return a.Compute(flow.Max, a.Integer(0)) }),
-		"relu6: self":                     unary(between(x, 0, 6)),
-		"sigmoid special_expit: self":     unary(expr.Sigmoid(x)),
-		"tanh: self":                      unary(expr.Tanh(x)),
-		"silu: self":                      unary(expr.Mul(x, expr.Sigmoid(x))),
-		"mish: self":                      unary(expr.Mul(x, expr.Tanh(expr.Softplus(x)))),
-		"selu: self":                      unary(times(expr.ELU(x, expr.Const(seluAlpha)), seluScale)),
-		"log_sigmoid: self":               unary(expr.Neg(expr.Softplus(expr.Neg(x)))),
+		"relu: self":                  either(expr.Max(x, zero), func(a *node) *node { return a.Compute(flow.Max, a.Integer(0)) }),
+		"relu6: self":                 func(c *call) *node { return hardTanh(c.self(), c.Integer(0), c.Integer(6)) },
+		"sigmoid special_expit: self": unary(expr.Sigmoid(x)),
+		"tanh: self":                  unary(expr.Tanh(x)),
+		"silu: self":                  unary(expr.Mul(x, expr.Sigmoid(x))),
+		"mish: self":                  unary(expr.Mul(x, expr.Tanh(expr.Softplus(x)))),
+		"selu: self":                  unary(times(expr.ELU(x, expr.Const(seluAlpha)), seluScale)),
+		"log_sigmoid: self":           unary(expr.Neg(expr.Softplus(expr.Neg(x)))),
+		"log_sigmoid_forward: self": func(c *call) *node {
+			return c.give(tensor.Map(expr.Neg(expr.Softplus(expr.Neg(x))), c.self()), c.self())
+		},
+		"_prelu_kernel: self weight":      binary(expr.Select(expr.Less(zero, x), x, expr.Mul(x, y))),
 		"hardsigmoid: self":               unary(hardSigmoid),
 		"hardswish: self":                 unary(expr.Mul(x, hardSigmoid)),
 		"leaky_relu: self negative_slope": with(expr.Leaky(x, x, y), "negative_slope", 0.01),
@@ -85,10 +111,10 @@ func activations() family {
 		"softshrink: self lambd": with(
 			expr.Select(expr.Exceeds(x, y), expr.Sub(x, y), expr.Select(expr.Less(x, expr.Neg(y)), expr.Add(x, y), zero)), "lambd", 0.5),
 		"threshold: self threshold value": func(c *call) *node {
-			return tensor.Map(expr.Select(expr.Exceeds(x, y), x, z), c.self(), c.tensor("threshold"), c.tensor("value"))
+			return where(atMost(c.self(), c.widened(c.tensor("threshold"))), c.operand(2), c.self())
 		},
 		"hardtanh: self min_val max_val": func(c *call) *node {
-			return tensor.Map(expr.Min(expr.Max(x, y), z), c.self(), c.numberOr("min_val", -1), c.numberOr("max_val", 1))
+			return hardTanh(c.self(), c.promoted(c.tensorOr("min_val", -1)), c.promoted(c.tensorOr("max_val", 1)))
 		},
 		"elu: self alpha scale input_scale": func(c *call) *node {
 			formula := expr.ELU(x, y)
@@ -105,9 +131,9 @@ func activations() family {
 			return tensor.Map(expr.Mul(times(x, 0.5), expr.Add(expr.Tanh(inner), one)), c.self())
 		},
 		"softplus: self beta threshold": func(c *call) *node {
-			const exactFrom = 20 // Beyond it the two branches agree to 2e-9.
+			const exactFrom = 20 // Beyond it the two branches agree in f32.
 			formula := expr.Div(expr.Softplus(expr.Mul(x, y)), y)
-			if c.floatOr("threshold", exactFrom) < exactFrom {
+			if c.floatOr("threshold", exactFrom) < exactFrom || c.resultType() == dtype.F64 {
 				formula = expr.Select(expr.Exceeds(expr.Mul(x, y), z), x, formula)
 			}
 			return tensor.Map(formula, c.self(), c.numberOr("beta", 1), c.numberOr("threshold", exactFrom))
@@ -119,7 +145,7 @@ func activations() family {
 			if c.isTraining("training") {
 				tensor.Fail("its random slopes cannot be trained with; take leaky_relu")
 			}
-			slope := c.Number((c.floatOr("lower", 1.0/8) + c.floatOr("upper", 1.0/3)) / 2)
+			slope := c.number((c.floatOr("lower", 1.0/8) + c.floatOr("upper", 1.0/3)) / 2)
 			return c.give(tensor.Map(expr.Leaky(x, x, y), c.self(), slope), c.tensorOr("noise", 0))
 		},
 		"glu: self dim": func(c *call) *node {
@@ -130,6 +156,8 @@ func activations() family {
 		},
 	}
 }
+
+func hardTanh(a, least, most *node) *node { return a.Apply(flow.Max, least).Apply(flow.Min, most) }
 
 // perChannel lays a vector along the second axis of a tensor.
 func perChannel(vector, of *node) *node {

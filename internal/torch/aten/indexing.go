@@ -75,7 +75,7 @@ func (c *call) subscript() (s subscript) {
 		v := c.lookUp(element)
 		own, isMask := []*node{v.read().ToInteger()}, v.dtype == dtype.Bool || v.dtype == dtype.U8
 		if isMask {
-			own = coordinates(cast(v, dtype.Bool))
+			own = coordinates(v.read().Convert(dtype.Bool))
 		}
 		for i, list := range own {
 			if axes, lists = append(axes, wrap(next, a.Rank())), append(lists, list); isMask {
@@ -157,12 +157,28 @@ func repeatInterleave(c *call) *node {
 	return take(a, c.dim(a, 0), repetitions(times))
 }
 
+// withoutPadding gives the rows of an embedding no gradient where the entry is the call's padding_idx.
+func (c *call) withoutPadding(rows, entries *node) *node {
+	if c.intOr("padding_idx", -1) < 0 {
+		return rows
+	}
+	isPadding := equal(entries, c.tensor("padding_idx")).Unsqueeze(entries.Rank())
+	return rows.Surrogate(where(isPadding, rows.Filled(0), rows))
+}
+
 func indexing() family {
 	return family{
 		"index_select: self dim index": func(c *call) *node {
-			return c.self().TakeAlong(c.dim(c.self(), 0), listed(c.tensor("index")))
+			a := c.selfWithAxis()
+			return a.TakeAlong(c.dim(a, 0), listed(c.tensor("index")))
 		},
-		"gather: self dim index sparse_grad": func(c *call) *node { return gather(c.self(), c.dim(c.self(), 0), c.tensor("index")) },
+		"gather: self dim index sparse_grad": func(c *call) *node {
+			a, entries := c.selfWithAxis(), atLeast1D(c.tensor("index"))
+			if entries.Count() == nil {
+				return a.Filled(0, entries.Dims...)
+			}
+			return gather(a, c.dim(a, 0), entries)
+		},
 		"take_along_dim: self indices dim": func(c *call) *node {
 			if !c.has("dim") {
 				return c.self().Flat().Take(listed(c.tensor("indices")))
@@ -179,10 +195,7 @@ func indexing() family {
 		"embedding: weight indices padding_idx sparse": func(c *call) *node {
 			entries := c.tensor("indices")
 			rows := take(ranked(c.self(), 2, 2), 0, entries)
-			if c.intOr("padding_idx", -1) < 0 {
-				return rows
-			}
-			return rows.Surrogate(rows.Times(not(equal(entries, c.tensor("padding_idx"))).Unsqueeze(entries.Rank())))
+			return c.withoutPadding(rows, entries)
 		},
 		"index _unsafe_index: self indices": func(c *call) *node {
 			s := c.subscript()
@@ -194,14 +207,19 @@ func indexing() family {
 			return take(c.self().Broadcast(dims...).Flat(), 0, c.truth("mask").Broadcast(dims...).Nonzero())
 		},
 		"masked_scatter: self mask source": func(c *call) *node {
-			index, source := listed(c.truth("mask").Broadcast(c.self().Dims...).Nonzero()), c.operand(2).Flat()
-			return c.write(c.self().Flat(), 0, index, take(source, 0, c.Iota(index.Length())), "").Reshape(c.self().Dims...)
+			dims := tensor.CommonShape(c.self(), c.tensor("mask"))
+			index, source := listed(c.truth("mask").Broadcast(dims...).Nonzero()), c.operand(2).Flat()
+			return put(c.self().Broadcast(dims...).Flat(), 0, index, take(source, 0, c.Iota(index.Length()))).Reshape(dims...)
 		},
 		"nonzero argwhere: self": func(c *call) *node {
-			rows := tensor.Each(coordinates(ranked(c.truth("self"), 1, anyRank)), func(n *node) *node { return n.Unsqueeze(0) })
+			mask := c.truth("self")
+			if mask.Rank() == 0 {
+				return c.Integer(0).Broadcast(mask.Nonzero().Rows(), nil)
+			}
+			rows := tensor.Each(coordinates(mask), func(n *node) *node { return n.Unsqueeze(0) })
 			return tensor.Concat(0, rows...).Move(0, 1)
 		},
-		"nonzero_numpy: self":                             func(c *call) *node { return c.give(coordinates(c.truth("self"))...) },
+		"nonzero_numpy: self":                             func(c *call) *node { return c.give(coordinates(atLeast1D(c.truth("self")))...) },
 		"repeat_interleave: self repeats dim output_size": repeatInterleave,
 	}
 }

@@ -12,36 +12,37 @@ func holds(condition *expr.Expr) *expr.Expr { return expr.Select(condition, one,
 func not(truth *node) *node { return truth.Filled(1).Minus(truth) }
 
 func equal(a, b *node) *node {
-	if a.IsInteger && b.IsInteger {
+	if a.IsInteger() && b.IsInteger() {
 		return a.Compute(flow.Equal, b)
 	}
 	return tensor.Map(holds(expr.Equal(x, y)), a, b)
 }
 
 func less(a, b *node) *node {
-	if a.IsInteger && b.IsInteger {
+	if a.IsInteger() && b.IsInteger() {
 		return a.Compute(flow.Less, b)
 	}
 	return tensor.Map(holds(expr.Less(x, y)), a, b)
 }
 
 func atMost(a, b *node) *node {
-	if a.IsInteger && b.IsInteger {
-		return a.Compute(flow.Less, b.Plus(b.Integer(1)))
+	if a.IsInteger() && b.IsInteger() {
+		return not(less(b, a))
 	}
 	return tensor.Map(expr.Select(expr.Exceeds(x, y), zero, one), a, b)
 }
 
 func where(truth, yes, no *node) *node {
-	if yes.IsInteger && no.IsInteger {
+	if yes.IsInteger() && no.IsInteger() {
 		return no.Plus(truth.ToInteger().Times(yes.Minus(no)))
 	}
-	return tensor.Map(expr.Select(expr.Equal(x, zero), z, y), truth, yes, no)
+	floats := tensor.Promote(yes.Storage, no.Storage)
+	return tensor.Map(expr.Select(expr.Equal(x, zero), z, y), truth.Convert(floats), yes, no)
 }
 
 func logic() family {
 	compare := func(f func(a, b *node) *node) lowering {
-		return func(c *call) *node { return f(c.tensor("self"), c.tensor("other")) }
+		return func(c *call) *node { return f(c.compared("self", "other")) }
 	}
 	differ := func(a, b *node) *node { return not(equal(a, b)) }
 	both, oneOf := (*node).Times, func(a, b *node) *node { return a.Apply(flow.Max, b) }
@@ -68,8 +69,11 @@ func logic() family {
 		"isposinf: self":               unary(holds(expr.Equal(x, inf))),
 		"isneginf: self":               unary(holds(expr.Equal(x, expr.Neg(inf)))),
 		"signbit: self":                unary(holds(isNegative(x))),
-		"heaviside: self values":       binary(expr.Select(expr.Equal(x, zero), y, holds(expr.Less(zero, x)))),
-		"isfinite: self":               unary(holds(expr.Less(expr.Abs(x), inf))),
+		"heaviside: self values": func(c *call) *node {
+			a := c.operand(0)
+			return where(equal(a, a.Filled(0)), c.operand(1), less(a.Filled(0), a))
+		},
+		"isfinite: self": unary(holds(expr.Less(expr.Abs(x), inf))),
 
 		"logical_and: self other":              logical(both),
 		"logical_or: self other":               logical(oneOf),
@@ -79,19 +83,24 @@ func logic() family {
 		"bitwise_or __or__ or_: self other":    bitwise(flow.Or, oneOf),
 		"bitwise_xor __xor__ xor: self other":  bitwise(flow.Xor, differ),
 		"bitwise_left_shift __lshift__ lshift: self other": func(c *call) *node {
-			return c.operand(0).Times(c.Integer(2).Compute(flow.Power, c.operand(1)))
+			return c.operand(0).Compute(flow.ShiftLeft, c.operand(1))
 		},
 		"bitwise_right_shift __rshift__ rshift: self other": func(c *call) *node {
-			return c.operand(0).Compute(flow.Quotient, c.Integer(2).Compute(flow.Power, c.operand(1)))
+			return c.operand(0).Compute(flow.ShiftRight, c.operand(1))
 		},
-		"isclose: self other rtol atol": func(c *call) *node {
-			a, b := c.tensor("self"), c.tensor("other")
-			isNear := atMost(abs(a.Minus(b)), abs(b).Times(c.numberOr("rtol", 1e-5)).Plus(c.numberOr("atol", 1e-8)))
-			return oneOf(equal(a, b), isNear.Times(tensor.Map(holds(expr.Less(expr.Abs(x), inf)), b)))
+		"isclose: self other rtol atol equal_nan": func(c *call) *node {
+			a, b := c.compared("self", "other")
+			distance := abs(a.ToFloat().Minus(b))
+			allowed := abs(b.ToFloat()).Times(b.Number(c.floatOr("rtol", 1e-5))).Plus(b.Number(c.floatOr("atol", 1e-8)))
+			isClose := oneOf(equal(a, b), both(atMost(distance, allowed), tensor.Map(holds(expr.Less(x, inf)), distance)))
+			if c.flag("equal_nan") {
+				return oneOf(isClose, both(differ(a, a), differ(b, b)))
+			}
+			return isClose
 		},
-		"isin: elements test_elements assume_unique invert": func(c *call) *node {
-			a := c.self()
-			matches := equal(a.Unsqueeze(a.Rank()), c.tensor("test_elements").Flat()).Sum(a.Rank())
+		"isin: elements element test_elements test_element assume_unique invert": func(c *call) *node {
+			a, b := c.compared(c.given("elements", "element"), c.given("test_elements", "test_element"))
+			matches := equal(a.Unsqueeze(a.Rank()), b.Flat()).Sum(a.Rank())
 			return differ(less(c.Integer(0), withoutLast(matches)), c.tensorOr("invert", 0))
 		},
 		"bitwise_not: self": func(c *call) *node {
@@ -123,7 +132,7 @@ func logic() family {
 				atMost(c.tensor("min"), c.tensor("size")).Check("a length is less than the model allows")
 			}
 			if c.has("max") {
-				less(c.tensor("size").Minus(c.Integer(1)), c.tensor("max")).Check("a length is more than the model allows")
+				atMost(c.tensor("size"), c.tensor("max")).Check("a length is more than the model allows")
 			}
 			return nil
 		},

@@ -21,7 +21,7 @@ func (c *call) total(losses, weights *node) *node {
 // likelihood takes the logarithms of the classes' chances, and a class for each row.
 func (c *call) likelihood(logarithms *node) *node {
 	classes := ranked(c.tensor("target"), 1, 1)
-	if !classes.IsInteger {
+	if !classes.IsInteger() {
 		tensor.Fail("its target must be a class for each row")
 	}
 	counts := not(equal(classes, c.tensorOr("ignore_index", -100)))
@@ -30,7 +30,7 @@ func (c *call) likelihood(logarithms *node) *node {
 		weights = take(ranked(c.tensor("weight"), 1, 1), 0, classes).Times(counts)
 	}
 	chosen := gather(ranked(logarithms, 2, 2), 1, classes.Unsqueeze(1)).Flat()
-	return c.total(where(counts, negate(chosen).Times(weights), c.Number(0)), weights)
+	return c.total(where(counts, negate(chosen).Times(weights), c.number(0)), weights)
 }
 
 // These losses have the prediction as x, the target as y, and the weight of a positive as z.
@@ -41,6 +41,17 @@ var (
 		expr.Mul(expr.Sub(one, y), expr.Softplus(x)),
 		expr.Mul(expr.Mul(y, z), expr.Softplus(expr.Neg(x))))
 )
+
+// entropyOfChances keeps the loss and its slope finite at chances of 0 and 1, each by a bound of its own.
+func entropyOfChances(chances, targets *node) *node {
+	floor := expr.Const(-100)
+	ofYes, ofNo := expr.Max(expr.Log(x), floor), expr.Max(expr.Log1p(expr.Neg(x)), floor)
+	formula := expr.Sub(expr.Mul(expr.Sub(y, one), ofNo), expr.Mul(y, ofYes))
+
+	slope := expr.Div(expr.Sub(x, y), expr.Max(expr.Mul(expr.Sub(one, x), x), expr.Const(1e-12)))
+	byChances := chances.Times(tensor.Map(slope, chances, targets).Detach())
+	return tensor.Map(formula, chances, targets).Surrogate(byChances.Plus(tensor.Map(formula, chances.Detach(), targets)))
+}
 
 func losses() family {
 	// elementwise has the prediction as x and the target as y.
@@ -53,18 +64,21 @@ func losses() family {
 	miss := expr.Sub(x, y)
 	quadratic, linear := times(expr.Mul(miss, miss), 0.5), expr.Mul(z, expr.Sub(expr.Abs(miss), times(z, 0.5)))
 	huber := expr.Select(expr.Less(expr.Abs(miss), z), quadratic, linear)
-	flooredLog := func(a *expr.Expr) *expr.Expr { return expr.Max(expr.Log(a), expr.Const(-100)) }
 	return family{
 		"mse_loss: self target reduction":         elementwise(squaredError, ""),
 		"l1_loss: self target reduction":          elementwise(absoluteError, ""),
 		"huber_loss: self target reduction delta": elementwise(huber, "delta"),
 		"smooth_l1_loss: self target reduction beta": elementwise(
 			expr.Select(expr.Equal(z, zero), expr.Abs(miss), expr.Div(huber, z)), "beta"),
-		"binary_cross_entropy: self target weight reduction": elementwise(
-			expr.Sub(expr.Mul(expr.Sub(y, one), flooredLog(expr.Sub(one, x))), expr.Mul(y, flooredLog(x))), ""),
+		"binary_cross_entropy: self target weight reduction": func(c *call) *node {
+			return c.total(entropyOfChances(c.self(), c.tensor("target")).Times(c.factor("weight")), c.Integer(1))
+		},
 		"binary_cross_entropy_with_logits: self target weight pos_weight reduction": elementwise(
 			binaryEntropy, "pos_weight"),
 		"nll_loss nll_loss_nd: self target weight reduction ignore_index": func(c *call) *node { return c.likelihood(c.self()) },
+		"nll_loss_forward: self target weight reduction ignore_index": func(c *call) *node {
+			return c.give(c.likelihood(c.self()), c.number(0)) // The total weight serves only nll_loss_backward.
+		},
 		"cross_entropy_loss: self target weight reduction ignore_index": func(c *call) *node {
 			return c.likelihood(logSoftmax(ranked(c.self(), 2, 2), 1))
 		},

@@ -23,6 +23,10 @@ func diagonal(offset, first, second int) alias {
 	}}
 }
 
+func (c *call) diagonal() alias {
+	return diagonal(c.intOr("offset", 0), c.intOr("dim1", 0), c.intOr("dim2", 1))
+}
+
 // embedDiagonal makes a square matrix of the last axis.
 func embedDiagonal(a *node, offset int) *node {
 	last := ranked(a, 1, anyRank).Rank() - 1
@@ -50,10 +54,9 @@ func tensordot(a, b *node, ofA, ofB []int) *node {
 
 func matrices() family {
 	return family{
-		"diagonal: self offset dim1 dim2": func(c *call) *node {
-			return c.scattered(diagonal(c.intOr("offset", 0), c.intOr("dim1", 0), c.intOr("dim2", 1)))
-		},
-		"diag_embed: self offset": func(c *call) *node { return embedDiagonal(c.self(), c.intOr("offset", 0)) },
+		"diagonal: self offset dim1 dim2":             func(c *call) *node { return c.alias(c.diagonal()) },
+		"diagonal_scatter: self src offset dim1 dim2": func(c *call) *node { return c.overwrite(c.diagonal()) },
+		"diag_embed: self offset":                     func(c *call) *node { return embedDiagonal(c.self(), c.intOr("offset", 0)) },
 		"diag: self diagonal": func(c *call) *node {
 			if c.self().Rank() == 1 {
 				return embedDiagonal(c.self(), c.intOr("diagonal", 0))
@@ -69,6 +72,9 @@ func matrices() family {
 			return tensordot(c.operand(0), c.operand(1), c.axes("dims_self", c.self().Rank()), c.axes("dims_other", c.operand(1).Rank()))
 		},
 		"inner: self other": func(c *call) *node {
+			if c.operand(0).Rank() == 0 || c.operand(1).Rank() == 0 {
+				return c.operand(0).Times(c.operand(1))
+			}
 			return tensordot(c.operand(0), c.operand(1), []int{wrap(-1, c.self().Rank())}, []int{wrap(-1, c.operand(1).Rank())})
 		},
 		"kron: self other": func(c *call) *node {
@@ -76,17 +82,16 @@ func matrices() family {
 			return a.Unsqueeze(1).Unsqueeze(3).Times(b.Unsqueeze(1)).Reshape(a.Dims[0].Times(b.Dims[0]), a.Dims[1].Times(b.Dims[1]))
 		},
 		"meshgrid: tensors indexing": func(c *call) *node {
-			vectors := c.tensors("tensors")
-			for i := range vectors {
-				dims := slices.Repeat([]tensor.Size{tensor.One}, len(vectors))
-				axis := i
-				if c.choice("indexing", "ij", "xy") == "xy" && i < 2 && len(vectors) > 1 {
-					axis = 1 - i
+			count := len(c.tensors("tensors"))
+			swaps := c.choice("indexing", "ij", "xy") == "xy" && count > 1
+			return c.broadcastEach(func(axis int, vector *node) *node {
+				if swaps && axis < 2 {
+					axis = 1 - axis
 				}
-				dims[axis] = vectors[i].Count()
-				vectors[i] = vectors[i].Reshape(dims...)
-			}
-			return c.give(broadcastAll(vectors)...)
+				dims := slices.Repeat([]tensor.Size{tensor.One}, count)
+				dims[axis] = vector.Count()
+				return vector.Reshape(dims...)
+			})
 		},
 	}
 }

@@ -24,9 +24,10 @@ type Model struct {
 	Weights            []Weight
 	// Samples holds a length that each symbol may have, by its number among the inputs.
 	Samples map[int]int
-	// EndsInSoftmax marks the results that hold the chances of classes.
-	EndsInSoftmax []bool
 	Learning
+
+	// examples holds the length that each of PyTorch's symbols had in the export.
+	examples map[string]int
 }
 
 // Port is an argument or a result. Type is the one that PyTorch has for it.
@@ -34,6 +35,10 @@ type Port struct {
 	Name string
 	Type dtype.Type
 	Node *tensor.Node
+	// EndsInSoftmax marks a result that holds the chances of classes.
+	EndsInSoftmax bool
+	// cutOff is the module that has switched off a result's gradients, if any has.
+	cutOff string
 }
 
 // Dims has -1 for an axis whose length may vary.
@@ -45,6 +50,14 @@ func (p Port) Dims() []int {
 		}
 	}
 	return dims
+}
+
+// inputTypes takes f32 for a narrower float type. A run checks that integers fit theirs.
+func (p Port) inputTypes() tensor.Types {
+	if p.Type.IsFloat() {
+		return tensor.TypesOf(p.Type.Wide())
+	}
+	return tensor.TypesOf(p.Type)
 }
 
 // IsEdgeList reports whether the port is two rows of integers.
@@ -59,7 +72,7 @@ type Weight struct {
 	isFrozen                   bool
 }
 
-// Lower reads an exported model. It computes in f64 if any tensor has that type, and otherwise in f32.
+// Lower reads an exported model.
 func Lower(f *tensorfile.File) (*Model, error) { return LowerFor(f, Inference) }
 
 // LowerFor is [Lower] in any mode. The arguments and the weights have the same numbers in all.
@@ -76,7 +89,7 @@ func LowerFor(f *tensorfile.File, mode Mode) (m *Model, err error) {
 	}
 	defer tensor.Catch(&err)
 	e := &entry{program: p, file: f, symbols: map[string]tensor.Size{}}
-	e.Model = &Model{Builder: tensor.NewBuilder(p.floatType()), Samples: map[int]int{}}
+	e.Model = &Model{Builder: tensor.NewBuilder(), Samples: map[int]int{}, examples: map[string]int{}}
 	e.mode = mode
 	s := newScope(e.Model, &p.Module.Graph)
 	for i, spec := range p.Module.Signature.Inputs {
@@ -87,16 +100,8 @@ func LowerFor(f *tensorfile.File, mode Mode) (m *Model, err error) {
 	}
 	s.run()
 	e.addResults(s)
+	e.refuseCachedGraph()
 	return e.Model, nil
-}
-
-func (p *program) floatType() dtype.Type {
-	for _, meta := range p.Module.Graph.Tensors {
-		if t, isKnown := tensorfile.ExportedType(meta.DType); isKnown && t == dtype.F64 {
-			return dtype.F64
-		}
-	}
-	return dtype.F32
 }
 
 // entry makes the ends of a model.
@@ -119,7 +124,12 @@ func (e *entry) addInput(s *scope, arg argument, spec map[string]inputSpec) {
 	} else {
 		e.addWeight(&port, spec, s.Tensors[name])
 	}
-	s.variables[name] = &variable{node: port.Node, dtype: port.Type, isWeight: !isArgument && !e.keepsTrack(port.Name)}
+	v := &variable{node: port.Node, dtype: port.Type, isWeight: !isArgument && !e.keepsTrack(port.Name)}
+	v.isNumber = isNumber(arg)
+	if isArgument {
+		v.node = v.node.Convert(port.Type)
+	}
+	s.variables[name] = v
 }
 
 func (e *entry) addArgument(port *Port, meta tensorfile.Meta) {
@@ -137,7 +147,7 @@ func (e *entry) addArgument(port *Port, meta tensorfile.Meta) {
 			dims = append(dims, e.symbol(size, axis == 1 && !port.Type.IsFloat(), port.Name, axis))
 		}
 	}
-	port.Node = e.Input(Printable(port.Name), !port.Type.IsFloat(), dims...)
+	port.Node = e.Input(Printable(port.Name), port.inputTypes(), dims...)
 	e.Arguments = append(e.Arguments, *port)
 }
 
@@ -159,12 +169,13 @@ func (e *entry) symbol(described tensorfile.Integer, countsEdges bool, input str
 	}
 	size := e.Symbol(name)
 	const longestSample = 500
-	sample := min(max(described.Symbolic.Hint.Constant, 2), longestSample)
+	sample := min(max(e.example(described), 2), longestSample)
 	defer func() { e.symbols[formula], e.Samples[size.Atoms()[0].Axis] = size, sample }()
 
 	// PyTorch traced with lengths from 2 up, and takes the shorter ones as well.
 	const mostLength = 1 << 31
 	if match := plainSymbol.FindStringSubmatch(formula); match != nil {
+		e.examples[match[1]] = e.example(described)
 		bounds := e.program.Ranges[match[1]]
 		complaint := fmt.Sprintf("the model was exported for axis %d of %s to be", axis, Printable(input))
 		if least := int(min(bounds.Least, mostLength)); least > 2 {
@@ -199,7 +210,7 @@ func (e *entry) addWeight(port *Port, spec map[string]inputSpec, meta tensorfile
 	if tied := slices.IndexFunc(e.Weights, isTied); tied >= 0 {
 		port.Node = e.Weights[tied].Node
 	} else {
-		port.Node = e.Input(Printable(port.Name), !port.Type.IsFloat(), fixed(w.Tensor.Dims)...)
+		port.Node = e.Input(Printable(port.Name), port.inputTypes(), fixed(w.Tensor.Dims)...)
 	}
 	w.Port = *port
 	e.Weights = append(e.Weights, w)
@@ -210,32 +221,6 @@ func fixed(lengths []int) (dims []tensor.Size) {
 		dims = append(dims, tensor.Fixed(n))
 	}
 	return dims
-}
-
-func (e *entry) addResults(s *scope) {
-	e.Module = ""
-	for i, spec := range e.program.Module.Signature.Outputs {
-		out := s.Outputs[i]
-		change, changesBuffer := spec["buffer_mutation"]
-		switch _, isResult := spec["user_output"]; {
-		case changesBuffer && !e.keepsTrack(change.Buffer):
-			tensor.Fail("the model %s", changesWeights)
-		case isResult && !out.None:
-			v := s.lookUp(out)
-			node := v.read()
-			if !v.dtype.IsFloat() {
-				node = node.ToInteger()
-			}
-			e.Results = append(e.Results, Port{Type: v.dtype, Node: node})
-			e.EndsInSoftmax = append(e.EndsInSoftmax, s.endsInSoftmax(out))
-		}
-	}
-	if e.Results == nil {
-		tensor.Fail("the model returns nothing")
-	}
-	for i, name := range e.program.resultNames(len(e.Results)) {
-		e.Results[i].Name = name
-	}
 }
 
 // DistinctWeights has the first of each set of tied ones.

@@ -1,6 +1,7 @@
 package aten
 
 import (
+	"math"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
@@ -49,7 +50,7 @@ func moments(a *node, axes []int) (centre, centred, variance *node) {
 
 // channelNorm takes the running statistics, or else those along the axes.
 func (c *call) channelNorm(takesOwn bool, axes []int) *node {
-	a, empty := ranked(c.self(), 2, anyRank), c.Number(0).Broadcast(nil)
+	a, empty := ranked(c.self(), 2, anyRank), c.number(0).Broadcast(nil)
 	if takesOwn {
 		// The mean's gradient goes through an offset of 0, so that all sums of the backward pass take one sweep.
 		centre, centred, variance := moments(a, axes)
@@ -75,7 +76,7 @@ func batchNorm(c *call) *node {
 	}
 	// The saved mean and scale serve only PyTorch's own gradient, and have the shapes of the mode that was exported.
 	if isTraining != c.flag("training") {
-		saved := c.Number(0).Broadcast(nil)
+		saved := c.number(0).Broadcast(nil)
 		if !isTraining {
 			saved = c.tensor("running_mean")
 		}
@@ -83,6 +84,16 @@ func batchNorm(c *call) *node {
 	}
 	// The functional form also returns the statistics, whose updates are left to track.
 	return c.give(c.tensor("running_mean"), c.tensor("running_var"))
+}
+
+// normExceptDim takes the norm of the whole tensor for the axis -1, as PyTorch does.
+func (c *call) normExceptDim(order float64) *node {
+	v := c.self()
+	axes := tensor.Axes(v.Rank())
+	if c.intOr("dim", 0) != -1 {
+		axes = slices.Delete(axes, c.dim(v, 0), c.dim(v, 0)+1)
+	}
+	return norm(v, order, axes)
 }
 
 func norms() family {
@@ -102,7 +113,7 @@ func norms() family {
 			return c.give(c.affine(standard, same), centre, scale)
 		},
 		"rms_norm: input normalized_shape weight eps": func(c *call) *node {
-			a, epsilon := c.self(), map[dtype.Type]float64{dtype.F32: 0x1p-23, dtype.F64: 0x1p-52}[c.Type]
+			a, epsilon := c.self(), map[dtype.Type]float64{dtype.F32: 0x1p-23, dtype.F64: 0x1p-52}[c.resultType().Wide()]
 			return c.affine(a.Times(c.inverseRoot(mean(a.Times(a), c.normalisedAxes(a)), epsilon)), same)
 		},
 		"group_norm native_group_norm: input num_groups group weight bias eps cudnn_enabled N C HxW": func(c *call) *node {
@@ -111,10 +122,11 @@ func norms() family {
 			standard, centre, scale := c.standardise(grouped, []int{2})
 			return c.give(c.affineByChannel(standard.Reshape(a.Dims...)), centre.Reshape(a.Rows(), groups), scale.Reshape(a.Rows(), groups))
 		},
-		"_weight_norm: v g dim": func(c *call) *node {
-			v := c.self()
-			return v.Times(c.tensor("g").Over(norm(v, 2, slices.Delete(tensor.Axes(v.Rank()), c.dim(v, 0), c.dim(v, 0)+1))))
+		"_weight_norm _weight_norm_interface: v g dim": func(c *call) *node {
+			lengths := c.normExceptDim(2)
+			return c.give(c.self().Times(c.tensor("g").Over(lengths)), lengths)
 		},
+		"norm_except_dim: v pow dim": func(c *call) *node { return c.normExceptDim(c.floatOr("pow", 2)) },
 		"renorm: self p dim maxnorm": func(c *call) *node {
 			a := c.self()
 			lengths := norm(a, c.floatOr("p", 2), slices.Delete(tensor.Axes(a.Rank()), c.dim(a, 0), c.dim(a, 0)+1))
@@ -122,10 +134,10 @@ func norms() family {
 			return a.Times(tensor.Map(factor, lengths, c.tensor("maxnorm")))
 		},
 		"cosine_similarity: x1 x2 dim eps": func(c *call) *node {
-			dims := tensor.CommonShape(c.tensor("x1"), c.tensor("x2"))
+			dims := tensor.CommonShape(atLeast1D(c.tensor("x1")), c.tensor("x2"))
 			axes := []int{wrap(c.intOr("dim", 1), len(dims))}
 			unit := func(a *node) *node {
-				length := norm(a.Broadcast(dims...), 2, axes)
+				length := norm(c.floating(a).Broadcast(dims...), 2, axes)
 				return a.Over(length.Apply(flow.Max, c.numberOr("eps", 1e-8)).Surrogate(length))
 			}
 			return c.drop(unit(c.tensor("x1")).Times(unit(c.tensor("x2"))).Sum(axes...), axes)
@@ -139,7 +151,12 @@ func norms() family {
 			a, b := ranked(c.tensor("x1"), 2, anyRank), ranked(c.tensor("x2"), 2, anyRank)
 			difference := a.Unsqueeze(a.Rank() - 1).Minus(b.Unsqueeze(b.Rank() - 2))
 			axes := []int{difference.Rank() - 1}
-			return c.drop(norm(difference, c.floatOr("p", 2), axes), axes)
+			distances := norm(difference, c.floatOr("p", 2), axes)
+			if math.IsInf(c.floatOr("p", 2), 1) { // Each of the elements that tie gets the whole gradient.
+				sizes := abs(difference)
+				distances = distances.Surrogate(sizes.Times(equal(sizes, distances)).Sum(axes...))
+			}
+			return c.drop(distances, axes)
 		},
 	}
 }

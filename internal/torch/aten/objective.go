@@ -21,12 +21,12 @@ func (s *scope) endsInSoftmax(out argument) bool {
 // Logits returns a result, without any sigmoid or softmax at its end. A loss on logits would apply that twice.
 func (m *Model) Logits(result int) *tensor.Node {
 	out := m.Results[result].Node
-	if m.EndsInSoftmax[result] {
+	if m.Results[result].EndsInSoftmax {
 		const least = 1e-30
 		return tensor.Map(expr.Log(expr.Add(x, expr.Const(least))), out)
 	}
 	last := out
-	for last.Op == tensor.OpReshape {
+	for last.Op == tensor.OpReshape || last.IsRounding() {
 		last = last.Args[0]
 	}
 	if last.Op == tensor.OpMap && last.Formula.Same(expr.Sigmoid(x)) {
@@ -41,7 +41,8 @@ func sumOfAll(a *node) *node { return a.Sum(tensor.Axes(a.Rank())...).Reshape() 
 func CrossEntropy(scores, labels, weights *tensor.Node) *tensor.Node {
 	classes := scores.Dims[1]
 	labels.Compute(flow.Less, scores.Length(classes)).Check("a label is beyond the classes that the model scores")
-	shares := equal(labels.ToFloat().Unsqueeze(1), scores.Iota(classes).ToFloat()).Times(weights)
+	floats := func(n *node) *node { return n.Convert(scores.Storage) }
+	shares := equal(floats(labels).Unsqueeze(1), floats(scores.Iota(classes))).Times(weights)
 	terms := tensor.Map(expr.Select(expr.Less(zero, y), expr.Mul(x, y), zero), logSoftmax(scores, 1), shares)
 	return negate(sumOfAll(terms)).Over(sumOfAll(shares))
 }

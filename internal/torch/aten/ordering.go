@@ -1,6 +1,8 @@
 package aten
 
 import (
+	"math"
+
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -11,12 +13,12 @@ func winner(a *node, f flow.Function, axis int) (value, place *node) {
 	const mostExact = 1 << 24
 	less(a.Integer(0), a.Length(a.Dims[axis])).Check("an empty axis has no extreme")
 	value, places, beyond := a.Reduce(f, axis), a.Places(axis), a.Length(a.Dims[axis])
-	if a.IsInteger {
+	if a.IsInteger() {
 		return value, where(equal(a, value), places, beyond).Reduce(flow.Min, axis)
 	}
 	atMost(beyond, a.Integer(mostExact)).Check("the place of an extreme is found among up to 2^24 elements")
 	won := tensor.Map(expr.Select(expr.Equal(x, x), holds(expr.Equal(x, y)), one), a, value)
-	place = where(won, places.ToFloat(), beyond).Reduce(flow.Min, axis)
+	place = where(won, places.Convert(a.Storage), beyond).Reduce(flow.Min, axis)
 	return value.Surrogate(a.Times(equal(places, place)).Sum(axis)), place
 }
 
@@ -30,7 +32,7 @@ func (c *call) sorted(a *node, axis int, descends bool, start, length tensor.Siz
 func ordering() family {
 	extreme := func(f flow.Function) lowering {
 		return func(c *call) *node {
-			a := atLeast1D(c.self())
+			a := c.selfWithAxis()
 			switch {
 			case c.has("other"):
 				return extremeOf(f, c.operand(0), c.operand(1))
@@ -52,47 +54,74 @@ func ordering() family {
 			return place.Reshape(a.Sum(axes...).Dims...)
 		})
 	}
-	ranking := func(c *call, a *node, axis int, rank tensor.Size) *node {
-		values, places := c.sorted(a, axis, false, rank, tensor.One)
-		return c.give(c.drop(values, []int{axis}), c.drop(places, []int{axis}))
-	}
 	return family{
-		"max: self other dim keepdim":         extreme(flow.Max),
-		"min: self other dim keepdim":         extreme(flow.Min),
-		"argmax: self dim keepdim":            placeOf(flow.Max),
-		"argmin: self dim keepdim":            placeOf(flow.Min),
-		"argsort: self dim descending stable": func(c *call) *node { return c.self().Sort(c.dim(c.self(), -1), c.flag("descending")) },
+		"max: self other dim keepdim": extreme(flow.Max),
+		"min: self other dim keepdim": extreme(flow.Min),
+		"argmax: self dim keepdim":    placeOf(flow.Max),
+		"argmin: self dim keepdim":    placeOf(flow.Min),
+		"argsort: self dim descending stable": func(c *call) *node {
+			a := c.selfWithAxis()
+			return a.Sort(c.dim(a, -1), c.flag("descending"))
+		},
 		"sort: self dim descending stable": func(c *call) *node {
-			axis := c.dim(c.self(), -1)
-			return c.give(c.sorted(c.self(), axis, c.flag("descending"), nil, c.self().Dims[axis]))
+			a := c.selfWithAxis()
+			return c.give(c.sorted(a, c.dim(a, -1), c.flag("descending"), nil, a.Dims[c.dim(a, -1)]))
 		},
 		"topk: self k dim largest sorted": func(c *call) *node {
-			return c.give(c.sorted(c.self(), c.dim(c.self(), -1), c.intOr("largest", 1) != 0, nil, c.size("k")))
+			a := c.selfWithAxis()
+			return c.give(c.sorted(a, c.dim(a, -1), c.intOr("largest", 1) != 0, nil, c.size("k")))
 		},
 		"kthvalue: self k dim keepdim": func(c *call) *node {
-			return ranking(c, c.self(), c.dim(c.self(), -1), c.size("k").Minus(tensor.One))
+			a := c.selfWithAxis()
+			axes := []int{c.dim(a, -1)}
+			values, places := c.sorted(a, axes[0], false, c.size("k").Minus(tensor.One), tensor.One)
+			return c.give(c.drop(values, axes), c.drop(places, axes))
 		},
-		"median: self dim keepdim": func(c *call) *node {
-			a := c.self()
-			if !c.has("dim") {
-				a = a.Flat()
-			}
-			return ranking(c, a, c.dim(a, 0), c.Combine(flow.Quotient, a.Dims[c.dim(a, 0)].Minus(tensor.One), tensor.Fixed(2)))
-		},
+		"median: self dim keepdim":                                median(false),
+		"nanmedian: self dim keepdim":                             median(true),
 		"bucketize: self boundaries out_int32 right":              search("boundaries"),
 		"searchsorted: sorted_sequence self out_int32 right side": search("sorted_sequence"),
 		"_unique2: self sorted return_inverse return_counts":      unique,
 	}
 }
 
+// median takes the lower of two middle elements. Unless it ignores NaN, it takes the first NaN, which sorts last.
+func median(ignoresNaN bool) lowering {
+	return func(c *call) *node {
+		a := c.selfWithAxis()
+		if !c.has("dim") {
+			a = a.Flat()
+		}
+		axis := c.dim(a, 0)
+		if a.Count() == nil && !c.has("dim") {
+			return c.number(math.NaN())
+		}
+
+		numbers := equal(a, a).ToInteger().Sum(axis)
+		rank := numbers.Minus(c.Integer(1)).Compute(flow.Max, c.Integer(0)).Compute(flow.Quotient, c.Integer(2))
+		if !ignoresNaN {
+			rank = where(less(numbers, c.Length(a.Dims[axis])), numbers, rank)
+		}
+		places := gather(a.Sort(axis, false), axis, rank)
+		values := gather(a, axis, places)
+		if !c.has("dim") {
+			proxy, _ := along([]int{axis}).share(a, values, c.Integer(0))
+			values = values.Surrogate(proxy)
+		}
+		return c.give(c.drop(values, []int{axis}), c.drop(places, []int{axis}))
+	}
+}
+
 // search counts the elements of a sorted vector that lie below each of self's.
 func search(vector string) lowering {
 	return func(c *call) *node {
-		a, isBelow := c.tensor("self"), less
+		a, bounds := c.compared("self", vector)
+		// NaN lies below nothing, and so goes last.
+		liesBelow := atMost
 		if c.flag("right") || c.choice("side", "left", "right") == "right" {
-			isBelow = atMost
+			liesBelow = less
 		}
-		return withoutLast(isBelow(ranked(c.tensor(vector), 1, 1), a.Unsqueeze(a.Rank())).Sum(a.Rank()))
+		return withoutLast(not(liesBelow(a.Unsqueeze(a.Rank()), ranked(bounds, 1, 1))).Sum(a.Rank()))
 	}
 }
 

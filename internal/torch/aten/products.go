@@ -18,7 +18,7 @@ func matmul(a, b *node) *node {
 	case a.Rank() == 1:
 		product := matmul(a.Unsqueeze(0), b)
 		return product.Reshape(product.With(product.Rank() - 2)...)
-	case a.IsInteger && b.IsInteger:
+	case a.IsInteger() && b.IsInteger():
 		products := a.Unsqueeze(a.Rank()).Times(b.Unsqueeze(b.Rank() - 2))
 		return products.Sum(products.Rank() - 2).Reshape(products.With(products.Rank() - 2)...)
 	}
@@ -39,11 +39,11 @@ func (c *call) linear(a *node, weight, bias string) *node {
 func products() family {
 	product := func(c *call) *node { return matmul(c.operand(0), c.operand(1)) }
 	added := func(c *call) *node {
-		sum := matmul(c.operand(1), c.operand(2)).Times(c.tensorOr("alpha", 1))
+		sum := matmul(c.operand(1), c.operand(2)).Times(c.factor("alpha"))
 		if c.floatOr("beta", 1) == 0 {
 			return sum
 		}
-		return sum.Plus(c.operand(0).Times(c.tensorOr("beta", 1)))
+		return sum.Plus(c.operand(0).Times(c.factor("beta")))
 	}
 	return family{
 		"matmul linalg_matmul vdot: self other":  product,
@@ -56,7 +56,10 @@ func products() family {
 		"linear: input weight bias":              func(c *call) *node { return c.linear(c.self(), "weight", "bias") },
 		"outer ger: self vec2":                   func(c *call) *node { return c.operand(0).Flat().Unsqueeze(1).Times(c.operand(1)) },
 		"einsum: equation tensors path":          func(c *call) *node { return einsum(c.text("equation"), c.tensors("tensors")) },
-		"cross linalg_cross: self other dim":     cross,
+		"linalg_cross: self other dim":           func(c *call) *node { return cross(c, -1) },
+		"cross: self other dim": func(c *call) *node {
+			return cross(c, max(slices.IndexFunc(c.self().Dims, tensor.Fixed(3).Equal), 0))
+		},
 		"scaled_dot_product_attention: query key value attn_mask dropout_p is_causal scale": attend,
 		"linalg_vecdot: x y dim": func(c *call) *node {
 			terms := c.operand(0).Times(c.operand(1))
@@ -68,12 +71,10 @@ func products() family {
 	}
 }
 
-func cross(c *call) *node {
+// cross takes the axis for a call that names none.
+func cross(c *call, otherwise int) *node {
 	dims := tensor.CommonShape(c.operand(0), c.operand(1))
-	axis := wrap(c.intOr("dim", -1), len(dims))
-	if !c.has("dim") && !dims[axis].Equal(tensor.Fixed(3)) {
-		axis = max(slices.IndexFunc(dims, tensor.Fixed(3).Equal), 0)
-	}
+	axis := wrap(c.intOr("dim", otherwise), len(dims))
 	c.Require(dims[axis], tensor.Fixed(3))
 	turned := func(position, by int) *node {
 		a := c.operand(position).Broadcast(dims...)
@@ -88,11 +89,11 @@ func attend(c *call) *node {
 		tensor.Fail("it has dropout; export model.eval()")
 	}
 	query := ranked(c.self(), 2, anyRank)
-	scale := tensor.Map(expr.Div(one, expr.Sqrt(x)), c.Length(query.Dims[query.Rank()-1]))
+	scale := tensor.Map(expr.Div(one, expr.Sqrt(x)), c.floating(c.Length(query.Dims[query.Rank()-1])))
 	if c.has("scale") {
 		scale = c.tensor("scale")
 	}
-	scores, masked := matmul(query.Times(scale), transposed(c.tensor("key"))), c.Number(math.Inf(-1))
+	scores, masked := matmul(query.Times(scale), transposed(c.tensor("key"))), c.number(math.Inf(-1))
 	last := scores.Rank() - 1
 	switch {
 	case c.flag("is_causal"):

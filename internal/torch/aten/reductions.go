@@ -31,7 +31,7 @@ func (g grouping) share(a, extreme, others *node) (proxy, ties *node) {
 func (g grouping) reduce(a *node, f flow.Function) *node {
 	result := g.combine(a, f)
 	switch {
-	case a.IsInteger || f == flow.Add:
+	case a.IsInteger() || f == flow.Add:
 		return result
 	case f != flow.Mul:
 		proxy, _ := g.share(a, result, a.Number(0))
@@ -78,19 +78,20 @@ func count(a *node, axes []int) *node {
 	return a.Length(n)
 }
 
-func mean(a *node, axes []int) *node { return a.ToFloat().Sum(axes...).Over(count(a, axes)) }
+func mean(a *node, axes []int) *node { return a.Sum(axes...).Over(count(a, axes)) }
 
 func variance(a *node, axes []int, correction *node) *node {
 	squares := tensor.Map(expr.Mul(x, x), a.Minus(mean(a, axes))).Sum(axes...)
-	return squares.Over(count(a, axes).Minus(correction).Apply(flow.Max, a.Integer(0)))
+	return squares.Over(count(a, axes).Convert(a.Storage).Minus(correction).Apply(flow.Max, a.Integer(0)))
 }
 
+// variance centres twice, since PyTorch's has no trace of the rounding of a large mean.
 func (c *call) variance(a *node, axes []int) *node {
-	return variance(a, axes, c.tensorOr(c.given("correction", "unbiased"), 1))
+	return variance(a.Minus(mean(a, axes).Detach()), axes, c.tensorOr(c.given("correction", "unbiased"), 1))
 }
 
 func norm(a *node, order float64, axes []int) *node {
-	switch a = a.ToFloat(); order {
+	switch order {
 	case 0:
 		return not(equal(a, a.Number(0))).Sum(axes...)
 	case 1:
@@ -143,8 +144,8 @@ func reductions() family {
 	withMean := func(spread lowering) lowering { return func(c *call) *node { return c.give(spread(c), average(c)) } }
 	over := func(f func(a *node, axis int) *node) lowering {
 		return func(c *call) *node {
-			a := atLeast1D(c.self())
-			return f(c.promoted(a), c.dim(a, 0)).Reshape(c.self().Dims...)
+			a := c.selfWithAxis()
+			return f(c.widened(a), c.dim(a, 0))
 		}
 	}
 	return family{
@@ -160,7 +161,7 @@ func reductions() family {
 		"nanmean: self dim keepdim": reduction(func(_ *call, a *node, axes []int) *node {
 			return where(equal(a, a), a, a.Filled(0)).Sum(axes...).Over(equal(a, a).Sum(axes...))
 		}),
-		"count_nonzero: self dim": reduction(func(c *call, _ *node, axes []int) *node { return c.truth("self").Sum(axes...) }),
+		"count_nonzero: self dim": reduction(func(c *call, _ *node, axes []int) *node { return c.truth("self").ToInteger().Sum(axes...) }),
 		"any: self dim keepdim": reduction(func(c *call, _ *node, axes []int) *node {
 			return less(c.Integer(0), c.truth("self").Sum(axes...))
 		}),
@@ -183,8 +184,8 @@ func reductions() family {
 			return norm(a, 2, axes)
 		}),
 		"norm frobenius_norm: self p dim keepdim": vectorNorm,
-		"logsumexp: self dim keepdim": reduction(func(_ *call, a *node, axes []int) *node {
-			difference, shift := shifted(a.ToFloat(), axes)
+		"logsumexp: self dim keepdim": reduction(func(c *call, a *node, axes []int) *node {
+			difference, shift := shifted(c.floating(a), axes)
 			return logOfSum(difference, axes...).Plus(shift)
 		}),
 		"softmax _softmax: self dim half_to_float":         over(softmax),

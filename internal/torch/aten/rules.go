@@ -17,22 +17,25 @@ type lowering func(*call) *node
 type rule struct {
 	parameters []string
 	lower      lowering
+	// copies is true of a view's twin, such as view_copy.
+	copies bool
 }
 
 var rules = sync.OnceValue(func() map[string]rule {
 	all := map[string]rule{}
-	for _, f := range []family{
-		arithmetic(), functions(), activations(), logic(), creation(), views(), joins(),
-		reductions(), ordering(), indexing(), scatters(), norms(), products(), matrices(), windows(), recurrences(),
-		losses(), dropouts(),
-	} {
-		for key, lower := range f {
-			names, parameters, _ := strings.Cut(key, ":")
-			for _, name := range strings.Fields(names) {
-				all[name] = rule{strings.Fields(parameters), lower}
+	add := func(families ...family) {
+		for _, f := range families {
+			for key, lower := range f {
+				names, parameters, _ := strings.Cut(key, ":")
+				for _, name := range strings.Fields(names) {
+					all[name] = rule{parameters: strings.Fields(parameters), lower: lower}
+				}
 			}
 		}
 	}
+	add(arithmetic(), functions(), activations(), logic(), creation(), views(), joins(), reductions(), ordering())
+	add(indexing(), scatters(), norms(), products(), matrices(), windows(), recurrences(), losses(), dropouts())
+	add(backwards(all))
 	return all
 })
 
@@ -53,6 +56,11 @@ func (o *operation) rule() (r rule, isInPlace, isPython bool) {
 		return rules()[parts[1]], false, false
 	case strings.HasPrefix(parts[1], "__i"):
 		return rules()["__"+parts[1][3:]], true, false
+	}
+	if view, copies := strings.CutSuffix(parts[1], "_copy"); copies {
+		r = rules()[view]
+		r.copies = true
+		return r, false, false
 	}
 	name, isInPlace := strings.CutSuffix(parts[1], "_")
 	return rules()[name], isInPlace, false
@@ -79,7 +87,7 @@ func findUnknown(g *graph) (unknown []string) {
 	for i := range g.Nodes {
 		o := &g.Nodes[i]
 		r, isInPlace, isPython := o.rule()
-		if r.lower == nil && o.Target != withoutGradients {
+		if r.lower == nil && o.Target != gradientBlock {
 			add(o.describe(""))
 		}
 		for position, in := range o.Inputs {

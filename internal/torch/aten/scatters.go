@@ -1,6 +1,7 @@
 package aten
 
 import (
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
@@ -46,17 +47,17 @@ func scatter(a *node, axis int, index tensor.Index, values *node, reducer string
 	switch fill, isConstant := a.Constant(); {
 	case includesSelf:
 		result, entries = a.Apply(f, result), entries.Plus(a.Integer(1))
-	case isConstant && !a.IsInteger && f != flow.Mul:
+	case isConstant && !a.IsInteger() && f != flow.Mul:
 		result = fold(values, f, fill)
 	default:
 		result = where(isNamed, result, a)
 	}
 	switch {
-	case reducer == "mean" && a.IsInteger:
+	case reducer == "mean" && a.IsInteger():
 		return result.Compute(flow.Quotient, entries.Compute(flow.Max, a.Integer(1)))
 	case reducer == "mean":
 		return result.Over(entries.Compute(flow.Max, a.Integer(1)))
-	case f < flow.Min || a.IsInteger:
+	case f < flow.Min || a.IsInteger():
 		return result
 	}
 	// PyTorch counts the old value among the ties even if it took no part.
@@ -70,8 +71,9 @@ func scatter(a *node, axis int, index tensor.Index, values *node, reducer string
 
 // write is put or scatter, as the call's reducer says.
 func (c *call) write(a *node, axis int, index tensor.Index, values *node, reducer string) *node {
-	if values = c.promoted(values); a.IsInteger != values.IsInteger {
-		a, values = a.ToFloat(), values.ToFloat()
+	values = c.promoted(values)
+	if c.resultType() == dtype.Bool {
+		a, values = a.ToInteger(), values.ToInteger()
 	}
 	if c.has("reduce") {
 		reducer = c.text("reduce")
@@ -86,8 +88,11 @@ func scatters() family {
 	// byElement has an entry for each element of the values.
 	byElement := func(reducer string) lowering {
 		return func(c *call) *node {
-			a, entries, values := c.self(), c.tensor("index").ToInteger(), c.tensor(c.given("src", "value"))
+			a, entries, values := c.selfWithAxis(), atLeast1D(c.tensor("index")), c.tensor(c.given("src", "value"))
 			axis := c.dim(a, 0)
+			if entries.Count() == nil {
+				return a
+			}
 			for other := range min(values.Rank(), entries.Rank()) {
 				atMost(c.Length(entries.Dims[other]), c.Length(values.Dims[other])).Check("an index is larger than its values")
 				values = values.Slice(other, nil, entries.Dims[other])
@@ -101,16 +106,19 @@ func scatters() family {
 	}
 	bySlice := func(reducer string) lowering {
 		return func(c *call) *node {
-			values := c.tensor(c.given("source", "value")).Times(c.tensorOr("alpha", 1))
-			return c.write(c.self(), c.dim(c.self(), 0), listed(c.tensor("index")), values, reducer)
+			values := c.tensor("source").Times(c.factor("alpha"))
+			return c.write(c.selfWithAxis(), c.dim(c.selfWithAxis(), 0), listed(c.tensor("index")), values, reducer)
 		}
 	}
 	return family{
-		"scatter: self dim index src value reduce":                byElement(""),
-		"scatter_add: self dim index src":                         byElement("sum"),
-		"scatter_reduce: self dim index src reduce include_self":  byElement(""),
-		"index_copy: self dim index source":                       bySlice(""),
-		"index_fill: self dim index value":                        bySlice(""),
+		"scatter: self dim index src value reduce":               byElement(""),
+		"scatter_add: self dim index src":                        byElement("sum"),
+		"scatter_reduce: self dim index src reduce include_self": byElement(""),
+		"index_copy: self dim index source":                      bySlice(""),
+		"index_fill: self dim index value": func(c *call) *node {
+			a, index := c.selfWithAxis(), tensor.Index{Entries: c.tensor("index").Flat(), Wraps: true}
+			return where(less(c.Integer(0), degrees(a, c.dim(a, 0), index)), c.operand(3), a)
+		},
 		"index_add: self dim index source alpha":                  bySlice("sum"),
 		"index_reduce: self dim index source reduce include_self": bySlice(""),
 		"bincount: self weights minlength": func(c *call) *node {
@@ -118,33 +126,68 @@ func scatters() family {
 				tensor.Fail("PyTorch has recorded its sums of weights as integers; use index_add")
 			}
 			index := listed(c.self())
-			return c.tensorOr("weights", 1).Broadcast(index.Length()).Fold(flow.Add, index, bins(index.Entries, c.sizeOr("minlength", 0)), 0)
+			return c.factor("weights").Broadcast(index.Length()).Fold(flow.Add, index, bins(index.Entries, c.sizeOr("minlength", 0)), 0)
 		},
-		"embedding_bag: weight indices offsets scale_grad_by_freq mode sparse " +
-			"per_sample_weights include_last_offset padding_idx": embeddingBag,
+		"embedding_bag: " + bagParameters: func(c *call) *node {
+			padding := -1
+			if c.has("padding_idx") {
+				padding = wrap(c.intOr("padding_idx", 0), constant(c.self().Rows()))
+			}
+			return embeddingBag(c, padding)
+		},
+		"_embedding_bag _embedding_bag_forward_only: " + bagParameters: func(c *call) *node {
+			return embeddingBag(c, c.intOr("padding_idx", -1))
+		},
 
 		"segment_reduce: data reduce lengths offsets axis unsafe initial": segmentReduce,
 	}
 }
 
-func embeddingBag(c *call) *node {
-	if c.flag("scale_grad_by_freq") || c.intOr("padding_idx", -1) >= 0 {
-		tensor.Fail("its scale_grad_by_freq and padding_idx are not known")
+const bagParameters = "weight indices offsets scale_grad_by_freq mode sparse per_sample_weights include_last_offset padding_idx"
+
+// embeddingBag leaves out the entries that name the padding, which is -1 if there is none.
+func embeddingBag(c *call, padding int) *node {
+	if c.flag("scale_grad_by_freq") {
+		tensor.Fail("its scale_grad_by_freq is not known")
 	}
-	table, entries, starts := ranked(c.self(), 2, 2), listed(c.tensor("indices")), listed(c.tensor("offsets"))
+	table, entries, starts := ranked(c.self(), 2, 2), c.tensor("indices").Flat(), listed(c.tensor("offsets"))
 	bags := starts.Length().Minus(tensor.Fixed(c.intOr("include_last_offset", 0)))
-	begun := c.Integer(1).Broadcast(starts.Length()).Fold(flow.Add, starts, entries.Length().Plus(tensor.One), 0).Scan(0)
-	owners := listed(begun.Slice(0, nil, entries.Length()).Minus(c.Integer(1)))
-	rows := table.Take(entries).Times(c.tensorOr("per_sample_weights", 1).Flat().Unsqueeze(1))
+	begun := c.Integer(1).Broadcast(starts.Length()).Fold(flow.Add, starts, entries.Rows().Plus(tensor.One), 0).Scan(0)
+	owners := begun.Slice(0, nil, entries.Rows()).Minus(c.Integer(1))
+	weights := c.factor("per_sample_weights").Flat().Broadcast(entries.Rows())
+	if padding >= 0 {
+		kept := listed(not(equal(entries, c.Integer(padding))).Nonzero())
+		entries, owners = entries.Take(kept), owners.Take(kept)
+		if c.has("per_sample_weights") {
+			weights = weights.Take(kept)
+		}
+	}
+
+	rows := table.Take(listed(entries))
+	if c.has("per_sample_weights") {
+		rows = rows.Times(weights.Unsqueeze(1))
+	}
 	reducer := [...]string{"sum", "mean", "max"}[wrap(c.intOr("mode", 0), 3)]
+	result := scatter(table.Filled(0, table.With(0, bags)...), 0, listed(owners), rows, reducer, false)
+	if reducer == "max" {
+		result = result.Surrogate(firstOf(result, rows, listed(owners)))
+	}
+
 	// Its further results are only for PyTorch's own gradient.
 	c.doubtsShapes = true
 	unused := c.Integer(0).Broadcast(nil)
-	return c.give(scatter(table.Filled(0, table.With(0, bags)...), 0, owners, rows, reducer, false), unused, unused, unused)
+	return c.give(result, unused, unused, unused)
+}
+
+// firstOf returns a proxy for the extremes of some rows, which gives the gradient to the first of those that tie.
+func firstOf(extremes, rows *node, index tensor.Index) *node {
+	places, beyond := rows.Places(0), rows.Length(rows.Rows())
+	first := where(equal(rows, extremes.Take(index)), places, beyond).Fold(flow.Min, index, extremes.Rows(), 0)
+	return where(equal(places, first.Take(index)), rows, rows.Filled(0)).Fold(flow.Add, index, extremes.Rows(), 0)
 }
 
 func segmentReduce(c *call) *node {
-	data, lengths := c.self().ToFloat(), ranked(c.tensor(c.given("lengths", "offsets")), 1, 1)
+	data, lengths := c.self(), ranked(c.tensor(c.given("lengths", "offsets")), 1, 1)
 	axis, reducer := wrap(c.intOr("axis", 0), data.Rank()), c.choice("reduce", "sum", "mean", "max", "min", "amax", "amin", "prod")
 	if !c.has("lengths") {
 		segments := lengths.Rows().Minus(tensor.One)

@@ -153,20 +153,3 @@ func Printable(name string) string {
 	quoted := strconv.Quote(fmt.Sprintf("%.200s", name))
 	return quoted[1 : len(quoted)-1]
 }
-
-// resultNames returns the keys of a dictionary of tensors, and for other results out, or out0, out1 and so on.
-func (p *program) resultNames(count int) (names []string) {
-	var tree struct{ Type, Context string }
-	if json.Unmarshal([]byte(p.Module.Calls[0].Signature.Results), &[2]any{nil, &tree}) == nil && tree.Type == "builtins.dict" &&
-		json.Unmarshal([]byte(tree.Context), &names) == nil && len(names) == count {
-		return names
-	}
-	if count == 1 {
-		return []string{"out"}
-	}
-	names = make([]string, count)
-	for i := range names {
-		names[i] = fmt.Sprint("out", i)
-	}
-	return names
-}

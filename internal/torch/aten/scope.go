@@ -19,73 +19,25 @@ type scope struct {
 	variables map[string]*variable
 	// doubtsShapes is set after an op whose results may have others than PyTorch has recorded.
 	doubtsShapes bool
+	// hasNoGradients is true of the body of torch.no_grad.
+	hasNoGradients bool
 }
 
 func newScope(m *Model, g *graph) *scope {
 	return &scope{Builder: m.Builder, graph: g, model: m, variables: map[string]*variable{}}
 }
 
-// variable is a tensor or a scalar, which in-place ops give new nodes. Truth values are 0 and 1, as integers or as floats.
-type variable struct {
-	node     *node
-	dtype    dtype.Type
-	isWeight bool
-	// A view has a base, whose node was seen when the view's own was made.
-	base *variable
-	seen *node
-	alias
-	// isScattered is true if PyTorch would copy the view to make it contiguous.
-	isScattered bool
-}
-
-// alias leads from a tensor to a view of it. If set, replace returns the tensor with new values in the view.
-type alias struct {
-	view    func(*node) *node
-	replace func(whole, part *node) *node
-}
-
-const changesWeights = "changes its weights or buffers; export model.eval()"
-
-func (v *variable) read() *node {
-	if v.base != nil && v.base.read() != v.seen {
-		v.seen = v.base.read()
-		v.node = v.view(v.seen)
-	}
-	return v.node
-}
-
-func (v *variable) write(n *node) {
-	switch {
-	case v.isWeight:
-		tensor.Fail("it %s", changesWeights)
-	case v.base == nil:
-		v.node = n
-		return
-	}
-	whole := v.base.read()
-	if whole.IsInteger != n.IsInteger {
-		whole, n = whole.ToFloat(), n.ToFloat()
-	}
-	if v.replace != nil {
-		v.base.write(v.replace(whole, n))
-	} else {
-		places := v.view(whole.Iota(whole.Count()).Reshape(whole.Dims...)).Flat()
-		v.base.write(put(whole.Flat(), 0, tensor.Index{Entries: places}, n.Flat()).Reshape(whole.Dims...))
-	}
-	v.node, v.seen = n, v.base.read()
-}
-
 // lookUp also makes a variable of a constant.
 func (s *scope) lookUp(arg argument) *variable {
 	switch arg = arg.inner(); {
 	case arg.Int != nil:
-		return &variable{node: s.Integer(*arg.Int), dtype: dtype.I64}
+		return &variable{node: s.Integer(*arg.Int), dtype: dtype.I64, isNumber: true}
 	case arg.Float != nil:
-		return &variable{node: s.Number(float64(*arg.Float)), dtype: dtype.F64}
+		return &variable{node: s.Float(dtype.F64, float64(*arg.Float)), dtype: dtype.F64, isNumber: true}
 	case arg.Bool != nil && *arg.Bool:
-		return &variable{node: s.Integer(1), dtype: dtype.Bool}
+		return &variable{node: s.Integer(1), dtype: dtype.Bool, isNumber: true}
 	case arg.Bool != nil:
-		return &variable{node: s.Integer(0), dtype: dtype.Bool}
+		return &variable{node: s.Integer(0), dtype: dtype.Bool, isNumber: true}
 	case s.variables[arg.Name] == nil:
 		tensor.Fail("it reads the value %q, which nothing before it defines", Printable(arg.Name))
 	}
@@ -130,7 +82,7 @@ func (s *scope) lower(o *operation) (err error) {
 	defer tensor.Catch(&err)
 	s.Module = o.module()
 	c := s.newCall(o)
-	if o.Target == withoutGradients {
+	if o.Target == gradientBlock {
 		c.inline(o)
 	} else if result := c.rule.lower(c); result != nil {
 		c.results = []*variable{{node: result}}
@@ -139,7 +91,11 @@ func (s *scope) lower(o *operation) (err error) {
 		tensor.Fail("it has %d results, want %d", len(c.outputs), len(c.results))
 	}
 	for i, out := range c.outputs {
-		if name := out.inner().Name; name != "" {
+		switch name := out.inner().Name; {
+		case name == "":
+		case o.Target == gradientBlock:
+			s.variables[name] = c.results[i]
+		default:
 			s.variables[name] = c.settle(c.results[i], out)
 		}
 	}
@@ -148,42 +104,46 @@ func (s *scope) lower(o *operation) (err error) {
 
 // settle gives a result the type that the graph says it has, and checks its shape likewise.
 func (c *call) settle(v *variable, out argument) *variable {
-	if v.dtype = c.typeOf(out); v.base == nil && v.dtype != dtype.Bool {
-		v.node = convert(v.node, v.dtype)
+	recorded := c.Tensors[out.inner().Name].Sizes
+	v.dtype, v.isNumber = c.typeOf(out), isNumber(out)
+	if v.base == nil {
+		v.node = v.node.Convert(v.dtype)
+		// An op along an axis gives a scalar one meanwhile.
+		if len(recorded) == 0 && v.node.Count().IsOne() {
+			v.node = v.node.Reshape()
+		}
 	}
-	if c.isInPlace || c.has("out") {
-		self := c.variable(c.given("out", c.rule.parameters[0]))
-		self.write(v.node.Broadcast(self.read().Dims...))
-		v = self
+
+	switch {
+	case c.isInPlace || c.has("out"):
+		v = c.store(v.node, c.variable(c.given("out", c.rule.parameters[0])))
+	case !c.hasNoGradients:
+	case v.base == nil:
+		v.node = v.node.Detach()
+	default:
+		v = v.viewed(detached)
 	}
+
 	agrees := func(size tensor.Size, described tensorfile.Integer) bool {
 		length, isFixed := size.Constant()
 		return !isFixed || described.Symbolic != nil || length == described.Constant
 	}
-	if !c.doubtsShapes && !slices.EqualFunc(v.node.Dims, c.Tensors[out.inner().Name].Sizes, agrees) {
+	if !c.doubtsShapes && !slices.EqualFunc(v.node.Dims, recorded, agrees) {
 		tensor.Fail("its result has the shape %v, which is not the one in the graph", v.node.Dims)
 	}
 	return v
 }
 
-const withoutGradients = "torch.ops.higher_order.wrap_with_set_grad_enabled"
+// store writes the result of an in-place op.
+func (c *call) store(result *node, to *variable) *variable {
+	written := to
+	if c.hasNoGradients {
+		written = to.viewed(detached)
+	}
+	written.write(result.Broadcast(to.read().Dims...))
+	return to
+}
 
-// inline lowers the body of a torch.no_grad block.
-func (c *call) inline(o *operation) {
-	if len(o.Inputs) < 2 || o.Inputs[0].Arg.Bool == nil || o.Inputs[1].Arg.Graph == nil ||
-		len(o.Inputs[1].Arg.Graph.Graph.Inputs) != len(o.Inputs)-2 {
-		tensor.Fail("it has no graph that takes its arguments")
-	}
-	body := newScope(c.model, &o.Inputs[1].Arg.Graph.Graph)
-	for i, in := range body.graph.Inputs {
-		body.variables[in.inner().Name] = c.lookUp(o.Inputs[i+2].Arg)
-	}
-	body.run()
-	for _, out := range body.Outputs {
-		result := body.lookUp(out).read()
-		if !*o.Inputs[0].Arg.Bool {
-			result = result.Detach()
-		}
-		c.give(result)
-	}
+func isNumber(arg argument) bool {
+	return arg.SymInt != nil || arg.SymBool != nil || arg.SymReal != nil
 }

@@ -90,7 +90,7 @@ func split(c *call) *node {
 			atMost(c.Length(whole.Minus(start)), c.Length(length)).Check("a tensor splits into more parts than it was exported with")
 			length = whole.Minus(start)
 		}
-		c.scattered(stretch(axis, start, length))
+		c.alias(stretch(axis, start, length))
 		start = start.Plus(length)
 	}
 	return nil
@@ -108,7 +108,7 @@ func splitAt(c *call) *node {
 		} else if places := c.sizes("indices"); i < len(places) {
 			end = c.Combine(flow.Min, c.fromEnd(places[i], whole), whole)
 		}
-		c.scattered(stretch(axis, start, c.Combine(flow.Max, end.Minus(start), nil)))
+		c.alias(stretch(axis, start, c.Combine(flow.Max, end.Minus(start), nil)))
 		start = end
 	}
 	return nil
@@ -126,11 +126,7 @@ func joins() family {
 			if rest := slices.DeleteFunc(slices.Clone(parts), func(n *node) bool { return n.Rank() == 1 && n.Rows() == nil }); len(rest) > 0 {
 				parts = rest
 			}
-			hasFloats := slices.ContainsFunc(parts, func(n *node) bool { return !n.IsInteger })
 			for i, part := range slices.Backward(parts) {
-				if hasFloats {
-					part = part.ToFloat()
-				}
 				parts[i], axis = shape(c, c.promoted(part))
 			}
 			return tensor.Concat(axis, parts...)
@@ -156,7 +152,7 @@ func joins() family {
 		"tile: self dims":                          repeat,
 		"pad constant_pad_nd: self pad mode value": pad,
 		"flip: self dims": func(c *call) *node {
-			a := c.self()
+			a := c.selfWithAxis()
 			for _, axis := range c.axes("dims", a.Rank()) {
 				a = a.Flip(axis)
 			}
@@ -188,10 +184,7 @@ func repeatAxis(a *node, axis int, times tensor.Size, inner int) *node {
 
 func pad(c *call) *node {
 	c.choice("mode", "constant")
-	a, widths, value := c.self(), c.sizes("pad"), c.tensorOr("value", 0)
-	if value = value.ToFloat(); a.IsInteger {
-		value = value.ToInteger()
-	}
+	a, widths, value := c.self(), c.sizes("pad"), c.promoted(c.tensorOr("value", 0))
 	for i := range len(widths) / 2 {
 		axis := wrap(-1-i, a.Rank())
 		before, after := c.Combine(flow.Max, widths[2*i], nil), c.Combine(flow.Max, widths[2*i+1], nil)
@@ -202,11 +195,12 @@ func pad(c *call) *node {
 }
 
 func roll(c *call) *node {
-	a, shifts, axes := c.self().Flat(), c.sizes("shifts"), []int{0}
+	a, shifts, axes := c.self().Flat(), c.sizes("shifts"), []tensor.Size{nil}
 	if c.has("dims") && len(c.sizes("dims")) > 0 {
-		a, axes = c.self(), c.axes("dims", c.self().Rank())
+		a, axes = c.self(), c.sizes("dims")
 	}
-	for i, axis := range axes[:min(len(axes), len(shifts))] {
+	for i, size := range axes[:min(len(axes), len(shifts))] {
+		axis := wrap(constant(size), a.Rank())
 		length := a.Dims[axis]
 		shift := c.Combine(flow.Remainder, shifts[i], c.Combine(flow.Max, length, tensor.One))
 		a = tensor.Concat(axis, a.Slice(axis, length.Minus(shift), shift), a.Slice(axis, nil, length.Minus(shift)))

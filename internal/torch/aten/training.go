@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -68,11 +69,11 @@ func (c *call) track(axes []int) {
 	if k := slices.IndexFunc(m.Weights, func(w Weight) bool { return w.Name == counter }); k >= 0 {
 		batches := m.update(m.Weights[k].Node, func(old *node) *node { return old.Plus(c.Integer(1)) })
 		if c.floatOr("momentum", 0) == 0 { // An export in evaluation has this for None, which averages all batches.
-			momentum = c.Number(1).Over(batches)
+			momentum = c.number(1).Over(batches)
 		}
 	}
 
-	rows := count(a, axes)
+	rows := c.floating(count(a, axes))
 	centre, _, variance := moments(a, axes)
 	unbiased := variance.Times(rows.Over(rows.Minus(c.Integer(1)).Apply(flow.Max, c.Integer(1))))
 	move := func(buffer, towards *node) {
@@ -110,14 +111,14 @@ func (c *call) mask(rate float64, dims ...tensor.Size) *node {
 	}
 	m := c.model
 	if m.Seed == nil {
-		m.Seed = c.Input("the seed", true)
+		m.Seed = c.Input("the seed", tensor.TypesOf(dtype.I64))
 	}
 	m.masks++
 	seed := m.Seed.Plus(c.Integer(m.masks))
 	if len(dims) == 0 {
-		return tensor.Mask(seed, rate, tensor.One).Reshape()
+		return tensor.Mask(seed, c.resultType(), rate, tensor.One).Reshape()
 	}
-	return tensor.Mask(seed, rate, dims...)
+	return tensor.Mask(seed, c.resultType(), rate, dims...)
 }
 
 func (c *call) dropout(a *node, rate float64) *node {
@@ -154,7 +155,7 @@ func dropouts() family {
 				return c.give(a, a.Filled(1, a.Dims...))
 			}
 			mask := c.mask(rate, a.Dims...)
-			return c.give(a.Times(mask), less(c.Number(0), mask))
+			return c.give(a.Times(mask), less(c.number(0), mask))
 		},
 	}
 }

@@ -8,25 +8,21 @@ import (
 )
 
 // alias adds a result that shares the memory of the first operand.
-func (c *call) alias(a alias) *node {
-	base := c.variable(c.rule.parameters[0])
-	v := &variable{base: base, seen: base.read(), node: a.view(base.read()), alias: a}
-	if c.isInPlace {
+func (c *call) alias(a alias) *node { return c.aliasOf(c.variable(c.rule.parameters[0]), a) }
+
+func (c *call) aliasOf(base *variable, a alias) *node {
+	switch {
+	case c.rule.copies:
+		return c.give(a.view(base.read()))
+	case c.isInPlace:
 		// The tensor itself becomes the view.
 		before := *base
-		v.base, v.dtype, c.isInPlace = &before, base.dtype, false
-		*base = *v
-		v = base
+		*base = *before.viewed(a)
+		c.isInPlace = false
+		c.results = append(c.results, base)
+	default:
+		c.results = append(c.results, base.viewed(a))
 	}
-	v.isScattered, c.results = base.isScattered, append(c.results, v)
-	return nil
-}
-
-// scattered is alias for a view that may have gaps, or another order.
-func (c *call) scattered(a alias) *node {
-	c.alias(a)
-	v := c.results[len(c.results)-1]
-	v.isScattered = v.isScattered || !a.view(c.Iota(v.seen.Count()).Reshape(v.seen.Dims...)).IsContiguous()
 	return nil
 }
 
@@ -40,14 +36,21 @@ func reshapedTo(dims []tensor.Size) alias {
 
 // reshape is a view, unless PyTorch has to copy.
 func (c *call) reshape(dims []tensor.Size) *node {
-	if c.variable("self").isScattered {
+	if c.reshapeCopies() {
 		return c.self().Reshape(dims...)
 	}
 	return c.alias(reshapedTo(dims))
 }
 
+func contiguous(c *call) *node {
+	if c.changesLayout() {
+		return c.self()
+	}
+	return c.alias(reshaping(same))
+}
+
 func (c *call) permute(order []int) *node {
-	return c.scattered(alias{
+	return c.alias(alias{
 		view:    func(n *node) *node { return n.Permute(order...) },
 		replace: func(_, part *node) *node { return part.Permute(tensor.Inverse(order)...) },
 	})
@@ -79,14 +82,14 @@ func views() family {
 		return c.infer(c.sizes(c.given("size", "shape")), c.self().Count())
 	}
 	return family{
-		"view _unsafe_view: self size": func(c *call) *node { return c.alias(reshapedTo(shape(c))) },
-		"view_as: self other":          func(c *call) *node { return c.alias(reshapedTo(shape(c))) },
-		"reshape: self shape":          func(c *call) *node { return c.reshape(shape(c)) },
-		"reshape_as: self other":       func(c *call) *node { return c.reshape(shape(c)) },
-		"contiguous: self":             func(c *call) *node { return c.reshape(c.self().Dims) },
-		"ravel: self":                  func(c *call) *node { return c.reshape([]tensor.Size{c.self().Count()}) },
-		"alias lift_fresh: self":       func(c *call) *node { return c.alias(reshaping(same)) },
-		"detach: self":                 func(c *call) *node { return c.alias(reshaping((*node).Detach)) },
+		"view _unsafe_view: self size":                    func(c *call) *node { return c.alias(reshapedTo(shape(c))) },
+		"view_as: self other":                             func(c *call) *node { return c.alias(reshapedTo(shape(c))) },
+		"reshape: self shape":                             func(c *call) *node { return c.reshape(shape(c)) },
+		"reshape_as: self other":                          func(c *call) *node { return c.reshape(shape(c)) },
+		"contiguous: self":                                contiguous,
+		"ravel: self":                                     func(c *call) *node { return c.reshape([]tensor.Size{c.self().Count()}) },
+		"alias lift_fresh resolve_neg resolve_conj: self": func(c *call) *node { return c.alias(reshaping(same)) },
+		"detach: self":                                    func(c *call) *node { return c.alias(detached) },
 		"flatten: self start_dim end_dim": func(c *call) *node {
 			dims := atLeast1D(c.self()).Dims
 			first, last := wrap(c.intOr("start_dim", 0), len(dims)), wrap(c.intOr("end_dim", -1), len(dims))
@@ -110,17 +113,19 @@ func views() family {
 			slices.Reverse(order)
 			return c.permute(order)
 		},
-		"movedim moveaxis: self source destination": moveAxes,
-		"expand broadcast_to: self size implicit":   expand,
-		"expand_as: self other":                     expand,
-		"broadcast_tensors: tensors":                func(c *call) *node { return c.give(broadcastAll(c.tensors("tensors"))...) },
-		"select: self dim index":                    func(c *call) *node { return c.scattered(c.selection()) },
-		"slice: self dim start end step":            func(c *call) *node { return c.scattered(c.slice()) },
+		"movedim moveaxis: self source destination":               moveAxes,
+		"expand broadcast_to: self size implicit":                 expand,
+		"expand_as: self other":                                   expand,
+		"broadcast_tensors: tensors":                              func(c *call) *node { return c.broadcastEach(func(_ int, n *node) *node { return n }) },
+		"as_strided: self size stride storage_offset":             func(c *call) *node { return c.alias(c.strided()) },
+		"as_strided_scatter: self src size stride storage_offset": func(c *call) *node { return c.overwrite(c.strided()) },
+		"select: self dim index":                                  func(c *call) *node { return c.alias(c.selection()) },
+		"slice: self dim start end step":                          func(c *call) *node { return c.alias(c.slice()) },
 		"narrow: self dim start length": func(c *call) *node {
 			axis := c.dim(c.self(), 0)
 			start, length := c.fromEnd(c.size("start"), c.self().Dims[axis]), c.size("length")
 			atMost(c.Length(start.Plus(length)), c.Length(c.self().Dims[axis])).Check("a slice ends beyond its tensor")
-			return c.scattered(stretch(axis, start, length))
+			return c.alias(stretch(axis, start, length))
 		},
 		"select_scatter: self src dim index":         func(c *call) *node { return c.overwrite(c.selection()) },
 		"slice_scatter: self src dim start end step": func(c *call) *node { return c.overwrite(c.slice()) },
@@ -130,16 +135,24 @@ func views() family {
 		"tensor_split: self sections indices dim":    splitAt,
 		"unbind: self dim": func(c *call) *node {
 			for place := range len(c.outputs) {
-				c.scattered(single(c.dim(c.self(), 0), tensor.Fixed(place)))
+				c.alias(single(c.dim(c.self(), 0), tensor.Fixed(place)))
 			}
 			return nil
 		},
 	}
 }
 
-func broadcastAll(all []*node) []*node {
-	dims := tensor.CommonShape(all...)
-	return tensor.Each(all, func(n *node) *node { return n.Broadcast(dims...) })
+// broadcastEach gives a view of each of the call's tensors, in the shape that they have in common once they are laid out.
+func (c *call) broadcastEach(layOut func(position int, n *node) *node) *node {
+	var laidOut []*node
+	for position, n := range c.tensors("tensors") {
+		laidOut = append(laidOut, layOut(position, n))
+	}
+	dims := tensor.CommonShape(laidOut...)
+	for position, element := range c.argument("tensors").elements() {
+		c.aliasOf(c.lookUp(element), alias{view: func(n *node) *node { return layOut(position, n).Broadcast(dims...) }})
+	}
+	return nil
 }
 
 func squeeze(c *call) *node {
@@ -183,5 +196,5 @@ func expand(c *call) *node {
 			dims[place] = length
 		}
 	}
-	return c.scattered(alias{view: func(n *node) *node { return n.Broadcast(dims...) }})
+	return c.alias(alias{view: func(n *node) *node { return n.Broadcast(dims...) }})
 }

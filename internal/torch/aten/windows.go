@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
@@ -37,10 +38,10 @@ func (w window) slide(a *node, axis int) *node {
 	return tensor.Concat(a.Rank(), taps...)
 }
 
-func padded(a *node, before, after int, value float64) *node {
+func padded(a *node, before, after int, value *node) *node {
 	last := a.Rank() - 1
-	filler := func(length int) *node { return a.Number(value).Broadcast(a.With(last, tensor.Fixed(length))...) }
-	return tensor.Concat(last, filler(before), a.ToFloat(), filler(after))
+	filler := func(length int) *node { return value.Broadcast(a.With(last, tensor.Fixed(length))...) }
+	return tensor.Concat(last, filler(before), a, filler(after))
 }
 
 func convolve(c *call) *node {
@@ -56,7 +57,7 @@ func convolve(c *call) *node {
 		before, after = (w.span()-1)/2, w.span()/2
 	}
 	batch, groups := tensor.Count(a.Dims[:a.Rank()-2]), c.sizeOr("groups", 1)
-	windows := w.slide(padded(a, before, after, 0), a.Rank()-1)
+	windows := w.slide(padded(a, before, after, a.Filled(0)), a.Rank()-1)
 	steps := windows.Dims[a.Rank()-1]
 	kernels := weight.Reshape(groups, c.Combine(flow.Quotient, weight.Rows(), groups), weight.Dims[1], weight.Dims[2])
 	sums := einsum("bgist,goit->bgos", []*node{windows.Reshape(batch, groups, weight.Dims[1], steps, weight.Dims[2]), kernels})
@@ -64,7 +65,7 @@ func convolve(c *call) *node {
 }
 
 // pooled returns the windows of a pooling, with the given value in the padding.
-func (c *call) pooled(a *node, padding float64) *node {
+func (c *call) pooled(a, padding *node) *node {
 	if c.flag("ceil_mode") {
 		tensor.Fail("its ceil_mode is not known")
 	}
@@ -80,17 +81,28 @@ func windows() family {
 	return family{
 		"conv1d convolution: input weight bias stride padding dilation transposed output_padding groups": convolve,
 		"unfold: self dimension size step": func(c *call) *node {
-			axis, w := wrap(c.intOr("dimension", 0), c.self().Rank()), window{few(c.size("size")), few(c.size("step")), 1}
+			axis, w := wrap(c.intOr("dimension", 0), c.selfWithAxis().Rank()), window{few(c.size("size")), few(c.size("step")), 1}
+			if c.self().Rank() == 0 {
+				return c.alias(alias{view: func(n *node) *node { return n.Flat().Slice(0, nil, tensor.Fixed(min(w.taps, 1))) }})
+			}
 			return c.alias(alias{view: func(n *node) *node { return w.slide(n, axis) }})
 		},
 		"max_pool1d: self kernel_size stride padding dilation ceil_mode": func(c *call) *node {
-			value, _ := winner(c.pooled(c.self(), math.Inf(-1)), flow.Max, c.self().Rank())
+			lowest := c.number(math.Inf(-1))
+			if c.self().IsInteger() {
+				lowest = c.Integer(math.MinInt)
+			}
+			value, _ := winner(c.pooled(c.self(), lowest), flow.Max, c.self().Rank())
 			return withoutLast(value)
 		},
 		"avg_pool1d: self kernel_size stride padding ceil_mode count_include_pad": func(c *call) *node {
 			a := c.self()
-			counted := c.pooled(a.Filled(1, a.Dims...), float64(c.intOr("count_include_pad", 1)))
-			return withoutLast(c.pooled(a, 0).Sum(a.Rank()).Over(counted.Sum(a.Rank())))
+			counted := c.pooled(a.Filled(1, a.Dims...), c.tensorOr("count_include_pad", 1))
+			sums, counts := c.pooled(a, a.Filled(0)).Sum(a.Rank()), counted.Sum(a.Rank())
+			if a.IsInteger() {
+				return withoutLast(divide(sums, counts, "trunc"))
+			}
+			return withoutLast(sums.Over(counts))
 		},
 		"adaptive_avg_pool1d: self output_size": func(c *call) *node {
 			a, parts := ranked(c.self(), 2, 3), tensor.Fixed(c.first("output_size", 1))
@@ -108,7 +120,12 @@ func windows() family {
 			return a
 		},
 		"cumprod: self dim": func(c *call) *node {
-			a, axis := c.promoted(c.self()), c.dim(c.self(), 0)
+			a := c.widened(c.selfWithAxis())
+			axis := c.dim(a, 0)
+			const longestInF32 = 32 // PyTorch multiplies in f64, which shows in a longer product.
+			if !a.IsInteger() && few(a.Dims[axis]) > longestInF32 {
+				a = a.Convert(dtype.F64)
+			}
 			products := []*node{a.Slice(axis, nil, tensor.Fixed(min(few(a.Dims[axis]), 1)))}
 			for i := 1; i < few(a.Dims[axis]); i++ {
 				products = append(products, products[i-1].Times(a.Slice(axis, tensor.Fixed(i), tensor.One)))

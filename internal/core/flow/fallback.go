@@ -1,0 +1,68 @@
+package flow
+
+import (
+	"context"
+	"math"
+
+	"github.com/edgewise/edgewise/internal/core/dtype"
+)
+
+// guard notes whether the run may go on with the program's rewrites.
+func (r *Runner) guard(s *Step) {
+	if r.elementType(s.In[0].Array) == dtype.F64 {
+		r.fallsBack = cancels(elements[float64](r, &s.In[0]), elements[float64](r, &s.In[1]), s.Number)
+	} else {
+		r.fallsBack = cancels(elements[float32](r, &s.In[0]), elements[float32](r, &s.In[1]), s.Number)
+	}
+}
+
+// cancels is also true if the squares have left the range of their type, or are NaN.
+func cancels[T Element](terms, results []T, limitOfRow float64) bool {
+	const limit = 64
+	var allTerms, allResults float64
+	for i, result := range results[:min(len(results), len(terms))] {
+		if float64(terms[i]) > limitOfRow*float64(result) {
+			return true
+		}
+		allTerms += float64(terms[i])
+		allResults += float64(result)
+	}
+	isWithinLimit := allTerms < limit*allResults && !math.IsInf(allResults, 0)
+	return !isWithinLimit
+}
+
+// runFallback gives the inputs of the present run to a runner of the program's fallback.
+func (r *Runner) runFallback(ctx context.Context) error {
+	if r.fallback == nil {
+		p := *r.program.Fallback
+		p.Kernels = r.program.Kernels
+		r.fallback = NewRunner(&p, r.host, r.products)
+	}
+	for i := range r.given {
+		r.lend(i, r.fallback)
+	}
+	return r.fallback.Run(ctx, r.host.Threads)
+}
+
+func (r *Runner) lend(input int, to *Runner) {
+	switch a, from := &r.arrays[input], &r.given[input]; {
+	case !from.isSet:
+	case from.graph != nil:
+		to.SetGraph(input, from.graph)
+	case !r.elementType(input).IsFloat():
+		SetIntegers(to, input, whole[int64](r, input), a.dims)
+	case !from.isConstant:
+		to.SetFloats(input, a.base, a.dims)
+	case to.arrays[input].version != a.version:
+		to.SetConstant(input, a.base, a.dims)
+		to.arrays[input].version = a.version
+	}
+}
+
+// latest returns the runner that has the results of the last run.
+func (r *Runner) latest() *Runner {
+	if r.fallsBack {
+		return r.fallback
+	}
+	return r
+}
