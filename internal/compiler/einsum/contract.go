@@ -1,6 +1,7 @@
 package einsum
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
@@ -15,7 +16,7 @@ func (b *Builder) Sum(over Index, w *Width, term *expr.Expr) *expr.Expr {
 	case !b.varies(term, over):
 		return multiply(term, b.Length(w))
 	}
-	if sum := b.asProducts(over, w, term); sum != nil {
+	if sum := b.asProduct(over, w, term); sum != nil {
 		return sum
 	}
 	return b.contract(Array{Name: "sum", Op: Sum, Term: term, Over: w}, over, expr.Add)
@@ -51,27 +52,32 @@ func (b *Builder) isMatrix(e *expr.Expr, over Index) bool {
 		slices.Contains(m.At, over) && m.At[0] != m.At[1] && !slices.ContainsFunc(m.At, Index.IsConstant)
 }
 
-// asProducts takes a sum apart as far as that leads to a matrix times a vector, and is otherwise nil.
-func (b *Builder) asProducts(over Index, w *Width, term *expr.Expr) *expr.Expr {
+// asProduct returns the sum by way of one matrix times a vector, or nil if it has no such form.
+// It never splits a sum of terms, because large terms that cancel would take the small ones' digits with them.
+func (b *Builder) asProduct(over Index, w *Width, term *expr.Expr) *expr.Expr {
 	isMatrix := func(e *expr.Expr) bool { return b.isMatrix(e, over) }
 	sum := func(e *expr.Expr) *expr.Expr { return b.Sum(over, w, e) }
+	variables := term.Find(expr.OpVar)
+	first := slices.IndexFunc(variables, isMatrix)
 	switch {
-	case !slices.ContainsFunc(term.Find(expr.OpVar), isMatrix):
+	case first < 0:
 		return nil
-	case term.Op == expr.OpAdd || term.Op == expr.OpSub || term.Op == expr.OpNeg:
-		return Simplify(term.Map(sum))
+	case term.Op == expr.OpNeg:
+		return negate(sum(term.Args[0]))
 	case term.Op == expr.OpSelect && !b.varies(term.Args[0], over):
 		return expr.Select(term.Args[0], sum(term.Args[1]), sum(term.Args[2]))
 	case term.Op == expr.OpDiv && !b.varies(term.Args[1], over):
 		return expr.Div(sum(term.Args[0]), term.Args[1])
 	}
 
-	var matrix *expr.Expr
+	matrix, hasMatrix := variables[first], false
 	vector, outside := one, one
 	for _, factor := range factors(term, isMatrix) {
+		rest := coefficient(factor, matrix)
+		if rest != nil && !hasMatrix {
+			factor, hasMatrix = rest, true
+		}
 		switch free, _ := b.Free(factor); {
-		case matrix == nil && isMatrix(factor):
-			matrix = factor
 		case !slices.Contains(free, over):
 			outside = multiply(outside, factor)
 		case len(free) == 1:
@@ -80,10 +86,33 @@ func (b *Builder) asProducts(over Index, w *Width, term *expr.Expr) *expr.Expr {
 			return nil
 		}
 	}
-	if matrix == nil || vector.Same(one) {
+	if !hasMatrix || vector.Same(one) {
 		return nil
 	}
 	return multiply(outside, b.product(over, w, matrix, vector))
+}
+
+// coefficient returns what e multiplies the matrix by, such as a - b for w*a - w*b. It is nil if e is no multiple.
+func coefficient(e, matrix *expr.Expr) *expr.Expr {
+	coefficients := map[string]*expr.Expr{matrix.String(): one}
+	isMultiple := func(n *expr.Expr) bool { return coefficients[n.String()] != nil }
+	withoutMatrix := func(n *expr.Expr) *expr.Expr { return cmp.Or(coefficients[n.String()], n) }
+	for _, n := range expr.Nodes(e) {
+		isLinear := false
+		switch n.Op {
+		case expr.OpNeg:
+			isLinear = isMultiple(n.Args[0])
+		case expr.OpAdd, expr.OpSub:
+			isLinear = isMultiple(n.Args[0]) && isMultiple(n.Args[1])
+		case expr.OpMul:
+			isLinear = isMultiple(n.Args[0]) != isMultiple(n.Args[1])
+		default:
+		}
+		if isLinear {
+			coefficients[n.String()] = Simplify(n.Map(withoutMatrix))
+		}
+	}
+	return coefficients[e.String()]
 }
 
 // factors takes apart the products that lead to a matrix.

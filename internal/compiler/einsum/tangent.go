@@ -54,6 +54,11 @@ func (f *Function) localChange(a *Array, change *expr.Expr) *expr.Expr {
 	case Softmax:
 		weight := f.Whole(a)
 		return expr.Mul(weight, expr.Sub(change, f.sumByDst(nil, expr.Mul(change, weight))))
+	case Product:
+		// The changes of the matrix and of the vector each make a product.
+		if change.Op == expr.OpAdd {
+			return Simplify(change.Map(func(term *expr.Expr) *expr.Expr { return f.localChange(a, term) }))
+		}
 	case Peak:
 		change = expr.Select(f.first(a), change, zero)
 	default:
