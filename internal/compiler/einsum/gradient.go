@@ -14,14 +14,14 @@ type backward struct {
 	*Function
 	// terms holds what one edge adds to each array's gradient, and outers the products of two vectors that it adds too.
 	terms  map[*Array]*expr.Expr
-	outers map[*Array][]*expr.Expr
+	outers map[*Array][]outer
 	masked map[string]bool
 	err    error
 }
 
 // Gradient returns the arrays that go into the first so many of the function's Gradients.
 func (f *Function) Gradient(operands int) (outputs []*Array, err error) {
-	b := &backward{Function: f, terms: map[*Array]*expr.Expr{}, outers: map[*Array][]*expr.Expr{}, masked: map[string]bool{}}
+	b := &backward{Function: f, terms: map[*Array]*expr.Expr{}, outers: map[*Array][]outer{}, masked: map[string]bool{}}
 	for _, a := range slices.Backward(f.Needed(f.Results...)) {
 		switch i := slices.Index(f.Results, a); {
 		case i >= 0:
@@ -105,24 +105,6 @@ func (b *backward) gather(element Element, widths []*Width, part *expr.Expr) *ex
 	return part
 }
 
-// throughProduct goes back by the transposed matrix, whose own gradient is an outer product.
-func (b *backward) throughProduct(a *Array, grad *expr.Expr) {
-	const row, column Index = 0, 1
-	matrix, vector := a.Term.Args[0], a.Term.Args[1]
-	element := b.Element(matrix)
-	back := b.Substitute(b.product(row, a.Widths[0], matrix, grad), []Index{column}, []Index{row})
-	b.spread(b.Substitute(vector, []Index{column}, []Index{row}), []*Width{a.Over}, back, nil)
-
-	if b.isMasked(grad) { // An edge without a gradient must not pass on the vector's infinities.
-		vector = expr.Select(expr.Equal(b.Sum(row, a.Widths[0], expr.Abs(grad)), zero), zero, vector)
-	}
-	outer := expr.Mul(grad, vector)
-	if element.At[0] != row {
-		outer = b.Substitute(expr.Mul(vector, grad), element.At, Counting(2))
-	}
-	b.outers[element.Array] = append(b.outers[element.Array], outer)
-}
-
 // isMasked reports whether a gradient has zeros for a branch that was not taken.
 func (b *backward) isMasked(grad *expr.Expr) bool {
 	masked := b.masked
@@ -153,10 +135,10 @@ func (b *backward) collect(o, into *Array) (outputs []*Array) {
 	case abi.Edge:
 		a.Op = Map
 	default:
-		for _, term := range b.outers[o] {
-			outer := *a
-			outer.Op, outer.Term = Outer, term
-			outputs = append(outputs, &outer)
+		for _, product := range b.outers[o] {
+			total := *a
+			total.Op, total.Term = Outer, b.outerTerm(product)
+			outputs = append(outputs, &total)
 		}
 		if a.Op = Total; b.terms[o] == nil && outputs != nil {
 			return outputs
@@ -170,7 +152,6 @@ func (b *backward) collect(o, into *Array) (outputs []*Array) {
 func (b *backward) fromWinners(a *Array) {
 	for i, result := range b.Results {
 		won, seed := b.saved[result].Won, b.Whole(b.Seeds[i])
-		sameWidth := func(x, y *Width) bool { return x.Root() == y.Root() }
 		if won == nil || a.Term.Op != expr.OpSelect || !a.Term.Args[0].Same(won) || !a.Term.Args[2].Same(zero) ||
 			!slices.EqualFunc(a.Widths, result.Widths, sameWidth) {
 			continue
@@ -193,14 +174,11 @@ func (b *backward) addShortcuts(outputs []*Array) {
 			continue
 		}
 		for _, edge := range outputs {
-			shortcut := *a
-			switch shortcut.Term = b.Whole(edge.Into); {
-			case edge.Target != abi.Edge || len(edge.Widths) != len(a.Widths) || len(b.Elements(a.Term)) < 2:
-			case !slices.EqualFunc(a.Widths, edge.Widths, func(x, y *Width) bool { return x.Root() == y.Root() }):
-			case a.Term.Same(negated(edge.Term)):
-				shortcut.Term = expr.Neg(shortcut.Term)
-				fallthrough
-			case a.Term.Same(edge.Term):
+			sign := relativeSign(a.Term, edge.Term)
+			sameShape := slices.EqualFunc(a.Widths, edge.Widths, sameWidth)
+			if sign != nil && sameShape && edge.Target == abi.Edge && len(b.Elements(a.Term)) > 1 {
+				shortcut := *a
+				shortcut.Term = sign(b.Whole(edge.Into))
 				shortcuts[a] = &shortcut
 			}
 		}
@@ -213,13 +191,4 @@ func (b *backward) addShortcuts(outputs []*Array) {
 	}
 }
 
-// negated puts the sign where package expr does in a gradient: inside its masks.
-func negated(term *expr.Expr) *expr.Expr {
-	switch {
-	case term.Same(zero):
-		return zero
-	case term.Op == expr.OpSelect:
-		return expr.Select(term.Args[0], negated(term.Args[1]), negated(term.Args[2]))
-	}
-	return negate(term)
-}
+func sameWidth(a, b *Width) bool { return a.Root() == b.Root() }
