@@ -18,6 +18,7 @@ type outer struct {
 func (b *backward) throughProduct(a *Array, grad *expr.Expr) {
 	matrix, vector := a.Term.Args[0], a.Term.Args[1]
 	back := b.Substitute(b.product(row, a.Widths[0], matrix, grad), []Index{column}, []Index{row})
+	back = b.unlessMasked(grad, a.Widths[0], back)
 	b.spread(b.Substitute(vector, []Index{column}, []Index{row}), []*Width{a.Over}, back, nil)
 	b.addOuter(outer{b.Element(matrix), a.Widths[0], grad, vector})
 }
