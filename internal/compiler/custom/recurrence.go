@@ -37,7 +37,7 @@ func (s step) over(b *einsum.Builder, i column, old *expr.Expr) *expr.Expr {
 	case expr.OpMin:
 		return least.of(old, negative.of(b.Peak(i.index, i.width, negative.of(s.term))))
 	default:
-		return add.of(old, b.Sum(i.index, i.width, s.term))
+		return b.SumFrom(old, i.index, i.width, s.term)
 	}
 }
 

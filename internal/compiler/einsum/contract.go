@@ -10,16 +10,21 @@ import (
 
 // Sum adds a term over an index.
 func (b *Builder) Sum(over Index, w *Width, term *expr.Expr) *expr.Expr {
+	return b.SumFrom(zero, over, w, term)
+}
+
+// SumFrom adds a term over an index to a start.
+func (b *Builder) SumFrom(start *expr.Expr, over Index, w *Width, term *expr.Expr) *expr.Expr {
 	switch {
 	case term.Same(zero):
-		return zero
+		return start
 	case !b.varies(term, over):
-		return multiply(term, b.Length(w))
+		return add(start, multiply(term, b.Length(w)))
 	}
 	if sum := b.asProduct(over, w, term); sum != nil {
-		return sum
+		return add(start, sum)
 	}
-	return b.contract(Array{Name: "sum", Op: Sum, Term: term, Over: w}, over, expr.Add)
+	return b.contract(start, Array{Name: "sum", Op: Sum, Term: term, Over: w}, over, expr.Add)
 }
 
 // Peak is the maximum of a term over an index. The first of equal ones gets the gradient.
@@ -27,20 +32,19 @@ func (b *Builder) Peak(over Index, w *Width, term *expr.Expr) *expr.Expr {
 	if !b.varies(term, over) {
 		return term
 	}
-	return b.contract(Array{Name: "peak", Op: Peak, Term: term, Over: w}, over, expr.Max)
+	return b.contract(identities[expr.OpMax], Array{Name: "peak", Op: Peak, Term: term, Over: w}, over, expr.Max)
 }
 
-// contract writes out the few terms of a point in space.
-func (b *Builder) contract(a Array, over Index, combine func(a, b *expr.Expr) *expr.Expr) *expr.Expr {
+// contract writes out the few terms of a point in space, in the loop's own order.
+func (b *Builder) contract(start *expr.Expr, a Array, over Index, combine func(a, b *expr.Expr) *expr.Expr) *expr.Expr {
 	const longestUnrolled = 4
 	n := a.Over.Root().Fixed
 	if n == 0 || n > longestUnrolled {
-		return b.define(a, b.domainOf(a.Term), over)
+		return Simplify(combine(start, b.define(a, b.domainOf(a.Term), over)))
 	}
-	termAt := func(column int) *expr.Expr { return b.Substitute(a.Term, []Index{over}, []Index{At(column)}) }
-	all := termAt(0)
-	for column := 1; column < n; column++ {
-		all = Simplify(combine(all, termAt(column)))
+	all := start
+	for column := range n {
+		all = Simplify(combine(all, b.Substitute(a.Term, []Index{over}, []Index{At(column)})))
 	}
 	return all
 }
