@@ -2,12 +2,12 @@ package custom
 
 import (
 	"go/ast"
-	"go/token"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/edgewise/edgewise/internal/compiler/einsum"
 	"github.com/edgewise/edgewise/internal/core/expr"
 )
 
@@ -77,22 +77,14 @@ func acosh(x *expr.Expr) *expr.Expr {
 	return expr.Select(expr.Equal(x, one), zero, unary(expr.Acosh).of(x))
 }
 
-// power multiplies out an exponent that is a small multiple of a half.
+// power leaves a negative exponent until the derivatives are taken. The derivative of
+// 1/xⁿ as a quotient goes by x⁻²ⁿ, which overflows or vanishes long before the power does.
 func power(x, exponent *expr.Expr) *expr.Expr {
-	const largest = 16
-	whole, fraction := math.Modf(math.Abs(exponent.Value))
-	if isSmall := whole <= largest && (fraction == 0 || fraction == 0.5); !isConst(exponent) || !isSmall || isConst(x) {
+	switch {
+	case exponent.Same(expr.Const(-1)):
+		return divide(one, x)
+	case exponent.Value < 0:
 		return expr.Pow(x, exponent)
 	}
-	result := one
-	if fraction != 0 {
-		result = root.of(x)
-	}
-	for range int(whole) {
-		result = operators[token.MUL].of(result, x)
-	}
-	if exponent.Value < 0 {
-		result = operators[token.QUO].of(one, result)
-	}
-	return result
+	return einsum.MultiplyOut(expr.Pow(x, exponent))
 }

@@ -84,7 +84,7 @@ func (b *Builder) cut(outputs []*Array) (stages []*Stage) {
 	}
 	var terms []*expr.Expr
 	for _, s := range stages {
-		s.Term = s.Term.Rewrite(Simplify).Lower().Rewrite(Simplify)
+		s.Term = lower(s.Term)
 		terms = append(terms, s.Term)
 	}
 	c.findReasons(stages, expr.Nodes(terms...))
