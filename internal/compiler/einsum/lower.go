@@ -8,7 +8,7 @@ import (
 
 // lower rewrites a term for the emitters, once no more derivatives will be taken.
 func lower(term *expr.Expr) *expr.Expr {
-	return term.Rewrite(Simplify).Rewrite(MultiplyOut).Lower().Rewrite(Simplify)
+	return term.Rewrite(Simplify).Rewrite(MultiplyOut).Rewrite(exactSigmoidSlope).Lower().Rewrite(Simplify)
 }
 
 // MultiplyOut replaces a power whose exponent is a small multiple of a half. It returns any other node as it is.
@@ -33,4 +33,15 @@ func MultiplyOut(e *expr.Expr) *expr.Expr {
 		return expr.Div(one, result)
 	}
 	return result
+}
+
+// exactSigmoidSlope replaces s(1 - s) for a sigmoid s, in which the difference cancels as s nears 1.
+// The new form is t / (t + 1)² with t = e^-|x|, and shares its power with the sigmoid itself.
+func exactSigmoidSlope(e *expr.Expr) *expr.Expr {
+	if e.Op != expr.OpMul || e.Args[0].Op != expr.OpSigmoid || !e.Args[1].Same(expr.Sub(one, e.Args[0])) {
+		return e
+	}
+	small := expr.Exp(expr.Neg(expr.Abs(e.Args[0].Args[0])))
+	sum := expr.Add(small, one)
+	return expr.Div(small, expr.Mul(sum, sum))
 }
