@@ -172,6 +172,22 @@ func bilinear(x, y []float64, w, m [][]float64, c []float64, gain float64) (scor
 	return gain * score
 }
 
+// reused has one matrix in several terms of a sum, in several products with one gradient, and transposed.
+//
+//edgewise:kernel sum src=x dst=y edge=gain lookup=w
+func reused(out, x, y []float64, gain float64, w [][]float64) {
+	for i := range out {
+		var mixed, back float64
+		for k := range x {
+			mixed += (-w[i][k]*x[k]*gain + y[k]*w[i][k]) * math.Pow(1+x[i]*x[i], -2.5)
+			back += w[k][i] * y[k]
+		}
+		if gain > 0 {
+			out[i] = mixed + gain*dot(w[i], x) - gain*dot(w[i], y) + gain*back
+		}
+	}
+}
+
 // ownMatrix reads one for each edge, by rows, by columns and along the diagonal.
 //
 //edgewise:kernel sum,max src=x edge=m

@@ -23,6 +23,7 @@ var functions = []direct.Case{
 	direct.Of("sum oa ua va", peaked, kernels.Peaked[float64], kernels.PeakedGrad[float64]),
 	direct.Of("max oa ub vb scb sc sca", layers, kernels.Layers[float64], kernels.LayersGrad[float64]),
 	direct.Of("none ua vb sba lbc sc l r", bilinear, kernels.Bilinear[float64, int], kernels.BilinearGrad[float64, int]),
+	direct.Of("sum oa ua va e laa", reused, kernels.Reused[float64, int], kernels.ReusedGrad[float64, int]),
 	direct.Of("sum,max oa ua eaa", ownMatrix, kernels.OwnMatrix[float64], kernels.OwnMatrixGrad[float64]),
 	direct.Of("mean oab ua vb", outer, kernels.Outer[float64], kernels.OuterGrad[float64]),
 	direct.Of("sum u3 v3 l33 r3", torque, kernels.Torque[float64, int], kernels.TorqueGrad[float64, int]),

@@ -76,12 +76,13 @@ func (p Package[Graph, Option]) Check(t *testing.T, c Case) {
 	}
 }
 
-// draw gives two sources and two destinations most edges, and the last destination none.
+// draw gives two sources and two destinations most edges. No edge reads the last row of the nodes or of a table.
 func (r *trial) draw(edges int) {
-	r.counts, r.rows = map[byte]int{'u': 5 + edges/40, 'v': 4 + edges/50, 'e': edges, 'l': 3, 's': 1}, map[byte][]int{}
+	r.counts = map[byte]int{'u': 6 + edges/40, 'v': 4 + edges/50, 'e': edges, 'l': 4, 's': 1}
+	r.rows = map[byte][]int{}
 	for edge := range edges {
 		skewed := func(count int) int { return [...]int{0, 0, 1, 1, r.random.IntN(count)}[r.random.IntN(5)] }
-		for i, row := range []int{skewed(r.counts['u']), skewed(r.counts['v'] - 1), edge, r.random.IntN(3), 0} {
+		for i, row := range []int{skewed(r.counts['u'] - 1), skewed(r.counts['v'] - 1), edge, r.random.IntN(3), 0} {
 			r.rows["uvels"[i]] = append(r.rows["uvels"[i]], row)
 		}
 	}
@@ -94,7 +95,7 @@ func (r *trial) draw(edges int) {
 		case 'p':
 			r.in = append(r.in, []float64{1 + r.random.Float64()})
 		default:
-			r.in = append(r.in, r.numbers(word, 1/math.Sqrt(float64(r.length(word)))))
+			r.in = append(r.in, r.poisoned(r.numbers(word, 1/math.Sqrt(float64(r.length(word)))), word))
 		}
 		for i := 0; word == "s" && i < r.heads; i++ { // Like a plain float, it may be an exponent.
 			r.in[len(r.in)-1][i] += 2
@@ -109,6 +110,24 @@ func (r *trial) numbers(word string, scale float64) []float64 {
 		all[i] = float64(float32(scale * (1.8*r.random.Float64() - 0.9)))
 	}
 	return all
+}
+
+// unread returns the row of a word's array that no edge reads, if there is one.
+func (r *trial) unread(array []float64, word string) []float64 {
+	if !strings.ContainsAny(word[:1], "uvl") {
+		return nil
+	}
+	return array[len(array)-r.heads*r.length(word):]
+}
+
+// poisoned returns a copy with NaN and infinities in the unread row. They must reach no result and no gradient.
+func (r *trial) poisoned(array []float64, word string) []float64 {
+	array = slices.Clone(array)
+	row := r.unread(array, word)
+	for i := range row {
+		row[i] = [...]float64{math.NaN(), math.Inf(1), math.Inf(-1)}[i%3]
+	}
+	return array
 }
 
 func (r *trial) axis(letter byte) int {
@@ -199,8 +218,12 @@ func (r *trial) checkGradient() {
 		}
 	}
 	seeds := r.results()
+	var poisonedSeeds [][]float64
+	for _, seed := range seeds {
+		poisonedSeeds = append(poisonedSeeds, r.poisoned(seed, r.result))
+	}
 	for i, threads := range []int{1, 3} {
-		r.call(r.Gradient, threads, slices.Concat(grads[i], seeds)...)
+		r.call(r.Gradient, threads, slices.Concat(grads[i], poisonedSeeds)...)
 	}
 	for i, operand := range operands {
 		const step = 1e-7
@@ -223,6 +246,10 @@ func (r *trial) checkGradient() {
 		}
 		if !(math.Abs(got-want) <= 1e-4*size) {
 			r.Errorf("%v: the gradient of parameter %d has the slope %v, want %v", r, operand, got, want)
+		}
+		unread := r.unread(grads[0][i], r.words[operand])
+		if slices.ContainsFunc(unread, func(x float64) bool { return x != 0 }) {
+			r.Errorf("%v: a row of parameter %d that no edge reads has the gradient %v", r, operand, unread)
 		}
 		if !slices.Equal(grads[0][i], grads[1][i]) {
 			r.Errorf("%v: the gradient of parameter %d depends on the threads", r, operand)
