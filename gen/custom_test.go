@@ -37,7 +37,8 @@ func TestConstructsAndRandomFunctions(t *testing.T) {
 	}
 	expect.NoError(t, gen("-o single -dtype f32,bf16 -width 16,37 branches normalised hinge scalars constantRows steep "+
 		"turned stepped peaked layers torque random0 random1 random2 "+
-		"ofDifference termByTerm twoProducts tied skipping abovePlane gate softplus highPower inverseCube repulsion"))
+		"ofDifference termByTerm twoProducts tied skipping abovePlane bearing "+
+		"gate softplus highPower inverseCube repulsion"))
 	command(t, "go vet ./single")
 	command(t, "go test ./single")
 	// The cache of test results does not see this variable.

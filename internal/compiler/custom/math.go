@@ -44,6 +44,7 @@ func (in *interpreter) math(name string, e *ast.CallExpr, st *state) ([]*expr.Ex
 
 // exponentBesideOne returns x if the sum is 1 + e^x, and otherwise nil.
 func exponentBesideOne(sum *expr.Expr) *expr.Expr {
+	sum = einsum.WithoutZeros(sum)
 	for i := 0; sum.Op == expr.OpAdd && i < 2; i++ {
 		if power := sum.Args[i]; power.Op == expr.OpExp && sum.Args[1-i].Same(one) {
 			return power.Args[0]
@@ -61,8 +62,8 @@ func logarithm(x *expr.Expr) *expr.Expr {
 }
 
 func log1p(x *expr.Expr) *expr.Expr {
-	if x.Op == expr.OpExp {
-		return expr.Softplus(x.Args[0])
+	if power := einsum.WithoutZeros(x); power.Op == expr.OpExp {
+		return expr.Softplus(power.Args[0])
 	}
 	return expr.Log1p(x)
 }

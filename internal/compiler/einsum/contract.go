@@ -10,25 +10,27 @@ import (
 
 // Sum adds a term over an index.
 func (b *Builder) Sum(over Index, w *Width, term *expr.Expr) *expr.Expr {
-	return b.SumFrom(zero, over, w, term)
+	return WithoutZeros(b.SumFrom(zero, over, w, term))
 }
 
 // SumFrom adds a term over an index to a start.
 func (b *Builder) SumFrom(start *expr.Expr, over Index, w *Width, term *expr.Expr) *expr.Expr {
+	term = WithoutZeros(term)
 	switch {
 	case term.Same(zero):
 		return start
 	case !b.varies(term, over):
-		return add(start, multiply(term, b.Length(w)))
+		return Simplify(expr.Add(start, multiply(term, b.Length(w))))
 	}
 	if sum := b.asProduct(over, w, term); sum != nil {
-		return add(start, sum)
+		return expr.Add(start, sum)
 	}
 	return b.contract(start, Array{Name: "sum", Op: Sum, Term: term, Over: w}, over, expr.Add)
 }
 
 // Peak is the maximum of a term over an index. The first of equal ones gets the gradient.
 func (b *Builder) Peak(over Index, w *Width, term *expr.Expr) *expr.Expr {
+	term = WithoutZeros(term)
 	if !b.varies(term, over) {
 		return term
 	}

@@ -29,8 +29,10 @@ type Function struct {
 
 // Reduce gives the function its results.
 func (f *Function) Reduce(reducers ...abi.Reducer) {
+	f.Message.Term = WithoutZeros(f.Message.Term)
 	term := f.Message.Term
 	if f.Score != nil {
+		f.Score = WithoutZeros(f.Score)
 		term = expr.Mul(term, f.softmax(f.Score))
 	}
 	var results []*Array

@@ -8,7 +8,8 @@ import (
 
 // lower rewrites a term for the emitters, once no more derivatives will be taken.
 func lower(term *expr.Expr) *expr.Expr {
-	return term.Rewrite(Simplify).Rewrite(MultiplyOut).Rewrite(exactSigmoidSlope).Lower().Rewrite(Simplify)
+	term = WithoutZeros(term.Rewrite(Simplify))
+	return term.Rewrite(MultiplyOut).Rewrite(exactSigmoidSlope).Lower().Rewrite(Simplify)
 }
 
 // MultiplyOut replaces a power whose exponent is a small multiple of a half. It returns any other node as it is.

@@ -23,11 +23,12 @@ var (
 		expr.OpMax: math.Max, expr.OpMin: math.Min, expr.OpHypot: math.Hypot, expr.OpAtan2: math.Atan2, expr.OpPow: math.Pow,
 	}
 	identities = map[expr.Op]*expr.Expr{
-		expr.OpAdd: zero, expr.OpMul: one, expr.OpMax: expr.Const(math.Inf(-1)), expr.OpMin: expr.Const(math.Inf(1)),
+		expr.OpMul: one, expr.OpMax: expr.Const(math.Inf(-1)), expr.OpMin: expr.Const(math.Inf(1)),
 	}
 )
 
-// Simplify works out a node of constants, which the emitters would not compile, and skips an operation with its identity.
+// Simplify works out a node of constants, which the emitters would not compile, and skips an operation with its
+// identity. Zero is not quite the identity of a sum, since it turns -0 into 0; see [WithoutZeros].
 func Simplify(e *expr.Expr) *expr.Expr {
 	switch identity := identities[e.Op]; {
 	case unaryValues[e.Op] != nil && ofConstants(e):
@@ -59,6 +60,30 @@ func holds(condition *expr.Expr) bool {
 	return map[expr.Op]bool{expr.OpEqual: a == b, expr.OpLess: a < b, expr.OpExceeds: !(a <= b)}[condition.Op]
 }
 
-func add(a, b *expr.Expr) *expr.Expr      { return Simplify(expr.Add(a, b)) }
+// WithoutZeros skips the additions of zero, except under Atan2, where the sign of a zero changes the angle.
+func WithoutZeros(term *expr.Expr) *expr.Expr {
+	isUnderAtan2 := map[string]bool{}
+	for _, n := range expr.Nodes(term.Find(expr.OpAtan2)...) {
+		isUnderAtan2[n.String()] = true
+	}
+	return term.Rewrite(func(n *expr.Expr) *expr.Expr {
+		if n.Op != expr.OpAdd || isUnderAtan2[n.String()] {
+			return n
+		}
+		return add(n.Args[0], n.Args[1])
+	})
+}
+
+// add is for the sums that the compiler makes, whose zeros have no sign to keep.
+func add(a, b *expr.Expr) *expr.Expr {
+	switch {
+	case a.Same(zero):
+		return b
+	case b.Same(zero):
+		return a
+	}
+	return Simplify(expr.Add(a, b))
+}
+
 func multiply(a, b *expr.Expr) *expr.Expr { return Simplify(expr.Mul(a, b)) }
 func negate(a *expr.Expr) *expr.Expr      { return Simplify(expr.Neg(a)) }

@@ -72,6 +72,16 @@ func TestAccuracyOfAShortSumThatCancelsItsStart(t *testing.T) {
 	}
 }
 
+func TestAccuracyOfAnAngleOfZeros(t *testing.T) {
+	place, north, out := [2]float32{5e5, 4.2e6}, [2]float32{-0.6, -0.8}, make([]float32, 1)
+	if err := Bearing(loops(t, 1), out, place[:], place[:], north[:]); err != nil {
+		t.Fatal(err)
+	}
+	if want := bearing(place, place, north); out[0] != want {
+		t.Errorf("got %v, want %v", out[0], want)
+	}
+}
+
 func TestAccuracyBesideRowsThatOnlyAnUntakenBranchReads(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
 	g, err := NewGraph(2, []int{0, 0, 1}, []int{0, 0, 0})

@@ -70,6 +70,17 @@ func abovePlane(point, normal [3]float32, offset float32) float32 {
 	return height
 }
 
+// bearing has only the terms -0 in its sum where both ends are at one place.
+//
+//edgewise:kernel none src=from dst=to edge=north
+func bearing(from, to, north [2]float32) float32 {
+	var along float32
+	for k := range north {
+		along += (to[k] - from[k]) * north[k]
+	}
+	return float32(math.Atan2(float64(to[0]-from[0]), float64(along)))
+}
+
 //edgewise:kernel none edge=x
 func gate(x float32) float32 { return 1.7e9 / (1 + float32(math.Exp(float64(-x)))) }
 
