@@ -94,6 +94,7 @@ var functions = map[expr.Op]string{
 	expr.OpMax: "Greatest", expr.OpMin: "Least", expr.OpSelect: "Select", expr.OpMod: "Mod",
 	expr.OpAbs: "Abs", expr.OpSqrt: "Sqrt", expr.OpExp: "Exp", expr.OpExpm1: "Expm1", expr.OpLog: "Log",
 	expr.OpSin: "Sin", expr.OpCos: "Cos", expr.OpLog1p: "Log1p", expr.OpSmallLog1p: "Log1p", expr.OpFullExpm1: "Expm1", expr.OpErf: "Erf",
+	expr.OpLog2: "Log2", expr.OpLog10: "Log10", expr.OpExp2: "Exp2", expr.OpErfc: "Erfc",
 	expr.OpAtan2: "Atan2", expr.OpAcosh: "Acosh", expr.OpRound: "Round", expr.OpPow: "Pow", expr.OpFloor: "Floor",
 }
 

@@ -15,6 +15,7 @@ var (
 	mathUnary = map[string]unary{
 		"Abs": expr.Abs, "Sqrt": root, "Exp": expr.Exp, "Expm1": expr.FullExpm1, "Log": logarithm, "Log1p": log1p, "Tanh": expr.Tanh,
 		"Sin": expr.Sin, "Cos": expr.Cos, "Erf": expr.Erf, "Acosh": acosh, "Floor": expr.Floor, "Round": expr.Round,
+		"Exp2": expr.Exp2, "Log2": expr.Log2, "Log10": expr.Log10, "Erfc": expr.Erfc,
 	}
 	mathBinary = map[string]binary{"Max": greatest, "Min": least, "Hypot": hypot, "Atan2": expr.Atan2, "Pow": power}
 )

@@ -3,6 +3,7 @@ package einsum
 import (
 	"math"
 
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/expr"
 )
 
@@ -12,6 +13,8 @@ var (
 		expr.OpSqrt: math.Sqrt, expr.OpFlatSqrt: math.Sqrt, expr.OpFloor: math.Floor, expr.OpRound: math.Round,
 		expr.OpExp: math.Exp, expr.OpFullExpm1: math.Expm1, expr.OpLog: math.Log, expr.OpLog1p: math.Log1p,
 		expr.OpSin: math.Sin, expr.OpCos: math.Cos, expr.OpTanh: math.Tanh, expr.OpAcosh: math.Acosh, expr.OpErf: math.Erf,
+		expr.OpLog2: abi.Log2[float64], expr.OpLog10: abi.Log10[float64],
+		expr.OpExp2: abi.Exp2[float64], expr.OpErfc: abi.Erfc[float64],
 		expr.OpSigmoid:  func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
 		expr.OpSoftplus: func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) },
 	}

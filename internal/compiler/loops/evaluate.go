@@ -191,6 +191,10 @@ func (s *scope) compute(e *expr.Expr, destination func() Vector) Vector {
 		return s.expm1(s.register(e.Args[0]), result)
 	case expr.OpLog:
 		return s.log(s.register(e.Args[0]), result)
+	case expr.OpExponent:
+		return s.exponent(s.register(e.Args[0]), result)
+	case expr.OpLdexp:
+		return s.ldexp(s.register(e.Args[0]), s.register(e.Args[1]), result)
 	case expr.OpSqrt:
 		x, d := s.operand(e.Args[0]), result()
 		s.Sqrt(d, x)

@@ -28,6 +28,9 @@ var expFormats = map[dtype.Type]expFormat{
 	dtype.F64: {52, 1023, -746, 710, ln2High64, math.Ln2 - ln2High64, 13},
 }
 
+// rounder has no fraction bits. Adding it to a number leaves the nearest integer in the low bits of the sum.
+func (f expFormat) rounder() float64 { return math.Ldexp(1.5, int(f.mantissaBits)) }
+
 // reduceExponent splits x into n*ln2 + r. It returns r, and a number whose low
 // bits hold n plus the given offset. It clamps x first, where a limit is finite.
 func (k *kernel) reduceExponent(x Vector, lowest, highest, offset float64) (r, shifted Vector) {
@@ -42,8 +45,7 @@ func (k *kernel) reduceExponent(x Vector, lowest, highest, offset float64) (r, s
 		k.Apply(r, Min, n, r)
 	}
 
-	// A sum this large has no fraction bits, so adding rounds.
-	rounder := math.Ldexp(1.5, int(f.mantissaBits)) + offset
+	rounder := f.rounder() + offset
 	k.MoveVector(shifted, k.number(rounder))
 	k.Apply(shifted, AddProduct, r, k.number(math.Log2E))
 	k.Apply(n, Sub, shifted, k.number(rounder))
@@ -65,24 +67,38 @@ func (k *kernel) polynomial(x, sum Vector, first, last int, coefficient func(int
 //
 //	n := round(x / ln2)
 //	r := x - n*ln2
-//	return taylor(r) * 2^(n/2) * 2^(n - n/2)
-//
-// Scaling in two steps makes subnormal results and overflow come out right.
+//	return taylor(r) * 2^n
 func (k *kernel) exp(x Vector, destination func() Vector) Vector {
 	f := expFormats[k.body.Wide()]
 	r, shifted := k.reduceExponent(x, f.lowest, f.highest, 2*f.exponentBias)
 	series := destination()
 	k.polynomial(r, series, 0, f.degree, inverseFactorial)
+	k.scaleInHalves(series, series, shifted, r)
+	k.Give(r, shifted)
+	return series
+}
 
-	half := r
+// ldexp emits x * 2^n.
+func (k *kernel) ldexp(x, n Vector, destination func() Vector) Vector {
+	f := expFormats[k.body.Wide()]
+	shifted, spare := k.Take(), k.Take()
+	k.Apply(shifted, Add, n, k.number(f.rounder()+2*f.exponentBias))
+	scaled := destination()
+	k.scaleInHalves(scaled, x, shifted, spare)
+	k.Give(shifted, spare)
+	return scaled
+}
+
+// scaleInHalves emits to = x * 2^(n/2) * 2^(n - n/2). Two steps make subnormal results and overflow come out right.
+// The low bits of shifted hold n plus twice the bias. It overwrites shifted and half.
+func (k *kernel) scaleInHalves(to, x, shifted, half Vector) {
 	k.Apply(half, ShiftRight, shifted, Immediate(1))
 	k.Apply(shifted, SubBits, shifted, half)
 	for _, exponent := range []Vector{half, shifted} {
-		k.Apply(exponent, ShiftLeft, exponent, Immediate(f.mantissaBits))
-		k.Apply(series, Mul, series, exponent)
+		k.Apply(exponent, ShiftLeft, exponent, Immediate(expFormats[k.body.Wide()].mantissaBits))
+		k.Apply(to, Mul, x, exponent)
+		x = to
 	}
-	k.Give(r, shifted)
-	return series
 }
 
 // decay is exp for x <= 0, with the same bits. Nothing overflows, so the first step of the scaling can be in the coefficients.

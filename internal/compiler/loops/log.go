@@ -14,20 +14,7 @@ func (k *kernel) log(x Vector, destination func() Vector) Vector {
 	format := expFormats[k.body.Wide()]
 	bits := int(format.mantissaBits)
 	f, n, s, t := k.Take(), k.Take(), k.Take(), k.Take()
-
-	// Subnormal numbers are scaled up first, and s holds the exponent to take off again.
-	k.Apply(s, IsLess, x, k.number(math.Ldexp(1, 1-int(format.exponentBias))))
-	k.Apply(f, Mul, x, k.number(math.Ldexp(1, bits)))
-	k.Select(f, s, f, x)
-	k.Apply(s, And, s, k.number(float64(bits)))
-
-	// Adding the bits of 1 - √½ carries into the exponent from √2 on.
-	k.Apply(f, SubBits, f, k.number(math.Sqrt2/2))
-	k.Apply(f, AddBits, f, k.number(1))
-	k.Apply(n, ShiftRight, f, Immediate(bits))
-	k.Apply(n, Or, n, k.number(math.Ldexp(1, bits)))
-	k.Apply(n, Sub, n, k.number(math.Ldexp(1, bits)+format.exponentBias))
-	k.Apply(n, Sub, n, s)
+	k.findExponent(x, n, f, s)
 	k.Apply(f, And, f, k.integer(1<<bits-1))
 	k.Apply(f, AddBits, f, k.number(math.Sqrt2/2))
 	k.Apply(f, Sub, f, k.number(1))
@@ -53,4 +40,34 @@ func (k *kernel) log(x Vector, destination func() Vector) Vector {
 	k.Apply(d, Or, f, t)
 	k.Give(f, n, s, t, square)
 	return d
+}
+
+// exponent emits expr.Exponent.
+func (k *kernel) exponent(x Vector, destination func() Vector) Vector {
+	f, s := k.Take(), k.Take()
+	n := destination()
+	k.findExponent(x, n, f, s)
+	k.Give(f, s)
+	return n
+}
+
+// findExponent emits the n for which m = x / 2^n lies between √½ and √2. Only n may be x.
+// The mantissa field of f then holds the bits of m less those of √½. It overwrites s.
+func (k *kernel) findExponent(x, n, f, s Vector) {
+	format := expFormats[k.body.Wide()]
+	bits := int(format.mantissaBits)
+
+	// Subnormal numbers are scaled up first, and s holds the exponent to take off again.
+	k.Apply(s, IsLess, x, k.number(math.Ldexp(1, 1-int(format.exponentBias))))
+	k.Apply(f, Mul, x, k.number(math.Ldexp(1, bits)))
+	k.Select(f, s, f, x)
+	k.Apply(s, And, s, k.number(float64(bits)))
+
+	// Adding the bits of 1 - √½ carries into the exponent from √2 on.
+	k.Apply(f, SubBits, f, k.number(math.Sqrt2/2))
+	k.Apply(f, AddBits, f, k.number(1))
+	k.Apply(n, ShiftRight, f, Immediate(bits))
+	k.Apply(n, Or, n, k.number(math.Ldexp(1, bits)))
+	k.Apply(n, Sub, n, k.number(math.Ldexp(1, bits)+format.exponentBias))
+	k.Apply(n, Sub, n, s)
 }

@@ -23,8 +23,16 @@ func Expand(e *expr.Expr, t dtype.Type) *expr.Expr {
 			return p.smallLog1p(n.Args[0])
 		case expr.OpFullExpm1:
 			return expm1(n.Args[0])
+		case expr.OpLog2:
+			return log2(n.Args[0])
+		case expr.OpLog10:
+			return p.log10(n.Args[0])
+		case expr.OpExp2:
+			return p.exp2(n.Args[0])
 		case expr.OpErf:
 			return p.erf(n.Args[0])
+		case expr.OpErfc:
+			return p.erfc(n.Args[0])
 		case expr.OpAtan2:
 			return p.atan2(n.Args[0], n.Args[1])
 		case expr.OpAcosh:
@@ -56,39 +64,6 @@ var (
 
 // keepingZero is for an odd function, whose formula would lose the sign of -0.
 func keepingZero(x, value *expr.Expr) *expr.Expr { return expr.Select(expr.Equal(x, zero), x, value) }
-
-// log1p adds back, to the first order, what rounding 1 + x has lost.
-func log1p(x *expr.Expr) *expr.Expr {
-	sum := expr.Add(x, one)
-	lost := expr.Sub(x, expr.Sub(sum, one))
-	isInexact := expr.Less(zero, expr.Abs(lost)) // An infinite sum makes this false too.
-	return keepingZero(x, expr.Add(expr.Log(sum), expr.Select(isInexact, expr.Div(lost, sum), zero)))
-}
-
-// smallLog1p is 2 atanh(s) for s = x / (2 + x), which is at most a third. Since 2s = x - sx, the first term needs no rounding.
-func (p precision) smallLog1p(x *expr.Expr) *expr.Expr {
-	coefficients := make([]float64, p.terms(6, 15))
-	for i := range coefficients {
-		coefficients[i] = 2 / float64(2*i+3)
-	}
-	s := expr.Div(x, expr.Add(x, two))
-	square := expr.Mul(s, s)
-	return expr.AddProduct(x, s, expr.Sub(expr.Mul(square, expr.Polynomial(square, coefficients)), x))
-}
-
-// expm1 keeps the power of two inside the machine's own from overflowing.
-func expm1(x *expr.Expr) *expr.Expr {
-	const dwarfsOne = 40
-	return keepingZero(x, expr.Select(expr.Less(expr.Const(dwarfsOne), x), expr.Exp(x), expr.Expm1(x)))
-}
-
-// acosh is log1p(t + √(2t + t²)) for t = x - 1, or where that could overflow log(x) + log(2).
-func acosh(x *expr.Expr) *expr.Expr {
-	t, isLarge := expr.Sub(x, one), expr.Less(expr.Const(1<<28), x)
-	near := expr.Add(t, expr.Sqrt(expr.AddProduct(expr.Add(t, t), t, t)))
-	value := expr.Add(log1p(expr.Select(isLarge, t, near)), expr.Select(isLarge, expr.Const(math.Ln2), zero))
-	return expr.Select(expr.Less(x, one), notANumber, value)
-}
 
 func round(x *expr.Expr) *expr.Expr {
 	whole := expr.Floor(expr.Abs(x))

@@ -63,6 +63,9 @@ func shortExp(x float64) float64 {
 	return (low + r2*r2*(middle+r2*r2*high)) * math.Float64frombits((math.Float64bits(shifted)+1023)<<52)
 }
 
+// Exp2 returns 2^x.
+func Exp2[T Wide](x T) T { return T(math.Exp2(float64(x))) }
+
 // Expm1 returns e^x - 1.
 func Expm1[T Wide](x T) T { return T(math.Expm1(float64(x))) }
 
@@ -73,6 +76,30 @@ func Log[T Wide](x T) T {
 		return T(math.Log(wide*0x1p64) - 64*math.Ln2)
 	}
 	return T(math.Log(float64(x)))
+}
+
+// Log2 returns the binary logarithm of x. That of package math cancels just above 1.
+func Log2[T Wide](x T) T {
+	m, n := splitNearOne(float64(x))
+	return T(n + math.Log(m)*math.Log2E)
+}
+
+// Log10 returns the decimal logarithm of x. That of package math is inexact at some powers of ten.
+func Log10[T Wide](x T) T {
+	// The high part is so short that its product with n is exact.
+	const high = 0x1.34413508p-2
+	const low = math.Ln2/math.Ln10 - high
+	m, n := splitNearOne(float64(x))
+	return T(n*high + (n*low + math.Log(m)*math.Log10E))
+}
+
+// splitNearOne returns x as m * 2^n, with m between √½ and √2 if x is positive and finite.
+func splitNearOne(x float64) (m, n float64) {
+	m, exponent := math.Frexp(x)
+	if m < math.Sqrt2/2 {
+		return 2 * m, float64(exponent - 1)
+	}
+	return m, float64(exponent)
 }
 
 // Sin returns the sine of x.
@@ -86,6 +113,9 @@ func Log1p[T Wide](x T) T { return T(math.Log1p(float64(x))) }
 
 // Erf returns the error function of x.
 func Erf[T Wide](x T) T { return T(math.Erf(float64(x))) }
+
+// Erfc returns 1 - Erf(x).
+func Erfc[T Wide](x T) T { return T(math.Erfc(float64(x))) }
 
 // Acosh returns the inverse hyperbolic cosine of x.
 func Acosh[T Wide](x T) T { return T(math.Acosh(float64(x))) }

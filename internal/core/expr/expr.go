@@ -43,7 +43,11 @@ const (
 	// OpSmallLog1p is OpLog1p from 0 to 1. It comes only from [Expr.Lower].
 	OpSmallLog1p
 	OpFullExpm1
+	OpLog2
+	OpLog10
+	OpExp2
 	OpErf
+	OpErfc
 	OpAtan2
 	OpAcosh
 	OpRound
@@ -53,6 +57,8 @@ const (
 	OpCopySign
 	OpAddProduct
 	OpPolynomial
+	OpExponent
+	OpLdexp
 	OpSum
 	OpPeak
 	OpEqual

@@ -22,9 +22,11 @@ var notations = map[Op]notation{
 	OpSigmoid: {symbol: "sigmoid"}, OpTanh: {symbol: "tanh"}, OpFlatSqrt: {symbol: "flatsqrt"},
 	OpHypot: {symbol: "hypot"}, OpLeaky: {symbol: "leaky"}, OpELU: {symbol: "elu"},
 	OpSin: {symbol: "sin"}, OpCos: {symbol: "cos"}, OpLog1p: {symbol: "log1p"}, OpSmallLog1p: {symbol: "smalllog1p"}, OpFullExpm1: {symbol: "fullexpm1"},
+	OpLog2: {symbol: "log2"}, OpLog10: {symbol: "log10"}, OpExp2: {symbol: "exp2"}, OpErfc: {symbol: "erfc"},
 	OpErf: {symbol: "erf"}, OpAtan2: {symbol: "atan2"}, OpAcosh: {symbol: "acosh"}, OpRound: {symbol: "round"},
 	OpPow: {symbol: "pow"}, OpFloor: {symbol: "floor"}, OpSoftplus: {symbol: "softplus"},
 	OpCopySign: {symbol: "copysign"}, OpAddProduct: {symbol: "addproduct"}, OpPolynomial: {symbol: "polynomial"},
+	OpExponent: {symbol: "exponent"}, OpLdexp: {symbol: "ldexp"},
 	OpSum: {symbol: "sum"}, OpPeak: {symbol: "peak"}, OpExceeds: {symbol: "exceeds"}, OpSelect: {symbol: "select"},
 }
 

@@ -16,8 +16,20 @@ func Log1p(a *Expr) *Expr { return node(OpLog1p, a) }
 // FullExpm1 is Expm1 for any a.
 func FullExpm1(a *Expr) *Expr { return node(OpFullExpm1, a) }
 
+// Log2 is the binary logarithm. It is exact at powers of two.
+func Log2(a *Expr) *Expr { return node(OpLog2, a) }
+
+// Log10 is the decimal logarithm. It is exact at the powers of ten that the type holds.
+func Log10(a *Expr) *Expr { return node(OpLog10, a) }
+
+// Exp2 is 2 to the power a. It is exact at integers.
+func Exp2(a *Expr) *Expr { return node(OpExp2, a) }
+
 // Erf is the error function.
 func Erf(a *Expr) *Expr { return node(OpErf, a) }
+
+// Erfc is 1 - Erf(a), accurate for a large a.
+func Erfc(a *Expr) *Expr { return node(OpErfc, a) }
 
 // Atan2 is the angle of the point (x, y).
 func Atan2(y, x *Expr) *Expr { return node(OpAtan2, y, x) }
@@ -50,6 +62,12 @@ func CopySign(a, b *Expr) *Expr { return node(OpCopySign, a, b) }
 // AddProduct is sum + a*b, rounded once.
 func AddProduct(sum, a, b *Expr) *Expr { return node(OpAddProduct, sum, a, b) }
 
+// Exponent is the integer n for which a / 2^n lies between √½ and √2. The sign bit of a must be clear.
+func Exponent(a *Expr) *Expr { return node(OpExponent, a) }
+
+// Ldexp is a * 2^n, for an integer n of less than twice the type's range of exponents.
+func Ldexp(a, n *Expr) *Expr { return node(OpLdexp, a, n) }
+
 // Polynomial has the given coefficients, from the constant term on.
 func Polynomial(x *Expr, coefficients []float64) *Expr {
 	args := []*Expr{x}
@@ -71,8 +89,17 @@ func functionSeeds(e *Expr, s seed) []seed {
 		return []seed{s.by(Div, Add(x, one))}
 	case OpFullExpm1:
 		return []seed{s.by(Mul, Exp(x))}
+	case OpLog2:
+		return []seed{s.by(Div, Mul(x, Const(math.Ln2)))}
+	case OpLog10:
+		// The product of x and ln 10 could overflow.
+		return []seed{s.by(Mul, Div(Const(math.Log10E), x))}
+	case OpExp2:
+		return []seed{s.by(Mul, Mul(e, Const(math.Ln2)))}
 	case OpErf:
-		return []seed{s.by(Mul, Mul(Exp(Neg(Mul(x, x))), Const(2/math.SqrtPi)))}
+		return []seed{s.by(Mul, erfSlope(x))}
+	case OpErfc:
+		return []seed{s.by(Mul, erfSlope(x)).negated()}
 	case OpAtan2:
 		radius := Hypot(x, e.Args[1])
 		scaled := s.by(Div, radius)
@@ -89,6 +116,8 @@ func functionSeeds(e *Expr, s seed) []seed {
 		return nil
 	}
 }
+
+func erfSlope(x *Expr) *Expr { return Mul(Exp(Neg(Mul(x, x))), Const(2/math.SqrtPi)) }
 
 // powerSeeds gives the base no slope where the exponent is 0, and the exponent none where the power is.
 func powerSeeds(e *Expr, s seed) []seed {

@@ -63,6 +63,7 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 		expr.Abs, expr.Sqrt, expr.FlatSqrt, expr.Exp, expr.FullExpm1, expr.Log, expr.Log1p, expr.Sigmoid, expr.Tanh,
 		expr.Softplus, expr.GELU, expr.Sin, expr.Cos, expr.Erf, expr.Acosh, expr.Floor, expr.Round,
 		expr.RoundToF16, expr.RoundToBF16,
+		expr.Log2, expr.Log10, expr.Exp2, expr.Erfc,
 	} {
 		add(abi.NoFold, abi.Sequential, op(a))
 	}

@@ -1,0 +1,54 @@
+package series
+
+import (
+	"math"
+
+	"github.com/edgewise/edgewise/internal/core/expr"
+)
+
+// splitNearOne returns x as m * 2^n, with |m| between √½ and √2. Zeros, infinities and NaN stay in m.
+func splitNearOne(x *expr.Expr) (m, n *expr.Expr) {
+	n = expr.Exponent(expr.Abs(x))
+	return expr.Ldexp(x, expr.Neg(n)), n
+}
+
+func log2(x *expr.Expr) *expr.Expr {
+	m, n := splitNearOne(x)
+	return expr.AddProduct(n, expr.Log(m), expr.Const(math.Log2E))
+}
+
+// log10 adds its largest term last. The errors before that are too small to move a power of ten off its integer.
+func (p precision) log10(x *expr.Expr) *expr.Expr {
+	const log10Of2, high = math.Ln2 / math.Ln10, 0x1.34413509f79ffp-2
+	unit := p.constant(high, log10Of2-high)
+	m, n := splitNearOne(x)
+	small := expr.AddProduct(expr.Mul(n, unit.low), expr.Log(m), expr.Const(math.Log10E))
+	return expr.AddProduct(small, n, unit.high)
+}
+
+// log1p adds back, to the first order, what rounding 1 + x has lost.
+func log1p(x *expr.Expr) *expr.Expr {
+	sum := expr.Add(x, one)
+	lost := expr.Sub(x, expr.Sub(sum, one))
+	isInexact := expr.Less(zero, expr.Abs(lost)) // An infinite sum makes this false too.
+	return keepingZero(x, expr.Add(expr.Log(sum), expr.Select(isInexact, expr.Div(lost, sum), zero)))
+}
+
+// smallLog1p is 2 atanh(s) for s = x / (2 + x), which is at most a third. Since 2s = x - sx, the first term needs no rounding.
+func (p precision) smallLog1p(x *expr.Expr) *expr.Expr {
+	coefficients := make([]float64, p.terms(6, 15))
+	for i := range coefficients {
+		coefficients[i] = 2 / float64(2*i+3)
+	}
+	s := expr.Div(x, expr.Add(x, two))
+	square := expr.Mul(s, s)
+	return expr.AddProduct(x, s, expr.Sub(expr.Mul(square, expr.Polynomial(square, coefficients)), x))
+}
+
+// acosh is log1p(t + √(2t + t²)) for t = x - 1, or where that could overflow log(x) + log(2).
+func acosh(x *expr.Expr) *expr.Expr {
+	t, isLarge := expr.Sub(x, one), expr.Less(expr.Const(1<<28), x)
+	near := expr.Add(t, expr.Sqrt(expr.AddProduct(expr.Add(t, t), t, t)))
+	value := expr.Add(log1p(expr.Select(isLarge, t, near)), expr.Select(isLarge, expr.Const(math.Ln2), zero))
+	return expr.Select(expr.Less(x, one), notANumber, value)
+}
