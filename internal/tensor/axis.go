@@ -106,7 +106,40 @@ func (n *Node) reduce(f flow.Function, axis int) *Node {
 	if axis == 0 && f != flow.Add {
 		return n.Fold(f, Index{Entries: n.Integer(0).Broadcast(length)}, One, Identity(f)).Move(0, lead)
 	}
-	return n.add(Node{Op: OpReduce, Types: n.wide(), Function: f, Axis: axis, Dims: n.With(axis, One), Args: []*Node{n}}).Move(0, lead)
+	if axis > 0 && f == flow.Add && n.blockOfSum(axis) > 0 {
+		return n.sumInBlocks(axis).Move(0, lead)
+	}
+	return n.reduced(f, axis).Move(0, lead)
+}
+
+func (n *Node) reduced(f flow.Function, axis int) *Node {
+	return n.add(Node{Op: OpReduce, Types: n.wide(), Function: f, Axis: axis, Dims: n.With(axis, One), Args: []*Node{n}})
+}
+
+// blockOfSum returns the length of the blocks in which an axis within a row is added up, or 0 if it needs none.
+// A long sum would drift. Only that of the last axis is spread over a vector's lanes.
+func (n *Node) blockOfSum(axis int) int {
+	block, longest := 32, 128
+	if Count(n.Dims[axis+1:]).IsOne() {
+		block, longest = 128, 512
+	}
+	if length, _ := n.Dims[axis].Constant(); length <= longest {
+		return 0
+	}
+	return block
+}
+
+// sumInBlocks adds up blocks of an axis, and then their sums.
+func (n *Node) sumInBlocks(axis int) *Node {
+	length, _ := n.Dims[axis].Constant()
+	block := n.blockOfSum(axis)
+	blocks, whole := length/block, length-length%block
+	split := n.Slice(axis, nil, Fixed(whole)).Reshape(n.With(axis, Fixed(blocks), Fixed(block))...)
+	sum := split.reduced(flow.Add, axis+1).Reshape(n.With(axis, Fixed(blocks))...).Sum(axis)
+	if whole == length {
+		return sum
+	}
+	return sum.Plus(n.Slice(axis, Fixed(whole), Fixed(length-whole)).Sum(axis))
 }
 
 // SumTo undoes a broadcast from a shape of the same rank.

@@ -58,8 +58,8 @@ func (b *Builder) isMatrix(e *expr.Expr, over Index) bool {
 		slices.Contains(m.At, over) && m.At[0] != m.At[1] && !slices.ContainsFunc(m.At, Index.IsConstant)
 }
 
-// asProduct returns the sum by way of one matrix times a vector, or nil if it has no such form.
-// It never splits a sum of terms, because large terms that cancel would take the small ones' digits with them.
+// asProduct returns the sum by way of matrices times vectors, or nil if it has no such form. It splits neither
+// a difference nor the terms of one matrix, because large terms that cancel would take the small ones' digits with them.
 func (b *Builder) asProduct(over Index, w *Width, term *expr.Expr) *expr.Expr {
 	isMatrix := func(e *expr.Expr) bool { return b.isMatrix(e, over) }
 	sum := func(e *expr.Expr) *expr.Expr { return b.Sum(over, w, e) }
@@ -70,6 +70,8 @@ func (b *Builder) asProduct(over Index, w *Width, term *expr.Expr) *expr.Expr {
 		return nil
 	case term.Op == expr.OpNeg:
 		return negate(sum(term.Args[0]))
+	case term.Op == expr.OpAdd && b.areOfOtherMatrices(term.Args[0], term.Args[1], over):
+		return add(sum(term.Args[0]), sum(term.Args[1]))
 	case term.Op == expr.OpSelect && !b.varies(term.Args[0], over):
 		return expr.Select(term.Args[0], sum(term.Args[1]), sum(term.Args[2]))
 	case term.Op == expr.OpDiv && !b.varies(term.Args[1], over):
@@ -96,6 +98,20 @@ func (b *Builder) asProduct(over Index, w *Width, term *expr.Expr) *expr.Expr {
 		return nil
 	}
 	return multiply(outside, b.product(over, w, matrix, vector))
+}
+
+// areOfOtherMatrices reports whether each of two terms has a matrix, and neither has one of the other's.
+func (b *Builder) areOfOtherMatrices(first, second *expr.Expr, over Index) bool {
+	matrices := func(e *expr.Expr) (all []*Array) {
+		for _, v := range e.Find(expr.OpVar) {
+			if b.isMatrix(v, over) {
+				all = append(all, b.Element(v).Array)
+			}
+		}
+		return all
+	}
+	own, others := matrices(first), matrices(second)
+	return own != nil && others != nil && !slices.ContainsFunc(own, func(a *Array) bool { return slices.Contains(others, a) })
 }
 
 // coefficient returns what e multiplies the matrix by, such as a - b for w*a - w*b. It is nil if e is no multiple.

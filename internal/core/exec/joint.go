@@ -153,7 +153,7 @@ func (b *branch) build(j *joint, addProduct func(*pass, *program.Stage) error) (
 		}
 	}
 	if s.IsTotal() {
-		if b.tally, err = b.newTally(b.output, j.strands); err != nil {
+		if b.tally, err = b.newTally(s, b.output, j.strands); err != nil {
 			return err
 		}
 		b.out = &b.tally.current
@@ -173,7 +173,7 @@ func (b *branch) build(j *joint, addProduct func(*pass, *program.Stage) error) (
 	case s.Op == program.Accumulate:
 		b.addAccumulation(s, b.output, variants, given)
 	case s.Op == program.Total:
-		return b.addTotal(s, variants, given)
+		return b.addTotal(s, b.tally.copies, variants, given)
 	default:
 		if s.Written().Kind == program.Argument && s.Op == program.Map {
 			b.scatter = b.rows.Order

@@ -111,10 +111,14 @@ func (s *step) provide() {
 // run writes the task's results to out, and a fold's second state to aux. A
 // fold writes from the given row on.
 func (s *step) run(w *worker, t *sched.Task, out, aux *Buffer, row int, mode abi.Mode) {
-	args := &w.args
-	if !s.setRange(w, t) {
-		return
+	if s.setRange(w, t) {
+		s.call(w, t, out, aux, row, mode)
 	}
+}
+
+// call is run for the positions that the worker's arguments name, which must be the task's or some of them.
+func (s *step) call(w *worker, t *sched.Task, out, aux *Buffer, row int, mode abi.Mode) {
+	args := &w.args
 	var starts [abi.MaxInputs]int
 	for i := range s.inputs {
 		s.inputs[i].locateFor(&args.In[i], s.pass, w, t)

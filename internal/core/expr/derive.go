@@ -170,7 +170,7 @@ func argumentSeeds(e *Expr, s seed) []seed {
 		first := wins(e)
 		return []seed{s.where(first.condition, first.holds), s.where(first.condition, !first.holds)}
 	case OpAbs:
-		return []seed{s.where(Equal(x, zero), false).by(Mul, Select(Less(x, zero), Const(-1), one))}
+		return []seed{s.where(Less(zero, e), true).by(Mul, Select(Less(x, zero), Const(-1), one))}
 	case OpSqrt:
 		return []seed{s.by(Div, Add(e, e))}
 	case OpFlatSqrt:

@@ -68,9 +68,9 @@ func arithmetic() family {
 		"rsub: self other alpha":         func(c *call) *node { return c.operand(1).Minus(scaled(c, 0)) },
 		"mul multiply: self other":       func(c *call) *node { return c.operand(0).Times(scalar(c)) },
 		"div divide true_divide truediv: self other rounding_mode": func(c *call) *node {
-			return divide(c.operand(0), scalar(c), c.choice("rounding_mode", "", "floor", "trunc"))
+			return c.divide(c.operand(0), scalar(c), c.choice("rounding_mode", "", "floor", "trunc"))
 		},
-		"floor_divide floordiv: self other": func(c *call) *node { return divide(c.operand(0), scalar(c), "floor") },
+		"floor_divide floordiv: self other": func(c *call) *node { return c.divide(c.operand(0), scalar(c), "floor") },
 		"remainder mod: self other":         func(c *call) *node { return remainder(c.operand(0), c.operand(1)) },
 		"fmod: self other": func(c *call) *node {
 			a, b := c.operand(0), c.operand(1)
@@ -169,7 +169,7 @@ func abs(a *node) *node {
 
 func sign(a *node) *node { return less(a.Filled(0), a).Minus(less(a, a.Filled(0))) }
 
-func divide(a, b *node, rounding string) *node {
+func (c *call) divide(a, b *node, rounding string) *node {
 	switch {
 	case rounding == "":
 		return a.Over(b)
@@ -180,7 +180,7 @@ func divide(a, b *node, rounding string) *node {
 	case rounding == "floor":
 		return tensor.Map(flooredQuotient(), a, b)
 	}
-	return tensor.Map(truncated(expr.Div(x, y)), a, b)
+	return tensor.Map(truncated(x), c.promoted(a.Over(b)))
 }
 
 // truncatedRemainder is that of x / y, with the sign of x.

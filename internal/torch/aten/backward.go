@@ -1,8 +1,6 @@
 package aten
 
 import (
-	"slices"
-
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -70,6 +68,9 @@ func backwards(forward map[string]rule) family {
 		"leaky_relu_backward: " + gradient + "negative_slope self_is_result":                   derived(forward["leaky_relu"]),
 
 		"native_layer_norm_backward: grad_out input normalized_shape mean rstd weight bias output_mask": layerNormBackward,
+		"native_group_norm_backward: grad_out input mean rstd weight N C HxW group output_mask":         groupNormBackward,
+		"native_batch_norm_backward: grad_out input weight running_mean running_var " +
+			"save_mean save_invstd train eps output_mask": batchNormBackward,
 
 		"sigmoid_backward: grad_output output": chained(expr.Mul(expr.Mul(x, expr.Sub(one, y)), y), "output"),
 		"tanh_backward: grad_output output":    chained(expr.Mul(x, expr.Sub(one, expr.Mul(y, y))), "output"),
@@ -112,17 +113,46 @@ func preluBackward(c *call) *node {
 	return c.give(where(isPositive, g, g.Times(c.tensor("weight"))), where(isPositive, c.number(0), g.Times(a)))
 }
 
-// layerNormBackward writes the formula out, since the call has the mean and the scale in place of epsilon.
-func layerNormBackward(c *call) *node {
-	g, a, scale := c.self(), c.tensor("input"), c.tensor("rstd")
-	axes := c.normalisedAxes(a)
-	standard := a.Minus(c.tensor("mean")).Times(scale)
-	weighted := g.Times(c.factor("weight"))
-	byInput := weighted.Minus(mean(weighted, axes)).Minus(standard.Times(mean(weighted.Times(standard), axes))).Times(scale)
+// The norms have their formulas written out, since their calls have the mean and the scale in place of epsilon.
 
-	others := tensor.Axes(a.Rank() - len(axes))
-	total := func(n *node) *node { return n.Sum(others...).Reshape(slices.Clone(a.Dims[len(others):])...) }
-	return c.give(byInput, total(g.Times(standard)), total(g))
+// throughStandard takes the gradient of a tensor that was standardised along some axes, and returns that of the tensor.
+func throughStandard(g, standard, scale *node, axes []int) *node {
+	return g.Minus(mean(g, axes)).Minus(standard.Times(mean(g.Times(standard), axes))).Times(scale)
+}
+
+// giveNormGradients adds those of the weight and the bias, which are sums over the given axes.
+func (c *call) giveNormGradients(byInput, standard *node, axes []int) *node {
+	g := c.self()
+	return c.give(byInput, c.drop(g.Times(standard).Sum(axes...), axes), c.drop(g.Sum(axes...), axes))
+}
+
+func layerNormBackward(c *call) *node {
+	a, scale := c.tensor("input"), c.tensor("rstd")
+	axes, standard := c.normalisedAxes(a), a.Minus(c.tensor("mean")).Times(scale)
+	byInput := throughStandard(c.self().Times(c.factor("weight")), standard, scale, axes)
+	return c.giveNormGradients(byInput, standard, tensor.Axes(a.Rank()-len(axes)))
+}
+
+func groupNormBackward(c *call) *node {
+	a, groups := ranked(c.tensor("input"), 2, anyRank), c.size("group")
+	scale := ranked(c.tensor("rstd"), 2, 2).Unsqueeze(2)
+	standard := grouped(a, groups).Minus(ranked(c.tensor("mean"), 2, 2).Unsqueeze(2)).Times(scale)
+	weighted := grouped(c.self().Times(perChannel(c.factor("weight"), a)), groups)
+	byInput := throughStandard(weighted, standard, scale, []int{2}).Reshape(a.Dims...)
+	return c.giveNormGradients(byInput, standard.Reshape(a.Dims...), exceptChannels(a))
+}
+
+func batchNormBackward(c *call) *node {
+	a := ranked(c.tensor("input"), 2, anyRank)
+	statistic := func(name string) *node { return perChannel(c.tensor(name), a) }
+	weighted := c.self().Times(perChannel(c.factor("weight"), a))
+	if !c.flag("train") {
+		scale := c.inverseRoot(statistic("running_var"), 1e-5)
+		return c.giveNormGradients(weighted.Times(scale), a.Minus(statistic("running_mean")).Times(scale), exceptChannels(a))
+	}
+	scale := statistic("save_invstd")
+	standard := a.Minus(statistic("save_mean")).Times(scale)
+	return c.giveNormGradients(throughStandard(weighted, standard, scale, exceptChannels(a)), standard, exceptChannels(a))
 }
 
 func embeddingBackward(c *call) *node {

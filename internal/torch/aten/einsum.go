@@ -83,6 +83,17 @@ func (l labelled) times(other labelled, wanted []rune) labelled {
 	return labelled{matmul(l.arranged(left...), other.arranged(append(apart, depth, columns)...)).Reshape(shape(labels)...), labels}
 }
 
+// adds reports whether an equation sums over any axis.
+func adds(equation string) bool {
+	left, right, isExplicit := strings.Cut(equation, "->")
+	return strings.ContainsFunc(left, func(label rune) bool {
+		if isExplicit {
+			return label != ' ' && !strings.ContainsRune(right, label)
+		}
+		return label >= 'A' && strings.Count(left, string(label)) > 1
+	})
+}
+
 func einsum(equation string, operands []*node) *node {
 	const ellipsis = 0x100 // The axes that dots stand for get the labels just below it.
 	left, right, isExplicit := strings.Cut(strings.ReplaceAll(equation, " ", ""), "->")

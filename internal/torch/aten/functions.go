@@ -27,11 +27,11 @@ func functions() family {
 	signedHalf := expr.Select(expr.Less(x, zero), expr.Const(-0.5), half)
 	return family{
 		"exp: self":                       unary(expr.Exp(x)),
-		"exp2 special_exp2: self":         unary(expr.Exp(times(x, math.Ln2))),
+		"exp2 special_exp2: self":         unary(expr.Exp2(x)),
 		"expm1 special_expm1: self":       unary(expr.FullExpm1(x)),
 		"log: self":                       unary(expr.Log(x)),
-		"log2: self":                      unary(times(expr.Log(x), math.Log2E)),
-		"log10: self":                     unary(times(expr.Log(x), math.Log10E)),
+		"log2: self":                      unary(expr.Log2(x)),
+		"log10: self":                     unary(expr.Log10(x)),
 		"log1p special_log1p: self":       unary(expr.Log1p(x)),
 		"sqrt sym_sqrt _sym_sqrt: self":   unary(expr.Sqrt(x)),
 		"rsqrt: self":                     unary(expr.Div(one, expr.Sqrt(x))),
@@ -49,7 +49,7 @@ func functions() family {
 		"atanh arctanh: self":             unary(times(expr.Sub(expr.Log1p(x), expr.Log1p(expr.Neg(x))), 0.5)),
 		"sinc special_sinc: self":         unary(expr.Select(expr.Equal(x, zero), one, expr.Div(expr.Sin(turn), turn))),
 		"erf special_erf: self":           unary(expr.Erf(x)),
-		"erfc special_erfc: self":         unary(expr.Sub(one, expr.Erf(x))),
+		"erfc special_erfc: self":         unary(expr.Erfc(x)),
 		"deg2rad: self":                   unary(times(x, math.Pi/180)),
 		"rad2deg: self":                   unary(times(x, 180/math.Pi)),
 		"atan2 arctan2: self other":       binary(expr.Atan2(x, y)),

@@ -64,8 +64,15 @@ func (c *call) channelNorm(takesOwn bool, axes []int) *node {
 	return c.give(centred.Times(perChannel(scale, a)).Plus(perChannel(c.tensorOr("bias", 0), a)), empty, empty)
 }
 
+func exceptChannels(a *node) []int { return slices.Delete(tensor.Axes(max(a.Rank(), 2)), 1, 2) }
+
+// grouped has an axis for the groups of a group norm, and one for the elements of each.
+func grouped(a *node, groups tensor.Size) *node {
+	return a.Reshape(a.Rows(), groups, a.Combine(flow.Quotient, tensor.Count(a.Inner()), groups))
+}
+
 func batchNorm(c *call) *node {
-	axes := slices.Delete(tensor.Axes(max(c.self().Rank(), 2)), 1, 2)
+	axes := exceptChannels(c.self())
 	if !c.has("running_mean") {
 		return c.channelNorm(c.flag("training"), axes)
 	}
@@ -118,8 +125,7 @@ func norms() family {
 		},
 		"group_norm native_group_norm: input num_groups group weight bias eps cudnn_enabled N C HxW": func(c *call) *node {
 			a, groups := ranked(c.self(), 2, anyRank), c.size(c.given("num_groups", "group"))
-			grouped := a.Reshape(a.Rows(), groups, c.Combine(flow.Quotient, tensor.Count(a.Inner()), groups))
-			standard, centre, scale := c.standardise(grouped, []int{2})
+			standard, centre, scale := c.standardise(grouped(a, groups), []int{2})
 			return c.give(c.affineByChannel(standard.Reshape(a.Dims...)), centre.Reshape(a.Rows(), groups), scale.Reshape(a.Rows(), groups))
 		},
 		"_weight_norm _weight_norm_interface: v g dim": func(c *call) *node {
@@ -143,7 +149,8 @@ func norms() family {
 			return c.drop(unit(c.tensor("x1")).Times(unit(c.tensor("x2"))).Sum(axes...), axes)
 		},
 		"pairwise_distance: x1 x2 p eps keepdim": func(c *call) *node {
-			difference := c.tensor("x1").Minus(c.tensor("x2")).Plus(c.numberOr("eps", 1e-6))
+			a, b := c.compared("x1", "x2")
+			difference := a.Minus(b).Convert(commonType(c.variable("x1"), c.variable("x2"))).Plus(c.numberOr("eps", 1e-6))
 			axes := []int{wrap(-1, difference.Rank())}
 			return c.drop(norm(difference, c.floatOr("p", 2), axes), axes)
 		},

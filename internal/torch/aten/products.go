@@ -55,7 +55,7 @@ func products() family {
 		"baddbmm: self batch1 batch2 beta alpha": added,
 		"linear: input weight bias":              func(c *call) *node { return c.linear(c.self(), "weight", "bias") },
 		"outer ger: self vec2":                   func(c *call) *node { return c.operand(0).Flat().Unsqueeze(1).Times(c.operand(1)) },
-		"einsum: equation tensors path":          func(c *call) *node { return einsum(c.text("equation"), c.tensors("tensors")) },
+		"einsum: equation tensors path":          einsumOrView,
 		"linalg_cross: self other dim":           func(c *call) *node { return cross(c, -1) },
 		"cross: self other dim": func(c *call) *node {
 			return cross(c, max(slices.IndexFunc(c.self().Dims, tensor.Fixed(3).Equal), 0))
@@ -65,10 +65,37 @@ func products() family {
 			terms := c.operand(0).Times(c.operand(1))
 			return terms.Sum(c.dim(terms, -1)).Reshape(terms.With(c.dim(terms, -1))...)
 		},
+		"_trilinear: i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim": trilinear,
 		"bilinear: input1 input2 weight bias": func(c *call) *node {
 			return einsum("...i,oij,...j->...o", []*node{c.operand(0), c.operand(2), c.operand(1)}).Plus(c.tensorOr("bias", 0))
 		},
 	}
+}
+
+// einsumOrView gives a view of a single operand if it adds nothing up, as PyTorch does.
+func einsumOrView(c *call) *node {
+	equation, operands := c.text("equation"), c.argument("tensors").elements()
+	result := einsum(equation, c.tensors("tensors"))
+	if len(operands) > 1 || adds(equation) {
+		return result
+	}
+	return c.aliasOf(c.lookUp(operands[0]), alias{view: func(n *node) *node { return einsum(equation, []*node{n}) }})
+}
+
+// trilinear multiplies three tensors, each with some axes inserted, and sums over some axes.
+func trilinear(c *call) *node {
+	rank := c.self().Rank() + len(c.sizes("expand1"))
+	without := func(name string) string {
+		var labels []rune
+		for _, axis := range tensor.Axes(rank) {
+			if !slices.Contains(c.axes(name, rank), axis) {
+				labels = append(labels, 'a'+rune(axis))
+			}
+		}
+		return string(labels)
+	}
+	equation := without("expand1") + "," + without("expand2") + "," + without("expand3") + "->" + without("sumdim")
+	return einsum(equation, []*node{c.operand(0), c.operand(1), c.operand(2)})
 }
 
 // cross takes the axis for a call that names none.

@@ -34,7 +34,8 @@ var rules = sync.OnceValue(func() map[string]rule {
 		}
 	}
 	add(arithmetic(), functions(), activations(), logic(), creation(), views(), joins(), reductions(), ordering())
-	add(indexing(), scatters(), norms(), products(), matrices(), windows(), recurrences(), losses(), dropouts())
+	add(indexing(), scatters(), norms(), products(), matrices(), windows(), poolings(), recurrences())
+	add(losses(), dropouts())
 	add(backwards(all))
 	return all
 })

@@ -1,7 +1,6 @@
 package aten
 
 import (
-	"math"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
@@ -14,12 +13,13 @@ import (
 // window says which places of an axis each step of it takes.
 type window struct{ taps, stride, dilation int }
 
-// first returns the one number of a list.
-func (c *call) first(name string, otherwise int) int {
+// nth returns a list's number for one of a window's axes. The last number stands for all further axes.
+func (c *call) nth(name string, axis, otherwise int) int {
 	if !c.has(name) || len(c.sizes(name)) == 0 {
 		return otherwise
 	}
-	return few(c.sizes(name)[0])
+	numbers := c.sizes(name)
+	return few(numbers[min(axis, len(numbers)-1)])
 }
 
 func (w window) span() int { return w.dilation*(w.taps-1) + 1 }
@@ -38,10 +38,9 @@ func (w window) slide(a *node, axis int) *node {
 	return tensor.Concat(a.Rank(), taps...)
 }
 
-func padded(a *node, before, after int, value *node) *node {
-	last := a.Rank() - 1
-	filler := func(length int) *node { return value.Broadcast(a.With(last, tensor.Fixed(length))...) }
-	return tensor.Concat(last, filler(before), a, filler(after))
+func padded(a *node, axis, before, after int, value *node) *node {
+	filler := func(length int) *node { return value.Broadcast(a.With(axis, tensor.Fixed(length))...) }
+	return tensor.Concat(axis, filler(before), a, filler(after))
 }
 
 func convolve(c *call) *node {
@@ -49,29 +48,19 @@ func convolve(c *call) *node {
 	if c.flag("transposed") || weight.Rank() != 3 {
 		tensor.Fail("only a plain convolution along one axis is known")
 	}
-	w := window{few(weight.Dims[2]), c.first("stride", 1), c.first("dilation", 1)}
+	w := window{few(weight.Dims[2]), c.nth("stride", 0, 1), c.nth("dilation", 0, 1)}
 	var before, after int
 	if c.arguments["padding"].String == nil {
-		before, after = c.first("padding", 0), c.first("padding", 0)
+		before, after = c.nth("padding", 0, 0), c.nth("padding", 0, 0)
 	} else if c.choice("padding", "valid", "same") == "same" {
 		before, after = (w.span()-1)/2, w.span()/2
 	}
 	batch, groups := tensor.Count(a.Dims[:a.Rank()-2]), c.sizeOr("groups", 1)
-	windows := w.slide(padded(a, before, after, a.Filled(0)), a.Rank()-1)
+	windows := w.slide(padded(a, a.Rank()-1, before, after, a.Filled(0)), a.Rank()-1)
 	steps := windows.Dims[a.Rank()-1]
 	kernels := weight.Reshape(groups, c.Combine(flow.Quotient, weight.Rows(), groups), weight.Dims[1], weight.Dims[2])
 	sums := einsum("bgist,goit->bgos", []*node{windows.Reshape(batch, groups, weight.Dims[1], steps, weight.Dims[2]), kernels})
 	return sums.Reshape(append(slices.Clip(a.Dims[:a.Rank()-2]), weight.Rows(), steps)...).Plus(c.tensorOr("bias", 0).Flat().Unsqueeze(1))
-}
-
-// pooled returns the windows of a pooling, with the given value in the padding.
-func (c *call) pooled(a, padding *node) *node {
-	if c.flag("ceil_mode") {
-		tensor.Fail("its ceil_mode is not known")
-	}
-	taps := c.first("kernel_size", 0)
-	w := window{taps, c.first("stride", taps), c.first("dilation", 1)}
-	return w.slide(padded(ranked(a, 2, 3), c.first("padding", 0), c.first("padding", 0), padding), a.Rank()-1)
 }
 
 // withoutLast drops a last axis of length 1.
@@ -86,30 +75,6 @@ func windows() family {
 				return c.alias(alias{view: func(n *node) *node { return n.Flat().Slice(0, nil, tensor.Fixed(min(w.taps, 1))) }})
 			}
 			return c.alias(alias{view: func(n *node) *node { return w.slide(n, axis) }})
-		},
-		"max_pool1d: self kernel_size stride padding dilation ceil_mode": func(c *call) *node {
-			lowest := c.number(math.Inf(-1))
-			if c.self().IsInteger() {
-				lowest = c.Integer(math.MinInt)
-			}
-			value, _ := winner(c.pooled(c.self(), lowest), flow.Max, c.self().Rank())
-			return withoutLast(value)
-		},
-		"avg_pool1d: self kernel_size stride padding ceil_mode count_include_pad": func(c *call) *node {
-			a := c.self()
-			counted := c.pooled(a.Filled(1, a.Dims...), c.tensorOr("count_include_pad", 1))
-			sums, counts := c.pooled(a, a.Filled(0)).Sum(a.Rank()), counted.Sum(a.Rank())
-			if a.IsInteger() {
-				return withoutLast(divide(sums, counts, "trunc"))
-			}
-			return withoutLast(sums.Over(counts))
-		},
-		"adaptive_avg_pool1d: self output_size": func(c *call) *node {
-			a, parts := ranked(c.self(), 2, 3), tensor.Fixed(c.first("output_size", 1))
-			last := a.Rank() - 1
-			each := c.Combine(flow.Quotient, a.Dims[last], parts)
-			equal(c.Length(each.Times(parts)), c.Length(a.Dims[last])).Check("adaptive pooling is known only for parts of equal length")
-			return withoutLast(mean(a.Reshape(a.With(last, parts, each)...), []int{last + 1}))
 		},
 		"diff: self n dim": func(c *call) *node {
 			a, axis := c.self(), c.dim(c.self(), -1)
