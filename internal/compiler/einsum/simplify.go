@@ -11,10 +11,10 @@ var (
 	unaryValues = map[expr.Op]func(float64) float64{
 		expr.OpNeg: func(x float64) float64 { return -x }, expr.OpAbs: math.Abs,
 		expr.OpSqrt: math.Sqrt, expr.OpFlatSqrt: math.Sqrt, expr.OpFloor: math.Floor, expr.OpRound: math.Round,
-		expr.OpExp: math.Exp, expr.OpFullExpm1: math.Expm1, expr.OpLog: math.Log, expr.OpLog1p: math.Log1p,
-		expr.OpSin: math.Sin, expr.OpCos: math.Cos, expr.OpTanh: math.Tanh, expr.OpAcosh: math.Acosh, expr.OpErf: math.Erf,
-		expr.OpLog2: abi.Log2[float64], expr.OpLog10: abi.Log10[float64],
-		expr.OpExp2: abi.Exp2[float64], expr.OpErfc: abi.Erfc[float64],
+		expr.OpExp: abi.Exp[float64], expr.OpExp2: abi.Exp2[float64], expr.OpFullExpm1: math.Expm1,
+		expr.OpLog: abi.Log[float64], expr.OpLog2: abi.Log2[float64], expr.OpLog10: abi.Log10[float64],
+		expr.OpLog1p: math.Log1p, expr.OpSin: abi.Sin[float64], expr.OpCos: abi.Cos[float64],
+		expr.OpTanh: math.Tanh, expr.OpAcosh: math.Acosh, expr.OpErf: math.Erf, expr.OpErfc: math.Erfc,
 		expr.OpSigmoid:  func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
 		expr.OpSoftplus: func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) },
 	}
@@ -23,7 +23,8 @@ var (
 		expr.OpSub: func(a, b float64) float64 { return a - b },
 		expr.OpMul: func(a, b float64) float64 { return a * b },
 		expr.OpDiv: func(a, b float64) float64 { return a / b },
-		expr.OpMax: math.Max, expr.OpMin: math.Min, expr.OpHypot: math.Hypot, expr.OpAtan2: math.Atan2, expr.OpPow: math.Pow,
+		expr.OpMax: math.Max, expr.OpMin: math.Min, expr.OpHypot: math.Hypot, expr.OpAtan2: math.Atan2,
+		expr.OpPow: abi.Pow[float64],
 	}
 	identities = map[expr.Op]*expr.Expr{
 		expr.OpMul: one, expr.OpMax: expr.Const(math.Inf(-1)), expr.OpMin: expr.Const(math.Inf(1)),

@@ -47,13 +47,18 @@ func Exp[T Wide](x T) T {
 	if unsafe.Sizeof(x) == 4 && x > -110 && x < 90 {
 		return T(shortExp(float64(x)))
 	}
+	// On amd64, math.Exp overflows too early.
+	if x > 709 {
+		return T(math.Exp(float64(x)-1) * math.E)
+	}
 	return T(math.Exp(float64(x)))
 }
 
+// shifter has no fraction bits. Adding it to a number leaves the nearest integer in the low bits of the sum.
+const shifter = 0x1.8p52
+
 // shortExp is good to 12 digits, which rounds to the nearest float32 all but very rarely.
 func shortExp(x float64) float64 {
-	// Adding this leaves the nearest integer in the low bits.
-	const shifter = 0x1.8p52
 	shifted := x*math.Log2E + shifter
 	r := x - (shifted-shifter)*math.Ln2
 	r2 := r * r
@@ -102,12 +107,6 @@ func splitNearOne(x float64) (m, n float64) {
 	return m, float64(exponent)
 }
 
-// Sin returns the sine of x.
-func Sin[T Wide](x T) T { return T(math.Sin(float64(x))) }
-
-// Cos returns the cosine of x.
-func Cos[T Wide](x T) T { return T(math.Cos(float64(x))) }
-
 // Log1p returns the logarithm of 1 + x.
 func Log1p[T Wide](x T) T { return T(math.Log1p(float64(x))) }
 
@@ -128,15 +127,6 @@ func Round[T Wide](x T) T { return T(math.Round(float64(x))) }
 
 // Atan2 returns the angle of the point (x, y). Where y/x underflows, package math loses its sign.
 func Atan2[T Wide](y, x T) T { return T(math.Copysign(math.Atan2(float64(y), float64(x)), float64(y))) }
-
-// Pow returns x to the power y.
-func Pow[T Wide](x, y T) T {
-	// This keeps clear of math.Log, as Log does.
-	if wide := float64(x); wide > 0 && wide < 0x1p-1022 {
-		return Exp(y * Log(x))
-	}
-	return T(math.Pow(float64(x), float64(y)))
-}
 
 // Mod returns the remainder of a / b, with the sign of b.
 func Mod[T Wide](a, b T) T {
