@@ -122,6 +122,11 @@ func (m *machine) JumpIfBits(at loops.Address, bits int, wanted bool, to loops.L
 	}
 }
 
+func (m *machine) JumpIfAny(mask loops.Vector, to loops.Label) {
+	m.x.VTESTPS(m.op(mask), m.op(mask))
+	m.branch(loops.NotEqual, to)
+}
+
 func (m *machine) CountDown(counter loops.Register, step int, to loops.Label) {
 	m.Change(counter, loops.Minus, loops.Immediate(step))
 	m.branch(loops.Greater, to)
@@ -139,7 +144,14 @@ func (m *machine) Mark() (rewind func()) {
 
 func (m *machine) Argument(to loops.Register) { m.x.MOVQ(operand.NewParamAddr("args", 0), m.op(to)) }
 
-func (m *machine) Move(to, from loops.Operand) { m.x.MOVQ(m.op(from), m.op(to)) }
+func (m *machine) Move(to, from loops.Operand) {
+	source := m.op(from)
+	number, isNumber := from.(loops.Immediate)
+	if isNumber {
+		source = operand.U32(number) // The instruction has no form for one byte.
+	}
+	m.x.MOVQ(source, m.op(to))
+}
 
 func (m *machine) Change(to loops.Register, op loops.IntegerOp, x loops.Operand) {
 	switch op {

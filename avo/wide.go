@@ -94,6 +94,12 @@ func (w wide) SumLanes(x loops.Vector, s loops.Supply) {
 	w.sumWithinQuarters(x, swapped)
 }
 
+func (w wide) JumpIfAny(mask loops.Vector, to loops.Label) {
+	w.x.VPMOVD2M(w.op(mask), compared)
+	w.x.KORTESTW(compared, compared)
+	w.branch(loops.NotEqual, to)
+}
+
 func (w wide) sumQuarters(x, swapped loops.Vector) {
 	for _, order := range []operand.U8{swapHalves, swapNeighbours} {
 		w.x.VSHUFF64X2(order, w.op(x), w.op(x), w.op(swapped))

@@ -20,7 +20,7 @@ func TestCommittedOutputIsFreshAndWithinBudget(t *testing.T) {
 		t.Errorf("changed, missing or orphaned: %v; run go generate ./...", stale)
 	}
 
-	const budget = 32_000_000
+	const budget = 36_000_000
 	size := 0
 	for _, f := range files {
 		size += len(f.content)

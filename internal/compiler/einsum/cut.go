@@ -19,7 +19,7 @@ const heavy = 8
 var costs = map[expr.Op]int{
 	expr.OpVar: 0, expr.OpConst: 0, expr.OpDiv: 4, expr.OpSqrt: 4,
 	expr.OpExp: 14, expr.OpExpm1: 14, expr.OpFullExpm1: 20, expr.OpLog: 20, expr.OpLog1p: 20, expr.OpSmallLog1p: 14, expr.OpErf: 20,
-	expr.OpSin: 25, expr.OpCos: 25, expr.OpAtan2: 30, expr.OpAcosh: 30, expr.OpPow: 50,
+	expr.OpSin: 25, expr.OpCos: 25, expr.OpAtan2: 30, expr.OpAcosh: 30, expr.OpPow: 90,
 	expr.OpExp2: 16, expr.OpLog2: 30, expr.OpLog10: 30, expr.OpErfc: 45,
 }
 

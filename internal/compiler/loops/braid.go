@@ -71,7 +71,7 @@ func (k *kernel) lending(tile states, emit func(update func(i int, at columns)))
 	}
 }
 
-// braid emits so many chains. They may share no register that they write, and have no jumps.
+// braid emits so many chains. They may share no register that they write, and jump only within uninterrupted.
 func (k *kernel) braid(chains int, emit func(chain int)) {
 	for first := 0; first < chains; first += k.braidSize {
 		if n := min(k.braidSize, chains-first); n == 1 {
@@ -99,6 +99,16 @@ func (k *kernel) alternate(chains int, emit func(chain int)) {
 		}
 	}
 	k.Give(held...)
+}
+
+// uninterrupted emits instructions between which no other chain takes its turn.
+func (k *kernel) uninterrupted(emit func(Machine)) {
+	r, isRecording := k.Machine.(*recorder)
+	if isRecording {
+		r.later(func() { emit(r.Machine) })
+	} else {
+		emit(k.Machine)
+	}
 }
 
 // recorder puts off the instructions that expressions are made of.

@@ -34,9 +34,17 @@ func (k *kernel) integer(bits uint64) Operand {
 }
 
 // number returns the value in every lane.
-func (k *kernel) number(value float64) Operand {
+func (k *kernel) number(value float64) Operand { return k.integer(k.bitsOf(value)) }
+
+// bitsOf returns those of the value in the kernel's float type.
+func (k *kernel) bitsOf(value float64) uint64 {
 	if k.body.Wide() == dtype.F32 {
-		return k.integer(uint64(math.Float32bits(float32(value))))
+		return uint64(math.Float32bits(float32(value)))
 	}
-	return k.integer(math.Float64bits(value))
+	return math.Float64bits(value)
 }
+
+func (k *kernel) signBit() Operand { return k.number(math.Copysign(0, -1)) }
+
+// magnitudeBits has all bits but the sign.
+func (k *kernel) magnitudeBits() Operand { return k.integer(1<<(8*k.body.Wide().Size()-1) - 1) }

@@ -1,7 +1,6 @@
 package loops
 
 import (
-	"math"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/compiler/space"
@@ -101,7 +100,7 @@ func (s *scope) assign(e *expr.Expr, to Vector) {
 	} else if e.Op == expr.OpConst {
 		s.MoveVector(to, s.number(e.Value))
 	} else {
-		s.compute(e, func() Vector { return to })
+		s.compute(e, to)
 	}
 }
 
@@ -111,7 +110,7 @@ func (s *scope) operand(e *expr.Expr) Operand {
 	if v == nil {
 		v = &value{Operand: s.inPlace(e)}
 		if v.Operand == nil {
-			v.owned = s.compute(e, s.Take)
+			v.owned = s.compute(e, 0)
 			v.Operand, s.computed = v.owned, append(s.computed, v)
 		}
 		s.values[e.String()] = v
@@ -163,9 +162,15 @@ func (s *scope) used(all ...*expr.Expr) {
 	}
 }
 
-// compute emits the node's instructions. It calls destination after freeing
-// the arguments, so that the result can take one's register.
-func (s *scope) compute(e *expr.Expr, destination func() Vector) Vector {
+// compute emits the node's instructions, and returns the result's register. If to is 0,
+// it takes that register after freeing the arguments, so that the result can have one's.
+func (s *scope) compute(e *expr.Expr, to Vector) Vector {
+	destination := func() Vector {
+		if to == 0 {
+			return s.Take()
+		}
+		return to
+	}
 	result := func() Vector {
 		s.used(e.Args...)
 		return destination()
@@ -191,8 +196,20 @@ func (s *scope) compute(e *expr.Expr, destination func() Vector) Vector {
 		return s.expm1(s.register(e.Args[0]), result)
 	case expr.OpLog:
 		return s.log(s.register(e.Args[0]), result)
+	case expr.OpSin:
+		return s.sine(s.register(e.Args[0]), 0, result)
+	case expr.OpCos:
+		return s.sine(s.register(e.Args[0]), 1, result)
+	case expr.OpMantissa:
+		x, d := s.register(e.Args[0]), result()
+		s.carryFromSqrt2(d, x)
+		s.mantissa(d, d)
+		return d
 	case expr.OpExponent:
-		return s.exponent(s.register(e.Args[0]), result)
+		x, d := s.register(e.Args[0]), result()
+		s.carryFromSqrt2(d, x)
+		s.exponent(d, d)
+		return d
 	case expr.OpLdexp:
 		return s.ldexp(s.register(e.Args[0]), s.register(e.Args[1]), result)
 	case expr.OpSqrt:
@@ -204,10 +221,10 @@ func (s *scope) compute(e *expr.Expr, destination func() Vector) Vector {
 		s.Floor(d, x)
 		return d
 	case expr.OpCopySign, expr.OpAddProduct, expr.OpPolynomial:
-		return s.inSteps(e, result)
+		return s.inSteps(e, to)
 	case expr.OpAbs:
 		x, d := s.register(e.Args[0]), result()
-		s.Apply(d, And, x, s.integer(1<<(8*s.body.Wide().Size()-1)-1))
+		s.Apply(d, And, x, s.magnitudeBits())
 		return d
 	case expr.OpMax:
 		return s.extreme(Max, e, result)
@@ -216,7 +233,7 @@ func (s *scope) compute(e *expr.Expr, destination func() Vector) Vector {
 	case expr.OpNeg:
 		x := s.register(e.Args[0])
 		d := result()
-		s.Apply(d, Xor, x, s.number(math.Copysign(0, -1)))
+		s.Apply(d, Xor, x, s.signBit())
 		return d
 	case expr.OpSelect:
 		return s.choose(e, result)
@@ -229,29 +246,47 @@ func (s *scope) compute(e *expr.Expr, destination func() Vector) Vector {
 }
 
 // inSteps emits a node that reads its arguments after it has begun its result, which therefore builds up aside.
-func (s *scope) inSteps(e *expr.Expr, result func() Vector) Vector {
+func (s *scope) inSteps(e *expr.Expr, to Vector) Vector {
 	for _, arg := range e.Args[:min(len(e.Args), 3)] {
 		if e.Op != expr.OpPolynomial || arg.Op != expr.OpConst {
 			s.operand(arg)
 		}
 	}
-	aside := s.Take()
-	defer s.Give(aside)
+	var aside Vector
 	switch e.Op {
 	case expr.OpCopySign:
+		aside = s.Take()
 		size := s.register(e.Args[0])
 		s.Apply(aside, Xor, size, s.operand(e.Args[1]))
-		s.Apply(aside, And, aside, s.number(math.Copysign(0, -1)))
+		s.Apply(aside, And, aside, s.signBit())
 		s.Apply(aside, Xor, aside, size)
 	case expr.OpAddProduct:
-		s.MoveVector(aside, s.operand(e.Args[0]))
+		aside = s.writable(e.Args[0])
 		s.Apply(aside, AddProduct, s.register(e.Args[1]), s.operand(e.Args[2]))
 	default:
+		aside = s.Take()
 		s.polynomial(s.register(e.Args[0]), aside, 1, len(e.Args)-1, func(i int) float64 { return e.Args[i].Value })
 	}
-	d := result()
-	s.Copy(d, aside)
-	return d
+	s.used(e.Args...)
+	if to == 0 {
+		return aside
+	}
+	s.Copy(to, aside)
+	s.Give(aside)
+	return to
+}
+
+// writable returns e in a register that now belongs to the caller. At e's last use that is its own.
+func (s *scope) writable(e *expr.Expr) Vector {
+	v := s.values[e.String()]
+	own := v.owned
+	if own != 0 && s.uses[e.String()] == 1 {
+		v.owned = 0
+		return own
+	}
+	duplicate := s.Take()
+	s.MoveVector(duplicate, v.Operand)
+	return duplicate
 }
 
 func (s *scope) loadInput(v *expr.Expr, to Vector) Vector {
@@ -319,6 +354,13 @@ func (s *scope) extreme(op VectorOp, e *expr.Expr, result func() Vector) Vector 
 // choose emits Select, as a plain mask where one side is zero.
 func (s *scope) choose(e *expr.Expr, result func() Vector) Vector {
 	condition, yes, no := e.Args[0], e.Args[1], e.Args[2]
+	// The mask would occupy a register for the whole of a long side.
+	const long = 40
+	for _, side := range e.Args[1:] {
+		if len(expr.Nodes(side)) > long {
+			s.operand(side)
+		}
+	}
 	mask, op, kept := s.register(condition), And, yes
 	switch zero := expr.Const(0); {
 	case yes.Same(zero):

@@ -16,6 +16,8 @@ type kernel struct {
 	lanes  int
 	stack  []Address
 	shared map[string]bool
+	// angleFrame is nil until a sine needs it.
+	angleFrame *angleFrame
 
 	// The rest is reset for each tile.
 	tile abi.Tile
@@ -28,7 +30,8 @@ type kernel struct {
 	wanted []Address
 	labels map[string]int
 	// rarely holds the emitters of paths that belong after the return.
-	rarely []func()
+	rarely     []func()
+	angleCalls angleCalls
 }
 
 // newKernel writes the set-up that all tiles share.
@@ -97,6 +100,7 @@ func (k *kernel) emitLoops(tile abi.Tile, pin []Address) {
 	_, vectors := k.Registers()
 	k.tile, k.vectorPool, k.wanted = tile, vectorPool{busy: make([]bool, vectors), alternates: k.body.ISA == abi.NEON}, nil
 	k.bound, k.pinned, k.labels = map[string]*value{}, map[Address]Vector{}, map[string]int{}
+	k.angleCalls = angleCalls{}
 	k.Comment(k.describeTile())
 	for _, constant := range pin {
 		k.pinned[constant] = k.Take()

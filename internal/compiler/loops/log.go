@@ -14,9 +14,17 @@ func (k *kernel) log(x Vector, destination func() Vector) Vector {
 	format := expFormats[k.body.Wide()]
 	bits := int(format.mantissaBits)
 	f, n, s, t := k.Take(), k.Take(), k.Take(), k.Take()
-	k.findExponent(x, n, f, s)
-	k.Apply(f, And, f, k.integer(1<<bits-1))
-	k.Apply(f, AddBits, f, k.number(math.Sqrt2/2))
+
+	// Subnormal numbers are scaled up first, and s holds the exponent to take off again.
+	k.Apply(s, IsLess, x, k.number(math.Ldexp(1, 1-int(format.exponentBias))))
+	k.Apply(f, Mul, x, k.number(math.Ldexp(1, bits)))
+	k.Select(f, s, f, x)
+	k.Apply(s, And, s, k.number(float64(bits)))
+
+	k.carryFromSqrt2(f, f)
+	k.exponent(n, f)
+	k.Apply(n, Sub, n, s)
+	k.mantissa(f, f)
 	k.Apply(f, Sub, f, k.number(1))
 
 	square := k.Take()
@@ -42,32 +50,22 @@ func (k *kernel) log(x Vector, destination func() Vector) Vector {
 	return d
 }
 
-// exponent emits expr.Exponent.
-func (k *kernel) exponent(x Vector, destination func() Vector) Vector {
-	f, s := k.Take(), k.Take()
-	n := destination()
-	k.findExponent(x, n, f, s)
-	k.Give(f, s)
-	return n
+// carryFromSqrt2 adds the bits of 1 less those of √½, which raises the exponent if the mantissa is √2 or more.
+func (k *kernel) carryFromSqrt2(to, x Vector) {
+	k.Apply(to, AddBits, x, k.integer(k.bitsOf(1)-k.bitsOf(math.Sqrt2/2)))
 }
 
-// findExponent emits the n for which m = x / 2^n lies between √½ and √2. Only n may be x.
-// The mantissa field of f then holds the bits of m less those of √½. It overwrites s.
-func (k *kernel) findExponent(x, n, f, s Vector) {
-	format := expFormats[k.body.Wide()]
-	bits := int(format.mantissaBits)
+// exponent takes the result of carryFromSqrt2, and gives its exponent as a float.
+func (k *kernel) exponent(to, carried Vector) {
+	f := expFormats[k.body.Wide()]
+	unit := math.Ldexp(1, int(f.mantissaBits))
+	k.Apply(to, ShiftRight, carried, Immediate(f.mantissaBits))
+	k.Apply(to, Or, to, k.number(unit))
+	k.Apply(to, Sub, to, k.number(unit+f.exponentBias))
+}
 
-	// Subnormal numbers are scaled up first, and s holds the exponent to take off again.
-	k.Apply(s, IsLess, x, k.number(math.Ldexp(1, 1-int(format.exponentBias))))
-	k.Apply(f, Mul, x, k.number(math.Ldexp(1, bits)))
-	k.Select(f, s, f, x)
-	k.Apply(s, And, s, k.number(float64(bits)))
-
-	// Adding the bits of 1 - √½ carries into the exponent from √2 on.
-	k.Apply(f, SubBits, f, k.number(math.Sqrt2/2))
-	k.Apply(f, AddBits, f, k.number(1))
-	k.Apply(n, ShiftRight, f, Immediate(bits))
-	k.Apply(n, Or, n, k.number(math.Ldexp(1, bits)))
-	k.Apply(n, Sub, n, k.number(math.Ldexp(1, bits)+format.exponentBias))
-	k.Apply(n, Sub, n, s)
+// mantissa takes the result of carryFromSqrt2, and gives the mantissa between √½ and √2.
+func (k *kernel) mantissa(to, carried Vector) {
+	k.Apply(to, And, carried, k.integer(1<<expFormats[k.body.Wide()].mantissaBits-1))
+	k.Apply(to, AddBits, to, k.number(math.Sqrt2/2))
 }

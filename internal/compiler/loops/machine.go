@@ -32,6 +32,8 @@ type Control interface {
 	JumpIf(a Operand, c Condition, b Operand, to Label)
 	// JumpIfBits jumps if whether the byte has any of the bits is as wanted.
 	JumpIfBits(at Address, bits int, wanted bool, to Label)
+	// JumpIfAny jumps if a comparison holds in any lane. It may overwrite the mask.
+	JumpIfAny(mask Vector, to Label)
 	// CountDown takes step off the counter, and jumps if that leaves it positive.
 	CountDown(counter Register, step int, to Label)
 	Return()

@@ -97,13 +97,16 @@ func (s *scope) makeRoom(registers int) {
 
 // registersFor bounds those that a node's instructions take, with any for its arguments.
 func registersFor(e *expr.Expr) int {
-	switch {
-	case e.Contracts():
+	switch e.Op {
+	case expr.OpSum, expr.OpPeak:
 		return math.MaxInt
-	case e.Op == expr.OpLog:
+	case expr.OpLog:
 		return 8
+	case expr.OpExp, expr.OpExpm1, expr.OpSin, expr.OpCos, expr.OpLdexp:
+		return 6
+	default:
+		return 4
 	}
-	return 6
 }
 
 // spill moves a value from its register to the stack.

@@ -189,6 +189,12 @@ func (m *machine) JumpIfBits(at loops.Address, bits int, wanted bool, to loops.L
 	}
 }
 
+func (m *machine) JumpIfAny(mask loops.Vector, to loops.Label) {
+	m.word(0x6eb0a800, "umaxv s%d, v%d.4s", mask, mask)
+	m.emit("FMOVS %s, %s", floatName(mask), integerTemporaries[0])
+	m.branch("CBNZW "+integerTemporaries[0]+",", to)
+}
+
 func (m *machine) CountDown(counter loops.Register, step int, to loops.Label) {
 	m.emit("SUBS %s, %s", immediate(step), m.written(counter))
 	m.branch(branches[loops.Greater], to)

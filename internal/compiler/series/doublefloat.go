@@ -25,7 +25,7 @@ func (p precision) ln2() doubleFloat {
 
 // fastTwoSum is the exact sum of a and b, if a is zero or the larger in magnitude.
 func fastTwoSum(a, b *expr.Expr) doubleFloat {
-	sum := expr.Add(a, b)
+	sum := expr.Add(b, a) // The small term is computed first, as it has more inputs that wait in registers.
 	return doubleFloat{sum, expr.Add(expr.Sub(a, sum), b)}
 }
 
@@ -33,4 +33,16 @@ func fastTwoSum(a, b *expr.Expr) doubleFloat {
 func twoProduct(a, b *expr.Expr) doubleFloat {
 	product := expr.Mul(a, b)
 	return doubleFloat{product, expr.AddProduct(expr.Neg(product), a, b)}
+}
+
+// addProduct is large + a*b, where the product is at most half as large.
+func addProduct(large, a, b *expr.Expr) doubleFloat {
+	sum := expr.AddProduct(large, a, b)
+	return doubleFloat{sum, expr.AddProduct(expr.Sub(large, sum), a, b)}
+}
+
+// addToProduct is a*b + small, for an integer a, where small is at most about half as large as b.
+func addToProduct(a, b, small *expr.Expr) doubleFloat {
+	sum := expr.AddProduct(small, a, b)
+	return doubleFloat{sum, expr.Add(expr.AddProduct(expr.Neg(sum), a, b), small)}
 }

@@ -34,13 +34,14 @@ func (p precision) exp2(x *expr.Expr) *expr.Expr {
 func (p precision) preciseExp(x doubleFloat) *expr.Expr {
 	ln2 := p.ln2()
 	n := expr.Floor(expr.AddProduct(half, x.high, expr.Const(math.Log2E)))
-	r := expr.AddProduct(x.high, expr.Neg(n), ln2.high)
-	rLow := expr.AddProduct(x.low, expr.Neg(n), ln2.low)
+	r := expr.AddProduct(x.high, n, expr.Const(-ln2.high.Value))
+	rLow := expr.AddProduct(x.low, n, expr.Const(-ln2.low.Value))
 
 	linear := fastTwoSum(one, r)
 	tail := expr.AddProduct(linear.low, expr.Mul(r, r), expr.Polynomial(r, p.exponentialTerms(1)[2:]))
-	tail = expr.AddProduct(tail, rLow, expr.Add(linear.high, tail))
-	return expr.Ldexp(expr.Add(linear.high, tail), n)
+	// Arguments are computed from the left. With rLow first, its inputs do not wait in registers.
+	correction := expr.Mul(rLow, expr.Add(linear.high, tail))
+	return expr.Ldexp(expr.Add(expr.Add(correction, tail), linear.high), n)
 }
 
 // expm1 keeps the power of two inside the machine's own from overflowing.

@@ -6,23 +6,32 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 )
 
-// splitNearOne returns x as m * 2^n, with |m| between √½ and √2. Zeros, infinities and NaN stay in m.
-func splitNearOne(x *expr.Expr) (m, n *expr.Expr) {
-	n = expr.Exponent(expr.Abs(x))
-	return expr.Ldexp(x, expr.Neg(n)), n
+// splitNearOne returns a positive, finite x as m * 2^n, with m between √½ and √2.
+func (p precision) splitNearOne(x *expr.Expr) (m, n *expr.Expr) {
+	const lift = 64
+	isSubnormal := expr.Less(x, expr.Const(math.Ldexp(1, -p.terms(126, 1022))))
+	normal := expr.Select(isSubnormal, expr.Mul(x, expr.Const(1<<lift)), x)
+	return expr.Mantissa(normal), expr.Sub(expr.Exponent(normal), expr.Select(isSubnormal, expr.Const(lift), zero))
 }
 
-func log2(x *expr.Expr) *expr.Expr {
-	m, n := splitNearOne(x)
-	return expr.AddProduct(n, expr.Log(m), expr.Const(math.Log2E))
+// splitLog returns the logarithm of x as rest + n*ln2, where n is an integer. The special cases are in rest.
+func (p precision) splitLog(x *expr.Expr) (rest, n *expr.Expr) {
+	m, n := p.splitNearOne(x)
+	isOrdinary := expr.And(expr.Less(zero, x), expr.Less(x, infinity))
+	return expr.Log(expr.Select(isOrdinary, m, x)), n
+}
+
+func (p precision) log2(x *expr.Expr) *expr.Expr {
+	rest, n := p.splitLog(x)
+	return expr.AddProduct(n, rest, expr.Const(math.Log2E))
 }
 
 // log10 adds its largest term last. The errors before that are too small to move a power of ten off its integer.
 func (p precision) log10(x *expr.Expr) *expr.Expr {
 	const log10Of2, high = math.Ln2 / math.Ln10, 0x1.34413509f79ffp-2
 	unit := p.constant(high, log10Of2-high)
-	m, n := splitNearOne(x)
-	small := expr.AddProduct(expr.Mul(n, unit.low), expr.Log(m), expr.Const(math.Log10E))
+	rest, n := p.splitLog(x)
+	small := expr.AddProduct(expr.Mul(n, unit.low), rest, expr.Const(math.Log10E))
 	return expr.AddProduct(small, n, unit.high)
 }
 
@@ -34,7 +43,8 @@ func log1p(x *expr.Expr) *expr.Expr {
 	return keepingZero(x, expr.Add(expr.Log(sum), expr.Select(isInexact, expr.Div(lost, sum), zero)))
 }
 
-// smallLog1p is 2 atanh(s) for s = x / (2 + x), which is at most a third. Since 2s = x - sx, the first term needs no rounding.
+// smallLog1p is 2 atanh(s) for s = x / (2 + x), which is at most a third.
+// Since 2s = x - sx, the first term needs no rounding.
 func (p precision) smallLog1p(x *expr.Expr) *expr.Expr {
 	coefficients := make([]float64, p.terms(6, 15))
 	for i := range coefficients {

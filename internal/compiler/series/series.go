@@ -8,15 +8,13 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 )
 
-// Expand returns the expression with only arithmetic, exp and log, to the precision of a wide type.
+// Expand returns the expression with only arithmetic, exp, log, sin and cos, to the precision of a wide type.
 func Expand(e *expr.Expr, t dtype.Type) *expr.Expr {
 	p := precision(t == dtype.F64)
 	return e.Rewrite(func(n *expr.Expr) *expr.Expr {
 		switch n.Op {
 		case expr.OpSin:
-			return keepingZero(n.Args[0], p.sine(n.Args[0], 0))
-		case expr.OpCos:
-			return p.sine(n.Args[0], 1)
+			return keepingZero(n.Args[0], n)
 		case expr.OpLog1p:
 			return log1p(n.Args[0])
 		case expr.OpSmallLog1p:
@@ -24,7 +22,7 @@ func Expand(e *expr.Expr, t dtype.Type) *expr.Expr {
 		case expr.OpFullExpm1:
 			return expm1(n.Args[0])
 		case expr.OpLog2:
-			return log2(n.Args[0])
+			return p.log2(n.Args[0])
 		case expr.OpLog10:
 			return p.log10(n.Args[0])
 		case expr.OpExp2:
@@ -40,7 +38,7 @@ func Expand(e *expr.Expr, t dtype.Type) *expr.Expr {
 		case expr.OpRound:
 			return round(n.Args[0])
 		case expr.OpPow:
-			return power(n.Args[0], n.Args[1])
+			return p.power(n.Args[0], n.Args[1])
 		default:
 			return n
 		}
@@ -68,19 +66,4 @@ func keepingZero(x, value *expr.Expr) *expr.Expr { return expr.Select(expr.Equal
 func round(x *expr.Expr) *expr.Expr {
 	whole := expr.Floor(expr.Abs(x))
 	return expr.CopySign(expr.Select(expr.Less(expr.Sub(expr.Abs(x), whole), half), whole, expr.Add(whole, one)), x)
-}
-
-// remainder returns what is left of an integer after the multiples of a power of two.
-func remainder(n *expr.Expr, modulus float64) *expr.Expr {
-	return expr.AddProduct(n, expr.Floor(expr.Mul(n, expr.Const(1/modulus))), expr.Const(-modulus))
-}
-
-// power is e^(y log |x|), with the special cases of math.Pow.
-func power(x, y *expr.Expr) *expr.Expr {
-	size := expr.Abs(x)
-	value := expr.Select(expr.Equal(size, one), one, expr.Exp(expr.Mul(y, expr.Log(size))))
-	value = expr.Select(expr.Equal(remainder(y, 2), one), expr.CopySign(value, x), value)
-	isNegative := expr.And(expr.Less(x, zero), expr.Less(size, infinity))
-	value = expr.Select(expr.And(isNegative, expr.Exceeds(y, expr.Floor(y))), notANumber, value)
-	return expr.Select(expr.Equal(y, zero), one, value)
 }

@@ -57,6 +57,7 @@ const (
 	OpCopySign
 	OpAddProduct
 	OpPolynomial
+	OpMantissa
 	OpExponent
 	OpLdexp
 	OpSum

@@ -26,7 +26,7 @@ var notations = map[Op]notation{
 	OpErf: {symbol: "erf"}, OpAtan2: {symbol: "atan2"}, OpAcosh: {symbol: "acosh"}, OpRound: {symbol: "round"},
 	OpPow: {symbol: "pow"}, OpFloor: {symbol: "floor"}, OpSoftplus: {symbol: "softplus"},
 	OpCopySign: {symbol: "copysign"}, OpAddProduct: {symbol: "addproduct"}, OpPolynomial: {symbol: "polynomial"},
-	OpExponent: {symbol: "exponent"}, OpLdexp: {symbol: "ldexp"},
+	OpMantissa: {symbol: "mantissa"}, OpExponent: {symbol: "exponent"}, OpLdexp: {symbol: "ldexp"},
 	OpSum: {symbol: "sum"}, OpPeak: {symbol: "peak"}, OpExceeds: {symbol: "exceeds"}, OpSelect: {symbol: "select"},
 }
 

@@ -62,7 +62,10 @@ func CopySign(a, b *Expr) *Expr { return node(OpCopySign, a, b) }
 // AddProduct is sum + a*b, rounded once.
 func AddProduct(sum, a, b *Expr) *Expr { return node(OpAddProduct, sum, a, b) }
 
-// Exponent is the integer n for which a / 2^n lies between √½ and √2. The sign bit of a must be clear.
+// Mantissa is the m between √½ and √2 for which a = m * 2^n, if a is positive and normal. It is finite for any a.
+func Mantissa(a *Expr) *Expr { return node(OpMantissa, a) }
+
+// Exponent is the n of [Mantissa]. It is finite for any a too.
 func Exponent(a *Expr) *Expr { return node(OpExponent, a) }
 
 // Ldexp is a * 2^n, for an integer n of less than twice the type's range of exponents.
