@@ -249,3 +249,14 @@ func TestNoDerivativeFlowsThroughStopGradient(t *testing.T) {
 		}
 	}
 }
+
+func TestAPowerOfZeroHasNoSlopeByItsExponent(t *testing.T) {
+	f := func(s scope) value { return s.Arg(0).Pow(s.Arg(1)) }
+	args := argsOf([]array{vector(0, 0, 0, 2), vector(0, 2, -1, 0)}, nil)
+	reverse := newSession(t, f, autodiff.Reverse, args)
+	must(reverse.Gradient(t.Context(), args...))
+	got, want := floats(reverse.Shadow(1)), []float64{0, 0, math.Inf(-1), math.Ln2}
+	if !gonum.EqualApprox(got, want, 1e-12) {
+		t.Errorf("the derivative is %v, want %v", got, want)
+	}
+}

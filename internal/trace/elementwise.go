@@ -171,6 +171,7 @@ func (l lowering) node(e *expr.Expr) *Node {
 var functionOf = map[expr.Op]Function{
 	expr.OpAdd: Add, expr.OpSub: Sub, expr.OpMul: Mul, expr.OpDiv: Div, expr.OpHypot: Hypot, expr.OpPow: Pow,
 	expr.OpSigmoid: Sigmoid, expr.OpExp: Exp, expr.OpLog: Log, expr.OpSqrt: Sqrt, expr.OpSin: Sin, expr.OpCos: Cos, expr.OpErf: Erf,
+	expr.OpAbs: Abs, expr.OpMin: Minimum,
 }
 
 // mask lowers a select between finite sides, or with one side zero. Its condition is a < b, or compares a with 0.

@@ -122,7 +122,7 @@ func functionSeeds(e *Expr, s seed) []seed {
 
 func erfSlope(x *Expr) *Expr { return Mul(Exp(Neg(Mul(x, x))), Const(2/math.SqrtPi)) }
 
-// powerSeeds gives the base no slope where the exponent is 0, and the exponent none where the power is.
+// powerSeeds gives the base no slope where the exponent is 0, and leaves that of the exponent to exponentSeed.
 func powerSeeds(e *Expr, s seed) []seed {
 	zero, one, base, exponent := Const(0), Const(1), e.Args[0], e.Args[1]
 	seeds := make([]seed, 2)
@@ -131,10 +131,20 @@ func powerSeeds(e *Expr, s seed) []seed {
 	} else {
 		seeds[0] = s.where(Equal(exponent, zero), false).by(Mul, Mul(Pow(base, Sub(exponent, one)), exponent))
 	}
-	logarithm := Log(base)
-	if base.Op == OpConst {
-		logarithm = Const(math.Log(base.Value))
-	}
-	seeds[1] = s.where(Equal(e, zero), false).by(Mul, Mul(e, logarithm))
+	seeds[1] = exponentSeed(e, s)
 	return seeds
+}
+
+// exponentSeed follows PyTorch: the slope is 0 where the base is 0 and the exponent is not negative.
+func exponentSeed(e *Expr, s seed) seed {
+	zero, base, exponent := Const(0), e.Args[0], e.Args[1]
+	if base.Op != OpConst {
+		// This is one comparison with 0, which is the only kind that autodiff can mask by.
+		isFlat := Equal(Sub(Abs(base), Min(exponent, zero)), zero)
+		return s.where(isFlat, false).by(Mul, Mul(e, Log(base)))
+	}
+	if base.Value == 0 {
+		s = s.where(Equal(Min(exponent, zero), zero), false)
+	}
+	return s.by(Mul, Mul(e, Const(math.Log(base.Value))))
 }
