@@ -31,12 +31,13 @@ func TestConstructsAndRandomFunctions(t *testing.T) {
 	}
 	expect.NoError(t, gen("-o kernels -dtype f64 -isa avx512"))
 	command(t, "go test . ./kernels")
+	onARM64(t, "-run LargeAngles .")
 	// Only a function that spills has a frame of a kilobyte.
 	if !regexp.MustCompile(`random35\w*\(SB\), \$\d{4,}-8`).Match(expect.Must(os.ReadFile("kernels/edgewise_vector_amd64.s"))) {
 		t.Error("the large function no longer spills")
 	}
 	expect.NoError(t, gen("-o single -dtype f32,bf16 -width 16,37 branches normalised hinge scalars constantRows steep "+
-		"turned stepped peaked layers torque random0 random1 random2 "+
+		"turned stepped rebased timed peaked layers torque random0 random1 random2 "+
 		"ofDifference termByTerm twoProducts tied skipping abovePlane bearing "+
 		"gate softplus highPower inverseCube repulsion"))
 	command(t, "go vet ./single")

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/testutil/exact"
 )
 
 // expectSigns compares those of zeros too.
@@ -54,25 +54,16 @@ func TestFunctionsOfPackageMath(t *testing.T) {
 }
 
 func TestSineAndCosine(t *testing.T) {
-	onEveryPath(t, func(t *testing.T) {
-		for _, data := range []DType{F32, F64} {
-			a := must(Concat(0, hardNumbers(data), must(random(data, 2, 20_000).Mul(Scalar(1e5)))))
-			x, ulp := floats(a), map[DType]float64{F32: 0x1p-23, F64: 0x1p-52}[data]
-			for i, exact := range []func(float64) float64{math.Sin, math.Cos} {
-				for j, got := range floats(must([]func() (*Array, error){a.Sin, a.Cos}[i]())) {
-					want := exact(x[j])
-					// Package math's own results are only good to an ulp of 1, where a large number is near a root.
-					bound := 4*ulp*math.Abs(want) + abi.Select(data == F64 && math.Abs(x[j]) > 1, ulp, 0)
-					if math.Abs(x[j]) > 1e5 {
-						bound = 4 * ulp * math.Abs(x[j])
-					}
-					if math.IsNaN(got) != math.IsNaN(want) || math.Abs(got-want) > bound || math.Abs(got) > 1 {
-						t.Fatalf("function %d of %v in %v is %v, want %v", i, x[j], data, got, want)
-					}
-				}
-			}
-		}
-	})
+	for _, data := range []DType{F32, F64} {
+		// The scales are those of ordinary angles, of Unix times in seconds and in nanoseconds, and of far more.
+		scales := must(must(From([]float64{10, 1e5, 1.7e9, 1.7e18, 1e38})).Convert(data))
+		a := must(random(data, 2, 101, 5).Mul(scales))
+		x := floats(a)
+		onEveryPath(t, func(t *testing.T) {
+			expectWithin(t, "Sin", must(a.Sin()), 4, func(i int) float64 { return exact.Float64(exact.Sin(x[i])) })
+			expectWithin(t, "Cos", must(a.Cos()), 4, func(i int) float64 { return exact.Float64(exact.Cos(x[i])) })
+		})
+	}
 }
 
 func TestPow(t *testing.T) {
@@ -81,21 +72,36 @@ func TestPow(t *testing.T) {
 	for _, base := range special {
 		bases, exponents = append(bases, slices.Repeat([]float64{base}, len(special))...), append(exponents, special...)
 	}
-	for i, u := range floats(random(F64, 3, 20_000)) {
-		bases, exponents = append(bases, math.Exp(5*u)), append(exponents, float64(i%97-48)/10)
+	specials := len(bases)
+	for i, u := range floats(random(F64, 3, 500)) {
+		bases = append(bases, math.Exp(5*u))
+		exponents = append(exponents, float64(i%97-48)/3)
 	}
 	onEveryPath(t, func(t *testing.T) {
-		for data, ulp := range map[DType]float64{F32: 0x1p-23, F64: 0x1p-52} {
+		for _, data := range []DType{F32, F64} {
 			a, b := must(must(From(bases)).Convert(data)), must(must(From(exponents)).Convert(data))
 			x, y, powers := floats(a), floats(b), must(a.Pow(b))
-			expectSigns(t, "Pow", powers, func(i int) float64 { return math.Pow(x[i], y[i]) })
-			for i, got := range floats(powers) {
-				want := math.Pow(x[i], y[i])
-				isNear := !math.IsInf(want, 0) && math.Abs(got-want) <= (4+2*math.Abs(math.Log(math.Abs(want))))*ulp*math.Abs(want)
-				if got != want && !isNear && (!math.IsNaN(got) || !math.IsNaN(want)) {
-					t.Fatalf("%v to the power %v in %v is %v, want %v", x[i], y[i], data, got, want)
+			want := func(i int) float64 {
+				if i < specials {
+					return math.Pow(x[i], y[i])
 				}
+				return exact.Float64(exact.Pow(x[i], y[i]))
 			}
+			expectSigns(t, "Pow", powers, want)
+			expectWithin(t, "Pow", powers, 4, want)
+		}
+	})
+}
+
+// A scalar base or exponent has loops of its own.
+func TestPowOfAScalarIsExact(t *testing.T) {
+	onEveryPath(t, func(t *testing.T) {
+		for _, data := range []DType{F32, F64} {
+			a := must(must(From([]float64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10})).Convert(data))
+			cubes, tens := must(a.Pow(Scalar(3))), must(a.Clone())
+			check(t, Pow(tens, Scalar(10), a))
+			expectWithin(t, "a cube", cubes, 0, func(i int) float64 { return float64(i * i * i) })
+			expectWithin(t, "a power of ten", tens, 0, math.Pow10)
 		}
 	})
 }

@@ -116,6 +116,29 @@ func stepped(out, x []float64, w float64) {
 	}
 }
 
+//edgewise:kernel sum src=x
+func rebased(out, x []float64) {
+	for i, v := range x {
+		out[i] = math.Log2(1+v*v)*math.Log10(1000) + math.Log10(2+v*v)*math.Exp2(v) + math.Erfc(v)
+	}
+}
+
+//edgewise:kernel sum src=base,exponent
+func raised(out, base, exponent []float64) {
+	for i := range out {
+		out[i] = math.Pow(base[i], exponent[i])
+	}
+}
+
+// timed has two sines in each register's chain, and one of a scalar.
+//
+//edgewise:kernel sum src=rate edge=time
+func timed(out, rate []float64, time float64) {
+	for i := range out {
+		out[i] = math.Cos(time*rate[i]) + math.Sin(rate[i])*math.Sin(time)
+	}
+}
+
 // soft overflows in both powers.
 //
 //edgewise:kernel sum src=x

@@ -2,6 +2,7 @@ package user
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"testing"
@@ -19,6 +20,8 @@ var functions = []direct.Case{
 	direct.Of("sum oa ua", steep, kernels.Steep[float64], kernels.SteepGrad[float64]),
 	direct.Of("none ua ua ea r", turned, kernels.Turned[float64], kernels.TurnedGrad[float64]),
 	direct.Of("mean oa ua e", stepped, kernels.Stepped[float64], kernels.SteppedGrad[float64]),
+	direct.Of("sum oa ua", rebased, kernels.Rebased[float64], kernels.RebasedGrad[float64]),
+	direct.Of("sum oa ua e", timed, kernels.Timed[float64], kernels.TimedGrad[float64]),
 	direct.Of("sum oa ua", soft, kernels.Soft[float64], kernels.SoftGrad[float64]),
 	direct.Of("sum oa ua va", peaked, kernels.Peaked[float64], kernels.PeakedGrad[float64]),
 	direct.Of("max oa ub vb scb sc sca", layers, kernels.Layers[float64], kernels.LayersGrad[float64]),
@@ -59,6 +62,33 @@ func TestADistanceOfZeroHasNoSlope(t *testing.T) {
 	g, _ := kernels.NewGraph(1, []int{0}, []int{0})
 	grad, one, zero := []float64{7}, []float64{1}, []float64{0}
 	if err := kernels.TurnedGrad(g, grad, nil, nil, one, zero, one, zero, 1); err != nil || grad[0] != 0 {
+		t.Errorf("got %v and the error %v", grad, err)
+	}
+}
+
+// Each width has tiles of its own, in which only some lanes have a large angle.
+func TestLargeAnglesInEveryTile(t *testing.T) {
+	g, _ := kernels.NewGraph(1, []int{0}, []int{0})
+	for _, time := range []float64{0.75, 1.7e18} {
+		for width := 1; width <= 70; width++ {
+			rate, got, want := make([]float64, width), make([]float64, width), make([]float64, width)
+			for i := range rate {
+				rate[i] = math.Pow(-1.7, float64((i+width)%7*(i%3)*20-70))
+			}
+			timed(want, rate, time)
+			err := kernels.Timed(g, got, rate, []float64{time}, width)
+			if err != nil || !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-14 }) {
+				t.Fatalf("time %v, width %d: got %v and the error %v, want %v", time, width, got, err, want)
+			}
+		}
+	}
+}
+
+func TestAPowerOfZeroHasNoSlopeByItsExponent(t *testing.T) {
+	g, _ := kernels.NewGraph(1, []int{0}, []int{0})
+	base, exponent, grad := []float64{0, 0, 0, 2}, []float64{0, 2, -1, 0}, make([]float64, 4)
+	err := kernels.RaisedGrad(g, nil, grad, []float64{1, 1, 1, 1}, base, exponent, 4)
+	if err != nil || !slices.Equal(grad, []float64{0, 0, math.Inf(-1), math.Ln2}) {
 		t.Errorf("got %v and the error %v", grad, err)
 	}
 }
