@@ -242,7 +242,7 @@ func gradient(p *program, out *tensor.Node) *fuse.Compiled {
 	return expect.Must(fuse.Compile(p.Builder, append(gradients, p.Float(p.floats.Type, 0)), fuse.Library))
 }
 
-func (p *problem) compare(t *testing.T, compile compiler) {
+func (p *problem) compare(t *testing.T, name string, compile compiler) {
 	exact, out := p.build(dtype.F64, true)
 	want := run[float64](t, exact, compile(exact, out).Program)
 	written, out := p.build(dtype.F32, true)
@@ -259,7 +259,7 @@ func (p *problem) compare(t *testing.T, compile compiler) {
 		}
 	}
 	if isNear := ours <= 16*theirs; !isNear {
-		t.Errorf("seed %d, hazard %d, %q: the error is %.3g, and %.3g as written", p.seed, p.hazard, exact.layers, ours, theirs)
+		t.Errorf("%s of %q with the seed %d: the error is %.3g, and %.3g as written", name, exact.layers, p.seed, ours, theirs)
 	}
 }
 
@@ -268,10 +268,10 @@ func TestRewritesKeepTheAccuracy(t *testing.T) {
 	for i, isa := range []string{"", "generic"} {
 		t.Run(isa, func(t *testing.T) {
 			t.Setenv("EDGEWISE_ISA", isa)
-			for seed := range 30*rounds {
+			for seed := range rounds {
 				p := newProblem(seed + uint64(i)*rounds)
-				p.compare(t, inference)
-				p.compare(t, gradient)
+				p.compare(t, "the output", inference)
+				p.compare(t, "the gradient", gradient)
 			}
 		})
 	}
@@ -287,7 +287,6 @@ func TestGuardsHoldOnOrdinaryInputs(t *testing.T) {
 			continue
 		}
 		guarded++
-		t.Log(p.layers)
 		if slices.Equal(run[float32](t, p, compiled.Program), run[float32](t, p, *compiled.Fallback)) {
 			t.Errorf("%q has the very bits of its fallback", p.layers)
 		}

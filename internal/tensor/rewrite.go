@@ -71,11 +71,36 @@ type summand struct {
 
 // distribute is linear for rows that are made of those of nodes: it multiplies each node's once, and
 // adds for each edge. It returns nil for other rows.
-func (n *Node) distribute(matrix *Node) (sum *Node) {
-	summands := n.summands(matrix)
-	if !slices.ContainsFunc(summands, func(s summand) bool { return s.index.Entries != nil }) {
+func (n *Node) distribute(matrix *Node) *Node {
+	parts := n.summands(matrix)
+	var summands []summand
+	var gradient *Node
+	for _, s := range parts {
+		ends := s.rows.endsOfDifference()
+		if ends == nil || s.index.Entries != nil || !s.rows.isRounded {
+			summands = append(summands, s)
+			continue
+		}
+		// The matrix's gradient still comes from the difference, which is exactly 0 between equal rows.
+		constant := s.matrix.Detach()
+		summands = slices.Concat(summands, ends[0].summands(constant), ends[1].summands(Map(expr.Neg(Arg(0)), constant)))
+		gradient = accumulate(gradient, s.rows.Detach().linear(s.matrix))
+	}
+
+	// Any other difference gets a product of its own, which [Simplify] can split behind a guard.
+	pays := func(s summand) bool { return s.index.Entries != nil || len(parts) > 1 && s.rows.endsOfDifference() != nil }
+	if !slices.ContainsFunc(summands, pays) {
 		return nil
 	}
+	sum := addUp(summands)
+	if gradient != nil {
+		return sum.Surrogate(sum.Plus(gradient))
+	}
+	return sum
+}
+
+// addUp takes the summands of each index together, and multiplies equal rows only once.
+func addUp(summands []summand) (sum *Node) {
 	for len(summands) > 0 {
 		index, part := summands[0].index, (*Node)(nil)
 		for len(summands) > 0 {
@@ -133,8 +158,6 @@ func (n *Node) summands(matrix *Node) (all []summand) {
 	switch n = n.exposed(); {
 	case n.isGather():
 		return []summand{{n.Args[0], matrix, n.Index()}}
-	case n.isRounded && n.endsOfDifference() != nil:
-		return append(n.Args[0].summands(matrix), n.Args[1].summands(Map(expr.Neg(Arg(0)), matrix))...)
 	case n.Op == OpConcat && n.Axis == last:
 		var start Size
 		for _, part := range n.Args {
