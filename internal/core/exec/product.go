@@ -261,15 +261,24 @@ func packMatrix[T abi.Wide](m *product, table input, key, head int, isTransposed
 	panels := elements[T](m.right, nil, nil, key)[head*m.depth*m.paddedColumns():]
 	for column := range m.columns {
 		first := column/perPanel*m.depth*perPanel + column%perPanel
-		for k := range m.depth {
-			switch element, to := unsafe.Add(matrix, column*columnStep+k*depthStep), &panels[first+k*perPanel]; table.dtype {
-			case dtype.F16:
-				*to = T((*half.F16)(element).Float32())
-			case dtype.BF16:
-				*to = T((*half.BF16)(element).Float32())
-			default:
-				*to = *(*T)(element)
-			}
+		packColumn(panels[first:], perPanel, unsafe.Add(matrix, column*columnStep), depthStep, m.depth, table.dtype)
+	}
+}
+
+// packColumn copies so many elements of a type. The step of to counts elements, and that of from counts bytes.
+func packColumn[T abi.Wide](to []T, toStep int, from unsafe.Pointer, fromStep, count int, t dtype.Type) {
+	switch t {
+	case dtype.F16:
+		for k := range count {
+			to[k*toStep] = T((*half.F16)(unsafe.Add(from, k*fromStep)).Float32())
+		}
+	case dtype.BF16:
+		for k := range count {
+			to[k*toStep] = T((*half.BF16)(unsafe.Add(from, k*fromStep)).Float32())
+		}
+	default:
+		for k := range count {
+			to[k*toStep] = *(*T)(unsafe.Add(from, k*fromStep))
 		}
 	}
 }
