@@ -30,6 +30,7 @@ func (g *Guards) List() []*Node {
 			return n
 		}
 		n = n.View.Base
+		n.Module = n.Where
 		return boundTerms(termsOfProduct(n.Args[0], n.Matrices()), sumOfSquares(n), Count(n.Inner()))
 	})
 }
@@ -88,8 +89,12 @@ func (g *Guards) linear(rows, matrix *Node) *Node {
 
 // termsOfProduct adds up, for each row, the squares of all terms of its product with matrices [..., depth, columns].
 func termsOfProduct(vectors, matrices *Node) *Node {
-	weights := matrices.Times(matrices).Sum(matrices.Rank() - 1)
-	weights = weights.Reshape(weights.Dims[:weights.Rank()-1]...)
+	stored, columns := matrices, matrices.Rank()-1
+	// Transposing a matrix would take as long as multiplying a small graph with it.
+	if matrices.isTransposed() {
+		stored, columns = matrices.Move(columns-1, columns), columns-1
+	}
+	weights := stored.Times(stored).Sum(columns).Reshape(matrices.Dims[:matrices.Rank()-1]...)
 	return sumOfRows(vectors.Times(weights).Times(vectors))
 }
 

@@ -18,13 +18,18 @@ func (n *Node) Product(matrices, keys *Node) *Node {
 	n = n.Reshape(n.With(2, matrices.Dims[2])...)
 	product := Node{Op: OpProduct, Types: n.wide(), Dims: n.With(2, matrices.Dims[3])}
 	product.Args = []*Node{n, matrices.Packed()}
-	if transposed := matrices.Move(2, 3); !matrices.IsContiguous() && transposed.IsContiguous() {
-		product.Args[1], product.Flag = transposed, true
+	if matrices.isTransposed() {
+		product.Args[1], product.Flag = matrices.Move(2, 3), true
 	}
 	if keys != nil {
 		product.Args = append(product.Args, keys)
 	}
 	return n.add(product)
+}
+
+// isTransposed reports whether matrices lie in memory with their last two axes exchanged.
+func (n *Node) isTransposed() bool {
+	return !n.IsContiguous() && n.Move(n.Rank()-2, n.Rank()-1).IsContiguous()
 }
 
 func floatPair(a, b *Node) (_, _ *Node) {
