@@ -17,7 +17,8 @@ func sampledModels() (paths []string) {
 	if pattern := os.Getenv("EDGEWISE_EXPORTED"); pattern != "" {
 		return expect.Must(filepath.Glob(filepath.Join(pattern, "*.pt2")))
 	}
-	for _, name := range []string{"gat_edges", "edge_conv", "molecule", "rgcn", "reductions", "functions"} {
+	const names = "gat_edges edge_conv molecule rgcn reductions functions map_coordinates timestamps"
+	for name := range strings.FieldsSeq(names) {
 		paths = append(paths, expect.Must(filepath.Abs("../model/testdata/torch2.8/"+name+".pt2")))
 	}
 	return paths

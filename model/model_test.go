@@ -75,6 +75,30 @@ func TestThreadsAndInstructionSets(t *testing.T) {
 	}
 }
 
+// The guard of the moved product fails for the coordinates, and holds without their offset.
+func TestEachRunChoosesItsForm(t *testing.T) {
+	m, r := load("torch2.8/map_coordinates"), record("testdata/torch2.8/map_coordinates.pt2", "graph.")
+	if !strings.Contains(m.String(), "guard") {
+		t.Fatalf("the model has no guard:\n%s", m)
+	}
+	coordinates := expect.Floats(r.inputs["utm"])
+	centred := make([]float32, len(coordinates))
+	for i, x := range coordinates {
+		centred[i] = float32(x - coordinates[i%8])
+	}
+	edges := model.Array("edge_index", r.inputs["edge_index"])
+	onEachInstructionSet(t, func(t *testing.T) {
+		s := m.NewSession()
+		for _, utm := range slices.Repeat([]*ndarray.Array{r.inputs["utm"], array(centred, len(centred)/8, 8)}, 2) {
+			near(t, "out", expect.Must(s.Run(t.Context(), model.Array("utm", utm), edges))[0], r.out, 1)
+			grads := expect.Must(s.Gradient(t.Context(), []*ndarray.Array{r.out}, model.Array("utm", utm), edges))
+			for name, want := range r.grads {
+				near(t, name, grads[name], want, r.gradientScale())
+			}
+		}
+	})
+}
+
 func TestGoroutinesShareAModel(t *testing.T) {
 	m, large := load("torch2.8/gat"), hubbed()
 	sets := [][]model.Input{large, record("testdata/torch2.8/gat.pt2", "graph.").arrays()}

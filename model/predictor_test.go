@@ -24,6 +24,7 @@ var served = map[string]int{
 	"gat": 2, "gat_edges": 2, "gated": 4, "gatv2": 2, "gcn": 3, "gcn_jumping": 4, "gcn_unnormalised": 2,
 	"gcn_weighted": 3, "gin": 2, "graph_conv": 2, "light_gcn": 3, "nn_conv": 2, "pna": 2, "res_gated": 2, "rgcn": 2,
 	"sage": 2, "sage_max_normalised": 2, "sgc": 5, "shop": 3, "tag": 7, "transformer": 2,
+	"map_coordinates": 1, "timestamps": 1,
 }
 
 // mirror is a live graph in plain slices, which takes the same updates.

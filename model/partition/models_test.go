@@ -40,7 +40,7 @@ func recorded(path, prefix string) (inputs map[string]*ndarray.Array, out *ndarr
 
 const cuttable = "appnp arma chebyshev crystal deeper_gcn edge_conv equivariant film gat gat_edges gated gatv2 gcn " +
 	"gcn_jumping gcn_unnormalised gcn_weighted gin graph_conv light_gcn nn_conv pna res_gated rgcn sage " +
-	"sage_layer_norm sage_max_normalised sgc tag transformer"
+	"sage_layer_norm sage_max_normalised sgc tag transformer map_coordinates timestamps"
 
 // EDGEWISE_EXPORTED names a folder of further models, of which those that are refused are skipped.
 func TestModelsMatchPyTorch(t *testing.T) {

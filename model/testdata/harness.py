@@ -43,6 +43,8 @@ def inputs(model: nn.Module, nodes: int, edges: int) -> dict[str, Tensor]:
         "pairs": torch.randint(nodes, (2, nodes // 2)),
         "items": torch.randn(nodes + 9, WIDTH), "buys": torch.randint(nodes, (2, edges // 2)),
     }
+    known["utm"] = known["x"] + torch.tensor([5e5, 4.2e6] + [0] * (WIDTH - 2))
+    known["seconds"] = 1.7e9 + known["pos"][:, :1].double()
     return {name: known[name] for name in inspect.signature(model.forward).parameters}
 
 

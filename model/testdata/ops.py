@@ -3,7 +3,7 @@ from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
-from harness import GRAPHS, Models, main
+from harness import GRAPHS, Models, Using, main
 from harness import WIDTH as D
 from torch import Tensor, nn
 
@@ -253,6 +253,20 @@ def sequences(h: Tensor, w: Tensor, _: Tensor, __: Tensor, *layers: nn.Module) -
     return [out, hidden, memory, *gru(steps)]
 
 
+def map_coordinates(linear: nn.Module, utm: Tensor, edge_index: Tensor) -> Tensor:
+    """The product cannot move to the nodes, since their coordinates are large beside their differences."""
+    src, dst = edge_index
+    return torch.zeros_like(utm).index_add(0, dst, linear(utm[src] - utm[dst]).relu())
+
+
+def timestamps(linear: nn.Module, x: Tensor, seconds: Tensor, edge_index: Tensor) -> Tensor:
+    """The times are in f64, and the features in f32."""
+    src, dst = edge_index
+    torch._check(seconds.size(0) == x.size(0))
+    elapsed = (seconds[dst] - seconds[src]).float()
+    return torch.zeros_like(x).index_add(0, dst, x[src] * linear(elapsed).cos())
+
+
 PLAIN = (
     arithmetic, functions, activations, logic, creation, views, in_place, reductions, indexing, scatters, ends,
     norms, products, matrices, windows, losses, rarities,
@@ -261,6 +275,8 @@ FAMILIES: Models = {f.__name__: lambda f=f: Family(f) for f in PLAIN} | {
     "recurrences": lambda: Family(recurrences, nn.GRUCell(D, D), nn.LSTMCell(D, D), nn.RNNCell(D, 3)),
     "sequences": lambda: Family(
         sequences, nn.LSTM(D, 3, 2, batch_first=True, bidirectional=True), nn.GRU(D, 3, bias=False)),
+    "map_coordinates": lambda: Using(map_coordinates, nn.Linear(D, D)),
+    "timestamps": lambda: Using(timestamps, nn.Linear(1, D)),
 }
 
 if __name__ == "__main__":
