@@ -126667,43 +126667,38 @@ TEXT ·map_array_atan2_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
 	JEQ   tile1
 
 	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_40490fdb40490fdb<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
 
 edge_1x8:
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VXORPS         Y3, Y0, Y4
-	VANDPS         all_8000000080000000<>+0(SB), Y4, Y4
-	VXORPS         Y0, Y4, Y4
-	VMOVAPS        Y4, Y5
-	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y5, Y4
-	VMOVUPS        all_40490fdb40490fdb<>+0(SB), Y5
-	VANDPS         all_7fffffff7fffffff<>+0(SB), Y3, Y3
+	VBROADCASTI128 (R9), Y4
+	VPSHUFB        Y1, Y4, Y4
+	VANDPS         Y2, Y4, Y5
 	VBROADCASTI128 (R8), Y6
 	VPSHUFB        Y1, Y6, Y6
-	VANDPS         all_7fffffff7fffffff<>+0(SB), Y6, Y7
-	VCMPPS         $0x11, Y7, Y3, Y8
+	VANDPS         Y2, Y6, Y7
+	VCMPPS         $0x11, Y7, Y5, Y8
 	VMOVUPS        all_3fc90fdb3fc90fdb<>+0(SB), Y9
 	VMOVUPS        all_3f0000003f000000<>+0(SB), Y10
-	VCMPPS         $0x03, Y3, Y3, Y11
-	VMAXPS         Y7, Y3, Y12
+	VCMPPS         $0x03, Y5, Y5, Y11
+	VMAXPS         Y7, Y5, Y12
 	VORPS          Y11, Y12, Y12
 	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y12, Y11
-	VCMPPS         $0x00, Y3, Y7, Y13
-	VCMPPS         $0x03, Y3, Y3, Y14
-	VMINPS         Y7, Y3, Y3
-	VORPS          Y14, Y3, Y3
-	VDIVPS         Y12, Y3, Y3
-	VBLENDVPS      Y13, Y0, Y3, Y3
-	VANDNPS        Y3, Y11, Y3
-	VCMPPS         $0x11, Y3, Y10, Y7
-	VSUBPS         Y0, Y3, Y10
-	VADDPS         Y0, Y3, Y11
+	VCMPPS         $0x00, Y5, Y7, Y13
+	VCMPPS         $0x03, Y5, Y5, Y14
+	VMINPS         Y7, Y5, Y5
+	VORPS          Y14, Y5, Y5
+	VDIVPS         Y12, Y5, Y5
+	VBLENDVPS      Y13, all_3f8000003f800000<>+0(SB), Y5, Y5
+	VANDNPS        Y5, Y11, Y5
+	VCMPPS         $0x11, Y5, Y10, Y7
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y5, Y10
+	VADDPS         all_3f8000003f800000<>+0(SB), Y5, Y11
 	VDIVPS         Y11, Y10, Y10
-	VBLENDVPS      Y7, Y10, Y3, Y3
-	VMULPS         Y3, Y3, Y10
-	VMULPS         Y10, Y3, Y11
+	VBLENDVPS      Y7, Y10, Y5, Y5
+	VMULPS         Y5, Y5, Y10
+	VMULPS         Y10, Y5, Y11
 	VMOVUPS        all_3d430c313d430c31<>+0(SB), Y12
 	VFMADD213PS    all_bd579436bd579436<>+0(SB), Y10, Y12
 	VFMADD213PS    all_3d70f0f13d70f0f1<>+0(SB), Y10, Y12
@@ -126714,35 +126709,37 @@ edge_1x8:
 	VFMADD213PS    all_be124925be124925<>+0(SB), Y10, Y12
 	VFMADD213PS    all_3e4ccccd3e4ccccd<>+0(SB), Y10, Y12
 	VFMADD213PS    all_beaaaaabbeaaaaab<>+0(SB), Y10, Y12
-	VMOVAPS        Y12, Y10
-	VMOVUPS        Y3, Y12
-	VFMADD231PS    Y10, Y11, Y12
-	VMOVAPS        Y12, Y3
+	VFMADD231PS    Y12, Y11, Y5
 	VANDPS         all_3f490fdb3f490fdb<>+0(SB), Y7, Y7
-	VADDPS         Y7, Y3, Y3
-	VSUBPS         Y3, Y9, Y7
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VSUBPS         Y3, Y5, Y5
-	VBLENDVPS      Y4, Y5, Y3, Y3
-	VXORPS         Y6, Y3, Y4
-	VANDPS         all_8000000080000000<>+0(SB), Y4, Y4
-	VXORPS         Y3, Y4, Y4
-	VMOVAPS        Y4, Y2
+	VADDPS         Y7, Y5, Y5
+	VSUBPS         Y5, Y9, Y7
+	VBLENDVPS      Y8, Y7, Y5, Y5
+	VSUBPS         Y5, Y0, Y7
+	VMOVUPS        all_3f8000003f800000<>+0(SB), Y9
+	VXORPS         Y4, Y9, Y8
+	VANDPS         all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS         Y9, Y8, Y8
+	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y8, Y4
+	VBLENDVPS      Y4, Y7, Y5, Y4
+	VXORPS         Y6, Y4, Y5
+	VANDPS         all_8000000080000000<>+0(SB), Y5, Y5
+	VXORPS         Y4, Y5, Y5
+	VMOVAPS        Y5, Y3
 	ADDQ           R10, R8
 	ADDQ           R11, R9
-	VPSHUFB        split_halves<>+0(SB), Y2, Y2
-	VPUNPCKLQDQ    Y2, Y2, Y3
-	VPUNPCKHQDQ    Y2, Y2, Y4
-	VANDPS         all_0001000100010001<>+0(SB), Y4, Y2
-	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y2, Y2
-	VPAVGW         Y3, Y2, Y2
-	VPSRLW         $0x0f, Y2, Y2
-	VPADDSW        Y4, Y2, Y2
-	VPMAXUW        Y4, Y2, Y2
-	VPERMQ         $0xd8, Y2, Y2
+	VPSHUFB        split_halves<>+0(SB), Y3, Y3
+	VPUNPCKLQDQ    Y3, Y3, Y4
+	VPUNPCKHQDQ    Y3, Y3, Y5
+	VANDPS         all_0001000100010001<>+0(SB), Y5, Y3
+	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y3, Y3
+	VPAVGW         Y4, Y3, Y3
+	VPSRLW         $0x0f, Y3, Y3
+	VPADDSW        Y5, Y3, Y3
+	VPMAXUW        Y5, Y3, Y3
+	VPERMQ         $0xd8, Y3, Y3
 	TESTB          $0x04, 64(AX)
 	JNE            bypass_1x8
-	VMOVUPS        X2, (DI)
+	VMOVUPS        X3, (DI)
 
 next_1x8:
 	ADDQ R12, DI
@@ -126753,48 +126750,43 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS X2, (DI)
+	VMOVNTPS X3, (DI)
 	JMP      next_1x8
 
 tile1:
 	// Width 1.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_40490fdb40490fdb<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
 
 edge_1x1:
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y1, Y3, Y3
-	VXORPS       Y3, Y0, Y4
-	VANDPS       all_8000000080000000<>+0(SB), Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VMOVAPS      Y4, Y5
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y5, Y4
-	VMOVUPS      all_40490fdb40490fdb<>+0(SB), Y5
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y3, Y3
+	VPBROADCASTW (R9), Y4
+	VPSHUFB      Y1, Y4, Y4
+	VANDPS       Y2, Y4, Y5
 	VPBROADCASTW (R8), Y6
 	VPSHUFB      Y1, Y6, Y6
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y6, Y7
-	VCMPPS       $0x11, Y7, Y3, Y8
+	VANDPS       Y2, Y6, Y7
+	VCMPPS       $0x11, Y7, Y5, Y8
 	VMOVUPS      all_3fc90fdb3fc90fdb<>+0(SB), Y9
 	VMOVUPS      all_3f0000003f000000<>+0(SB), Y10
-	VCMPPS       $0x03, Y3, Y3, Y11
-	VMAXPS       Y7, Y3, Y12
+	VCMPPS       $0x03, Y5, Y5, Y11
+	VMAXPS       Y7, Y5, Y12
 	VORPS        Y11, Y12, Y12
 	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y12, Y11
-	VCMPPS       $0x00, Y3, Y7, Y13
-	VCMPPS       $0x03, Y3, Y3, Y14
-	VMINPS       Y7, Y3, Y3
-	VORPS        Y14, Y3, Y3
-	VDIVPS       Y12, Y3, Y3
-	VBLENDVPS    Y13, Y0, Y3, Y3
-	VANDNPS      Y3, Y11, Y3
-	VCMPPS       $0x11, Y3, Y10, Y7
-	VSUBPS       Y0, Y3, Y10
-	VADDPS       Y0, Y3, Y11
+	VCMPPS       $0x00, Y5, Y7, Y13
+	VCMPPS       $0x03, Y5, Y5, Y14
+	VMINPS       Y7, Y5, Y5
+	VORPS        Y14, Y5, Y5
+	VDIVPS       Y12, Y5, Y5
+	VBLENDVPS    Y13, all_3f8000003f800000<>+0(SB), Y5, Y5
+	VANDNPS      Y5, Y11, Y5
+	VCMPPS       $0x11, Y5, Y10, Y7
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y5, Y10
+	VADDPS       all_3f8000003f800000<>+0(SB), Y5, Y11
 	VDIVPS       Y11, Y10, Y10
-	VBLENDVPS    Y7, Y10, Y3, Y3
-	VMULPS       Y3, Y3, Y10
-	VMULPS       Y10, Y3, Y11
+	VBLENDVPS    Y7, Y10, Y5, Y5
+	VMULPS       Y5, Y5, Y10
+	VMULPS       Y10, Y5, Y11
 	VMOVUPS      all_3d430c313d430c31<>+0(SB), Y12
 	VFMADD213PS  all_bd579436bd579436<>+0(SB), Y10, Y12
 	VFMADD213PS  all_3d70f0f13d70f0f1<>+0(SB), Y10, Y12
@@ -126805,33 +126797,35 @@ edge_1x1:
 	VFMADD213PS  all_be124925be124925<>+0(SB), Y10, Y12
 	VFMADD213PS  all_3e4ccccd3e4ccccd<>+0(SB), Y10, Y12
 	VFMADD213PS  all_beaaaaabbeaaaaab<>+0(SB), Y10, Y12
-	VMOVAPS      Y12, Y10
-	VMOVUPS      Y3, Y12
-	VFMADD231PS  Y10, Y11, Y12
-	VMOVAPS      Y12, Y3
+	VFMADD231PS  Y12, Y11, Y5
 	VANDPS       all_3f490fdb3f490fdb<>+0(SB), Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VSUBPS       Y3, Y9, Y7
-	VBLENDVPS    Y8, Y7, Y3, Y3
-	VSUBPS       Y3, Y5, Y5
-	VBLENDVPS    Y4, Y5, Y3, Y3
-	VXORPS       Y6, Y3, Y4
-	VANDPS       all_8000000080000000<>+0(SB), Y4, Y4
-	VXORPS       Y3, Y4, Y4
-	VMOVAPS      Y4, Y2
+	VADDPS       Y7, Y5, Y5
+	VSUBPS       Y5, Y9, Y7
+	VBLENDVPS    Y8, Y7, Y5, Y5
+	VSUBPS       Y5, Y0, Y7
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y9
+	VXORPS       Y4, Y9, Y8
+	VANDPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       Y9, Y8, Y8
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y8, Y4
+	VBLENDVPS    Y4, Y7, Y5, Y4
+	VXORPS       Y6, Y4, Y5
+	VANDPS       all_8000000080000000<>+0(SB), Y5, Y5
+	VXORPS       Y4, Y5, Y5
+	VMOVAPS      Y5, Y3
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VPSHUFB      split_halves<>+0(SB), Y2, Y2
-	VPUNPCKLQDQ  Y2, Y2, Y3
-	VPUNPCKHQDQ  Y2, Y2, Y4
-	VANDPS       all_0001000100010001<>+0(SB), Y4, Y2
-	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y2, Y2
-	VPAVGW       Y3, Y2, Y2
-	VPSRLW       $0x0f, Y2, Y2
-	VPADDSW      Y4, Y2, Y2
-	VPMAXUW      Y4, Y2, Y2
-	VPERMQ       $0xd8, Y2, Y2
-	VPEXTRW      $0x00, X2, (DI)
+	VPSHUFB      split_halves<>+0(SB), Y3, Y3
+	VPUNPCKLQDQ  Y3, Y3, Y4
+	VPUNPCKHQDQ  Y3, Y3, Y5
+	VANDPS       all_0001000100010001<>+0(SB), Y5, Y3
+	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y3, Y3
+	VPAVGW       Y4, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y5, Y3, Y3
+	VPMAXUW      Y5, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VPEXTRW      $0x00, X3, (DI)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -126963,8 +126957,7 @@ edge_1x8:
 	VXORPS         Y4, Y0, Y5
 	VANDPS         Y2, Y5, Y5
 	VXORPS         Y0, Y5, Y5
-	VMOVAPS        Y5, Y4
-	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y4, Y4
+	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y5, Y4
 	VPBROADCASTW   (R9), Y5
 	VPSHUFB        Y1, Y5, Y5
 	VANDPS         all_7fffffff7fffffff<>+0(SB), Y5, Y5
@@ -127003,10 +126996,7 @@ edge_1x8:
 	VFMADD213PS    all_be124925be124925<>+0(SB), Y12, Y14
 	VFMADD213PS    all_3e4ccccd3e4ccccd<>+0(SB), Y12, Y14
 	VFMADD213PS    all_beaaaaabbeaaaaab<>+0(SB), Y12, Y14
-	VMOVAPS        Y14, Y12
-	VMOVUPS        Y8, Y14
-	VFMADD231PS    Y12, Y13, Y14
-	VMOVAPS        Y14, Y8
+	VFMADD231PS    Y14, Y13, Y8
 	VANDPS         all_3f490fdb3f490fdb<>+0(SB), Y11, Y11
 	VADDPS         Y11, Y8, Y8
 	VSUBPS         Y8, Y10, Y10
@@ -127057,8 +127047,7 @@ edge_1x1:
 	VXORPS       Y4, Y0, Y5
 	VANDPS       Y2, Y5, Y5
 	VXORPS       Y0, Y5, Y5
-	VMOVAPS      Y5, Y4
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y4, Y4
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y5, Y4
 	VPBROADCASTW (R9), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VANDPS       all_7fffffff7fffffff<>+0(SB), Y5, Y5
@@ -127097,10 +127086,7 @@ edge_1x1:
 	VFMADD213PS  all_be124925be124925<>+0(SB), Y12, Y14
 	VFMADD213PS  all_3e4ccccd3e4ccccd<>+0(SB), Y12, Y14
 	VFMADD213PS  all_beaaaaabbeaaaaab<>+0(SB), Y12, Y14
-	VMOVAPS      Y14, Y12
-	VMOVUPS      Y8, Y14
-	VFMADD231PS  Y12, Y13, Y14
-	VMOVAPS      Y14, Y8
+	VFMADD231PS  Y14, Y13, Y8
 	VANDPS       all_3f490fdb3f490fdb<>+0(SB), Y11, Y11
 	VADDPS       Y11, Y8, Y8
 	VSUBPS       Y8, Y10, Y10
@@ -127163,83 +127149,79 @@ TEXT ·map_array_atan2_sv_ss_bf16_avx2(SB), NOSPLIT, $0-8
 	// Width 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_40490fdb40490fdb<>+0(SB), Y2
 
 edge_1x8:
-	VPBROADCASTW   (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VANDPS         Y1, Y3, Y3
 	VPBROADCASTW   (R8), Y4
 	VPSHUFB        Y0, Y4, Y4
-	VBROADCASTI128 (R9), Y5
+	VANDPS         Y1, Y4, Y4
+	VPBROADCASTW   (R8), Y5
 	VPSHUFB        Y0, Y5, Y5
-	VMOVUPS        all_3f8000003f800000<>+0(SB), Y7
-	VXORPS         Y5, Y7, Y6
-	VANDPS         all_8000000080000000<>+0(SB), Y6, Y6
-	VXORPS         Y7, Y6, Y6
-	VMOVAPS        Y6, Y8
-	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y8, Y6
-	VMOVUPS        all_40490fdb40490fdb<>+0(SB), Y8
-	VANDPS         Y1, Y5, Y5
-	VCMPPS         $0x11, Y3, Y5, Y9
-	VMOVUPS        all_3fc90fdb3fc90fdb<>+0(SB), Y10
-	VMOVUPS        all_3f0000003f000000<>+0(SB), Y11
-	VCMPPS         $0x03, Y5, Y5, Y12
-	VMAXPS         Y3, Y5, Y13
-	VORPS          Y12, Y13, Y13
-	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y13, Y12
-	VCMPPS         $0x00, Y5, Y3, Y14
-	VCMPPS         $0x03, Y5, Y5, Y15
-	VMINPS         Y3, Y5, Y5
-	VORPS          Y15, Y5, Y5
-	VDIVPS         Y13, Y5, Y5
-	VBLENDVPS      Y14, Y7, Y5, Y5
-	VANDNPS        Y5, Y12, Y5
-	VCMPPS         $0x11, Y5, Y11, Y11
-	VSUBPS         Y7, Y5, Y12
-	VADDPS         Y7, Y5, Y7
-	VDIVPS         Y7, Y12, Y7
-	VBLENDVPS      Y11, Y7, Y5, Y5
-	VMULPS         Y5, Y5, Y7
-	VMULPS         Y7, Y5, Y12
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VANDPS         Y1, Y6, Y7
+	VCMPPS         $0x11, Y4, Y7, Y8
+	VMOVUPS        all_3fc90fdb3fc90fdb<>+0(SB), Y9
+	VMOVUPS        all_3f0000003f000000<>+0(SB), Y10
+	VCMPPS         $0x03, Y7, Y7, Y11
+	VMAXPS         Y4, Y7, Y12
+	VORPS          Y11, Y12, Y12
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y12, Y11
+	VCMPPS         $0x00, Y7, Y4, Y13
+	VCMPPS         $0x03, Y7, Y7, Y14
+	VMINPS         Y4, Y7, Y7
+	VORPS          Y14, Y7, Y7
+	VDIVPS         Y12, Y7, Y7
+	VBLENDVPS      Y13, all_3f8000003f800000<>+0(SB), Y7, Y7
+	VANDNPS        Y7, Y11, Y7
+	VCMPPS         $0x11, Y7, Y10, Y10
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y7, Y11
+	VADDPS         all_3f8000003f800000<>+0(SB), Y7, Y12
+	VDIVPS         Y12, Y11, Y11
+	VBLENDVPS      Y10, Y11, Y7, Y7
+	VMULPS         Y7, Y7, Y11
+	VMULPS         Y11, Y7, Y12
 	VMOVUPS        all_3d430c313d430c31<>+0(SB), Y13
-	VFMADD213PS    all_bd579436bd579436<>+0(SB), Y7, Y13
-	VFMADD213PS    all_3d70f0f13d70f0f1<>+0(SB), Y7, Y13
-	VFMADD213PS    all_bd888889bd888889<>+0(SB), Y7, Y13
-	VFMADD213PS    all_3d9d89d93d9d89d9<>+0(SB), Y7, Y13
-	VFMADD213PS    all_bdba2e8cbdba2e8c<>+0(SB), Y7, Y13
-	VFMADD213PS    all_3de38e393de38e39<>+0(SB), Y7, Y13
-	VFMADD213PS    all_be124925be124925<>+0(SB), Y7, Y13
-	VFMADD213PS    all_3e4ccccd3e4ccccd<>+0(SB), Y7, Y13
-	VFMADD213PS    all_beaaaaabbeaaaaab<>+0(SB), Y7, Y13
-	VMOVAPS        Y13, Y7
-	VMOVUPS        Y5, Y13
-	VFMADD231PS    Y7, Y12, Y13
-	VMOVAPS        Y13, Y5
-	VANDPS         all_3f490fdb3f490fdb<>+0(SB), Y11, Y7
-	VADDPS         Y7, Y5, Y5
-	VSUBPS         Y5, Y10, Y7
-	VBLENDVPS      Y9, Y7, Y5, Y5
-	VSUBPS         Y5, Y8, Y7
-	VBLENDVPS      Y6, Y7, Y5, Y5
-	VXORPS         Y4, Y5, Y6
-	VANDPS         all_8000000080000000<>+0(SB), Y6, Y6
-	VXORPS         Y5, Y6, Y6
-	VMOVAPS        Y6, Y2
+	VFMADD213PS    all_bd579436bd579436<>+0(SB), Y11, Y13
+	VFMADD213PS    all_3d70f0f13d70f0f1<>+0(SB), Y11, Y13
+	VFMADD213PS    all_bd888889bd888889<>+0(SB), Y11, Y13
+	VFMADD213PS    all_3d9d89d93d9d89d9<>+0(SB), Y11, Y13
+	VFMADD213PS    all_bdba2e8cbdba2e8c<>+0(SB), Y11, Y13
+	VFMADD213PS    all_3de38e393de38e39<>+0(SB), Y11, Y13
+	VFMADD213PS    all_be124925be124925<>+0(SB), Y11, Y13
+	VFMADD213PS    all_3e4ccccd3e4ccccd<>+0(SB), Y11, Y13
+	VFMADD213PS    all_beaaaaabbeaaaaab<>+0(SB), Y11, Y13
+	VFMADD231PS    Y13, Y12, Y7
+	VANDPS         all_3f490fdb3f490fdb<>+0(SB), Y10, Y10
+	VADDPS         Y10, Y7, Y7
+	VSUBPS         Y7, Y9, Y9
+	VBLENDVPS      Y8, Y9, Y7, Y7
+	VSUBPS         Y7, Y2, Y8
+	VMOVUPS        all_3f8000003f800000<>+0(SB), Y10
+	VXORPS         Y6, Y10, Y9
+	VANDPS         all_8000000080000000<>+0(SB), Y9, Y9
+	VXORPS         Y10, Y9, Y9
+	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y9, Y6
+	VBLENDVPS      Y6, Y8, Y7, Y6
+	VXORPS         Y5, Y6, Y7
+	VANDPS         all_8000000080000000<>+0(SB), Y7, Y7
+	VXORPS         Y6, Y7, Y7
+	VMOVAPS        Y7, Y3
 	ADDQ           R10, R8
 	ADDQ           R11, R9
-	VPSHUFB        split_halves<>+0(SB), Y2, Y2
-	VPUNPCKLQDQ    Y2, Y2, Y3
-	VPUNPCKHQDQ    Y2, Y2, Y4
-	VANDPS         all_0001000100010001<>+0(SB), Y4, Y2
-	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y2, Y2
-	VPAVGW         Y3, Y2, Y2
-	VPSRLW         $0x0f, Y2, Y2
-	VPADDSW        Y4, Y2, Y2
-	VPMAXUW        Y4, Y2, Y2
-	VPERMQ         $0xd8, Y2, Y2
+	VPSHUFB        split_halves<>+0(SB), Y3, Y3
+	VPUNPCKLQDQ    Y3, Y3, Y4
+	VPUNPCKHQDQ    Y3, Y3, Y5
+	VANDPS         all_0001000100010001<>+0(SB), Y5, Y3
+	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y3, Y3
+	VPAVGW         Y4, Y3, Y3
+	VPSRLW         $0x0f, Y3, Y3
+	VPADDSW        Y5, Y3, Y3
+	VPMAXUW        Y5, Y3, Y3
+	VPERMQ         $0xd8, Y3, Y3
 	TESTB          $0x04, 64(AX)
 	JNE            bypass_1x8
-	VMOVUPS        X2, (DI)
+	VMOVUPS        X3, (DI)
 
 next_1x8:
 	ADDQ R12, DI
@@ -127250,88 +127232,84 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS X2, (DI)
+	VMOVNTPS X3, (DI)
 	JMP      next_1x8
 
 tile1:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_40490fdb40490fdb<>+0(SB), Y2
 
 edge_1x1:
-	VPBROADCASTW (R8), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VANDPS       Y1, Y3, Y3
 	VPBROADCASTW (R8), Y4
 	VPSHUFB      Y0, Y4, Y4
-	VPBROADCASTW (R9), Y5
+	VANDPS       Y1, Y4, Y4
+	VPBROADCASTW (R8), Y5
 	VPSHUFB      Y0, Y5, Y5
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y7
-	VXORPS       Y5, Y7, Y6
-	VANDPS       all_8000000080000000<>+0(SB), Y6, Y6
-	VXORPS       Y7, Y6, Y6
-	VMOVAPS      Y6, Y8
-	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y8, Y6
-	VMOVUPS      all_40490fdb40490fdb<>+0(SB), Y8
-	VANDPS       Y1, Y5, Y5
-	VCMPPS       $0x11, Y3, Y5, Y9
-	VMOVUPS      all_3fc90fdb3fc90fdb<>+0(SB), Y10
-	VMOVUPS      all_3f0000003f000000<>+0(SB), Y11
-	VCMPPS       $0x03, Y5, Y5, Y12
-	VMAXPS       Y3, Y5, Y13
-	VORPS        Y12, Y13, Y13
-	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y13, Y12
-	VCMPPS       $0x00, Y5, Y3, Y14
-	VCMPPS       $0x03, Y5, Y5, Y15
-	VMINPS       Y3, Y5, Y5
-	VORPS        Y15, Y5, Y5
-	VDIVPS       Y13, Y5, Y5
-	VBLENDVPS    Y14, Y7, Y5, Y5
-	VANDNPS      Y5, Y12, Y5
-	VCMPPS       $0x11, Y5, Y11, Y11
-	VSUBPS       Y7, Y5, Y12
-	VADDPS       Y7, Y5, Y7
-	VDIVPS       Y7, Y12, Y7
-	VBLENDVPS    Y11, Y7, Y5, Y5
-	VMULPS       Y5, Y5, Y7
-	VMULPS       Y7, Y5, Y12
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VANDPS       Y1, Y6, Y7
+	VCMPPS       $0x11, Y4, Y7, Y8
+	VMOVUPS      all_3fc90fdb3fc90fdb<>+0(SB), Y9
+	VMOVUPS      all_3f0000003f000000<>+0(SB), Y10
+	VCMPPS       $0x03, Y7, Y7, Y11
+	VMAXPS       Y4, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y12, Y11
+	VCMPPS       $0x00, Y7, Y4, Y13
+	VCMPPS       $0x03, Y7, Y7, Y14
+	VMINPS       Y4, Y7, Y7
+	VORPS        Y14, Y7, Y7
+	VDIVPS       Y12, Y7, Y7
+	VBLENDVPS    Y13, all_3f8000003f800000<>+0(SB), Y7, Y7
+	VANDNPS      Y7, Y11, Y7
+	VCMPPS       $0x11, Y7, Y10, Y10
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y7, Y11
+	VADDPS       all_3f8000003f800000<>+0(SB), Y7, Y12
+	VDIVPS       Y12, Y11, Y11
+	VBLENDVPS    Y10, Y11, Y7, Y7
+	VMULPS       Y7, Y7, Y11
+	VMULPS       Y11, Y7, Y12
 	VMOVUPS      all_3d430c313d430c31<>+0(SB), Y13
-	VFMADD213PS  all_bd579436bd579436<>+0(SB), Y7, Y13
-	VFMADD213PS  all_3d70f0f13d70f0f1<>+0(SB), Y7, Y13
-	VFMADD213PS  all_bd888889bd888889<>+0(SB), Y7, Y13
-	VFMADD213PS  all_3d9d89d93d9d89d9<>+0(SB), Y7, Y13
-	VFMADD213PS  all_bdba2e8cbdba2e8c<>+0(SB), Y7, Y13
-	VFMADD213PS  all_3de38e393de38e39<>+0(SB), Y7, Y13
-	VFMADD213PS  all_be124925be124925<>+0(SB), Y7, Y13
-	VFMADD213PS  all_3e4ccccd3e4ccccd<>+0(SB), Y7, Y13
-	VFMADD213PS  all_beaaaaabbeaaaaab<>+0(SB), Y7, Y13
-	VMOVAPS      Y13, Y7
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y7, Y12, Y13
-	VMOVAPS      Y13, Y5
-	VANDPS       all_3f490fdb3f490fdb<>+0(SB), Y11, Y7
-	VADDPS       Y7, Y5, Y5
-	VSUBPS       Y5, Y10, Y7
-	VBLENDVPS    Y9, Y7, Y5, Y5
-	VSUBPS       Y5, Y8, Y7
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VXORPS       Y4, Y5, Y6
-	VANDPS       all_8000000080000000<>+0(SB), Y6, Y6
-	VXORPS       Y5, Y6, Y6
-	VMOVAPS      Y6, Y2
+	VFMADD213PS  all_bd579436bd579436<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3d70f0f13d70f0f1<>+0(SB), Y11, Y13
+	VFMADD213PS  all_bd888889bd888889<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3d9d89d93d9d89d9<>+0(SB), Y11, Y13
+	VFMADD213PS  all_bdba2e8cbdba2e8c<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3de38e393de38e39<>+0(SB), Y11, Y13
+	VFMADD213PS  all_be124925be124925<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3e4ccccd3e4ccccd<>+0(SB), Y11, Y13
+	VFMADD213PS  all_beaaaaabbeaaaaab<>+0(SB), Y11, Y13
+	VFMADD231PS  Y13, Y12, Y7
+	VANDPS       all_3f490fdb3f490fdb<>+0(SB), Y10, Y10
+	VADDPS       Y10, Y7, Y7
+	VSUBPS       Y7, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y7, Y7
+	VSUBPS       Y7, Y2, Y8
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y10
+	VXORPS       Y6, Y10, Y9
+	VANDPS       all_8000000080000000<>+0(SB), Y9, Y9
+	VXORPS       Y10, Y9, Y9
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y9, Y6
+	VBLENDVPS    Y6, Y8, Y7, Y6
+	VXORPS       Y5, Y6, Y7
+	VANDPS       all_8000000080000000<>+0(SB), Y7, Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVAPS      Y7, Y3
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VPSHUFB      split_halves<>+0(SB), Y2, Y2
-	VPUNPCKLQDQ  Y2, Y2, Y3
-	VPUNPCKHQDQ  Y2, Y2, Y4
-	VANDPS       all_0001000100010001<>+0(SB), Y4, Y2
-	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y2, Y2
-	VPAVGW       Y3, Y2, Y2
-	VPSRLW       $0x0f, Y2, Y2
-	VPADDSW      Y4, Y2, Y2
-	VPMAXUW      Y4, Y2, Y2
-	VPERMQ       $0xd8, Y2, Y2
-	VPEXTRW      $0x00, X2, (DI)
+	VPSHUFB      split_halves<>+0(SB), Y3, Y3
+	VPUNPCKLQDQ  Y3, Y3, Y4
+	VPUNPCKHQDQ  Y3, Y3, Y5
+	VANDPS       all_0001000100010001<>+0(SB), Y5, Y3
+	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y3, Y3
+	VPAVGW       Y4, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y5, Y3, Y3
+	VPMAXUW      Y5, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VPEXTRW      $0x00, X3, (DI)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -127370,107 +127348,146 @@ TEXT ·map_array_pow_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
 
 	// Width 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_0080000000800000<>+0(SB), Y2
+	VMOVUPS all_5f8000005f800000<>+0(SB), Y3
 
 edge_1x8:
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y0, Y4, Y4
-	VCMPPS         $0x00, Y1, Y4, Y5
-	VBROADCASTI128 (R8), Y6
-	VPSHUFB        Y0, Y6, Y6
-	VCMPPS         $0x11, Y1, Y6, Y7
-	VANDPS         all_7fffffff7fffffff<>+0(SB), Y6, Y8
-	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y8, Y9
-	VANDPS         Y9, Y7, Y7
-	VROUNDPS       $0x09, Y4, Y9
-	VCMPPS         $0x16, Y9, Y4, Y9
-	VANDPS         Y9, Y7, Y7
-	VMULPS         all_3f0000003f000000<>+0(SB), Y4, Y9
-	VROUNDPS       $0x09, Y9, Y9
-	VMOVUPS        Y4, Y10
-	VFMADD231PS    all_c0000000c0000000<>+0(SB), Y9, Y10
-	VMOVAPS        Y10, Y9
-	VCMPPS         $0x00, Y2, Y9, Y9
-	VCMPPS         $0x00, Y2, Y8, Y10
-	VCMPPS         $0x11, all_0080000000800000<>+0(SB), Y8, Y13
-	VMULPS         all_4b0000004b000000<>+0(SB), Y8, Y11
-	VBLENDVPS      Y13, Y11, Y8, Y11
-	VANDPS         all_41b8000041b80000<>+0(SB), Y13, Y13
-	VPSUBD         all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VPADDD         Y2, Y11, Y11
-	VPSRLD         $0x17, Y11, Y12
-	VORPS          all_4b0000004b000000<>+0(SB), Y12, Y12
-	VSUBPS         all_4b00007f4b00007f<>+0(SB), Y12, Y12
-	VSUBPS         Y13, Y12, Y12
-	VANDPS         all_007fffff007fffff<>+0(SB), Y11, Y11
-	VPADDD         all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VSUBPS         Y2, Y11, Y11
-	VADDPS         all_4000000040000000<>+0(SB), Y11, Y13
-	VDIVPS         Y13, Y11, Y13
-	VMULPS         Y13, Y13, Y15
-	VMOVUPS        all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS    all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS    all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS    all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS    all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS    Y11, Y15, Y14
-	VFNMADD231PS   Y14, Y13, Y11
-	VFMADD231PS    all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS    all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y8, Y14
-	VBLENDVPS      Y14, Y11, Y8, Y11
-	VCMPPS         $0x00, Y1, Y8, Y14
-	VBLENDVPS      Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS         $0x11, Y1, Y8, Y14
-	VORPS          Y14, Y11, Y8
-	VMULPS         Y8, Y4, Y4
-	VMOVUPS        all_c2d20000c2d20000<>+0(SB), Y8
-	VMAXPS         Y4, Y8, Y8
-	VMOVUPS        all_42b2000042b20000<>+0(SB), Y12
-	VMINPS         Y8, Y12, Y8
-	VMOVUPS        all_4b4000fe4b4000fe<>+0(SB), Y11
-	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y11
-	VSUBPS         all_4b4000fe4b4000fe<>+0(SB), Y11, Y12
-	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y12, Y8
-	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y12, Y8
-	VMOVUPS        all_39500d0139500d01<>+0(SB), Y4
-	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y8, Y4
-	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y8, Y4
-	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y4
-	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y4
-	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y8, Y4
-	VFMADD213PS    Y2, Y8, Y4
-	VFMADD213PS    Y2, Y8, Y4
-	VPSRLD         $0x01, Y11, Y8
-	VPSUBD         Y8, Y11, Y11
-	VPSLLD         $0x17, Y8, Y8
-	VMULPS         Y8, Y4, Y4
-	VPSLLD         $0x17, Y11, Y11
-	VMULPS         Y11, Y4, Y4
-	VBLENDVPS      Y10, Y2, Y4, Y4
-	VXORPS         Y6, Y4, Y8
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VANDPS         Y1, Y5, Y6
+	VCMPPS         $0x11, Y2, Y6, Y7
+	VMULPS         Y3, Y6, Y8
+	VBLENDVPS      Y7, Y8, Y6, Y8
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y8, Y9
+	VPSRLD         $0x17, Y9, Y9
+	VORPS          all_4b0000004b000000<>+0(SB), Y9, Y9
+	VSUBPS         all_4b00007f4b00007f<>+0(SB), Y9, Y9
+	VANDPS         all_4280000042800000<>+0(SB), Y7, Y7
+	VSUBPS         Y7, Y9, Y7
+	VMULPS         all_b102e308b102e308<>+0(SB), Y7, Y9
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y8, Y8
+	VANDPS         all_007fffff007fffff<>+0(SB), Y8, Y8
+	VPADDD         all_3f3504f33f3504f3<>+0(SB), Y8, Y8
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y8, Y10
+	VMOVUPS        all_4000000040000000<>+0(SB), Y11
+	VADDPS         all_3f8000003f800000<>+0(SB), Y8, Y8
+	VDIVPS         Y8, Y11, Y8
+	VMULPS         Y8, Y10, Y11
+	VSUBPS         Y11, Y10, Y12
+	VMULPS         all_bf000000bf000000<>+0(SB), Y10, Y10
+	VFMADD231PS    Y10, Y11, Y12
+	VMULPS         Y8, Y12, Y8
+	VMULPS         Y11, Y11, Y10
+	VMOVUPS        all_3d8000003d800000<>+0(SB), Y12
+	VFMADD213PS    all_3e8000003e800000<>+0(SB), Y10, Y12
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y10, Y12
+	VFMADD231PS    Y12, Y8, Y9
+	VMULPS         Y11, Y10, Y8
+	VMOVUPS        Y11, Y12
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y8, Y12
+	VSUBPS         Y12, Y11, Y13
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y8, Y13
+	VADDPS         Y13, Y9, Y9
+	VXORPS         all_8000000080000000<>+0(SB), Y8, Y13
+	VFMADD231PS    Y11, Y10, Y13
+	VXORPS         all_8000000080000000<>+0(SB), Y10, Y14
+	VFMADD231PS    Y11, Y11, Y14
+	VFMADD231PS    Y11, Y14, Y13
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y13, Y9
+	VMOVUPS        all_38ba2e8c38ba2e8c<>+0(SB), Y11
+	VFMADD213PS    all_39e38e3939e38e39<>+0(SB), Y10, Y11
+	VFMADD213PS    all_3b1249253b124925<>+0(SB), Y10, Y11
+	VFMADD213PS    all_3c4ccccd3c4ccccd<>+0(SB), Y10, Y11
+	VFMADD213PS    all_b12aaaabb12aaaab<>+0(SB), Y10, Y11
+	VFMADD231PS    Y11, Y8, Y9
+	VMOVUPS        Y12, Y8
+	VFMADD231PS    all_3f3172183f317218<>+0(SB), Y7, Y8
+	VXORPS         all_8000000080000000<>+0(SB), Y8, Y10
+	VFMADD231PS    all_3f3172183f317218<>+0(SB), Y7, Y10
+	VADDPS         Y12, Y10, Y7
+	VADDPS         Y7, Y9, Y7
+	VADDPS         Y8, Y7, Y9
+	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y6, Y10
+	VBLENDVPS      Y10, Y9, Y6, Y11
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y6, Y12
+	VBLENDVPS      Y12, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS         $0x00, all_3f8000003f800000<>+0(SB), Y6, Y6
+	VBROADCASTI128 (R9), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VANDNPS        Y12, Y6, Y6
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y6, Y13
+	VANDNPS        Y11, Y13, Y11
+	VMULPS         Y6, Y11, Y13
+	VXORPS         all_8000000080000000<>+0(SB), Y13, Y14
+	VFMADD231PS    Y6, Y11, Y14
+	VSUBPS         Y9, Y8, Y8
+	VADDPS         Y7, Y8, Y7
+	VFMADD231PS    Y7, Y6, Y14
+	VMOVUPS        all_c2d2b77cc2d2b77c<>+0(SB), Y6
+	VMAXPS         Y13, Y6, Y6
+	VMOVUPS        all_42d2b77c42d2b77c<>+0(SB), Y7
+	VMINPS         Y6, Y7, Y6
+	VCMPPS         $0x00, Y13, Y6, Y7
+	VANDPS         Y14, Y7, Y7
+	VMOVUPS        all_3f0000003f000000<>+0(SB), Y8
+	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y8
+	VROUNDPS       $0x09, Y8, Y8
+	VFMADD231PS    all_3102e3083102e308<>+0(SB), Y8, Y7
+	VFMADD231PS    all_bf317218bf317218<>+0(SB), Y8, Y6
+	VADDPS         all_3f8000003f800000<>+0(SB), Y6, Y9
+	VMOVUPS        all_3f8000003f800000<>+0(SB), Y11
+	VSUBPS         Y9, Y11, Y13
+	VADDPS         Y6, Y13, Y13
+	VMULPS         Y6, Y6, Y14
+	VMOVUPS        all_39500d0139500d01<>+0(SB), Y15
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y6, Y15
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y6, Y15
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y6, Y15
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y6, Y15
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y6, Y15
+	VFMADD231PS    Y15, Y14, Y13
+	VADDPS         Y13, Y9, Y6
+	VMULPS         Y6, Y7, Y6
+	VADDPS         Y13, Y6, Y6
+	VADDPS         Y9, Y6, Y6
+	VADDPS         all_4b4000fe4b4000fe<>+0(SB), Y8, Y7
+	VPSRLD         $0x01, Y7, Y9
+	VPSUBD         Y9, Y7, Y7
+	VPSLLD         $0x17, Y9, Y9
+	VMULPS         Y9, Y6, Y6
+	VPSLLD         $0x17, Y7, Y7
+	VMULPS         Y7, Y6, Y6
+	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y5, Y7
+	VANDPS         Y10, Y7, Y7
+	VROUNDPS       $0x09, Y12, Y8
+	VCMPPS         $0x16, Y8, Y12, Y8
+	VANDPS         Y8, Y7, Y7
+	VMULPS         all_3f0000003f000000<>+0(SB), Y12, Y8
+	VROUNDPS       $0x09, Y8, Y9
+	VSUBPS         Y9, Y8, Y8
+	VCMPPS         $0x00, all_3f0000003f000000<>+0(SB), Y8, Y8
+	VANDPS         Y5, Y8, Y5
+	VXORPS         Y5, Y11, Y8
 	VANDPS         all_8000000080000000<>+0(SB), Y8, Y8
-	VXORPS         Y4, Y8, Y8
-	VMOVAPS        Y8, Y6
-	VBLENDVPS      Y9, Y6, Y4, Y4
-	VBLENDVPS      Y7, all_7fc000007fc00000<>+0(SB), Y4, Y4
-	VBLENDVPS      Y5, Y2, Y4, Y3
+	VXORPS         Y11, Y8, Y8
+	VBLENDVPS      Y7, all_7fc000007fc00000<>+0(SB), Y8, Y5
+	VMULPS         Y5, Y6, Y4
 	ADDQ           R10, R8
 	ADDQ           R11, R9
-	VPSHUFB        split_halves<>+0(SB), Y3, Y3
-	VPUNPCKLQDQ    Y3, Y3, Y4
-	VPUNPCKHQDQ    Y3, Y3, Y5
-	VANDPS         all_0001000100010001<>+0(SB), Y5, Y3
-	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y3, Y3
-	VPAVGW         Y4, Y3, Y3
-	VPSRLW         $0x0f, Y3, Y3
-	VPADDSW        Y5, Y3, Y3
-	VPMAXUW        Y5, Y3, Y3
-	VPERMQ         $0xd8, Y3, Y3
+	VPSHUFB        split_halves<>+0(SB), Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VANDPS         all_0001000100010001<>+0(SB), Y6, Y4
+	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
 	TESTB          $0x04, 64(AX)
 	JNE            bypass_1x8
-	VMOVUPS        X3, (DI)
+	VMOVUPS        X4, (DI)
 
 next_1x8:
 	ADDQ R12, DI
@@ -127481,111 +127498,150 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, (DI)
 	JMP      next_1x8
 
 tile1:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_0080000000800000<>+0(SB), Y2
+	VMOVUPS all_5f8000005f800000<>+0(SB), Y3
 
 edge_1x1:
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VPBROADCASTW (R8), Y6
-	VPSHUFB      Y0, Y6, Y6
-	VCMPPS       $0x11, Y1, Y6, Y7
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y6, Y8
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y8, Y9
-	VANDPS       Y9, Y7, Y7
-	VROUNDPS     $0x09, Y4, Y9
-	VCMPPS       $0x16, Y9, Y4, Y9
-	VANDPS       Y9, Y7, Y7
-	VMULPS       all_3f0000003f000000<>+0(SB), Y4, Y9
-	VROUNDPS     $0x09, Y9, Y9
-	VMOVUPS      Y4, Y10
-	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y9, Y10
-	VMOVAPS      Y10, Y9
-	VCMPPS       $0x00, Y2, Y9, Y9
-	VCMPPS       $0x00, Y2, Y8, Y10
-	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y8, Y13
-	VMULPS       all_4b0000004b000000<>+0(SB), Y8, Y11
-	VBLENDVPS    Y13, Y11, Y8, Y11
-	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
-	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VPADDD       Y2, Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        all_4b0000004b000000<>+0(SB), Y12, Y12
-	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       all_007fffff007fffff<>+0(SB), Y11, Y11
-	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VSUBPS       Y2, Y11, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y8, Y14
-	VBLENDVPS    Y14, Y11, Y8, Y11
-	VCMPPS       $0x00, Y1, Y8, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, Y1, Y8, Y14
-	VORPS        Y14, Y11, Y8
-	VMULPS       Y8, Y4, Y4
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y8
-	VMAXPS       Y4, Y8, Y8
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y12
-	VMINPS       Y8, Y12, Y8
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y11
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y11
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y11, Y12
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y12, Y8
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y12, Y8
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y4
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y4
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y4
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y4
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y4
-	VFMADD213PS  Y2, Y8, Y4
-	VFMADD213PS  Y2, Y8, Y4
-	VPSRLD       $0x01, Y11, Y8
-	VPSUBD       Y8, Y11, Y11
-	VPSLLD       $0x17, Y8, Y8
-	VMULPS       Y8, Y4, Y4
-	VPSLLD       $0x17, Y11, Y11
-	VMULPS       Y11, Y4, Y4
-	VBLENDVPS    Y10, Y2, Y4, Y4
-	VXORPS       Y6, Y4, Y8
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VANDPS       Y1, Y5, Y6
+	VCMPPS       $0x11, Y2, Y6, Y7
+	VMULPS       Y3, Y6, Y8
+	VBLENDVPS    Y7, Y8, Y6, Y8
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y8, Y9
+	VPSRLD       $0x17, Y9, Y9
+	VORPS        all_4b0000004b000000<>+0(SB), Y9, Y9
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y9, Y9
+	VANDPS       all_4280000042800000<>+0(SB), Y7, Y7
+	VSUBPS       Y7, Y9, Y7
+	VMULPS       all_b102e308b102e308<>+0(SB), Y7, Y9
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y8, Y8
+	VANDPS       all_007fffff007fffff<>+0(SB), Y8, Y8
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y8, Y8
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y8, Y10
+	VMOVUPS      all_4000000040000000<>+0(SB), Y11
+	VADDPS       all_3f8000003f800000<>+0(SB), Y8, Y8
+	VDIVPS       Y8, Y11, Y8
+	VMULPS       Y8, Y10, Y11
+	VSUBPS       Y11, Y10, Y12
+	VMULPS       all_bf000000bf000000<>+0(SB), Y10, Y10
+	VFMADD231PS  Y10, Y11, Y12
+	VMULPS       Y8, Y12, Y8
+	VMULPS       Y11, Y11, Y10
+	VMOVUPS      all_3d8000003d800000<>+0(SB), Y12
+	VFMADD213PS  all_3e8000003e800000<>+0(SB), Y10, Y12
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y10, Y12
+	VFMADD231PS  Y12, Y8, Y9
+	VMULPS       Y11, Y10, Y8
+	VMOVUPS      Y11, Y12
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y8, Y12
+	VSUBPS       Y12, Y11, Y13
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y8, Y13
+	VADDPS       Y13, Y9, Y9
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y13
+	VFMADD231PS  Y11, Y10, Y13
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y14
+	VFMADD231PS  Y11, Y11, Y14
+	VFMADD231PS  Y11, Y14, Y13
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y13, Y9
+	VMOVUPS      all_38ba2e8c38ba2e8c<>+0(SB), Y11
+	VFMADD213PS  all_39e38e3939e38e39<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3b1249253b124925<>+0(SB), Y10, Y11
+	VFMADD213PS  all_3c4ccccd3c4ccccd<>+0(SB), Y10, Y11
+	VFMADD213PS  all_b12aaaabb12aaaab<>+0(SB), Y10, Y11
+	VFMADD231PS  Y11, Y8, Y9
+	VMOVUPS      Y12, Y8
+	VFMADD231PS  all_3f3172183f317218<>+0(SB), Y7, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y10
+	VFMADD231PS  all_3f3172183f317218<>+0(SB), Y7, Y10
+	VADDPS       Y12, Y10, Y7
+	VADDPS       Y7, Y9, Y7
+	VADDPS       Y8, Y7, Y9
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y6, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y6, Y12
+	VBLENDVPS    Y12, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9), Y12
+	VPSHUFB      Y0, Y12, Y12
+	VANDNPS      Y12, Y6, Y6
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y6, Y13
+	VANDNPS      Y11, Y13, Y11
+	VMULPS       Y6, Y11, Y13
+	VXORPS       all_8000000080000000<>+0(SB), Y13, Y14
+	VFMADD231PS  Y6, Y11, Y14
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y7, Y8, Y7
+	VFMADD231PS  Y7, Y6, Y14
+	VMOVUPS      all_c2d2b77cc2d2b77c<>+0(SB), Y6
+	VMAXPS       Y13, Y6, Y6
+	VMOVUPS      all_42d2b77c42d2b77c<>+0(SB), Y7
+	VMINPS       Y6, Y7, Y6
+	VCMPPS       $0x00, Y13, Y6, Y7
+	VANDPS       Y14, Y7, Y7
+	VMOVUPS      all_3f0000003f000000<>+0(SB), Y8
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y8
+	VROUNDPS     $0x09, Y8, Y8
+	VFMADD231PS  all_3102e3083102e308<>+0(SB), Y8, Y7
+	VFMADD231PS  all_bf317218bf317218<>+0(SB), Y8, Y6
+	VADDPS       all_3f8000003f800000<>+0(SB), Y6, Y9
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y11
+	VSUBPS       Y9, Y11, Y13
+	VADDPS       Y6, Y13, Y13
+	VMULPS       Y6, Y6, Y14
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y6, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y6, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y6, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y6, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y6, Y15
+	VFMADD231PS  Y15, Y14, Y13
+	VADDPS       Y13, Y9, Y6
+	VMULPS       Y6, Y7, Y6
+	VADDPS       Y13, Y6, Y6
+	VADDPS       Y9, Y6, Y6
+	VADDPS       all_4b4000fe4b4000fe<>+0(SB), Y8, Y7
+	VPSRLD       $0x01, Y7, Y9
+	VPSUBD       Y9, Y7, Y7
+	VPSLLD       $0x17, Y9, Y9
+	VMULPS       Y9, Y6, Y6
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y7, Y6, Y6
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y5, Y7
+	VANDPS       Y10, Y7, Y7
+	VROUNDPS     $0x09, Y12, Y8
+	VCMPPS       $0x16, Y8, Y12, Y8
+	VANDPS       Y8, Y7, Y7
+	VMULPS       all_3f0000003f000000<>+0(SB), Y12, Y8
+	VROUNDPS     $0x09, Y8, Y9
+	VSUBPS       Y9, Y8, Y8
+	VCMPPS       $0x00, all_3f0000003f000000<>+0(SB), Y8, Y8
+	VANDPS       Y5, Y8, Y5
+	VXORPS       Y5, Y11, Y8
 	VANDPS       all_8000000080000000<>+0(SB), Y8, Y8
-	VXORPS       Y4, Y8, Y8
-	VMOVAPS      Y8, Y6
-	VBLENDVPS    Y9, Y6, Y4, Y4
-	VBLENDVPS    Y7, all_7fc000007fc00000<>+0(SB), Y4, Y4
-	VBLENDVPS    Y5, Y2, Y4, Y3
+	VXORPS       Y11, Y8, Y8
+	VBLENDVPS    Y7, all_7fc000007fc00000<>+0(SB), Y8, Y5
+	VMULPS       Y5, Y6, Y4
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VPSHUFB      split_halves<>+0(SB), Y3, Y3
-	VPUNPCKLQDQ  Y3, Y3, Y4
-	VPUNPCKHQDQ  Y3, Y3, Y5
-	VANDPS       all_0001000100010001<>+0(SB), Y5, Y3
-	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y3, Y3
-	VPAVGW       Y4, Y3, Y3
-	VPSRLW       $0x0f, Y3, Y3
-	VPADDSW      Y5, Y3, Y3
-	VPMAXUW      Y5, Y3, Y3
-	VPERMQ       $0xd8, Y3, Y3
-	VPEXTRW      $0x00, X3, (DI)
+	VPSHUFB      split_halves<>+0(SB), Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VANDPS       all_0001000100010001<>+0(SB), Y6, Y4
+	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -127593,23 +127649,23 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-DATA all_7fc000007fc00000<>+0(SB)/8, $0x7fc000007fc00000
-DATA all_7fc000007fc00000<>+8(SB)/8, $0x7fc000007fc00000
-DATA all_7fc000007fc00000<>+16(SB)/8, $0x7fc000007fc00000
-DATA all_7fc000007fc00000<>+24(SB)/8, $0x7fc000007fc00000
-GLOBL all_7fc000007fc00000<>(SB), RODATA|NOPTR, $32
-
-DATA all_c0000000c0000000<>+0(SB)/8, $0xc0000000c0000000
-DATA all_c0000000c0000000<>+8(SB)/8, $0xc0000000c0000000
-DATA all_c0000000c0000000<>+16(SB)/8, $0xc0000000c0000000
-DATA all_c0000000c0000000<>+24(SB)/8, $0xc0000000c0000000
-GLOBL all_c0000000c0000000<>(SB), RODATA|NOPTR, $32
-
 DATA all_0080000000800000<>+0(SB)/8, $0x0080000000800000
 DATA all_0080000000800000<>+8(SB)/8, $0x0080000000800000
 DATA all_0080000000800000<>+16(SB)/8, $0x0080000000800000
 DATA all_0080000000800000<>+24(SB)/8, $0x0080000000800000
 GLOBL all_0080000000800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_5f8000005f800000<>+0(SB)/8, $0x5f8000005f800000
+DATA all_5f8000005f800000<>+8(SB)/8, $0x5f8000005f800000
+DATA all_5f8000005f800000<>+16(SB)/8, $0x5f8000005f800000
+DATA all_5f8000005f800000<>+24(SB)/8, $0x5f8000005f800000
+GLOBL all_5f8000005f800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_004afb0d004afb0d<>+0(SB)/8, $0x004afb0d004afb0d
+DATA all_004afb0d004afb0d<>+8(SB)/8, $0x004afb0d004afb0d
+DATA all_004afb0d004afb0d<>+16(SB)/8, $0x004afb0d004afb0d
+DATA all_004afb0d004afb0d<>+24(SB)/8, $0x004afb0d004afb0d
+GLOBL all_004afb0d004afb0d<>(SB), RODATA|NOPTR, $32
 
 DATA all_4b0000004b000000<>+0(SB)/8, $0x4b0000004b000000
 DATA all_4b0000004b000000<>+8(SB)/8, $0x4b0000004b000000
@@ -127617,23 +127673,23 @@ DATA all_4b0000004b000000<>+16(SB)/8, $0x4b0000004b000000
 DATA all_4b0000004b000000<>+24(SB)/8, $0x4b0000004b000000
 GLOBL all_4b0000004b000000<>(SB), RODATA|NOPTR, $32
 
-DATA all_41b8000041b80000<>+0(SB)/8, $0x41b8000041b80000
-DATA all_41b8000041b80000<>+8(SB)/8, $0x41b8000041b80000
-DATA all_41b8000041b80000<>+16(SB)/8, $0x41b8000041b80000
-DATA all_41b8000041b80000<>+24(SB)/8, $0x41b8000041b80000
-GLOBL all_41b8000041b80000<>(SB), RODATA|NOPTR, $32
-
-DATA all_3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
-DATA all_3f3504f33f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
-DATA all_3f3504f33f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
-DATA all_3f3504f33f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
-GLOBL all_3f3504f33f3504f3<>(SB), RODATA|NOPTR, $32
-
 DATA all_4b00007f4b00007f<>+0(SB)/8, $0x4b00007f4b00007f
 DATA all_4b00007f4b00007f<>+8(SB)/8, $0x4b00007f4b00007f
 DATA all_4b00007f4b00007f<>+16(SB)/8, $0x4b00007f4b00007f
 DATA all_4b00007f4b00007f<>+24(SB)/8, $0x4b00007f4b00007f
 GLOBL all_4b00007f4b00007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_4280000042800000<>+0(SB)/8, $0x4280000042800000
+DATA all_4280000042800000<>+8(SB)/8, $0x4280000042800000
+DATA all_4280000042800000<>+16(SB)/8, $0x4280000042800000
+DATA all_4280000042800000<>+24(SB)/8, $0x4280000042800000
+GLOBL all_4280000042800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_b102e308b102e308<>+0(SB)/8, $0xb102e308b102e308
+DATA all_b102e308b102e308<>+8(SB)/8, $0xb102e308b102e308
+DATA all_b102e308b102e308<>+16(SB)/8, $0xb102e308b102e308
+DATA all_b102e308b102e308<>+24(SB)/8, $0xb102e308b102e308
+GLOBL all_b102e308b102e308<>(SB), RODATA|NOPTR, $32
 
 DATA all_007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
 DATA all_007fffff007fffff<>+8(SB)/8, $0x007fffff007fffff
@@ -127641,77 +127697,107 @@ DATA all_007fffff007fffff<>+16(SB)/8, $0x007fffff007fffff
 DATA all_007fffff007fffff<>+24(SB)/8, $0x007fffff007fffff
 GLOBL all_007fffff007fffff<>(SB), RODATA|NOPTR, $32
 
+DATA all_3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
+GLOBL all_3f3504f33f3504f3<>(SB), RODATA|NOPTR, $32
+
 DATA all_4000000040000000<>+0(SB)/8, $0x4000000040000000
 DATA all_4000000040000000<>+8(SB)/8, $0x4000000040000000
 DATA all_4000000040000000<>+16(SB)/8, $0x4000000040000000
 DATA all_4000000040000000<>+24(SB)/8, $0x4000000040000000
 GLOBL all_4000000040000000<>(SB), RODATA|NOPTR, $32
 
-DATA all_be3a2e8cbe3a2e8c<>+0(SB)/8, $0xbe3a2e8cbe3a2e8c
-DATA all_be3a2e8cbe3a2e8c<>+8(SB)/8, $0xbe3a2e8cbe3a2e8c
-DATA all_be3a2e8cbe3a2e8c<>+16(SB)/8, $0xbe3a2e8cbe3a2e8c
-DATA all_be3a2e8cbe3a2e8c<>+24(SB)/8, $0xbe3a2e8cbe3a2e8c
-GLOBL all_be3a2e8cbe3a2e8c<>(SB), RODATA|NOPTR, $32
+DATA all_bf000000bf000000<>+0(SB)/8, $0xbf000000bf000000
+DATA all_bf000000bf000000<>+8(SB)/8, $0xbf000000bf000000
+DATA all_bf000000bf000000<>+16(SB)/8, $0xbf000000bf000000
+DATA all_bf000000bf000000<>+24(SB)/8, $0xbf000000bf000000
+GLOBL all_bf000000bf000000<>(SB), RODATA|NOPTR, $32
 
-DATA all_be638e39be638e39<>+0(SB)/8, $0xbe638e39be638e39
-DATA all_be638e39be638e39<>+8(SB)/8, $0xbe638e39be638e39
-DATA all_be638e39be638e39<>+16(SB)/8, $0xbe638e39be638e39
-DATA all_be638e39be638e39<>+24(SB)/8, $0xbe638e39be638e39
-GLOBL all_be638e39be638e39<>(SB), RODATA|NOPTR, $32
+DATA all_3d8000003d800000<>+0(SB)/8, $0x3d8000003d800000
+DATA all_3d8000003d800000<>+8(SB)/8, $0x3d8000003d800000
+DATA all_3d8000003d800000<>+16(SB)/8, $0x3d8000003d800000
+DATA all_3d8000003d800000<>+24(SB)/8, $0x3d8000003d800000
+GLOBL all_3d8000003d800000<>(SB), RODATA|NOPTR, $32
 
-DATA all_be924925be924925<>+0(SB)/8, $0xbe924925be924925
-DATA all_be924925be924925<>+8(SB)/8, $0xbe924925be924925
-DATA all_be924925be924925<>+16(SB)/8, $0xbe924925be924925
-DATA all_be924925be924925<>+24(SB)/8, $0xbe924925be924925
-GLOBL all_be924925be924925<>(SB), RODATA|NOPTR, $32
+DATA all_3e8000003e800000<>+0(SB)/8, $0x3e8000003e800000
+DATA all_3e8000003e800000<>+8(SB)/8, $0x3e8000003e800000
+DATA all_3e8000003e800000<>+16(SB)/8, $0x3e8000003e800000
+DATA all_3e8000003e800000<>+24(SB)/8, $0x3e8000003e800000
+GLOBL all_3e8000003e800000<>(SB), RODATA|NOPTR, $32
 
-DATA all_becccccdbecccccd<>+0(SB)/8, $0xbecccccdbecccccd
-DATA all_becccccdbecccccd<>+8(SB)/8, $0xbecccccdbecccccd
-DATA all_becccccdbecccccd<>+16(SB)/8, $0xbecccccdbecccccd
-DATA all_becccccdbecccccd<>+24(SB)/8, $0xbecccccdbecccccd
-GLOBL all_becccccdbecccccd<>(SB), RODATA|NOPTR, $32
+DATA all_3daaaaab3daaaaab<>+0(SB)/8, $0x3daaaaab3daaaaab
+DATA all_3daaaaab3daaaaab<>+8(SB)/8, $0x3daaaaab3daaaaab
+DATA all_3daaaaab3daaaaab<>+16(SB)/8, $0x3daaaaab3daaaaab
+DATA all_3daaaaab3daaaaab<>+24(SB)/8, $0x3daaaaab3daaaaab
+GLOBL all_3daaaaab3daaaaab<>(SB), RODATA|NOPTR, $32
 
-DATA all_bf2aaaabbf2aaaab<>+0(SB)/8, $0xbf2aaaabbf2aaaab
-DATA all_bf2aaaabbf2aaaab<>+8(SB)/8, $0xbf2aaaabbf2aaaab
-DATA all_bf2aaaabbf2aaaab<>+16(SB)/8, $0xbf2aaaabbf2aaaab
-DATA all_bf2aaaabbf2aaaab<>+24(SB)/8, $0xbf2aaaabbf2aaaab
-GLOBL all_bf2aaaabbf2aaaab<>(SB), RODATA|NOPTR, $32
+DATA all_38ba2e8c38ba2e8c<>+0(SB)/8, $0x38ba2e8c38ba2e8c
+DATA all_38ba2e8c38ba2e8c<>+8(SB)/8, $0x38ba2e8c38ba2e8c
+DATA all_38ba2e8c38ba2e8c<>+16(SB)/8, $0x38ba2e8c38ba2e8c
+DATA all_38ba2e8c38ba2e8c<>+24(SB)/8, $0x38ba2e8c38ba2e8c
+GLOBL all_38ba2e8c38ba2e8c<>(SB), RODATA|NOPTR, $32
 
-DATA all_3805fdf43805fdf4<>+0(SB)/8, $0x3805fdf43805fdf4
-DATA all_3805fdf43805fdf4<>+8(SB)/8, $0x3805fdf43805fdf4
-DATA all_3805fdf43805fdf4<>+16(SB)/8, $0x3805fdf43805fdf4
-DATA all_3805fdf43805fdf4<>+24(SB)/8, $0x3805fdf43805fdf4
-GLOBL all_3805fdf43805fdf4<>(SB), RODATA|NOPTR, $32
+DATA all_39e38e3939e38e39<>+0(SB)/8, $0x39e38e3939e38e39
+DATA all_39e38e3939e38e39<>+8(SB)/8, $0x39e38e3939e38e39
+DATA all_39e38e3939e38e39<>+16(SB)/8, $0x39e38e3939e38e39
+DATA all_39e38e3939e38e39<>+24(SB)/8, $0x39e38e3939e38e39
+GLOBL all_39e38e3939e38e39<>(SB), RODATA|NOPTR, $32
 
-DATA all_3f3170003f317000<>+0(SB)/8, $0x3f3170003f317000
-DATA all_3f3170003f317000<>+8(SB)/8, $0x3f3170003f317000
-DATA all_3f3170003f317000<>+16(SB)/8, $0x3f3170003f317000
-DATA all_3f3170003f317000<>+24(SB)/8, $0x3f3170003f317000
-GLOBL all_3f3170003f317000<>(SB), RODATA|NOPTR, $32
+DATA all_3b1249253b124925<>+0(SB)/8, $0x3b1249253b124925
+DATA all_3b1249253b124925<>+8(SB)/8, $0x3b1249253b124925
+DATA all_3b1249253b124925<>+16(SB)/8, $0x3b1249253b124925
+DATA all_3b1249253b124925<>+24(SB)/8, $0x3b1249253b124925
+GLOBL all_3b1249253b124925<>(SB), RODATA|NOPTR, $32
 
-DATA all_c2d20000c2d20000<>+0(SB)/8, $0xc2d20000c2d20000
-DATA all_c2d20000c2d20000<>+8(SB)/8, $0xc2d20000c2d20000
-DATA all_c2d20000c2d20000<>+16(SB)/8, $0xc2d20000c2d20000
-DATA all_c2d20000c2d20000<>+24(SB)/8, $0xc2d20000c2d20000
-GLOBL all_c2d20000c2d20000<>(SB), RODATA|NOPTR, $32
+DATA all_3c4ccccd3c4ccccd<>+0(SB)/8, $0x3c4ccccd3c4ccccd
+DATA all_3c4ccccd3c4ccccd<>+8(SB)/8, $0x3c4ccccd3c4ccccd
+DATA all_3c4ccccd3c4ccccd<>+16(SB)/8, $0x3c4ccccd3c4ccccd
+DATA all_3c4ccccd3c4ccccd<>+24(SB)/8, $0x3c4ccccd3c4ccccd
+GLOBL all_3c4ccccd3c4ccccd<>(SB), RODATA|NOPTR, $32
 
-DATA all_42b2000042b20000<>+0(SB)/8, $0x42b2000042b20000
-DATA all_42b2000042b20000<>+8(SB)/8, $0x42b2000042b20000
-DATA all_42b2000042b20000<>+16(SB)/8, $0x42b2000042b20000
-DATA all_42b2000042b20000<>+24(SB)/8, $0x42b2000042b20000
-GLOBL all_42b2000042b20000<>(SB), RODATA|NOPTR, $32
+DATA all_b12aaaabb12aaaab<>+0(SB)/8, $0xb12aaaabb12aaaab
+DATA all_b12aaaabb12aaaab<>+8(SB)/8, $0xb12aaaabb12aaaab
+DATA all_b12aaaabb12aaaab<>+16(SB)/8, $0xb12aaaabb12aaaab
+DATA all_b12aaaabb12aaaab<>+24(SB)/8, $0xb12aaaabb12aaaab
+GLOBL all_b12aaaabb12aaaab<>(SB), RODATA|NOPTR, $32
 
-DATA all_4b4000fe4b4000fe<>+0(SB)/8, $0x4b4000fe4b4000fe
-DATA all_4b4000fe4b4000fe<>+8(SB)/8, $0x4b4000fe4b4000fe
-DATA all_4b4000fe4b4000fe<>+16(SB)/8, $0x4b4000fe4b4000fe
-DATA all_4b4000fe4b4000fe<>+24(SB)/8, $0x4b4000fe4b4000fe
-GLOBL all_4b4000fe4b4000fe<>(SB), RODATA|NOPTR, $32
+DATA all_3f3172183f317218<>+0(SB)/8, $0x3f3172183f317218
+DATA all_3f3172183f317218<>+8(SB)/8, $0x3f3172183f317218
+DATA all_3f3172183f317218<>+16(SB)/8, $0x3f3172183f317218
+DATA all_3f3172183f317218<>+24(SB)/8, $0x3f3172183f317218
+GLOBL all_3f3172183f317218<>(SB), RODATA|NOPTR, $32
+
+DATA all_c2d2b77cc2d2b77c<>+0(SB)/8, $0xc2d2b77cc2d2b77c
+DATA all_c2d2b77cc2d2b77c<>+8(SB)/8, $0xc2d2b77cc2d2b77c
+DATA all_c2d2b77cc2d2b77c<>+16(SB)/8, $0xc2d2b77cc2d2b77c
+DATA all_c2d2b77cc2d2b77c<>+24(SB)/8, $0xc2d2b77cc2d2b77c
+GLOBL all_c2d2b77cc2d2b77c<>(SB), RODATA|NOPTR, $32
+
+DATA all_42d2b77c42d2b77c<>+0(SB)/8, $0x42d2b77c42d2b77c
+DATA all_42d2b77c42d2b77c<>+8(SB)/8, $0x42d2b77c42d2b77c
+DATA all_42d2b77c42d2b77c<>+16(SB)/8, $0x42d2b77c42d2b77c
+DATA all_42d2b77c42d2b77c<>+24(SB)/8, $0x42d2b77c42d2b77c
+GLOBL all_42d2b77c42d2b77c<>(SB), RODATA|NOPTR, $32
 
 DATA all_3fb8aa3b3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA all_3fb8aa3b3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA all_3fb8aa3b3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA all_3fb8aa3b3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL all_3fb8aa3b3fb8aa3b<>(SB), RODATA|NOPTR, $32
+
+DATA all_3102e3083102e308<>+0(SB)/8, $0x3102e3083102e308
+DATA all_3102e3083102e308<>+8(SB)/8, $0x3102e3083102e308
+DATA all_3102e3083102e308<>+16(SB)/8, $0x3102e3083102e308
+DATA all_3102e3083102e308<>+24(SB)/8, $0x3102e3083102e308
+GLOBL all_3102e3083102e308<>(SB), RODATA|NOPTR, $32
+
+DATA all_bf317218bf317218<>+0(SB)/8, $0xbf317218bf317218
+DATA all_bf317218bf317218<>+8(SB)/8, $0xbf317218bf317218
+DATA all_bf317218bf317218<>+16(SB)/8, $0xbf317218bf317218
+DATA all_bf317218bf317218<>+24(SB)/8, $0xbf317218bf317218
+GLOBL all_bf317218bf317218<>(SB), RODATA|NOPTR, $32
 
 DATA all_39500d0139500d01<>+0(SB)/8, $0x39500d0139500d01
 DATA all_39500d0139500d01<>+8(SB)/8, $0x39500d0139500d01
@@ -127742,6 +127828,18 @@ DATA all_3e2aaaab3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
 DATA all_3e2aaaab3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
 DATA all_3e2aaaab3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
 GLOBL all_3e2aaaab3e2aaaab<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b4000fe4b4000fe<>+0(SB)/8, $0x4b4000fe4b4000fe
+DATA all_4b4000fe4b4000fe<>+8(SB)/8, $0x4b4000fe4b4000fe
+DATA all_4b4000fe4b4000fe<>+16(SB)/8, $0x4b4000fe4b4000fe
+DATA all_4b4000fe4b4000fe<>+24(SB)/8, $0x4b4000fe4b4000fe
+GLOBL all_4b4000fe4b4000fe<>(SB), RODATA|NOPTR, $32
+
+DATA all_7fc000007fc00000<>+0(SB)/8, $0x7fc000007fc00000
+DATA all_7fc000007fc00000<>+8(SB)/8, $0x7fc000007fc00000
+DATA all_7fc000007fc00000<>+16(SB)/8, $0x7fc000007fc00000
+DATA all_7fc000007fc00000<>+24(SB)/8, $0x7fc000007fc00000
+GLOBL all_7fc000007fc00000<>(SB), RODATA|NOPTR, $32
 
 // func map_array_pow_vs_ss_bf16_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
@@ -127774,97 +127872,129 @@ TEXT ·map_array_pow_vs_ss_bf16_avx2(SB), NOSPLIT, $0-8
 
 	// Width 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
 
 edge_1x8:
 	VPBROADCASTW   (R9), Y3
 	VPSHUFB        Y0, Y3, Y3
-	VCMPPS         $0x00, Y1, Y3, Y3
-	VPBROADCASTW   (R9), Y4
-	VPSHUFB        Y0, Y4, Y4
-	VROUNDPS       $0x09, Y4, Y5
-	VCMPPS         $0x16, Y5, Y4, Y4
-	VPBROADCASTW   (R9), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VMULPS         all_3f0000003f000000<>+0(SB), Y5, Y6
-	VROUNDPS       $0x09, Y6, Y6
-	VMOVUPS        Y5, Y7
-	VFMADD231PS    all_c0000000c0000000<>+0(SB), Y6, Y7
-	VMOVAPS        Y7, Y5
-	VCMPPS         $0x00, all_3f8000003f800000<>+0(SB), Y5, Y5
-	VPBROADCASTW   (R9), Y6
+	VROUNDPS       $0x09, Y3, Y4
+	VCMPPS         $0x16, Y4, Y3, Y4
+	VMULPS         Y1, Y3, Y5
+	VROUNDPS       $0x09, Y5, Y6
+	VSUBPS         Y6, Y5, Y5
+	VCMPPS         $0x00, Y1, Y5, Y5
+	VBROADCASTI128 (R8), Y6
 	VPSHUFB        Y0, Y6, Y6
-	VBROADCASTI128 (R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VCMPPS         $0x11, Y1, Y7, Y8
-	VANDPS         all_7fffffff7fffffff<>+0(SB), Y7, Y9
-	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y9, Y10
-	VANDPS         Y10, Y8, Y8
+	VANDPS         all_7fffffff7fffffff<>+0(SB), Y6, Y7
+	VCMPPS         $0x11, all_0080000000800000<>+0(SB), Y7, Y8
+	VMULPS         all_5f8000005f800000<>+0(SB), Y7, Y9
+	VBLENDVPS      Y8, Y9, Y7, Y9
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y9, Y10
+	VPSRLD         $0x17, Y10, Y10
+	VORPS          all_4b0000004b000000<>+0(SB), Y10, Y10
+	VSUBPS         all_4b00007f4b00007f<>+0(SB), Y10, Y10
+	VANDPS         all_4280000042800000<>+0(SB), Y8, Y8
+	VSUBPS         Y8, Y10, Y8
+	VMULPS         all_b102e308b102e308<>+0(SB), Y8, Y10
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y9, Y9
+	VANDPS         all_007fffff007fffff<>+0(SB), Y9, Y9
+	VPADDD         all_3f3504f33f3504f3<>+0(SB), Y9, Y9
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y9, Y11
+	VMOVUPS        all_4000000040000000<>+0(SB), Y12
+	VADDPS         all_3f8000003f800000<>+0(SB), Y9, Y9
+	VDIVPS         Y9, Y12, Y9
+	VMULPS         Y9, Y11, Y12
+	VSUBPS         Y12, Y11, Y13
+	VMULPS         all_bf000000bf000000<>+0(SB), Y11, Y11
+	VFMADD231PS    Y11, Y12, Y13
+	VMULPS         Y9, Y13, Y9
+	VMULPS         Y12, Y12, Y11
+	VMOVUPS        all_3d8000003d800000<>+0(SB), Y13
+	VFMADD213PS    all_3e8000003e800000<>+0(SB), Y11, Y13
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y11, Y13
+	VFMADD231PS    Y13, Y9, Y10
+	VMULPS         Y12, Y11, Y9
+	VMOVUPS        Y12, Y13
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y9, Y13
+	VSUBPS         Y13, Y12, Y14
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y9, Y14
+	VADDPS         Y14, Y10, Y10
+	VXORPS         all_8000000080000000<>+0(SB), Y9, Y14
+	VFMADD231PS    Y12, Y11, Y14
+	VXORPS         all_8000000080000000<>+0(SB), Y11, Y15
+	VFMADD231PS    Y12, Y12, Y15
+	VFMADD231PS    Y12, Y15, Y14
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y14, Y10
+	VMOVUPS        all_38ba2e8c38ba2e8c<>+0(SB), Y12
+	VFMADD213PS    all_39e38e3939e38e39<>+0(SB), Y11, Y12
+	VFMADD213PS    all_3b1249253b124925<>+0(SB), Y11, Y12
+	VFMADD213PS    all_3c4ccccd3c4ccccd<>+0(SB), Y11, Y12
+	VFMADD213PS    all_b12aaaabb12aaaab<>+0(SB), Y11, Y12
+	VFMADD231PS    Y12, Y9, Y10
+	VMOVUPS        Y13, Y9
+	VFMADD231PS    all_3f3172183f317218<>+0(SB), Y8, Y9
+	VXORPS         all_8000000080000000<>+0(SB), Y9, Y11
+	VFMADD231PS    all_3f3172183f317218<>+0(SB), Y8, Y11
+	VADDPS         Y13, Y11, Y8
+	VADDPS         Y8, Y10, Y8
+	VADDPS         Y9, Y8, Y10
+	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y7, Y11
+	VBLENDVPS      Y11, Y10, Y7, Y12
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y7, Y13
+	VBLENDVPS      Y13, all_ff800000ff800000<>+0(SB), Y12, Y12
+	VCMPPS         $0x00, all_3f8000003f800000<>+0(SB), Y7, Y7
+	VANDNPS        Y3, Y7, Y7
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y7, Y13
+	VANDNPS        Y12, Y13, Y12
+	VMULPS         Y7, Y12, Y13
+	VXORPS         all_8000000080000000<>+0(SB), Y13, Y14
+	VFMADD231PS    Y7, Y12, Y14
+	VSUBPS         Y10, Y9, Y9
+	VADDPS         Y8, Y9, Y8
+	VFMADD231PS    Y8, Y7, Y14
+	VMOVUPS        all_c2d2b77cc2d2b77c<>+0(SB), Y7
+	VMAXPS         Y13, Y7, Y7
+	VMOVUPS        all_42d2b77c42d2b77c<>+0(SB), Y8
+	VMINPS         Y7, Y8, Y7
+	VCMPPS         $0x00, Y13, Y7, Y8
+	VANDPS         Y14, Y8, Y8
+	VMOVUPS        Y1, Y9
+	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y7, Y9
+	VROUNDPS       $0x09, Y9, Y9
+	VFMADD231PS    all_3102e3083102e308<>+0(SB), Y9, Y8
+	VFMADD231PS    all_bf317218bf317218<>+0(SB), Y9, Y7
+	VADDPS         all_3f8000003f800000<>+0(SB), Y7, Y10
+	VMOVUPS        all_3f8000003f800000<>+0(SB), Y12
+	VSUBPS         Y10, Y12, Y13
+	VADDPS         Y7, Y13, Y13
+	VMULPS         Y7, Y7, Y14
+	VMOVUPS        all_39500d0139500d01<>+0(SB), Y15
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y7, Y15
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y7, Y15
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y7, Y15
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y7, Y15
+	VFMADD213PS    Y1, Y7, Y15
+	VFMADD231PS    Y15, Y14, Y13
+	VADDPS         Y13, Y10, Y7
+	VMULPS         Y7, Y8, Y7
+	VADDPS         Y13, Y7, Y7
+	VADDPS         Y10, Y7, Y7
+	VADDPS         all_4b4000fe4b4000fe<>+0(SB), Y9, Y8
+	VPSRLD         $0x01, Y8, Y10
+	VPSUBD         Y10, Y8, Y8
+	VPSLLD         $0x17, Y10, Y10
+	VMULPS         Y10, Y7, Y7
+	VPSLLD         $0x17, Y8, Y8
+	VMULPS         Y8, Y7, Y7
+	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y6, Y8
+	VANDPS         Y11, Y8, Y8
 	VANDPS         Y4, Y8, Y8
-	VCMPPS         $0x00, all_3f8000003f800000<>+0(SB), Y9, Y10
-	VCMPPS         $0x11, all_0080000000800000<>+0(SB), Y9, Y13
-	VMULPS         all_4b0000004b000000<>+0(SB), Y9, Y11
-	VBLENDVPS      Y13, Y11, Y9, Y11
-	VANDPS         all_41b8000041b80000<>+0(SB), Y13, Y13
-	VPSUBD         all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VPADDD         all_3f8000003f800000<>+0(SB), Y11, Y11
-	VPSRLD         $0x17, Y11, Y12
-	VORPS          all_4b0000004b000000<>+0(SB), Y12, Y12
-	VSUBPS         all_4b00007f4b00007f<>+0(SB), Y12, Y12
-	VSUBPS         Y13, Y12, Y12
-	VANDPS         all_007fffff007fffff<>+0(SB), Y11, Y11
-	VPADDD         all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VSUBPS         all_3f8000003f800000<>+0(SB), Y11, Y11
-	VADDPS         all_4000000040000000<>+0(SB), Y11, Y13
-	VDIVPS         Y13, Y11, Y13
-	VMULPS         Y13, Y13, Y15
-	VMOVUPS        all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS    all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS    all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS    all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS    all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS    Y11, Y15, Y14
-	VFNMADD231PS   Y14, Y13, Y11
-	VFMADD231PS    all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS    all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y9, Y14
-	VBLENDVPS      Y14, Y11, Y9, Y11
-	VCMPPS         $0x00, Y1, Y9, Y14
-	VBLENDVPS      Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS         $0x11, Y1, Y9, Y14
-	VORPS          Y14, Y11, Y9
-	VMULPS         Y9, Y6, Y9
-	VMOVUPS        all_c2d20000c2d20000<>+0(SB), Y11
-	VMAXPS         Y9, Y11, Y11
-	VMOVUPS        all_42b2000042b20000<>+0(SB), Y13
-	VMINPS         Y11, Y13, Y11
-	VMOVUPS        all_4b4000fe4b4000fe<>+0(SB), Y12
-	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y11, Y12
-	VSUBPS         all_4b4000fe4b4000fe<>+0(SB), Y12, Y13
-	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y13, Y11
-	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y13, Y11
-	VMOVUPS        all_39500d0139500d01<>+0(SB), Y9
-	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y11, Y9
-	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y11, Y9
-	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y11, Y9
-	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y11, Y9
-	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y11, Y9
-	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y11, Y9
-	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y11, Y9
-	VPSRLD         $0x01, Y12, Y11
-	VPSUBD         Y11, Y12, Y12
-	VPSLLD         $0x17, Y11, Y11
-	VMULPS         Y11, Y9, Y9
-	VPSLLD         $0x17, Y12, Y12
-	VMULPS         Y12, Y9, Y9
-	VBLENDVPS      Y10, all_3f8000003f800000<>+0(SB), Y9, Y9
-	VXORPS         Y7, Y9, Y10
-	VANDPS         all_8000000080000000<>+0(SB), Y10, Y10
-	VXORPS         Y9, Y10, Y10
-	VMOVAPS        Y10, Y7
-	VBLENDVPS      Y5, Y7, Y9, Y7
-	VBLENDVPS      Y8, all_7fc000007fc00000<>+0(SB), Y7, Y7
-	VBLENDVPS      Y3, all_3f8000003f800000<>+0(SB), Y7, Y2
+	VANDPS         Y6, Y5, Y6
+	VXORPS         Y6, Y12, Y9
+	VANDPS         all_8000000080000000<>+0(SB), Y9, Y9
+	VXORPS         Y12, Y9, Y9
+	VBLENDVPS      Y8, all_7fc000007fc00000<>+0(SB), Y9, Y6
+	VMULPS         Y6, Y7, Y2
 	ADDQ           R10, R8
 	ADDQ           R11, R9
 	VPSHUFB        split_halves<>+0(SB), Y2, Y2
@@ -127896,97 +128026,129 @@ bypass_1x8:
 tile1:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3f0000003f000000<>+0(SB), Y1
 
 edge_1x1:
 	VPBROADCASTW (R9), Y3
 	VPSHUFB      Y0, Y3, Y3
-	VCMPPS       $0x00, Y1, Y3, Y3
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VROUNDPS     $0x09, Y4, Y5
-	VCMPPS       $0x16, Y5, Y4, Y4
-	VPBROADCASTW (R9), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMULPS       all_3f0000003f000000<>+0(SB), Y5, Y6
-	VROUNDPS     $0x09, Y6, Y6
-	VMOVUPS      Y5, Y7
-	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y6, Y7
-	VMOVAPS      Y7, Y5
-	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y5, Y5
-	VPBROADCASTW (R9), Y6
+	VROUNDPS     $0x09, Y3, Y4
+	VCMPPS       $0x16, Y4, Y3, Y4
+	VMULPS       Y1, Y3, Y5
+	VROUNDPS     $0x09, Y5, Y6
+	VSUBPS       Y6, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y5
+	VPBROADCASTW (R8), Y6
 	VPSHUFB      Y0, Y6, Y6
-	VPBROADCASTW (R8), Y7
-	VPSHUFB      Y0, Y7, Y7
-	VCMPPS       $0x11, Y1, Y7, Y8
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y7, Y9
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y10
-	VANDPS       Y10, Y8, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y6, Y7
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y7, Y8
+	VMULPS       all_5f8000005f800000<>+0(SB), Y7, Y9
+	VBLENDVPS    Y8, Y9, Y7, Y9
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y9, Y10
+	VPSRLD       $0x17, Y10, Y10
+	VORPS        all_4b0000004b000000<>+0(SB), Y10, Y10
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y10, Y10
+	VANDPS       all_4280000042800000<>+0(SB), Y8, Y8
+	VSUBPS       Y8, Y10, Y8
+	VMULPS       all_b102e308b102e308<>+0(SB), Y8, Y10
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y9, Y9
+	VANDPS       all_007fffff007fffff<>+0(SB), Y9, Y9
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y9, Y9
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y9, Y11
+	VMOVUPS      all_4000000040000000<>+0(SB), Y12
+	VADDPS       all_3f8000003f800000<>+0(SB), Y9, Y9
+	VDIVPS       Y9, Y12, Y9
+	VMULPS       Y9, Y11, Y12
+	VSUBPS       Y12, Y11, Y13
+	VMULPS       all_bf000000bf000000<>+0(SB), Y11, Y11
+	VFMADD231PS  Y11, Y12, Y13
+	VMULPS       Y9, Y13, Y9
+	VMULPS       Y12, Y12, Y11
+	VMOVUPS      all_3d8000003d800000<>+0(SB), Y13
+	VFMADD213PS  all_3e8000003e800000<>+0(SB), Y11, Y13
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y11, Y13
+	VFMADD231PS  Y13, Y9, Y10
+	VMULPS       Y12, Y11, Y9
+	VMOVUPS      Y12, Y13
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y9, Y13
+	VSUBPS       Y13, Y12, Y14
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y9, Y14
+	VADDPS       Y14, Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y9, Y14
+	VFMADD231PS  Y12, Y11, Y14
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y15
+	VFMADD231PS  Y12, Y12, Y15
+	VFMADD231PS  Y12, Y15, Y14
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y14, Y10
+	VMOVUPS      all_38ba2e8c38ba2e8c<>+0(SB), Y12
+	VFMADD213PS  all_39e38e3939e38e39<>+0(SB), Y11, Y12
+	VFMADD213PS  all_3b1249253b124925<>+0(SB), Y11, Y12
+	VFMADD213PS  all_3c4ccccd3c4ccccd<>+0(SB), Y11, Y12
+	VFMADD213PS  all_b12aaaabb12aaaab<>+0(SB), Y11, Y12
+	VFMADD231PS  Y12, Y9, Y10
+	VMOVUPS      Y13, Y9
+	VFMADD231PS  all_3f3172183f317218<>+0(SB), Y8, Y9
+	VXORPS       all_8000000080000000<>+0(SB), Y9, Y11
+	VFMADD231PS  all_3f3172183f317218<>+0(SB), Y8, Y11
+	VADDPS       Y13, Y11, Y8
+	VADDPS       Y8, Y10, Y8
+	VADDPS       Y9, Y8, Y10
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y7, Y11
+	VBLENDVPS    Y11, Y10, Y7, Y12
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y7, Y13
+	VBLENDVPS    Y13, all_ff800000ff800000<>+0(SB), Y12, Y12
+	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y7, Y7
+	VANDNPS      Y3, Y7, Y7
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y7, Y13
+	VANDNPS      Y12, Y13, Y12
+	VMULPS       Y7, Y12, Y13
+	VXORPS       all_8000000080000000<>+0(SB), Y13, Y14
+	VFMADD231PS  Y7, Y12, Y14
+	VSUBPS       Y10, Y9, Y9
+	VADDPS       Y8, Y9, Y8
+	VFMADD231PS  Y8, Y7, Y14
+	VMOVUPS      all_c2d2b77cc2d2b77c<>+0(SB), Y7
+	VMAXPS       Y13, Y7, Y7
+	VMOVUPS      all_42d2b77c42d2b77c<>+0(SB), Y8
+	VMINPS       Y7, Y8, Y7
+	VCMPPS       $0x00, Y13, Y7, Y8
+	VANDPS       Y14, Y8, Y8
+	VMOVUPS      Y1, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y7, Y9
+	VROUNDPS     $0x09, Y9, Y9
+	VFMADD231PS  all_3102e3083102e308<>+0(SB), Y9, Y8
+	VFMADD231PS  all_bf317218bf317218<>+0(SB), Y9, Y7
+	VADDPS       all_3f8000003f800000<>+0(SB), Y7, Y10
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y12
+	VSUBPS       Y10, Y12, Y13
+	VADDPS       Y7, Y13, Y13
+	VMULPS       Y7, Y7, Y14
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y7, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y7, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y7, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y7, Y15
+	VFMADD213PS  Y1, Y7, Y15
+	VFMADD231PS  Y15, Y14, Y13
+	VADDPS       Y13, Y10, Y7
+	VMULPS       Y7, Y8, Y7
+	VADDPS       Y13, Y7, Y7
+	VADDPS       Y10, Y7, Y7
+	VADDPS       all_4b4000fe4b4000fe<>+0(SB), Y9, Y8
+	VPSRLD       $0x01, Y8, Y10
+	VPSUBD       Y10, Y8, Y8
+	VPSLLD       $0x17, Y10, Y10
+	VMULPS       Y10, Y7, Y7
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y8, Y7, Y7
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y6, Y8
+	VANDPS       Y11, Y8, Y8
 	VANDPS       Y4, Y8, Y8
-	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y9, Y10
-	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y9, Y13
-	VMULPS       all_4b0000004b000000<>+0(SB), Y9, Y11
-	VBLENDVPS    Y13, Y11, Y9, Y11
-	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
-	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VPADDD       all_3f8000003f800000<>+0(SB), Y11, Y11
-	VPSRLD       $0x17, Y11, Y12
-	VORPS        all_4b0000004b000000<>+0(SB), Y12, Y12
-	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y12, Y12
-	VSUBPS       Y13, Y12, Y12
-	VANDPS       all_007fffff007fffff<>+0(SB), Y11, Y11
-	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y11, Y11
-	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
-	VDIVPS       Y13, Y11, Y13
-	VMULPS       Y13, Y13, Y15
-	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
-	VFMADD213PS  Y11, Y15, Y14
-	VFNMADD231PS Y14, Y13, Y11
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y9, Y14
-	VBLENDVPS    Y14, Y11, Y9, Y11
-	VCMPPS       $0x00, Y1, Y9, Y14
-	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
-	VCMPPS       $0x11, Y1, Y9, Y14
-	VORPS        Y14, Y11, Y9
-	VMULPS       Y9, Y6, Y9
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y11
-	VMAXPS       Y9, Y11, Y11
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y13
-	VMINPS       Y11, Y13, Y11
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y12
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y11, Y12
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y12, Y13
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y13, Y11
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y13, Y11
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y9
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y11, Y9
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y11, Y9
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y11, Y9
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y11, Y9
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y11, Y9
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y11, Y9
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y11, Y9
-	VPSRLD       $0x01, Y12, Y11
-	VPSUBD       Y11, Y12, Y12
-	VPSLLD       $0x17, Y11, Y11
-	VMULPS       Y11, Y9, Y9
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y9, Y9
-	VBLENDVPS    Y10, all_3f8000003f800000<>+0(SB), Y9, Y9
-	VXORPS       Y7, Y9, Y10
-	VANDPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VXORPS       Y9, Y10, Y10
-	VMOVAPS      Y10, Y7
-	VBLENDVPS    Y5, Y7, Y9, Y7
-	VBLENDVPS    Y8, all_7fc000007fc00000<>+0(SB), Y7, Y7
-	VBLENDVPS    Y3, all_3f8000003f800000<>+0(SB), Y7, Y2
+	VANDPS       Y6, Y5, Y6
+	VXORPS       Y6, Y12, Y9
+	VANDPS       all_8000000080000000<>+0(SB), Y9, Y9
+	VXORPS       Y12, Y9, Y9
+	VBLENDVPS    Y8, all_7fc000007fc00000<>+0(SB), Y9, Y6
+	VMULPS       Y6, Y7, Y2
 	ADDQ         R10, R8
 	ADDQ         R11, R9
 	VPSHUFB      split_halves<>+0(SB), Y2, Y2
@@ -128038,116 +128200,207 @@ TEXT ·map_array_pow_sv_ss_bf16_avx2(SB), NOSPLIT, $0-8
 
 	// Width 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y3
 
 edge_1x8:
+	VPBROADCASTW   (R8), Y2
+	VPSHUFB        Y0, Y2, Y2
+	VANDPS         all_7fffffff7fffffff<>+0(SB), Y2, Y2
+	VCMPPS         $0x00, all_3f8000003f800000<>+0(SB), Y2, Y2
+	VPBROADCASTW   (R8), Y3
+	VPSHUFB        Y0, Y3, Y3
+	VANDPS         all_7fffffff7fffffff<>+0(SB), Y3, Y3
+	VCMPPS         $0x11, all_0080000000800000<>+0(SB), Y3, Y4
+	VMULPS         all_5f8000005f800000<>+0(SB), Y3, Y5
+	VBLENDVPS      Y4, Y5, Y3, Y5
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y5, Y6
+	VPSRLD         $0x17, Y6, Y6
+	VORPS          all_4b0000004b000000<>+0(SB), Y6, Y6
+	VSUBPS         all_4b00007f4b00007f<>+0(SB), Y6, Y6
+	VANDPS         all_4280000042800000<>+0(SB), Y4, Y4
+	VSUBPS         Y4, Y6, Y4
+	VMULPS         all_b102e308b102e308<>+0(SB), Y4, Y6
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y5, Y5
+	VANDPS         all_007fffff007fffff<>+0(SB), Y5, Y5
+	VPADDD         all_3f3504f33f3504f3<>+0(SB), Y5, Y5
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y5, Y7
+	VMOVUPS        all_4000000040000000<>+0(SB), Y8
+	VADDPS         all_3f8000003f800000<>+0(SB), Y5, Y5
+	VDIVPS         Y5, Y8, Y5
+	VMULPS         Y5, Y7, Y8
+	VSUBPS         Y8, Y7, Y9
+	VMULPS         all_bf000000bf000000<>+0(SB), Y7, Y7
+	VFMADD231PS    Y7, Y8, Y9
+	VMULPS         Y5, Y9, Y5
+	VMULPS         Y8, Y8, Y7
+	VMOVUPS        all_3d8000003d800000<>+0(SB), Y9
+	VFMADD213PS    all_3e8000003e800000<>+0(SB), Y7, Y9
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y7, Y9
+	VFMADD231PS    Y9, Y5, Y6
+	VMULPS         Y8, Y7, Y5
+	VMOVUPS        Y8, Y9
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y5, Y9
+	VSUBPS         Y9, Y8, Y10
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y5, Y10
+	VADDPS         Y10, Y6, Y6
+	VXORPS         all_8000000080000000<>+0(SB), Y5, Y10
+	VFMADD231PS    Y8, Y7, Y10
+	VXORPS         all_8000000080000000<>+0(SB), Y7, Y11
+	VFMADD231PS    Y8, Y8, Y11
+	VFMADD231PS    Y8, Y11, Y10
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y10, Y6
+	VMOVUPS        all_38ba2e8c38ba2e8c<>+0(SB), Y8
+	VFMADD213PS    all_39e38e3939e38e39<>+0(SB), Y7, Y8
+	VFMADD213PS    all_3b1249253b124925<>+0(SB), Y7, Y8
+	VFMADD213PS    all_3c4ccccd3c4ccccd<>+0(SB), Y7, Y8
+	VFMADD213PS    all_b12aaaabb12aaaab<>+0(SB), Y7, Y8
+	VFMADD231PS    Y8, Y5, Y6
+	VMOVUPS        Y9, Y5
+	VFMADD231PS    all_3f3172183f317218<>+0(SB), Y4, Y5
+	VXORPS         all_8000000080000000<>+0(SB), Y5, Y7
+	VFMADD231PS    all_3f3172183f317218<>+0(SB), Y4, Y7
+	VADDPS         Y9, Y7, Y4
+	VADDPS         Y4, Y6, Y4
+	VADDPS         Y5, Y4, Y4
+	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y3, Y5
+	VBLENDVPS      Y5, Y4, Y3, Y4
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y3, Y3
+	VBLENDVPS      Y3, all_ff800000ff800000<>+0(SB), Y4, Y3
+	VPBROADCASTW   (R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VANDPS         all_7fffffff7fffffff<>+0(SB), Y4, Y4
+	VCMPPS         $0x11, all_0080000000800000<>+0(SB), Y4, Y5
+	VMULPS         all_5f8000005f800000<>+0(SB), Y4, Y6
+	VBLENDVPS      Y5, Y6, Y4, Y4
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y4, Y6
+	VANDPS         all_007fffff007fffff<>+0(SB), Y6, Y6
+	VPADDD         all_3f3504f33f3504f3<>+0(SB), Y6, Y6
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y6, Y7
+	VMOVUPS        all_4000000040000000<>+0(SB), Y8
+	VADDPS         all_3f8000003f800000<>+0(SB), Y6, Y6
+	VDIVPS         Y6, Y8, Y6
+	VMULPS         Y6, Y7, Y8
+	VMULPS         Y8, Y8, Y9
+	VMULPS         Y8, Y9, Y10
+	VMOVUPS        Y8, Y11
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y10, Y11
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y4, Y4
+	VPSRLD         $0x17, Y4, Y4
+	VORPS          all_4b0000004b000000<>+0(SB), Y4, Y4
+	VSUBPS         all_4b00007f4b00007f<>+0(SB), Y4, Y4
+	VANDPS         all_4280000042800000<>+0(SB), Y5, Y5
+	VSUBPS         Y5, Y4, Y4
+	VMOVUPS        Y11, Y5
+	VFMADD231PS    all_3f3172183f317218<>+0(SB), Y4, Y5
+	VMULPS         all_b102e308b102e308<>+0(SB), Y4, Y12
+	VSUBPS         Y8, Y7, Y13
+	VMULPS         all_bf000000bf000000<>+0(SB), Y7, Y7
+	VFMADD231PS    Y7, Y8, Y13
+	VMULPS         Y6, Y13, Y6
+	VMOVUPS        all_3d8000003d800000<>+0(SB), Y7
+	VFMADD213PS    all_3e8000003e800000<>+0(SB), Y9, Y7
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y9, Y7
+	VFMADD231PS    Y7, Y6, Y12
+	VSUBPS         Y11, Y8, Y6
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y10, Y6
+	VADDPS         Y6, Y12, Y6
+	VXORPS         all_8000000080000000<>+0(SB), Y10, Y7
+	VFMADD231PS    Y8, Y9, Y7
+	VXORPS         all_8000000080000000<>+0(SB), Y9, Y12
+	VFMADD231PS    Y8, Y8, Y12
+	VFMADD231PS    Y8, Y12, Y7
+	VFMADD231PS    all_3daaaaab3daaaaab<>+0(SB), Y7, Y6
+	VMOVUPS        all_38ba2e8c38ba2e8c<>+0(SB), Y7
+	VFMADD213PS    all_39e38e3939e38e39<>+0(SB), Y9, Y7
+	VFMADD213PS    all_3b1249253b124925<>+0(SB), Y9, Y7
+	VFMADD213PS    all_3c4ccccd3c4ccccd<>+0(SB), Y9, Y7
+	VFMADD213PS    all_b12aaaabb12aaaab<>+0(SB), Y9, Y7
+	VFMADD231PS    Y7, Y10, Y6
+	VXORPS         all_8000000080000000<>+0(SB), Y5, Y7
+	VFMADD231PS    all_3f3172183f317218<>+0(SB), Y4, Y7
+	VADDPS         Y11, Y7, Y4
+	VADDPS         Y4, Y6, Y4
+	VADDPS         Y5, Y4, Y6
+	VSUBPS         Y6, Y5, Y5
+	VADDPS         Y4, Y5, Y4
 	VPBROADCASTW   (R8), Y5
 	VPSHUFB        Y0, Y5, Y5
-	VCMPPS         $0x11, Y1, Y5, Y6
-	VANDPS         Y2, Y5, Y5
-	VCMPPS         $0x11, Y3, Y5, Y5
+	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y5, Y6
+	VANDPS         all_7fffffff7fffffff<>+0(SB), Y5, Y5
+	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y5, Y5
 	VANDPS         Y5, Y6, Y5
 	VPBROADCASTW   (R8), Y6
 	VPSHUFB        Y0, Y6, Y6
-	VANDPS         Y2, Y6, Y6
-	VCMPPS         $0x00, all_3f8000003f800000<>+0(SB), Y6, Y6
-	VPBROADCASTW   (R8), Y7
+	VBROADCASTI128 (R9), Y7
 	VPSHUFB        Y0, Y7, Y7
-	VANDPS         Y2, Y7, Y7
-	VCMPPS         $0x11, all_0080000000800000<>+0(SB), Y7, Y10
-	VMULPS         all_4b0000004b000000<>+0(SB), Y7, Y8
-	VBLENDVPS      Y10, Y8, Y7, Y8
-	VANDPS         all_41b8000041b80000<>+0(SB), Y10, Y10
-	VPSUBD         all_3f3504f33f3504f3<>+0(SB), Y8, Y8
-	VPADDD         all_3f8000003f800000<>+0(SB), Y8, Y8
-	VPSRLD         $0x17, Y8, Y9
-	VORPS          all_4b0000004b000000<>+0(SB), Y9, Y9
-	VSUBPS         all_4b00007f4b00007f<>+0(SB), Y9, Y9
-	VSUBPS         Y10, Y9, Y9
-	VANDPS         all_007fffff007fffff<>+0(SB), Y8, Y8
-	VPADDD         all_3f3504f33f3504f3<>+0(SB), Y8, Y8
-	VSUBPS         all_3f8000003f800000<>+0(SB), Y8, Y8
-	VADDPS         all_4000000040000000<>+0(SB), Y8, Y10
-	VDIVPS         Y10, Y8, Y10
-	VMULPS         Y10, Y10, Y12
-	VMOVUPS        all_be3a2e8cbe3a2e8c<>+0(SB), Y11
-	VFMADD213PS    all_be638e39be638e39<>+0(SB), Y12, Y11
-	VFMADD213PS    all_be924925be924925<>+0(SB), Y12, Y11
-	VFMADD213PS    all_becccccdbecccccd<>+0(SB), Y12, Y11
-	VFMADD213PS    all_bf2aaaabbf2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS    Y8, Y12, Y11
-	VFNMADD231PS   Y11, Y10, Y8
-	VFMADD231PS    all_3805fdf43805fdf4<>+0(SB), Y9, Y8
-	VFMADD231PS    all_3f3170003f317000<>+0(SB), Y9, Y8
-	VCMPPS         $0x11, Y3, Y7, Y11
-	VBLENDVPS      Y11, Y8, Y7, Y8
-	VCMPPS         $0x00, Y1, Y7, Y11
-	VBLENDVPS      Y11, all_ff800000ff800000<>+0(SB), Y8, Y8
-	VCMPPS         $0x11, Y1, Y7, Y11
-	VORPS          Y11, Y8, Y7
-	VPBROADCASTW   (R8), Y8
-	VPSHUFB        Y0, Y8, Y8
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y0, Y9, Y9
-	VCMPPS         $0x00, Y1, Y9, Y10
-	VROUNDPS       $0x09, Y9, Y11
-	VCMPPS         $0x16, Y11, Y9, Y11
-	VANDPS         Y11, Y5, Y11
-	VMULPS         all_3f0000003f000000<>+0(SB), Y9, Y12
-	VROUNDPS       $0x09, Y12, Y12
-	VMOVUPS        Y9, Y13
-	VFMADD231PS    all_c0000000c0000000<>+0(SB), Y12, Y13
-	VMOVAPS        Y13, Y12
-	VCMPPS         $0x00, all_3f8000003f800000<>+0(SB), Y12, Y12
-	VMULPS         Y7, Y9, Y9
-	VMOVUPS        all_c2d20000c2d20000<>+0(SB), Y13
-	VMAXPS         Y9, Y13, Y13
-	VMOVUPS        all_42b2000042b20000<>+0(SB), Y15
-	VMINPS         Y13, Y15, Y13
-	VMOVUPS        all_4b4000fe4b4000fe<>+0(SB), Y14
-	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS         all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
-	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y15, Y13
-	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS        all_39500d0139500d01<>+0(SB), Y9
-	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y13, Y9
-	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y13, Y9
-	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y9
-	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y9
-	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y9
-	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y9
-	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y9
-	VPSRLD         $0x01, Y14, Y13
-	VPSUBD         Y13, Y14, Y14
-	VPSLLD         $0x17, Y13, Y13
-	VMULPS         Y13, Y9, Y9
-	VPSLLD         $0x17, Y14, Y14
-	VMULPS         Y14, Y9, Y9
-	VBLENDVPS      Y6, all_3f8000003f800000<>+0(SB), Y9, Y9
-	VXORPS         Y8, Y9, Y13
-	VANDPS         all_8000000080000000<>+0(SB), Y13, Y13
-	VXORPS         Y9, Y13, Y13
-	VMOVAPS        Y13, Y14
-	VBLENDVPS      Y12, Y14, Y9, Y9
-	VBLENDVPS      Y11, all_7fc000007fc00000<>+0(SB), Y9, Y9
-	VBLENDVPS      Y10, all_3f8000003f800000<>+0(SB), Y9, Y4
+	VANDNPS        Y7, Y2, Y8
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y8, Y9
+	VANDNPS        Y3, Y9, Y9
+	VMULPS         Y8, Y9, Y10
+	VXORPS         all_8000000080000000<>+0(SB), Y10, Y11
+	VFMADD231PS    Y8, Y9, Y11
+	VFMADD231PS    Y4, Y8, Y11
+	VMOVUPS        all_c2d2b77cc2d2b77c<>+0(SB), Y8
+	VMAXPS         Y10, Y8, Y8
+	VMOVUPS        all_42d2b77c42d2b77c<>+0(SB), Y9
+	VMINPS         Y8, Y9, Y8
+	VCMPPS         $0x00, Y10, Y8, Y9
+	VANDPS         Y11, Y9, Y9
+	VMOVUPS        all_3f0000003f000000<>+0(SB), Y10
+	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y10
+	VROUNDPS       $0x09, Y10, Y10
+	VFMADD231PS    all_3102e3083102e308<>+0(SB), Y10, Y9
+	VFMADD231PS    all_bf317218bf317218<>+0(SB), Y10, Y8
+	VADDPS         all_3f8000003f800000<>+0(SB), Y8, Y11
+	VMOVUPS        all_3f8000003f800000<>+0(SB), Y12
+	VSUBPS         Y11, Y12, Y13
+	VADDPS         Y8, Y13, Y13
+	VMULPS         Y8, Y8, Y14
+	VMOVUPS        all_39500d0139500d01<>+0(SB), Y15
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y8, Y15
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y8, Y15
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y15
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y15
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y8, Y15
+	VFMADD231PS    Y15, Y14, Y13
+	VADDPS         Y13, Y11, Y8
+	VMULPS         Y8, Y9, Y8
+	VADDPS         Y13, Y8, Y8
+	VADDPS         Y11, Y8, Y8
+	VADDPS         all_4b4000fe4b4000fe<>+0(SB), Y10, Y9
+	VPSRLD         $0x01, Y9, Y11
+	VPSUBD         Y11, Y9, Y9
+	VPSLLD         $0x17, Y11, Y11
+	VMULPS         Y11, Y8, Y8
+	VPSLLD         $0x17, Y9, Y9
+	VMULPS         Y9, Y8, Y8
+	VROUNDPS       $0x09, Y7, Y9
+	VCMPPS         $0x16, Y9, Y7, Y9
+	VANDPS         Y9, Y5, Y9
+	VMULPS         all_3f0000003f000000<>+0(SB), Y7, Y7
+	VROUNDPS       $0x09, Y7, Y10
+	VSUBPS         Y10, Y7, Y7
+	VCMPPS         $0x00, all_3f0000003f000000<>+0(SB), Y7, Y7
+	VANDPS         Y6, Y7, Y7
+	VXORPS         Y7, Y12, Y10
+	VANDPS         all_8000000080000000<>+0(SB), Y10, Y10
+	VXORPS         Y12, Y10, Y10
+	VBLENDVPS      Y9, all_7fc000007fc00000<>+0(SB), Y10, Y7
+	VMULPS         Y7, Y8, Y1
 	ADDQ           R10, R8
 	ADDQ           R11, R9
-	VPSHUFB        split_halves<>+0(SB), Y4, Y4
-	VPUNPCKLQDQ    Y4, Y4, Y5
-	VPUNPCKHQDQ    Y4, Y4, Y6
-	VANDPS         all_0001000100010001<>+0(SB), Y6, Y4
-	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
-	VPAVGW         Y5, Y4, Y4
-	VPSRLW         $0x0f, Y4, Y4
-	VPADDSW        Y6, Y4, Y4
-	VPMAXUW        Y6, Y4, Y4
-	VPERMQ         $0xd8, Y4, Y4
+	VPSHUFB        split_halves<>+0(SB), Y1, Y1
+	VPUNPCKLQDQ    Y1, Y1, Y2
+	VPUNPCKHQDQ    Y1, Y1, Y3
+	VANDPS         all_0001000100010001<>+0(SB), Y3, Y1
+	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y1, Y1
+	VPAVGW         Y2, Y1, Y1
+	VPSRLW         $0x0f, Y1, Y1
+	VPADDSW        Y3, Y1, Y1
+	VPMAXUW        Y3, Y1, Y1
+	VPERMQ         $0xd8, Y1, Y1
 	TESTB          $0x04, 64(AX)
 	JNE            bypass_1x8
-	VMOVUPS        X4, (DI)
+	VMOVUPS        X1, (DI)
 
 next_1x8:
 	ADDQ R12, DI
@@ -128158,120 +128411,211 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS X4, (DI)
+	VMOVNTPS X1, (DI)
 	JMP      next_1x8
 
 tile1:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y3
 
 edge_1x1:
+	VPBROADCASTW (R8), Y2
+	VPSHUFB      Y0, Y2, Y2
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y2, Y2
+	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y2, Y2
+	VPBROADCASTW (R8), Y3
+	VPSHUFB      Y0, Y3, Y3
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y3, Y4
+	VMULPS       all_5f8000005f800000<>+0(SB), Y3, Y5
+	VBLENDVPS    Y4, Y5, Y3, Y5
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y5, Y6
+	VPSRLD       $0x17, Y6, Y6
+	VORPS        all_4b0000004b000000<>+0(SB), Y6, Y6
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y6, Y6
+	VANDPS       all_4280000042800000<>+0(SB), Y4, Y4
+	VSUBPS       Y4, Y6, Y4
+	VMULPS       all_b102e308b102e308<>+0(SB), Y4, Y6
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y5, Y5
+	VANDPS       all_007fffff007fffff<>+0(SB), Y5, Y5
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y5, Y5
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y5, Y7
+	VMOVUPS      all_4000000040000000<>+0(SB), Y8
+	VADDPS       all_3f8000003f800000<>+0(SB), Y5, Y5
+	VDIVPS       Y5, Y8, Y5
+	VMULPS       Y5, Y7, Y8
+	VSUBPS       Y8, Y7, Y9
+	VMULPS       all_bf000000bf000000<>+0(SB), Y7, Y7
+	VFMADD231PS  Y7, Y8, Y9
+	VMULPS       Y5, Y9, Y5
+	VMULPS       Y8, Y8, Y7
+	VMOVUPS      all_3d8000003d800000<>+0(SB), Y9
+	VFMADD213PS  all_3e8000003e800000<>+0(SB), Y7, Y9
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y7, Y9
+	VFMADD231PS  Y9, Y5, Y6
+	VMULPS       Y8, Y7, Y5
+	VMOVUPS      Y8, Y9
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y5, Y9
+	VSUBPS       Y9, Y8, Y10
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y5, Y10
+	VADDPS       Y10, Y6, Y6
+	VXORPS       all_8000000080000000<>+0(SB), Y5, Y10
+	VFMADD231PS  Y8, Y7, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y7, Y11
+	VFMADD231PS  Y8, Y8, Y11
+	VFMADD231PS  Y8, Y11, Y10
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y10, Y6
+	VMOVUPS      all_38ba2e8c38ba2e8c<>+0(SB), Y8
+	VFMADD213PS  all_39e38e3939e38e39<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3b1249253b124925<>+0(SB), Y7, Y8
+	VFMADD213PS  all_3c4ccccd3c4ccccd<>+0(SB), Y7, Y8
+	VFMADD213PS  all_b12aaaabb12aaaab<>+0(SB), Y7, Y8
+	VFMADD231PS  Y8, Y5, Y6
+	VMOVUPS      Y9, Y5
+	VFMADD231PS  all_3f3172183f317218<>+0(SB), Y4, Y5
+	VXORPS       all_8000000080000000<>+0(SB), Y5, Y7
+	VFMADD231PS  all_3f3172183f317218<>+0(SB), Y4, Y7
+	VADDPS       Y9, Y7, Y4
+	VADDPS       Y4, Y6, Y4
+	VADDPS       Y5, Y4, Y4
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y3, Y5
+	VBLENDVPS    Y5, Y4, Y3, Y4
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y3, Y3
+	VBLENDVPS    Y3, all_ff800000ff800000<>+0(SB), Y4, Y3
+	VPBROADCASTW (R8), Y4
+	VPSHUFB      Y0, Y4, Y4
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y4, Y4
+	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y4, Y5
+	VMULPS       all_5f8000005f800000<>+0(SB), Y4, Y6
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y4, Y6
+	VANDPS       all_007fffff007fffff<>+0(SB), Y6, Y6
+	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y6, Y6
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y6, Y7
+	VMOVUPS      all_4000000040000000<>+0(SB), Y8
+	VADDPS       all_3f8000003f800000<>+0(SB), Y6, Y6
+	VDIVPS       Y6, Y8, Y6
+	VMULPS       Y6, Y7, Y8
+	VMULPS       Y8, Y8, Y9
+	VMULPS       Y8, Y9, Y10
+	VMOVUPS      Y8, Y11
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y10, Y11
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y4, Y4
+	VPSRLD       $0x17, Y4, Y4
+	VORPS        all_4b0000004b000000<>+0(SB), Y4, Y4
+	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y4, Y4
+	VANDPS       all_4280000042800000<>+0(SB), Y5, Y5
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y11, Y5
+	VFMADD231PS  all_3f3172183f317218<>+0(SB), Y4, Y5
+	VMULPS       all_b102e308b102e308<>+0(SB), Y4, Y12
+	VSUBPS       Y8, Y7, Y13
+	VMULPS       all_bf000000bf000000<>+0(SB), Y7, Y7
+	VFMADD231PS  Y7, Y8, Y13
+	VMULPS       Y6, Y13, Y6
+	VMOVUPS      all_3d8000003d800000<>+0(SB), Y7
+	VFMADD213PS  all_3e8000003e800000<>+0(SB), Y9, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y9, Y7
+	VFMADD231PS  Y7, Y6, Y12
+	VSUBPS       Y11, Y8, Y6
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y10, Y6
+	VADDPS       Y6, Y12, Y6
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y7
+	VFMADD231PS  Y8, Y9, Y7
+	VXORPS       all_8000000080000000<>+0(SB), Y9, Y12
+	VFMADD231PS  Y8, Y8, Y12
+	VFMADD231PS  Y8, Y12, Y7
+	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Y7, Y6
+	VMOVUPS      all_38ba2e8c38ba2e8c<>+0(SB), Y7
+	VFMADD213PS  all_39e38e3939e38e39<>+0(SB), Y9, Y7
+	VFMADD213PS  all_3b1249253b124925<>+0(SB), Y9, Y7
+	VFMADD213PS  all_3c4ccccd3c4ccccd<>+0(SB), Y9, Y7
+	VFMADD213PS  all_b12aaaabb12aaaab<>+0(SB), Y9, Y7
+	VFMADD231PS  Y7, Y10, Y6
+	VXORPS       all_8000000080000000<>+0(SB), Y5, Y7
+	VFMADD231PS  all_3f3172183f317218<>+0(SB), Y4, Y7
+	VADDPS       Y11, Y7, Y4
+	VADDPS       Y4, Y6, Y4
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y6, Y5, Y5
+	VADDPS       Y4, Y5, Y4
 	VPBROADCASTW (R8), Y5
 	VPSHUFB      Y0, Y5, Y5
-	VCMPPS       $0x11, Y1, Y5, Y6
-	VANDPS       Y2, Y5, Y5
-	VCMPPS       $0x11, Y3, Y5, Y5
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y5, Y6
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y5, Y5
 	VANDPS       Y5, Y6, Y5
 	VPBROADCASTW (R8), Y6
 	VPSHUFB      Y0, Y6, Y6
-	VANDPS       Y2, Y6, Y6
-	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y6, Y6
-	VPBROADCASTW (R8), Y7
+	VPBROADCASTW (R9), Y7
 	VPSHUFB      Y0, Y7, Y7
-	VANDPS       Y2, Y7, Y7
-	VCMPPS       $0x11, all_0080000000800000<>+0(SB), Y7, Y10
-	VMULPS       all_4b0000004b000000<>+0(SB), Y7, Y8
-	VBLENDVPS    Y10, Y8, Y7, Y8
-	VANDPS       all_41b8000041b80000<>+0(SB), Y10, Y10
-	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y8, Y8
-	VPADDD       all_3f8000003f800000<>+0(SB), Y8, Y8
-	VPSRLD       $0x17, Y8, Y9
-	VORPS        all_4b0000004b000000<>+0(SB), Y9, Y9
-	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y9, Y9
-	VSUBPS       Y10, Y9, Y9
-	VANDPS       all_007fffff007fffff<>+0(SB), Y8, Y8
-	VPADDD       all_3f3504f33f3504f3<>+0(SB), Y8, Y8
-	VSUBPS       all_3f8000003f800000<>+0(SB), Y8, Y8
-	VADDPS       all_4000000040000000<>+0(SB), Y8, Y10
-	VDIVPS       Y10, Y8, Y10
-	VMULPS       Y10, Y10, Y12
-	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y11
-	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y12, Y11
-	VFMADD213PS  all_be924925be924925<>+0(SB), Y12, Y11
-	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y12, Y11
-	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y12, Y11
-	VFMADD213PS  Y8, Y12, Y11
-	VFNMADD231PS Y11, Y10, Y8
-	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y9, Y8
-	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y9, Y8
-	VCMPPS       $0x11, Y3, Y7, Y11
-	VBLENDVPS    Y11, Y8, Y7, Y8
-	VCMPPS       $0x00, Y1, Y7, Y11
-	VBLENDVPS    Y11, all_ff800000ff800000<>+0(SB), Y8, Y8
-	VCMPPS       $0x11, Y1, Y7, Y11
-	VORPS        Y11, Y8, Y7
-	VPBROADCASTW (R8), Y8
-	VPSHUFB      Y0, Y8, Y8
-	VPBROADCASTW (R9), Y9
-	VPSHUFB      Y0, Y9, Y9
-	VCMPPS       $0x00, Y1, Y9, Y10
-	VROUNDPS     $0x09, Y9, Y11
-	VCMPPS       $0x16, Y11, Y9, Y11
-	VANDPS       Y11, Y5, Y11
-	VMULPS       all_3f0000003f000000<>+0(SB), Y9, Y12
-	VROUNDPS     $0x09, Y12, Y12
-	VMOVUPS      Y9, Y13
-	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y12, Y13
-	VMOVAPS      Y13, Y12
-	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y12, Y12
-	VMULPS       Y7, Y9, Y9
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
-	VMAXPS       Y9, Y13, Y13
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y14
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y14, Y15
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y9
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y9, Y9
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y9, Y9
-	VBLENDVPS    Y6, all_3f8000003f800000<>+0(SB), Y9, Y9
-	VXORPS       Y8, Y9, Y13
-	VANDPS       all_8000000080000000<>+0(SB), Y13, Y13
-	VXORPS       Y9, Y13, Y13
-	VMOVAPS      Y13, Y14
-	VBLENDVPS    Y12, Y14, Y9, Y9
-	VBLENDVPS    Y11, all_7fc000007fc00000<>+0(SB), Y9, Y9
-	VBLENDVPS    Y10, all_3f8000003f800000<>+0(SB), Y9, Y4
+	VANDNPS      Y7, Y2, Y8
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y8, Y9
+	VANDNPS      Y3, Y9, Y9
+	VMULPS       Y8, Y9, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y11
+	VFMADD231PS  Y8, Y9, Y11
+	VFMADD231PS  Y4, Y8, Y11
+	VMOVUPS      all_c2d2b77cc2d2b77c<>+0(SB), Y8
+	VMAXPS       Y10, Y8, Y8
+	VMOVUPS      all_42d2b77c42d2b77c<>+0(SB), Y9
+	VMINPS       Y8, Y9, Y8
+	VCMPPS       $0x00, Y10, Y8, Y9
+	VANDPS       Y11, Y9, Y9
+	VMOVUPS      all_3f0000003f000000<>+0(SB), Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y10
+	VROUNDPS     $0x09, Y10, Y10
+	VFMADD231PS  all_3102e3083102e308<>+0(SB), Y10, Y9
+	VFMADD231PS  all_bf317218bf317218<>+0(SB), Y10, Y8
+	VADDPS       all_3f8000003f800000<>+0(SB), Y8, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y12
+	VSUBPS       Y11, Y12, Y13
+	VADDPS       Y8, Y13, Y13
+	VMULPS       Y8, Y8, Y14
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y8, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y8, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y8, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y8, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y8, Y15
+	VFMADD231PS  Y15, Y14, Y13
+	VADDPS       Y13, Y11, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y13, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VADDPS       all_4b4000fe4b4000fe<>+0(SB), Y10, Y9
+	VPSRLD       $0x01, Y9, Y11
+	VPSUBD       Y11, Y9, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y8, Y8
+	VPSLLD       $0x17, Y9, Y9
+	VMULPS       Y9, Y8, Y8
+	VROUNDPS     $0x09, Y7, Y9
+	VCMPPS       $0x16, Y9, Y7, Y9
+	VANDPS       Y9, Y5, Y9
+	VMULPS       all_3f0000003f000000<>+0(SB), Y7, Y7
+	VROUNDPS     $0x09, Y7, Y10
+	VSUBPS       Y10, Y7, Y7
+	VCMPPS       $0x00, all_3f0000003f000000<>+0(SB), Y7, Y7
+	VANDPS       Y6, Y7, Y7
+	VXORPS       Y7, Y12, Y10
+	VANDPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VXORPS       Y12, Y10, Y10
+	VBLENDVPS    Y9, all_7fc000007fc00000<>+0(SB), Y10, Y7
+	VMULPS       Y7, Y8, Y1
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VPSHUFB      split_halves<>+0(SB), Y4, Y4
-	VPUNPCKLQDQ  Y4, Y4, Y5
-	VPUNPCKHQDQ  Y4, Y4, Y6
-	VANDPS       all_0001000100010001<>+0(SB), Y6, Y4
-	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
-	VPAVGW       Y5, Y4, Y4
-	VPSRLW       $0x0f, Y4, Y4
-	VPADDSW      Y6, Y4, Y4
-	VPMAXUW      Y6, Y4, Y4
-	VPERMQ       $0xd8, Y4, Y4
-	VPEXTRW      $0x00, X4, (DI)
+	VPSHUFB      split_halves<>+0(SB), Y1, Y1
+	VPUNPCKLQDQ  Y1, Y1, Y2
+	VPUNPCKHQDQ  Y1, Y1, Y3
+	VANDPS       all_0001000100010001<>+0(SB), Y3, Y1
+	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y1, Y1
+	VPAVGW       Y2, Y1, Y1
+	VPSRLW       $0x0f, Y1, Y1
+	VPADDSW      Y3, Y1, Y1
+	VPMAXUW      Y3, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VPEXTRW      $0x00, X1, (DI)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -130918,11 +131262,29 @@ DATA all_c2200000c2200000<>+16(SB)/8, $0xc2200000c2200000
 DATA all_c2200000c2200000<>+24(SB)/8, $0xc2200000c2200000
 GLOBL all_c2200000c2200000<>(SB), RODATA|NOPTR, $32
 
+DATA all_42b2000042b20000<>+0(SB)/8, $0x42b2000042b20000
+DATA all_42b2000042b20000<>+8(SB)/8, $0x42b2000042b20000
+DATA all_42b2000042b20000<>+16(SB)/8, $0x42b2000042b20000
+DATA all_42b2000042b20000<>+24(SB)/8, $0x42b2000042b20000
+GLOBL all_42b2000042b20000<>(SB), RODATA|NOPTR, $32
+
 DATA all_4b40007f4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
 DATA all_4b40007f4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
 DATA all_4b40007f4b40007f<>+16(SB)/8, $0x4b40007f4b40007f
 DATA all_4b40007f4b40007f<>+24(SB)/8, $0x4b40007f4b40007f
 GLOBL all_4b40007f4b40007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f3170003f317000<>+0(SB)/8, $0x3f3170003f317000
+DATA all_3f3170003f317000<>+8(SB)/8, $0x3f3170003f317000
+DATA all_3f3170003f317000<>+16(SB)/8, $0x3f3170003f317000
+DATA all_3f3170003f317000<>+24(SB)/8, $0x3f3170003f317000
+GLOBL all_3f3170003f317000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3805fdf43805fdf4<>+0(SB)/8, $0x3805fdf43805fdf4
+DATA all_3805fdf43805fdf4<>+8(SB)/8, $0x3805fdf43805fdf4
+DATA all_3805fdf43805fdf4<>+16(SB)/8, $0x3805fdf43805fdf4
+DATA all_3805fdf43805fdf4<>+24(SB)/8, $0x3805fdf43805fdf4
+GLOBL all_3805fdf43805fdf4<>(SB), RODATA|NOPTR, $32
 
 DATA all_37d00d0137d00d01<>+0(SB)/8, $0x37d00d0137d00d01
 DATA all_37d00d0137d00d01<>+8(SB)/8, $0x37d00d0137d00d01
@@ -131344,6 +131706,12 @@ edge_1x1:
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
+
+DATA all_c2d20000c2d20000<>+0(SB)/8, $0xc2d20000c2d20000
+DATA all_c2d20000c2d20000<>+8(SB)/8, $0xc2d20000c2d20000
+DATA all_c2d20000c2d20000<>+16(SB)/8, $0xc2d20000c2d20000
+DATA all_c2d20000c2d20000<>+24(SB)/8, $0xc2d20000c2d20000
+GLOBL all_c2d20000c2d20000<>(SB), RODATA|NOPTR, $32
 
 DATA all_4b4000bf4b4000bf<>+0(SB)/8, $0x4b4000bf4b4000bf
 DATA all_4b4000bf4b4000bf<>+8(SB)/8, $0x4b4000bf4b4000bf
@@ -131846,6 +132214,12 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
+DATA all_c0000000c0000000<>+0(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+8(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+16(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+24(SB)/8, $0xc0000000c0000000
+GLOBL all_c0000000c0000000<>(SB), RODATA|NOPTR, $32
+
 // func map_array_exp_vv_s_bf16_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
 TEXT ·map_array_exp_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
@@ -132309,10 +132683,8 @@ edge_2x8:
 	VBLENDVPS      Y13, Y11, Y10, Y11
 	VANDPS         all_41b8000041b80000<>+0(SB), Y7, Y7
 	VANDPS         all_41b8000041b80000<>+0(SB), Y13, Y13
-	VPSUBD         all_3f3504f33f3504f3<>+0(SB), Y5, Y5
-	VPSUBD         all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VPADDD         all_3f8000003f800000<>+0(SB), Y5, Y5
-	VPADDD         all_3f8000003f800000<>+0(SB), Y11, Y11
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y5, Y5
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y11, Y11
 	VPSRLD         $0x17, Y5, Y6
 	VPSRLD         $0x17, Y11, Y12
 	VORPS          Y1, Y6, Y6
@@ -132400,11 +132772,11 @@ tile1:
 	VMOVUPS all_0080000000800000<>+0(SB), Y1
 	VMOVUPS all_4b0000004b000000<>+0(SB), Y2
 	VMOVUPS all_41b8000041b80000<>+0(SB), Y3
-	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y4
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y5
-	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y6
-	VMOVUPS all_007fffff007fffff<>+0(SB), Y7
-	VMOVUPS all_4000000040000000<>+0(SB), Y8
+	VMOVUPS all_004afb0d004afb0d<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y7
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y8
 
 edge_1x8:
 	VBROADCASTI128 (R8), Y10
@@ -132413,16 +132785,15 @@ edge_1x8:
 	VMULPS         Y2, Y10, Y11
 	VBLENDVPS      Y13, Y11, Y10, Y11
 	VANDPS         Y3, Y13, Y13
-	VPSUBD         Y4, Y11, Y11
-	VPADDD         Y5, Y11, Y11
+	VPADDD         Y4, Y11, Y11
 	VPSRLD         $0x17, Y11, Y12
 	VORPS          Y2, Y12, Y12
-	VSUBPS         Y6, Y12, Y12
+	VSUBPS         Y5, Y12, Y12
 	VSUBPS         Y13, Y12, Y12
-	VANDPS         Y7, Y11, Y11
-	VPADDD         Y4, Y11, Y11
-	VSUBPS         Y5, Y11, Y11
-	VADDPS         Y8, Y11, Y13
+	VANDPS         Y6, Y11, Y11
+	VPADDD         Y7, Y11, Y11
+	VSUBPS         Y8, Y11, Y11
+	VADDPS         all_4000000040000000<>+0(SB), Y11, Y13
 	VDIVPS         Y13, Y11, Y13
 	VMULPS         Y13, Y13, Y15
 	VMOVUPS        all_be3a2e8cbe3a2e8c<>+0(SB), Y14
@@ -132487,10 +132858,8 @@ edge_2x4:
 	VBLENDVPS    Y13, Y11, Y10, Y11
 	VANDPS       all_41b8000041b80000<>+0(SB), Y7, Y7
 	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
-	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y5, Y5
-	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VPADDD       all_3f8000003f800000<>+0(SB), Y5, Y5
-	VPADDD       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y5, Y5
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y11, Y11
 	VPSRLD       $0x17, Y5, Y6
 	VPSRLD       $0x17, Y11, Y12
 	VORPS        Y1, Y6, Y6
@@ -132583,10 +132952,8 @@ edge_2x2:
 	VBLENDVPS    Y13, Y11, Y10, Y11
 	VANDPS       all_41b8000041b80000<>+0(SB), Y7, Y7
 	VANDPS       all_41b8000041b80000<>+0(SB), Y13, Y13
-	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y5, Y5
-	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y11, Y11
-	VPADDD       all_3f8000003f800000<>+0(SB), Y5, Y5
-	VPADDD       all_3f8000003f800000<>+0(SB), Y11, Y11
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y5, Y5
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y11, Y11
 	VPSRLD       $0x17, Y5, Y6
 	VPSRLD       $0x17, Y11, Y12
 	VORPS        Y1, Y6, Y6
@@ -132665,11 +133032,11 @@ tile4:
 	VMOVUPS all_0080000000800000<>+0(SB), Y1
 	VMOVUPS all_4b0000004b000000<>+0(SB), Y2
 	VMOVUPS all_41b8000041b80000<>+0(SB), Y3
-	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y4
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y5
-	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y6
-	VMOVUPS all_007fffff007fffff<>+0(SB), Y7
-	VMOVUPS all_4000000040000000<>+0(SB), Y8
+	VMOVUPS all_004afb0d004afb0d<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y7
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y8
 
 edge_1x1:
 	VPBROADCASTW (R8), Y10
@@ -132678,16 +133045,15 @@ edge_1x1:
 	VMULPS       Y2, Y10, Y11
 	VBLENDVPS    Y13, Y11, Y10, Y11
 	VANDPS       Y3, Y13, Y13
-	VPSUBD       Y4, Y11, Y11
-	VPADDD       Y5, Y11, Y11
+	VPADDD       Y4, Y11, Y11
 	VPSRLD       $0x17, Y11, Y12
 	VORPS        Y2, Y12, Y12
-	VSUBPS       Y6, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
 	VSUBPS       Y13, Y12, Y12
-	VANDPS       Y7, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VSUBPS       Y5, Y11, Y11
-	VADDPS       Y8, Y11, Y13
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y7, Y11, Y11
+	VSUBPS       Y8, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
 	VDIVPS       Y13, Y11, Y13
 	VMULPS       Y13, Y13, Y15
 	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
@@ -132723,6 +133089,42 @@ edge_1x1:
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
+
+DATA all_41b8000041b80000<>+0(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+8(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+16(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+24(SB)/8, $0x41b8000041b80000
+GLOBL all_41b8000041b80000<>(SB), RODATA|NOPTR, $32
+
+DATA all_be3a2e8cbe3a2e8c<>+0(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+8(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+16(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+24(SB)/8, $0xbe3a2e8cbe3a2e8c
+GLOBL all_be3a2e8cbe3a2e8c<>(SB), RODATA|NOPTR, $32
+
+DATA all_be638e39be638e39<>+0(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+8(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+16(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+24(SB)/8, $0xbe638e39be638e39
+GLOBL all_be638e39be638e39<>(SB), RODATA|NOPTR, $32
+
+DATA all_be924925be924925<>+0(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+8(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+16(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+24(SB)/8, $0xbe924925be924925
+GLOBL all_be924925be924925<>(SB), RODATA|NOPTR, $32
+
+DATA all_becccccdbecccccd<>+0(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+8(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+16(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+24(SB)/8, $0xbecccccdbecccccd
+GLOBL all_becccccdbecccccd<>(SB), RODATA|NOPTR, $32
+
+DATA all_bf2aaaabbf2aaaab<>+0(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+8(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+16(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+24(SB)/8, $0xbf2aaaabbf2aaaab
+GLOBL all_bf2aaaabbf2aaaab<>(SB), RODATA|NOPTR, $32
 
 // func map_array_sqrt_vv_s_bf16_avx2(args *abi.Args)
 // Requires: AVX, AVX2
@@ -133318,7 +133720,7 @@ edge_1x1:
 
 // func map_array_sin_vv_s_bf16_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
-TEXT ·map_array_sin_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_array_sin_vv_s_bf16_avx2(SB), NOSPLIT, $360-8
 	// out[i] = sin(a[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -133342,79 +133744,64 @@ TEXT ·map_array_sin_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
 	// Width 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_3f0000003f000000<>+0(SB), Y2
+	VMOVUPS all_4b4000004b400000<>+0(SB), Y2
 	VMOVUPS all_3f22f9833f22f983<>+0(SB), Y3
-	VMOVUPS all_3e8000003e800000<>+0(SB), Y4
-	VMOVUPS all_c0800000c0800000<>+0(SB), Y5
+	VMOVUPS all_3fc90fdb3fc90fdb<>+0(SB), Y4
+	VMOVUPS all_b33bbd2eb33bbd2e<>+0(SB), Y5
+	VMOVUPS all_a6f72ceda6f72ced<>+0(SB), Y6
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y7
 
 edge_1x8:
-	VBROADCASTI128 (R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VCMPPS         $0x00, Y1, Y7, Y8
-	VMOVUPS        Y2, Y9
-	VFMADD231PS    Y3, Y7, Y9
-	VMOVAPS        Y9, Y10
-	VROUNDPS       $0x09, Y10, Y9
-	VMULPS         Y4, Y9, Y10
-	VROUNDPS       $0x09, Y10, Y10
-	VMOVUPS        Y9, Y11
-	VFMADD231PS    Y5, Y10, Y11
-	VMOVAPS        Y11, Y10
-	VCMPPS         $0x11, all_4000000040000000<>+0(SB), Y10, Y10
-	VMULPS         Y2, Y9, Y11
-	VROUNDPS       $0x09, Y11, Y11
-	VMOVUPS        Y9, Y12
-	VFMADD231PS    all_c0000000c0000000<>+0(SB), Y11, Y12
-	VMOVAPS        Y12, Y11
-	VCMPPS         $0x00, all_3f8000003f800000<>+0(SB), Y11, Y11
-	VMOVUPS        Y7, Y12
-	VFMADD231PS    all_bfc90fdbbfc90fdb<>+0(SB), Y9, Y12
-	VMOVAPS        Y12, Y13
-	VMOVUPS        Y13, Y12
-	VFMADD231PS    all_333bbd2e333bbd2e<>+0(SB), Y9, Y12
-	VMOVAPS        Y12, Y13
-	VMOVUPS        Y13, Y12
-	VFMADD231PS    all_26f72ced26f72ced<>+0(SB), Y9, Y12
-	VMOVAPS        Y12, Y9
-	VMOVUPS        all_bfc00000bfc00000<>+0(SB), Y12
-	VMAXPS         Y9, Y12, Y9
-	VMOVUPS        all_3fc000003fc00000<>+0(SB), Y12
-	VMINPS         Y9, Y12, Y9
-	VMULPS         Y9, Y9, Y12
-	VMOVUPS        all_b493f27eb493f27e<>+0(SB), Y13
-	VFMADD213PS    all_37d00d0137d00d01<>+0(SB), Y12, Y13
-	VFMADD213PS    all_bab60b61bab60b61<>+0(SB), Y12, Y13
-	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y13
-	VFMADD213PS    all_bf000000bf000000<>+0(SB), Y12, Y13
-	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y12, Y13
-	VMOVAPS        Y13, Y14
-	VMULPS         Y12, Y9, Y13
-	VMOVUPS        all_3638ef1d3638ef1d<>+0(SB), Y15
-	VFMADD213PS    all_b9500d01b9500d01<>+0(SB), Y12, Y15
-	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y12, Y15
-	VFMADD213PS    all_be2aaaabbe2aaaab<>+0(SB), Y12, Y15
-	VMOVAPS        Y15, Y12
-	VMOVUPS        Y9, Y15
-	VFMADD231PS    Y12, Y13, Y15
-	VMOVAPS        Y15, Y9
-	VBLENDVPS      Y11, Y14, Y9, Y9
-	VXORPS         all_8000000080000000<>+0(SB), Y9, Y11
-	VBLENDVPS      Y10, Y9, Y11, Y9
-	VBLENDVPS      Y8, Y7, Y9, Y6
-	ADDQ           R9, R8
-	VPSHUFB        split_halves<>+0(SB), Y6, Y6
-	VPUNPCKLQDQ    Y6, Y6, Y7
-	VPUNPCKHQDQ    Y6, Y6, Y8
-	VANDPS         all_0001000100010001<>+0(SB), Y8, Y6
-	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
-	VPAVGW         Y7, Y6, Y6
-	VPSRLW         $0x0f, Y6, Y6
-	VPADDSW        Y8, Y6, Y6
-	VPMAXUW        Y8, Y6, Y6
-	VPERMQ         $0xd8, Y6, Y6
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        X6, (DI)
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x00, Y1, Y9, Y10
+	VMOVUPS        Y2, Y12
+	VFMADD231PS    Y3, Y9, Y12
+	VSUBPS         Y2, Y12, Y13
+	VMOVAPS        Y9, Y11
+	VFNMADD231PS   Y4, Y13, Y11
+	VFNMADD231PS   Y5, Y13, Y11
+	VFNMADD231PS   Y6, Y13, Y11
+	VANDPS         Y7, Y9, Y13
+	VCMPPS         $0x16, all_4980000049800000<>+0(SB), Y13, Y13
+	VTESTPS        Y13, Y13
+	JNE            large_angle_1x8
+
+reduced_1x8:
+	VMULPS      Y11, Y11, Y13
+	VMOVUPS     all_3638ef1d3638ef1d<>+0(SB), Y14
+	VFMADD213PS all_b9500d01b9500d01<>+0(SB), Y13, Y14
+	VFMADD213PS all_3c0888893c088889<>+0(SB), Y13, Y14
+	VFMADD213PS all_be2aaaabbe2aaaab<>+0(SB), Y13, Y14
+	VMULPS      Y13, Y11, Y15
+	VFMADD231PS Y14, Y15, Y11
+	VMOVUPS     all_b493f27eb493f27e<>+0(SB), Y14
+	VFMADD213PS all_37d00d0137d00d01<>+0(SB), Y13, Y14
+	VFMADD213PS all_bab60b61bab60b61<>+0(SB), Y13, Y14
+	VFMADD213PS all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y14
+	VFMADD213PS all_bf000000bf000000<>+0(SB), Y13, Y14
+	VFMADD213PS all_3f8000003f800000<>+0(SB), Y13, Y14
+	VANDPS      all_0000000100000001<>+0(SB), Y12, Y13
+	VPCMPEQD    all_0000000100000001<>+0(SB), Y13, Y13
+	VBLENDVPS   Y13, Y14, Y11, Y11
+	VPSRLD      $0x01, Y12, Y12
+	VPSLLD      $0x1f, Y12, Y12
+	VXORPS      Y12, Y11, Y15
+	VBLENDVPS   Y10, Y9, Y15, Y8
+	ADDQ        R9, R8
+	VPSHUFB     split_halves<>+0(SB), Y8, Y8
+	VPUNPCKLQDQ Y8, Y8, Y9
+	VPUNPCKHQDQ Y8, Y8, Y10
+	VANDPS      all_0001000100010001<>+0(SB), Y10, Y8
+	VORPS       all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW      Y9, Y8, Y8
+	VPSRLW      $0x0f, Y8, Y8
+	VPADDSW     Y10, Y8, Y8
+	VPMAXUW     Y10, Y8, Y8
+	VPERMQ      $0xd8, Y8, Y8
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPS     X8, (DI)
 
 next_1x8:
 	ADDQ R10, DI
@@ -133424,91 +133811,298 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+payne_hanek_1x8:
+	MOVQ    BX, 96(SP)
+	VMOVUPS Y0, 104(SP)
+	VMOVUPS Y1, 136(SP)
+	VMOVUPS Y2, 168(SP)
+	VMOVUPS Y3, 200(SP)
+	VMOVUPS Y4, 232(SP)
+	VMOVUPS Y5, 264(SP)
+	VMOVUPS Y6, 296(SP)
+	VMOVUPS Y7, 328(SP)
+	VMOVUPS (SP), Y0
+	VANDPS  all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS  $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VCMPPS  $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	LEAQ    turns_per_radian_f32<>+0(SB), BX
+
+chunk_1x8:
+	VBROADCASTSS (BX), Y6
+	VMULPS       Y6, Y0, Y4
+	VXORPS       all_8000000080000000<>+0(SB), Y4, Y5
+	VFMADD231PS  Y6, Y0, Y5
+	VADDPS       all_3e8000003e800000<>+0(SB), Y4, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y4, Y4
+	VADDPS       Y4, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y4, Y4
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	VMOVUPS      all_4b4000004b400000<>+0(SB), Y6
+	VFMADD231PS  all_4080000040800000<>+0(SB), Y1, Y6
+	VSUBPS       all_4b4000004b400000<>+0(SB), Y6, Y6
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y7
+	VANDPS       Y7, Y6, Y6
+	VFNMADD231PS all_3e8000003e800000<>+0(SB), Y6, Y1
+	VADDPS       Y6, Y3, Y3
+	VADDPS       all_3e8000003e800000<>+0(SB), Y5, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y5, Y5
+	VADDPS       Y5, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y5, Y5
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	ADDQ         $0x04, BX
+	VMULPS       all_3480000034800000<>+0(SB), Y0, Y0
+	VCMPPS       $0x16, all_2300000023000000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VTESTPS      Y6, Y6
+	JNE          chunk_1x8
+	VMULPS       all_40c90fdb40c90fdb<>+0(SB), Y2, Y2
+	VFMADD231PS  all_b43bbd2eb43bbd2e<>+0(SB), Y1, Y2
+	VFMADD231PS  all_40c90fdb40c90fdb<>+0(SB), Y1, Y2
+	VMOVUPS      (SP), Y4
+	VANDPS       all_8000000080000000<>+0(SB), Y4, Y4
+	VXORPS       Y4, Y2, Y2
+	VXORPS       Y4, Y3, Y3
+	VADDPS       all_4b4000004b400000<>+0(SB), Y3, Y3
+	VMOVUPS      (SP), Y0
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(SP), Y6
+	VBLENDVPS    Y0, Y2, Y6, Y6
+	VMOVUPS      Y6, 32(SP)
+	VMOVUPS      64(SP), Y6
+	VBLENDVPS    Y0, Y3, Y6, Y6
+	VMOVUPS      Y6, 64(SP)
+	VMOVUPS      104(SP), Y0
+	VMOVUPS      136(SP), Y1
+	VMOVUPS      168(SP), Y2
+	VMOVUPS      200(SP), Y3
+	VMOVUPS      232(SP), Y4
+	VMOVUPS      264(SP), Y5
+	VMOVUPS      296(SP), Y6
+	VMOVUPS      328(SP), Y7
+	JMP          large_angle_done_1x8
+
+large_angle_1x8:
+	VMOVUPS Y9, (SP)
+	VMOVUPS Y11, 32(SP)
+	VMOVUPS Y12, 64(SP)
+	MOVQ    $0x00000000, BX
+	JMP     payne_hanek_1x8
+
+large_angle_done_1x8:
+	VMOVUPS 32(SP), Y11
+	VMOVUPS 64(SP), Y12
+	JMP     reduced_1x8
+
 bypass_1x8:
-	VMOVNTPS X6, (DI)
+	VMOVNTPS X8, (DI)
 	JMP      next_1x8
 
 tile1:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_3f0000003f000000<>+0(SB), Y2
+	VMOVUPS all_4b4000004b400000<>+0(SB), Y2
 	VMOVUPS all_3f22f9833f22f983<>+0(SB), Y3
-	VMOVUPS all_3e8000003e800000<>+0(SB), Y4
-	VMOVUPS all_c0800000c0800000<>+0(SB), Y5
+	VMOVUPS all_3fc90fdb3fc90fdb<>+0(SB), Y4
+	VMOVUPS all_b33bbd2eb33bbd2e<>+0(SB), Y5
+	VMOVUPS all_a6f72ceda6f72ced<>+0(SB), Y6
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y7
 
 edge_1x1:
-	VPBROADCASTW (R8), Y7
-	VPSHUFB      Y0, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMOVUPS      Y2, Y9
-	VFMADD231PS  Y3, Y7, Y9
-	VMOVAPS      Y9, Y10
-	VROUNDPS     $0x09, Y10, Y9
-	VMULPS       Y4, Y9, Y10
-	VROUNDPS     $0x09, Y10, Y10
-	VMOVUPS      Y9, Y11
-	VFMADD231PS  Y5, Y10, Y11
-	VMOVAPS      Y11, Y10
-	VCMPPS       $0x11, all_4000000040000000<>+0(SB), Y10, Y10
-	VMULPS       Y2, Y9, Y11
-	VROUNDPS     $0x09, Y11, Y11
-	VMOVUPS      Y9, Y12
-	VFMADD231PS  all_c0000000c0000000<>+0(SB), Y11, Y12
-	VMOVAPS      Y12, Y11
-	VCMPPS       $0x00, all_3f8000003f800000<>+0(SB), Y11, Y11
-	VMOVUPS      Y7, Y12
-	VFMADD231PS  all_bfc90fdbbfc90fdb<>+0(SB), Y9, Y12
-	VMOVAPS      Y12, Y13
-	VMOVUPS      Y13, Y12
-	VFMADD231PS  all_333bbd2e333bbd2e<>+0(SB), Y9, Y12
-	VMOVAPS      Y12, Y13
-	VMOVUPS      Y13, Y12
-	VFMADD231PS  all_26f72ced26f72ced<>+0(SB), Y9, Y12
-	VMOVAPS      Y12, Y9
-	VMOVUPS      all_bfc00000bfc00000<>+0(SB), Y12
-	VMAXPS       Y9, Y12, Y9
-	VMOVUPS      all_3fc000003fc00000<>+0(SB), Y12
-	VMINPS       Y9, Y12, Y9
-	VMULPS       Y9, Y9, Y12
-	VMOVUPS      all_b493f27eb493f27e<>+0(SB), Y13
-	VFMADD213PS  all_37d00d0137d00d01<>+0(SB), Y12, Y13
-	VFMADD213PS  all_bab60b61bab60b61<>+0(SB), Y12, Y13
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y13
-	VFMADD213PS  all_bf000000bf000000<>+0(SB), Y12, Y13
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y13
-	VMOVAPS      Y13, Y14
-	VMULPS       Y12, Y9, Y13
-	VMOVUPS      all_3638ef1d3638ef1d<>+0(SB), Y15
-	VFMADD213PS  all_b9500d01b9500d01<>+0(SB), Y12, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y15
-	VFMADD213PS  all_be2aaaabbe2aaaab<>+0(SB), Y12, Y15
-	VMOVAPS      Y15, Y12
-	VMOVUPS      Y9, Y15
-	VFMADD231PS  Y12, Y13, Y15
-	VMOVAPS      Y15, Y9
-	VBLENDVPS    Y11, Y14, Y9, Y9
-	VXORPS       all_8000000080000000<>+0(SB), Y9, Y11
-	VBLENDVPS    Y10, Y9, Y11, Y9
-	VBLENDVPS    Y8, Y7, Y9, Y6
-	ADDQ         R9, R8
-	VPSHUFB      split_halves<>+0(SB), Y6, Y6
-	VPUNPCKLQDQ  Y6, Y6, Y7
-	VPUNPCKHQDQ  Y6, Y6, Y8
-	VANDPS       all_0001000100010001<>+0(SB), Y8, Y6
-	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
-	VPAVGW       Y7, Y6, Y6
-	VPSRLW       $0x0f, Y6, Y6
-	VPADDSW      Y8, Y6, Y6
-	VPMAXUW      Y8, Y6, Y6
-	VPERMQ       $0xd8, Y6, Y6
-	VPEXTRW      $0x00, X6, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
+	VPBROADCASTW (R8), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VCMPPS       $0x00, Y1, Y9, Y10
+	VMOVUPS      Y2, Y12
+	VFMADD231PS  Y3, Y9, Y12
+	VSUBPS       Y2, Y12, Y13
+	VMOVAPS      Y9, Y11
+	VFNMADD231PS Y4, Y13, Y11
+	VFNMADD231PS Y5, Y13, Y11
+	VFNMADD231PS Y6, Y13, Y11
+	VANDPS       Y7, Y9, Y13
+	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Y13, Y13
+	VTESTPS      Y13, Y13
+	JNE          large_angle_1x1
+
+reduced_1x1:
+	VMULPS      Y11, Y11, Y13
+	VMOVUPS     all_3638ef1d3638ef1d<>+0(SB), Y14
+	VFMADD213PS all_b9500d01b9500d01<>+0(SB), Y13, Y14
+	VFMADD213PS all_3c0888893c088889<>+0(SB), Y13, Y14
+	VFMADD213PS all_be2aaaabbe2aaaab<>+0(SB), Y13, Y14
+	VMULPS      Y13, Y11, Y15
+	VFMADD231PS Y14, Y15, Y11
+	VMOVUPS     all_b493f27eb493f27e<>+0(SB), Y14
+	VFMADD213PS all_37d00d0137d00d01<>+0(SB), Y13, Y14
+	VFMADD213PS all_bab60b61bab60b61<>+0(SB), Y13, Y14
+	VFMADD213PS all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y14
+	VFMADD213PS all_bf000000bf000000<>+0(SB), Y13, Y14
+	VFMADD213PS all_3f8000003f800000<>+0(SB), Y13, Y14
+	VANDPS      all_0000000100000001<>+0(SB), Y12, Y13
+	VPCMPEQD    all_0000000100000001<>+0(SB), Y13, Y13
+	VBLENDVPS   Y13, Y14, Y11, Y11
+	VPSRLD      $0x01, Y12, Y12
+	VPSLLD      $0x1f, Y12, Y12
+	VXORPS      Y12, Y11, Y15
+	VBLENDVPS   Y10, Y9, Y15, Y8
+	ADDQ        R9, R8
+	VPSHUFB     split_halves<>+0(SB), Y8, Y8
+	VPUNPCKLQDQ Y8, Y8, Y9
+	VPUNPCKHQDQ Y8, Y8, Y10
+	VANDPS      all_0001000100010001<>+0(SB), Y10, Y8
+	VORPS       all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW      Y9, Y8, Y8
+	VPSRLW      $0x0f, Y8, Y8
+	VPADDSW     Y10, Y8, Y8
+	VPMAXUW     Y10, Y8, Y8
+	VPERMQ      $0xd8, Y8, Y8
+	VPEXTRW     $0x00, X8, (DI)
+	ADDQ        R10, DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_1x1
 	VZEROUPPER
 	RET
+
+payne_hanek_1x1:
+	MOVQ    BX, 96(SP)
+	VMOVUPS Y0, 104(SP)
+	VMOVUPS Y1, 136(SP)
+	VMOVUPS Y2, 168(SP)
+	VMOVUPS Y3, 200(SP)
+	VMOVUPS Y4, 232(SP)
+	VMOVUPS Y5, 264(SP)
+	VMOVUPS Y6, 296(SP)
+	VMOVUPS Y7, 328(SP)
+	VMOVUPS (SP), Y0
+	VANDPS  all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS  $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VCMPPS  $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	LEAQ    turns_per_radian_f32<>+0(SB), BX
+
+chunk_1x1:
+	VBROADCASTSS (BX), Y6
+	VMULPS       Y6, Y0, Y4
+	VXORPS       all_8000000080000000<>+0(SB), Y4, Y5
+	VFMADD231PS  Y6, Y0, Y5
+	VADDPS       all_3e8000003e800000<>+0(SB), Y4, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y4, Y4
+	VADDPS       Y4, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y4, Y4
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	VMOVUPS      all_4b4000004b400000<>+0(SB), Y6
+	VFMADD231PS  all_4080000040800000<>+0(SB), Y1, Y6
+	VSUBPS       all_4b4000004b400000<>+0(SB), Y6, Y6
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y7
+	VANDPS       Y7, Y6, Y6
+	VFNMADD231PS all_3e8000003e800000<>+0(SB), Y6, Y1
+	VADDPS       Y6, Y3, Y3
+	VADDPS       all_3e8000003e800000<>+0(SB), Y5, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y5, Y5
+	VADDPS       Y5, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y5, Y5
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	ADDQ         $0x04, BX
+	VMULPS       all_3480000034800000<>+0(SB), Y0, Y0
+	VCMPPS       $0x16, all_2300000023000000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VTESTPS      Y6, Y6
+	JNE          chunk_1x1
+	VMULPS       all_40c90fdb40c90fdb<>+0(SB), Y2, Y2
+	VFMADD231PS  all_b43bbd2eb43bbd2e<>+0(SB), Y1, Y2
+	VFMADD231PS  all_40c90fdb40c90fdb<>+0(SB), Y1, Y2
+	VMOVUPS      (SP), Y4
+	VANDPS       all_8000000080000000<>+0(SB), Y4, Y4
+	VXORPS       Y4, Y2, Y2
+	VXORPS       Y4, Y3, Y3
+	VADDPS       all_4b4000004b400000<>+0(SB), Y3, Y3
+	VMOVUPS      (SP), Y0
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(SP), Y6
+	VBLENDVPS    Y0, Y2, Y6, Y6
+	VMOVUPS      Y6, 32(SP)
+	VMOVUPS      64(SP), Y6
+	VBLENDVPS    Y0, Y3, Y6, Y6
+	VMOVUPS      Y6, 64(SP)
+	VMOVUPS      104(SP), Y0
+	VMOVUPS      136(SP), Y1
+	VMOVUPS      168(SP), Y2
+	VMOVUPS      200(SP), Y3
+	VMOVUPS      232(SP), Y4
+	VMOVUPS      264(SP), Y5
+	VMOVUPS      296(SP), Y6
+	VMOVUPS      328(SP), Y7
+	JMP          large_angle_done_1x1
+
+large_angle_1x1:
+	VMOVUPS Y9, (SP)
+	VMOVUPS Y11, 32(SP)
+	VMOVUPS Y12, 64(SP)
+	MOVQ    $0x00000000, BX
+	JMP     payne_hanek_1x1
+
+large_angle_done_1x1:
+	VMOVUPS 32(SP), Y11
+	VMOVUPS 64(SP), Y12
+	JMP     reduced_1x1
+
+DATA all_4b4000004b400000<>+0(SB)/8, $0x4b4000004b400000
+DATA all_4b4000004b400000<>+8(SB)/8, $0x4b4000004b400000
+DATA all_4b4000004b400000<>+16(SB)/8, $0x4b4000004b400000
+DATA all_4b4000004b400000<>+24(SB)/8, $0x4b4000004b400000
+GLOBL all_4b4000004b400000<>(SB), RODATA|NOPTR, $32
 
 DATA all_3f22f9833f22f983<>+0(SB)/8, $0x3f22f9833f22f983
 DATA all_3f22f9833f22f983<>+8(SB)/8, $0x3f22f9833f22f983
@@ -133516,65 +134110,23 @@ DATA all_3f22f9833f22f983<>+16(SB)/8, $0x3f22f9833f22f983
 DATA all_3f22f9833f22f983<>+24(SB)/8, $0x3f22f9833f22f983
 GLOBL all_3f22f9833f22f983<>(SB), RODATA|NOPTR, $32
 
-DATA all_3e8000003e800000<>+0(SB)/8, $0x3e8000003e800000
-DATA all_3e8000003e800000<>+8(SB)/8, $0x3e8000003e800000
-DATA all_3e8000003e800000<>+16(SB)/8, $0x3e8000003e800000
-DATA all_3e8000003e800000<>+24(SB)/8, $0x3e8000003e800000
-GLOBL all_3e8000003e800000<>(SB), RODATA|NOPTR, $32
+DATA all_b33bbd2eb33bbd2e<>+0(SB)/8, $0xb33bbd2eb33bbd2e
+DATA all_b33bbd2eb33bbd2e<>+8(SB)/8, $0xb33bbd2eb33bbd2e
+DATA all_b33bbd2eb33bbd2e<>+16(SB)/8, $0xb33bbd2eb33bbd2e
+DATA all_b33bbd2eb33bbd2e<>+24(SB)/8, $0xb33bbd2eb33bbd2e
+GLOBL all_b33bbd2eb33bbd2e<>(SB), RODATA|NOPTR, $32
 
-DATA all_c0800000c0800000<>+0(SB)/8, $0xc0800000c0800000
-DATA all_c0800000c0800000<>+8(SB)/8, $0xc0800000c0800000
-DATA all_c0800000c0800000<>+16(SB)/8, $0xc0800000c0800000
-DATA all_c0800000c0800000<>+24(SB)/8, $0xc0800000c0800000
-GLOBL all_c0800000c0800000<>(SB), RODATA|NOPTR, $32
+DATA all_a6f72ceda6f72ced<>+0(SB)/8, $0xa6f72ceda6f72ced
+DATA all_a6f72ceda6f72ced<>+8(SB)/8, $0xa6f72ceda6f72ced
+DATA all_a6f72ceda6f72ced<>+16(SB)/8, $0xa6f72ceda6f72ced
+DATA all_a6f72ceda6f72ced<>+24(SB)/8, $0xa6f72ceda6f72ced
+GLOBL all_a6f72ceda6f72ced<>(SB), RODATA|NOPTR, $32
 
-DATA all_bfc90fdbbfc90fdb<>+0(SB)/8, $0xbfc90fdbbfc90fdb
-DATA all_bfc90fdbbfc90fdb<>+8(SB)/8, $0xbfc90fdbbfc90fdb
-DATA all_bfc90fdbbfc90fdb<>+16(SB)/8, $0xbfc90fdbbfc90fdb
-DATA all_bfc90fdbbfc90fdb<>+24(SB)/8, $0xbfc90fdbbfc90fdb
-GLOBL all_bfc90fdbbfc90fdb<>(SB), RODATA|NOPTR, $32
-
-DATA all_333bbd2e333bbd2e<>+0(SB)/8, $0x333bbd2e333bbd2e
-DATA all_333bbd2e333bbd2e<>+8(SB)/8, $0x333bbd2e333bbd2e
-DATA all_333bbd2e333bbd2e<>+16(SB)/8, $0x333bbd2e333bbd2e
-DATA all_333bbd2e333bbd2e<>+24(SB)/8, $0x333bbd2e333bbd2e
-GLOBL all_333bbd2e333bbd2e<>(SB), RODATA|NOPTR, $32
-
-DATA all_26f72ced26f72ced<>+0(SB)/8, $0x26f72ced26f72ced
-DATA all_26f72ced26f72ced<>+8(SB)/8, $0x26f72ced26f72ced
-DATA all_26f72ced26f72ced<>+16(SB)/8, $0x26f72ced26f72ced
-DATA all_26f72ced26f72ced<>+24(SB)/8, $0x26f72ced26f72ced
-GLOBL all_26f72ced26f72ced<>(SB), RODATA|NOPTR, $32
-
-DATA all_bfc00000bfc00000<>+0(SB)/8, $0xbfc00000bfc00000
-DATA all_bfc00000bfc00000<>+8(SB)/8, $0xbfc00000bfc00000
-DATA all_bfc00000bfc00000<>+16(SB)/8, $0xbfc00000bfc00000
-DATA all_bfc00000bfc00000<>+24(SB)/8, $0xbfc00000bfc00000
-GLOBL all_bfc00000bfc00000<>(SB), RODATA|NOPTR, $32
-
-DATA all_3fc000003fc00000<>+0(SB)/8, $0x3fc000003fc00000
-DATA all_3fc000003fc00000<>+8(SB)/8, $0x3fc000003fc00000
-DATA all_3fc000003fc00000<>+16(SB)/8, $0x3fc000003fc00000
-DATA all_3fc000003fc00000<>+24(SB)/8, $0x3fc000003fc00000
-GLOBL all_3fc000003fc00000<>(SB), RODATA|NOPTR, $32
-
-DATA all_b493f27eb493f27e<>+0(SB)/8, $0xb493f27eb493f27e
-DATA all_b493f27eb493f27e<>+8(SB)/8, $0xb493f27eb493f27e
-DATA all_b493f27eb493f27e<>+16(SB)/8, $0xb493f27eb493f27e
-DATA all_b493f27eb493f27e<>+24(SB)/8, $0xb493f27eb493f27e
-GLOBL all_b493f27eb493f27e<>(SB), RODATA|NOPTR, $32
-
-DATA all_bab60b61bab60b61<>+0(SB)/8, $0xbab60b61bab60b61
-DATA all_bab60b61bab60b61<>+8(SB)/8, $0xbab60b61bab60b61
-DATA all_bab60b61bab60b61<>+16(SB)/8, $0xbab60b61bab60b61
-DATA all_bab60b61bab60b61<>+24(SB)/8, $0xbab60b61bab60b61
-GLOBL all_bab60b61bab60b61<>(SB), RODATA|NOPTR, $32
-
-DATA all_bf000000bf000000<>+0(SB)/8, $0xbf000000bf000000
-DATA all_bf000000bf000000<>+8(SB)/8, $0xbf000000bf000000
-DATA all_bf000000bf000000<>+16(SB)/8, $0xbf000000bf000000
-DATA all_bf000000bf000000<>+24(SB)/8, $0xbf000000bf000000
-GLOBL all_bf000000bf000000<>(SB), RODATA|NOPTR, $32
+DATA all_4980000049800000<>+0(SB)/8, $0x4980000049800000
+DATA all_4980000049800000<>+8(SB)/8, $0x4980000049800000
+DATA all_4980000049800000<>+16(SB)/8, $0x4980000049800000
+DATA all_4980000049800000<>+24(SB)/8, $0x4980000049800000
+GLOBL all_4980000049800000<>(SB), RODATA|NOPTR, $32
 
 DATA all_3638ef1d3638ef1d<>+0(SB)/8, $0x3638ef1d3638ef1d
 DATA all_3638ef1d3638ef1d<>+8(SB)/8, $0x3638ef1d3638ef1d
@@ -133594,9 +134146,58 @@ DATA all_be2aaaabbe2aaaab<>+16(SB)/8, $0xbe2aaaabbe2aaaab
 DATA all_be2aaaabbe2aaaab<>+24(SB)/8, $0xbe2aaaabbe2aaaab
 GLOBL all_be2aaaabbe2aaaab<>(SB), RODATA|NOPTR, $32
 
+DATA all_b493f27eb493f27e<>+0(SB)/8, $0xb493f27eb493f27e
+DATA all_b493f27eb493f27e<>+8(SB)/8, $0xb493f27eb493f27e
+DATA all_b493f27eb493f27e<>+16(SB)/8, $0xb493f27eb493f27e
+DATA all_b493f27eb493f27e<>+24(SB)/8, $0xb493f27eb493f27e
+GLOBL all_b493f27eb493f27e<>(SB), RODATA|NOPTR, $32
+
+DATA all_bab60b61bab60b61<>+0(SB)/8, $0xbab60b61bab60b61
+DATA all_bab60b61bab60b61<>+8(SB)/8, $0xbab60b61bab60b61
+DATA all_bab60b61bab60b61<>+16(SB)/8, $0xbab60b61bab60b61
+DATA all_bab60b61bab60b61<>+24(SB)/8, $0xbab60b61bab60b61
+GLOBL all_bab60b61bab60b61<>(SB), RODATA|NOPTR, $32
+
+DATA turns_per_radian_f32<>+0(SB)/8, $0x3e5b93903e22f980
+DATA turns_per_radian_f32<>+8(SB)/8, $0x3f7c27543d82a520
+DATA turns_per_radian_f32<>+16(SB)/8, $0x3e9bb8183f747d4c
+DATA turns_per_radian_f32<>+24(SB)/8, $0x3f193c403edb14a8
+DATA turns_per_radian_f32<>+32(SB)/8, $0x000000003f64107c
+GLOBL turns_per_radian_f32<>(SB), RODATA|NOPTR, $40
+
+DATA all_4080000040800000<>+0(SB)/8, $0x4080000040800000
+DATA all_4080000040800000<>+8(SB)/8, $0x4080000040800000
+DATA all_4080000040800000<>+16(SB)/8, $0x4080000040800000
+DATA all_4080000040800000<>+24(SB)/8, $0x4080000040800000
+GLOBL all_4080000040800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3480000034800000<>+0(SB)/8, $0x3480000034800000
+DATA all_3480000034800000<>+8(SB)/8, $0x3480000034800000
+DATA all_3480000034800000<>+16(SB)/8, $0x3480000034800000
+DATA all_3480000034800000<>+24(SB)/8, $0x3480000034800000
+GLOBL all_3480000034800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_2300000023000000<>+0(SB)/8, $0x2300000023000000
+DATA all_2300000023000000<>+8(SB)/8, $0x2300000023000000
+DATA all_2300000023000000<>+16(SB)/8, $0x2300000023000000
+DATA all_2300000023000000<>+24(SB)/8, $0x2300000023000000
+GLOBL all_2300000023000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_40c90fdb40c90fdb<>+0(SB)/8, $0x40c90fdb40c90fdb
+DATA all_40c90fdb40c90fdb<>+8(SB)/8, $0x40c90fdb40c90fdb
+DATA all_40c90fdb40c90fdb<>+16(SB)/8, $0x40c90fdb40c90fdb
+DATA all_40c90fdb40c90fdb<>+24(SB)/8, $0x40c90fdb40c90fdb
+GLOBL all_40c90fdb40c90fdb<>(SB), RODATA|NOPTR, $32
+
+DATA all_b43bbd2eb43bbd2e<>+0(SB)/8, $0xb43bbd2eb43bbd2e
+DATA all_b43bbd2eb43bbd2e<>+8(SB)/8, $0xb43bbd2eb43bbd2e
+DATA all_b43bbd2eb43bbd2e<>+16(SB)/8, $0xb43bbd2eb43bbd2e
+DATA all_b43bbd2eb43bbd2e<>+24(SB)/8, $0xb43bbd2eb43bbd2e
+GLOBL all_b43bbd2eb43bbd2e<>(SB), RODATA|NOPTR, $32
+
 // func map_array_cos_vv_s_bf16_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
-TEXT ·map_array_cos_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_array_cos_vv_s_bf16_avx2(SB), NOSPLIT, $360-8
 	// out[i] = cos(a[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -133618,82 +134219,67 @@ TEXT ·map_array_cos_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
 	JEQ   tile1
 
 	// Width 8.
-	VMOVUPS all_3f0000003f000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_4b4000004b400000<>+0(SB), Y1
 	VMOVUPS all_3f22f9833f22f983<>+0(SB), Y2
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
-	VMOVUPS all_3e8000003e800000<>+0(SB), Y4
-	VMOVUPS all_c0800000c0800000<>+0(SB), Y5
-	VMOVUPS all_4000000040000000<>+0(SB), Y6
-	VMOVUPS all_c0000000c0000000<>+0(SB), Y7
+	VMOVUPS all_3fc90fdb3fc90fdb<>+0(SB), Y3
+	VMOVUPS all_b33bbd2eb33bbd2e<>+0(SB), Y4
+	VMOVUPS all_a6f72ceda6f72ced<>+0(SB), Y5
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y6
+	VMOVUPS all_4980000049800000<>+0(SB), Y7
+	VMOVUPS all_0000000100000001<>+0(SB), Y8
+	VMOVUPS all_3638ef1d3638ef1d<>+0(SB), Y9
 
 edge_1x8:
-	VBROADCASTI128 (R8), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMOVUPS        Y0, Y10
-	VFMADD231PS    Y2, Y9, Y10
-	VMOVAPS        Y10, Y11
-	VROUNDPS       $0x09, Y11, Y10
-	VADDPS         Y3, Y10, Y11
-	VMULPS         Y4, Y11, Y12
-	VROUNDPS       $0x09, Y12, Y12
-	VMOVUPS        Y11, Y13
-	VFMADD231PS    Y5, Y12, Y13
-	VMOVAPS        Y13, Y12
-	VCMPPS         $0x11, Y6, Y12, Y12
-	VMULPS         Y0, Y11, Y13
-	VROUNDPS       $0x09, Y13, Y13
-	VMOVUPS        Y11, Y14
-	VFMADD231PS    Y7, Y13, Y14
-	VMOVAPS        Y14, Y11
-	VCMPPS         $0x00, Y3, Y11, Y11
-	VMOVUPS        Y9, Y13
-	VFMADD231PS    all_bfc90fdbbfc90fdb<>+0(SB), Y10, Y13
-	VMOVAPS        Y13, Y9
-	VMOVUPS        Y9, Y13
-	VFMADD231PS    all_333bbd2e333bbd2e<>+0(SB), Y10, Y13
-	VMOVAPS        Y13, Y9
-	VMOVUPS        Y9, Y13
-	VFMADD231PS    all_26f72ced26f72ced<>+0(SB), Y10, Y13
-	VMOVAPS        Y13, Y9
-	VMOVUPS        all_bfc00000bfc00000<>+0(SB), Y10
-	VMAXPS         Y9, Y10, Y9
-	VMOVUPS        all_3fc000003fc00000<>+0(SB), Y10
-	VMINPS         Y9, Y10, Y9
-	VMULPS         Y9, Y9, Y10
-	VMOVUPS        all_b493f27eb493f27e<>+0(SB), Y13
-	VFMADD213PS    all_37d00d0137d00d01<>+0(SB), Y10, Y13
-	VFMADD213PS    all_bab60b61bab60b61<>+0(SB), Y10, Y13
-	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y10, Y13
-	VFMADD213PS    all_bf000000bf000000<>+0(SB), Y10, Y13
-	VFMADD213PS    Y3, Y10, Y13
-	VMOVAPS        Y13, Y14
-	VMULPS         Y10, Y9, Y13
-	VMOVUPS        all_3638ef1d3638ef1d<>+0(SB), Y15
-	VFMADD213PS    all_b9500d01b9500d01<>+0(SB), Y10, Y15
-	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y10, Y15
-	VFMADD213PS    all_be2aaaabbe2aaaab<>+0(SB), Y10, Y15
-	VMOVAPS        Y15, Y10
-	VMOVUPS        Y9, Y15
-	VFMADD231PS    Y10, Y13, Y15
-	VMOVAPS        Y15, Y9
-	VBLENDVPS      Y11, Y14, Y9, Y9
-	VXORPS         all_8000000080000000<>+0(SB), Y9, Y10
-	VBLENDVPS      Y12, Y9, Y10, Y8
-	ADDQ           R9, R8
-	VPSHUFB        split_halves<>+0(SB), Y8, Y8
-	VPUNPCKLQDQ    Y8, Y8, Y9
-	VPUNPCKHQDQ    Y8, Y8, Y10
-	VANDPS         all_0001000100010001<>+0(SB), Y10, Y8
-	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
-	VPAVGW         Y9, Y8, Y8
-	VPSRLW         $0x0f, Y8, Y8
-	VPADDSW        Y10, Y8, Y8
-	VPMAXUW        Y10, Y8, Y8
-	VPERMQ         $0xd8, Y8, Y8
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        X8, (DI)
+	VBROADCASTI128 (R8), Y11
+	VPSHUFB        Y0, Y11, Y11
+	VMOVUPS        Y1, Y13
+	VFMADD231PS    Y2, Y11, Y13
+	VSUBPS         Y1, Y13, Y14
+	VMOVAPS        Y11, Y12
+	VFNMADD231PS   Y3, Y14, Y12
+	VFNMADD231PS   Y4, Y14, Y12
+	VFNMADD231PS   Y5, Y14, Y12
+	VANDPS         Y6, Y11, Y14
+	VCMPPS         $0x16, Y7, Y14, Y14
+	VTESTPS        Y14, Y14
+	JNE            large_angle_1x8
+
+reduced_1x8:
+	VPADDD      Y8, Y13, Y13
+	VMULPS      Y12, Y12, Y14
+	VMOVUPS     Y9, Y15
+	VFMADD213PS all_b9500d01b9500d01<>+0(SB), Y14, Y15
+	VFMADD213PS all_3c0888893c088889<>+0(SB), Y14, Y15
+	VFMADD213PS all_be2aaaabbe2aaaab<>+0(SB), Y14, Y15
+	VMULPS      Y14, Y12, Y10
+	VFMADD231PS Y15, Y10, Y12
+	VMOVUPS     all_b493f27eb493f27e<>+0(SB), Y15
+	VFMADD213PS all_37d00d0137d00d01<>+0(SB), Y14, Y15
+	VFMADD213PS all_bab60b61bab60b61<>+0(SB), Y14, Y15
+	VFMADD213PS all_3d2aaaab3d2aaaab<>+0(SB), Y14, Y15
+	VFMADD213PS all_bf000000bf000000<>+0(SB), Y14, Y15
+	VFMADD213PS all_3f8000003f800000<>+0(SB), Y14, Y15
+	VANDPS      Y8, Y13, Y14
+	VPCMPEQD    Y8, Y14, Y14
+	VBLENDVPS   Y14, Y15, Y12, Y12
+	VPSRLD      $0x01, Y13, Y13
+	VPSLLD      $0x1f, Y13, Y13
+	VXORPS      Y13, Y12, Y10
+	ADDQ        R9, R8
+	VPSHUFB     split_halves<>+0(SB), Y10, Y10
+	VPUNPCKLQDQ Y10, Y10, Y11
+	VPUNPCKHQDQ Y10, Y10, Y12
+	VANDPS      all_0001000100010001<>+0(SB), Y12, Y10
+	VORPS       all_7ffe7ffe7ffe7ffe<>+0(SB), Y10, Y10
+	VPAVGW      Y11, Y10, Y10
+	VPSRLW      $0x0f, Y10, Y10
+	VPADDSW     Y12, Y10, Y10
+	VPMAXUW     Y12, Y10, Y10
+	VPERMQ      $0xd8, Y10, Y10
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPS     X10, (DI)
 
 next_1x8:
 	ADDQ R10, DI
@@ -133703,92 +134289,293 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+payne_hanek_1x8:
+	MOVQ    BX, 96(SP)
+	VMOVUPS Y0, 104(SP)
+	VMOVUPS Y1, 136(SP)
+	VMOVUPS Y2, 168(SP)
+	VMOVUPS Y3, 200(SP)
+	VMOVUPS Y4, 232(SP)
+	VMOVUPS Y5, 264(SP)
+	VMOVUPS Y6, 296(SP)
+	VMOVUPS Y7, 328(SP)
+	VMOVUPS (SP), Y0
+	VANDPS  all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS  $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VCMPPS  $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	LEAQ    turns_per_radian_f32<>+0(SB), BX
+
+chunk_1x8:
+	VBROADCASTSS (BX), Y6
+	VMULPS       Y6, Y0, Y4
+	VXORPS       all_8000000080000000<>+0(SB), Y4, Y5
+	VFMADD231PS  Y6, Y0, Y5
+	VADDPS       all_3e8000003e800000<>+0(SB), Y4, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y4, Y4
+	VADDPS       Y4, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y4, Y4
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	VMOVUPS      all_4b4000004b400000<>+0(SB), Y6
+	VFMADD231PS  all_4080000040800000<>+0(SB), Y1, Y6
+	VSUBPS       all_4b4000004b400000<>+0(SB), Y6, Y6
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y7
+	VANDPS       Y7, Y6, Y6
+	VFNMADD231PS all_3e8000003e800000<>+0(SB), Y6, Y1
+	VADDPS       Y6, Y3, Y3
+	VADDPS       all_3e8000003e800000<>+0(SB), Y5, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y5, Y5
+	VADDPS       Y5, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y5, Y5
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	ADDQ         $0x04, BX
+	VMULPS       all_3480000034800000<>+0(SB), Y0, Y0
+	VCMPPS       $0x16, all_2300000023000000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VTESTPS      Y6, Y6
+	JNE          chunk_1x8
+	VMULPS       all_40c90fdb40c90fdb<>+0(SB), Y2, Y2
+	VFMADD231PS  all_b43bbd2eb43bbd2e<>+0(SB), Y1, Y2
+	VFMADD231PS  all_40c90fdb40c90fdb<>+0(SB), Y1, Y2
+	VMOVUPS      (SP), Y4
+	VANDPS       all_8000000080000000<>+0(SB), Y4, Y4
+	VXORPS       Y4, Y2, Y2
+	VXORPS       Y4, Y3, Y3
+	VADDPS       all_4b4000004b400000<>+0(SB), Y3, Y3
+	VMOVUPS      (SP), Y0
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(SP), Y6
+	VBLENDVPS    Y0, Y2, Y6, Y6
+	VMOVUPS      Y6, 32(SP)
+	VMOVUPS      64(SP), Y6
+	VBLENDVPS    Y0, Y3, Y6, Y6
+	VMOVUPS      Y6, 64(SP)
+	VMOVUPS      104(SP), Y0
+	VMOVUPS      136(SP), Y1
+	VMOVUPS      168(SP), Y2
+	VMOVUPS      200(SP), Y3
+	VMOVUPS      232(SP), Y4
+	VMOVUPS      264(SP), Y5
+	VMOVUPS      296(SP), Y6
+	VMOVUPS      328(SP), Y7
+	JMP          large_angle_done_1x8
+
+large_angle_1x8:
+	VMOVUPS Y11, (SP)
+	VMOVUPS Y12, 32(SP)
+	VMOVUPS Y13, 64(SP)
+	MOVQ    $0x00000000, BX
+	JMP     payne_hanek_1x8
+
+large_angle_done_1x8:
+	VMOVUPS 32(SP), Y12
+	VMOVUPS 64(SP), Y13
+	JMP     reduced_1x8
+
 bypass_1x8:
-	VMOVNTPS X8, (DI)
+	VMOVNTPS X10, (DI)
 	JMP      next_1x8
 
 tile1:
 	// Width 1.
-	VMOVUPS all_3f0000003f000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_4b4000004b400000<>+0(SB), Y1
 	VMOVUPS all_3f22f9833f22f983<>+0(SB), Y2
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
-	VMOVUPS all_3e8000003e800000<>+0(SB), Y4
-	VMOVUPS all_c0800000c0800000<>+0(SB), Y5
-	VMOVUPS all_4000000040000000<>+0(SB), Y6
-	VMOVUPS all_c0000000c0000000<>+0(SB), Y7
+	VMOVUPS all_3fc90fdb3fc90fdb<>+0(SB), Y3
+	VMOVUPS all_b33bbd2eb33bbd2e<>+0(SB), Y4
+	VMOVUPS all_a6f72ceda6f72ced<>+0(SB), Y5
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y6
+	VMOVUPS all_4980000049800000<>+0(SB), Y7
+	VMOVUPS all_0000000100000001<>+0(SB), Y8
+	VMOVUPS all_3638ef1d3638ef1d<>+0(SB), Y9
 
 edge_1x1:
-	VPBROADCASTW (R8), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VMOVUPS      Y0, Y10
-	VFMADD231PS  Y2, Y9, Y10
-	VMOVAPS      Y10, Y11
-	VROUNDPS     $0x09, Y11, Y10
-	VADDPS       Y3, Y10, Y11
-	VMULPS       Y4, Y11, Y12
-	VROUNDPS     $0x09, Y12, Y12
-	VMOVUPS      Y11, Y13
-	VFMADD231PS  Y5, Y12, Y13
-	VMOVAPS      Y13, Y12
-	VCMPPS       $0x11, Y6, Y12, Y12
-	VMULPS       Y0, Y11, Y13
-	VROUNDPS     $0x09, Y13, Y13
-	VMOVUPS      Y11, Y14
-	VFMADD231PS  Y7, Y13, Y14
-	VMOVAPS      Y14, Y11
-	VCMPPS       $0x00, Y3, Y11, Y11
-	VMOVUPS      Y9, Y13
-	VFMADD231PS  all_bfc90fdbbfc90fdb<>+0(SB), Y10, Y13
-	VMOVAPS      Y13, Y9
-	VMOVUPS      Y9, Y13
-	VFMADD231PS  all_333bbd2e333bbd2e<>+0(SB), Y10, Y13
-	VMOVAPS      Y13, Y9
-	VMOVUPS      Y9, Y13
-	VFMADD231PS  all_26f72ced26f72ced<>+0(SB), Y10, Y13
-	VMOVAPS      Y13, Y9
-	VMOVUPS      all_bfc00000bfc00000<>+0(SB), Y10
-	VMAXPS       Y9, Y10, Y9
-	VMOVUPS      all_3fc000003fc00000<>+0(SB), Y10
-	VMINPS       Y9, Y10, Y9
-	VMULPS       Y9, Y9, Y10
-	VMOVUPS      all_b493f27eb493f27e<>+0(SB), Y13
-	VFMADD213PS  all_37d00d0137d00d01<>+0(SB), Y10, Y13
-	VFMADD213PS  all_bab60b61bab60b61<>+0(SB), Y10, Y13
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y10, Y13
-	VFMADD213PS  all_bf000000bf000000<>+0(SB), Y10, Y13
-	VFMADD213PS  Y3, Y10, Y13
-	VMOVAPS      Y13, Y14
-	VMULPS       Y10, Y9, Y13
-	VMOVUPS      all_3638ef1d3638ef1d<>+0(SB), Y15
-	VFMADD213PS  all_b9500d01b9500d01<>+0(SB), Y10, Y15
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y10, Y15
-	VFMADD213PS  all_be2aaaabbe2aaaab<>+0(SB), Y10, Y15
-	VMOVAPS      Y15, Y10
-	VMOVUPS      Y9, Y15
-	VFMADD231PS  Y10, Y13, Y15
-	VMOVAPS      Y15, Y9
-	VBLENDVPS    Y11, Y14, Y9, Y9
-	VXORPS       all_8000000080000000<>+0(SB), Y9, Y10
-	VBLENDVPS    Y12, Y9, Y10, Y8
-	ADDQ         R9, R8
-	VPSHUFB      split_halves<>+0(SB), Y8, Y8
-	VPUNPCKLQDQ  Y8, Y8, Y9
-	VPUNPCKHQDQ  Y8, Y8, Y10
-	VANDPS       all_0001000100010001<>+0(SB), Y10, Y8
-	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
-	VPAVGW       Y9, Y8, Y8
-	VPSRLW       $0x0f, Y8, Y8
-	VPADDSW      Y10, Y8, Y8
-	VPMAXUW      Y10, Y8, Y8
-	VPERMQ       $0xd8, Y8, Y8
-	VPEXTRW      $0x00, X8, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
+	VPBROADCASTW (R8), Y11
+	VPSHUFB      Y0, Y11, Y11
+	VMOVUPS      Y1, Y13
+	VFMADD231PS  Y2, Y11, Y13
+	VSUBPS       Y1, Y13, Y14
+	VMOVAPS      Y11, Y12
+	VFNMADD231PS Y3, Y14, Y12
+	VFNMADD231PS Y4, Y14, Y12
+	VFNMADD231PS Y5, Y14, Y12
+	VANDPS       Y6, Y11, Y14
+	VCMPPS       $0x16, Y7, Y14, Y14
+	VTESTPS      Y14, Y14
+	JNE          large_angle_1x1
+
+reduced_1x1:
+	VPADDD      Y8, Y13, Y13
+	VMULPS      Y12, Y12, Y14
+	VMOVUPS     Y9, Y15
+	VFMADD213PS all_b9500d01b9500d01<>+0(SB), Y14, Y15
+	VFMADD213PS all_3c0888893c088889<>+0(SB), Y14, Y15
+	VFMADD213PS all_be2aaaabbe2aaaab<>+0(SB), Y14, Y15
+	VMULPS      Y14, Y12, Y10
+	VFMADD231PS Y15, Y10, Y12
+	VMOVUPS     all_b493f27eb493f27e<>+0(SB), Y15
+	VFMADD213PS all_37d00d0137d00d01<>+0(SB), Y14, Y15
+	VFMADD213PS all_bab60b61bab60b61<>+0(SB), Y14, Y15
+	VFMADD213PS all_3d2aaaab3d2aaaab<>+0(SB), Y14, Y15
+	VFMADD213PS all_bf000000bf000000<>+0(SB), Y14, Y15
+	VFMADD213PS all_3f8000003f800000<>+0(SB), Y14, Y15
+	VANDPS      Y8, Y13, Y14
+	VPCMPEQD    Y8, Y14, Y14
+	VBLENDVPS   Y14, Y15, Y12, Y12
+	VPSRLD      $0x01, Y13, Y13
+	VPSLLD      $0x1f, Y13, Y13
+	VXORPS      Y13, Y12, Y10
+	ADDQ        R9, R8
+	VPSHUFB     split_halves<>+0(SB), Y10, Y10
+	VPUNPCKLQDQ Y10, Y10, Y11
+	VPUNPCKHQDQ Y10, Y10, Y12
+	VANDPS      all_0001000100010001<>+0(SB), Y12, Y10
+	VORPS       all_7ffe7ffe7ffe7ffe<>+0(SB), Y10, Y10
+	VPAVGW      Y11, Y10, Y10
+	VPSRLW      $0x0f, Y10, Y10
+	VPADDSW     Y12, Y10, Y10
+	VPMAXUW     Y12, Y10, Y10
+	VPERMQ      $0xd8, Y10, Y10
+	VPEXTRW     $0x00, X10, (DI)
+	ADDQ        R10, DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_1x1
 	VZEROUPPER
 	RET
+
+payne_hanek_1x1:
+	MOVQ    BX, 96(SP)
+	VMOVUPS Y0, 104(SP)
+	VMOVUPS Y1, 136(SP)
+	VMOVUPS Y2, 168(SP)
+	VMOVUPS Y3, 200(SP)
+	VMOVUPS Y4, 232(SP)
+	VMOVUPS Y5, 264(SP)
+	VMOVUPS Y6, 296(SP)
+	VMOVUPS Y7, 328(SP)
+	VMOVUPS (SP), Y0
+	VANDPS  all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS  $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VCMPPS  $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	LEAQ    turns_per_radian_f32<>+0(SB), BX
+
+chunk_1x1:
+	VBROADCASTSS (BX), Y6
+	VMULPS       Y6, Y0, Y4
+	VXORPS       all_8000000080000000<>+0(SB), Y4, Y5
+	VFMADD231PS  Y6, Y0, Y5
+	VADDPS       all_3e8000003e800000<>+0(SB), Y4, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y4, Y4
+	VADDPS       Y4, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y4, Y4
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	VMOVUPS      all_4b4000004b400000<>+0(SB), Y6
+	VFMADD231PS  all_4080000040800000<>+0(SB), Y1, Y6
+	VSUBPS       all_4b4000004b400000<>+0(SB), Y6, Y6
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y7
+	VANDPS       Y7, Y6, Y6
+	VFNMADD231PS all_3e8000003e800000<>+0(SB), Y6, Y1
+	VADDPS       Y6, Y3, Y3
+	VADDPS       all_3e8000003e800000<>+0(SB), Y5, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y5, Y5
+	VADDPS       Y5, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y5, Y5
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	ADDQ         $0x04, BX
+	VMULPS       all_3480000034800000<>+0(SB), Y0, Y0
+	VCMPPS       $0x16, all_2300000023000000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VTESTPS      Y6, Y6
+	JNE          chunk_1x1
+	VMULPS       all_40c90fdb40c90fdb<>+0(SB), Y2, Y2
+	VFMADD231PS  all_b43bbd2eb43bbd2e<>+0(SB), Y1, Y2
+	VFMADD231PS  all_40c90fdb40c90fdb<>+0(SB), Y1, Y2
+	VMOVUPS      (SP), Y4
+	VANDPS       all_8000000080000000<>+0(SB), Y4, Y4
+	VXORPS       Y4, Y2, Y2
+	VXORPS       Y4, Y3, Y3
+	VADDPS       all_4b4000004b400000<>+0(SB), Y3, Y3
+	VMOVUPS      (SP), Y0
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(SP), Y6
+	VBLENDVPS    Y0, Y2, Y6, Y6
+	VMOVUPS      Y6, 32(SP)
+	VMOVUPS      64(SP), Y6
+	VBLENDVPS    Y0, Y3, Y6, Y6
+	VMOVUPS      Y6, 64(SP)
+	VMOVUPS      104(SP), Y0
+	VMOVUPS      136(SP), Y1
+	VMOVUPS      168(SP), Y2
+	VMOVUPS      200(SP), Y3
+	VMOVUPS      232(SP), Y4
+	VMOVUPS      264(SP), Y5
+	VMOVUPS      296(SP), Y6
+	VMOVUPS      328(SP), Y7
+	JMP          large_angle_done_1x1
+
+large_angle_1x1:
+	VMOVUPS Y11, (SP)
+	VMOVUPS Y12, 32(SP)
+	VMOVUPS Y13, 64(SP)
+	MOVQ    $0x00000000, BX
+	JMP     payne_hanek_1x1
+
+large_angle_done_1x1:
+	VMOVUPS 32(SP), Y12
+	VMOVUPS 64(SP), Y13
+	JMP     reduced_1x1
 
 // func map_array_log1p_vv_s_bf16_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
@@ -133830,8 +134617,7 @@ edge_1x8:
 	VMULPS         Y4, Y9, Y10
 	VBLENDVPS      Y12, Y10, Y9, Y10
 	VANDPS         Y5, Y12, Y12
-	VPSUBD         all_3f3504f33f3504f3<>+0(SB), Y10, Y10
-	VPADDD         Y2, Y10, Y10
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y10, Y10
 	VPSRLD         $0x17, Y10, Y11
 	VORPS          Y4, Y11, Y11
 	VSUBPS         all_4b00007f4b00007f<>+0(SB), Y11, Y11
@@ -133910,8 +134696,7 @@ edge_1x1:
 	VMULPS       Y4, Y9, Y10
 	VBLENDVPS    Y12, Y10, Y9, Y10
 	VANDPS       Y5, Y12, Y12
-	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y10, Y10
-	VPADDD       Y2, Y10, Y10
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y10, Y10
 	VPSRLD       $0x17, Y10, Y11
 	VORPS        Y4, Y11, Y11
 	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y11, Y11
@@ -134210,10 +134995,8 @@ edge_1x8:
 	VFMADD213PS    all_3de717913de71791<>+0(SB), Y10, Y11
 	VFMADD213PS    all_bec093a3bec093a3<>+0(SB), Y10, Y11
 	VFMADD213PS    all_3e0375d43e0375d4<>+0(SB), Y10, Y11
-	VMOVAPS        Y11, Y12
-	VMOVUPS        Y8, Y11
-	VFMADD231PS    Y12, Y8, Y11
-	VMOVAPS        Y11, Y12
+	VMOVUPS        Y8, Y12
+	VFMADD231PS    Y11, Y8, Y12
 	VXORPS         all_8000000080000000<>+0(SB), Y10, Y10
 	VMOVUPS        all_c2d20000c2d20000<>+0(SB), Y11
 	VMAXPS         Y10, Y11, Y11
@@ -134241,15 +135024,14 @@ edge_1x8:
 	VSUBPS         all_4020000040200000<>+0(SB), Y8, Y11
 	VADDPS         all_4020000040200000<>+0(SB), Y8, Y8
 	VDIVPS         Y8, Y11, Y8
-	VMOVUPS        all_bb2884ddbb2884dd<>+0(SB), Y11
-	VFMADD213PS    all_bb73e427bb73e427<>+0(SB), Y8, Y11
-	VFMADD213PS    all_3d237f0f3d237f0f<>+0(SB), Y8, Y11
-	VFMADD213PS    all_be000f25be000f25<>+0(SB), Y8, Y11
+	VMOVUPS        all_bb2884eebb2884ee<>+0(SB), Y11
+	VFMADD213PS    all_bb73e469bb73e469<>+0(SB), Y8, Y11
+	VFMADD213PS    all_3d237f0d3d237f0d<>+0(SB), Y8, Y11
+	VFMADD213PS    all_be000f26be000f26<>+0(SB), Y8, Y11
 	VFMADD213PS    all_3e80e0923e80e092<>+0(SB), Y8, Y11
 	VFMADD213PS    all_bebe5434bebe5434<>+0(SB), Y8, Y11
 	VFMADD213PS    all_3e57dda03e57dda0<>+0(SB), Y8, Y11
-	VMOVAPS        Y11, Y8
-	VMULPS         Y8, Y10, Y8
+	VMULPS         Y11, Y10, Y8
 	VSUBPS         Y8, Y3, Y8
 	VBLENDVPS      Y9, Y12, Y8, Y8
 	VXORPS         Y7, Y8, Y9
@@ -134309,10 +135091,8 @@ edge_1x1:
 	VFMADD213PS  all_3de717913de71791<>+0(SB), Y10, Y11
 	VFMADD213PS  all_bec093a3bec093a3<>+0(SB), Y10, Y11
 	VFMADD213PS  all_3e0375d43e0375d4<>+0(SB), Y10, Y11
-	VMOVAPS      Y11, Y12
-	VMOVUPS      Y8, Y11
-	VFMADD231PS  Y12, Y8, Y11
-	VMOVAPS      Y11, Y12
+	VMOVUPS      Y8, Y12
+	VFMADD231PS  Y11, Y8, Y12
 	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
 	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y11
 	VMAXPS       Y10, Y11, Y11
@@ -134340,15 +135120,14 @@ edge_1x1:
 	VSUBPS       all_4020000040200000<>+0(SB), Y8, Y11
 	VADDPS       all_4020000040200000<>+0(SB), Y8, Y8
 	VDIVPS       Y8, Y11, Y8
-	VMOVUPS      all_bb2884ddbb2884dd<>+0(SB), Y11
-	VFMADD213PS  all_bb73e427bb73e427<>+0(SB), Y8, Y11
-	VFMADD213PS  all_3d237f0f3d237f0f<>+0(SB), Y8, Y11
-	VFMADD213PS  all_be000f25be000f25<>+0(SB), Y8, Y11
+	VMOVUPS      all_bb2884eebb2884ee<>+0(SB), Y11
+	VFMADD213PS  all_bb73e469bb73e469<>+0(SB), Y8, Y11
+	VFMADD213PS  all_3d237f0d3d237f0d<>+0(SB), Y8, Y11
+	VFMADD213PS  all_be000f26be000f26<>+0(SB), Y8, Y11
 	VFMADD213PS  all_3e80e0923e80e092<>+0(SB), Y8, Y11
 	VFMADD213PS  all_bebe5434bebe5434<>+0(SB), Y8, Y11
 	VFMADD213PS  all_3e57dda03e57dda0<>+0(SB), Y8, Y11
-	VMOVAPS      Y11, Y8
-	VMULPS       Y8, Y10, Y8
+	VMULPS       Y11, Y10, Y8
 	VSUBPS       Y8, Y3, Y8
 	VBLENDVPS    Y9, Y12, Y8, Y8
 	VXORPS       Y7, Y8, Y9
@@ -134446,29 +135225,29 @@ DATA all_4020000040200000<>+16(SB)/8, $0x4020000040200000
 DATA all_4020000040200000<>+24(SB)/8, $0x4020000040200000
 GLOBL all_4020000040200000<>(SB), RODATA|NOPTR, $32
 
-DATA all_bb2884ddbb2884dd<>+0(SB)/8, $0xbb2884ddbb2884dd
-DATA all_bb2884ddbb2884dd<>+8(SB)/8, $0xbb2884ddbb2884dd
-DATA all_bb2884ddbb2884dd<>+16(SB)/8, $0xbb2884ddbb2884dd
-DATA all_bb2884ddbb2884dd<>+24(SB)/8, $0xbb2884ddbb2884dd
-GLOBL all_bb2884ddbb2884dd<>(SB), RODATA|NOPTR, $32
+DATA all_bb2884eebb2884ee<>+0(SB)/8, $0xbb2884eebb2884ee
+DATA all_bb2884eebb2884ee<>+8(SB)/8, $0xbb2884eebb2884ee
+DATA all_bb2884eebb2884ee<>+16(SB)/8, $0xbb2884eebb2884ee
+DATA all_bb2884eebb2884ee<>+24(SB)/8, $0xbb2884eebb2884ee
+GLOBL all_bb2884eebb2884ee<>(SB), RODATA|NOPTR, $32
 
-DATA all_bb73e427bb73e427<>+0(SB)/8, $0xbb73e427bb73e427
-DATA all_bb73e427bb73e427<>+8(SB)/8, $0xbb73e427bb73e427
-DATA all_bb73e427bb73e427<>+16(SB)/8, $0xbb73e427bb73e427
-DATA all_bb73e427bb73e427<>+24(SB)/8, $0xbb73e427bb73e427
-GLOBL all_bb73e427bb73e427<>(SB), RODATA|NOPTR, $32
+DATA all_bb73e469bb73e469<>+0(SB)/8, $0xbb73e469bb73e469
+DATA all_bb73e469bb73e469<>+8(SB)/8, $0xbb73e469bb73e469
+DATA all_bb73e469bb73e469<>+16(SB)/8, $0xbb73e469bb73e469
+DATA all_bb73e469bb73e469<>+24(SB)/8, $0xbb73e469bb73e469
+GLOBL all_bb73e469bb73e469<>(SB), RODATA|NOPTR, $32
 
-DATA all_3d237f0f3d237f0f<>+0(SB)/8, $0x3d237f0f3d237f0f
-DATA all_3d237f0f3d237f0f<>+8(SB)/8, $0x3d237f0f3d237f0f
-DATA all_3d237f0f3d237f0f<>+16(SB)/8, $0x3d237f0f3d237f0f
-DATA all_3d237f0f3d237f0f<>+24(SB)/8, $0x3d237f0f3d237f0f
-GLOBL all_3d237f0f3d237f0f<>(SB), RODATA|NOPTR, $32
+DATA all_3d237f0d3d237f0d<>+0(SB)/8, $0x3d237f0d3d237f0d
+DATA all_3d237f0d3d237f0d<>+8(SB)/8, $0x3d237f0d3d237f0d
+DATA all_3d237f0d3d237f0d<>+16(SB)/8, $0x3d237f0d3d237f0d
+DATA all_3d237f0d3d237f0d<>+24(SB)/8, $0x3d237f0d3d237f0d
+GLOBL all_3d237f0d3d237f0d<>(SB), RODATA|NOPTR, $32
 
-DATA all_be000f25be000f25<>+0(SB)/8, $0xbe000f25be000f25
-DATA all_be000f25be000f25<>+8(SB)/8, $0xbe000f25be000f25
-DATA all_be000f25be000f25<>+16(SB)/8, $0xbe000f25be000f25
-DATA all_be000f25be000f25<>+24(SB)/8, $0xbe000f25be000f25
-GLOBL all_be000f25be000f25<>(SB), RODATA|NOPTR, $32
+DATA all_be000f26be000f26<>+0(SB)/8, $0xbe000f26be000f26
+DATA all_be000f26be000f26<>+8(SB)/8, $0xbe000f26be000f26
+DATA all_be000f26be000f26<>+16(SB)/8, $0xbe000f26be000f26
+DATA all_be000f26be000f26<>+24(SB)/8, $0xbe000f26be000f26
+GLOBL all_be000f26be000f26<>(SB), RODATA|NOPTR, $32
 
 DATA all_3e80e0923e80e092<>+0(SB)/8, $0x3e80e0923e80e092
 DATA all_3e80e0923e80e092<>+8(SB)/8, $0x3e80e0923e80e092
@@ -134524,9 +135303,7 @@ edge_1x8:
 	VCMPPS         $0x11, Y5, Y3, Y7
 	VSUBPS         Y1, Y5, Y5
 	VADDPS         Y5, Y5, Y8
-	VMOVUPS        Y8, Y9
-	VFMADD231PS    Y5, Y5, Y9
-	VMOVAPS        Y9, Y8
+	VFMADD231PS    Y5, Y5, Y8
 	VSQRTPS        Y8, Y8
 	VADDPS         Y8, Y5, Y8
 	VBLENDVPS      Y7, Y5, Y8, Y5
@@ -134536,8 +135313,7 @@ edge_1x8:
 	VMULPS         all_4b0000004b000000<>+0(SB), Y9, Y10
 	VBLENDVPS      Y12, Y10, Y9, Y10
 	VANDPS         all_41b8000041b80000<>+0(SB), Y12, Y12
-	VPSUBD         all_3f3504f33f3504f3<>+0(SB), Y10, Y10
-	VPADDD         Y1, Y10, Y10
+	VPADDD         all_004afb0d004afb0d<>+0(SB), Y10, Y10
 	VPSRLD         $0x17, Y10, Y11
 	VORPS          all_4b0000004b000000<>+0(SB), Y11, Y11
 	VSUBPS         all_4b00007f4b00007f<>+0(SB), Y11, Y11
@@ -134616,9 +135392,7 @@ edge_1x1:
 	VCMPPS       $0x11, Y5, Y3, Y7
 	VSUBPS       Y1, Y5, Y5
 	VADDPS       Y5, Y5, Y8
-	VMOVUPS      Y8, Y9
-	VFMADD231PS  Y5, Y5, Y9
-	VMOVAPS      Y9, Y8
+	VFMADD231PS  Y5, Y5, Y8
 	VSQRTPS      Y8, Y8
 	VADDPS       Y8, Y5, Y8
 	VBLENDVPS    Y7, Y5, Y8, Y5
@@ -134628,8 +135402,7 @@ edge_1x1:
 	VMULPS       all_4b0000004b000000<>+0(SB), Y9, Y10
 	VBLENDVPS    Y12, Y10, Y9, Y10
 	VANDPS       all_41b8000041b80000<>+0(SB), Y12, Y12
-	VPSUBD       all_3f3504f33f3504f3<>+0(SB), Y10, Y10
-	VPADDD       Y1, Y10, Y10
+	VPADDD       all_004afb0d004afb0d<>+0(SB), Y10, Y10
 	VPSRLD       $0x17, Y10, Y11
 	VORPS        all_4b0000004b000000<>+0(SB), Y11, Y11
 	VSUBPS       all_4b00007f4b00007f<>+0(SB), Y11, Y11
@@ -134691,12 +135464,6 @@ DATA all_4d8000004d800000<>+8(SB)/8, $0x4d8000004d800000
 DATA all_4d8000004d800000<>+16(SB)/8, $0x4d8000004d800000
 DATA all_4d8000004d800000<>+24(SB)/8, $0x4d8000004d800000
 GLOBL all_4d8000004d800000<>(SB), RODATA|NOPTR, $32
-
-DATA all_3f3172183f317218<>+0(SB)/8, $0x3f3172183f317218
-DATA all_3f3172183f317218<>+8(SB)/8, $0x3f3172183f317218
-DATA all_3f3172183f317218<>+16(SB)/8, $0x3f3172183f317218
-DATA all_3f3172183f317218<>+24(SB)/8, $0x3f3172183f317218
-GLOBL all_3f3172183f317218<>(SB), RODATA|NOPTR, $32
 
 // func map_array_floor_vv_s_bf16_avx2(args *abi.Args)
 // Requires: AVX, AVX2
@@ -135448,103 +136215,99 @@ TEXT ·map_array_softplus_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
 	// Width 8 to 16.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	VBROADCASTI128 (R8), Y4
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y4, Y4
-	VBROADCASTI128 (R8)(SI*2), Y10
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y10, Y10
-	VMAXPS         Y4, Y0, Y5
-	VMAXPS         Y10, Y0, Y11
-	VANDPS         Y1, Y4, Y4
-	VANDPS         Y1, Y10, Y10
-	VXORPS         all_8000000080000000<>+0(SB), Y4, Y4
-	VXORPS         all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS        all_c2d20000c2d20000<>+0(SB), Y6
-	VMOVUPS        all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS         Y4, Y6, Y6
-	VMAXPS         Y10, Y12, Y12
-	VMOVUPS        all_4b4000bf4b4000bf<>+0(SB), Y7
-	VMOVUPS        all_4b4000bf4b4000bf<>+0(SB), Y13
-	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
-	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS         all_4b4000bf4b4000bf<>+0(SB), Y7, Y8
-	VSUBPS         all_4b4000bf4b4000bf<>+0(SB), Y13, Y14
-	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y8, Y6
-	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y8, Y6
-	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS        all_19500d0119500d01<>+0(SB), Y4
-	VMOVUPS        all_19500d0119500d01<>+0(SB), Y10
-	VFMADD213PS    all_1ab60b611ab60b61<>+0(SB), Y6, Y4
-	VFMADD213PS    all_1ab60b611ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1c0888891c088889<>+0(SB), Y6, Y4
-	VFMADD213PS    all_1c0888891c088889<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1d2aaaab1d2aaaab<>+0(SB), Y6, Y4
-	VFMADD213PS    all_1d2aaaab1d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1e2aaaab1e2aaaab<>+0(SB), Y6, Y4
-	VFMADD213PS    all_1e2aaaab1e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1f0000001f000000<>+0(SB), Y6, Y4
-	VFMADD213PS    all_1f0000001f000000<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y6, Y4
-	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y6, Y4
-	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y12, Y10
-	VPSLLD         $0x17, Y7, Y7
-	VPSLLD         $0x17, Y13, Y13
-	VMULPS         Y7, Y4, Y4
-	VMULPS         Y13, Y10, Y10
-	VADDPS         all_4000000040000000<>+0(SB), Y4, Y6
-	VADDPS         all_4000000040000000<>+0(SB), Y10, Y12
-	VDIVPS         Y6, Y4, Y6
-	VDIVPS         Y12, Y10, Y12
-	VMULPS         Y6, Y6, Y7
-	VMULPS         Y12, Y12, Y13
-	VMOVUPS        all_3e1d89d93e1d89d9<>+0(SB), Y8
-	VMOVUPS        all_3e1d89d93e1d89d9<>+0(SB), Y14
-	VFMADD213PS    all_3e3a2e8c3e3a2e8c<>+0(SB), Y7, Y8
-	VFMADD213PS    all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
-	VFMADD213PS    all_3e638e393e638e39<>+0(SB), Y7, Y8
-	VFMADD213PS    all_3e638e393e638e39<>+0(SB), Y13, Y14
-	VFMADD213PS    all_3e9249253e924925<>+0(SB), Y7, Y8
-	VFMADD213PS    all_3e9249253e924925<>+0(SB), Y13, Y14
-	VFMADD213PS    all_3ecccccd3ecccccd<>+0(SB), Y7, Y8
-	VFMADD213PS    all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
-	VFMADD213PS    all_3f2aaaab3f2aaaab<>+0(SB), Y7, Y8
-	VFMADD213PS    all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
-	VMOVAPS        Y8, Y9
-	VMOVAPS        Y14, Y15
-	VMULPS         Y9, Y7, Y7
-	VMULPS         Y15, Y13, Y13
-	VSUBPS         Y4, Y7, Y7
-	VSUBPS         Y10, Y13, Y13
-	VMOVUPS        Y4, Y8
-	VMOVUPS        Y10, Y14
-	VFMADD231PS    Y7, Y6, Y8
-	VFMADD231PS    Y13, Y12, Y14
-	VMOVAPS        Y8, Y4
-	VMOVAPS        Y14, Y10
-	VADDPS         Y4, Y5, Y2
-	VADDPS         Y10, Y11, Y3
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y6, Y6
+	VBROADCASTI128 (R8)(SI*2), Y11
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y11, Y11
+	VMAXPS         Y6, Y0, Y7
+	VMAXPS         Y11, Y0, Y12
+	VANDPS         Y1, Y6, Y6
+	VANDPS         Y1, Y11, Y11
+	VXORPS         Y2, Y6, Y6
+	VXORPS         Y2, Y11, Y11
+	VMOVUPS        Y3, Y8
+	VMOVUPS        Y3, Y13
+	VMAXPS         Y6, Y8, Y8
+	VMAXPS         Y11, Y13, Y13
+	VMOVUPS        all_4b4000bf4b4000bf<>+0(SB), Y9
+	VMOVUPS        all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS         all_4b4000bf4b4000bf<>+0(SB), Y9, Y10
+	VSUBPS         all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS        all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS        all_19500d0119500d01<>+0(SB), Y11
+	VFMADD213PS    all_1ab60b611ab60b61<>+0(SB), Y8, Y6
+	VFMADD213PS    all_1ab60b611ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1c0888891c088889<>+0(SB), Y8, Y6
+	VFMADD213PS    all_1c0888891c088889<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1d2aaaab1d2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS    all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1e2aaaab1e2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS    all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1f0000001f000000<>+0(SB), Y8, Y6
+	VFMADD213PS    all_1f0000001f000000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y8, Y6
+	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y8, Y6
+	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y13, Y11
+	VPSLLD         $0x17, Y9, Y9
+	VPSLLD         $0x17, Y14, Y14
+	VMULPS         Y9, Y6, Y6
+	VMULPS         Y14, Y11, Y11
+	VADDPS         all_4000000040000000<>+0(SB), Y6, Y8
+	VADDPS         all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS         Y8, Y6, Y8
+	VDIVPS         Y13, Y11, Y13
+	VMULPS         Y8, Y8, Y9
+	VMULPS         Y13, Y13, Y14
+	VMOVUPS        all_3e1d89d93e1d89d9<>+0(SB), Y10
+	VMOVUPS        all_3e1d89d93e1d89d9<>+0(SB), Y15
+	VFMADD213PS    all_3e3a2e8c3e3a2e8c<>+0(SB), Y9, Y10
+	VFMADD213PS    all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS    all_3e638e393e638e39<>+0(SB), Y9, Y10
+	VFMADD213PS    all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS    all_3e9249253e924925<>+0(SB), Y9, Y10
+	VFMADD213PS    all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS    all_3ecccccd3ecccccd<>+0(SB), Y9, Y10
+	VFMADD213PS    all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS    all_3f2aaaab3f2aaaab<>+0(SB), Y9, Y10
+	VFMADD213PS    all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS         Y10, Y9, Y9
+	VMULPS         Y15, Y14, Y14
+	VSUBPS         Y6, Y9, Y9
+	VSUBPS         Y11, Y14, Y14
+	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y14, Y13, Y11
+	VADDPS         Y6, Y7, Y4
+	VADDPS         Y11, Y12, Y5
 	ADDQ           R9, R8
-	VPSHUFB        split_halves<>+0(SB), Y2, Y2
-	VPSHUFB        split_halves<>+0(SB), Y3, Y3
-	VPUNPCKLQDQ    Y3, Y2, Y4
-	VPUNPCKHQDQ    Y3, Y2, Y5
-	VANDPS         all_0001000100010001<>+0(SB), Y5, Y2
-	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y2, Y2
-	VPAVGW         Y4, Y2, Y2
-	VPSRLW         $0x0f, Y2, Y2
-	VPADDSW        Y5, Y2, Y2
-	VPMAXUW        Y5, Y2, Y2
-	VPERMQ         $0xd8, Y2, Y2
-	VEXTRACTI128   $0x01, Y2, X3
+	VPSHUFB        split_halves<>+0(SB), Y4, Y4
+	VPSHUFB        split_halves<>+0(SB), Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VANDPS         all_0001000100010001<>+0(SB), Y7, Y4
+	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
 	TESTB          $0x04, 64(AX)
 	JNE            bypass_2x8
-	VMOVUPS        X2, (DI)
-	VMOVUPS        X3, (DI)(SI*2)
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
 
 next_2x8:
 	ADDQ R10, DI
@@ -135555,8 +136318,8 @@ next_2x8:
 	RET
 
 bypass_2x8:
-	VMOVNTPS X2, (DI)
-	VMOVNTPS X3, (DI)(SI*2)
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, (DI)(SI*2)
 	JMP      next_2x8
 
 tile1:
@@ -135570,60 +136333,58 @@ tile1:
 	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
 	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
 	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	VMOVUPS all_19500d0119500d01<>+0(SB), Y9
 
 edge_1x8:
-	VBROADCASTI128 (R8), Y10
-	VPSHUFB        Y0, Y10, Y10
-	VMAXPS         Y10, Y1, Y11
-	VANDPS         Y2, Y10, Y10
-	VXORPS         Y3, Y10, Y10
-	VMOVUPS        Y4, Y12
-	VMAXPS         Y10, Y12, Y12
-	VMOVUPS        Y5, Y13
-	VFMADD231PS    Y6, Y12, Y13
-	VSUBPS         Y5, Y13, Y14
-	VFNMADD231PS   Y7, Y14, Y12
-	VFNMADD231PS   Y8, Y14, Y12
-	VMOVUPS        all_19500d0119500d01<>+0(SB), Y10
-	VFMADD213PS    all_1ab60b611ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1c0888891c088889<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1d2aaaab1d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1e2aaaab1e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1f0000001f000000<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y12, Y10
-	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y12, Y10
-	VPSLLD         $0x17, Y13, Y13
-	VMULPS         Y13, Y10, Y10
-	VADDPS         all_4000000040000000<>+0(SB), Y10, Y12
-	VDIVPS         Y12, Y10, Y12
-	VMULPS         Y12, Y12, Y13
-	VMOVUPS        all_3e1d89d93e1d89d9<>+0(SB), Y14
-	VFMADD213PS    all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
-	VFMADD213PS    all_3e638e393e638e39<>+0(SB), Y13, Y14
-	VFMADD213PS    all_3e9249253e924925<>+0(SB), Y13, Y14
-	VFMADD213PS    all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
-	VFMADD213PS    all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
-	VMOVAPS        Y14, Y15
-	VMULPS         Y15, Y13, Y13
-	VSUBPS         Y10, Y13, Y13
-	VMOVUPS        Y10, Y14
-	VFMADD231PS    Y13, Y12, Y14
-	VMOVAPS        Y14, Y10
-	VADDPS         Y10, Y11, Y9
+	VBROADCASTI128 (R8), Y11
+	VPSHUFB        Y0, Y11, Y11
+	VMAXPS         Y11, Y1, Y12
+	VANDPS         Y2, Y11, Y11
+	VXORPS         Y3, Y11, Y11
+	VMOVUPS        Y4, Y13
+	VMAXPS         Y11, Y13, Y13
+	VMOVUPS        Y5, Y14
+	VFMADD231PS    Y6, Y13, Y14
+	VSUBPS         Y5, Y14, Y15
+	VFNMADD231PS   Y7, Y15, Y13
+	VFNMADD231PS   Y8, Y15, Y13
+	VMOVUPS        Y9, Y11
+	VFMADD213PS    all_1ab60b611ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1c0888891c088889<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1f0000001f000000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_1f8000001f800000<>+0(SB), Y13, Y11
+	VPSLLD         $0x17, Y14, Y14
+	VMULPS         Y14, Y11, Y11
+	VADDPS         all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS         Y13, Y11, Y13
+	VMULPS         Y13, Y13, Y14
+	VMOVUPS        all_3e1d89d93e1d89d9<>+0(SB), Y15
+	VFMADD213PS    all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS    all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS    all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS    all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS    all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS         Y15, Y14, Y14
+	VSUBPS         Y11, Y14, Y14
+	VFMADD231PS    Y14, Y13, Y11
+	VADDPS         Y11, Y12, Y10
 	ADDQ           R9, R8
-	VPSHUFB        split_halves<>+0(SB), Y9, Y9
-	VPUNPCKLQDQ    Y9, Y9, Y10
-	VPUNPCKHQDQ    Y9, Y9, Y11
-	VANDPS         all_0001000100010001<>+0(SB), Y11, Y9
-	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y9, Y9
-	VPAVGW         Y10, Y9, Y9
-	VPSRLW         $0x0f, Y9, Y9
-	VPADDSW        Y11, Y9, Y9
-	VPMAXUW        Y11, Y9, Y9
-	VPERMQ         $0xd8, Y9, Y9
+	VPSHUFB        split_halves<>+0(SB), Y10, Y10
+	VPUNPCKLQDQ    Y10, Y10, Y11
+	VPUNPCKHQDQ    Y10, Y10, Y12
+	VANDPS         all_0001000100010001<>+0(SB), Y12, Y10
+	VORPS          all_7ffe7ffe7ffe7ffe<>+0(SB), Y10, Y10
+	VPAVGW         Y11, Y10, Y10
+	VPSRLW         $0x0f, Y10, Y10
+	VPADDSW        Y12, Y10, Y10
+	VPMAXUW        Y12, Y10, Y10
+	VPERMQ         $0xd8, Y10, Y10
 	TESTB          $0x04, 64(AX)
 	JNE            bypass_1x8
-	VMOVUPS        X9, (DI)
+	VMOVUPS        X10, (DI)
 
 next_1x8:
 	ADDQ R10, DI
@@ -135634,108 +136395,104 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS X9, (DI)
+	VMOVNTPS X10, (DI)
 	JMP      next_1x8
 
 tile2:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
 edge_2x4:
-	VPBROADCASTQ (R8), Y4
-	VPSHUFB      bfloat_shuffle<>+0(SB), Y4, Y4
-	VPBROADCASTQ (R8)(SI*2), Y10
-	VPSHUFB      bfloat_shuffle<>+0(SB), Y10, Y10
-	VMAXPS       Y4, Y0, Y5
-	VMAXPS       Y10, Y0, Y11
-	VANDPS       Y1, Y4, Y4
-	VANDPS       Y1, Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y4, Y4
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y6
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y4, Y6, Y6
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y7
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y7, Y8
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y8, Y6
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y8, Y6
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y4
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y10
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y12, Y10
-	VPSLLD       $0x17, Y7, Y7
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y7, Y4, Y4
-	VMULPS       Y13, Y10, Y10
-	VADDPS       all_4000000040000000<>+0(SB), Y4, Y6
-	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
-	VDIVPS       Y6, Y4, Y6
-	VDIVPS       Y12, Y10, Y12
-	VMULPS       Y6, Y6, Y7
-	VMULPS       Y12, Y12, Y13
-	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y8
-	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y14
-	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
-	VMOVAPS      Y8, Y9
-	VMOVAPS      Y14, Y15
-	VMULPS       Y9, Y7, Y7
-	VMULPS       Y15, Y13, Y13
-	VSUBPS       Y4, Y7, Y7
-	VSUBPS       Y10, Y13, Y13
-	VMOVUPS      Y4, Y8
-	VMOVUPS      Y10, Y14
-	VFMADD231PS  Y7, Y6, Y8
-	VFMADD231PS  Y13, Y12, Y14
-	VMOVAPS      Y8, Y4
-	VMOVAPS      Y14, Y10
-	VADDPS       Y4, Y5, Y2
-	VADDPS       Y10, Y11, Y3
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      bfloat_shuffle<>+0(SB), Y6, Y6
+	VPBROADCASTQ (R8)(SI*2), Y11
+	VPSHUFB      bfloat_shuffle<>+0(SB), Y11, Y11
+	VMAXPS       Y6, Y0, Y7
+	VMAXPS       Y11, Y0, Y12
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y6, Y6
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y9
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y9, Y10
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y11
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y14, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y6, Y8
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y8, Y6, Y8
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y8, Y8, Y9
+	VMULPS       Y13, Y13, Y14
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y10
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y15
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y15, Y14, Y14
+	VSUBPS       Y6, Y9, Y9
+	VSUBPS       Y11, Y14, Y14
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y14, Y13, Y11
+	VADDPS       Y6, Y7, Y4
+	VADDPS       Y11, Y12, Y5
 	ADDQ         R9, R8
-	VPSHUFB      split_halves<>+0(SB), Y2, Y2
-	VPSHUFB      split_halves<>+0(SB), Y3, Y3
-	VPUNPCKLQDQ  Y3, Y2, Y4
-	VPUNPCKHQDQ  Y3, Y2, Y5
-	VANDPS       all_0001000100010001<>+0(SB), Y5, Y2
-	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y2, Y2
-	VPAVGW       Y4, Y2, Y2
-	VPSRLW       $0x0f, Y2, Y2
-	VPADDSW      Y5, Y2, Y2
-	VPMAXUW      Y5, Y2, Y2
-	VPERMQ       $0xd8, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*2)
+	VPSHUFB      split_halves<>+0(SB), Y4, Y4
+	VPSHUFB      split_halves<>+0(SB), Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VANDPS       all_0001000100010001<>+0(SB), Y7, Y4
+	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
 	ADDQ         R10, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -135747,101 +136504,97 @@ tile3:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
 edge_2x2:
-	VPBROADCASTD (R8), Y4
-	VPSHUFB      bfloat_shuffle<>+0(SB), Y4, Y4
-	VPBROADCASTD (R8)(SI*2), Y10
-	VPSHUFB      bfloat_shuffle<>+0(SB), Y10, Y10
-	VMAXPS       Y4, Y0, Y5
-	VMAXPS       Y10, Y0, Y11
-	VANDPS       Y1, Y4, Y4
-	VANDPS       Y1, Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y4, Y4
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y6
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y4, Y6, Y6
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y7
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y7, Y8
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y8, Y6
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y8, Y6
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y4
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y10
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y6, Y4
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y12, Y10
-	VPSLLD       $0x17, Y7, Y7
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y7, Y4, Y4
-	VMULPS       Y13, Y10, Y10
-	VADDPS       all_4000000040000000<>+0(SB), Y4, Y6
-	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
-	VDIVPS       Y6, Y4, Y6
-	VDIVPS       Y12, Y10, Y12
-	VMULPS       Y6, Y6, Y7
-	VMULPS       Y12, Y12, Y13
-	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y8
-	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y14
-	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y7, Y8
-	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
-	VMOVAPS      Y8, Y9
-	VMOVAPS      Y14, Y15
-	VMULPS       Y9, Y7, Y7
-	VMULPS       Y15, Y13, Y13
-	VSUBPS       Y4, Y7, Y7
-	VSUBPS       Y10, Y13, Y13
-	VMOVUPS      Y4, Y8
-	VMOVUPS      Y10, Y14
-	VFMADD231PS  Y7, Y6, Y8
-	VFMADD231PS  Y13, Y12, Y14
-	VMOVAPS      Y8, Y4
-	VMOVAPS      Y14, Y10
-	VADDPS       Y4, Y5, Y2
-	VADDPS       Y10, Y11, Y3
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      bfloat_shuffle<>+0(SB), Y6, Y6
+	VPBROADCASTD (R8)(SI*2), Y11
+	VPSHUFB      bfloat_shuffle<>+0(SB), Y11, Y11
+	VMAXPS       Y6, Y0, Y7
+	VMAXPS       Y11, Y0, Y12
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y6, Y6
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y6, Y8, Y8
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y9
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y9, Y10
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y11
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y14, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y6, Y8
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y8, Y6, Y8
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y8, Y8, Y9
+	VMULPS       Y13, Y13, Y14
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y10
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y15
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y9, Y10
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y15, Y14, Y14
+	VSUBPS       Y6, Y9, Y9
+	VSUBPS       Y11, Y14, Y14
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y14, Y13, Y11
+	VADDPS       Y6, Y7, Y4
+	VADDPS       Y11, Y12, Y5
 	ADDQ         R9, R8
-	VPSHUFB      split_halves<>+0(SB), Y2, Y2
-	VPSHUFB      split_halves<>+0(SB), Y3, Y3
-	VPUNPCKLQDQ  Y3, Y2, Y4
-	VPUNPCKHQDQ  Y3, Y2, Y5
-	VANDPS       all_0001000100010001<>+0(SB), Y5, Y2
-	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y2, Y2
-	VPAVGW       Y4, Y2, Y2
-	VPSRLW       $0x0f, Y2, Y2
-	VPADDSW      Y5, Y2, Y2
-	VPMAXUW      Y5, Y2, Y2
-	VPERMQ       $0xd8, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VMOVSS       X2, (DI)
-	VMOVSS       X3, (DI)(SI*2)
+	VPSHUFB      split_halves<>+0(SB), Y4, Y4
+	VPSHUFB      split_halves<>+0(SB), Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VANDPS       all_0001000100010001<>+0(SB), Y7, Y4
+	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
 	ADDQ         R10, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -135860,58 +136613,56 @@ tile4:
 	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
 	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
 	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	VMOVUPS all_19500d0119500d01<>+0(SB), Y9
 
 edge_1x1:
-	VPBROADCASTW (R8), Y10
-	VPSHUFB      Y0, Y10, Y10
-	VMAXPS       Y10, Y1, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y13
-	VFMADD231PS  Y6, Y12, Y13
-	VSUBPS       Y5, Y13, Y14
-	VFNMADD231PS Y7, Y14, Y12
-	VFNMADD231PS Y8, Y14, Y12
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y10
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y12, Y10
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y12, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VADDPS       all_4000000040000000<>+0(SB), Y10, Y12
-	VDIVPS       Y12, Y10, Y12
-	VMULPS       Y12, Y12, Y13
-	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y14
-	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y13, Y14
-	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y13, Y14
-	VMOVAPS      Y14, Y15
-	VMULPS       Y15, Y13, Y13
-	VSUBPS       Y10, Y13, Y13
-	VMOVUPS      Y10, Y14
-	VFMADD231PS  Y13, Y12, Y14
-	VMOVAPS      Y14, Y10
-	VADDPS       Y10, Y11, Y9
+	VPBROADCASTW (R8), Y11
+	VPSHUFB      Y0, Y11, Y11
+	VMAXPS       Y11, Y1, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y14
+	VMOVUPS      all_3e1d89d93e1d89d9<>+0(SB), Y15
+	VFMADD213PS  all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS  all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS       Y15, Y14, Y14
+	VSUBPS       Y11, Y14, Y14
+	VFMADD231PS  Y14, Y13, Y11
+	VADDPS       Y11, Y12, Y10
 	ADDQ         R9, R8
-	VPSHUFB      split_halves<>+0(SB), Y9, Y9
-	VPUNPCKLQDQ  Y9, Y9, Y10
-	VPUNPCKHQDQ  Y9, Y9, Y11
-	VANDPS       all_0001000100010001<>+0(SB), Y11, Y9
-	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y9, Y9
-	VPAVGW       Y10, Y9, Y9
-	VPSRLW       $0x0f, Y9, Y9
-	VPADDSW      Y11, Y9, Y9
-	VPMAXUW      Y11, Y9, Y9
-	VPERMQ       $0xd8, Y9, Y9
-	VPEXTRW      $0x00, X9, (DI)
+	VPSHUFB      split_halves<>+0(SB), Y10, Y10
+	VPUNPCKLQDQ  Y10, Y10, Y11
+	VPUNPCKHQDQ  Y10, Y10, Y12
+	VANDPS       all_0001000100010001<>+0(SB), Y12, Y10
+	VORPS        all_7ffe7ffe7ffe7ffe<>+0(SB), Y10, Y10
+	VPAVGW       Y11, Y10, Y10
+	VPSRLW       $0x0f, Y10, Y10
+	VPADDSW      Y12, Y10, Y10
+	VPMAXUW      Y12, Y10, Y10
+	VPERMQ       $0xd8, Y10, Y10
+	VPEXTRW      $0x00, X10, (DI)
 	ADDQ         R10, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -136004,10 +136755,8 @@ edge_1x8:
 	VFMADD213PS    all_3de717913de71791<>+0(SB), Y10, Y11
 	VFMADD213PS    all_bec093a3bec093a3<>+0(SB), Y10, Y11
 	VFMADD213PS    all_3e0375d43e0375d4<>+0(SB), Y10, Y11
-	VMOVAPS        Y11, Y12
-	VMOVUPS        Y8, Y11
-	VFMADD231PS    Y12, Y8, Y11
-	VMOVAPS        Y11, Y12
+	VMOVUPS        Y8, Y12
+	VFMADD231PS    Y11, Y8, Y12
 	VMOVUPS        all_3f8000003f800000<>+0(SB), Y11
 	VXORPS         all_8000000080000000<>+0(SB), Y10, Y10
 	VMOVUPS        all_c2d20000c2d20000<>+0(SB), Y13
@@ -136036,22 +136785,20 @@ edge_1x8:
 	VSUBPS         all_4020000040200000<>+0(SB), Y8, Y13
 	VADDPS         all_4020000040200000<>+0(SB), Y8, Y8
 	VDIVPS         Y8, Y13, Y8
-	VMOVUPS        all_bb2884ddbb2884dd<>+0(SB), Y13
-	VFMADD213PS    all_bb73e427bb73e427<>+0(SB), Y8, Y13
-	VFMADD213PS    all_3d237f0f3d237f0f<>+0(SB), Y8, Y13
-	VFMADD213PS    all_be000f25be000f25<>+0(SB), Y8, Y13
+	VMOVUPS        all_bb2884eebb2884ee<>+0(SB), Y13
+	VFMADD213PS    all_bb73e469bb73e469<>+0(SB), Y8, Y13
+	VFMADD213PS    all_3d237f0d3d237f0d<>+0(SB), Y8, Y13
+	VFMADD213PS    all_be000f26be000f26<>+0(SB), Y8, Y13
 	VFMADD213PS    all_3e80e0923e80e092<>+0(SB), Y8, Y13
 	VFMADD213PS    all_bebe5434bebe5434<>+0(SB), Y8, Y13
 	VFMADD213PS    all_3e57dda03e57dda0<>+0(SB), Y8, Y13
-	VMOVAPS        Y13, Y8
-	VMULPS         Y8, Y10, Y8
+	VMULPS         Y13, Y10, Y8
 	VSUBPS         Y8, Y11, Y8
 	VBLENDVPS      Y9, Y12, Y8, Y8
 	VXORPS         Y6, Y8, Y9
 	VANDPS         all_8000000080000000<>+0(SB), Y9, Y9
 	VXORPS         Y8, Y9, Y9
-	VMOVAPS        Y9, Y6
-	VADDPS         Y11, Y6, Y6
+	VADDPS         Y11, Y9, Y6
 	VMULPS         Y6, Y7, Y5
 	ADDQ           R9, R8
 	VPSHUFB        split_halves<>+0(SB), Y5, Y5
@@ -136107,10 +136854,8 @@ edge_1x1:
 	VFMADD213PS  all_3de717913de71791<>+0(SB), Y10, Y11
 	VFMADD213PS  all_bec093a3bec093a3<>+0(SB), Y10, Y11
 	VFMADD213PS  all_3e0375d43e0375d4<>+0(SB), Y10, Y11
-	VMOVAPS      Y11, Y12
-	VMOVUPS      Y8, Y11
-	VFMADD231PS  Y12, Y8, Y11
-	VMOVAPS      Y11, Y12
+	VMOVUPS      Y8, Y12
+	VFMADD231PS  Y11, Y8, Y12
 	VMOVUPS      all_3f8000003f800000<>+0(SB), Y11
 	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
 	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
@@ -136139,22 +136884,20 @@ edge_1x1:
 	VSUBPS       all_4020000040200000<>+0(SB), Y8, Y13
 	VADDPS       all_4020000040200000<>+0(SB), Y8, Y8
 	VDIVPS       Y8, Y13, Y8
-	VMOVUPS      all_bb2884ddbb2884dd<>+0(SB), Y13
-	VFMADD213PS  all_bb73e427bb73e427<>+0(SB), Y8, Y13
-	VFMADD213PS  all_3d237f0f3d237f0f<>+0(SB), Y8, Y13
-	VFMADD213PS  all_be000f25be000f25<>+0(SB), Y8, Y13
+	VMOVUPS      all_bb2884eebb2884ee<>+0(SB), Y13
+	VFMADD213PS  all_bb73e469bb73e469<>+0(SB), Y8, Y13
+	VFMADD213PS  all_3d237f0d3d237f0d<>+0(SB), Y8, Y13
+	VFMADD213PS  all_be000f26be000f26<>+0(SB), Y8, Y13
 	VFMADD213PS  all_3e80e0923e80e092<>+0(SB), Y8, Y13
 	VFMADD213PS  all_bebe5434bebe5434<>+0(SB), Y8, Y13
 	VFMADD213PS  all_3e57dda03e57dda0<>+0(SB), Y8, Y13
-	VMOVAPS      Y13, Y8
-	VMULPS       Y8, Y10, Y8
+	VMULPS       Y13, Y10, Y8
 	VSUBPS       Y8, Y11, Y8
 	VBLENDVPS    Y9, Y12, Y8, Y8
 	VXORPS       Y6, Y8, Y9
 	VANDPS       all_8000000080000000<>+0(SB), Y9, Y9
 	VXORPS       Y8, Y9, Y9
-	VMOVAPS      Y9, Y6
-	VADDPS       Y11, Y6, Y6
+	VADDPS       Y11, Y9, Y6
 	VMULPS       Y6, Y7, Y5
 	ADDQ         R9, R8
 	VPSHUFB      split_halves<>+0(SB), Y5, Y5

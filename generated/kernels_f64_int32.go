@@ -4744,8 +4744,88 @@ func map_model15_f64_int32(args *abi.Args) {
 	}
 }
 
+// out[i] = select(0 < a[i], select(abs(a[i]) < 65520, select(abs(a[i]) < 6.103515625e-05, abs(a[i]) + 0.5 - 0.5, abs(a[i]) + abs(a[i]) * 8192 - (abs(a[i]) + abs(a[i]) * 8192 - abs(a[i]))), abs(a[i]) * +Inf), select(a[i] == 0, a[i], neg(select(abs(a[i]) < 65520, select(abs(a[i]) < 6.103515625e-05, abs(a[i]) + 0.5 - 0.5, abs(a[i]) + abs(a[i]) * 8192 - (abs(a[i]) + abs(a[i]) * 8192 - abs(a[i]))), abs(a[i]) * +Inf)))), for each edge.
+func map_model61_s_f64(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, n)
+		a := abi.Row[float64](in0, p, n)
+		for i := range out {
+			t0 := abi.Abs(a[i])
+			t1 := t0 + t0*8192
+			t2 := abi.Select(t0 < 65520, abi.Select(t0 < 6.103515625e-05, t0+0.5-0.5, t1-(t1-t0)), t0*float64(math.Inf(1)))
+			out[i] = abi.Select(0 < a[i], t2, abi.Select(a[i] == 0, a[i], -t2))
+		}
+	}
+}
+
+// out[i] = select(0 < abs(a[i]) && abs(a[i]) < +Inf, select(abs(a[i]) < 1.1754943508222875e-38, a[i] + 1.1555579666323415e-33 - 1.1555579666323415e-33, formula_ed5257e2e827ced6dd3d34db), a[i]), for each edge.
+func map_model62_s_f64(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, n)
+		a := abi.Row[float64](in0, p, n)
+		for i := range out {
+			t0 := abi.Abs(a[i])
+			t1 := 1 < t0
+			t2 := abi.Select(t1, a[i]*2.3283064365386963e-10, a[i])
+			t3 := t2 + t2*65536
+			t4 := t3 - (t3 - t2)
+			out[i] = abi.Select(0 < t0 && t0 < float64(math.Inf(1)), abi.Select(t0 < 1.1754943508222875e-38, a[i]+1.1555579666323415e-33-1.1555579666323415e-33, abi.Select(t1, t4*4.294967296e+09, t4)), a[i])
+		}
+	}
+}
+
+// out[i] = log2(a[i]), for each edge.
+func map_model63_s_f64(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, n)
+		a := abi.Row[float64](in0, p, n)
+		for i := range out {
+			out[i] = abi.Log2(a[i])
+		}
+	}
+}
+
+// out[i] = log10(a[i]), for each edge.
+func map_model64_s_f64(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, n)
+		a := abi.Row[float64](in0, p, n)
+		for i := range out {
+			out[i] = abi.Log10(a[i])
+		}
+	}
+}
+
+// out[i] = exp2(a[i]), for each edge.
+func map_model65_s_f64(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, n)
+		a := abi.Row[float64](in0, p, n)
+		for i := range out {
+			out[i] = abi.Exp2(a[i])
+		}
+	}
+}
+
+// out[i] = erfc(a[i]), for each edge.
+func map_model66_s_f64(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, n)
+		a := abi.Row[float64](in0, p, n)
+		for i := range out {
+			out[i] = abi.Erfc(a[i])
+		}
+	}
+}
+
 // out[i] = a[i] + b[i] * c[i], for each edge.
-func map_model65_sss_f64(args *abi.Args) {
+func map_model71_sss_f64(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, n)
@@ -4759,7 +4839,7 @@ func map_model65_sss_f64(args *abi.Args) {
 }
 
 // out[i] = select(a[i] < b[i], c[i], d[i]), for each edge.
-func map_model66_ssss_f64(args *abi.Args) {
+func map_model72_ssss_f64(args *abi.Args) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, n)
@@ -4774,7 +4854,7 @@ func map_model66_ssss_f64(args *abi.Args) {
 }
 
 // out[i] = select(a[i] == b[i], c[i], d[i]), for each edge.
-func map_model67_ssss_f64(args *abi.Args) {
+func map_model73_ssss_f64(args *abi.Args) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, n)
@@ -4789,7 +4869,7 @@ func map_model67_ssss_f64(args *abi.Args) {
 }
 
 // out[i] = select(exceeds(a[i], b[i]), c[i], d[i]), for each edge.
-func map_model68_ssss_f64(args *abi.Args) {
+func map_model74_ssss_f64(args *abi.Args) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, n)
@@ -4804,7 +4884,7 @@ func map_model68_ssss_f64(args *abi.Args) {
 }
 
 // out[i] = a[i] + b[i] * c, for each edge.
-func map_model71_sss_f64(args *abi.Args) {
+func map_model77_sss_f64(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, n)
@@ -4818,7 +4898,7 @@ func map_model71_sss_f64(args *abi.Args) {
 }
 
 // out = peak(a[i]), for each edge.
-func map_model75_s_f64(args *abi.Args) {
+func map_model81_s_f64(args *abi.Args) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, 1)
@@ -4834,7 +4914,7 @@ func map_model75_s_f64(args *abi.Args) {
 }
 
 // out[i] = sum of max(a[i] + b[i], 0), over each row's edges.
-func sum_model80_f64_int32(args *abi.Args) {
+func sum_model86_f64_int32(args *abi.Args) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -4853,7 +4933,7 @@ func sum_model80_f64_int32(args *abi.Args) {
 }
 
 // out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges.
-func sum_model84_f64_int32(args *abi.Args) {
+func sum_model90_f64_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -4875,7 +4955,7 @@ func sum_model84_f64_int32(args *abi.Args) {
 }
 
 // out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge.
-func map_model85_sggs_f64_int32(args *abi.Args) {
+func map_model91_sggs_f64_int32(args *abi.Args) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, 1)
@@ -5146,13 +5226,19 @@ var (
 	kernel_map_model2_ss_f64                      = abi.Kernel{Symbol: "map_model2_ss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model2_ss_f64, Vectors: &vectors_map_model2_ss_f64}
 	kernel_map_model14_f64_int32                  = abi.Kernel{Symbol: "map_model14_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Uniform: true}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model14_f64_int32, Vectors: &vectors_map_model14_f64_int32}
 	kernel_map_model15_f64_int32                  = abi.Kernel{Symbol: "map_model15_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model15_f64_int32, Vectors: &vectors_map_model15_f64_int32}
-	kernel_map_model65_sss_f64                    = abi.Kernel{Symbol: "map_model65_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model65_sss_f64, Vectors: &vectors_map_model65_sss_f64}
-	kernel_map_model66_ssss_f64                   = abi.Kernel{Symbol: "map_model66_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model66_ssss_f64, Vectors: &vectors_map_model66_ssss_f64}
-	kernel_map_model67_ssss_f64                   = abi.Kernel{Symbol: "map_model67_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model67_ssss_f64, Vectors: &vectors_map_model67_ssss_f64}
-	kernel_map_model68_ssss_f64                   = abi.Kernel{Symbol: "map_model68_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model68_ssss_f64, Vectors: &vectors_map_model68_ssss_f64}
-	kernel_map_model71_sss_f64                    = abi.Kernel{Symbol: "map_model71_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model71_sss_f64, Vectors: &vectors_map_model71_sss_f64}
-	kernel_map_model75_s_f64                      = abi.Kernel{Symbol: "map_model75_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model75_s_f64, Vectors: &vectors_map_model75_s_f64}
-	kernel_sum_model80_f64_int32                  = abi.Kernel{Symbol: "sum_model80_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model80_f64_int32, Vectors: &vectors_sum_model80_f64_int32}
-	kernel_sum_model84_f64_int32                  = abi.Kernel{Symbol: "sum_model84_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model84_f64_int32, Vectors: &vectors_sum_model84_f64_int32}
-	kernel_map_model85_sggs_f64_int32             = abi.Kernel{Symbol: "map_model85_sggs_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model85_sggs_f64_int32, Vectors: &vectors_map_model85_sggs_f64_int32}
+	kernel_map_model61_s_f64                      = abi.Kernel{Symbol: "map_model61_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model61_s_f64, Vectors: &vectors_map_model61_s_f64}
+	kernel_map_model62_s_f64                      = abi.Kernel{Symbol: "map_model62_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model62_s_f64, Vectors: &vectors_map_model62_s_f64}
+	kernel_map_model63_s_f64                      = abi.Kernel{Symbol: "map_model63_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model63_s_f64, Vectors: &vectors_map_model63_s_f64}
+	kernel_map_model64_s_f64                      = abi.Kernel{Symbol: "map_model64_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model64_s_f64, Vectors: &vectors_map_model64_s_f64}
+	kernel_map_model65_s_f64                      = abi.Kernel{Symbol: "map_model65_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model65_s_f64, Vectors: &vectors_map_model65_s_f64}
+	kernel_map_model66_s_f64                      = abi.Kernel{Symbol: "map_model66_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model66_s_f64, Vectors: &vectors_map_model66_s_f64}
+	kernel_map_model71_sss_f64                    = abi.Kernel{Symbol: "map_model71_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model71_sss_f64, Vectors: &vectors_map_model71_sss_f64}
+	kernel_map_model72_ssss_f64                   = abi.Kernel{Symbol: "map_model72_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model72_ssss_f64, Vectors: &vectors_map_model72_ssss_f64}
+	kernel_map_model73_ssss_f64                   = abi.Kernel{Symbol: "map_model73_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model73_ssss_f64, Vectors: &vectors_map_model73_ssss_f64}
+	kernel_map_model74_ssss_f64                   = abi.Kernel{Symbol: "map_model74_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model74_ssss_f64, Vectors: &vectors_map_model74_ssss_f64}
+	kernel_map_model77_sss_f64                    = abi.Kernel{Symbol: "map_model77_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model77_sss_f64, Vectors: &vectors_map_model77_sss_f64}
+	kernel_map_model81_s_f64                      = abi.Kernel{Symbol: "map_model81_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model81_s_f64, Vectors: &vectors_map_model81_s_f64}
+	kernel_sum_model86_f64_int32                  = abi.Kernel{Symbol: "sum_model86_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model86_f64_int32, Vectors: &vectors_sum_model86_f64_int32}
+	kernel_sum_model90_f64_int32                  = abi.Kernel{Symbol: "sum_model90_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model90_f64_int32, Vectors: &vectors_sum_model90_f64_int32}
+	kernel_map_model91_sggs_f64_int32             = abi.Kernel{Symbol: "map_model91_sggs_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model91_sggs_f64_int32, Vectors: &vectors_map_model91_sggs_f64_int32}
 )

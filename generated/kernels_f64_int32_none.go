@@ -256,13 +256,19 @@ var (
 	kernel_map_model2_ss_f64                      abi.Kernel
 	kernel_map_model14_f64_int32                  abi.Kernel
 	kernel_map_model15_f64_int32                  abi.Kernel
-	kernel_map_model65_sss_f64                    abi.Kernel
-	kernel_map_model66_ssss_f64                   abi.Kernel
-	kernel_map_model67_ssss_f64                   abi.Kernel
-	kernel_map_model68_ssss_f64                   abi.Kernel
+	kernel_map_model61_s_f64                      abi.Kernel
+	kernel_map_model62_s_f64                      abi.Kernel
+	kernel_map_model63_s_f64                      abi.Kernel
+	kernel_map_model64_s_f64                      abi.Kernel
+	kernel_map_model65_s_f64                      abi.Kernel
+	kernel_map_model66_s_f64                      abi.Kernel
 	kernel_map_model71_sss_f64                    abi.Kernel
-	kernel_map_model75_s_f64                      abi.Kernel
-	kernel_sum_model80_f64_int32                  abi.Kernel
-	kernel_sum_model84_f64_int32                  abi.Kernel
-	kernel_map_model85_sggs_f64_int32             abi.Kernel
+	kernel_map_model72_ssss_f64                   abi.Kernel
+	kernel_map_model73_ssss_f64                   abi.Kernel
+	kernel_map_model74_ssss_f64                   abi.Kernel
+	kernel_map_model77_sss_f64                    abi.Kernel
+	kernel_map_model81_s_f64                      abi.Kernel
+	kernel_sum_model86_f64_int32                  abi.Kernel
+	kernel_sum_model90_f64_int32                  abi.Kernel
+	kernel_map_model91_sggs_f64_int32             abi.Kernel
 )

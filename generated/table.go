@@ -1358,34 +1358,52 @@ var Loops = [][]abi.Variant{
 		{Family: &family_map_model61_s, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model62_ss, Roles: []abi.Role{"in0", "in1"}},
+		{Family: &family_map_model62_s, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model63_sss, Roles: []abi.Role{"in0", "in1", "in2"}},
+		{Family: &family_map_model63_s, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model64_ss, Roles: []abi.Role{"in0", "in1"}},
+		{Family: &family_map_model64_s, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model65_sss, Roles: []abi.Role{"in2", "in0", "in1"}},
+		{Family: &family_map_model65_s, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model66_ssss, Roles: []abi.Role{"in0", "in1", "in2", "in3"}},
+		{Family: &family_map_model66_s, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model67_ssss, Roles: []abi.Role{"in0", "in1", "in2", "in3"}},
+		{Family: &family_map_model67_s, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model68_ssss, Roles: []abi.Role{"in0", "in1", "in2", "in3"}},
+		{Family: &family_map_model68_ss, Roles: []abi.Role{"in0", "in1"}},
+	},
+	{
+		{Family: &family_map_model69_sss, Roles: []abi.Role{"in0", "in1", "in2"}},
+	},
+	{
+		{Family: &family_map_model70_ss, Roles: []abi.Role{"in0", "in1"}},
+	},
+	{
+		{Family: &family_map_model71_sss, Roles: []abi.Role{"in2", "in0", "in1"}},
+	},
+	{
+		{Family: &family_map_model72_ssss, Roles: []abi.Role{"in0", "in1", "in2", "in3"}},
+	},
+	{
+		{Family: &family_map_model73_ssss, Roles: []abi.Role{"in0", "in1", "in2", "in3"}},
+	},
+	{
+		{Family: &family_map_model74_ssss, Roles: []abi.Role{"in0", "in1", "in2", "in3"}},
 	},
 	{
 		{Family: &family_map_model3_ss, Roles: []abi.Role{"old", "in0"}},
 	},
 	{
-		{Family: &family_map_model65_sss, Roles: []abi.Role{"old", "in0", "in1"}},
+		{Family: &family_map_model71_sss, Roles: []abi.Role{"old", "in0", "in1"}},
 	},
 	{
-		{Family: &family_map_model71_sss, Roles: []abi.Role{"old", "in0", "in1"}},
+		{Family: &family_map_model77_sss, Roles: []abi.Role{"old", "in0", "in1"}},
 	},
 	{
 		{Family: &family_map_model26_ss, Roles: []abi.Role{"old", "in0"}},
@@ -1397,7 +1415,7 @@ var Loops = [][]abi.Variant{
 		{Family: &family_map_last_axis_s, Roles: []abi.Role{"in0"}, Contracts: true},
 	},
 	{
-		{Family: &family_map_model75_s, Roles: []abi.Role{"in0"}, Contracts: true},
+		{Family: &family_map_model81_s, Roles: []abi.Role{"in0"}, Contracts: true},
 	},
 	{
 		{Family: &family_map_dot_vv_go, Roles: []abi.Role{"in1", "in0"}, Contracts: true},
@@ -1416,7 +1434,7 @@ var Loops = [][]abi.Variant{
 		{Family: &family_sum_mul_vv, Roles: []abi.Role{"in0", "in1"}},
 	},
 	{
-		{Family: &family_sum_model80, Roles: []abi.Role{"in0", "in1"}},
+		{Family: &family_sum_model86, Roles: []abi.Role{"in0", "in1"}},
 	},
 	{
 		{Family: &family_max_copy_lhs_vv_s, Roles: []abi.Role{"in0"}},
@@ -1429,10 +1447,10 @@ var Loops = [][]abi.Variant{
 		{Family: &family_prod_copy_lhs_vv, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_sum_model84, Roles: []abi.Role{"in2", "in0", "in1"}},
+		{Family: &family_sum_model90, Roles: []abi.Role{"in2", "in0", "in1"}},
 	},
 	{
-		{Family: &family_map_model85_sggs, Roles: []abi.Role{"in3", "in0", "in1", "in2"}, Contracts: true},
+		{Family: &family_map_model91_sggs, Roles: []abi.Role{"in3", "in0", "in1", "in2"}, Contracts: true},
 	},
 	{
 		{Family: &family_sum_copy_lhs_vv_s_half, Roles: []abi.Role{"in0"}},
@@ -2143,19 +2161,25 @@ var (
 	family_map_model58_s                     = abi.Family{dtype.F32: {&kernel_map_array_acosh_vv_s_f32, nil}, dtype.F64: {&kernel_map_array_acosh_vv_s_f64, nil}}
 	family_map_model59_s                     = abi.Family{dtype.F32: {&kernel_map_array_floor_vv_s_f32, nil}, dtype.F64: {&kernel_map_array_floor_vv_s_f64, nil}}
 	family_map_model60_s                     = abi.Family{dtype.F32: {&kernel_map_array_round_vv_s_f32, nil}, dtype.F64: {&kernel_map_array_round_vv_s_f64, nil}}
-	family_map_model61_s                     = abi.Family{dtype.F32: {&kernel_map_array_relu_vv_s_f32, nil}, dtype.F64: {&kernel_map_array_relu_vv_s_f64, nil}}
-	family_map_model62_ss                    = abi.Family{dtype.F32: {&kernel_map_array_leaky_relu_vv_ss_f32, nil}, dtype.F64: {&kernel_map_array_leaky_relu_vv_ss_f64, nil}}
-	family_map_model63_sss                   = abi.Family{dtype.F32: {&kernel_map_array_where_vv_sss_f32, nil}, dtype.F64: {&kernel_map_array_where_vv_sss_f64, nil}}
-	family_map_model64_ss                    = abi.Family{dtype.F32: {&kernel_map_array_elu_vv_ss_f32, nil}, dtype.F64: {&kernel_map_array_elu_vv_ss_f64, nil}}
-	family_map_model65_sss                   = abi.Family{dtype.F32: {&kernel_map_model65_sss_f32, nil}, dtype.F64: {&kernel_map_model65_sss_f64, nil}}
-	family_map_model66_ssss                  = abi.Family{dtype.F32: {&kernel_map_model66_ssss_f32, nil}, dtype.F64: {&kernel_map_model66_ssss_f64, nil}}
-	family_map_model67_ssss                  = abi.Family{dtype.F32: {&kernel_map_model67_ssss_f32, nil}, dtype.F64: {&kernel_map_model67_ssss_f64, nil}}
-	family_map_model68_ssss                  = abi.Family{dtype.F32: {&kernel_map_model68_ssss_f32, nil}, dtype.F64: {&kernel_map_model68_ssss_f64, nil}}
+	family_map_model61_s                     = abi.Family{dtype.F32: {&kernel_map_model61_s_f32, nil}, dtype.F64: {&kernel_map_model61_s_f64, nil}}
+	family_map_model62_s                     = abi.Family{dtype.F32: {&kernel_map_model62_s_f32, nil}, dtype.F64: {&kernel_map_model62_s_f64, nil}}
+	family_map_model63_s                     = abi.Family{dtype.F32: {&kernel_map_model63_s_f32, nil}, dtype.F64: {&kernel_map_model63_s_f64, nil}}
+	family_map_model64_s                     = abi.Family{dtype.F32: {&kernel_map_model64_s_f32, nil}, dtype.F64: {&kernel_map_model64_s_f64, nil}}
+	family_map_model65_s                     = abi.Family{dtype.F32: {&kernel_map_model65_s_f32, nil}, dtype.F64: {&kernel_map_model65_s_f64, nil}}
+	family_map_model66_s                     = abi.Family{dtype.F32: {&kernel_map_model66_s_f32, nil}, dtype.F64: {&kernel_map_model66_s_f64, nil}}
+	family_map_model67_s                     = abi.Family{dtype.F32: {&kernel_map_array_relu_vv_s_f32, nil}, dtype.F64: {&kernel_map_array_relu_vv_s_f64, nil}}
+	family_map_model68_ss                    = abi.Family{dtype.F32: {&kernel_map_array_leaky_relu_vv_ss_f32, nil}, dtype.F64: {&kernel_map_array_leaky_relu_vv_ss_f64, nil}}
+	family_map_model69_sss                   = abi.Family{dtype.F32: {&kernel_map_array_where_vv_sss_f32, nil}, dtype.F64: {&kernel_map_array_where_vv_sss_f64, nil}}
+	family_map_model70_ss                    = abi.Family{dtype.F32: {&kernel_map_array_elu_vv_ss_f32, nil}, dtype.F64: {&kernel_map_array_elu_vv_ss_f64, nil}}
 	family_map_model71_sss                   = abi.Family{dtype.F32: {&kernel_map_model71_sss_f32, nil}, dtype.F64: {&kernel_map_model71_sss_f64, nil}}
-	family_map_model75_s                     = abi.Family{dtype.F32: {&kernel_map_model75_s_f32, nil}, dtype.F64: {&kernel_map_model75_s_f64, nil}}
-	family_sum_model80                       = abi.Family{dtype.F32: {&kernel_sum_model80_f32_int32, nil}, dtype.F64: {&kernel_sum_model80_f64_int32, nil}}
-	family_sum_model84                       = abi.Family{dtype.F32: {&kernel_sum_model84_f32_int32, nil}, dtype.F64: {&kernel_sum_model84_f64_int32, nil}}
-	family_map_model85_sggs                  = abi.Family{dtype.F32: {&kernel_map_model85_sggs_f32_int32, nil}, dtype.F64: {&kernel_map_model85_sggs_f64_int32, nil}}
+	family_map_model72_ssss                  = abi.Family{dtype.F32: {&kernel_map_model72_ssss_f32, nil}, dtype.F64: {&kernel_map_model72_ssss_f64, nil}}
+	family_map_model73_ssss                  = abi.Family{dtype.F32: {&kernel_map_model73_ssss_f32, nil}, dtype.F64: {&kernel_map_model73_ssss_f64, nil}}
+	family_map_model74_ssss                  = abi.Family{dtype.F32: {&kernel_map_model74_ssss_f32, nil}, dtype.F64: {&kernel_map_model74_ssss_f64, nil}}
+	family_map_model77_sss                   = abi.Family{dtype.F32: {&kernel_map_model77_sss_f32, nil}, dtype.F64: {&kernel_map_model77_sss_f64, nil}}
+	family_map_model81_s                     = abi.Family{dtype.F32: {&kernel_map_model81_s_f32, nil}, dtype.F64: {&kernel_map_model81_s_f64, nil}}
+	family_sum_model86                       = abi.Family{dtype.F32: {&kernel_sum_model86_f32_int32, nil}, dtype.F64: {&kernel_sum_model86_f64_int32, nil}}
+	family_sum_model90                       = abi.Family{dtype.F32: {&kernel_sum_model90_f32_int32, nil}, dtype.F64: {&kernel_sum_model90_f64_int32, nil}}
+	family_map_model91_sggs                  = abi.Family{dtype.F32: {&kernel_map_model91_sggs_f32_int32, nil}, dtype.F64: {&kernel_map_model91_sggs_f64_int32, nil}}
 	family_sum_copy_lhs_vv_s_half            = abi.Family{dtype.F32: {&kernel_sum_copy_lhs_vv_s_bf16_int32, nil}}
 	family_sum_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_sum_copy_lhs_vv_bf16_int32, nil}}
 	family_sum_dlhs_copy_lhs_vv_mean_gs_half = abi.Family{dtype.F32: {&kernel_sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32, nil}}

@@ -1949,24 +1949,48 @@ func map_model14_f32_int32_avx2(args *abi.Args)
 func map_model14_f64_int32_avx2(args *abi.Args)
 func map_model15_f32_int32_avx2(args *abi.Args)
 func map_model15_f64_int32_avx2(args *abi.Args)
-func map_model65_sss_f32_avx2(args *abi.Args)
-func map_model65_sss_f64_avx2(args *abi.Args)
-func map_model66_ssss_f32_avx2(args *abi.Args)
-func map_model66_ssss_f64_avx2(args *abi.Args)
-func map_model67_ssss_f32_avx2(args *abi.Args)
-func map_model67_ssss_f64_avx2(args *abi.Args)
-func map_model68_ssss_f32_avx2(args *abi.Args)
-func map_model68_ssss_f64_avx2(args *abi.Args)
+func map_model61_s_f32_avx2(args *abi.Args)
+func map_model61_s_f32_avx512(args *abi.Args)
+func map_model61_s_f64_avx2(args *abi.Args)
+func map_model61_s_f64_avx512(args *abi.Args)
+func map_model62_s_f32_avx2(args *abi.Args)
+func map_model62_s_f32_avx512(args *abi.Args)
+func map_model62_s_f64_avx2(args *abi.Args)
+func map_model62_s_f64_avx512(args *abi.Args)
+func map_model63_s_f32_avx2(args *abi.Args)
+func map_model63_s_f32_avx512(args *abi.Args)
+func map_model63_s_f64_avx2(args *abi.Args)
+func map_model63_s_f64_avx512(args *abi.Args)
+func map_model64_s_f32_avx2(args *abi.Args)
+func map_model64_s_f32_avx512(args *abi.Args)
+func map_model64_s_f64_avx2(args *abi.Args)
+func map_model64_s_f64_avx512(args *abi.Args)
+func map_model65_s_f32_avx2(args *abi.Args)
+func map_model65_s_f32_avx512(args *abi.Args)
+func map_model65_s_f64_avx2(args *abi.Args)
+func map_model65_s_f64_avx512(args *abi.Args)
+func map_model66_s_f32_avx2(args *abi.Args)
+func map_model66_s_f32_avx512(args *abi.Args)
+func map_model66_s_f64_avx2(args *abi.Args)
+func map_model66_s_f64_avx512(args *abi.Args)
 func map_model71_sss_f32_avx2(args *abi.Args)
 func map_model71_sss_f64_avx2(args *abi.Args)
-func map_model75_s_f32_avx2(args *abi.Args)
-func map_model75_s_f64_avx2(args *abi.Args)
-func sum_model80_f32_int32_avx2(args *abi.Args)
-func sum_model80_f64_int32_avx2(args *abi.Args)
-func sum_model84_f32_int32_avx2(args *abi.Args)
-func sum_model84_f64_int32_avx2(args *abi.Args)
-func map_model85_sggs_f32_int32_avx2(args *abi.Args)
-func map_model85_sggs_f64_int32_avx2(args *abi.Args)
+func map_model72_ssss_f32_avx2(args *abi.Args)
+func map_model72_ssss_f64_avx2(args *abi.Args)
+func map_model73_ssss_f32_avx2(args *abi.Args)
+func map_model73_ssss_f64_avx2(args *abi.Args)
+func map_model74_ssss_f32_avx2(args *abi.Args)
+func map_model74_ssss_f64_avx2(args *abi.Args)
+func map_model77_sss_f32_avx2(args *abi.Args)
+func map_model77_sss_f64_avx2(args *abi.Args)
+func map_model81_s_f32_avx2(args *abi.Args)
+func map_model81_s_f64_avx2(args *abi.Args)
+func sum_model86_f32_int32_avx2(args *abi.Args)
+func sum_model86_f64_int32_avx2(args *abi.Args)
+func sum_model90_f32_int32_avx2(args *abi.Args)
+func sum_model90_f64_int32_avx2(args *abi.Args)
+func map_model91_sggs_f32_int32_avx2(args *abi.Args)
+func map_model91_sggs_f64_int32_avx2(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_0}}
@@ -3703,24 +3727,36 @@ var (
 	vectors_map_model14_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model14_f64_int32_avx2, Tiles: tiles_15}}
 	vectors_map_model15_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model15_f32_int32_avx2, Tiles: tiles_6}}
 	vectors_map_model15_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model15_f64_int32_avx2, Tiles: tiles_15}}
-	vectors_map_model65_sss_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model65_sss_f32_avx2, Tiles: tiles_16}}
-	vectors_map_model65_sss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model65_sss_f64_avx2, Tiles: tiles_18}}
-	vectors_map_model66_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model66_ssss_f32_avx2, Tiles: tiles_16}}
-	vectors_map_model66_ssss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model66_ssss_f64_avx2, Tiles: tiles_18}}
-	vectors_map_model67_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model67_ssss_f32_avx2, Tiles: tiles_16}}
-	vectors_map_model67_ssss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model67_ssss_f64_avx2, Tiles: tiles_18}}
-	vectors_map_model68_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model68_ssss_f32_avx2, Tiles: tiles_16}}
-	vectors_map_model68_ssss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model68_ssss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model61_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model61_s_f32_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_model61_s_f32_avx512, Tiles: tiles_38}}
+	vectors_map_model61_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model61_s_f64_avx2, Tiles: tiles_18}, {ISA: abi.AVX512, Call: map_model61_s_f64_avx512, Tiles: tiles_39}}
+	vectors_map_model62_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model62_s_f32_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_model62_s_f32_avx512, Tiles: tiles_38}}
+	vectors_map_model62_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model62_s_f64_avx2, Tiles: tiles_18}, {ISA: abi.AVX512, Call: map_model62_s_f64_avx512, Tiles: tiles_39}}
+	vectors_map_model63_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model63_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_model63_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_model63_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model63_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_model63_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_model64_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model64_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_model64_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_model64_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model64_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_model64_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_model65_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model65_s_f32_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_model65_s_f32_avx512, Tiles: tiles_45}}
+	vectors_map_model65_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model65_s_f64_avx2, Tiles: tiles_46}, {ISA: abi.AVX512, Call: map_model65_s_f64_avx512, Tiles: tiles_47}}
+	vectors_map_model66_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model66_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_model66_s_f32_avx512, Tiles: tiles_41}}
+	vectors_map_model66_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model66_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_model66_s_f64_avx512, Tiles: tiles_43}}
 	vectors_map_model71_sss_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model71_sss_f32_avx2, Tiles: tiles_16}}
 	vectors_map_model71_sss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model71_sss_f64_avx2, Tiles: tiles_18}}
-	vectors_map_model75_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model75_s_f32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model75_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model75_s_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_sum_model80_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model80_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_sum_model80_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model80_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_sum_model84_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model84_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_sum_model84_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model84_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_map_model85_sggs_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model85_sggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model85_sggs_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model85_sggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model72_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model72_ssss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model72_ssss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model72_ssss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model73_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model73_ssss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model73_ssss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model73_ssss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model74_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model74_ssss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model74_ssss_f64                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model74_ssss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model77_sss_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model77_sss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model77_sss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model77_sss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model81_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model81_s_f32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model81_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model81_s_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_model86_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model86_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model86_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model86_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_model90_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model90_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model90_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model90_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_map_model91_sggs_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model91_sggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model91_sggs_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model91_sggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 )
 
 var tiles_0 = []abi.Tile{

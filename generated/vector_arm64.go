@@ -655,20 +655,32 @@ func map_model2_ss_f32_neon(args *abi.Args)
 func map_model2_ss_f64_neon(args *abi.Args)
 func map_model14_f32_int32_neon(args *abi.Args)
 func map_model15_f32_int32_neon(args *abi.Args)
-func map_model65_sss_f32_neon(args *abi.Args)
-func map_model65_sss_f64_neon(args *abi.Args)
-func map_model66_ssss_f32_neon(args *abi.Args)
-func map_model66_ssss_f64_neon(args *abi.Args)
-func map_model67_ssss_f32_neon(args *abi.Args)
-func map_model67_ssss_f64_neon(args *abi.Args)
-func map_model68_ssss_f32_neon(args *abi.Args)
-func map_model68_ssss_f64_neon(args *abi.Args)
+func map_model61_s_f32_neon(args *abi.Args)
+func map_model61_s_f64_neon(args *abi.Args)
+func map_model62_s_f32_neon(args *abi.Args)
+func map_model62_s_f64_neon(args *abi.Args)
+func map_model63_s_f32_neon(args *abi.Args)
+func map_model63_s_f64_neon(args *abi.Args)
+func map_model64_s_f32_neon(args *abi.Args)
+func map_model64_s_f64_neon(args *abi.Args)
+func map_model65_s_f32_neon(args *abi.Args)
+func map_model65_s_f64_neon(args *abi.Args)
+func map_model66_s_f32_neon(args *abi.Args)
+func map_model66_s_f64_neon(args *abi.Args)
 func map_model71_sss_f32_neon(args *abi.Args)
 func map_model71_sss_f64_neon(args *abi.Args)
-func map_model75_s_f32_neon(args *abi.Args)
-func sum_model80_f32_int32_neon(args *abi.Args)
-func sum_model84_f32_int32_neon(args *abi.Args)
-func map_model85_sggs_f32_int32_neon(args *abi.Args)
+func map_model72_ssss_f32_neon(args *abi.Args)
+func map_model72_ssss_f64_neon(args *abi.Args)
+func map_model73_ssss_f32_neon(args *abi.Args)
+func map_model73_ssss_f64_neon(args *abi.Args)
+func map_model74_ssss_f32_neon(args *abi.Args)
+func map_model74_ssss_f64_neon(args *abi.Args)
+func map_model77_sss_f32_neon(args *abi.Args)
+func map_model77_sss_f64_neon(args *abi.Args)
+func map_model81_s_f32_neon(args *abi.Args)
+func sum_model86_f32_int32_neon(args *abi.Args)
+func sum_model90_f32_int32_neon(args *abi.Args)
+func map_model91_sggs_f32_int32_neon(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32                                                                                                               = []abi.Vector{{ISA: abi.NEON, Call: sum_copy_lhs_vv_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_0}}
@@ -1303,20 +1315,32 @@ var (
 	vectors_map_model2_ss_f64                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model2_ss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
 	vectors_map_model14_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: map_model14_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
 	vectors_map_model15_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: map_model15_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
-	vectors_map_model65_sss_f32                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model65_sss_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
-	vectors_map_model65_sss_f64                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model65_sss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
-	vectors_map_model66_ssss_f32                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model66_ssss_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
-	vectors_map_model66_ssss_f64                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model66_ssss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
-	vectors_map_model67_ssss_f32                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model67_ssss_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
-	vectors_map_model67_ssss_f64                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model67_ssss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
-	vectors_map_model68_ssss_f32                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model68_ssss_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
-	vectors_map_model68_ssss_f64                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model68_ssss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
+	vectors_map_model61_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model61_s_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
+	vectors_map_model61_s_f64                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model61_s_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
+	vectors_map_model62_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model62_s_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
+	vectors_map_model62_s_f64                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model62_s_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
+	vectors_map_model63_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model63_s_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_25}}
+	vectors_map_model63_s_f64                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model63_s_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_26}}
+	vectors_map_model64_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model64_s_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_25}}
+	vectors_map_model64_s_f64                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model64_s_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_26}}
+	vectors_map_model65_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model65_s_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_27}}
+	vectors_map_model65_s_f64                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model65_s_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_28}}
+	vectors_map_model66_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model66_s_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_25}}
+	vectors_map_model66_s_f64                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model66_s_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_26}}
 	vectors_map_model71_sss_f32                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model71_sss_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
 	vectors_map_model71_sss_f64                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model71_sss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
-	vectors_map_model75_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model75_s_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_12}}
-	vectors_sum_model80_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model80_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
-	vectors_sum_model84_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model84_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
-	vectors_map_model85_sggs_f32_int32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_model85_sggs_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_12}}
+	vectors_map_model72_ssss_f32                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model72_ssss_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
+	vectors_map_model72_ssss_f64                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model72_ssss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
+	vectors_map_model73_ssss_f32                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model73_ssss_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
+	vectors_map_model73_ssss_f64                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model73_ssss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
+	vectors_map_model74_ssss_f32                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model74_ssss_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
+	vectors_map_model74_ssss_f64                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model74_ssss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
+	vectors_map_model77_sss_f32                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model77_sss_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_6}}
+	vectors_map_model77_sss_f64                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model77_sss_f64_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_24}}
+	vectors_map_model81_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model81_s_f32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_12}}
+	vectors_sum_model86_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model86_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
+	vectors_sum_model90_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model90_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_1}}
+	vectors_map_model91_sggs_f32_int32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_model91_sggs_f32_int32_neon, Ignores: abi.Bypass | abi.Relay, Tiles: tiles_12}}
 	vectors_argmax_copy_lhs_vv_f32_int64, vectors_argmax_copy_lhs_vv_f64_int32, vectors_argmax_copy_lhs_vv_f64_int64                                []abi.Vector
 	vectors_argmax_copy_lhs_vv_f16_int32, vectors_argmax_copy_lhs_vv_f16_int64, vectors_argmax_copy_lhs_vv_bf16_int32                               []abi.Vector
 	vectors_argmax_copy_lhs_vv_bf16_int64, vectors_argmin_copy_lhs_vv_f32_int64, vectors_argmin_copy_lhs_vv_f64_int32                               []abi.Vector
@@ -1684,8 +1708,8 @@ var (
 	vectors_sum_dlhs_dot_sv_prod_f32_int64, vectors_sum_dlhs_dot_sv_prod_f64_int32, vectors_sum_dlhs_dot_sv_prod_f64_int64                          []abi.Vector
 	vectors_sum_dlhs_dot_sv_prod_f16_int64, vectors_sum_dlhs_dot_sv_prod_bf16_int64, vectors_map_last_axis_s_f64                                    []abi.Vector
 	vectors_sum_rounded_f16_int32, vectors_sum_rounded_bf16_int32, vectors_map_model14_f64_int32                                                    []abi.Vector
-	vectors_map_model15_f64_int32, vectors_map_model75_s_f64, vectors_sum_model80_f64_int32                                                         []abi.Vector
-	vectors_sum_model84_f64_int32, vectors_map_model85_sggs_f64_int32                                                                               []abi.Vector
+	vectors_map_model15_f64_int32, vectors_map_model81_s_f64, vectors_sum_model86_f64_int32                                                         []abi.Vector
+	vectors_sum_model90_f64_int32, vectors_map_model91_sggs_f64_int32                                                                               []abi.Vector
 )
 
 var tiles_0 = []abi.Tile{

@@ -593,10 +593,14 @@ var (
 	vectors_sum_rounded_bf16_int32, vectors_map_model1_s_f32, vectors_map_model1_s_f64                                                               []abi.Vector
 	vectors_map_model2_ss_f32, vectors_map_model2_ss_f64, vectors_map_model14_f32_int32                                                              []abi.Vector
 	vectors_map_model14_f64_int32, vectors_map_model15_f32_int32, vectors_map_model15_f64_int32                                                      []abi.Vector
-	vectors_map_model65_sss_f32, vectors_map_model65_sss_f64, vectors_map_model66_ssss_f32                                                           []abi.Vector
-	vectors_map_model66_ssss_f64, vectors_map_model67_ssss_f32, vectors_map_model67_ssss_f64                                                         []abi.Vector
-	vectors_map_model68_ssss_f32, vectors_map_model68_ssss_f64, vectors_map_model71_sss_f32                                                          []abi.Vector
-	vectors_map_model71_sss_f64, vectors_map_model75_s_f32, vectors_map_model75_s_f64                                                                []abi.Vector
-	vectors_sum_model80_f32_int32, vectors_sum_model80_f64_int32, vectors_sum_model84_f32_int32                                                      []abi.Vector
-	vectors_sum_model84_f64_int32, vectors_map_model85_sggs_f32_int32, vectors_map_model85_sggs_f64_int32                                            []abi.Vector
+	vectors_map_model61_s_f32, vectors_map_model61_s_f64, vectors_map_model62_s_f32                                                                  []abi.Vector
+	vectors_map_model62_s_f64, vectors_map_model63_s_f32, vectors_map_model63_s_f64                                                                  []abi.Vector
+	vectors_map_model64_s_f32, vectors_map_model64_s_f64, vectors_map_model65_s_f32                                                                  []abi.Vector
+	vectors_map_model65_s_f64, vectors_map_model66_s_f32, vectors_map_model66_s_f64                                                                  []abi.Vector
+	vectors_map_model71_sss_f32, vectors_map_model71_sss_f64, vectors_map_model72_ssss_f32                                                           []abi.Vector
+	vectors_map_model72_ssss_f64, vectors_map_model73_ssss_f32, vectors_map_model73_ssss_f64                                                         []abi.Vector
+	vectors_map_model74_ssss_f32, vectors_map_model74_ssss_f64, vectors_map_model77_sss_f32                                                          []abi.Vector
+	vectors_map_model77_sss_f64, vectors_map_model81_s_f32, vectors_map_model81_s_f64                                                                []abi.Vector
+	vectors_sum_model86_f32_int32, vectors_sum_model86_f64_int32, vectors_sum_model90_f32_int32                                                      []abi.Vector
+	vectors_sum_model90_f64_int32, vectors_map_model91_sggs_f32_int32, vectors_map_model91_sggs_f64_int32                                            []abi.Vector
 )

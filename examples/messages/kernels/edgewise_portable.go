@@ -312,7 +312,65 @@ func sum_gatedgcn_out_gggo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(a[i] + (b[i] + c[i]) < 0, exp(neg(abs(a[i] + (b[i] + c[i])))), 1) / (exp(neg(abs(a[i] + (b[i] + c[i])))) + 1), for each edge.
+// out[i] = a[i] * b[i] * (exp(neg(abs(c[i] + (d[i] + e[i])))) / ((exp(neg(abs(c[i] + (d[i] + e[i])))) + 1) * (exp(neg(abs(c[i] + (d[i] + e[i])))) + 1))), for each edge.
+func map_gatedgcn_part2_goggo_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		for i := range out {
+			t0 := abiExp(-abiAbs(c[i] + (d[i] + e[i])))
+			t1 := t0 + 1
+			out[i] = a[i] * b[i] * (t0 / (t1 * t1))
+		}
+	}
+}
+
+// out[i] = sum of a[i], over each row's edges.
+func sum_gatedgcn_d0_s_f32_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0 := abiRow[float32](in0, p, n)
+			a1 := abiRow[float32](in0, p+1, n)
+			a2 := abiRow[float32](in0, p+2, n)
+			a3 := abiRow[float32](in0, p+3, n)
+			for i := range n {
+				out[i] = out[i] + a0[i] + a1[i] + a2[i] + a3[i]
+			}
+		}
+		for ; p < int(end); p++ {
+			a := abiRow[float32](in0, p, n)
+			for i := range out {
+				out[i] += a[i]
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = a[i], for each edge.
+func map_gatedgcn_d2_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = a[i]
+		}
+	}
+}
+
+// out[i] = exp(neg(abs(a[i] + (b[i] + c[i])))), for each edge.
 func map_gatedgcn_part_ggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -321,26 +379,25 @@ func map_gatedgcn_part_ggo_f32_int32(args *abiArgs) {
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 		for i := range out {
-			t0 := a[i] + (b[i] + c[i])
-			t1 := abiExp(-abiAbs(t0))
-			out[i] = abiSelect(t0 < 0, t1, 1) / (t1 + 1)
+			out[i] = abiExp(-abiAbs(a[i] + (b[i] + c[i])))
 		}
 	}
 }
 
-// out[i] = sum of (1 - a[i]) * a[i] * (b[i] * c[i]), over each row's edges.
-func sum_gatedgcn_d0_sgo_f32_int32(args *abiArgs) {
+// out[i] = sum of a[i] * b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1))), over each row's edges.
+func sum_gatedgcn_d1_gos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, p, n)
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			c := abiRow[float32](in2, p, n)
 			for i := range out {
-				out[i] += (1 - a[i]) * a[i] * (b[i] * c[i])
+				t0 := c[i] + 1
+				out[i] += a[i] * b[i] * (c[i] / (t0 * t0))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -348,32 +405,21 @@ func sum_gatedgcn_d0_sgo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = (1 - a[i]) * a[i] * (b[i] * c[i]), for each edge.
-func map_gatedgcn_d2_sgo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		for i := range out {
-			out[i] = (1 - a[i]) * a[i] * (b[i] * c[i])
-		}
-	}
-}
-
-// out[i] = sum of a[i] * b[i], over each row's edges.
-func sum_gatedgcn_d3_gs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+// out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, e[i], 1) / (e[i] + 1)), over each row's edges.
+func sum_gatedgcn_d3_gggos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, p, n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float32](in4, p, n)
 			for i := range out {
-				out[i] += a[i] * b[i]
+				out[i] += a[i] * (abiSelect(b[i]+(c[i]+d[i]) < 0, e[i], 1) / (e[i] + 1))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -508,15 +554,41 @@ func sum_force2vec_out_gs_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = (1 - a[i]) * a[i] * b[i], for each edge.
-func map_force2vec_part2_ss_f32(args *abiArgs) {
+// out[i] = exp(neg(abs(a[i]))), for each edge.
+func map_force2vec_part2_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = abiExp(-abiAbs(a[i]))
+		}
+	}
+}
+
+// out[i] = select(a[i] < 0, b[i], 1) / (b[i] + 1), for each edge.
+func map_force2vec_part3_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
 		for i := range out {
-			out[i] = (1 - a[i]) * a[i] * b[i]
+			out[i] = abiSelect(a[i] < 0, b[i], 1) / (b[i] + 1)
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] / ((b[i] + 1) * (b[i] + 1))), for each edge.
+func map_force2vec_part4_ss_f32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		for i := range out {
+			t0 := b[i] + 1
+			out[i] = a[i] * (b[i] / (t0 * t0))
 		}
 	}
 }
@@ -663,18 +735,6 @@ func sum_transe_d0_ggog_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i], for each edge.
-func map_copy_s_f32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		for i := range out {
-			out[i] = a[i]
-		}
-	}
-}
-
-// out[i] = a[i], for each edge.
 func map_gather_f32_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -773,7 +833,7 @@ func sum_gine_tangent_d0_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of (1 - select(a[i] + (b[i] + c[i]) < 0, exp(neg(abs(a[i] + (b[i] + c[i])))), 1) / (exp(neg(abs(a[i] + (b[i] + c[i])))) + 1)) * (select(a[i] + (b[i] + c[i]) < 0, exp(neg(abs(a[i] + (b[i] + c[i])))), 1) / (exp(neg(abs(a[i] + (b[i] + c[i])))) + 1)) * (d[i] + (e[i] + f[i])) * g[i] + h[i] * (select(a[i] + (b[i] + c[i]) < 0, exp(neg(abs(a[i] + (b[i] + c[i])))), 1) / (exp(neg(abs(a[i] + (b[i] + c[i])))) + 1)), over each row's edges.
+// out[i] = sum of (a[i] + (b[i] + c[i])) * (exp(neg(abs(d[i] + (e[i] + f[i])))) / ((exp(neg(abs(d[i] + (e[i] + f[i])))) + 1) * (exp(neg(abs(d[i] + (e[i] + f[i])))) + 1))) * g[i] + h[i] * (select(d[i] + (e[i] + f[i]) < 0, exp(neg(abs(d[i] + (e[i] + f[i])))), 1) / (exp(neg(abs(d[i] + (e[i] + f[i])))) + 1)), over each row's edges.
 func sum_gatedgcn_tangent_out2_ggoggogg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
@@ -790,10 +850,10 @@ func sum_gatedgcn_tangent_out2_ggoggogg_f32_int32(args *abiArgs) {
 			g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
 			h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
 			for i := range out {
-				t0 := a[i] + (b[i] + c[i])
+				t0 := d[i] + (e[i] + f[i])
 				t1 := abiExp(-abiAbs(t0))
-				t2 := abiSelect(t0 < 0, t1, 1) / (t1 + 1)
-				out[i] += (1-t2)*t2*(d[i]+(e[i]+f[i]))*g[i] + h[i]*t2
+				t2 := t1 + 1
+				out[i] += (a[i]+(b[i]+c[i]))*(t1/(t2*t2))*g[i] + h[i]*(abiSelect(t0 < 0, t1, 1)/t2)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -801,51 +861,27 @@ func sum_gatedgcn_tangent_out2_ggoggogg_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = (1 - a[i]) * a[i] * (b[i] * c[i] + d[i] * c[i] * (e[i] + (f[i] + g[i])) * (1 - a[i]) + neg(d[i] * c[i] * (e[i] + (f[i] + g[i])) * a[i])), for each edge.
-func map_gatedgcn_tangent_part2_sgogggo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = (a[i] * b[i] + c[i] * b[i] * (d[i] + (e[i] + f[i])) * (1 - select(g[i] + (h[i] + x8[i]) < 0, x9[i], 1) / (x9[i] + 1)) + neg(c[i] * b[i] * (d[i] + (e[i] + f[i])) * (select(g[i] + (h[i] + x8[i]) < 0, x9[i], 1) / (x9[i] + 1)))) * (x9[i] / ((x9[i] + 1) * (x9[i] + 1))), for each edge.
+func map_gatedgcn_tangent_part3_gogggoggos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
 		for i := range out {
-			t0 := 1 - a[i]
-			t1 := d[i] * c[i] * (e[i] + (f[i] + g[i]))
-			out[i] = t0 * a[i] * (b[i]*c[i] + t1*t0 + -float32(t1*a[i]))
+			t0 := c[i] * b[i] * (d[i] + (e[i] + f[i]))
+			t1 := x9[i] + 1
+			t2 := abiSelect(g[i]+(h[i]+x8[i]) < 0, x9[i], 1) / t1
+			out[i] = (a[i]*b[i] + t0*(1-t2) + -float32(t0*t2)) * (x9[i] / (t1 * t1))
 		}
-	}
-}
-
-// out[i] = sum of a[i], over each row's edges.
-func sum_gatedgcn_tangent_d0_s_f32_int32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		p := begin
-		for ; p+4 <= int(end); p += 4 {
-			a0 := abiRow[float32](in0, p, n)
-			a1 := abiRow[float32](in0, p+1, n)
-			a2 := abiRow[float32](in0, p+2, n)
-			a3 := abiRow[float32](in0, p+3, n)
-			for i := range n {
-				out[i] = out[i] + a0[i] + a1[i] + a2[i] + a3[i]
-			}
-		}
-		for ; p < int(end); p++ {
-			a := abiRow[float32](in0, p, n)
-			for i := range out {
-				out[i] += a[i]
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
 	}
 }
 
@@ -862,18 +898,19 @@ func map_send_go_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = (1 - a[i]) * a[i] * (b[i] + (c[i] + d[i])) * e[i], for each edge.
-func map_gatedgcn_tangent_sent2_sggoo_f32_int32(args *abiArgs) {
+// out[i] = (a[i] + (b[i] + c[i])) * (d[i] / ((d[i] + 1) * (d[i] + 1))) * e[i], for each edge.
+func map_gatedgcn_tangent_sent2_ggoso_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
 		for i := range out {
-			out[i] = (1 - a[i]) * a[i] * (b[i] + (c[i] + d[i])) * e[i]
+			t0 := d[i] + 1
+			out[i] = (a[i] + (b[i] + c[i])) * (d[i] / (t0 * t0)) * e[i]
 		}
 	}
 }
@@ -941,20 +978,21 @@ func sum_force2vec_tangent_out2_gsgs_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = 1 - a[i], for each edge.
-func map_force2vec_tangent_part4_s_f32(args *abiArgs) {
+// out[i] = a[i] / ((a[i] + 1) * (a[i] + 1)), for each edge.
+func map_force2vec_tangent_part7_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		for i := range out {
-			out[i] = 1 - a[i]
+			t0 := a[i] + 1
+			out[i] = a[i] / (t0 * t0)
 		}
 	}
 }
 
 // out[i] = a[i] * b[i], for each edge.
-func map_force2vec_tangent_part5_ss_f32(args *abiArgs) {
+func map_force2vec_tangent_part8_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -962,6 +1000,18 @@ func map_force2vec_tangent_part5_ss_f32(args *abiArgs) {
 		b := abiRow[float32](in1, p, n)
 		for i := range out {
 			out[i] = a[i] * b[i]
+		}
+	}
+}
+
+// out[i] = 1 - a[i], for each edge.
+func map_force2vec_tangent_part6_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = 1 - a[i]
 		}
 	}
 }
@@ -989,7 +1039,7 @@ func map_force2vec_tangent_sum5_gossss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + b[i] * c[i], for each edge.
-func map_force2vec_tangent_part7_sss_f32(args *abiArgs) {
+func map_force2vec_tangent_part9_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)

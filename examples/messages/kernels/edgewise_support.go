@@ -393,15 +393,20 @@ func abiExp[T abiWide](x T) T {
 	if unsafe.Sizeof(x) == 4 && x > -110 && x < 90 {
 		return T(abi_shortExp(float64(x)))
 	}
+	// On amd64, math.Exp overflows too early.
+	if x > 709 {
+		return T(math.Exp(float64(x)-1) * math.E)
+	}
 	return T(math.Exp(float64(x)))
 }
 
+// abi_shifter has no fraction bits. Adding it to a number leaves the nearest integer in the low bits of the sum.
+const abi_shifter = 0x1.8p52
+
 // abi_shortExp is good to 12 digits, which rounds to the nearest float32 all but very rarely.
 func abi_shortExp(x float64) float64 {
-	// Adding this leaves the nearest integer in the low bits.
-	const shifter = 0x1.8p52
-	shifted := x*math.Log2E + shifter
-	r := x - (shifted-shifter)*math.Ln2
+	shifted := x*math.Log2E + abi_shifter
+	r := x - (shifted-abi_shifter)*math.Ln2
 	r2 := r * r
 	low := 1 + r + r2*(1.0/2+r*(1.0/6))
 	middle := 1.0/24 + r*(1.0/120) + r2*(1.0/720+r*(1.0/5040))
@@ -2911,7 +2916,7 @@ func (b *exec_branch) build(j *exec_joint, exec_addProduct func(*exec_pass, *pro
 		}
 	}
 	if s.IsTotal() {
-		if b.tally, err = b.newTally(b.output, j.strands); err != nil {
+		if b.tally, err = b.newTally(s, b.output, j.strands); err != nil {
 			return err
 		}
 		b.out = &b.tally.current
@@ -2931,7 +2936,7 @@ func (b *exec_branch) build(j *exec_joint, exec_addProduct func(*exec_pass, *pro
 	case s.Op == programAccumulate:
 		b.addAccumulation(s, b.output, variants, given)
 	case s.Op == programTotal:
-		return b.addTotal(s, variants, given)
+		return b.addTotal(s, b.tally.copies, variants, given)
 	default:
 		if s.Written().Kind == programArgument && s.Op == programMap {
 			b.scatter = b.rows.Order
@@ -3772,15 +3777,24 @@ func exec_packMatrix[T abiWide](m *exec_product, table exec_input, key, head int
 	panels := exec_elements[T](m.right, nil, nil, key)[head*m.depth*m.paddedColumns():]
 	for column := range m.columns {
 		first := column/perPanel*m.depth*perPanel + column%perPanel
-		for k := range m.depth {
-			switch element, to := unsafe.Add(matrix, column*columnStep+k*depthStep), &panels[first+k*perPanel]; table.dtype {
-			case dtypeF16:
-				*to = T((*halfF16)(element).Float32())
-			case dtypeBF16:
-				*to = T((*halfBF16)(element).Float32())
-			default:
-				*to = *(*T)(element)
-			}
+		exec_packColumn(panels[first:], perPanel, unsafe.Add(matrix, column*columnStep), depthStep, m.depth, table.dtype)
+	}
+}
+
+// exec_packColumn copies so many elements of a type. The step of to counts elements, and that of from counts bytes.
+func exec_packColumn[T abiWide](to []T, toStep int, from unsafe.Pointer, fromStep, count int, t dtypeType) {
+	switch t {
+	case dtypeF16:
+		for k := range count {
+			to[k*toStep] = T((*halfF16)(unsafe.Add(from, k*fromStep)).Float32())
+		}
+	case dtypeBF16:
+		for k := range count {
+			to[k*toStep] = T((*halfBF16)(unsafe.Add(from, k*fromStep)).Float32())
+		}
+	default:
+		for k := range count {
+			to[k*toStep] = *(*T)(unsafe.Add(from, k*fromStep))
 		}
 	}
 }
@@ -4577,10 +4591,14 @@ func (s *exec_step) provide() {
 // run writes the task's results to out, and a fold's second state to aux. A
 // fold writes from the given row on.
 func (s *exec_step) run(w *exec_worker, t *schedTask, out, aux *execBuffer, row int, mode abiMode) {
-	args := &w.args
-	if !s.setRange(w, t) {
-		return
+	if s.setRange(w, t) {
+		s.call(w, t, out, aux, row, mode)
 	}
+}
+
+// call is run for the positions that the worker's arguments name, which must be the task's or some of them.
+func (s *exec_step) call(w *exec_worker, t *schedTask, out, aux *execBuffer, row int, mode abiMode) {
+	args := &w.args
 	var starts [abiMaxInputs]int
 	for i := range s.inputs {
 		s.inputs[i].locateFor(&args.In[i], s.exec_pass, w, t)
@@ -4861,6 +4879,8 @@ type exec_tally struct {
 	// copies has one row for each strand, and memory for as many as room says.
 	copies *execBuffer
 	room   int
+	// parts is 2 if a copy has a second row, into which [carry] moves the first.
+	parts int
 	// current leads each worker to its strand's.
 	current execBuffer
 	join    *exec_pass
@@ -4874,34 +4894,48 @@ func (p *exec_pass) strandsFor(v *programValue, edgeBytes int) int {
 	return max(int(min(repaid, float64(min(most, max(mostBytes/bytes, leastWhenLarge))))), 1)
 }
 
-func (p *exec_pass) newTally(sum *execBuffer, strands int) (*exec_tally, error) {
+// newTally takes the stage that adds to the sum.
+func (p *exec_pass) newTally(s *programStage, sum *execBuffer, strands int) (*exec_tally, error) {
 	// A line apart, so that workers share none.
 	length, perLine := sum.height*sum.width, abiLine/p.wide.Size()
-	copies, err := p.newBuffer(p.wide, strands, exec_roundUp(length, perLine))
-	a := &exec_tally{copies: copies, room: strands, current: *sum}
+	parts := 1
+	if s.Op == programTotal && s.Out.Axis == abiShared {
+		parts = 2
+	}
+	copies, err := p.newBuffer(p.wide, strands, parts*exec_roundUp(length, perLine))
+	a := &exec_tally{copies: copies, room: strands, parts: parts, current: *sum}
 	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
 
-	const chunk = 1024
 	add := exec_addCopies[float32]
 	if p.wide == dtypeF64 {
 		add = exec_addCopies[float64]
 	}
-	a.join = p.overRows(exec_roundUp(length, chunk)/chunk, strands*chunk*p.wide.Size())
+	a.join = p.overRows(exec_roundUp(length, exec_joinedChunk)/exec_joinedChunk, strands*exec_joinedChunk*p.wide.Size())
 	a.join.prepare = append(a.join.prepare, func(_ *exec_worker, t *schedTask) {
-		add(sum, copies, t.Begin*chunk, min(t.End*chunk, length))
+		for first := t.Begin * exec_joinedChunk; first < t.End*exec_joinedChunk; first += exec_joinedChunk {
+			add(sum, a, first, min(first+exec_joinedChunk, length))
+		}
 	})
 	return a, err
 }
 
 func exec_roundUp(n, exec_step int) int { return (n + exec_step - 1) / exec_step * exec_step }
 
-func exec_addCopies[T abiWide](sum, copies *execBuffer, first, end int) {
-	sums := unsafe.Slice((*T)(sum.base), end)[first:]
-	clear(sums)
-	for strand := range copies.height {
-		for i, x := range exec_elements[T](copies, nil, nil, strand)[first:end] {
-			sums[i] += x
+// exec_joinedChunk is the number of elements that go through all copies together.
+const exec_joinedChunk = 1024
+
+func exec_addCopies[T abiWide](sum *execBuffer, a *exec_tally, first, end int) {
+	var wide [exec_joinedChunk]float64
+	for strand := range a.copies.height {
+		parts := exec_elements[T](a.copies, nil, nil, strand)
+		for start := 0; start < len(parts); start += len(parts) / a.parts {
+			for i, x := range parts[start+first : start+end] {
+				wide[i] += float64(x)
+			}
 		}
+	}
+	for i := range end - first {
+		unsafe.Slice((*T)(sum.base), end)[first+i] = T(wide[i])
 	}
 }
 
@@ -4918,16 +4952,42 @@ func (p *exec_pass) goOn(s *programStage, old exec_input, variants []abiCode, gi
 }
 
 // addTotal writes to p.out, which is a tally's current copy.
-func (p *exec_pass) addTotal(s *programStage, variants []abiCode, given exec_inputs) error {
+func (p *exec_pass) addTotal(s *programStage, copies *execBuffer, variants []abiCode, given exec_inputs) error {
 	old, err := p.meet(programUse{Value: s.Out})
 	old.execBuffer = p.out
 	exec_step := p.goOn(s, old, variants, given)
 	exec_step.scatter = old.rows.Pointer(0)
+	carryOver := exec_carry[float32]
+	if p.wide == dtypeF64 {
+		carryOver = exec_carry[float64]
+	}
 	p.prepare = append(p.prepare, func(w *exec_worker, t *schedTask) {
 		w.task = schedTask{Begin: t.Begin, End: t.End} // A copy has all rows, from 0 on.
-		exec_step.into(w, &w.task, p.out)
+		if s.Out.Axis != abiShared {
+			exec_step.into(w, &w.task, p.out)
+			return
+		}
+		for first := t.Begin; first < t.End; first += exec_longestSum {
+			w.args.Begin, w.args.Rows, w.args.Length = first, min(exec_longestSum, t.End-first), s.Runs.Length
+			exec_step.call(w, &w.task, p.out, nil, 0, 0)
+			carryOver(p.out.copies[w.number], copies.width/2, s.Out.Width)
+		}
 	})
 	return err
+}
+
+// exec_longestSum is the most rows that a total adds one after the other. A longer sum would drift.
+const exec_longestSum = 64
+
+// exec_carry moves a partial sum into the total that follows it in memory, and leaves behind what rounding would lose.
+func exec_carry[T abiWide](exec_partial unsafe.Pointer, gap, width int) {
+	both := unsafe.Slice((*T)(exec_partial), gap+width)
+	partials, totals := both[:width], both[gap:][:width]
+	for i, x := range partials {
+		total := totals[i] + x
+		lost := x - (total - totals[i])
+		totals[i], partials[i] = total, abiSelect(abiAbs(lost) < abiAbs(total), lost, 0)
+	}
 }
 
 func (p *exec_pass) addAccumulation(s *programStage, out *execBuffer, variants []abiCode, given exec_inputs) {

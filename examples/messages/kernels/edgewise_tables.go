@@ -4,13 +4,13 @@
 
 package kernels
 
-const abiMaxInputs = 8
+const abiMaxInputs = 10
 const kit_mostSlices, kit_mostWidths, kit_mostTargets = 17, 1, 4
 const kit_hasNarrow, kit_hasWide = true, false
 
 var helpers_message = abiHelpers{
 	abiCopy: {
-		{Family: &family_map_copy_s, Roles: []abiRole{"value"}},
+		{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"value"}},
 		{Family: &family_map_gather, Roles: []abiRole{"value"}},
 		{Family: &family_map_copy_to_s, Roles: []abiRole{"value"}},
 	},
@@ -174,6 +174,7 @@ var function_GatedGCN = kitScript{
 	Sweep:  execJoint,
 	Names:  []string{"a", "b", "c", "h", "d_a", "d_b", "d_c", "d_h", "out", "d_out"},
 	Locals: []kitLocal{
+		{Array: kitArray{Name: "part2", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "part", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 	},
 	Forward: []kitSweep{
@@ -186,31 +187,31 @@ var function_GatedGCN = kitScript{
 	},
 	Gradient: []kitSweep{
 		{By: abiDst, Steps: []kitStep{
-			// part[i] = select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)
-			{Op: programMap, Out: "part[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_part_ggo, Roles: []abiRole{"c[i]", "b[i]", "a[i]"}},
+			// part2[i] = d_out[i] * h[i] * (exp(neg(abs(a[i] + b[i] + c[i]))) / ((exp(neg(abs(a[i] + b[i] + c[i]))) + 1) * (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)))
+			{Op: programMap, Out: "part2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_gatedgcn_part2_goggo, Roles: []abiRole{"h[i]", "d_out[i]", "c[i]", "b[i]", "a[i]"}},
 			}},
-			// d_a[i] = the sum over edges of d_out[i] * h[i] * (part[i] * (1 - part[i]))
+			// d_a[i] = the sum over edges of part2[i]
 			{Op: programFold, Out: "d_a[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_d0_sgo, Roles: []abiRole{"part[i]", "h[i]", "d_out[i]"}},
+				{Family: &family_sum_gatedgcn_d0_s, Roles: []abiRole{"part2[i]"}},
 			}},
-			// d_c[i] = d_out[i] * h[i] * (part[i] * (1 - part[i]))
+			// d_c[i] = part2[i]
 			{Op: programMap, Out: "d_c[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_d2_sgo, Roles: []abiRole{"part[i]", "h[i]", "d_out[i]"}},
+				{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"part2[i]"}},
 			}},
 		}},
 		{By: abiSrc, Steps: []kitStep{
-			// part[i] = select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)
+			// part[i] = exp(neg(abs(a[i] + b[i] + c[i])))
 			{Op: programMap, Out: "part[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_gatedgcn_part_ggo, Roles: []abiRole{"c[i]", "a[i]", "b[i]"}},
 			}},
-			// d_b[i] = the sum over edges of d_out[i] * h[i] * (part[i] * (1 - part[i]))
+			// d_b[i] = the sum over edges of d_out[i] * h[i] * (part[i] / ((part[i] + 1) * (part[i] + 1)))
 			{Op: programFold, Out: "d_b[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_d0_sgo, Roles: []abiRole{"part[i]", "d_out[i]", "h[i]"}},
+				{Family: &family_sum_gatedgcn_d1_gos, Roles: []abiRole{"d_out[i]", "h[i]", "part[i]"}},
 			}},
-			// d_h[i] = the sum over edges of d_out[i] * part[i]
+			// d_h[i] = the sum over edges of d_out[i] * (select(a[i] + b[i] + c[i] < 0, part[i], 1) / (part[i] + 1))
 			{Op: programFold, Out: "d_h[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_d3_gs, Roles: []abiRole{"d_out[i]", "part[i]"}},
+				{Family: &family_sum_gatedgcn_d3_gggos, Roles: []abiRole{"d_out[i]", "c[i]", "a[i]", "b[i]", "part[i]"}},
 			}},
 		}},
 	},
@@ -228,47 +229,47 @@ var tangent_GatedGCN = kitScript{
 	Names:  []string{"a", "b", "c", "h", "a_change", "b_change", "c_change", "h_change", "d_a2", "d_b2", "d_c2", "d_h2", "d_a_change", "d_b_change", "d_c_change", "d_h_change", "out2", "d_out2"},
 	Locals: []kitLocal{
 		{Array: kitArray{Name: "part", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part2", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
+		{Array: kitArray{Name: "part3", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "sent", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "sent2", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 	},
 	Forward: []kitSweep{
 		{By: abiDst, Steps: []kitStep{
-			// out2[i] = the sum over edges of (a_change[i] + b_change[i] + c_change[i]) * (select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1) * (1 - select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1))) * h[i] + h_change[i] * (select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1))
+			// out2[i] = the sum over edges of (a_change[i] + b_change[i] + c_change[i]) * (exp(neg(abs(a[i] + b[i] + c[i]))) / ((exp(neg(abs(a[i] + b[i] + c[i]))) + 1) * (exp(neg(abs(a[i] + b[i] + c[i]))) + 1))) * h[i] + h_change[i] * (select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1))
 			{Op: programFold, Out: "out2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_tangent_out2_ggoggogg, Roles: []abiRole{"c[i]", "b[i]", "a[i]", "c_change[i]", "b_change[i]", "a_change[i]", "h[i]", "h_change[i]"}},
+				{Family: &family_sum_gatedgcn_tangent_out2_ggoggogg, Roles: []abiRole{"c_change[i]", "b_change[i]", "a_change[i]", "c[i]", "b[i]", "a[i]", "h[i]", "h_change[i]"}},
 			}},
 		}},
 	},
 	Gradient: []kitSweep{
 		{By: abiDst, Steps: []kitStep{
-			// part[i] = select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)
+			// part[i] = exp(neg(abs(a[i] + b[i] + c[i])))
 			{Op: programMap, Out: "part[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_gatedgcn_part_ggo, Roles: []abiRole{"c[i]", "b[i]", "a[i]"}},
 			}},
-			// part2[i] = (d_out2[i] * h_change[i] + d_out2[i] * h[i] * (a_change[i] + b_change[i] + c_change[i]) * (1 - part[i]) + neg(d_out2[i] * h[i] * (a_change[i] + b_change[i] + c_change[i]) * part[i])) * (part[i] * (1 - part[i]))
-			{Op: programMap, Out: "part2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_tangent_part2_sgogggo, Roles: []abiRole{"part[i]", "h_change[i]", "d_out2[i]", "h[i]", "c_change[i]", "b_change[i]", "a_change[i]"}},
+			// part3[i] = (d_out2[i] * h_change[i] + d_out2[i] * h[i] * (a_change[i] + b_change[i] + c_change[i]) * (1 - select(a[i] + b[i] + c[i] < 0, part[i], 1) / (part[i] + 1)) + neg(d_out2[i] * h[i] * (a_change[i] + b_change[i] + c_change[i]) * (select(a[i] + b[i] + c[i] < 0, part[i], 1) / (part[i] + 1)))) * (part[i] / ((part[i] + 1) * (part[i] + 1)))
+			{Op: programMap, Out: "part3[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_gatedgcn_tangent_part3_gogggoggos, Roles: []abiRole{"h_change[i]", "d_out2[i]", "h[i]", "c_change[i]", "b_change[i]", "a_change[i]", "c[i]", "b[i]", "a[i]", "part[i]"}},
 			}},
-			// d_a2[i] = the sum over edges of part2[i]
+			// d_a2[i] = the sum over edges of part3[i]
 			{Op: programFold, Out: "d_a2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_tangent_d0_s, Roles: []abiRole{"part2[i]"}},
+				{Family: &family_sum_gatedgcn_d0_s, Roles: []abiRole{"part3[i]"}},
 			}},
-			// d_c2[i] = part2[i]
+			// d_c2[i] = part3[i]
 			{Op: programMap, Out: "d_c2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_copy_s, Roles: []abiRole{"part2[i]"}},
+				{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"part3[i]"}},
 			}},
-			// sent[i] = part2[i]
+			// sent[i] = part3[i]
 			{Op: programMap, Out: "sent[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_copy_s, Roles: []abiRole{"part2[i]"}},
+				{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"part3[i]"}},
 			}},
 			// d_b2[i] = the sum over edges of sent[i]
 			{Op: programSend, Out: "d_b2[i]", Factors: []abiRole{"sent"}, Variants: []abiVariant{
 				{Family: &family_map_send_go, Roles: []abiRole{"old", "value"}},
 			}},
-			// sent2[i] = d_out2[i] * ((a_change[i] + b_change[i] + c_change[i]) * (part[i] * (1 - part[i])))
+			// sent2[i] = d_out2[i] * ((a_change[i] + b_change[i] + c_change[i]) * (part[i] / ((part[i] + 1) * (part[i] + 1))))
 			{Op: programMap, Out: "sent2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_tangent_sent2_sggoo, Roles: []abiRole{"part[i]", "c_change[i]", "b_change[i]", "a_change[i]", "d_out2[i]"}},
+				{Family: &family_map_gatedgcn_tangent_sent2_ggoso, Roles: []abiRole{"c_change[i]", "b_change[i]", "a_change[i]", "part[i]", "d_out2[i]"}},
 			}},
 			// d_h2[i] = the sum over edges of sent2[i]
 			{Op: programSend, Out: "d_h2[i]", Factors: []abiRole{"sent2"}, Variants: []abiVariant{
@@ -380,8 +381,10 @@ var function_Force2Vec = kitScript{
 	Locals: []kitLocal{
 		{Array: kitArray{Name: "sum", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum2", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part2", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part3", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum2", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part4", Target: abiEdge}, Kind: programTemporary},
 	},
 	Forward: []kitSweep{
 		{By: abiDst, Steps: []kitStep{
@@ -405,27 +408,31 @@ var function_Force2Vec = kitScript{
 			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu[i]", "xv[i]"}, Contracts: true},
 			}},
-			// part = select(sum < 0, exp(neg(abs(sum))), 1) / (exp(neg(abs(sum))) + 1)
-			{Op: programFlat, Out: "part", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part_s, Roles: []abiRole{"sum"}},
+			// part2 = exp(neg(abs(sum)))
+			{Op: programFlat, Out: "part2", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_part2_s, Roles: []abiRole{"sum"}},
+			}},
+			// part3 = select(sum < 0, part2, 1) / (part2 + 1)
+			{Op: programFlat, Out: "part3", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_part3_ss, Roles: []abiRole{"sum", "part2"}},
 			}},
 			// sum2 = the sum of d_out[i] * xu[i]
 			{Op: programMap, Out: "sum2", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu[i]", "d_out[i]"}, Contracts: true},
 			}},
-			// part2 = sum2 * (part * (1 - part))
-			{Op: programFlat, Out: "part2", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part2_ss, Roles: []abiRole{"part", "sum2"}},
+			// part4 = sum2 * (part2 / ((part2 + 1) * (part2 + 1)))
+			{Op: programFlat, Out: "part4", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_part4_ss, Roles: []abiRole{"sum2", "part2"}},
 			}},
-			// d_xv[i] = the sum over edges of part2 * xu[i]
+			// d_xv[i] = the sum over edges of part4 * xu[i]
 			{Op: programFold, Out: "d_xv[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_force2vec_out_gs, Roles: []abiRole{"xu[i]", "part2"}},
+				{Family: &family_sum_force2vec_out_gs, Roles: []abiRole{"xu[i]", "part4"}},
 			}},
 		}},
 		{By: abiSrc, Steps: []kitStep{
-			// d_xu[i] = the sum over edges of d_out[i] * part + part2 * xv[i]
+			// d_xu[i] = the sum over edges of d_out[i] * part3 + part4 * xv[i]
 			{Op: programFold, Out: "d_xu[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_force2vec_d0, Roles: []abiRole{"d_out[i]", "part", "xv[i]", "part2"}},
+				{Family: &family_sum_force2vec_d0, Roles: []abiRole{"d_out[i]", "part3", "xv[i]", "part4"}},
 			}},
 		}},
 	},
@@ -444,14 +451,15 @@ var tangent_Force2Vec = kitScript{
 	Locals: []kitLocal{
 		{Array: kitArray{Name: "sum3", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part3", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part4", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part2", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part5", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part3", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part7", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part8", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part6", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum5", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum6", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part7", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part9", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum4", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sent", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 	},
@@ -465,17 +473,21 @@ var tangent_Force2Vec = kitScript{
 			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu[i]", "xv[i]"}, Contracts: true},
 			}},
-			// part = select(sum < 0, exp(neg(abs(sum))), 1) / (exp(neg(abs(sum))) + 1)
-			{Op: programFlat, Out: "part", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part_s, Roles: []abiRole{"sum"}},
+			// part2 = exp(neg(abs(sum)))
+			{Op: programFlat, Out: "part2", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_part2_s, Roles: []abiRole{"sum"}},
 			}},
-			// part3 = sum3 * (part * (1 - part))
+			// part5 = sum3 * (part2 / ((part2 + 1) * (part2 + 1)))
+			{Op: programFlat, Out: "part5", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_part4_ss, Roles: []abiRole{"sum3", "part2"}},
+			}},
+			// part3 = select(sum < 0, part2, 1) / (part2 + 1)
 			{Op: programFlat, Out: "part3", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part2_ss, Roles: []abiRole{"part", "sum3"}},
+				{Family: &family_map_force2vec_part3_ss, Roles: []abiRole{"sum", "part2"}},
 			}},
-			// out2[i] = the sum over edges of part3 * xu[i] + xu_change[i] * part
+			// out2[i] = the sum over edges of part5 * xu[i] + xu_change[i] * part3
 			{Op: programFold, Out: "out2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_force2vec_tangent_out2_gsgs, Roles: []abiRole{"xu[i]", "part3", "xu_change[i]", "part"}},
+				{Family: &family_sum_force2vec_tangent_out2_gsgs, Roles: []abiRole{"xu[i]", "part5", "xu_change[i]", "part3"}},
 			}},
 		}},
 	},
@@ -489,45 +501,49 @@ var tangent_Force2Vec = kitScript{
 			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu[i]", "xv[i]"}, Contracts: true},
 			}},
-			// part = select(sum < 0, exp(neg(abs(sum))), 1) / (exp(neg(abs(sum))) + 1)
-			{Op: programFlat, Out: "part", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part_s, Roles: []abiRole{"sum"}},
+			// part2 = exp(neg(abs(sum)))
+			{Op: programFlat, Out: "part2", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_part2_s, Roles: []abiRole{"sum"}},
 			}},
-			// part4 = 1 - part
-			{Op: programFlat, Out: "part4", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_part4_s, Roles: []abiRole{"part"}},
+			// part7 = part2 / ((part2 + 1) * (part2 + 1))
+			{Op: programFlat, Out: "part7", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_tangent_part7_s, Roles: []abiRole{"part2"}},
 			}},
-			// part5 = part * part4
-			{Op: programFlat, Out: "part5", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_part5_ss, Roles: []abiRole{"part", "part4"}},
+			// part8 = sum3 * part7
+			{Op: programFlat, Out: "part8", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_tangent_part8_ss, Roles: []abiRole{"sum3", "part7"}},
 			}},
-			// part6 = sum3 * part5
+			// part3 = select(sum < 0, part2, 1) / (part2 + 1)
+			{Op: programFlat, Out: "part3", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_part3_ss, Roles: []abiRole{"sum", "part2"}},
+			}},
+			// part6 = 1 - part3
 			{Op: programFlat, Out: "part6", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_part5_ss, Roles: []abiRole{"sum3", "part5"}},
+				{Family: &family_map_force2vec_tangent_part6_s, Roles: []abiRole{"part3"}},
 			}},
-			// sum5 = the sum of (d_out2[i] * xu[i] * sum3 * part4 + neg(d_out2[i] * xu[i] * sum3 * part)) * part5
+			// sum5 = the sum of (d_out2[i] * xu[i] * sum3 * part6 + neg(d_out2[i] * xu[i] * sum3 * part3)) * part7
 			{Op: programMap, Out: "sum5", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_sum5_gossss, Roles: []abiRole{"xu[i]", "d_out2[i]", "sum3", "part4", "part", "part5"}, Contracts: true},
+				{Family: &family_map_force2vec_tangent_sum5_gossss, Roles: []abiRole{"xu[i]", "d_out2[i]", "sum3", "part6", "part3", "part7"}, Contracts: true},
 			}},
 			// sum6 = the sum of d_out2[i] * xu_change[i]
 			{Op: programMap, Out: "sum6", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu_change[i]", "d_out2[i]"}, Contracts: true},
 			}},
-			// part7 = sum5 + sum6 * part5
-			{Op: programFlat, Out: "part7", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_part7_sss, Roles: []abiRole{"sum5", "sum6", "part5"}},
+			// part9 = sum5 + sum6 * part7
+			{Op: programFlat, Out: "part9", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_force2vec_tangent_part9_sss, Roles: []abiRole{"sum5", "sum6", "part7"}},
 			}},
-			// sum4 = the sum of d_out2[i] * xu[i] * part5
+			// sum4 = the sum of d_out2[i] * xu[i] * part7
 			{Op: programMap, Out: "sum4", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_sum4_gos, Roles: []abiRole{"xu[i]", "d_out2[i]", "part5"}, Contracts: true},
+				{Family: &family_map_force2vec_tangent_sum4_gos, Roles: []abiRole{"xu[i]", "d_out2[i]", "part7"}, Contracts: true},
 			}},
-			// d_xv2[i] = the sum over edges of part7 * xu[i] + sum4 * xu_change[i]
+			// d_xv2[i] = the sum over edges of part9 * xu[i] + sum4 * xu_change[i]
 			{Op: programFold, Out: "d_xv2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_force2vec_tangent_out2_gsgs, Roles: []abiRole{"xu[i]", "part7", "xu_change[i]", "sum4"}},
+				{Family: &family_sum_force2vec_tangent_out2_gsgs, Roles: []abiRole{"xu[i]", "part9", "xu_change[i]", "sum4"}},
 			}},
-			// sent[i] = d_out2[i] * part6 + part7 * xv[i] + sum4 * xv_change[i]
+			// sent[i] = d_out2[i] * part8 + part9 * xv[i] + sum4 * xv_change[i]
 			{Op: programMap, Out: "sent[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_sent_ososos, Roles: []abiRole{"xv_change[i]", "sum4", "d_out2[i]", "part6", "xv[i]", "part7"}},
+				{Family: &family_map_force2vec_tangent_sent_ososos, Roles: []abiRole{"xv_change[i]", "sum4", "d_out2[i]", "part8", "xv[i]", "part9"}},
 			}},
 			// d_xu2[i] = the sum over edges of sent[i]
 			{Op: programSend, Out: "d_xu2[i]", Factors: []abiRole{"sent"}, Variants: []abiVariant{
@@ -633,7 +649,7 @@ var tangent_TransE = kitScript{
 			}},
 			// out2 = part3
 			{Op: programMap, Out: "out2", Inner: "heads", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_copy_s, Roles: []abiRole{"part3"}},
+				{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"part3"}},
 			}},
 		}},
 	},
@@ -750,139 +766,145 @@ var tangent_Weighted = kitScript{
 }
 
 var (
-	family_max_copy_u_max_out                 = abiFamily{dtypeF32: {&kernel_max_copy_u_max_out_f32_int32, nil}}
-	family_argmax_copy_u_max_states           = abiFamily{dtypeF32: {&kernel_argmax_copy_u_max_states_f32_int32, nil}}
-	family_sum_copy_u_max_d0_gsg              = abiFamily{dtypeF32: {&kernel_sum_copy_u_max_d0_gsg_f32_int32, nil}}
-	family_sum_u_mul_e_sum_out                = abiFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32, nil}}
-	family_map_u_mul_e_sum_d1                 = abiFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_f32_int32, nil}}
-	family_sum_u_mul_e_sum_out_2              = abiFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32_2, nil}}
-	family_map_u_mul_e_sum_d1_go              = abiFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_go_f32_int32, nil}}
-	family_sum_u_mul_e_sum_d0                 = abiFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_d0_f32_int32, nil}}
-	family_map_u_mul_e_sum_d1_2               = abiFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_f32_int32_2, nil}}
-	family_sum_gine_out                       = abiFamily{dtypeF32: {&kernel_sum_gine_out_f32_int32, nil}}
-	family_map_gine_d1_gsg                    = abiFamily{dtypeF32: {&kernel_map_gine_d1_gsg_f32_int32, nil}}
-	family_sum_gine_d0_gog                    = abiFamily{dtypeF32: {&kernel_sum_gine_d0_gog_f32_int32, nil}}
-	family_sum_gine_d0                        = abiFamily{dtypeF32: {&kernel_sum_gine_d0_f32_int32, nil}}
-	family_sum_gatedgcn_out_gggo              = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_out_gggo_f32_int32, nil}}
-	family_map_gatedgcn_part_ggo              = abiFamily{dtypeF32: {&kernel_map_gatedgcn_part_ggo_f32_int32, nil}}
-	family_sum_gatedgcn_d0_sgo                = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_d0_sgo_f32_int32, nil}}
-	family_map_gatedgcn_d2_sgo                = abiFamily{dtypeF32: {&kernel_map_gatedgcn_d2_sgo_f32_int32, nil}}
-	family_sum_gatedgcn_d3_gs                 = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_d3_gs_f32_int32, nil}}
-	family_max_edgeconv_out_go                = abiFamily{dtypeF32: {&kernel_max_edgeconv_out_go_f32_int32, nil}}
-	family_argmax_edgeconv_winner_go          = abiFamily{dtypeF32: {&kernel_argmax_edgeconv_winner_go_f32_int32, nil}}
-	family_sum_edgeconv_total_osgoo           = abiFamily{dtypeF32: {&kernel_sum_edgeconv_total_osgoo_f32_int32, nil}}
-	family_sum_edgeconv_d1_osgoo              = abiFamily{dtypeF32: {&kernel_sum_edgeconv_d1_osgoo_f32_int32, nil}}
-	family_sum_edgeconv_d0_gsg                = abiFamily{dtypeF32: {&kernel_sum_copy_u_max_d0_gsg_f32_int32, nil}}
-	family_map_force2vec_part_s               = abiFamily{dtypeF32: {&kernel_map_force2vec_part_s_f32, nil}}
-	family_sum_force2vec_out_gs               = abiFamily{dtypeF32: {&kernel_sum_force2vec_out_gs_f32_int32, nil}}
-	family_map_force2vec_part2_ss             = abiFamily{dtypeF32: {&kernel_map_force2vec_part2_ss_f32, nil}}
-	family_sum_force2vec_d0                   = abiFamily{dtypeF32: {&kernel_sum_force2vec_d0_f32_int32, nil}}
-	family_map_transe_sum_ggo                 = abiFamily{dtypeF32: {&kernel_map_transe_sum_ggo_f32_int32, nil}}
-	family_map_transe_out_s                   = abiFamily{dtypeF32: {&kernel_map_transe_out_s_f32, nil}}
-	family_map_transe_part                    = abiFamily{dtypeF32: {&kernel_map_transe_part_f32_int32, nil}}
-	family_map_transe_part2_ss                = abiFamily{dtypeF32: {&kernel_map_transe_part2_ss_f32, nil}}
-	family_map_transe_d1_sggo                 = abiFamily{dtypeF32: {&kernel_map_transe_d1_sggo_f32_int32, nil}}
-	family_sum_transe_d2_sggo                 = abiFamily{dtypeF32: {&kernel_sum_transe_d2_sggo_f32_int32, nil}}
-	family_sum_transe_d0_ggog                 = abiFamily{dtypeF32: {&kernel_sum_transe_d0_ggog_f32_int32, nil}}
-	family_map_copy_s                         = abiFamily{dtypeF32: {&kernel_map_copy_s_f32, nil}}
-	family_map_gather                         = abiFamily{dtypeF32: {&kernel_map_gather_f32_int32, nil}}
-	family_map_copy_to_s                      = abiFamily{dtypeF32: {&kernel_map_copy_to_s_f32_int32, nil}}
-	family_map_store_s                        = abiFamily{dtypeF32: {&kernel_map_copy_s_f32, nil}}
-	family_map_scatter_s                      = abiFamily{dtypeF32: {&kernel_map_copy_to_s_f32_int32, nil}}
-	family_map_store_add_ss                   = abiFamily{dtypeF32: {&kernel_map_store_add_ss_f32, nil}}
-	family_map_scatter_add_gs                 = abiFamily{dtypeF32: {&kernel_map_scatter_add_gs_f32_int32, nil}}
-	family_map_widen_s                        = abiFamily{dtypeF32: {&kernel_map_copy_s_f32, nil}}
-	family_map_widen                          = abiFamily{dtypeF32: {&kernel_map_gather_f32_int32, nil}}
-	family_sum_gine_tangent_out2              = abiFamily{dtypeF32: {&kernel_sum_gine_tangent_out2_f32_int32, nil}}
-	family_map_gine_tangent_d1                = abiFamily{dtypeF32: {&kernel_map_gine_tangent_d1_f32, nil}}
-	family_sum_gine_tangent_d0                = abiFamily{dtypeF32: {&kernel_sum_gine_tangent_d0_f32_int32, nil}}
-	family_sum_gatedgcn_tangent_out2_ggoggogg = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_tangent_out2_ggoggogg_f32_int32, nil}}
-	family_map_gatedgcn_tangent_part2_sgogggo = abiFamily{dtypeF32: {&kernel_map_gatedgcn_tangent_part2_sgogggo_f32_int32, nil}}
-	family_sum_gatedgcn_tangent_d0_s          = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_tangent_d0_s_f32_int32, nil}}
-	family_map_send_go                        = abiFamily{dtypeF32: {&kernel_map_send_go_f32_int32, nil}}
-	family_map_gatedgcn_tangent_sent2_sggoo   = abiFamily{dtypeF32: {&kernel_map_gatedgcn_tangent_sent2_sggoo_f32_int32, nil}}
-	family_sum_edgeconv_tangent_out2_osgogo   = abiFamily{dtypeF32: {&kernel_sum_edgeconv_tangent_out2_osgogo_f32_int32, nil}}
-	family_map_force2vec_tangent_sum3_gogo    = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sum3_gogo_f32_int32, nil}}
-	family_sum_force2vec_tangent_out2_gsgs    = abiFamily{dtypeF32: {&kernel_sum_force2vec_tangent_out2_gsgs_f32_int32, nil}}
-	family_map_force2vec_tangent_part4_s      = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part4_s_f32, nil}}
-	family_map_force2vec_tangent_part5_ss     = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part5_ss_f32, nil}}
-	family_map_force2vec_tangent_sum5_gossss  = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sum5_gossss_f32_int32, nil}}
-	family_map_force2vec_tangent_part7_sss    = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part7_sss_f32, nil}}
-	family_map_force2vec_tangent_sum4_gos     = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sum4_gos_f32_int32, nil}}
-	family_map_force2vec_tangent_sent_ososos  = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sent_ososos_f32_int32, nil}}
-	family_map_transe_tangent_sum2_ggoggo     = abiFamily{dtypeF32: {&kernel_map_transe_tangent_sum2_ggoggo_f32_int32, nil}}
-	family_map_transe_tangent_part3_ss        = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part3_ss_f32, nil}}
-	family_map_transe_tangent_part5_ss        = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part5_ss_f32, nil}}
-	family_map_transe_tangent_part6_ss        = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part6_ss_f32, nil}}
-	family_map_transe_tangent_part7_sss       = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part7_sss_f32, nil}}
-	family_map_transe_tangent_d1_sggosggo     = abiFamily{dtypeF32: {&kernel_map_transe_tangent_d1_sggosggo_f32_int32, nil}}
-	family_sum_transe_tangent_d2_sggosggo     = abiFamily{dtypeF32: {&kernel_sum_transe_tangent_d2_sggosggo_f32_int32, nil}}
-	family_sum_transe_tangent_d0_ggogggog     = abiFamily{dtypeF32: {&kernel_sum_transe_tangent_d0_ggogggog_f32_int32, nil}}
-	family_sum_weighted_tangent_out2          = abiFamily{dtypeF32: {&kernel_sum_force2vec_d0_f32_int32, nil}}
+	family_max_copy_u_max_out                    = abiFamily{dtypeF32: {&kernel_max_copy_u_max_out_f32_int32, nil}}
+	family_argmax_copy_u_max_states              = abiFamily{dtypeF32: {&kernel_argmax_copy_u_max_states_f32_int32, nil}}
+	family_sum_copy_u_max_d0_gsg                 = abiFamily{dtypeF32: {&kernel_sum_copy_u_max_d0_gsg_f32_int32, nil}}
+	family_sum_u_mul_e_sum_out                   = abiFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32, nil}}
+	family_map_u_mul_e_sum_d1                    = abiFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_f32_int32, nil}}
+	family_sum_u_mul_e_sum_out_2                 = abiFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32_2, nil}}
+	family_map_u_mul_e_sum_d1_go                 = abiFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_go_f32_int32, nil}}
+	family_sum_u_mul_e_sum_d0                    = abiFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_d0_f32_int32, nil}}
+	family_map_u_mul_e_sum_d1_2                  = abiFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_f32_int32_2, nil}}
+	family_sum_gine_out                          = abiFamily{dtypeF32: {&kernel_sum_gine_out_f32_int32, nil}}
+	family_map_gine_d1_gsg                       = abiFamily{dtypeF32: {&kernel_map_gine_d1_gsg_f32_int32, nil}}
+	family_sum_gine_d0_gog                       = abiFamily{dtypeF32: {&kernel_sum_gine_d0_gog_f32_int32, nil}}
+	family_sum_gine_d0                           = abiFamily{dtypeF32: {&kernel_sum_gine_d0_f32_int32, nil}}
+	family_sum_gatedgcn_out_gggo                 = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_out_gggo_f32_int32, nil}}
+	family_map_gatedgcn_part2_goggo              = abiFamily{dtypeF32: {&kernel_map_gatedgcn_part2_goggo_f32_int32, nil}}
+	family_sum_gatedgcn_d0_s                     = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_d0_s_f32_int32, nil}}
+	family_map_gatedgcn_d2_s                     = abiFamily{dtypeF32: {&kernel_map_gatedgcn_d2_s_f32, nil}}
+	family_map_gatedgcn_part_ggo                 = abiFamily{dtypeF32: {&kernel_map_gatedgcn_part_ggo_f32_int32, nil}}
+	family_sum_gatedgcn_d1_gos                   = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_d1_gos_f32_int32, nil}}
+	family_sum_gatedgcn_d3_gggos                 = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_d3_gggos_f32_int32, nil}}
+	family_max_edgeconv_out_go                   = abiFamily{dtypeF32: {&kernel_max_edgeconv_out_go_f32_int32, nil}}
+	family_argmax_edgeconv_winner_go             = abiFamily{dtypeF32: {&kernel_argmax_edgeconv_winner_go_f32_int32, nil}}
+	family_sum_edgeconv_total_osgoo              = abiFamily{dtypeF32: {&kernel_sum_edgeconv_total_osgoo_f32_int32, nil}}
+	family_sum_edgeconv_d1_osgoo                 = abiFamily{dtypeF32: {&kernel_sum_edgeconv_d1_osgoo_f32_int32, nil}}
+	family_sum_edgeconv_d0_gsg                   = abiFamily{dtypeF32: {&kernel_sum_copy_u_max_d0_gsg_f32_int32, nil}}
+	family_map_force2vec_part_s                  = abiFamily{dtypeF32: {&kernel_map_force2vec_part_s_f32, nil}}
+	family_sum_force2vec_out_gs                  = abiFamily{dtypeF32: {&kernel_sum_force2vec_out_gs_f32_int32, nil}}
+	family_map_force2vec_part2_s                 = abiFamily{dtypeF32: {&kernel_map_force2vec_part2_s_f32, nil}}
+	family_map_force2vec_part3_ss                = abiFamily{dtypeF32: {&kernel_map_force2vec_part3_ss_f32, nil}}
+	family_map_force2vec_part4_ss                = abiFamily{dtypeF32: {&kernel_map_force2vec_part4_ss_f32, nil}}
+	family_sum_force2vec_d0                      = abiFamily{dtypeF32: {&kernel_sum_force2vec_d0_f32_int32, nil}}
+	family_map_transe_sum_ggo                    = abiFamily{dtypeF32: {&kernel_map_transe_sum_ggo_f32_int32, nil}}
+	family_map_transe_out_s                      = abiFamily{dtypeF32: {&kernel_map_transe_out_s_f32, nil}}
+	family_map_transe_part                       = abiFamily{dtypeF32: {&kernel_map_transe_part_f32_int32, nil}}
+	family_map_transe_part2_ss                   = abiFamily{dtypeF32: {&kernel_map_transe_part2_ss_f32, nil}}
+	family_map_transe_d1_sggo                    = abiFamily{dtypeF32: {&kernel_map_transe_d1_sggo_f32_int32, nil}}
+	family_sum_transe_d2_sggo                    = abiFamily{dtypeF32: {&kernel_sum_transe_d2_sggo_f32_int32, nil}}
+	family_sum_transe_d0_ggog                    = abiFamily{dtypeF32: {&kernel_sum_transe_d0_ggog_f32_int32, nil}}
+	family_map_gather                            = abiFamily{dtypeF32: {&kernel_map_gather_f32_int32, nil}}
+	family_map_copy_to_s                         = abiFamily{dtypeF32: {&kernel_map_copy_to_s_f32_int32, nil}}
+	family_map_store_s                           = abiFamily{dtypeF32: {&kernel_map_gatedgcn_d2_s_f32, nil}}
+	family_map_scatter_s                         = abiFamily{dtypeF32: {&kernel_map_copy_to_s_f32_int32, nil}}
+	family_map_store_add_ss                      = abiFamily{dtypeF32: {&kernel_map_store_add_ss_f32, nil}}
+	family_map_scatter_add_gs                    = abiFamily{dtypeF32: {&kernel_map_scatter_add_gs_f32_int32, nil}}
+	family_map_widen_s                           = abiFamily{dtypeF32: {&kernel_map_gatedgcn_d2_s_f32, nil}}
+	family_map_widen                             = abiFamily{dtypeF32: {&kernel_map_gather_f32_int32, nil}}
+	family_sum_gine_tangent_out2                 = abiFamily{dtypeF32: {&kernel_sum_gine_tangent_out2_f32_int32, nil}}
+	family_map_gine_tangent_d1                   = abiFamily{dtypeF32: {&kernel_map_gine_tangent_d1_f32, nil}}
+	family_sum_gine_tangent_d0                   = abiFamily{dtypeF32: {&kernel_sum_gine_tangent_d0_f32_int32, nil}}
+	family_sum_gatedgcn_tangent_out2_ggoggogg    = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_tangent_out2_ggoggogg_f32_int32, nil}}
+	family_map_gatedgcn_tangent_part3_gogggoggos = abiFamily{dtypeF32: {&kernel_map_gatedgcn_tangent_part3_gogggoggos_f32_int32, nil}}
+	family_map_send_go                           = abiFamily{dtypeF32: {&kernel_map_send_go_f32_int32, nil}}
+	family_map_gatedgcn_tangent_sent2_ggoso      = abiFamily{dtypeF32: {&kernel_map_gatedgcn_tangent_sent2_ggoso_f32_int32, nil}}
+	family_sum_edgeconv_tangent_out2_osgogo      = abiFamily{dtypeF32: {&kernel_sum_edgeconv_tangent_out2_osgogo_f32_int32, nil}}
+	family_map_force2vec_tangent_sum3_gogo       = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sum3_gogo_f32_int32, nil}}
+	family_sum_force2vec_tangent_out2_gsgs       = abiFamily{dtypeF32: {&kernel_sum_force2vec_tangent_out2_gsgs_f32_int32, nil}}
+	family_map_force2vec_tangent_part7_s         = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part7_s_f32, nil}}
+	family_map_force2vec_tangent_part8_ss        = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part8_ss_f32, nil}}
+	family_map_force2vec_tangent_part6_s         = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part6_s_f32, nil}}
+	family_map_force2vec_tangent_sum5_gossss     = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sum5_gossss_f32_int32, nil}}
+	family_map_force2vec_tangent_part9_sss       = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part9_sss_f32, nil}}
+	family_map_force2vec_tangent_sum4_gos        = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sum4_gos_f32_int32, nil}}
+	family_map_force2vec_tangent_sent_ososos     = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sent_ososos_f32_int32, nil}}
+	family_map_transe_tangent_sum2_ggoggo        = abiFamily{dtypeF32: {&kernel_map_transe_tangent_sum2_ggoggo_f32_int32, nil}}
+	family_map_transe_tangent_part3_ss           = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part3_ss_f32, nil}}
+	family_map_transe_tangent_part5_ss           = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part5_ss_f32, nil}}
+	family_map_transe_tangent_part6_ss           = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part6_ss_f32, nil}}
+	family_map_transe_tangent_part7_sss          = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part7_sss_f32, nil}}
+	family_map_transe_tangent_d1_sggosggo        = abiFamily{dtypeF32: {&kernel_map_transe_tangent_d1_sggosggo_f32_int32, nil}}
+	family_sum_transe_tangent_d2_sggosggo        = abiFamily{dtypeF32: {&kernel_sum_transe_tangent_d2_sggosggo_f32_int32, nil}}
+	family_sum_transe_tangent_d0_ggogggog        = abiFamily{dtypeF32: {&kernel_sum_transe_tangent_d0_ggogggog_f32_int32, nil}}
+	family_sum_weighted_tangent_out2             = abiFamily{dtypeF32: {&kernel_sum_force2vec_d0_f32_int32, nil}}
 )
 
 var (
-	kernel_max_copy_u_max_out_f32_int32                 = abiKernel{Symbol: "max_copy_u_max_out_f32_int32", Fold: abiFoldMax, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: max_copy_u_max_out_f32_int32, Vectors: &vectors_max_copy_u_max_out_f32_int32}
-	kernel_argmax_copy_u_max_states_f32_int32           = abiKernel{Symbol: "argmax_copy_u_max_states_f32_int32", Fold: abiFoldArgMax, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: argmax_copy_u_max_states_f32_int32, Vectors: &vectors_argmax_copy_u_max_states_f32_int32}
-	kernel_sum_copy_u_max_d0_gsg_f32_int32              = abiKernel{Symbol: "sum_copy_u_max_d0_gsg_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_copy_u_max_d0_gsg_f32_int32, Vectors: &vectors_sum_copy_u_max_d0_gsg_f32_int32}
-	kernel_sum_u_mul_e_sum_out_f32_int32                = abiKernel{Symbol: "sum_u_mul_e_sum_out_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_u_mul_e_sum_out_f32_int32, Vectors: &vectors_sum_u_mul_e_sum_out_f32_int32}
-	kernel_map_u_mul_e_sum_d1_f32_int32                 = abiKernel{Symbol: "map_u_mul_e_sum_d1_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_u_mul_e_sum_d1_f32_int32, Vectors: &vectors_map_u_mul_e_sum_d1_f32_int32}
-	kernel_sum_u_mul_e_sum_out_f32_int32_2              = abiKernel{Symbol: "sum_u_mul_e_sum_out_f32_int32_2", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_u_mul_e_sum_out_f32_int32_2, Vectors: &vectors_sum_u_mul_e_sum_out_f32_int32_2}
-	kernel_map_u_mul_e_sum_d1_go_f32_int32              = abiKernel{Symbol: "map_u_mul_e_sum_d1_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_u_mul_e_sum_d1_go_f32_int32, Vectors: &vectors_map_u_mul_e_sum_d1_go_f32_int32}
-	kernel_sum_u_mul_e_sum_d0_f32_int32                 = abiKernel{Symbol: "sum_u_mul_e_sum_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: sum_u_mul_e_sum_d0_f32_int32, Vectors: &vectors_sum_u_mul_e_sum_d0_f32_int32}
-	kernel_map_u_mul_e_sum_d1_f32_int32_2               = abiKernel{Symbol: "map_u_mul_e_sum_d1_f32_int32_2", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_u_mul_e_sum_d1_f32_int32_2, Vectors: &vectors_map_u_mul_e_sum_d1_f32_int32_2}
-	kernel_sum_gine_out_f32_int32                       = abiKernel{Symbol: "sum_gine_out_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_out_f32_int32, Vectors: &vectors_sum_gine_out_f32_int32}
-	kernel_map_gine_d1_gsg_f32_int32                    = abiKernel{Symbol: "map_gine_d1_gsg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gine_d1_gsg_f32_int32, Vectors: &vectors_map_gine_d1_gsg_f32_int32}
-	kernel_sum_gine_d0_gog_f32_int32                    = abiKernel{Symbol: "sum_gine_d0_gog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_d0_gog_f32_int32, Vectors: &vectors_sum_gine_d0_gog_f32_int32}
-	kernel_sum_gine_d0_f32_int32                        = abiKernel{Symbol: "sum_gine_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_d0_f32_int32, Vectors: &vectors_sum_gine_d0_f32_int32}
-	kernel_sum_gatedgcn_out_gggo_f32_int32              = abiKernel{Symbol: "sum_gatedgcn_out_gggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_out_gggo_f32_int32, Vectors: &vectors_sum_gatedgcn_out_gggo_f32_int32}
-	kernel_map_gatedgcn_part_ggo_f32_int32              = abiKernel{Symbol: "map_gatedgcn_part_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_part_ggo_f32_int32, Vectors: &vectors_map_gatedgcn_part_ggo_f32_int32}
-	kernel_sum_gatedgcn_d0_sgo_f32_int32                = abiKernel{Symbol: "sum_gatedgcn_d0_sgo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_d0_sgo_f32_int32, Vectors: &vectors_sum_gatedgcn_d0_sgo_f32_int32}
-	kernel_map_gatedgcn_d2_sgo_f32_int32                = abiKernel{Symbol: "map_gatedgcn_d2_sgo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_d2_sgo_f32_int32, Vectors: &vectors_map_gatedgcn_d2_sgo_f32_int32}
-	kernel_sum_gatedgcn_d3_gs_f32_int32                 = abiKernel{Symbol: "sum_gatedgcn_d3_gs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_d3_gs_f32_int32, Vectors: &vectors_sum_gatedgcn_d3_gs_f32_int32}
-	kernel_max_edgeconv_out_go_f32_int32                = abiKernel{Symbol: "max_edgeconv_out_go_f32_int32", Fold: abiFoldMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: max_edgeconv_out_go_f32_int32, Vectors: &vectors_max_edgeconv_out_go_f32_int32}
-	kernel_argmax_edgeconv_winner_go_f32_int32          = abiKernel{Symbol: "argmax_edgeconv_winner_go_f32_int32", Fold: abiFoldArgMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: argmax_edgeconv_winner_go_f32_int32, Vectors: &vectors_argmax_edgeconv_winner_go_f32_int32}
-	kernel_sum_edgeconv_total_osgoo_f32_int32           = abiKernel{Symbol: "sum_edgeconv_total_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_total_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_total_osgoo_f32_int32}
-	kernel_sum_edgeconv_d1_osgoo_f32_int32              = abiKernel{Symbol: "sum_edgeconv_d1_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_d1_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_d1_osgoo_f32_int32}
-	kernel_map_force2vec_part_s_f32                     = abiKernel{Symbol: "map_force2vec_part_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part_s_f32, Vectors: &vectors_map_force2vec_part_s_f32}
-	kernel_sum_force2vec_out_gs_f32_int32               = abiKernel{Symbol: "sum_force2vec_out_gs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_out_gs_f32_int32, Vectors: &vectors_sum_force2vec_out_gs_f32_int32}
-	kernel_map_force2vec_part2_ss_f32                   = abiKernel{Symbol: "map_force2vec_part2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part2_ss_f32, Vectors: &vectors_map_force2vec_part2_ss_f32}
-	kernel_sum_force2vec_d0_f32_int32                   = abiKernel{Symbol: "sum_force2vec_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_d0_f32_int32, Vectors: &vectors_sum_force2vec_d0_f32_int32}
-	kernel_map_transe_sum_ggo_f32_int32                 = abiKernel{Symbol: "map_transe_sum_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_transe_sum_ggo_f32_int32, Vectors: &vectors_map_transe_sum_ggo_f32_int32}
-	kernel_map_transe_out_s_f32                         = abiKernel{Symbol: "map_transe_out_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_out_s_f32, Vectors: &vectors_map_transe_out_s_f32}
-	kernel_map_transe_part_f32_int32                    = abiKernel{Symbol: "map_transe_part_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_part_f32_int32, Vectors: &vectors_map_transe_part_f32_int32}
-	kernel_map_transe_part2_ss_f32                      = abiKernel{Symbol: "map_transe_part2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_part2_ss_f32, Vectors: &vectors_map_transe_part2_ss_f32}
-	kernel_map_transe_d1_sggo_f32_int32                 = abiKernel{Symbol: "map_transe_d1_sggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_d1_sggo_f32_int32, Vectors: &vectors_map_transe_d1_sggo_f32_int32}
-	kernel_sum_transe_d2_sggo_f32_int32                 = abiKernel{Symbol: "sum_transe_d2_sggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_d2_sggo_f32_int32, Vectors: &vectors_sum_transe_d2_sggo_f32_int32}
-	kernel_sum_transe_d0_ggog_f32_int32                 = abiKernel{Symbol: "sum_transe_d0_ggog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_d0_ggog_f32_int32, Vectors: &vectors_sum_transe_d0_ggog_f32_int32}
-	kernel_map_copy_s_f32                               = abiKernel{Symbol: "map_copy_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_copy_s_f32, Vectors: &vectors_map_copy_s_f32}
-	kernel_map_gather_f32_int32                         = abiKernel{Symbol: "map_gather_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gather_f32_int32, Vectors: &vectors_map_gather_f32_int32}
-	kernel_map_copy_to_s_f32_int32                      = abiKernel{Symbol: "map_copy_to_s_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_copy_to_s_f32_int32, Vectors: &vectors_map_copy_to_s_f32_int32}
-	kernel_map_store_add_ss_f32                         = abiKernel{Symbol: "map_store_add_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_store_add_ss_f32, Vectors: &vectors_map_store_add_ss_f32}
-	kernel_map_scatter_add_gs_f32_int32                 = abiKernel{Symbol: "map_scatter_add_gs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_scatter_add_gs_f32_int32}
-	kernel_sum_gine_tangent_out2_f32_int32              = abiKernel{Symbol: "sum_gine_tangent_out2_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_tangent_out2_f32_int32}
-	kernel_map_gine_tangent_d1_f32                      = abiKernel{Symbol: "map_gine_tangent_d1_f32", Fold: abiNoFold, Inputs: []abiPort{}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gine_tangent_d1_f32}
-	kernel_sum_gine_tangent_d0_f32_int32                = abiKernel{Symbol: "sum_gine_tangent_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_tangent_d0_f32_int32}
-	kernel_sum_gatedgcn_tangent_out2_ggoggogg_f32_int32 = abiKernel{Symbol: "sum_gatedgcn_tangent_out2_ggoggogg_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_tangent_out2_ggoggogg_f32_int32}
-	kernel_map_gatedgcn_tangent_part2_sgogggo_f32_int32 = abiKernel{Symbol: "map_gatedgcn_tangent_part2_sgogggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_tangent_part2_sgogggo_f32_int32}
-	kernel_sum_gatedgcn_tangent_d0_s_f32_int32          = abiKernel{Symbol: "sum_gatedgcn_tangent_d0_s_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_tangent_d0_s_f32_int32}
-	kernel_map_send_go_f32_int32                        = abiKernel{Symbol: "map_send_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32}, Portable: map_send_go_f32_int32}
-	kernel_map_gatedgcn_tangent_sent2_sggoo_f32_int32   = abiKernel{Symbol: "map_gatedgcn_tangent_sent2_sggoo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_tangent_sent2_sggoo_f32_int32}
-	kernel_sum_edgeconv_tangent_out2_osgogo_f32_int32   = abiKernel{Symbol: "sum_edgeconv_tangent_out2_osgogo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_tangent_out2_osgogo_f32_int32}
-	kernel_map_force2vec_tangent_sum3_gogo_f32_int32    = abiKernel{Symbol: "map_force2vec_tangent_sum3_gogo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_sum3_gogo_f32_int32}
-	kernel_sum_force2vec_tangent_out2_gsgs_f32_int32    = abiKernel{Symbol: "sum_force2vec_tangent_out2_gsgs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_tangent_out2_gsgs_f32_int32}
-	kernel_map_force2vec_tangent_part4_s_f32            = abiKernel{Symbol: "map_force2vec_tangent_part4_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part4_s_f32}
-	kernel_map_force2vec_tangent_part5_ss_f32           = abiKernel{Symbol: "map_force2vec_tangent_part5_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part5_ss_f32}
-	kernel_map_force2vec_tangent_sum5_gossss_f32_int32  = abiKernel{Symbol: "map_force2vec_tangent_sum5_gossss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_sum5_gossss_f32_int32}
-	kernel_map_force2vec_tangent_part7_sss_f32          = abiKernel{Symbol: "map_force2vec_tangent_part7_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part7_sss_f32}
-	kernel_map_force2vec_tangent_sum4_gos_f32_int32     = abiKernel{Symbol: "map_force2vec_tangent_sum4_gos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_sum4_gos_f32_int32}
-	kernel_map_force2vec_tangent_sent_ososos_f32_int32  = abiKernel{Symbol: "map_force2vec_tangent_sent_ososos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_sent_ososos_f32_int32}
-	kernel_map_transe_tangent_sum2_ggoggo_f32_int32     = abiKernel{Symbol: "map_transe_tangent_sum2_ggoggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_transe_tangent_sum2_ggoggo_f32_int32}
-	kernel_map_transe_tangent_part3_ss_f32              = abiKernel{Symbol: "map_transe_tangent_part3_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part3_ss_f32}
-	kernel_map_transe_tangent_part5_ss_f32              = abiKernel{Symbol: "map_transe_tangent_part5_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part5_ss_f32}
-	kernel_map_transe_tangent_part6_ss_f32              = abiKernel{Symbol: "map_transe_tangent_part6_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part6_ss_f32}
-	kernel_map_transe_tangent_part7_sss_f32             = abiKernel{Symbol: "map_transe_tangent_part7_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part7_sss_f32}
-	kernel_map_transe_tangent_d1_sggosggo_f32_int32     = abiKernel{Symbol: "map_transe_tangent_d1_sggosggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_d1_sggosggo_f32_int32}
-	kernel_sum_transe_tangent_d2_sggosggo_f32_int32     = abiKernel{Symbol: "sum_transe_tangent_d2_sggosggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_tangent_d2_sggosggo_f32_int32}
-	kernel_sum_transe_tangent_d0_ggogggog_f32_int32     = abiKernel{Symbol: "sum_transe_tangent_d0_ggogggog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_tangent_d0_ggogggog_f32_int32}
+	kernel_max_copy_u_max_out_f32_int32                    = abiKernel{Symbol: "max_copy_u_max_out_f32_int32", Fold: abiFoldMax, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: max_copy_u_max_out_f32_int32, Vectors: &vectors_max_copy_u_max_out_f32_int32}
+	kernel_argmax_copy_u_max_states_f32_int32              = abiKernel{Symbol: "argmax_copy_u_max_states_f32_int32", Fold: abiFoldArgMax, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: argmax_copy_u_max_states_f32_int32, Vectors: &vectors_argmax_copy_u_max_states_f32_int32}
+	kernel_sum_copy_u_max_d0_gsg_f32_int32                 = abiKernel{Symbol: "sum_copy_u_max_d0_gsg_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_copy_u_max_d0_gsg_f32_int32, Vectors: &vectors_sum_copy_u_max_d0_gsg_f32_int32}
+	kernel_sum_u_mul_e_sum_out_f32_int32                   = abiKernel{Symbol: "sum_u_mul_e_sum_out_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_u_mul_e_sum_out_f32_int32, Vectors: &vectors_sum_u_mul_e_sum_out_f32_int32}
+	kernel_map_u_mul_e_sum_d1_f32_int32                    = abiKernel{Symbol: "map_u_mul_e_sum_d1_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_u_mul_e_sum_d1_f32_int32, Vectors: &vectors_map_u_mul_e_sum_d1_f32_int32}
+	kernel_sum_u_mul_e_sum_out_f32_int32_2                 = abiKernel{Symbol: "sum_u_mul_e_sum_out_f32_int32_2", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_u_mul_e_sum_out_f32_int32_2, Vectors: &vectors_sum_u_mul_e_sum_out_f32_int32_2}
+	kernel_map_u_mul_e_sum_d1_go_f32_int32                 = abiKernel{Symbol: "map_u_mul_e_sum_d1_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_u_mul_e_sum_d1_go_f32_int32, Vectors: &vectors_map_u_mul_e_sum_d1_go_f32_int32}
+	kernel_sum_u_mul_e_sum_d0_f32_int32                    = abiKernel{Symbol: "sum_u_mul_e_sum_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: sum_u_mul_e_sum_d0_f32_int32, Vectors: &vectors_sum_u_mul_e_sum_d0_f32_int32}
+	kernel_map_u_mul_e_sum_d1_f32_int32_2                  = abiKernel{Symbol: "map_u_mul_e_sum_d1_f32_int32_2", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_u_mul_e_sum_d1_f32_int32_2, Vectors: &vectors_map_u_mul_e_sum_d1_f32_int32_2}
+	kernel_sum_gine_out_f32_int32                          = abiKernel{Symbol: "sum_gine_out_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_out_f32_int32, Vectors: &vectors_sum_gine_out_f32_int32}
+	kernel_map_gine_d1_gsg_f32_int32                       = abiKernel{Symbol: "map_gine_d1_gsg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gine_d1_gsg_f32_int32, Vectors: &vectors_map_gine_d1_gsg_f32_int32}
+	kernel_sum_gine_d0_gog_f32_int32                       = abiKernel{Symbol: "sum_gine_d0_gog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_d0_gog_f32_int32, Vectors: &vectors_sum_gine_d0_gog_f32_int32}
+	kernel_sum_gine_d0_f32_int32                           = abiKernel{Symbol: "sum_gine_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_d0_f32_int32, Vectors: &vectors_sum_gine_d0_f32_int32}
+	kernel_sum_gatedgcn_out_gggo_f32_int32                 = abiKernel{Symbol: "sum_gatedgcn_out_gggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_out_gggo_f32_int32, Vectors: &vectors_sum_gatedgcn_out_gggo_f32_int32}
+	kernel_map_gatedgcn_part2_goggo_f32_int32              = abiKernel{Symbol: "map_gatedgcn_part2_goggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_part2_goggo_f32_int32, Vectors: &vectors_map_gatedgcn_part2_goggo_f32_int32}
+	kernel_sum_gatedgcn_d0_s_f32_int32                     = abiKernel{Symbol: "sum_gatedgcn_d0_s_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_d0_s_f32_int32, Vectors: &vectors_sum_gatedgcn_d0_s_f32_int32}
+	kernel_map_gatedgcn_d2_s_f32                           = abiKernel{Symbol: "map_gatedgcn_d2_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_d2_s_f32, Vectors: &vectors_map_gatedgcn_d2_s_f32}
+	kernel_map_gatedgcn_part_ggo_f32_int32                 = abiKernel{Symbol: "map_gatedgcn_part_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_part_ggo_f32_int32, Vectors: &vectors_map_gatedgcn_part_ggo_f32_int32}
+	kernel_sum_gatedgcn_d1_gos_f32_int32                   = abiKernel{Symbol: "sum_gatedgcn_d1_gos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_d1_gos_f32_int32, Vectors: &vectors_sum_gatedgcn_d1_gos_f32_int32}
+	kernel_sum_gatedgcn_d3_gggos_f32_int32                 = abiKernel{Symbol: "sum_gatedgcn_d3_gggos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_d3_gggos_f32_int32, Vectors: &vectors_sum_gatedgcn_d3_gggos_f32_int32}
+	kernel_max_edgeconv_out_go_f32_int32                   = abiKernel{Symbol: "max_edgeconv_out_go_f32_int32", Fold: abiFoldMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: max_edgeconv_out_go_f32_int32, Vectors: &vectors_max_edgeconv_out_go_f32_int32}
+	kernel_argmax_edgeconv_winner_go_f32_int32             = abiKernel{Symbol: "argmax_edgeconv_winner_go_f32_int32", Fold: abiFoldArgMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: argmax_edgeconv_winner_go_f32_int32, Vectors: &vectors_argmax_edgeconv_winner_go_f32_int32}
+	kernel_sum_edgeconv_total_osgoo_f32_int32              = abiKernel{Symbol: "sum_edgeconv_total_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_total_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_total_osgoo_f32_int32}
+	kernel_sum_edgeconv_d1_osgoo_f32_int32                 = abiKernel{Symbol: "sum_edgeconv_d1_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_d1_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_d1_osgoo_f32_int32}
+	kernel_map_force2vec_part_s_f32                        = abiKernel{Symbol: "map_force2vec_part_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part_s_f32, Vectors: &vectors_map_force2vec_part_s_f32}
+	kernel_sum_force2vec_out_gs_f32_int32                  = abiKernel{Symbol: "sum_force2vec_out_gs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_out_gs_f32_int32, Vectors: &vectors_sum_force2vec_out_gs_f32_int32}
+	kernel_map_force2vec_part2_s_f32                       = abiKernel{Symbol: "map_force2vec_part2_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part2_s_f32, Vectors: &vectors_map_force2vec_part2_s_f32}
+	kernel_map_force2vec_part3_ss_f32                      = abiKernel{Symbol: "map_force2vec_part3_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part3_ss_f32, Vectors: &vectors_map_force2vec_part3_ss_f32}
+	kernel_map_force2vec_part4_ss_f32                      = abiKernel{Symbol: "map_force2vec_part4_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part4_ss_f32, Vectors: &vectors_map_force2vec_part4_ss_f32}
+	kernel_sum_force2vec_d0_f32_int32                      = abiKernel{Symbol: "sum_force2vec_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_d0_f32_int32, Vectors: &vectors_sum_force2vec_d0_f32_int32}
+	kernel_map_transe_sum_ggo_f32_int32                    = abiKernel{Symbol: "map_transe_sum_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_transe_sum_ggo_f32_int32, Vectors: &vectors_map_transe_sum_ggo_f32_int32}
+	kernel_map_transe_out_s_f32                            = abiKernel{Symbol: "map_transe_out_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_out_s_f32, Vectors: &vectors_map_transe_out_s_f32}
+	kernel_map_transe_part_f32_int32                       = abiKernel{Symbol: "map_transe_part_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_part_f32_int32, Vectors: &vectors_map_transe_part_f32_int32}
+	kernel_map_transe_part2_ss_f32                         = abiKernel{Symbol: "map_transe_part2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_part2_ss_f32, Vectors: &vectors_map_transe_part2_ss_f32}
+	kernel_map_transe_d1_sggo_f32_int32                    = abiKernel{Symbol: "map_transe_d1_sggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_d1_sggo_f32_int32, Vectors: &vectors_map_transe_d1_sggo_f32_int32}
+	kernel_sum_transe_d2_sggo_f32_int32                    = abiKernel{Symbol: "sum_transe_d2_sggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_d2_sggo_f32_int32, Vectors: &vectors_sum_transe_d2_sggo_f32_int32}
+	kernel_sum_transe_d0_ggog_f32_int32                    = abiKernel{Symbol: "sum_transe_d0_ggog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_d0_ggog_f32_int32, Vectors: &vectors_sum_transe_d0_ggog_f32_int32}
+	kernel_map_gather_f32_int32                            = abiKernel{Symbol: "map_gather_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gather_f32_int32, Vectors: &vectors_map_gather_f32_int32}
+	kernel_map_copy_to_s_f32_int32                         = abiKernel{Symbol: "map_copy_to_s_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_copy_to_s_f32_int32, Vectors: &vectors_map_copy_to_s_f32_int32}
+	kernel_map_store_add_ss_f32                            = abiKernel{Symbol: "map_store_add_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_store_add_ss_f32, Vectors: &vectors_map_store_add_ss_f32}
+	kernel_map_scatter_add_gs_f32_int32                    = abiKernel{Symbol: "map_scatter_add_gs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_scatter_add_gs_f32_int32}
+	kernel_sum_gine_tangent_out2_f32_int32                 = abiKernel{Symbol: "sum_gine_tangent_out2_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_tangent_out2_f32_int32}
+	kernel_map_gine_tangent_d1_f32                         = abiKernel{Symbol: "map_gine_tangent_d1_f32", Fold: abiNoFold, Inputs: []abiPort{}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gine_tangent_d1_f32}
+	kernel_sum_gine_tangent_d0_f32_int32                   = abiKernel{Symbol: "sum_gine_tangent_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_tangent_d0_f32_int32}
+	kernel_sum_gatedgcn_tangent_out2_ggoggogg_f32_int32    = abiKernel{Symbol: "sum_gatedgcn_tangent_out2_ggoggogg_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_tangent_out2_ggoggogg_f32_int32}
+	kernel_map_gatedgcn_tangent_part3_gogggoggos_f32_int32 = abiKernel{Symbol: "map_gatedgcn_tangent_part3_gogggoggos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_tangent_part3_gogggoggos_f32_int32}
+	kernel_map_send_go_f32_int32                           = abiKernel{Symbol: "map_send_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32}, Portable: map_send_go_f32_int32}
+	kernel_map_gatedgcn_tangent_sent2_ggoso_f32_int32      = abiKernel{Symbol: "map_gatedgcn_tangent_sent2_ggoso_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_tangent_sent2_ggoso_f32_int32}
+	kernel_sum_edgeconv_tangent_out2_osgogo_f32_int32      = abiKernel{Symbol: "sum_edgeconv_tangent_out2_osgogo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_tangent_out2_osgogo_f32_int32}
+	kernel_map_force2vec_tangent_sum3_gogo_f32_int32       = abiKernel{Symbol: "map_force2vec_tangent_sum3_gogo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_sum3_gogo_f32_int32}
+	kernel_sum_force2vec_tangent_out2_gsgs_f32_int32       = abiKernel{Symbol: "sum_force2vec_tangent_out2_gsgs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_tangent_out2_gsgs_f32_int32}
+	kernel_map_force2vec_tangent_part7_s_f32               = abiKernel{Symbol: "map_force2vec_tangent_part7_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part7_s_f32}
+	kernel_map_force2vec_tangent_part8_ss_f32              = abiKernel{Symbol: "map_force2vec_tangent_part8_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part8_ss_f32}
+	kernel_map_force2vec_tangent_part6_s_f32               = abiKernel{Symbol: "map_force2vec_tangent_part6_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part6_s_f32}
+	kernel_map_force2vec_tangent_sum5_gossss_f32_int32     = abiKernel{Symbol: "map_force2vec_tangent_sum5_gossss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_sum5_gossss_f32_int32}
+	kernel_map_force2vec_tangent_part9_sss_f32             = abiKernel{Symbol: "map_force2vec_tangent_part9_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part9_sss_f32}
+	kernel_map_force2vec_tangent_sum4_gos_f32_int32        = abiKernel{Symbol: "map_force2vec_tangent_sum4_gos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_sum4_gos_f32_int32}
+	kernel_map_force2vec_tangent_sent_ososos_f32_int32     = abiKernel{Symbol: "map_force2vec_tangent_sent_ososos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_sent_ososos_f32_int32}
+	kernel_map_transe_tangent_sum2_ggoggo_f32_int32        = abiKernel{Symbol: "map_transe_tangent_sum2_ggoggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_transe_tangent_sum2_ggoggo_f32_int32}
+	kernel_map_transe_tangent_part3_ss_f32                 = abiKernel{Symbol: "map_transe_tangent_part3_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part3_ss_f32}
+	kernel_map_transe_tangent_part5_ss_f32                 = abiKernel{Symbol: "map_transe_tangent_part5_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part5_ss_f32}
+	kernel_map_transe_tangent_part6_ss_f32                 = abiKernel{Symbol: "map_transe_tangent_part6_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part6_ss_f32}
+	kernel_map_transe_tangent_part7_sss_f32                = abiKernel{Symbol: "map_transe_tangent_part7_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part7_sss_f32}
+	kernel_map_transe_tangent_d1_sggosggo_f32_int32        = abiKernel{Symbol: "map_transe_tangent_d1_sggosggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_d1_sggosggo_f32_int32}
+	kernel_sum_transe_tangent_d2_sggosggo_f32_int32        = abiKernel{Symbol: "sum_transe_tangent_d2_sggosggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_tangent_d2_sggosggo_f32_int32}
+	kernel_sum_transe_tangent_d0_ggogggog_f32_int32        = abiKernel{Symbol: "sum_transe_tangent_d0_ggogggog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_tangent_d0_ggogggog_f32_int32}
 )

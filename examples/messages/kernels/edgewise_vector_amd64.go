@@ -29,11 +29,15 @@ func sum_gine_d0_gog_f32_int32_avx2(args *abiArgs)
 func sum_gine_d0_f32_int32_avx2(args *abiArgs)
 func sum_gatedgcn_out_gggo_f32_int32_avx2(args *abiArgs)
 func sum_gatedgcn_out_gggo_f32_int32_avx512(args *abiArgs)
+func map_gatedgcn_part2_goggo_f32_int32_avx2(args *abiArgs)
+func map_gatedgcn_part2_goggo_f32_int32_avx512(args *abiArgs)
+func sum_gatedgcn_d0_s_f32_int32_avx2(args *abiArgs)
+func map_gatedgcn_d2_s_f32_avx2(args *abiArgs)
 func map_gatedgcn_part_ggo_f32_int32_avx2(args *abiArgs)
 func map_gatedgcn_part_ggo_f32_int32_avx512(args *abiArgs)
-func sum_gatedgcn_d0_sgo_f32_int32_avx2(args *abiArgs)
-func map_gatedgcn_d2_sgo_f32_int32_avx2(args *abiArgs)
-func sum_gatedgcn_d3_gs_f32_int32_avx2(args *abiArgs)
+func sum_gatedgcn_d1_gos_f32_int32_avx2(args *abiArgs)
+func sum_gatedgcn_d3_gggos_f32_int32_avx2(args *abiArgs)
+func sum_gatedgcn_d3_gggos_f32_int32_avx512(args *abiArgs)
 func max_edgeconv_out_go_f32_int32_avx2(args *abiArgs)
 func max_edgeconv_out_go_f32_int32_avx512(args *abiArgs)
 func argmax_edgeconv_winner_go_f32_int32_avx2(args *abiArgs)
@@ -43,7 +47,10 @@ func sum_edgeconv_d1_osgoo_f32_int32_avx2(args *abiArgs)
 func map_force2vec_part_s_f32_avx2(args *abiArgs)
 func map_force2vec_part_s_f32_avx512(args *abiArgs)
 func sum_force2vec_out_gs_f32_int32_avx2(args *abiArgs)
-func map_force2vec_part2_ss_f32_avx2(args *abiArgs)
+func map_force2vec_part2_s_f32_avx2(args *abiArgs)
+func map_force2vec_part2_s_f32_avx512(args *abiArgs)
+func map_force2vec_part3_ss_f32_avx2(args *abiArgs)
+func map_force2vec_part4_ss_f32_avx2(args *abiArgs)
 func sum_force2vec_d0_f32_int32_avx2(args *abiArgs)
 func map_transe_sum_ggo_f32_int32_avx2(args *abiArgs)
 func map_transe_out_s_f32_avx2(args *abiArgs)
@@ -52,7 +59,6 @@ func map_transe_part2_ss_f32_avx2(args *abiArgs)
 func map_transe_d1_sggo_f32_int32_avx2(args *abiArgs)
 func sum_transe_d2_sggo_f32_int32_avx2(args *abiArgs)
 func sum_transe_d0_ggog_f32_int32_avx2(args *abiArgs)
-func map_copy_s_f32_avx2(args *abiArgs)
 func map_gather_f32_int32_avx2(args *abiArgs)
 func map_copy_to_s_f32_int32_avx2(args *abiArgs)
 func map_store_add_ss_f32_avx2(args *abiArgs)
@@ -72,17 +78,21 @@ var (
 	vectors_sum_gine_d0_gog_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_gine_d0_gog_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_gine_d0_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_gine_d0_f32_int32_avx2, Ignores: abiAverage, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 16, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_gatedgcn_out_gggo_f32_int32     = []abiVector{{ISA: abiAVX2, Call: sum_gatedgcn_out_gggo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatedgcn_out_gggo_f32_int32_avx512, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_gatedgcn_part2_goggo_f32_int32  = []abiVector{{ISA: abiAVX2, Call: map_gatedgcn_part2_goggo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_gatedgcn_part2_goggo_f32_int32_avx512, Ignores: abiResume | abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_gatedgcn_d0_s_f32_int32         = []abiVector{{ISA: abiAVX2, Call: sum_gatedgcn_d0_s_f32_int32_avx2, Ignores: abiAverage, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 16, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatedgcn_d2_s_f32               = []abiVector{{ISA: abiAVX2, Call: map_gatedgcn_d2_s_f32_avx2, Ignores: abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_gatedgcn_part_ggo_f32_int32     = []abiVector{{ISA: abiAVX2, Call: map_gatedgcn_part_ggo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_gatedgcn_part_ggo_f32_int32_avx512, Ignores: abiResume | abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_gatedgcn_d0_sgo_f32_int32       = []abiVector{{ISA: abiAVX2, Call: sum_gatedgcn_d0_sgo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatedgcn_d2_sgo_f32_int32       = []abiVector{{ISA: abiAVX2, Call: map_gatedgcn_d2_sgo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatedgcn_d3_gs_f32_int32        = []abiVector{{ISA: abiAVX2, Call: sum_gatedgcn_d3_gs_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatedgcn_d1_gos_f32_int32       = []abiVector{{ISA: abiAVX2, Call: sum_gatedgcn_d1_gos_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatedgcn_d3_gggos_f32_int32     = []abiVector{{ISA: abiAVX2, Call: sum_gatedgcn_d3_gggos_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatedgcn_d3_gggos_f32_int32_avx512, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_max_edgeconv_out_go_f32_int32       = []abiVector{{ISA: abiAVX2, Call: max_edgeconv_out_go_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_edgeconv_out_go_f32_int32_avx512, Ignores: abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_argmax_edgeconv_winner_go_f32_int32 = []abiVector{{ISA: abiAVX2, Call: argmax_edgeconv_winner_go_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmax_edgeconv_winner_go_f32_int32_avx512, Ignores: abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_sum_edgeconv_total_osgoo_f32_int32  = []abiVector{{ISA: abiAVX2, Call: sum_edgeconv_total_osgoo_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_edgeconv_d1_osgoo_f32_int32     = []abiVector{{ISA: abiAVX2, Call: sum_edgeconv_d1_osgoo_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_force2vec_part_s_f32            = []abiVector{{ISA: abiAVX2, Call: map_force2vec_part_s_f32_avx2, Ignores: abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_force2vec_part_s_f32_avx512, Ignores: abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_sum_force2vec_out_gs_f32_int32      = []abiVector{{ISA: abiAVX2, Call: sum_force2vec_out_gs_f32_int32_avx2, Ignores: abiAverage, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_force2vec_part2_ss_f32          = []abiVector{{ISA: abiAVX2, Call: map_force2vec_part2_ss_f32_avx2, Ignores: abiResume | abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_force2vec_part2_s_f32           = []abiVector{{ISA: abiAVX2, Call: map_force2vec_part2_s_f32_avx2, Ignores: abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_force2vec_part2_s_f32_avx512, Ignores: abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_force2vec_part3_ss_f32          = []abiVector{{ISA: abiAVX2, Call: map_force2vec_part3_ss_f32_avx2, Ignores: abiResume | abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_force2vec_part4_ss_f32          = []abiVector{{ISA: abiAVX2, Call: map_force2vec_part4_ss_f32_avx2, Ignores: abiResume | abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_force2vec_d0_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_force2vec_d0_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transe_sum_ggo_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_transe_sum_ggo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transe_out_s_f32                = []abiVector{{ISA: abiAVX2, Call: map_transe_out_s_f32_avx2, Ignores: abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
@@ -91,7 +101,6 @@ var (
 	vectors_map_transe_d1_sggo_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_transe_d1_sggo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_transe_d2_sggo_f32_int32        = []abiVector{{ISA: abiAVX2, Call: sum_transe_d2_sggo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_transe_d0_ggog_f32_int32        = []abiVector{{ISA: abiAVX2, Call: sum_transe_d0_ggog_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_copy_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_copy_s_f32_avx2, Ignores: abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_gather_f32_int32                = []abiVector{{ISA: abiAVX2, Call: map_gather_f32_int32_avx2, Ignores: abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
 	vectors_map_copy_to_s_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
 	vectors_map_store_add_ss_f32                = []abiVector{{ISA: abiAVX2, Call: map_store_add_ss_f32_avx2, Ignores: abiAverage | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}

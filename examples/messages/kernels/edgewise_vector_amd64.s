@@ -4318,29 +4318,39 @@ DATA all_3f8000003f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA all_3f8000003f800000<>+24(SB)/8, $0x3f8000003f800000
 GLOBL all_3f8000003f800000<>(SB), RODATA|NOPTR, $32
 
-// func map_gatedgcn_part_ggo_f32_int32_avx2(args *abi.Args)
+// func map_gatedgcn_part2_goggo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_gatedgcn_part_ggo_f32_int32_avx2(SB), NOSPLIT, $280-8
-	// out[i] = select(a[i] + (b[i] + c[i]) < 0, exp(neg(abs(a[i] + (b[i] + c[i])))), 1) / (exp(neg(abs(a[i] + (b[i] + c[i])))) + 1), for each edge
+TEXT ·map_gatedgcn_part2_goggo_f32_int32_avx2(SB), NOSPLIT, $312-8
+	// out[i] = a[i] * b[i] * (exp(neg(abs(c[i] + (d[i] + e[i])))) / ((exp(neg(abs(c[i] + (d[i] + e[i])))) + 1) * (exp(neg(abs(c[i] + (d[i] + e[i])))) + 1))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R12
-	ADDQ  160(AX), R12
-	MOVQ  176(AX), R13
-	MOVQ  24(AX), R14
-	LEAQ  (R13)(R14*4), R14
-	MOVQ  200(AX), R15
+	MOVQ  168(AX), R13
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
+	MOVQ  176(AX), R15
+	MOVQ  24(AX), BX
+	LEAQ  (R15)(BX*4), BX
+	MOVQ  BX, (SP)
 	MOVQ  184(AX), BX
 	ADDQ  192(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, 8(SP)
 	MOVQ  216(AX), BX
 	ADDQ  224(AX), BX
 	MOVQ  BX, 16(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  24(AX), BX
+	MOVQ  272(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 48(SP)
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
@@ -4354,282 +4364,308 @@ TEXT ·map_gatedgcn_part_ggo_f32_int32_avx2(SB), NOSPLIT, $280-8
 	JEQ   tile2
 
 	// Width 56 to 64.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_8000000080000000<>+0(SB), Y2
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_8x8:
-	VMOVUPS      Y4, 248(SP)
-	VMOVUPS      Y5, 216(SP)
-	VMOVUPS      Y6, 184(SP)
-	VMOVUPS      Y7, 152(SP)
-	VMOVUPS      Y8, 120(SP)
-	VMOVUPS      Y9, 88(SP)
-	VMOVUPS      Y10, 56(SP)
-	VMOVUPS      Y11, 24(SP)
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVL         (R13)(CX*4), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
+	VMOVUPS      Y4, 280(SP)
+	VMOVUPS      Y5, 248(SP)
+	VMOVUPS      Y6, 216(SP)
+	VMOVUPS      Y7, 184(SP)
+	VMOVUPS      Y8, 152(SP)
+	VMOVUPS      Y9, 120(SP)
+	VMOVUPS      Y10, 88(SP)
+	VMOVUPS      Y11, 56(SP)
+	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
 	PREFETCHT0   (BX)
 	PREFETCHT0   64(BX)
 	PREFETCHT0   128(BX)
 	PREFETCHT0   192(BX)
 	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
 	MOVQ         208(AX), R9
 	MOVL         (R9)(CX*4), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
 	MOVQ         240(AX), R10
 	MOVL         (R10)(CX*4), R10
 	IMULQ        232(AX), R10
 	ADDQ         16(SP), R10
-	VMOVUPS      (R10), Y5
-	VMOVUPS      32(R10), Y11
-	VADDPS       (R9), Y5, Y5
-	VADDPS       32(R9), Y11, Y11
-	VADDPS       (R8), Y5, Y5
-	VADDPS       32(R8), Y11, Y11
-	VCMPPS       $0x11, Y0, Y5, Y6
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y5, Y5
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y5, Y5
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y7
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y5, Y7, Y7
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y8
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         32(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         48(SP), R12
+	VMOVUPS      (R9), Y5
+	VMOVUPS      32(R9), Y11
+	VMULPS       (R8), Y5, Y5
+	VMULPS       32(R8), Y11, Y11
+	VMOVUPS      (R12), Y6
+	VMOVUPS      32(R12), Y12
+	VADDPS       (R11), Y6, Y6
+	VADDPS       32(R11), Y12, Y12
+	VADDPS       (R10), Y6, Y6
+	VADDPS       32(R10), Y12, Y12
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y6, Y6
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y7
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y6, Y7, Y7
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y14
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y7, Y8
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y8, Y9
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VSUBPS       Y3, Y8, Y9
+	VSUBPS       Y3, Y14, Y15
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y9, Y7
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y9, Y7
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y5
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y11
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y12
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
 	VPSLLD       $0x17, Y8, Y8
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y8, Y5, Y5
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y7
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y6, Y5, Y7, Y6
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y7, Y5, Y5
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y5, Y6, Y4
-	VDIVPS       Y11, Y12, Y10
-	VMOVUPS      Y4, 248(SP)
-	VMOVUPS      Y10, 216(SP)
-	VMOVUPS      64(R10), Y5
-	VMOVUPS      96(R10), Y11
-	VADDPS       64(R9), Y5, Y5
-	VADDPS       96(R9), Y11, Y11
-	VADDPS       64(R8), Y5, Y5
-	VADDPS       96(R8), Y11, Y11
-	VCMPPS       $0x11, Y0, Y5, Y6
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y5, Y5
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y5, Y5
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y7
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y5, Y7, Y7
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y8
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y14, Y12, Y12
+	VADDPS       all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS       all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS       Y7, Y7, Y7
+	VMULPS       Y13, Y13, Y13
+	VDIVPS       Y7, Y6, Y6
+	VDIVPS       Y13, Y12, Y12
+	VMULPS       Y6, Y5, Y4
+	VMULPS       Y12, Y11, Y10
+	VMOVUPS      Y4, 280(SP)
+	VMOVUPS      Y10, 248(SP)
+	VMOVUPS      64(R9), Y5
+	VMOVUPS      96(R9), Y11
+	VMULPS       64(R8), Y5, Y5
+	VMULPS       96(R8), Y11, Y11
+	VMOVUPS      64(R12), Y6
+	VMOVUPS      96(R12), Y12
+	VADDPS       64(R11), Y6, Y6
+	VADDPS       96(R11), Y12, Y12
+	VADDPS       64(R10), Y6, Y6
+	VADDPS       96(R10), Y12, Y12
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y6, Y6
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y7
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y6, Y7, Y7
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y14
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y7, Y8
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y8, Y9
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VSUBPS       Y3, Y8, Y9
+	VSUBPS       Y3, Y14, Y15
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y9, Y7
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y9, Y7
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y5
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y11
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y12
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
 	VPSLLD       $0x17, Y8, Y8
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y8, Y5, Y5
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y7
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y6, Y5, Y7, Y6
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y7, Y5, Y5
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y5, Y6, Y4
-	VDIVPS       Y11, Y12, Y10
-	VMOVUPS      Y4, 184(SP)
-	VMOVUPS      Y10, 152(SP)
-	VMOVUPS      128(R10), Y5
-	VMOVUPS      160(R10), Y11
-	VADDPS       128(R9), Y5, Y5
-	VADDPS       160(R9), Y11, Y11
-	VADDPS       128(R8), Y5, Y5
-	VADDPS       160(R8), Y11, Y11
-	VCMPPS       $0x11, Y0, Y5, Y6
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y5, Y5
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y5, Y5
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y7
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y5, Y7, Y7
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y8
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y14, Y12, Y12
+	VADDPS       all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS       all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS       Y7, Y7, Y7
+	VMULPS       Y13, Y13, Y13
+	VDIVPS       Y7, Y6, Y6
+	VDIVPS       Y13, Y12, Y12
+	VMULPS       Y6, Y5, Y4
+	VMULPS       Y12, Y11, Y10
+	VMOVUPS      Y4, 216(SP)
+	VMOVUPS      Y10, 184(SP)
+	VMOVUPS      128(R9), Y5
+	VMOVUPS      160(R9), Y11
+	VMULPS       128(R8), Y5, Y5
+	VMULPS       160(R8), Y11, Y11
+	VMOVUPS      128(R12), Y6
+	VMOVUPS      160(R12), Y12
+	VADDPS       128(R11), Y6, Y6
+	VADDPS       160(R11), Y12, Y12
+	VADDPS       128(R10), Y6, Y6
+	VADDPS       160(R10), Y12, Y12
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y6, Y6
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y7
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y6, Y7, Y7
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y14
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y7, Y8
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y8, Y9
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VSUBPS       Y3, Y8, Y9
+	VSUBPS       Y3, Y14, Y15
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y9, Y7
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y9, Y7
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y5
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y11
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y12
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
 	VPSLLD       $0x17, Y8, Y8
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y8, Y5, Y5
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y7
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y6, Y5, Y7, Y6
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y7, Y5, Y5
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y5, Y6, Y4
-	VDIVPS       Y11, Y12, Y10
-	VMOVUPS      Y4, 120(SP)
-	VMOVUPS      Y10, 88(SP)
-	VMOVUPS      192(R10), Y5
-	VMOVUPS      (R10)(SI*4), Y11
-	VADDPS       192(R9), Y5, Y5
-	VADDPS       (R9)(SI*4), Y11, Y11
-	VADDPS       192(R8), Y5, Y5
-	VADDPS       (R8)(SI*4), Y11, Y11
-	VCMPPS       $0x11, Y0, Y5, Y6
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y5, Y5
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y5, Y5
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y7
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y5, Y7, Y7
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y8
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y14, Y12, Y12
+	VADDPS       all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS       all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS       Y7, Y7, Y7
+	VMULPS       Y13, Y13, Y13
+	VDIVPS       Y7, Y6, Y6
+	VDIVPS       Y13, Y12, Y12
+	VMULPS       Y6, Y5, Y4
+	VMULPS       Y12, Y11, Y10
+	VMOVUPS      Y4, 152(SP)
+	VMOVUPS      Y10, 120(SP)
+	VMOVUPS      192(R9), Y5
+	VMOVUPS      (R9)(SI*4), Y11
+	VMULPS       192(R8), Y5, Y5
+	VMULPS       (R8)(SI*4), Y11, Y11
+	VMOVUPS      192(R12), Y6
+	VMOVUPS      (R12)(SI*4), Y12
+	VADDPS       192(R11), Y6, Y6
+	VADDPS       (R11)(SI*4), Y12, Y12
+	VADDPS       192(R10), Y6, Y6
+	VADDPS       (R10)(SI*4), Y12, Y12
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y6, Y6
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y7
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y6, Y7, Y7
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y8
+	VMOVUPS      Y3, Y14
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y7, Y8
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y8, Y9
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VSUBPS       Y3, Y8, Y9
+	VSUBPS       Y3, Y14, Y15
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y9, Y7
 	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y9, Y7
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y5
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y11
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y5
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y12
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y7, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
 	VPSLLD       $0x17, Y8, Y8
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y8, Y5, Y5
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y7
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y6, Y5, Y7, Y6
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y7, Y5, Y5
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y5, Y6, Y4
-	VDIVPS       Y11, Y12, Y10
-	VMOVUPS      Y4, 56(SP)
-	VMOVUPS      Y10, 24(SP)
-	VMOVUPS      248(SP), Y4
-	VMOVUPS      216(SP), Y5
-	VMOVUPS      184(SP), Y6
-	VMOVUPS      152(SP), Y7
-	VMOVUPS      120(SP), Y8
-	VMOVUPS      88(SP), Y9
-	VMOVUPS      56(SP), Y10
-	VMOVUPS      24(SP), Y11
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y14, Y12, Y12
+	VADDPS       all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS       all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS       Y7, Y7, Y7
+	VMULPS       Y13, Y13, Y13
+	VDIVPS       Y7, Y6, Y6
+	VDIVPS       Y13, Y12, Y12
+	VMULPS       Y6, Y5, Y4
+	VMULPS       Y12, Y11, Y10
+	VMOVUPS      Y4, 88(SP)
+	VMOVUPS      Y10, 56(SP)
+	VMOVUPS      280(SP), Y4
+	VMOVUPS      248(SP), Y5
+	VMOVUPS      216(SP), Y6
+	VMOVUPS      184(SP), Y7
+	VMOVUPS      152(SP), Y8
+	VMOVUPS      120(SP), Y9
+	VMOVUPS      88(SP), Y10
+	VMOVUPS      56(SP), Y11
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_8x8
 	VMOVUPS      Y4, (DI)
@@ -4662,10 +4698,1083 @@ bypass_8x8:
 
 tile1:
 	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_8000000080000000<>+0(SB), Y2
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         32(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         48(SP), R12
+	VMOVUPS      (R9), Y6
+	VMOVUPS      (R9)(SI*4), Y11
+	VMULPS       (R8), Y6, Y6
+	VMULPS       (R8)(SI*4), Y11, Y11
+	VMOVUPS      (R12), Y7
+	VMOVUPS      (R12)(SI*4), Y12
+	VADDPS       (R11), Y7, Y7
+	VADDPS       (R11)(SI*4), Y12, Y12
+	VADDPS       (R10), Y7, Y7
+	VADDPS       (R10)(SI*4), Y12, Y12
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y7, Y7
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y8
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y7, Y8, Y8
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y9
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y9, Y10
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y7
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y12
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y8, Y7
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y8, Y7
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y8, Y7
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y8, Y7
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y8, Y7
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y8, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y8, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y14, Y12, Y12
+	VADDPS       all_3f8000003f800000<>+0(SB), Y7, Y8
+	VADDPS       all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS       Y8, Y8, Y8
+	VMULPS       Y13, Y13, Y13
+	VDIVPS       Y8, Y7, Y7
+	VDIVPS       Y13, Y12, Y12
+	VMULPS       Y7, Y6, Y4
+	VMULPS       Y12, Y11, Y5
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_19500d0119500d01<>+0(SB), Y7
+	VMOVUPS all_1ab60b611ab60b61<>+0(SB), Y8
+	VMOVUPS all_1c0888891c088889<>+0(SB), Y9
+
+edge_1x1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         32(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         48(SP), R12
+	VBROADCASTSS (R8), Y11
+	VBROADCASTSS (R9), Y12
+	VMULPS       Y12, Y11, Y11
+	VBROADCASTSS (R10), Y12
+	VBROADCASTSS (R11), Y13
+	VBROADCASTSS (R12), Y14
+	VADDPS       Y14, Y13, Y13
+	VADDPS       Y13, Y12, Y12
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y12
+	VFMADD213PS  Y8, Y13, Y12
+	VFMADD213PS  Y9, Y13, Y12
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y12
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y12, Y12
+	VADDPS       all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS       Y13, Y13, Y13
+	VDIVPS       Y13, Y12, Y12
+	VMULPS       Y12, Y11, Y10
+	VMOVSS       X10, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func sum_gatedgcn_d0_s_f32_int32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·sum_gatedgcn_d0_s_f32_int32_avx2(SB), NOSPLIT, $32-8
+	// out[i] = sum of a[i], over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R9
+	ADDQ  160(AX), R9
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R11
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), R12
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS 192(R9), Y7, Y7
+	VADDPS (R9)(SI*4), Y8, Y8
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_8x8
+
+store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
+
+tile1:
+	// Width 120 to 128.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+row_16x8:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_16x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_16x8
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+	VMOVAPS Y0, Y14
+	VMOVAPS Y0, Y15
+
+edge_16x8:
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	VADDPS 64(R9), Y2, Y2
+	VADDPS 96(R9), Y3, Y3
+	VADDPS 128(R9), Y4, Y4
+	VADDPS 160(R9), Y5, Y5
+	VADDPS 192(R9), Y6, Y6
+	VADDPS 224(R9), Y7, Y7
+	VADDPS 256(R9), Y8, Y8
+	VADDPS 288(R9), Y9, Y9
+	VADDPS 320(R9), Y10, Y10
+	VADDPS 352(R9), Y11, Y11
+	VADDPS 384(R9), Y12, Y12
+	VADDPS 416(R9), Y13, Y13
+	VADDPS 448(R9), Y14, Y14
+	VADDPS (R9)(SI*4), Y15, Y15
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_16x8
+
+store_16x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_16x8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	VMOVUPS Y5, 160(R8)
+	VMOVUPS Y6, 192(R8)
+	VMOVUPS Y7, 224(R8)
+	VMOVUPS Y8, 256(R8)
+	VMOVUPS Y9, 288(R8)
+	VMOVUPS Y10, 320(R8)
+	VMOVUPS Y11, 352(R8)
+	VMOVUPS Y12, 384(R8)
+	VMOVUPS Y13, 416(R8)
+	VMOVUPS Y14, 448(R8)
+	VMOVUPS Y15, (R8)(SI*4)
+
+next_16x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_16x8
+	VZEROUPPER
+	RET
+
+bypass_16x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, 416(R8)
+	VMOVNTPS Y14, 448(R8)
+	VMOVNTPS Y15, (R8)(SI*4)
+	JMP      next_16x8
+
+empty_16x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_16x8
+	VBROADCASTSS 80(AX), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y12
+	VMOVAPS      Y0, Y13
+	VMOVAPS      Y0, Y14
+	VMOVAPS      Y0, Y15
+	JMP          store_16x8
+
+modes_16x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS 416(R8), Y13
+	VMOVUPS 448(R8), Y14
+	VMOVUPS (R8)(SI*4), Y15
+	JMP     edge_16x8
+
+tile2:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS (R9)(SI*4), Y4, Y4
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_4x8
+
+store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
+
+tile3:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS (R9)(SI*4), Y2, Y2
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x8
+
+store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
+
+tile4:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
+	VMOVUPS Y0, Y1
+
+edge_1x1:
+	VBROADCASTSS (R9), Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         R10, R9
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+// func map_gatedgcn_d2_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_gatedgcn_d2_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*4)
+
+next_8x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R8), Y0
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X0
+	VMOVUPS (R8)(SI*4), X1
+	ADDQ    R9, R8
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X0
+	VMOVSD (R8)(SI*4), X1
+	ADDQ   R9, R8
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R10, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*4), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y0
+	ADDQ         R9, R8
+	VMOVSS       X0, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_gatedgcn_part_ggo_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_gatedgcn_part_ggo_f32_int32_avx2(SB), NOSPLIT, $24-8
+	// out[i] = exp(neg(abs(a[i] + (b[i] + c[i])))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
+	MOVQ  176(AX), R13
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y12
+	VADDPS       (R9), Y8, Y8
+	VADDPS       32(R9), Y12, Y12
+	VADDPS       (R8), Y8, Y8
+	VADDPS       32(R8), Y12, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y8, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y10
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y0
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y1
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y1
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y0, Y0
+	VMULPS       Y14, Y1, Y1
+	VMOVUPS      64(R10), Y8
+	VMOVUPS      96(R10), Y12
+	VADDPS       64(R9), Y8, Y8
+	VADDPS       96(R9), Y12, Y12
+	VADDPS       64(R8), Y8, Y8
+	VADDPS       96(R8), Y12, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y8, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y10
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y2
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y3
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y3
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y2, Y2
+	VMULPS       Y14, Y3, Y3
+	VMOVUPS      128(R10), Y8
+	VMOVUPS      160(R10), Y12
+	VADDPS       128(R9), Y8, Y8
+	VADDPS       160(R9), Y12, Y12
+	VADDPS       128(R8), Y8, Y8
+	VADDPS       160(R8), Y12, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y8, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y10
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y4
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y5
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y5
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y14, Y5, Y5
+	VMOVUPS      192(R10), Y8
+	VMOVUPS      (R10)(SI*4), Y12
+	VADDPS       192(R9), Y8, Y8
+	VADDPS       (R9)(SI*4), Y12, Y12
+	VADDPS       192(R8), Y8, Y8
+	VADDPS       (R8)(SI*4), Y12, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y8, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y10
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y7
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	VMOVUPS      Y4, 128(DI)
+	VMOVUPS      Y5, 160(DI)
+	VMOVUPS      Y6, 192(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -4692,64 +5801,54 @@ edge_2x8:
 	MOVL         (R10)(CX*4), R10
 	IMULQ        232(AX), R10
 	ADDQ         16(SP), R10
-	VMOVUPS      (R10), Y6
-	VMOVUPS      (R10)(SI*4), Y11
-	VADDPS       (R9), Y6, Y6
-	VADDPS       (R9)(SI*4), Y11, Y11
-	VADDPS       (R8), Y6, Y6
-	VADDPS       (R8)(SI*4), Y11, Y11
-	VCMPPS       $0x11, Y0, Y6, Y7
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y6, Y6
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y6, Y6
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y8
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y6, Y8, Y8
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y9
-	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y8, Y9
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y9, Y10
-	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y10, Y8
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y10, Y8
+	VMOVUPS      (R10), Y8
+	VMOVUPS      (R10)(SI*4), Y12
+	VADDPS       (R9), Y8, Y8
+	VADDPS       (R9)(SI*4), Y12, Y12
+	VADDPS       (R8), Y8, Y8
+	VADDPS       (R8)(SI*4), Y12, Y12
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y8, Y8
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y9
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y10
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y9, Y10
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y10, Y11
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y11, Y9
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
 	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
 	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
-	VMOVUPS      all_19500d0119500d01<>+0(SB), Y11
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y8, Y6
-	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y8, Y6
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y8, Y6
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y8, Y6
-	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y8, Y6
-	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y8, Y6
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y8, Y6
-	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
-	VPSLLD       $0x17, Y9, Y9
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y7
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VPSLLD       $0x17, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y9, Y6, Y6
-	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y8
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y7, Y6, Y8, Y7
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y8, Y6, Y6
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y6, Y7, Y4
-	VDIVPS       Y11, Y12, Y5
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_2x8
-	VMOVUPS      Y4, (DI)
-	VMOVUPS      Y5, (DI)(SI*4)
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      Y7, (DI)(SI*4)
 
 next_2x8:
 	ADDQ 104(AX), DI
@@ -4760,22 +5859,23 @@ next_2x8:
 	RET
 
 bypass_2x8:
-	VMOVNTPS Y4, (DI)
-	VMOVNTPS Y5, (DI)(SI*4)
+	VMOVNTPS Y6, (DI)
+	VMOVNTPS Y7, (DI)(SI*4)
 	JMP      next_2x8
 
 tile2:
 	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
-	VMOVUPS all_8000000080000000<>+0(SB), Y2
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
-	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y4
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y5
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y6
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y7
-	VMOVUPS all_19500d0119500d01<>+0(SB), Y8
-	VMOVUPS all_1ab60b611ab60b61<>+0(SB), Y9
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_19500d0119500d01<>+0(SB), Y7
+	VMOVUPS all_1ab60b611ab60b61<>+0(SB), Y8
+	VMOVUPS all_1c0888891c088889<>+0(SB), Y9
+	VMOVUPS all_1d2aaaab1d2aaaab<>+0(SB), Y10
 
 edge_1x1:
 	MOVL         (R14)(CX*4), BX
@@ -4798,36 +5898,31 @@ edge_1x1:
 	MOVL         (R10)(CX*4), R10
 	IMULQ        232(AX), R10
 	ADDQ         16(SP), R10
-	VBROADCASTSS (R8), Y11
-	VBROADCASTSS (R9), Y12
-	VBROADCASTSS (R10), Y13
+	VBROADCASTSS (R8), Y12
+	VBROADCASTSS (R9), Y13
+	VBROADCASTSS (R10), Y14
+	VADDPS       Y14, Y13, Y13
 	VADDPS       Y13, Y12, Y12
-	VADDPS       Y12, Y11, Y11
-	VCMPPS       $0x11, Y0, Y11, Y12
-	VANDPS       Y1, Y11, Y11
-	VXORPS       Y2, Y11, Y11
-	VMOVUPS      Y3, Y13
-	VMAXPS       Y11, Y13, Y13
-	VMOVUPS      Y4, Y14
-	VFMADD231PS  Y5, Y13, Y14
-	VSUBPS       Y4, Y14, Y15
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
 	VFNMADD231PS Y6, Y15, Y13
-	VFNMADD231PS Y7, Y15, Y13
-	VMOVUPS      Y8, Y11
+	VMOVUPS      Y7, Y11
+	VFMADD213PS  Y8, Y13, Y11
 	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y11
-	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
 	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
 	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
-	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
-	VBLENDVPS    Y12, Y11, Y13, Y12
-	VADDPS       Y13, Y11, Y11
-	VDIVPS       Y11, Y12, Y10
-	VMOVSS       X10, (DI)
+	VMOVSS       X11, (DI)
 	ADDQ         104(AX), DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -4835,34 +5930,32 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_gatedgcn_d0_sgo_f32_int32_avx2(args *abi.Args)
+// func sum_gatedgcn_d1_gos_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sum_gatedgcn_d0_sgo_f32_int32_avx2(SB), NOSPLIT, $56-8
-	// out[i] = sum of (1 - a[i]) * a[i] * (b[i] * c[i]), over each row's edges
+TEXT ·sum_gatedgcn_d1_gos_f32_int32_avx2(SB), NOSPLIT, $48-8
+	// out[i] = sum of a[i] * b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1))), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  168(AX), R12
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, R9
-	MOVQ  200(AX), R13
-	MOVQ  184(AX), R14
-	ADDQ  192(AX), R14
-	MOVQ  208(AX), R15
-	MOVQ  24(AX), BX
-	LEAQ  (R15)(BX*4), BX
+	MOVQ  152(AX), R13
+	ADDQ  160(AX), R13
+	MOVQ  176(AX), R14
+	MOVQ  24(AX), R15
+	LEAQ  (R14)(R15*4), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
 	MOVQ  BX, (SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 8(SP)
+	MOVQ  216(AX), R11
+	ADDQ  224(AX), R11
+	MOVQ  CX, BX
+	IMULQ 232(AX), BX
+	ADDQ  BX, R11
 	MOVQ  88(AX), R8
 	ADDQ  96(AX), R8
 	MOVQ  8(AX), DX
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 16(SP)
+	MOVQ  BX, 8(SP)
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
 	CMPQ  32(AX), $0x02
@@ -4888,71 +5981,78 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R13, BX
-	ADDQ        R14, BX
+	MOVL        (R15)(CX*4), BX
+	IMULQ       R12, BX
+	ADDQ        R13, BX
 	PREFETCHT0  (BX)
 	PREFETCHT0  64(BX)
 	PREFETCHT0  128(BX)
 	PREFETCHT0  192(BX)
 	PREFETCHT0  28(BX)(SI*4)
-	MOVL        (R15)(CX*4), R10
-	IMULQ       R13, R10
-	ADDQ        R14, R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        8(SP), R11
-	VMOVUPS     (R9), Y10
-	VSUBPS      Y10, Y1, Y11
-	VMULPS      Y10, Y11, Y10
+	MOVL        (R14)(CX*4), R9
+	IMULQ       R12, R9
+	ADDQ        R13, R9
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        (SP), R10
+	VMOVUPS     (R10), Y10
+	VMULPS      (R9), Y10, Y10
 	VMOVUPS     (R11), Y11
-	VMULPS      (R10), Y11, Y11
+	VADDPS      Y1, Y11, Y12
+	VMULPS      Y12, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
 	VFMADD231PS Y11, Y10, Y2
-	VMOVUPS     32(R9), Y10
-	VSUBPS      Y10, Y1, Y11
-	VMULPS      Y10, Y11, Y10
+	VMOVUPS     32(R10), Y10
+	VMULPS      32(R9), Y10, Y10
 	VMOVUPS     32(R11), Y11
-	VMULPS      32(R10), Y11, Y11
+	VADDPS      Y1, Y11, Y12
+	VMULPS      Y12, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
 	VFMADD231PS Y11, Y10, Y3
-	VMOVUPS     64(R9), Y10
-	VSUBPS      Y10, Y1, Y11
-	VMULPS      Y10, Y11, Y10
+	VMOVUPS     64(R10), Y10
+	VMULPS      64(R9), Y10, Y10
 	VMOVUPS     64(R11), Y11
-	VMULPS      64(R10), Y11, Y11
+	VADDPS      Y1, Y11, Y12
+	VMULPS      Y12, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
 	VFMADD231PS Y11, Y10, Y4
-	VMOVUPS     96(R9), Y10
-	VSUBPS      Y10, Y1, Y11
-	VMULPS      Y10, Y11, Y10
+	VMOVUPS     96(R10), Y10
+	VMULPS      96(R9), Y10, Y10
 	VMOVUPS     96(R11), Y11
-	VMULPS      96(R10), Y11, Y11
+	VADDPS      Y1, Y11, Y12
+	VMULPS      Y12, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
 	VFMADD231PS Y11, Y10, Y5
-	VMOVUPS     128(R9), Y10
-	VSUBPS      Y10, Y1, Y11
-	VMULPS      Y10, Y11, Y10
+	VMOVUPS     128(R10), Y10
+	VMULPS      128(R9), Y10, Y10
 	VMOVUPS     128(R11), Y11
-	VMULPS      128(R10), Y11, Y11
+	VADDPS      Y1, Y11, Y12
+	VMULPS      Y12, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
 	VFMADD231PS Y11, Y10, Y6
-	VMOVUPS     160(R9), Y10
-	VSUBPS      Y10, Y1, Y11
-	VMULPS      Y10, Y11, Y10
+	VMOVUPS     160(R10), Y10
+	VMULPS      160(R9), Y10, Y10
 	VMOVUPS     160(R11), Y11
-	VMULPS      160(R10), Y11, Y11
+	VADDPS      Y1, Y11, Y12
+	VMULPS      Y12, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
 	VFMADD231PS Y11, Y10, Y7
-	VMOVUPS     192(R9), Y10
-	VSUBPS      Y10, Y1, Y11
-	VMULPS      Y10, Y11, Y10
+	VMOVUPS     192(R10), Y10
+	VMULPS      192(R9), Y10, Y10
 	VMOVUPS     192(R11), Y11
-	VMULPS      192(R10), Y11, Y11
+	VADDPS      Y1, Y11, Y12
+	VMULPS      Y12, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
 	VFMADD231PS Y11, Y10, Y8
-	VMOVUPS     (R9)(SI*4), Y10
-	VSUBPS      Y10, Y1, Y11
-	VMULPS      Y10, Y11, Y10
+	VMOVUPS     (R10)(SI*4), Y10
+	VMULPS      (R9)(SI*4), Y10, Y10
 	VMOVUPS     (R11)(SI*4), Y11
-	VMULPS      (R10)(SI*4), Y11, Y11
+	VADDPS      Y1, Y11, Y12
+	VMULPS      Y12, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
 	VFMADD231PS Y11, Y10, Y9
-	ADDQ        R12, R9
+	ADDQ        232(AX), R11
 	INCQ        CX
 	CMPQ        CX, DX
 	JLT         edge_8x8
@@ -4968,7 +6068,7 @@ store_8x8:
 	VMOVUPS Y9, (R8)(SI*4)
 	ADDQ    104(AX), R8
 	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
+	CMPQ    DI, 8(SP)
 	JNE     row_8x8
 	VZEROUPPER
 	RET
@@ -4999,32 +6099,33 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R13, BX
-	ADDQ        R14, BX
+	MOVL        (R15)(CX*4), BX
+	IMULQ       R12, BX
+	ADDQ        R13, BX
 	PREFETCHT0  (BX)
 	PREFETCHT0  28(BX)(SI*4)
-	MOVL        (R15)(CX*4), R10
-	IMULQ       R13, R10
-	ADDQ        R14, R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        8(SP), R11
-	VMOVUPS     (R9), Y4
-	VSUBPS      Y4, Y1, Y5
-	VMULPS      Y4, Y5, Y4
+	MOVL        (R14)(CX*4), R9
+	IMULQ       R12, R9
+	ADDQ        R13, R9
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        (SP), R10
+	VMOVUPS     (R10), Y4
+	VMULPS      (R9), Y4, Y4
 	VMOVUPS     (R11), Y5
-	VMULPS      (R10), Y5, Y5
+	VADDPS      Y1, Y5, Y6
+	VMULPS      Y6, Y6, Y6
+	VDIVPS      Y6, Y5, Y5
 	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     (R9)(SI*4), Y4
-	VSUBPS      Y4, Y1, Y5
-	VMULPS      Y4, Y5, Y4
+	VMOVUPS     (R10)(SI*4), Y4
+	VMULPS      (R9)(SI*4), Y4, Y4
 	VMOVUPS     (R11)(SI*4), Y5
-	VMULPS      (R10)(SI*4), Y5, Y5
+	VADDPS      Y1, Y5, Y6
+	VMULPS      Y6, Y6, Y6
+	VDIVPS      Y6, Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
-	ADDQ        R12, R9
+	ADDQ        232(AX), R11
 	INCQ        CX
 	CMPQ        CX, DX
 	JLT         edge_2x8
@@ -5034,7 +6135,7 @@ store_2x8:
 	VMOVUPS Y3, (R8)(SI*4)
 	ADDQ    104(AX), R8
 	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
+	CMPQ    DI, 8(SP)
 	JNE     row_2x8
 	VZEROUPPER
 	RET
@@ -5056,26 +6157,26 @@ row_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
 	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), R10
-	IMULQ        R13, R10
-	ADDQ         R14, R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
 	VBROADCASTSS (R9), Y3
-	VSUBPS       Y3, Y1, Y4
-	VMULPS       Y3, Y4, Y3
 	VBROADCASTSS (R10), Y4
-	VBROADCASTSS (R11), Y5
-	VMULPS       Y5, Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VADDPS       Y1, Y4, Y5
+	VMULPS       Y5, Y5, Y5
+	VDIVPS       Y5, Y4, Y4
 	VFMADD231PS  Y4, Y3, Y2
-	ADDQ         R12, R9
+	ADDQ         232(AX), R11
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -5084,7 +6185,7 @@ store_1x1:
 	VMOVSS X2, (R8)
 	ADDQ   104(AX), R8
 	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
+	CMPQ   DI, 8(SP)
 	JNE    row_1x1
 	VZEROUPPER
 	RET
@@ -5093,245 +6194,47 @@ empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
 
-// func map_gatedgcn_d2_sgo_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_gatedgcn_d2_sgo_f32_int32_avx2(SB), NOSPLIT, $8-8
-	// out[i] = (1 - a[i]) * a[i] * (b[i] * c[i]), for each edge
+// func sum_gatedgcn_d3_gggos_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, FMA3, MMX+
+TEXT ·sum_gatedgcn_d3_gggos_f32_int32_avx2(SB), NOSPLIT, $88-8
+	// out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, e[i], 1) / (e[i] + 1)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R12
-	MOVQ  184(AX), R13
-	ADDQ  192(AX), R13
-	MOVQ  208(AX), R14
-	MOVQ  24(AX), R15
-	LEAQ  (R14)(R15*4), R15
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 16(SP)
 	MOVQ  216(AX), BX
 	ADDQ  224(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
+	MOVQ  BX, 24(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  280(AX), R13
+	ADDQ  288(AX), R13
 	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-
-	// Width 56 to 64.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_8x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R14)(CX*4), R9
-	IMULQ      R12, R9
-	ADDQ       R13, R9
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R8), Y9
-	VSUBPS     Y9, Y0, Y10
-	VMULPS     Y9, Y10, Y9
-	VMOVUPS    (R10), Y10
-	VMULPS     (R9), Y10, Y10
-	VMULPS     Y10, Y9, Y1
-	VMOVUPS    32(R8), Y9
-	VSUBPS     Y9, Y0, Y10
-	VMULPS     Y9, Y10, Y9
-	VMOVUPS    32(R10), Y10
-	VMULPS     32(R9), Y10, Y10
-	VMULPS     Y10, Y9, Y2
-	VMOVUPS    64(R8), Y9
-	VSUBPS     Y9, Y0, Y10
-	VMULPS     Y9, Y10, Y9
-	VMOVUPS    64(R10), Y10
-	VMULPS     64(R9), Y10, Y10
-	VMULPS     Y10, Y9, Y3
-	VMOVUPS    96(R8), Y9
-	VSUBPS     Y9, Y0, Y10
-	VMULPS     Y9, Y10, Y9
-	VMOVUPS    96(R10), Y10
-	VMULPS     96(R9), Y10, Y10
-	VMULPS     Y10, Y9, Y4
-	VMOVUPS    128(R8), Y9
-	VSUBPS     Y9, Y0, Y10
-	VMULPS     Y9, Y10, Y9
-	VMOVUPS    128(R10), Y10
-	VMULPS     128(R9), Y10, Y10
-	VMULPS     Y10, Y9, Y5
-	VMOVUPS    160(R8), Y9
-	VSUBPS     Y9, Y0, Y10
-	VMULPS     Y9, Y10, Y9
-	VMOVUPS    160(R10), Y10
-	VMULPS     160(R9), Y10, Y10
-	VMULPS     Y10, Y9, Y6
-	VMOVUPS    192(R8), Y9
-	VSUBPS     Y9, Y0, Y10
-	VMULPS     Y9, Y10, Y9
-	VMOVUPS    192(R10), Y10
-	VMULPS     192(R9), Y10, Y10
-	VMULPS     Y10, Y9, Y7
-	VMOVUPS    (R8)(SI*4), Y9
-	VSUBPS     Y9, Y0, Y10
-	VMULPS     Y9, Y10, Y9
-	VMOVUPS    (R10)(SI*4), Y10
-	VMULPS     (R9)(SI*4), Y10, Y10
-	VMULPS     Y10, Y9, Y8
-	ADDQ       R11, R8
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_8x8
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, 32(DI)
-	VMOVUPS    Y3, 64(DI)
-	VMOVUPS    Y4, 96(DI)
-	VMOVUPS    Y5, 128(DI)
-	VMOVUPS    Y6, 160(DI)
-	VMOVUPS    Y7, 192(DI)
-	VMOVUPS    Y8, (DI)(SI*4)
-
-next_8x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
-	VZEROUPPER
-	RET
-
-bypass_8x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, 96(DI)
-	VMOVNTPS Y5, 128(DI)
-	VMOVNTPS Y6, 160(DI)
-	VMOVNTPS Y7, 192(DI)
-	VMOVNTPS Y8, (DI)(SI*4)
-	JMP      next_8x8
-
-tile1:
-	// Width 8 to 16.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R14)(CX*4), R9
-	IMULQ      R12, R9
-	ADDQ       R13, R9
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R8), Y3
-	VSUBPS     Y3, Y0, Y4
-	VMULPS     Y3, Y4, Y3
-	VMOVUPS    (R10), Y4
-	VMULPS     (R9), Y4, Y4
-	VMULPS     Y4, Y3, Y1
-	VMOVUPS    (R8)(SI*4), Y3
-	VSUBPS     Y3, Y0, Y4
-	VMULPS     Y3, Y4, Y3
-	VMOVUPS    (R10)(SI*4), Y4
-	VMULPS     (R9)(SI*4), Y4, Y4
-	VMULPS     Y4, Y3, Y2
-	ADDQ       R11, R8
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_2x8
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, (DI)(SI*4)
-
-next_2x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 1.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-edge_1x1:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R8), Y2
-	VSUBPS       Y2, Y0, Y3
-	VMULPS       Y2, Y3, Y2
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y3, Y2, Y1
-	ADDQ         R11, R8
-	VMOVSS       X1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func sum_gatedgcn_d3_gs_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, FMA3, MMX+
-TEXT ·sum_gatedgcn_d3_gs_f32_int32_avx2(SB), NOSPLIT, $40-8
-	// out[i] = sum of a[i] * b[i], over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R12
-	ADDQ  160(AX), R12
-	MOVQ  176(AX), R13
-	MOVQ  24(AX), R14
-	LEAQ  (R13)(R14*4), R14
-	MOVQ  200(AX), R15
-	MOVQ  184(AX), R10
-	ADDQ  192(AX), R10
-	MOVQ  CX, BX
-	IMULQ R15, BX
-	ADDQ  BX, R10
+	IMULQ 296(AX), BX
+	ADDQ  BX, R13
 	MOVQ  88(AX), R8
 	ADDQ  96(AX), R8
 	MOVQ  8(AX), DX
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, (SP)
+	MOVQ  BX, 48(SP)
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
 	CMPQ  32(AX), $0x02
@@ -5339,6 +6242,8 @@ TEXT ·sum_gatedgcn_d3_gs_f32_int32_avx2(SB), NOSPLIT, $40-8
 
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -5346,78 +6251,168 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VMOVAPS Y3, Y6
+	VMOVAPS Y3, Y7
+	VMOVAPS Y3, Y8
+	VMOVAPS Y3, Y9
+	VMOVAPS Y3, Y10
 
 edge_8x8:
-	MOVL        (R14)(CX*4), BX
-	IMULQ       R11, BX
-	ADDQ        R12, BX
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
 	PREFETCHT0  (BX)
 	PREFETCHT0  64(BX)
 	PREFETCHT0  128(BX)
 	PREFETCHT0  192(BX)
 	PREFETCHT0  28(BX)(SI*4)
-	MOVL        (R13)(CX*4), R9
-	IMULQ       R11, R9
-	ADDQ        R12, R9
-	VMOVUPS     (R10), Y9
-	VFMADD231PS (R9), Y9, Y1
-	VMOVUPS     32(R10), Y9
-	VFMADD231PS 32(R9), Y9, Y2
-	VMOVUPS     64(R10), Y9
-	VFMADD231PS 64(R9), Y9, Y3
-	VMOVUPS     96(R10), Y9
-	VFMADD231PS 96(R9), Y9, Y4
-	VMOVUPS     128(R10), Y9
-	VFMADD231PS 128(R9), Y9, Y5
-	VMOVUPS     160(R10), Y9
-	VFMADD231PS 160(R9), Y9, Y6
-	VMOVUPS     192(R10), Y9
-	VFMADD231PS 192(R9), Y9, Y7
-	VMOVUPS     (R10)(SI*4), Y9
-	VFMADD231PS (R9)(SI*4), Y9, Y8
-	ADDQ        R15, R10
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        272(AX), R12
+	MOVL        (R12)(CX*4), R12
+	IMULQ       264(AX), R12
+	ADDQ        40(SP), R12
+	VMOVUPS     (R12), Y11
+	VADDPS      (R11), Y11, Y11
+	VADDPS      (R10), Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R13), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VFMADD231PS (R9), Y11, Y3
+	VMOVUPS     32(R12), Y11
+	VADDPS      32(R11), Y11, Y11
+	VADDPS      32(R10), Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     32(R13), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VFMADD231PS 32(R9), Y11, Y4
+	VMOVUPS     64(R12), Y11
+	VADDPS      64(R11), Y11, Y11
+	VADDPS      64(R10), Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     64(R13), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VFMADD231PS 64(R9), Y11, Y5
+	VMOVUPS     96(R12), Y11
+	VADDPS      96(R11), Y11, Y11
+	VADDPS      96(R10), Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     96(R13), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VFMADD231PS 96(R9), Y11, Y6
+	VMOVUPS     128(R12), Y11
+	VADDPS      128(R11), Y11, Y11
+	VADDPS      128(R10), Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     128(R13), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VFMADD231PS 128(R9), Y11, Y7
+	VMOVUPS     160(R12), Y11
+	VADDPS      160(R11), Y11, Y11
+	VADDPS      160(R10), Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     160(R13), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VFMADD231PS 160(R9), Y11, Y8
+	VMOVUPS     192(R12), Y11
+	VADDPS      192(R11), Y11, Y11
+	VADDPS      192(R10), Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     192(R13), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VFMADD231PS 192(R9), Y11, Y9
+	VMOVUPS     (R12)(SI*4), Y11
+	VADDPS      (R11)(SI*4), Y11, Y11
+	VADDPS      (R10)(SI*4), Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R13)(SI*4), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VFMADD231PS (R9)(SI*4), Y11, Y10
+	ADDQ        296(AX), R13
 	INCQ        CX
 	CMPQ        CX, DX
 	JLT         edge_8x8
 
 store_8x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, (R8)(SI*4)
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+	VMOVUPS Y5, 64(R8)
+	VMOVUPS Y6, 96(R8)
+	VMOVUPS Y7, 128(R8)
+	VMOVUPS Y8, 160(R8)
+	VMOVUPS Y9, 192(R8)
+	VMOVUPS Y10, (R8)(SI*4)
 	ADDQ    104(AX), R8
 	ADDQ    $0x04, DI
-	CMPQ    DI, (SP)
+	CMPQ    DI, 48(SP)
 	JNE     row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
+	VBROADCASTSS 80(AX), Y3
+	VMOVAPS      Y3, Y4
+	VMOVAPS      Y3, Y5
+	VMOVAPS      Y3, Y6
+	VMOVAPS      Y3, Y7
+	VMOVAPS      Y3, Y8
+	VMOVAPS      Y3, Y9
+	VMOVAPS      Y3, Y10
 	JMP          store_8x8
 
 tile1:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -5425,79 +6420,154 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
 
 edge_2x8:
-	MOVL        (R14)(CX*4), BX
-	IMULQ       R11, BX
-	ADDQ        R12, BX
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
 	PREFETCHT0  (BX)
 	PREFETCHT0  28(BX)(SI*4)
-	MOVL        (R13)(CX*4), R9
-	IMULQ       R11, R9
-	ADDQ        R12, R9
-	VMOVUPS     (R10), Y3
-	VFMADD231PS (R9), Y3, Y1
-	VMOVUPS     (R10)(SI*4), Y3
-	VFMADD231PS (R9)(SI*4), Y3, Y2
-	ADDQ        R15, R10
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        272(AX), R12
+	MOVL        (R12)(CX*4), R12
+	IMULQ       264(AX), R12
+	ADDQ        40(SP), R12
+	VMOVUPS     (R12), Y5
+	VADDPS      (R11), Y5, Y5
+	VADDPS      (R10), Y5, Y5
+	VCMPPS      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R13), Y6
+	VBLENDVPS   Y5, Y6, Y2, Y5
+	VADDPS      Y2, Y6, Y6
+	VDIVPS      Y6, Y5, Y5
+	VFMADD231PS (R9), Y5, Y3
+	VMOVUPS     (R12)(SI*4), Y5
+	VADDPS      (R11)(SI*4), Y5, Y5
+	VADDPS      (R10)(SI*4), Y5, Y5
+	VCMPPS      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R13)(SI*4), Y6
+	VBLENDVPS   Y5, Y6, Y2, Y5
+	VADDPS      Y2, Y6, Y6
+	VDIVPS      Y6, Y5, Y5
+	VFMADD231PS (R9)(SI*4), Y5, Y4
+	ADDQ        296(AX), R13
 	INCQ        CX
 	CMPQ        CX, DX
 	JLT         edge_2x8
 
 store_2x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, (R8)(SI*4)
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, (R8)(SI*4)
 	ADDQ    104(AX), R8
 	ADDQ    $0x04, DI
-	CMPQ    DI, (SP)
+	CMPQ    DI, 48(SP)
 	JNE     row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
+	VBROADCASTSS 80(AX), Y3
+	VMOVAPS      Y3, Y4
 	JMP          store_2x8
 
 tile2:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
 
 row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
-	VMOVUPS Y0, Y1
+	VMOVUPS Y0, Y3
 
 edge_1x1:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
 	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VFMADD231PS  Y3, Y2, Y1
-	ADDQ         R15, R10
+	MOVQ         176(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         272(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        264(AX), R12
+	ADDQ         40(SP), R12
+	VBROADCASTSS (R9), Y4
+	VBROADCASTSS (R10), Y5
+	VBROADCASTSS (R11), Y6
+	VBROADCASTSS (R12), Y7
+	VADDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VCMPPS       $0x11, Y1, Y5, Y5
+	VBROADCASTSS (R13), Y6
+	VBLENDVPS    Y5, Y6, Y2, Y5
+	VADDPS       Y2, Y6, Y6
+	VDIVPS       Y6, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         296(AX), R13
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
 
 store_1x1:
-	VMOVSS X1, (R8)
+	VMOVSS X3, (R8)
 	ADDQ   104(AX), R8
 	ADDQ   $0x04, DI
-	CMPQ   DI, (SP)
+	CMPQ   DI, 48(SP)
 	JNE    row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
-	VBROADCASTSS 80(AX), Y1
+	VBROADCASTSS 80(AX), Y3
 	JMP          store_1x1
 
 // func max_edgeconv_out_go_f32_int32_avx2(args *abi.Args)
@@ -7258,10 +8328,295 @@ modes_1x1:
 	VBROADCASTSS (R8), Y1
 	JMP          edge_1x1
 
-// func map_force2vec_part2_ss_f32_avx2(args *abi.Args)
+// func map_force2vec_part2_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_force2vec_part2_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = exp(neg(abs(a[i]))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS      (R8), Y8
+	VMOVUPS      (R8)(SI*4), Y12
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y8, Y8
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y9
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y10
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y9, Y10
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y10, Y11
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y11, Y9
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y7
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y6, (DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_19500d0119500d01<>+0(SB), Y7
+	VMOVUPS all_1ab60b611ab60b61<>+0(SB), Y8
+	VMOVUPS all_1c0888891c088889<>+0(SB), Y9
+	VMOVUPS all_1d2aaaab1d2aaaab<>+0(SB), Y10
+
+edge_1x1:
+	VBROADCASTSS (R8), Y12
+	VANDPS       Y0, Y12, Y12
+	VXORPS       Y1, Y12, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VMOVSS       X11, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_force2vec_part3_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_force2vec_part2_ss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = (1 - a[i]) * a[i] * b[i], for each edge
+TEXT ·map_force2vec_part3_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] < 0, b[i], 1) / (b[i] + 1), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VMOVUPS   (R8), Y6
+	VCMPPS    $0x11, Y0, Y6, Y6
+	VMOVUPS   (R9), Y7
+	VBLENDVPS Y6, Y7, Y1, Y6
+	VADDPS    Y1, Y7, Y7
+	VDIVPS    Y7, Y6, Y2
+	VMOVUPS   32(R8), Y6
+	VCMPPS    $0x11, Y0, Y6, Y6
+	VMOVUPS   32(R9), Y7
+	VBLENDVPS Y6, Y7, Y1, Y6
+	VADDPS    Y1, Y7, Y7
+	VDIVPS    Y7, Y6, Y3
+	VMOVUPS   64(R8), Y6
+	VCMPPS    $0x11, Y0, Y6, Y6
+	VMOVUPS   64(R9), Y7
+	VBLENDVPS Y6, Y7, Y1, Y6
+	VADDPS    Y1, Y7, Y7
+	VDIVPS    Y7, Y6, Y4
+	VMOVUPS   (R8)(SI*4), Y6
+	VCMPPS    $0x11, Y0, Y6, Y6
+	VMOVUPS   (R9)(SI*4), Y7
+	VBLENDVPS Y6, Y7, Y1, Y6
+	VADDPS    Y1, Y7, Y7
+	VDIVPS    Y7, Y6, Y5
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   Y2, (DI)
+	VMOVUPS   Y3, 32(DI)
+	VMOVUPS   Y4, 64(DI)
+	VMOVUPS   Y5, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS   (R8), Y4
+	VCMPPS    $0x11, Y0, Y4, Y4
+	VMOVUPS   (R9), Y5
+	VBLENDVPS Y4, Y5, Y1, Y4
+	VADDPS    Y1, Y5, Y5
+	VDIVPS    Y5, Y4, Y2
+	VMOVUPS   (R8)(SI*4), Y4
+	VCMPPS    $0x11, Y0, Y4, Y4
+	VMOVUPS   (R9)(SI*4), Y5
+	VBLENDVPS Y4, Y5, Y1, Y4
+	VADDPS    Y1, Y5, Y5
+	VDIVPS    Y5, Y4, Y3
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
+	VMOVUPS   Y2, (DI)
+	VMOVUPS   Y3, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y1
+
+edge_1x1:
+	VBROADCASTSS (R8), Y3
+	VCMPPS       $0x11, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VBLENDVPS    Y3, Y4, Y1, Y3
+	VADDPS       Y1, Y4, Y4
+	VDIVPS       Y4, Y3, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X2, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_force2vec_part4_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_force2vec_part4_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * (b[i] / ((b[i] + 1) * (b[i] + 1))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  168(AX), R10
@@ -7295,22 +8650,26 @@ TEXT ·map_force2vec_part2_ss_f32_avx2(SB), NOSPLIT, $0-8
 	SUBQ    $0x08, SI
 
 edge_4x8:
-	VMOVUPS (R8), Y5
-	VSUBPS  Y5, Y0, Y6
-	VMULPS  Y5, Y6, Y5
-	VMULPS  (R9), Y5, Y1
-	VMOVUPS 32(R8), Y5
-	VSUBPS  Y5, Y0, Y6
-	VMULPS  Y5, Y6, Y5
-	VMULPS  32(R9), Y5, Y2
-	VMOVUPS 64(R8), Y5
-	VSUBPS  Y5, Y0, Y6
-	VMULPS  Y5, Y6, Y5
-	VMULPS  64(R9), Y5, Y3
-	VMOVUPS (R8)(SI*4), Y5
-	VSUBPS  Y5, Y0, Y6
-	VMULPS  Y5, Y6, Y5
-	VMULPS  (R9)(SI*4), Y5, Y4
+	VMOVUPS (R9), Y5
+	VADDPS  Y0, Y5, Y6
+	VMULPS  Y6, Y6, Y6
+	VDIVPS  Y6, Y5, Y5
+	VMULPS  (R8), Y5, Y1
+	VMOVUPS 32(R9), Y5
+	VADDPS  Y0, Y5, Y6
+	VMULPS  Y6, Y6, Y6
+	VDIVPS  Y6, Y5, Y5
+	VMULPS  32(R8), Y5, Y2
+	VMOVUPS 64(R9), Y5
+	VADDPS  Y0, Y5, Y6
+	VMULPS  Y6, Y6, Y6
+	VDIVPS  Y6, Y5, Y5
+	VMULPS  64(R8), Y5, Y3
+	VMOVUPS (R9)(SI*4), Y5
+	VADDPS  Y0, Y5, Y6
+	VMULPS  Y6, Y6, Y6
+	VDIVPS  Y6, Y5, Y5
+	VMULPS  (R8)(SI*4), Y5, Y4
 	ADDQ    R10, R8
 	ADDQ    R11, R9
 	TESTB   $0x04, 64(AX)
@@ -7342,14 +8701,16 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	VMOVUPS (R8), Y3
-	VSUBPS  Y3, Y0, Y4
-	VMULPS  Y3, Y4, Y3
-	VMULPS  (R9), Y3, Y1
-	VMOVUPS (R8)(SI*4), Y3
-	VSUBPS  Y3, Y0, Y4
-	VMULPS  Y3, Y4, Y3
-	VMULPS  (R9)(SI*4), Y3, Y2
+	VMOVUPS (R9), Y3
+	VADDPS  Y0, Y3, Y4
+	VMULPS  Y4, Y4, Y4
+	VDIVPS  Y4, Y3, Y3
+	VMULPS  (R8), Y3, Y1
+	VMOVUPS (R9)(SI*4), Y3
+	VADDPS  Y0, Y3, Y4
+	VMULPS  Y4, Y4, Y4
+	VDIVPS  Y4, Y3, Y3
+	VMULPS  (R8)(SI*4), Y3, Y2
 	ADDQ    R10, R8
 	ADDQ    R11, R9
 	TESTB   $0x04, 64(AX)
@@ -7376,9 +8737,10 @@ tile2:
 
 edge_1x1:
 	VBROADCASTSS (R8), Y2
-	VSUBPS       Y2, Y0, Y3
-	VMULPS       Y2, Y3, Y2
 	VBROADCASTSS (R9), Y3
+	VADDPS       Y0, Y3, Y4
+	VMULPS       Y4, Y4, Y4
+	VDIVPS       Y4, Y3, Y3
 	VMULPS       Y3, Y2, Y1
 	ADDQ         R10, R8
 	ADDQ         R11, R9
@@ -9358,150 +10720,6 @@ store_1x1:
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
-
-// func map_copy_s_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_copy_s_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = a[i], for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R9
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R9, BX
-	ADDQ  BX, R8
-	MOVQ  104(AX), R10
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-	CMPQ  32(AX), $0x03
-	JEQ   tile3
-
-	// Width 56 to 64.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_8x8:
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	VMOVUPS 192(R8), Y6
-	VMOVUPS (R8)(SI*4), Y7
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_8x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	VMOVUPS Y4, 128(DI)
-	VMOVUPS Y5, 160(DI)
-	VMOVUPS Y6, 192(DI)
-	VMOVUPS Y7, (DI)(SI*4)
-
-next_8x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
-	VZEROUPPER
-	RET
-
-bypass_8x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, 96(DI)
-	VMOVNTPS Y4, 128(DI)
-	VMOVNTPS Y5, 160(DI)
-	VMOVNTPS Y6, 192(DI)
-	VMOVNTPS Y7, (DI)(SI*4)
-	JMP      next_8x8
-
-tile1:
-	// Width 24 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_4x8:
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS (R8)(SI*4), Y3
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_4x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, (DI)(SI*4)
-	JMP      next_4x8
-
-tile2:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VMOVUPS (R8), Y0
-	VMOVUPS (R8)(SI*4), Y1
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_2x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile3:
-	// Width 1.
-edge_1x1:
-	VBROADCASTSS (R8), Y0
-	ADDQ         R9, R8
-	VMOVSS       X0, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
 
 // func map_gather_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+

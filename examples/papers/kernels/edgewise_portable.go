@@ -848,7 +848,7 @@ func map_crystal_part_go_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(neg(neg(a[i]) - b[i]) < 0, exp(neg(abs(neg(neg(a[i]) - b[i])))), 1) / (exp(neg(abs(neg(neg(a[i]) - b[i])))) + 1), for each edge.
+// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
 func map_crystal_part2_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -856,14 +856,12 @@ func map_crystal_part2_go_f32_int32(args *abiArgs) {
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			t0 := -(-a[i] - b[i])
-			t1 := abiExp(-abiAbs(t0))
-			out[i] = abiSelect(t0 < 0, t1, 1) / (t1 + 1)
+			out[i] = abiExp(-abiAbs(-(-a[i] - b[i])))
 		}
 	}
 }
 
-// out[i] = select(neg(neg(a[i]) - b[i]) < 0, exp(neg(abs(neg(neg(a[i]) - b[i])))), 1) / (exp(neg(abs(neg(neg(a[i]) - b[i])))) + 1), for each edge.
+// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
 func map_crystal_part2_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -871,59 +869,13 @@ func map_crystal_part2_go_f64_int32(args *abiArgs) {
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			t0 := -(-a[i] - b[i])
-			t1 := abiExp(-abiAbs(t0))
-			out[i] = abiSelect(t0 < 0, t1, 1) / (t1 + 1)
+			out[i] = abiExp(-abiAbs(-(-a[i] - b[i])))
 		}
 	}
 }
 
-// out[i] = sum of (1 - a[i]) * a[i] * (b[i] * (max(c[i] + d[i], 0) + smalllog1p(e[i]))), over each row's edges.
-func sum_crystal_d2_sogos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, p, n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float32](in4, p, n)
-			for i := range out {
-				out[i] += (1 - a[i]) * a[i] * (b[i] * (abiGreatest(c[i]+d[i], 0) + abiLog1p(e[i])))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of (1 - a[i]) * a[i] * (b[i] * (max(c[i] + d[i], 0) + smalllog1p(e[i]))), over each row's edges.
-func sum_crystal_d2_sogos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, p, n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float64](in4, p, n)
-			for i := range out {
-				out[i] += (1 - a[i]) * a[i] * (b[i] * (abiGreatest(c[i]+d[i], 0) + abiLog1p(e[i])))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * b[i] * (select(c[i] + d[i] < 0, e[i], 1) / (e[i] + 1)), over each row's edges.
-func sum_crystal_d3_osgos_f32_int32(args *abiArgs) {
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
+func sum_crystal_d2_ogoss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -931,12 +883,13 @@ func sum_crystal_d3_osgos_f32_int32(args *abiArgs) {
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, p, n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			d := abiRow[float32](in3, p, n)
 			e := abiRow[float32](in4, p, n)
 			for i := range out {
-				out[i] += a[i] * b[i] * (abiSelect(c[i]+d[i] < 0, e[i], 1) / (e[i] + 1))
+				t0 := e[i] + 1
+				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -944,8 +897,8 @@ func sum_crystal_d3_osgos_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * b[i] * (select(c[i] + d[i] < 0, e[i], 1) / (e[i] + 1)), over each row's edges.
-func sum_crystal_d3_osgos_f64_int32(args *abiArgs) {
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
+func sum_crystal_d2_ogoss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -953,12 +906,13 @@ func sum_crystal_d3_osgos_f64_int32(args *abiArgs) {
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, p, n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			d := abiRow[float64](in3, p, n)
 			e := abiRow[float64](in4, p, n)
 			for i := range out {
-				out[i] += a[i] * b[i] * (abiSelect(c[i]+d[i] < 0, e[i], 1) / (e[i] + 1))
+				t0 := e[i] + 1
+				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -966,7 +920,55 @@ func sum_crystal_d3_osgos_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(neg(neg(a[i]) - b[i]) < 0, exp(neg(abs(neg(neg(a[i]) - b[i])))), 1) / (exp(neg(abs(neg(neg(a[i]) - b[i])))) + 1), for each edge.
+// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
+func sum_crystal_d3_ogosgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float32](in3, p, n)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+			g := abiRow[float32](in6, p, n)
+			for i := range out {
+				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
+func sum_crystal_d3_ogosgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float64](in3, p, n)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+			g := abiRow[float64](in6, p, n)
+			for i := range out {
+				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
 func map_crystal_part2_og_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -974,14 +976,12 @@ func map_crystal_part2_og_f32_int32(args *abiArgs) {
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			t0 := -(-a[i] - b[i])
-			t1 := abiExp(-abiAbs(t0))
-			out[i] = abiSelect(t0 < 0, t1, 1) / (t1 + 1)
+			out[i] = abiExp(-abiAbs(-(-a[i] - b[i])))
 		}
 	}
 }
 
-// out[i] = select(neg(neg(a[i]) - b[i]) < 0, exp(neg(abs(neg(neg(a[i]) - b[i])))), 1) / (exp(neg(abs(neg(neg(a[i]) - b[i])))) + 1), for each edge.
+// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
 func map_crystal_part2_og_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -989,59 +989,13 @@ func map_crystal_part2_og_f64_int32(args *abiArgs) {
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			t0 := -(-a[i] - b[i])
-			t1 := abiExp(-abiAbs(t0))
-			out[i] = abiSelect(t0 < 0, t1, 1) / (t1 + 1)
+			out[i] = abiExp(-abiAbs(-(-a[i] - b[i])))
 		}
 	}
 }
 
-// out[i] = sum of (1 - a[i]) * a[i] * (b[i] * (max(c[i] + d[i], 0) + smalllog1p(e[i]))), over each row's edges.
-func sum_crystal_d0_sggos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, p, n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float32](in4, p, n)
-			for i := range out {
-				out[i] += (1 - a[i]) * a[i] * (b[i] * (abiGreatest(c[i]+d[i], 0) + abiLog1p(e[i])))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of (1 - a[i]) * a[i] * (b[i] * (max(c[i] + d[i], 0) + smalllog1p(e[i]))), over each row's edges.
-func sum_crystal_d0_sggos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, p, n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float64](in4, p, n)
-			for i := range out {
-				out[i] += (1 - a[i]) * a[i] * (b[i] * (abiGreatest(c[i]+d[i], 0) + abiLog1p(e[i])))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * b[i] * (select(c[i] + d[i] < 0, e[i], 1) / (e[i] + 1)), over each row's edges.
-func sum_crystal_d1_gsgos_f32_int32(args *abiArgs) {
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
+func sum_crystal_d0_ggoss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1049,12 +1003,13 @@ func sum_crystal_d1_gsgos_f32_int32(args *abiArgs) {
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, p, n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			d := abiRow[float32](in3, p, n)
 			e := abiRow[float32](in4, p, n)
 			for i := range out {
-				out[i] += a[i] * b[i] * (abiSelect(c[i]+d[i] < 0, e[i], 1) / (e[i] + 1))
+				t0 := e[i] + 1
+				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -1062,8 +1017,8 @@ func sum_crystal_d1_gsgos_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * b[i] * (select(c[i] + d[i] < 0, e[i], 1) / (e[i] + 1)), over each row's edges.
-func sum_crystal_d1_gsgos_f64_int32(args *abiArgs) {
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
+func sum_crystal_d0_ggoss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1071,12 +1026,61 @@ func sum_crystal_d1_gsgos_f64_int32(args *abiArgs) {
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, p, n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			d := abiRow[float64](in3, p, n)
 			e := abiRow[float64](in4, p, n)
 			for i := range out {
-				out[i] += a[i] * b[i] * (abiSelect(c[i]+d[i] < 0, e[i], 1) / (e[i] + 1))
+				t0 := e[i] + 1
+				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
+func sum_crystal_d1_gogsgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float32](in3, p, n)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+			g := abiRow[float32](in6, p, n)
+			for i := range out {
+				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
+func sum_crystal_d1_gogsgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float64](in3, p, n)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+			g := abiRow[float64](in6, p, n)
+			for i := range out {
+				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -1356,20 +1360,15 @@ func map_schnet_part7_ssgosss_f64_int32(args *abiArgs) {
 	}
 }
 
-// out = sum(select(a[i] == 0, 0, (b - c[i]) * (a[i] * d[i]) * -10 + (b - c[i]) * -10 * (a[i] * d[i]))), for each edge.
-func map_schnet_sum3_ssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+// out = sum(abs(a[i])), for each edge.
+func map_schnet_sum2_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
 		a := abiRow[float32](in0, p, n)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
 		var sum0 float32
 		for i := range n {
-			t1 := b - c[i]
-			t2 := a[i] * d[i]
-			sum0 += abiSelect(a[i] == 0, 0, t1*t2*-10+t1*-10*t2)
+			sum0 += abiAbs(a[i])
 		}
 		for i := range out {
 			out[i] = sum0
@@ -1377,29 +1376,100 @@ func map_schnet_sum3_ssss_f32(args *abiArgs) {
 	}
 }
 
-// out = sum(select(a[i] == 0, 0, (b - c[i]) * (a[i] * d[i]) * -10 + (b - c[i]) * -10 * (a[i] * d[i]))), for each edge.
-func map_schnet_sum3_ssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+// out = sum(abs(a[i])), for each edge.
+func map_schnet_sum2_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
 		a := abiRow[float64](in0, p, n)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
 		var sum0 float64
 		for i := range n {
-			t1 := b - c[i]
-			t2 := a[i] * d[i]
-			sum0 += abiSelect(a[i] == 0, 0, t1*t2*-10+t1*-10*t2)
+			sum0 += abiAbs(a[i])
 		}
 		for i := range out {
 			out[i] = sum0
+		}
+	}
+}
+
+// out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge.
+func map_schnet_part8_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		e := abiRow[float32](in4, p, n)
+		t0 := d == 0
+		for i := range out {
+			t1 := a - b[i]
+			t2 := c[i] * abiSelect(t0, 0, e[i])
+			out[i] = t1*t2*-10 + t1*-10*t2
+		}
+	}
+}
+
+// out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge.
+func map_schnet_part8_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiAt[float64](in3, p)
+		e := abiRow[float64](in4, p, n)
+		t0 := d == 0
+		for i := range out {
+			t1 := a - b[i]
+			t2 := c[i] * abiSelect(t0, 0, e[i])
+			out[i] = t1*t2*-10 + t1*-10*t2
+		}
+	}
+}
+
+// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, c[i])), for each edge.
+func map_schnet_sum3_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		t0 := a == 0
+		var sum1 float32
+		for i := range n {
+			sum1 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, c[i])
+		}
+		for i := range out {
+			out[i] = sum1
+		}
+	}
+}
+
+// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, c[i])), for each edge.
+func map_schnet_sum3_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		t0 := a == 0
+		var sum1 float64
+		for i := range n {
+			sum1 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, c[i])
+		}
+		for i := range out {
+			out[i] = sum1
 		}
 	}
 }
 
 // out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge.
-func map_schnet_part8_ssss_f32(args *abiArgs) {
+func map_schnet_part9_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1414,7 +1484,7 @@ func map_schnet_part8_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge.
-func map_schnet_part8_ssss_f64(args *abiArgs) {
+func map_schnet_part9_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1429,7 +1499,7 @@ func map_schnet_part8_ssss_f64(args *abiArgs) {
 }
 
 // out = a - b, for each edge.
-func map_schnet_part9_go_f32_int32(args *abiArgs) {
+func map_schnet_part10_go_f32_int32(args *abiArgs) {
 	out0, in0, in1 := args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -1443,7 +1513,7 @@ func map_schnet_part9_go_f32_int32(args *abiArgs) {
 }
 
 // out = a - b, for each edge.
-func map_schnet_part9_go_f64_int32(args *abiArgs) {
+func map_schnet_part10_go_f64_int32(args *abiArgs) {
 	out0, in0, in1 := args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -1457,7 +1527,7 @@ func map_schnet_part9_go_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * (b[i] / (c[i] + c[i])) + a[i] * (b[i] / (c[i] + c[i])), for each edge.
-func map_schnet_part10_sss_f32(args *abiArgs) {
+func map_schnet_part11_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1472,7 +1542,7 @@ func map_schnet_part10_sss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] * (b[i] / (c[i] + c[i])) + a[i] * (b[i] / (c[i] + c[i])), for each edge.
-func map_schnet_part10_sss_f64(args *abiArgs) {
+func map_schnet_part11_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1487,7 +1557,7 @@ func map_schnet_part10_sss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i])), for each edge.
-func map_schnet_part11_sss_f32(args *abiArgs) {
+func map_schnet_part12_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1501,7 +1571,7 @@ func map_schnet_part11_sss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i])), for each edge.
-func map_schnet_part11_sss_f64(args *abiArgs) {
+func map_schnet_part12_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1515,7 +1585,7 @@ func map_schnet_part11_sss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i]))), for each edge.
-func map_schnet_part18_sss_f32(args *abiArgs) {
+func map_schnet_part19_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1529,7 +1599,7 @@ func map_schnet_part18_sss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i]))), for each edge.
-func map_schnet_part18_sss_f64(args *abiArgs) {
+func map_schnet_part19_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1584,70 +1654,34 @@ func sum_schnet_d2_ssss_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] + select(b[i] == 0, 0, neg((c - d[i]) * (b[i] * e[i]) * -10 + (c - d[i]) * -10 * (b[i] * e[i]))), for each edge.
-func map_schnet_all_d_centres_sssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = a[i] + select(select(b == 0, 0, c[i]) == 0, 0, neg(d[i])), for each edge.
+func map_schnet_all_d_centres_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
+		b := abiAt[float32](in1, p)
+		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
+		t0 := b == 0
 		for i := range out {
-			t0 := c - d[i]
-			t1 := b[i] * e[i]
-			out[i] = a[i] + abiSelect(b[i] == 0, 0, -(t0*t1*-10+t0*-10*t1))
+			out[i] = a[i] + abiSelect(abiSelect(t0, 0, c[i]) == 0, 0, -d[i])
 		}
 	}
 }
 
-// out[i] = a[i] + select(b[i] == 0, 0, neg((c - d[i]) * (b[i] * e[i]) * -10 + (c - d[i]) * -10 * (b[i] * e[i]))), for each edge.
-func map_schnet_all_d_centres_sssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = a[i] + select(select(b == 0, 0, c[i]) == 0, 0, neg(d[i])), for each edge.
+func map_schnet_all_d_centres_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
+		b := abiAt[float64](in1, p)
+		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
+		t0 := b == 0
 		for i := range out {
-			t0 := c - d[i]
-			t1 := b[i] * e[i]
-			out[i] = a[i] + abiSelect(b[i] == 0, 0, -(t0*t1*-10+t0*-10*t1))
-		}
-	}
-}
-
-// out = sum(abs(a[i])), for each edge.
-func map_schnet_sum2_s_f32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, p, n)
-		var sum0 float32
-		for i := range n {
-			sum0 += abiAbs(a[i])
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(abs(a[i])), for each edge.
-func map_schnet_sum2_s_f64(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, p, n)
-		var sum0 float64
-		for i := range n {
-			sum0 += abiAbs(a[i])
-		}
-		for i := range out {
-			out[i] = sum0
+			out[i] = a[i] + abiSelect(abiSelect(t0, 0, c[i]) == 0, 0, -d[i])
 		}
 	}
 }
@@ -2948,7 +2982,7 @@ func map_powermean_d1_sgsgg_f64_int32(args *abiArgs) {
 	}
 }
 
-// out = sum(select(pow(max(a[i] + b[i], 0) + 1e-07, c) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge.
+// out = sum(select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge.
 func map_powermean_sum_gssgg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -2958,19 +2992,19 @@ func map_powermean_sum_gssgg_f32_int32(args *abiArgs) {
 		c := abiAt[float32](in2, p)
 		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 		e := abiAt[float32](in4, abiLookup[int32](in4, p))
-		var sum0 float32
+		t0 := abiLeast(c, 0)
+		var sum1 float32
 		for i := range n {
-			t1 := abiGreatest(a[i]+b[i], 0) + 1e-07
-			t2 := abiPow(t1, c)
-			sum0 += abiSelect(t2 == 0, 0, d[i]*e*(abiLog(t1)*t2))
+			t2 := abiGreatest(a[i]+b[i], 0) + 1e-07
+			sum1 += abiSelect(abiAbs(t2)-t0 == 0, 0, d[i]*e*(abiLog(t2)*abiPow(t2, c)))
 		}
 		for i := range out {
-			out[i] = sum0
+			out[i] = sum1
 		}
 	}
 }
 
-// out = sum(select(pow(max(a[i] + b[i], 0) + 1e-07, c) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge.
+// out = sum(select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge.
 func map_powermean_sum_gssgg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -2980,14 +3014,14 @@ func map_powermean_sum_gssgg_f64_int32(args *abiArgs) {
 		c := abiAt[float64](in2, p)
 		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
 		e := abiAt[float64](in4, abiLookup[int32](in4, p))
-		var sum0 float64
+		t0 := abiLeast(c, 0)
+		var sum1 float64
 		for i := range n {
-			t1 := abiGreatest(a[i]+b[i], 0) + 1e-07
-			t2 := abiPow(t1, c)
-			sum0 += abiSelect(t2 == 0, 0, d[i]*e*(abiLog(t1)*t2))
+			t2 := abiGreatest(a[i]+b[i], 0) + 1e-07
+			sum1 += abiSelect(abiAbs(t2)-t0 == 0, 0, d[i]*e*(abiLog(t2)*abiPow(t2, c)))
 		}
 		for i := range out {
-			out[i] = sum0
+			out[i] = sum1
 		}
 	}
 }
@@ -4914,7 +4948,7 @@ func sum_transformer_tangent_d0_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of formula_7342496de91da2cec82168be, over each row's edges.
+// out[i] = sum of (a[i] + b[i]) * (select(c[i] + d[i] < 0, exp(neg(abs(c[i] + d[i]))), 1) / (exp(neg(abs(c[i] + d[i]))) + 1)) * (select(neg(neg(e[i]) - f[i]) < 0, exp(neg(abs(neg(neg(e[i]) - f[i])))), 1) / (exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1)) + exp(neg(abs(neg(neg(e[i]) - f[i])))) / ((exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1) * (exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1)) * neg(neg(g[i]) + neg(h[i])) * (max(c[i] + d[i], 0) + smalllog1p(exp(neg(abs(c[i] + d[i]))))), over each row's edges.
 func sum_crystal_tangent_out2_gogogogo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
@@ -4935,8 +4969,8 @@ func sum_crystal_tangent_out2_gogogogo_f32_int32(args *abiArgs) {
 				t1 := abiExp(-abiAbs(t0))
 				t2 := -(-e[i] - f[i])
 				t3 := abiExp(-abiAbs(t2))
-				t4 := abiSelect(t2 < 0, t3, 1) / (t3 + 1)
-				out[i] += (a[i]+b[i])*(abiSelect(t0 < 0, t1, 1)/(t1+1))*t4 + (1-t4)*t4*-(-g[i]+-h[i])*(abiGreatest(t0, 0)+abiLog1p(t1))
+				t4 := t3 + 1
+				out[i] += (a[i]+b[i])*(abiSelect(t0 < 0, t1, 1)/(t1+1))*(abiSelect(t2 < 0, t3, 1)/t4) + t3/(t4*t4)*-(-g[i]+-h[i])*(abiGreatest(t0, 0)+abiLog1p(t1))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -4944,7 +4978,7 @@ func sum_crystal_tangent_out2_gogogogo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of formula_7342496de91da2cec82168be, over each row's edges.
+// out[i] = sum of (a[i] + b[i]) * (select(c[i] + d[i] < 0, exp(neg(abs(c[i] + d[i]))), 1) / (exp(neg(abs(c[i] + d[i]))) + 1)) * (select(neg(neg(e[i]) - f[i]) < 0, exp(neg(abs(neg(neg(e[i]) - f[i])))), 1) / (exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1)) + exp(neg(abs(neg(neg(e[i]) - f[i])))) / ((exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1) * (exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1)) * neg(neg(g[i]) + neg(h[i])) * (max(c[i] + d[i], 0) + smalllog1p(exp(neg(abs(c[i] + d[i]))))), over each row's edges.
 func sum_crystal_tangent_out2_gogogogo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
@@ -4965,8 +4999,8 @@ func sum_crystal_tangent_out2_gogogogo_f64_int32(args *abiArgs) {
 				t1 := abiExp(-abiAbs(t0))
 				t2 := -(-e[i] - f[i])
 				t3 := abiExp(-abiAbs(t2))
-				t4 := abiSelect(t2 < 0, t3, 1) / (t3 + 1)
-				out[i] += (a[i]+b[i])*(abiSelect(t0 < 0, t1, 1)/(t1+1))*t4 + (1-t4)*t4*-(-g[i]+-h[i])*(abiGreatest(t0, 0)+abiLog1p(t1))
+				t4 := t3 + 1
+				out[i] += (a[i]+b[i])*(abiSelect(t0 < 0, t1, 1)/(t1+1))*(abiSelect(t2 < 0, t3, 1)/t4) + t3/(t4*t4)*-(-g[i]+-h[i])*(abiGreatest(t0, 0)+abiLog1p(t1))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -4974,8 +5008,36 @@ func sum_crystal_tangent_out2_gogogogo_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(a[i] + b[i] < 0, c[i], 1) / (c[i] + 1), for each edge.
+// out[i] = select(neg(neg(a[i]) - b[i]) < 0, c[i], 1) / (c[i] + 1), for each edge.
 func map_crystal_tangent_part5_gos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			out[i] = abiSelect(-(-a[i]-b[i]) < 0, c[i], 1) / (c[i] + 1)
+		}
+	}
+}
+
+// out[i] = select(neg(neg(a[i]) - b[i]) < 0, c[i], 1) / (c[i] + 1), for each edge.
+func map_crystal_tangent_part5_gos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			out[i] = abiSelect(-(-a[i]-b[i]) < 0, c[i], 1) / (c[i] + 1)
+		}
+	}
+}
+
+// out[i] = select(a[i] + b[i] < 0, c[i], 1) / (c[i] + 1), for each edge.
+func map_crystal_tangent_part6_gos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4989,7 +5051,7 @@ func map_crystal_tangent_part5_gos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + b[i] < 0, c[i], 1) / (c[i] + 1), for each edge.
-func map_crystal_tangent_part5_gos_f64_int32(args *abiArgs) {
+func map_crystal_tangent_part6_gos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5002,9 +5064,9 @@ func map_crystal_tangent_part5_gos_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = ((a[i] + b[i]) * c[i] * d[i] + ((1 - e[i]) * (d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i]))) + neg(d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i])) * e[i]))) * ((1 - e[i]) * e[i]), for each edge.
-func map_crystal_tangent_part6_gososgosgo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+// out[i] = ((a[i] + b[i]) * c[i] * d[i] + ((1 - e[i]) * (d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i]))) + neg(d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i])) * e[i]))) * (x10[i] / ((x10[i] + 1) * (x10[i] + 1))), for each edge.
+func map_crystal_tangent_part7_gososgosgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
@@ -5017,17 +5079,18 @@ func map_crystal_tangent_part6_gososgosgo_f32_int32(args *abiArgs) {
 		h := abiRow[float32](in7, p, n)
 		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
 		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float32](in10, p, n)
 		for i := range out {
-			t0 := 1 - e[i]
-			t1 := d[i] * (abiGreatest(f[i]+g[i], 0) + abiLog1p(h[i])) * -(-x8[i] + -x9[i])
-			out[i] = ((a[i]+b[i])*c[i]*d[i] + (t0*t1 + -float32(t1*e[i]))) * (t0 * e[i])
+			t0 := d[i] * (abiGreatest(f[i]+g[i], 0) + abiLog1p(h[i])) * -(-x8[i] + -x9[i])
+			t1 := x10[i] + 1
+			out[i] = ((a[i]+b[i])*c[i]*d[i] + ((1-e[i])*t0 + -float32(t0*e[i]))) * (x10[i] / (t1 * t1))
 		}
 	}
 }
 
-// out[i] = ((a[i] + b[i]) * c[i] * d[i] + ((1 - e[i]) * (d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i]))) + neg(d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i])) * e[i]))) * ((1 - e[i]) * e[i]), for each edge.
-func map_crystal_tangent_part6_gososgosgo_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+// out[i] = ((a[i] + b[i]) * c[i] * d[i] + ((1 - e[i]) * (d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i]))) + neg(d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i])) * e[i]))) * (x10[i] / ((x10[i] + 1) * (x10[i] + 1))), for each edge.
+func map_crystal_tangent_part7_gososgosgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
@@ -5040,17 +5103,18 @@ func map_crystal_tangent_part6_gososgosgo_f64_int32(args *abiArgs) {
 		h := abiRow[float64](in7, p, n)
 		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
 		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float64](in10, p, n)
 		for i := range out {
-			t0 := 1 - e[i]
-			t1 := d[i] * (abiGreatest(f[i]+g[i], 0) + abiLog1p(h[i])) * -(-x8[i] + -x9[i])
-			out[i] = ((a[i]+b[i])*c[i]*d[i] + (t0*t1 + -float64(t1*e[i]))) * (t0 * e[i])
+			t0 := d[i] * (abiGreatest(f[i]+g[i], 0) + abiLog1p(h[i])) * -(-x8[i] + -x9[i])
+			t1 := x10[i] + 1
+			out[i] = ((a[i]+b[i])*c[i]*d[i] + ((1-e[i])*t0 + -float64(t0*e[i]))) * (x10[i] / (t1 * t1))
 		}
 	}
 }
 
-// out[i] = (a[i] + b[i]) * (c[i] * d[i]) * ((1 - e[i]) * e[i]) + (1 - d[i]) * d[i] * neg(neg(f[i]) + neg(g[i])) * c[i] * e[i], for each edge.
-func map_crystal_tangent_part7_goossgo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = (a[i] + b[i]) * (c[i] * d[i]) * (e[i] / ((e[i] + 1) * (e[i] + 1))) + c[i] * (f[i] / ((f[i] + 1) * (f[i] + 1)) * neg(neg(g[i]) + neg(h[i]))) * x8[i], for each edge.
+func map_crystal_tangent_part8_goosssgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
@@ -5058,17 +5122,21 @@ func map_crystal_tangent_part7_goossgo_f32_int32(args *abiArgs) {
 		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		f := abiRow[float32](in5, p, n)
 		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, p, n)
 		for i := range out {
-			out[i] = (a[i]+b[i])*(c[i]*d[i])*((1-e[i])*e[i]) + (1-d[i])*d[i]*-(-f[i]+-g[i])*c[i]*e[i]
+			t0 := e[i] + 1
+			t1 := f[i] + 1
+			out[i] = (a[i]+b[i])*(c[i]*d[i])*(e[i]/(t0*t0)) + c[i]*(f[i]/(t1*t1)*-(-g[i]+-h[i]))*x8[i]
 		}
 	}
 }
 
-// out[i] = (a[i] + b[i]) * (c[i] * d[i]) * ((1 - e[i]) * e[i]) + (1 - d[i]) * d[i] * neg(neg(f[i]) + neg(g[i])) * c[i] * e[i], for each edge.
-func map_crystal_tangent_part7_goossgo_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = (a[i] + b[i]) * (c[i] * d[i]) * (e[i] / ((e[i] + 1) * (e[i] + 1))) + c[i] * (f[i] / ((f[i] + 1) * (f[i] + 1)) * neg(neg(g[i]) + neg(h[i]))) * x8[i], for each edge.
+func map_crystal_tangent_part8_goosssgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
@@ -5076,16 +5144,20 @@ func map_crystal_tangent_part7_goossgo_f64_int32(args *abiArgs) {
 		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float64](in3, p, n)
 		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		f := abiRow[float64](in5, p, n)
 		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, p, n)
 		for i := range out {
-			out[i] = (a[i]+b[i])*(c[i]*d[i])*((1-e[i])*e[i]) + (1-d[i])*d[i]*-(-f[i]+-g[i])*c[i]*e[i]
+			t0 := e[i] + 1
+			t1 := f[i] + 1
+			out[i] = (a[i]+b[i])*(c[i]*d[i])*(e[i]/(t0*t0)) + c[i]*(f[i]/(t1*t1)*-(-g[i]+-h[i]))*x8[i]
 		}
 	}
 }
 
 // out = (a + neg(b)) * (c - d) + (a + neg(b)) * (c - d) + ((e + neg(f)) * (g - h) + (e + neg(f)) * (g - h) + ((x8 + neg(x9)) * (x10 - x11) + (x8 + neg(x9)) * (x10 - x11))), for each edge.
-func map_schnet_tangent_part21_gogogogogogo_f32_int32(args *abiArgs) {
+func map_schnet_tangent_part22_gogogogogogo_f32_int32(args *abiArgs) {
 	out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -5112,7 +5184,7 @@ func map_schnet_tangent_part21_gogogogogogo_f32_int32(args *abiArgs) {
 }
 
 // out = (a + neg(b)) * (c - d) + (a + neg(b)) * (c - d) + ((e + neg(f)) * (g - h) + (e + neg(f)) * (g - h) + ((x8 + neg(x9)) * (x10 - x11) + (x8 + neg(x9)) * (x10 - x11))), for each edge.
-func map_schnet_tangent_part21_gogogogogogo_f64_int32(args *abiArgs) {
+func map_schnet_tangent_part22_gogogogogogo_f64_int32(args *abiArgs) {
 	out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -5139,7 +5211,7 @@ func map_schnet_tangent_part21_gogogogogogo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, b[i] / (a[i] + a[i])), for each edge.
-func map_schnet_tangent_part22_ss_f32(args *abiArgs) {
+func map_schnet_tangent_part23_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5152,7 +5224,7 @@ func map_schnet_tangent_part22_ss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, b[i] / (a[i] + a[i])), for each edge.
-func map_schnet_tangent_part22_ss_f64(args *abiArgs) {
+func map_schnet_tangent_part23_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5201,7 +5273,7 @@ func map_schnet_tangent_vector3_sssss_f64(args *abiArgs) {
 }
 
 // out[i] = neg(a[i] / b * 3.141592653589793 * sin(c[i] / b * 3.141592653589793)) / 2, for each edge.
-func map_schnet_tangent_part23_sss_f32(args *abiArgs) {
+func map_schnet_tangent_part24_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5215,7 +5287,7 @@ func map_schnet_tangent_part23_sss_f32(args *abiArgs) {
 }
 
 // out[i] = neg(a[i] / b * 3.141592653589793 * sin(c[i] / b * 3.141592653589793)) / 2, for each edge.
-func map_schnet_tangent_part23_sss_f64(args *abiArgs) {
+func map_schnet_tangent_part24_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5287,7 +5359,7 @@ func sum_schnet_tangent_out2_sssssggss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + a[i], for each edge.
-func map_schnet_tangent_part24_s_f32(args *abiArgs) {
+func map_schnet_tangent_part25_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5299,7 +5371,7 @@ func map_schnet_tangent_part24_s_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] + a[i], for each edge.
-func map_schnet_tangent_part24_s_f64(args *abiArgs) {
+func map_schnet_tangent_part25_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5311,7 +5383,7 @@ func map_schnet_tangent_part24_s_f64(args *abiArgs) {
 }
 
 // out[i] = a[i] / b[i], for each edge.
-func map_schnet_tangent_part25_ss_f32(args *abiArgs) {
+func map_schnet_tangent_part26_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5324,7 +5396,7 @@ func map_schnet_tangent_part25_ss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] / b[i], for each edge.
-func map_schnet_tangent_part25_ss_f64(args *abiArgs) {
+func map_schnet_tangent_part26_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5337,7 +5409,7 @@ func map_schnet_tangent_part25_ss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, b[i]), for each edge.
-func map_schnet_tangent_part26_ss_f32(args *abiArgs) {
+func map_schnet_tangent_part27_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5350,7 +5422,7 @@ func map_schnet_tangent_part26_ss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, b[i]), for each edge.
-func map_schnet_tangent_part26_ss_f64(args *abiArgs) {
+func map_schnet_tangent_part27_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5363,7 +5435,7 @@ func map_schnet_tangent_part26_ss_f64(args *abiArgs) {
 }
 
 // out[i] = a[i] / b * 3.141592653589793, for each edge.
-func map_schnet_tangent_part28_ss_f32(args *abiArgs) {
+func map_schnet_tangent_part29_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5376,7 +5448,7 @@ func map_schnet_tangent_part28_ss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] / b * 3.141592653589793, for each edge.
-func map_schnet_tangent_part28_ss_f64(args *abiArgs) {
+func map_schnet_tangent_part29_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5389,7 +5461,7 @@ func map_schnet_tangent_part28_ss_f64(args *abiArgs) {
 }
 
 // out[i] = sin(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_part29_ss_f32(args *abiArgs) {
+func map_schnet_tangent_part30_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5402,7 +5474,7 @@ func map_schnet_tangent_part29_ss_f32(args *abiArgs) {
 }
 
 // out[i] = sin(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_part29_ss_f64(args *abiArgs) {
+func map_schnet_tangent_part30_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5415,7 +5487,7 @@ func map_schnet_tangent_part29_ss_f64(args *abiArgs) {
 }
 
 // out[i] = neg(a[i] * b[i]) / 2, for each edge.
-func map_schnet_tangent_part30_ss_f32(args *abiArgs) {
+func map_schnet_tangent_part31_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5428,7 +5500,7 @@ func map_schnet_tangent_part30_ss_f32(args *abiArgs) {
 }
 
 // out[i] = neg(a[i] * b[i]) / 2, for each edge.
-func map_schnet_tangent_part30_ss_f64(args *abiArgs) {
+func map_schnet_tangent_part31_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5467,7 +5539,7 @@ func map_schnet_tangent_part6_ss_f64(args *abiArgs) {
 }
 
 // out[i] = cos(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_part31_ss_f32(args *abiArgs) {
+func map_schnet_tangent_part32_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5480,7 +5552,7 @@ func map_schnet_tangent_part31_ss_f32(args *abiArgs) {
 }
 
 // out[i] = cos(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_part31_ss_f64(args *abiArgs) {
+func map_schnet_tangent_part32_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5493,7 +5565,7 @@ func map_schnet_tangent_part31_ss_f64(args *abiArgs) {
 }
 
 // out[i] = (a[i] + 1) / 2, for each edge.
-func map_schnet_tangent_part32_s_f32(args *abiArgs) {
+func map_schnet_tangent_part33_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5505,7 +5577,7 @@ func map_schnet_tangent_part32_s_f32(args *abiArgs) {
 }
 
 // out[i] = (a[i] + 1) / 2, for each edge.
-func map_schnet_tangent_part32_s_f64(args *abiArgs) {
+func map_schnet_tangent_part33_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5517,7 +5589,7 @@ func map_schnet_tangent_part32_s_f64(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * -10 * (neg(c[i]) + d) + (neg(c[i]) + d) * -10 * (a - b[i]), for each edge.
-func map_schnet_tangent_part27_ssss_f32(args *abiArgs) {
+func map_schnet_tangent_part28_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5534,7 +5606,7 @@ func map_schnet_tangent_part27_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * -10 * (neg(c[i]) + d) + (neg(c[i]) + d) * -10 * (a - b[i]), for each edge.
-func map_schnet_tangent_part27_ssss_f64(args *abiArgs) {
+func map_schnet_tangent_part28_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5551,7 +5623,7 @@ func map_schnet_tangent_part27_ssss_f64(args *abiArgs) {
 }
 
 // out[i] = neg(a[i] * b[i] * c[i] / 2) * d * 3.141592653589793 / e / f, for each edge.
-func map_schnet_tangent_part34_gsosss_f32_int32(args *abiArgs) {
+func map_schnet_tangent_part35_gsosss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5568,7 +5640,7 @@ func map_schnet_tangent_part34_gsosss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = neg(a[i] * b[i] * c[i] / 2) * d * 3.141592653589793 / e / f, for each edge.
-func map_schnet_tangent_part34_gsosss_f64_int32(args *abiArgs) {
+func map_schnet_tangent_part35_gsosss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5585,7 +5657,7 @@ func map_schnet_tangent_part34_gsosss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] + a[i]) * (b + neg(c)) + select(d == 0, 0, (neg(a[i] * e) + neg(a[i] * e)) / f * (g - h)) + select(d == 0, 0, (neg(a[i] * e) + neg(a[i] * e)) / f * (g - h)), for each edge.
-func map_schnet_tangent_part35_sgosssgo_f32_int32(args *abiArgs) {
+func map_schnet_tangent_part36_sgosssgo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5609,7 +5681,7 @@ func map_schnet_tangent_part35_sgosssgo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] + a[i]) * (b + neg(c)) + select(d == 0, 0, (neg(a[i] * e) + neg(a[i] * e)) / f * (g - h)) + select(d == 0, 0, (neg(a[i] * e) + neg(a[i] * e)) / f * (g - h)), for each edge.
-func map_schnet_tangent_part35_sgosssgo_f64_int32(args *abiArgs) {
+func map_schnet_tangent_part36_sgosssgo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5672,76 +5744,84 @@ func map_schnet_tangent_sum6_sss_f64(args *abiArgs) {
 	}
 }
 
-// out[i] = ((a - b[i]) * (c[i] * d[i]) * -10 + (a - b[i]) * -10 * (c[i] * d[i])) / e, for each edge.
-func map_schnet_tangent_part39_sssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = ((a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i]))) / f, for each edge.
+func map_schnet_tangent_part40_ssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiAt[float32](in0, p)
 		b := abiRow[float32](in1, p, n)
 		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		e := abiAt[float32](in4, p)
+		d := abiAt[float32](in3, p)
+		e := abiRow[float32](in4, p, n)
+		f := abiAt[float32](in5, p)
+		t0 := d == 0
 		for i := range out {
-			t0 := a - b[i]
-			t1 := c[i] * d[i]
-			out[i] = (t0*t1*-10 + t0*-10*t1) / e
+			t1 := a - b[i]
+			t2 := c[i] * abiSelect(t0, 0, e[i])
+			out[i] = (t1*t2*-10 + t1*-10*t2) / f
 		}
 	}
 }
 
-// out[i] = ((a - b[i]) * (c[i] * d[i]) * -10 + (a - b[i]) * -10 * (c[i] * d[i])) / e, for each edge.
-func map_schnet_tangent_part39_sssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = ((a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i]))) / f, for each edge.
+func map_schnet_tangent_part40_ssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiAt[float64](in0, p)
 		b := abiRow[float64](in1, p, n)
 		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		e := abiAt[float64](in4, p)
+		d := abiAt[float64](in3, p)
+		e := abiRow[float64](in4, p, n)
+		f := abiAt[float64](in5, p)
+		t0 := d == 0
 		for i := range out {
-			t0 := a - b[i]
-			t1 := c[i] * d[i]
-			out[i] = (t0*t1*-10 + t0*-10*t1) / e
+			t1 := a - b[i]
+			t2 := c[i] * abiSelect(t0, 0, e[i])
+			out[i] = (t1*t2*-10 + t1*-10*t2) / f
 		}
 	}
 }
 
-// out = sum(select(a[i] == 0, 0, select(b == 0, 0, c[i]))), for each edge.
-func map_schnet_tangent_sum18_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, select(c == 0, 0, d[i]))), for each edge.
+func map_schnet_tangent_sum19_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, p, n)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, p, n)
-		t0 := b == 0
-		var sum1 float32
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, p, n)
+		t0 := a == 0
+		t1 := c == 0
+		var sum2 float32
 		for i := range n {
-			sum1 += abiSelect(a[i] == 0, 0, abiSelect(t0, 0, c[i]))
+			sum2 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, abiSelect(t1, 0, d[i]))
 		}
 		for i := range out {
-			out[i] = sum1
+			out[i] = sum2
 		}
 	}
 }
 
-// out = sum(select(a[i] == 0, 0, select(b == 0, 0, c[i]))), for each edge.
-func map_schnet_tangent_sum18_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, select(c == 0, 0, d[i]))), for each edge.
+func map_schnet_tangent_sum19_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, p, n)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, p, n)
-		t0 := b == 0
-		var sum1 float64
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, p, n)
+		t0 := a == 0
+		t1 := c == 0
+		var sum2 float64
 		for i := range n {
-			sum1 += abiSelect(a[i] == 0, 0, abiSelect(t0, 0, c[i]))
+			sum2 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, abiSelect(t1, 0, d[i]))
 		}
 		for i := range out {
-			out[i] = sum1
+			out[i] = sum2
 		}
 	}
 }
@@ -5844,86 +5924,58 @@ func map_schnet_tangent_sum5_ssssssggso_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = ((a - b[i]) * (c[i] * (d[i] * e[i])) + d[i] * c[i] * (neg(f[i]) + g)) * -10 + (a - b[i]) * -10 * (c[i] * (d[i] * e[i])) + (neg(f[i]) + g) * -10 * (d[i] * c[i]), for each edge.
-func map_schnet_tangent_part43_sssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = ((a - b[i]) * (c[i] * (d[i] * select(e == 0, 0, f[i]))) + c[i] * select(e == 0, 0, f[i]) * (neg(g[i]) + h)) * -10 + (a - b[i]) * -10 * (c[i] * (d[i] * select(e == 0, 0, f[i]))) + (neg(g[i]) + h) * -10 * (c[i] * select(e == 0, 0, f[i])), for each edge.
+func map_schnet_tangent_part44_ssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiAt[float32](in0, p)
 		b := abiRow[float32](in1, p, n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
+		e := abiAt[float32](in4, p)
 		f := abiRow[float32](in5, p, n)
-		g := abiAt[float32](in6, p)
+		g := abiRow[float32](in6, p, n)
+		h := abiAt[float32](in7, p)
+		t0 := e == 0
 		for i := range out {
-			t0 := a - b[i]
-			t1 := c[i] * (d[i] * e[i])
-			t2 := d[i] * c[i]
-			t3 := -f[i] + g
-			out[i] = (t0*t1+t2*t3)*-10 + t0*-10*t1 + t3*-10*t2
+			t1 := a - b[i]
+			t2 := abiSelect(t0, 0, f[i])
+			t3 := c[i] * (d[i] * t2)
+			t4 := c[i] * t2
+			t5 := -g[i] + h
+			out[i] = (t1*t3+t4*t5)*-10 + t1*-10*t3 + t5*-10*t4
 		}
 	}
 }
 
-// out[i] = ((a - b[i]) * (c[i] * (d[i] * e[i])) + d[i] * c[i] * (neg(f[i]) + g)) * -10 + (a - b[i]) * -10 * (c[i] * (d[i] * e[i])) + (neg(f[i]) + g) * -10 * (d[i] * c[i]), for each edge.
-func map_schnet_tangent_part43_sssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = ((a - b[i]) * (c[i] * (d[i] * select(e == 0, 0, f[i]))) + c[i] * select(e == 0, 0, f[i]) * (neg(g[i]) + h)) * -10 + (a - b[i]) * -10 * (c[i] * (d[i] * select(e == 0, 0, f[i]))) + (neg(g[i]) + h) * -10 * (c[i] * select(e == 0, 0, f[i])), for each edge.
+func map_schnet_tangent_part44_ssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiAt[float64](in0, p)
 		b := abiRow[float64](in1, p, n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
+		e := abiAt[float64](in4, p)
 		f := abiRow[float64](in5, p, n)
-		g := abiAt[float64](in6, p)
+		g := abiRow[float64](in6, p, n)
+		h := abiAt[float64](in7, p)
+		t0 := e == 0
 		for i := range out {
-			t0 := a - b[i]
-			t1 := c[i] * (d[i] * e[i])
-			t2 := d[i] * c[i]
-			t3 := -f[i] + g
-			out[i] = (t0*t1+t2*t3)*-10 + t0*-10*t1 + t3*-10*t2
+			t1 := a - b[i]
+			t2 := abiSelect(t0, 0, f[i])
+			t3 := c[i] * (d[i] * t2)
+			t4 := c[i] * t2
+			t5 := -g[i] + h
+			out[i] = (t1*t3+t4*t5)*-10 + t1*-10*t3 + t5*-10*t4
 		}
 	}
 }
 
-// out = sum(select(a[i] == 0, 0, b[i])), for each edge.
-func map_schnet_tangent_sum30_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		var sum0 float32
-		for i := range n {
-			sum0 += abiSelect(a[i] == 0, 0, b[i])
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(select(a[i] == 0, 0, b[i])), for each edge.
-func map_schnet_tangent_sum30_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		var sum0 float64
-		for i := range n {
-			sum0 += abiSelect(a[i] == 0, 0, b[i])
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out[i] = select(exceeds(a, b), (c[i] * (d[i] * e) + f[i] * (d[i] * g)) * (select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) + (1 - select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) * (select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) * (c[i] * (d[i] * g) * (x9[i] + x10[i])), 0), for each edge.
-func map_schnet_tangent_part44_ssgosgsssss_f32_int32(args *abiArgs) {
+// out[i] = select(exceeds(a, b), (c[i] * (d[i] * e) + f[i] * (d[i] * g)) * (select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) + c[i] * (d[i] * g) * (x9[i] + x10[i]) * (x8[i] / ((x8[i] + 1) * (x8[i] + 1))), 0), for each edge.
+func map_schnet_tangent_part45_ssgosgsssss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5941,14 +5993,14 @@ func map_schnet_tangent_part44_ssgosgsssss_f32_int32(args *abiArgs) {
 		t0 := !(a <= b)
 		for i := range out {
 			t1 := d[i] * g
-			t2 := abiSelect(h[i] < 0, x8[i], 1) / (x8[i] + 1)
-			out[i] = abiSelect(t0, (c[i]*(d[i]*e)+f[i]*t1)*t2+(1-t2)*t2*(c[i]*t1*(x9[i]+x10[i])), 0)
+			t2 := x8[i] + 1
+			out[i] = abiSelect(t0, (c[i]*(d[i]*e)+f[i]*t1)*(abiSelect(h[i] < 0, x8[i], 1)/t2)+c[i]*t1*(x9[i]+x10[i])*(x8[i]/(t2*t2)), 0)
 		}
 	}
 }
 
-// out[i] = select(exceeds(a, b), (c[i] * (d[i] * e) + f[i] * (d[i] * g)) * (select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) + (1 - select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) * (select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) * (c[i] * (d[i] * g) * (x9[i] + x10[i])), 0), for each edge.
-func map_schnet_tangent_part44_ssgosgsssss_f64_int32(args *abiArgs) {
+// out[i] = select(exceeds(a, b), (c[i] * (d[i] * e) + f[i] * (d[i] * g)) * (select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) + c[i] * (d[i] * g) * (x9[i] + x10[i]) * (x8[i] / ((x8[i] + 1) * (x8[i] + 1))), 0), for each edge.
+func map_schnet_tangent_part45_ssgosgsssss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5966,86 +6018,102 @@ func map_schnet_tangent_part44_ssgosgsssss_f64_int32(args *abiArgs) {
 		t0 := !(a <= b)
 		for i := range out {
 			t1 := d[i] * g
-			t2 := abiSelect(h[i] < 0, x8[i], 1) / (x8[i] + 1)
-			out[i] = abiSelect(t0, (c[i]*(d[i]*e)+f[i]*t1)*t2+(1-t2)*t2*(c[i]*t1*(x9[i]+x10[i])), 0)
+			t2 := x8[i] + 1
+			out[i] = abiSelect(t0, (c[i]*(d[i]*e)+f[i]*t1)*(abiSelect(h[i] < 0, x8[i], 1)/t2)+c[i]*t1*(x9[i]+x10[i])*(x8[i]/(t2*t2)), 0)
 		}
 	}
 }
 
-// out[i] = (a - b[i]) * (c[i] * (d[i] + e[i])) * -10 + (a - b[i]) * -10 * (c[i] * (d[i] + e[i])), for each edge.
-func map_schnet_tangent_part45_sssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = (a - b[i]) * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))) * -10 + (a - b[i]) * -10 * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))), for each edge.
+func map_schnet_tangent_part46_sssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiAt[float32](in0, p)
 		b := abiRow[float32](in1, p, n)
 		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
+		d := abiAt[float32](in3, p)
 		e := abiRow[float32](in4, p, n)
+		f := abiAt[float32](in5, p)
+		g := abiRow[float32](in6, p, n)
+		t0 := d == 0
+		t1 := f == 0
 		for i := range out {
-			t0 := a - b[i]
-			t1 := c[i] * (d[i] + e[i])
-			out[i] = t0*t1*-10 + t0*-10*t1
+			t2 := a - b[i]
+			t3 := c[i] * (abiSelect(t0, 0, e[i]) + abiSelect(t1, 0, g[i]))
+			out[i] = t2*t3*-10 + t2*-10*t3
 		}
 	}
 }
 
-// out[i] = (a - b[i]) * (c[i] * (d[i] + e[i])) * -10 + (a - b[i]) * -10 * (c[i] * (d[i] + e[i])), for each edge.
-func map_schnet_tangent_part45_sssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = (a - b[i]) * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))) * -10 + (a - b[i]) * -10 * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))), for each edge.
+func map_schnet_tangent_part46_sssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiAt[float64](in0, p)
 		b := abiRow[float64](in1, p, n)
 		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
+		d := abiAt[float64](in3, p)
 		e := abiRow[float64](in4, p, n)
+		f := abiAt[float64](in5, p)
+		g := abiRow[float64](in6, p, n)
+		t0 := d == 0
+		t1 := f == 0
 		for i := range out {
-			t0 := a - b[i]
-			t1 := c[i] * (d[i] + e[i])
-			out[i] = t0*t1*-10 + t0*-10*t1
+			t2 := a - b[i]
+			t3 := c[i] * (abiSelect(t0, 0, e[i]) + abiSelect(t1, 0, g[i]))
+			out[i] = t2*t3*-10 + t2*-10*t3
 		}
 	}
 }
 
-// out = sum(select(a[i] + b[i] == 0, 0, c[i])), for each edge.
-func map_schnet_tangent_sum33_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out = sum(select(select(a == 0, 0, b[i]) + select(c == 0, 0, d[i]) == 0, 0, e[i])), for each edge.
+func map_schnet_tangent_sum33_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, p, n)
+		a := abiAt[float32](in0, p)
 		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		var sum0 float32
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		t0 := a == 0
+		t1 := c == 0
+		var sum2 float32
 		for i := range n {
-			sum0 += abiSelect(a[i]+b[i] == 0, 0, c[i])
+			sum2 += abiSelect(abiSelect(t0, 0, b[i])+abiSelect(t1, 0, d[i]) == 0, 0, e[i])
 		}
 		for i := range out {
-			out[i] = sum0
+			out[i] = sum2
 		}
 	}
 }
 
-// out = sum(select(a[i] + b[i] == 0, 0, c[i])), for each edge.
-func map_schnet_tangent_sum33_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out = sum(select(select(a == 0, 0, b[i]) + select(c == 0, 0, d[i]) == 0, 0, e[i])), for each edge.
+func map_schnet_tangent_sum33_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, p, n)
+		a := abiAt[float64](in0, p)
 		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		var sum0 float64
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		t0 := a == 0
+		t1 := c == 0
+		var sum2 float64
 		for i := range n {
-			sum0 += abiSelect(a[i]+b[i] == 0, 0, c[i])
+			sum2 += abiSelect(abiSelect(t0, 0, b[i])+abiSelect(t1, 0, d[i]) == 0, 0, e[i])
 		}
 		for i := range out {
-			out[i] = sum0
+			out[i] = sum2
 		}
 	}
 }
 
 // out[i] = a[i] + (b[i] + (c[i] + select(d[i] == 0, 0, neg(e[i] * (d[i] / 2)) * 3.141592653589793 / f))), for each edge.
-func map_schnet_tangent_part46_ssssss_f32(args *abiArgs) {
+func map_schnet_tangent_part47_ssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6062,7 +6130,7 @@ func map_schnet_tangent_part46_ssssss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] + (b[i] + (c[i] + select(d[i] == 0, 0, neg(e[i] * (d[i] / 2)) * 3.141592653589793 / f))), for each edge.
-func map_schnet_tangent_part46_ssssss_f64(args *abiArgs) {
+func map_schnet_tangent_part47_ssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6079,7 +6147,7 @@ func map_schnet_tangent_part46_ssssss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i] * (b[i] / d[i]) + c[i] * (b[i] / d[i]))), for each edge.
-func map_schnet_tangent_part47_ssss_f32(args *abiArgs) {
+func map_schnet_tangent_part48_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6095,7 +6163,7 @@ func map_schnet_tangent_part47_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i] * (b[i] / d[i]) + c[i] * (b[i] / d[i]))), for each edge.
-func map_schnet_tangent_part47_ssss_f64(args *abiArgs) {
+func map_schnet_tangent_part48_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6150,46 +6218,50 @@ func map_schnet_tangent_sum7_sss_f64(args *abiArgs) {
 	}
 }
 
-// out = sum(select(a[i] == 0, 0, select(b == 0, 0, neg(c[i])))), for each edge.
-func map_schnet_tangent_sum19_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, select(c == 0, 0, neg(d[i])))), for each edge.
+func map_schnet_tangent_sum20_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, p, n)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, p, n)
-		t0 := b == 0
-		var sum1 float32
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, p, n)
+		t0 := a == 0
+		t1 := c == 0
+		var sum2 float32
 		for i := range n {
-			sum1 += abiSelect(a[i] == 0, 0, abiSelect(t0, 0, -c[i]))
+			sum2 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, abiSelect(t1, 0, -d[i]))
 		}
 		for i := range out {
-			out[i] = sum1
+			out[i] = sum2
 		}
 	}
 }
 
-// out = sum(select(a[i] == 0, 0, select(b == 0, 0, neg(c[i])))), for each edge.
-func map_schnet_tangent_sum19_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, select(c == 0, 0, neg(d[i])))), for each edge.
+func map_schnet_tangent_sum20_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, p, n)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, p, n)
-		t0 := b == 0
-		var sum1 float64
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, p, n)
+		t0 := a == 0
+		t1 := c == 0
+		var sum2 float64
 		for i := range n {
-			sum1 += abiSelect(a[i] == 0, 0, abiSelect(t0, 0, -c[i]))
+			sum2 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, abiSelect(t1, 0, -d[i]))
 		}
 		for i := range out {
-			out[i] = sum1
+			out[i] = sum2
 		}
 	}
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i] * (b[i] / d[i]) + c[i] * (b[i] / d[i])))), for each edge.
-func map_schnet_tangent_part50_ssss_f32(args *abiArgs) {
+func map_schnet_tangent_part51_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6205,7 +6277,7 @@ func map_schnet_tangent_part50_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i] * (b[i] / d[i]) + c[i] * (b[i] / d[i])))), for each edge.
-func map_schnet_tangent_part50_ssss_f64(args *abiArgs) {
+func map_schnet_tangent_part51_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6280,36 +6352,44 @@ func sum_schnet_tangent_d2_ssssssssss_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] + (select(b[i] + c[i] == 0, 0, neg(d[i])) + select(e[i] == 0, 0, neg(f[i]))), for each edge.
-func map_schnet_tangent_all_d_centres2_ssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+// out[i] = a[i] + (select(select(b == 0, 0, c[i]) + select(d == 0, 0, e[i]) == 0, 0, neg(f[i])) + select(select(b == 0, 0, g[i]) == 0, 0, neg(h[i]))), for each edge.
+func map_schnet_tangent_all_d_centres2_ssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
+		b := abiAt[float32](in1, p)
 		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
+		d := abiAt[float32](in3, p)
 		e := abiRow[float32](in4, p, n)
 		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		t0 := b == 0
+		t1 := d == 0
 		for i := range out {
-			out[i] = a[i] + (abiSelect(b[i]+c[i] == 0, 0, -d[i]) + abiSelect(e[i] == 0, 0, -f[i]))
+			out[i] = a[i] + (abiSelect(abiSelect(t0, 0, c[i])+abiSelect(t1, 0, e[i]) == 0, 0, -f[i]) + abiSelect(abiSelect(t0, 0, g[i]) == 0, 0, -h[i]))
 		}
 	}
 }
 
-// out[i] = a[i] + (select(b[i] + c[i] == 0, 0, neg(d[i])) + select(e[i] == 0, 0, neg(f[i]))), for each edge.
-func map_schnet_tangent_all_d_centres2_ssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+// out[i] = a[i] + (select(select(b == 0, 0, c[i]) + select(d == 0, 0, e[i]) == 0, 0, neg(f[i])) + select(select(b == 0, 0, g[i]) == 0, 0, neg(h[i]))), for each edge.
+func map_schnet_tangent_all_d_centres2_ssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
+		b := abiAt[float64](in1, p)
 		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
+		d := abiAt[float64](in3, p)
 		e := abiRow[float64](in4, p, n)
 		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		t0 := b == 0
+		t1 := d == 0
 		for i := range out {
-			out[i] = a[i] + (abiSelect(b[i]+c[i] == 0, 0, -d[i]) + abiSelect(e[i] == 0, 0, -f[i]))
+			out[i] = a[i] + (abiSelect(abiSelect(t0, 0, c[i])+abiSelect(t1, 0, e[i]) == 0, 0, -f[i]) + abiSelect(abiSelect(t0, 0, g[i]) == 0, 0, -h[i]))
 		}
 	}
 }
@@ -7744,7 +7824,7 @@ func map_poincare_tangent_sent_sgossgso_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of (select(a == 0, 0, pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a * select(exceeds(b[i] + c[i], 0), d[i] + e[i], 0)) + select(pow(max(b[i] + c[i], 0) + 1e-07, a) == 0, 0, log(max(b[i] + c[i], 0) + 1e-07) * pow(max(b[i] + c[i], 0) + 1e-07, a) * f)) * g, over each row's edges.
+// out[i] = sum of (select(a == 0, 0, pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a * select(exceeds(b[i] + c[i], 0), d[i] + e[i], 0)) + select(abs(max(b[i] + c[i], 0) + 1e-07) - min(a, 0) == 0, 0, log(max(b[i] + c[i], 0) + 1e-07) * pow(max(b[i] + c[i], 0) + 1e-07, a) * f)) * g, over each row's edges.
 func sum_powermean_tangent_out2_sggggso_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	begin := args.Begin
@@ -7761,11 +7841,11 @@ func sum_powermean_tangent_out2_sggggso_f32_int32(args *abiArgs) {
 			g := abiAt[float32](in6, abiLookup[int32](in6, p))
 			t0 := a == 0
 			t1 := a - 1
+			t2 := abiLeast(a, 0)
 			for i := range out {
-				t2 := b[i] + c[i]
-				t3 := abiGreatest(t2, 0) + 1e-07
-				t4 := abiPow(t3, a)
-				out[i] += (abiSelect(t0, 0, abiPow(t3, t1)*a*abiSelect(!(t2 <= 0), d[i]+e[i], 0)) + abiSelect(t4 == 0, 0, abiLog(t3)*t4*f)) * g
+				t3 := b[i] + c[i]
+				t4 := abiGreatest(t3, 0) + 1e-07
+				out[i] += (abiSelect(t0, 0, abiPow(t4, t1)*a*abiSelect(!(t3 <= 0), d[i]+e[i], 0)) + abiSelect(abiAbs(t4)-t2 == 0, 0, abiLog(t4)*abiPow(t4, a)*f)) * g
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -7773,7 +7853,7 @@ func sum_powermean_tangent_out2_sggggso_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of (select(a == 0, 0, pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a * select(exceeds(b[i] + c[i], 0), d[i] + e[i], 0)) + select(pow(max(b[i] + c[i], 0) + 1e-07, a) == 0, 0, log(max(b[i] + c[i], 0) + 1e-07) * pow(max(b[i] + c[i], 0) + 1e-07, a) * f)) * g, over each row's edges.
+// out[i] = sum of (select(a == 0, 0, pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a * select(exceeds(b[i] + c[i], 0), d[i] + e[i], 0)) + select(abs(max(b[i] + c[i], 0) + 1e-07) - min(a, 0) == 0, 0, log(max(b[i] + c[i], 0) + 1e-07) * pow(max(b[i] + c[i], 0) + 1e-07, a) * f)) * g, over each row's edges.
 func sum_powermean_tangent_out2_sggggso_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	begin := args.Begin
@@ -7790,11 +7870,11 @@ func sum_powermean_tangent_out2_sggggso_f64_int32(args *abiArgs) {
 			g := abiAt[float64](in6, abiLookup[int32](in6, p))
 			t0 := a == 0
 			t1 := a - 1
+			t2 := abiLeast(a, 0)
 			for i := range out {
-				t2 := b[i] + c[i]
-				t3 := abiGreatest(t2, 0) + 1e-07
-				t4 := abiPow(t3, a)
-				out[i] += (abiSelect(t0, 0, abiPow(t3, t1)*a*abiSelect(!(t2 <= 0), d[i]+e[i], 0)) + abiSelect(t4 == 0, 0, abiLog(t3)*t4*f)) * g
+				t3 := b[i] + c[i]
+				t4 := abiGreatest(t3, 0) + 1e-07
+				out[i] += (abiSelect(t0, 0, abiPow(t4, t1)*a*abiSelect(!(t3 <= 0), d[i]+e[i], 0)) + abiSelect(abiAbs(t4)-t2 == 0, 0, abiLog(t4)*abiPow(t4, a)*f)) * g
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -7886,7 +7966,7 @@ func map_powermean_tangent_part4_gss_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(h[i] == 0, 0, d[i] * e * x8 * h[i] / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * x8 * x9[i] * (x10[i] * c))), 0), for each edge.
+// out[i] = select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * h * x8[i] / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * x9[i] * (x10[i] * c))), 0), for each edge.
 func map_powermean_tangent_d1_gssgggsssss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -7898,26 +7978,27 @@ func map_powermean_tangent_d1_gssgggsssss_f32_int32(args *abiArgs) {
 		e := abiAt[float32](in4, abiLookup[int32](in4, p))
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 		g := abiRow[float32](in6, p, n)
-		h := abiRow[float32](in7, p, n)
-		x8 := abiAt[float32](in8, p)
+		h := abiAt[float32](in7, p)
+		x8 := abiRow[float32](in8, p, n)
 		x9 := abiRow[float32](in9, p, n)
 		x10 := abiRow[float32](in10, p, n)
 		t0 := c == 0
 		t1 := c - 1
 		t2 := t1 == 0
 		t3 := t1 - 1
+		t4 := abiLeast(c, 0)
 		for i := range out {
-			t4 := a[i] + b[i]
-			t5 := !(t4 <= 0)
-			t6 := d[i] * e
-			t7 := abiGreatest(t4, 0) + 1e-07
-			t8 := t6 * x8
-			out[i] = abiSelect(t5, abiSelect(t0, 0, abiSelect(t2, 0, t6*abiSelect(t5, f[i]+g[i], 0)*c*(abiPow(t7, t3)*t1)))+abiSelect(h[i] == 0, 0, t8*h[i]/t7+abiSelect(t0, 0, t8*x9[i]*(x10[i]*c))), 0)
+			t5 := a[i] + b[i]
+			t6 := !(t5 <= 0)
+			t7 := d[i] * e
+			t8 := abiGreatest(t5, 0) + 1e-07
+			t9 := t7 * h
+			out[i] = abiSelect(t6, abiSelect(t0, 0, abiSelect(t2, 0, t7*abiSelect(t6, f[i]+g[i], 0)*c*(abiPow(t8, t3)*t1)))+abiSelect(abiAbs(t8)-t4 == 0, 0, t9*x8[i]/t8+abiSelect(t0, 0, t9*x9[i]*(x10[i]*c))), 0)
 		}
 	}
 }
 
-// out[i] = select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(h[i] == 0, 0, d[i] * e * x8 * h[i] / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * x8 * x9[i] * (x10[i] * c))), 0), for each edge.
+// out[i] = select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * h * x8[i] / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * x9[i] * (x10[i] * c))), 0), for each edge.
 func map_powermean_tangent_d1_gssgggsssss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -7929,26 +8010,27 @@ func map_powermean_tangent_d1_gssgggsssss_f64_int32(args *abiArgs) {
 		e := abiAt[float64](in4, abiLookup[int32](in4, p))
 		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
 		g := abiRow[float64](in6, p, n)
-		h := abiRow[float64](in7, p, n)
-		x8 := abiAt[float64](in8, p)
+		h := abiAt[float64](in7, p)
+		x8 := abiRow[float64](in8, p, n)
 		x9 := abiRow[float64](in9, p, n)
 		x10 := abiRow[float64](in10, p, n)
 		t0 := c == 0
 		t1 := c - 1
 		t2 := t1 == 0
 		t3 := t1 - 1
+		t4 := abiLeast(c, 0)
 		for i := range out {
-			t4 := a[i] + b[i]
-			t5 := !(t4 <= 0)
-			t6 := d[i] * e
-			t7 := abiGreatest(t4, 0) + 1e-07
-			t8 := t6 * x8
-			out[i] = abiSelect(t5, abiSelect(t0, 0, abiSelect(t2, 0, t6*abiSelect(t5, f[i]+g[i], 0)*c*(abiPow(t7, t3)*t1)))+abiSelect(h[i] == 0, 0, t8*h[i]/t7+abiSelect(t0, 0, t8*x9[i]*(x10[i]*c))), 0)
+			t5 := a[i] + b[i]
+			t6 := !(t5 <= 0)
+			t7 := d[i] * e
+			t8 := abiGreatest(t5, 0) + 1e-07
+			t9 := t7 * h
+			out[i] = abiSelect(t6, abiSelect(t0, 0, abiSelect(t2, 0, t7*abiSelect(t6, f[i]+g[i], 0)*c*(abiPow(t8, t3)*t1)))+abiSelect(abiAbs(t8)-t4 == 0, 0, t9*x8[i]/t8+abiSelect(t0, 0, t9*x9[i]*(x10[i]*c))), 0)
 		}
 	}
 }
 
-// out = sum(select(a == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * h[i]) + select(x8[i] == 0, 0, select(x8[i] == 0, 0, b[i] * c * x9 * x10[i] * (x8[i] * x10[i]))) + select(a == 0, 0, select(h[i] == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * a * (h[i] * x10[i])))), for each edge.
+// out = sum(select(a == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * h[i]) + select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a, 0) == 0, 0, select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a, 0) == 0, 0, b[i] * c * x8 * x9[i] * (x10[i] * x9[i]))) + select(a == 0, 0, select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a - 1, 0) == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * a * (h[i] * x9[i])))), for each edge.
 func map_powermean_tangent_sum2_sgggsgsssss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -7961,24 +8043,28 @@ func map_powermean_tangent_sum2_sgggsgsssss_f32_int32(args *abiArgs) {
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 		g := abiRow[float32](in6, p, n)
 		h := abiRow[float32](in7, p, n)
-		x8 := abiRow[float32](in8, p, n)
-		x9 := abiAt[float32](in9, p)
+		x8 := abiAt[float32](in8, p)
+		x9 := abiRow[float32](in9, p, n)
 		x10 := abiRow[float32](in10, p, n)
 		t0 := a == 0
-		var sum1 float32
+		t1 := abiLeast(a, 0)
+		t2 := abiLeast(a-1, 0)
+		var sum3 float32
 		for i := range n {
-			t2 := b[i] * c
-			t3 := t2 * abiSelect(!(d[i]+e[i] <= 0), f[i]+g[i], 0)
-			t4 := x8[i] == 0
-			sum1 += abiSelect(t0, 0, t3*h[i]) + abiSelect(t4, 0, abiSelect(t4, 0, t2*x9*x10[i]*(x8[i]*x10[i]))) + abiSelect(t0, 0, abiSelect(h[i] == 0, 0, t3*a*(h[i]*x10[i])))
+			t4 := b[i] * c
+			t5 := d[i] + e[i]
+			t6 := t4 * abiSelect(!(t5 <= 0), f[i]+g[i], 0)
+			t7 := abiAbs(abiGreatest(t5, 0) + 1e-07)
+			t8 := t7-t1 == 0
+			sum3 += abiSelect(t0, 0, t6*h[i]) + abiSelect(t8, 0, abiSelect(t8, 0, t4*x8*x9[i]*(x10[i]*x9[i]))) + abiSelect(t0, 0, abiSelect(t7-t2 == 0, 0, t6*a*(h[i]*x9[i])))
 		}
 		for i := range out {
-			out[i] = sum1
+			out[i] = sum3
 		}
 	}
 }
 
-// out = sum(select(a == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * h[i]) + select(x8[i] == 0, 0, select(x8[i] == 0, 0, b[i] * c * x9 * x10[i] * (x8[i] * x10[i]))) + select(a == 0, 0, select(h[i] == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * a * (h[i] * x10[i])))), for each edge.
+// out = sum(select(a == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * h[i]) + select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a, 0) == 0, 0, select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a, 0) == 0, 0, b[i] * c * x8 * x9[i] * (x10[i] * x9[i]))) + select(a == 0, 0, select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a - 1, 0) == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * a * (h[i] * x9[i])))), for each edge.
 func map_powermean_tangent_sum2_sgggsgsssss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -7991,24 +8077,28 @@ func map_powermean_tangent_sum2_sgggsgsssss_f64_int32(args *abiArgs) {
 		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
 		g := abiRow[float64](in6, p, n)
 		h := abiRow[float64](in7, p, n)
-		x8 := abiRow[float64](in8, p, n)
-		x9 := abiAt[float64](in9, p)
+		x8 := abiAt[float64](in8, p)
+		x9 := abiRow[float64](in9, p, n)
 		x10 := abiRow[float64](in10, p, n)
 		t0 := a == 0
-		var sum1 float64
+		t1 := abiLeast(a, 0)
+		t2 := abiLeast(a-1, 0)
+		var sum3 float64
 		for i := range n {
-			t2 := b[i] * c
-			t3 := t2 * abiSelect(!(d[i]+e[i] <= 0), f[i]+g[i], 0)
-			t4 := x8[i] == 0
-			sum1 += abiSelect(t0, 0, t3*h[i]) + abiSelect(t4, 0, abiSelect(t4, 0, t2*x9*x10[i]*(x8[i]*x10[i]))) + abiSelect(t0, 0, abiSelect(h[i] == 0, 0, t3*a*(h[i]*x10[i])))
+			t4 := b[i] * c
+			t5 := d[i] + e[i]
+			t6 := t4 * abiSelect(!(t5 <= 0), f[i]+g[i], 0)
+			t7 := abiAbs(abiGreatest(t5, 0) + 1e-07)
+			t8 := t7-t1 == 0
+			sum3 += abiSelect(t0, 0, t6*h[i]) + abiSelect(t8, 0, abiSelect(t8, 0, t4*x8*x9[i]*(x10[i]*x9[i]))) + abiSelect(t0, 0, abiSelect(t7-t2 == 0, 0, t6*a*(h[i]*x9[i])))
 		}
 		for i := range out {
-			out[i] = sum1
+			out[i] = sum3
 		}
 	}
 }
 
-// out[i] = sum of select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(pow(max(a[i] + b[i], 0) + 1e-07, c) == 0, 0, d[i] * e * h * pow(max(a[i] + b[i], 0) + 1e-07, c) / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * log(max(a[i] + b[i], 0) + 1e-07) * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1) * c))), 0), over each row's edges.
+// out[i] = sum of select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * h * pow(max(a[i] + b[i], 0) + 1e-07, c) / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * log(max(a[i] + b[i], 0) + 1e-07) * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1) * c))), 0), over each row's edges.
 func sum_powermean_tangent_d0_gosgggos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
@@ -8028,14 +8118,14 @@ func sum_powermean_tangent_d0_gosgggos_f32_int32(args *abiArgs) {
 			t1 := c - 1
 			t2 := t1 == 0
 			t3 := t1 - 1
+			t4 := abiLeast(c, 0)
 			for i := range out {
-				t4 := a[i] + b[i]
-				t5 := !(t4 <= 0)
-				t6 := d[i] * e
-				t7 := abiGreatest(t4, 0) + 1e-07
-				t8 := abiPow(t7, c)
-				t9 := t6 * h
-				out[i] += abiSelect(t5, abiSelect(t0, 0, abiSelect(t2, 0, t6*abiSelect(t5, f[i]+g[i], 0)*c*(abiPow(t7, t3)*t1)))+abiSelect(t8 == 0, 0, t9*t8/t7+abiSelect(t0, 0, t9*abiLog(t7)*(abiPow(t7, t1)*c))), 0)
+				t5 := a[i] + b[i]
+				t6 := !(t5 <= 0)
+				t7 := d[i] * e
+				t8 := abiGreatest(t5, 0) + 1e-07
+				t9 := t7 * h
+				out[i] += abiSelect(t6, abiSelect(t0, 0, abiSelect(t2, 0, t7*abiSelect(t6, f[i]+g[i], 0)*c*(abiPow(t8, t3)*t1)))+abiSelect(abiAbs(t8)-t4 == 0, 0, t9*abiPow(t8, c)/t8+abiSelect(t0, 0, t9*abiLog(t8)*(abiPow(t8, t1)*c))), 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -8043,7 +8133,7 @@ func sum_powermean_tangent_d0_gosgggos_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(pow(max(a[i] + b[i], 0) + 1e-07, c) == 0, 0, d[i] * e * h * pow(max(a[i] + b[i], 0) + 1e-07, c) / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * log(max(a[i] + b[i], 0) + 1e-07) * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1) * c))), 0), over each row's edges.
+// out[i] = sum of select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * h * pow(max(a[i] + b[i], 0) + 1e-07, c) / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * log(max(a[i] + b[i], 0) + 1e-07) * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1) * c))), 0), over each row's edges.
 func sum_powermean_tangent_d0_gosgggos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
@@ -8063,14 +8153,14 @@ func sum_powermean_tangent_d0_gosgggos_f64_int32(args *abiArgs) {
 			t1 := c - 1
 			t2 := t1 == 0
 			t3 := t1 - 1
+			t4 := abiLeast(c, 0)
 			for i := range out {
-				t4 := a[i] + b[i]
-				t5 := !(t4 <= 0)
-				t6 := d[i] * e
-				t7 := abiGreatest(t4, 0) + 1e-07
-				t8 := abiPow(t7, c)
-				t9 := t6 * h
-				out[i] += abiSelect(t5, abiSelect(t0, 0, abiSelect(t2, 0, t6*abiSelect(t5, f[i]+g[i], 0)*c*(abiPow(t7, t3)*t1)))+abiSelect(t8 == 0, 0, t9*t8/t7+abiSelect(t0, 0, t9*abiLog(t7)*(abiPow(t7, t1)*c))), 0)
+				t5 := a[i] + b[i]
+				t6 := !(t5 <= 0)
+				t7 := d[i] * e
+				t8 := abiGreatest(t5, 0) + 1e-07
+				t9 := t7 * h
+				out[i] += abiSelect(t6, abiSelect(t0, 0, abiSelect(t2, 0, t7*abiSelect(t6, f[i]+g[i], 0)*c*(abiPow(t8, t3)*t1)))+abiSelect(abiAbs(t8)-t4 == 0, 0, t9*abiPow(t8, c)/t8+abiSelect(t0, 0, t9*abiLog(t8)*(abiPow(t8, t1)*c))), 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/bits"
 	"runtime"
 	"slices"
 	"sort"
@@ -393,15 +394,20 @@ func abiExp[T abiWide](x T) T {
 	if unsafe.Sizeof(x) == 4 && x > -110 && x < 90 {
 		return T(abi_shortExp(float64(x)))
 	}
+	// On amd64, math.Exp overflows too early.
+	if x > 709 {
+		return T(math.Exp(float64(x)-1) * math.E)
+	}
 	return T(math.Exp(float64(x)))
 }
 
+// abi_shifter has no fraction bits. Adding it to a number leaves the nearest integer in the low bits of the sum.
+const abi_shifter = 0x1.8p52
+
 // abi_shortExp is good to 12 digits, which rounds to the nearest float32 all but very rarely.
 func abi_shortExp(x float64) float64 {
-	// Adding this leaves the nearest integer in the low bits.
-	const shifter = 0x1.8p52
-	shifted := x*math.Log2E + shifter
-	r := x - (shifted-shifter)*math.Ln2
+	shifted := x*math.Log2E + abi_shifter
+	r := x - (shifted-abi_shifter)*math.Ln2
 	r2 := r * r
 	low := 1 + r + r2*(1.0/2+r*(1.0/6))
 	middle := 1.0/24 + r*(1.0/120) + r2*(1.0/720+r*(1.0/5040))
@@ -418,26 +424,20 @@ func abiLog[T abiWide](x T) T {
 	return T(math.Log(float64(x)))
 }
 
-// abiSin returns the sine of x.
-func abiSin[T abiWide](x T) T { return T(math.Sin(float64(x))) }
-
-// abiCos returns the cosine of x.
-func abiCos[T abiWide](x T) T { return T(math.Cos(float64(x))) }
+// abi_splitNearOne returns x as m * 2^n, with m between √½ and √2 if x is positive and finite.
+func abi_splitNearOne(x float64) (m, n float64) {
+	m, exponent := math.Frexp(x)
+	if m < math.Sqrt2/2 {
+		return 2 * m, float64(exponent - 1)
+	}
+	return m, float64(exponent)
+}
 
 // abiLog1p returns the logarithm of 1 + x.
 func abiLog1p[T abiWide](x T) T { return T(math.Log1p(float64(x))) }
 
 // abiAcosh returns the inverse hyperbolic cosine of x.
 func abiAcosh[T abiWide](x T) T { return T(math.Acosh(float64(x))) }
-
-// abiPow returns x to the power y.
-func abiPow[T abiWide](x, y T) T {
-	// This keeps clear of math.Log, as Log does.
-	if wide := float64(x); wide > 0 && wide < 0x1p-1022 {
-		return abiExp(y * abiLog(x))
-	}
-	return T(math.Pow(float64(x), float64(y)))
-}
 
 // abiIndex is the type of a stream's entries.
 type abiIndex interface{ int32 | int64 }
@@ -508,6 +508,96 @@ func abiFinishSum[T abiWide](args *abiArgs, sum []T, edges int) {
 			sum[i] /= T(edges)
 		}
 	}
+}
+
+// abiPow returns x to the power y. The error of math.Pow grows with y.
+func abiPow[T abiWide](x, y T) T {
+	base, exponent := float64(x), float64(y)
+	size := math.Abs(base)
+	isFinite := size <= math.MaxFloat64 && math.Abs(exponent) <= math.MaxFloat64
+	isReal := base > 0 || exponent == math.Floor(exponent)
+	switch {
+	case exponent == 2:
+		return T(base * base)
+	case !isFinite || !isReal || base == 0 || math.Abs(exponent) == 0.5:
+		// Package math has the special cases, and takes a square root for ±½.
+		return T(math.Pow(base, exponent))
+	}
+	sign := 1.0
+	if base < 0 && exponent/2 != math.Floor(exponent/2) {
+		sign = -1
+	}
+	if unsafe.Sizeof(x) == 4 {
+		return T(sign * math.Exp(exponent*math.Log(size)))
+	}
+	return T(sign * abi_preciseExp(abi_preciseLog(size).times(abi_doubleFloat{high: exponent})))
+}
+
+// abi_doubleFloat is the unevaluated sum of two numbers, which has up to twice the digits of one.
+type abi_doubleFloat struct{ high, low float64 }
+
+// abi_fastTwoSum is the exact sum of a and b, if a is zero or the larger in magnitude.
+func abi_fastTwoSum(a, b float64) abi_doubleFloat {
+	sum := a + b
+	return abi_doubleFloat{sum, a - sum + b}
+}
+
+// plus requires that a is zero or the larger in magnitude.
+func (a abi_doubleFloat) plus(b abi_doubleFloat) abi_doubleFloat {
+	sum := abi_fastTwoSum(a.high, b.high)
+	return abi_fastTwoSum(sum.high, sum.low+a.low+b.low)
+}
+
+func (a abi_doubleFloat) times(b abi_doubleFloat) abi_doubleFloat {
+	// The conversion keeps Go from fusing the product into a later sum.
+	product := float64(a.high * b.high)
+	return abi_doubleFloat{product, math.FMA(a.high, b.high, -product) + a.high*b.low + a.low*b.high}
+}
+
+// abi_ln2High is so short that its product with any exponent is exact.
+const abi_ln2High, abi_ln2Low = 0x1.62e42feep-1, math.Ln2 - 0x1.62e42feep-1
+
+// abi_preciseLog is the logarithm of a positive, finite x, to about 64 bits:
+//
+//	n*ln2 + 2s + 2s³/3 + 2s⁵/5 + ..., where x = m * 2^n and s = (m - 1) / (m + 1)
+func abi_preciseLog(x float64) abi_doubleFloat {
+	const twoThirds = 0x1.5555555555555p-1
+	m, n := abi_splitNearOne(x)
+	f := m - 1
+	s := abi_doubleFloat{high: f / (m + 1)}
+	s.low = math.FMA(-s.high, f, f-2*s.high) / (m + 1)
+
+	square := s.times(s)
+	tail := 0.0
+	for _, c := range [...]float64{
+		2.0 / 23, 2.0 / 21, 2.0 / 19, 2.0 / 17, 2.0 / 15, 2.0 / 13, 2.0 / 11, 2.0 / 9, 2.0 / 7,
+	} {
+		tail = (tail + c) * square.high
+	}
+	factor := abi_doubleFloat{twoThirds, 2.0/3 - twoThirds}.plus(square.times(abi_fastTwoSum(2.0/5, tail)))
+	logarithm := abi_doubleFloat{2 * s.high, 2 * s.low}.plus(s.times(square).times(factor))
+	return abi_fastTwoSum(n*abi_ln2High, float64(n*abi_ln2Low)).plus(logarithm)
+}
+
+// abi_preciseExp is e^x. Its error before the last rounding is well under half an ulp, so a result that float64
+// holds comes out exact.
+func abi_preciseExp(x abi_doubleFloat) float64 {
+	const outOfRange = 746
+	if math.Abs(x.high) > outOfRange {
+		return math.Exp(x.high)
+	}
+	n := math.Floor(x.high*math.Log2E + 0.5)
+	r := abi_fastTwoSum(x.high-n*abi_ln2High, x.low-n*abi_ln2Low)
+
+	series := 0.0
+	for _, c := range [...]float64{
+		1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320,
+		1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2,
+	} {
+		series = (series + c) * r.high
+	}
+	linear := abi_fastTwoSum(1, r.high)
+	return math.Ldexp(linear.high+(linear.low+r.low*linear.high+series*r.high), int(n))
 }
 
 // The tile of the result that MatMul's inner loop holds in registers.
@@ -622,6 +712,97 @@ const (
 
 // abiHelpers holds the variants of each, best first. Those that its owner never needs may be left out.
 type abiHelpers [abiNumHelpers][]abiVariant
+
+// abiTurnsPerRadian holds the binary digits of 1/(2π). The point lies after the first word.
+var abiTurnsPerRadian = [...]uint64{
+	0x0000000000000000, 0x28be60db9391054a, 0x7f09d5f47d4d3770, 0x36d8a5664f10e410, 0x7f9458eaf7aef158,
+	0x6dc91b8e909374b8, 0x01924bba82746487, 0x3f877ac72c4a69cf, 0xba208d7d4baed121, 0x3a671c09ad17df90,
+	0x4e64758e60d4ce7d, 0x272117e2ef7e4a0e, 0xc7fe25fff7816603, 0xfbcbc462d6829b47, 0xdb4d9fb3c9f2c26d,
+	0xd3d18fd9a797fa8b, 0x5d49eeb1faf97c5e, 0xcf41ce7de294a4ba, 0x9afed7ec47e35742, 0x1580cc11bf1edaea,
+}
+
+// abiSin returns the sine of x. That of package math loses its digits near the roots.
+func abiSin[T abiWide](x T) T {
+	if x == 0 {
+		return x
+	}
+	return T(abi_sine(float64(x), 0))
+}
+
+// abiCos returns the cosine of x.
+func abiCos[T abiWide](x T) T { return T(abi_sine(float64(x), 1)) }
+
+// abi_sine returns that of x plus so many quarter turns. It sums both of Taylor's series, to have no branch to mispredict.
+func abi_sine(x float64, quarters uint64) float64 {
+	quadrant, r := abi_reduceAngle(x)
+	quadrant += quarters
+
+	r2 := r * r
+	r4 := r2 * r2
+	sin := 1.0/6227020800 - r2*(1.0/1307674368000) + r4*(1.0/355687428096000)
+	sin = 1.0/362880 - r2*(1.0/39916800) + r4*sin
+	sin = 1.0/120 - r2*(1.0/5040) + r4*sin
+	sin = r + r*r2*(r2*sin-1.0/6)
+	cos := 1.0/479001600 - r2*(1.0/87178291200) + r4*(1.0/20922789888000)
+	cos = 1.0/40320 - r2*(1.0/3628800) + r4*cos
+	cos = 1.0/24 - r2*(1.0/720) + r4*cos
+	cos = 1 + (r4*cos - r2/2)
+	return [4]float64{sin, cos, -sin, -cos}[quadrant&3]
+}
+
+// abi_reduceAngle writes x as quadrant * π/2 + rest, but for whole turns. It uses Cody and Waite's method where it can.
+func abi_reduceAngle(x float64) (quadrant uint64, rest float64) {
+	// These add up to π/2. The first two are so short that their products with n are exact.
+	const high, middle, low = 0x1.921fb544p0, 0x1.0b4611a6p-34, math.Pi/2 - 0x1.921fb544p0 - 0x1.0b4611a6p-34
+	shifted := x*(2/math.Pi) + abi_shifter
+	n := shifted - abi_shifter
+	rest = x - n*high - n*middle - n*low
+	switch {
+	case n*n < 0x1p40 && (rest*rest > 0x1p-60 || n == 0):
+		return math.Float64bits(shifted), rest
+	case math.IsNaN(x) || math.IsInf(x, 0):
+		return 0, math.NaN()
+	case x < 0:
+		quadrant, rest = abi_payneHanek(-x)
+		return -quadrant, -rest
+	default:
+		return abi_payneHanek(x)
+	}
+}
+
+// abi_payneHanek is reduceAngle for any finite x >= 1, in integer arithmetic.
+func abi_payneHanek(x float64) (quadrant uint64, rest float64) {
+	const mantissaBits, bias = 52, 1023
+	mantissa := math.Float64bits(x)&(1<<mantissaBits-1) | 1<<mantissaBits
+	exponent := int(math.Float64bits(x)>>mantissaBits) - bias - mantissaBits
+
+	// The digits before these three words give whole turns, and those after them are negligible.
+	var digits [3]uint64
+	first, shift := (exponent+64)/64, uint(exponent+64)%64
+	for i := range digits {
+		digits[i] = abiTurnsPerRadian[first+i]<<shift | abiTurnsPerRadian[first+i+1]>>(64-shift)
+	}
+	high, low := bits.Mul64(mantissa, digits[1])
+	least, _ := bits.Mul64(mantissa, digits[2])
+	low, carry := bits.Add64(low, least, 0)
+	high += mantissa*digits[0] + carry
+
+	// The top two bits count quarter turns. The others are a fraction of one, in two's complement.
+	quadrant = (high + 1<<61) >> 62
+	high, low = high<<2|low>>62, low<<2
+	if int64(high) < 0 {
+		return quadrant, -abi_quartersToRadians(^high, ^low)
+	}
+	return quadrant, abi_quartersToRadians(high, low)
+}
+
+// abi_quartersToRadians multiplies a fraction of 128 bits by π/2.
+func abi_quartersToRadians(high, low uint64) float64 {
+	const halfPi = 0xc90fdaa22168c235 // The point lies after the first bit.
+	zeros := bits.LeadingZeros64(high)
+	product, _ := bits.Mul64(high<<zeros|low>>(64-zeros), halfPi)
+	return float64(product) * 0x1p-126 * float64(uint64(1)<<(63-zeros))
+}
 
 // abiReducer is how messages that share a destination are combined.
 type abiReducer uint8
@@ -2830,7 +3011,7 @@ func (b *exec_branch) build(j *exec_joint, exec_addProduct func(*exec_pass, *pro
 		}
 	}
 	if s.IsTotal() {
-		if b.tally, err = b.newTally(b.output, j.strands); err != nil {
+		if b.tally, err = b.newTally(s, b.output, j.strands); err != nil {
 			return err
 		}
 		b.out = &b.tally.current
@@ -2850,7 +3031,7 @@ func (b *exec_branch) build(j *exec_joint, exec_addProduct func(*exec_pass, *pro
 	case s.Op == programAccumulate:
 		b.addAccumulation(s, b.output, variants, given)
 	case s.Op == programTotal:
-		return b.addTotal(s, variants, given)
+		return b.addTotal(s, b.tally.copies, variants, given)
 	default:
 		if s.Written().Kind == programArgument && s.Op == programMap {
 			b.scatter = b.rows.Order
@@ -3682,15 +3863,24 @@ func exec_packMatrix[T abiWide](m *exec_product, table exec_input, key, head int
 	panels := exec_elements[T](m.right, nil, nil, key)[head*m.depth*m.paddedColumns():]
 	for column := range m.columns {
 		first := column/perPanel*m.depth*perPanel + column%perPanel
-		for k := range m.depth {
-			switch element, to := unsafe.Add(matrix, column*columnStep+k*depthStep), &panels[first+k*perPanel]; table.dtype {
-			case dtypeF16:
-				*to = T((*halfF16)(element).Float32())
-			case dtypeBF16:
-				*to = T((*halfBF16)(element).Float32())
-			default:
-				*to = *(*T)(element)
-			}
+		exec_packColumn(panels[first:], perPanel, unsafe.Add(matrix, column*columnStep), depthStep, m.depth, table.dtype)
+	}
+}
+
+// exec_packColumn copies so many elements of a type. The step of to counts elements, and that of from counts bytes.
+func exec_packColumn[T abiWide](to []T, toStep int, from unsafe.Pointer, fromStep, count int, t dtypeType) {
+	switch t {
+	case dtypeF16:
+		for k := range count {
+			to[k*toStep] = T((*halfF16)(unsafe.Add(from, k*fromStep)).Float32())
+		}
+	case dtypeBF16:
+		for k := range count {
+			to[k*toStep] = T((*halfBF16)(unsafe.Add(from, k*fromStep)).Float32())
+		}
+	default:
+		for k := range count {
+			to[k*toStep] = *(*T)(unsafe.Add(from, k*fromStep))
 		}
 	}
 }
@@ -4317,10 +4507,14 @@ func (s *exec_step) provide() {
 // run writes the task's results to out, and a fold's second state to aux. A
 // fold writes from the given row on.
 func (s *exec_step) run(w *exec_worker, t *schedTask, out, aux *execBuffer, row int, mode abiMode) {
-	args := &w.args
-	if !s.setRange(w, t) {
-		return
+	if s.setRange(w, t) {
+		s.call(w, t, out, aux, row, mode)
 	}
+}
+
+// call is run for the positions that the worker's arguments name, which must be the task's or some of them.
+func (s *exec_step) call(w *exec_worker, t *schedTask, out, aux *execBuffer, row int, mode abiMode) {
+	args := &w.args
 	var starts [abiMaxInputs]int
 	for i := range s.inputs {
 		s.inputs[i].locateFor(&args.In[i], s.exec_pass, w, t)
@@ -4601,6 +4795,8 @@ type exec_tally struct {
 	// copies has one row for each strand, and memory for as many as room says.
 	copies *execBuffer
 	room   int
+	// parts is 2 if a copy has a second row, into which [carry] moves the first.
+	parts int
 	// current leads each worker to its strand's.
 	current execBuffer
 	join    *exec_pass
@@ -4614,34 +4810,48 @@ func (p *exec_pass) strandsFor(v *programValue, edgeBytes int) int {
 	return max(int(min(repaid, float64(min(most, max(mostBytes/bytes, leastWhenLarge))))), 1)
 }
 
-func (p *exec_pass) newTally(sum *execBuffer, strands int) (*exec_tally, error) {
+// newTally takes the stage that adds to the sum.
+func (p *exec_pass) newTally(s *programStage, sum *execBuffer, strands int) (*exec_tally, error) {
 	// A line apart, so that workers share none.
 	length, perLine := sum.height*sum.width, abiLine/p.wide.Size()
-	copies, err := p.newBuffer(p.wide, strands, exec_roundUp(length, perLine))
-	a := &exec_tally{copies: copies, room: strands, current: *sum}
+	parts := 1
+	if s.Op == programTotal && s.Out.Axis == abiShared {
+		parts = 2
+	}
+	copies, err := p.newBuffer(p.wide, strands, parts*exec_roundUp(length, perLine))
+	a := &exec_tally{copies: copies, room: strands, parts: parts, current: *sum}
 	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
 
-	const chunk = 1024
 	add := exec_addCopies[float32]
 	if p.wide == dtypeF64 {
 		add = exec_addCopies[float64]
 	}
-	a.join = p.overRows(exec_roundUp(length, chunk)/chunk, strands*chunk*p.wide.Size())
+	a.join = p.overRows(exec_roundUp(length, exec_joinedChunk)/exec_joinedChunk, strands*exec_joinedChunk*p.wide.Size())
 	a.join.prepare = append(a.join.prepare, func(_ *exec_worker, t *schedTask) {
-		add(sum, copies, t.Begin*chunk, min(t.End*chunk, length))
+		for first := t.Begin * exec_joinedChunk; first < t.End*exec_joinedChunk; first += exec_joinedChunk {
+			add(sum, a, first, min(first+exec_joinedChunk, length))
+		}
 	})
 	return a, err
 }
 
 func exec_roundUp(n, exec_step int) int { return (n + exec_step - 1) / exec_step * exec_step }
 
-func exec_addCopies[T abiWide](sum, copies *execBuffer, first, end int) {
-	sums := unsafe.Slice((*T)(sum.base), end)[first:]
-	clear(sums)
-	for strand := range copies.height {
-		for i, x := range exec_elements[T](copies, nil, nil, strand)[first:end] {
-			sums[i] += x
+// exec_joinedChunk is the number of elements that go through all copies together.
+const exec_joinedChunk = 1024
+
+func exec_addCopies[T abiWide](sum *execBuffer, a *exec_tally, first, end int) {
+	var wide [exec_joinedChunk]float64
+	for strand := range a.copies.height {
+		parts := exec_elements[T](a.copies, nil, nil, strand)
+		for start := 0; start < len(parts); start += len(parts) / a.parts {
+			for i, x := range parts[start+first : start+end] {
+				wide[i] += float64(x)
+			}
 		}
+	}
+	for i := range end - first {
+		unsafe.Slice((*T)(sum.base), end)[first+i] = T(wide[i])
 	}
 }
 
@@ -4658,16 +4868,42 @@ func (p *exec_pass) goOn(s *programStage, old exec_input, variants []abiCode, gi
 }
 
 // addTotal writes to p.out, which is a tally's current copy.
-func (p *exec_pass) addTotal(s *programStage, variants []abiCode, given exec_inputs) error {
+func (p *exec_pass) addTotal(s *programStage, copies *execBuffer, variants []abiCode, given exec_inputs) error {
 	old, err := p.meet(programUse{Value: s.Out})
 	old.execBuffer = p.out
 	exec_step := p.goOn(s, old, variants, given)
 	exec_step.scatter = old.rows.Pointer(0)
+	carryOver := exec_carry[float32]
+	if p.wide == dtypeF64 {
+		carryOver = exec_carry[float64]
+	}
 	p.prepare = append(p.prepare, func(w *exec_worker, t *schedTask) {
 		w.task = schedTask{Begin: t.Begin, End: t.End} // A copy has all rows, from 0 on.
-		exec_step.into(w, &w.task, p.out)
+		if s.Out.Axis != abiShared {
+			exec_step.into(w, &w.task, p.out)
+			return
+		}
+		for first := t.Begin; first < t.End; first += exec_longestSum {
+			w.args.Begin, w.args.Rows, w.args.Length = first, min(exec_longestSum, t.End-first), s.Runs.Length
+			exec_step.call(w, &w.task, p.out, nil, 0, 0)
+			carryOver(p.out.copies[w.number], copies.width/2, s.Out.Width)
+		}
 	})
 	return err
+}
+
+// exec_longestSum is the most rows that a total adds one after the other. A longer sum would drift.
+const exec_longestSum = 64
+
+// exec_carry moves a partial sum into the total that follows it in memory, and leaves behind what rounding would lose.
+func exec_carry[T abiWide](exec_partial unsafe.Pointer, gap, width int) {
+	both := unsafe.Slice((*T)(exec_partial), gap+width)
+	partials, totals := both[:width], both[gap:][:width]
+	for i, x := range partials {
+		total := totals[i] + x
+		lost := x - (total - totals[i])
+		totals[i], partials[i] = total, abiSelect(abiAbs(lost) < abiAbs(total), lost, 0)
+	}
 }
 
 func (p *exec_pass) addAccumulation(s *programStage, out *execBuffer, variants []abiCode, given exec_inputs) {

@@ -685,17 +685,17 @@ var function_Crystal = kitScript{
 			{Op: programMap, Out: "part[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_crystal_part_go, Roles: []abiRole{"coreU[i]", "coreV[i]"}},
 			}},
-			// part2[i] = select(neg(neg(gateU[i]) - gateV[i]) < 0, exp(neg(abs(neg(neg(gateU[i]) - gateV[i])))), 1) / (exp(neg(abs(neg(neg(gateU[i]) - gateV[i])))) + 1)
+			// part2[i] = exp(neg(abs(neg(neg(gateU[i]) - gateV[i]))))
 			{Op: programMap, Out: "part2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_crystal_part2_go, Roles: []abiRole{"gateU[i]", "gateV[i]"}},
 			}},
-			// d_gateV[i] = the sum over edges of d_out[i] * (max(coreU[i] + coreV[i], 0) + smalllog1p(part[i])) * (part2[i] * (1 - part2[i]))
+			// d_gateV[i] = the sum over edges of d_out[i] * (max(coreU[i] + coreV[i], 0) + smalllog1p(part[i])) * (part2[i] / ((part2[i] + 1) * (part2[i] + 1)))
 			{Op: programFold, Out: "d_gateV[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_crystal_d2_sogos, Roles: []abiRole{"part2[i]", "d_out[i]", "coreU[i]", "coreV[i]", "part[i]"}},
+				{Family: &family_sum_crystal_d2_ogoss, Roles: []abiRole{"d_out[i]", "coreU[i]", "coreV[i]", "part[i]", "part2[i]"}},
 			}},
-			// d_coreV[i] = the sum over edges of d_out[i] * part2[i] * (select(coreU[i] + coreV[i] < 0, part[i], 1) / (part[i] + 1))
+			// d_coreV[i] = the sum over edges of d_out[i] * (select(neg(neg(gateU[i]) - gateV[i]) < 0, part2[i], 1) / (part2[i] + 1)) * (select(coreU[i] + coreV[i] < 0, part[i], 1) / (part[i] + 1))
 			{Op: programFold, Out: "d_coreV[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_crystal_d3_osgos, Roles: []abiRole{"d_out[i]", "part2[i]", "coreU[i]", "coreV[i]", "part[i]"}},
+				{Family: &family_sum_crystal_d3_ogosgos, Roles: []abiRole{"d_out[i]", "gateU[i]", "gateV[i]", "part2[i]", "coreU[i]", "coreV[i]", "part[i]"}},
 			}},
 		}},
 		{By: abiSrc, Steps: []kitStep{
@@ -703,17 +703,17 @@ var function_Crystal = kitScript{
 			{Op: programMap, Out: "part[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_crystal_part_go, Roles: []abiRole{"coreV[i]", "coreU[i]"}},
 			}},
-			// part2[i] = select(neg(neg(gateU[i]) - gateV[i]) < 0, exp(neg(abs(neg(neg(gateU[i]) - gateV[i])))), 1) / (exp(neg(abs(neg(neg(gateU[i]) - gateV[i])))) + 1)
+			// part2[i] = exp(neg(abs(neg(neg(gateU[i]) - gateV[i]))))
 			{Op: programMap, Out: "part2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_crystal_part2_og, Roles: []abiRole{"gateU[i]", "gateV[i]"}},
 			}},
-			// d_gateU[i] = the sum over edges of d_out[i] * (max(coreU[i] + coreV[i], 0) + smalllog1p(part[i])) * (part2[i] * (1 - part2[i]))
+			// d_gateU[i] = the sum over edges of d_out[i] * (max(coreU[i] + coreV[i], 0) + smalllog1p(part[i])) * (part2[i] / ((part2[i] + 1) * (part2[i] + 1)))
 			{Op: programFold, Out: "d_gateU[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_crystal_d0_sggos, Roles: []abiRole{"part2[i]", "d_out[i]", "coreV[i]", "coreU[i]", "part[i]"}},
+				{Family: &family_sum_crystal_d0_ggoss, Roles: []abiRole{"d_out[i]", "coreV[i]", "coreU[i]", "part[i]", "part2[i]"}},
 			}},
-			// d_coreU[i] = the sum over edges of d_out[i] * part2[i] * (select(coreU[i] + coreV[i] < 0, part[i], 1) / (part[i] + 1))
+			// d_coreU[i] = the sum over edges of d_out[i] * (select(neg(neg(gateU[i]) - gateV[i]) < 0, part2[i], 1) / (part2[i] + 1)) * (select(coreU[i] + coreV[i] < 0, part[i], 1) / (part[i] + 1))
 			{Op: programFold, Out: "d_coreU[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_crystal_d1_gsgos, Roles: []abiRole{"d_out[i]", "part2[i]", "coreV[i]", "coreU[i]", "part[i]"}},
+				{Family: &family_sum_crystal_d1_gogsgos, Roles: []abiRole{"d_out[i]", "gateU[i]", "gateV[i]", "part2[i]", "coreV[i]", "coreU[i]", "part[i]"}},
 			}},
 		}},
 	},
@@ -735,12 +735,13 @@ var tangent_Crystal = kitScript{
 		{Array: kitArray{Name: "part5", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "part6", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "part7", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
+		{Array: kitArray{Name: "part8", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "sent", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "sent2", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 	},
 	Forward: []kitSweep{
 		{By: abiDst, Steps: []kitStep{
-			// out2[i] = the sum over edges of formula_4d77345fac856252b939ecb9
+			// out2[i] = the sum over edges of formula_55a13fa5e1bbe40a0312180f
 			{Op: programFold, Out: "out2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_sum_crystal_tangent_out2_gogogogo, Roles: []abiRole{"coreU_change[i]", "coreV_change[i]", "coreU[i]", "coreV[i]", "gateU[i]", "gateV[i]", "gateU_change[i]", "gateV_change[i]"}},
 			}},
@@ -752,41 +753,45 @@ var tangent_Crystal = kitScript{
 			{Op: programMap, Out: "part[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_crystal_part_go, Roles: []abiRole{"coreU[i]", "coreV[i]"}},
 			}},
-			// part2[i] = select(neg(neg(gateU[i]) - gateV[i]) < 0, exp(neg(abs(neg(neg(gateU[i]) - gateV[i])))), 1) / (exp(neg(abs(neg(neg(gateU[i]) - gateV[i])))) + 1)
+			// part2[i] = exp(neg(abs(neg(neg(gateU[i]) - gateV[i]))))
 			{Op: programMap, Out: "part2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_crystal_part2_go, Roles: []abiRole{"gateU[i]", "gateV[i]"}},
 			}},
-			// part5[i] = select(coreU[i] + coreV[i] < 0, part[i], 1) / (part[i] + 1)
+			// part5[i] = select(neg(neg(gateU[i]) - gateV[i]) < 0, part2[i], 1) / (part2[i] + 1)
 			{Op: programMap, Out: "part5[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_crystal_tangent_part5_gos, Roles: []abiRole{"coreU[i]", "coreV[i]", "part[i]"}},
+				{Family: &family_map_crystal_tangent_part5_gos, Roles: []abiRole{"gateU[i]", "gateV[i]", "part2[i]"}},
 			}},
-			// part6[i] = (d_out2[i] * (max(coreU[i] + coreV[i], 0) + smalllog1p(part[i])) * neg(neg(gateU_change[i]) + neg(gateV_change[i])) * (1 - part2[i]) + neg(d_out2[i] * (max(coreU[i] + coreV[i], 0) + smalllog1p(part[i])) * neg(neg(gateU_change[i]) + neg(gateV_change[i])) * part2[i]) + d_out2[i] * ((coreU_change[i] + coreV_change[i]) * part5[i])) * (part2[i] * (1 - part2[i]))
+			// part6[i] = select(coreU[i] + coreV[i] < 0, part[i], 1) / (part[i] + 1)
 			{Op: programMap, Out: "part6[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_crystal_tangent_part6_gososgosgo, Roles: []abiRole{"coreU_change[i]", "coreV_change[i]", "part5[i]", "d_out2[i]", "part2[i]", "coreU[i]", "coreV[i]", "part[i]", "gateU_change[i]", "gateV_change[i]"}},
+				{Family: &family_map_crystal_tangent_part6_gos, Roles: []abiRole{"coreU[i]", "coreV[i]", "part[i]"}},
 			}},
-			// part7[i] = d_out2[i] * (neg(neg(gateU_change[i]) + neg(gateV_change[i])) * (part2[i] * (1 - part2[i]))) * part5[i] + d_out2[i] * part2[i] * (coreU_change[i] + coreV_change[i]) * (part5[i] * (1 - part5[i]))
+			// part7[i] = (d_out2[i] * (max(coreU[i] + coreV[i], 0) + smalllog1p(part[i])) * neg(neg(gateU_change[i]) + neg(gateV_change[i])) * (1 - part5[i]) + neg(d_out2[i] * (max(coreU[i] + coreV[i], 0) + smalllog1p(part[i])) * neg(neg(gateU_change[i]) + neg(gateV_change[i])) * part5[i]) + d_out2[i] * ((coreU_change[i] + coreV_change[i]) * part6[i])) * (part2[i] / ((part2[i] + 1) * (part2[i] + 1)))
 			{Op: programMap, Out: "part7[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_crystal_tangent_part7_goossgo, Roles: []abiRole{"coreU_change[i]", "coreV_change[i]", "d_out2[i]", "part2[i]", "part5[i]", "gateU_change[i]", "gateV_change[i]"}},
+				{Family: &family_map_crystal_tangent_part7_gososgosgos, Roles: []abiRole{"coreU_change[i]", "coreV_change[i]", "part6[i]", "d_out2[i]", "part5[i]", "coreU[i]", "coreV[i]", "part[i]", "gateU_change[i]", "gateV_change[i]", "part2[i]"}},
 			}},
-			// d_gateV2[i] = the sum over edges of part6[i]
+			// part8[i] = d_out2[i] * (neg(neg(gateU_change[i]) + neg(gateV_change[i])) * (part2[i] / ((part2[i] + 1) * (part2[i] + 1)))) * part6[i] + d_out2[i] * part5[i] * (coreU_change[i] + coreV_change[i]) * (part[i] / ((part[i] + 1) * (part[i] + 1)))
+			{Op: programMap, Out: "part8[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_crystal_tangent_part8_goosssgos, Roles: []abiRole{"coreU_change[i]", "coreV_change[i]", "d_out2[i]", "part5[i]", "part[i]", "part2[i]", "gateU_change[i]", "gateV_change[i]", "part6[i]"}},
+			}},
+			// d_gateV2[i] = the sum over edges of part7[i]
 			{Op: programFold, Out: "d_gateV2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatv2_total_s, Roles: []abiRole{"part6[i]"}},
-			}},
-			// d_coreV2[i] = the sum over edges of part7[i]
-			{Op: programFold, Out: "d_coreV2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_sum_gatv2_total_s, Roles: []abiRole{"part7[i]"}},
 			}},
-			// sent[i] = part6[i]
+			// d_coreV2[i] = the sum over edges of part8[i]
+			{Op: programFold, Out: "d_coreV2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_sum_gatv2_total_s, Roles: []abiRole{"part8[i]"}},
+			}},
+			// sent[i] = part7[i]
 			{Op: programMap, Out: "sent[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatv2_d2_s, Roles: []abiRole{"part6[i]"}},
+				{Family: &family_map_gatv2_d2_s, Roles: []abiRole{"part7[i]"}},
 			}},
 			// d_gateU2[i] = the sum over edges of sent[i]
 			{Op: programSend, Out: "d_gateU2[i]", Factors: []abiRole{"sent"}, Variants: []abiVariant{
 				{Family: &family_map_send_go, Roles: []abiRole{"old", "value"}},
 			}},
-			// sent2[i] = part7[i]
+			// sent2[i] = part8[i]
 			{Op: programMap, Out: "sent2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatv2_d2_s, Roles: []abiRole{"part7[i]"}},
+				{Family: &family_map_gatv2_d2_s, Roles: []abiRole{"part8[i]"}},
 			}},
 			// d_coreU2[i] = the sum over edges of sent2[i]
 			{Op: programSend, Out: "d_coreU2[i]", Factors: []abiRole{"sent2"}, Variants: []abiVariant{
@@ -816,9 +821,10 @@ var function_SchNet = kitScript{
 		{Array: kitArray{Name: "part5", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part7", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum2", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "product2", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
+		{Array: kitArray{Name: "part8", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum3", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part8", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part9", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part10", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part11", Target: abiEdge}, Kind: programTemporary},
@@ -831,9 +837,9 @@ var function_SchNet = kitScript{
 		{Array: kitArray{Name: "part18", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part19", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part20", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part21", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "position3", Target: abiShared, Axes: []int{2}}, Kind: programCounting},
 		{Array: kitArray{Name: "all_d_centres", Target: abiShared + 1, Axes: []int{1}}, Kind: programTemporary, IsTotal: true},
-		{Array: kitArray{Name: "sum2", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "vector2", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
 		{Array: kitArray{Name: "all_d_w", Target: abiShared + 2, Axes: []int{0, 1}}, Kind: programTemporary, IsPadded: true, IsTotal: true},
 		{Array: kitArray{Name: "position2", Target: abiShared, Axes: []int{2}}, Kind: programCounting},
@@ -896,75 +902,79 @@ var function_SchNet = kitScript{
 			{Op: programMap, Out: "part7[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_schnet_part7_ssgosss, Roles: []abiRole{"cutoff", "part2", "x[i]", "d_out[i]", "part3", "product[i]", "part5[i]"}},
 			}},
-			// product2[i] = the sum of w[j][i] * part7[j]
-			{Op: programBackProduct, Out: "product2[i]", Factors: []abiRole{"w[j][i]", "part7[j]"}},
-			// sum3 = the sum of select(product2[i] == 0, 0, product2[i] * part4[i] * (-10 * (part2 - centres[i])) + product2[i] * part4[i] * (part2 - centres[i]) * -10)
-			{Op: programMap, Out: "sum3", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_sum3_ssss, Roles: []abiRole{"product2[i]", "part2", "centres[i]", "part4[i]"}, Contracts: true},
-			}},
-			// part8 = select(sum == 0, 0, neg(sum / 2 * sin(3.141592653589793 * (part2 / cutoff))) * 3.141592653589793 / cutoff) + sum3
-			{Op: programFlat, Out: "part8", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part8_ssss, Roles: []abiRole{"sum3", "sum", "part2", "cutoff"}},
-			}},
-			// part9 = from[0] - to[0]
-			{Op: programMap, Out: "part9", Variants: []abiVariant{
-				{Family: &family_map_schnet_part9_go, Roles: []abiRole{"from[0]", "to[0]"}, Contracts: true},
-			}},
-			// part10 = part8 / (part2 + part2) * part9 + part8 / (part2 + part2) * part9
-			{Op: programFlat, Out: "part10", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part10_sss, Roles: []abiRole{"part9", "part8", "part2"}},
-			}},
-			// part11 = select(part2 == 0, 0, select(part8 == 0, 0, part10))
-			{Op: programFlat, Out: "part11", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part11_sss, Roles: []abiRole{"part2", "part8", "part10"}},
-			}},
-			// part12 = from[1] - to[1]
-			{Op: programMap, Out: "part12", Variants: []abiVariant{
-				{Family: &family_map_schnet_part9_go, Roles: []abiRole{"from[1]", "to[1]"}, Contracts: true},
-			}},
-			// part13 = part8 / (part2 + part2) * part12 + part8 / (part2 + part2) * part12
-			{Op: programFlat, Out: "part13", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part10_sss, Roles: []abiRole{"part12", "part8", "part2"}},
-			}},
-			// part14 = select(part2 == 0, 0, select(part8 == 0, 0, part13))
-			{Op: programFlat, Out: "part14", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part11_sss, Roles: []abiRole{"part2", "part8", "part13"}},
-			}},
-			// part15 = from[2] - to[2]
-			{Op: programMap, Out: "part15", Variants: []abiVariant{
-				{Family: &family_map_schnet_part9_go, Roles: []abiRole{"from[2]", "to[2]"}, Contracts: true},
-			}},
-			// part16 = part8 / (part2 + part2) * part15 + part8 / (part2 + part2) * part15
-			{Op: programFlat, Out: "part16", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part10_sss, Roles: []abiRole{"part15", "part8", "part2"}},
-			}},
-			// part17 = select(part2 == 0, 0, select(part8 == 0, 0, part16))
-			{Op: programFlat, Out: "part17", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part11_sss, Roles: []abiRole{"part2", "part8", "part16"}},
-			}},
-			// part18 = select(part2 == 0, 0, select(part8 == 0, 0, neg(part10)))
-			{Op: programFlat, Out: "part18", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part18_sss, Roles: []abiRole{"part2", "part8", "part10"}},
-			}},
-			// part19 = select(part2 == 0, 0, select(part8 == 0, 0, neg(part13)))
-			{Op: programFlat, Out: "part19", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part18_sss, Roles: []abiRole{"part2", "part8", "part13"}},
-			}},
-			// part20 = select(part2 == 0, 0, select(part8 == 0, 0, neg(part16)))
-			{Op: programFlat, Out: "part20", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_part18_sss, Roles: []abiRole{"part2", "part8", "part16"}},
-			}},
-			// d_to[i] = the sum over edges of select(position3[i] == 0, part18, 0) + select(position3[i] == 1, part19, 0) + select(position3[i] == 2, part20, 0)
-			{Op: programFold, Out: "d_to[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_sum_schnet_d2_ssss, Roles: []abiRole{"position3[i]", "part18", "part19", "part20"}},
-			}},
-			// all_d_centres[i] = the sum over edges of select(product2[i] == 0, 0, neg(product2[i] * part4[i] * (-10 * (part2 - centres[i])) + product2[i] * part4[i] * (part2 - centres[i]) * -10))
-			{Op: programTotal, Out: "all_d_centres[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_all_d_centres_sssss, Roles: []abiRole{"old", "product2[i]", "part2", "centres[i]", "part4[i]"}},
-			}},
 			// sum2 = the sum of abs(part7[i])
 			{Op: programMap, Out: "sum2", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_schnet_sum2_s, Roles: []abiRole{"part7[i]"}, Contracts: true},
+			}},
+			// product2[i] = the sum of w[j][i] * part7[j]
+			{Op: programBackProduct, Out: "product2[i]", Factors: []abiRole{"w[j][i]", "part7[j]"}},
+			// part8[i] = select(sum2 == 0, 0, product2[i]) * part4[i] * (-10 * (part2 - centres[i])) + select(sum2 == 0, 0, product2[i]) * part4[i] * (part2 - centres[i]) * -10
+			{Op: programMap, Out: "part8[i]", Inner: "i", Variants: []abiVariant{
+				{Family: &family_map_schnet_part8_sssss, Roles: []abiRole{"part2", "centres[i]", "part4[i]", "sum2", "product2[i]"}},
+			}},
+			// sum3 = the sum of select(select(sum2 == 0, 0, product2[i]) == 0, 0, part8[i])
+			{Op: programMap, Out: "sum3", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_sum3_sss, Roles: []abiRole{"sum2", "product2[i]", "part8[i]"}, Contracts: true},
+			}},
+			// part9 = select(sum == 0, 0, neg(sum / 2 * sin(3.141592653589793 * (part2 / cutoff))) * 3.141592653589793 / cutoff) + sum3
+			{Op: programFlat, Out: "part9", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part9_ssss, Roles: []abiRole{"sum3", "sum", "part2", "cutoff"}},
+			}},
+			// part10 = from[0] - to[0]
+			{Op: programMap, Out: "part10", Variants: []abiVariant{
+				{Family: &family_map_schnet_part10_go, Roles: []abiRole{"from[0]", "to[0]"}, Contracts: true},
+			}},
+			// part11 = part9 / (part2 + part2) * part10 + part9 / (part2 + part2) * part10
+			{Op: programFlat, Out: "part11", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part11_sss, Roles: []abiRole{"part10", "part9", "part2"}},
+			}},
+			// part12 = select(part2 == 0, 0, select(part9 == 0, 0, part11))
+			{Op: programFlat, Out: "part12", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part12_sss, Roles: []abiRole{"part2", "part9", "part11"}},
+			}},
+			// part13 = from[1] - to[1]
+			{Op: programMap, Out: "part13", Variants: []abiVariant{
+				{Family: &family_map_schnet_part10_go, Roles: []abiRole{"from[1]", "to[1]"}, Contracts: true},
+			}},
+			// part14 = part9 / (part2 + part2) * part13 + part9 / (part2 + part2) * part13
+			{Op: programFlat, Out: "part14", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part11_sss, Roles: []abiRole{"part13", "part9", "part2"}},
+			}},
+			// part15 = select(part2 == 0, 0, select(part9 == 0, 0, part14))
+			{Op: programFlat, Out: "part15", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part12_sss, Roles: []abiRole{"part2", "part9", "part14"}},
+			}},
+			// part16 = from[2] - to[2]
+			{Op: programMap, Out: "part16", Variants: []abiVariant{
+				{Family: &family_map_schnet_part10_go, Roles: []abiRole{"from[2]", "to[2]"}, Contracts: true},
+			}},
+			// part17 = part9 / (part2 + part2) * part16 + part9 / (part2 + part2) * part16
+			{Op: programFlat, Out: "part17", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part11_sss, Roles: []abiRole{"part16", "part9", "part2"}},
+			}},
+			// part18 = select(part2 == 0, 0, select(part9 == 0, 0, part17))
+			{Op: programFlat, Out: "part18", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part12_sss, Roles: []abiRole{"part2", "part9", "part17"}},
+			}},
+			// part19 = select(part2 == 0, 0, select(part9 == 0, 0, neg(part11)))
+			{Op: programFlat, Out: "part19", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part19_sss, Roles: []abiRole{"part2", "part9", "part11"}},
+			}},
+			// part20 = select(part2 == 0, 0, select(part9 == 0, 0, neg(part14)))
+			{Op: programFlat, Out: "part20", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part19_sss, Roles: []abiRole{"part2", "part9", "part14"}},
+			}},
+			// part21 = select(part2 == 0, 0, select(part9 == 0, 0, neg(part17)))
+			{Op: programFlat, Out: "part21", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_part19_sss, Roles: []abiRole{"part2", "part9", "part17"}},
+			}},
+			// d_to[i] = the sum over edges of select(position3[i] == 0, part19, 0) + select(position3[i] == 1, part20, 0) + select(position3[i] == 2, part21, 0)
+			{Op: programFold, Out: "d_to[i]", Inner: "i", Variants: []abiVariant{
+				{Family: &family_sum_schnet_d2_ssss, Roles: []abiRole{"position3[i]", "part19", "part20", "part21"}},
+			}},
+			// all_d_centres[i] = the sum over edges of select(select(sum2 == 0, 0, product2[i]) == 0, 0, neg(part8[i]))
+			{Op: programTotal, Out: "all_d_centres[i]", Inner: "i", Variants: []abiVariant{
+				{Family: &family_map_schnet_all_d_centres_ssss, Roles: []abiRole{"old", "sum2", "product2[i]", "part8[i]"}},
 			}},
 			// vector2[i] = select(sum2 == 0, 0, part4[i])
 			{Op: programMap, Out: "vector2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
@@ -984,9 +994,9 @@ var function_SchNet = kitScript{
 			{Op: programFold, Out: "d_x[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_sum_schnet_d0_sgggs, Roles: []abiRole{"cutoff", "part2", "d_out[i]", "part3", "product[i]"}},
 			}},
-			// d_from[i] = the sum over edges of select(position2[i] == 0, part11, 0) + select(position2[i] == 1, part14, 0) + select(position2[i] == 2, part17, 0)
+			// d_from[i] = the sum over edges of select(position2[i] == 0, part12, 0) + select(position2[i] == 1, part15, 0) + select(position2[i] == 2, part18, 0)
 			{Op: programFold, Out: "d_from[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_sum_schnet_d1_sggg, Roles: []abiRole{"position2[i]", "part11", "part14", "part17"}},
+				{Family: &family_sum_schnet_d1_sggg, Roles: []abiRole{"position2[i]", "part12", "part15", "part18"}},
 			}},
 		}},
 		{By: abiShared, Steps: []kitStep{
@@ -1020,71 +1030,71 @@ var tangent_SchNet = kitScript{
 		{Array: kitArray{Name: "part4", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
 		{Array: kitArray{Name: "product", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "product3", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part21", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part22", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part23", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "vector3", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
 		{Array: kitArray{Name: "product4", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "part3", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part23", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part24", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part25", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part26", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part28", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part27", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part29", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part30", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part31", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part5", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "part6", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part31", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part32", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part27", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
+		{Array: kitArray{Name: "part33", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part28", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
 		{Array: kitArray{Name: "vector4", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part34", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "part35", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum6", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part36", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum8", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum6", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part37", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum10", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum8", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part38", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "product5", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part39", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part40", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum10", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part39", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum18", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "product5", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
+		{Array: kitArray{Name: "part40", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
 		{Array: kitArray{Name: "part41", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum20", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum19", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part42", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum22", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum21", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part43", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum23", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum4", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum5", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part43", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum30", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part44", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum31", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "product6", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part44", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
+		{Array: kitArray{Name: "part45", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum32", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "product7", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part45", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
+		{Array: kitArray{Name: "part46", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum33", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part46", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part9", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part47", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part12", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part10", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part48", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part15", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part13", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part49", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part16", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part50", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum7", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum9", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "sum11", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum19", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum21", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum23", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part50", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum20", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum22", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "sum24", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part51", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "part52", Target: abiEdge}, Kind: programTemporary},
+		{Array: kitArray{Name: "part53", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "position3", Target: abiShared, Axes: []int{2}}, Kind: programCounting},
 		{Array: kitArray{Name: "all_d_centres2", Target: abiShared + 1, Axes: []int{1}}, Kind: programTemporary, IsTotal: true},
-		{Array: kitArray{Name: "sum31", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "vector5", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
 		{Array: kitArray{Name: "all_d_w2", Target: abiShared + 2, Axes: []int{0, 1}}, Kind: programTemporary, IsPadded: true, IsTotal: true},
-		{Array: kitArray{Name: "sum32", Target: abiEdge}, Kind: programTemporary},
 		{Array: kitArray{Name: "vector6", Target: abiEdge, Axes: []int{1}}, Kind: programTemporary},
 		{Array: kitArray{Name: "all_d_w22", Target: abiShared + 2, Axes: []int{0, 1}}, Kind: programTemporary, IsPadded: true, IsTotal: true},
 		{Array: kitArray{Name: "position2", Target: abiShared, Axes: []int{2}}, Kind: programCounting},
@@ -1107,17 +1117,17 @@ var tangent_SchNet = kitScript{
 			{Op: programProduct, Out: "product[i]", Factors: []abiRole{"w[i][j]", "part4[j]"}},
 			// product3[i] = the sum of w_change[i][j] * part4[j]
 			{Op: programProduct, Out: "product3[i]", Factors: []abiRole{"w_change[i][j]", "part4[j]"}},
-			// part21 = (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + ((from_change[1] + neg(to_change[1])) * (from[1] - to[1]) + (from_change[1] + neg(to_change[1])) * (from[1] - to[1])) + ((from_change[2] + neg(to_change[2])) * (from[2] - to[2]) + (from_change[2] + neg(to_change[2])) * (from[2] - to[2]))
-			{Op: programMap, Out: "part21", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part21_gogogogogogo, Roles: []abiRole{"from_change[2]", "to_change[2]", "from[2]", "to[2]", "from_change[0]", "to_change[0]", "from[0]", "to[0]", "from_change[1]", "to_change[1]", "from[1]", "to[1]"}, Contracts: true},
+			// part22 = (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + ((from_change[1] + neg(to_change[1])) * (from[1] - to[1]) + (from_change[1] + neg(to_change[1])) * (from[1] - to[1])) + ((from_change[2] + neg(to_change[2])) * (from[2] - to[2]) + (from_change[2] + neg(to_change[2])) * (from[2] - to[2]))
+			{Op: programMap, Out: "part22", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part22_gogogogogogo, Roles: []abiRole{"from_change[2]", "to_change[2]", "from[2]", "to[2]", "from_change[0]", "to_change[0]", "from[0]", "to[0]", "from_change[1]", "to_change[1]", "from[1]", "to[1]"}, Contracts: true},
 			}},
-			// part22 = select(part2 == 0, 0, part21 / (part2 + part2))
-			{Op: programFlat, Out: "part22", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part22_ss, Roles: []abiRole{"part2", "part21"}},
+			// part23 = select(part2 == 0, 0, part22 / (part2 + part2))
+			{Op: programFlat, Out: "part23", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part23_ss, Roles: []abiRole{"part2", "part22"}},
 			}},
-			// vector3[i] = ((part22 + neg(centres_change[i])) * -10 * (part2 - centres[i]) + (part22 + neg(centres_change[i])) * (-10 * (part2 - centres[i]))) * part4[i]
+			// vector3[i] = ((part23 + neg(centres_change[i])) * -10 * (part2 - centres[i]) + (part23 + neg(centres_change[i])) * (-10 * (part2 - centres[i]))) * part4[i]
 			{Op: programMap, Out: "vector3[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_vector3_sssss, Roles: []abiRole{"part2", "centres[i]", "centres_change[i]", "part22", "part4[i]"}},
+				{Family: &family_map_schnet_tangent_vector3_sssss, Roles: []abiRole{"part2", "centres[i]", "centres_change[i]", "part23", "part4[i]"}},
 			}},
 			// product4[i] = the sum of w[i][j] * vector3[j]
 			{Op: programProduct, Out: "product4[i]", Factors: []abiRole{"w[i][j]", "vector3[j]"}},
@@ -1125,13 +1135,13 @@ var tangent_SchNet = kitScript{
 			{Op: programFlat, Out: "part3", Inner: "heads", Variants: []abiVariant{
 				{Family: &family_map_schnet_part3_ss, Roles: []abiRole{"part2", "cutoff"}},
 			}},
-			// part23 = neg(part22 / cutoff * 3.141592653589793 * sin(3.141592653589793 * (part2 / cutoff))) / 2
-			{Op: programFlat, Out: "part23", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part23_sss, Roles: []abiRole{"part22", "cutoff", "part2"}},
+			// part24 = neg(part23 / cutoff * 3.141592653589793 * sin(3.141592653589793 * (part2 / cutoff))) / 2
+			{Op: programFlat, Out: "part24", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part24_sss, Roles: []abiRole{"part23", "cutoff", "part2"}},
 			}},
-			// out2[i] = the sum over edges of select(exceeds(cutoff, part2), (x_change[i] * (max(product[i], 0) + smalllog1p(exp(neg(abs(product[i]))))) + (product3[i] + product4[i]) * (select(product[i] < 0, exp(neg(abs(product[i]))), 1) / (exp(neg(abs(product[i]))) + 1)) * x[i]) * part3 + part23 * (x[i] * (max(product[i], 0) + smalllog1p(exp(neg(abs(product[i])))))), 0)
+			// out2[i] = the sum over edges of select(exceeds(cutoff, part2), (x_change[i] * (max(product[i], 0) + smalllog1p(exp(neg(abs(product[i]))))) + (product3[i] + product4[i]) * (select(product[i] < 0, exp(neg(abs(product[i]))), 1) / (exp(neg(abs(product[i]))) + 1)) * x[i]) * part3 + part24 * (x[i] * (max(product[i], 0) + smalllog1p(exp(neg(abs(product[i])))))), 0)
 			{Op: programFold, Out: "out2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_schnet_tangent_out2_sssssggss, Roles: []abiRole{"cutoff", "part2", "product3[i]", "product4[i]", "product[i]", "x[i]", "x_change[i]", "part3", "part23"}},
+				{Family: &family_sum_schnet_tangent_out2_sssssggss, Roles: []abiRole{"cutoff", "part2", "product3[i]", "product4[i]", "product[i]", "x[i]", "x_change[i]", "part3", "part24"}},
 			}},
 		}},
 	},
@@ -1145,33 +1155,33 @@ var tangent_SchNet = kitScript{
 			{Op: programFlat, Out: "part2", Inner: "heads", Variants: []abiVariant{
 				{Family: &family_map_schnet_part2_s, Roles: []abiRole{"part"}},
 			}},
-			// part21 = (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + ((from_change[1] + neg(to_change[1])) * (from[1] - to[1]) + (from_change[1] + neg(to_change[1])) * (from[1] - to[1])) + ((from_change[2] + neg(to_change[2])) * (from[2] - to[2]) + (from_change[2] + neg(to_change[2])) * (from[2] - to[2]))
-			{Op: programMap, Out: "part21", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part21_gogogogogogo, Roles: []abiRole{"from_change[2]", "to_change[2]", "from[2]", "to[2]", "from_change[0]", "to_change[0]", "from[0]", "to[0]", "from_change[1]", "to_change[1]", "from[1]", "to[1]"}, Contracts: true},
+			// part22 = (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + ((from_change[1] + neg(to_change[1])) * (from[1] - to[1]) + (from_change[1] + neg(to_change[1])) * (from[1] - to[1])) + ((from_change[2] + neg(to_change[2])) * (from[2] - to[2]) + (from_change[2] + neg(to_change[2])) * (from[2] - to[2]))
+			{Op: programMap, Out: "part22", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part22_gogogogogogo, Roles: []abiRole{"from_change[2]", "to_change[2]", "from[2]", "to[2]", "from_change[0]", "to_change[0]", "from[0]", "to[0]", "from_change[1]", "to_change[1]", "from[1]", "to[1]"}, Contracts: true},
 			}},
-			// part24 = part2 + part2
-			{Op: programFlat, Out: "part24", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part24_s, Roles: []abiRole{"part2"}},
-			}},
-			// part25 = part21 / part24
+			// part25 = part2 + part2
 			{Op: programFlat, Out: "part25", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part25_ss, Roles: []abiRole{"part21", "part24"}},
+				{Family: &family_map_schnet_tangent_part25_s, Roles: []abiRole{"part2"}},
 			}},
-			// part26 = select(part2 == 0, 0, part25)
+			// part26 = part22 / part25
 			{Op: programFlat, Out: "part26", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part26_ss, Roles: []abiRole{"part2", "part25"}},
+				{Family: &family_map_schnet_tangent_part26_ss, Roles: []abiRole{"part22", "part25"}},
 			}},
-			// part28 = part26 / cutoff * 3.141592653589793
-			{Op: programFlat, Out: "part28", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part28_ss, Roles: []abiRole{"part26", "cutoff"}},
+			// part27 = select(part2 == 0, 0, part26)
+			{Op: programFlat, Out: "part27", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part27_ss, Roles: []abiRole{"part2", "part26"}},
 			}},
-			// part29 = sin(3.141592653589793 * (part2 / cutoff))
+			// part29 = part27 / cutoff * 3.141592653589793
 			{Op: programFlat, Out: "part29", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part29_ss, Roles: []abiRole{"part2", "cutoff"}},
+				{Family: &family_map_schnet_tangent_part29_ss, Roles: []abiRole{"part27", "cutoff"}},
 			}},
-			// part30 = neg(part28 * part29) / 2
+			// part30 = sin(3.141592653589793 * (part2 / cutoff))
 			{Op: programFlat, Out: "part30", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part30_ss, Roles: []abiRole{"part28", "part29"}},
+				{Family: &family_map_schnet_tangent_part30_ss, Roles: []abiRole{"part2", "cutoff"}},
+			}},
+			// part31 = neg(part29 * part30) / 2
+			{Op: programFlat, Out: "part31", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part31_ss, Roles: []abiRole{"part29", "part30"}},
 			}},
 			// part4[i] = exp(-10 * (part2 - centres[i]) * (part2 - centres[i]))
 			{Op: programMap, Out: "part4[i]", Inner: "i", Variants: []abiVariant{
@@ -1187,212 +1197,212 @@ var tangent_SchNet = kitScript{
 			{Op: programMap, Out: "part6[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_schnet_tangent_part6_ss, Roles: []abiRole{"product[i]", "part5[i]"}},
 			}},
-			// part31 = cos(3.141592653589793 * (part2 / cutoff))
-			{Op: programFlat, Out: "part31", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part31_ss, Roles: []abiRole{"part2", "cutoff"}},
-			}},
-			// part32 = (1 + part31) / 2
+			// part32 = cos(3.141592653589793 * (part2 / cutoff))
 			{Op: programFlat, Out: "part32", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part32_s, Roles: []abiRole{"part31"}},
+				{Family: &family_map_schnet_tangent_part32_ss, Roles: []abiRole{"part2", "cutoff"}},
+			}},
+			// part33 = (1 + part32) / 2
+			{Op: programFlat, Out: "part33", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part33_s, Roles: []abiRole{"part32"}},
 			}},
 			// product3[i] = the sum of w_change[i][j] * part4[j]
 			{Op: programProduct, Out: "product3[i]", Factors: []abiRole{"w_change[i][j]", "part4[j]"}},
-			// part27[i] = (part26 + neg(centres_change[i])) * -10 * (part2 - centres[i]) + (part26 + neg(centres_change[i])) * (-10 * (part2 - centres[i]))
-			{Op: programMap, Out: "part27[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part27_ssss, Roles: []abiRole{"part2", "centres[i]", "centres_change[i]", "part26"}},
+			// part28[i] = (part27 + neg(centres_change[i])) * -10 * (part2 - centres[i]) + (part27 + neg(centres_change[i])) * (-10 * (part2 - centres[i]))
+			{Op: programMap, Out: "part28[i]", Inner: "i", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part28_ssss, Roles: []abiRole{"part2", "centres[i]", "centres_change[i]", "part27"}},
 			}},
-			// vector4[i] = part27[i] * part4[i]
+			// vector4[i] = part28[i] * part4[i]
 			{Op: programMap, Out: "vector4[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatv2_tangent_part8_ss, Roles: []abiRole{"part27[i]", "part4[i]"}},
+				{Family: &family_map_gatv2_tangent_part8_ss, Roles: []abiRole{"part28[i]", "part4[i]"}},
 			}},
 			// product4[i] = the sum of w[i][j] * vector4[j]
 			{Op: programProduct, Out: "product4[i]", Factors: []abiRole{"w[i][j]", "vector4[j]"}},
-			// part34[i] = neg(d_out2[i] * (x[i] * part6[i]) / 2) * part29 * 3.141592653589793 / cutoff / part24
-			{Op: programMap, Out: "part34[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part34_gsosss, Roles: []abiRole{"x[i]", "part6[i]", "d_out2[i]", "part29", "cutoff", "part24"}},
+			// part35[i] = neg(d_out2[i] * (x[i] * part6[i]) / 2) * part30 * 3.141592653589793 / cutoff / part25
+			{Op: programMap, Out: "part35[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part35_gsosss, Roles: []abiRole{"x[i]", "part6[i]", "d_out2[i]", "part30", "cutoff", "part25"}},
 			}},
-			// part35[i] = (part34[i] + part34[i]) * (from_change[0] + neg(to_change[0])) + select(part2 == 0, 0, (neg(part34[i] * part25) + neg(part34[i] * part25)) / part24 * (from[0] - to[0])) + select(part2 == 0, 0, (neg(part34[i] * part25) + neg(part34[i] * part25)) / part24 * (from[0] - to[0]))
-			{Op: programMap, Out: "part35[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part35_sgosssgo, Roles: []abiRole{"part34[i]", "from_change[0]", "to_change[0]", "part2", "part25", "part24", "from[0]", "to[0]"}},
-			}},
-			// sum6 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, part35[i]), 0)
-			{Op: programMap, Out: "sum6", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum6_sss, Roles: []abiRole{"cutoff", "part2", "part35[i]"}, Contracts: true},
-			}},
-			// part36[i] = (part34[i] + part34[i]) * (from_change[1] + neg(to_change[1])) + select(part2 == 0, 0, (neg(part34[i] * part25) + neg(part34[i] * part25)) / part24 * (from[1] - to[1])) + select(part2 == 0, 0, (neg(part34[i] * part25) + neg(part34[i] * part25)) / part24 * (from[1] - to[1]))
+			// part36[i] = (part35[i] + part35[i]) * (from_change[0] + neg(to_change[0])) + select(part2 == 0, 0, (neg(part35[i] * part26) + neg(part35[i] * part26)) / part25 * (from[0] - to[0])) + select(part2 == 0, 0, (neg(part35[i] * part26) + neg(part35[i] * part26)) / part25 * (from[0] - to[0]))
 			{Op: programMap, Out: "part36[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part35_sgosssgo, Roles: []abiRole{"part34[i]", "from_change[1]", "to_change[1]", "part2", "part25", "part24", "from[1]", "to[1]"}},
+				{Family: &family_map_schnet_tangent_part36_sgosssgo, Roles: []abiRole{"part35[i]", "from_change[0]", "to_change[0]", "part2", "part26", "part25", "from[0]", "to[0]"}},
 			}},
-			// sum8 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, part36[i]), 0)
-			{Op: programMap, Out: "sum8", Inner: "i", IsPlain: true, Variants: []abiVariant{
+			// sum6 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, part36[i]), 0)
+			{Op: programMap, Out: "sum6", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_schnet_tangent_sum6_sss, Roles: []abiRole{"cutoff", "part2", "part36[i]"}, Contracts: true},
 			}},
-			// part37[i] = (part34[i] + part34[i]) * (from_change[2] + neg(to_change[2])) + select(part2 == 0, 0, (neg(part34[i] * part25) + neg(part34[i] * part25)) / part24 * (from[2] - to[2])) + select(part2 == 0, 0, (neg(part34[i] * part25) + neg(part34[i] * part25)) / part24 * (from[2] - to[2]))
+			// part37[i] = (part35[i] + part35[i]) * (from_change[1] + neg(to_change[1])) + select(part2 == 0, 0, (neg(part35[i] * part26) + neg(part35[i] * part26)) / part25 * (from[1] - to[1])) + select(part2 == 0, 0, (neg(part35[i] * part26) + neg(part35[i] * part26)) / part25 * (from[1] - to[1]))
 			{Op: programMap, Out: "part37[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part35_sgosssgo, Roles: []abiRole{"part34[i]", "from_change[2]", "to_change[2]", "part2", "part25", "part24", "from[2]", "to[2]"}},
+				{Family: &family_map_schnet_tangent_part36_sgosssgo, Roles: []abiRole{"part35[i]", "from_change[1]", "to_change[1]", "part2", "part26", "part25", "from[1]", "to[1]"}},
 			}},
-			// sum10 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, part37[i]), 0)
-			{Op: programMap, Out: "sum10", Inner: "i", IsPlain: true, Variants: []abiVariant{
+			// sum8 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, part37[i]), 0)
+			{Op: programMap, Out: "sum8", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_schnet_tangent_sum6_sss, Roles: []abiRole{"cutoff", "part2", "part37[i]"}, Contracts: true},
 			}},
-			// part38[i] = select(exceeds(cutoff, part2), d_out2[i] * part32 * x[i] * (select(product[i] < 0, part5[i], 1) / (part5[i] + 1)), 0)
-			{Op: programMap, Out: "part38[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_part7_ssgosss, Roles: []abiRole{"cutoff", "part2", "x[i]", "d_out2[i]", "part32", "product[i]", "part5[i]"}},
+			// part38[i] = (part35[i] + part35[i]) * (from_change[2] + neg(to_change[2])) + select(part2 == 0, 0, (neg(part35[i] * part26) + neg(part35[i] * part26)) / part25 * (from[2] - to[2])) + select(part2 == 0, 0, (neg(part35[i] * part26) + neg(part35[i] * part26)) / part25 * (from[2] - to[2]))
+			{Op: programMap, Out: "part38[i]", Inner: "i", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part36_sgosssgo, Roles: []abiRole{"part35[i]", "from_change[2]", "to_change[2]", "part2", "part26", "part25", "from[2]", "to[2]"}},
 			}},
-			// product5[i] = the sum of w[j][i] * part38[j]
-			{Op: programBackProduct, Out: "product5[i]", Factors: []abiRole{"w[j][i]", "part38[j]"}},
-			// part39[i] = (product5[i] * part4[i] * (-10 * (part2 - centres[i])) + product5[i] * part4[i] * (part2 - centres[i]) * -10) / part24
-			{Op: programMap, Out: "part39[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part39_sssss, Roles: []abiRole{"part2", "centres[i]", "product5[i]", "part4[i]", "part24"}},
+			// sum10 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, part38[i]), 0)
+			{Op: programMap, Out: "sum10", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_sum6_sss, Roles: []abiRole{"cutoff", "part2", "part38[i]"}, Contracts: true},
 			}},
-			// part40[i] = (part39[i] + part39[i]) * (from_change[0] + neg(to_change[0])) + select(part2 == 0, 0, (neg(part39[i] * part25) + neg(part39[i] * part25)) / part24 * (from[0] - to[0])) + select(part2 == 0, 0, (neg(part39[i] * part25) + neg(part39[i] * part25)) / part24 * (from[0] - to[0]))
-			{Op: programMap, Out: "part40[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part35_sgosssgo, Roles: []abiRole{"part39[i]", "from_change[0]", "to_change[0]", "part2", "part25", "part24", "from[0]", "to[0]"}},
+			// part39[i] = select(exceeds(cutoff, part2), d_out2[i] * part33 * x[i] * (select(product[i] < 0, part5[i], 1) / (part5[i] + 1)), 0)
+			{Op: programMap, Out: "part39[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_part7_ssgosss, Roles: []abiRole{"cutoff", "part2", "x[i]", "d_out2[i]", "part33", "product[i]", "part5[i]"}},
 			}},
-			// sum18 = the sum of select(product5[i] == 0, 0, select(part2 == 0, 0, part40[i]))
+			// sum18 = the sum of abs(part39[i])
 			{Op: programMap, Out: "sum18", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum18_sss, Roles: []abiRole{"product5[i]", "part2", "part40[i]"}, Contracts: true},
+				{Family: &family_map_schnet_sum2_s, Roles: []abiRole{"part39[i]"}, Contracts: true},
 			}},
-			// part41[i] = (part39[i] + part39[i]) * (from_change[1] + neg(to_change[1])) + select(part2 == 0, 0, (neg(part39[i] * part25) + neg(part39[i] * part25)) / part24 * (from[1] - to[1])) + select(part2 == 0, 0, (neg(part39[i] * part25) + neg(part39[i] * part25)) / part24 * (from[1] - to[1]))
+			// product5[i] = the sum of w[j][i] * part39[j]
+			{Op: programBackProduct, Out: "product5[i]", Factors: []abiRole{"w[j][i]", "part39[j]"}},
+			// part40[i] = (select(sum18 == 0, 0, product5[i]) * part4[i] * (-10 * (part2 - centres[i])) + select(sum18 == 0, 0, product5[i]) * part4[i] * (part2 - centres[i]) * -10) / part25
+			{Op: programMap, Out: "part40[i]", Inner: "i", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part40_ssssss, Roles: []abiRole{"part2", "centres[i]", "part4[i]", "sum18", "product5[i]", "part25"}},
+			}},
+			// part41[i] = (part40[i] + part40[i]) * (from_change[0] + neg(to_change[0])) + select(part2 == 0, 0, (neg(part40[i] * part26) + neg(part40[i] * part26)) / part25 * (from[0] - to[0])) + select(part2 == 0, 0, (neg(part40[i] * part26) + neg(part40[i] * part26)) / part25 * (from[0] - to[0]))
 			{Op: programMap, Out: "part41[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part35_sgosssgo, Roles: []abiRole{"part39[i]", "from_change[1]", "to_change[1]", "part2", "part25", "part24", "from[1]", "to[1]"}},
+				{Family: &family_map_schnet_tangent_part36_sgosssgo, Roles: []abiRole{"part40[i]", "from_change[0]", "to_change[0]", "part2", "part26", "part25", "from[0]", "to[0]"}},
 			}},
-			// sum20 = the sum of select(product5[i] == 0, 0, select(part2 == 0, 0, part41[i]))
-			{Op: programMap, Out: "sum20", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum18_sss, Roles: []abiRole{"product5[i]", "part2", "part41[i]"}, Contracts: true},
+			// sum19 = the sum of select(select(sum18 == 0, 0, product5[i]) == 0, 0, select(part2 == 0, 0, part41[i]))
+			{Op: programMap, Out: "sum19", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_sum19_ssss, Roles: []abiRole{"sum18", "product5[i]", "part2", "part41[i]"}, Contracts: true},
 			}},
-			// part42[i] = (part39[i] + part39[i]) * (from_change[2] + neg(to_change[2])) + select(part2 == 0, 0, (neg(part39[i] * part25) + neg(part39[i] * part25)) / part24 * (from[2] - to[2])) + select(part2 == 0, 0, (neg(part39[i] * part25) + neg(part39[i] * part25)) / part24 * (from[2] - to[2]))
+			// part42[i] = (part40[i] + part40[i]) * (from_change[1] + neg(to_change[1])) + select(part2 == 0, 0, (neg(part40[i] * part26) + neg(part40[i] * part26)) / part25 * (from[1] - to[1])) + select(part2 == 0, 0, (neg(part40[i] * part26) + neg(part40[i] * part26)) / part25 * (from[1] - to[1]))
 			{Op: programMap, Out: "part42[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part35_sgosssgo, Roles: []abiRole{"part39[i]", "from_change[2]", "to_change[2]", "part2", "part25", "part24", "from[2]", "to[2]"}},
+				{Family: &family_map_schnet_tangent_part36_sgosssgo, Roles: []abiRole{"part40[i]", "from_change[1]", "to_change[1]", "part2", "part26", "part25", "from[1]", "to[1]"}},
 			}},
-			// sum22 = the sum of select(product5[i] == 0, 0, select(part2 == 0, 0, part42[i]))
-			{Op: programMap, Out: "sum22", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum18_sss, Roles: []abiRole{"product5[i]", "part2", "part42[i]"}, Contracts: true},
+			// sum21 = the sum of select(select(sum18 == 0, 0, product5[i]) == 0, 0, select(part2 == 0, 0, part42[i]))
+			{Op: programMap, Out: "sum21", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_sum19_ssss, Roles: []abiRole{"sum18", "product5[i]", "part2", "part42[i]"}, Contracts: true},
 			}},
-			// sum4 = the sum of select(exceeds(cutoff, part2), neg(d_out2[i] * (x[i] * part6[i]) / 2) * part28 * part31 * 3.141592653589793 / cutoff, 0)
+			// part43[i] = (part40[i] + part40[i]) * (from_change[2] + neg(to_change[2])) + select(part2 == 0, 0, (neg(part40[i] * part26) + neg(part40[i] * part26)) / part25 * (from[2] - to[2])) + select(part2 == 0, 0, (neg(part40[i] * part26) + neg(part40[i] * part26)) / part25 * (from[2] - to[2]))
+			{Op: programMap, Out: "part43[i]", Inner: "i", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part36_sgosssgo, Roles: []abiRole{"part40[i]", "from_change[2]", "to_change[2]", "part2", "part26", "part25", "from[2]", "to[2]"}},
+			}},
+			// sum23 = the sum of select(select(sum18 == 0, 0, product5[i]) == 0, 0, select(part2 == 0, 0, part43[i]))
+			{Op: programMap, Out: "sum23", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_sum19_ssss, Roles: []abiRole{"sum18", "product5[i]", "part2", "part43[i]"}, Contracts: true},
+			}},
+			// sum4 = the sum of select(exceeds(cutoff, part2), neg(d_out2[i] * (x[i] * part6[i]) / 2) * part29 * part32 * 3.141592653589793 / cutoff, 0)
 			{Op: programMap, Out: "sum4", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum4_ssgsoss, Roles: []abiRole{"cutoff", "part2", "x[i]", "part6[i]", "d_out2[i]", "part28", "part31"}, Contracts: true},
+				{Family: &family_map_schnet_tangent_sum4_ssgsoss, Roles: []abiRole{"cutoff", "part2", "x[i]", "part6[i]", "d_out2[i]", "part29", "part32"}, Contracts: true},
 			}},
 			// sum5 = the sum of select(exceeds(cutoff, part2), d_out2[i] * (x_change[i] * part6[i] + (product3[i] + product4[i]) * (select(product[i] < 0, part5[i], 1) / (part5[i] + 1)) * x[i]), 0)
 			{Op: programMap, Out: "sum5", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_schnet_tangent_sum5_ssssssggso, Roles: []abiRole{"cutoff", "part2", "product3[i]", "product4[i]", "product[i]", "part5[i]", "x[i]", "x_change[i]", "part6[i]", "d_out2[i]"}, Contracts: true},
 			}},
-			// part43[i] = product5[i] * part27[i] * part4[i] * (-10 * (part2 - centres[i])) + (product5[i] * part27[i] * part4[i] * (part2 - centres[i]) + product5[i] * part4[i] * (part26 + neg(centres_change[i]))) * -10 + product5[i] * part4[i] * ((part26 + neg(centres_change[i])) * -10)
-			{Op: programMap, Out: "part43[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part43_sssssss, Roles: []abiRole{"part2", "centres[i]", "part4[i]", "product5[i]", "part27[i]", "centres_change[i]", "part26"}},
+			// part44[i] = select(sum18 == 0, 0, product5[i]) * part28[i] * part4[i] * (-10 * (part2 - centres[i])) + (select(sum18 == 0, 0, product5[i]) * part28[i] * part4[i] * (part2 - centres[i]) + select(sum18 == 0, 0, product5[i]) * part4[i] * (part27 + neg(centres_change[i]))) * -10 + select(sum18 == 0, 0, product5[i]) * part4[i] * ((part27 + neg(centres_change[i])) * -10)
+			{Op: programMap, Out: "part44[i]", Inner: "i", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part44_ssssssss, Roles: []abiRole{"part2", "centres[i]", "part4[i]", "part28[i]", "sum18", "product5[i]", "centres_change[i]", "part27"}},
 			}},
-			// sum30 = the sum of select(product5[i] == 0, 0, part43[i])
-			{Op: programMap, Out: "sum30", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum30_ss, Roles: []abiRole{"product5[i]", "part43[i]"}, Contracts: true},
+			// sum31 = the sum of select(select(sum18 == 0, 0, product5[i]) == 0, 0, part44[i])
+			{Op: programMap, Out: "sum31", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_sum3_sss, Roles: []abiRole{"sum18", "product5[i]", "part44[i]"}, Contracts: true},
 			}},
-			// product6[i] = the sum of w_change[j][i] * part38[j]
-			{Op: programBackProduct, Out: "product6[i]", Factors: []abiRole{"w_change[j][i]", "part38[j]"}},
-			// part44[i] = select(exceeds(cutoff, part2), d_out2[i] * part32 * x[i] * (product3[i] + product4[i]) * (select(product[i] < 0, part5[i], 1) / (part5[i] + 1) * (1 - select(product[i] < 0, part5[i], 1) / (part5[i] + 1))) + (d_out2[i] * part30 * x[i] + d_out2[i] * part32 * x_change[i]) * (select(product[i] < 0, part5[i], 1) / (part5[i] + 1)), 0)
-			{Op: programMap, Out: "part44[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part44_ssgosgsssss, Roles: []abiRole{"cutoff", "part2", "x[i]", "d_out2[i]", "part30", "x_change[i]", "part32", "product[i]", "part5[i]", "product3[i]", "product4[i]"}},
+			// product6[i] = the sum of w_change[j][i] * part39[j]
+			{Op: programBackProduct, Out: "product6[i]", Factors: []abiRole{"w_change[j][i]", "part39[j]"}},
+			// part45[i] = select(exceeds(cutoff, part2), d_out2[i] * part33 * x[i] * (product3[i] + product4[i]) * (part5[i] / ((part5[i] + 1) * (part5[i] + 1))) + (d_out2[i] * part31 * x[i] + d_out2[i] * part33 * x_change[i]) * (select(product[i] < 0, part5[i], 1) / (part5[i] + 1)), 0)
+			{Op: programMap, Out: "part45[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part45_ssgosgsssss, Roles: []abiRole{"cutoff", "part2", "x[i]", "d_out2[i]", "part31", "x_change[i]", "part33", "product[i]", "part5[i]", "product3[i]", "product4[i]"}},
 			}},
-			// product7[i] = the sum of w[j][i] * part44[j]
-			{Op: programBackProduct, Out: "product7[i]", Factors: []abiRole{"w[j][i]", "part44[j]"}},
-			// part45[i] = (product6[i] + product7[i]) * part4[i] * (-10 * (part2 - centres[i])) + (product6[i] + product7[i]) * part4[i] * (part2 - centres[i]) * -10
-			{Op: programMap, Out: "part45[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part45_sssss, Roles: []abiRole{"part2", "centres[i]", "part4[i]", "product6[i]", "product7[i]"}},
+			// sum32 = the sum of abs(part45[i])
+			{Op: programMap, Out: "sum32", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_sum2_s, Roles: []abiRole{"part45[i]"}, Contracts: true},
 			}},
-			// sum33 = the sum of select(product6[i] + product7[i] == 0, 0, part45[i])
+			// product7[i] = the sum of w[j][i] * part45[j]
+			{Op: programBackProduct, Out: "product7[i]", Factors: []abiRole{"w[j][i]", "part45[j]"}},
+			// part46[i] = (select(sum18 == 0, 0, product6[i]) + select(sum32 == 0, 0, product7[i])) * part4[i] * (-10 * (part2 - centres[i])) + (select(sum18 == 0, 0, product6[i]) + select(sum32 == 0, 0, product7[i])) * part4[i] * (part2 - centres[i]) * -10
+			{Op: programMap, Out: "part46[i]", Inner: "i", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part46_sssssss, Roles: []abiRole{"part2", "centres[i]", "part4[i]", "sum18", "product6[i]", "sum32", "product7[i]"}},
+			}},
+			// sum33 = the sum of select(select(sum18 == 0, 0, product6[i]) + select(sum32 == 0, 0, product7[i]) == 0, 0, part46[i])
 			{Op: programMap, Out: "sum33", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum33_sss, Roles: []abiRole{"product6[i]", "product7[i]", "part45[i]"}, Contracts: true},
+				{Family: &family_map_schnet_tangent_sum33_sssss, Roles: []abiRole{"sum18", "product6[i]", "sum32", "product7[i]", "part46[i]"}, Contracts: true},
 			}},
-			// part46 = sum4 + select(sum5 == 0, 0, neg(sum5 / 2 * part29) * 3.141592653589793 / cutoff) + sum30 + sum33
-			{Op: programFlat, Out: "part46", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part46_ssssss, Roles: []abiRole{"sum33", "sum30", "sum4", "sum5", "part29", "cutoff"}},
-			}},
-			// part9 = from[0] - to[0]
-			{Op: programMap, Out: "part9", Variants: []abiVariant{
-				{Family: &family_map_schnet_part9_go, Roles: []abiRole{"from[0]", "to[0]"}, Contracts: true},
-			}},
-			// part47 = select(part2 == 0, 0, select(part46 == 0, 0, part46 / part24 * part9 + part46 / part24 * part9))
+			// part47 = sum4 + select(sum5 == 0, 0, neg(sum5 / 2 * part30) * 3.141592653589793 / cutoff) + sum31 + sum33
 			{Op: programFlat, Out: "part47", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part47_ssss, Roles: []abiRole{"part2", "part46", "part9", "part24"}},
+				{Family: &family_map_schnet_tangent_part47_ssssss, Roles: []abiRole{"sum33", "sum31", "sum4", "sum5", "part30", "cutoff"}},
 			}},
-			// part12 = from[1] - to[1]
-			{Op: programMap, Out: "part12", Variants: []abiVariant{
-				{Family: &family_map_schnet_part9_go, Roles: []abiRole{"from[1]", "to[1]"}, Contracts: true},
+			// part10 = from[0] - to[0]
+			{Op: programMap, Out: "part10", Variants: []abiVariant{
+				{Family: &family_map_schnet_part10_go, Roles: []abiRole{"from[0]", "to[0]"}, Contracts: true},
 			}},
-			// part48 = select(part2 == 0, 0, select(part46 == 0, 0, part46 / part24 * part12 + part46 / part24 * part12))
+			// part48 = select(part2 == 0, 0, select(part47 == 0, 0, part47 / part25 * part10 + part47 / part25 * part10))
 			{Op: programFlat, Out: "part48", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part47_ssss, Roles: []abiRole{"part2", "part46", "part12", "part24"}},
+				{Family: &family_map_schnet_tangent_part48_ssss, Roles: []abiRole{"part2", "part47", "part10", "part25"}},
 			}},
-			// part15 = from[2] - to[2]
-			{Op: programMap, Out: "part15", Variants: []abiVariant{
-				{Family: &family_map_schnet_part9_go, Roles: []abiRole{"from[2]", "to[2]"}, Contracts: true},
+			// part13 = from[1] - to[1]
+			{Op: programMap, Out: "part13", Variants: []abiVariant{
+				{Family: &family_map_schnet_part10_go, Roles: []abiRole{"from[1]", "to[1]"}, Contracts: true},
 			}},
-			// part49 = select(part2 == 0, 0, select(part46 == 0, 0, part46 / part24 * part15 + part46 / part24 * part15))
+			// part49 = select(part2 == 0, 0, select(part47 == 0, 0, part47 / part25 * part13 + part47 / part25 * part13))
 			{Op: programFlat, Out: "part49", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part47_ssss, Roles: []abiRole{"part2", "part46", "part15", "part24"}},
+				{Family: &family_map_schnet_tangent_part48_ssss, Roles: []abiRole{"part2", "part47", "part13", "part25"}},
 			}},
-			// sum7 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, neg(part35[i])), 0)
+			// part16 = from[2] - to[2]
+			{Op: programMap, Out: "part16", Variants: []abiVariant{
+				{Family: &family_map_schnet_part10_go, Roles: []abiRole{"from[2]", "to[2]"}, Contracts: true},
+			}},
+			// part50 = select(part2 == 0, 0, select(part47 == 0, 0, part47 / part25 * part16 + part47 / part25 * part16))
+			{Op: programFlat, Out: "part50", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part48_ssss, Roles: []abiRole{"part2", "part47", "part16", "part25"}},
+			}},
+			// sum7 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, neg(part36[i])), 0)
 			{Op: programMap, Out: "sum7", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum7_sss, Roles: []abiRole{"cutoff", "part2", "part35[i]"}, Contracts: true},
-			}},
-			// sum9 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, neg(part36[i])), 0)
-			{Op: programMap, Out: "sum9", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_schnet_tangent_sum7_sss, Roles: []abiRole{"cutoff", "part2", "part36[i]"}, Contracts: true},
 			}},
-			// sum11 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, neg(part37[i])), 0)
-			{Op: programMap, Out: "sum11", Inner: "i", IsPlain: true, Variants: []abiVariant{
+			// sum9 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, neg(part37[i])), 0)
+			{Op: programMap, Out: "sum9", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_schnet_tangent_sum7_sss, Roles: []abiRole{"cutoff", "part2", "part37[i]"}, Contracts: true},
 			}},
-			// sum19 = the sum of select(product5[i] == 0, 0, select(part2 == 0, 0, neg(part40[i])))
-			{Op: programMap, Out: "sum19", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum19_sss, Roles: []abiRole{"product5[i]", "part2", "part40[i]"}, Contracts: true},
+			// sum11 = the sum of select(exceeds(cutoff, part2), select(part2 == 0, 0, neg(part38[i])), 0)
+			{Op: programMap, Out: "sum11", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_sum7_sss, Roles: []abiRole{"cutoff", "part2", "part38[i]"}, Contracts: true},
 			}},
-			// sum21 = the sum of select(product5[i] == 0, 0, select(part2 == 0, 0, neg(part41[i])))
-			{Op: programMap, Out: "sum21", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum19_sss, Roles: []abiRole{"product5[i]", "part2", "part41[i]"}, Contracts: true},
+			// sum20 = the sum of select(select(sum18 == 0, 0, product5[i]) == 0, 0, select(part2 == 0, 0, neg(part41[i])))
+			{Op: programMap, Out: "sum20", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_sum20_ssss, Roles: []abiRole{"sum18", "product5[i]", "part2", "part41[i]"}, Contracts: true},
 			}},
-			// sum23 = the sum of select(product5[i] == 0, 0, select(part2 == 0, 0, neg(part42[i])))
-			{Op: programMap, Out: "sum23", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_sum19_sss, Roles: []abiRole{"product5[i]", "part2", "part42[i]"}, Contracts: true},
+			// sum22 = the sum of select(select(sum18 == 0, 0, product5[i]) == 0, 0, select(part2 == 0, 0, neg(part42[i])))
+			{Op: programMap, Out: "sum22", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_sum20_ssss, Roles: []abiRole{"sum18", "product5[i]", "part2", "part42[i]"}, Contracts: true},
 			}},
-			// part50 = select(part2 == 0, 0, select(part46 == 0, 0, neg(part46 / part24 * part9 + part46 / part24 * part9)))
-			{Op: programFlat, Out: "part50", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part50_ssss, Roles: []abiRole{"part2", "part46", "part9", "part24"}},
+			// sum24 = the sum of select(select(sum18 == 0, 0, product5[i]) == 0, 0, select(part2 == 0, 0, neg(part43[i])))
+			{Op: programMap, Out: "sum24", Inner: "i", IsPlain: true, Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_sum20_ssss, Roles: []abiRole{"sum18", "product5[i]", "part2", "part43[i]"}, Contracts: true},
 			}},
-			// part51 = select(part2 == 0, 0, select(part46 == 0, 0, neg(part46 / part24 * part12 + part46 / part24 * part12)))
+			// part51 = select(part2 == 0, 0, select(part47 == 0, 0, neg(part47 / part25 * part10 + part47 / part25 * part10)))
 			{Op: programFlat, Out: "part51", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part50_ssss, Roles: []abiRole{"part2", "part46", "part12", "part24"}},
+				{Family: &family_map_schnet_tangent_part51_ssss, Roles: []abiRole{"part2", "part47", "part10", "part25"}},
 			}},
-			// part52 = select(part2 == 0, 0, select(part46 == 0, 0, neg(part46 / part24 * part15 + part46 / part24 * part15)))
+			// part52 = select(part2 == 0, 0, select(part47 == 0, 0, neg(part47 / part25 * part13 + part47 / part25 * part13)))
 			{Op: programFlat, Out: "part52", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part50_ssss, Roles: []abiRole{"part2", "part46", "part15", "part24"}},
+				{Family: &family_map_schnet_tangent_part51_ssss, Roles: []abiRole{"part2", "part47", "part13", "part25"}},
 			}},
-			// d_to2[i] = the sum over edges of select(position3[i] == 0, sum7, 0) + select(position3[i] == 1, sum9, 0) + select(position3[i] == 2, sum11, 0) + select(position3[i] == 0, sum19, 0) + select(position3[i] == 1, sum21, 0) + select(position3[i] == 2, sum23, 0) + select(position3[i] == 0, part50, 0) + select(position3[i] == 1, part51, 0) + select(position3[i] == 2, part52, 0)
+			// part53 = select(part2 == 0, 0, select(part47 == 0, 0, neg(part47 / part25 * part16 + part47 / part25 * part16)))
+			{Op: programFlat, Out: "part53", Inner: "heads", Variants: []abiVariant{
+				{Family: &family_map_schnet_tangent_part51_ssss, Roles: []abiRole{"part2", "part47", "part16", "part25"}},
+			}},
+			// d_to2[i] = the sum over edges of select(position3[i] == 0, sum7, 0) + select(position3[i] == 1, sum9, 0) + select(position3[i] == 2, sum11, 0) + select(position3[i] == 0, sum20, 0) + select(position3[i] == 1, sum22, 0) + select(position3[i] == 2, sum24, 0) + select(position3[i] == 0, part51, 0) + select(position3[i] == 1, part52, 0) + select(position3[i] == 2, part53, 0)
 			{Op: programFold, Out: "d_to2[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_sum_schnet_tangent_d2_ssssssssss, Roles: []abiRole{"position3[i]", "part50", "sum19", "sum7", "sum9", "sum11", "sum21", "sum23", "part51", "part52"}},
+				{Family: &family_sum_schnet_tangent_d2_ssssssssss, Roles: []abiRole{"position3[i]", "part51", "sum20", "sum7", "sum9", "sum11", "sum22", "sum24", "part52", "part53"}},
 			}},
-			// all_d_centres2[i] = the sum over edges of select(product5[i] == 0, 0, neg(part43[i])) + select(product6[i] + product7[i] == 0, 0, neg(part45[i]))
+			// all_d_centres2[i] = the sum over edges of select(select(sum18 == 0, 0, product5[i]) == 0, 0, neg(part44[i])) + select(select(sum18 == 0, 0, product6[i]) + select(sum32 == 0, 0, product7[i]) == 0, 0, neg(part46[i]))
 			{Op: programTotal, Out: "all_d_centres2[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_all_d_centres2_ssssss, Roles: []abiRole{"old", "product6[i]", "product7[i]", "part45[i]", "product5[i]", "part43[i]"}},
+				{Family: &family_map_schnet_tangent_all_d_centres2_ssssssss, Roles: []abiRole{"old", "sum18", "product6[i]", "sum32", "product7[i]", "part46[i]", "product5[i]", "part44[i]"}},
 			}},
-			// sum31 = the sum of abs(part38[i])
-			{Op: programMap, Out: "sum31", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_sum2_s, Roles: []abiRole{"part38[i]"}, Contracts: true},
-			}},
-			// vector5[i] = select(sum31 == 0, 0, part27[i] * part4[i])
+			// vector5[i] = select(sum18 == 0, 0, part28[i] * part4[i])
 			{Op: programMap, Out: "vector5[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_vector5_sss, Roles: []abiRole{"sum31", "part27[i]", "part4[i]"}},
+				{Family: &family_map_schnet_tangent_vector5_sss, Roles: []abiRole{"sum18", "part28[i]", "part4[i]"}},
 			}},
-			// all_d_w2[i][j] = the sum over edges of part38[i] * vector5[j]
-			{Op: programOuter, Out: "all_d_w2[i][j]", Factors: []abiRole{"part38[i]", "vector5[j]"}},
-			// sum32 = the sum of abs(part44[i])
-			{Op: programMap, Out: "sum32", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_schnet_sum2_s, Roles: []abiRole{"part44[i]"}, Contracts: true},
-			}},
+			// all_d_w2[i][j] = the sum over edges of part39[i] * vector5[j]
+			{Op: programOuter, Out: "all_d_w2[i][j]", Factors: []abiRole{"part39[i]", "vector5[j]"}},
 			// vector6[i] = select(sum32 == 0, 0, part4[i])
 			{Op: programMap, Out: "vector6[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
 				{Family: &family_map_schnet_vector2_ss, Roles: []abiRole{"sum32", "part4[i]"}},
 			}},
-			// all_d_w22[i][j] = the sum over edges of part44[i] * vector6[j]
-			{Op: programOuter, Out: "all_d_w22[i][j]", Factors: []abiRole{"part44[i]", "vector6[j]"}},
+			// all_d_w22[i][j] = the sum over edges of part45[i] * vector6[j]
+			{Op: programOuter, Out: "all_d_w22[i][j]", Factors: []abiRole{"part45[i]", "vector6[j]"}},
 		}},
 		{By: abiSrc, Steps: []kitStep{
 			// part4[i] = exp(-10 * (part2 - centres[i]) * (part2 - centres[i]))
@@ -1403,19 +1413,19 @@ var tangent_SchNet = kitScript{
 			{Op: programProduct, Out: "product[i]", Factors: []abiRole{"w[i][j]", "part4[j]"}},
 			// product3[i] = the sum of w_change[i][j] * part4[j]
 			{Op: programProduct, Out: "product3[i]", Factors: []abiRole{"w_change[i][j]", "part4[j]"}},
-			// vector4[i] = ((part26 + neg(centres_change[i])) * -10 * (part2 - centres[i]) + (part26 + neg(centres_change[i])) * (-10 * (part2 - centres[i]))) * part4[i]
+			// vector4[i] = ((part27 + neg(centres_change[i])) * -10 * (part2 - centres[i]) + (part27 + neg(centres_change[i])) * (-10 * (part2 - centres[i]))) * part4[i]
 			{Op: programMap, Out: "vector4[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_vector4_gssgs, Roles: []abiRole{"part2", "centres[i]", "centres_change[i]", "part26", "part4[i]"}},
+				{Family: &family_map_schnet_tangent_vector4_gssgs, Roles: []abiRole{"part2", "centres[i]", "centres_change[i]", "part27", "part4[i]"}},
 			}},
 			// product4[i] = the sum of w[i][j] * vector4[j]
 			{Op: programProduct, Out: "product4[i]", Factors: []abiRole{"w[i][j]", "vector4[j]"}},
-			// d_x2[i] = the sum over edges of select(exceeds(cutoff, part2), d_out2[i] * part30 * (max(product[i], 0) + smalllog1p(exp(neg(abs(product[i]))))) + d_out2[i] * part32 * ((product3[i] + product4[i]) * (select(product[i] < 0, exp(neg(abs(product[i]))), 1) / (exp(neg(abs(product[i]))) + 1))), 0)
+			// d_x2[i] = the sum over edges of select(exceeds(cutoff, part2), d_out2[i] * part31 * (max(product[i], 0) + smalllog1p(exp(neg(abs(product[i]))))) + d_out2[i] * part33 * ((product3[i] + product4[i]) * (select(product[i] < 0, exp(neg(abs(product[i]))), 1) / (exp(neg(abs(product[i]))) + 1))), 0)
 			{Op: programFold, Out: "d_x2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_schnet_tangent_d0_sgsssggg, Roles: []abiRole{"cutoff", "part2", "product3[i]", "product4[i]", "product[i]", "d_out2[i]", "part32", "part30"}},
+				{Family: &family_sum_schnet_tangent_d0_sgsssggg, Roles: []abiRole{"cutoff", "part2", "product3[i]", "product4[i]", "product[i]", "d_out2[i]", "part33", "part31"}},
 			}},
-			// d_from2[i] = the sum over edges of select(position2[i] == 0, sum6, 0) + select(position2[i] == 1, sum8, 0) + select(position2[i] == 2, sum10, 0) + select(position2[i] == 0, sum18, 0) + select(position2[i] == 1, sum20, 0) + select(position2[i] == 2, sum22, 0) + select(position2[i] == 0, part47, 0) + select(position2[i] == 1, part48, 0) + select(position2[i] == 2, part49, 0)
+			// d_from2[i] = the sum over edges of select(position2[i] == 0, sum6, 0) + select(position2[i] == 1, sum8, 0) + select(position2[i] == 2, sum10, 0) + select(position2[i] == 0, sum19, 0) + select(position2[i] == 1, sum21, 0) + select(position2[i] == 2, sum23, 0) + select(position2[i] == 0, part48, 0) + select(position2[i] == 1, part49, 0) + select(position2[i] == 2, part50, 0)
 			{Op: programFold, Out: "d_from2[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_sum_schnet_tangent_d1_sggggggggg, Roles: []abiRole{"position2[i]", "part47", "sum18", "sum6", "sum8", "sum10", "sum20", "sum22", "part48", "part49"}},
+				{Family: &family_sum_schnet_tangent_d1_sggggggggg, Roles: []abiRole{"position2[i]", "part48", "sum19", "sum6", "sum8", "sum10", "sum21", "sum23", "part49", "part50"}},
 			}},
 		}},
 		{By: abiShared, Steps: []kitStep{
@@ -2156,7 +2166,7 @@ var tangent_Poincare = kitScript{
 			}},
 			// part17 = part9 / part
 			{Op: programFlat, Out: "part17", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part25_ss, Roles: []abiRole{"part9", "part"}},
+				{Family: &family_map_schnet_tangent_part26_ss, Roles: []abiRole{"part9", "part"}},
 			}},
 			// sum4 = the sum of (u_change[i] + neg(v_change[i])) * (u[i] - v[i]) + (u_change[i] + neg(v_change[i])) * (u[i] - v[i])
 			{Op: programMap, Out: "sum4", Inner: "i", IsPlain: true, Variants: []abiVariant{
@@ -2235,7 +2245,7 @@ var function_PowerMean = kitScript{
 			{Op: programMap, Out: "d_e[i]", Inner: "i", Variants: []abiVariant{
 				{Family: &family_map_powermean_d1_sgsgg, Roles: []abiRole{"p", "h[i]", "e[i]", "d_out[i]", "scale"}},
 			}},
-			// sum = the sum of select(pow(max(h[i] + e[i], 0) + 1e-07, p) == 0, 0, d_out[i] * scale * (pow(max(h[i] + e[i], 0) + 1e-07, p) * log(max(h[i] + e[i], 0) + 1e-07)))
+			// sum = the sum of select(abs(max(h[i] + e[i], 0) + 1e-07) - min(p, 0) == 0, 0, d_out[i] * scale * (pow(max(h[i] + e[i], 0) + 1e-07, p) * log(max(h[i] + e[i], 0) + 1e-07)))
 			{Op: programMap, Out: "sum", Inner: "i", Variants: []abiVariant{
 				{Family: &family_map_powermean_sum_gssgg, Roles: []abiRole{"h[i]", "e[i]", "p", "d_out[i]", "scale"}, Contracts: true},
 			}},
@@ -2281,7 +2291,7 @@ var tangent_PowerMean = kitScript{
 	},
 	Forward: []kitSweep{
 		{By: abiDst, Steps: []kitStep{
-			// out2[i] = the sum over edges of (select(p == 0, 0, select(exceeds(h[i] + e[i], 0), h_change[i] + e_change[i], 0) * (pow(max(h[i] + e[i], 0) + 1e-07, p - 1) * p)) + select(pow(max(h[i] + e[i], 0) + 1e-07, p) == 0, 0, p_change * (pow(max(h[i] + e[i], 0) + 1e-07, p) * log(max(h[i] + e[i], 0) + 1e-07)))) * scale
+			// out2[i] = the sum over edges of (select(p == 0, 0, select(exceeds(h[i] + e[i], 0), h_change[i] + e_change[i], 0) * (pow(max(h[i] + e[i], 0) + 1e-07, p - 1) * p)) + select(abs(max(h[i] + e[i], 0) + 1e-07) - min(p, 0) == 0, 0, p_change * (pow(max(h[i] + e[i], 0) + 1e-07, p) * log(max(h[i] + e[i], 0) + 1e-07)))) * scale
 			{Op: programFold, Out: "out2[i]", Inner: "i", Variants: []abiVariant{
 				{Family: &family_sum_powermean_tangent_out2_sggggso, Roles: []abiRole{"p", "h[i]", "e[i]", "h_change[i]", "e_change[i]", "p_change", "scale"}},
 			}},
@@ -2301,13 +2311,13 @@ var tangent_PowerMean = kitScript{
 			{Op: programMap, Out: "part4[i]", Inner: "i", Variants: []abiVariant{
 				{Family: &family_map_powermean_tangent_part4_gss, Roles: []abiRole{"h[i]", "e[i]", "p"}},
 			}},
-			// d_e2[i] = select(exceeds(h[i] + e[i], 0), select(part2[i] == 0, 0, d_out2[i] * scale * p_change * part2[i] / (max(h[i] + e[i], 0) + 1e-07) + select(p == 0, 0, d_out2[i] * scale * p_change * part3[i] * (part4[i] * p))) + select(p == 0, 0, select(p - 1 == 0, 0, d_out2[i] * scale * select(exceeds(h[i] + e[i], 0), h_change[i] + e_change[i], 0) * p * (pow(max(h[i] + e[i], 0) + 1e-07, p - 1 - 1) * (p - 1)))), 0)
+			// d_e2[i] = select(exceeds(h[i] + e[i], 0), select(abs(max(h[i] + e[i], 0) + 1e-07) - min(p, 0) == 0, 0, d_out2[i] * scale * p_change * part2[i] / (max(h[i] + e[i], 0) + 1e-07) + select(p == 0, 0, d_out2[i] * scale * p_change * part3[i] * (part4[i] * p))) + select(p == 0, 0, select(p - 1 == 0, 0, d_out2[i] * scale * select(exceeds(h[i] + e[i], 0), h_change[i] + e_change[i], 0) * p * (pow(max(h[i] + e[i], 0) + 1e-07, p - 1 - 1) * (p - 1)))), 0)
 			{Op: programMap, Out: "d_e2[i]", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_powermean_tangent_d1_gssgggsssss, Roles: []abiRole{"h[i]", "e[i]", "p", "d_out2[i]", "scale", "h_change[i]", "e_change[i]", "part2[i]", "p_change", "part3[i]", "part4[i]"}},
+				{Family: &family_map_powermean_tangent_d1_gssgggsssss, Roles: []abiRole{"h[i]", "e[i]", "p", "d_out2[i]", "scale", "h_change[i]", "e_change[i]", "p_change", "part2[i]", "part3[i]", "part4[i]"}},
 			}},
-			// sum2 = the sum of select(part2[i] == 0, 0, select(part2[i] == 0, 0, d_out2[i] * scale * p_change * part3[i] * (part2[i] * part3[i]))) + select(p == 0, 0, d_out2[i] * scale * select(exceeds(h[i] + e[i], 0), h_change[i] + e_change[i], 0) * part4[i]) + select(p == 0, 0, select(part4[i] == 0, 0, d_out2[i] * scale * select(exceeds(h[i] + e[i], 0), h_change[i] + e_change[i], 0) * p * (part4[i] * part3[i])))
+			// sum2 = the sum of select(abs(max(h[i] + e[i], 0) + 1e-07) - min(p, 0) == 0, 0, select(abs(max(h[i] + e[i], 0) + 1e-07) - min(p, 0) == 0, 0, d_out2[i] * scale * p_change * part3[i] * (part2[i] * part3[i]))) + select(p == 0, 0, d_out2[i] * scale * select(exceeds(h[i] + e[i], 0), h_change[i] + e_change[i], 0) * part4[i]) + select(p == 0, 0, select(abs(max(h[i] + e[i], 0) + 1e-07) - min(p - 1, 0) == 0, 0, d_out2[i] * scale * select(exceeds(h[i] + e[i], 0), h_change[i] + e_change[i], 0) * p * (part4[i] * part3[i])))
 			{Op: programMap, Out: "sum2", Inner: "i", Variants: []abiVariant{
-				{Family: &family_map_powermean_tangent_sum2_sgggsgsssss, Roles: []abiRole{"p", "d_out2[i]", "scale", "h[i]", "e[i]", "h_change[i]", "e_change[i]", "part4[i]", "part2[i]", "p_change", "part3[i]"}, Contracts: true},
+				{Family: &family_map_powermean_tangent_sum2_sgggsgsssss, Roles: []abiRole{"p", "d_out2[i]", "scale", "h[i]", "e[i]", "h_change[i]", "e_change[i]", "part4[i]", "p_change", "part3[i]", "part2[i]"}, Contracts: true},
 			}},
 			// all_d_p2 = the sum over edges of sum2
 			{Op: programTotal, Out: "all_d_p2", Variants: []abiVariant{
@@ -2315,7 +2325,7 @@ var tangent_PowerMean = kitScript{
 			}},
 		}},
 		{By: abiSrc, Steps: []kitStep{
-			// d_h2[i] = the sum over edges of formula_dbb69da3f2e3605db1278a4c
+			// d_h2[i] = the sum over edges of formula_fbcf57536e7383937f919b88
 			{Op: programFold, Out: "d_h2[i]", Inner: "i", Variants: []abiVariant{
 				{Family: &family_sum_powermean_tangent_d0_gosgggos, Roles: []abiRole{"e[i]", "h[i]", "p", "d_out2[i]", "scale", "e_change[i]", "h_change[i]", "p_change"}},
 			}, Shortcut: &kitStep{Op: programFold, Out: "d_h2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
@@ -2628,7 +2638,7 @@ var tangent_LennardJones = kitScript{
 		{By: abiDst, Steps: []kitStep{
 			// part14 = (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + ((from_change[1] + neg(to_change[1])) * (from[1] - to[1]) + (from_change[1] + neg(to_change[1])) * (from[1] - to[1])) + ((from_change[2] + neg(to_change[2])) * (from[2] - to[2]) + (from_change[2] + neg(to_change[2])) * (from[2] - to[2]))
 			{Op: programMap, Out: "part14", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part21_gogogogogogo, Roles: []abiRole{"from_change[2]", "to_change[2]", "from[2]", "to[2]", "from_change[0]", "to_change[0]", "from[0]", "to[0]", "from_change[1]", "to_change[1]", "from[1]", "to[1]"}, Contracts: true},
+				{Family: &family_map_schnet_tangent_part22_gogogogogogo, Roles: []abiRole{"from_change[2]", "to_change[2]", "from[2]", "to[2]", "from_change[0]", "to_change[0]", "from[0]", "to[0]", "from_change[1]", "to_change[1]", "from[1]", "to[1]"}, Contracts: true},
 			}},
 			// part = (from[0] - to[0]) * (from[0] - to[0]) + (from[1] - to[1]) * (from[1] - to[1]) + (from[2] - to[2]) * (from[2] - to[2])
 			{Op: programMap, Out: "part", Variants: []abiVariant{
@@ -2660,7 +2670,7 @@ var tangent_LennardJones = kitScript{
 		{By: abiDst, Steps: []kitStep{
 			// part14 = (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + (from_change[0] + neg(to_change[0])) * (from[0] - to[0]) + ((from_change[1] + neg(to_change[1])) * (from[1] - to[1]) + (from_change[1] + neg(to_change[1])) * (from[1] - to[1])) + ((from_change[2] + neg(to_change[2])) * (from[2] - to[2]) + (from_change[2] + neg(to_change[2])) * (from[2] - to[2]))
 			{Op: programMap, Out: "part14", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part21_gogogogogogo, Roles: []abiRole{"from_change[2]", "to_change[2]", "from[2]", "to[2]", "from_change[0]", "to_change[0]", "from[0]", "to[0]", "from_change[1]", "to_change[1]", "from[1]", "to[1]"}, Contracts: true},
+				{Family: &family_map_schnet_tangent_part22_gogogogogogo, Roles: []abiRole{"from_change[2]", "to_change[2]", "from[2]", "to[2]", "from_change[0]", "to_change[0]", "from[0]", "to[0]", "from_change[1]", "to_change[1]", "from[1]", "to[1]"}, Contracts: true},
 			}},
 			// part = (from[0] - to[0]) * (from[0] - to[0]) + (from[1] - to[1]) * (from[1] - to[1]) + (from[2] - to[2]) * (from[2] - to[2])
 			{Op: programMap, Out: "part", Variants: []abiVariant{
@@ -2668,7 +2678,7 @@ var tangent_LennardJones = kitScript{
 			}},
 			// part16 = part14 / part
 			{Op: programFlat, Out: "part16", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_schnet_tangent_part25_ss, Roles: []abiRole{"part14", "part"}},
+				{Family: &family_map_schnet_tangent_part26_ss, Roles: []abiRole{"part14", "part"}},
 			}},
 			// part25 = neg(d_out2[0] * (to[0] - from[0])) * part16
 			{Op: programMap, Out: "part25", Variants: []abiVariant{
@@ -2909,11 +2919,11 @@ var (
 	family_sum_crystal_out_gogo                            = abiFamily{dtypeF32: {&kernel_sum_crystal_out_gogo_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_out_gogo_f64_int32, nil}}
 	family_map_crystal_part_go                             = abiFamily{dtypeF32: {&kernel_map_crystal_part_go_f32_int32, nil}, dtypeF64: {&kernel_map_crystal_part_go_f64_int32, nil}}
 	family_map_crystal_part2_go                            = abiFamily{dtypeF32: {&kernel_map_crystal_part2_go_f32_int32, nil}, dtypeF64: {&kernel_map_crystal_part2_go_f64_int32, nil}}
-	family_sum_crystal_d2_sogos                            = abiFamily{dtypeF32: {&kernel_sum_crystal_d2_sogos_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_d2_sogos_f64_int32, nil}}
-	family_sum_crystal_d3_osgos                            = abiFamily{dtypeF32: {&kernel_sum_crystal_d3_osgos_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_d3_osgos_f64_int32, nil}}
+	family_sum_crystal_d2_ogoss                            = abiFamily{dtypeF32: {&kernel_sum_crystal_d2_ogoss_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_d2_ogoss_f64_int32, nil}}
+	family_sum_crystal_d3_ogosgos                          = abiFamily{dtypeF32: {&kernel_sum_crystal_d3_ogosgos_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_d3_ogosgos_f64_int32, nil}}
 	family_map_crystal_part2_og                            = abiFamily{dtypeF32: {&kernel_map_crystal_part2_og_f32_int32, nil}, dtypeF64: {&kernel_map_crystal_part2_og_f64_int32, nil}}
-	family_sum_crystal_d0_sggos                            = abiFamily{dtypeF32: {&kernel_sum_crystal_d0_sggos_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_d0_sggos_f64_int32, nil}}
-	family_sum_crystal_d1_gsgos                            = abiFamily{dtypeF32: {&kernel_sum_crystal_d1_gsgos_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_d1_gsgos_f64_int32, nil}}
+	family_sum_crystal_d0_ggoss                            = abiFamily{dtypeF32: {&kernel_sum_crystal_d0_ggoss_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_d0_ggoss_f64_int32, nil}}
+	family_sum_crystal_d1_gogsgos                          = abiFamily{dtypeF32: {&kernel_sum_crystal_d1_gogsgos_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_d1_gogsgos_f64_int32, nil}}
 	family_map_schnet_part_gogogo                          = abiFamily{dtypeF32: {&kernel_map_schnet_part_gogogo_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_part_gogogo_f64_int32, nil}}
 	family_map_schnet_part2_s                              = abiFamily{dtypeF32: {&kernel_map_schnet_part2_s_f32, nil}, dtypeF64: {&kernel_map_schnet_part2_s_f64, nil}}
 	family_map_schnet_vector_ss                            = abiFamily{dtypeF32: {&kernel_map_schnet_vector_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_vector_ss_f64, nil}}
@@ -2922,15 +2932,16 @@ var (
 	family_map_schnet_part5_s                              = abiFamily{dtypeF32: {&kernel_map_schnet_part5_s_f32, nil}, dtypeF64: {&kernel_map_schnet_part5_s_f64, nil}}
 	family_map_schnet_sum_ssgsso                           = abiFamily{dtypeF32: {&kernel_map_schnet_sum_ssgsso_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_sum_ssgsso_f64_int32, nil}}
 	family_map_schnet_part7_ssgosss                        = abiFamily{dtypeF32: {&kernel_map_schnet_part7_ssgosss_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_part7_ssgosss_f64_int32, nil}}
-	family_map_schnet_sum3_ssss                            = abiFamily{dtypeF32: {&kernel_map_schnet_sum3_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_sum3_ssss_f64, nil}}
-	family_map_schnet_part8_ssss                           = abiFamily{dtypeF32: {&kernel_map_schnet_part8_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_part8_ssss_f64, nil}}
-	family_map_schnet_part9_go                             = abiFamily{dtypeF32: {&kernel_map_schnet_part9_go_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_part9_go_f64_int32, nil}}
-	family_map_schnet_part10_sss                           = abiFamily{dtypeF32: {&kernel_map_schnet_part10_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_part10_sss_f64, nil}}
-	family_map_schnet_part11_sss                           = abiFamily{dtypeF32: {&kernel_map_schnet_part11_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_part11_sss_f64, nil}}
-	family_map_schnet_part18_sss                           = abiFamily{dtypeF32: {&kernel_map_schnet_part18_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_part18_sss_f64, nil}}
-	family_sum_schnet_d2_ssss                              = abiFamily{dtypeF32: {&kernel_sum_schnet_d2_ssss_f32_int32, nil}, dtypeF64: {&kernel_sum_schnet_d2_ssss_f64_int32, nil}}
-	family_map_schnet_all_d_centres_sssss                  = abiFamily{dtypeF32: {&kernel_map_schnet_all_d_centres_sssss_f32, nil}, dtypeF64: {&kernel_map_schnet_all_d_centres_sssss_f64, nil}}
 	family_map_schnet_sum2_s                               = abiFamily{dtypeF32: {&kernel_map_schnet_sum2_s_f32, nil}, dtypeF64: {&kernel_map_schnet_sum2_s_f64, nil}}
+	family_map_schnet_part8_sssss                          = abiFamily{dtypeF32: {&kernel_map_schnet_part8_sssss_f32, nil}, dtypeF64: {&kernel_map_schnet_part8_sssss_f64, nil}}
+	family_map_schnet_sum3_sss                             = abiFamily{dtypeF32: {&kernel_map_schnet_sum3_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_sum3_sss_f64, nil}}
+	family_map_schnet_part9_ssss                           = abiFamily{dtypeF32: {&kernel_map_schnet_part9_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_part9_ssss_f64, nil}}
+	family_map_schnet_part10_go                            = abiFamily{dtypeF32: {&kernel_map_schnet_part10_go_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_part10_go_f64_int32, nil}}
+	family_map_schnet_part11_sss                           = abiFamily{dtypeF32: {&kernel_map_schnet_part11_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_part11_sss_f64, nil}}
+	family_map_schnet_part12_sss                           = abiFamily{dtypeF32: {&kernel_map_schnet_part12_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_part12_sss_f64, nil}}
+	family_map_schnet_part19_sss                           = abiFamily{dtypeF32: {&kernel_map_schnet_part19_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_part19_sss_f64, nil}}
+	family_sum_schnet_d2_ssss                              = abiFamily{dtypeF32: {&kernel_sum_schnet_d2_ssss_f32_int32, nil}, dtypeF64: {&kernel_sum_schnet_d2_ssss_f64_int32, nil}}
+	family_map_schnet_all_d_centres_ssss                   = abiFamily{dtypeF32: {&kernel_map_schnet_all_d_centres_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_all_d_centres_ssss_f64, nil}}
 	family_map_schnet_vector2_ss                           = abiFamily{dtypeF32: {&kernel_map_schnet_vector2_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_vector2_ss_f64, nil}}
 	family_map_schnet_part4_gs                             = abiFamily{dtypeF32: {&kernel_map_schnet_part4_gs_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_part4_gs_f64_int32, nil}}
 	family_sum_schnet_d0_sgggs                             = abiFamily{dtypeF32: {&kernel_sum_schnet_d0_sgggs_f32_int32, nil}, dtypeF64: {&kernel_sum_schnet_d0_sgggs_f64_int32, nil}}
@@ -3028,42 +3039,42 @@ var (
 	family_sum_transformer_tangent_d0                      = abiFamily{dtypeF32: {&kernel_sum_transformer_tangent_d0_f32_int32, nil}, dtypeF64: {&kernel_sum_transformer_tangent_d0_f64_int32, nil}}
 	family_sum_crystal_tangent_out2_gogogogo               = abiFamily{dtypeF32: {&kernel_sum_crystal_tangent_out2_gogogogo_f32_int32, nil}, dtypeF64: {&kernel_sum_crystal_tangent_out2_gogogogo_f64_int32, nil}}
 	family_map_crystal_tangent_part5_gos                   = abiFamily{dtypeF32: {&kernel_map_crystal_tangent_part5_gos_f32_int32, nil}, dtypeF64: {&kernel_map_crystal_tangent_part5_gos_f64_int32, nil}}
-	family_map_crystal_tangent_part6_gososgosgo            = abiFamily{dtypeF32: {&kernel_map_crystal_tangent_part6_gososgosgo_f32_int32, nil}, dtypeF64: {&kernel_map_crystal_tangent_part6_gososgosgo_f64_int32, nil}}
-	family_map_crystal_tangent_part7_goossgo               = abiFamily{dtypeF32: {&kernel_map_crystal_tangent_part7_goossgo_f32_int32, nil}, dtypeF64: {&kernel_map_crystal_tangent_part7_goossgo_f64_int32, nil}}
-	family_map_schnet_tangent_part21_gogogogogogo          = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part21_gogogogogogo_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part21_gogogogogogo_f64_int32, nil}}
-	family_map_schnet_tangent_part22_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part22_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part22_ss_f64, nil}}
+	family_map_crystal_tangent_part6_gos                   = abiFamily{dtypeF32: {&kernel_map_crystal_tangent_part6_gos_f32_int32, nil}, dtypeF64: {&kernel_map_crystal_tangent_part6_gos_f64_int32, nil}}
+	family_map_crystal_tangent_part7_gososgosgos           = abiFamily{dtypeF32: {&kernel_map_crystal_tangent_part7_gososgosgos_f32_int32, nil}, dtypeF64: {&kernel_map_crystal_tangent_part7_gososgosgos_f64_int32, nil}}
+	family_map_crystal_tangent_part8_goosssgos             = abiFamily{dtypeF32: {&kernel_map_crystal_tangent_part8_goosssgos_f32_int32, nil}, dtypeF64: {&kernel_map_crystal_tangent_part8_goosssgos_f64_int32, nil}}
+	family_map_schnet_tangent_part22_gogogogogogo          = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part22_gogogogogogo_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part22_gogogogogogo_f64_int32, nil}}
+	family_map_schnet_tangent_part23_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part23_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part23_ss_f64, nil}}
 	family_map_schnet_tangent_vector3_sssss                = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_vector3_sssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_vector3_sssss_f64, nil}}
-	family_map_schnet_tangent_part23_sss                   = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part23_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part23_sss_f64, nil}}
+	family_map_schnet_tangent_part24_sss                   = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part24_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part24_sss_f64, nil}}
 	family_sum_schnet_tangent_out2_sssssggss               = abiFamily{dtypeF32: {&kernel_sum_schnet_tangent_out2_sssssggss_f32_int32, nil}, dtypeF64: {&kernel_sum_schnet_tangent_out2_sssssggss_f64_int32, nil}}
-	family_map_schnet_tangent_part24_s                     = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part24_s_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part24_s_f64, nil}}
-	family_map_schnet_tangent_part25_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part25_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part25_ss_f64, nil}}
+	family_map_schnet_tangent_part25_s                     = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part25_s_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part25_s_f64, nil}}
 	family_map_schnet_tangent_part26_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part26_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part26_ss_f64, nil}}
-	family_map_schnet_tangent_part28_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part28_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part28_ss_f64, nil}}
+	family_map_schnet_tangent_part27_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part27_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part27_ss_f64, nil}}
 	family_map_schnet_tangent_part29_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part29_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part29_ss_f64, nil}}
 	family_map_schnet_tangent_part30_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part30_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part30_ss_f64, nil}}
-	family_map_schnet_tangent_part6_ss                     = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part6_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part6_ss_f64, nil}}
 	family_map_schnet_tangent_part31_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part31_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part31_ss_f64, nil}}
-	family_map_schnet_tangent_part32_s                     = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part32_s_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part32_s_f64, nil}}
-	family_map_schnet_tangent_part27_ssss                  = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part27_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part27_ssss_f64, nil}}
-	family_map_schnet_tangent_part34_gsosss                = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part34_gsosss_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part34_gsosss_f64_int32, nil}}
-	family_map_schnet_tangent_part35_sgosssgo              = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part35_sgosssgo_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part35_sgosssgo_f64_int32, nil}}
+	family_map_schnet_tangent_part6_ss                     = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part6_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part6_ss_f64, nil}}
+	family_map_schnet_tangent_part32_ss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part32_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part32_ss_f64, nil}}
+	family_map_schnet_tangent_part33_s                     = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part33_s_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part33_s_f64, nil}}
+	family_map_schnet_tangent_part28_ssss                  = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part28_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part28_ssss_f64, nil}}
+	family_map_schnet_tangent_part35_gsosss                = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part35_gsosss_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part35_gsosss_f64_int32, nil}}
+	family_map_schnet_tangent_part36_sgosssgo              = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part36_sgosssgo_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part36_sgosssgo_f64_int32, nil}}
 	family_map_schnet_tangent_sum6_sss                     = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum6_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum6_sss_f64, nil}}
-	family_map_schnet_tangent_part39_sssss                 = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part39_sssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part39_sssss_f64, nil}}
-	family_map_schnet_tangent_sum18_sss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum18_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum18_sss_f64, nil}}
+	family_map_schnet_tangent_part40_ssssss                = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part40_ssssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part40_ssssss_f64, nil}}
+	family_map_schnet_tangent_sum19_ssss                   = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum19_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum19_ssss_f64, nil}}
 	family_map_schnet_tangent_sum4_ssgsoss                 = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum4_ssgsoss_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum4_ssgsoss_f64_int32, nil}}
 	family_map_schnet_tangent_sum5_ssssssggso              = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum5_ssssssggso_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum5_ssssssggso_f64_int32, nil}}
-	family_map_schnet_tangent_part43_sssssss               = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part43_sssssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part43_sssssss_f64, nil}}
-	family_map_schnet_tangent_sum30_ss                     = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum30_ss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum30_ss_f64, nil}}
-	family_map_schnet_tangent_part44_ssgosgsssss           = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part44_ssgosgsssss_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part44_ssgosgsssss_f64_int32, nil}}
-	family_map_schnet_tangent_part45_sssss                 = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part45_sssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part45_sssss_f64, nil}}
-	family_map_schnet_tangent_sum33_sss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum33_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum33_sss_f64, nil}}
-	family_map_schnet_tangent_part46_ssssss                = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part46_ssssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part46_ssssss_f64, nil}}
-	family_map_schnet_tangent_part47_ssss                  = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part47_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part47_ssss_f64, nil}}
+	family_map_schnet_tangent_part44_ssssssss              = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part44_ssssssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part44_ssssssss_f64, nil}}
+	family_map_schnet_tangent_part45_ssgosgsssss           = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part45_ssgosgsssss_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part45_ssgosgsssss_f64_int32, nil}}
+	family_map_schnet_tangent_part46_sssssss               = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part46_sssssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part46_sssssss_f64, nil}}
+	family_map_schnet_tangent_sum33_sssss                  = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum33_sssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum33_sssss_f64, nil}}
+	family_map_schnet_tangent_part47_ssssss                = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part47_ssssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part47_ssssss_f64, nil}}
+	family_map_schnet_tangent_part48_ssss                  = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part48_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part48_ssss_f64, nil}}
 	family_map_schnet_tangent_sum7_sss                     = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum7_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum7_sss_f64, nil}}
-	family_map_schnet_tangent_sum19_sss                    = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum19_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum19_sss_f64, nil}}
-	family_map_schnet_tangent_part50_ssss                  = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part50_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part50_ssss_f64, nil}}
+	family_map_schnet_tangent_sum20_ssss                   = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_sum20_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_sum20_ssss_f64, nil}}
+	family_map_schnet_tangent_part51_ssss                  = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_part51_ssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_part51_ssss_f64, nil}}
 	family_sum_schnet_tangent_d2_ssssssssss                = abiFamily{dtypeF32: {&kernel_sum_schnet_tangent_d2_ssssssssss_f32_int32, nil}, dtypeF64: {&kernel_sum_schnet_tangent_d2_ssssssssss_f64_int32, nil}}
-	family_map_schnet_tangent_all_d_centres2_ssssss        = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_all_d_centres2_ssssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_all_d_centres2_ssssss_f64, nil}}
+	family_map_schnet_tangent_all_d_centres2_ssssssss      = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_all_d_centres2_ssssssss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_all_d_centres2_ssssssss_f64, nil}}
 	family_map_schnet_tangent_vector5_sss                  = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_vector5_sss_f32, nil}, dtypeF64: {&kernel_map_schnet_tangent_vector5_sss_f64, nil}}
 	family_map_schnet_tangent_vector4_gssgs                = abiFamily{dtypeF32: {&kernel_map_schnet_tangent_vector4_gssgs_f32_int32, nil}, dtypeF64: {&kernel_map_schnet_tangent_vector4_gssgs_f64_int32, nil}}
 	family_sum_schnet_tangent_d0_sgsssggg                  = abiFamily{dtypeF32: {&kernel_sum_schnet_tangent_d0_sgsssggg_f32_int32, nil}, dtypeF64: {&kernel_sum_schnet_tangent_d0_sgsssggg_f64_int32, nil}}
@@ -3178,16 +3189,16 @@ var (
 	kernel_map_crystal_part_go_f64_int32                             = abiKernel{Symbol: "map_crystal_part_go_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_crystal_part_go_f64_int32, Vectors: &vectors_map_crystal_part_go_f64_int32}
 	kernel_map_crystal_part2_go_f32_int32                            = abiKernel{Symbol: "map_crystal_part2_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_crystal_part2_go_f32_int32, Vectors: &vectors_map_crystal_part2_go_f32_int32}
 	kernel_map_crystal_part2_go_f64_int32                            = abiKernel{Symbol: "map_crystal_part2_go_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_crystal_part2_go_f64_int32, Vectors: &vectors_map_crystal_part2_go_f64_int32}
-	kernel_sum_crystal_d2_sogos_f32_int32                            = abiKernel{Symbol: "sum_crystal_d2_sogos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_crystal_d2_sogos_f32_int32, Vectors: &vectors_sum_crystal_d2_sogos_f32_int32}
-	kernel_sum_crystal_d2_sogos_f64_int32                            = abiKernel{Symbol: "sum_crystal_d2_sogos_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_crystal_d2_sogos_f64_int32, Vectors: &vectors_sum_crystal_d2_sogos_f64_int32}
-	kernel_sum_crystal_d3_osgos_f32_int32                            = abiKernel{Symbol: "sum_crystal_d3_osgos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_crystal_d3_osgos_f32_int32, Vectors: &vectors_sum_crystal_d3_osgos_f32_int32}
-	kernel_sum_crystal_d3_osgos_f64_int32                            = abiKernel{Symbol: "sum_crystal_d3_osgos_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_crystal_d3_osgos_f64_int32, Vectors: &vectors_sum_crystal_d3_osgos_f64_int32}
+	kernel_sum_crystal_d2_ogoss_f32_int32                            = abiKernel{Symbol: "sum_crystal_d2_ogoss_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_crystal_d2_ogoss_f32_int32, Vectors: &vectors_sum_crystal_d2_ogoss_f32_int32}
+	kernel_sum_crystal_d2_ogoss_f64_int32                            = abiKernel{Symbol: "sum_crystal_d2_ogoss_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_crystal_d2_ogoss_f64_int32, Vectors: &vectors_sum_crystal_d2_ogoss_f64_int32}
+	kernel_sum_crystal_d3_ogosgos_f32_int32                          = abiKernel{Symbol: "sum_crystal_d3_ogosgos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_crystal_d3_ogosgos_f32_int32, Vectors: &vectors_sum_crystal_d3_ogosgos_f32_int32}
+	kernel_sum_crystal_d3_ogosgos_f64_int32                          = abiKernel{Symbol: "sum_crystal_d3_ogosgos_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_crystal_d3_ogosgos_f64_int32, Vectors: &vectors_sum_crystal_d3_ogosgos_f64_int32}
 	kernel_map_crystal_part2_og_f32_int32                            = abiKernel{Symbol: "map_crystal_part2_og_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_crystal_part2_og_f32_int32, Vectors: &vectors_map_crystal_part2_og_f32_int32}
 	kernel_map_crystal_part2_og_f64_int32                            = abiKernel{Symbol: "map_crystal_part2_og_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_crystal_part2_og_f64_int32, Vectors: &vectors_map_crystal_part2_og_f64_int32}
-	kernel_sum_crystal_d0_sggos_f32_int32                            = abiKernel{Symbol: "sum_crystal_d0_sggos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_crystal_d0_sggos_f32_int32, Vectors: &vectors_sum_crystal_d0_sggos_f32_int32}
-	kernel_sum_crystal_d0_sggos_f64_int32                            = abiKernel{Symbol: "sum_crystal_d0_sggos_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_crystal_d0_sggos_f64_int32, Vectors: &vectors_sum_crystal_d0_sggos_f64_int32}
-	kernel_sum_crystal_d1_gsgos_f32_int32                            = abiKernel{Symbol: "sum_crystal_d1_gsgos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_crystal_d1_gsgos_f32_int32, Vectors: &vectors_sum_crystal_d1_gsgos_f32_int32}
-	kernel_sum_crystal_d1_gsgos_f64_int32                            = abiKernel{Symbol: "sum_crystal_d1_gsgos_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_crystal_d1_gsgos_f64_int32, Vectors: &vectors_sum_crystal_d1_gsgos_f64_int32}
+	kernel_sum_crystal_d0_ggoss_f32_int32                            = abiKernel{Symbol: "sum_crystal_d0_ggoss_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_crystal_d0_ggoss_f32_int32, Vectors: &vectors_sum_crystal_d0_ggoss_f32_int32}
+	kernel_sum_crystal_d0_ggoss_f64_int32                            = abiKernel{Symbol: "sum_crystal_d0_ggoss_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_crystal_d0_ggoss_f64_int32, Vectors: &vectors_sum_crystal_d0_ggoss_f64_int32}
+	kernel_sum_crystal_d1_gogsgos_f32_int32                          = abiKernel{Symbol: "sum_crystal_d1_gogsgos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_crystal_d1_gogsgos_f32_int32, Vectors: &vectors_sum_crystal_d1_gogsgos_f32_int32}
+	kernel_sum_crystal_d1_gogsgos_f64_int32                          = abiKernel{Symbol: "sum_crystal_d1_gogsgos_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_crystal_d1_gogsgos_f64_int32, Vectors: &vectors_sum_crystal_d1_gogsgos_f64_int32}
 	kernel_map_schnet_part_gogogo_f32_int32                          = abiKernel{Symbol: "map_schnet_part_gogogo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_part_gogogo_f32_int32, Vectors: &vectors_map_schnet_part_gogogo_f32_int32}
 	kernel_map_schnet_part_gogogo_f64_int32                          = abiKernel{Symbol: "map_schnet_part_gogogo_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_part_gogogo_f64_int32, Vectors: &vectors_map_schnet_part_gogogo_f64_int32}
 	kernel_map_schnet_part2_s_f32                                    = abiKernel{Symbol: "map_schnet_part2_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part2_s_f32, Vectors: &vectors_map_schnet_part2_s_f32}
@@ -3204,24 +3215,26 @@ var (
 	kernel_map_schnet_sum_ssgsso_f64_int32                           = abiKernel{Symbol: "map_schnet_sum_ssgsso_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_sum_ssgsso_f64_int32, Vectors: &vectors_map_schnet_sum_ssgsso_f64_int32}
 	kernel_map_schnet_part7_ssgosss_f32_int32                        = abiKernel{Symbol: "map_schnet_part7_ssgosss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part7_ssgosss_f32_int32, Vectors: &vectors_map_schnet_part7_ssgosss_f32_int32}
 	kernel_map_schnet_part7_ssgosss_f64_int32                        = abiKernel{Symbol: "map_schnet_part7_ssgosss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part7_ssgosss_f64_int32, Vectors: &vectors_map_schnet_part7_ssgosss_f64_int32}
-	kernel_map_schnet_sum3_ssss_f32                                  = abiKernel{Symbol: "map_schnet_sum3_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_sum3_ssss_f32, Vectors: &vectors_map_schnet_sum3_ssss_f32}
-	kernel_map_schnet_sum3_ssss_f64                                  = abiKernel{Symbol: "map_schnet_sum3_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_sum3_ssss_f64, Vectors: &vectors_map_schnet_sum3_ssss_f64}
-	kernel_map_schnet_part8_ssss_f32                                 = abiKernel{Symbol: "map_schnet_part8_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part8_ssss_f32, Vectors: &vectors_map_schnet_part8_ssss_f32}
-	kernel_map_schnet_part8_ssss_f64                                 = abiKernel{Symbol: "map_schnet_part8_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part8_ssss_f64, Vectors: &vectors_map_schnet_part8_ssss_f64}
-	kernel_map_schnet_part9_go_f32_int32                             = abiKernel{Symbol: "map_schnet_part9_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_part9_go_f32_int32, Vectors: &vectors_map_schnet_part9_go_f32_int32}
-	kernel_map_schnet_part9_go_f64_int32                             = abiKernel{Symbol: "map_schnet_part9_go_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_part9_go_f64_int32, Vectors: &vectors_map_schnet_part9_go_f64_int32}
-	kernel_map_schnet_part10_sss_f32                                 = abiKernel{Symbol: "map_schnet_part10_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part10_sss_f32, Vectors: &vectors_map_schnet_part10_sss_f32}
-	kernel_map_schnet_part10_sss_f64                                 = abiKernel{Symbol: "map_schnet_part10_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part10_sss_f64, Vectors: &vectors_map_schnet_part10_sss_f64}
-	kernel_map_schnet_part11_sss_f32                                 = abiKernel{Symbol: "map_schnet_part11_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part11_sss_f32, Vectors: &vectors_map_schnet_part11_sss_f32}
-	kernel_map_schnet_part11_sss_f64                                 = abiKernel{Symbol: "map_schnet_part11_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part11_sss_f64, Vectors: &vectors_map_schnet_part11_sss_f64}
-	kernel_map_schnet_part18_sss_f32                                 = abiKernel{Symbol: "map_schnet_part18_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part18_sss_f32, Vectors: &vectors_map_schnet_part18_sss_f32}
-	kernel_map_schnet_part18_sss_f64                                 = abiKernel{Symbol: "map_schnet_part18_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part18_sss_f64, Vectors: &vectors_map_schnet_part18_sss_f64}
-	kernel_sum_schnet_d2_ssss_f32_int32                              = abiKernel{Symbol: "sum_schnet_d2_ssss_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_schnet_d2_ssss_f32_int32, Vectors: &vectors_sum_schnet_d2_ssss_f32_int32}
-	kernel_sum_schnet_d2_ssss_f64_int32                              = abiKernel{Symbol: "sum_schnet_d2_ssss_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_schnet_d2_ssss_f64_int32, Vectors: &vectors_sum_schnet_d2_ssss_f64_int32}
-	kernel_map_schnet_all_d_centres_sssss_f32                        = abiKernel{Symbol: "map_schnet_all_d_centres_sssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_all_d_centres_sssss_f32, Vectors: &vectors_map_schnet_all_d_centres_sssss_f32}
-	kernel_map_schnet_all_d_centres_sssss_f64                        = abiKernel{Symbol: "map_schnet_all_d_centres_sssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_all_d_centres_sssss_f64, Vectors: &vectors_map_schnet_all_d_centres_sssss_f64}
 	kernel_map_schnet_sum2_s_f32                                     = abiKernel{Symbol: "map_schnet_sum2_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_sum2_s_f32, Vectors: &vectors_map_schnet_sum2_s_f32}
 	kernel_map_schnet_sum2_s_f64                                     = abiKernel{Symbol: "map_schnet_sum2_s_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_sum2_s_f64, Vectors: &vectors_map_schnet_sum2_s_f64}
+	kernel_map_schnet_part8_sssss_f32                                = abiKernel{Symbol: "map_schnet_part8_sssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part8_sssss_f32, Vectors: &vectors_map_schnet_part8_sssss_f32}
+	kernel_map_schnet_part8_sssss_f64                                = abiKernel{Symbol: "map_schnet_part8_sssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part8_sssss_f64, Vectors: &vectors_map_schnet_part8_sssss_f64}
+	kernel_map_schnet_sum3_sss_f32                                   = abiKernel{Symbol: "map_schnet_sum3_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_sum3_sss_f32, Vectors: &vectors_map_schnet_sum3_sss_f32}
+	kernel_map_schnet_sum3_sss_f64                                   = abiKernel{Symbol: "map_schnet_sum3_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_sum3_sss_f64, Vectors: &vectors_map_schnet_sum3_sss_f64}
+	kernel_map_schnet_part9_ssss_f32                                 = abiKernel{Symbol: "map_schnet_part9_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part9_ssss_f32, Vectors: &vectors_map_schnet_part9_ssss_f32}
+	kernel_map_schnet_part9_ssss_f64                                 = abiKernel{Symbol: "map_schnet_part9_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part9_ssss_f64, Vectors: &vectors_map_schnet_part9_ssss_f64}
+	kernel_map_schnet_part10_go_f32_int32                            = abiKernel{Symbol: "map_schnet_part10_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_part10_go_f32_int32, Vectors: &vectors_map_schnet_part10_go_f32_int32}
+	kernel_map_schnet_part10_go_f64_int32                            = abiKernel{Symbol: "map_schnet_part10_go_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_part10_go_f64_int32, Vectors: &vectors_map_schnet_part10_go_f64_int32}
+	kernel_map_schnet_part11_sss_f32                                 = abiKernel{Symbol: "map_schnet_part11_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part11_sss_f32, Vectors: &vectors_map_schnet_part11_sss_f32}
+	kernel_map_schnet_part11_sss_f64                                 = abiKernel{Symbol: "map_schnet_part11_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part11_sss_f64, Vectors: &vectors_map_schnet_part11_sss_f64}
+	kernel_map_schnet_part12_sss_f32                                 = abiKernel{Symbol: "map_schnet_part12_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part12_sss_f32, Vectors: &vectors_map_schnet_part12_sss_f32}
+	kernel_map_schnet_part12_sss_f64                                 = abiKernel{Symbol: "map_schnet_part12_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part12_sss_f64, Vectors: &vectors_map_schnet_part12_sss_f64}
+	kernel_map_schnet_part19_sss_f32                                 = abiKernel{Symbol: "map_schnet_part19_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part19_sss_f32, Vectors: &vectors_map_schnet_part19_sss_f32}
+	kernel_map_schnet_part19_sss_f64                                 = abiKernel{Symbol: "map_schnet_part19_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_part19_sss_f64, Vectors: &vectors_map_schnet_part19_sss_f64}
+	kernel_sum_schnet_d2_ssss_f32_int32                              = abiKernel{Symbol: "sum_schnet_d2_ssss_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_schnet_d2_ssss_f32_int32, Vectors: &vectors_sum_schnet_d2_ssss_f32_int32}
+	kernel_sum_schnet_d2_ssss_f64_int32                              = abiKernel{Symbol: "sum_schnet_d2_ssss_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_schnet_d2_ssss_f64_int32, Vectors: &vectors_sum_schnet_d2_ssss_f64_int32}
+	kernel_map_schnet_all_d_centres_ssss_f32                         = abiKernel{Symbol: "map_schnet_all_d_centres_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_all_d_centres_ssss_f32, Vectors: &vectors_map_schnet_all_d_centres_ssss_f32}
+	kernel_map_schnet_all_d_centres_ssss_f64                         = abiKernel{Symbol: "map_schnet_all_d_centres_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_all_d_centres_ssss_f64, Vectors: &vectors_map_schnet_all_d_centres_ssss_f64}
 	kernel_map_schnet_vector2_ss_f32                                 = abiKernel{Symbol: "map_schnet_vector2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_vector2_ss_f32, Vectors: &vectors_map_schnet_vector2_ss_f32}
 	kernel_map_schnet_vector2_ss_f64                                 = abiKernel{Symbol: "map_schnet_vector2_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_vector2_ss_f64, Vectors: &vectors_map_schnet_vector2_ss_f64}
 	kernel_map_schnet_part4_gs_f32_int32                             = abiKernel{Symbol: "map_schnet_part4_gs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_part4_gs_f32_int32, Vectors: &vectors_map_schnet_part4_gs_f32_int32}
@@ -3408,78 +3421,78 @@ var (
 	kernel_sum_crystal_tangent_out2_gogogogo_f64_int32               = abiKernel{Symbol: "sum_crystal_tangent_out2_gogogogo_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_crystal_tangent_out2_gogogogo_f64_int32}
 	kernel_map_crystal_tangent_part5_gos_f32_int32                   = abiKernel{Symbol: "map_crystal_tangent_part5_gos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_crystal_tangent_part5_gos_f32_int32}
 	kernel_map_crystal_tangent_part5_gos_f64_int32                   = abiKernel{Symbol: "map_crystal_tangent_part5_gos_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_crystal_tangent_part5_gos_f64_int32}
-	kernel_map_crystal_tangent_part6_gososgosgo_f32_int32            = abiKernel{Symbol: "map_crystal_tangent_part6_gososgosgo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_crystal_tangent_part6_gososgosgo_f32_int32}
-	kernel_map_crystal_tangent_part6_gososgosgo_f64_int32            = abiKernel{Symbol: "map_crystal_tangent_part6_gososgosgo_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_crystal_tangent_part6_gososgosgo_f64_int32}
-	kernel_map_crystal_tangent_part7_goossgo_f32_int32               = abiKernel{Symbol: "map_crystal_tangent_part7_goossgo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_crystal_tangent_part7_goossgo_f32_int32}
-	kernel_map_crystal_tangent_part7_goossgo_f64_int32               = abiKernel{Symbol: "map_crystal_tangent_part7_goossgo_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_crystal_tangent_part7_goossgo_f64_int32}
-	kernel_map_schnet_tangent_part21_gogogogogogo_f32_int32          = abiKernel{Symbol: "map_schnet_tangent_part21_gogogogogogo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_part21_gogogogogogo_f32_int32}
-	kernel_map_schnet_tangent_part21_gogogogogogo_f64_int32          = abiKernel{Symbol: "map_schnet_tangent_part21_gogogogogogo_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_part21_gogogogogogo_f64_int32}
-	kernel_map_schnet_tangent_part22_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part22_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part22_ss_f32}
-	kernel_map_schnet_tangent_part22_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part22_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part22_ss_f64}
+	kernel_map_crystal_tangent_part6_gos_f32_int32                   = abiKernel{Symbol: "map_crystal_tangent_part6_gos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_crystal_tangent_part6_gos_f32_int32}
+	kernel_map_crystal_tangent_part6_gos_f64_int32                   = abiKernel{Symbol: "map_crystal_tangent_part6_gos_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_crystal_tangent_part6_gos_f64_int32}
+	kernel_map_crystal_tangent_part7_gososgosgos_f32_int32           = abiKernel{Symbol: "map_crystal_tangent_part7_gososgosgos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_crystal_tangent_part7_gososgosgos_f32_int32}
+	kernel_map_crystal_tangent_part7_gososgosgos_f64_int32           = abiKernel{Symbol: "map_crystal_tangent_part7_gososgosgos_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_crystal_tangent_part7_gososgosgos_f64_int32}
+	kernel_map_crystal_tangent_part8_goosssgos_f32_int32             = abiKernel{Symbol: "map_crystal_tangent_part8_goosssgos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_crystal_tangent_part8_goosssgos_f32_int32}
+	kernel_map_crystal_tangent_part8_goosssgos_f64_int32             = abiKernel{Symbol: "map_crystal_tangent_part8_goosssgos_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_crystal_tangent_part8_goosssgos_f64_int32}
+	kernel_map_schnet_tangent_part22_gogogogogogo_f32_int32          = abiKernel{Symbol: "map_schnet_tangent_part22_gogogogogogo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_part22_gogogogogogo_f32_int32}
+	kernel_map_schnet_tangent_part22_gogogogogogo_f64_int32          = abiKernel{Symbol: "map_schnet_tangent_part22_gogogogogogo_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_part22_gogogogogogo_f64_int32}
+	kernel_map_schnet_tangent_part23_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part23_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part23_ss_f32}
+	kernel_map_schnet_tangent_part23_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part23_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part23_ss_f64}
 	kernel_map_schnet_tangent_vector3_sssss_f32                      = abiKernel{Symbol: "map_schnet_tangent_vector3_sssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_vector3_sssss_f32}
 	kernel_map_schnet_tangent_vector3_sssss_f64                      = abiKernel{Symbol: "map_schnet_tangent_vector3_sssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_vector3_sssss_f64}
-	kernel_map_schnet_tangent_part23_sss_f32                         = abiKernel{Symbol: "map_schnet_tangent_part23_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part23_sss_f32}
-	kernel_map_schnet_tangent_part23_sss_f64                         = abiKernel{Symbol: "map_schnet_tangent_part23_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part23_sss_f64}
+	kernel_map_schnet_tangent_part24_sss_f32                         = abiKernel{Symbol: "map_schnet_tangent_part24_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part24_sss_f32}
+	kernel_map_schnet_tangent_part24_sss_f64                         = abiKernel{Symbol: "map_schnet_tangent_part24_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part24_sss_f64}
 	kernel_sum_schnet_tangent_out2_sssssggss_f32_int32               = abiKernel{Symbol: "sum_schnet_tangent_out2_sssssggss_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_schnet_tangent_out2_sssssggss_f32_int32}
 	kernel_sum_schnet_tangent_out2_sssssggss_f64_int32               = abiKernel{Symbol: "sum_schnet_tangent_out2_sssssggss_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_schnet_tangent_out2_sssssggss_f64_int32}
-	kernel_map_schnet_tangent_part24_s_f32                           = abiKernel{Symbol: "map_schnet_tangent_part24_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part24_s_f32}
-	kernel_map_schnet_tangent_part24_s_f64                           = abiKernel{Symbol: "map_schnet_tangent_part24_s_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part24_s_f64}
-	kernel_map_schnet_tangent_part25_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part25_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part25_ss_f32}
-	kernel_map_schnet_tangent_part25_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part25_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part25_ss_f64}
+	kernel_map_schnet_tangent_part25_s_f32                           = abiKernel{Symbol: "map_schnet_tangent_part25_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part25_s_f32}
+	kernel_map_schnet_tangent_part25_s_f64                           = abiKernel{Symbol: "map_schnet_tangent_part25_s_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part25_s_f64}
 	kernel_map_schnet_tangent_part26_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part26_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part26_ss_f32}
 	kernel_map_schnet_tangent_part26_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part26_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part26_ss_f64}
-	kernel_map_schnet_tangent_part28_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part28_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part28_ss_f32}
-	kernel_map_schnet_tangent_part28_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part28_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part28_ss_f64}
+	kernel_map_schnet_tangent_part27_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part27_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part27_ss_f32}
+	kernel_map_schnet_tangent_part27_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part27_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part27_ss_f64}
 	kernel_map_schnet_tangent_part29_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part29_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part29_ss_f32}
 	kernel_map_schnet_tangent_part29_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part29_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part29_ss_f64}
-	kernel_map_schnet_tangent_part30_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part30_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part30_ss_f32}
-	kernel_map_schnet_tangent_part30_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part30_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part30_ss_f64}
+	kernel_map_schnet_tangent_part30_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part30_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part30_ss_f32}
+	kernel_map_schnet_tangent_part30_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part30_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part30_ss_f64}
+	kernel_map_schnet_tangent_part31_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part31_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part31_ss_f32}
+	kernel_map_schnet_tangent_part31_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part31_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part31_ss_f64}
 	kernel_map_schnet_tangent_part6_ss_f32                           = abiKernel{Symbol: "map_schnet_tangent_part6_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part6_ss_f32}
 	kernel_map_schnet_tangent_part6_ss_f64                           = abiKernel{Symbol: "map_schnet_tangent_part6_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part6_ss_f64}
-	kernel_map_schnet_tangent_part31_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part31_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part31_ss_f32}
-	kernel_map_schnet_tangent_part31_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part31_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part31_ss_f64}
-	kernel_map_schnet_tangent_part32_s_f32                           = abiKernel{Symbol: "map_schnet_tangent_part32_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part32_s_f32}
-	kernel_map_schnet_tangent_part32_s_f64                           = abiKernel{Symbol: "map_schnet_tangent_part32_s_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part32_s_f64}
-	kernel_map_schnet_tangent_part27_ssss_f32                        = abiKernel{Symbol: "map_schnet_tangent_part27_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part27_ssss_f32}
-	kernel_map_schnet_tangent_part27_ssss_f64                        = abiKernel{Symbol: "map_schnet_tangent_part27_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part27_ssss_f64}
-	kernel_map_schnet_tangent_part34_gsosss_f32_int32                = abiKernel{Symbol: "map_schnet_tangent_part34_gsosss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part34_gsosss_f32_int32}
-	kernel_map_schnet_tangent_part34_gsosss_f64_int32                = abiKernel{Symbol: "map_schnet_tangent_part34_gsosss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part34_gsosss_f64_int32}
-	kernel_map_schnet_tangent_part35_sgosssgo_f32_int32              = abiKernel{Symbol: "map_schnet_tangent_part35_sgosssgo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part35_sgosssgo_f32_int32}
-	kernel_map_schnet_tangent_part35_sgosssgo_f64_int32              = abiKernel{Symbol: "map_schnet_tangent_part35_sgosssgo_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part35_sgosssgo_f64_int32}
+	kernel_map_schnet_tangent_part32_ss_f32                          = abiKernel{Symbol: "map_schnet_tangent_part32_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part32_ss_f32}
+	kernel_map_schnet_tangent_part32_ss_f64                          = abiKernel{Symbol: "map_schnet_tangent_part32_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part32_ss_f64}
+	kernel_map_schnet_tangent_part33_s_f32                           = abiKernel{Symbol: "map_schnet_tangent_part33_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part33_s_f32}
+	kernel_map_schnet_tangent_part33_s_f64                           = abiKernel{Symbol: "map_schnet_tangent_part33_s_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part33_s_f64}
+	kernel_map_schnet_tangent_part28_ssss_f32                        = abiKernel{Symbol: "map_schnet_tangent_part28_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part28_ssss_f32}
+	kernel_map_schnet_tangent_part28_ssss_f64                        = abiKernel{Symbol: "map_schnet_tangent_part28_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part28_ssss_f64}
+	kernel_map_schnet_tangent_part35_gsosss_f32_int32                = abiKernel{Symbol: "map_schnet_tangent_part35_gsosss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part35_gsosss_f32_int32}
+	kernel_map_schnet_tangent_part35_gsosss_f64_int32                = abiKernel{Symbol: "map_schnet_tangent_part35_gsosss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part35_gsosss_f64_int32}
+	kernel_map_schnet_tangent_part36_sgosssgo_f32_int32              = abiKernel{Symbol: "map_schnet_tangent_part36_sgosssgo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part36_sgosssgo_f32_int32}
+	kernel_map_schnet_tangent_part36_sgosssgo_f64_int32              = abiKernel{Symbol: "map_schnet_tangent_part36_sgosssgo_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part36_sgosssgo_f64_int32}
 	kernel_map_schnet_tangent_sum6_sss_f32                           = abiKernel{Symbol: "map_schnet_tangent_sum6_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum6_sss_f32}
 	kernel_map_schnet_tangent_sum6_sss_f64                           = abiKernel{Symbol: "map_schnet_tangent_sum6_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum6_sss_f64}
-	kernel_map_schnet_tangent_part39_sssss_f32                       = abiKernel{Symbol: "map_schnet_tangent_part39_sssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part39_sssss_f32}
-	kernel_map_schnet_tangent_part39_sssss_f64                       = abiKernel{Symbol: "map_schnet_tangent_part39_sssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part39_sssss_f64}
-	kernel_map_schnet_tangent_sum18_sss_f32                          = abiKernel{Symbol: "map_schnet_tangent_sum18_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum18_sss_f32}
-	kernel_map_schnet_tangent_sum18_sss_f64                          = abiKernel{Symbol: "map_schnet_tangent_sum18_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum18_sss_f64}
+	kernel_map_schnet_tangent_part40_ssssss_f32                      = abiKernel{Symbol: "map_schnet_tangent_part40_ssssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part40_ssssss_f32}
+	kernel_map_schnet_tangent_part40_ssssss_f64                      = abiKernel{Symbol: "map_schnet_tangent_part40_ssssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part40_ssssss_f64}
+	kernel_map_schnet_tangent_sum19_ssss_f32                         = abiKernel{Symbol: "map_schnet_tangent_sum19_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum19_ssss_f32}
+	kernel_map_schnet_tangent_sum19_ssss_f64                         = abiKernel{Symbol: "map_schnet_tangent_sum19_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum19_ssss_f64}
 	kernel_map_schnet_tangent_sum4_ssgsoss_f32_int32                 = abiKernel{Symbol: "map_schnet_tangent_sum4_ssgsoss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum4_ssgsoss_f32_int32}
 	kernel_map_schnet_tangent_sum4_ssgsoss_f64_int32                 = abiKernel{Symbol: "map_schnet_tangent_sum4_ssgsoss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum4_ssgsoss_f64_int32}
 	kernel_map_schnet_tangent_sum5_ssssssggso_f32_int32              = abiKernel{Symbol: "map_schnet_tangent_sum5_ssssssggso_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum5_ssssssggso_f32_int32}
 	kernel_map_schnet_tangent_sum5_ssssssggso_f64_int32              = abiKernel{Symbol: "map_schnet_tangent_sum5_ssssssggso_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum5_ssssssggso_f64_int32}
-	kernel_map_schnet_tangent_part43_sssssss_f32                     = abiKernel{Symbol: "map_schnet_tangent_part43_sssssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part43_sssssss_f32}
-	kernel_map_schnet_tangent_part43_sssssss_f64                     = abiKernel{Symbol: "map_schnet_tangent_part43_sssssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part43_sssssss_f64}
-	kernel_map_schnet_tangent_sum30_ss_f32                           = abiKernel{Symbol: "map_schnet_tangent_sum30_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum30_ss_f32}
-	kernel_map_schnet_tangent_sum30_ss_f64                           = abiKernel{Symbol: "map_schnet_tangent_sum30_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum30_ss_f64}
-	kernel_map_schnet_tangent_part44_ssgosgsssss_f32_int32           = abiKernel{Symbol: "map_schnet_tangent_part44_ssgosgsssss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part44_ssgosgsssss_f32_int32}
-	kernel_map_schnet_tangent_part44_ssgosgsssss_f64_int32           = abiKernel{Symbol: "map_schnet_tangent_part44_ssgosgsssss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part44_ssgosgsssss_f64_int32}
-	kernel_map_schnet_tangent_part45_sssss_f32                       = abiKernel{Symbol: "map_schnet_tangent_part45_sssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part45_sssss_f32}
-	kernel_map_schnet_tangent_part45_sssss_f64                       = abiKernel{Symbol: "map_schnet_tangent_part45_sssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part45_sssss_f64}
-	kernel_map_schnet_tangent_sum33_sss_f32                          = abiKernel{Symbol: "map_schnet_tangent_sum33_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum33_sss_f32}
-	kernel_map_schnet_tangent_sum33_sss_f64                          = abiKernel{Symbol: "map_schnet_tangent_sum33_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum33_sss_f64}
-	kernel_map_schnet_tangent_part46_ssssss_f32                      = abiKernel{Symbol: "map_schnet_tangent_part46_ssssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part46_ssssss_f32}
-	kernel_map_schnet_tangent_part46_ssssss_f64                      = abiKernel{Symbol: "map_schnet_tangent_part46_ssssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part46_ssssss_f64}
-	kernel_map_schnet_tangent_part47_ssss_f32                        = abiKernel{Symbol: "map_schnet_tangent_part47_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part47_ssss_f32}
-	kernel_map_schnet_tangent_part47_ssss_f64                        = abiKernel{Symbol: "map_schnet_tangent_part47_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part47_ssss_f64}
+	kernel_map_schnet_tangent_part44_ssssssss_f32                    = abiKernel{Symbol: "map_schnet_tangent_part44_ssssssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part44_ssssssss_f32}
+	kernel_map_schnet_tangent_part44_ssssssss_f64                    = abiKernel{Symbol: "map_schnet_tangent_part44_ssssssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part44_ssssssss_f64}
+	kernel_map_schnet_tangent_part45_ssgosgsssss_f32_int32           = abiKernel{Symbol: "map_schnet_tangent_part45_ssgosgsssss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part45_ssgosgsssss_f32_int32}
+	kernel_map_schnet_tangent_part45_ssgosgsssss_f64_int32           = abiKernel{Symbol: "map_schnet_tangent_part45_ssgosgsssss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part45_ssgosgsssss_f64_int32}
+	kernel_map_schnet_tangent_part46_sssssss_f32                     = abiKernel{Symbol: "map_schnet_tangent_part46_sssssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part46_sssssss_f32}
+	kernel_map_schnet_tangent_part46_sssssss_f64                     = abiKernel{Symbol: "map_schnet_tangent_part46_sssssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part46_sssssss_f64}
+	kernel_map_schnet_tangent_sum33_sssss_f32                        = abiKernel{Symbol: "map_schnet_tangent_sum33_sssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum33_sssss_f32}
+	kernel_map_schnet_tangent_sum33_sssss_f64                        = abiKernel{Symbol: "map_schnet_tangent_sum33_sssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum33_sssss_f64}
+	kernel_map_schnet_tangent_part47_ssssss_f32                      = abiKernel{Symbol: "map_schnet_tangent_part47_ssssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part47_ssssss_f32}
+	kernel_map_schnet_tangent_part47_ssssss_f64                      = abiKernel{Symbol: "map_schnet_tangent_part47_ssssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part47_ssssss_f64}
+	kernel_map_schnet_tangent_part48_ssss_f32                        = abiKernel{Symbol: "map_schnet_tangent_part48_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part48_ssss_f32}
+	kernel_map_schnet_tangent_part48_ssss_f64                        = abiKernel{Symbol: "map_schnet_tangent_part48_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part48_ssss_f64}
 	kernel_map_schnet_tangent_sum7_sss_f32                           = abiKernel{Symbol: "map_schnet_tangent_sum7_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum7_sss_f32}
 	kernel_map_schnet_tangent_sum7_sss_f64                           = abiKernel{Symbol: "map_schnet_tangent_sum7_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum7_sss_f64}
-	kernel_map_schnet_tangent_sum19_sss_f32                          = abiKernel{Symbol: "map_schnet_tangent_sum19_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum19_sss_f32}
-	kernel_map_schnet_tangent_sum19_sss_f64                          = abiKernel{Symbol: "map_schnet_tangent_sum19_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum19_sss_f64}
-	kernel_map_schnet_tangent_part50_ssss_f32                        = abiKernel{Symbol: "map_schnet_tangent_part50_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part50_ssss_f32}
-	kernel_map_schnet_tangent_part50_ssss_f64                        = abiKernel{Symbol: "map_schnet_tangent_part50_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part50_ssss_f64}
+	kernel_map_schnet_tangent_sum20_ssss_f32                         = abiKernel{Symbol: "map_schnet_tangent_sum20_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum20_ssss_f32}
+	kernel_map_schnet_tangent_sum20_ssss_f64                         = abiKernel{Symbol: "map_schnet_tangent_sum20_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_schnet_tangent_sum20_ssss_f64}
+	kernel_map_schnet_tangent_part51_ssss_f32                        = abiKernel{Symbol: "map_schnet_tangent_part51_ssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_part51_ssss_f32}
+	kernel_map_schnet_tangent_part51_ssss_f64                        = abiKernel{Symbol: "map_schnet_tangent_part51_ssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_part51_ssss_f64}
 	kernel_sum_schnet_tangent_d2_ssssssssss_f32_int32                = abiKernel{Symbol: "sum_schnet_tangent_d2_ssssssssss_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_schnet_tangent_d2_ssssssssss_f32_int32}
 	kernel_sum_schnet_tangent_d2_ssssssssss_f64_int32                = abiKernel{Symbol: "sum_schnet_tangent_d2_ssssssssss_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_schnet_tangent_d2_ssssssssss_f64_int32}
-	kernel_map_schnet_tangent_all_d_centres2_ssssss_f32              = abiKernel{Symbol: "map_schnet_tangent_all_d_centres2_ssssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_all_d_centres2_ssssss_f32}
-	kernel_map_schnet_tangent_all_d_centres2_ssssss_f64              = abiKernel{Symbol: "map_schnet_tangent_all_d_centres2_ssssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_all_d_centres2_ssssss_f64}
+	kernel_map_schnet_tangent_all_d_centres2_ssssssss_f32            = abiKernel{Symbol: "map_schnet_tangent_all_d_centres2_ssssssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_all_d_centres2_ssssssss_f32}
+	kernel_map_schnet_tangent_all_d_centres2_ssssssss_f64            = abiKernel{Symbol: "map_schnet_tangent_all_d_centres2_ssssssss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_all_d_centres2_ssssssss_f64}
 	kernel_map_schnet_tangent_vector5_sss_f32                        = abiKernel{Symbol: "map_schnet_tangent_vector5_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_vector5_sss_f32}
 	kernel_map_schnet_tangent_vector5_sss_f64                        = abiKernel{Symbol: "map_schnet_tangent_vector5_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_schnet_tangent_vector5_sss_f64}
 	kernel_map_schnet_tangent_vector4_gssgs_f32_int32                = abiKernel{Symbol: "map_schnet_tangent_vector4_gssgs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_schnet_tangent_vector4_gssgs_f32_int32}
@@ -3560,10 +3573,10 @@ var (
 	kernel_map_powermean_tangent_part3_gs_f64_int32                  = abiKernel{Symbol: "map_powermean_tangent_part3_gs_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_powermean_tangent_part3_gs_f64_int32}
 	kernel_map_powermean_tangent_part4_gss_f32_int32                 = abiKernel{Symbol: "map_powermean_tangent_part4_gss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_powermean_tangent_part4_gss_f32_int32}
 	kernel_map_powermean_tangent_part4_gss_f64_int32                 = abiKernel{Symbol: "map_powermean_tangent_part4_gss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_powermean_tangent_part4_gss_f64_int32}
-	kernel_map_powermean_tangent_d1_gssgggsssss_f32_int32            = abiKernel{Symbol: "map_powermean_tangent_d1_gssgggsssss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_powermean_tangent_d1_gssgggsssss_f32_int32}
-	kernel_map_powermean_tangent_d1_gssgggsssss_f64_int32            = abiKernel{Symbol: "map_powermean_tangent_d1_gssgggsssss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_powermean_tangent_d1_gssgggsssss_f64_int32}
-	kernel_map_powermean_tangent_sum2_sgggsgsssss_f32_int32          = abiKernel{Symbol: "map_powermean_tangent_sum2_sgggsgsssss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_powermean_tangent_sum2_sgggsgsssss_f32_int32}
-	kernel_map_powermean_tangent_sum2_sgggsgsssss_f64_int32          = abiKernel{Symbol: "map_powermean_tangent_sum2_sgggsgsssss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_powermean_tangent_sum2_sgggsgsssss_f64_int32}
+	kernel_map_powermean_tangent_d1_gssgggsssss_f32_int32            = abiKernel{Symbol: "map_powermean_tangent_d1_gssgggsssss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_powermean_tangent_d1_gssgggsssss_f32_int32}
+	kernel_map_powermean_tangent_d1_gssgggsssss_f64_int32            = abiKernel{Symbol: "map_powermean_tangent_d1_gssgggsssss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_powermean_tangent_d1_gssgggsssss_f64_int32}
+	kernel_map_powermean_tangent_sum2_sgggsgsssss_f32_int32          = abiKernel{Symbol: "map_powermean_tangent_sum2_sgggsgsssss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_powermean_tangent_sum2_sgggsgsssss_f32_int32}
+	kernel_map_powermean_tangent_sum2_sgggsgsssss_f64_int32          = abiKernel{Symbol: "map_powermean_tangent_sum2_sgggsgsssss_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_powermean_tangent_sum2_sgggsgsssss_f64_int32}
 	kernel_sum_powermean_tangent_d0_gosgggos_f32_int32               = abiKernel{Symbol: "sum_powermean_tangent_d0_gosgggos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_powermean_tangent_d0_gosgggos_f32_int32}
 	kernel_sum_powermean_tangent_d0_gosgggos_f64_int32               = abiKernel{Symbol: "sum_powermean_tangent_d0_gosgggos_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Uniform: true}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_powermean_tangent_d0_gosgggos_f64_int32}
 	kernel_sum_pna_tangent_outmean2_goo_f32_int32                    = abiKernel{Symbol: "sum_pna_tangent_outmean2_goo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_pna_tangent_outmean2_goo_f32_int32}
