@@ -167,11 +167,11 @@ func (p *pass) runTask(w *worker, t *sched.Task) {
 	switch {
 	case p.main == nil:
 	case t.Piece != sched.Whole && p.partials[0] != nil:
-		p.main.run(w, t, p.partials[0], p.partials[1], t.Piece, 0)
+		p.main.run(w, t, t, p.partials[0], p.partials[1], t.Piece, 0)
 	case p.isDirect:
-		p.main.run(w, t, p.out, p.saved[1], t.Row, p.mode|p.bypass)
+		p.main.run(w, t, t, p.out, p.saved[1], t.Row, p.mode|p.bypass)
 	default:
-		p.main.run(w, t, p.stage, p.saved[1], t.Row, p.mode)
+		p.main.run(w, t, t, p.stage, p.saved[1], t.Row, p.mode)
 		p.deliver(w, t)
 	}
 }

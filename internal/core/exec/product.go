@@ -252,6 +252,9 @@ func (m *product) planPacking(table input, isTransposed bool) (err error) {
 }
 
 func packMatrix[T abi.Wide](m *product, table input, key, head int, isTransposed bool) {
+	if m.depth == 0 {
+		return
+	}
 	perPanel, size := abi.PanelBytes/m.size, table.dtype.Size()
 	columnStep, depthStep := m.depth*size, size
 	if isTransposed {

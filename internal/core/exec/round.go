@@ -39,7 +39,7 @@ func (r *rounded) run(ctx context.Context, out *Buffer, adds bool) error {
 // RunTask implements sched.Job.
 func (r *rounded) RunTask(worker, task int) {
 	if w, t := r.workers[worker], &r.split.Tasks[task]; r.isSuited && t.Piece == sched.Whole {
-		r.sum.run(w, t, r.out, nil, t.Row, r.mode)
+		r.sum.run(w, t, t, r.out, nil, t.Row, r.mode)
 	} else {
 		r.runTask(w, t)
 	}

@@ -110,7 +110,7 @@ func (j *joint) send(w *worker, task, ticket int) {
 		o.turns[district].await(ticket)
 		for _, b := range j.branches {
 			if b.sender != nil && j.runs(b, t) {
-				b.sender.step.run(w, &w.task, &b.sender.sums, nil, 0, 0)
+				b.sender.step.run(w, &w.task, &w.task, &b.sender.sums, nil, 0, 0)
 			}
 		}
 		o.turns[district].passed.Add(1)

@@ -132,7 +132,7 @@ func (p *pass) deliver(w *worker, t *sched.Task) {
 	case p.isDirect: // This is a hub's row.
 		p.store.into(w, t, &p.target)
 	case p.out.strided == nil:
-		p.store.run(w, t, &p.target, nil, t.Row, p.bypass)
+		p.store.run(w, t, t, &p.target, nil, t.Row, p.bypass)
 	default:
 		for row := first; row < end && p.adds; row++ {
 			p.out.strided.ReadRow(p.scatter.Map(row), p.flat.row(w, t, row))

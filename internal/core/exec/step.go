@@ -108,17 +108,13 @@ func (s *step) provide() {
 	}
 }
 
-// run writes the task's results to out, and a fold's second state to aux. A
-// fold writes from the given row on.
-func (s *step) run(w *worker, t *sched.Task, out, aux *Buffer, row int, mode abi.Mode) {
-	if s.setRange(w, t) {
-		s.call(w, t, out, aux, row, mode)
-	}
-}
-
-// call is run for the positions that the worker's arguments name, which must be the task's or some of them.
-func (s *step) call(w *worker, t *sched.Task, out, aux *Buffer, row int, mode abi.Mode) {
+// run writes the results of a part of the task, which may be all of it, to out.
+// A fold writes from the given row on, and its second state to aux.
+func (s *step) run(w *worker, t, part *sched.Task, out, aux *Buffer, row int, mode abi.Mode) {
 	args := &w.args
+	if !s.setRange(w, part) {
+		return
+	}
 	var starts [abi.MaxInputs]int
 	for i := range s.inputs {
 		s.inputs[i].locateFor(&args.In[i], s.pass, w, t)
@@ -149,7 +145,7 @@ func (s *step) call(w *worker, t *sched.Task, out, aux *Buffer, row int, mode ab
 }
 
 // into is run for a step that leaves its result in scratch.
-func (s *step) into(w *worker, t *sched.Task, out *Buffer) { s.run(w, t, out, nil, t.Row, 0) }
+func (s *step) into(w *worker, t *sched.Task, out *Buffer) { s.run(w, t, t, out, nil, t.Row, 0) }
 
 // setRange tells the kernel which positions to visit, and reports whether it has anything to write.
 func (s *step) setRange(w *worker, t *sched.Task) bool {

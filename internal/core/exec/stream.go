@@ -53,7 +53,7 @@ func (s *streamed) RunTask(worker, task int) {
 		s.runTask(w, t)
 		return
 	}
-	s.main.run(w, t, s.collected, s.saved[1], t.Row, s.mode)
+	s.main.run(w, t, t, s.collected, s.saved[1], t.Row, s.mode)
 
 	from, to := s.collected.span(w, t, t.Row, t.Row+t.Rows), s.out.span(w, t, t.Row, t.Row+t.Rows)
 	head := min(int(-uintptr(unsafe.Pointer(&to[0]))%abi.Line), len(to))
@@ -62,7 +62,7 @@ func (s *streamed) RunTask(worker, task int) {
 	if lines > 0 {
 		s.from.copies[worker], s.to.copies[worker] = unsafe.Pointer(&from[head]), unsafe.Pointer(&to[head])
 		w.task = sched.Task{End: lines}
-		s.copyLines.run(w, &w.task, &s.to, nil, 0, abi.Bypass)
+		s.copyLines.run(w, &w.task, &w.task, &s.to, nil, 0, abi.Bypass)
 		s.to.copies[worker] = nil // The output is the caller's.
 	}
 	copy(to[:head], from)

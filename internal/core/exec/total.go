@@ -104,8 +104,8 @@ func (p *pass) addTotal(s *program.Stage, copies *Buffer, variants []abi.Code, g
 			return
 		}
 		for first := t.Begin; first < t.End; first += longestSum {
-			w.args.Begin, w.args.Rows, w.args.Length = first, min(longestSum, t.End-first), s.Runs.Length
-			step.call(w, &w.task, p.out, nil, 0, 0)
+			part := sched.Task{Begin: first, End: min(first+longestSum, t.End)}
+			step.run(w, &w.task, &part, p.out, nil, 0, 0)
 			carryOver(p.out.copies[w.number], copies.width/2, s.Out.Width)
 		}
 	})
