@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/live"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/model"
@@ -73,9 +74,12 @@ func (m *mirror) draw(s *live.Set, member int) (features []graph.Features) {
 				m.features[t][member*len(floats)+i] = float64(integers[i])
 			}
 		}
-		if t.Type.IsFloat() {
+		switch {
+		case t.Type == dtype.F64:
+			features = append(features, graph.FeaturesOf(t.Name, m.features[t][member*len(floats):][:len(floats)]))
+		case t.Type.IsFloat():
 			features = append(features, graph.FeaturesOf(t.Name, floats))
-		} else {
+		default:
 			features = append(features, graph.FeaturesOf(t.Name, integers))
 		}
 	}

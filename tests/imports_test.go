@@ -71,7 +71,7 @@ var mayImport = map[string]string{
 	"internal":          "",
 	"internal/compiler": "internal/core internal/tensor internal/torch",
 	"avo":               "internal/core internal/compiler",
-	"templates":         "internal/core internal/compiler internal/torch",
+	"templates":         "internal/core internal/compiler internal/tensor internal/torch",
 	"gen":               "internal/core internal/compiler internal/sys internal/torch internal avo templates",
 }
 
