@@ -3300,11 +3300,11 @@ func (p *exec_pass) runTask(w *exec_worker, t *schedTask) {
 	switch {
 	case p.main == nil:
 	case t.Piece != schedWhole && p.partials[0] != nil:
-		p.main.run(w, t, p.partials[0], p.partials[1], t.Piece, 0)
+		p.main.run(w, t, t, p.partials[0], p.partials[1], t.Piece, 0)
 	case p.isDirect:
-		p.main.run(w, t, p.out, p.saved[1], t.Row, p.mode|p.bypass)
+		p.main.run(w, t, t, p.out, p.saved[1], t.Row, p.mode|p.bypass)
 	default:
-		p.main.run(w, t, p.stage, p.saved[1], t.Row, p.mode)
+		p.main.run(w, t, t, p.stage, p.saved[1], t.Row, p.mode)
 		p.deliver(w, t)
 	}
 }
@@ -3768,6 +3768,9 @@ func (m *exec_product) planPacking(table exec_input, isTransposed bool) (err err
 }
 
 func exec_packMatrix[T abiWide](m *exec_product, table exec_input, key, head int, isTransposed bool) {
+	if m.depth == 0 {
+		return
+	}
 	perPanel, size := abiPanelBytes/m.size, table.dtype.Size()
 	columnStep, depthStep := m.depth*size, size
 	if isTransposed {
@@ -4136,7 +4139,7 @@ func (j *exec_joint) send(w *exec_worker, task, ticket int) {
 		o.turns[district].await(ticket)
 		for _, b := range j.branches {
 			if b.sender != nil && j.runs(b, t) {
-				b.sender.step.run(w, &w.task, &b.sender.sums, nil, 0, 0)
+				b.sender.step.run(w, &w.task, &w.task, &b.sender.sums, nil, 0, 0)
 			}
 		}
 		o.turns[district].passed.Add(1)
@@ -4300,7 +4303,7 @@ func (p *exec_pass) deliver(w *exec_worker, t *schedTask) {
 	case p.isDirect: // This is a hub's row.
 		p.store.into(w, t, &p.target)
 	case p.out.strided == nil:
-		p.store.run(w, t, &p.target, nil, t.Row, p.bypass)
+		p.store.run(w, t, t, &p.target, nil, t.Row, p.bypass)
 	default:
 		for row := first; row < end && p.adds; row++ {
 			p.out.strided.ReadRow(p.scatter.Map(row), p.flat.row(w, t, row))
@@ -4588,17 +4591,13 @@ func (s *exec_step) provide() {
 	}
 }
 
-// run writes the task's results to out, and a fold's second state to aux. A
-// fold writes from the given row on.
-func (s *exec_step) run(w *exec_worker, t *schedTask, out, aux *execBuffer, row int, mode abiMode) {
-	if s.setRange(w, t) {
-		s.call(w, t, out, aux, row, mode)
-	}
-}
-
-// call is run for the positions that the worker's arguments name, which must be the task's or some of them.
-func (s *exec_step) call(w *exec_worker, t *schedTask, out, aux *execBuffer, row int, mode abiMode) {
+// run writes the results of a part of the task, which may be all of it, to out.
+// A fold writes from the given row on, and its second state to aux.
+func (s *exec_step) run(w *exec_worker, t, part *schedTask, out, aux *execBuffer, row int, mode abiMode) {
 	args := &w.args
+	if !s.setRange(w, part) {
+		return
+	}
 	var starts [abiMaxInputs]int
 	for i := range s.inputs {
 		s.inputs[i].locateFor(&args.In[i], s.exec_pass, w, t)
@@ -4630,7 +4629,7 @@ func (s *exec_step) call(w *exec_worker, t *schedTask, out, aux *execBuffer, row
 
 // into is run for a step that leaves its result in scratch.
 func (s *exec_step) into(w *exec_worker, t *schedTask, out *execBuffer) {
-	s.run(w, t, out, nil, t.Row, 0)
+	s.run(w, t, t, out, nil, t.Row, 0)
 }
 
 // setRange tells the kernel which positions to visit, and reports whether it has anything to write.
@@ -4968,8 +4967,8 @@ func (p *exec_pass) addTotal(s *programStage, copies *execBuffer, variants []abi
 			return
 		}
 		for first := t.Begin; first < t.End; first += exec_longestSum {
-			w.args.Begin, w.args.Rows, w.args.Length = first, min(exec_longestSum, t.End-first), s.Runs.Length
-			exec_step.call(w, &w.task, p.out, nil, 0, 0)
+			part := schedTask{Begin: first, End: min(first+exec_longestSum, t.End)}
+			exec_step.run(w, &w.task, &part, p.out, nil, 0, 0)
 			carryOver(p.out.copies[w.number], copies.width/2, s.Out.Width)
 		}
 	})
