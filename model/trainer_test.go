@@ -149,6 +149,29 @@ func TestTrimmingAndSparseFeaturesChangeNoGradient(t *testing.T) {
 	}
 }
 
+func TestARowThatNoEdgeReadsChangesNoGradient(t *testing.T) {
+	m := trainable("by_degree")
+	width := m.Inputs()[0].Dims[1]
+	gradient := func(x *ndarray.Array, isSparse bool) *ndarray.Array {
+		batch := model.Batch{Rows: array([]int64{0, 1}, 2), Targets: ones(2, 2)}
+		batch.Inputs = []model.Input{model.Array("edge_index", array([]int64{0, 1, 1, 0}, 2, 2))}
+		if isSparse {
+			batch.Sparse = entriesOf(x)
+		} else {
+			batch.Inputs = append(batch.Inputs, model.Array("x", x))
+		}
+		trainer := expect.Must(m.NewTrainer(model.TrainerConfig{Loss: model.MSE}))
+		expect.Must(trainer.Gradient(t.Context(), batch))
+		return trainer.Grad(m.Store().Tensor("linear.weight"))
+	}
+	want := gradient(ones(2, width), false)
+	for _, unread := range []float32{1, float32(math.NaN())} {
+		x := array(append(slices.Repeat([]float32{1}, 2*width), slices.Repeat([]float32{unread}, width)...), 3, width)
+		expect.Close(t, "the dense gradient", gradient(x, false), want, 1e-6)
+		expect.Close(t, "the sparse gradient", gradient(x, true), want, 1e-6)
+	}
+}
+
 func TestTrainersRefuseWhatDoesNotFit(t *testing.T) {
 	m := trainable("dropping")
 	_, err := m.NewTrainer(model.TrainerConfig{Loss: "hinge"})

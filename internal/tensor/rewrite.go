@@ -88,7 +88,9 @@ func (n *Node) distribute(matrix *Node) *Node {
 	}
 
 	// Any other difference gets a product of its own, which [Simplify] can split behind a guard.
-	pays := func(s summand) bool { return s.index.Entries != nil || len(parts) > 1 && s.rows.endsOfDifference() != nil }
+	pays := func(s summand) bool {
+		return s.index.Entries != nil || len(parts) > 1 && s.rows.endsOfDifference() != nil
+	}
 	if !slices.ContainsFunc(summands, pays) {
 		return nil
 	}
@@ -134,10 +136,23 @@ func (n *Node) linearFor(index Index, matrix *Node) *Node {
 	if index.Entries == nil {
 		return n.linear(matrix)
 	}
-	readers := n.Number(1).Broadcast(index.Length()).Fold(flow.Add, index, n.Rows(), 0).Reshape(n.Places(0).Dims...)
-	zero := expr.Const(0)
-	read := Map(expr.Select(expr.Equal(Arg(0), zero), zero, Arg(1)), readers, n)
-	return n.linear(matrix).Surrogate(read.linear(matrix))
+	readers := n.readers(index).Reshape(n.Places(0).Dims...)
+	return n.linear(matrix).Surrogate(n.whereRead(readers).linear(matrix))
+}
+
+// readers is a column that counts how often the index names each row.
+func (n *Node) readers(index Index) *Node {
+	return n.Number(1).Broadcast(index.Length()).Fold(flow.Add, index, n.Rows(), 0).Reshape(n.Rows(), One)
+}
+
+var zeroIfUnread = expr.Select(expr.Equal(Arg(0), expr.Const(0)), expr.Const(0), Arg(1))
+
+// whereRead makes the rows without readers 0, and their gradients too. Nil stands for readers of every row.
+func (n *Node) whereRead(readers *Node) *Node {
+	if readers == nil {
+		return n
+	}
+	return Map(zeroIfUnread, readers, n)
 }
 
 // endsOfDifference returns the two gathers that a node subtracts, or nil. Narrow rows are not worth a product each.

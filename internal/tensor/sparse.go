@@ -41,13 +41,13 @@ type Sparse struct {
 	// Rows, Columns and Values have an element for each entry.
 	Rows, Columns, Values *Node
 
-	products map[[2]*Node]*Node
+	products map[[3]*Node]*Node
 }
 
 // Rewrite returns outputs whose products with the matrix read only those entries. A product is first moved before all
 // that is linear: dropout, scaling, and sums over neighbours. It reports whether that leaves the dense input unread.
 func (s *Sparse) Rewrite(outputs []*Node) (rewritten []*Node, isComplete bool) {
-	s.products = map[[2]*Node]*Node{}
+	s.products = map[[3]*Node]*Node{}
 	made := map[*Node]*Node{}
 	for _, n := range Needed(outputs, floatArgs) {
 		made[n] = n
@@ -57,7 +57,7 @@ func (s *Sparse) Rewrite(outputs []*Node) (rewritten []*Node, isComplete bool) {
 		made[n] = n.remake(Each(n.Args, func(arg *Node) *Node { return made[arg] }), n.Rows())
 		if p := made[n]; p.Op == OpProduct && len(p.Args) == 2 && p.Dims[1].IsOne() {
 			matrix := p.Matrices()
-			if product := s.times(p.Args[0], matrix.Reshape(matrix.Dims[2:]...)); product != nil {
+			if product := s.times(p.Args[0], matrix.Reshape(matrix.Dims[2:]...), nil); product != nil {
 				made[n] = product.Reshape(n.Dims...)
 			}
 		}
@@ -76,37 +76,44 @@ func Dependencies(n *Node) []*Node {
 }
 
 // times returns n · matrix, or nil unless n is linear in the sparse matrix, with each column apart from the others.
-func (s *Sparse) times(n, matrix *Node) *Node {
-	key := [2]*Node{n, matrix}
+// With a column of readers, each step is masked by [Node.whereRead], since any of them may make an unread row NaN.
+func (s *Sparse) times(n, matrix, readers *Node) *Node {
+	key := [3]*Node{n, matrix, readers}
 	if _, isKnown := s.products[key]; !isKnown {
-		s.products[key] = s.multiply(n, matrix)
+		s.products[key] = nil
+		if product := s.multiply(n, matrix, readers); product != nil {
+			s.products[key] = product.whereRead(readers)
+		}
 	}
 	return s.products[key]
 }
 
-func (s *Sparse) multiply(n, matrix *Node) *Node {
+func (s *Sparse) multiply(n, matrix, readers *Node) *Node {
 	width := s.Dense.Dims[1]
 	if n.Rank() < 2 || !Count(n.Inner()).Equal(width) || !matrix.Rows().Equal(width) {
 		return nil
 	}
 	if values := s.valuesOf(n); values != nil {
-		terms := matrix.Packed().Take(Index{Entries: s.Columns}).Times(values.Unsqueeze(1))
+		values = values.Unsqueeze(1)
+		if readers != nil {
+			values = values.whereRead(readers.Take(Index{Entries: s.Rows}))
+		}
+		terms := matrix.Packed().Take(Index{Entries: s.Columns}).Times(values)
 		return terms.Fold(flow.Add, Index{Entries: s.Rows}, n.Rows(), 0)
 	}
-	if n.Op == OpMap && n.Rank() == 2 {
-		return s.multiplyMap(n, matrix)
-	}
-	if n.Op != OpReshape && n.Op != OpTake && n.Op != OpFold {
-		return nil
-	}
-	switch inner := s.times(n.Args[0], matrix); {
-	case inner == nil:
+	switch {
+	case n.Op == OpMap && n.Rank() == 2:
+		return s.multiplyMap(n, matrix, readers)
 	case n.Op == OpReshape:
-		return inner
+		return s.times(n.Args[0], matrix, readers)
 	case n.Op == OpTake:
-		return inner.Take(n.Index())
-	case n.Function == flow.Add && n.Value == 0:
-		return inner.Fold(flow.Add, n.Index(), n.Rows(), 0)
+		if inner := s.times(n.Args[0], matrix, n.Args[0].readers(n.Index())); inner != nil {
+			return inner.Take(n.Index())
+		}
+	case isSum(n):
+		if inner := s.times(n.Args[0], matrix, nil); inner != nil {
+			return inner.Fold(flow.Add, n.Index(), n.Rows(), 0)
+		}
 	}
 	return nil
 }
@@ -122,7 +129,10 @@ func (s *Sparse) valuesOf(n *Node) *Node {
 	return s.Values.Times(Mask(n.Args[1].Args[0], n.Storage, n.Args[1].Value, s.Values.Dims...))
 }
 
-func (s *Sparse) multiplyMap(n, matrix *Node) *Node {
+func (s *Sparse) multiplyMap(n, matrix, readers *Node) *Node {
+	if n.Formula.Same(zeroIfUnread) && n.Args[0].Repeats(1) {
+		return s.times(n.Args[1], matrix, n.Args[0].Slice(1, nil, One))
+	}
 	args, varies := make([]*Node, len(n.Args)), map[string]bool{}
 	for i, arg := range n.Args {
 		if arg.Repeats(1) {
@@ -130,7 +140,7 @@ func (s *Sparse) multiplyMap(n, matrix *Node) *Node {
 			continue
 		}
 		varies[Arg(i).Name] = true
-		if args[i] = s.times(arg, matrix); args[i] == nil {
+		if args[i] = s.times(arg, matrix, readers); args[i] == nil {
 			return nil
 		}
 	}
@@ -154,8 +164,6 @@ func isLinear(e *expr.Expr, varies map[string]bool) bool {
 	case expr.OpMul, expr.OpDiv:
 		return isLinear(e.Args[0], varies) && isFactor(e.Args[1]) ||
 			e.Op == expr.OpMul && isFactor(e.Args[0]) && isLinear(e.Args[1], varies)
-	case expr.OpSelect:
-		return isFactor(e.Args[0]) && e.Args[1].Same(expr.Const(0)) && isLinear(e.Args[2], varies)
 	default:
 		return false
 	}

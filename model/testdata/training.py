@@ -69,6 +69,22 @@ class Pooled(nn.Module):
         return self.head(pyg.global_mean_pool(self.conv(x, edge_index, edge_weight), batch, size=GRAPHS))
 
 
+class ByDegree(nn.Module):
+    """A node without edges has features that are not finite, and that no message reads."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear = nn.Linear(WIDTH, 2)
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        src, dst = edge_index
+        degree = x.new_zeros(x.size(0), 1).index_add(0, src, x.new_ones(src.size(0), 1))
+        messages = (x / degree)[src]
+        product_first = x.new_zeros(x.size(0), 2).index_add(0, dst, self.linear(messages).tanh())
+        sum_first = self.linear(torch.zeros_like(x).index_add(0, dst, messages))
+        return product_first + sum_first
+
+
 def write(name: str, model: nn.Module, given: dict[str, Tensor], *, decompose: bool = False) -> None:
     sizes = {key: {int(key.endswith("index")): Dim.AUTO} for key in given}
     program = export(model, (), given, dynamic_shapes=sizes)
@@ -108,6 +124,7 @@ def main() -> None:
     write("dropping", Dropping(), graph)
     write("scaled_eval", Scaled().eval(), {"x": graph["x"]})
     write("scaled_decomposed", Scaled(), {"x": graph["x"]}, decompose=True)
+    write("by_degree", ByDegree(), graph)
 
 
 if __name__ == "__main__":
