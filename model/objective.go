@@ -124,7 +124,8 @@ func (o *objective) sparsen(name string, outputs []*tensor.Node) []*tensor.Node 
 		tensor.Fail("there is no input %q that is a matrix of floats with a fixed width", name)
 	}
 	dense, entries := o.Arguments[i].Node, o.Symbol("the entries")
-	places, values := o.Input("Sparse.Places", integers, tensor.Fixed(2), entries), o.Input("Sparse.Values", dense.Types, entries)
+	places := o.Input("Sparse.Places", integers, tensor.Fixed(2), entries)
+	values := o.Input("Sparse.Values", dense.Types, entries)
 	o.inputs[hollowRole], o.inputs[placesRole], o.inputs[valuesRole] = dense, places, values
 
 	rows, columns := places.Select(0, nil), places.Select(0, tensor.One)

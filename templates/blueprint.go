@@ -39,7 +39,9 @@ func (m modelWriter) program() *jen.File {
 	const name, fallback = "model_program", "model_fallback"
 	f, w := newFile(), &programWriter{modelWriter: m}
 	f.Var().Id(blueprint).Op("=").Add(fromKit("Blueprint")).Custom(onePerLine,
-		field("Program", jen.Op("&").Id(name)), field("Helpers", jen.Op("&").Id(messageHelpers)), field("Weights", w.weights()))
+		field("Program", jen.Op("&").Id(name)),
+		field("Helpers", jen.Op("&").Id(messageHelpers)),
+		field("Weights", w.weights()))
 
 	unguarded := m.Compiled.Unguarded
 	whole := w.programFields(m.Compiled).with(true, "Kernels", variantLists(m.Variants)).
@@ -68,7 +70,8 @@ func (w *programWriter) programFields(p *fuse.Compiled) fields {
 				with(in.IsSymbol, "IsSymbol", jen.True()).with(in.Dims != nil, "Dims", ints(in.Dims))...)
 		})),
 		field("Arrays", flowList("Array", p.Arrays, func(a flow.Array) *jen.Statement {
-			return jen.Values(fields{field("Slot", jen.Lit(a.Slot)), field("Type", typeName(a.Type))}.withSizes(w, "Dims", a.Dims)...)
+			stored := fields{field("Slot", jen.Lit(a.Slot)), field("Type", typeName(a.Type))}
+			return jen.Values(stored.withSizes(w, "Dims", a.Dims)...)
 		})),
 		field("Indices", flowList("Index", p.Indices, func(i flow.Index) *jen.Statement {
 			return jen.Values(field("Entries", fromFlow("View").Add(w.view(i.Entries))), field("Origin", jen.Lit(i.Origin)))

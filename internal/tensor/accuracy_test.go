@@ -281,7 +281,7 @@ func TestRewritesKeepTheAccuracy(t *testing.T) {
 func TestGuardsHoldOnOrdinaryInputs(t *testing.T) {
 	guarded := 0
 	for layer := range uint64(len(layers)) {
-		p, out := newProblem(layer*uint64(numHazards)).build(dtype.F32, false)
+		p, out := newProblem(layer*uint64(numHazards)+uint64(ordinary)).build(dtype.F32, false)
 		compiled := inference(p, out)
 		if compiled.Fallback == nil {
 			continue

@@ -214,10 +214,10 @@ func (w *work) handOn() error {
 
 func (w *work) result() (_ *Result, err error) {
 	r, output := new(Result), w.plan.cut.Output
-	switch rows := w.store[output]; {
-	case output.Type == dtype.I64:
+	switch rows := w.store[output]; output.Type {
+	case dtype.I64:
 		r.Output, err = ndarray.From(elementsOf[int64](rows), w.nodes, output.Width)
-	case output.Type == dtype.F64:
+	case dtype.F64:
 		r.Output, err = ndarray.From(elementsOf[float64](rows), w.nodes, output.Width)
 	default:
 		r.Output, err = ndarray.From(elementsOf[float32](rows), w.nodes, output.Width)

@@ -9,7 +9,7 @@ import (
 // This file has the ops of PyTorch's own backward pass. A model has them if it differentiates itself, as one
 // that returns forces does once make_fx has traced it.
 
-// derived returns the gradient of a forward op by its operand. The call has the arguments of that op, under their names.
+// derived returns the gradient of a forward op by its operand. The call names that op's arguments alike.
 func derived(forward rule) lowering {
 	return func(c *call) *node {
 		// A view of its own keeps the operand apart from another argument that has the same node.

@@ -22,7 +22,8 @@ func functions() family {
 	// Far out, half the power is finite for a little longer than the power itself.
 	hyperbolic := func(near, sign *expr.Expr) lowering {
 		root := expr.Exp(times(expr.Abs(x), 0.5))
-		return unary(expr.Select(expr.Less(expr.Const(40), expr.Abs(x)), expr.Mul(expr.Mul(root, sign), root), times(near, 0.5)))
+		far := expr.Mul(expr.Mul(root, sign), root)
+		return unary(expr.Select(expr.Less(expr.Const(40), expr.Abs(x)), far, times(near, 0.5)))
 	}
 	signedHalf := expr.Select(expr.Less(x, zero), expr.Const(-0.5), half)
 	return family{
@@ -78,7 +79,8 @@ func timesLog(a, b *expr.Expr) *expr.Expr {
 func logAddExp() *expr.Expr {
 	fromX := expr.Add(x, expr.Softplus(expr.Sub(y, x)))
 	ofEquals := expr.Select(expr.Equal(expr.Abs(x), inf), x, fromX)
-	return expr.Select(expr.Less(x, y), expr.Add(y, expr.Softplus(expr.Sub(x, y))), expr.Select(expr.Equal(x, y), ofEquals, fromX))
+	fromY := expr.Add(y, expr.Softplus(expr.Sub(x, y)))
+	return expr.Select(expr.Less(x, y), fromY, expr.Select(expr.Equal(x, y), ofEquals, fromX))
 }
 
 func activations() family {

@@ -116,7 +116,7 @@ func views() family {
 		"movedim moveaxis: self source destination":               moveAxes,
 		"expand broadcast_to: self size implicit":                 expand,
 		"expand_as: self other":                                   expand,
-		"broadcast_tensors: tensors":                              func(c *call) *node { return c.broadcastEach(func(_ int, n *node) *node { return n }) },
+		"broadcast_tensors: tensors":                              broadcastTensors,
 		"as_strided: self size stride storage_offset":             func(c *call) *node { return c.alias(c.strided()) },
 		"as_strided_scatter: self src size stride storage_offset": func(c *call) *node { return c.overwrite(c.strided()) },
 		"select: self dim index":                                  func(c *call) *node { return c.alias(c.selection()) },
@@ -142,7 +142,11 @@ func views() family {
 	}
 }
 
-// broadcastEach gives a view of each of the call's tensors, in the shape that they have in common once they are laid out.
+func broadcastTensors(c *call) *node {
+	return c.broadcastEach(func(_ int, n *node) *node { return n })
+}
+
+// broadcastEach lays out each of the call's tensors, and gives views of them in their common shape.
 func (c *call) broadcastEach(layOut func(position int, n *node) *node) *node {
 	var laidOut []*node
 	for position, n := range c.tensors("tensors") {
