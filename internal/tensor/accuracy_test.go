@@ -116,7 +116,8 @@ func (p *program) input(values []float64, dims ...tensor.Size) *tensor.Node {
 	return n
 }
 
-// linear multiplies by a new matrix. Half of them take only the difference of the first two columns, as a duration does.
+// linear multiplies by a new matrix.
+// Half of the matrices take only the difference of the first two columns, as a duration does.
 func (p *program) linear(x *tensor.Node, columns int) *tensor.Node {
 	depth, _ := x.Dims[1].Constant()
 	values := make([]float64, depth*columns)

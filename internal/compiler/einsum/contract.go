@@ -111,7 +111,8 @@ func (b *Builder) areOfOtherMatrices(first, second *expr.Expr, over Index) bool 
 		return all
 	}
 	own, others := matrices(first), matrices(second)
-	return own != nil && others != nil && !slices.ContainsFunc(own, func(a *Array) bool { return slices.Contains(others, a) })
+	shareMatrix := slices.ContainsFunc(own, func(a *Array) bool { return slices.Contains(others, a) })
+	return own != nil && others != nil && !shareMatrix
 }
 
 // coefficient returns what e multiplies the matrix by, such as a - b for w*a - w*b. It is nil if e is no multiple.

@@ -126,7 +126,8 @@ func scatters() family {
 				tensor.Fail("PyTorch has recorded its sums of weights as integers; use index_add")
 			}
 			index := listed(c.self())
-			return c.factor("weights").Broadcast(index.Length()).Fold(flow.Add, index, bins(index.Entries, c.sizeOr("minlength", 0)), 0)
+			numBins := bins(index.Entries, c.sizeOr("minlength", 0))
+			return c.factor("weights").Broadcast(index.Length()).Fold(flow.Add, index, numBins, 0)
 		},
 		"embedding_bag: " + bagParameters: func(c *call) *node {
 			padding := -1
