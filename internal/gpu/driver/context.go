@@ -98,7 +98,7 @@ func (c *Context) Do(work func() error) (err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.handle == 0 {
-		return errClosed
+		return ErrClosed
 	}
 
 	// A context is current for one OS thread, so the goroutine must stay on that thread.

@@ -12,7 +12,8 @@ var (
 	// ErrOutOfMemory means that the device's memory is exhausted.
 	ErrOutOfMemory = errors.New("out of device memory")
 
-	errClosed = errors.New("the CUDA context is closed")
+	// ErrClosed is the error of a call after Close.
+	ErrClosed = errors.New("the CUDA context is closed")
 )
 
 // Result is a CUresult.
