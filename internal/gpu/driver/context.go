@@ -73,7 +73,8 @@ func (c *Context) readProperties() error {
 		MaxSharedMemoryPerBlockOptin: &c.SharedBytes,
 	} {
 		var value int32
-		if err := c.lib.check("cuDeviceGetAttribute", c.lib.DeviceGetAttribute(&value, attribute, c.device)); err != nil {
+		code := c.lib.DeviceGetAttribute(&value, attribute, c.device)
+		if err := c.lib.check("cuDeviceGetAttribute", code); err != nil {
 			return err
 		}
 		*property = int(value)

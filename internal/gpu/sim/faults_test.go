@@ -57,7 +57,8 @@ var plantedFaults = []struct {
 	},
 	{
 		"a read of another warp's write",
-		"st.shared.u32 [%r3], 1; bar.sync 0; st.shared.u32 [%r3], 2; ? xor.b32 %r4, %r3, 128; ld.shared.b32 %r5, [%r4];",
+		`st.shared.u32 [%r3], 1; bar.sync 0; st.shared.u32 [%r3], 2; ?
+		xor.b32 %r4, %r3, 128; ld.shared.b32 %r5, [%r4];`,
 		"bar.sync 0;", "", "race: shared",
 	},
 	{
@@ -90,7 +91,7 @@ var plantedFaults = []struct {
 		"setp.lt.u32 %p0, %r0, 8; @%p0 shfl.sync.bfly.b32 %r5, %r0, ?, 31, 0xff;", "4", "8", "omits the source lane 8",
 	},
 
-	{"a lane skips a barrier", "setp.lt.u32 %p0, %r0, ?; @%p0 bar.sync 0;", "64", "63", "thread 63: divergent barrier"},
+	{"a lane skips", "setp.lt.u32 %p0, %r0, ?; @%p0 bar.sync 0;", "64", "63", "thread 63: divergent barrier"},
 	{"a warp exits early", "setp.ge.u32 %p0, %r0, ?; @%p0 ret; bar.sync 0;", "64", "32", "divergent barrier"},
 	{
 		"two barriers",
