@@ -84,7 +84,7 @@ var plantedFaults = []struct {
 	},
 	{
 		"a lane is no member",
-		"setp.lt.u32 %p0, %r0, ?; @%p0 shfl.sync.idx.b32 %r5, %r0, 0, 31, 0xff;", "8", "9", "omits the executing lane 8",
+		"setp.lt.u32 %p0, %r0, ?; @%p0 shfl.sync.idx.b32 %r5, %r0, 0, 31, 0xff;", "8", "9", "executing lane 8",
 	},
 	{
 		"a source is no member",
