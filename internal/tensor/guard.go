@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 )
 
@@ -117,6 +118,15 @@ func boundTerms(terms, results *Node, width Size) *Node {
 
 // finite returns a guard that no element has overflowed.
 func finite(n *Node) *Node { return boundTerms(sumOfSquares(n), sumOfSquares(n), One) }
+
+// AsTotals returns the same guard with one row, so that a device hands two numbers to the host.
+func (n *Node) AsTotals() *Node {
+	n.Module = n.Where
+	terms, results := Arg(0), Arg(1)
+	isExceeded := expr.Less(expr.Mul(results, expr.Const(n.Value)), terms)
+	marked := Map(expr.Select(isExceeded, expr.Const(math.Inf(1)), terms), n.Args...)
+	return guard(marked.Sum(0), n.Args[1].Sum(0), n.Value)
+}
 
 // guard is the node of a flow.Guard.
 func guard(terms, results *Node, limit float64) *Node {

@@ -37,6 +37,8 @@ func (n *Node) Take(index Index) *Node {
 		return n
 	case n.Op == OpBroadcast && !n.Repeats(0):
 		return n.Args[0].Take(index).Broadcast(dims...)
+	case n.isWidening():
+		return n.Args[0].Take(index)
 	case n.Op == OpMap && n.finishesFold(index):
 		return Map(n.Formula, Each(n.Args, func(arg *Node) *Node { return arg.Take(index) })...)
 	}

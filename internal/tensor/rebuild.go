@@ -25,6 +25,9 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 	case OpIota:
 		return b.Iota(resize(n.Rows()))
 	case OpMap:
+		if n.isWidening() {
+			return args[0].Widened()
+		}
 		return Map(n.Formula, args...)
 	case OpCompute:
 		return args[0].Compute(n.Function, args[1])
@@ -34,6 +37,9 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 		}
 		return args[0].Convert(n.Storage)
 	case OpCopy:
+		if n.IsHalf() {
+			return args[0].StoredAs(n.Storage)
+		}
 		return args[0].Copy()
 	case OpConcat:
 		return Concat(n.Axis, args...)

@@ -16,7 +16,7 @@ import (
 type Types struct {
 	// Type holds each element exactly.
 	Type dtype.Type
-	// Storage is the type in memory: f32, f64 or int64. Only [Halve] stores bf16.
+	// Storage is the type in memory: f32, f64 or int64. Only [Node.StoredAs] and inputs have 16 bits.
 	// Truth values keep the storage of what was compared, so that they stay in its sweep.
 	Storage dtype.Type
 }

@@ -49,18 +49,22 @@ func CheckRate(rate float64) error {
 	return fmt.Errorf("dropout rate is %v, want from 0 to 1", rate)
 }
 
+// AttentionNames returns what errors call the operands of attention.
+func AttentionNames(dot bool) []string {
+	if dot {
+		return []string{"key", "query", "value", "bias"}
+	}
+	return []string{"source score", "destination score", "value", "bias"}
+}
+
 // NewAttention plans fused attention.
 func NewAttention(g *topology.Graph, score Score, value *strided.Array, opts Options) (*Plan, error) {
-	names := []string{"source score", "destination score", "value", "bias"}
-	if score.Dot {
-		names[program.SrcOperand], names[program.DstOperand] = "key", "query"
-	}
 	operands := []Operand{{Array: score.Src}, {Array: score.Dst, Target: abi.Dst}, {Array: value}}
 	if score.Biased {
 		operands = append(operands, Operand{Array: score.Bias, Target: abi.Edge})
 	}
 	p := &Plan{graph: g}
-	if err := p.takeOperands(operands, names...); err != nil {
+	if err := p.takeOperands(operands, AttentionNames(score.Dot)...); err != nil {
 		return nil, err
 	}
 	host, err := newHost(g, opts, &generated.AllHelpers, &attentionStages, value.Type())

@@ -24,6 +24,11 @@ func NewRebindingRunner(p flow.Program, admit func(bytes int) error) (*flow.Runn
 	})
 }
 
+// NewDeviceRunner returns one that leaves the sweeps to a device.
+func NewDeviceRunner(p *flow.Program, d flow.Device) *flow.Runner {
+	return flow.NewDeviceRunner(p, d, allocate)
+}
+
 func newRunner(p flow.Program, opts Options, allocate func(count, size int) ([]byte, error)) (*flow.Runner, error) {
 	types := p.SweepTypes()
 	host, err := newHost(topology.Rows(0), opts, &generated.MessageHelpers, nil, types...)

@@ -17,11 +17,16 @@ type dropout struct {
 }
 
 func newDropout(rate float64, seed uint64) dropout {
-	d := dropout{seed: seed, threshold: uint64(rate * (1 << 32))}
+	threshold, gain := DropoutRule(rate)
+	return dropout{seed, threshold, gain}
+}
+
+// DropoutRule returns the least draw that keeps a weight, and the factor of such a weight.
+func DropoutRule(rate float64) (threshold uint64, gain float64) {
 	if rate < 1 {
-		d.gain = 1 / (1 - rate)
+		gain = 1 / (1 - rate)
 	}
-	return d
+	return uint64(rate * (1 << 32)), gain
 }
 
 // Dropout is one of the [Stages].
@@ -54,15 +59,15 @@ func maskEdge[T abi.Wide](d *dropout, edge int, weights []T) {
 	factors, counter := [2]T{T(d.gain), 0}, uint64(edge)*uint64((len(weights)+1)/2)
 	// The sign of the difference picks the factor; a branch would be mispredicted.
 	factor := func(draw uint32) T { return factors[(uint64(draw)-d.threshold)>>63] }
-	state := mix(d.seed) + counter*golden
+	state := mix(d.seed) + counter*SplitMixIncrement
 	for ; len(weights) >= 2; weights = weights[2:] {
-		state += golden
+		state += SplitMixIncrement
 		draws := mix(state)
 		weights[0] *= factor(uint32(draws))
 		weights[1] *= factor(uint32(draws >> 32))
 	}
 	if len(weights) == 1 {
-		weights[0] *= factor(uint32(mix(state + golden)))
+		weights[0] *= factor(uint32(mix(state + SplitMixIncrement)))
 	}
 }
 
@@ -74,11 +79,16 @@ func DropoutMask[T abi.Wide](weights []T, heads int, rate float64, seed uint64) 
 	}
 }
 
-// golden and mix are the increment and the output function of SplitMix64.
-const golden = 0x9e3779b97f4a7c15
+// The constants of SplitMix64.
+const (
+	SplitMixIncrement    = 0x9e3779b97f4a7c15
+	SplitMixFirstFactor  = 0xbf58476d1ce4e5b9
+	SplitMixSecondFactor = 0x94d049bb133111eb
+)
 
+// mix is the output function of SplitMix64.
 func mix(x uint64) uint64 {
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
+	x = (x ^ x>>30) * SplitMixFirstFactor
+	x = (x ^ x>>27) * SplitMixSecondFactor
 	return x ^ x>>31
 }

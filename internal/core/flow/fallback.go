@@ -37,6 +37,7 @@ func (r *Runner) runFallback(ctx context.Context) error {
 		p := *r.program.Fallback
 		p.Kernels = r.program.Kernels
 		r.fallback = NewRunner(&p, r.host, r.products)
+		r.fallback.device = r.device
 	}
 	for i := range r.given {
 		r.lend(i, r.fallback)
@@ -59,8 +60,8 @@ func (r *Runner) lend(input int, to *Runner) {
 	}
 }
 
-// latest returns the runner that has the results of the last run.
-func (r *Runner) latest() *Runner {
+// Latest returns the runner that has the results of the last run: r, or that of the fallback.
+func (r *Runner) Latest() *Runner {
 	if r.fallsBack {
 		return r.fallback
 	}

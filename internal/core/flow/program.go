@@ -186,7 +186,8 @@ const (
 )
 
 // Stage is a program.Stage for any sizes. It has a run for each index of all but the last of its Dims.
-// Those of a product are its heads, and the matrices that they have between them.
+// Those of a product are its heads, and the matrices that they have between them. For a GPU, the rows and the columns
+// of a matrix follow.
 type Stage struct {
 	Op     program.Op
 	Kernel int

@@ -19,12 +19,14 @@ type Runner struct {
 	program  *Program
 	host     exec.Host
 	products Products
-	arrays   []array
-	given    []given
-	slots    [][]byte
-	sweeps   []*boundSweep
-	lists    [][2]list
-	graphs   map[graphKey][]*sortedRows
+	// device, if set, runs the steps in place of the runner.
+	device Device
+	arrays []array
+	given  []given
+	slots  [][]byte
+	sweeps []*boundSweep
+	lists  [][2]list
+	graphs map[graphKey][]*sortedRows
 	// pending is the first sweep of a layer, while the second gets ready.
 	pending *boundSweep
 	// fallback runs the program's, and fallsBack is true if it has taken over the latest run.
@@ -84,7 +86,12 @@ func (r *Runner) Run(ctx context.Context, threads int) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if r.runStep(ctx, i, s); r.err != nil && (s.Where == "" || ctx.Err() != nil) {
+		if r.device != nil {
+			r.fail(r.device.RunStep(ctx, r, i))
+		} else {
+			r.runStep(ctx, i, s)
+		}
+		if r.err != nil && (s.Where == "" || ctx.Err() != nil) {
 			return r.err
 		} else if r.err != nil {
 			return fmt.Errorf("%s: %w", s.Where, r.err)
@@ -114,14 +121,14 @@ func (r *Runner) runStep(ctx context.Context, number int, s *Step) {
 
 // Output returns the elements and the shape of a result. They last until the next run.
 func (r *Runner) Output(i int) (base unsafe.Pointer, dims []int) {
-	r = r.latest()
+	r = r.Latest()
 	a := &r.arrays[r.program.Outputs[i]]
 	return a.base, a.dims
 }
 
 // AppendOutput appends a result's elements, which must have the type T.
 func AppendOutput[T Element](to []T, r *Runner, i int) []T {
-	r = r.latest()
+	r = r.Latest()
 	return append(to, whole[T](r, r.program.Outputs[i])...)
 }
 

@@ -106,9 +106,7 @@ func (r *Runner) stateOf(s *Sweep, state []int) []int {
 	}
 	state = append(state, r.host.Threads)
 	for _, length := range s.Lengths {
-		if r.demand(r.arrays[length].count == 1) {
-			state = append(state, int(whole[int64](r, length)[0]))
-		}
+		state = append(state, r.Integer(length))
 	}
 	for i := range s.Values {
 		if v := &s.Values[i]; v.Place >= Picked {

@@ -31,9 +31,11 @@ type Compiled struct {
 type Target uint8
 
 // The Library has those of the [Repertoire]. The Generator writes any that it is asked for.
+// So does the GPU, whose loops also take any strides.
 const (
 	Library Target = iota
 	Generator
+	GPU
 )
 
 // Compile returns the program that computes some nodes of a builder, from all of its inputs.
@@ -62,6 +64,9 @@ func Compile(b *tensor.Builder, outputs []*tensor.Node, target Target, passes ..
 
 // compile adds to the given loops.
 func compile(b *tensor.Builder, outputs, guards []*tensor.Node, target Target, loops []Loop) *Compiled {
+	if target == GPU {
+		outputs, guards = lowerForGPU(outputs, guards)
+	}
 	outputs = tensor.Each(outputs, func(n *tensor.Node) *tensor.Node {
 		if n.Stored().Op == tensor.OpInput {
 			return n.Copy()

@@ -82,12 +82,15 @@ func (s *sweep) put(n *tensor.Node, at tensor.Index, out place) {
 // isPrivate reports whether a node has one reader, which computes it.
 func (s *sweep) isPrivate(n *tensor.Node, at tensor.Index) bool {
 	_, isKnown := s.rows[rowKey{n, at.Entries}]
-	return n.Op < tensor.OpReshape && s.uses[n] <= 1 && !s.isStored(n, at) && !isKnown
+	return n.Op < tensor.OpReshape && (s.uses[n] <= 1 || s.isRecomputed(n)) && !s.isStored(n, at) && !isKnown
 }
 
-// vectors returns an operand of a product, whose rows must be whole and follow each other.
+// vectors returns an operand of a product. On the CPU, its rows must be whole and follow each other.
 func (s *sweep) vectors(n *tensor.Node, at tensor.Index) flow.Use {
 	p := s.operand(n, at)
+	if s.target == GPU {
+		return s.use(p)
+	}
 	if !s.isWhole(p, n.Inner()) || !s.isInOrder(p) {
 		from := p
 		p = s.scratch(n.Inner())
@@ -107,6 +110,10 @@ func (s *sweep) matrices(v flow.Value, of *tensor.Node, keys, at tensor.Index) f
 }
 
 func (s *sweep) product(n *tensor.Node, at tensor.Index, out place) {
+	if s.target == GPU {
+		s.gpuProduct(n, at, out)
+		return
+	}
 	table := n.Args[1]
 	vectors := s.vectors(n.Args[0], at)
 	stored := flow.Value{Array: s.note(read{node: table.View.Base}), Offset: s.size(table.View.Offset)}
@@ -121,5 +128,9 @@ func (s *sweep) outer(n *tensor.Node, v flow.Value) {
 	stage := flow.Stage{Op: program.Outer, Dims: s.sizes([]tensor.Size{n.Args[0].Dims[1], n.Dims[1]})}
 	stage.In = []flow.Use{s.vectors(n.Args[0], inOrder), s.vectors(n.Args[1], inOrder)}
 	stage.Out = s.matrices(v, n, n.Index(), inOrder)
+	if s.target == GPU {
+		stage.Dims = append(stage.Dims, s.size(n.Args[0].Dims[2]), s.size(n.Args[1].Dims[2]))
+		stage.Out.Strides = s.sizes(tensor.Contiguous(n.Inner()))
+	}
 	s.add(stage, fmt.Sprintf("total of outer(%s, %s)", s.name(stage.In[0].Value), s.name(stage.In[1].Value)))
 }

@@ -92,7 +92,11 @@ var plainNames = map[flow.Op]string{
 	flow.Convert: "conversion", flow.Concat: "concatenation", flow.Scan: "running sum", flow.Sort: "sort", flow.Copy: "copy of integers",
 	flow.Iota: "range", flow.Compute: "arithmetic on integers", flow.Take: "lookup of integers", flow.Fold: "fold of integers",
 	flow.Reduce: "reduction of integers", flow.Nonzero: "selection by a mask", flow.Mask: "dropout mask",
+	flow.Check: "check", flow.Constant: "constant",
 }
+
+// StepName says in words what a step does that is no sweep.
+func StepName(op flow.Op) string { return plainNames[op] }
 
 func inModule(s flow.Step) string {
 	if s.Where == "" {
@@ -120,7 +124,7 @@ func (c *Compiled) describeArrays(numbers []int) string {
 	for _, number := range numbers {
 		word := c.arrayName(number) + " " + c.Shape(c.nodes[number].Dims)
 		if c.nodes[number].IsHalf() {
-			word += " in bf16"
+			word += " in " + c.nodes[number].Storage.String()
 		}
 		words = append(words, word)
 	}

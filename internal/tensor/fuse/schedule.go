@@ -111,7 +111,9 @@ func (s scheduler) join(a, b *step) {
 // match reports whether two steps are sweeps that go over the same rows in the same order, and as often.
 func (s scheduler) match(a, b *step) bool {
 	x, y := a.nodes[0], b.nodes[0]
-	isApart := func(n *tensor.Node) bool { return isPlain(n) || n.Op == tensor.OpCopy && !isRowwise(n) }
+	isApart := func(n *tensor.Node) bool {
+		return isPlain(n) || n.Op == tensor.OpCopy && !isRowwise(n) || s.hasOwnKernel(n)
+	}
 	if isApart(x) || isApart(y) || x.Causes != y.Causes {
 		return false
 	}

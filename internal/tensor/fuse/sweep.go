@@ -19,6 +19,8 @@ type sweep struct {
 	widths []tensor.Size
 	values map[string]int
 	rows   map[rowKey]place
+	// staged has the copies in scratch that a GPU's products read.
+	staged map[rowKey]place
 }
 
 type rowKey struct {
@@ -37,7 +39,7 @@ type place struct {
 var inOrder tensor.Index
 
 func (a *assembler) sweep(from *step) *flow.Sweep {
-	s := &sweep{assembler: a, values: map[string]int{}, rows: map[rowKey]place{}}
+	s := &sweep{assembler: a, values: map[string]int{}, rows: map[rowKey]place{}, staged: map[rowKey]place{}}
 	if s.Rows = a.size(sweptRows(from.nodes[0])); from.group != nil {
 		s.group = a.canonical(from.group.Index())
 	}
@@ -45,7 +47,7 @@ func (a *assembler) sweep(from *step) *flow.Sweep {
 		s.store(n)
 	}
 	s.shareScratch()
-	s.Lengths, s.IsPlain = a.lengths, s.isOneFold()
+	s.Lengths, s.IsPlain = a.lengths, a.target != GPU && s.isOneFold()
 	return &s.Sweep
 }
 
@@ -67,9 +69,11 @@ func (s *sweep) store(n *tensor.Node) {
 		from, to := n.Args[0].Move(lead, 0), n.Move(lead, 0)
 		v.Stride = s.size(to.View.Strides[0])
 		s.run(s.newTask(from, inOrder), place{s.value(v, tensor.Count(to.Inner())), nil, to.View.Strides[1:]})
+	case n.IsHalf() && s.target == GPU:
+		s.put(n.Args[0], inOrder, s.whole(s.value(v, width), n.Inner()))
 	case n.IsHalf():
 		s.copy(s.operand(n.Args[0], inOrder), n.Inner(), s.whole(s.value(v, width), n.Inner()))
-	case s.group != inOrder:
+	case s.group != inOrder && s.target != GPU:
 		// The rows are out of order, so only a stage that has all of one can put it in its place.
 		s.rows[rowKey{node: n}] = s.compute(n, inOrder, nil)
 		s.copy(s.rows[rowKey{node: n}], n.Inner(), s.whole(s.value(v, width), n.Inner()))

@@ -119,6 +119,10 @@ func (s *sweep) gather(from place, dims []tensor.Size, spread bool) place {
 // run adds the stages of a task.
 func (s *sweep) run(t *task, out place) {
 	out = t.mergeAxes(out)
+	if s.target == GPU {
+		s.addGPUStage(t, out)
+		return
+	}
 	last := len(t.dims) - 1
 	isStrided := func(p place) bool { return last >= 0 && p.strides[last] != nil && !p.strides[last].IsOne() }
 	// Loops take contiguous runs. A strided operand is copied first, and that copy goes element by element.
@@ -205,19 +209,20 @@ func (s *sweep) isFlat(t *task, formula *expr.Expr, operands []place, out place)
 		})
 }
 
+func (s *sweep) use(p place) flow.Use {
+	return flow.Use{Value: p.value, Offset: s.size(p.offset), Strides: s.sizes(p.strides)}
+}
+
 // stage adds one that runs a loop.
 func (s *sweep) stage(t *task, loop int, operands []place, out place) {
-	use := func(p place) flow.Use {
-		return flow.Use{Value: p.value, Offset: s.size(p.offset), Strides: s.sizes(p.strides)}
-	}
 	l := s.Loops[loop]
-	stage := flow.Stage{Op: t.op, Kernel: loop, Dims: s.sizes(t.dims), Out: use(out), Fill: t.fill}
-	if l.isInOrder() && s.isFlat(t, l.Formula, operands, out) {
+	stage := flow.Stage{Op: t.op, Kernel: loop, Dims: s.sizes(t.dims), Out: s.use(out), Fill: t.fill}
+	if s.target != GPU && l.isInOrder() && s.isFlat(t, l.Formula, operands, out) {
 		stage.Op = program.Flat
 	}
 	names := map[string]string{}
 	for i, p := range operands {
-		stage.In, names[tensor.Arg(i).Name] = append(stage.In, use(p)), s.name(p.value)
+		stage.In, names[tensor.Arg(i).Name] = append(stage.In, s.use(p)), s.name(p.value)
 	}
 	formula := l.Formula.Rewrite(func(e *expr.Expr) *expr.Expr {
 		if e.Op == expr.OpVar {

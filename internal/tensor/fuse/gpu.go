@@ -1,0 +1,80 @@
+package fuse
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// This file has all in which a program for a GPU differs from one for the CPU.
+
+// lowerForGPU replaces the nodes that a GPU has no stage for.
+func lowerForGPU(outputs, guards []*tensor.Node) (_, _ []*tensor.Node) {
+	all := tensor.WithoutKeys(slices.Concat(outputs, tensor.Each(guards, (*tensor.Node).AsTotals)))
+	return all[:len(outputs)], all[len(outputs):]
+}
+
+// isRecomputed reports whether each reader of a message computes it again.
+// A GPU's scratch is scarce, and a few additions cost less than the blocks that it would keep off a multiprocessor.
+func (p *policy) isRecomputed(n *tensor.Node) bool {
+	const shortestRow, mostOperands = 32, 2
+	isExpensive := func(e *expr.Expr) bool {
+		return !slices.Contains([]expr.Op{expr.OpVar, expr.OpConst, expr.OpAdd, expr.OpSub, expr.OpMul}, e.Op)
+	}
+	return p.target == GPU && n.Op == tensor.OpMap && p.isMessage(n) && len(n.Args) <= mostOperands &&
+		tensor.Fixed(shortestRow).AtMost(tensor.Count(n.Inner())) && !slices.ContainsFunc(expr.Nodes(n.Formula), isExpensive)
+}
+
+// hasOwnKernel reports whether a node is the gradient of a matrix that multiplies the rows of nodes.
+// Alone, it takes long tasks, and so seldom has to add its tiles to memory.
+func (p *policy) hasOwnKernel(n *tensor.Node) bool {
+	return p.target == GPU && n.Op == tensor.OpOuter && !p.countsEdges[sweptRows(n).String()]
+}
+
+// addGPUStage gives a task one loop. A reduction's loop has only the term as its formula, and says how terms combine.
+func (s *sweep) addGPUStage(t *task, out place) {
+	combinations := map[expr.Op]abi.Fold{
+		expr.OpSum: abi.FoldSum, expr.OpPeak: abi.FoldMax,
+		expr.OpAdd: abi.FoldSum, expr.OpMax: abi.FoldMax, expr.OpMul: abi.FoldProd,
+	}
+	loop := Loop{Formula: t.formula, Fold: t.fold}
+	if t.formula.Contracts() {
+		t.op = program.Accumulate
+	}
+	if t.op == program.Accumulate || t.op == program.Total {
+		terms := t.formula.Args
+		loop = Loop{Formula: terms[len(terms)-1], Fold: combinations[t.formula.Op]}
+	}
+	s.Loops = append(s.Loops, loop)
+	s.stage(t, len(s.Loops)-1, t.operands, out)
+}
+
+// gpuProduct reads the vectors from scratch, and the rows of the matrices along the threads of a warp.
+func (s *sweep) gpuProduct(n *tensor.Node, at tensor.Index, out place) {
+	x, matrices := n.Args[0], n.Matrices().Packed()
+	key := rowKey{x, at.Entries}
+	if _, isStaged := s.staged[key]; !isStaged {
+		p := s.operand(x, at)
+		if s.Values[p.value].Place != flow.Scratch {
+			p = s.gather(p, x.Inner(), false)
+		}
+		s.staged[key] = p
+	}
+
+	width, strides := tensor.Count(matrices.Inner()), tensor.Contiguous(matrices.Inner())
+	if matrices.Dims[1].IsOne() {
+		strides[0] = nil
+	}
+	stored := flow.Value{Place: flow.Shared, Array: s.note(read{node: matrices.View.Base}), Offset: s.size(matrices.View.Offset)}
+	table := place{value: s.value(stored, width), strides: strides}
+	stage := flow.Stage{
+		Op: program.Product, Dims: s.sizes(slices.Concat(n.Dims[1:2], matrices.Inner())),
+		In: []flow.Use{s.use(s.staged[key]), s.use(table)}, Out: s.use(out),
+	}
+	s.add(stage, fmt.Sprintf("matmul(%s, %s)", s.name(s.staged[key].value), s.name(table.value)))
+}
