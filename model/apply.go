@@ -9,6 +9,7 @@ import (
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/exported"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/ndarray"
@@ -126,7 +127,7 @@ func (a *application) bind() (forward, backward func(*autodiff.Call) error) {
 		extras []extra
 		inputs []Input
 		leaves []*tensor.Node
-		g      *gradient
+		g      *exported.Gradient
 	)
 	ahead, back := &pass{compiled: a.compiled, program: a.forward}, new(pass)
 	run := func(p *pass, c *autodiff.Call, seed ...extra) error {
@@ -152,14 +153,14 @@ func (a *application) bind() (forward, backward func(*autodiff.Call) error) {
 				leaves = append(leaves, a.operands[i])
 			}
 		}
-		if g == nil || !slices.Equal(g.leaves, leaves) {
+		if g == nil || !slices.Equal(g.Leaves, leaves) {
 			isSeeded := append([]bool{true}, make([]bool, len(a.graph.Results)-1)...)
 			if g, err = a.differentiate(isSeeded, slices.Clone(leaves)); err != nil {
 				return err
 			}
-			back = &pass{compiled: a.compiled, program: g.program}
+			back = &pass{compiled: a.compiled, program: g.Program}
 		}
-		err = run(back, c, extra{g.seeds[0], c.GradOutput})
+		err = run(back, c, extra{g.Seeds[0], c.GradOutput})
 		for i := 0; i < len(leaves) && err == nil; i++ {
 			err = deliver(c.Grads[slices.Index(a.operands, leaves[i])], back.outputs[i])
 		}

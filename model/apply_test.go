@@ -10,33 +10,34 @@ import (
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 	"github.com/edgewise/edgewise/shape"
+	"github.com/edgewise/edgewise/tests/conformance"
 )
 
 func TestAModelInAProgramHasPyTorchsGradients(t *testing.T) {
 	eachExported(t, func(t *testing.T, m *model.Model, path string) {
-		r := record(path, "graph.")
-		if r.grads["x"] == nil {
+		r := conformance.Record(path, "graph.")
+		if r.Grads["x"] == nil {
 			return
 		}
-		x, gradX := r.inputs["x"], expect.Must(ndarray.ZerosLike(r.inputs["x"]))
-		delete(r.inputs, "x")
+		x, gradX := r.Inputs["x"], expect.Must(ndarray.ZerosLike(r.Inputs["x"]))
+		delete(r.Inputs, "x")
 		args := []autodiff.Arg{autodiff.ArrayArg(x).Duplicated(gradX)}
 		p, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
-			return m.Apply(s, append(r.arrays(), model.Value("x", s.Arg(0)))...)
+			return m.Apply(s, append(arraysOf(r), model.Value("x", s.Arg(0)))...)
 		}, autodiff.Reverse, args)
 		if err != nil && m.Outputs()[0].Dims[0] < 0 && len(m.Outputs()[0].Dims) == 1 {
 			expect.Error(t, err, "depends on its data")
 			return
 		}
 		s := expect.Must(p, err).NewSession()
-		near(t, "out", expect.Must(s.Run(t.Context(), args...)), r.out, 1)
-		expect.NoError(t, s.Pullback(t.Context(), r.out))
-		for name, want := range r.grads {
+		conformance.Near(t, "out", expect.Must(s.Run(t.Context(), args...)), r.Out, 1)
+		expect.NoError(t, s.Pullback(t.Context(), r.Out))
+		for name, want := range r.Grads {
 			got := gradX
 			if name != "x" {
 				got = s.Grad(m.Store().Tensor(name))
 			}
-			near(t, name, got, want, r.gradientScale())
+			conformance.Near(t, name, got, want, r.GradientScale())
 		}
 	})
 }

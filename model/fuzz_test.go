@@ -18,6 +18,7 @@ import (
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/tests/conformance"
 )
 
 // rewritten passes the members of an archive through a function, and so gets past their checksums.
@@ -86,7 +87,7 @@ func FuzzGraph(f *testing.F) {
 				text = slices.Concat(text[:to[0]], replacement, text[to[1]:])
 			}
 			return text
-		}), record(path, "graph.").arrays())
+		}), arraysOf(conformance.Record(path, "graph.")))
 	})
 }
 
@@ -96,7 +97,7 @@ func FuzzMember(f *testing.F) {
 	for i := range paths {
 		f.Add(uint8(i), uint8(i), uint16(40*i), []byte("\x80\x02}q"))
 	}
-	inputs := record("testdata/torch2.8/gcn.pt2", "graph.").arrays()
+	inputs := arraysOf(conformance.Record("testdata/torch2.8/gcn.pt2", "graph."))
 	f.Fuzz(func(t *testing.T, fixture, member uint8, place uint16, patch []byte) {
 		overwrite := func(content []byte) []byte {
 			copy(content[int(place)%(len(content)+1):], patch)

@@ -3,10 +3,10 @@ package model
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/exported"
 	"github.com/edgewise/edgewise/internal/torch/aten"
 	"github.com/edgewise/edgewise/ndarray"
 )
@@ -45,14 +45,5 @@ func (c *compiled) argument(inputs []Input) (aten.Port, error) {
 	if slices.ContainsFunc(inputs[:len(inputs)-1], func(in Input) bool { return in.name == name }) {
 		return aten.Port{}, fmt.Errorf("the input %s is given twice", name)
 	}
-	for _, p := range c.graph.Arguments {
-		if p.Name == name {
-			return p, nil
-		}
-	}
-	var names []string
-	for _, p := range c.graph.Arguments {
-		names = append(names, p.Node.Text)
-	}
-	return aten.Port{}, fmt.Errorf("there is no input %q; the model has %s", name, strings.Join(names, ", "))
+	return exported.Argument(c.graph, name)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
 	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/exported"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
@@ -30,7 +31,24 @@ type Model struct {
 	threads int
 	// halved is set for a model from WithBF16.
 	halved *inference
+	// handle lets package cuda compile the same model.
+	handle
 }
+
+type handle = exported.Handle
+
+func (c *compiled) newModel(threads int, halved *inference) *Model {
+	shared := exported.Model{Graph: c.graph, Weights: c.weights, Passes: forwardPasses, Lock: &c.lock}
+	if halved != nil {
+		shared.Passes = halvedPasses
+	}
+	return &Model{c, threads, halved, exported.NewHandle(shared)}
+}
+
+var (
+	forwardPasses = []tensor.Pass{tensor.Simplify}
+	halvedPasses  = []tensor.Pass{tensor.Simplify, tensor.Halve}
+)
 
 // inference is a forward program, with the memory of the runs that are over.
 type inference struct {
@@ -47,7 +65,7 @@ type compiled struct {
 
 	// lock guards the graph's builder, and the programs that are compiled on first use.
 	lock      sync.Mutex
-	gradients map[string]*gradient
+	gradients map[string]*exported.Gradient
 }
 
 var errNoModel = fault.New("model: the model is nil, or not from Load")
@@ -75,7 +93,7 @@ func LoadFrom(file *formats.File) (*Model, error) {
 	if err != nil {
 		return nil, fault.Errorf("%s: %w", name, err)
 	}
-	return &Model{compiled: c}, nil
+	return c.newModel(0, nil), nil
 }
 
 func compile(tensors *tensorfile.File) (*compiled, error) {
@@ -87,8 +105,8 @@ func compile(tensors *tensorfile.File) (*compiled, error) {
 }
 
 func newCompiled(graph *aten.Model) (c *compiled, err error) {
-	c = &compiled{graph: graph, gradients: map[string]*gradient{}}
-	if c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library, tensor.Simplify); err != nil {
+	c = &compiled{graph: graph, gradients: map[string]*exported.Gradient{}}
+	if c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library, forwardPasses...); err != nil {
 		return nil, err
 	}
 	c.store = nn.NewStore(ndarray.DType(c.floats()), 0)
@@ -160,7 +178,7 @@ func (m *Model) WithThreads(n int) *Model {
 	if !m.valid() {
 		return nil
 	}
-	return &Model{m.compiled, n, m.halved}
+	return m.newModel(n, m.halved)
 }
 
 // WithBF16 returns the same model, for runs that round features to bfloat16 before they are gathered along edges.
@@ -179,11 +197,11 @@ func (m *Model) WithBF16() (*Model, error) {
 
 	m.lock.Lock()
 	defer m.lock.Unlock()
-	forward, err := fuse.Compile(m.graph.Builder, aten.Nodes(m.graph.Results), fuse.Library, tensor.Simplify, tensor.Halve)
+	forward, err := fuse.Compile(m.graph.Builder, aten.Nodes(m.graph.Results), fuse.Library, halvedPasses...)
 	if err != nil {
 		return nil, fault.Errorf("model: %w", err)
 	}
-	return &Model{m.compiled, m.threads, &inference{forward: forward}}, nil
+	return m.newModel(m.threads, &inference{forward: forward}), nil
 }
 
 // chosen returns the inference that runs take.

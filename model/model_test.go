@@ -18,6 +18,7 @@ import (
 	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/tests/conformance"
 )
 
 func load(name string) *model.Model { return expect.Must(model.Load("testdata/" + name + ".pt2")) }
@@ -70,30 +71,30 @@ func TestThreadsAndInstructionSets(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("EDGEWISE_ISA", "generic")
 			portable, _ := compute(2)
-			near(t, "out", portable, out, 1)
+			conformance.Near(t, "out", portable, out, 1)
 		})
 	}
 }
 
 // The guard of the moved product fails for the coordinates, and holds without their offset.
 func TestEachRunChoosesItsForm(t *testing.T) {
-	m, r := load("torch2.8/map_coordinates"), record("testdata/torch2.8/map_coordinates.pt2", "graph.")
+	m, r := load("torch2.8/map_coordinates"), conformance.Record("testdata/torch2.8/map_coordinates.pt2", "graph.")
 	if !strings.Contains(m.String(), "guard") {
 		t.Fatalf("the model has no guard:\n%s", m)
 	}
-	coordinates := expect.Floats(r.inputs["utm"])
+	coordinates := expect.Floats(r.Inputs["utm"])
 	centred := make([]float32, len(coordinates))
 	for i, x := range coordinates {
 		centred[i] = float32(x - coordinates[i%8])
 	}
-	edges := model.Array("edge_index", r.inputs["edge_index"])
+	edges := model.Array("edge_index", r.Inputs["edge_index"])
 	onEachInstructionSet(t, func(t *testing.T) {
 		s := m.NewSession()
-		for _, utm := range slices.Repeat([]*ndarray.Array{r.inputs["utm"], array(centred, len(centred)/8, 8)}, 2) {
-			near(t, "out", expect.Must(s.Run(t.Context(), model.Array("utm", utm), edges))[0], r.out, 1)
-			grads := expect.Must(s.Gradient(t.Context(), []*ndarray.Array{r.out}, model.Array("utm", utm), edges))
-			for name, want := range r.grads {
-				near(t, name, grads[name], want, r.gradientScale())
+		for _, utm := range slices.Repeat([]*ndarray.Array{r.Inputs["utm"], array(centred, len(centred)/8, 8)}, 2) {
+			conformance.Near(t, "out", expect.Must(s.Run(t.Context(), model.Array("utm", utm), edges))[0], r.Out, 1)
+			grads := expect.Must(s.Gradient(t.Context(), []*ndarray.Array{r.Out}, model.Array("utm", utm), edges))
+			for name, want := range r.Grads {
+				conformance.Near(t, name, grads[name], want, r.GradientScale())
 			}
 		}
 	})
@@ -101,7 +102,7 @@ func TestEachRunChoosesItsForm(t *testing.T) {
 
 func TestGoroutinesShareAModel(t *testing.T) {
 	m, large := load("torch2.8/gat"), hubbed()
-	sets := [][]model.Input{large, record("testdata/torch2.8/gat.pt2", "graph.").arrays()}
+	sets := [][]model.Input{large, arraysOf(conformance.Record("testdata/torch2.8/gat.pt2", "graph."))}
 	want := []*ndarray.Array{expect.Must(m.Run(t.Context(), sets[0]...)), expect.Must(m.Run(t.Context(), sets[1]...))}
 	var wg sync.WaitGroup
 	for worker := range 6 {
@@ -121,11 +122,11 @@ func TestARepeatedRunAllocatesNothing(t *testing.T) {
 		t.Skip("the race detector allocates")
 	}
 	eachExported(t, func(t *testing.T, m *model.Model, path string) {
-		r, s := record(path, "graph."), m.NewSession()
-		inputs, seeds := r.arrays(), []*ndarray.Array{r.out}
+		r, s := conformance.Record(path, "graph."), m.NewSession()
+		inputs, seeds := arraysOf(r), []*ndarray.Array{r.Out}
 		if allocations := testing.AllocsPerRun(10, func() {
 			expect.Must(s.Run(t.Context(), inputs...))
-			if len(r.grads) > 0 {
+			if len(r.Grads) > 0 {
 				expect.Must(s.Gradient(t.Context(), seeds, inputs...))
 			}
 		}); allocations > 0 {
@@ -292,11 +293,11 @@ func TestRetrainedWeightsLoad(t *testing.T) {
 }
 
 func TestAnOutputCanBeTheNextInput(t *testing.T) {
-	m, r := load("torch2.8/equivariant"), record("testdata/torch2.8/equivariant.pt2", "graph.")
+	m, r := load("torch2.8/equivariant"), conformance.Record("testdata/torch2.8/equivariant.pt2", "graph.")
 	s := m.NewSession()
 	for range 3 {
-		want := expect.Must(m.Run(t.Context(), r.arrays()...))
-		r.inputs["x"] = expect.Must(s.Run(t.Context(), r.arrays()...))[0]
-		expect.Close(t, "out", r.inputs["x"], want, 0)
+		want := expect.Must(m.Run(t.Context(), arraysOf(r)...))
+		r.Inputs["x"] = expect.Must(s.Run(t.Context(), arraysOf(r)...))[0]
+		expect.Close(t, "out", r.Inputs["x"], want, 0)
 	}
 }

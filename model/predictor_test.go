@@ -17,6 +17,7 @@ import (
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
+	"github.com/edgewise/edgewise/tests/conformance"
 )
 
 // served has the hops of each fixture that a predictor takes.
@@ -153,13 +154,13 @@ func checkPredictions(t *testing.T, p *nn.Predictor, whole *ndarray.Array, strid
 		for _, nodes := range [][]int{{node}, []int{7 * node % count, node, 3, node}[:node%5]} {
 			got, err := p.Predict(t.Context(), nodes)
 			expect.NoError(t, err)
-			near(t, fmt.Sprint(nodes, " out"), got, expect.Must(ndarray.Take(whole, nodes)), 1)
+			conformance.Near(t, fmt.Sprint(nodes, " out"), got, expect.Must(ndarray.Take(whole, nodes)), 1)
 		}
 	}
 }
 
 func TestPredictionsAreThoseOfTheWholeGraph(t *testing.T) {
-	for _, path := range exported(t) {
+	for _, path := range conformance.Exported(t, "testdata/torch*") {
 		name := strings.TrimSuffix(filepath.Base(path), ".pt2")
 		hops, isServed := served[name]
 		isFixture := strings.HasPrefix(path, "testdata")
@@ -167,8 +168,8 @@ func TestPredictionsAreThoseOfTheWholeGraph(t *testing.T) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
-			m, r := expect.Must(model.Load(path)), record(path, "graph.")
-			p, err := m.NewPredictor(nn.PredictorConfig{}, r.arrays()...)
+			m, r := expect.Must(model.Load(path)), conformance.Record(path, "graph.")
+			p, err := m.NewPredictor(nn.PredictorConfig{}, arraysOf(r)...)
 			if errors.Is(err, edgewise.ErrInvalid) && !isServed {
 				t.Skip(err)
 			}
@@ -176,17 +177,17 @@ func TestPredictionsAreThoseOfTheWholeGraph(t *testing.T) {
 			if isServed && p.Hops() != hops {
 				t.Errorf("it has %d hops, want %d", p.Hops(), hops)
 			}
-			stride := 1 + r.out.Shape()[0]/50
-			checkPredictions(t, p, r.out, stride)
+			stride := 1 + r.Out.Shape()[0]/50
+			checkPredictions(t, p, r.Out, stride)
 
-			g := newMirror(p.Graph(), r.inputs)
+			g := newMirror(p.Graph(), r.Inputs)
 			for range 3 {
 				for range 60 {
 					expect.NoError(t, g.update())
 				}
-				checkPredictions(t, p, expect.Must(m.Run(t.Context(), g.afresh(r.inputs)...)), stride)
+				checkPredictions(t, p, expect.Must(m.Run(t.Context(), g.afresh(r.Inputs)...)), stride)
 			}
-			checkNoAllocation(t, p, r.out)
+			checkNoAllocation(t, p, r.Out)
 		})
 	}
 }
@@ -204,9 +205,9 @@ func checkNoAllocation(t *testing.T, p *nn.Predictor, like *ndarray.Array) {
 }
 
 func TestUnusualModelsAreServed(t *testing.T) {
-	r := record("testdata/torch2.8/gcn.pt2", "graph.")
-	x, edges := model.Array("x", r.inputs["x"]), model.Array("edge_index", r.inputs["edge_index"])
-	shift := model.Array("shift", expect.Must(r.inputs["x"].Index(0, 0)))
+	r := conformance.Record("testdata/torch2.8/gcn.pt2", "graph.")
+	x, edges := model.Array("x", r.Inputs["x"]), model.Array("edge_index", r.Inputs["edge_index"])
+	shift := model.Array("shift", expect.Must(r.Inputs["x"].Index(0, 0)))
 	for name, c := range map[string]struct {
 		output string
 		inputs []model.Input
@@ -229,7 +230,7 @@ func TestANewNodeNamesItsRowOfTheWeights(t *testing.T) {
 	g := expect.Must(m.NewPredictor(nn.PredictorConfig{}, none)).Graph()
 	twin := expect.Must(g.AddNodes("", 1, graph.FeaturesOf("weight_row", []int64{15})))
 	got := expect.Must(expect.Must(m.NewPredictor(nn.PredictorConfig{}, model.Live(g))).Predict(t.Context(), []int{twin}))
-	near(t, "out", got, expect.Must(ndarray.Take(expect.Must(m.Run(t.Context(), none)), []int{15})), 1)
+	conformance.Near(t, "out", got, expect.Must(ndarray.Take(expect.Must(m.Run(t.Context(), none)), []int{15})), 1)
 }
 
 func TestAPredictorSaysWhyItRefuses(t *testing.T) {
@@ -247,12 +248,12 @@ func TestAPredictorSaysWhyItRefuses(t *testing.T) {
 		}
 	}
 
-	r := record("testdata/torch2.8/sage.pt2", "graph.")
+	r := conformance.Record("testdata/torch2.8/sage.pt2", "graph.")
 	plain := expect.Must(model.Load("testdata/torch2.8/sage.pt2"))
-	g := expect.Must(plain.NewPredictor(nn.PredictorConfig{}, r.arrays()...)).Graph()
+	g := expect.Must(plain.NewPredictor(nn.PredictorConfig{}, arraysOf(r)...)).Graph()
 	weighted := expect.Must(model.Load("testdata/torch2.8/graph_conv.pt2"))
 	_, err := weighted.NewPredictor(nn.PredictorConfig{}, model.Live(g))
 	expect.Error(t, err, "no features edge_weight")
-	_, err = weighted.NewPredictor(nn.PredictorConfig{}, append(r.arrays(), model.Live(g))...)
+	_, err = weighted.NewPredictor(nn.PredictorConfig{}, append(arraysOf(r), model.Live(g))...)
 	expect.Error(t, err, "beside a live graph")
 }

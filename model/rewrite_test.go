@@ -13,6 +13,7 @@ import (
 	"github.com/edgewise/edgewise/internal/app/train"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/tests/conformance"
 )
 
 // TestModelsMatchPyTorch holds the results of these.
@@ -64,7 +65,7 @@ func TestBF16ChangesOnlyTheLastDigits(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("EDGEWISE_ISA", "generic")
-			near(t, "out", expect.Must(halved.NewSession().Run(t.Context(), inputs...))[0], got, 100)
+			conformance.Near(t, "out", expect.Must(halved.NewSession().Run(t.Context(), inputs...))[0], got, 100)
 		})
 	}
 	if _, err := load("cases/tied").WithBF16(); !errors.Is(err, edgewise.ErrInvalid) {

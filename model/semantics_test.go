@@ -13,6 +13,7 @@ import (
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/tests/conformance"
 )
 
 // The programs of this file and PyTorch's results come from testdata/semantics.py.
@@ -38,7 +39,7 @@ func recordedAs(program, prefix string) map[string]*ndarray.Array {
 }
 
 func inputsOf(program string) []model.Input {
-	return recorded{inputs: recordedAs(program, "in.")}.arrays()
+	return arraysOf(conformance.Recorded{Inputs: recordedAs(program, "in.")})
 }
 
 func isFloat(t ndarray.DType) bool { return dtype.Type(t).IsFloat() }
@@ -104,9 +105,9 @@ func checkProgram(t *testing.T, program string, tolerance float64) {
 }
 
 func TestAnIntegerMustFitTheTypeOfItsInput(t *testing.T) {
-	inputs := recorded{inputs: recordedAs("integers", "in.")}
-	inputs.inputs["small"] = array([]int64{1, 128, 3}, 3)
-	_, err := load("semantics/integers").Run(t.Context(), inputs.arrays()...)
+	inputs := conformance.Recorded{Inputs: recordedAs("integers", "in.")}
+	inputs.Inputs["small"] = array([]int64{1, 128, 3}, 3)
+	_, err := load("semantics/integers").Run(t.Context(), arraysOf(inputs)...)
 	expect.Error(t, err, "small", "128", "no value of its type")
 }
 

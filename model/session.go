@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/exported"
 	"github.com/edgewise/edgewise/internal/sys/fault"
-	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -18,7 +18,7 @@ type Session struct {
 	forward pass
 	// backward is for the outputs that isSeeded marks.
 	backward pass
-	gradient *gradient
+	gradient *exported.Gradient
 	isSeeded []bool
 	seeds    []extra
 	grads    map[string]*ndarray.Array
@@ -61,7 +61,7 @@ func (s *Session) Gradient(ctx context.Context, gradOutputs []*ndarray.Array, in
 	s.seeds = s.seeds[:0]
 	for i, a := range gradOutputs {
 		if a != nil {
-			s.seeds = append(s.seeds, extra{s.gradient.seeds[i], a})
+			s.seeds = append(s.seeds, extra{s.gradient.Seeds[i], a})
 		}
 	}
 	defer clear(s.seeds)
@@ -70,7 +70,7 @@ func (s *Session) Gradient(ctx context.Context, gradOutputs []*ndarray.Array, in
 	}
 	for _, w := range m.graph.Weights {
 		if w.IsParameter {
-			s.grads[w.Name] = s.backward.outputs[slices.Index(s.gradient.leaves, w.Node)]
+			s.grads[w.Name] = s.backward.outputs[slices.Index(s.gradient.Leaves, w.Node)]
 		}
 	}
 	return s.grads, nil
@@ -81,15 +81,9 @@ func (s *Session) prepareGradient(gradOutputs []*ndarray.Array) error {
 	for i, a := range gradOutputs {
 		isSeeded[i] = a != nil
 	}
-	var leaves []*tensor.Node
-	for _, w := range m.graph.Weights {
-		if w.IsParameter && !slices.Contains(leaves, w.Node) {
-			leaves = append(leaves, w.Node)
-		}
-	}
-	g, err := m.differentiate(isSeeded, leaves)
+	g, err := m.differentiate(isSeeded, exported.Parameters(m.graph))
 	if err == nil {
-		s.gradient, s.isSeeded, s.backward = g, isSeeded, pass{compiled: m.compiled, program: g.program}
+		s.gradient, s.isSeeded, s.backward = g, isSeeded, pass{compiled: m.compiled, program: g.Program}
 	}
 	return err
 }

@@ -41,7 +41,7 @@ func lowerBoth(tensors *tensorfile.File) (*Trainable, error) {
 		return nil, err
 	}
 	c, err := newCompiled(evaluation)
-	return &Trainable{&Model{compiled: c}, training}, err
+	return &Trainable{c.newModel(0, nil), training}, err
 }
 
 func (m *Trainable) valid() bool { return m != nil && m.Model.valid() && m.training != nil }

@@ -18,6 +18,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/ndarray"
 	kernels "github.com/edgewise/edgewise/runtime"
+	"github.com/edgewise/edgewise/tests/conformance"
 )
 
 // alternate lets the calls take turns, so that a drifting machine slows them alike, and returns each one's median seconds.
@@ -154,7 +155,7 @@ func BenchmarkExtraMemory(b *testing.B) {
 
 // BenchmarkPauses collects garbage, and cancels, while kernels run on a hub with a million edges.
 func BenchmarkPauses(b *testing.B) {
-	g := toGraph(hubGraph(1_000_000), false)
+	g := conformance.ToGraph(conformance.HubGraph(1_000_000), false)
 	for _, c := range []workload.Case{
 		{Kernel: "copy_u_sum", Width: 1024},
 		{Kernel: "u_dot_v_max", Width: 1024, Pass: abi.GradBoth},

@@ -11,22 +11,15 @@ import (
 	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/runtime"
+	"github.com/edgewise/edgewise/tests/conformance"
 	"github.com/edgewise/edgewise/tests/reference"
 )
-
-// rowShapes holds, for each broadcast class, a pair of row shapes in each form.
-var rowShapes = [abi.NumNDims][][2][]int{
-	abi.NoBroadcast: {{{11}, {11}}},
-	abi.UpTo2:       {{{2, 9}, {9}}, {{2, 9}, {2, 1}}, {{2, 1}, {2, 9}}},
-	abi.UpTo4:       {{{2, 1, 5}, {2, 5}}, {{2, 1, 5}, {2, 2, 1}}, {{2, 2, 1}, {2, 1, 5}}},
-	abi.UpTo8:       {{{2, 1, 2, 1, 2}, {2, 1, 2, 2}}, {{2, 1, 2, 1, 2}, {2, 1, 2, 1}}, {{2, 1, 2, 1}, {2, 1, 2, 1, 2}}},
-}
 
 // TestEveryTableEntry goes below the public API, which has no copy_rhs of a node.
 func TestEveryTableEntry(t *testing.T) {
 	onBothPaths(t, func(t *testing.T) {
-		catalog, rng := must(runtime.Catalog()), seeded(1)
-		unsorted := randomGraph(rng, 4, 5, 8)
+		catalog, rng := must(runtime.Catalog()), conformance.Seeded(1)
+		unsorted := conformance.RandomGraph(rng, 4, 5, 8)
 		covered := 0
 		for key := range abi.Keys(len(catalog.Ops), dtype.F32, dtype.I32) {
 			covered += dtype.NumFloats * dtype.NumIndices
@@ -40,15 +33,15 @@ func TestEveryTableEntry(t *testing.T) {
 			if key.Pass != abi.Forward {
 				continue // runEntry does all four passes.
 			}
-			for i, rows := range rowShapes[key.NDim] {
+			for i, rows := range conformance.RowShapes[key.NDim] {
 				g := unsorted
 				if (i+int(key.NDim))%2 == 1 {
-					g = sortedByDst(g)
+					g = conformance.SortedByDst(g)
 				}
-				r := newReduce(rng, g, key.LHS.String(), op.Name, key.RHS.String(), key.Reducer.String(), rows[0], rows[1])
-				gradOut := eighths(rng, r.OutputShape()...)
+				r := conformance.NewReduce(rng, g, key.LHS.String(), op.Name, key.RHS.String(), key.Reducer.String(), rows[0], rows[1])
+				gradOut := conformance.Eighths(rng, r.OutputShape()...)
 				want := r.Run(gradOut.Data)
-				for _, data := range floatTypes {
+				for _, data := range conformance.FloatTypes {
 					for _, wide := range []bool{false, true} {
 						runEntry(t, key, op, r, setting{dtype: data, wide: wide}, gradOut, want)
 					}
@@ -81,32 +74,32 @@ func runEntry(t *testing.T, key abi.Key, op *abi.Op, r reference.Reduce, s setti
 	var operands []engine.Operand
 	if op.UsesLHS {
 		sides = append(sides, side{abi.GradLHS, want.GradLHS})
-		operands = append(operands, engine.Operand{Array: raw(toArray(s.dtype, r.LHS.Tensor)), Target: key.LHS})
+		operands = append(operands, engine.Operand{Array: raw(conformance.ToArray(s.dtype, r.LHS.Tensor)), Target: key.LHS})
 	}
 	if op.UsesRHS {
 		sides = append(sides, side{abi.GradRHS, want.GradRHS})
-		operands = append(operands, engine.Operand{Array: raw(toArray(s.dtype, r.RHS.Tensor)), Target: key.RHS})
+		operands = append(operands, engine.Operand{Array: raw(conformance.ToArray(s.dtype, r.RHS.Tensor)), Target: key.RHS})
 	}
-	g, upstream := (*topology.Graph)(toGraph(r.Graph, s.wide)), raw(toArray(s.dtype, gradOut))
+	g, upstream := (*topology.Graph)(conformance.ToGraph(r.Graph, s.wide)), raw(conformance.ToArray(s.dtype, gradOut))
 
 	// Each pass gets a new plan, since a plan keeps the kernels that it first chose.
 	for pass := range abi.NumPasses {
 		verify := func(what string, got *strided.Array, want reference.Tensor) {
-			if err := mismatch((*ndarray.Array)(got), want, shortSum); err != nil {
-				t.Fatalf("%s, %v, pass %v, %s: %v", reduceProblem(r).name, fmt.Sprint(s.dtype, " wide=", s.wide), pass, what, err)
+			if err := conformance.Mismatch((*ndarray.Array)(got), want, conformance.ShortSum); err != nil {
+				t.Fatalf("%s, %v, pass %v, %s: %v", reduceProblem(r).Name, fmt.Sprint(s.dtype, " wide=", s.wide), pass, what, err)
 			}
 		}
 		plan, err := engine.NewReduce(g, op, key.Reducer, operands, engine.Options{Keep: pass == abi.GradBoth})
 		check(t, err)
 		if pass == abi.Forward || pass == abi.GradBoth {
-			out := raw(dirty(s.dtype, want.Out.Shape))
+			out := raw(conformance.Dirty(s.dtype, want.Out.Shape))
 			check(t, plan.Forward(t.Context(), out, nil))
 			verify("output", out, want.Out)
 		}
 		grads := make([]*strided.Array, len(sides))
 		for i, side := range sides {
 			if pass&side.pass != 0 {
-				grads[i] = raw(dirty(s.dtype, side.want.Shape))
+				grads[i] = raw(conformance.Dirty(s.dtype, side.want.Shape))
 			}
 		}
 		check(t, plan.Backward(t.Context(), upstream, grads, false))

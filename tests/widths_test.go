@@ -13,6 +13,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/testutil/guard"
 	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/tests/conformance"
 	"github.com/edgewise/edgewise/tests/reference"
 )
 
@@ -39,12 +40,12 @@ func (f *fenced) allocate(t ndarray.DType, dims []int) *ndarray.Array {
 // TestEveryWidthAgainstGuardPages goes past two of the widest tile, which has 128 columns.
 func TestEveryWidthAgainstGuardPages(t *testing.T) {
 	onBothPaths(t, func(t *testing.T) {
-		rng, memory := seeded(2), &fenced{t: t}
+		rng, memory := conformance.Seeded(2), &fenced{t: t}
 		// The first and last rows of every array are read or written.
 		g := reference.Graph{NumSrc: 3, NumDst: 3, Src: []int{2, 0, 1, 2}, Dst: []int{2, 0, 2, 0}}
 		for width := range 270 {
-			for _, p := range sampler(rng, []reference.Graph{g, sortedByDst(g)}[width%2], width) {
-				for i, data := range floatTypes {
+			for _, p := range sampler(rng, []reference.Graph{g, conformance.SortedByDst(g)}[width%2], width) {
+				for i, data := range conformance.FloatTypes {
 					for _, memory.atEnd = range []bool{false, true} {
 						memory.used = 0
 						p.verify(t, rng, setting{dtype: data, wide: (width/2+i)%2 == 0, allocate: memory.allocate})
@@ -57,20 +58,20 @@ func TestEveryWidthAgainstGuardPages(t *testing.T) {
 
 func TestHeadsOfEveryCommonSize(t *testing.T) {
 	onBothPaths(t, func(t *testing.T) {
-		rng := seeded(3)
-		g := randomGraph(rng, 4, 5, 9)
+		rng := conformance.Seeded(3)
+		g := conformance.RandomGraph(rng, 4, 5, 9)
 		for heads := range 12 {
 			for _, width := range []int{1, 4, 8, 16, 24, 32, 64, 128} {
 				row := []int{heads, width}
 				for _, p := range []problem{
-					reduceProblem(newReduce(rng, g, "u", "mul", "e", "sum", row, []int{heads, 1})),
-					reduceProblem(newReduce(rng, g, "u", "mul", "e", "sum", []int{2, heads, width}, []int{heads, 1})),
-					reduceProblem(newReduce(rng, g, "u", "mul", "e", "sum", row, []int{2, heads, 1})),
-					reduceProblem(newReduce(rng, g, "u", "dot", "v", "none", row, row)),
-					attentionProblem(newAttention(rng, g, heads, width, 0, false)),
-					attentionProblem(newAttention(rng, g, heads, width, width, heads%2 == 0)),
+					reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "e", "sum", row, []int{heads, 1})),
+					reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "e", "sum", []int{2, heads, width}, []int{heads, 1})),
+					reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "e", "sum", row, []int{2, heads, 1})),
+					reduceProblem(conformance.NewReduce(rng, g, "u", "dot", "v", "none", row, row)),
+					attentionProblem(conformance.NewAttention(rng, g, heads, width, 0, false)),
+					attentionProblem(conformance.NewAttention(rng, g, heads, width, width, heads%2 == 0)),
 				} {
-					for _, data := range floatTypes {
+					for _, data := range conformance.FloatTypes {
 						p.verify(t, rng, setting{dtype: data})
 					}
 				}
@@ -81,22 +82,22 @@ func TestHeadsOfEveryCommonSize(t *testing.T) {
 
 // layouts make arrays whose elements are not laid out in row-major order without gaps.
 var layouts = map[string]func(ndarray.DType, []int) *ndarray.Array{
-	"contiguous": dirty,
+	"contiguous": conformance.Dirty,
 	"transposed": func(t ndarray.DType, dims []int) *ndarray.Array {
 		reversed := slices.Clone(dims)
 		slices.Reverse(reversed)
-		return must(dirty(t, reversed).Permute())
+		return must(conformance.Dirty(t, reversed).Permute())
 	},
 	"sliced": func(t ndarray.DType, dims []int) *ndarray.Array {
 		wider := slices.Clone(dims)
 		wider[len(dims)-1] += 3
-		return must(dirty(t, wider).Slice(-1, 1, 1+dims[len(dims)-1]))
+		return must(conformance.Dirty(t, wider).Slice(-1, 1, 1+dims[len(dims)-1]))
 	},
 }
 
 func drawSetting(t *rapid.T) setting {
 	s := setting{
-		dtype:      rapid.SampledFrom(floatTypes).Draw(t, "dtype"),
+		dtype:      rapid.SampledFrom(conformance.FloatTypes).Draw(t, "dtype"),
 		wide:       rapid.Bool().Draw(t, "int64"),
 		accumulate: rapid.Bool().Draw(t, "accumulate"),
 		allocate: func(data ndarray.DType, dims []int) *ndarray.Array {
@@ -115,7 +116,7 @@ func drawGraph(t *rapid.T) reference.Graph {
 	g.Src = rapid.SliceOfN(rapid.IntRange(0, g.NumSrc-1), edges, edges).Draw(t, "src")
 	g.Dst = rapid.SliceOfN(rapid.IntRange(0, g.NumDst-1), edges, edges).Draw(t, "dst")
 	if rapid.Bool().Draw(t, "sorted") {
-		g = sortedByDst(g)
+		g = conformance.SortedByDst(g)
 	}
 	return g
 }
@@ -137,7 +138,7 @@ func drawMappings(t *rapid.T, r *reference.Reduce) {
 			o.Mapping = rapid.SliceOfN(rapid.IntRange(0, n-1), n, n).Draw(t, "mapping")
 		}
 	}
-	if isCopy(r.Op) {
+	if conformance.IsCopy(r.Op) {
 		r.RHS = r.LHS
 	}
 	if rapid.Bool().Draw(t, "filled") {
@@ -167,10 +168,10 @@ func checkProperty(t *testing.T, property func(*rapid.T)) {
 
 func TestRandomReductions(t *testing.T) {
 	checkProperty(t, func(t *rapid.T) {
-		rng, g := seeded(rapid.IntRange(0, 1000).Draw(t, "seed")), drawGraph(t)
+		rng, g := conformance.Seeded(rapid.IntRange(0, 1000).Draw(t, "seed")), drawGraph(t)
 		full := append(rapid.SliceOfN(rapid.IntRange(0, 3), 0, 3).Draw(t, "outer axes"), rapid.IntRange(0, 40).Draw(t, "last axis"))
 		pick := func(name string, from []string) string { return rapid.SampledFrom(from).Draw(t, name) }
-		r := newReduce(rng, g, pick("lhs", targetNames), pick("op", opNames), pick("rhs", targetNames), pick("reducer", reducerNames),
+		r := conformance.NewReduce(rng, g, pick("lhs", conformance.TargetNames), pick("op", conformance.OpNames), pick("rhs", conformance.TargetNames), pick("reducer", conformance.ReducerNames),
 			drawRow(t, full), drawRow(t, full))
 		drawMappings(t, &r)
 		reduceProblem(r).verify(t, rng, drawSetting(t))
@@ -179,11 +180,11 @@ func TestRandomReductions(t *testing.T) {
 
 func TestRandomSoftmaxAndAttention(t *testing.T) {
 	checkProperty(t, func(t *rapid.T) {
-		rng, g := seeded(rapid.IntRange(0, 1000).Draw(t, "seed")), drawGraph(t)
+		rng, g := conformance.Seeded(rapid.IntRange(0, 1000).Draw(t, "seed")), drawGraph(t)
 		size := func(name string) int { return rapid.IntRange(0, 18).Draw(t, name) }
-		p := softmaxProblem(g, eighths(rng, len(g.Src), size("heads")))
+		p := softmaxProblem(g, conformance.Eighths(rng, len(g.Src), size("heads")))
 		if rapid.Bool().Draw(t, "attention") {
-			p = attentionProblem(newAttention(rng, g, size("heads"), size("width"), size("depth")/2, rapid.Bool().Draw(t, "bias")))
+			p = attentionProblem(conformance.NewAttention(rng, g, size("heads"), size("width"), size("depth")/2, rapid.Bool().Draw(t, "bias")))
 		}
 		p.verify(t, rng, drawSetting(t))
 	})
@@ -192,22 +193,22 @@ func TestRandomSoftmaxAndAttention(t *testing.T) {
 // A 16-bit result must be the float32 result of the same inputs, rounded once.
 func TestHalvesRoundOnce(t *testing.T) {
 	onBothPaths(t, func(t *testing.T) {
-		rng := seeded(4)
-		g := randomGraph(rng, 6, 7, 60)
+		rng := conformance.Seeded(4)
+		g := conformance.RandomGraph(rng, 6, 7, 60)
 		problems := sampler(rng, g, 19)
-		for _, op := range opNames {
-			for _, reducer := range reducerNames {
-				problems = append(problems, reduceProblem(newReduce(rng, g, "u", op, "e", reducer, []int{3, 9}, []int{9})))
+		for _, op := range conformance.OpNames {
+			for _, reducer := range conformance.ReducerNames {
+				problems = append(problems, reduceProblem(conformance.NewReduce(rng, g, "u", op, "e", reducer, []int{3, 9}, []int{9})))
 			}
 		}
 		for _, p := range problems {
-			gradOut := eighths(rng, p.outShape...)
+			gradOut := conformance.Eighths(rng, p.OutShape...)
 			for _, accumulate := range []bool{false, true} {
 				single := p.run(t, setting{dtype: ndarray.F32, accumulate: accumulate}, gradOut)
 				for _, data := range []ndarray.DType{ndarray.F16, ndarray.BF16} {
 					for i, got := range p.run(t, setting{dtype: data, accumulate: accumulate}, gradOut) {
-						rounded := setValues(dirty(data, got.Shape()), values(single[i]))
-						expectSameBits(t, fmt.Sprint(p.name, " in ", data, ", result ", i), values(got), values(rounded))
+						rounded := conformance.SetValues(conformance.Dirty(data, got.Shape()), conformance.Values(single[i]))
+						expectSameBits(t, fmt.Sprint(p.Name, " in ", data, ", result ", i), conformance.Values(got), conformance.Values(rounded))
 					}
 				}
 			}
