@@ -15,7 +15,7 @@ from settings import Settings
 PATIENCE = 60
 
 BENCHMARK = re.compile(r"Benchmark\w+/(\S+?)(?:-\d+)?\s+\d+\s+([\d.]+) ns/op")
-VERDICT = re.compile(r"--- (PASS|FAIL): TestModelsMatchPyTorch/(?:\S+/)?(\w+) ")
+VERDICT = re.compile(r"--- (PASS|FAIL): TestLargeModelsAreNearPyTorch/(?:\S+/)?(\w+) ")
 
 # A run takes a folder of fixtures, and yields the name of each model that it finishes.
 ModelRun = Callable[[Path], Iterator[str]]
@@ -24,7 +24,7 @@ ModelRun = Callable[[Path], Iterator[str]]
 def output(settings: Settings, arguments: list[str], fixtures: Path | None = None) -> Iterator[str]:
     """Yields the binary's lines, and copies them to the log. Raises TimeoutError if the binary hangs."""
     environment = os.environ | ({"EDGEWISE_EXPORTED": str(fixtures)} if fixtures else {})
-    command = [str(settings.binary), *arguments]
+    command = [str(settings.binary), "-device", *arguments]
     process = subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     )
@@ -93,7 +93,7 @@ def check_models(settings: Settings, graphs: dict[str, str]) -> None:
     """Takes the name of each model's graph."""
 
     def run(folder: Path) -> Iterator[str]:
-        for line in output(settings, ["-test.run", "^TestModelsMatchPyTorch$", "-test.v"], folder):
+        for line in output(settings, ["-test.run", "^TestLargeModelsAreNearPyTorch$", "-test.v"], folder):
             if (match := VERDICT.search(line)) and match[2] in graphs:
                 verdict, name = match.groups()
                 settings.record(Result(graphs[name], name, CHECK, OURS, status=OK if verdict == "PASS" else WRONG))

@@ -15,6 +15,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/kernelname"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/runtime"
+	"github.com/edgewise/edgewise/shape"
 )
 
 // The kernels that are no binary reduce.
@@ -58,6 +59,28 @@ func (c Case) Prepare(ctx context.Context, g *graph.Graph, options ...edgewise.O
 
 // PrepareWith is Prepare with another source of features, such as a cache.
 func (c Case) PrepareWith(ctx context.Context, g *graph.Graph, features Features, options ...edgewise.Option) (*Run, error) {
+	if c.Pass != abi.Forward {
+		options = append(slices.Clone(options), edgewise.ForTraining())
+	}
+	var plan *edgewise.Plan
+	r, err := c.Arrays(g, features, func(name kernelname.Name, operands []*ndarray.Array) (_ shape.Shape, err error) {
+		plan, err = c.plan(g, name, operands, options)
+		return plan.OutputShape(), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if r.Plan = plan; c.Pass != abi.Forward {
+		err = r.Forward(ctx, r.Out)
+	}
+	return r, err
+}
+
+// Planner plans a case on some device, and returns the shape of its result.
+type Planner func(name kernelname.Name, operands []*ndarray.Array) (shape.Shape, error)
+
+// Arrays returns a run with all but its plan.
+func (c Case) Arrays(g *graph.Graph, features Features, plan Planner) (*Run, error) {
 	name, rows, err := c.describe()
 	if err != nil {
 		return nil, err
@@ -73,23 +96,18 @@ func (c Case) PrepareWith(ctx context.Context, g *graph.Graph, features Features
 	for i, target := range name.Targets {
 		r.Operands = append(r.Operands, array(i, append([]int{counts[target]}, rows[i]...)))
 	}
-	if c.Pass != abi.Forward {
-		options = append(slices.Clone(options), edgewise.ForTraining())
-	}
+	var dims shape.Shape
 	if err == nil {
-		r.Plan, err = c.plan(g, name, r.Operands, options)
+		dims, err = plan(name, r.Operands)
 	}
 	const outNumber, gradOutNumber, firstGradNumber = 3, 4, 5
-	if r.Out = array(outNumber, r.OutputShape()); c.Pass != abi.Forward {
-		r.GradOut, r.Grads = array(gradOutNumber, r.OutputShape()), make([]*ndarray.Array, len(r.Operands))
+	if r.Out = array(outNumber, dims); c.Pass != abi.Forward {
+		r.GradOut, r.Grads = array(gradOutNumber, dims), make([]*ndarray.Array, len(r.Operands))
 	}
 	for i := range r.Grads {
 		if c.Pass&(abi.GradLHS<<i) != 0 || name.Op == "" {
 			r.Grads[i] = array(firstGradNumber+i, r.Operands[i].Shape())
 		}
-	}
-	if err == nil && c.Pass != abi.Forward {
-		err = r.Forward(ctx, r.Out)
 	}
 	if err == nil {
 		r.EdgeBytes, err = r.countBytes(name)

@@ -1,0 +1,173 @@
+package gpu
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/edgewise/edgewise/cuda"
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/app/ondevice"
+	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/gpu/ptx"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/tests/conformance"
+)
+
+// writeGraphs gives the peers the graphs that the benchmarks run on.
+func writeGraphs(folder string) error {
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	for _, spec := range synthetic.Specs {
+		src, dst := spec.Sorted()
+		edges := expect.Must(ndarray.From(slices.Concat(src, dst), 2, len(src)))
+		file, err := os.Create(filepath.Join(folder, spec.Name+".npy"))
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(formats.WriteNpy(file, edges), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// kernelCases are those that peers.py times too.
+var kernelCases = []struct {
+	name string
+	workload.Case
+}{
+	{"copy_u_sum", workload.Case{Kernel: "copy_u_sum", Width: 128}},
+	{"copy_u_sum_32", workload.Case{Kernel: "copy_u_sum", Width: 32}},
+	{"u_mul_e_sum", workload.Case{Kernel: "u_mul_e_sum", Width: 128, ScalarRHS: true}},
+	{"copy_u_max", workload.Case{Kernel: "copy_u_max", Width: 128}},
+	{"u_dot_v", workload.Case{Kernel: "u_dot_v", Width: 128}},
+	{"u_mul_e_sum_heads", workload.Case{Kernel: "u_mul_e_sum", Heads: 4, Width: 32, ScalarRHS: true}},
+	{"edge_softmax", workload.Case{Kernel: workload.Softmax, Width: 4}},
+	{"additive_attention", workload.Case{Kernel: workload.AdditiveAttention, Heads: 4, Width: 32}},
+	{"dot_attention", workload.Case{Kernel: workload.DotAttention, Heads: 4, Width: 32}},
+}
+
+// sharedFeatures draws each size only once, since that takes longer than all the timing.
+func sharedFeatures() workload.Features {
+	known := map[int]*ndarray.Array{}
+	return func(t ndarray.DType, _ uint64, dims ...int) (*ndarray.Array, error) {
+		size := strided.Product(dims)
+		if known[size] == nil {
+			known[size] = expect.Must(synthetic.Features(t, 0, dims...))
+		}
+		return known[size].Reshape(dims...)
+	}
+}
+
+func needDevice(b *testing.B) {
+	if !*onDevice {
+		b.Skip("times on the simulator mean nothing")
+	}
+}
+
+// timeCalls leaves out the first calls, which load kernels and upload indices.
+func timeCalls(b *testing.B, call func() error) {
+	for range 2 {
+		expect.NoError(b, call())
+	}
+	for b.Loop() {
+		expect.NoError(b, call())
+	}
+}
+
+// variants runs a benchmark with each tuning. A single one adds nothing to its name.
+func variants(b *testing.B, d *cuda.Device, tunings []ptx.Tuning, benchmark func(*testing.B)) {
+	if len(tunings) == 1 {
+		benchmark(b)
+		return
+	}
+	for _, t := range tunings {
+		internals(d).Tuning = t
+		name := fmt.Sprintf("threads=%d,task=%d,hub=%d,unroll=%d,lanes=%d,tile=%d",
+			t.Threads, t.TaskRows, t.HubBound, t.Unroll, t.Lanes, t.TileRows)
+		b.Run(name, benchmark)
+	}
+}
+
+func benchmarkKernels(b *testing.B, tunings ...ptx.Tuning) {
+	needDevice(b)
+	for _, spec := range []synthetic.Spec{synthetic.Citation, synthetic.Social, synthetic.Retail} {
+		b.Run(spec.Name, func(b *testing.B) {
+			d, host, features := open(b), expect.Must(spec.Graph()), sharedFeatures()
+			g := expect.Must(d.UploadGraph(host))
+			timePass := func(c workload.Case, pass abi.Pass) func(*testing.B) {
+				c.Pass = pass
+				return func(b *testing.B) {
+					variants(b, d, tunings, func(b *testing.B) {
+						run := expect.Must(ondevice.Prepare(b.Context(), d, c, host, g, features))
+						timeCalls(b, func() error { return run.Do(b.Context()) })
+						expect.NoError(b, run.Close())
+					})
+				}
+			}
+			for _, c := range kernelCases {
+				b.Run(c.name, func(b *testing.B) {
+					b.Run("forward", timePass(c.Case, abi.Forward))
+					b.Run("backward", timePass(c.Case, abi.GradBoth))
+				})
+			}
+		})
+	}
+}
+
+func BenchmarkKernels(b *testing.B) { benchmarkKernels(b, ptx.Tuning{}) }
+
+// BenchmarkKernelVariants changes one choice at a time. A 0 is the default.
+func BenchmarkKernelVariants(b *testing.B) {
+	benchmarkKernels(b, ptx.Tuning{}, ptx.Tuning{Threads: 64}, ptx.Tuning{Threads: 256},
+		ptx.Tuning{TaskRows: 128}, ptx.Tuning{TaskRows: 1024, HubBound: 1024},
+		ptx.Tuning{HubBound: 64}, ptx.Tuning{Unroll: 2}, ptx.Tuning{Unroll: 8}, ptx.Tuning{Lanes: 4}, ptx.Tuning{Lanes: 32})
+}
+
+func benchmarkModels(b *testing.B, tunings ...ptx.Tuning) {
+	needDevice(b)
+	for _, path := range exportedModels(b) {
+		if refused[nameOf(path)] != "" {
+			continue
+		}
+		b.Run(nameOf(path), func(b *testing.B) {
+			d, host, r := open(b), expect.Must(model.Load(path)), conformance.Record(path, "graph.")
+			m, inputs := expect.Must(d.UploadModel(host)), uploadInputs(d, host, r.Inputs)
+			seeds := []*cuda.Array{expect.Must(m.Run(b.Context(), inputs...))}
+			timePass := func(pass func(*testing.B, *cuda.Session) error) func(*testing.B) {
+				return func(b *testing.B) {
+					variants(b, d, tunings, func(b *testing.B) {
+						s := m.NewSession()
+						timeCalls(b, func() error { return pass(b, s) })
+						expect.NoError(b, s.Close())
+					})
+				}
+			}
+			b.Run("forward", timePass(func(b *testing.B, s *cuda.Session) error {
+				_, err := s.Run(b.Context(), inputs...)
+				return err
+			}))
+			b.Run("gradient", timePass(func(b *testing.B, s *cuda.Session) error {
+				_, err := s.Gradient(b.Context(), seeds, inputs...)
+				return err
+			}))
+		})
+	}
+}
+
+func BenchmarkModels(b *testing.B) { benchmarkModels(b, ptx.Tuning{}) }
+
+func BenchmarkModelVariants(b *testing.B) {
+	benchmarkModels(b, ptx.Tuning{}, ptx.Tuning{Threads: 256}, ptx.Tuning{TileRows: 8},
+		ptx.Tuning{Threads: 256, TileRows: 8}, ptx.Tuning{Unroll: 8})
+}
