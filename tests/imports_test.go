@@ -60,11 +60,14 @@ var mayImport = map[string]string{
 	"internal/tensor":   "internal/core",
 	"internal/serving":  "internal/core internal/sys internal/compute internal/tensor internal/live graph",
 	"internal/torch":    "internal/core internal/tensor",
-	"model":             "internal/core internal/sys internal/compute internal/tensor internal/torch shape graph ndarray autodiff formats nn internal/live internal/serving",
+	"model":             "internal/core internal/sys internal/compute internal/tensor internal/torch shape graph ndarray autodiff formats nn internal/exported internal/live internal/serving",
 	"formats":           "internal/core internal/sys internal/compute internal/torch shape graph ndarray",
 	"interop":           "internal/sys internal/compute graph ndarray",
 	"nn":                "internal/core internal/sys internal/compute shape graph ndarray . autodiff formats internal/live internal/serving internal/tensor internal/trace",
-	"internal/app":      "internal/core internal/sys internal/compute runtime shape graph ndarray . autodiff formats nn model internal/live internal/serving",
+	"internal/exported": "internal/tensor internal/torch ndarray",
+	"internal/gpu":      "internal/core internal/sys internal/compute internal/compiler internal/tensor",
+	"cuda":              "internal/core internal/sys internal/compute internal/tensor internal/torch internal/exported internal/gpu generated shape graph ndarray . model",
+	"internal/app":      "cuda internal/gpu internal/core internal/sys internal/compute runtime shape graph ndarray . autodiff formats nn model internal/live internal/serving",
 	"cmd":               "internal/core internal/sys internal/compute internal/app runtime graph ndarray . formats nn model",
 	"internal/testutil": "internal/core ndarray",
 
@@ -119,5 +122,18 @@ func TestOnlyThoseWhoAskLinkParquet(t *testing.T) {
 		if got := slices.ContainsFunc(dependencies(t, folder), isParquet); got != want {
 			t.Errorf("edgewise%s links Parquet: %v", folder, got)
 		}
+	}
+}
+
+// Importing purego makes a binary dynamic.
+func TestOnlyThoseWhoAskLinkTheGPU(t *testing.T) {
+	isForGPU := func(path string) bool { return strings.Contains(path, "purego") || strings.Contains(path, "/gpu/") }
+	for folder, want := range map[string]bool{"/model": false, "/gen": false, "/cmd/edgewise": false, "/cuda": true} {
+		if got := slices.ContainsFunc(dependencies(t, folder), isForGPU); got != want {
+			t.Errorf("edgewise%s links the GPU's packages: %v", folder, got)
+		}
+	}
+	if slices.Contains(dependencies(t, "/cuda"), module+"/internal/gpu/sim") {
+		t.Error("package cuda links the simulator")
 	}
 }

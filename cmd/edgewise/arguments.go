@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/model"
@@ -80,7 +81,7 @@ func (x *execution) readInputs() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", a.path, err)
 		}
-		x.inputs = append(x.inputs, model.Array(a.Name, values))
+		x.inputs = append(x.inputs, workload.Argument{Name: a.Name, Array: values})
 	}
 	return nil
 }
@@ -174,7 +175,7 @@ func (x *execution) readLists(lists []*argument, named []*input) error {
 }
 
 // readList takes two rows of integers as PyTorch would, without any guess.
-func (x *execution) readList(s source, name string) (model.Input, error) {
+func (x *execution) readList(s source, name string) (workload.Argument, error) {
 	if !s.Format().HasColumns() && !slices.ContainsFunc([]string{"edge-per", "layout", "first-node"}, x.given) {
 		if a, err := s.Array(s.member); err == nil && holdsPairs(a) && a.Shape()[0] == 2 {
 			return x.asGraph(name, a)
@@ -182,33 +183,33 @@ func (x *execution) readList(s source, name string) (model.Input, error) {
 	}
 	edges, err := x.readEdges(s, x.edgeFlags())
 	if err != nil {
-		return model.Input{}, err
+		return workload.Argument{}, err
 	}
 	g, err := edges.Graph()
 	if err != nil {
-		return model.Input{}, err
+		return workload.Argument{}, err
 	}
 	return x.edgeList(name, g)
 }
 
-func (x *execution) edgeList(name string, g *graph.Graph) (model.Input, error) {
-	return model.Graph(name, g), x.reorder.apply(x.console, name, g)
+func (x *execution) edgeList(name string, g *graph.Graph) (workload.Argument, error) {
+	return workload.Argument{Name: name, Graph: g}, x.reorder.apply(x.console, name, g)
 }
 
 // asGraph leaves a list with entries that no graph has to the model, which says what is wrong with them.
-func (x *execution) asGraph(name string, a *ndarray.Array) (_ model.Input, err error) {
+func (x *execution) asGraph(name string, a *ndarray.Array) (_ workload.Argument, err error) {
 	if a.DType() != ndarray.I64 || !a.IsContiguous() {
 		if a, err = a.Convert(ndarray.I64); err != nil {
-			return model.Input{}, err
+			return workload.Argument{}, err
 		}
 	}
 	ends, err := ndarray.Data[int64](a)
 	if err != nil || len(ends) == 0 || slices.Min(ends) < 0 || slices.Max(ends) >= math.MaxInt32 {
-		return model.Array(name, a), nil
+		return workload.Argument{Name: name, Array: a}, nil
 	}
 	g, err := graph.New(int(slices.Max(ends))+1, ends[:len(ends)/2], ends[len(ends)/2:])
 	if err != nil {
-		return model.Input{}, err
+		return workload.Argument{}, err
 	}
 	return x.edgeList(name, g)
 }

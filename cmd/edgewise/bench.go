@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/app/synthetic"
 	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/ndarray"
 )
 
 type benchFlags struct {
@@ -26,6 +27,9 @@ type benchFlags struct {
 	backward, asJSON bool
 	reorder          reordering
 	duration         time.Duration
+	deviceFlag       deviceFlag
+
+	device workload.Device
 }
 
 // measurement is what bench prints.
@@ -39,7 +43,8 @@ type measurement struct {
 	Heads                   int     `json:"heads"`
 	Width                   int     `json:"width"`
 	DType                   string  `json:"dtype"`
-	Threads                 int     `json:"threads"`
+	Threads                 int     `json:"threads,omitempty"`
+	GPU                     string  `json:"gpu,omitempty"`
 	Seconds                 float64 `json:"seconds"`
 	EdgesPerSecond          float64 `json:"edges_per_second"`
 	GatheredBytesPerSecond  float64 `json:"gathered_bytes_per_second"`
@@ -58,13 +63,17 @@ dot_attention.
 
 Gathered bytes count, for each edge, a row of each operand and of each per-edge
 result. Their rate is also given as a share of the rate at which the same
-threads read a large array from start to end. Caches can lift it above 100%.`,
+threads, or the GPU, read a large array from start to end. Caches can lift it above 100%.`,
 		Example: `  edgewise bench copy_u_sum copy_u_max --graph social --width 128
   edgewise bench u_mul_e_sum --scalar-rhs --backward --graph edges.txt --json`,
 		ValidArgsFunction: completeKernel,
-		RunE: func(cmd *cobra.Command, kernels []string) error {
+		RunE: func(cmd *cobra.Command, kernels []string) (err error) {
 			f.files.console = newConsole(cmd)
 			defer f.files.end()
+			if f.device, err = f.deviceFlag.open(cmd, f.threads); err != nil {
+				return err
+			}
+			defer closeDevice(f.device, &err)
 			return f.run(cmd.Context(), cmd.OutOrStdout(), kernels)
 		},
 	}
@@ -79,6 +88,7 @@ threads read a large array from start to end. Caches can lift it above 100%.`,
 	flags.DurationVar(&f.duration, "time", time.Second, "how long to repeat each kernel")
 	flags.BoolVar(&f.asJSON, "json", false, "print a JSON object for each kernel")
 	f.reorder.addFlag(cmd)
+	f.deviceFlag.addFlag(cmd)
 	f.files.addGraphFlags(cmd)
 	return cmd
 }
@@ -95,9 +105,6 @@ func (f *benchFlags) run(ctx context.Context, w io.Writer, kernels []string) (er
 	}
 	if f.backward {
 		f.Pass = abi.GradBoth
-	}
-	if f.threads == 0 {
-		f.threads = goruntime.GOMAXPROCS(0)
 	}
 	g, err := f.loadGraph()
 	if err == nil {
@@ -141,20 +148,20 @@ func (f *benchFlags) loadGraph() (g *graph.Graph, err error) {
 }
 
 // seconds returns the case's median time.
-func (f *benchFlags) seconds(ctx context.Context, g *graph.Graph, c workload.Case) (*workload.Run, float64, error) {
-	run, err := c.Prepare(ctx, g, edgewise.Threads(f.threads))
+func (f *benchFlags) seconds(ctx context.Context, g *graph.Graph, c workload.Case) (workload.Timed, float64, error) {
+	run, err := f.device.PrepareCase(ctx, g, c, synthetic.Features)
 	if err != nil {
-		return nil, 0, err
+		return run, 0, err
 	}
 	call := func() error { return run.Do(ctx) }
 	if err := workload.Settle(call); err != nil {
-		return nil, 0, err
+		return run, 0, err
 	}
 	times, err := workload.Repeat(3, f.duration, call)
 	if err != nil {
-		return nil, 0, err
+		return run, 0, err
 	}
-	return run, max(workload.Median(times), time.Nanosecond).Seconds(), nil
+	return run, max(workload.Median(times), time.Nanosecond).Seconds(), run.Close()
 }
 
 func (f *benchFlags) measure(ctx context.Context, g *graph.Graph) (measurement, error) {
@@ -163,9 +170,14 @@ func (f *benchFlags) measure(ctx context.Context, g *graph.Graph) (measurement, 
 		return measurement{}, err
 	}
 	m := measurement{
-		Kernel: f.Kernel, Symbol: run.Kernel(), Pass: "forward", Graph: f.graph, Nodes: g.NumSrc(), Edges: g.NumEdges(),
-		Heads: max(f.Heads, 1), Width: f.Width, DType: f.dtype, Threads: f.threads,
+		Kernel: f.Kernel, Symbol: run.Kernel, Pass: "forward", Graph: f.graph, Nodes: g.NumSrc(), Edges: g.NumEdges(),
+		Heads: max(f.Heads, 1), Width: f.Width, DType: f.dtype,
 		Seconds: seconds, EdgesPerSecond: float64(g.NumEdges()) / seconds,
+	}
+	if _, isCPU := f.device.(workload.CPU); isCPU {
+		m.Threads = cmp.Or(f.threads, goruntime.GOMAXPROCS(0))
+	} else {
+		m.GPU = f.device.String()
 	}
 	if m.GatheredBytesPerSecond = m.EdgesPerSecond * float64(run.EdgeBytes); f.backward {
 		m.Pass = "backward"
@@ -173,13 +185,14 @@ func (f *benchFlags) measure(ctx context.Context, g *graph.Graph) (measurement, 
 	return m, nil
 }
 
-// streamingSegments of half a megabyte make an array far larger than any cache.
+// streamingSegments is the most segments of half a megabyte that the streamed array has.
 var streamingSegments = 1 << 10
 
-// streamingBandwidth sums that array.
+// streamingBandwidth sums an array that is far larger than any cache.
 func (f *benchFlags) streamingBandwidth(ctx context.Context) (bytesPerSecond float64, err error) {
 	const rowsEach, width = 1 << 11, 64
-	g, err := graph.FromLengths(slices.Repeat([]int{rowsEach}, streamingSegments))
+	segments := min(f.device.UncachedBytes()/(rowsEach*width*ndarray.F32.Size()), streamingSegments)
+	g, err := graph.FromLengths(slices.Repeat([]int{rowsEach}, segments))
 	if err != nil {
 		return 0, err
 	}
@@ -200,7 +213,8 @@ func (f *benchFlags) report(w io.Writer, g *graph.Graph, all []measurement) erro
 		}
 		return nil
 	}
-	if _, err := fmt.Fprintf(w, "%s: a %v, %d threads. Streaming reads: %.1f GB/s.\n\n", f.graph, g, f.threads, all[0].StreamingBytesPerSecond/1e9); err != nil {
+	const heading = "%s: a %v, %v. Streaming reads: %.1f GB/s.\n\n"
+	if _, err := fmt.Fprintf(w, heading, f.graph, g, f.device, all[0].StreamingBytesPerSecond/1e9); err != nil {
 		return err
 	}
 	rows := [][]string{{"kernel", "pass", "dtype", "row", "time", "edges/s", "gathered", "of streaming"}}

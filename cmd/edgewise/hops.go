@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/compute/strided"
@@ -15,16 +14,12 @@ import (
 )
 
 // compute runs the kernel for each hop, and then any gradients.
-func (r *reduction) compute(ctx context.Context) ([]output, error) {
+func (r *reduction) compute(ctx context.Context, device workload.Device) ([]output, error) {
 	var arrays []*ndarray.Array
 	for _, in := range r.operands {
 		arrays = append(arrays, in.Values)
 	}
-	options := []edgewise.Option{edgewise.Threads(r.threads)}
-	if r.gradOut != nil {
-		options = append(options, edgewise.ForTraining())
-	}
-	plan, err := workload.PlanNamed(r.graph, r.name, arrays, options...)
+	plan, err := device.PlanNamed(r.graph, r.name, arrays, r.gradOut != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +83,7 @@ func (r *reduction) reserveOutputs(dims []int) error {
 }
 
 // propagate returns the last hop, or all of them with each row's hops side by side.
-func (r *reduction) propagate(ctx context.Context, plan *edgewise.Plan, arrays []*ndarray.Array) (result *ndarray.Array, err error) {
+func (r *reduction) propagate(ctx context.Context, plan workload.Plan, arrays []*ndarray.Array) (result *ndarray.Array, err error) {
 	t, dims := arrays[0].DType(), plan.OutputShape()
 	var all *ndarray.Array
 	if r.allHops {

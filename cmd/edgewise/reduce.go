@@ -22,6 +22,7 @@ type reduction struct {
 	hops, threads              int
 	allHops                    bool
 	reorder                    reordering
+	device                     deviceFlag
 
 	name     kernelname.Name
 	operands []*input
@@ -73,6 +74,7 @@ FILE:NAME picks an array from an archive.`,
 	flags.IntVar(&r.numSrc, "num-src", 0, "number of sources of a bipartite graph")
 	flags.IntVar(&r.numDst, "num-dst", 0, "number of destinations of a bipartite graph")
 	r.reorder.addFlag(cmd)
+	r.device.addFlag(cmd)
 	r.addWeightFlag(cmd)
 	r.problem.addFlags(cmd)
 	flags.StringVar(&r.gradOutPath, "grad-out", "", "gradient of the result, to read")
@@ -96,6 +98,11 @@ func (r *reduction) run(cmd *cobra.Command, kernel string) (err error) {
 	if err := cmp.Or(r.checkFlags(), r.checkPaths(r.gradPaths[:]...)); err != nil {
 		return err
 	}
+	device, err := r.device.open(cmd, r.threads)
+	if err != nil {
+		return err
+	}
+	defer closeDevice(device, &err)
 	if err := r.readOperands(); err != nil {
 		return err
 	}
@@ -105,7 +112,7 @@ func (r *reduction) run(cmd *cobra.Command, kernel string) (err error) {
 	if err := r.reorder.apply(r.console, r.graphPath, r.graph); err != nil {
 		return err
 	}
-	outputs, err := r.compute(cmd.Context())
+	outputs, err := r.compute(cmd.Context(), device)
 	if err != nil {
 		return err
 	}

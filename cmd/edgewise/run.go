@@ -26,9 +26,10 @@ type execution struct {
 	threads, repeat      int
 	reorder              reordering
 	isHalved             bool
+	device               deviceFlag
 
 	model  *model.Model
-	inputs []model.Input
+	inputs []workload.Argument
 	// read lists the files that no output may replace.
 	read []role
 }
@@ -62,6 +63,7 @@ takes that file's weights.`,
 	flags.IntVar(&x.threads, "threads", 0, "most threads to use (default: all cores)")
 	flags.IntVar(&x.repeat, "repeat", 0, "warm up, run so many times with any gradient, and print the median time")
 	x.reorder.addFlag(cmd)
+	x.device.addFlag(cmd)
 	flags.BoolVar(&x.isHalved, "bf16", false, "round features to bf16 before they are gathered, and add them up in f32")
 	x.addGraphFlags(cmd)
 	x.addWeightFlag(cmd)
@@ -69,7 +71,7 @@ takes that file's weights.`,
 	return cmd
 }
 
-func (x *execution) run(cmd *cobra.Command, path string) error {
+func (x *execution) run(cmd *cobra.Command, path string) (err error) {
 	switch {
 	case (x.gradOut == "") != (x.gradWeights == ""):
 		return errors.New("--grad-out and --grad-weights go together")
@@ -83,6 +85,11 @@ func (x *execution) run(cmd *cobra.Command, path string) error {
 	if err := x.checkPaths(x.gradWeights); err != nil {
 		return err
 	}
+	device, err := x.device.open(cmd, x.threads)
+	if err != nil {
+		return err
+	}
+	defer closeDevice(device, &err)
 	chosen, err := x.loadModel(path)
 	if err == nil {
 		err = x.readInputs()
@@ -90,8 +97,9 @@ func (x *execution) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	seeds := make([]*ndarray.Array, len(x.model.Outputs()))
+	var seeds []*ndarray.Array
 	if x.gradOut != "" {
+		seeds = make([]*ndarray.Array, len(x.model.Outputs()))
 		if seeds[chosen], err = x.readGradient(x.model.Outputs()[chosen]); err != nil {
 			return err
 		}
@@ -101,15 +109,15 @@ func (x *execution) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 
-	session := x.model.WithThreads(x.threads).NewSession()
-	var results []*ndarray.Array
-	var gradients map[string]*ndarray.Array
-	median, err := x.measure(cmd.Context(), func(ctx context.Context) (err error) {
-		if results, err = session.Run(ctx, x.inputs...); err == nil && x.gradOut != "" {
-			gradients, err = session.Gradient(ctx, seeds, x.inputs...)
-		}
+	bound, err := device.BindModel(x.model, x.inputs, seeds)
+	if err != nil {
 		return err
-	})
+	}
+	median, err := x.measure(cmd.Context(), bound.Run)
+	if err != nil {
+		return err
+	}
+	results, gradients, err := bound.Results()
 	if err == nil {
 		err = x.write(cmd, &x.problem, x.files(results, chosen, gradients)...)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgewise/edgewise/internal/app/serve"
+	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/internal/sys/memory"
@@ -168,7 +169,7 @@ func (s *service) start(ctx context.Context) (*serve.Server, error) {
 		return nil, err
 	}
 	s.begin("compiling", unknownSteps)
-	p, err := s.predictor(ctx, s.inputs)
+	p, err := s.predictor(ctx, workload.Inputs(s.inputs))
 	if err != nil {
 		return nil, err
 	}

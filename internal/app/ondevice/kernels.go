@@ -1,5 +1,3 @@
-// Package ondevice runs the command's kernels and models on a GPU, for arrays that lie on the host.
-// What it uploads stays on the device until that is closed.
 package ondevice
 
 import (
@@ -25,7 +23,7 @@ var (
 	}
 )
 
-// planNamed takes the name of a binary reduce, or one without an op for the kernel of a workload.Case.
+// planNamed takes any kernel of a workload.Case. The name is for a binary reduce.
 func planNamed(g *cuda.Graph, kernel string, name kernelname.Name, x []*cuda.Array, trains bool) (*cuda.Plan, error) {
 	var options []cuda.Option
 	if trains {
@@ -55,17 +53,6 @@ func planNamed(g *cuda.Graph, kernel string, name kernelname.Name, x []*cuda.Arr
 	return cuda.PlanReduce(g, edgewise.Reducer(name.Reducer), message, options...)
 }
 
-// uploadAll keeps a nil as it is.
-func uploadAll(d *cuda.Device, arrays ...*ndarray.Array) (uploaded []*cuda.Array, err error) {
-	uploaded = make([]*cuda.Array, len(arrays))
-	for i := 0; i < len(arrays) && err == nil; i++ {
-		if arrays[i] != nil {
-			uploaded[i], err = d.Upload(arrays[i])
-		}
-	}
-	return uploaded, err
-}
-
 func downloadInto(host *ndarray.Array, a *cuda.Array) error {
 	downloaded, err := a.Download()
 	if err != nil {
@@ -74,9 +61,9 @@ func downloadInto(host *ndarray.Array, a *cuda.Array) error {
 	return ndarray.Copy(host, downloaded)
 }
 
-// Plan is a binary reduce with the methods of an edgewise.Plan.
-type Plan struct {
-	device *cuda.Device
+// plan has its operands and its result on the device.
+type plan struct {
+	device *GPU
 	plan   *cuda.Plan
 	// operands has a copy of each of the host's.
 	host     []*ndarray.Array
@@ -84,15 +71,16 @@ type Plan struct {
 	out      *cuda.Array
 }
 
-// PlanNamed is workload.PlanNamed for a GPU.
-func PlanNamed(d *cuda.Device, g *graph.Graph, name kernelname.Name, operands []*ndarray.Array, trains bool) (*Plan, error) {
-	p := &Plan{device: d, host: operands}
-	uploaded, err := d.UploadGraph(g)
+func (d *GPU) newPlan(
+	host *graph.Graph, kernel string, name kernelname.Name, operands []*ndarray.Array, trains bool,
+) (*plan, error) {
+	p := &plan{device: d, host: slices.Clone(operands)}
+	g, err := d.graph(host)
 	if err == nil {
-		p.operands, err = uploadAll(d, operands...)
+		p.operands, err = d.uploadAll(operands...)
 	}
 	if err == nil {
-		p.plan, err = planNamed(uploaded, "", name, p.operands, trains)
+		p.plan, err = planNamed(g, kernel, name, p.operands, trains)
 	}
 	if err == nil {
 		p.out, err = p.plan.NewOutput()
@@ -100,11 +88,15 @@ func PlanNamed(d *cuda.Device, g *graph.Graph, name kernelname.Name, operands []
 	return p, err
 }
 
-// OutputShape returns that of the result.
-func (p *Plan) OutputShape() shape.Shape { return p.plan.OutputShape() }
+// PlanNamed implements workload.Device.
+func (d *GPU) PlanNamed(g *graph.Graph, name kernelname.Name, x []*ndarray.Array, trains bool) (workload.Plan, error) {
+	return d.newPlan(g, name.String(), name, x, trains)
+}
+
+func (p *plan) OutputShape() shape.Shape { return p.plan.OutputShape() }
 
 // Forward uploads the operands that are other arrays than in the call before.
-func (p *Plan) Forward(ctx context.Context, out *ndarray.Array, operands ...*ndarray.Array) error {
+func (p *plan) Forward(ctx context.Context, out *ndarray.Array, operands ...*ndarray.Array) error {
 	for i, a := range operands {
 		if a == p.host[i] {
 			continue
@@ -113,16 +105,15 @@ func (p *Plan) Forward(ctx context.Context, out *ndarray.Array, operands ...*nda
 			return err
 		}
 	}
-	p.host = operands
+	copy(p.host, operands)
 	if err := p.plan.Forward(ctx, p.out); err != nil {
 		return err
 	}
 	return downloadInto(out, p.out)
 }
 
-// Backward writes the gradients that are not nil.
-func (p *Plan) Backward(ctx context.Context, gradOut *ndarray.Array, grads ...*ndarray.Array) error {
-	uploaded, err := uploadAll(p.device, append([]*ndarray.Array{gradOut}, grads...)...)
+func (p *plan) Backward(ctx context.Context, gradOut *ndarray.Array, grads ...*ndarray.Array) error {
+	uploaded, err := p.device.uploadAll(append([]*ndarray.Array{gradOut}, grads...)...)
 	if err == nil {
 		err = p.plan.Backward(ctx, uploaded[0], uploaded[1:]...)
 	}
@@ -134,55 +125,35 @@ func (p *Plan) Backward(ctx context.Context, gradOut *ndarray.Array, grads ...*n
 	return err
 }
 
-// Run is a planned workload.Case with all its arrays on the device.
-type Run struct {
-	EdgeBytes int
-
-	plan            *cuda.Plan
-	operands, grads []*cuda.Array
-	out, gradOut    *cuda.Array
-}
-
-// Prepare is workload.Case.PrepareWith for a GPU, which has a copy of the graph.
-func Prepare(
-	ctx context.Context, d *cuda.Device, c workload.Case, host *graph.Graph, g *cuda.Graph, features workload.Features,
-) (*Run, error) {
-	r := new(Run)
-	arrays, err := c.Arrays(host, features, func(name kernelname.Name, x []*ndarray.Array) (_ shape.Shape, err error) {
-		if r.operands, err = uploadAll(d, x...); err == nil {
-			r.plan, err = planNamed(g, c.Kernel, name, r.operands, c.Pass != abi.Forward)
-		}
-		return r.plan.OutputShape(), err
+// PrepareCase implements workload.Device. A backward case runs forward once.
+func (d *GPU) PrepareCase(
+	ctx context.Context, g *graph.Graph, c workload.Case, features workload.Features,
+) (workload.Timed, error) {
+	var p *plan
+	arrays, err := c.Arrays(g, features, func(name kernelname.Name, x []*ndarray.Array) (_ shape.Shape, err error) {
+		p, err = d.newPlan(g, c.Kernel, name, x, c.Pass != abi.Forward)
+		return p.OutputShape(), err
 	})
 	if err != nil {
-		return nil, err
+		return workload.Timed{}, err
 	}
-	r.EdgeBytes = arrays.EdgeBytes
-	if r.out, err = r.plan.NewOutput(); err != nil || c.Pass == abi.Forward {
-		return r, err
-	}
-
-	uploaded, err := uploadAll(d, append([]*ndarray.Array{arrays.GradOut}, arrays.Grads...)...)
+	gradients, err := d.uploadAll(append([]*ndarray.Array{arrays.GradOut}, arrays.Grads...)...)
 	if err != nil {
-		return nil, err
+		return workload.Timed{}, err
 	}
-	r.gradOut, r.grads = uploaded[0], uploaded[1:]
-	return r, r.plan.Forward(ctx, r.out)
-}
 
-// Do runs the case once, and waits for the device.
-func (r *Run) Do(ctx context.Context) error {
-	if r.gradOut != nil {
-		return r.plan.Backward(ctx, r.gradOut, r.grads...)
+	timed := workload.Timed{EdgeBytes: arrays.EdgeBytes, Close: func() error {
+		err := p.plan.Close()
+		for _, a := range slices.Concat(p.operands, gradients, []*cuda.Array{p.out}) {
+			err = cmp.Or(err, a.Close())
+		}
+		return err
+	}}
+	timed.Do = func(ctx context.Context) error { return p.plan.Forward(ctx, p.out) }
+	if c.Pass == abi.Forward {
+		return timed, nil
 	}
-	return r.plan.Forward(ctx, r.out)
-}
-
-// Close frees the run's memory on the device.
-func (r *Run) Close() error {
-	err := r.plan.Close()
-	for _, a := range slices.Concat(r.operands, r.grads, []*cuda.Array{r.out, r.gradOut}) {
-		err = cmp.Or(err, a.Close())
-	}
-	return err
+	err = timed.Do(ctx)
+	timed.Do = func(ctx context.Context) error { return p.plan.Backward(ctx, gradients[0], gradients[1:]...) }
+	return timed, err
 }
