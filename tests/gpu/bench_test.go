@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/edgewise/edgewise/cuda"
@@ -93,10 +94,15 @@ func variants(b *testing.B, d *cuda.Device, tunings []ptx.Tuning, benchmark func
 	}
 	for _, t := range tunings {
 		internals(d).Tuning = t
-		name := fmt.Sprintf("threads=%d,task=%d,hub=%d,unroll=%d,lanes=%d,tile=%d",
-			t.Threads, t.TaskRows, t.HubBound, t.Unroll, t.Lanes, t.TileRows)
-		b.Run(name, benchmark)
+		b.Run(describe(t), benchmark)
 	}
+}
+
+// describe names the choices that are not left to the default.
+func describe(t ptx.Tuning) string {
+	isDefault := func(field string) bool { return strings.HasSuffix(field, ":0") || strings.HasSuffix(field, ":false") }
+	fields := slices.DeleteFunc(strings.Fields(strings.Trim(fmt.Sprintf("%+v", t), "{}")), isDefault)
+	return cmp.Or(strings.Join(fields, ","), "default")
 }
 
 func benchmarkKernels(b *testing.B, tunings ...ptx.Tuning) {
@@ -104,12 +110,12 @@ func benchmarkKernels(b *testing.B, tunings ...ptx.Tuning) {
 	for _, spec := range []synthetic.Spec{synthetic.Citation, synthetic.Social, synthetic.Retail} {
 		b.Run(spec.Name, func(b *testing.B) {
 			d, host, features := open(b), expect.Must(spec.Graph()), sharedFeatures()
-			g := expect.Must(d.UploadGraph(host))
+			gpu := ondevice.New(d)
 			timePass := func(c workload.Case, pass abi.Pass) func(*testing.B) {
 				c.Pass = pass
 				return func(b *testing.B) {
 					variants(b, d, tunings, func(b *testing.B) {
-						run := expect.Must(ondevice.Prepare(b.Context(), d, c, host, g, features))
+						run := expect.Must(gpu.PrepareCase(b.Context(), host, c, features))
 						timeCalls(b, func() error { return run.Do(b.Context()) })
 						expect.NoError(b, run.Close())
 					})
@@ -129,9 +135,10 @@ func BenchmarkKernels(b *testing.B) { benchmarkKernels(b, ptx.Tuning{}) }
 
 // BenchmarkKernelVariants changes one choice at a time. A 0 is the default.
 func BenchmarkKernelVariants(b *testing.B) {
-	benchmarkKernels(b, ptx.Tuning{}, ptx.Tuning{Threads: 64}, ptx.Tuning{Threads: 256},
-		ptx.Tuning{TaskRows: 128}, ptx.Tuning{TaskRows: 1024, HubBound: 1024},
-		ptx.Tuning{HubBound: 64}, ptx.Tuning{Unroll: 2}, ptx.Tuning{Unroll: 8}, ptx.Tuning{Lanes: 4}, ptx.Tuning{Lanes: 32})
+	benchmarkKernels(b, []ptx.Tuning{
+		{}, {Threads: 64}, {Threads: 256}, {TaskRows: 128}, {TaskRows: 1024, HubBound: 1024}, {HubBound: 64},
+		{Unroll: 2, Registers: 32}, {Registers: 40}, {Unroll: 8}, {Lanes: 32}, {SlabColumns: 8}, {SlabColumns: 16}, {Streams: true}, {Streams: true, SlabColumns: 8},
+	}...)
 }
 
 func benchmarkModels(b *testing.B, tunings ...ptx.Tuning) {
@@ -168,6 +175,5 @@ func benchmarkModels(b *testing.B, tunings ...ptx.Tuning) {
 func BenchmarkModels(b *testing.B) { benchmarkModels(b, ptx.Tuning{}) }
 
 func BenchmarkModelVariants(b *testing.B) {
-	benchmarkModels(b, ptx.Tuning{}, ptx.Tuning{Threads: 256}, ptx.Tuning{TileRows: 8},
-		ptx.Tuning{Threads: 256, TileRows: 8}, ptx.Tuning{Unroll: 8})
+	benchmarkModels(b, []ptx.Tuning{{}, {Threads: 256, TileRows: 8, Registers: 128}, {TileRows: 8, Registers: 128}, {Registers: 255}}...)
 }

@@ -36,7 +36,7 @@ func checkStep(p *flow.Program, s *flow.Step) error {
 }
 
 // mostInEpilogue bounds the values of a sweep that becomes the epilogue of another.
-const mostInEpilogue = 16
+const mostInEpilogue = 32
 
 // countAddresses bounds those that a sweep's kernel takes.
 func countAddresses(s *flow.Sweep) int {

@@ -158,7 +158,7 @@ func (l *launcher) planJoins(tasks *layout) error {
 }
 
 // joinTuning is for few rows, whose time is the latency of their loads.
-var joinTuning = ptx.Tuning{Unroll: 16, HubBound: 288}
+var joinTuning = ptx.Tuning{Unroll: 16, HubBound: 288, Registers: 128}
 
 func (l *launcher) addJoin(stage, rows int, by *grouping, round int) error {
 	work := l.kernel.Work[stage]

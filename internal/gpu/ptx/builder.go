@@ -56,6 +56,7 @@ type builder struct {
 	labels    int
 	// readsDigits is true if a sine needs the digits of 1/(2π).
 	readsDigits bool
+	streams     bool
 }
 
 func integer(n int) operand { return operand(strconv.Itoa(n)) }
@@ -246,7 +247,7 @@ type Module struct {
 const header = ".version 7.1\n.target sm_80\n.address_size 64\n\n"
 
 // module puts the declarations before the instructions. All parameters have 64 bits.
-func (b *builder) module(entry string, parameters, threads, sharedBytes int) Module {
+func (b *builder) module(entry string, parameters, threads, sharedBytes, registers int) Module {
 	var text strings.Builder
 	text.WriteString(header)
 	if sharedBytes > 0 {
@@ -264,7 +265,11 @@ func (b *builder) module(entry string, parameters, threads, sharedBytes int) Mod
 	for i := range declarations {
 		declarations[i] = ".param .u64 " + parameterName(i)
 	}
-	fmt.Fprintf(&text, ".visible .entry %s(%s)\n.maxntid %d, 1, 1\n{\n", entry, join(declarations), threads)
+	fmt.Fprintf(&text, ".visible .entry %s(%s)\n", entry, join(declarations))
+	// Without a number of blocks to aim for, the driver spills registers and puts off loads to fit as many as it can.
+	const registerFile, mostBlocks = 64 << 10, 16
+	blocks := min(max(registerFile/(registers*threads), 1), mostBlocks)
+	fmt.Fprintf(&text, ".maxntid %d, 1, 1\n.minnctapersm %d\n{\n", threads, blocks)
 	for c, count := range b.registers {
 		if count > 0 {
 			fmt.Fprintf(&text, "\t.reg %s %s<%d>;\n", classes[c].suffix, classes[c].prefix, count)

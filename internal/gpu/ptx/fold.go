@@ -56,8 +56,12 @@ func (k *kernel) combineSpan(s *Stage, column operand, length int, over span) []
 
 func (k *kernel) emitFold(s *Stage, number int) {
 	length := k.vectorLength(s)
-	k.forItems(k.groups, s.Out.Count()/length, 1, 1, func(items []item) {
+	columns := s.Out.Count() / length / k.slabs
+	k.forItems(k.groups, columns, 1, 1, func(items []item) {
 		group, column := k.add(k.firstGroup, items[0].row), items[0].column
+		if k.slabs > 1 {
+			column = k.add(k.multiply(k.slab, columns), column)
+		}
 		fields := k.record(GroupTableParameter, group)
 		over := span{begin: fields[0], end: fields[1], stride: 1, groupRow: fields[2]}
 		sums := k.combineSpan(s, column, length, over)

@@ -22,6 +22,11 @@ type Tuning struct {
 	Lanes int
 	// TileRows is the most rows of a product that a thread holds.
 	TileRows int
+	// Registers is the most that a thread may have. Fewer let more blocks share a multiprocessor.
+	Registers int
+	// SlabColumns makes a plain fold sweep the edges once for each so many columns, which may then fit the cache.
+	SlabColumns int
+	Streams     bool
 }
 
 const warpSize = 32
@@ -57,22 +62,33 @@ func (s *Sweep) widest() int {
 	return widest
 }
 
+// hasLargeOuter reports whether the sweep has an Outer whose time goes to arithmetic.
+func (s *Sweep) hasLargeOuter() bool {
+	const shortSide = 16
+	return slices.ContainsFunc(s.Stages, func(stage Stage) bool {
+		return stage.Op == Outer && min(stage.Out.Dims[1], stage.Out.Dims[2]) > shortSide
+	})
+}
+
 // withDefaults fills in the choices that measured best on an H100.
 func (t Tuning) withDefaults(s *Sweep) Tuning {
-	threads, rows := 128, 256
+	threads, rows, registers := 128, 256, 64
 	switch {
-	case s.has(Outer) && s.hasDependencies():
-		threads, rows = 256, 64
-	case s.has(Outer):
-		threads, rows = 256, 1024
+	case s.hasLargeOuter() && s.hasDependencies():
+		threads, rows, registers = 256, 64, 255
+	case s.hasLargeOuter():
+		threads, rows, registers = 256, 1024, 128
 	case s.has(Product):
-		rows = 64
+		rows, registers = 64, 168
+	case s.has(Outer):
+		registers = 96
 	case !s.has(Fold):
 		const elements = 8192
 		rows = min(max(elements/s.widest(), 1), 1024)
 	}
 	t.Threads = cmp.Or(t.Threads, threads)
 	t.TaskRows = cmp.Or(t.TaskRows, rows)
+	t.Registers = cmp.Or(t.Registers, registers)
 	t.HubBound = cmp.Or(t.HubBound, 256)
 	t.Unroll = cmp.Or(t.Unroll, 4)
 	t.Lanes = cmp.Or(t.Lanes, 8)
@@ -102,8 +118,12 @@ func (k *kernel) divide(sharedLimit int) error {
 	}
 
 	// Without barriers, the columns of a wide row can go to several blocks.
-	k.Splits = 1
-	if !k.hasDependencies() {
+	k.Splits, k.slabs = 1, 1
+	switch slab := k.tuning.SlabColumns; {
+	case k.OnlyFolds && len(k.Stages) == 1 && slab > 0 && columns%slab == 0:
+		k.slabs = columns / slab
+		k.Splits, k.TaskGroups = k.slabs, max(k.tuning.Threads/slab, 1)
+	case !k.hasDependencies():
 		const mostSplits = 1024
 		k.Splits = min(max(columns/k.tuning.Threads, 1), mostSplits)
 	}
@@ -123,7 +143,7 @@ func (k *kernel) columnsOf(s *Stage) int {
 func (k *kernel) fitScratch(sharedLimit int) {
 	const fewRows, fewestRows = 32, 4
 	budget := 32 << 10
-	if k.has(Product) || k.has(Outer) {
+	if k.has(Product) || k.hasLargeOuter() {
 		budget = 108 << 10
 	}
 	rowBytes := k.placeScratch()

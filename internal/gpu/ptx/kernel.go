@@ -99,6 +99,9 @@ type kernel struct {
 	// thread counts within the strand, which has step threads.
 	thread, strand operand
 	step           int
+	// If there are several slabs, each block of a strand has the columns of one.
+	slabs int
+	slab  operand
 	// The present task has count positions from begin, and groups groups from firstGroup.
 	begin, count       operand
 	firstGroup, groups operand
@@ -119,8 +122,9 @@ func Emit(s Sweep, tuning Tuning, sharedLimit int) (*Kernel, error) {
 		return nil, err
 	}
 	k.numberParameters()
+	k.streams = k.tuning.Streams
 	k.emitTasks()
-	k.Module = k.module(k.name(), k.Parameters, k.tuning.Threads, k.sharedBytes)
+	k.Module = k.module(k.name(), k.Parameters, k.tuning.Threads, k.sharedBytes, k.tuning.Registers)
 	return k.Kernel, nil
 }
 
@@ -141,11 +145,17 @@ func (k *kernel) name() string {
 
 // emitTasks is the loop in which a strand takes its tasks.
 func (k *kernel) emitTasks() {
-	var split operand
-	k.strand, split = k.builder.divide(k.copyOf(b32, "%ctaid.x"), k.Splits)
-	k.thread = k.add(k.multiply(split, k.tuning.Threads), k.copyOf(b32, "%tid.x"))
-	k.step = k.Splits * k.tuning.Threads
+	block := k.copyOf(b32, "%ctaid.x")
 	strands, _ := k.builder.divide(k.copyOf(b32, "%nctaid.x"), k.Splits)
+	k.thread, k.step = k.copyOf(b32, "%tid.x"), k.tuning.Threads
+	if k.slabs > 1 {
+		// The device starts blocks in the order of their numbers, so one slab is done before the next begins.
+		k.slab, k.strand = k.compute(b32, "div.u32", block, strands), k.compute(b32, "rem.u32", block, strands)
+	} else {
+		var split operand
+		k.strand, split = k.builder.divide(block, k.Splits)
+		k.thread, k.step = k.add(k.multiply(split, k.step), k.thread), k.Splits*k.step
+	}
 	needsBarriers := k.hasDependencies()
 
 	k.forRange(k.strand, k.countParameter(TasksParameter), strands, func(task operand) {

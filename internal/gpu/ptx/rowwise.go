@@ -1,6 +1,7 @@
 package ptx
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -30,6 +31,11 @@ func (k *kernel) forItems(rows operand, columns, lanes, batch int, body func([]i
 		return k.less(k.compute(b32, "and.b32", first, integer(-warpSize/lanes)), count)
 	}
 
+	// A team that keeps its column can load what all rows share only once.
+	var fixedColumn operand
+	if teams%columns == 0 {
+		_, fixedColumn = k.builder.divide(team, columns)
+	}
 	k.while(isWorking, func() {
 		items := make([]item, batch)
 		for i := range items {
@@ -38,7 +44,8 @@ func (k *kernel) forItems(rows operand, columns, lanes, batch int, body func([]i
 				items[i].guard = k.less(number, count)
 				number = k.minimum(number, k.subtract(count, "1"))
 			}
-			items[i].row, items[i].column = k.builder.divide(number, columns)
+			row, column := k.builder.divide(number, columns)
+			items[i].row, items[i].column = row, cmp.Or(fixedColumn, column)
 		}
 		body(items)
 		k.emit("add.u32", first, first, integer(batch*teams))

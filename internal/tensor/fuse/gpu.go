@@ -15,19 +15,41 @@ import (
 
 // lowerForGPU replaces the nodes that a GPU has no stage for.
 func lowerForGPU(outputs, guards []*tensor.Node) (_, _ []*tensor.Node) {
-	all := tensor.WithoutKeys(slices.Concat(outputs, tensor.Each(guards, (*tensor.Node).AsTotals)))
+	all := tensor.ExpandProducts(slices.Concat(outputs, tensor.Each(guards, (*tensor.Node).AsTotals)))
 	return all[:len(outputs)], all[len(outputs):]
 }
 
 // isRecomputed reports whether each reader of a message computes it again.
 // A GPU's scratch is scarce, and a few additions cost less than the blocks that it would keep off a multiprocessor.
 func (p *policy) isRecomputed(n *tensor.Node) bool {
-	const shortestRow, mostOperands = 32, 2
-	isExpensive := func(e *expr.Expr) bool {
-		return !slices.Contains([]expr.Op{expr.OpVar, expr.OpConst, expr.OpAdd, expr.OpSub, expr.OpMul}, e.Op)
+	const shortestRow, mostRows = 32, 2
+	if p.target != GPU || n.Op != tensor.OpMap || !p.isMessage(n) || !tensor.Fixed(shortestRow).AtMost(tensor.Count(n.Inner())) {
+		return false
 	}
-	return p.target == GPU && n.Op == tensor.OpMap && p.isMessage(n) && len(n.Args) <= mostOperands &&
-		tensor.Fixed(shortestRow).AtMost(tensor.Count(n.Inner())) && !slices.ContainsFunc(expr.Nodes(n.Formula), isExpensive)
+	cheap := []expr.Op{
+		expr.OpVar, expr.OpConst, expr.OpAdd, expr.OpSub, expr.OpMul, expr.OpAddProduct,
+		expr.OpMax, expr.OpLeaky, expr.OpEqual, expr.OpSelect,
+	}
+	isExpensive := func(e *expr.Expr) bool { return !slices.Contains(cheap, e.Op) }
+	isRepeated := func(arg *tensor.Node) bool { return !arg.IsContiguous() }
+	rows := slices.DeleteFunc(slices.Clone(n.Args), isRepeated)
+	return len(rows) <= mostRows && !slices.ContainsFunc(expr.Nodes(n.Formula), isExpensive)
+}
+
+// formulaLimits returns the most operands and nodes that maps are merged up to. A GPU has more registers.
+func (p *policy) formulaLimits() (operands, nodes int) {
+	if p.target == GPU {
+		return 24, 80
+	}
+	return 6, 40
+}
+
+// isScore reports whether a node has a few sums for each edge, each of a long row, as attention has one for each head.
+// A second sweep reads these in place of gathering the rows again.
+func (p *policy) isScore(n *tensor.Node) bool {
+	const mostHeads, shortestRow = 16, 16
+	return p.target == GPU && n.Op == tensor.OpReduce && tensor.Count(n.Inner()).AtMost(tensor.Fixed(mostHeads)) &&
+		tensor.Fixed(shortestRow).AtMost(n.Args[0].Dims[n.Axis])
 }
 
 // hasOwnKernel reports whether a node is the gradient of a matrix that multiplies the rows of nodes.

@@ -86,8 +86,10 @@ func (p *policy) isStored(n *tensor.Node, at tensor.Index) bool {
 	switch {
 	case !isRowwise(n) || n.IsHalf():
 		return true
-	case p.isMessage(n) || p.isConfined[n]:
+	case p.isConfined[n]:
 		return false
+	case p.isMessage(n):
+		return p.isScore(n)
 	}
 	return at.Entries != nil || p.isKept[n] || p.uses[n] > 1 && n.Op != tensor.OpTake
 }

@@ -33,7 +33,7 @@ func (s *sweep) newTask(n *tensor.Node, at tensor.Index) *task {
 
 // term merges a map into the formula, as far as one loop has the registers for.
 func (s *sweep) term(t *task, n *tensor.Node, at tensor.Index) *expr.Expr {
-	const mostOperands, mostNodes = 6, 40
+	mostOperands, mostNodes := s.formulaLimits()
 	if m := n.Plain(); m.Op == tensor.OpMap && s.isPrivate(m, at) && t.extraOperands+len(m.Args) <= mostOperands && t.nodes < mostNodes {
 		defer s.note(read{node: m, computed: true, byRow: true, entries: at.Entries})
 		return s.expand(t, m, at)

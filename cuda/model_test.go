@@ -1,0 +1,152 @@
+package cuda
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/gpu/sim"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/tests/conformance"
+)
+
+func load(name string) *model.Model {
+	return expect.Must(model.Load("../model/testdata/" + name + ".pt2"))
+}
+
+// sample is a random graph with features, on the host and on a device.
+type sample struct {
+	host     []model.Input
+	x, graph Input
+}
+
+func newSample(d *Device, seed, nodes, edges int) sample {
+	drawn := conformance.RandomGraph(conformance.Seeded(seed), nodes, nodes, edges)
+	g, x := expect.Must(graph.New(nodes, drawn.Src, drawn.Dst)), expect.Must(ndarray.Zeros(ndarray.F32, nodes, 8))
+	expect.Must(x, x.FillUniform(uint64(seed), -1, 1))
+	return sample{
+		host: []model.Input{model.Array("x", x), model.Graph("edge_index", g)},
+		x:    ArrayInput("x", expect.Must(d.Upload(x))), graph: GraphInput("edge_index", expect.Must(d.UploadGraph(g))),
+	}
+}
+
+func (s sample) check(t *testing.T, host *model.Model, m *Model) {
+	t.Helper()
+	out := expect.Must(m.Run(t.Context(), s.x, s.graph))
+	expect.Close(t, "out", expect.Must(out.Download()), expect.Must(host.Run(t.Context(), s.host...)), 1e-4)
+	expect.NoError(t, out.Close())
+}
+
+func TestAModelFollowsItsGraphsAndItsWeights(t *testing.T) {
+	d, s := simulated(t, sim.Options{})
+	host := load("torch2.8/gat")
+	samples := []sample{newSample(d, 1, 20, 90), newSample(d, 2, 20, 90), newSample(d, 3, 50, 700)}
+	inputs := s.Allocations()
+	m := expect.Must(d.UploadModel(host))
+	allocations := 0
+	for range 3 {
+		for _, sample := range samples {
+			sample.check(t, host, m)
+		}
+		if allocations != 0 && s.Allocations() != allocations {
+			t.Errorf("another round of the same graphs has %d allocations, after %d", s.Allocations(), allocations)
+		}
+		allocations = s.Allocations()
+	}
+
+	for _, weight := range m.host.Weights {
+		expect.NoError(t, weight.FillUniform(5, -1, 1))
+	}
+	expect.NoError(t, m.UploadWeights())
+	samples[2].check(t, host, m)
+	if expect.NoError(t, m.Close()); s.Allocations() != inputs {
+		t.Errorf("the closed model has left %d allocations", s.Allocations()-inputs)
+	}
+}
+
+func TestAModelFollowsAnEdgeListThatChangesInPlace(t *testing.T) {
+	d, _ := simulated(t, sim.Options{})
+	host, x := load("torch2.8/gcn"), newSample(d, 1, 4, 1)
+	m, edges := expect.Must(d.UploadModel(host)), expect.Must(d.Zeros(ndarray.I32, 2, 2))
+	for _, ends := range [][]int32{{0, 1, 2, 3}, {3, 3, 0, 1}, {0, 9, 0, 1}, {3, 3, 0, 1}} {
+		list := expect.Must(ndarray.From(ends, 2, 2))
+		expect.NoError(t, edges.Set(list))
+		x.host[1], x.graph = model.Array("edge_index", list), ArrayInput("edge_index", edges)
+		if ends[1] < 4 {
+			x.check(t, host, m)
+			continue
+		}
+		for range 2 {
+			_, err := m.Run(t.Context(), x.x, x.graph)
+			expect.Error(t, err, "the index 9 from edge_index is out of range")
+		}
+	}
+}
+
+func TestWideRowsSpillFromSharedMemory(t *testing.T) {
+	d, _ := simulated(t, sim.Options{SharedBytes: 64})
+	for _, name := range []string{"edge_conv", "gatv2"} {
+		host := load("torch2.8/" + name)
+		newSample(d, 4, 30, 200).check(t, host, expect.Must(d.UploadModel(host)))
+	}
+}
+
+func TestAModelThatGathersBF16(t *testing.T) {
+	d, _ := simulated(t, sim.Options{})
+	host := expect.Must(load("torch2.8/sage").WithBF16())
+	newSample(d, 5, 30, 200).check(t, host, expect.Must(d.UploadModel(host)))
+}
+
+// The guard of the moved product fails for the coordinates, so the run starts again with the fallback.
+func TestAFailedGuardFallsBack(t *testing.T) {
+	d, _ := simulated(t, sim.Options{})
+	r := conformance.Record("../model/testdata/torch2.8/map_coordinates.pt2", "graph.")
+	m := expect.Must(d.UploadModel(load("torch2.8/map_coordinates")))
+	edges := ArrayInput("edge_index", expect.Must(d.Upload(r.Inputs["edge_index"])))
+	utm := expect.Must(d.Upload(r.Inputs["utm"]))
+	conformance.Near(t, "out", expect.Must(expect.Must(m.Run(t.Context(), ArrayInput("utm", utm), edges)).Download()), r.Out, 1)
+	if host := m.session.forward.runner.Host; host.Latest() == host {
+		t.Error("the guard has held")
+	}
+}
+
+func TestASessionsResultsAreReadOnlyAndEnd(t *testing.T) {
+	d, _ := simulated(t, sim.Options{})
+	m := expect.Must(d.UploadModel(load("torch2.8/gcn")))
+	small, large, s := newSample(d, 6, 10, 30), newSample(d, 7, 40, 90), m.NewSession()
+	first := expect.Must(s.Run(t.Context(), small.x, small.graph))[0]
+	expect.Error(t, first.Set(expect.Must(first.Download())), "read-only")
+
+	second := expect.Must(s.Run(t.Context(), large.x, large.graph))[0]
+	_, err := first.Download()
+	expect.Error(t, err, "its session has run again")
+	expect.NoError(t, s.Close())
+	_, err = second.Download()
+	expect.Error(t, err, "is gone")
+}
+
+func TestAModelRefusesBadInputs(t *testing.T) {
+	d, _ := simulated(t, sim.Options{})
+	m, in := expect.Must(d.UploadModel(load("torch2.8/gcn"))), newSample(d, 8, 10, 30)
+	features := func(t ndarray.DType, columns int) Input { return ArrayInput("x", expect.Must(d.Zeros(t, 10, columns))) }
+	for want, inputs := range map[string][]Input{
+		"the input edge_index is missing": {in.x},
+		`there is no input "y"`:           {ArrayInput("y", in.x.array)},
+		"the input x is given twice":      {in.x, in.x},
+		"the input x is nil":              {ArrayInput("x", nil), in.graph},
+		"x has the type f64, want f32":    {features(ndarray.F64, 8), in.graph},
+		"x has the shape [10 3]":          {features(ndarray.F32, 3), in.graph},
+		"x is no edge list":               {GraphInput("x", in.graph.graph)},
+		"edge_index has the type f32":     {in.x, ArrayInput("edge_index", in.x.array)},
+		"is out of range for 10 rows":     {in.x, newSample(d, 9, 40, 90).graph},
+	} {
+		_, err := m.Run(t.Context(), inputs...)
+		expect.Error(t, err, want)
+	}
+	_, wrongCount := m.NewSession().Gradient(t.Context(), nil, in.x, in.graph)
+	_, noModel := d.UploadModel(nil)
+	expect.Error(t, errors.Join(wrongCount, noModel), "0 gradients for 1 outputs", "the model is nil")
+	in.check(t, load("torch2.8/gcn"), m)
+}
