@@ -2,9 +2,12 @@ package cuda
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
+	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/gpu/sim"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/model"
@@ -149,4 +152,41 @@ func TestAModelRefusesBadInputs(t *testing.T) {
 	_, noModel := d.UploadModel(nil)
 	expect.Error(t, errors.Join(wrongCount, noModel), "0 gradients for 1 outputs", "the model is nil")
 	in.check(t, load("torch2.8/gcn"), m)
+}
+
+// storedMessages lists the arrays of a program that have several numbers for each of the edges that a sweep folds.
+func storedMessages(p *flow.Program) (arrays []int) {
+	var edgeCounts []flow.Size
+	for _, step := range p.Steps {
+		isFolded := func(v flow.Value) bool { return v.Place == flow.Folded }
+		if step.Sweep != nil && slices.ContainsFunc(step.Sweep.Values, isFolded) {
+			edgeCounts = append(edgeCounts, step.Sweep.Rows)
+		}
+	}
+	isLong := func(length flow.Size) bool { return !length.Equal(flow.Size{{Factor: 1}}) }
+	for number, a := range p.Arrays[len(p.Inputs):] {
+		if len(a.Dims) > 1 && slices.ContainsFunc(edgeCounts, a.Dims[0].Equal) && slices.ContainsFunc(a.Dims[1:], isLong) {
+			arrays = append(arrays, number)
+		}
+	}
+	return arrays
+}
+
+func TestNoMessageIsStored(t *testing.T) {
+	d, _ := simulated(t, sim.Options{})
+	for _, name := range []string{"gcn", "gatv2", "edge_conv", "res_gated", "deeper_gcn", "pna", "nn_conv", "transformer"} {
+		m := expect.Must(d.UploadModel(load("torch2.8/" + name)))
+		gradient := expect.Must(m.differentiate([]bool{true})).Program
+		if stored := slices.Concat(storedMessages(&m.forward.Program), storedMessages(&gradient.Program)); stored != nil {
+			t.Errorf("%s stores the messages %v", name, stored)
+		}
+	}
+
+	// The gradient of an edge's operand is a message that must be stored.
+	x := upload(d, []float32{1, 2, 3, 4, 5, 6}, 3, 2)
+	plan := expect.Must(PlanReduce(triangle(d), edgewise.Sum, Mul(Src(x), Edge(x))))
+	both := expect.Must(plan.compileGradient(gradientKey{operands: 0b11}))
+	if stored := storedMessages(both.Host.Program()); len(stored) != 1 {
+		t.Errorf("the gradient of a product stores the messages %v, want one", stored)
+	}
 }

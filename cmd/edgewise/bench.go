@@ -70,7 +70,7 @@ threads, or the GPU, read a large array from start to end. Caches can lift it ab
 		RunE: func(cmd *cobra.Command, kernels []string) (err error) {
 			f.files.console = newConsole(cmd)
 			defer f.files.end()
-			if f.device, err = f.deviceFlag.open(cmd, f.threads); err != nil {
+			if f.device, err = f.deviceFlag.open(f.files.console, f.threads, &f.reorder); err != nil {
 				return err
 			}
 			defer closeDevice(f.device, &err)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -18,14 +17,13 @@ func (f *deviceFlag) addFlag(cmd *cobra.Command) {
 }
 
 // open comes before the inputs are read, so that a missing GPU is reported at once.
-func (f deviceFlag) open(cmd *cobra.Command, threads int) (workload.Device, error) {
+func (f deviceFlag) open(c *console, threads int, reorder *reordering) (workload.Device, error) {
 	if f.name != "cuda" {
 		return workload.CPU{Threads: threads}, nil
 	}
-	for _, flag := range []string{"threads", "reorder"} {
-		if cmd.Flags().Changed(flag) {
-			return nil, fmt.Errorf("--%s is for the CPU, and does not go with --device cuda", flag)
-		}
+	if *reorder {
+		c.note("--reorder", "a GPU visits the nodes in their own order")
+		*reorder = false
 	}
 	return openGPU()
 }

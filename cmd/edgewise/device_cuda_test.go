@@ -62,7 +62,7 @@ func TestRunOnAGPU(t *testing.T) {
 	for _, line := range []string{
 		"ranker.pt2 --input x=x.csv --input edge_index=none.npy --weights checkpoint.pt",
 		"ranker.pt2 --input x=x.csv --input edge_index=pair.csv --grad-out ones.csv --grad-weights result.safetensors",
-		weighted + " --repeat 2",
+		weighted + " --repeat 2 --threads 1 --reorder",
 		weighted + " --bf16",
 	} {
 		wantTheCPUsResults(t, "run --out result.npy "+line)
@@ -73,10 +73,7 @@ func TestAGPURefuses(t *testing.T) {
 	inModelFixtures(t)
 	const ranker = "ranker.pt2 --input x=x.csv --input edge_index="
 	for line, want := range map[string]string{
-		ranker + "far.npy":              "the index 3 from edge_index is out of range for 3 rows",
-		ranker + "pair.csv --threads 2": "--threads is for the CPU",
-		ranker + "pair.csv --reorder":   "--reorder is for the CPU",
-
+		ranker + "far.npy": "the index 3 from edge_index is out of range for 3 rows",
 		"tied.pt2 --input X=column.csv --input mask=mask.csv": "a GPU cannot run its",
 	} {
 		if _, failure := execute(t, "run --device cuda --out y.npy "+line); !strings.Contains(failure, want) {

@@ -98,7 +98,7 @@ func (r *reduction) run(cmd *cobra.Command, kernel string) (err error) {
 	if err := cmp.Or(r.checkFlags(), r.checkPaths(r.gradPaths[:]...)); err != nil {
 		return err
 	}
-	device, err := r.device.open(cmd, r.threads)
+	device, err := r.device.open(r.console, r.threads, &r.reorder)
 	if err != nil {
 		return err
 	}

@@ -85,7 +85,7 @@ func (x *execution) run(cmd *cobra.Command, path string) (err error) {
 	if err := x.checkPaths(x.gradWeights); err != nil {
 		return err
 	}
-	device, err := x.device.open(cmd, x.threads)
+	device, err := x.device.open(x.console, x.threads, &x.reorder)
 	if err != nil {
 		return err
 	}
