@@ -27,9 +27,10 @@ func SegmentSoftmax(segments *Graph, scores *Array, options ...Option) (*Array, 
 
 func softmax(scores *Array) call {
 	return call{"Softmax", nil, func(p *Plan) error {
-		err := p.takeOperands([]Operand{Edge(scores)}, []string{"scores"}, func(x []engine.Operand) (*engine.Plan, error) {
+		check := func(x []engine.Operand) (*engine.Plan, error) {
 			return engine.NewSoftmax(p.graph.host, x[0].Array, p.settings.Options)
-		})
+		}
+		err := p.takeOperands([]Operand{Edge(scores)}, []string{"scores"}, check)
 		if err == nil {
 			heads := strided.Product(scores.dims[1:])
 			p.operation = operation.Softmax(p.addOperand(0, Edge(scores), []int{heads}), p.destinations())
@@ -75,7 +76,8 @@ func PlanAttend(g *Graph, score Score, value *Array, options ...Option) (*Plan, 
 }
 
 func attend(score Score, value *Array) call {
-	return call{"Attend", []string{"Weights", "Dropout"}, func(p *Plan) error { return p.describeAttention(score, value) }}
+	describe := func(p *Plan) error { return p.describeAttention(score, value) }
+	return call{"Attend", []string{"Weights", "Dropout"}, describe}
 }
 
 func (p *Plan) describeAttention(score Score, value *Array) error {

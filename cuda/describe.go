@@ -44,13 +44,16 @@ type derived struct {
 }
 
 // takeOperands lets the CPU's plan check them, so that both devices accept the same calls.
-func (p *Plan) takeOperands(operands []Operand, names []string, check func([]engine.Operand) (*engine.Plan, error)) error {
+func (p *Plan) takeOperands(
+	operands []Operand, names []string, check func([]engine.Operand) (*engine.Plan, error),
+) error {
 	var placeholders []engine.Operand
 	for i, o := range operands {
 		if err := o.array.check(names[i], p.device); err != nil {
 			return err
 		}
-		placeholders = append(placeholders, engine.Operand{Array: o.array.placeholder(), Target: o.target, Mapping: o.mapping})
+		placeholder := engine.Operand{Array: o.array.placeholder(), Target: o.target, Mapping: o.mapping}
+		placeholders = append(placeholders, placeholder)
 		p.operands = append(p.operands, o.array)
 	}
 	checked, err := check(placeholders)

@@ -190,3 +190,16 @@ func TestNoMessageIsStored(t *testing.T) {
 		t.Errorf("the gradient of a product stores the messages %v, want one", stored)
 	}
 }
+
+func TestAResultCanBeAnInputOfTheNextRun(t *testing.T) {
+	d, _ := simulated(t, sim.Options{})
+	host, in := load("torch2.8/equivariant"), newSample(d, 11, 20, 80)
+	positions := expect.Must(ndarray.Ones(ndarray.F32, 20, 3))
+	pos, s := ArrayInput("pos", expect.Must(d.Upload(positions))), expect.Must(d.UploadModel(host)).NewSession()
+	for range 3 {
+		want := expect.Must(host.Run(t.Context(), append(in.host, model.Array("pos", positions))...))
+		got := expect.Must(s.Run(t.Context(), in.x, pos, in.graph))[0]
+		expect.Close(t, "out", expect.Must(got.Download()), want, 1e-4)
+		in.host[0], in.x = model.Array("x", want), ArrayInput("x", got)
+	}
+}

@@ -153,7 +153,8 @@ func (p *Plan) runGradient(ctx context.Context, key gradientKey, gradOut *Array,
 		g.SetFloats(input.Axis, p.saved[i].Address, p.dimsOf(input))
 	}
 	for i, grad := range chosen(key, grads) {
-		if g.SetTarget(i, grad.address); key.adds {
+		g.SetTarget(i, grad.address)
+		if key.adds {
 			g.SetFloats(g.old.Axis, grad.address, p.dimsOf(g.old))
 		}
 	}
@@ -166,7 +167,9 @@ func (p *Plan) compileGradient(key gradientKey) (g *gradientProgram, err error) 
 	g = &gradientProgram{seed: p.addInput("output gradient", p.floats(), p.operation.Result.Dims...)}
 	saved := p.operation.Saved
 	if key.hasSaved {
-		g.saved = tensor.Each(saved, func(n *tensor.Node) *tensor.Node { return p.addInput("saved", n.Storage, n.Dims...) })
+		for _, n := range saved {
+			g.saved = append(g.saved, p.addInput("saved", n.Storage, n.Dims...))
+		}
 		saved = g.saved
 	}
 

@@ -265,7 +265,8 @@ func (p *pass) freeCopies() (err error) {
 }
 
 func (p *pass) free() error {
-	if p.dropOutputs(); p.runner == nil {
+	p.dropOutputs()
+	if p.runner == nil {
 		return nil
 	}
 	return p.runner.Free()

@@ -106,7 +106,8 @@ func compile(tensors *tensorfile.File) (*compiled, error) {
 
 func newCompiled(graph *aten.Model) (c *compiled, err error) {
 	c = &compiled{graph: graph, gradients: map[string]*exported.Gradient{}}
-	if c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library, forwardPasses...); err != nil {
+	c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library, forwardPasses...)
+	if err != nil {
 		return nil, err
 	}
 	c.store = nn.NewStore(ndarray.DType(c.floats()), 0)

@@ -13,7 +13,8 @@ import (
 type deviceFlag struct{ name string }
 
 func (f *deviceFlag) addFlag(cmd *cobra.Command) {
-	addChoice(cmd, &f.name, "device", "where to compute (default: cpu); cuda needs a build with -tags cuda", "cpu", "cuda")
+	const usage = "where to compute (default: cpu); cuda needs a build with -tags cuda"
+	addChoice(cmd, &f.name, "device", usage, "cpu", "cuda")
 }
 
 // open comes before the inputs are read, so that a missing GPU is reported at once.

@@ -83,7 +83,9 @@ func (r *reduction) reserveOutputs(dims []int) error {
 }
 
 // propagate returns the last hop, or all of them with each row's hops side by side.
-func (r *reduction) propagate(ctx context.Context, plan workload.Plan, arrays []*ndarray.Array) (result *ndarray.Array, err error) {
+func (r *reduction) propagate(
+	ctx context.Context, plan workload.Plan, arrays []*ndarray.Array,
+) (result *ndarray.Array, err error) {
 	t, dims := arrays[0].DType(), plan.OutputShape()
 	var all *ndarray.Array
 	if r.allHops {

@@ -68,7 +68,9 @@ type Gradient struct {
 }
 
 // Differentiate compiles the gradient for the outputs that are seeded. The caller must hold the model's lock.
-func Differentiate(graph *aten.Model, isSeeded []bool, leaves []*tensor.Node, target fuse.Target) (g *Gradient, err error) {
+func Differentiate(
+	graph *aten.Model, isSeeded []bool, leaves []*tensor.Node, target fuse.Target,
+) (g *Gradient, err error) {
 	defer tensor.Catch(&err)
 	b := graph.Builder
 	defer b.Branch()()

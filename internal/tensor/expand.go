@@ -42,7 +42,7 @@ func (r *rewriter) expanded(n *Node) *Node {
 
 // unrolled returns a shallow product as one formula, or nil for any other.
 func (r *rewriter) unrolled(n *Node) *Node {
-	const deepest = 8
+	const deepest = 7
 	x := r.of(n.Args[0])
 	depth, _ := x.Dims[rowAxis].Constant()
 	if n.Op != OpProduct || depth < 1 || depth > deepest {
@@ -53,7 +53,8 @@ func (r *rewriter) unrolled(n *Node) *Node {
 	var factors []*Node
 	for k := range depth {
 		row := matrices.Slice(rowAxis, Fixed(k), One).Reshape(matrices.With(rowAxis)...)
-		if factors = append(factors, x.Slice(rowAxis, Fixed(k), One), row); k > 0 {
+		factors = append(factors, x.Slice(rowAxis, Fixed(k), One), row)
+		if k > 0 {
 			formula = expr.AddProduct(formula, Arg(2*k), Arg(2*k+1))
 		}
 	}

@@ -108,9 +108,9 @@ func TestGraphsWithoutEdgesOrNodes(t *testing.T) {
 // tunings has the default, and others that cut small graphs into many tasks and pieces.
 var tunings = []ptx.Tuning{
 	{},
-	{Threads: 32, TaskRows: 8, HubBound: 3, Unroll: 1, Lanes: 1, TileRows: 2},
+	{Threads: 32, TaskRows: 8, HubBound: 3, Unroll: 1, Lanes: 1, TileRows: 2, SlabColumns: 1},
 	{Threads: 64, TaskRows: 32, HubBound: 16, Unroll: 8, Lanes: 32, TileRows: 8},
-	{Threads: 256, TaskRows: 128, HubBound: 100, Unroll: 3, Lanes: 4, TileRows: 4},
+	{Threads: 256, TaskRows: 128, HubBound: 100, Unroll: 3, Lanes: 4, TileRows: 4, SlabColumns: 3},
 }
 
 func TestHubsUnderEveryTuning(t *testing.T) {

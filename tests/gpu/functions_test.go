@@ -6,15 +6,10 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/cuda"
-	"github.com/edgewise/edgewise/internal/compute/engine"
-	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/expr"
-	"github.com/edgewise/edgewise/internal/gpu/executor"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
-	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/tests/conformance"
 	"github.com/edgewise/edgewise/tests/reference"
@@ -56,37 +51,6 @@ func arguments(t ndarray.DType) (operands [2]*ndarray.Array) {
 	return operands
 }
 
-// onBoth evaluates a formula on the CPU and on the device.
-func onBoth(t *testing.T, d *cuda.Device, formula *expr.Expr, operands [2]*ndarray.Array) (cpu, gpu []float64) {
-	b, dims, floats := tensor.NewBuilder(), operands[0].Shape(), dtype.Type(operands[0].DType())
-	input := func(name string) *tensor.Node {
-		return b.Input(name, tensor.TypesOf(floats), tensor.Fixed(dims[0]), tensor.Fixed(dims[1]))
-	}
-	result := []*tensor.Node{tensor.Map(formula, input("x"), input("y"))}
-
-	host := expect.Must(engine.NewRunner(expect.Must(fuse.Compile(b, result, fuse.Library)).Program))
-	for i, a := range operands {
-		engine.SetInput(host, i, (*strided.Array)(a))
-	}
-	expect.NoError(t, host.Run(t.Context(), 1))
-	base, _ := host.Output(0)
-	cpu = conformance.Values((*ndarray.Array)(strided.Wrap(base, floats, dims)))
-
-	device, out := internals(d), expect.Must(strided.New(floats, dims))
-	expect.NoError(t, device.Do(func() error {
-		r := device.NewRunner(expect.Must(fuse.Compile(b, result, fuse.GPU)))
-		for i, a := range operands {
-			buffer := new(executor.Buffer)
-			expect.NoError(t, executor.Fill(device, buffer, (*strided.Array)(a).Bytes()))
-			r.SetFloats(i, buffer.Address, dims)
-		}
-		expect.NoError(t, r.Run(t.Context()))
-		address, _ := r.Output(0)
-		return device.Read(out.Bytes(), address)
-	}))
-	return cpu, conformance.Values((*ndarray.Array)(out))
-}
-
 // Each side is within two units in the last place of the truth. Zeros, infinities and NaN must be the same.
 func TestFunctionsMatchTheCPUs(t *testing.T) {
 	const units = 4
@@ -98,7 +62,10 @@ func TestFunctionsMatchTheCPUs(t *testing.T) {
 		} {
 			operands := arguments(data)
 			xs, ys := conformance.Values(operands[0]), conformance.Values(operands[1])
-			cpu, gpu := onBoth(t, d, formula, operands)
+			b := tensor.NewBuilder()
+			result := tensor.Map(formula, inputLike(b, operands[0]), inputLike(b, operands[1]))
+			onCPU, onGPU := onBoth(t, d, []*tensor.Node{result}, operands[:]...)
+			cpu, gpu := conformance.Values(onCPU[0]), conformance.Values(onGPU[0])
 			for i, want := range cpu {
 				got, scale := gpu[i], math.Abs(want)
 				if formula.Same(expr.GELU(tensor.Arg(0))) {

@@ -70,7 +70,8 @@ func (c Case) PrepareWith(ctx context.Context, g *graph.Graph, features Features
 	if err != nil {
 		return nil, err
 	}
-	if r.Plan = plan; c.Pass != abi.Forward {
+	r.Plan = plan
+	if c.Pass != abi.Forward {
 		err = r.Forward(ctx, r.Out)
 	}
 	return r, err

@@ -8,11 +8,9 @@ package executor
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/gpu/driver"
@@ -28,6 +26,8 @@ type Device struct {
 
 	buffers map[*Buffer]bool
 	modules map[string]*module
+	// kernels has those of the sweeps that were seen lately, so that a new graph only binds numbers.
+	kernels map[string]*ptx.Kernel
 	// dumpFolder gets the text of each module, unless it is empty.
 	dumpFolder string
 }
@@ -54,7 +54,8 @@ func Open(library *driver.Library, ordinal int) (*Device, error) {
 		return nil, cmp.Or(err, context.Close())
 	}
 	return &Device{
-		Context: context, buffers: map[*Buffer]bool{}, modules: map[string]*module{}, dumpFolder: os.Getenv("EDGEWISE_PTX"),
+		Context: context, dumpFolder: os.Getenv("EDGEWISE_PTX"),
+		buffers: map[*Buffer]bool{}, modules: map[string]*module{}, kernels: map[string]*ptx.Kernel{},
 	}, nil
 }
 
@@ -112,13 +113,14 @@ func (b *Buffer) Free() error {
 	}
 	delete(d.buffers, b)
 	*b = Buffer{}
-	return classify(d.Context.Free(address))
+	return classify(d.Free(address))
 }
 
 // Fill copies a slice of the host into a buffer, which grows if it must.
 func Fill[T byte | int32 | uint32 | uint64 | ptx.Task | ptx.Group](d *Device, b *Buffer, elements []T) error {
 	var element T
-	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(elements))), len(elements)*int(unsafe.Sizeof(element)))
+	first := (*byte)(unsafe.Pointer(unsafe.SliceData(elements)))
+	bytes := unsafe.Slice(first, len(elements)*int(unsafe.Sizeof(element)))
 	if err := d.Reserve(b, len(bytes)); err != nil {
 		return err
 	}
@@ -130,74 +132,3 @@ func (d *Device) Read(to []byte, from driver.Address) error { return classify(d.
 
 // Wait returns when all kernels have ended.
 func (d *Device) Wait() error { return classify(d.Synchronize()) }
-
-// module is a loaded kernel, which all sweeps with the same text share.
-type module struct {
-	*driver.Kernel
-	threads int
-	users   int
-}
-
-// load returns the kernel with one more user.
-func (d *Device) load(text ptx.Module) (*module, error) {
-	// A service whose widths follow its requests would otherwise fill the device with kernels.
-	const mostModules = 1024
-	if known := d.modules[text.Text]; known != nil {
-		known.users++
-		return known, nil
-	}
-	if len(d.modules) >= mostModules {
-		if err := d.unloadIdle(func(m *module) bool { return m.users == 0 }); err != nil {
-			return nil, err
-		}
-	}
-	if err := d.dump(text); err != nil {
-		return nil, fmt.Errorf("EDGEWISE_PTX: %w", err)
-	}
-	kernel, err := d.Load(text.Text, text.Entry, text.SharedBytes)
-	if err != nil {
-		return nil, classify(err)
-	}
-	d.modules[text.Text] = &module{kernel, text.Threads, 1}
-	return d.modules[text.Text], nil
-}
-
-func (d *Device) unloadIdle(isIdle func(*module) bool) error {
-	// A kernel that was launched may still be running.
-	err := d.Synchronize()
-	for text, m := range d.modules {
-		if isIdle(m) {
-			delete(d.modules, text)
-			err = cmp.Or(err, d.Unload(m.Kernel))
-		}
-	}
-	return classify(err)
-}
-
-// dump names a file by its text, so that processes can share a folder.
-func (d *Device) dump(m ptx.Module) error {
-	if d.dumpFolder == "" {
-		return nil
-	}
-	if err := os.MkdirAll(d.dumpFolder, 0o777); err != nil {
-		return err
-	}
-	name := fmt.Sprintf("%s_%.8x.ptx", m.Entry, sha256.Sum256([]byte(m.Text)))
-	return os.WriteFile(filepath.Join(d.dumpFolder, name), []byte(m.Text), 0o666)
-}
-
-// RunForEach launches a kernel that has a thread for each of so many elements. The count is its first parameter.
-func (d *Device) RunForEach(text ptx.Module, count int, parameters ...uint64) error {
-	if count == 0 {
-		return nil
-	}
-	m, err := d.load(text)
-	if err != nil {
-		return err
-	}
-	m.users--
-	parameters = append([]uint64{uint64(count)}, parameters...)
-	return classify(d.Launch(m.Kernel, ceilDivide(count, m.threads), m.threads, parameters))
-}
-
-func ceilDivide(a, b int) int { return (a + b - 1) / b }

@@ -43,7 +43,7 @@ func (d *Device) newLauncher(
 	s ptx.Sweep, tuning ptx.Tuning, rows int, by *grouping, lists []driver.Address,
 ) (_ *launcher, err error) {
 	l := &launcher{device: d, sweep: s}
-	if l.kernel, err = ptx.Emit(s, tuning, d.SharedBytes); err != nil {
+	if l.kernel, err = d.emit(s, tuning); err != nil {
 		return nil, err
 	}
 	if l.module, err = d.load(l.kernel.Module); err != nil {

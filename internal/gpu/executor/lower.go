@@ -83,6 +83,8 @@ func (l *lowering) addValue(v *flow.Value, list *List, folded *flow.Value) (err 
 	}
 
 	switch {
+	case v.Place == flow.Scratch && lowered.Width == 0:
+		lowered.Place = ptx.Shared // No stage writes it, so it gets no scratch.
 	case v.Place == flow.Scratch:
 		lowered.Place = ptx.Scratch
 	case v.Place == flow.Shared:

@@ -68,7 +68,8 @@ func (p *programState) epilogueOf(number int, s *flow.Step) *flow.Step {
 	}
 	next := &p.program.Steps[number+1]
 	isIndexed := func(v flow.Value) bool { return v.Place >= flow.Picked }
-	if len(next.Sweep.Stages) != 1 || len(next.Sweep.Values) > mostInEpilogue || slices.ContainsFunc(next.Sweep.Values, isIndexed) {
+	values := next.Sweep.Values
+	if len(next.Sweep.Stages) != 1 || len(values) > mostInEpilogue || slices.ContainsFunc(values, isIndexed) {
 		return nil
 	}
 	return next
@@ -107,7 +108,8 @@ func (p *programState) bind(b *boundSweep, s, next *flow.Step) (err error) {
 		b.hasEpilogue = l.takeEpilogue(epilogue, s.Sweep.Links[0])
 	}
 	if len(l.Stages) > 0 {
-		if b.launcher, err = p.device.newLauncher(l.Sweep, p.device.Tuning, l.rows, l.grouping(), l.streams); err != nil {
+		b.launcher, err = p.device.newLauncher(l.Sweep, p.device.Tuning, l.rows, l.grouping(), l.streams)
+		if err != nil {
 			return err
 		}
 	}

@@ -68,7 +68,8 @@ func length(g ptx.Group) int { return int(g.End - g.Begin) }
 
 func cut(hub ptx.Group, pieceLength int) (pieces []ptx.Group) {
 	for begin := int(hub.Begin); begin < int(hub.End); begin += pieceLength {
-		pieces = append(pieces, ptx.Group{Begin: int32(begin), End: int32(min(begin+pieceLength, int(hub.End))), Row: hub.Row})
+		end := min(begin+pieceLength, int(hub.End))
+		pieces = append(pieces, ptx.Group{Begin: int32(begin), End: int32(end), Row: hub.Row})
 	}
 	return pieces
 }

@@ -82,7 +82,7 @@ func (k *kernel) emitFold(s *Stage, number int) {
 // shareTotal gives a narrow total several partial rows, each for every so many positions, so that all threads work.
 // The body gets the address of its partial row.
 func (k *kernel) shareTotal(number, columns int, body func(column operand, over span, partial pointer)) {
-	rows := min(max(k.step/columns, 1), warpSize)
+	rows := min(max(k.strandThreads/columns, 1), warpSize)
 	k.Work[number].PartialRows = rows
 	k.forItems(k.copyOf(b32, integer(rows)), columns, 1, 1, func(items []item) {
 		over := span{begin: k.add(k.begin, items[0].row), end: k.add(k.begin, k.count), stride: rows}

@@ -72,14 +72,14 @@ func (s *Sweep) hasLargeOuter() bool {
 
 // withDefaults fills in the choices that measured best on an H100.
 func (t Tuning) withDefaults(s *Sweep) Tuning {
-	threads, rows, registers := 128, 256, 64
+	threads, rows, registers, unroll := 128, 256, 64, 4
 	switch {
 	case s.hasLargeOuter() && s.hasDependencies():
 		threads, rows, registers = 256, 64, 255
 	case s.hasLargeOuter():
 		threads, rows, registers = 256, 1024, 128
 	case s.has(Product):
-		rows, registers = 64, 168
+		rows, registers, unroll = 64, 168, 8
 	case s.has(Outer):
 		registers = 96
 	case !s.has(Fold):
@@ -90,14 +90,14 @@ func (t Tuning) withDefaults(s *Sweep) Tuning {
 	t.TaskRows = cmp.Or(t.TaskRows, rows)
 	t.Registers = cmp.Or(t.Registers, registers)
 	t.HubBound = cmp.Or(t.HubBound, 256)
-	t.Unroll = cmp.Or(t.Unroll, 4)
+	t.Unroll = cmp.Or(t.Unroll, unroll)
 	t.Lanes = cmp.Or(t.Lanes, 8)
 	t.TileRows = cmp.Or(t.TileRows, 16)
 	return t
 }
 
-// divide chooses the geometry, given the most shared memory that a block may have.
-func (k *kernel) divide(sharedLimit int) error {
+// chooseGeometry takes the most shared memory that a block may have.
+func (k *kernel) chooseGeometry(sharedLimit int) error {
 	const mostItems = 1 << 30
 	widest := k.widest()
 	if widest > mostItems {
@@ -138,75 +138,6 @@ func (k *kernel) columnsOf(s *Stage) int {
 	return s.Out.Count() / k.vectorLength(s)
 }
 
-// fitScratch shortens the tasks until their scratch fits. Small tasks leave room for several blocks on a
-// multiprocessor, which then hide each other's barriers.
-func (k *kernel) fitScratch(sharedLimit int) {
-	const fewRows, fewestRows = 32, 4
-	budget := 32 << 10
-	if k.has(Product) || k.hasLargeOuter() {
-		budget = 108 << 10
-	}
-	rowBytes := k.placeScratch()
-	if rowBytes == 0 {
-		return
-	}
-	k.TaskRows = min(k.TaskRows, max(floorPowerOfTwo(budget/rowBytes), fewRows))
-	if fitting := floorPowerOfTwo(sharedLimit / rowBytes); fitting >= min(k.TaskRows, fewestRows) {
-		k.TaskRows = min(k.TaskRows, fitting)
-		k.sharedBytes = k.TaskRows * rowBytes
-		return
-	}
-	k.TaskRows = min(k.TaskRows, fewestRows)
-	k.SpillBytes = k.TaskRows * rowBytes
-}
-
-func floorPowerOfTwo(n int) int { return 1 << bits.Len(uint(n)) >> 1 }
-
-func ceilDivide(a, b int) int { return (a + b - 1) / b }
-
-// region is the scratch of a value. Its offset and its size count bytes for each position of a task.
-type region struct{ offset, size, lastUse int }
-
-// placeScratch lets each value take the first gap that those before it leave. It returns the bytes for a position.
-func (k *kernel) placeScratch() (rowBytes int) {
-	k.regions = map[int]region{}
-	var live []region
-	for i := range k.Stages {
-		number := k.Stages[i].Written()
-		if _, isPlaced := k.regions[number]; isPlaced || k.Values[number].Place != Scratch {
-			continue
-		}
-		v := &k.Values[number]
-		v.Stride, v.Alignment = k.scratchStride(number), vectorBytes/v.Type.Size()
-		next := region{size: ceilDivide(v.Stride*v.Type.Size(), vectorBytes) * vectorBytes, lastUse: i}
-		for j := range k.Stages {
-			if k.Stages[j].Reads(number) || k.Stages[j].Written() == number {
-				next.lastUse = j
-			}
-		}
-
-		live = slices.DeleteFunc(live, func(r region) bool { return r.lastUse < i })
-		slices.SortFunc(live, func(a, b region) int { return cmp.Compare(a.offset, b.offset) })
-		for _, r := range live {
-			if next.offset+next.size > r.offset {
-				next.offset = r.offset + r.size
-			}
-		}
-		k.regions[number], live = next, append(live, next)
-		rowBytes = max(rowBytes, next.offset+next.size)
-	}
-	return rowBytes
-}
-
-// scratchStride pads wide rows in a sweep with products, so that the rows which a warp reads lie in different banks.
-func (k *kernel) scratchStride(number int) int {
-	v := k.Values[number]
-	if k.has(Product) && v.Width*v.Type.Size()%(2*vectorBytes) == 0 {
-		return v.Width + vectorBytes/v.Type.Size()
-	}
-	return v.Width
-}
-
 // scheduleRounds says in which rounds the piece of a hub runs each stage.
 // A stage that stores runs once, as soon as the folds that it needs are joined. Scratch is computed for each reader.
 func (k *kernel) scheduleRounds() error {
@@ -242,3 +173,7 @@ func (k *kernel) scheduleRounds() error {
 	}
 	return nil
 }
+
+func floorPowerOfTwo(n int) int { return 1 << bits.Len(uint(n)) >> 1 }
+
+func ceilDivide(a, b int) int { return (a + b - 1) / b }

@@ -96,9 +96,9 @@ type kernel struct {
 	regions     map[int]region
 	sharedBytes int
 
-	// thread counts within the strand, which has step threads.
+	// thread counts within the strand, which has strandThreads.
 	thread, strand operand
-	step           int
+	strandThreads  int
 	// If there are several slabs, each block of a strand has the columns of one.
 	slabs int
 	slab  operand
@@ -115,7 +115,7 @@ func Emit(s Sweep, tuning Tuning, sharedLimit int) (*Kernel, error) {
 		Kernel: new(Kernel), builder: new(builder),
 		Sweep: s, tuning: tuning.withDefaults(&s), class: floatClass(s.Type),
 	}
-	if err := k.divide(sharedLimit); err != nil {
+	if err := k.chooseGeometry(sharedLimit); err != nil {
 		return nil, err
 	}
 	if err := k.scheduleRounds(); err != nil {
@@ -146,15 +146,15 @@ func (k *kernel) name() string {
 // emitTasks is the loop in which a strand takes its tasks.
 func (k *kernel) emitTasks() {
 	block := k.copyOf(b32, "%ctaid.x")
-	strands, _ := k.builder.divide(k.copyOf(b32, "%nctaid.x"), k.Splits)
-	k.thread, k.step = k.copyOf(b32, "%tid.x"), k.tuning.Threads
+	strands, _ := k.divide(k.copyOf(b32, "%nctaid.x"), k.Splits)
+	k.thread, k.strandThreads = k.copyOf(b32, "%tid.x"), k.tuning.Threads
 	if k.slabs > 1 {
 		// The device starts blocks in the order of their numbers, so one slab is done before the next begins.
 		k.slab, k.strand = k.compute(b32, "div.u32", block, strands), k.compute(b32, "rem.u32", block, strands)
 	} else {
 		var split operand
-		k.strand, split = k.builder.divide(block, k.Splits)
-		k.thread, k.step = k.add(k.multiply(split, k.step), k.thread), k.Splits*k.step
+		k.strand, split = k.divide(block, k.Splits)
+		k.thread, k.strandThreads = k.add(k.multiply(split, k.strandThreads), k.thread), k.Splits*k.strandThreads
 	}
 	needsBarriers := k.hasDependencies()
 

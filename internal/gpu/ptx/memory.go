@@ -66,14 +66,14 @@ func (b *builder) advance(p pointer, index operand, stride int) pointer {
 	return p
 }
 
-// movable returns the same address in a register of its own, which step may change by multiples of the stride.
+// movable returns the same address in a register of its own, which moveOn may change by multiples of the stride.
 func (b *builder) movable(p pointer, stride int) pointer {
 	p.base = b.copyOf(p.class(), p.base)
 	p.alignment = gcd(p.alignment, stride)
 	return p
 }
 
-func (b *builder) step(guard operand, p pointer, stride int) {
+func (b *builder) moveOn(guard operand, p pointer, stride int) {
 	instruction := "add.u64"
 	if p.space == sharedMemory {
 		instruction = "add.u32"

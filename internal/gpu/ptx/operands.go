@@ -120,7 +120,7 @@ func (k *kernel) access(u Use, column operand, length int) access {
 		}
 		index := rest
 		if axis > 0 {
-			rest, index = k.builder.divide(rest, count)
+			rest, index = k.divide(rest, count)
 		}
 		a.first = k.advance(a.first, index, stride)
 	}
@@ -221,7 +221,8 @@ func (w *writer) write(guard operand, c *cursor, results []operand) {
 	w.store(guard, w.inRow(w.out.first, w.out.Value, c), w.out.stride, results, w.class)
 }
 
-// updates reports whether a stage reads the memory that it writes. Only the thread that writes an element may then load it.
+// updates reports whether a stage reads the memory that it writes.
+// Only the thread that writes an element may then load it.
 func (k *kernel) updates(s *Stage) bool {
 	return slices.ContainsFunc(s.In, func(u Use) bool { return k.Values[u.Value].IsUpdated })
 }
@@ -264,7 +265,8 @@ func (k *kernel) unrolling(formula *expr.Expr, inputs []access) int {
 	const mostNodes, registersEach = 400, 12
 	registers, length := 1, 1
 	for _, a := range inputs {
-		if length = max(length, a.length); a.held == nil && a.stride != 0 {
+		length = max(length, a.length)
+		if a.held == nil && a.stride != 0 {
 			registers += a.length * k.Type.Size() / 4
 		}
 	}

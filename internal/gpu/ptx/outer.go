@@ -59,7 +59,8 @@ func (k *kernel) vectorsOf(f factor, axis pointer, stride int) []pointer {
 	stride *= f.length
 	first, vectors := k.advance(axis, f.tile, stride), make([]pointer, f.perTile)
 	for i := range vectors {
-		if vectors[i] = first.plus(i * f.tiles * stride); f.guards[i] != always {
+		vectors[i] = first.plus(i * f.tiles * stride)
+		if f.guards[i] != always {
 			vectors[i] = k.advance(axis, k.minimum(k.add(f.tile, integer(i*f.tiles)), integer(f.vectors-1)), stride)
 		}
 	}
@@ -69,8 +70,8 @@ func (k *kernel) vectorsOf(f factor, axis pointer, stride int) []pointer {
 func (k *kernel) emitOuter(s *Stage, number int) {
 	t := k.outerTiling(s)
 	k.shareTotal(number, t.tiles(), func(tileNumber operand, over span, partial pointer) {
-		rest, columnTile := k.builder.divide(tileNumber, t.sides[1].tiles)
-		matrix, rowTile := k.builder.divide(rest, t.sides[0].tiles)
+		rest, columnTile := k.divide(tileNumber, t.sides[1].tiles)
+		matrix, rowTile := k.divide(rest, t.sides[0].tiles)
 		rows, columns := k.newFactor(s.In[0], t.sides[0], rowTile), k.newFactor(s.In[1], t.sides[1], columnTile)
 		tile := k.zeroTile(rows.perTile*rows.length, columns.perTile*columns.length)
 		add := func(head operand) { k.addOuterProducts(tile, [2]factor{rows, columns}, head, over) }
@@ -121,7 +122,8 @@ func (k *kernel) newWalker(f factor, head operand, over span) *walker {
 // elements returns those of the position that is so many ahead of the pointers.
 func (w *walker) elements(ahead int, c *cursor) (elements []operand) {
 	for _, p := range w.pointers {
-		if p = p.plus(ahead * w.stride); w.stride == 0 {
+		p = p.plus(ahead * w.stride)
+		if w.stride == 0 {
 			p = w.inRow(p, w.Value, c)
 		}
 		elements = append(elements, w.load(p, w.Strides[1], w.length, w.class)...)
@@ -144,7 +146,7 @@ func (w *walker) move(positions int) {
 	var moved []operand
 	for _, p := range w.pointers {
 		if w.stride != 0 && !slices.Contains(moved, p.base) {
-			w.builder.step(always, p, positions*w.stride)
+			w.moveOn(always, p, positions*w.stride)
 			moved = append(moved, p.base)
 		}
 	}
@@ -154,9 +156,10 @@ func (w *walker) move(positions int) {
 func (k *kernel) addOuterProducts(tile [][]operand, factors [2]factor, head operand, over span) {
 	rows, columns := k.newWalker(factors[0], head, over), k.newWalker(factors[1], head, over)
 	position := k.copyOf(b32, over.begin)
-	for _, batch := range []int{k.tuning.Unroll, 1} {
-		_, rowTurn := k.builder.divide(columns.tile, batch)
-		_, columnTurn := k.builder.divide(rows.tile, batch)
+	// The tile leaves registers for the rows of four positions.
+	for _, batch := range []int{4, 1} {
+		_, rowTurn := k.divide(columns.tile, batch)
+		_, columnTurn := k.divide(rows.tile, batch)
 		hasBatch := func() operand { return k.less(k.add(position, integer((batch-1)*over.stride)), over.end) }
 		k.while(hasBatch, func() {
 			loaded := make([][2][]operand, batch)

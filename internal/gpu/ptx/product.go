@@ -27,10 +27,10 @@ func (k *kernel) emitProduct(s *Stage) {
 	perHead := s.Out.Dims[1] / length
 	columns := s.Out.Dims[0] * perHead
 	height := min(k.tuning.TileRows, floorPowerOfTwo(k.itemsEach(columns, 1)), k.TaskRows)
-	tiles, _ := k.builder.divide(k.add(k.count, integer(height-1)), height)
+	tiles, _ := k.divide(k.add(k.count, integer(height-1)), height)
 
 	k.forItems(tiles, columns, 1, 1, func(items []item) {
-		head, column := k.builder.divide(items[0].column, perHead)
+		head, column := k.divide(items[0].column, perHead)
 		matrix := k.advance(k.firstRow(matrices.Value).plus(matrices.Offset), head, matrices.Strides[0])
 		matrix = k.advance(matrix, column, length*matrices.Strides[2])
 		first := k.advance(k.firstRow(vectors.Value).plus(vectors.Offset), head, vectors.Strides[0])
@@ -89,7 +89,7 @@ func (k *kernel) multiplyRows(s *Stage, tile [][]operand, rows []pointer, matrix
 			for n := range steps {
 				next := ahead.plus((n + 1) * step * rowStride)
 				if n == steps-1 {
-					k.builder.step(k.less(d, integer(whole-stride)), ahead, stride*rowStride)
+					k.moveOn(k.less(d, integer(whole-stride)), ahead, stride*rowStride)
 					next = ahead
 				}
 				loaded := loadMatrix(next, step)
@@ -97,7 +97,7 @@ func (k *kernel) multiplyRows(s *Stage, tile [][]operand, rows []pointer, matrix
 				present = loaded
 			}
 			for _, p := range moving {
-				k.builder.step(always, p, stride*vectorStride)
+				k.moveOn(always, p, stride*vectorStride)
 			}
 			for d := range present {
 				for j, x := range present[d] {

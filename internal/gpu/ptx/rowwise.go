@@ -20,8 +20,8 @@ type item struct {
 // forItems shares out the columns of so many rows. A team of lanes takes each item, and a batch of them at once.
 func (k *kernel) forItems(rows operand, columns, lanes, batch int, body func([]item)) {
 	count := k.multiply(rows, columns)
-	team, _ := k.builder.divide(k.thread, lanes)
-	teams := k.step / lanes
+	team, _ := k.divide(k.thread, lanes)
+	teams := k.strandThreads / lanes
 	first := k.copyOf(b32, team)
 	isWorking := func() operand {
 		if lanes == 1 {
@@ -34,7 +34,7 @@ func (k *kernel) forItems(rows operand, columns, lanes, batch int, body func([]i
 	// A team that keeps its column can load what all rows share only once.
 	var fixedColumn operand
 	if teams%columns == 0 {
-		_, fixedColumn = k.builder.divide(team, columns)
+		_, fixedColumn = k.divide(team, columns)
 	}
 	k.while(isWorking, func() {
 		items := make([]item, batch)
@@ -44,7 +44,7 @@ func (k *kernel) forItems(rows operand, columns, lanes, batch int, body func([]i
 				items[i].guard = k.less(number, count)
 				number = k.minimum(number, k.subtract(count, "1"))
 			}
-			row, column := k.builder.divide(number, columns)
+			row, column := k.divide(number, columns)
 			items[i].row, items[i].column = row, cmp.Or(fixedColumn, column)
 		}
 		body(items)
@@ -64,7 +64,7 @@ func (k *kernel) batchFor(s *Stage, formula *expr.Expr, length, loads int) int {
 
 // itemsEach returns how many items a team gets in a full task.
 func (k *kernel) itemsEach(columns, lanes int) int {
-	return ceilDivide(k.TaskRows*columns, k.step/lanes)
+	return ceilDivide(k.TaskRows*columns, k.strandThreads/lanes)
 }
 
 func (k *kernel) emitMap(s *Stage) {
@@ -125,7 +125,7 @@ func (k *kernel) emitReduce(s *Stage) {
 	r := k.shapeReduction(s, step)
 	count := s.Out.Count() / r.length
 	batch := min(k.batchFor(s, step, r.length*r.chunkLength, r.loads), k.itemsEach(count, r.lanes))
-	_, lane := k.builder.divide(k.thread, r.lanes)
+	_, lane := k.divide(k.thread, r.lanes)
 
 	k.forItems(k.count, count, r.lanes, batch, func(items []item) {
 		cursors, inputs, sums := make([]*cursor, batch), make([][]access, batch), make([][]operand, batch)
@@ -197,7 +197,8 @@ func (k *kernel) combineLanes(how abi.Fold, sums []operand, lanes int) {
 // shuffle returns the float of the lane whose number differs from this one's in the given bits.
 func (k *kernel) shuffle(x operand, bits int) operand {
 	exchange := func(word operand) operand {
-		return k.compute(b32, "shfl.sync.bfly.b32", word, integer(bits), integer(warpSize-1), hexadecimal(math.MaxUint32))
+		lastLane, allLanes := integer(warpSize-1), hexadecimal(math.MaxUint32)
+		return k.compute(b32, "shfl.sync.bfly.b32", word, integer(bits), lastLane, allLanes)
 	}
 	if k.class == f32 {
 		return k.compute(f32, "mov.b32", exchange(k.compute(b32, "mov.b32", x)))

@@ -9,6 +9,8 @@
 package ptx
 
 import (
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
@@ -52,7 +54,7 @@ type Value struct {
 	List          int
 	// Alignment is a number of elements that divides the address of the first.
 	Alignment int
-	// IsUpdated is true of an input that shares its memory with an output.
+	// IsUpdated is true of a value that shares its memory with the result of a stage that reads it.
 	IsUpdated bool
 }
 
@@ -161,6 +163,11 @@ func (s *Stage) inputs() []Use {
 // Reads reports whether the stage loads a value.
 func (s *Stage) Reads(value int) bool {
 	return slices.ContainsFunc(s.inputs(), func(u Use) bool { return u.Value == value })
+}
+
+// String has all that the stage's code depends on.
+func (s Stage) String() string {
+	return fmt.Sprint(s.Op, s.Formula, s.In, s.Out, s.Combine, math.Float64bits(s.Fill), s.Length, s.Epilogue)
 }
 
 // Written returns the value that the stage stores.

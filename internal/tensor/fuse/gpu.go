@@ -23,7 +23,8 @@ func lowerForGPU(outputs, guards []*tensor.Node) (_, _ []*tensor.Node) {
 // A GPU's scratch is scarce, and a few additions cost less than the blocks that it would keep off a multiprocessor.
 func (p *policy) isRecomputed(n *tensor.Node) bool {
 	const shortestRow, mostRows = 32, 2
-	if p.target != GPU || n.Op != tensor.OpMap || !p.isMessage(n) || !tensor.Fixed(shortestRow).AtMost(tensor.Count(n.Inner())) {
+	isLong := tensor.Fixed(shortestRow).AtMost(tensor.Count(n.Inner()))
+	if p.target != GPU || n.Op != tensor.OpMap || !p.isMessage(n) || !isLong {
 		return false
 	}
 	cheap := []expr.Op{
@@ -92,7 +93,8 @@ func (s *sweep) gpuProduct(n *tensor.Node, at tensor.Index, out place) {
 	if matrices.Dims[1].IsOne() {
 		strides[0] = nil
 	}
-	stored := flow.Value{Place: flow.Shared, Array: s.note(read{node: matrices.View.Base}), Offset: s.size(matrices.View.Offset)}
+	view := matrices.View
+	stored := flow.Value{Place: flow.Shared, Array: s.note(read{node: view.Base}), Offset: s.size(view.Offset)}
 	table := place{value: s.value(stored, width), strides: strides}
 	stage := flow.Stage{
 		Op: program.Product, Dims: s.sizes(slices.Concat(n.Dims[1:2], matrices.Inner())),
