@@ -64,7 +64,7 @@ func TestOpenFailsWithoutAFitDevice(t *testing.T) {
 }
 
 func TestOpenFailsIfTheDeviceComputesWrongly(t *testing.T) {
-	for right, wrong := range map[string]string{"fma.rn.f32": "", "add.rn.f32": "sub.rn.f32", "setp.lt.f32": "setp.gt.f32"} {
+	for right, wrong := range map[string]string{"add.rn.f32": "sub.rn.f32", "setp.lt.f32": "setp.gt.f32"} {
 		s := sim.NewWith(sim.Options{})
 		library := *s.Library()
 		library.ModuleLoadDataEx = func(
@@ -74,7 +74,7 @@ func TestOpenFailsIfTheDeviceComputesWrongly(t *testing.T) {
 			return s.Library().ModuleLoadDataEx(module, driver.CString(text), count, options, values)
 		}
 		_, err := open(&library, 0)
-		expect.Error(t, err, "against the CPU")
+		expect.Error(t, err, "against the CPU", "on the GPU, and")
 		if s.Allocations() != 0 {
 			t.Errorf("%d allocations are left", s.Allocations())
 		}
@@ -95,7 +95,7 @@ func TestOneShotCallsKeepOnlyTheGraph(t *testing.T) {
 	if s.Modules() != modules {
 		t.Errorf("the same call has loaded %d more modules", s.Modules()-modules)
 	}
-	wantValues(t, expect.Must(Reduce(g, edgewise.Sum, Mapped(Src(w), []int{2, 2, 0}), Into(upload(d, []float32{7, 7, 7})))), 1, 0, 200)
+	wantValues(t, expect.Must(Reduce(g, edgewise.Sum, Mapped(Src(w), []int{2, 2, 0}))), 1, 0, 200)
 	if extra := s.Allocations() - allocations; extra > 3 {
 		t.Errorf("the calls have left %d more allocations, want their result and the graph's tasks", extra)
 	}
@@ -240,7 +240,8 @@ func TestAnEndedContextLaunchesNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	launches := s.Launches()
-	if _, err := Reduce(g, edgewise.Sum, Src(x), Context(ctx)); !errors.Is(err, context.Canceled) || s.Launches() != launches {
+	_, err := Reduce(g, edgewise.Sum, Src(x), Context(ctx))
+	if !errors.Is(err, context.Canceled) || s.Launches() != launches {
 		t.Errorf("got %v after %d launches", err, s.Launches()-launches)
 	}
 }

@@ -3,6 +3,7 @@ package cuda
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/edgewise/edgewise"
@@ -109,7 +110,8 @@ func TestAFailedGuardFallsBack(t *testing.T) {
 	m := expect.Must(d.UploadModel(load("torch2.8/map_coordinates")))
 	edges := ArrayInput("edge_index", expect.Must(d.Upload(r.Inputs["edge_index"])))
 	utm := expect.Must(d.Upload(r.Inputs["utm"]))
-	conformance.Near(t, "out", expect.Must(expect.Must(m.Run(t.Context(), ArrayInput("utm", utm), edges)).Download()), r.Out, 1)
+	out := expect.Must(m.Run(t.Context(), ArrayInput("utm", utm), edges))
+	conformance.Near(t, "out", expect.Must(out.Download()), r.Out, 1)
 	if host := m.session.forward.runner.Host; host.Latest() == host {
 		t.Error("the guard has held")
 	}
@@ -133,7 +135,9 @@ func TestASessionsResultsAreReadOnlyAndEnd(t *testing.T) {
 func TestAModelRefusesBadInputs(t *testing.T) {
 	d, _ := simulated(t, sim.Options{})
 	m, in := expect.Must(d.UploadModel(load("torch2.8/gcn"))), newSample(d, 8, 10, 30)
-	features := func(t ndarray.DType, columns int) Input { return ArrayInput("x", expect.Must(d.Zeros(t, 10, columns))) }
+	features := func(t ndarray.DType, columns int) Input {
+		return ArrayInput("x", expect.Must(d.Zeros(t, 10, columns)))
+	}
 	for want, inputs := range map[string][]Input{
 		"the input edge_index is missing": {in.x},
 		`there is no input "y"`:           {ArrayInput("y", in.x.array)},
@@ -165,7 +169,8 @@ func storedMessages(p *flow.Program) (arrays []int) {
 	}
 	isLong := func(length flow.Size) bool { return !length.Equal(flow.Size{{Factor: 1}}) }
 	for number, a := range p.Arrays[len(p.Inputs):] {
-		if len(a.Dims) > 1 && slices.ContainsFunc(edgeCounts, a.Dims[0].Equal) && slices.ContainsFunc(a.Dims[1:], isLong) {
+		if len(a.Dims) > 1 && slices.ContainsFunc(edgeCounts, a.Dims[0].Equal) &&
+			slices.ContainsFunc(a.Dims[1:], isLong) {
 			arrays = append(arrays, number)
 		}
 	}
@@ -174,10 +179,11 @@ func storedMessages(p *flow.Program) (arrays []int) {
 
 func TestNoMessageIsStored(t *testing.T) {
 	d, _ := simulated(t, sim.Options{})
-	for _, name := range []string{"gcn", "gatv2", "edge_conv", "res_gated", "deeper_gcn", "pna", "nn_conv", "transformer"} {
+	for name := range strings.FieldsSeq("gcn gatv2 edge_conv res_gated deeper_gcn pna nn_conv transformer") {
 		m := expect.Must(d.UploadModel(load("torch2.8/" + name)))
 		gradient := expect.Must(m.differentiate([]bool{true})).Program
-		if stored := slices.Concat(storedMessages(&m.forward.Program), storedMessages(&gradient.Program)); stored != nil {
+		stored := slices.Concat(storedMessages(&m.forward.Program), storedMessages(&gradient.Program))
+		if stored != nil {
 			t.Errorf("%s stores the messages %v", name, stored)
 		}
 	}

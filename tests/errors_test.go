@@ -16,7 +16,8 @@ func TestBadInputNamesItsCauseAndTouchesNothing(t *testing.T) {
 	ctx := t.Context()
 	g := must(graph.NewBipartite(3, 2, []int{0, 1, 2, 2}, []int{1, 0, 0, 1}))
 	f32 := func(dims ...int) *ndarray.Array { return must(ndarray.Zeros(ndarray.F32, dims...)) }
-	x, y, w, out, dx := f32(3, 4), f32(2, 4), f32(4), conformance.Dirty(ndarray.F32, []int{2, 4}), conformance.Dirty(ndarray.F32, []int{3, 4})
+	x, y, w, out, dx := f32(3, 4), f32(2, 4), f32(4), conformance.Dirty(ndarray.F32,
+		[]int{2, 4}), conformance.Dirty(ndarray.F32, []int{3, 4})
 	plan := must(PlanReduce(g, Max, Mul(Src(x), Edge(w))))
 	sum := func(m Message, options ...Option) error {
 		_, err := Reduce(g, Sum, m, append([]Option{Into(out)}, options...)...)
@@ -104,7 +105,8 @@ func TestBadInputNamesItsCauseAndTouchesNothing(t *testing.T) {
 			t.Errorf("got error %v, want one with %q", c.err, c.want)
 		}
 	}
-	if slices.ContainsFunc(append(conformance.Values(out), conformance.Values(dx)...), func(v float64) bool { return !math.IsNaN(v) }) {
+	if slices.ContainsFunc(append(conformance.Values(out), conformance.Values(dx)...),
+		func(v float64) bool { return !math.IsNaN(v) }) {
 		t.Errorf("a failed call wrote to an output: %v, %v", conformance.Values(out), conformance.Values(dx))
 	}
 

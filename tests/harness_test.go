@@ -66,7 +66,8 @@ func (p problem) runOn(t fataler, g *graph.Graph, s setting, gradOut reference.T
 			conformance.SetValues(grad, slices.Repeat([]float64{conformance.StartingGradient}, grad.Size()))
 		}
 	}
-	check(t, backward(context.Background(), conformance.SetValues(s.allocate(s.dtype, gradOut.Shape), gradOut.Data), grads...))
+	check(t, backward(context.Background(), conformance.SetValues(s.allocate(s.dtype, gradOut.Shape), gradOut.Data),
+		grads...))
 	return append([]*ndarray.Array{out}, grads...)
 }
 
@@ -121,7 +122,8 @@ func planReduce(
 	if r.Reducer == "none" {
 		return edgewise.PlanApply(g, message, options...)
 	}
-	return edgewise.PlanReduce(g, edgewise.Reducer(slices.Index(conformance.ReducerNames, r.Reducer)), message, options...)
+	return edgewise.PlanReduce(g, edgewise.Reducer(slices.Index(conformance.ReducerNames, r.Reducer)), message,
+		options...)
 }
 
 func toOperand(o reference.Operand, a *ndarray.Array) edgewise.Operand {

@@ -175,7 +175,8 @@ func TestPlanNamesItsKernel(t *testing.T) {
 	onBothPaths(t, func(t *testing.T) {
 		rng := conformance.Seeded(22)
 		suffix := [...]string{abi.AVX2: "_avx2", abi.AVX512: "_avx512", abi.NEON: "_neon"}[must(runtime.CPU()).ISA]
-		p := reduceProblem(conformance.NewReduce(rng, conformance.RandomGraph(rng, 4, 4, 9), "u", "copy_lhs", "", "max", []int{16}, nil))
+		p := reduceProblem(conformance.NewReduce(rng, conformance.RandomGraph(rng, 4, 4, 9), "u", "copy_lhs", "", "max",
+			[]int{16}, nil))
 		if got, want := p.prepare(ndarray.BF16).Kernel(), "max_copy_lhs_vv_bf16_int32"+suffix; got != want {
 			t.Errorf("kernel is %s, want %s", got, want)
 		}

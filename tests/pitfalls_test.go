@@ -20,7 +20,8 @@ type floats = []float64
 
 var inf, nan = math.Inf(1), math.NaN()
 
-func verifyPitfall(t *testing.T, c conformance.Pitfall, data ndarray.DType, width, lane int, options ...edgewise.Option) {
+func verifyPitfall(t *testing.T, c conformance.Pitfall, data ndarray.DType, width, lane int,
+	options ...edgewise.Option) {
 	p := problem{c.Problem(width, lane)}
 	var operands []*ndarray.Array
 	for _, x := range p.Operands {
@@ -31,7 +32,8 @@ func verifyPitfall(t *testing.T, c conformance.Pitfall, data ndarray.DType, widt
 			t.Fatalf("%s, width %d, lane %d: %s in %v: %v", c.Name, width, lane, name, data, err)
 		}
 	}
-	plan, out := must(p.plan(conformance.ToGraph(p.Graph, false), operands, options...)), conformance.Dirty(data, p.OutShape)
+	plan, out := must(p.plan(conformance.ToGraph(p.Graph, false), operands, options...)), conformance.Dirty(data,
+		p.OutShape)
 	check(t, plan.Forward(t.Context(), out))
 	inLane("output", out, c.Out)
 
@@ -77,7 +79,8 @@ func TestSegmentSoftmaxOverGroups(t *testing.T) {
 
 func TestSoftmaxOverSources(t *testing.T) {
 	g := must(graph.New(3, []int{0, 1, 0}, []int{1, 2, 2}))
-	expectSameBits(t, "weights", conformance.Values(must(edgewise.Softmax(g.Reverse(), must(ndarray.From(floats{4, 9, 4}))))), floats{0.5, 1, 0.5})
+	expectSameBits(t, "weights", conformance.Values(must(edgewise.Softmax(g.Reverse(),
+		must(ndarray.From(floats{4, 9, 4}))))), floats{0.5, 1, 0.5})
 }
 
 // The array is address space alone: only its last page is ever touched.
@@ -105,7 +108,8 @@ func TestViewsEqualTheirCopies(t *testing.T) {
 				gradOut := conformance.Eighths(rng, p.OutShape...)
 				want := p.run(t, setting{dtype: ndarray.F32}, gradOut)
 				for i, got := range p.run(t, setting{dtype: ndarray.F32, allocate: layout}, gradOut) {
-					expectSameBits(t, fmt.Sprint(name, " ", p.Name, ", result ", i), conformance.Values(got), conformance.Values(want[i]))
+					expectSameBits(t, fmt.Sprint(name, " ", p.Name, ", result ", i), conformance.Values(got),
+						conformance.Values(want[i]))
 				}
 			}
 		}
@@ -113,7 +117,8 @@ func TestViewsEqualTheirCopies(t *testing.T) {
 			x := must(conformance.ToArray(ndarray.F32, conformance.Eighths(rng, dims[0]...)).BroadcastTo(40, 9))
 			w := must(conformance.ToArray(ndarray.F32, conformance.Eighths(rng, dims[1][1])).BroadcastTo(3000, 9))
 			run := func(x, w *ndarray.Array) floats {
-				return conformance.Values(must(edgewise.Reduce(conformance.ToGraph(g, false), edgewise.Sum, edgewise.Mul(edgewise.Src(x), edgewise.Edge(w)))))
+				return conformance.Values(must(edgewise.Reduce(conformance.ToGraph(g, false), edgewise.Sum,
+					edgewise.Mul(edgewise.Src(x), edgewise.Edge(w)))))
 			}
 			clone := func(a *ndarray.Array) *ndarray.Array {
 				return conformance.SetValues(conformance.Dirty(ndarray.F32, a.Shape()), conformance.Values(a))

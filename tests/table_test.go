@@ -38,7 +38,8 @@ func TestEveryTableEntry(t *testing.T) {
 				if (i+int(key.NDim))%2 == 1 {
 					g = conformance.SortedByDst(g)
 				}
-				r := conformance.NewReduce(rng, g, key.LHS.String(), op.Name, key.RHS.String(), key.Reducer.String(), rows[0], rows[1])
+				r := conformance.NewReduce(rng, g, key.LHS.String(), op.Name, key.RHS.String(), key.Reducer.String(),
+					rows[0], rows[1])
 				gradOut := conformance.Eighths(rng, r.OutputShape()...)
 				want := r.Run(gradOut.Data)
 				for _, data := range conformance.FloatTypes {
@@ -74,11 +75,13 @@ func runEntry(t *testing.T, key abi.Key, op *abi.Op, r reference.Reduce, s setti
 	var operands []engine.Operand
 	if op.UsesLHS {
 		sides = append(sides, side{abi.GradLHS, want.GradLHS})
-		operands = append(operands, engine.Operand{Array: raw(conformance.ToArray(s.dtype, r.LHS.Tensor)), Target: key.LHS})
+		operands = append(operands,
+			engine.Operand{Array: raw(conformance.ToArray(s.dtype, r.LHS.Tensor)), Target: key.LHS})
 	}
 	if op.UsesRHS {
 		sides = append(sides, side{abi.GradRHS, want.GradRHS})
-		operands = append(operands, engine.Operand{Array: raw(conformance.ToArray(s.dtype, r.RHS.Tensor)), Target: key.RHS})
+		operands = append(operands,
+			engine.Operand{Array: raw(conformance.ToArray(s.dtype, r.RHS.Tensor)), Target: key.RHS})
 	}
 	g, upstream := (*topology.Graph)(conformance.ToGraph(r.Graph, s.wide)), raw(conformance.ToArray(s.dtype, gradOut))
 
@@ -86,7 +89,8 @@ func runEntry(t *testing.T, key abi.Key, op *abi.Op, r reference.Reduce, s setti
 	for pass := range abi.NumPasses {
 		verify := func(what string, got *strided.Array, want reference.Tensor) {
 			if err := conformance.Mismatch((*ndarray.Array)(got), want, conformance.ShortSum); err != nil {
-				t.Fatalf("%s, %v, pass %v, %s: %v", reduceProblem(r).Name, fmt.Sprint(s.dtype, " wide=", s.wide), pass, what, err)
+				t.Fatalf("%s, %v, pass %v, %s: %v", reduceProblem(r).Name, fmt.Sprint(s.dtype, " wide=", s.wide), pass,
+					what, err)
 			}
 		}
 		plan, err := engine.NewReduce(g, op, key.Reducer, operands, engine.Options{Keep: pass == abi.GradBoth})

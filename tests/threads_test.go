@@ -76,7 +76,8 @@ func TestSameBitsOnAMillionEdgeHub(t *testing.T) {
 func TestHubsMatchTheReference(t *testing.T) {
 	onBothPaths(t, func(t *testing.T) {
 		rng := conformance.Seeded(11)
-		for i, g := range []reference.Graph{conformance.HubGraph(10_000), conformance.SortedByDst(conformance.HubGraph(10_000))} {
+		for i, g := range []reference.Graph{conformance.HubGraph(10_000),
+			conformance.SortedByDst(conformance.HubGraph(10_000))} {
 			// Factors of ±1 keep the product finite. Columns 0 to 2 get that many zeros, in different pieces.
 			product := conformance.NewReduce(rng, g, "e", "copy_lhs", "", "prod", []int{3}, nil)
 			for i, x := range product.LHS.Data {
@@ -91,7 +92,8 @@ func TestHubsMatchTheReference(t *testing.T) {
 			for edge := range 9000 {
 				masked.Data[2*edge] = -inf
 			}
-			for _, p := range append(sampler(rng, g, 5), reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "v", "min", []int{70}, nil)), reduceProblem(product), reduceProblem(late), softmaxProblem(g, masked)) {
+			for _, p := range append(sampler(rng, g, 5), reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "v",
+				"min", []int{70}, nil)), reduceProblem(product), reduceProblem(late), softmaxProblem(g, masked)) {
 				for j, data := range conformance.FloatTypes {
 					p.verifyLongSums(t, rng, setting{dtype: data, wide: i == 1, accumulate: j%2 == 1})
 				}
@@ -104,7 +106,8 @@ func TestGoroutinesShareAGraph(t *testing.T) {
 	rng := conformance.Seeded(12)
 	ref := conformance.RandomGraph(rng, 300, 400, 12_000)
 	problems := sampler(rng, ref, 4)
-	g, s := conformance.ToGraph(ref, false), setting{dtype: ndarray.F32, options: []edgewise.Option{edgewise.Threads(2)}}
+	g, s := conformance.ToGraph(ref, false), setting{dtype: ndarray.F32,
+		options: []edgewise.Option{edgewise.Threads(2)}}
 	gradOuts, results := make([]reference.Tensor, 32), make([][]*ndarray.Array, 32)
 	var wg sync.WaitGroup
 	for i := range results {
@@ -129,9 +132,11 @@ type prepared struct {
 }
 
 func (p problem) prepare(data ndarray.DType, options ...edgewise.Option) prepared {
-	r := prepared{out: conformance.Dirty(data, p.OutShape), gradOut: conformance.ToArray(data, conformance.Eighths(conformance.Seeded(0), p.OutShape...))}
+	r := prepared{out: conformance.Dirty(data, p.OutShape),
+		gradOut: conformance.ToArray(data, conformance.Eighths(conformance.Seeded(0), p.OutShape...))}
 	for _, x := range p.Operands {
-		r.operands, r.grads = append(r.operands, conformance.ToArray(data, x)), append(r.grads, conformance.Dirty(data, x.Shape))
+		r.operands, r.grads = append(r.operands, conformance.ToArray(data, x)), append(r.grads,
+			conformance.Dirty(data, x.Shape))
 	}
 	r.Plan = must(p.plan(conformance.ToGraph(p.Graph, false), r.operands, options...))
 	return r
@@ -144,7 +149,8 @@ func TestPlansAllocateNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	for i, p := range sampler(conformance.Seeded(13), conformance.HubGraph(20_000), 4) {
-		r := p.prepare(conformance.FloatTypes[i%len(conformance.FloatTypes)], edgewise.Threads(2), edgewise.ForTraining())
+		r := p.prepare(conformance.FloatTypes[i%len(conformance.FloatTypes)], edgewise.Threads(2),
+			edgewise.ForTraining())
 		outputs, failure := [2]*ndarray.Array{r.out, must(r.NewOutput())}, error(nil)
 		// The runtime allocates now and then itself. A plan that did would do so in every round.
 		fewest := uint64(math.MaxUint64)
@@ -195,7 +201,8 @@ func TestCancellation(t *testing.T) {
 			check(t, r.Forward(t.Context(), r.out))
 			fresh := p.prepare(ndarray.F32)
 			check(t, fresh.Forward(t.Context(), fresh.out))
-			expectSameBits(t, p.Name+" after a cancelled call", conformance.Values(r.out), conformance.Values(fresh.out))
+			expectSameBits(t, p.Name+" after a cancelled call", conformance.Values(r.out),
+				conformance.Values(fresh.out))
 		}
 	}
 }
@@ -207,7 +214,8 @@ func TestGradientsOfMaximaOnDenseGraphs(t *testing.T) {
 		rng := conformance.Seeded(23)
 		g := conformance.RandomGraph(rng, 90, 400, 13_000)
 		for i, data := range conformance.FloatTypes {
-			r := conformance.NewReduce(rng, g, conformance.TargetNames[i%2], "sub", conformance.TargetNames[i/2], []string{"max", "min"}[i%2], []int{101}, []int{101})
+			r := conformance.NewReduce(rng, g, conformance.TargetNames[i%2], "sub", conformance.TargetNames[i/2],
+				[]string{"max", "min"}[i%2], []int{101}, []int{101})
 			if i%3 == 0 {
 				r.RHS.Mapping, r.OutputMapping, r.OutputRows = make([]int, g.Count(r.RHS.Target)), make([]int, g.NumDst), 390
 				for v := range r.OutputMapping {
@@ -216,6 +224,7 @@ func TestGradientsOfMaximaOnDenseGraphs(t *testing.T) {
 			}
 			reduceProblem(r).verify(t, rng, setting{dtype: data, wide: i > 1, accumulate: i%2 == 1, options: []edgewise.Option{edgewise.Threads(3)}})
 		}
-		sameBitsAtAnyThreadCount(t, []problem{reduceProblem(conformance.NewReduce(rng, g, "u", "copy_lhs", "", "max", []int{101}, nil))})
+		sameBitsAtAnyThreadCount(t,
+			[]problem{reduceProblem(conformance.NewReduce(rng, g, "u", "copy_lhs", "", "max", []int{101}, nil))})
 	})
 }

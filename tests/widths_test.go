@@ -65,7 +65,8 @@ func TestHeadsOfEveryCommonSize(t *testing.T) {
 				row := []int{heads, width}
 				for _, p := range []problem{
 					reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "e", "sum", row, []int{heads, 1})),
-					reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "e", "sum", []int{2, heads, width}, []int{heads, 1})),
+					reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "e", "sum", []int{2, heads, width},
+						[]int{heads, 1})),
 					reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "e", "sum", row, []int{2, heads, 1})),
 					reduceProblem(conformance.NewReduce(rng, g, "u", "dot", "v", "none", row, row)),
 					attentionProblem(conformance.NewAttention(rng, g, heads, width, 0, false)),
@@ -171,7 +172,8 @@ func TestRandomReductions(t *testing.T) {
 		rng, g := conformance.Seeded(rapid.IntRange(0, 1000).Draw(t, "seed")), drawGraph(t)
 		full := append(rapid.SliceOfN(rapid.IntRange(0, 3), 0, 3).Draw(t, "outer axes"), rapid.IntRange(0, 40).Draw(t, "last axis"))
 		pick := func(name string, from []string) string { return rapid.SampledFrom(from).Draw(t, name) }
-		r := conformance.NewReduce(rng, g, pick("lhs", conformance.TargetNames), pick("op", conformance.OpNames), pick("rhs", conformance.TargetNames), pick("reducer", conformance.ReducerNames),
+		r := conformance.NewReduce(rng, g, pick("lhs", conformance.TargetNames), pick("op", conformance.OpNames),
+			pick("rhs", conformance.TargetNames), pick("reducer", conformance.ReducerNames),
 			drawRow(t, full), drawRow(t, full))
 		drawMappings(t, &r)
 		reduceProblem(r).verify(t, rng, drawSetting(t))
@@ -184,7 +186,8 @@ func TestRandomSoftmaxAndAttention(t *testing.T) {
 		size := func(name string) int { return rapid.IntRange(0, 18).Draw(t, name) }
 		p := softmaxProblem(g, conformance.Eighths(rng, len(g.Src), size("heads")))
 		if rapid.Bool().Draw(t, "attention") {
-			p = attentionProblem(conformance.NewAttention(rng, g, size("heads"), size("width"), size("depth")/2, rapid.Bool().Draw(t, "bias")))
+			p = attentionProblem(conformance.NewAttention(rng, g, size("heads"), size("width"), size("depth")/2,
+				rapid.Bool().Draw(t, "bias")))
 		}
 		p.verify(t, rng, drawSetting(t))
 	})
@@ -198,7 +201,8 @@ func TestHalvesRoundOnce(t *testing.T) {
 		problems := sampler(rng, g, 19)
 		for _, op := range conformance.OpNames {
 			for _, reducer := range conformance.ReducerNames {
-				problems = append(problems, reduceProblem(conformance.NewReduce(rng, g, "u", op, "e", reducer, []int{3, 9}, []int{9})))
+				problems = append(problems,
+					reduceProblem(conformance.NewReduce(rng, g, "u", op, "e", reducer, []int{3, 9}, []int{9})))
 			}
 		}
 		for _, p := range problems {
@@ -207,8 +211,10 @@ func TestHalvesRoundOnce(t *testing.T) {
 				single := p.run(t, setting{dtype: ndarray.F32, accumulate: accumulate}, gradOut)
 				for _, data := range []ndarray.DType{ndarray.F16, ndarray.BF16} {
 					for i, got := range p.run(t, setting{dtype: data, accumulate: accumulate}, gradOut) {
-						rounded := conformance.SetValues(conformance.Dirty(data, got.Shape()), conformance.Values(single[i]))
-						expectSameBits(t, fmt.Sprint(p.Name, " in ", data, ", result ", i), conformance.Values(got), conformance.Values(rounded))
+						rounded := conformance.SetValues(conformance.Dirty(data, got.Shape()),
+							conformance.Values(single[i]))
+						expectSameBits(t, fmt.Sprint(p.Name, " in ", data, ", result ", i), conformance.Values(got),
+							conformance.Values(rounded))
 					}
 				}
 			}

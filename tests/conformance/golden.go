@@ -41,7 +41,8 @@ func (c Golden) Problem() (Problem, []string) {
 	words := append(strings.Split(c.Name, "_"), "none")
 	if words[0] == "copy" {
 		x := reference.Operand{Tensor: c.Arrays["lhs"], Target: words[1]}
-		return ReduceProblem(reference.Reduce{Graph: g, Op: "copy_lhs", Reducer: words[2], LHS: x, RHS: x}), []string{"lhs"}
+		return ReduceProblem(reference.Reduce{Graph: g, Op: "copy_lhs", Reducer: words[2], LHS: x,
+			RHS: x}), []string{"lhs"}
 	}
 	return ReduceProblem(reference.Reduce{Graph: g, Op: words[1], Reducer: words[3],
 		LHS: reference.Operand{Tensor: c.Arrays["lhs"], Target: words[0]},

@@ -96,17 +96,17 @@ var Pitfalls = []Pitfall{
 		x: floats{2, 3, 0}, w: floats{1, 1}, Out: floats{0, 0, 3}, DX: floats{0, 1, 0}, DW: floats{0, 3},
 	},
 	{
-		Name: "a loser's infinity gives no NaN",
+		Name:  "a loser's infinity gives no NaN",
 		edges: into(2), nodes: 2, lhs: "u", op: "mul", rhs: "e", reducer: "min",
 		x: floats{inf, 3}, w: floats{1, 1}, Out: floats{3, 0}, DX: floats{0, 1}, DW: floats{0, 3},
 	},
 	{
-		Name: "edge order under sum",
+		Name:  "edge order under sum",
 		edges: []int{2, 1, 0, 0, 1, 1}, nodes: 3, lhs: "u", op: "mul", rhs: "e", reducer: "sum",
 		x: floats{1, 10, 100}, w: floats{1, 2, 3}, Out: floats{2, 130, 0}, DW: floats{100, 1, 10},
 	},
 	{
-		Name: "edge order per edge",
+		Name:  "edge order per edge",
 		edges: []int{2, 1, 0, 0, 1, 1}, nodes: 3, lhs: "u", op: "mul", rhs: "v", reducer: "none",
 		x: floats{1, 10, 100}, w: floats{1, 10, 100}, Out: floats{1000, 1, 100},
 	},

@@ -62,7 +62,8 @@ func IsCopy(op string) bool { return strings.HasPrefix(op, "copy") }
 // NewAttention draws additive attention if depth is 0, and otherwise dot-product attention.
 func NewAttention(rng *rand.Rand, g reference.Graph, heads, width, depth int, biased bool) reference.Attention {
 	a := reference.Attention{Graph: g, Dot: depth > 0, Slope: 0.25, Operands: []reference.Tensor{
-		Eighths(rng, g.NumSrc, heads, max(depth, 1)), Eighths(rng, g.NumDst, heads, max(depth, 1)), Eighths(rng, g.NumSrc, heads, width),
+		Eighths(rng, g.NumSrc, heads, max(depth, 1)), Eighths(rng, g.NumDst, heads, max(depth, 1)), Eighths(rng,
+			g.NumSrc, heads, width),
 	}}
 	if biased {
 		a.Operands = append(a.Operands, Eighths(rng, len(g.Src), heads))
@@ -75,7 +76,8 @@ var RowShapes = [abi.NumNDims][][2][]int{
 	abi.NoBroadcast: {{{11}, {11}}},
 	abi.UpTo2:       {{{2, 9}, {9}}, {{2, 9}, {2, 1}}, {{2, 1}, {2, 9}}},
 	abi.UpTo4:       {{{2, 1, 5}, {2, 5}}, {{2, 1, 5}, {2, 2, 1}}, {{2, 2, 1}, {2, 1, 5}}},
-	abi.UpTo8:       {{{2, 1, 2, 1, 2}, {2, 1, 2, 2}}, {{2, 1, 2, 1, 2}, {2, 1, 2, 1}}, {{2, 1, 2, 1}, {2, 1, 2, 1, 2}}},
+	abi.UpTo8: {{{2, 1, 2, 1, 2}, {2, 1, 2, 2}}, {{2, 1, 2, 1, 2}, {2, 1, 2, 1}},
+		{{2, 1, 2, 1}, {2, 1, 2, 1, 2}}},
 }
 
 // Sampler returns problems that between them take every path through the planner.

@@ -137,7 +137,8 @@ func BenchmarkKernels(b *testing.B) { benchmarkKernels(b, ptx.Tuning{}) }
 func BenchmarkKernelVariants(b *testing.B) {
 	benchmarkKernels(b, []ptx.Tuning{
 		{}, {Threads: 64}, {Threads: 256}, {TaskRows: 128}, {TaskRows: 1024, HubBound: 1024}, {HubBound: 64},
-		{Unroll: 2, Registers: 32}, {Registers: 40}, {Unroll: 8}, {Lanes: 32}, {SlabColumns: 8}, {SlabColumns: 16}, {Streams: true}, {Streams: true, SlabColumns: 8},
+		{Unroll: 2,
+			Registers: 32}, {Registers: 40}, {Unroll: 8}, {Lanes: 32}, {SlabColumns: 8}, {SlabColumns: 16}, {Streams: true}, {Streams: true, SlabColumns: 8},
 	}...)
 }
 
@@ -175,5 +176,6 @@ func benchmarkModels(b *testing.B, tunings ...ptx.Tuning) {
 func BenchmarkModels(b *testing.B) { benchmarkModels(b, ptx.Tuning{}) }
 
 func BenchmarkModelVariants(b *testing.B) {
-	benchmarkModels(b, []ptx.Tuning{{}, {Threads: 256, TileRows: 8, Registers: 128}, {TileRows: 8, Registers: 128}, {Registers: 255}}...)
+	benchmarkModels(b, []ptx.Tuning{{}, {Threads: 256, TileRows: 8, Registers: 128}, {TileRows: 8, Registers: 128},
+		{Registers: 255}}...)
 }

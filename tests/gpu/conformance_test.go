@@ -207,7 +207,8 @@ func TestWeightsMasksAndDropout(t *testing.T) {
 		exec.DropoutMask(a.Mask, heads, rate, seed)
 
 		p, weights := conformance.AttentionProblem(a), expect.Must(d.Zeros(data, edges, heads))
-		r := prepare(t, d, p, setting{dtype: data, options: []cuda.Option{cuda.Weights(weights), cuda.Dropout(rate, 1)}})
+		r := prepare(t, d, p,
+			setting{dtype: data, options: []cuda.Option{cuda.Weights(weights), cuda.Dropout(rate, 1)}})
 		gradOut := conformance.Eighths(rng, p.OutShape...)
 		r.SetSeed(seed)
 		expect.NoError(t, r.Forward(t.Context(), r.out))

@@ -26,12 +26,15 @@ func functions() (formulas []*expr.Expr) {
 			formulas = append(formulas, f)
 		}
 	}
-	return append(formulas, expr.ELU(tensor.Arg(0), expr.Const(1.5)), expr.Leaky(tensor.Arg(0), tensor.Arg(1), expr.Const(0.25)))
+	return append(formulas, expr.ELU(tensor.Arg(0), expr.Const(1.5)),
+		expr.Leaky(tensor.Arg(0), tensor.Arg(1), expr.Const(0.25)))
 }
 
 // arguments has all pairs of special values, and then pairs of every size.
 func arguments(t ndarray.DType) (operands [2]*ndarray.Array) {
-	special := []float64{0, 1, 2, 0.5, 2.5, 3, 1e-42, 1e-310, 88.5, 104, 709, 745, math.Pi, 1e22, 3e38, 1e300, math.Inf(1), math.NaN()}
+	special := []float64{
+		0, 1, 2, 0.5, 2.5, 3, 1e-42, 1e-310, 88.5, 104, 709, 745, math.Pi, 1e22, 3e38, 1e300, math.Inf(1), math.NaN(),
+	}
 	for _, x := range special {
 		special = append(special, -x)
 	}
@@ -43,7 +46,8 @@ func arguments(t ndarray.DType) (operands [2]*ndarray.Array) {
 	}
 	rng := conformance.Seeded(9)
 	for i := range 2 * 1500 {
-		columns[i%2] = append(columns[i%2], math.Ldexp(rng.NormFloat64(), int(rng.NormFloat64()*pick(rng, []float64{1, 4, 40}))))
+		exponent := int(rng.NormFloat64() * pick(rng, []float64{1, 4, 40}))
+		columns[i%2] = append(columns[i%2], math.Ldexp(rng.NormFloat64(), exponent))
 	}
 	for i, column := range columns {
 		operands[i] = conformance.ToArray(t, reference.Tensor{Shape: []int{len(column) / 4, 4}, Data: column})
@@ -72,7 +76,8 @@ func TestFunctionsMatchTheCPUs(t *testing.T) {
 					scale = math.Abs(xs[i]) // Its 1 + erf cancels.
 				}
 				isSame := math.Float64bits(got) == math.Float64bits(want) || math.IsNaN(got) && math.IsNaN(want)
-				isNear := got != want && !math.IsInf(want, 0) && math.Abs(got-want) <= units*max(scale*limits.unit, limits.least)
+				isNear := got != want && !math.IsInf(want, 0) &&
+					math.Abs(got-want) <= units*max(scale*limits.unit, limits.least)
 				if !isSame && !isNear {
 					t.Errorf("%v in %v at %v, %v is %v, and %v on the CPU", formula, data, xs[i], ys[i], got, want)
 					break

@@ -89,7 +89,8 @@ func prepare(t testing.TB, d *cuda.Device, p conformance.Problem, s setting) *pr
 		if s.adds {
 			expect.NoError(t, grad.Fill(conformance.StartingGradient))
 		}
-		r.operands, r.grads = append(r.operands, r.upload(conformance.ToArray(s.dtype, x))), append(r.grads, r.upload(grad))
+		r.operands = append(r.operands, r.upload(conformance.ToArray(s.dtype, x)))
+		r.grads = append(r.grads, r.upload(grad))
 	}
 	plan, err := newPlan(g, p, r.operands, s.options...)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 
 var (
 	onDevice    = flag.Bool("device", false, "run on the first GPU, in place of the simulator")
-	sampleShare = flag.Int("sample", 0, "run one in so many cases of the long lists (default: all on a GPU, else a few)")
+	sampleShare = flag.Int("sample", 0, "run one in so many cases of the long lists (default: all, on a GPU)")
 	graphFolder = flag.String("write-graphs", "", "write the edges of the benchmark graphs to this folder, and exit")
 )
 

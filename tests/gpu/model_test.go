@@ -35,7 +35,9 @@ func uploadInputs(d *cuda.Device, m *model.Model, arrays map[string]*ndarray.Arr
 }
 
 // compute returns the first output, and the gradients if the record has any.
-func compute(t testing.TB, d *cuda.Device, m *model.Model, s *cuda.Session, r conformance.Recorded) conformance.Recorded {
+func compute(
+	t testing.TB, d *cuda.Device, m *model.Model, s *cuda.Session, r conformance.Recorded,
+) conformance.Recorded {
 	t.Helper()
 	inputs := uploadInputs(d, m, r.Inputs)
 	outs, err := s.Run(t.Context(), inputs...)
@@ -128,7 +130,8 @@ func TestLargeModelsAreNearPyTorch(t *testing.T) {
 					gradients.add(grad, want.Grads[name])
 				}
 			}
-			t.Logf("relative errors: %.1e in the output, %.1e in the gradients", output.relative(), gradients.relative())
+			t.Logf("relative errors: %.1e in the output, %.1e in the gradients", output.relative(),
+				gradients.relative())
 			if isNear := output.relative() <= outputLimit && gradients.relative() <= gradientLimit; !isNear {
 				t.Fail()
 			}

@@ -30,7 +30,9 @@ func inputLike(b *tensor.Builder, a *ndarray.Array) *tensor.Node {
 }
 
 // onBoth takes an array for each of the builder's inputs.
-func onBoth(t *testing.T, d *cuda.Device, outputs []*tensor.Node, inputs ...*ndarray.Array) (cpu, gpu []*ndarray.Array) {
+func onBoth(
+	t *testing.T, d *cuda.Device, outputs []*tensor.Node, inputs ...*ndarray.Array,
+) (cpu, gpu []*ndarray.Array) {
 	b := outputs[0].Builder
 	host := expect.Must(engine.NewRunner(expect.Must(fuse.Compile(b, outputs, fuse.Library)).Program))
 	for i, a := range inputs {

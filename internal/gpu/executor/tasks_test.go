@@ -34,7 +34,8 @@ func TestTasksCoverEachEdgeOnceAndInOrder(t *testing.T) {
 		next, isDone := slices.Clone(g.offsets), make([]bool, len(g.offsets)-1)
 		for i, group := range d.groups {
 			isHub := int(g.offsets[group.Row+1]-g.offsets[group.Row]) > key.hubBound
-			if isDone[group.Row] || group.Begin != next[group.Row] || length(group) > key.hubBound || isHub != (i < d.pieces) {
+			if isDone[group.Row] || group.Begin != next[group.Row] || length(group) > key.hubBound ||
+				isHub != (i < d.pieces) {
 				t.Fatalf("seed %d: group %d is %+v", seed, i, group)
 			}
 			next[group.Row], isDone[group.Row] = group.End, group.End == g.offsets[group.Row+1]
@@ -60,7 +61,8 @@ func checkTasks(t *testing.T, key layoutKey, d division) {
 			t.Fatalf("%+v: task %d has the groups %+v", key, i, task)
 		case i < d.pieceTasks != (int(task.EndGroup) <= d.pieces):
 			t.Fatalf("%+v: task %d mixes pieces and whole groups", key, i)
-		case !key.onlyFolds && (edges != int(task.End-task.Begin) || edges > key.taskRows || slices.ContainsFunc(groups, isOutside)):
+		case !key.onlyFolds &&
+			(edges != int(task.End-task.Begin) || edges > key.taskRows || slices.ContainsFunc(groups, isOutside)):
 			t.Fatalf("%+v: task %d is %+v, with the groups %+v", key, i, task, groups)
 		}
 		next = task.EndGroup

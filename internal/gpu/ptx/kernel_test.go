@@ -20,7 +20,8 @@ const sharedLimit = 100 << 10
 type sweepBuilder struct{ Sweep }
 
 func (b *sweepBuilder) value(place Place, width int) int {
-	b.Values = append(b.Values, Value{Place: place, Type: dtype.F32, Stride: width, Width: width, Alignment: anyAlignment})
+	v := Value{Place: place, Type: dtype.F32, Stride: width, Width: width, Alignment: anyAlignment}
+	b.Values = append(b.Values, v)
 	return len(b.Values) - 1
 }
 
@@ -116,7 +117,8 @@ func TestScratchThatIsLiveAtOnceNeverOverlaps(t *testing.T) {
 		for i, value := range scratch {
 			own := k.regions[value]
 			for _, later := range scratch[i+1 : own.lastUse+1] {
-				if other := k.regions[later]; own.offset < other.offset+other.size && other.offset < own.offset+own.size {
+				other := k.regions[later]
+				if own.offset < other.offset+other.size && other.offset < own.offset+own.size {
 					t.Fatalf("seed %d: %+v overlaps %+v", seed, own, other)
 				}
 			}
@@ -132,7 +134,8 @@ func TestScratchSpillsOnlyIfAFewRowsDoNotFit(t *testing.T) {
 		var b sweepBuilder
 		b.add(Fold, ByGroup, b.add(Map, Scratch, b.value(Listed, width)))
 		k := b.emit(t)
-		if bytes := k.SharedBytes + k.SpillBytes; k.SharedBytes > sharedLimit || k.SpillBytes > 0 != wantSpill || bytes < 4*width*k.TaskRows {
+		bytes := k.SharedBytes + k.SpillBytes
+		if k.SharedBytes > sharedLimit || k.SpillBytes > 0 != wantSpill || bytes < 4*width*k.TaskRows {
 			t.Errorf("rows of %d floats get %d shared bytes, and %+v", width, k.SharedBytes, k.Geometry)
 		}
 	}
