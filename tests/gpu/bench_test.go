@@ -100,7 +100,7 @@ func variants(b *testing.B, d *cuda.Device, tunings []ptx.Tuning, benchmark func
 
 // describe names the choices that are not left to the default.
 func describe(t ptx.Tuning) string {
-	isDefault := func(field string) bool { return strings.HasSuffix(field, ":0") || strings.HasSuffix(field, ":false") }
+	isDefault := func(field string) bool { return strings.HasSuffix(field, ":0") }
 	fields := slices.DeleteFunc(strings.Fields(strings.Trim(fmt.Sprintf("%+v", t), "{}")), isDefault)
 	return cmp.Or(strings.Join(fields, ","), "default")
 }
@@ -136,9 +136,8 @@ func BenchmarkKernels(b *testing.B) { benchmarkKernels(b, ptx.Tuning{}) }
 // BenchmarkKernelVariants changes one choice at a time. A 0 is the default.
 func BenchmarkKernelVariants(b *testing.B) {
 	benchmarkKernels(b, []ptx.Tuning{
-		{}, {Threads: 64}, {Threads: 256}, {TaskRows: 128}, {TaskRows: 1024, HubBound: 1024}, {HubBound: 64},
-		{Unroll: 2,
-			Registers: 32}, {Registers: 40}, {Unroll: 8}, {Lanes: 32}, {SlabColumns: 8}, {SlabColumns: 16}, {Streams: true}, {Streams: true, SlabColumns: 8},
+		{}, {Threads: 64}, {Threads: 256}, {TaskRows: 128}, {HubBound: 64}, {HubBound: 256},
+		{Unroll: 4, Registers: 40}, {Lanes: 32}, {SlabColumns: 8}, {SlabColumns: 32},
 	}...)
 }
 
@@ -176,6 +175,5 @@ func benchmarkModels(b *testing.B, tunings ...ptx.Tuning) {
 func BenchmarkModels(b *testing.B) { benchmarkModels(b, ptx.Tuning{}) }
 
 func BenchmarkModelVariants(b *testing.B) {
-	benchmarkModels(b, []ptx.Tuning{{}, {Threads: 256, TileRows: 8, Registers: 128}, {TileRows: 8, Registers: 128},
-		{Registers: 255}}...)
+	benchmarkModels(b, []ptx.Tuning{{}, {Threads: 256, Registers: 128}, {TileRows: 8}, {Unroll: 4}}...)
 }

@@ -65,7 +65,7 @@ func onBoth(
 
 // Eighths make these sums exact, so any difference is a fault.
 func TestProductsAndTheirGradients(t *testing.T) {
-	lengths := []int{0, 1, 3, 7, 8, 12, 20, 33, 64, 128}
+	lengths := []int{0, 1, 3, 7, 8, 12, 20, 33, 64, 128, 400, 601}
 	inShards(t, 160, 4, func(t *testing.T, d *cuda.Device, number int) {
 		rng := conformance.Seeded(number)
 		data, rows, heads := pick(rng, conformance.FloatTypes[:2]), 1+rng.IntN(150), 1+rng.IntN(2)

@@ -73,6 +73,12 @@ func (d *Device) Close() error {
 	return cmp.Or(err, d.Context.Close())
 }
 
+// cacheBytes estimates the part of the second-level cache that gathered rows can use, which is about half.
+func (d *Device) cacheBytes() int {
+	const bytesEach = 192 << 10
+	return d.Multiprocessors * bytesEach
+}
+
 // classify says whose fault an error of the driver is.
 func classify(err error) error {
 	if errors.Is(err, driver.ErrOutOfMemory) {

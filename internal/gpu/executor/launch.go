@@ -79,19 +79,17 @@ func (l *launcher) strandBytes() int {
 }
 
 func (l *launcher) rowBytes(work ptx.StageWork) int {
-	return l.sweep.Values[work.Out.Value].Width * l.sweep.Type.Size()
+	return work.Out.Count() * l.sweep.Type.Size()
 }
 
-// mostStrands lets each task have a strand, unless strands need memory. It then allows enough to fill the device.
+// mostStrands lets each task have a strand, unless strands need memory. It then allows those that run at once.
 func (l *launcher) mostStrands() int {
-	const mostBlocks, threadsEach, budget, cached = 1<<31 - 1, 1024, 256 << 20, 24 << 20
+	const mostBlocks, budget = 1<<31 - 1, 512 << 20
 	bytes := l.strandBytes()
 	if bytes == 0 {
 		return mostBlocks / l.kernel.Splits
 	}
-	processors := l.device.Multiprocessors
-	blocksEach := min(max(cached/(bytes/l.kernel.Splits+1)/processors, 2), threadsEach/l.kernel.Threads)
-	return max(min(processors*blocksEach/l.kernel.Splits, budget/bytes), 1)
+	return max(min(l.device.Multiprocessors*l.kernel.Resident/l.kernel.Splits, budget/bytes), 1)
 }
 
 // divideRows shortens the tasks where that gives all strands, or else all multiprocessors, the same number.
@@ -101,7 +99,7 @@ func (l *launcher) divideRows(rows int) {
 	if workers := min(l.mostStrands(), l.device.Multiprocessors); rows > 0 && rows < workers*taskRows {
 		taskRows = min(taskRows, max(ceilDivide(rows, workers), shortest))
 	}
-	if strands := l.mostStrands(); l.kernel.SharedBytes == 0 && l.strandBytes() > 0 && rows > strands*shortest {
+	if strands := l.mostStrands(); !l.kernel.HasScratch() && l.strandBytes() > 0 && rows > strands*shortest {
 		taskRows = ceilDivide(rows, strands*ceilDivide(rows, strands*l.kernel.TaskRows))
 	}
 	l.tasks = ceilDivide(rows, taskRows)
@@ -158,7 +156,7 @@ func (l *launcher) planJoins(tasks *layout) error {
 }
 
 // joinTuning is for few rows, whose time is the latency of their loads.
-var joinTuning = ptx.Tuning{Unroll: 16, HubBound: 288, Registers: 128}
+var joinTuning = ptx.Tuning{Unroll: 16, HubBound: 144, Registers: 128}
 
 func (l *launcher) addJoin(stage, rows int, by *grouping, round int) error {
 	work := l.kernel.Work[stage]

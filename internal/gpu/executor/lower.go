@@ -98,6 +98,8 @@ func (l *lowering) addValue(v *flow.Value, list *List, folded *flow.Value) (err 
 		lowered.Place, height = ptx.Listed, l.host.Length(v.Height)
 		if folded != nil && v.Index == folded.Index && v.Height.Equal(folded.Height) {
 			lowered.Place = ptx.ByGroup
+		} else {
+			lowered.ExceedsCache = l.rows > 2*height && height*lowered.Width*lowered.Type.Size() > l.device.cacheBytes()
 		}
 		lowered.List, err = l.addStream(list, l.by)
 	}

@@ -56,7 +56,6 @@ type builder struct {
 	labels    int
 	// readsDigits is true if a sine needs the digits of 1/(2π).
 	readsDigits bool
-	streams     bool
 }
 
 func integer(n int) operand { return operand(strconv.Itoa(n)) }
@@ -247,7 +246,8 @@ type Module struct {
 const header = ".version 7.1\n.target sm_80\n.address_size 64\n\n"
 
 // module puts the declarations before the instructions. All parameters have 64 bits.
-func (b *builder) module(entry string, parameters, threads, sharedBytes, registers int) Module {
+// So many blocks are to share a multiprocessor.
+func (b *builder) module(entry string, parameters, threads, sharedBytes, blocks int) Module {
 	var text strings.Builder
 	text.WriteString(header)
 	if sharedBytes > 0 {
@@ -267,8 +267,6 @@ func (b *builder) module(entry string, parameters, threads, sharedBytes, registe
 	}
 	fmt.Fprintf(&text, ".visible .entry %s(%s)\n", entry, join(declarations))
 	// Without a number of blocks to aim for, the driver spills registers and puts off loads to fit as many as it can.
-	const registerFile, mostBlocks = 64 << 10, 16
-	blocks := min(max(registerFile/(registers*threads), 1), mostBlocks)
 	fmt.Fprintf(&text, ".maxntid %d, 1, 1\n.minnctapersm %d\n{\n", threads, blocks)
 	for c, count := range b.registers {
 		if count > 0 {

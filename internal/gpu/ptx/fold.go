@@ -6,13 +6,12 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/core/expr"
-	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/tensor"
 )
 
 // This file has the stages that combine the rows of many positions. A thread owns a column, and visits them in order.
 
-var firstInput = expr.Var(string(flow.Role(0)), false)
+var firstInput = tensor.Arg(0)
 
 // span is every stride-th position from begin up to end.
 type span struct {
@@ -82,7 +81,8 @@ func (k *kernel) emitFold(s *Stage, number int) {
 // shareTotal gives a narrow total several partial rows, each for every so many positions, so that all threads work.
 // The body gets the address of its partial row.
 func (k *kernel) shareTotal(number, columns int, body func(column operand, over span, partial pointer)) {
-	rows := min(max(k.strandThreads/columns, 1), warpSize)
+	const fewestEach = 4
+	rows := max(min(k.strandThreads/columns, k.TaskRows/fewestEach, warpSize), 1)
 	k.Work[number].PartialRows = rows
 	k.forItems(k.copyOf(b32, integer(rows)), columns, 1, 1, func(items []item) {
 		over := span{begin: k.add(k.begin, items[0].row), end: k.add(k.begin, k.count), stride: rows}
@@ -117,14 +117,17 @@ func (k *kernel) emitTotal(s *Stage, number int) {
 // the others of the stage's sweep, so that it can run the epilogue.
 func Join(t dtype.Type, values []Value, s Stage) Sweep {
 	values = slices.Clone(values)
+	for i := range values {
+		values[i].ExceedsCache = false
+	}
 	result := &values[s.Out.Value]
-	width := result.Width
+	width := s.Out.Count()
 	join := Stage{
-		Op: Fold, Formula: firstInput, In: []Use{Whole(len(values), width)}, Out: Whole(s.Out.Value, width),
+		Op: Fold, Formula: firstInput, In: []Use{Whole(len(values), width)}, Out: s.Out,
 		Combine: s.Combine, Epilogue: s.Epilogue,
 	}
 	if s.IsTotal() {
-		result.Place, result.Stride, join.Combine = ByGroup, width, abi.FoldSum
+		result.Place, join.Combine = ByGroup, abi.FoldSum
 	}
 	partials := Value{Place: InOrder, Type: t, Stride: width, Width: width, Alignment: anyAlignment}
 	return Sweep{Type: t, Values: append(values, partials), Stages: []Stage{join}}

@@ -26,7 +26,6 @@ type Tuning struct {
 	Registers int
 	// SlabColumns makes a plain fold sweep the edges once for each so many columns, which may then fit the cache.
 	SlabColumns int
-	Streams     bool
 }
 
 const warpSize = 32
@@ -39,6 +38,8 @@ type Geometry struct {
 	OnlyFolds bool
 	// Splits is the number of blocks that share each task. Together they are a strand, which may take several tasks.
 	Splits int
+	// Resident is the number of blocks that a multiprocessor runs at once.
+	Resident int
 	// SpillBytes is the global memory that a block needs for scratch which shared memory cannot hold.
 	SpillBytes int
 	// Rounds counts the launches that the pieces of hubs take.
@@ -62,38 +63,45 @@ func (s *Sweep) widest() int {
 	return widest
 }
 
-// hasLargeOuter reports whether the sweep has an Outer whose time goes to arithmetic.
-func (s *Sweep) hasLargeOuter() bool {
+// hasLargeTiles reports whether the sweep has a Product, or an Outer whose time goes to arithmetic.
+func (s *Sweep) hasLargeTiles() bool {
 	const shortSide = 16
 	return slices.ContainsFunc(s.Stages, func(stage Stage) bool {
-		return stage.Op == Outer && min(stage.Out.Dims[1], stage.Out.Dims[2]) > shortSide
+		return stage.Op == Product || stage.Op == Outer && min(stage.Out.Dims[1], stage.Out.Dims[2]) > shortSide
 	})
+}
+
+func (s *Sweep) onlyFolds() bool {
+	return !slices.ContainsFunc(s.Stages, func(stage Stage) bool { return stage.Op != Fold })
 }
 
 // withDefaults fills in the choices that measured best on an H100.
 func (t Tuning) withDefaults(s *Sweep) Tuning {
-	threads, rows, registers, unroll := 128, 256, 64, 4
+	const narrow, elementsInTask, cacheLine = 8, 8192, 128
+	d := Tuning{Threads: 128, TaskRows: 256, HubBound: 256, Unroll: 4, Lanes: 8, TileRows: 16, Registers: 64}
 	switch {
-	case s.hasLargeOuter() && s.hasDependencies():
-		threads, rows, registers = 256, 64, 255
-	case s.hasLargeOuter():
-		threads, rows, registers = 256, 1024, 128
-	case s.has(Product):
-		rows, registers, unroll = 64, 168, 8
+	case s.hasLargeTiles() && (s.has(Product) || s.hasDependencies()):
+		d.TaskRows, d.Unroll, d.Registers = 64, 8, 168
+	case s.hasLargeTiles():
+		d.Threads, d.TaskRows, d.Registers = 256, 1024, 128
 	case s.has(Outer):
-		registers = 96
+		d.Registers = 96
+	case s.onlyFolds():
+		d.HubBound, d.Unroll = 128, 8
 	case !s.has(Fold):
-		const elements = 8192
-		rows = min(max(elements/s.widest(), 1), 1024)
+		d.TaskRows = min(max(elementsInTask/s.widest(), 1), 1024)
+	case s.widest() <= narrow:
+		d.Threads, d.HubBound, d.Unroll = 64, 64, 8
 	}
-	t.Threads = cmp.Or(t.Threads, threads)
-	t.TaskRows = cmp.Or(t.TaskRows, rows)
-	t.Registers = cmp.Or(t.Registers, registers)
-	t.HubBound = cmp.Or(t.HubBound, 256)
-	t.Unroll = cmp.Or(t.Unroll, unroll)
-	t.Lanes = cmp.Or(t.Lanes, 8)
-	t.TileRows = cmp.Or(t.TileRows, 16)
-	return t
+	if slices.ContainsFunc(s.Values, func(v Value) bool { return v.ExceedsCache }) {
+		d.SlabColumns = cacheLine / vectorBytes
+	}
+	return Tuning{
+		Threads: cmp.Or(t.Threads, d.Threads), TaskRows: cmp.Or(t.TaskRows, d.TaskRows),
+		HubBound: cmp.Or(t.HubBound, d.HubBound), Unroll: cmp.Or(t.Unroll, d.Unroll),
+		Lanes: cmp.Or(t.Lanes, d.Lanes), TileRows: cmp.Or(t.TileRows, d.TileRows),
+		Registers: cmp.Or(t.Registers, d.Registers), SlabColumns: cmp.Or(t.SlabColumns, d.SlabColumns),
+	}
 }
 
 // chooseGeometry takes the most shared memory that a block may have.
@@ -105,29 +113,40 @@ func (k *kernel) chooseGeometry(sharedLimit int) error {
 	}
 	k.TaskRows = min(k.tuning.TaskRows, mostItems/widest)
 	k.fitScratch(sharedLimit)
+	k.countResidentBlocks(sharedLimit)
 
-	k.OnlyFolds = !slices.ContainsFunc(k.Stages, func(s Stage) bool { return s.Op != Fold })
+	k.OnlyFolds = k.onlyFolds()
 	k.TaskGroups, k.HubBound = k.TaskRows, min(k.tuning.HubBound, k.TaskRows)
-	columns := 1
+	var columns []int
 	for i := range k.Stages {
-		columns = max(columns, k.columnsOf(&k.Stages[i]))
+		columns = append(columns, k.columnsOf(&k.Stages[i]))
 	}
+	most := slices.Max(columns)
 	if k.OnlyFolds {
 		k.TaskRows, k.HubBound = math.MaxInt32, k.tuning.HubBound
-		k.TaskGroups = max(k.tuning.Threads/columns, 1)
+		k.TaskGroups = max(k.tuning.Threads/most, 1)
 	}
 
 	// Without barriers, the columns of a wide row can go to several blocks.
+	const mostSplits = 1024
 	k.Splits, k.slabs = 1, 1
 	switch slab := k.tuning.SlabColumns; {
-	case k.OnlyFolds && len(k.Stages) == 1 && slab > 0 && columns%slab == 0:
-		k.slabs = columns / slab
+	case k.hasDependencies():
+	case k.OnlyFolds && slab > 0 && most%slab == 0 && most == slices.Min(columns) && most/slab <= mostSplits:
+		k.slabs = most / slab
 		k.Splits, k.TaskGroups = k.slabs, max(k.tuning.Threads/slab, 1)
-	case !k.hasDependencies():
-		const mostSplits = 1024
-		k.Splits = min(max(columns/k.tuning.Threads, 1), mostSplits)
+	default:
+		k.Splits = min(max(most/k.tuning.Threads, 1), mostSplits)
 	}
 	return nil
+}
+
+func (k *kernel) countResidentBlocks(sharedLimit int) {
+	// Each block also takes some shared memory for the system, of which the limit leaves out one block's.
+	const registerFile, mostBlocks, mostThreads, reserved = 64 << 10, 16, 1536, 1 << 10
+	byRegisters := registerFile / (k.tuning.Registers * k.tuning.Threads)
+	byMemory := (sharedLimit + reserved) / (k.sharedBytes + reserved)
+	k.Resident = max(min(byRegisters, byMemory, mostThreads/k.tuning.Threads, mostBlocks), 1)
 }
 
 // columnsOf returns the number of threads that one row of a stage's result keeps busy.

@@ -44,6 +44,9 @@ type Kernel struct {
 	Parameters                      int
 }
 
+// HasScratch reports whether the kernel's tasks are best as long as they may be.
+func (k *Kernel) HasScratch() bool { return k.SharedBytes+k.SpillBytes > 0 }
+
 // NoParameter is that of a value which the kernel has no address for.
 const NoParameter = -1
 
@@ -54,7 +57,7 @@ type StageWork struct {
 	Round int
 	// PartialRows counts the rows to which each strand adds, for a total. They must start at zero.
 	PartialRows int
-	// PartialParameter is the address of the partial results, which are whole rows in the sweep's type.
+	// PartialParameter is the address of the partial results, whose rows have the stage's elements in order.
 	PartialParameter int
 
 	rounds uint32
@@ -94,6 +97,7 @@ type kernel struct {
 	tuning      Tuning
 	class       class
 	regions     map[int]region
+	isSpilled   map[int]bool
 	sharedBytes int
 
 	// thread counts within the strand, which has strandThreads.
@@ -110,7 +114,7 @@ type kernel struct {
 
 // Emit writes the kernel of a sweep, for blocks with up to so much shared memory.
 func Emit(s Sweep, tuning Tuning, sharedLimit int) (*Kernel, error) {
-	s.Stages, s.Values = s.withEpilogues(), slices.Clone(s.Values)
+	s = s.rewritten()
 	k := &kernel{
 		Kernel: new(Kernel), builder: new(builder),
 		Sweep: s, tuning: tuning.withDefaults(&s), class: floatClass(s.Type),
@@ -122,9 +126,8 @@ func Emit(s Sweep, tuning Tuning, sharedLimit int) (*Kernel, error) {
 		return nil, err
 	}
 	k.numberParameters()
-	k.streams = k.tuning.Streams
 	k.emitTasks()
-	k.Module = k.module(k.name(), k.Parameters, k.tuning.Threads, k.sharedBytes, k.tuning.Registers)
+	k.Module = k.module(k.name(), k.Parameters, k.tuning.Threads, k.sharedBytes, k.Resident)
 	return k.Kernel, nil
 }
 
@@ -241,5 +244,5 @@ func (k *kernel) partial(stage int, row operand) pointer {
 	first := pointer{
 		space: global, typ: k.Type, base: k.addressParameter(k.Work[stage].PartialParameter), alignment: anyAlignment,
 	}
-	return k.advance(first, row, k.Values[k.Stages[stage].Out.Value].Width)
+	return k.advance(first, row, k.Stages[stage].Out.Count())
 }

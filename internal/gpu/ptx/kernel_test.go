@@ -113,7 +113,7 @@ func TestScratchThatIsLiveAtOnceNeverOverlaps(t *testing.T) {
 		}
 
 		k := &kernel{Sweep: b.Sweep}
-		rowBytes := k.placeScratch()
+		rowBytes, _ := k.placeScratch()
 		for i, value := range scratch {
 			own := k.regions[value]
 			for _, later := range scratch[i+1 : own.lastUse+1] {
@@ -129,10 +129,23 @@ func TestScratchThatIsLiveAtOnceNeverOverlaps(t *testing.T) {
 	}
 }
 
-func TestScratchSpillsOnlyIfAFewRowsDoNotFit(t *testing.T) {
-	for width, wantSpill := range map[int]bool{128: false, 4096: false, 16384: true} {
+func TestAMapIsInlinedIntoItsOnlyReader(t *testing.T) {
+	for width, wantStages := range map[int]int{4: 2, 32: 1} {
 		var b sweepBuilder
-		b.add(Fold, ByGroup, b.add(Map, Scratch, b.value(Listed, width)))
+		x := b.value(Listed, width)
+		b.add(Fold, ByGroup, x, b.add(Map, Scratch, x, b.value(InOrder, width)))
+		if work := b.emit(t).Work; len(work) != wantStages || len(work[0].In) != 2 {
+			t.Errorf("with %d columns the stages are %v, want %d", width, work, wantStages)
+		}
+	}
+}
+
+func TestScratchSpillsOnlyIfAFewRowsDoNotFit(t *testing.T) {
+	for width, wantSpill := range map[int]bool{128: false, 512: false, 16384: true} {
+		var b sweepBuilder
+		messages := b.add(Map, Scratch, b.value(Listed, width))
+		b.add(Fold, ByGroup, messages)
+		b.add(Fold, ByGroup, messages)
 		k := b.emit(t)
 		bytes := k.SharedBytes + k.SpillBytes
 		if k.SharedBytes > sharedLimit || k.SpillBytes > 0 != wantSpill || bytes < 4*width*k.TaskRows {

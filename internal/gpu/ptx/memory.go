@@ -156,9 +156,6 @@ func (b *builder) store(guard operand, p pointer, stride int, elements []operand
 		}
 		registers := b.narrow(p.typ, converted)
 		instruction := "st" + string(p.space) + accessSuffix(p.memoryClass(width))
-		if b.streams && p.space == global {
-			instruction = "st.global.cs" + accessSuffix(p.memoryClass(width))
-		}
 		b.emitIf(guard, instruction, b.address(p.plus(first*stride)), vector(registers))
 	}
 }

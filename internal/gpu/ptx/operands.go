@@ -64,7 +64,7 @@ func (k *kernel) firstRow(number int) pointer {
 			p.space = readOnly
 		}
 		return p
-	case k.SpillBytes > 0:
+	case k.isSpilled[number]:
 		p.base = k.addressParameter(SpillParameter)
 		p = k.advance(p, k.strand, k.SpillBytes/v.Type.Size())
 	default:

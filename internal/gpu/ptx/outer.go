@@ -81,8 +81,8 @@ func (k *kernel) emitOuter(s *Stage, number int) {
 			k.forRange("0", integer(t.heads), "1", add)
 		}
 
-		rowStride := s.Out.Strides[1]
-		for i, row := range k.vectorsOf(rows, k.advance(partial, matrix, s.Out.Strides[0]), rowStride) {
+		rowStride := s.Out.Dims[2]
+		for i, row := range k.vectorsOf(rows, k.advance(partial, matrix, s.Out.Dims[1]*rowStride), rowStride) {
 			for j, corner := range k.vectorsOf(columns, row, 1) {
 				guard := k.both(rows.guards[i], columns.guards[j])
 				for n, sums := range tile[i*rows.length:][:rows.length] {

@@ -45,12 +45,26 @@ func (k *kernel) emitProduct(s *Stage) {
 		}
 
 		tile := k.zeroTile(height, length)
+		if s.Addend != nil {
+			k.startFrom(k.access(*s.Addend, items[0].column, length), tile, cursors, guards)
+		}
 		k.multiplyRows(s, tile, rows, matrix)
 		w := k.newWriter(s, items[0].column, length)
 		for i := range height {
 			w.write(guards[i], cursors[i], tile[i])
 		}
 	})
+}
+
+// startFrom loads a tile. A row past the end belongs to another thread, which may be writing it.
+func (k *kernel) startFrom(addend access, tile [][]operand, cursors []*cursor, guards []operand) {
+	for i, row := range tile {
+		k.when(guards[i], func() {
+			for j, x := range k.read(addend, cursors[i]) {
+				k.emit("mov"+k.class.suffix(), row[j], x)
+			}
+		})
+	}
 }
 
 // multiplyRows is the loop over the depth. It loads the matrix one step ahead, since that may miss the cache.

@@ -2,47 +2,72 @@ package ptx
 
 import (
 	"cmp"
+	"math"
 	"slices"
+
+	"github.com/edgewise/edgewise/internal/tensor/fuse"
 )
 
 // This file lays out the scratch of a task.
 
-// fitScratch shortens the tasks until their scratch fits. Small tasks leave room for several blocks on a
-// multiprocessor, which then hide each other's barriers.
+// fitScratch shortens the tasks, and then spills values to global memory, until several blocks fit a multiprocessor.
+// These hide each other's barriers.
 func (k *kernel) fitScratch(sharedLimit int) {
-	const fewRows, fewestRows = 32, 4
+	const fewRows, third, half, mostSpilled = 32, 74 << 10, 108 << 10, 2 << 20
 	budget := 32 << 10
-	if k.has(Product) || k.hasLargeOuter() {
-		budget = 108 << 10
+	if k.hasLargeTiles() {
+		budget = half
 	}
-	rowBytes := k.placeScratch()
-	if rowBytes == 0 {
-		return
+	k.isSpilled = map[int]bool{}
+	rowBytes, spilledBytes := k.placeScratch()
+	if rowBytes*k.TaskRows > budget {
+		k.TaskRows = min(k.TaskRows, max(floorPowerOfTwo(budget/rowBytes), fewRows))
+		budget = third
 	}
-	k.TaskRows = min(k.TaskRows, max(floorPowerOfTwo(budget/rowBytes), fewRows))
-	if fitting := floorPowerOfTwo(sharedLimit / rowBytes); fitting >= min(k.TaskRows, fewestRows) {
-		k.TaskRows = min(k.TaskRows, fitting)
-		k.sharedBytes = k.TaskRows * rowBytes
-		return
+	for rowBytes*k.TaskRows > min(budget, sharedLimit) {
+		k.isSpilled[k.nextToSpill()] = true
+		rowBytes, spilledBytes = k.placeScratch()
 	}
-	k.TaskRows = min(k.TaskRows, fewestRows)
-	k.SpillBytes = k.TaskRows * rowBytes
+	if spilledBytes > 0 {
+		k.TaskRows = min(k.TaskRows, max(mostSpilled/spilledBytes, 1))
+	}
+	k.sharedBytes, k.SpillBytes = k.TaskRows*rowBytes, k.TaskRows*spilledBytes
+}
+
+// nextToSpill returns the widest value in shared memory. The vectors of a product come last, as it reads them often.
+func (k *kernel) nextToSpill() int {
+	best, bestRank := -1, math.MinInt
+	for number, v := range k.Values {
+		if _, isPlaced := k.regions[number]; !isPlaced || k.isSpilled[number] {
+			continue
+		}
+		rank := v.Width
+		isMultiplied := func(s Stage) bool { return s.Op == Product && s.In[0].Value == number }
+		if v.Width <= fuse.LongestStaged && slices.ContainsFunc(k.Stages, isMultiplied) {
+			rank -= math.MaxInt32
+		}
+		if rank > bestRank {
+			best, bestRank = number, rank
+		}
+	}
+	return best
 }
 
 // region is the scratch of a value. Its offset and its size count bytes for each position of a task.
 type region struct{ offset, size, lastUse int }
 
-// placeScratch lets each value take the first gap that those before it leave. It returns the bytes for a position.
-func (k *kernel) placeScratch() (rowBytes int) {
+// placeScratch lets each value take the first gap that those before it leave.
+// It returns the bytes for a position, in shared and in global memory.
+func (k *kernel) placeScratch() (rowBytes, spilledBytes int) {
 	k.regions = map[int]region{}
-	var live []region
+	live, ends := map[bool][]region{}, map[bool]int{}
 	for i := range k.Stages {
 		number := k.Stages[i].Written()
 		if _, isPlaced := k.regions[number]; isPlaced || k.Values[number].Place != Scratch {
 			continue
 		}
-		v := &k.Values[number]
-		v.Stride, v.Alignment = k.scratchStride(number), vectorBytes/v.Type.Size()
+		v, isSpilled := &k.Values[number], k.isSpilled[number]
+		v.Stride, v.Alignment, v.IsUpdated = k.scratchStride(number), vectorBytes/v.Type.Size(), false
 		next := region{size: ceilDivide(v.Stride*v.Type.Size(), vectorBytes) * vectorBytes, lastUse: i}
 		for j := range k.Stages {
 			if k.Stages[j].Reads(number) || k.Stages[j].Written() == number {
@@ -50,16 +75,16 @@ func (k *kernel) placeScratch() (rowBytes int) {
 			}
 		}
 
-		live = slices.DeleteFunc(live, func(r region) bool { return r.lastUse < i })
-		if addend := k.replacedByProduct(i); addend >= 0 {
+		taken := slices.DeleteFunc(live[isSpilled], func(r region) bool { return r.lastUse < i })
+		if addend := k.replacedByProduct(i); addend >= 0 && k.isSpilled[addend] == isSpilled {
 			next.offset, k.Values[addend].IsUpdated = k.regions[addend].offset, true
 		} else {
-			next.offset = firstGap(live, next.size)
+			next.offset = firstGap(taken, next.size)
 		}
-		k.regions[number], live = next, append(live, next)
-		rowBytes = max(rowBytes, next.offset+next.size)
+		k.regions[number], live[isSpilled] = next, append(taken, next)
+		ends[isSpilled] = max(ends[isSpilled], next.offset+next.size)
 	}
-	return rowBytes
+	return ends[false], ends[true]
 }
 
 func firstGap(taken []region, size int) (offset int) {

@@ -11,12 +11,12 @@ import (
 // takes one.
 
 func forEachElement(entry string, parameters int, body func(b *builder, element operand)) Module {
-	const threads, registers = 256, 64
+	const threads, blocks = 256, 4
 	b := new(builder)
 	thread := b.compute(b64, "cvt.u64.u32", b.copyOf(b32, "%tid.x"))
 	element := b.compute(b64, "mad.wide.u32", b.copyOf(b32, "%ctaid.x"), integer(threads), thread)
 	b.when(b.compute(predicate, "setp.lt.u64", element, b.wideParameter(0)), func() { body(b, element) })
-	return b.module(entry, parameters, threads, 0, registers)
+	return b.module(entry, parameters, threads, 0, blocks)
 }
 
 func (b *builder) elementOf(parameter int, element operand, t dtype.Type) operand {

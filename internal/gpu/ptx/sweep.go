@@ -52,6 +52,8 @@ type Value struct {
 	// Stride counts the elements from one row to the next, and Width those of a row.
 	Stride, Width int
 	List          int
+	// ExceedsCache is true of an array whose rows are each gathered several times, and which the cache cannot hold.
+	ExceedsCache bool
 	// Alignment is a number of elements that divides the address of the first.
 	Alignment int
 	// IsUpdated is true of a value that shares its memory with the result of a stage that reads it.
@@ -89,6 +91,8 @@ type Stage struct {
 	Fill    float64
 	// Length is that of a Reduce's axis.
 	Length int
+	// Addend, if set, is scratch that a Product starts from.
+	Addend *Use
 	// Epilogue is a Map that takes the stage's result in registers. Only the epilogue's own result is then stored.
 	Epilogue *Stage
 }
@@ -153,11 +157,15 @@ func (s *Stage) CanTakeEpilogue(next *Stage, width int) bool {
 
 // inputs returns all that the stage reads from memory.
 func (s *Stage) inputs() []Use {
-	if s.Epilogue == nil {
-		return s.In
+	inputs := slices.Clip(s.In)
+	if s.Addend != nil {
+		inputs = append(inputs, *s.Addend)
 	}
-	isResult := func(u Use) bool { return u.Value == s.Out.Value }
-	return slices.Concat(s.In, slices.DeleteFunc(slices.Clone(s.Epilogue.In), isResult))
+	if s.Epilogue != nil {
+		isResult := func(u Use) bool { return u.Value == s.Out.Value }
+		inputs = append(inputs, slices.DeleteFunc(slices.Clone(s.Epilogue.In), isResult)...)
+	}
+	return inputs
 }
 
 // Reads reports whether the stage loads a value.
@@ -167,7 +175,7 @@ func (s *Stage) Reads(value int) bool {
 
 // String has all that the stage's code depends on.
 func (s Stage) String() string {
-	return fmt.Sprint(s.Op, s.Formula, s.In, s.Out, s.Combine, math.Float64bits(s.Fill), s.Length, s.Epilogue)
+	return fmt.Sprint(s.Op, s.Formula, s.In, s.Out, s.Combine, math.Float64bits(s.Fill), s.Length, s.Addend, s.Epilogue)
 }
 
 // Written returns the value that the stage stores.
@@ -194,35 +202,4 @@ func (s *Sweep) hasDependencies() bool {
 	return slices.ContainsFunc(s.Stages, func(stage Stage) bool {
 		return slices.ContainsFunc(stage.inputs(), func(u Use) bool { return s.writes(u.Value) })
 	})
-}
-
-// withEpilogues returns the stages with each Map merged into the product or reduction whose only reader it is.
-//
-//	t = matmul(x, w); y = max(t + b, 0)    becomes    y = max(matmul(x, w) + b, 0)
-func (s *Sweep) withEpilogues() []Stage {
-	stages := slices.Clone(s.Stages)
-	for i := 0; i < len(stages); i++ {
-		stage := &stages[i]
-		result := s.Values[stage.Out.Value]
-		if stage.Op != Product && stage.Op != Reduce || result.Place != Scratch {
-			continue
-		}
-		var readers []int
-		for j := range stages {
-			if stages[j].Reads(stage.Out.Value) {
-				readers = append(readers, j)
-			}
-		}
-		if len(readers) != 1 || !stage.CanTakeEpilogue(&stages[readers[0]], result.Width) {
-			continue
-		}
-		j := readers[0]
-		reader := stages[j]
-		if slices.ContainsFunc(stages[i+1:j], func(between Stage) bool { return reader.Reads(between.Written()) }) {
-			continue
-		}
-		stage.Epilogue = &reader
-		stages = slices.Delete(stages, j, j+1)
-	}
-	return stages
 }

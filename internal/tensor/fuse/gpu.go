@@ -77,13 +77,17 @@ func (s *sweep) addGPUStage(t *task, out place) {
 	s.stage(t, len(s.Loops)-1, t.operands, out)
 }
 
+// LongestStaged is the most elements of a row that a GPU's product takes in shared memory as a whole.
+const LongestStaged = 384
+
 // gpuProduct reads the vectors from scratch, and the rows of the matrices along the threads of a warp.
 func (s *sweep) gpuProduct(n *tensor.Node, at tensor.Index, out place) {
 	x, matrices := n.Args[0], n.Matrices().Packed()
 	key := rowKey{x, at.Entries}
 	if _, isStaged := s.staged[key]; !isStaged {
 		p := s.operand(x, at)
-		if s.Values[p.value].Place != flow.Scratch {
+		// The emitter takes longer rows through scratch in parts.
+		if s.Values[p.value].Place != flow.Scratch && tensor.Count(x.Inner()).AtMost(tensor.Fixed(LongestStaged)) {
 			p = s.gather(p, x.Inner(), false)
 		}
 		s.staged[key] = p
