@@ -35,7 +35,7 @@ func (d *Device) Zeros(t ndarray.DType, dims ...int) (a *Array, err error) {
 		if a, err = d.newArray(t, dims); err != nil {
 			return err
 		}
-		return raw.Zero(a.address, a.bytes())
+		return fault.Foreign(raw.Zero(a.address, a.bytes()))
 	})
 	return orNil(a, err)
 }

@@ -128,6 +128,9 @@ func TestHubsUnderEveryTuning(t *testing.T) {
 			for _, p := range append(conformance.Sampler(rng, g, 12), conformance.ReduceProblem(product)) {
 				verify(t, d, rng, p, randomSetting(rng), p.LongRoundings())
 			}
+			// A maximum and its winners are two rounds.
+			p := conformance.ReduceProblem(conformance.NewReduce(rng, g, "u", "add", "e", "max", []int{24}, []int{24}))
+			verify(t, d, rng, p, setting{options: []cuda.Option{cuda.ForTraining()}}, p.LongRoundings())
 		})
 	}
 }

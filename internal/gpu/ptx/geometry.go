@@ -24,7 +24,7 @@ type Tuning struct {
 	TileRows int
 	// Registers is the most that a thread may have. Fewer let more blocks share a multiprocessor.
 	Registers int
-	// SlabColumns makes a plain fold sweep the edges once for each so many columns, which may then fit the cache.
+	// SlabColumns makes folds sweep the edges once for each so many columns, which may then fit the cache.
 	SlabColumns int
 }
 
@@ -117,28 +117,37 @@ func (k *kernel) chooseGeometry(sharedLimit int) error {
 
 	k.OnlyFolds = k.onlyFolds()
 	k.TaskGroups, k.HubBound = k.TaskRows, min(k.tuning.HubBound, k.TaskRows)
-	var columns []int
+	most := 1
 	for i := range k.Stages {
-		columns = append(columns, k.columnsOf(&k.Stages[i]))
+		most = max(most, k.columnsOf(&k.Stages[i]))
 	}
-	most := slices.Max(columns)
 	if k.OnlyFolds {
 		k.TaskRows, k.HubBound = math.MaxInt32, k.tuning.HubBound
 		k.TaskGroups = max(k.tuning.Threads/most, 1)
 	}
 
-	// Without barriers, the columns of a wide row can go to several blocks.
+	// The columns of a wide row can go to several blocks, unless one needs the results of another.
 	const mostSplits = 1024
 	k.Splits, k.slabs = 1, 1
 	switch slab := k.tuning.SlabColumns; {
-	case k.hasDependencies():
-	case k.OnlyFolds && slab > 0 && most%slab == 0 && most == slices.Min(columns) && most/slab <= mostSplits:
+	case slab > 0 && most%slab == 0 && most/slab <= mostSplits && k.foldsColumnsApart():
 		k.slabs = most / slab
 		k.Splits, k.TaskGroups = k.slabs, max(k.tuning.Threads/slab, 1)
-	default:
+	case !k.hasDependencies():
 		k.Splits = min(max(most/k.tuning.Threads, 1), mostSplits)
 	}
 	return nil
+}
+
+// foldsColumnsApart reports whether all stages fold rows of the same columns, and read only their own column of any
+// other's result.
+func (k *kernel) foldsColumnsApart() bool {
+	width, columns := k.Stages[0].Out.Count(), k.columnsOf(&k.Stages[0])
+	crosses := func(u Use) bool { return k.writes(u.Value) && !u.isWhole(width) }
+	return !slices.ContainsFunc(k.Stages, func(s Stage) bool {
+		return s.Op != Fold || s.Out.Count() != width || k.columnsOf(&s) != columns ||
+			crosses(s.Out) || slices.ContainsFunc(s.inputs(), crosses)
+	})
 }
 
 func (k *kernel) countResidentBlocks(sharedLimit int) {

@@ -262,14 +262,18 @@ func (k *kernel) accumulate(guard operand, step *expr.Expr, in columns, length i
 // unrolling returns how many columns a thread loads at once. Many inputs need the registers, and a long formula
 // hides the latency by itself.
 func (k *kernel) unrolling(formula *expr.Expr, inputs []access) int {
-	const mostNodes, registersEach = 400, 12
-	registers, length := 1, 1
+	const mostNodes, otherRegisters = 400, 24
+	registers, length := 0, 1
 	for _, a := range inputs {
 		length = max(length, a.length)
-		if a.held == nil && a.stride != 0 {
+		switch {
+		case a.held != nil:
+		case a.stride == 0:
+			registers += k.Type.Size() / 4
+		default:
 			registers += a.length * k.Type.Size() / 4
 		}
 	}
-	unroll := min(k.tuning.Unroll, k.tuning.Unroll*registersEach/registers)
-	return max(min(unroll, mostNodes/(length*len(expr.Nodes(formula)))), 1)
+	fitting := (k.tuning.Registers - otherRegisters) / max(registers, 1)
+	return max(min(k.tuning.Unroll, fitting, mostNodes/(length*len(expr.Nodes(formula)))), 1)
 }

@@ -125,7 +125,8 @@ func (s *Sweep) mergeEpilogues() {
 func (s *Sweep) fitsBesideTile(epilogue Stage) bool {
 	const mostNodes = 24
 	isGathered := func(u Use) bool { return s.Values[u.Value].Place == Listed || s.Values[u.Value].Place == ByGroup }
-	return len(expr.Nodes(expand(epilogue.Formula, s.Type))) <= mostNodes && !slices.ContainsFunc(epilogue.In, isGathered)
+	return len(expr.Nodes(expand(epilogue.Formula, s.Type))) <= mostNodes &&
+		!slices.ContainsFunc(epilogue.In, isGathered)
 }
 
 // splitDeepProducts takes long vectors through shared memory in parts.
