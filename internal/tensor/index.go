@@ -24,6 +24,12 @@ func (n *Node) Index() Index {
 // Length returns the number of entries.
 func (i Index) Length() Size { return i.Entries.Dims[0] }
 
+func (i Index) check() {
+	if !i.Entries.IsInteger() {
+		Fail("an index has the type %v, want integers", i.Entries.Type)
+	}
+}
+
 // Within returns the entries checked, and counted from the start. They may have any shape.
 func (i Index) Within(rows Size) *Node {
 	return i.Entries.Iota(rows).Take(Index{i.Entries.Flat(), i.Wraps}).Reshape(i.Entries.Dims...)
@@ -31,6 +37,7 @@ func (i Index) Within(rows Size) *Node {
 
 // Take has the rows that the index lists.
 func (n *Node) Take(index Index) *Node {
+	index.check()
 	dims := n.With(0, index.Length())
 	switch {
 	case index.Entries.Op == OpIota && index.Length().Equal(n.Rows()):
@@ -49,6 +56,7 @@ func (n *Node) Take(index Index) *Node {
 
 // Fold combines each row into the one that its entry names. A row of floats that none names has the fill. Only a sum has a gradient.
 func (n *Node) Fold(f flow.Function, index Index, rows Size, fill float64) *Node {
+	index.check()
 	n.Require(n.Rows(), index.Length())
 	n = n.Reshape(n.With(0, index.Length())...)
 	if compact := n.compact(); !SameShape(compact.Inner(), n.Inner()) {
