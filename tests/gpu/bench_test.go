@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/cuda"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/app/ondevice"
@@ -176,4 +177,39 @@ func BenchmarkModels(b *testing.B) { benchmarkModels(b, ptx.Tuning{}) }
 
 func BenchmarkModelVariants(b *testing.B) {
 	benchmarkModels(b, []ptx.Tuning{{}, {Threads: 256, Registers: 128}, {TileRows: 8}, {Unroll: 4}}...)
+}
+
+// BenchmarkOverheads times calls on graphs so small that only the host's work and the launches count.
+func BenchmarkOverheads(b *testing.B) {
+	const nodes, edges = 300, 1500
+	needDevice(b)
+	d := open(b)
+	var graphs []*cuda.Graph
+	for seed := range 2 {
+		drawn := conformance.RandomGraph(conformance.Seeded(seed), nodes, nodes, edges+seed)
+		graphs = append(graphs, expect.Must(d.UploadGraph(conformance.ToGraph(drawn, false))))
+	}
+	x := expect.Must(d.Upload(expect.Must(synthetic.Features(ndarray.F32, 0, nodes, 8))))
+	plan := expect.Must(cuda.PlanReduce(graphs[0], edgewise.Sum, cuda.Src(x)))
+	out := expect.Must(plan.NewOutput())
+
+	b.Run("plan", func(b *testing.B) { timeCalls(b, func() error { return plan.Forward(b.Context(), out) }) })
+	b.Run("one-shot", func(b *testing.B) {
+		timeCalls(b, func() error {
+			_, err := cuda.Reduce(graphs[0], edgewise.Sum, cuda.Src(x), cuda.Into(out))
+			return err
+		})
+	})
+	s := expect.Must(d.UploadModel(expect.Must(model.Load(inRepository("model/testdata/torch2.8/gcn.pt2"))))).NewSession()
+	for count, name := range []string{"gcn on one graph", "gcn on another graph in each call"} {
+		b.Run(name, func(b *testing.B) {
+			calls := 0
+			timeCalls(b, func() error {
+				calls++
+				_, err := s.Run(b.Context(), cuda.ArrayInput("x", x),
+					cuda.GraphInput("edge_index", graphs[calls%(count+1)]))
+				return err
+			})
+		})
+	}
 }
