@@ -200,7 +200,8 @@ func BenchmarkOverheads(b *testing.B) {
 			return err
 		})
 	})
-	s := expect.Must(d.UploadModel(expect.Must(model.Load(inRepository("model/testdata/torch2.8/gcn.pt2"))))).NewSession()
+	gcn := expect.Must(model.Load(inRepository("model/testdata/torch2.8/gcn.pt2")))
+	s := expect.Must(d.UploadModel(gcn)).NewSession()
 	for count, name := range []string{"gcn on one graph", "gcn on another graph in each call"} {
 		b.Run(name, func(b *testing.B) {
 			calls := 0
