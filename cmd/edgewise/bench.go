@@ -63,7 +63,8 @@ dot_attention.
 
 Gathered bytes count, for each edge, a row of each operand and of each per-edge
 result. Their rate is also given as a share of the rate at which the same
-threads, or the GPU, read a large array from start to end. Caches can lift it above 100%.`,
+threads, or the GPU, read a large array from start to end. Caches can lift it
+above 100%.`,
 		Example: `  edgewise bench copy_u_sum copy_u_max --graph social --width 128
   edgewise bench u_mul_e_sum --scalar-rhs --backward --graph edges.txt --json`,
 		ValidArgsFunction: completeKernel,
