@@ -75,7 +75,7 @@ func (s *Sweep) onlyFolds() bool {
 	return !slices.ContainsFunc(s.Stages, func(stage Stage) bool { return stage.Op != Fold })
 }
 
-// withDefaults fills in the choices that measured best on an H100.
+// withDefaults fills in choices that are made for an H100. The benchmarks of variants in tests/gpu time others.
 func (t Tuning) withDefaults(s *Sweep) Tuning {
 	const narrow, elementsInTask, cacheLine = 8, 8192, 128
 	d := Tuning{Threads: 128, TaskRows: 256, HubBound: 256, Unroll: 4, Lanes: 8, TileRows: 16, Registers: 64}
