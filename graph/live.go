@@ -103,47 +103,49 @@ func (l *Live) NumEdges(relation string) int {
 	return (*live.Graph)(l).Size(&r.Set)
 }
 
+// changeNodes returns the number of the kind's nodes afterwards.
+func (l *Live) changeNodes(kind string, c live.Change) (count int, err error) {
+	c.Kind, err = l.kind(kind)
+	if err == nil {
+		count, err = (*live.Graph)(l).Apply(c)
+	}
+	return count, liveFailure(err)
+}
+
+func (l *Live) changeEdges(op live.Op, relation string, src, dst []int, features []Features) error {
+	r, err := l.relation(relation)
+	if err == nil {
+		_, err = (*live.Graph)(l).Apply(live.Change{Op: op, Relation: r, Src: src, Dst: dst, Features: valuesOf(features)})
+	}
+	return liveFailure(err)
+}
+
 // AddNodes adds nodes without edges, and returns the number of the first. It needs all features of their kind.
 func (l *Live) AddNodes(kind string, count int, features ...Features) (first int, err error) {
-	k, err := l.kind(kind)
-	if err == nil {
-		first, err = (*live.Graph)(l).AddNodes(k, count, valuesOf(features))
+	total, err := l.changeNodes(kind, live.Change{Op: live.AddNodes, Count: count, Features: valuesOf(features)})
+	if err != nil {
+		return 0, err
 	}
-	return first, liveFailure(err)
+	return total - count, nil
 }
 
 // SetFeatures replaces the given features of some nodes, and keeps their others.
 func (l *Live) SetFeatures(kind string, nodes []int, features ...Features) error {
-	k, err := l.kind(kind)
-	if err == nil {
-		err = (*live.Graph)(l).SetFeatures(k, nodes, valuesOf(features))
-	}
-	return liveFailure(err)
+	_, err := l.changeNodes(kind, live.Change{Op: live.SetFeatures, Nodes: nodes, Features: valuesOf(features)})
+	return err
 }
 
 // AddEdges adds one from each src[i] to dst[i], even if there is one already. It needs all features of the relation.
 func (l *Live) AddEdges(relation string, src, dst []int, features ...Features) error {
-	r, err := l.relation(relation)
-	if err == nil {
-		err = (*live.Graph)(l).AddEdges(r, src, dst, valuesOf(features))
-	}
-	return liveFailure(err)
+	return l.changeEdges(live.AddEdges, relation, src, dst, features)
 }
 
 // RemoveEdges removes one from each src[i] to dst[i]: of parallel edges, the oldest. It is an error if there is none.
 func (l *Live) RemoveEdges(relation string, src, dst []int) error {
-	r, err := l.relation(relation)
-	if err == nil {
-		err = (*live.Graph)(l).RemoveEdges(r, src, dst)
-	}
-	return liveFailure(err)
+	return l.changeEdges(live.RemoveEdges, relation, src, dst, nil)
 }
 
 // SetEdgeFeatures replaces the given features of the edges that [Live.RemoveEdges] would remove.
 func (l *Live) SetEdgeFeatures(relation string, src, dst []int, features ...Features) error {
-	r, err := l.relation(relation)
-	if err == nil {
-		err = (*live.Graph)(l).SetEdgeFeatures(r, src, dst, valuesOf(features))
-	}
-	return liveFailure(err)
+	return l.changeEdges(live.SetEdgeFeatures, relation, src, dst, features)
 }

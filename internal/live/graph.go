@@ -1,8 +1,8 @@
 // Package live is the representation of a graph that changes while it is read.
 //
-// Updates take turns. Each checks its arguments and writes its new rows of features while readers go on, and
-// locks them out only to link those in. A reader holds the lock while it collects a neighbourhood. It computes
-// without it, on features that stay where they are: a row is never written while a reader may know of it.
+// Updates come in batches, which take turns. A batch checks its changes and writes their new rows of features while
+// readers go on, and locks them out only to link those in. A reader holds the lock while it collects a neighbourhood.
+// It computes without it, on features that stay where they are: a row is never written while a reader may know of it.
 package live
 
 import (
@@ -24,15 +24,17 @@ type Graph struct {
 	relations []*Relation
 	tables    []*Table
 
-	// writing is held for a whole update, and state while that changes what readers see.
-	writing sync.Mutex
-	state   sync.RWMutex
+	// writing is held for a whole batch, committing for its commit, and state while that changes what readers see.
+	// They are taken in this order.
+	writing    sync.Mutex
+	committing sync.Mutex
+	state      sync.RWMutex
 	// readers counts those that began in an even and in an odd epoch.
 	epoch   uint
 	readers [2]atomic.Int64
-	// found holds the numbers of the edges that an update has looked up, and isFound the same as a set.
-	found   []int32
-	isFound map[int32]bool
+
+	batch   Batch
+	history history
 }
 
 // Set is what the nodes of a kind and the edges of a relation have in common.
@@ -40,10 +42,17 @@ type Set struct {
 	Name   string
 	Tables []*Table
 	count  int
+	// initial is the count before any update.
+	initial int
+	// plannedAdds and plannedRemovals count the members that the open batch is going to add and to remove.
+	plannedAdds, plannedRemovals int
 }
 
-// Count is for a reader that holds the lock.
+// Count is for a caller that holds the lock, has frozen the graph, or has begun a batch.
 func (s *Set) Count() int { return s.count }
+
+// Initial returns the number of members that the set has started with.
+func (s *Set) Initial() int { return s.initial }
 
 // Kind is a set of nodes, numbered from 0.
 type Kind struct{ Set }
@@ -94,6 +103,7 @@ func (g *Graph) addTables(s *Set, features []Values) error {
 	if s.count > most {
 		return errTooMany
 	}
+	s.initial = s.count
 	for _, v := range features {
 		if err := g.checkName(v.name); err != nil {
 			return err
@@ -168,12 +178,21 @@ func (g *Graph) Unlock() { g.state.RUnlock() }
 // End lets the rows be used again.
 func (r Reading) End() { r.readers.Add(-1) }
 
+// Freeze holds commits back until Thaw, for a reader that needs one state of the graph for long.
+// Unlike [Graph.Lock], it keeps no other reader waiting behind a commit. The caller still locks the graph to read rows.
+func (g *Graph) Freeze() { g.committing.Lock() }
+
+// Thaw lets commits go on.
+func (g *Graph) Thaw() { g.committing.Unlock() }
+
 // publish ends the change of state that an update has locked.
 func (g *Graph) publish() {
 	// Once all readers of the epoch before have ended, nobody knows of the rows that were replaced in it.
 	if next := (g.epoch + 1) % 2; g.readers[next].Load() == 0 {
 		for _, t := range g.tables {
-			t.free, t.retired[next] = append(t.free, t.retired[next]...), t.retired[next][:0]
+			t.free = append(t.free, t.retired[next]...)
+			t.retired[next] = t.retired[next][:0]
+			t.measure()
 		}
 		g.epoch++
 	}
@@ -187,20 +206,16 @@ func (g *Graph) Size(s *Set) int {
 	return s.count
 }
 
-// Bytes estimates the memory that the graph holds.
-func (g *Graph) Bytes() (bytes int64) {
-	const perList, perEntry = 24 + 16, 12 // These allow for the room that lists have to grow in.
+// Bytes estimates the memory that the graph holds, without the room that removed members have left for new ones.
+func (g *Graph) Bytes() int64 {
 	g.state.RLock()
 	defer g.state.RUnlock()
+	bytes := g.history.bytes()
 	for _, t := range g.tables {
-		bytes += int64(len(t.data)) + 4*int64(len(t.rows))
+		bytes += t.bytesInUse
 	}
 	for _, r := range g.relations {
-		for _, lists := range r.lists {
-			if lists != nil {
-				bytes += perList*int64(len(lists)) + perEntry*int64(r.count)
-			}
-		}
+		bytes += r.bytes()
 	}
 	return bytes
 }

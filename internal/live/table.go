@@ -2,6 +2,7 @@ package live
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -51,6 +52,18 @@ func (v Values) Lent(read Reader) Values {
 	return v
 }
 
+// Name returns that of the features.
+func (v Values) Name() string { return v.name }
+
+// Bytes returns the rows.
+func (v Values) Bytes() []byte { return v.bytes }
+
+// Renamed returns the same rows under another name.
+func (v Values) Renamed(name string) Values {
+	v.name = name
+	return v
+}
+
 // Table holds one row of features for each member of a set.
 type Table struct {
 	Name string
@@ -62,15 +75,16 @@ type Table struct {
 	// Read, if set, takes the place of Data.
 	Read Reader
 
-	data []byte
-	// rows holds each member's row of the data. It is nil if the data is lent.
+	buffer memory.Buffer
+	data   []byte
+	// rows holds each member's row of the data. It is nil if that is the member's own number.
 	rows []int32
 	// The rows from used on have never been written. Readers of an even or an odd epoch may know of the retired ones.
 	used    int
 	free    []int32
 	retired [2][]int32
-	// staged holds those that the present update has written.
-	staged []int32
+	// bytesInUse is a copy for readers, since a batch takes rows without the lock.
+	bytesInUse int64
 }
 
 func newTable(of *Set, v Values) (*Table, error) {
@@ -90,19 +104,46 @@ func newTable(of *Set, v Values) (*Table, error) {
 		t.data, t.Read = v.bytes, v.read
 		return t, nil
 	}
-	if err := t.check(v, of.count); err != nil {
+	if err := t.Check(v, of.count); err != nil {
 		return nil, err
 	}
 
-	t.data, t.used = v.bytes, of.count
-	if t.data, err = t.grown(withRoom(of.count)); err != nil {
+	t.rows = make([]int32, 0, withRoom(of.count))
+	if err := t.extend(of.count); err != nil {
 		return nil, err
 	}
-	t.rows = make([]int32, of.count, withRoom(of.count))
-	for member := range t.rows {
-		t.rows[member] = int32(member)
-	}
+	copy(t.data, v.bytes)
 	return t, nil
+}
+
+// Detached returns a table that is no part of a graph, for values that its owner computes. It has no rows yet.
+func Detached(name string, t dtype.Type, dims []int) (*Table, error) {
+	return newTable(&Set{Name: name}, ValuesIn(name, t, nil, dims).Lent(nil))
+}
+
+// Reserve makes room for so many rows in a table that nobody else uses meanwhile.
+func (t *Table) Reserve(rows int) error {
+	data, err := t.grown(rows)
+	if err == nil {
+		t.data = data
+	}
+	return err
+}
+
+// extend gives rows to the members up to a count, in a table that nobody reads yet.
+func (t *Table) extend(count int) error {
+	if err := t.Reserve(count); err != nil {
+		return err
+	}
+	for ; t.used < count; t.used++ {
+		t.rows = append(t.rows, int32(t.used))
+	}
+	t.measure()
+	return nil
+}
+
+func (t *Table) measure() {
+	t.bytesInUse = int64(t.used-len(t.free))*int64(t.RowBytes) + 4*int64(cap(t.rows))
 }
 
 // Data returns all rows, in use or not, for a reader that holds the lock.
@@ -116,7 +157,8 @@ func (t *Table) Row(member int32) int32 {
 	return t.rows[member]
 }
 
-func (t *Table) check(v Values, count int) error {
+// Check fails unless the values are so many rows of the table.
+func (t *Table) Check(v Values, count int) error {
 	switch {
 	case v.dtype != t.Type:
 		return fmt.Errorf("%s has the type %v, want %v", t.Name, v.dtype, t.Type)
@@ -127,26 +169,25 @@ func (t *Table) check(v Values, count int) error {
 	return nil
 }
 
-// grown returns a copy of the data with room for so many rows.
+// grown returns the data with room for so many rows.
 func (t *Table) grown(rows int) ([]byte, error) {
-	if rows > most {
+	if rows > most || rows > math.MaxInt/2/t.RowBytes {
 		return nil, errTooMany
 	}
-	if err := memory.Check(rows, t.RowBytes); err != nil {
+	data, err := t.buffer.Grow(rows * t.RowBytes)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t.Name, err)
 	}
-	data := memory.Bytes(rows * t.RowBytes)
-	copy(data, t.data[:t.used*t.RowBytes])
-	return data, nil
+	return data[:len(data)/t.RowBytes*t.RowBytes], nil
 }
 
-// reserve makes room for so many more rows. Readers go on with the old data while it is copied.
+// reserve makes room for so many more rows. Readers go on with the old data meanwhile.
 func (g *Graph) reserve(t *Table, count int) error {
 	needed := t.used + count - len(t.free)
 	if needed <= len(t.data)/t.RowBytes {
 		return nil
 	}
-	data, err := t.grown(needed + needed/4)
+	data, err := t.grown(needed)
 	if err != nil {
 		return err
 	}
@@ -156,27 +197,28 @@ func (g *Graph) reserve(t *Table, count int) error {
 	return nil
 }
 
-// stage copies the values to rows that nobody knows of.
-func (t *Table) stage(v Values) {
-	t.staged = t.staged[:0]
+// stage copies the values to rows that nobody knows of, and appends the numbers of those rows.
+func (t *Table) stage(rows []int32, v Values) []int32 {
 	for values := range slices.Chunk(v.bytes, t.RowBytes) {
 		row := int32(t.used)
 		if last := len(t.free) - 1; last >= 0 {
-			row, t.free = t.free[last], t.free[:last]
+			row = t.free[last]
+			t.free = t.free[:last]
 		} else {
 			t.used++
 		}
 		copy(t.data[int(row)*t.RowBytes:], values)
-		t.staged = append(t.staged, row)
+		rows = append(rows, row)
 	}
+	return rows
 }
 
-// assign gives a member one of the staged rows. A new member comes after all others, or replaces a removed one.
-func (t *Table) assign(member int32, staged int) {
+// assign gives a member a staged row. A new member comes after all others, or replaces a removed one.
+func (t *Table) assign(member, row int32) {
 	if int(member) == len(t.rows) {
 		t.rows = append(t.rows, 0)
 	}
-	t.rows[member] = t.staged[staged]
+	t.rows[member] = row
 }
 
 func (t *Table) retire(member int32, epoch uint) {

@@ -54,7 +54,7 @@ func room() int64 {
 	runtime.ReadMemStats(&stats)
 	// The heap never unmaps. Its idle part is in pieces, so an array can count on only some of it.
 	mappable := max(unmapped(), int64(stats.HeapIdle/4), firstArena-int64(stats.HeapSys))
-	return min(resident()-int64(stats.Sys-stats.HeapIdle), mappable)
+	return min(resident()-int64(stats.Sys-stats.HeapIdle)-OffHeap(), mappable)
 }
 
 // Budget returns the bytes that the process may use: the least that the machine, its cgroup, its rlimits
