@@ -1,14 +1,13 @@
 package model
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/compute/strided"
-	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/exported"
 	"github.com/edgewise/edgewise/internal/live"
 	"github.com/edgewise/edgewise/internal/serving"
 	"github.com/edgewise/edgewise/internal/sys/fault"
@@ -20,8 +19,9 @@ import (
 	"github.com/edgewise/edgewise/nn"
 )
 
-// NewPredictor serves the model's first output, which must have a row for each node. It fails if
-// that depends on the whole graph, as with pooling or a norm over all nodes, and names the module.
+// NewPredictor serves the model's first output, which must have a row for each node, or for each pair of a list.
+// It fails if that depends on the whole graph, as with pooling or a norm over all nodes, and names the module.
+// It also serves other outputs that are the first for their kind of node, or for pairs. The pairs are no input here.
 //
 // It copies the inputs into a graph that takes updates, [nn.Predictor.Graph]. There an edge list is a relation,
 // an input with a row for each node or edge is features, and a kind of node has the name of its first features.
@@ -51,26 +51,39 @@ func (c *compiled) serve(output string, config nn.PredictorConfig, inputs []Inpu
 	switch {
 	case chosen < 0:
 		return nil, fmt.Errorf("there is no output %.60q", output)
-	case config.EdgeWeights != nil:
-		return nil, errors.New("an exported model takes its edge weights as an input, and not as EdgeWeights")
-	}
-	m := serving.Model{Constants: map[*tensor.Node]*strided.Array{}}
-	if m.Schema, err = unroll.Describe(c.graph.Results[chosen].Node, aten.Nodes(c.graph.Arguments)); err != nil {
-		return nil, err
+	case config.EdgeWeights != nil || config.Pairs != nn.PairSet{}:
+		return nil, errors.New("an exported model has its edge weights and its pairs among its inputs, and not in the config")
 	}
 
+	others := aten.Nodes(c.graph.Results)
+	first := []*tensor.Node{others[chosen]}
+	if others = slices.Delete(others, chosen, chosen+1); len(others) > 0 {
+		// The other outputs may need inputs that the caller has left out.
+		if p, err := c.serveAll(slices.Concat(first, others), config, inputs); err == nil {
+			return p, nil
+		}
+	}
+	return c.serveAll(first, config, inputs)
+}
+
+func (c *compiled) serveAll(outputs []*tensor.Node, config nn.PredictorConfig, inputs []Input) (*serving.Predictor, error) {
+	schema, err := unroll.Describe(outputs, exported.Hinted(c.graph.Arguments))
+	if err != nil {
+		return nil, err
+	}
 	given, g, err := c.sortInputs(inputs)
 	if err != nil {
 		return nil, err
 	}
 	if g == nil {
-		if g, err = newLive(m.Schema, given); err != nil {
+		if g, err = newLive(schema, given); err != nil {
 			return nil, err
 		}
-	} else if name := firstOfGraph(m.Schema, given); name != "" {
+	} else if name := firstOfGraph(schema, given); name != "" {
 		return nil, fmt.Errorf("the input %s is given beside a live graph, which stands for it", name)
 	}
 
+	m := serving.Model{Schema: schema, Constants: map[*tensor.Node]*strided.Array{}}
 	for i, w := range c.graph.Weights {
 		m.Constants[w.Node] = (*strided.Array)(c.weights[i])
 	}
@@ -81,23 +94,6 @@ func (c *compiled) serve(output string, config nn.PredictorConfig, inputs []Inpu
 		Edges: config.MaxEdges, Threads: config.Threads, Bytes: config.MaxBytes, SamplesHubs: config.SampleHubs,
 	}
 	return serving.New(m, (*live.Graph)(g), limits)
-}
-
-// firstOfGraph returns the name of a given input that is a part of the graph, if there is one.
-func firstOfGraph(s *unroll.Schema, given map[string]Input) string {
-	var parts []*tensor.Node
-	for _, l := range s.Lists {
-		parts = append(parts, l.Input)
-	}
-	for _, t := range s.Tables {
-		parts = append(parts, t.Input)
-	}
-	for _, part := range parts {
-		if _, isGiven := given[part.Text]; isGiven {
-			return part.Text
-		}
-	}
-	return ""
 }
 
 // sortInputs checks them, and returns them by name, apart from any live graph.
@@ -147,63 +143,4 @@ func conform(array *ndarray.Array, port aten.Port) (*ndarray.Array, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return converted, nil
-}
-
-func newLive(s *unroll.Schema, given map[string]Input) (*graph.Live, error) {
-	nodes, relations := make([]graph.NodeSet, len(s.Kinds)), make([]graph.EdgeSet, len(s.Lists))
-	for _, t := range s.Tables {
-		features, count, err := featuresOf(t, given[t.Input.Text].array)
-		if err != nil {
-			return nil, err
-		}
-		if t.OnEdges {
-			relations[t.Of].Features = append(relations[t.Of].Features, features)
-			continue
-		}
-		kind := &nodes[t.Of]
-		if kind.Features = append(kind.Features, features); kind.Kind == "" {
-			kind.Kind, kind.Count = t.Input.Text, count
-		}
-	}
-
-	var used []graph.EdgeSet
-	for i, l := range s.Lists {
-		if !l.IsUsed {
-			continue
-		}
-		edges, err := edgesOf(l.Input.Text, given[l.Input.Text], nodes[l.Kinds[0]].Count, nodes[l.Kinds[1]].Count)
-		if err != nil {
-			return nil, err
-		}
-		r := relations[i]
-		r.Name, r.Src, r.Dst, r.Edges = l.Input.Text, nodes[l.Kinds[0]].Kind, nodes[l.Kinds[1]].Kind, edges
-		used = append(used, r)
-	}
-	return graph.NewLive(nodes, used)
-}
-
-func featuresOf(t unroll.Table, array *ndarray.Array) (_ graph.Features, rows int, _ error) {
-	switch a, name := (*strided.Array)(array), t.Input.Text; {
-	case t.Counts > 0:
-		return graph.FeaturesOf(name, index.Entries[int64](index.Iota(t.Counts, true))), t.Counts, nil
-	case a == nil:
-		return graph.Features{}, 0, fmt.Errorf("the input %s is missing", name)
-	default:
-		return graph.Features(live.ValuesIn(name, a.Type(), a.Bytes(), a.Dims()[1:])), a.Dims()[0], nil
-	}
-}
-
-func edgesOf(name string, in Input, sources, destinations int) (*graph.Graph, error) {
-	switch {
-	case in.graph != nil:
-		return in.graph, nil
-	case in.array == nil:
-		return nil, fmt.Errorf("the input %s is missing", name)
-	}
-	ends, dataErr := ndarray.Data[int64](in.array)
-	g, err := graph.NewBipartite(sources, destinations, ends[:len(ends)/2], ends[len(ends)/2:])
-	if err := cmp.Or(dataErr, err); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return g, nil
 }

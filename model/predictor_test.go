@@ -237,7 +237,6 @@ func TestAPredictorSaysWhyItRefuses(t *testing.T) {
 	for name, want := range map[string]string{
 		"torch2.8/sage_layer_norm": "norms.0 (LayerNorm), reduces over all nodes",
 		"torch2.8/molecule":        "depends on the whole graph",
-		"torch2.8/links":           "a row for each edge or pair",
 		"serving/shifted":          "depends on the whole graph",
 		"cases/fixed":              "dynamic_shapes",
 		"cases/ranker":             "the input x is missing",

@@ -21,6 +21,7 @@ import (
 
 // NewLivePredictor serves any function of a graph that changes. The function is written for the whole graph, and
 // returns a row for each node of one kind. Its arguments are the relations and the features that args names.
+// If one of them is the config's Pairs, the function returns a row for each edge of that.
 //
 // It copies the weights, so training may go on; new ones take a new predictor on the same graph.
 // It fails if a node's result depends on the whole graph, or on an autodiff.Op, which it cannot see into.
@@ -39,7 +40,7 @@ func NewLivePredictor(
 func newPredictor(
 	f func(*Scope) autodiff.Value, g *live.Graph, names []string, c PredictorConfig, follows bool,
 ) (*Predictor, error) {
-	args, err := boundsOf(g, names)
+	args, err := boundsOf(g, names, c.Pairs)
 	if err != nil {
 		return nil, fault.Errorf("nn: %w", err)
 	}
@@ -49,7 +50,7 @@ func newPredictor(
 		return nil, err
 	}
 
-	m, err := lower(trace.Open(program), g, names)
+	m, err := lower(trace.Open(program), g, names, c.Pairs)
 	if err != nil {
 		return nil, fault.Errorf("nn: %w", err)
 	}
@@ -62,7 +63,7 @@ func newPredictor(
 }
 
 // boundsOf describes the arguments for a trace, which only needs to know that their rows vary.
-func boundsOf(g *live.Graph, names []string) (args []autodiff.Arg, err error) {
+func boundsOf(g *live.Graph, names []string, pairs PairSet) (args []autodiff.Arg, err error) {
 	rows := shape.UpTo(1 << 12)
 	for _, name := range names {
 		if t := g.Table(name); t != nil {
@@ -70,16 +71,34 @@ func boundsOf(g *live.Graph, names []string) (args []autodiff.Arg, err error) {
 			args = append(args, autodiff.BoundedArray(ndarray.DType(t.Type), bounds...))
 			continue
 		}
-		if _, err := g.Relation(name); err != nil {
-			return nil, fmt.Errorf("the argument %.60q is none of the graph's features, and %w", name, err)
+		if _, err := relationOf(g, name, pairs); err != nil {
+			return nil, err
 		}
 		args = append(args, autodiff.BoundedGraph(rows, rows, rows))
 	}
 	return args, nil
 }
 
+// relationOf returns the relation that an argument names. The pairs get one that is no part of the graph.
+func relationOf(g *live.Graph, name string, pairs PairSet) (r *live.Relation, err error) {
+	if name == "" || name != pairs.Name {
+		if r, err = g.Relation(name); err != nil {
+			return nil, fmt.Errorf("the argument %.60q is none of the graph's features, and %w", name, err)
+		}
+		return r, nil
+	}
+
+	r = &live.Relation{Set: live.Set{Name: name}}
+	for end, kind := range [...]string{pairs.Src, pairs.Dst} {
+		if r.Kinds[end], err = g.Kind(kind); err != nil {
+			return nil, fmt.Errorf("the pairs: %w", err)
+		}
+	}
+	return r, nil
+}
+
 // lower gives each kind of node and each relation a symbol for its size.
-func lower(t trace.Traced, g *live.Graph, names []string) (m serving.Model, err error) {
+func lower(t trace.Traced, g *live.Graph, names []string, pairs PairSet) (m serving.Model, err error) {
 	defer tensor.Catch(&err)
 	b := tensor.NewBuilder()
 	sizes := map[*live.Set]tensor.Size{}
@@ -104,7 +123,7 @@ func lower(t trace.Traced, g *live.Graph, names []string) (m serving.Model, err 
 			w.Values[t.Arguments[i]] = input(name, table.Type, dims...)
 			continue
 		}
-		r, _ := g.Relation(name) // The trace has found it.
+		r, _ := relationOf(g, name, pairs) // The trace has found it.
 		list := input(r.Name, dtype.I64, tensor.Fixed(2), size(&r.Set))
 		w.Graphs[i] = trace.EdgesOf(list, size(&r.Kinds[abi.Src].Set), size(&r.Kinds[abi.Dst].Set))
 	}
@@ -118,7 +137,7 @@ func lower(t trace.Traced, g *live.Graph, names []string) (m serving.Model, err 
 			return m, err
 		}
 	}
-	m.Schema, err = unroll.Describe(w.Lower(b, t.Value), nil)
+	m.Schema, err = unroll.Describe([]*tensor.Node{w.Lower(b, t.Value)}, nil)
 	return m, err
 }
 

@@ -78,19 +78,36 @@ func (g *Graph) checkNewNodes(c *Change) error {
 }
 
 func (c *Change) checkFeatures() error {
-	s := c.Set()
-	if len(c.Features) == 0 && (c.Op == SetFeatures || c.Op == SetEdgeFeatures) {
+	switch s := c.Set(); {
+	case c.Op.Adds():
+		return s.CheckAll(c.Features, c.Len())
+	case len(c.Features) == 0 && c.Op != RemoveEdges:
 		return fmt.Errorf("no features are given; %s", s.describeTables())
+	default:
+		return s.checkSome(c.Features, c.Len())
 	}
-	for i, v := range c.Features {
+}
+
+// CheckAll fails unless the features are so many rows for each of the set's tables.
+func (s *Set) CheckAll(features []Values, count int) error {
+	for _, t := range s.Tables {
+		if !has(features, t.Name) {
+			return fmt.Errorf("the features %s are missing", t.Name)
+		}
+	}
+	return s.checkSome(features, count)
+}
+
+func (s *Set) checkSome(features []Values, count int) error {
+	for i, v := range features {
 		t, err := s.Table(v.name)
 		switch {
 		case err != nil:
 			return err
-		case has(c.Features[:i], v.name):
+		case has(features[:i], v.name):
 			return fmt.Errorf("%s is given twice", v.name)
 		}
-		if err := t.Check(v, c.Len()); err != nil {
+		if err := t.check(v, count); err != nil {
 			return err
 		}
 	}
@@ -121,11 +138,6 @@ func (s *Set) describeTables() string {
 func (s *Set) checkNew(numbers int, c *Change) error {
 	if c.Len() > most-numbers-s.plannedAdds {
 		return errTooMany
-	}
-	for _, t := range s.Tables {
-		if !has(c.Features, t.Name) {
-			return fmt.Errorf("the features %s are missing", t.Name)
-		}
 	}
 	return nil
 }

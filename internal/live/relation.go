@@ -103,9 +103,12 @@ func (r *Relation) newOutgoing() (adjacency, error) {
 
 // Follow makes [Relation.Edges] work for an end. The destinations need no call.
 func (g *Graph) Follow(r *Relation, end abi.Target) error {
+	if g.follows(r, end) { // This spares the wait for a batch.
+		return nil
+	}
 	g.writing.Lock()
 	defer g.writing.Unlock()
-	if r.ends[end].lists != nil {
+	if g.follows(r, end) {
 		return nil
 	}
 	outgoing, err := r.newOutgoing()
@@ -119,6 +122,12 @@ func (g *Graph) Follow(r *Relation, end abi.Target) error {
 	defer g.publish()
 	r.ends[abi.Src] = outgoing
 	return nil
+}
+
+func (g *Graph) follows(r *Relation, end abi.Target) bool {
+	g.state.RLock()
+	defer g.state.RUnlock()
+	return r.ends[end].lists != nil
 }
 
 // extend gives new nodes their lists.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
 )
 
 // A Snapshot is one state of a graph, which stays readable while updates go on. It shares the graph's rows of
@@ -56,28 +58,36 @@ func (g *Graph) Snapshot() *Snapshot {
 // Close lets the graph use the rows again.
 func (s *Snapshot) Close() { s.reading.End() }
 
-// Count returns the number of a kind's nodes.
-func (s *Snapshot) Count(k *Kind) int { return s.counts[k] }
-
-// Edges yields the number of each edge of a relation, with its source and destination, from the oldest on.
-func (s *Snapshot) Edges(r *Relation) iter.Seq2[int32, [2]int32] {
-	list := s.edges[r]
-	numbers := make([]int32, len(list.ends))
-	for edge := range numbers {
-		numbers[edge] = int32(edge)
+// Nodes yields the number of each node of a kind.
+func (s *Snapshot) Nodes(k *Kind) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		for node := int32(0); int(node) < s.counts[k] && yield(node); {
+			node++
+		}
 	}
-	slices.SortFunc(numbers[r.initial:], func(a, b int32) int {
-		return cmp.Compare(list.serials[int(a)-r.initial], list.serials[int(b)-r.initial])
-	})
+}
 
-	return func(yield func(int32, [2]int32) bool) {
+// Edges yields the number of each edge of a relation, from the oldest on.
+func (s *Snapshot) Edges(r *Relation) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		list := s.edges[r]
+		numbers := make([]int32, len(list.ends))
+		for edge := range numbers {
+			numbers[edge] = int32(edge)
+		}
+		slices.SortFunc(numbers[r.initial:], func(a, b int32) int {
+			return cmp.Compare(list.serials[int(a)-r.initial], list.serials[int(b)-r.initial])
+		})
 		for _, edge := range numbers {
-			if ends := list.ends[edge]; ends[0] >= 0 && !yield(edge, ends) {
+			if list.ends[edge][abi.Src] >= 0 && !yield(edge) {
 				return
 			}
 		}
 	}
 }
+
+// Ends returns the source and the destination of an edge.
+func (s *Snapshot) Ends(r *Relation, edge int32) [2]int32 { return s.edges[r].ends[edge] }
 
 // Row returns the features of a node, or of an edge.
 func (s *Snapshot) Row(t *Table, member int32) []byte {

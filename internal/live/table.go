@@ -104,7 +104,7 @@ func newTable(of *Set, v Values) (*Table, error) {
 		t.data, t.Read = v.bytes, v.read
 		return t, nil
 	}
-	if err := t.Check(v, of.count); err != nil {
+	if err := t.check(v, of.count); err != nil {
 		return nil, err
 	}
 
@@ -157,8 +157,7 @@ func (t *Table) Row(member int32) int32 {
 	return t.rows[member]
 }
 
-// Check fails unless the values are so many rows of the table.
-func (t *Table) Check(v Values, count int) error {
+func (t *Table) check(v Values, count int) error {
 	switch {
 	case v.dtype != t.Type:
 		return fmt.Errorf("%s has the type %v, want %v", t.Name, v.dtype, t.Type)

@@ -4,31 +4,38 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/compute/strided"
-	"github.com/edgewise/edgewise/internal/core/flow"
-	"github.com/edgewise/edgewise/internal/live"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/reach"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
 )
 
-// constants holds a copy for each feed that is one, which never changes. So runners can keep what they make of it.
+// constants holds a copy of each that any executable reads. It never changes, so runners can keep what they make of it.
 type constants []*strided.Array
 
 func (p *Predictor) bindConstants(m Model) error {
-	given, copies := make([]*strided.Array, len(p.feeds)), make(constants, len(p.feeds))
-	for i, f := range p.feeds {
-		if f.What != unroll.Constant {
-			continue
-		}
-		if given[i] = m.Constants[f.Of]; given[i] == nil {
-			return fmt.Errorf("the input %s is missing", f.Of.Text)
-		}
-		var err error
-		if copies[i], err = clone(given[i]); err != nil {
-			return err
+	given := []*strided.Array{}
+	var copies constants
+	places := map[*tensor.Node]int{}
+	for _, e := range p.executables {
+		e.constantOf = make([]int, len(e.feeds))
+		for i, f := range e.feeds {
+			if f.What != unroll.Constant {
+				continue
+			}
+			if _, isKnown := places[f.Of]; !isKnown {
+				if m.Constants[f.Of] == nil {
+					return fmt.Errorf("the input %s is missing", f.Of.Text)
+				}
+				own, err := clone(m.Constants[f.Of])
+				if err != nil {
+					return err
+				}
+				places[f.Of] = len(copies)
+				given = append(given, m.Constants[f.Of])
+				copies = append(copies, own)
+			}
+			e.constantOf[i] = places[f.Of]
 		}
 	}
 	if m.Follows {
@@ -50,7 +57,7 @@ func clone(a *strided.Array) (*strided.Array, error) {
 func (p *Predictor) current() (_ *constants, err error) {
 	known := p.constants.Load()
 	for i, a := range p.followed {
-		if a == nil || bytes.Equal(a.Bytes(), (*known)[i].Bytes()) {
+		if bytes.Equal(a.Bytes(), (*known)[i].Bytes()) {
 			continue
 		}
 		changed := slices.Clone(*known)
@@ -64,48 +71,25 @@ func (p *Predictor) current() (_ *constants, err error) {
 }
 
 // set is needed before each run, but gives floats only to a runner that has had other constants.
-func (c *constants) set(r *flow.Runner, before *constants) {
-	for i, a := range *c {
-		switch {
-		case a == nil:
+func (c *constants) set(r *runner) {
+	for i := range r.of.feeds {
+		if r.of.feeds[i].What != unroll.Constant {
+			continue
+		}
+		switch a := (*c)[r.of.constantOf[i]]; {
 		case !a.Type().IsFloat():
-			flow.SetIntegers(r, i, unsafe.Slice((*int64)(a.Base()), a.Size()), a.Dims())
-		case c != before:
+			r.SetElements(i, a.Bytes(), a.Dims())
+		case c != r.given:
 			r.SetConstant(i, a.Base(), a.Dims())
 		}
 	}
+	r.given = c
 }
 
-// keyRange holds the values of integer features that the model has a row of weights for.
-type keyRange struct{ least, limit int64 }
-
-func (p *Predictor) findKeys(output *tensor.Node) {
-	p.keys = map[*live.Table]keyRange{}
-	for _, n := range tensor.Needed([]*tensor.Node{output}, reach.Operands) {
-		if n.Op != tensor.OpTake {
-			continue
-		}
-		rows, isFixed := n.Args[0].Rows().Constant()
-		keys := n.Args[1].View.Base
-		t := p.graph.Table(keys.Text)
-		if !isFixed || keys.Op != tensor.OpInput || t == nil || !keys.Count().Equal(n.Args[1].Count()) {
-			continue
-		}
-		own := keyRange{limit: int64(rows)}
-		if n.Flag {
-			own.least = -own.limit
-		}
-		if other, isKnown := p.keys[t]; isKnown {
-			own = keyRange{max(own.least, other.least), min(own.limit, other.limit)}
-		}
-		p.keys[t] = own
+// constantBytes returns the memory of the copies.
+func (p *Predictor) constantBytes() (bytes int64) {
+	for _, a := range *p.constants.Load() {
+		bytes += int64(len(a.Bytes()))
 	}
-}
-
-// CheckKey fails for a value of integer features that would make each prediction fail that meets it.
-func (p *Predictor) CheckKey(t *live.Table, key int64) error {
-	if r, isKnown := p.keys[t]; isKnown && (key < r.least || key >= r.limit) {
-		return fmt.Errorf("%d is out of range for the %d rows of weights that the model has for it", key, r.limit)
-	}
-	return nil
+	return bytes
 }

@@ -45,8 +45,12 @@ type route struct {
 	relation *live.Relation
 	end      abi.Target
 	// from and to are the kinds at that end and at the other.
-	from, to, levels int
+	from, to int
+	// The edges of so many levels are collected, and those of so many hops are at least counted.
+	levels, hops int
 }
+
+func (r *route) farEnd() abi.Target { return abi.Src + abi.Dst - r.end }
 
 func newNeighbourhood(kinds int, routes [][2]route) neighbourhood {
 	n := neighbourhood{nodes: make([]nodes, kinds)}
@@ -57,7 +61,7 @@ func newNeighbourhood(kinds int, routes [][2]route) neighbourhood {
 }
 
 // start sets the first level, and appends each target's number in it.
-func (n *neighbourhood) start(numbers []int32, targets []int, fanout int) []int32 {
+func (n *neighbourhood) start(numbers []int32, kind int, targets []int, fanout int) []int32 {
 	n.fanout = fanout
 	for i := range n.nodes {
 		n.nodes[i].Reset()
@@ -68,7 +72,7 @@ func (n *neighbourhood) start(numbers []int32, targets []int, fanout int) []int3
 		e.sizes, e.offsets = e.sizes[:0], append(e.offsets[:0], 0)
 	}
 	for _, target := range targets {
-		number, _ := n.nodes[0].Add(int32(target))
+		number, _ := n.nodes[kind].Add(int32(target))
 		numbers = append(numbers, number)
 	}
 	n.closeLevel()

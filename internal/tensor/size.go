@@ -124,6 +124,21 @@ func (s Size) isLarge() bool {
 	return slices.ContainsFunc(s, func(t Term) bool { return math.Abs(float64(t.Factor)) > math.MaxInt32 })
 }
 
+// Substitute replaces each atom.
+func (s Size) Substitute(replace func(atom *Node) Size) (sum Size) {
+	if !s.IsOpen() {
+		return s
+	}
+	for _, t := range s {
+		product := Fixed(t.Factor)
+		for _, atom := range t.Of {
+			product = product.Times(replace(atom))
+		}
+		sum = sum.Plus(product)
+	}
+	return sum
+}
+
 // Atoms lists them, perhaps twice.
 func (s Size) Atoms() (atoms []*Node) {
 	for _, t := range s {

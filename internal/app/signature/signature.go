@@ -125,13 +125,8 @@ func Of(m *model.Model) (*Signature, error) {
 	}
 	opened := exported.Open(m)
 	program := opened.Graph
-	labels := labelArguments(program.Arguments)
-	arguments := make([]reach.Argument, len(labels))
-	for i, p := range program.Arguments {
-		arguments[i] = reach.Argument{Node: p.Node, IsList: p.IsEdgeList(), IsCount: p.IsCount, Hint: labels[i].hint(p)}
-	}
-
-	layout, err := survey(opened, arguments)
+	labels := exported.Labels(program.Arguments)
+	layout, err := survey(opened, exported.Hinted(program.Arguments))
 	if err != nil {
 		return nil, fmt.Errorf("the model cannot be analysed: %w", err)
 	}
@@ -141,7 +136,7 @@ func Of(m *model.Model) (*Signature, error) {
 	for i, port := range m.Inputs() {
 		use := layout.Uses[i]
 		s.Inputs = append(s.Inputs, Input{
-			Port: port, Argument: labels[i].field, Key: labels[i].key,
+			Port: port, Argument: labels[i].Field, Key: labels[i].Key,
 			Role: Role(use.Role), Rows: rowsOf(use.Rows), TableRows: use.TableRows, IsUsed: use.IsUsed,
 		})
 	}
@@ -174,10 +169,10 @@ func rowsOf(d *reach.Domain) Rows {
 	return Rows{Place(d.Place), d.Index}
 }
 
-func relationsOf(lists []*reach.Domain, labels []label) (relations []Relation) {
+func relationsOf(lists []*reach.Domain, labels []exported.Label) (relations []Relation) {
 	for _, l := range lists {
 		src, dst := l.Ends[reach.Source], l.Ends[reach.Destination]
-		relations = append(relations, Relation{labels[l.Argument].relationName(), src.Index, dst.Index, l.Fixed})
+		relations = append(relations, Relation{relationName(labels[l.Argument]), src.Index, dst.Index, l.Fixed})
 	}
 	return relations
 }

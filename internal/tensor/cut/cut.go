@@ -14,8 +14,8 @@ func Cut(arguments []*tensor.Node, output *tensor.Node, mayPush bool) (plan *Pla
 	if !slices.ContainsFunc(arguments, func(n *node) bool { return reach.OpenAxis(n) >= 0 }) {
 		tensor.Fail("the model was exported for one size of graph; export its nodes and edges as dynamic")
 	}
-	arguments, output = reach.Unify(arguments, output)
-	model := newGraph(arguments, output, nil)
+	arguments, outputs := reach.Unify(arguments, []*node{output})
+	model := newGraph(arguments, outputs[0], nil)
 	model.checks = model.checksOfData()
 
 	best := newSchedule(model.splittable(arguments), false)

@@ -140,7 +140,7 @@ func (g *graph) sidesOf(n *node) (named sides) {
 		return 0
 	}
 	for _, side := range []reach.Side{reach.Source, reach.Destination} {
-		if g.Of(n.Index().Entries).Numbers.Ends&(reach.End{Side: side}).Set() != 0 {
+		if g.Of(n.Index().Entries).Numbers.Ends.Has(reach.End{Side: side}) {
 			named |= 1 << side
 		}
 	}

@@ -43,7 +43,7 @@ func (a *Analysis) maskWhere(mask *tensor.Node, isLoop int64) (value int64, isKn
 			return 0, false
 		}
 		if x, y := a.Of(n.Args[0]).Numbers, a.Of(n.Args[1]).Numbers; x != nil && y != nil {
-			return isLoop, n.Function == flow.Equal && x.Scale == 1 && x.ends.areOpposite(y.ends)
+			return isLoop, n.Function == flow.Equal && x.Scale == 1 && x.Ends.areOpposite(y.Ends)
 		}
 		x, isXKnown := evaluate(n.Args[0], depth+1)
 		y, isYKnown := evaluate(n.Args[1], depth+1)

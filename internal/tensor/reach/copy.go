@@ -182,7 +182,7 @@ func (c *copier) join(root *axis) tensor.Size {
 }
 
 func (c *copier) substitute(size tensor.Size) tensor.Size {
-	return substitute(size, func(atom *tensor.Node) tensor.Size {
+	return size.Substitute(func(atom *tensor.Node) tensor.Size {
 		if counted := c.atoms[atom]; counted != nil {
 			return counted
 		}

@@ -27,9 +27,6 @@ func (a *Analysis) derive(n *tensor.Node) Value {
 	if err != nil {
 		return a.estimate(n, err)
 	}
-	if v.Numbers != nil {
-		v.Numbers.Ends = v.Numbers.ends.bits()
-	}
 	return v
 }
 
@@ -65,7 +62,7 @@ func (a *Analysis) rule(n *tensor.Node) Value {
 	case n.Op == tensor.OpIota && n.Rows().IsOpen():
 		rows, places := a.rowsOf(n, n.Rows())
 		v := a.existence(rows)
-		v.Numbers = &Numbers{Of: rows, ends: endSet{self}, Scale: places}
+		v.Numbers = &Numbers{Of: rows, Ends: Ends{self}, Scale: places}
 		return v
 	case n.Op == tensor.OpNonzero:
 		return a.nonzero(n)
@@ -130,8 +127,8 @@ func (a *Analysis) input(n *tensor.Node) (v Value) {
 		v.Rows, _ = a.rowsOf(n, n.Dims[axis])
 	}
 	if list := slices.IndexFunc(a.Lists, func(l List) bool { return l.Input == n }); list >= 0 {
-		pair := [2]endSet{{End{list, Source}}, {End{list, Destination}}}
-		v.Numbers = &Numbers{ends: pair[0].union(pair[1]), Scale: 1, pair: pair}
+		pair := [2]Ends{{End{list, Source}}, {End{list, Destination}}}
+		v.Numbers = &Numbers{Ends: pair[0].union(pair[1]), Scale: 1, pair: pair}
 	}
 	if v.Place() == Nodes {
 		v.needs = needs{{self, self}: 0}
@@ -146,7 +143,7 @@ func (a *Analysis) nonzero(n *tensor.Node) Value {
 	}
 	rows, _ := a.rowsOf(n, n.Rows())
 	v := a.existence(rows)
-	v.Numbers = &Numbers{Of: mask.Rows, ends: endSet{self}, Scale: mask.Rows.Places(n.Args[0].Rows())}
+	v.Numbers = &Numbers{Of: mask.Rows, Ends: Ends{self}, Scale: mask.Rows.Places(n.Args[0].Rows())}
 	return v
 }
 
@@ -184,7 +181,7 @@ func (a *Analysis) whole(n *tensor.Node) Value {
 // target returns the rows that an index names in an axis of the given length.
 func (a *Analysis) target(n *tensor.Node, index *Numbers, length tensor.Size) *Rows {
 	switch {
-	case index == nil || len(index.ends) == 0:
+	case index == nil || len(index.Ends) == 0:
 		refuse(n, byData)
 	case !length.IsOpen():
 		refuse(n, "has a table with a fixed row for each node; its nodes must be an input with a dynamic axis")
@@ -209,15 +206,15 @@ func (a *Analysis) take(n, from, entries *tensor.Node) Value {
 		refuse(n, mixes)
 	}
 
-	v := Value{Rows: index.Rows, Whole: table.Whole, needs: table.needs.gathered(index.Numbers.ends)}
+	v := Value{Rows: index.Rows, Whole: table.Whole, needs: table.needs.gathered(index.Numbers.Ends)}
 	v.include(index)
 	if table.Numbers != nil {
-		taken := Numbers{Of: table.Numbers.Of, ends: table.Numbers.ends, Scale: table.Numbers.Scale}
-		if taken.ends.is(self) {
-			taken.ends = index.Numbers.ends
+		taken := Numbers{Of: table.Numbers.Of, Ends: table.Numbers.Ends, Scale: table.Numbers.Scale}
+		if taken.Ends.is(self) {
+			taken.Ends = index.Numbers.Ends
 		}
 		if v.Rows != nil && v.Rows.AreLoops {
-			taken.ends = taken.ends.ofLoops()
+			taken.Ends = taken.Ends.ofLoops()
 		}
 		v.Numbers = &taken
 	}
@@ -232,13 +229,13 @@ func (a *Analysis) fold(n *tensor.Node) Value {
 	rows := a.target(n, index.Numbers, n.Rows())
 
 	v := a.together(n, values, index)
-	if !index.Numbers.ends.is(self) {
-		v.needs = v.needs.folded(index.Numbers.ends, v.Rows != nil && v.Rows.AreLoops)
+	if !index.Numbers.Ends.is(self) {
+		v.needs = v.needs.folded(index.Numbers.Ends, v.Rows != nil && v.Rows.AreLoops)
 	}
 	// The first or last of a group is the same in any numbering that keeps their order.
 	if numbers := values.Numbers; numbers != nil {
 		isExtreme := n.Function == flow.Min || n.Function == flow.Max
-		if !isExtreme || !numbers.ends.is(self) || numbers.Of.Place == Nodes && !index.Numbers.ends.is(self) {
+		if !isExtreme || !numbers.Ends.is(self) || numbers.Of.Place == Nodes && !index.Numbers.Ends.is(self) {
 			refuse(n, byNumber)
 		}
 		v.Numbers = &Numbers{Of: numbers.Of, Scale: numbers.Scale}

@@ -23,52 +23,35 @@ type End struct {
 // self stands for a row itself, or for the node that an added self-loop belongs to.
 var self = End{List: -1}
 
-// Ends is a bit set of the ends of the lists that [Analyze] takes, and perhaps of [Self].
-type Ends uint64
+// Ends is a set of ends, perhaps with self. It is sorted, so self comes first, and it is never changed.
+type Ends []End
 
-// Self stands for a row itself, or for the node that an added self-loop belongs to.
-const Self Ends = 1 << (2 * mostLists)
-
-const mostLists = 31
-
-// Set has only this end.
-func (e End) Set() Ends {
-	if e == self {
-		return Self
-	}
-	return 1 << (2*e.List + int(e.Side))
-}
-
-// endSet holds the ends of any number of lists. It is sorted, so self comes first, and it is never changed.
-type endSet []End
-
-func setOf(ends ...End) endSet {
+func setOf(ends ...End) Ends {
 	slices.SortFunc(ends, func(a, b End) int {
 		return cmp.Or(cmp.Compare(a.List, b.List), cmp.Compare(a.Side, b.Side))
 	})
 	return slices.Compact(ends)
 }
 
-func (s endSet) union(t endSet) endSet { return setOf(slices.Concat(s, t)...) }
+func (s Ends) union(t Ends) Ends { return setOf(slices.Concat(s, t)...) }
 
-func (s endSet) is(only End) bool { return len(s) == 1 && s[0] == only }
+func (s Ends) is(only End) bool { return len(s) == 1 && s[0] == only }
 
-// ofLists leaves out self.
-func (s endSet) ofLists() endSet {
+// OfLists leaves out self.
+func (s Ends) OfLists() Ends {
 	if len(s) > 0 && s[0] == self {
 		return s[1:]
 	}
 	return s
 }
 
-func (s endSet) bits() (bits Ends) {
-	for _, end := range s {
-		bits |= end.Set()
-	}
-	return bits
-}
+// Has reports whether an end is in the set.
+func (s Ends) Has(end End) bool { return slices.Contains(s, end) }
 
-func (s endSet) withSides(change func(Side) Side) endSet {
+// Opposite returns the other end of the same list.
+func (e End) Opposite() End { return End{e.List, 1 - e.Side} }
+
+func (s Ends) withSides(change func(Side) Side) Ends {
 	changed := slices.Clone(s)
 	for i, end := range changed {
 		if end != self {
@@ -79,11 +62,10 @@ func (s endSet) withSides(change func(Side) Side) endSet {
 }
 
 // areOpposite reports whether two lists of nodes are sure to be the two ends of the same edges.
-func (s endSet) areOpposite(t endSet) bool {
+func (s Ends) areOpposite(t Ends) bool {
 	opposite := s.withSides(func(side Side) Side { return 1 - side })
-	isShared := func(end End) bool { return slices.Contains(t, end) }
-	return slices.Equal(opposite, t) && !slices.ContainsFunc(s.ofLists(), isShared) && !s.is(self)
+	return slices.Equal(opposite, t) && !slices.ContainsFunc(s.OfLists(), t.Has) && !s.is(self)
 }
 
 // ofLoops returns the ends of self-loops, which count among the edges that come in.
-func (s endSet) ofLoops() endSet { return s.withSides(func(Side) Side { return Destination }) }
+func (s Ends) ofLoops() Ends { return s.withSides(func(Side) Side { return Destination }) }

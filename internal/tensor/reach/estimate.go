@@ -17,7 +17,7 @@ func (a *Analysis) estimate(n *tensor.Node, err error) Value {
 		table, index := operands[0], operands[1]
 		v.needs = table.needs
 		if at := index.likelyEnds(); at != nil {
-			v.needs = table.needs.gathered(at.ends)
+			v.needs = table.needs.gathered(at.Ends)
 		}
 		v.include(index)
 		v.likely = cmp.Or(table.likelyEnds(), index.likelyEnds())
@@ -26,7 +26,7 @@ func (a *Analysis) estimate(n *tensor.Node, err error) Value {
 		v.include(operands[0])
 		v.include(index)
 		if at := index.likelyEnds(); at != nil {
-			v.needs = v.needs.folded(at.ends, index.Rows != nil && index.Rows.AreLoops)
+			v.needs = v.needs.folded(at.Ends, index.Rows != nil && index.Rows.AreLoops)
 		}
 	default:
 		for _, operand := range operands {
@@ -44,7 +44,7 @@ func (a *Analysis) estimate(n *tensor.Node, err error) Value {
 // likelyEnds returns nil unless the value was computed from the ends of edges.
 func (v Value) likelyEnds() *Numbers {
 	numbers := cmp.Or(v.Numbers, v.likely)
-	if numbers == nil || len(numbers.ends.ofLists()) == 0 {
+	if numbers == nil || len(numbers.Ends.OfLists()) == 0 {
 		return nil
 	}
 	return numbers
@@ -64,16 +64,16 @@ func likelyEnds(n *tensor.Node, operands []Value) *Numbers {
 		return nil
 	case n.Op == tensor.OpSlice && n.Axis == 0 && n.Args[0].IsEdgeList() && parts[0].pair[0] != nil:
 		row, _ := n.Size.Constant()
-		return &Numbers{ends: parts[0].pair[row&1]}
+		return &Numbers{Ends: parts[0].pair[row&1]}
 	case len(parts) == 1:
 		return parts[0]
 	}
 	all := new(Numbers)
 	for _, part := range parts {
-		all.ends = all.ends.union(part.ends)
+		all.Ends = all.Ends.union(part.Ends)
 	}
 	if n.Op == tensor.OpConcat && n.Axis == 0 && n.IsEdgeList() {
-		all.pair = [2]endSet{parts[0].ends, parts[1].ends}
+		all.pair = [2]Ends{parts[0].Ends, parts[1].Ends}
 	}
 	return all
 }

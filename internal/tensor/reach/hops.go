@@ -89,7 +89,7 @@ func (v *Value) include(other Value) {
 }
 
 // gathered returns the needs of rows that were looked up at some ends.
-func (n needs) gathered(ends endSet) needs {
+func (n needs) gathered(ends Ends) needs {
 	moved := needs{}
 	for old, depth := range n {
 		if old.at != self {
@@ -104,14 +104,14 @@ func (n needs) gathered(ends endSet) needs {
 }
 
 // folded returns the needs of the nodes at some ends, into which the rows were folded.
-func (n needs) folded(ends endSet, areLoops bool) needs {
+func (n needs) folded(ends Ends, areLoops bool) needs {
 	moved := needs{}
-	for _, end := range ends.ofLists() {
+	for _, end := range ends.OfLists() {
 		moved.add(self, end, 1)
 	}
 	for old, depth := range n {
 		// What is not surely at the node itself is an edge away.
-		isOwn := old.at == self || ends.ofLists().is(old.at)
+		isOwn := old.at == self || ends.OfLists().is(old.at)
 		if !isOwn && !areLoops {
 			depth++
 		}

@@ -16,10 +16,8 @@ type Numbers struct {
 	// Scale multiplies them. Less than it may have been added, to name a place within the row.
 	Scale int
 
-	// ends is what Ends has as bits, for any number of lists.
-	ends endSet
 	// pair has the ends of each row of an edge list.
-	pair [2]endSet
+	pair [2]Ends
 }
 
 const byNumber = "computes with the numbers of nodes or edges, so answers depend on how the whole graph is numbered"
@@ -30,7 +28,7 @@ func (a *Analysis) name(n *tensor.Node, numbers *Numbers, rows *Rows) {
 	if numbers.Of != nil && numbers.Of != rows {
 		refuse(n, differ)
 	}
-	for _, end := range numbers.ends.ofLists() {
+	for _, end := range numbers.Ends.OfLists() {
 		kind := &a.Lists[end.List].Kinds[end.Side]
 		if rows.Place != Nodes || rows.Symbol == nil {
 			refuse(n, differ)
@@ -60,9 +58,9 @@ func (a *Analysis) numbers(n *tensor.Node) *Numbers {
 		return a.joined(n, named)
 	case n.Op == tensor.OpSlice && named[0].pair[0] != nil:
 		row, _ := n.Size.Constant()
-		return &Numbers{Of: named[0].Of, ends: named[0].pair[row%2], Scale: named[0].Scale}
+		return &Numbers{Of: named[0].Of, Ends: named[0].pair[row%2], Scale: named[0].Scale}
 	case n.Op == tensor.OpBroadcast:
-		return &Numbers{Of: named[0].Of, ends: named[0].ends, Scale: named[0].Scale}
+		return &Numbers{Of: named[0].Of, Ends: named[0].Ends, Scale: named[0].Scale}
 	case n.Op == tensor.OpConvert && n.Type == dtype.I32: // It holds the number of any row.
 	case n.Op != tensor.OpCopy && n.Op < tensor.OpReshape:
 		refuse(n, byNumber)
@@ -102,10 +100,10 @@ func (a *Analysis) computed(n *tensor.Node, x, y *Numbers) *Numbers {
 func (a *Analysis) joined(n *tensor.Node, parts []*Numbers) *Numbers {
 	all := &Numbers{Scale: parts[0].Scale}
 	for _, part := range parts {
-		if part.Scale != all.Scale || len(part.ends) == 0 {
+		if part.Scale != all.Scale || len(part.Ends) == 0 {
 			refuse(n, byNumber)
 		}
-		all.ends = all.ends.union(part.ends)
+		all.Ends = all.Ends.union(part.Ends)
 		if part.Of != nil {
 			all.Of = part.Of
 		}
@@ -114,7 +112,7 @@ func (a *Analysis) joined(n *tensor.Node, parts []*Numbers) *Numbers {
 		a.name(n, parts[i], all.Of)
 	}
 	if n.IsEdgeList() && n.Axis == 0 && len(parts) == 2 {
-		all.pair = [2]endSet{parts[0].ends, parts[1].ends}
+		all.pair = [2]Ends{parts[0].Ends, parts[1].Ends}
 	}
 	return all
 }

@@ -74,23 +74,30 @@ func newAnalysis() *Analysis {
 	return &Analysis{values: map[*tensor.Node]Value{}, rows: map[string]*Rows{}}
 }
 
-// Analyze follows the outputs back to the inputs. It returns the first of their errors.
-func Analyze(b *tensor.Builder, outputs []*tensor.Node) (*Analysis, error) {
+// New returns an analysis that has found the builder's edge lists, and nothing else yet.
+func New(b *tensor.Builder) *Analysis {
 	a := newAnalysis()
 	for _, in := range b.Inputs {
 		if in.IsEdgeList() && in.Dims[1].IsOpen() {
 			a.Lists = append(a.Lists, List{Input: in})
 		}
 	}
-	if len(a.Lists) > mostLists {
-		return nil, fmt.Errorf("the model has more than %d edge lists", mostLists)
-	}
+	return a
+}
 
-	for _, n := range tensor.Needed(outputs, Operands) {
+// Follow analyses an output back to the inputs, and returns its error.
+func (a *Analysis) Follow(output *tensor.Node) error {
+	for _, n := range tensor.Needed([]*tensor.Node{output}, Operands) {
 		a.Of(n)
 	}
+	return a.Of(output).Err
+}
+
+// Analyze follows the outputs back to the inputs. It returns the first of their errors.
+func Analyze(b *tensor.Builder, outputs []*tensor.Node) (*Analysis, error) {
+	a := New(b)
 	for _, out := range outputs {
-		if err := a.Of(out).Err; err != nil {
+		if err := a.Follow(out); err != nil {
 			return nil, err
 		}
 	}

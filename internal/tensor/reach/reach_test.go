@@ -117,7 +117,7 @@ func TestSymbolsThatCountTheSameRowsAreUnified(t *testing.T) {
 	dst := tensor.Index{Entries: list.Select(0, tensor.One)}
 	out := x.Take(src).Plus(pos.Take(src)).Times(weight).Fold(flow.Add, dst, x.Rows(), 0)
 
-	s := expect.Must(unroll.Describe(out, []*tensor.Node{x, pos, list, weight}))
+	s := expect.Must(unroll.Describe([]*tensor.Node{out}, []reach.Argument{{Node: x}, {Node: pos}, {Node: list, IsList: true}, {Node: weight}}))
 	onEdges := map[string]bool{}
 	for _, table := range s.Tables {
 		onEdges[table.Input.Text] = table.OnEdges

@@ -7,10 +7,21 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor/reach"
 )
 
-// A Feed says what a run must give an input of the unrolled model.
+// A Program is a builder whose inputs are all feeds.
+type Program struct {
+	*tensor.Builder
+	// Feeds has an entry for each of the builder's inputs.
+	Feeds []Feed
+
+	fed map[Feed]*tensor.Node
+}
+
+func newProgram() Program { return Program{Builder: tensor.NewBuilder(), fed: map[Feed]*tensor.Node{}} }
+
+// A Feed says what a run must give an input of a program.
 type Feed struct {
 	What What
-	// Of is the input of the whole model that it stands for, if there is one.
+	// Of is the node of the whole model that it stands for, if there is one.
 	Of *tensor.Node
 	Set
 }
@@ -51,36 +62,37 @@ const (
 )
 
 // feed returns the input for one, which it adds if it is new.
-func (u *unroller) feed(f Feed) *tensor.Node {
-	if known := u.fed[f]; known != nil {
+func (p *Program) feed(f Feed) *tensor.Node {
+	if known := p.fed[f]; known != nil {
 		return known
 	}
 	var n *tensor.Node
 	types := tensor.TypesOf(dtype.I64)
 	switch f.What {
 	case Constant:
-		n = u.Input(f.Of.Text, f.Of.Types, f.Of.Dims...)
+		n = p.Input(f.Of.Text, f.Of.Types, f.Of.Dims...)
 	case Data:
-		n = u.Input(f.Of.Text, f.Of.Types, f.Of.With(0, u.feed(Feed{What: Height, Of: f.Of}).AsSize())...)
+		n = p.Input(f.Of.Text, f.Of.Types, f.Of.With(0, p.feed(Feed{What: Height, Of: f.Of}).AsSize())...)
 	case Height, Count, Entries:
-		n = u.Symbol("a length").Atoms()[0]
+		n = p.Symbol("a length").Atoms()[0]
 	case EntryRows, EntryColumns, EntryValues:
 		if f.What == EntryValues {
 			types = f.Of.Types
 		}
-		n = u.Input(f.Of.Text, types, u.feed(Feed{What: Entries, Of: f.Of, Set: f.Set}).AsSize())
+		n = p.Input(f.Of.Text, types, p.feed(Feed{What: Entries, Of: f.Of, Set: f.Set}).AsSize())
 	case Degrees, Loops:
-		n = u.Input("the degrees", types, u.count(Set{Kind: f.Kind, Level: f.Level}))
+		n = p.Input("the degrees", types, p.count(Set{Kind: f.Kind, Level: f.Level}))
 	default:
-		n = u.Input("the neighbourhood", types, u.count(f.Set))
+		n = p.Input("the neighbourhood", types, p.count(f.Set))
 	}
 
 	// Steps that run equally often can share a sweep, and keep their plans.
 	if n.Causes = flow.Always; f.What == Constant {
 		n.Causes = flow.Once
 	}
-	u.fed[f], u.Feeds = n, append(u.Feeds, f)
+	p.fed[f] = n
+	p.Feeds = append(p.Feeds, f)
 	return n
 }
 
-func (u *unroller) count(s Set) tensor.Size { return u.feed(Feed{What: Count, Set: s}).AsSize() }
+func (p *Program) count(s Set) tensor.Size { return p.feed(Feed{What: Count, Set: s}).AsSize() }

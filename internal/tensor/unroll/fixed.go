@@ -23,28 +23,28 @@ type opener struct {
 	rows map[int]*tensor.Node
 }
 
-// withOpenNodes also returns the number of nodes that each new feature starts out with.
-func withOpenNodes(output *tensor.Node, arguments []*tensor.Node) (_ *tensor.Node, counts map[*tensor.Node]int) {
-	nodes := tensor.Needed([]*tensor.Node{output}, reach.Operands)
-	o := opener{Builder: output.Builder, arguments: arguments, rows: map[int]*tensor.Node{}}
+// withOpenNodes also returns, by the name of each new feature, the number of rows that it can name.
+func withOpenNodes(outputs, arguments []*tensor.Node) (_ []*tensor.Node, counts map[string]int) {
+	nodes := tensor.Needed(outputs, reach.Operands)
+	o := opener{Builder: outputs[0].Builder, arguments: arguments, rows: map[int]*tensor.Node{}}
 	for _, n := range nodes {
 		if count := o.nodesOf(n); count > 1 && !slices.Contains(o.counts, count) {
 			o.counts, o.symbols = append(o.counts, count), append(o.symbols, o.Symbol(fmt.Sprint(count, " nodes")))
 		}
 	}
 	if o.counts == nil {
-		return output, nil
+		return outputs, nil
 	}
 
 	made := map[*tensor.Node]*tensor.Node{}
 	for _, n := range nodes {
 		made[n] = o.open(n, tensor.Each(reach.Operands(n), func(arg *tensor.Node) *tensor.Node { return made[arg] }))
 	}
-	counts = map[*tensor.Node]int{}
+	counts = map[string]int{}
 	for count, rows := range o.rows {
-		counts[rows] = count
+		counts[rows.Text] = count
 	}
-	return made[output], counts
+	return tensor.Each(outputs, func(n *tensor.Node) *tensor.Node { return made[n] }), counts
 }
 
 // nodesOf returns the fixed number of rows that a take or a fold goes through by the ends of edges, or 0.

@@ -11,18 +11,17 @@ import (
 
 // withKnownPeaks replaces each maximum over the whole graph that is the same on all graphs.
 // ChebConv has one: the greatest entry of a normalised Laplacian is the 1 on its diagonal.
-func withKnownPeaks(output *tensor.Node) *tensor.Node {
-	b, signs, made := output.Builder, map[*tensor.Node]sign{}, map[*tensor.Node]*tensor.Node{}
-	for _, n := range tensor.Needed([]*tensor.Node{output}, reach.Operands) {
-		signs[n], made[n] = signOf(n, signs), n
-		operands := tensor.Each(reach.Operands(n), func(arg *tensor.Node) *tensor.Node { return made[arg] })
-		if peak, isKnown := knownPeak(n, signs); isKnown {
-			made[n] = n.Number(peak).Broadcast(n.Dims...)
-		} else if !slices.Equal(operands, reach.Operands(n)) {
-			made[n] = b.Rebuild(n, operands, func(length tensor.Size) tensor.Size { return length })
-		}
+func withKnownPeaks(outputs []*tensor.Node) []*tensor.Node {
+	signs := map[*tensor.Node]sign{}
+	for _, n := range tensor.Needed(outputs, reach.Operands) {
+		signs[n] = signOf(n, signs)
 	}
-	return made[output]
+	return tensor.Each(outputs, outputs[0].Substitute(func(n *tensor.Node) *tensor.Node {
+		if peak, isKnown := knownPeak(n, signs); isKnown {
+			return n.Number(peak).Broadcast(n.Dims...)
+		}
+		return nil
+	}).Node)
 }
 
 // knownPeak is for the maximum of a positive constant for each node, joined with what is never positive.

@@ -52,7 +52,7 @@ func (u *unroller) sumFirst(n *tensor.Node, s scope) *tensor.Node {
 			taken, heads, weights = peeled(pair[0]), tensor.Count(messages.Dims[1:last]), pair[1]
 		}
 	}
-	if n.Function != flow.Add || n.Value != 0 || taken.Op != tensor.OpTake || bothWays(s.ends) != 0 {
+	if n.Function != flow.Add || n.Value != 0 || taken.Op != tensor.OpTake || s.goesBothWays() {
 		return nil
 	}
 	p := u.projection(taken.Args[0])

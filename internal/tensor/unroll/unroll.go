@@ -2,7 +2,6 @@ package unroll
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/flow"
@@ -13,28 +12,11 @@ import (
 // Model computes a row for each node of level 0.
 type Model struct {
 	*Schema
-	*tensor.Builder
-	// Feeds has an entry for each of the builder's inputs.
-	Feeds []Feed
-
-	fed map[Feed]*tensor.Node
+	Program
 }
 
 // NewModel returns a model whose builder is still empty.
-func (s *Schema) NewModel() *Model {
-	return &Model{Schema: s, Builder: tensor.NewBuilder(), fed: map[Feed]*tensor.Node{}}
-}
-
-// scope says which rows of a value are wanted: the nodes of a level, or the edges that have those at some ends.
-type scope struct {
-	level int
-	ends  reach.Ends
-}
-
-type instance struct {
-	node *tensor.Node
-	scope
-}
+func (s *Schema) NewModel() *Model { return &Model{Schema: s, Program: newProgram()} }
 
 type unroller struct {
 	*Model
@@ -67,9 +49,9 @@ func (u *unroller) at(n *tensor.Node, s scope) *tensor.Node {
 	case v.Rows == nil && reach.OpenAxis(n) < 0 && v.Whole == nil:
 		s = scope{}
 	case v.Place() == reach.Nodes:
-		s.ends = 0
+		s.ends = nil
 	}
-	key := instance{n, s}
+	key := s.instance(n)
 	if u.made[key] != nil {
 		return u.made[key]
 	}
@@ -133,8 +115,7 @@ func (u *unroller) lookedUp(n, table *tensor.Node, s scope) scope {
 	if !table.Rows().IsOpen() {
 		return s
 	}
-	ends := u.analysis.Of(n.Index().Entries).Numbers.Ends &^ reach.Self
-	if ends&^s.ends == 0 && ends&bothWays(s.ends) == 0 {
+	if !s.isLeftBy(u.endsOf(n)) {
 		return s
 	}
 	if u.analysis.Of(table).Numbers != nil {
@@ -143,19 +124,9 @@ func (u *unroller) lookedUp(n, table *tensor.Node, s scope) scope {
 	return scope{level: s.level + 1}
 }
 
-// bothWays returns those of some ends whose lists are also followed from their other end.
-func bothWays(ends reach.Ends) (both reach.Ends) {
-	for list := 0; ends>>(2*list) != 0; list++ {
-		if pair := reach.Ends(3) << (2 * list); ends&pair == pair {
-			both |= pair
-		}
-	}
-	return both
-}
-
 func (u *unroller) fold(n *tensor.Node, s scope) *tensor.Node {
 	inner := s
-	if ends := u.analysis.Of(n.Args[1]).Numbers.Ends &^ reach.Self; ends != 0 {
+	if ends := u.endsOf(n); len(ends) > 0 {
 		inner.ends = ends
 		if counts := u.degrees(n, inner); counts != nil {
 			return counts
@@ -165,7 +136,7 @@ func (u *unroller) fold(n *tensor.Node, s scope) *tensor.Node {
 		}
 	}
 	operands := []*tensor.Node{u.at(n.Args[0], inner), u.at(n.Args[1], inner)}
-	if inner.ends == s.ends || bothWays(inner.ends) == 0 {
+	if slices.Equal(inner.ends, s.ends) || !inner.goesBothWays() {
 		return u.rebuild(n, operands, s)
 	}
 	// Some of the edges lead away from the level, into rows that stay incomplete.
@@ -178,13 +149,12 @@ func (u *unroller) degrees(n *tensor.Node, s scope) *tensor.Node {
 	term, isConstant := n.Args[0].Constant()
 	census, isKnown := u.analysis.Census(index.Rows)
 	if !isConstant || !isKnown || n.Function != flow.Add || n.Value != 0 ||
-		bits.OnesCount64(uint64(s.ends)) > 1 || index.Numbers.Scale != 1 || !index.Rows.Size.Equal(n.Args[1].Rows()) {
+		len(s.ends) > 1 || index.Numbers.Scale != 1 || !index.Rows.Size.Equal(n.Args[1].Rows()) {
 		return nil
 	}
 
-	list := bits.TrailingZeros64(uint64(s.ends)) / 2
-	end := reach.End{List: list, Side: s.sides(list)[0]}
-	nodes := Set{Kind: u.Lists[list].Kinds[end.Side], Level: s.level}
+	end := s.ends[0]
+	nodes := Set{Kind: u.Lists[end.List].Kinds[end.Side], Level: s.level}
 	counts := u.Integer(census.Nodes).Broadcast(u.count(nodes))
 	nodes.End = end
 	for what, factor := range [...]int{Degrees: census.Others, Loops: census.Loops - census.Others} {
@@ -204,25 +174,8 @@ func (u *unroller) degrees(n *tensor.Node, s scope) *tensor.Node {
 	return counts.Broadcast(n.With(0, counts.Rows())...)
 }
 
-// sides returns those of a list from which the scope follows it.
-func (s scope) sides(list int) (sides []reach.Side) {
-	for _, side := range []reach.Side{reach.Destination, reach.Source} {
-		if s.ends&(reach.End{List: list, Side: side}).Set() != 0 {
-			sides = append(sides, side)
-		}
-	}
-	return sides
-}
-
-func (u *unroller) size(length tensor.Size, s scope) (sum tensor.Size) {
-	for _, term := range length {
-		product := tensor.Fixed(term.Factor)
-		for _, atom := range term.Of {
-			product = product.Times(u.atom(atom, s))
-		}
-		sum = sum.Plus(product)
-	}
-	return sum
+func (u *unroller) size(length tensor.Size, s scope) tensor.Size {
+	return length.Substitute(func(atom *tensor.Node) tensor.Size { return u.atom(atom, s) })
 }
 
 func (u *unroller) atom(atom *tensor.Node, s scope) tensor.Size {

@@ -1,0 +1,91 @@
+package nn_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/edgewise/edgewise"
+	"github.com/edgewise/edgewise/autodiff"
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/nn"
+)
+
+// twoHopProducts gives each node the sum over its paths of two edges, and each pair the product of its ends' sums.
+func twoHopProducts(g *graph.Live) *nn.Predictor {
+	return expect.Must(nn.NewLivePredictor(func(s *nn.Scope) autodiff.Value {
+		h := s.Arg(0)
+		for range 2 {
+			h = autodiff.Reduce(s.Graph(1), edgewise.Sum, autodiff.Src(h))
+		}
+		return autodiff.Apply(s.Graph(2), autodiff.Dot(autodiff.Src(h), autodiff.Dst(h)))
+	}, g, []string{"x", "edges", "pairs"}, nn.PredictorConfig{Threads: 1, Pairs: nn.PairSet{Name: "pairs"}}))
+}
+
+// In a ring whose nodes all have one value, each score is the square of that value.
+// A ranking that mixed kept embeddings of different states would have others.
+func TestARankingSeesOneState(t *testing.T) {
+	const nodes, rounds = 3000, 40
+	all, next := make([]int, nodes), make([]int, nodes)
+	for node := range nodes {
+		all[node], next[node] = node, (node+1)%nodes
+	}
+	filled := func(value int) graph.Features {
+		return graph.FeaturesOf("x", slices.Repeat([]float32{float32(value)}, nodes), 1)
+	}
+	g := expect.Must(graph.NewLive(
+		[]graph.NodeSet{{Count: nodes, Features: []graph.Features{filled(0)}}},
+		[]graph.EdgeSet{{Name: "edges", Edges: expect.Must(graph.New(nodes, all, next))}}))
+	p := twoHopProducts(g)
+
+	var clients sync.WaitGroup
+	for client := range uint64(3) {
+		clients.Go(func() {
+			random := rand.New(rand.NewPCG(client, 0))
+			for latest := 0.0; latest < rounds*rounds && !t.Failed(); {
+				_, ranked, err := p.Rank(t.Context(), nn.Query{Src: random.IntN(nodes), K: nodes})
+				scored := expect.Floats(expect.Must(p.Score(t.Context(), all[:50], next[100:150])))
+				for _, scores := range [][]float64{ranked, scored} {
+					if err != nil || slices.Min(scores) != slices.Max(scores) || scores[0] < latest {
+						t.Errorf("after %v, the scores are from %v to %v, with the error %v", latest, slices.Min(scores), slices.Max(scores), err)
+					}
+					latest = scores[0]
+				}
+			}
+		})
+	}
+	for round := 1; round <= rounds; round++ {
+		expect.NoError(t, g.SetFeatures("", all, filled(round)))
+		if got := expect.Floats(expect.Must(p.Score(t.Context(), all[:1], all[:1]))); got[0] != float64(round*round) {
+			t.Errorf("the score is %v after the update to %d", got, round)
+		}
+	}
+	clients.Wait()
+}
+
+func TestBadPairsGetAnError(t *testing.T) {
+	x := graph.FeaturesOf("x", []float32{1, 2}, 1)
+	g := expect.Must(graph.NewLive([]graph.NodeSet{{Count: 2, Features: []graph.Features{x}}}, []graph.EdgeSet{{Name: "edges"}}))
+	p := twoHopProducts(g)
+	rank := func(p *nn.Predictor, q nn.Query) error {
+		_, _, err := p.Rank(t.Context(), q)
+		return err
+	}
+	score := func(src, dst []int, features ...graph.Features) error {
+		_, err := p.Score(t.Context(), src, dst, features...)
+		return err
+	}
+	for want, err := range map[string]error{
+		"src is 2":           rank(p, nn.Query{Src: 2, K: 1}),
+		"k is -1":            rank(p, nn.Query{K: -1}),
+		`no relation "buys"`: rank(p, nn.Query{K: 1, Except: "buys"}),
+		"is nil":             rank(nil, nn.Query{}),
+		"dst[0] is -1":       score([]int{0}, []int{-1}),
+		"dst has 0":          score([]int{0}, nil),
+		`no features "x"`:    score([]int{0, 1}, []int{0, 1}, x),
+	} {
+		expect.Error(t, err, want)
+	}
+}
