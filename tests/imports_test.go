@@ -125,6 +125,15 @@ func TestOnlyThoseWhoAskLinkParquet(t *testing.T) {
 	}
 }
 
+func TestOnlyTheCommandLinksTheServer(t *testing.T) {
+	isForServer := func(path string) bool { return strings.Contains(path, "bbolt") || strings.Contains(path, "prometheus") }
+	for folder, want := range map[string]bool{"/graph": false, "/nn": false, "/model": false, "/gen": false, "/cmd/edgewise": true} {
+		if got := slices.ContainsFunc(dependencies(t, folder), isForServer); got != want {
+			t.Errorf("edgewise%s links the server's libraries: %v", folder, got)
+		}
+	}
+}
+
 // Importing purego makes a binary dynamic.
 func TestOnlyThoseWhoAskLinkTheGPU(t *testing.T) {
 	isForGPU := func(path string) bool { return strings.Contains(path, "purego") || strings.Contains(path, "/gpu/") }

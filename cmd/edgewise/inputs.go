@@ -23,7 +23,7 @@ func (x *execution) withBinding(use func(*binding.Binding) error) error {
 	if err != nil {
 		return err
 	}
-	b, others, err := binding.New(s, catalog, binding.AsGiven, x.assignments)
+	b, others, err := binding.New(s, catalog, x.use, x.assignments)
 	if err == nil && others != nil {
 		err = b.NoInput(others[0])
 	}
@@ -78,7 +78,7 @@ func (x *execution) arguments(b *binding.Binding, out signature.Output) ([]workl
 			return nil, err
 		}
 		if out.Rows != (signature.Rows{Place: signature.Edges, Of: r}) { // Only naming its rows would need the list.
-			b.Set.Lists[r] = nil
+			b.Set.Lists[r].DropEdges()
 		}
 	}
 	return b.Arguments(whole)

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 var self = expect.Must(os.Executable())
 
 // shell returns a command line in which $0 is edgewise.
-func shell(t *testing.T, line string) *exec.Cmd {
+func shell(t testing.TB, line string) *exec.Cmd {
 	if err := exec.CommandContext(t.Context(), self, "-test.run=^$").Run(); errors.Is(err, syscall.ENOEXEC) {
 		t.Skip("the test runs in an emulator")
 	}

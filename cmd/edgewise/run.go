@@ -28,6 +28,7 @@ type execution struct {
 	isHalved             bool
 	device               deviceFlag
 
+	use    binding.Use
 	model  *model.Model
 	bound  *binding.Binding
 	inputs []workload.Argument

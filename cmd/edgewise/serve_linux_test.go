@@ -1,13 +1,9 @@
 package main
 
 import (
-	"bufio"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"math"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,52 +13,31 @@ import (
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 )
 
-func post(t *testing.T, url, body string) (firstOutput float64) {
-	r := expect.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body)))
-	r.Header.Set("Content-Type", "application/json")
-	answer, err := http.DefaultClient.Do(r)
-	if err != nil {
-		t.Error(err)
-		return math.NaN()
-	}
-	text := expect.Must(io.ReadAll(answer.Body))
-	parsed := struct{ Outputs [][]float64 }{[][]float64{{0}}}
-	err = errors.Join(json.Unmarshal(text, &parsed), answer.Body.Close())
-	if err != nil || answer.StatusCode != http.StatusOK {
-		t.Errorf("%s gets %s %s", body, answer.Status, text)
-	}
-	return math.Round(parsed.Outputs[0][0]*1e4) / 1e4
+const (
+	namedRanker = "ranker.pt2 --input x=named.csv --input edge_index=names.csv "
+	askForCy    = `{"nodes": ["cy"]}`
+)
+
+// outputOfCy is the bias and half of cy's own 4. An edge from al makes the 4 a sum of 4 over 2 and 1 over √(2·2).
+func outputOfCy(s *server) float64 {
+	outputs := append(s.numbers("POST /predict", askForCy), math.NaN())
+	return math.Round(outputs[0]*1e4) / 1e4
 }
 
 func TestServeReloadsWithoutDroppingARequest(t *testing.T) {
 	retrained := read("../../model/testdata/cases/retrained.safetensors")
 	inModelFixtures(t)
 	writeFiles(t, map[string]string{"weights": read("ranker.pt2")})
-	cmd := shell(t, `exec "$0" serve ranker.pt2 --weights weights --input x=named.csv --input edge_index=names.csv `+
-		"--listen localhost:0 --timeout 1m")
-	log := bufio.NewScanner(expect.Must(cmd.StderrPipe()))
-	expect.NoError(t, cmd.Start())
-	await := func(prefix string) string {
-		for log.Scan() {
-			if rest, isFound := strings.CutPrefix(log.Text(), prefix); isFound {
-				return rest
-			}
-			t.Log(log.Text())
-		}
-		t.Fatalf("the log ends without %q", prefix)
-		return ""
-	}
-	url := await("serving on ")
+	s := startServer(t, namedRanker+"--weights weights")
 
-	// cy's output is the bias, and half the sum of its own 4 over 2 and al's 1 over √(2·2).
-	const ask, before, after = `{"nodes": ["cy"]}`, 2.25, 3.25
-	post(t, url+"/edges", `{"src": ["al"], "dst": ["cy"]}`)
+	const before, after = 2.25, 3.25
+	s.ask("POST /edges", `{"src": ["al"], "dst": ["cy"]}`)
 	var isDone atomic.Bool
 	var clients sync.WaitGroup
 	for range 2 {
 		clients.Go(func() {
 			for !isDone.Load() && !t.Failed() {
-				if got := post(t, url+"/predict", ask); got != before && got != after {
+				if got := outputOfCy(s); got != before && got != after {
 					t.Errorf("got %v during the reloads", got)
 				}
 			}
@@ -71,60 +46,114 @@ func TestServeReloadsWithoutDroppingARequest(t *testing.T) {
 	for _, step := range []struct {
 		file, logged string
 		want         float64
-	}{{retrained[:100], "reloading failed", before}, {retrained, "reloaded", after}} {
+	}{{retrained[:100], "reloading failed", before}, {retrained, "msg=reloaded", after}} {
 		writeFiles(t, map[string]string{"weights": step.file})
-		expect.NoError(t, cmd.Process.Signal(syscall.SIGHUP))
-		await(step.logged)
-		if got := post(t, url+"/predict", ask); got != step.want {
+		expect.NoError(t, s.cmd.Process.Signal(syscall.SIGHUP))
+		s.await(step.logged)
+		if got := outputOfCy(s); got != step.want {
 			t.Errorf("after %q the output is %v, want %v", step.logged, got, step.want)
 		}
 	}
 	isDone.Store(true)
 	clients.Wait()
+	s.stop()
 
-	http.DefaultClient.CloseIdleConnections()
-	expect.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
-	expect.NoError(t, cmd.Wait())
+	if got := outputOfCy(startServer(t, namedRanker+"--weights weights")); got != after {
+		t.Errorf("a restart with the new weights gives %v, want %v", got, after)
+	}
 }
 
 func TestServeRefusesBeforeItListens(t *testing.T) {
-	files := map[string]string{"norm.pt2": read("../../model/testdata/torch2.8/sage_layer_norm.pt2")}
+	files := map[string]string{"norm.pt2": read("../../model/testdata/torch2.8/sage_layer_norm.pt2"), "blank": " \n"}
 	inModelFixtures(t)
 	writeFiles(t, files)
-	const inputs = " --listen localhost:0 --input x=x.csv --input edge_index="
+	const inputs = " --input x=x.csv --input edge_index="
 	for line, want := range map[string]string{
 		"norm.pt2" + inputs + "pair.csv":                   "depends on the whole graph",
 		"ranker.pt2" + inputs + "far.npy":                  "only 3",
 		"ranker.pt2" + inputs + "pair.csv --max-edges 0":   "--max-edges must be",
 		"ranker.pt2" + inputs + "pair.csv --max-memory 10": "memory",
+		namedRanker + "--state=":                           "--state is empty",
+		namedRanker + "--state x.csv":                      "it is a file",
+		namedRanker + "--token-file blank":                 "blank must hold a token",
+		namedRanker + "--token-file missing":               "--token-file",
+		// The check comes before the model is read, so nothing ever listens there.
+		"missing.pt2 --listen 0.0.0.0:0": "--token-file",
+		"missing.pt2 --listen :0":        "--behind-proxy",
 	} {
-		checkRefusal(t, `exec "$0" serve `+line, want)
+		checkRefusal(t, serveLine+line, want)
 	}
 }
 
-func TestServeTakesEachKindsOwnIDs(t *testing.T) {
-	c := inCinema(t)
-	cmd := shell(t, `exec "$0" serve models/hetero_encoder.pt2 --data d --output movie --listen localhost:0 --timeout 1m`)
-	log := bufio.NewScanner(expect.Must(cmd.StderrPipe()))
-	expect.NoError(t, cmd.Start())
-	url, isServing := "", false
-	for !isServing && log.Scan() {
-		url, isServing = strings.CutPrefix(log.Text(), "serving on ")
+func TestServeChecksWhoIsAsking(t *testing.T) {
+	inModelFixtures(t)
+	writeFiles(t, map[string]string{"token": "\ufeffs3cret\r\n"})
+	foreign := []string{"Host", "other.invalid", "Origin", "http://other.invalid"}
+	withToken := []string{"Authorization", "Bearer s3cret"}
+	for line, wanted := range map[string][3]int{
+		serveLine + namedRanker:                            {200, 421, 200},
+		serveLine + namedRanker + "--behind-proxy":         {200, 200, 200},
+		serveLine + namedRanker + "--token-file token":     {401, 421, 200},
+		"EDGEWISE_TOKEN=s3cret " + serveLine + namedRanker: {401, 421, 200},
+	} {
+		s := startLine(t, line)
+		for i, headers := range [][]string{nil, foreign, withToken} {
+			if status, answer := s.send("POST /predict", askForCy, headers...); status != wanted[i] {
+				t.Errorf("%s: %q gets %d %s, want %d", line, headers, status, answer, wanted[i])
+			}
+		}
+		s.kill()
+	}
+}
+
+func TestServeMakesItsStateAtTheFirstUpdate(t *testing.T) {
+	inModelFixtures(t)
+	const edge, without, with = `{"src": ["al"], "dst": ["cy"]}`, 3, 2.25
+	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
+	for _, c := range []struct {
+		flags, folder string
+		want          float64
+	}{{"--state none", "", without}, {"--state a/b", "a/b", with}, {"", "ranker.pt2.state", with}} {
+		s := startServer(t, namedRanker+c.flags)
+		if outputOfCy(s) != without || exists(c.folder) {
+			t.Errorf("%q has a state before any update", c.flags)
+		}
+		s.ask("POST /edges", edge)
+		s.kill()
+
+		s = startServer(t, namedRanker+c.flags)
+		if got := outputOfCy(s); got != c.want || exists(c.folder) != (c.folder != "") || exists("none") {
+			t.Errorf("after a restart, %q gives %v, want %v and the folder %q", c.flags, got, c.want, c.folder)
+		}
+		s.kill()
+	}
+}
+
+func TestServeContinuesOnlyItsOwnInputs(t *testing.T) {
+	inModelFixtures(t)
+	first, second := startServer(t, namedRanker), startServer(t, namedRanker)
+	first.ask("POST /edges", `{"src": ["al"], "dst": ["cy"]}`)
+	checkRefusal(t, serveLine+namedRanker, "another server holds it; --state")
+	for range 2 { // The second server has not seen that update, whether the first one still runs or not.
+		if status, answer := second.send("POST /edges", `{"src": ["bo"], "dst": ["cy"]}`); status != http.StatusInsufficientStorage {
+			t.Errorf("a second server's update gets %d %s", status, answer)
+		}
+		first.kill()
 	}
 
-	const user, movie = 3, 4
-	post(t, url+"/features", fmt.Sprintf(`{"kind": "user", "nodes": [%d], "features": {"x": [[9,9,9,9,9,9,9,9]]}}`, c.ids[0][user]))
-	post(t, url+"/edges", fmt.Sprintf(`{"relation": "rates", "src": [%d], "dst": [%d]}`, c.ids[0][user], c.ids[1][movie]))
-	got := post(t, url+"/predict", fmt.Sprintf(`{"nodes": [%d]}`, c.ids[1][movie]))
-
-	copy(c.features[0][user*cinemaWidth:], []float32{9, 9, 9, 9, 9, 9, 9, 9})
-	arrays := c.arrays()
-	c.src, c.dst = append(c.src, user), append(c.dst, movie)
-	arrays[2] = c.arrays()[2]
-	movies := outputs(t, "hetero_encoder", arrays...)[1]
-	if want := expect.Floats(movies)[movie*movies.Shape()[1]]; math.Abs(got-want) > 1e-4 {
-		t.Errorf("the movie's first output is %v, want %v", got, want)
+	features, edges := read("named.csv"), read("names.csv")
+	for want, files := range map[string]map[string]string{
+		"the features x differ":       {"named.csv": strings.Replace(features, "cy,4", "cy,5", 1), "names.csv": edges},
+		"the nodes x differ":          {"named.csv": strings.Replace(features, "cy", "di", 1), "names.csv": edges},
+		"the edges edge_index differ": {"named.csv": features, "names.csv": edges + "al,cy\n"},
+	} {
+		writeFiles(t, files)
+		checkRefusal(t, serveLine+namedRanker, want)
 	}
-	http.DefaultClient.CloseIdleConnections()
-	expect.NoError(t, errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()))
+
+	// The same data may be saved in another way, and under another name.
+	writeFiles(t, map[string]string{"x.csv": "\ufeff" + strings.ReplaceAll(features, "\n", "\r\n"), "names.csv": edges})
+	if got := outputOfCy(startServer(t, "ranker.pt2 --input x=x.csv --input edge_index=names.csv")); got != 2.25 {
+		t.Errorf("the output is %v, without the update", got)
+	}
 }

@@ -44,15 +44,17 @@ func (b *Buffer) Numbers(list []int) (*ndarray.Array, error) {
 	return ndarray.From(b.numbers)
 }
 
-// Arguments returns all inputs for a batch.
-func (b *Binding) Arguments(batch *Batch) ([]workload.Argument, error) {
-	arguments := make([]workload.Argument, len(b.Inputs))
-	for i := range b.Inputs {
+// Arguments returns all inputs that the data set gives for a batch.
+func (b *Binding) Arguments(batch *Batch) (arguments []workload.Argument, _ error) {
+	for i, in := range b.Inputs {
+		if b.isLeftOut(in.Rows) {
+			continue
+		}
 		argument, err := b.Argument(i, batch, new(Buffer))
 		if err != nil {
 			return nil, err
 		}
-		arguments[i] = argument
+		arguments = append(arguments, argument)
 	}
 	return arguments, nil
 }

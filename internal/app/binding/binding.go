@@ -25,6 +25,7 @@ type Binding struct {
 	Request dataset.Request
 	Set     *dataset.Set
 
+	use Use
 	// given has the file that the user has named for each input, or nil.
 	given []*dataset.Item
 	// columns has each input's place among the request's columns, or -1.
@@ -44,12 +45,14 @@ const (
 	AsGiven Use = iota
 	// InBatches needs to know each array's rows.
 	InBatches
+	// WithoutPairs is AsGiven for a server, which gets the pairs and their columns with each request.
+	WithoutPairs
 )
 
 // New makes the request for a model's inputs. Each assignment is NAME=FILE. It returns those that name no input.
 func New(s *signature.Signature, c *dataset.Catalog, use Use, assignments []string) (*Binding, []Assignment, error) {
-	b := &Binding{Signature: s, Catalog: c}
-	b.Request.LeavesSizes = use == AsGiven && c.Path == ""
+	b := &Binding{Signature: s, Catalog: c, use: use}
+	b.Request.LeavesSizes = use != InBatches && c.Path == ""
 	others, err := b.assign(assignments)
 	if err != nil {
 		return nil, nil, err
@@ -62,6 +65,11 @@ func New(s *signature.Signature, c *dataset.Catalog, use Use, assignments []stri
 	}
 	b.requestColumns()
 	return b, others, nil
+}
+
+// isLeftOut reports whether the rows are pairs that the data set is not to give.
+func (b *Binding) isLeftOut(rows signature.Rows) bool {
+	return b.use == WithoutPairs && rows.Place == signature.Pairs
 }
 
 // ListOf returns the place among the request's lists of a relation's edges, or of some pairs.
@@ -142,7 +150,7 @@ func (b *Binding) explain(err error) error {
 // checkNodeNumbers makes sure that an embedding has a row for each node.
 func (b *Binding) checkNodeNumbers(i int) error {
 	in := b.Inputs[i]
-	if in.Role != signature.Column || in.TableRows == 0 {
+	if in.Role != signature.Column || in.TableRows == 0 || b.isLeftOut(in.Rows) {
 		return nil
 	}
 	if count := b.Set.Count(b.RowsOf(in.Rows)); count > in.TableRows {

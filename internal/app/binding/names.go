@@ -70,6 +70,17 @@ func (b *Binding) spellings(i int) (names []string) {
 	return slices.Concat(names, keyNames(in), []string{field(in), in.Name})
 }
 
+// HeadingOf returns a name under which an input finds its column in the table of its kind or its relation.
+// A kind without a key may be called after its features, and a column with the kind's name would pass for its ids.
+func (b *Binding) HeadingOf(input int) string {
+	in := b.Inputs[input]
+	if in.Rows.Place != signature.Nodes || in.Key != nil || !b.takesFeatures(input) {
+		return field(in)
+	}
+	other := slices.IndexFunc(dataset.FeatureNames, func(name string) bool { return name != field(in) })
+	return dataset.FeatureNames[other]
+}
+
 // inputsCalled returns those that a name may mean. An input's main name hides the same one of others.
 func (b *Binding) inputsCalled(name string) (found []int) {
 	for _, matches := range []func(i int) bool{

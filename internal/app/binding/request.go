@@ -19,6 +19,11 @@ func (b *Binding) requestLists() error {
 	b.isPlain = make([]bool, len(b.Relations)+len(b.Pairs))
 	for list, r := range slices.Concat(b.Relations, b.Pairs) {
 		wanted := dataset.ListRequest{From: r.Src, To: r.Dst, IsPairs: list >= len(b.Relations)}
+		if wanted.IsPairs && b.use == WithoutPairs {
+			wanted.IsOptional = true
+			b.Request.AddList(wanted)
+			continue
+		}
 		var inputs []int
 		for i, in := range b.Inputs {
 			if isPartOfList(in) && b.ListOf(in.Rows) == list {
@@ -120,7 +125,7 @@ func (b *Binding) requestColumns() {
 			Width: widthOf(in.Dims),
 		}
 		switch {
-		case isPartOfList(in) && !b.isPlain[b.ListOf(in.Rows)]:
+		case b.isLeftOut(in.Rows), isPartOfList(in) && !b.isPlain[b.ListOf(in.Rows)]:
 			continue
 		case in.Role == signature.Owners && b.requestOwners(i):
 			continue

@@ -147,6 +147,7 @@ func (l *loader) listOf(i int) *List {
 		Src:       f.Src,
 		Dst:       f.Dst,
 		IsDerived: use.isDerived,
+		Forward:   l.forwardOf(use),
 		Raw:       f.raw,
 	}
 	_, list.WeightsErr = f.weights()
@@ -160,6 +161,15 @@ func (l *loader) listOf(i int) *List {
 		list.graph = nil
 	}
 	return list
+}
+
+func (l *loader) forwardOf(derived *listUse) int {
+	for i, use := range l.uses {
+		if use != nil && use.file == derived.file && !use.isDerived && !l.Lists[i].IsPairs && derived.isDerived {
+			return i
+		}
+	}
+	return -1
 }
 
 func (l *loader) addOpposites() error {

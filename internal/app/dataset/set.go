@@ -76,6 +76,8 @@ type List struct {
 	Opposites int
 	// IsDerived says that the list has no file of its own, and is the reverse of another.
 	IsDerived bool
+	// Forward is then the place of that other list, or -1 if the request has not asked for it.
+	Forward int
 	// WeightsErr says why the file has no weights. It is nil if there are some, whether or not a column takes them.
 	WeightsErr error
 	// Raw takes the place of Src and Dst for integers that no graph has, under [Request.LeavesSizes].
@@ -100,6 +102,9 @@ func (s *Set) Graph(l *List) (g *graph.Graph, err error) {
 	}
 	return g, nil
 }
+
+// DropEdges frees the memory of a list whose edges are no longer needed.
+func (l *List) DropEdges() { l.Src, l.Dst, l.graph = nil, nil, nil }
 
 // Only returns a list of some of the edges.
 func (l *List) Only(edges []int) *List {

@@ -5,11 +5,11 @@ import (
 	"net/http"
 )
 
-// gate bounds the requests that are waiting or at work, and among those the ones at work.
-type gate struct{ places, seats chan struct{} }
+// A gate bounds the requests that are pending, and among those the ones that use a core.
+type gate struct{ pending, workers chan struct{} }
 
-func newGate(seats, places int) *gate {
-	return &gate{places: make(chan struct{}, places), seats: make(chan struct{}, seats)}
+func newGate(workers, pending int) *gate {
+	return &gate{pending: make(chan struct{}, pending), workers: make(chan struct{}, workers)}
 }
 
 var errOverloaded = refuse(http.StatusServiceUnavailable, "the server is overloaded; the request had no effect")
@@ -17,28 +17,32 @@ var errOverloaded = refuse(http.StatusServiceUnavailable, "the server is overloa
 // enter never waits.
 func (g *gate) enter() error {
 	select {
-	case g.places <- struct{}{}:
+	case g.pending <- struct{}{}:
 		return nil
 	default:
 		return errOverloaded
 	}
 }
 
-func (g *gate) leave() { <-g.places }
+func (g *gate) leave() { <-g.pending }
 
-func (g *gate) sit(ctx context.Context) error {
-	// A free seat wins over a context that has ended, which is then no sign of overload.
+// acquire waits for a worker.
+func (g *gate) acquire(ctx context.Context) error { return sendInTime(ctx, g.workers, struct{}{}) }
+
+func (g *gate) release() { <-g.workers }
+
+// sendInTime fails if the context ends while the channel is not ready.
+func sendInTime[T struct{} | *update](ctx context.Context, to chan<- T, value T) error {
+	// A ready channel wins over a context that has ended, which is then no sign of overload.
 	select {
-	case g.seats <- struct{}{}:
+	case to <- value:
 		return nil
 	default:
 	}
 	select {
-	case g.seats <- struct{}{}:
+	case to <- value:
 		return nil
 	case <-ctx.Done():
 		return errOverloaded
 	}
 }
-
-func (g *gate) rise() { <-g.seats }

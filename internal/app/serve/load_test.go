@@ -20,15 +20,15 @@ import (
 	"github.com/edgewise/edgewise/nn"
 )
 
-// workload is two layers of GraphSAGE on a skewed graph.
-type workload struct {
+// sageLoad is two layers of GraphSAGE on a skewed graph.
+type sageLoad struct {
 	*nn.Predictor
 	nodes, width int
 	src, dst     []int32
 }
 
-func newWorkload(nodes, edges, width int) *workload {
-	w := &workload{nodes: nodes, width: width}
+func newSageLoad(nodes, edges, width int) *sageLoad {
+	w := &sageLoad{nodes: nodes, width: width}
 	w.src, w.dst = synthetic.Spec{Nodes: nodes, Edges: edges}.Unsorted()
 	x := expect.Must(ndarray.Data[float32](expect.Must(synthetic.Features(ndarray.F32, 0, nodes, width))))
 	g := expect.Must(graph.NewLive(
@@ -43,7 +43,7 @@ func newWorkload(nodes, edges, width int) *workload {
 }
 
 // update adds an edge, changes a node or removes an edge, evenly in time. It returns how many it did in a second.
-func (w *workload) update(ctx context.Context, b *testing.B, perSecond int) float64 {
+func (w *sageLoad) update(ctx context.Context, b *testing.B, perSecond int) float64 {
 	g, random, row := w.Graph(), rand.New(rand.NewPCG(1, 0)), graph.FeaturesOf("x", make([]float32, w.width))
 	start, done, u, v := time.Now(), 0, []int{0}, []int{0}
 	for ; ctx.Err() == nil; done++ {
@@ -62,7 +62,7 @@ func (w *workload) update(ctx context.Context, b *testing.B, perSecond int) floa
 }
 
 // predict appends the time for each of some nodes, one after another.
-func (w *workload) predict(b *testing.B, times []time.Duration, nodes []int) []time.Duration {
+func (w *sageLoad) predict(b *testing.B, times []time.Duration, nodes []int) []time.Duration {
 	out := expect.Must(ndarray.Zeros(ndarray.F32, 1, 8))
 	for i := range nodes {
 		start := time.Now()
@@ -74,7 +74,7 @@ func (w *workload) predict(b *testing.B, times []time.Duration, nodes []int) []t
 
 // BenchmarkLatencyUnderUpdates alternates between an idle graph of 5 million edges, and 10,000 updates a second.
 func BenchmarkLatencyUnderUpdates(b *testing.B) {
-	w, random := newWorkload(400_000, 5_000_000, 128), rand.New(rand.NewPCG(0, 0))
+	w, random := newSageLoad(400_000, 5_000_000, 128), rand.New(rand.NewPCG(0, 0))
 	var idle, busy []time.Duration
 	var rates float64
 	for b.Loop() {
@@ -97,7 +97,7 @@ func BenchmarkLatencyUnderUpdates(b *testing.B) {
 }
 
 // mixed sends good and bad requests of all kinds but new nodes, which must take memory.
-func (w *workload) mixed(b *testing.B, s *Server, random *rand.Rand, count int) {
+func (w *sageLoad) mixed(b *testing.B, s *Server, random *rand.Rand, count int) {
 	row := "[" + strings.Repeat("0.5,", w.width-1) + "1]"
 	for sent := 0; sent < count; {
 		u, v := random.IntN(w.nodes), random.IntN(w.nodes)
@@ -120,9 +120,9 @@ func (w *workload) mixed(b *testing.B, s *Server, random *rand.Rand, count int) 
 // BenchmarkHeapUnderLoad reports the live heap after each quarter of a million requests from four clients.
 func BenchmarkHeapUnderLoad(b *testing.B) {
 	const clients, quarter = 4, 250_000
-	w := newWorkload(synthetic.Small.Nodes, synthetic.Small.Edges, 16)
-	limits := Limits{Body: 1 << 20, Batch: 16, Pending: clients, GraphBytes: 1 << 30, Timeout: time.Minute}
-	s := expect.Must(New(w.Predictor, Naming{}, limits))
+	w := newSageLoad(synthetic.Small.Nodes, synthetic.Small.Edges, 16)
+	limits := Limits{Body: 1 << 20, Batch: 16, Pending: clients, Memory: 1 << 30, Timeout: time.Minute}
+	s := start(b, w.Predictor, Config{Limits: limits, State: b.TempDir()})
 	for b.Loop() {
 		for round := range uint64(4) {
 			var group sync.WaitGroup

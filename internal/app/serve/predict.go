@@ -2,72 +2,168 @@ package serve
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"strconv"
 
-	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/serving"
-	"github.com/edgewise/edgewise/ndarray"
 )
 
-func (s *Server) predict(ctx context.Context, body []byte) ([]byte, error) {
-	given, err := parse(body, "nodes")
+// This file holds the routes that compute. Each is given one predictor, so that no reload comes between its steps.
+
+// errNotFinite is for a result that JSON has no form for.
+func errNotFinite(subject string) error {
+	return refuse(http.StatusUnprocessableEntity,
+		"the output for %s is not finite; look for such features around it, or for far too large ones", subject)
+}
+
+// kindIn returns the kind that a request names, or else that of the main output.
+func (s *Server) kindIn(b *body, p *serving.Predictor) (*kind, error) {
+	name, err := b.text("kind")
+	if err != nil || name == "" {
+		return s.schema.kindOf(p.Outputs()[0].Kind()), err
+	}
+	return s.schema.kind(name)
+}
+
+func (s *Server) predict(ctx context.Context, p *serving.Predictor, text []byte) ([]byte, error) {
+	b, err := s.parse(text, "kind", "nodes")
 	if err != nil {
 		return nil, err
 	}
-	// A reload must not come between the shape and the prediction.
-	p := s.predictor.Load()
-	nodes, mentions, err := s.nodes((*serving.Predictor)(p).Kind(), "nodes", given["nodes"])
+	k, err := s.kindIn(b, p)
+	if err != nil {
+		return nil, err
+	}
+	output := p.OutputFor(k.Kind)
+	if output == nil {
+		return nil, badRequest("the model has no output for the nodes %q", k.name)
+	}
+	nodes, err := b.nodes("nodes", k)
 	if err != nil {
 		return nil, err
 	}
 
-	t, row := (*serving.Predictor)(p).Output()
-	out, err := ndarray.Zeros(ndarray.DType(t), append([]int{len(nodes)}, row...)...)
+	results, err := newRows(output.Row(), len(nodes.numbers))
 	if err != nil {
 		return nil, err
 	}
-	sampled, err := p.PredictInto(ctx, out, nodes)
+	sampled, err := output.Predict(ctx, results.Bytes(), nil, nodes.numbers)
 	if err != nil {
 		return nil, err
 	}
-	results := (*strided.Array)(out)
-	if i := results.NextNonFinite(0); i >= 0 { // JSON has no form for it.
-		return nil, refuse(http.StatusUnprocessableEntity,
-			"the output for the node %v is not finite; look for such features around it, or for far too large ones",
-			mentions[results.RowOf(i)])
+	if i := results.NextNonFinite(0); i >= 0 {
+		return nil, errNotFinite("the node " + nodes.mentions[results.RowOf(i)].String())
 	}
 
 	answer := appendArray([]byte(`{"outputs":`), results, 0, 0)
 	if len(sampled) > 0 {
-		s.metrics.sampled.Add(int64(len(sampled)))
+		s.metrics.sampled.Add(float64(len(sampled)))
 		answer = appendList(append(answer, `,"sampled":`...), len(sampled), func(to []byte, i int) []byte {
-			return mentions[sampled[i]].appendJSON(to)
+			return nodes.mentions[sampled[i]].appendJSON(to)
 		})
 	}
 	return append(answer, '}'), nil
 }
 
-func appendList(to []byte, length int, item func(to []byte, i int) []byte) []byte {
-	to = append(to, '[')
-	for i := range length {
-		if i > 0 {
-			to = append(to, ',')
-		}
-		to = item(to, i)
-	}
-	return append(to, ']')
+// A pairRequest is what scoring and ranking read alike.
+type pairRequest struct {
+	*body
+	pairs    *serving.Pairs
+	src, dst *kind
+	columns  features
 }
 
-// appendArray writes the part of a contiguous array that starts at an element and has the axes from the given one on.
-func appendArray(to []byte, a *strided.Array, axis, first int) []byte {
-	switch {
-	case axis < len(a.Dims()):
-		return appendList(to, a.Dims()[axis], func(to []byte, i int) []byte {
-			return appendArray(to, a, axis+1, first+i*a.Strides()[axis])
-		})
-	case a.Type().IsFloat():
-		return strconv.AppendFloat(to, strided.LoadFloat(a.Element(first), a.Type()), 'g', -1, 8*a.Type().Size())
+func (s *Server) parsePairs(p *serving.Predictor, text []byte, known ...string) (r pairRequest, err error) {
+	if r.pairs, err = p.Pairs(); err != nil {
+		return r, err
 	}
-	return strconv.AppendInt(to, *(*int64)(a.Element(first)), 10)
+	if r.body, err = s.parse(text, known...); err != nil {
+		return r, err
+	}
+	r.src = s.schema.kindOf(r.pairs.Kinds[abi.Src])
+	r.dst = s.schema.kindOf(r.pairs.Kinds[abi.Dst])
+	r.columns, err = r.features(s.schema.columnsOf(&r.pairs.Columns), "the pairs")
+	return r, err
+}
+
+func (s *Server) score(ctx context.Context, p *serving.Predictor, text []byte) ([]byte, error) {
+	r, err := s.parsePairs(p, text, "src", "dst", "features")
+	if err != nil {
+		return nil, err
+	}
+	src, err := r.nodes("src", r.src)
+	if err != nil {
+		return nil, err
+	}
+	dst, err := r.nodes("dst", r.dst)
+	if err != nil {
+		return nil, err
+	}
+
+	results, err := newRows(r.pairs.Row(), len(src.numbers))
+	if err != nil {
+		return nil, err
+	}
+	if err := r.pairs.Score(ctx, results.Bytes(), src.numbers, dst.numbers, r.columns.values); err != nil {
+		return nil, err
+	}
+	if i := results.NextNonFinite(0); i >= 0 {
+		pair := results.RowOf(i)
+		return nil, errNotFinite(src.mentions[pair].String() + " with " + dst.mentions[pair].String())
+	}
+	return append(appendArray([]byte(`{"outputs":`), results, 0, 0), '}'), nil
+}
+
+func (s *Server) parseQuery(r pairRequest) (q serving.Query, err error) {
+	const usualK = 10
+	q.Columns = r.columns.values
+	if q.Src, err = r.node("src", r.src); err != nil {
+		return q, err
+	}
+	if q.K, err = r.count("k", usualK); err != nil {
+		return q, err
+	}
+
+	name, err := r.text("except")
+	if err != nil || name == "" {
+		return q, err
+	}
+	except, err := s.schema.relation(name)
+	if err != nil {
+		return q, err
+	}
+	q.Except = except.views[0].Relation
+	q.IsExceptReversed = except.views[0].isReversed
+	return q, nil
+}
+
+func (s *Server) rank(ctx context.Context, p *serving.Predictor, text []byte) ([]byte, error) {
+	r, err := s.parsePairs(p, text, "src", "k", "except", "features")
+	if err != nil {
+		return nil, err
+	}
+	query, err := s.parseQuery(r)
+	if err != nil {
+		return nil, err
+	}
+	best, err := r.pairs.Rank(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range best {
+		if math.IsNaN(c.Score) || math.IsInf(c.Score, 0) {
+			return nil, errNotFinite("the source with " + mentionOf(r.dst, c.Node).String())
+		}
+	}
+
+	answer := appendList([]byte(`{"nodes":`), len(best), func(to []byte, i int) []byte {
+		return mentionOf(r.dst, best[i].Node).appendJSON(to)
+	})
+	bits := 8 * r.pairs.Row().Type.Size()
+	answer = appendList(append(answer, `,"scores":`...), len(best), func(to []byte, i int) []byte {
+		return strconv.AppendFloat(to, best[i].Score, 'g', -1, bits)
+	})
+	return append(answer, '}'), nil
 }

@@ -1,12 +1,14 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,12 +16,13 @@ import (
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/serving"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
 
-var usual = Limits{Body: 1 << 20, Batch: 4, Pending: 2, GraphBytes: 1 << 20, Timeout: time.Minute}
+var usual = Limits{Body: 1 << 20, Batch: 4, Pending: 2, Memory: 1 << 30, Timeout: time.Minute}
 
 // weightedSum adds to each node's features those of its sources, times the weights, and then its kind's row of a table.
 func weightedSum(g *graph.Live, shift float32, c nn.PredictorConfig) *nn.Predictor {
@@ -30,21 +33,40 @@ func weightedSum(g *graph.Live, shift float32, c nn.PredictorConfig) *nn.Predict
 	}, g, []string{"edges", "x", "w", "type"}, c))
 }
 
-// fixture has the edges 0 → 1 and 2 → 1.
-func fixture(ids []string, limits Limits, c nn.PredictorConfig) *Server {
+// smallGraph has the edges 0 → 1 and 2 → 1.
+func smallGraph() *graph.Live {
 	nodes := graph.NodeSet{Kind: "user", Count: 3, Features: []graph.Features{
 		graph.FeaturesOf("x", []float32{1, 2, 10, 20, 100, 200}, 2), graph.FeaturesOf("type", []int64{0, 0, 0}),
 	}}
 	edges := graph.EdgeSet{Name: "edges", Edges: expect.Must(graph.New(3, []int{0, 2}, []int{1, 1}))}
 	edges.Features = []graph.Features{graph.FeaturesOf("w", []float32{1, 0.5})}
-	g := expect.Must(graph.NewLive([]graph.NodeSet{nodes}, []graph.EdgeSet{edges}))
-	return expect.Must(New(weightedSum(g, 0, c), Naming{Kinds: []KindNaming{{IDs: ids}}}, limits))
+	return expect.Must(graph.NewLive([]graph.NodeSet{nodes}, []graph.EdgeSet{edges}))
 }
 
-func send(ctx context.Context, s *Server, route, contentType, body string) *httptest.ResponseRecorder {
+// start returns a server that the test's end closes.
+func start(t testing.TB, p *nn.Predictor, c Config) *Server {
+	t.Helper()
+	s, err := New(t.Context(), p, c)
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, s.Close()) })
+	return s
+}
+
+func withIDs(ids ...string) Naming { return Naming{Kinds: map[string]KindNaming{"user": {IDs: ids}}} }
+
+func fixture(t *testing.T, ids []string, limits Limits, c nn.PredictorConfig) *Server {
+	return start(t, weightedSum(smallGraph(), 0, c), Config{Naming: withIDs(ids...), Limits: limits})
+}
+
+// send takes further headers as names and values in turn.
+func send(ctx context.Context, s *Server, route, contentType, body string, headers ...string) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(route, " ")
 	r, w := httptest.NewRequestWithContext(ctx, method, path, strings.NewReader(body)), httptest.NewRecorder()
 	r.Header.Set("Content-Type", contentType)
+	for header := range slices.Chunk(headers, 2) {
+		r.Header.Add(header[0], header[1])
+	}
+	r.Host = cmp.Or(r.Header.Get("Host"), "localhost:8080")
 	s.ServeHTTP(w, r)
 	return w
 }
@@ -58,8 +80,13 @@ type exchange struct {
 
 func check(t *testing.T, s *Server, exchanges ...exchange) {
 	t.Helper()
+	checkWith(t, s, nil, exchanges...)
+}
+
+func checkWith(t *testing.T, s *Server, headers []string, exchanges ...exchange) {
+	t.Helper()
 	for _, e := range exchanges {
-		w := send(t.Context(), s, e.route, "application/json; charset=utf-8", e.body)
+		w := send(t.Context(), s, e.route, "application/json; charset=utf-8", e.body, headers...)
 		var failure struct{ Error string }
 		got := strings.TrimSpace(w.Body.String())
 		expect.NoError(t, json.Unmarshal([]byte(got), &failure))
@@ -72,6 +99,8 @@ func check(t *testing.T, s *Server, exchanges ...exchange) {
 
 const (
 	predict  = "POST /predict"
+	score    = "POST /score"
+	rank     = "POST /rank"
 	addEdges = "POST /edges"
 	remove   = "POST /edges/remove"
 	addNodes = "POST /nodes"
@@ -81,7 +110,7 @@ const (
 var unchanged = exchange{predict, `{"nodes": [1, 0]}`, 200, `{"outputs":[[61,122],[1,2]]}`}
 
 func TestUpdatesReachPredictions(t *testing.T) {
-	check(t, fixture(nil, usual, nn.PredictorConfig{}),
+	check(t, fixture(t, nil, usual, nn.PredictorConfig{}),
 		unchanged,
 		exchange{predict, "\ufeff" + `{"nodes": []}`, 200, `{"outputs":[]}`},
 		exchange{addNodes, `{"features": {"x": [[3, 4]], "type": [1]}}`, 200, `{"nodes":[3]}`},
@@ -98,7 +127,7 @@ func TestUpdatesReachPredictions(t *testing.T) {
 
 func TestNodesMayHaveIDs(t *testing.T) {
 	const row = `"features": {"x": [[3, 4]], "type": [false]}}`
-	check(t, fixture([]string{"007", "7", "ü\"<"}, usual, nn.PredictorConfig{}),
+	check(t, fixture(t, []string{"007", "7", "ü\"<"}, usual, nn.PredictorConfig{}),
 		exchange{predict, `{"nodes": ["007", 7, "ü\"<"]}`, 200, `{"outputs":[[1,2],[61,122],[100,200]]}`},
 		exchange{predict, `{"nodes": [0]}`, 400, "nodes[0] is 0, which is the id of no node"},
 		exchange{addNodes, `{"ids": [7], ` + row, 409, "another node"},
@@ -113,7 +142,7 @@ func TestNodesMayHaveIDs(t *testing.T) {
 }
 
 func TestABadRequestChangesNothing(t *testing.T) {
-	s := fixture(nil, usual, nn.PredictorConfig{})
+	s := fixture(t, nil, usual, nn.PredictorConfig{})
 	for _, e := range []exchange{
 		{predict, "", 400, "not JSON"},
 		{predict, `{"nodes": [1]} more`, 400, "not JSON"},
@@ -161,16 +190,19 @@ func TestABadRequestChangesNothing(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	check(t, fixture(nil, usual, nn.PredictorConfig{MaxEdges: 1}),
+	check(t, fixture(t, nil, usual, nn.PredictorConfig{MaxEdges: 1}),
 		exchange{predict, `{"nodes": [1]}`, 413, "--sample-hubs"})
-	check(t, fixture(nil, usual, nn.PredictorConfig{MaxBytes: 10}),
-		exchange{predict, `{"nodes": [1]}`, 413, "--max-memory"})
-	check(t, fixture(nil, usual, nn.PredictorConfig{MaxEdges: 1, SampleHubs: true}),
+	short := fixture(t, nil, usual, nn.PredictorConfig{})
+	short.predictor.Store((*serving.Predictor)(weightedSum(short.Graph(), 0, nn.PredictorConfig{MaxBytes: 10})))
+	check(t, short, exchange{predict, `{"nodes": [1]}`, 413, "--max-memory"})
+	check(t, fixture(t, nil, usual, nn.PredictorConfig{MaxEdges: 1, SampleHubs: true}),
 		exchange{set, `{"nodes": [2], "features": {"x": [[2, 4]]}}`, 200, `{"changed":1}`},
 		exchange{predict, `{"nodes": [0, 1]}`, 200, `{"outputs":[[1,2],[11,22]],"sampled":[1]}`})
 
-	s := fixture(nil, usual, nn.PredictorConfig{})
-	s.limits.GraphBytes = s.graphBytes() + 1
+	s := fixture(t, nil, usual, nn.PredictorConfig{})
+	for s.limits.Memory = 0; s.limits.graphShare() <= s.graphBytes(); {
+		s.limits.Memory++
+	}
 	const edge = `{"src": [1], "dst": [2], "features": [1]}`
 	check(t, s, exchange{addEdges, edge, 200, `{"edges":3}`}, exchange{addEdges, edge, 507, "--max-memory"},
 		exchange{remove, `{"src": [1], "dst": [2]}`, 200, `{"edges":2}`}, unchanged)
@@ -179,20 +211,20 @@ func TestLimits(t *testing.T) {
 }
 
 func TestOverloadGets503(t *testing.T) {
-	s := fixture(nil, usual, nn.PredictorConfig{})
-	for range cap(s.predicting.seats) {
-		expect.NoError(t, s.predicting.sit(t.Context()))
+	s := fixture(t, nil, usual, nn.PredictorConfig{})
+	for range cap(s.predicting.workers) {
+		expect.NoError(t, s.predicting.acquire(t.Context()))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	waiting := make(chan int)
 	for range usual.Pending {
 		go func() { waiting <- send(ctx, s, predict, "application/json", unchanged.body).Code }()
 	}
-	for len(s.predicting.places) < usual.Pending {
+	for len(s.predicting.pending) < usual.Pending {
 		time.Sleep(time.Millisecond)
 	}
 
-	// No seat ever comes free, so these answers have not waited for one.
+	// No worker ever comes free, so these answers have not waited for one.
 	w := send(t.Context(), s, predict, "application/json", unchanged.body)
 	if w.Code != 503 || w.Header().Get("Retry-After") == "" {
 		t.Errorf("a further request gets %d and %v", w.Code, w.Header())
@@ -202,25 +234,25 @@ func TestOverloadGets503(t *testing.T) {
 	cancel()
 	for range usual.Pending {
 		if status := <-waiting; status != 503 {
-			t.Errorf("a request that never had a seat gets %d", status)
+			t.Errorf("a request that never had a worker gets %d", status)
 		}
 	}
-	s.predicting.rise()
+	s.predicting.release()
 	check(t, s, unchanged)
 }
 
 func TestAReloadKeepsTheGraphAndShowsInTheMetrics(t *testing.T) {
-	s := fixture(nil, usual, nn.PredictorConfig{})
+	s := fixture(t, nil, usual, nn.PredictorConfig{})
 	check(t, s, exchange{remove, `{"src": [2], "dst": [1]}`, 200, `{"edges":1}`}, exchange{predict, "{", 400, "JSON"})
 	shifted := weightedSum(s.Graph(), 0.5, nn.PredictorConfig{})
-	expect.NoError(t, s.Reload(func() (*nn.Predictor, error) { return shifted, nil }))
-	expect.Error(t, s.Reload(func() (*nn.Predictor, error) { return nil, errors.New("no file") }), "no file")
+	expect.NoError(t, s.Reload(t.Context(), func() (*nn.Predictor, error) { return shifted, nil }))
+	expect.Error(t, s.Reload(t.Context(), func() (*nn.Predictor, error) { return nil, errors.New("no file") }), "no file")
 	check(t, s, exchange{predict, `{"nodes": [1]}`, 200, `{"outputs":[[11.5,22.5]]}`})
 
 	const route = `method="POST",route="/predict"`
 	report := send(t.Context(), s, "GET /metrics", "", "").Body.String()
 	for _, line := range []string{
-		`requests_total{` + route + `,code="200"} 1`, `requests_total{` + route + `,code="400"} 1`,
+		`requests_total{code="200",` + route + `} 1`, `requests_total{code="400",` + route + `} 1`,
 		`request_seconds_bucket{` + route + `,le="+Inf"} 2`,
 		`reloads_total{result="ok"} 1`, `reloads_total{result="failed"} 1`,
 		`edges{relation="edges"} 1`, `nodes{kind="user"} 3`,

@@ -1,173 +1,181 @@
 package serve
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
+	"slices"
 
-	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/app/state"
 	"github.com/edgewise/edgewise/internal/live"
-	"github.com/edgewise/edgewise/internal/sys/fault"
 )
 
-// An update that has its seat is carried out whatever the time, so that its status says whether it was.
+// This file reads the requests that change the graph.
 
-func (s *Server) graphBytes() int64 {
-	bytes := s.graph.Bytes()
-	for _, n := range s.names {
-		bytes += n.size()
-	}
-	return bytes
+// An update is one such request. Its changes are stored together, and become visible together.
+type update struct {
+	changes []live.Change
+	// kind is set for a change to nodes.
+	kind *kind
+	// ids are those of new nodes, and ends the pairs that name edges, as the request has them.
+	ids  []mention
+	ends [2][]mention
+	// receipt is set if the request has an idempotency key.
+	receipt *state.Receipt
+
+	// done is closed once the committer has set the size of the first change's set after the update, or an error.
+	done chan struct{}
+	size int
+	err  error
 }
 
-func (s *Server) checkRoom() error {
-	if bytes := s.graphBytes(); bytes >= s.limits.GraphBytes {
-		return refuse(http.StatusInsufficientStorage,
-			"the graph takes %d bytes, and its share of --max-memory is %d", bytes, s.limits.GraphBytes)
-	}
-	return nil
-}
+// An updateParser reads the body of one route.
+type updateParser func(text []byte) (*update, error)
 
-// edges are those that a request names.
-type edges struct {
-	*live.Relation
-	src, dst []int
-	mentions [2][]mention
-	features []graph.Features
-}
-
-func (s *Server) edges(given fields) (e edges, err error) {
-	name, err := given.text("relation")
-	if err != nil {
-		return e, err
-	}
-	var relations []string
-	for _, r := range s.graph.Relations() {
-		relations = append(relations, r.Name)
-	}
-	if e.Relation, err = s.graph.Relation(s.resolve(name, relations)); err != nil {
-		return e, s.withShownNames(err, relations)
-	}
-	var srcErr, dstErr, featuresErr error
-	e.src, e.mentions[0], srcErr = s.nodes(e.Kinds[0], "src", given["src"])
-	e.dst, e.mentions[1], dstErr = s.nodes(e.Kinds[1], "dst", given["dst"])
-	e.features, _, featuresErr = s.features(&e.Set, given["features"])
-	return e, cmp.Or(srcErr, dstErr, featuresErr)
-}
-
-// changeEdges answers with the number of edges that the relation then has.
-func (s *Server) changeEdges(given fields, change func(edges) error) ([]byte, error) {
-	e, err := s.edges(given)
-	if err != nil {
-		return nil, err
-	}
-	err = change(e)
-	if missing, isMissing := errors.AsType[*live.MissingEdge](err); isMissing {
+// answer depends only on the request and on the size, so that a repeated request gets the same.
+func (u *update) answer() ([]byte, error) {
+	if missing, isMissing := errors.AsType[*live.MissingEdge](u.err); isMissing {
 		return nil, refuse(http.StatusNotFound, "pair %d names an edge from %v to %v that the graph does not have",
-			missing.Place, e.mentions[0][missing.Place], e.mentions[1][missing.Place])
+			missing.Place, u.ends[0][missing.Place], u.ends[1][missing.Place])
 	}
-	return fmt.Appendf(nil, `{"edges":%d}`, s.graph.Size(&e.Set)), err
+	switch c := &u.changes[0]; {
+	case u.err != nil:
+		return nil, u.err
+	case c.Op == live.SetFeatures:
+		return fmt.Appendf(nil, `{"changed":%d}`, c.Len()), nil
+	case c.Op == live.AddNodes:
+		return append(appendList([]byte(`{"nodes":`), c.Count, u.appendNewNode), '}'), nil
+	}
+	return fmt.Appendf(nil, `{"edges":%d}`, u.size), nil
 }
 
-func (s *Server) addEdges(_ context.Context, body []byte) ([]byte, error) {
-	given, err := parse(body, "relation", "src", "dst", "features")
-	if err := cmp.Or(err, s.checkRoom()); err != nil {
-		return nil, err
+func (u *update) appendNewNode(to []byte, i int) []byte {
+	if u.kind.ids != nil {
+		return u.ids[i].appendJSON(to)
 	}
-	return s.changeEdges(given, func(e edges) error { return s.Graph().AddEdges(e.Name, e.src, e.dst, e.features...) })
+	return mentionOf(u.kind, u.size-u.changes[0].Count+i).appendJSON(to)
 }
 
-func (s *Server) removeEdges(_ context.Context, body []byte) ([]byte, error) {
-	given, err := parse(body, "relation", "src", "dst")
+func (s *Server) addEdges(text []byte) (*update, error) {
+	b, err := s.parse(text, "relation", "src", "dst", "features")
 	if err != nil {
 		return nil, err
 	}
-	return s.changeEdges(given, func(e edges) error { return s.Graph().RemoveEdges(e.Name, e.src, e.dst) })
+	return s.onEdges(live.AddEdges, b)
 }
 
-// kind is that of the predicted nodes, unless the request names another.
-func (s *Server) kind(given fields) (*live.Kind, error) {
-	name, err := given.text("kind")
-	if err != nil || name == "" {
-		return s.current().Kind(), err
+func (s *Server) removeEdges(text []byte) (*update, error) {
+	b, err := s.parse(text, "relation", "src", "dst")
+	if err != nil {
+		return nil, err
 	}
-	for k, n := range s.names {
-		if n.kind == name {
-			return k, nil
+	return s.onEdges(live.RemoveEdges, b)
+}
+
+// onEdges makes a change for each view of the relation.
+func (s *Server) onEdges(op live.Op, b *body) (*update, error) {
+	name, err := b.text("relation")
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.schema.relation(name)
+	if err != nil {
+		return nil, err
+	}
+	src, err := b.nodes("src", r.kinds[0])
+	if err != nil {
+		return nil, err
+	}
+	dst, err := b.nodes("dst", r.kinds[1])
+	if err != nil {
+		return nil, err
+	}
+	given, err := b.features(r.columns, r.shown())
+	if err != nil {
+		return nil, err
+	}
+
+	u := &update{ends: [2][]mention{src.mentions, dst.mentions}}
+	for _, v := range r.views {
+		c := live.Change{Op: op, Relation: v.Relation, Src: src.numbers, Dst: dst.numbers}
+		if v.isReversed {
+			c.Src, c.Dst = c.Dst, c.Src
+		}
+		c.Features = given.valuesFor(&v.Set)
+		isForOtherViews := op == live.SetEdgeFeatures && c.Features == nil && given.values != nil
+		if !isForOtherViews {
+			u.changes = append(u.changes, c)
 		}
 	}
-	k, err := s.graph.Kind(name)
-	return k, fault.Invalid(err)
+	return u, nil
 }
 
-// addNodes answers with the numbers of the new nodes, or with their ids.
-func (s *Server) addNodes(_ context.Context, body []byte) ([]byte, error) {
-	given, err := parse(body, "kind", "ids", "features")
-	if err := cmp.Or(err, s.checkRoom()); err != nil {
-		return nil, err
-	}
-	k, err := s.kind(given)
+// onNodes makes a change that has its kind and its features.
+func (s *Server) onNodes(op live.Op, b *body) (_ *update, rows int, _ error) {
+	k, err := s.kindIn(b, s.predictor.Load())
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	features, count, err := s.features(&k.Set, given["features"])
-	if err != nil {
-		return nil, err
-	}
+	given, err := b.features(k.columns, k.name)
+	c := live.Change{Op: op, Kind: k.Kind, Features: given.values}
+	return &update{changes: []live.Change{c}, kind: k}, given.rows, err
+}
 
-	var ids []string
-	var mentions []mention
+func (s *Server) addNodes(text []byte) (*update, error) {
+	b, err := s.parse(text, "kind", "ids", "features")
+	if err != nil {
+		return nil, err
+	}
+	u, count, err := s.onNodes(live.AddNodes, b)
 	switch {
-	case s.names[k].areUsed():
-		if ids, mentions, err = s.newIDs(k, given["ids"]); err != nil {
-			return nil, err
-		}
-		count = len(ids)
-	case given["ids"] != nil:
-		return nil, fault.New(`this graph has no ids; leave "ids" out, and the answer has the new nodes' numbers`)
-	}
-
-	first, err := s.Graph().AddNodes(k.Name, count, features...)
-	if err != nil {
+	case err != nil:
 		return nil, err
+	case u.kind.ids != nil:
+		u.ids, err = readNewIDs(b)
+		count = len(u.ids)
+	case b.has("ids"):
+		err = badRequest(`this graph has no ids; leave "ids" out, and the answer has the new nodes' numbers`)
 	}
-	s.names[k].add(ids, first)
-	answer := appendList([]byte(`{"nodes":`), count, func(to []byte, i int) []byte {
-		if s.names[k].areUsed() {
-			return mentions[i].appendJSON(to)
+	u.changes[0].Count = count
+	return u, err
+}
+
+func readNewIDs(b *body) ([]mention, error) {
+	list, err := b.mentions("ids")
+	if i := slices.IndexFunc(list, func(m mention) bool { return m.text == "" }); i >= 0 {
+		return nil, badRequest("ids[%d] is empty", i)
+	}
+	isListed := make(map[string]bool, len(list))
+	for i, m := range list {
+		if isListed[m.text] {
+			return nil, errTakenID(i, m)
 		}
-		return strconv.AppendInt(to, int64(first+i), 10)
-	})
-	return append(answer, '}'), nil
+		isListed[m.text] = true
+	}
+	return list, err
+}
+
+func errTakenID(place int, id mention) error {
+	return refuse(http.StatusConflict, "ids[%d] is %v, which another node has", place, id)
 }
 
 // setFeatures takes those of nodes, or of edges.
-func (s *Server) setFeatures(_ context.Context, body []byte) ([]byte, error) {
-	given, err := parse(body, "kind", "nodes", "relation", "src", "dst", "features")
-	if err != nil {
+func (s *Server) setFeatures(text []byte) (*update, error) {
+	b, err := s.parse(text, "kind", "nodes", "relation", "src", "dst", "features")
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	isForEdges := given["relation"] != nil || given["src"] != nil || given["dst"] != nil
-	if isForEdges && (given["kind"] != nil || given["nodes"] != nil) {
-		return nil, fault.New(`want either "nodes", or "src" and "dst"`)
-	}
-	if isForEdges {
-		return s.changeEdges(given, func(e edges) error {
-			return s.Graph().SetEdgeFeatures(e.Name, e.src, e.dst, e.features...)
-		})
+	case b.has("relation", "src", "dst") && b.has("kind", "nodes"):
+		return nil, badRequest(`want either "nodes", or "src" and "dst"`)
+	case b.has("relation", "src", "dst"):
+		return s.onEdges(live.SetEdgeFeatures, b)
 	}
 
-	k, err := s.kind(given)
+	u, _, err := s.onNodes(live.SetFeatures, b)
 	if err != nil {
 		return nil, err
 	}
-	nodes, _, nodesErr := s.nodes(k, "nodes", given["nodes"])
-	features, _, featuresErr := s.features(&k.Set, given["features"])
-	if err := cmp.Or(nodesErr, featuresErr); err != nil {
-		return nil, err
-	}
-	return fmt.Appendf(nil, `{"changed":%d}`, len(nodes)), s.Graph().SetFeatures(k.Name, nodes, features...)
+	nodes, err := b.nodes("nodes", u.kind)
+	u.changes[0].Nodes = nodes.numbers
+	return u, err
 }

@@ -1,0 +1,125 @@
+package serve
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+)
+
+// A mention is a node as a request has it: a string, or a number as it is written.
+type mention struct {
+	text     string
+	isString bool
+}
+
+// mentionOf returns a node as answers have it.
+func mentionOf(k *kind, node int) mention {
+	if k.ids != nil {
+		return mention{k.ids.inOrder()[node], true}
+	}
+	return mention{text: strconv.Itoa(node)}
+}
+
+// appendJSON gives it back in the same form.
+func (m mention) appendJSON(to []byte) []byte {
+	if !m.isString {
+		return append(to, m.text...)
+	}
+	quoted, _ := json.Marshal(m.text) // Strings always have a form.
+	return append(to, quoted...)
+}
+
+// String is for messages, and so is short.
+func (m mention) String() string {
+	if m.isString {
+		return fmt.Sprintf("%.60q", m.text)
+	}
+	return fmt.Sprintf("%.60s", m.text)
+}
+
+func newDecoder(value json.RawMessage) *json.Decoder {
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.UseNumber()
+	return decoder
+}
+
+func nextMention(decoder *json.Decoder) (_ mention, isNode bool) {
+	token, _ := decoder.Token() // The body is known to be JSON.
+	switch token := token.(type) {
+	case string:
+		return mention{token, true}, true
+	case json.Number:
+		return mention{text: token.String()}, true
+	}
+	return mention{}, false
+}
+
+// mentions reads a field that lists nodes. It stops as soon as the list is too long.
+func (b *body) mentions(field string) (all []mention, err error) {
+	decoder := newDecoder(b.fields[field])
+	if first, _ := decoder.Token(); first != json.Delim('[') {
+		return nil, badRequest(`want a list of nodes as %q, like {%[1]q: [7, 3]}`, field)
+	}
+	for decoder.More() {
+		if len(all) == b.maxBatch {
+			return nil, b.errLongBatch(field)
+		}
+		m, isNode := nextMention(decoder)
+		if !isNode {
+			return nil, badRequest("%s[%d] is neither a number nor a string", field, len(all))
+		}
+		all = append(all, m)
+	}
+	return all, nil
+}
+
+// number returns that of a node. If nodes have ids, a number stands for the id that is written so.
+// The error completes a sentence that names the mention.
+func (k *kind) number(m mention) (int, error) {
+	if k.ids == nil {
+		node, err := strconv.Atoi(m.text)
+		if err != nil {
+			return 0, fmt.Errorf("is %v, want a node's number; this graph has no ids", m)
+		}
+		return node, nil
+	}
+	node, isKnown := k.ids.number(m.text)
+	if !isKnown {
+		return 0, fmt.Errorf("is %v, which is the id of no node", m)
+	}
+	return node, nil
+}
+
+// nodeList is some nodes by their numbers, and as the request has them.
+type nodeList struct {
+	numbers  []int
+	mentions []mention
+}
+
+// nodes reads a field that lists nodes of a kind.
+func (b *body) nodes(field string, k *kind) (list nodeList, err error) {
+	if list.mentions, err = b.mentions(field); err != nil {
+		return list, err
+	}
+	list.numbers = make([]int, len(list.mentions))
+	for i, m := range list.mentions {
+		if list.numbers[i], err = k.number(m); err != nil {
+			return list, badRequest("%s[%d] %v", field, i, err)
+		}
+	}
+	return list, nil
+}
+
+// node reads a field that names one node of a kind.
+func (b *body) node(field string, k *kind) (int, error) {
+	m, isNode := nextMention(newDecoder(b.fields[field]))
+	if !isNode {
+		return 0, badRequest(`want one node as %q, like {%[1]q: 7}`, field)
+	}
+	node, err := k.number(m)
+	if err != nil {
+		return 0, badRequest("%s %v", field, err)
+	}
+	return node, nil
+}
