@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -98,7 +99,7 @@ func (s *service) serve(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer serve.LimitGarbage(s.requests.Memory)()
+	defer serve.TuneRuntime(s.requests)()
 	// These signals end any other command at once.
 	reloads := make(chan os.Signal, 1)
 	signal.Reset(hangUp)
@@ -181,6 +182,7 @@ func (s *service) settleLimits() error {
 			return fmt.Errorf("--%s must be more than 0", limit.flag)
 		}
 	}
+	s.requests.Cores = runtime.GOMAXPROCS(0)
 	s.config.MaxBytes = s.requests.PredictionBytes()
 	return nil
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"iter"
+	"math"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/sys/memory"
@@ -11,68 +12,88 @@ import (
 type Entry struct{ Other, Edge int32 }
 
 // adjacency holds the edges that have each node at one end. Parallel edges come in the order of their age.
+//
+// All lists start out in the arena, where they need no pointers. The garbage collector would follow one for each node,
+// and predictions would wait for a core meanwhile. A list that outgrows its room moves to memory of its own.
 type adjacency struct {
-	lists [][]Entry
-	// arena is where all lists start out. A list that outgrows its room moves to memory of its own.
+	spans []span
 	arena []Entry
-	// moved counts the entries of the lists that have moved.
-	moved int
+	moved [][]Entry
+	// movedEntries counts those of all moved lists.
+	movedEntries int
 }
+
+// A span is a list's place in the arena. If its room is hasMoved, its start is the list's place among the moved ones.
+type span struct{ start, length, room uint32 }
+
+const hasMoved = math.MaxUint32
 
 // withRoom is the capacity at which a list starts, so that the first updates need not move it.
 func withRoom(length int) int { return length + length/8 + 2 }
 
 // newAdjacency goes through the edges twice.
 func newAdjacency(nodes, edges int, each iter.Seq2[int32, Entry]) (adjacency, error) {
-	lists, err := memory.Make[[]Entry](withRoom(nodes))
+	entries := withRoom(edges) + 2*nodes
+	if uint64(entries) >= hasMoved {
+		return adjacency{}, errTooMany
+	}
+	spans, err := memory.Make[span](withRoom(nodes))
 	if err != nil {
 		return adjacency{}, err
 	}
-	arena, err := memory.Make[Entry](withRoom(edges) + 2*nodes)
+	arena, err := memory.Make[Entry](entries)
 	if err != nil {
 		return adjacency{}, err
 	}
 
-	// Each node's place in the arena takes a sixth of the cache that its list would.
+	// Each node's next place in the arena takes a third of the cache that its span would.
 	next := make([]uint32, nodes)
 	for node := range each {
 		next[node]++
 	}
-	start := 0
+	start := uint32(0)
 	for node, degree := range next {
-		room := withRoom(int(degree))
-		lists[node] = arena[start : start+int(degree) : start+room]
-		next[node] = uint32(start)
-		start += room
-	}
-	if start>>32 != 0 {
-		return adjacency{}, errTooMany
+		spans[node] = span{start, degree, uint32(withRoom(int(degree)))}
+		next[node] = start
+		start += spans[node].room
 	}
 	for node, e := range each {
 		arena[next[node]] = e
 		next[node]++
 	}
-	return adjacency{lists: lists[:nodes], arena: arena}, nil
+	return adjacency{spans: spans[:nodes], arena: arena}, nil
 }
 
-func (a *adjacency) isInArena(list []Entry) bool {
-	offset := uintptr(unsafe.Pointer(unsafe.SliceData(list))) - uintptr(unsafe.Pointer(unsafe.SliceData(a.arena)))
-	return offset < uintptr(len(a.arena))*unsafe.Sizeof(Entry{})
+// isKept is false for an end that nobody follows.
+func (a *adjacency) isKept() bool { return a.spans != nil }
+
+func (a *adjacency) list(node int32) []Entry {
+	s := a.spans[node]
+	if s.room == hasMoved {
+		return a.moved[s.start]
+	}
+	return a.arena[s.start : s.start+s.length : s.start+s.room]
 }
+
+func (a *adjacency) isInArena(node int32) bool { return a.spans[node].room != hasMoved }
 
 // replace gives a node another list, or its own with another length.
 func (a *adjacency) replace(node int32, list []Entry) {
-	if old := a.lists[node]; !a.isInArena(old) {
-		a.moved -= len(old)
+	s := &a.spans[node]
+	if a.isInArena(node) {
+		if unsafe.SliceData(list) == unsafe.SliceData(a.list(node)) {
+			s.length = uint32(len(list))
+			return
+		}
+		*s = span{start: uint32(len(a.moved)), room: hasMoved}
+		a.moved = append(a.moved, nil)
 	}
-	if !a.isInArena(list) {
-		a.moved += len(list)
-	}
-	a.lists[node] = list
+	a.movedEntries += len(list) - len(a.moved[s.start])
+	a.moved[s.start] = list
 }
 
 func (a *adjacency) add(node int32, e Entry) {
-	list := a.lists[node]
+	list := a.list(node)
 	if len(list) == cap(list) {
 		list = append(make([]Entry, 0, len(list)+len(list)/4+4), list...)
 	}
@@ -81,12 +102,13 @@ func (a *adjacency) add(node int32, e Entry) {
 
 // extend gives new nodes their lists.
 func (a *adjacency) extend(nodes int) {
-	if a.lists != nil {
-		a.lists = append(a.lists, make([][]Entry, nodes-len(a.lists))...)
+	if a.isKept() {
+		a.spans = append(a.spans, make([]span, nodes-len(a.spans))...)
 	}
 }
 
 func (a *adjacency) bytes() int64 {
-	const perList, perEntry, perMovedEntry = 24, 8, 12
-	return perList*int64(cap(a.lists)) + perEntry*int64(len(a.arena)) + perMovedEntry*int64(a.moved)
+	const perSpan, perEntry, perMovedList, perMovedEntry = 12, 8, 48, 12
+	moved := perMovedList*int64(len(a.moved)) + perMovedEntry*int64(a.movedEntries)
+	return perSpan*int64(cap(a.spans)) + perEntry*int64(len(a.arena)) + moved
 }

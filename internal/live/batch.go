@@ -148,7 +148,7 @@ func (b *Batch) prepare(p *Planned) error {
 }
 
 func (b *Batch) findEdges(p *Planned) error {
-	incoming := p.Relation.ends[abi.Dst].lists
+	incoming := &p.Relation.ends[abi.Dst]
 	b.search.reset()
 	for i, u := range p.Src {
 		b.search.add(int32(p.Dst[i]), int32(u))
@@ -159,7 +159,7 @@ func (b *Batch) findEdges(p *Planned) error {
 		if place < 0 {
 			return &MissingEdge{i, p.Src[i], p.Dst[i]}
 		}
-		edge := incoming[p.Dst[i]][place].Edge
+		edge := incoming.list(int32(p.Dst[i]))[place].Edge
 		if b.claimed[claim{p.Relation, edge}] {
 			return ErrConflict
 		}

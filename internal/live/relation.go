@@ -28,7 +28,7 @@ type Relation struct {
 
 // Edges returns those that have the node at an end, for a reader that holds the lock or has frozen the graph.
 // See also [Graph.Follow].
-func (r *Relation) Edges(end abi.Target, node int32) []Entry { return r.ends[end].lists[node] }
+func (r *Relation) Edges(end abi.Target, node int32) []Entry { return r.ends[end].list(node) }
 
 // Loops counts the self-loops among them.
 func (r *Relation) Loops(node int32) int {
@@ -71,7 +71,7 @@ func (r *Relation) setIncoming(each func(yield func(int32, Entry) bool)) error {
 	}
 	r.ends[abi.Dst] = incoming
 
-	r.loops = make([]int32, len(incoming.lists), cap(incoming.lists))
+	r.loops = make([]int32, len(incoming.spans), cap(incoming.spans))
 	for v, e := range r.eachIncoming {
 		if e.Other == v {
 			r.loops[v]++
@@ -82,9 +82,10 @@ func (r *Relation) setIncoming(each func(yield func(int32, Entry) bool)) error {
 
 // eachIncoming yields each edge's destination, and its entry there.
 func (r *Relation) eachIncoming(yield func(int32, Entry) bool) {
-	for v, list := range r.ends[abi.Dst].lists {
-		for _, e := range list {
-			if !yield(int32(v), e) {
+	incoming := &r.ends[abi.Dst]
+	for v := range int32(len(incoming.spans)) {
+		for _, e := range incoming.list(v) {
+			if !yield(v, e) {
 				return
 			}
 		}
@@ -127,7 +128,7 @@ func (g *Graph) Follow(r *Relation, end abi.Target) error {
 func (g *Graph) follows(r *Relation, end abi.Target) bool {
 	g.state.RLock()
 	defer g.state.RUnlock()
-	return r.ends[end].lists != nil
+	return r.ends[end].isKept()
 }
 
 // extend gives new nodes their lists.
@@ -152,7 +153,7 @@ func (r *Relation) link(u, v int32) (edge int32) {
 	r.count++
 
 	r.ends[abi.Dst].add(v, Entry{u, edge})
-	if r.ends[abi.Src].lists != nil {
+	if r.ends[abi.Src].isKept() {
 		r.ends[abi.Src].add(u, Entry{v, edge})
 	}
 	if u == v {

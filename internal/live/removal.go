@@ -38,7 +38,7 @@ func (m *removal) prepare(planned []Planned, s *search) {
 
 	for _, r := range m.relations {
 		for _, end := range [...]abi.Target{abi.Src, abi.Dst} {
-			if r.ends[end].lists == nil {
+			if !r.ends[end].isKept() {
 				continue
 			}
 			searchRemoved(s, planned, r, end)
@@ -62,7 +62,7 @@ func searchRemoved(s *search, planned []Planned, r *Relation, end abi.Target) {
 			s.add(int32(nodes[pair]), edge)
 		}
 	}
-	s.run(r.ends[end].lists, byEdge)
+	s.run(&r.ends[end], byEdge)
 }
 
 func (m *removal) addEdit(a *adjacency, group []wanted, found []int32) {
@@ -75,9 +75,9 @@ func (m *removal) addEdit(a *adjacency, group []wanted, found []int32) {
 
 	// A copy also gives back the memory of a list that was once far longer.
 	const short = 16
-	list := a.lists[e.node]
+	list := a.list(e.node)
 	length := len(list) - len(e.places)
-	isRoomy := cap(list) > 2*length+short && !a.isInArena(list)
+	isRoomy := cap(list) > 2*length+short && !a.isInArena(e.node)
 	if shifts := len(list) - int(e.places[0]); isRoomy || m.shifts+shifts > mostShifts {
 		e.shortened = appendWithout(make([]Entry, 0, withRoom(length)), list, e.places)
 	} else {
@@ -90,7 +90,7 @@ func (m *removal) addEdit(a *adjacency, group []wanted, found []int32) {
 func (m *removal) apply() {
 	for _, e := range m.edits {
 		if e.shortened == nil {
-			list := e.adjacency.lists[e.node]
+			list := e.adjacency.list(e.node)
 			e.shortened = appendWithout(list[:0], list, e.places)
 		}
 		e.adjacency.replace(e.node, e.shortened)

@@ -73,7 +73,7 @@ func (g *Graph) RestoreEdges(r *Relation, removed iter.Seq[int64], added iter.Se
 			number++
 		}
 	})
-	if err == nil && r.ends[abi.Src].lists != nil {
+	if err == nil && r.ends[abi.Src].isKept() {
 		r.ends[abi.Src], err = r.newOutgoing()
 	}
 	if err != nil {

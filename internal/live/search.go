@@ -36,7 +36,7 @@ func (s *search) add(node, key int32) {
 	s.places = append(s.places, -1)
 }
 
-func (s *search) run(lists [][]Entry, field keyField) {
+func (s *search) run(a *adjacency, field keyField) {
 	slices.SortFunc(s.wanted, func(a, b wanted) int {
 		return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.key, b.key), cmp.Compare(a.order, b.order))
 	})
@@ -44,7 +44,7 @@ func (s *search) run(lists [][]Entry, field keyField) {
 		for _, w := range group {
 			s.filter[uint16(w.key)/64] |= 1 << (w.key & 63)
 		}
-		s.scan(lists[group[0].node], group, field)
+		s.scan(a.list(group[0].node), group, field)
 		for _, w := range group {
 			s.filter[uint16(w.key)/64] = 0
 		}

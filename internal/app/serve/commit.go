@@ -49,7 +49,7 @@ func (s *Server) commitAll(ctx context.Context) {
 
 // commitInterval is the least time from one commit to the next while several clients are writing.
 // A commit takes as much of a core as a dozen updates do, and predictions need that core.
-var commitInterval = time.Millisecond
+const commitInterval = time.Millisecond
 
 // mostMembers is the number of nodes and edges at which a group closes, since predictions wait while it is applied.
 const mostMembers = 1 << 12
@@ -198,17 +198,11 @@ func (g *group) accept(u *update) {
 
 // commit ends the group, and answers its updates.
 func (g *group) commit() {
-	err := g.write()
+	err := g.store()
 	if err != nil {
 		g.batch.Abort()
 	} else {
-		// A ranking may name a new node as soon as the graph has it, so the ids come first.
-		g.remember(g.stored.IDs)
 		g.batch.Commit()
-		for _, r := range g.stored.Receipts {
-			g.receipts.Add(r)
-		}
-		g.receiptBytes.Store(g.receipts.Bytes())
 	}
 	for _, u := range g.accepted {
 		u.err = err
@@ -216,31 +210,57 @@ func (g *group) commit() {
 	}
 }
 
-func (s *Server) remember(added state.IDs) {
-	for k, list := range added {
-		s.schema.kindOf(k).ids.add(list)
+// store does all that can fail, and returns the error that the group's clients get.
+func (g *group) store() error {
+	switch {
+	case g.accepted == nil:
+		return nil
+	case g.isBroken.Load():
+		return refuse(http.StatusInsufficientStorage, "the update had no effect, since %s", brokenStatus)
 	}
+
+	err := g.write()
+	if err != nil && !errors.Is(err, state.ErrUncertain) {
+		return refuse(http.StatusInsufficientStorage, "the update could not be stored, and had no effect: %v; see --state", err)
+	}
+	// A ranking may name a new node as soon as the graph has it, so the ids come first.
+	if err == nil {
+		err = g.addIDs(g.stored.IDs)
+	}
+	if err != nil {
+		g.isBroken.Store(true)
+		return refuse(http.StatusInternalServerError, "%v; a restart shows whether the update took effect", err)
+	}
+
+	for _, r := range g.stored.Receipts {
+		g.receipts.Add(r)
+	}
+	g.receiptBytes.Store(g.receipts.Bytes())
+	return nil
 }
 
-// write returns the error that the group's clients get.
+// brokenStatus is for a server whose graph may differ from what a restart would find.
+const brokenStatus = "a commit has failed halfway, and the server must be restarted"
+
+func (s *Server) addIDs(added state.IDs) error {
+	for k, list := range added {
+		if err := s.schema.kindOf(k).ids.add(list); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (g *group) write() error {
-	if g.store == nil || g.accepted == nil {
+	if g.folder == nil {
 		return nil
 	}
 	start := time.Now()
 	g.stored.Changes = g.batch.Planned()
-	err := g.store.Write(&g.stored)
+	err := g.folder.Write(&g.stored)
 	g.metrics.commits.Observe(time.Since(start).Seconds())
 	g.logWrite(err)
-
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, state.ErrUncertain):
-		g.isBroken.Store(true)
-		return refuse(http.StatusInternalServerError, "%v; a restart shows whether the update took effect", err)
-	}
-	return refuse(http.StatusInsufficientStorage, "the update could not be stored, and had no effect: %v; see --state", err)
+	return err
 }
 
 // logWrite notes when writing begins to fail, and when it works again.

@@ -1,10 +1,11 @@
 package serve
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/live"
@@ -20,16 +21,16 @@ type features struct {
 
 // features reads {"name": [row, ...], ...}, or only the rows if there is one column. The owner is for messages.
 func (b *body) features(columns []*column, owner string) (f features, err error) {
-	var given map[string]json.RawMessage
+	var given map[string]jsontext.Value
 	switch field := b.fields["features"]; {
 	case field == nil:
 		return f, nil
 	case len(columns) == 0:
 		return f, badRequest("the model takes no features for %s", owner)
 	case field[0] == '[' && len(columns) == 1:
-		given = map[string]json.RawMessage{columns[0].exact: field}
+		given = map[string]jsontext.Value{columns[0].exact: field}
 	default:
-		given, err = fieldsOf(field, shownNames(columns), func(name string) (string, bool) {
+		given, err = b.split(field, shownNames(columns), func(name string) (string, bool) {
 			if c, isFound := find(columns, name); isFound {
 				return c.exact, true
 			}
@@ -69,30 +70,30 @@ func (f features) valuesFor(s *live.Set) (values []live.Values) {
 	return values
 }
 
-func (b *body) readColumn(c *column, list json.RawMessage) (_ live.Values, rows int, _ error) {
+func (b *body) readColumn(c *column, list jsontext.Value) (_ live.Values, rows int, _ error) {
 	switch c.tables[0].Type {
 	case dtype.F32:
-		return readRows(b, c, list, func(text string) (float32, error) {
+		return readRows(b, c, list, func(text []byte) (float32, error) {
 			x, err := parseFloat(text, 32)
 			return float32(x), err
 		})
 	case dtype.F64:
-		return readRows(b, c, list, func(text string) (float64, error) { return parseFloat(text, 64) })
+		return readRows(b, c, list, func(text []byte) (float64, error) { return parseFloat(text, 64) })
 	default:
 		return readRows(b, c, list, parseInteger)
 	}
 }
 
-func parseFloat(text string, bits int) (float64, error) {
-	x, err := strconv.ParseFloat(text, bits)
+func parseFloat(text []byte, bits int) (float64, error) {
+	x, err := strconv.ParseFloat(string(text), bits)
 	if err != nil {
 		return 0, fmt.Errorf("%.40s is too large for f%d", text, bits)
 	}
 	return x, nil
 }
 
-func parseInteger(text string) (int64, error) {
-	x, err := strconv.ParseInt(text, 10, 64)
+func parseInteger(text []byte) (int64, error) {
+	x, err := strconv.ParseInt(string(text), 10, 64)
 	if err != nil {
 		return 0, fmt.Errorf("%.40s is no integer of 64 bits", text)
 	}
@@ -101,20 +102,21 @@ func parseInteger(text string) (int64, error) {
 
 // rowReader reads nested lists of numbers.
 type rowReader[T live.Element] struct {
-	*json.Decoder
-	parse  func(string) (T, error)
+	*jsontext.Decoder
+	parse  func([]byte) (T, error)
 	values []T
 }
 
 func readRows[T live.Element](
-	b *body, c *column, list json.RawMessage, parse func(string) (T, error),
+	b *body, c *column, list jsontext.Value, parse func([]byte) (T, error),
 ) (_ live.Values, rows int, _ error) {
-	r := rowReader[T]{Decoder: newDecoder(list), parse: parse}
-	if first, _ := r.Token(); first != json.Delim('[') {
+	r := rowReader[T]{Decoder: b.read(list), parse: parse}
+	r.values = make([]T, 0, min(c.tables[0].RowBytes/c.tables[0].Type.Size(), len(list)))
+	if !takes(r.Decoder, '[') {
 		return live.Values{}, 0, badRequest("%s must be a list of rows", c.shown())
 	}
 	dims := c.tables[0].Dims
-	for ; r.More(); rows++ {
+	for ; r.PeekKind() != ']'; rows++ {
 		if rows == b.maxBatch {
 			return live.Values{}, 0, b.errLongBatch(c.shown())
 		}
@@ -133,17 +135,10 @@ func readRows[T live.Element](
 var errShape = errors.New("the shape is wrong")
 
 func (r *rowReader[T]) read(dims []int) error {
-	token, _ := r.Token() // The body is known to be JSON.
-	if truth, isTruth := token.(bool); isTruth {
-		token = map[bool]json.Number{false: "0", true: "1"}[truth]
+	if len(dims) == 0 {
+		return r.readNumber()
 	}
-	if number, isNumber := token.(json.Number); isNumber && len(dims) == 0 {
-		value, err := r.parse(number.String())
-		r.values = append(r.values, value)
-		return err
-	}
-
-	if len(dims) == 0 || token != json.Delim('[') {
+	if !takes(r.Decoder, '[') {
 		return errShape
 	}
 	for range dims[0] {
@@ -151,8 +146,24 @@ func (r *rowReader[T]) read(dims []int) error {
 			return err
 		}
 	}
-	if last, _ := r.Token(); last != json.Delim(']') {
+	if !takes(r.Decoder, ']') {
 		return errShape
 	}
 	return nil
+}
+
+func (r *rowReader[T]) readNumber() (err error) {
+	var number T
+	text, _ := r.ReadValue() // At the end of a list it has no kind.
+	switch text.Kind() {
+	case '0':
+		number, err = r.parse(text)
+	case 't':
+		number = 1
+	case 'f':
+	default:
+		return errShape
+	}
+	r.values = append(r.values, number)
+	return err
 }

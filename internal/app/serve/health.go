@@ -37,7 +37,7 @@ func (s *Server) health(w http.ResponseWriter, r *http.Request) {
 	status, answer := http.StatusOK, health{Status: "ok"}
 	if s.isBroken.Load() {
 		status = http.StatusServiceUnavailable
-		answer.Status = "the disk has failed; restart the server"
+		answer.Status = brokenStatus
 	}
 	if s.access.checkToken(r) == nil {
 		kinds, relations := s.namedSets()

@@ -1,51 +1,52 @@
 package serve
 
-import "sync"
+import (
+	"errors"
+	"sync"
+
+	"github.com/edgewise/edgewise/internal/sys/intern"
+)
 
 // ids holds those of one kind's nodes. It is nil if they go by their numbers. An id never changes or goes.
 type ids struct {
-	lock    sync.RWMutex
-	list    []string
-	numbers map[string]int32
-	bytes   int64
+	lock sync.RWMutex
+	list intern.List
 }
 
-func newIDs(list []string) *ids {
+func newIDs(list []string) (*ids, error) {
 	if list == nil {
-		return nil
+		return nil, nil
 	}
-	all := &ids{numbers: make(map[string]int32, len(list))}
-	all.add(list)
-	return all
+	all := new(ids)
+	return all, all.add(list)
 }
 
 // add gives the next nodes their ids.
-func (all *ids) add(list []string) {
-	const bytesPerID = 64
+func (all *ids) add(list []string) error {
 	all.lock.Lock()
 	defer all.lock.Unlock()
-	for i, id := range list {
-		all.numbers[id] = int32(len(all.list) + i)
-		all.bytes += int64(len(id)) + bytesPerID
+	count := all.list.Len() + len(list)
+	for _, id := range list {
+		if err := all.list.Append(id); err != nil {
+			return err
+		}
 	}
-	all.list = append(all.list, list...)
+	if all.list.Len() != count {
+		return errors.New("two nodes of one kind have the same id")
+	}
+	return nil
 }
 
 func (all *ids) number(id string) (node int, isKnown bool) {
 	all.lock.RLock()
 	defer all.lock.RUnlock()
-	number, isKnown := all.numbers[id]
-	return int(number), isKnown
+	return all.list.Find(id)
 }
 
-// inOrder returns the id of each node that the graph has had so far, or nil. The caller must not change the list.
-func (all *ids) inOrder() []string {
-	if all == nil {
-		return nil
-	}
+func (all *ids) of(node int) string {
 	all.lock.RLock()
 	defer all.lock.RUnlock()
-	return all.list
+	return all.list.Name(node)
 }
 
 func (all *ids) size() int64 {
@@ -54,5 +55,5 @@ func (all *ids) size() int64 {
 	}
 	all.lock.RLock()
 	defer all.lock.RUnlock()
-	return all.bytes
+	return all.list.Bytes()
 }

@@ -1,12 +1,10 @@
 package serve
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -42,60 +40,6 @@ func newSageLoad(nodes, edges, width int) *sageLoad {
 	return w
 }
 
-// update adds an edge, changes a node or removes an edge, evenly in time. It returns how many it did in a second.
-func (w *sageLoad) update(ctx context.Context, b *testing.B, perSecond int) float64 {
-	g, random, row := w.Graph(), rand.New(rand.NewPCG(1, 0)), graph.FeaturesOf("x", make([]float32, w.width))
-	start, done, u, v := time.Now(), 0, []int{0}, []int{0}
-	for ; ctx.Err() == nil; done++ {
-		time.Sleep(time.Until(start.Add(time.Duration(done) * time.Second / time.Duration(perSecond))))
-		switch edge := random.IntN(len(w.src)); done % 3 {
-		case 0:
-			u[0], v[0] = int(w.src[edge]), int(w.dst[edge])
-			expect.NoError(b, g.AddEdges("", u, v))
-		case 1:
-			expect.NoError(b, g.SetFeatures("", u, row))
-		default:
-			expect.NoError(b, g.RemoveEdges("", u, v))
-		}
-	}
-	return float64(done) / time.Since(start).Seconds()
-}
-
-// predict appends the time for each of some nodes, one after another.
-func (w *sageLoad) predict(b *testing.B, times []time.Duration, nodes []int) []time.Duration {
-	out := expect.Must(ndarray.Zeros(ndarray.F32, 1, 8))
-	for i := range nodes {
-		start := time.Now()
-		expect.Must(w.PredictInto(b.Context(), out, nodes[i:i+1]))
-		times = append(times, time.Since(start))
-	}
-	return times
-}
-
-// BenchmarkLatencyUnderUpdates alternates between an idle graph of 5 million edges, and 10,000 updates a second.
-func BenchmarkLatencyUnderUpdates(b *testing.B) {
-	w, random := newSageLoad(400_000, 5_000_000, 128), rand.New(rand.NewPCG(0, 0))
-	var idle, busy []time.Duration
-	var rates float64
-	for b.Loop() {
-		nodes := random.Perm(w.nodes)[:10_000]
-		idle = w.predict(b, idle, nodes)
-
-		ctx, stop := context.WithCancel(b.Context())
-		var updater sync.WaitGroup
-		updater.Go(func() { rates += w.update(ctx, b, 10_000) })
-		busy = w.predict(b, busy, nodes)
-		stop()
-		updater.Wait()
-	}
-	for name, times := range map[string][]time.Duration{"idle": idle, "busy": busy} {
-		slices.Sort(times)
-		b.ReportMetric(times[len(times)/2].Seconds()*1e6, name+"-p50-µs")
-		b.ReportMetric(times[len(times)*99/100].Seconds()*1e6, name+"-p99-µs")
-	}
-	b.ReportMetric(rates/float64(b.N), "updates/s")
-}
-
 // mixed sends good and bad requests of all kinds but new nodes, which must take memory.
 func (w *sageLoad) mixed(b *testing.B, s *Server, random *rand.Rand, count int) {
 	row := "[" + strings.Repeat("0.5,", w.width-1) + "1]"
@@ -121,7 +65,7 @@ func (w *sageLoad) mixed(b *testing.B, s *Server, random *rand.Rand, count int) 
 func BenchmarkHeapUnderLoad(b *testing.B) {
 	const clients, quarter = 4, 250_000
 	w := newSageLoad(synthetic.Small.Nodes, synthetic.Small.Edges, 16)
-	limits := Limits{Body: 1 << 20, Batch: 16, Pending: clients, Memory: 1 << 30, Timeout: time.Minute}
+	limits := Limits{Body: 1 << 20, Batch: 16, Pending: clients, Cores: clients, Memory: 1 << 30, Timeout: time.Minute}
 	s := start(b, w.Predictor, Config{Limits: limits, State: b.TempDir()})
 	for b.Loop() {
 		for round := range uint64(4) {

@@ -2,18 +2,14 @@ package serve
 
 import (
 	"net/http"
-	"runtime"
-	"runtime/debug"
-	"time"
 
 	"github.com/edgewise/edgewise/internal/live"
-	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
 // This file divides the server's memory. The graph gets three quarters, and predictions get the rest.
 
 // PredictionBytes returns the share of one prediction. Each core runs one.
-func (l Limits) PredictionBytes() int64 { return max(l.Memory/4/int64(runtime.GOMAXPROCS(0)), 1) }
+func (l Limits) PredictionBytes() int64 { return max(l.Memory/4/int64(l.Cores), 1) }
 
 func (l Limits) graphShare() int64 { return l.Memory - l.Memory/4 }
 
@@ -38,29 +34,4 @@ func (l Limits) checkRoom(op live.Op, bytes int64) error {
 		return nil
 	}
 	return refuse(http.StatusInsufficientStorage, "the graph takes %d bytes, and its share of --max-memory is %d", bytes, share)
-}
-
-// LimitGarbage makes the collector keep the whole process within a limit, until the returned function is called.
-func LimitGarbage(limit int64) (stop func()) {
-	// The program's code, and pages of files, are no part of what the collector counts.
-	const uncounted, least = 32 << 20, 64 << 20
-	before := debug.SetMemoryLimit(-1)
-	adjust := func() { debug.SetMemoryLimit(min(max(limit-memory.OffHeap()-uncounted, least), before)) }
-	adjust()
-
-	stopping := make(chan struct{})
-	go func() {
-		ticker := time.NewTicker(100 * time.Millisecond)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				adjust()
-			case <-stopping:
-				debug.SetMemoryLimit(before)
-				return
-			}
-		}
-	}()
-	return func() { close(stopping) }
 }

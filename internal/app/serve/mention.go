@@ -1,10 +1,10 @@
 package serve
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A mention is a node as a request has it: a string, or a number as it is written.
@@ -16,7 +16,7 @@ type mention struct {
 // mentionOf returns a node as answers have it.
 func mentionOf(k *kind, node int) mention {
 	if k.ids != nil {
-		return mention{k.ids.inOrder()[node], true}
+		return mention{k.ids.of(node), true}
 	}
 	return mention{text: strconv.Itoa(node)}
 }
@@ -26,8 +26,8 @@ func (m mention) appendJSON(to []byte) []byte {
 	if !m.isString {
 		return append(to, m.text...)
 	}
-	quoted, _ := json.Marshal(m.text) // Strings always have a form.
-	return append(to, quoted...)
+	to, _ = jsontext.AppendQuote(to, m.text) // It replaces any bytes that are not UTF-8.
+	return to
 }
 
 // String is for messages, and so is short.
@@ -38,30 +38,21 @@ func (m mention) String() string {
 	return fmt.Sprintf("%.60s", m.text)
 }
 
-func newDecoder(value json.RawMessage) *json.Decoder {
-	decoder := json.NewDecoder(bytes.NewReader(value))
-	decoder.UseNumber()
-	return decoder
-}
-
-func nextMention(decoder *json.Decoder) (_ mention, isNode bool) {
-	token, _ := decoder.Token() // The body is known to be JSON.
-	switch token := token.(type) {
-	case string:
-		return mention{token, true}, true
-	case json.Number:
-		return mention{text: token.String()}, true
+func nextMention(decoder *jsontext.Decoder) (_ mention, isNode bool) {
+	token, err := decoder.ReadToken()
+	if kind := token.Kind(); err == nil && (kind == '"' || kind == '0') {
+		return mention{token.String(), kind == '"'}, true
 	}
 	return mention{}, false
 }
 
 // mentions reads a field that lists nodes. It stops as soon as the list is too long.
 func (b *body) mentions(field string) (all []mention, err error) {
-	decoder := newDecoder(b.fields[field])
-	if first, _ := decoder.Token(); first != json.Delim('[') {
+	decoder := b.read(b.fields[field])
+	if !takes(decoder, '[') {
 		return nil, badRequest(`want a list of nodes as %q, like {%[1]q: [7, 3]}`, field)
 	}
-	for decoder.More() {
+	for decoder.PeekKind() != ']' {
 		if len(all) == b.maxBatch {
 			return nil, b.errLongBatch(field)
 		}
@@ -113,7 +104,7 @@ func (b *body) nodes(field string, k *kind) (list nodeList, err error) {
 
 // node reads a field that names one node of a kind.
 func (b *body) node(field string, k *kind) (int, error) {
-	m, isNode := nextMention(newDecoder(b.fields[field]))
+	m, isNode := nextMention(b.read(b.fields[field]))
 	if !isNode {
 		return 0, badRequest(`want one node as %q, like {%[1]q: 7}`, field)
 	}

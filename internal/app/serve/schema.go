@@ -131,17 +131,11 @@ func shownNames[T spelled](all []T) (names []string) {
 func newSchema(g *live.Graph, naming Naming) (*schema, error) {
 	s := &schema{naming: naming}
 	for _, k := range g.Kinds() {
-		own := naming.Kinds[k.Name]
-		if own.IDs != nil && len(own.IDs) != k.Count() {
-			return nil, fmt.Errorf("the model has %d nodes for %s, and the data have %d ids", k.Count(), k.Name, len(own.IDs))
+		if err := s.addKind(k, len(g.Kinds()) == 1); err != nil {
+			return nil, err
 		}
-		added := &kind{Kind: k, name: cmp.Or(own.Name, k.Name), ids: newIDs(own.IDs), columns: s.columnsOf(&k.Set)}
-		if own.Name != "" || len(g.Kinds()) > 1 {
-			added.table = added.name
-		}
-		s.kinds = append(s.kinds, added)
 	}
-	s.naming.Kinds = nil
+	s.naming.Kinds = nil // The kinds have their own copy of the ids.
 
 	for _, r := range g.Relations() {
 		if naming.Relations[r.Name].Forward == "" {
@@ -155,6 +149,20 @@ func newSchema(g *live.Graph, naming Naming) (*schema, error) {
 		}
 	}
 	return s, nil
+}
+
+func (s *schema) addKind(k *live.Kind, isOnly bool) (err error) {
+	own := s.naming.Kinds[k.Name]
+	if own.IDs != nil && len(own.IDs) != k.Count() {
+		return fmt.Errorf("the model has %d nodes for %s, and the data have %d ids", k.Count(), k.Name, len(own.IDs))
+	}
+	added := &kind{Kind: k, name: cmp.Or(own.Name, k.Name), columns: s.columnsOf(&k.Set)}
+	if own.Name != "" || !isOnly {
+		added.table = added.name
+	}
+	added.ids, err = newIDs(own.IDs)
+	s.kinds = append(s.kinds, added)
+	return err
 }
 
 func (s *schema) columnsOf(set *live.Set) (columns []*column) {

@@ -22,7 +22,7 @@ import (
 	"github.com/edgewise/edgewise/nn"
 )
 
-var usual = Limits{Body: 1 << 20, Batch: 4, Pending: 2, Memory: 1 << 30, Timeout: time.Minute}
+var usual = Limits{Body: 1 << 20, Batch: 4, Pending: 2, Cores: 2, Memory: 1 << 30, Timeout: time.Minute}
 
 // weightedSum adds to each node's features those of its sources, times the weights, and then its kind's row of a table.
 func weightedSum(g *graph.Live, shift float32, c nn.PredictorConfig) *nn.Predictor {

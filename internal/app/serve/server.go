@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,6 +40,8 @@ type Limits struct {
 	Batch int
 	// Pending is the most predictions that may wait or run, and also the most updates.
 	Pending int
+	// Cores is the most predictions that run at once.
+	Cores int
 	// Memory is the most bytes for the graph and the predictions together.
 	Memory  int64
 	Timeout time.Duration
@@ -67,8 +68,8 @@ type Server struct {
 	updates   chan *update
 	stop      context.CancelFunc
 	committer sync.WaitGroup
-	// These belong to the committer. The store may be nil.
-	store     *state.Store
+	// These belong to the committer. The folder may be nil.
+	folder    *state.Store
 	receipts  state.Receipts
 	isFailing bool
 	// The committer sets these for others to read.
@@ -84,8 +85,8 @@ func New(ctx context.Context, p *nn.Predictor, c Config) (_ *Server, err error) 
 		access:     c.Access,
 		log:        cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
 		graph:      (*live.Graph)(p.Graph()),
-		predicting: newGate(runtime.GOMAXPROCS(0), c.Limits.Pending),
-		updating:   newGate(runtime.GOMAXPROCS(0), c.Limits.Pending),
+		predicting: newGate(c.Limits.Cores, c.Limits.Pending),
+		updating:   newGate(c.Limits.Cores, c.Limits.Pending),
 		updates:    make(chan *update),
 	}
 	s.predictor.Store((*serving.Predictor)(p))
@@ -100,7 +101,7 @@ func New(ctx context.Context, p *nn.Predictor, c Config) (_ *Server, err error) 
 
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
-	if err := s.restore(c.State, c.Files); err != nil {
+	if err := s.restore(c); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	if err := s.prepare(ctx, s.predictor.Load()); err != nil {
@@ -113,36 +114,35 @@ func New(ctx context.Context, p *nn.Predictor, c Config) (_ *Server, err error) 
 }
 
 // restore brings the graph to the state that a folder holds, and keeps the folder for later updates.
-func (s *Server) restore(folder string, files []string) (err error) {
-	if folder == "" {
+func (s *Server) restore(c Config) (err error) {
+	if c.State == "" {
 		return nil
 	}
 	initialIDs := state.IDs{}
-	for _, k := range s.schema.kinds {
-		initialIDs[k.Kind] = k.ids.inOrder()
+	for _, k := range s.graph.Kinds() {
+		initialIDs[k] = c.Naming.Kinds[k.Name].IDs
 	}
 
 	var restored *state.Restored
-	if s.store, err = state.Open(folder, state.OriginOf(s.graph, initialIDs, files)); err == nil {
-		restored, err = s.store.Restore(s.graph)
+	if s.folder, err = state.Open(c.State, state.OriginOf(s.graph, initialIDs, c.Files)); err == nil {
+		restored, err = s.folder.Restore(s.graph)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot continue from the state in %s: %w; --state names another folder, or none", folder, err)
+		return fmt.Errorf("cannot continue from the state in %s: %w; --state names another folder, or none", c.State, err)
 	}
-	s.remember(restored.IDs)
 	s.receipts = restored.Receipts
 	s.receiptBytes.Store(s.receipts.Bytes())
-	return nil
+	return s.addIDs(restored.IDs)
 }
 
 // Close releases the state. No request may be in progress.
 func (s *Server) Close() error {
 	s.stop()
 	s.committer.Wait()
-	if s.store == nil {
+	if s.folder == nil {
 		return nil
 	}
-	return s.store.Close()
+	return s.folder.Close()
 }
 
 // HasFeatures reports whether the graph holds an input of the model as features.

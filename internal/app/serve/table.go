@@ -35,14 +35,13 @@ type field struct {
 func (t *table) addNodes(heading string, k *kind, nodeOf func(member int32) int32) {
 	const usualBytes = 16
 	f := field{heading: heading, node: parquet.Leaf(parquet.Int64Type)}
-	ids := k.ids.inOrder()
 	if k.ids != nil {
 		f.node = parquet.Encoded(parquet.String(), &parquet.Plain)
 	}
 	f.appendValues = func(to parquet.Row, member int32, place int) parquet.Row {
 		value := parquet.Int64Value(int64(nodeOf(member)))
 		if k.ids != nil {
-			id := ids[nodeOf(member)]
+			id := k.ids.of(int(nodeOf(member)))
 			value = parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(id), len(id)))
 		}
 		return append(to, value.Level(0, 0, place))

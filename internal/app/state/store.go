@@ -32,8 +32,6 @@ type Store struct {
 	// db is nil until the folder has a database. file is what that was when it was opened.
 	db   *bbolt.DB
 	file fs.FileInfo
-	// broken is set once nobody can tell what the database holds.
-	broken error
 }
 
 // Open locks the folder if there is one, and checks that its state continues the origin. It makes no folder.

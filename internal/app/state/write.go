@@ -16,11 +16,8 @@ import (
 const endsBytes = 8
 
 // Write returns once the commit would survive a power cut. If it fails, the state is as it was, unless the error is
-// [ErrUncertain]. All later writes then fail too.
+// [ErrUncertain]. The caller must then write no more.
 func (s *Store) Write(c *Commit) error {
-	if s.broken != nil {
-		return s.broken
-	}
 	if s.db == nil {
 		if err := s.create(); err != nil {
 			return err
@@ -32,7 +29,6 @@ func (s *Store) Write(c *Commit) error {
 
 	id, err := s.write(c)
 	if err != nil && s.mayHold(id) {
-		s.broken = fmt.Errorf("an earlier write has failed, and the server must be restarted: %w", err)
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
 	}
 	return err
