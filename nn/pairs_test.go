@@ -10,6 +10,7 @@ import (
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
 
@@ -87,5 +88,27 @@ func TestBadPairsGetAnError(t *testing.T) {
 		`no features "x"`:    score([]int{0, 1}, []int{0, 1}, x),
 	} {
 		expect.Error(t, err, want)
+	}
+}
+
+// Allocations stand for the work, since they do not depend on the machine.
+func TestAStartTakesWorkInProportionToTheLayers(t *testing.T) {
+	x := graph.FeaturesOf("x", make([]float32, 8), 4)
+	g := expect.Must(graph.NewLive([]graph.NodeSet{{Count: 2, Features: []graph.Features{x}}}, []graph.EdgeSet{{Name: "edges"}}))
+	allocations := func(layers int) float64 {
+		layer := nn.NewSAGE(nn.NewStore(ndarray.F32, 0), nn.SAGEConfig{In: 4, Out: 4})
+		forward := func(s *nn.Scope) autodiff.Value {
+			h := s.Arg(0)
+			for range layers {
+				h = h.Add(layer.Forward(s, nn.Input{Graph: s.Graph(1), Src: h}).ReLU())
+			}
+			return autodiff.Apply(s.Graph(2), autodiff.Dot(autodiff.Src(h), autodiff.Dst(h)))
+		}
+		return testing.AllocsPerRun(1, func() {
+			expect.Must(nn.NewLivePredictor(forward, g, []string{"x", "edges", "pairs"}, nn.PredictorConfig{Pairs: nn.PairSet{Name: "pairs"}}))
+		})
+	}
+	if few, many := allocations(12), allocations(48); many > 5*few {
+		t.Errorf("four times the layers take %.1f times the allocations", many/few)
 	}
 }

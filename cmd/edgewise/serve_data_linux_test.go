@@ -207,3 +207,20 @@ func TestServeExportsWhatRunReads(t *testing.T) {
 		s.kill()
 	}
 }
+
+// The fixture is what the first release with a state has stored for the second round trip. It must never be written again.
+func TestServeContinuesAStateOfFormat1(t *testing.T) {
+	stored := read("testdata/state1/state.db")
+	inRoundTripData(t)
+	c := roundTrips()[1]
+	s := startServer(t, "models/starred.pt2 --state none "+c.data)
+	for update := range slices.Chunk(c.updates, 2) {
+		s.ask("POST "+update[0], update[1])
+	}
+	want := s.numbers("POST "+c.route, c.question)
+
+	expect.Files(t, map[string]string{"models/starred.pt2.state/state.db": stored})
+	if got := startServer(t, "models/starred.pt2 "+c.data).numbers("POST "+c.route, c.question); !areClose(got, want) {
+		t.Errorf("the scores are %v, want %v", got, want)
+	}
+}

@@ -2,6 +2,7 @@ package unroll
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/flow"
@@ -30,16 +31,27 @@ type unroller struct {
 
 // Unroll is a [tensor.Pass] from the whole graph's outputs to the neighbourhood's, which it adds to the model's builder.
 func (m *Model) Unroll(outputs []*tensor.Node, guards *tensor.Guards) []*tensor.Node {
-	unroll := func(u *unroller) []*tensor.Node {
-		u.made = map[instance]*tensor.Node{}
-		return tensor.Each(outputs, func(n *tensor.Node) *tensor.Node { return u.at(n, scope{}) })
-	}
-	trial := &unroller{Model: m.NewModel(), deepest: map[*tensor.Node]int{}, isTrial: true}
-	if guards != nil {
+	u := &unroller{Model: m, guards: guards, made: map[instance]*tensor.Node{}}
+	u.deepest = m.deepestLevels(outputs, guards != nil)
+	return tensor.Each(outputs, func(n *tensor.Node) *tensor.Node { return u.at(n, scope{}) })
+}
+
+// deepestLevels unrolls the model on trial. It visits each shared value once, after all that read it.
+// Following the readers instead would visit a layer at each level up to its own, which is quadratic in the layers.
+func (s *Schema) deepestLevels(outputs []*tensor.Node, hasGuards bool) map[*tensor.Node]int {
+	trial := &unroller{Model: s.NewModel(), made: map[instance]*tensor.Node{}, deepest: map[*tensor.Node]int{}, isTrial: true}
+	if hasGuards {
 		trial.guards = new(tensor.Guards)
 	}
-	unroll(trial)
-	return unroll(&unroller{Model: m, guards: guards, deepest: trial.deepest})
+	for _, n := range outputs {
+		trial.at(n, scope{})
+	}
+	for _, n := range slices.Backward(tensor.Needed(outputs, tensor.Dependencies)) {
+		if level, isRead := trial.deepest[n]; isRead {
+			trial.make(n, scope{level: level})
+		}
+	}
+	return trial.deepest
 }
 
 // at returns the rows of a value that lie in a scope.
@@ -59,14 +71,26 @@ func (u *unroller) at(n *tensor.Node, s scope) *tensor.Node {
 	// A view or a lookup costs nothing, and numbers of edges hold only in their own scope.
 	isShareable := v.Place() == reach.Nodes && v.Rows.Symbol != nil && v.Numbers == nil &&
 		n.Op != tensor.OpInput && n.Op != tensor.OpTake && n.Op < tensor.OpReshape
-	if isShareable && s.level < u.deepest[n] {
+	switch {
+	case isShareable && u.isTrial:
+		u.deepest[n] = max(u.deepest[n], s.level)
+		u.made[key] = u.placeholder(n, s)
+	case isShareable && s.level < u.deepest[n]:
 		axis := reach.OpenAxis(n)
 		u.made[key] = u.at(n, scope{level: u.deepest[n]}).Slice(axis, nil, u.size(n.Dims[axis], s))
-		return u.made[key]
+	default:
+		u.made[key] = u.make(n, s)
 	}
-	u.deepest[n] = max(u.deepest[n], s.level)
-	u.made[key] = u.make(n, s)
 	return u.made[key]
+}
+
+// placeholder returns an input with the type and the shape of a value's rows in a scope.
+func (u *unroller) placeholder(n *tensor.Node, s scope) *tensor.Node {
+	var dims []tensor.Size
+	for _, length := range n.Dims {
+		dims = append(dims, u.size(length, s))
+	}
+	return u.Input(fmt.Sprint("a shared value ", len(u.made)), n.Types, dims...)
 }
 
 func (u *unroller) make(n *tensor.Node, s scope) *tensor.Node {
