@@ -70,10 +70,11 @@ func writeArchive(to io.Writer, tables []*table) error {
 func (s *Server) tablesOf(snapshot *live.Snapshot) (tables []*table) {
 	for _, k := range s.schema.kinds {
 		t := &table{path: fmt.Sprintf("nodes/%s.parquet", k.fileName()), members: snapshot.Nodes(k.Kind)}
-		t.addFeatures(snapshot, k.columns, &k.Set)
-		if k.ids != nil || t.fields == nil {
+		hasFeatures := slices.ContainsFunc(k.columns, func(c *column) bool { return c.heading != "" })
+		if k.ids != nil || !hasFeatures {
 			t.addNodes("id", k, func(node int32) int32 { return node })
 		}
+		t.addFeatures(snapshot, k.columns, &k.Set)
 		tables = append(tables, t)
 	}
 	for _, r := range s.schema.relations {
@@ -101,7 +102,6 @@ func (r *relation) tableOf(snapshot *live.Snapshot, v view, name string, swapsEn
 		path:    fmt.Sprintf("edges/%s__%s__%s.parquet", r.kinds[0].fileName(), fileName(name, "edges"), r.kinds[1].fileName()),
 		members: snapshot.Edges(v.Relation),
 	}
-	t.addFeatures(snapshot, r.columns, &v.Set)
 	for end, heading := range [...]string{"src", "dst"} {
 		liveEnd := end
 		if swapsEnds {
@@ -109,6 +109,7 @@ func (r *relation) tableOf(snapshot *live.Snapshot, v view, name string, swapsEn
 		}
 		t.addNodes(heading, r.kinds[end], func(edge int32) int32 { return snapshot.Ends(v.Relation, edge)[liveEnd] })
 	}
+	t.addFeatures(snapshot, r.columns, &v.Set)
 	return t
 }
 

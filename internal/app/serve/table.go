@@ -6,7 +6,6 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
@@ -102,12 +101,18 @@ func elementOf(t dtype.Type) (parquet.Type, func([]byte) parquet.Value) {
 // groupBytes bounds a group of rows, which the writer holds in memory.
 const groupBytes = 8 << 20
 
+// orderedGroup keeps the order of its columns, where a group would sort them by their names.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g orderedGroup) Fields() []parquet.Field { return g.fields }
+
 func (t *table) write(to io.Writer) error {
-	// A schema has its columns in the order of their names.
-	slices.SortFunc(t.fields, func(a, b field) int { return strings.Compare(a.heading, b.heading) })
-	columns := parquet.Group{}
+	var columns orderedGroup
 	for _, f := range t.fields {
-		columns[f.heading] = f.node
+		columns.fields = append(columns.fields, parquet.Group{f.heading: f.node}.Fields()...)
 	}
 	w := parquet.NewWriter(to,
 		parquet.NewSchema("table", columns), parquet.MaxRowsPerRowGroup(int64(groupBytes/t.rowBytes+1)))
