@@ -117,16 +117,13 @@ func (n *neighbourhood) measure(level int) (total, most int) {
 	return total, most
 }
 
-// mostExpected bounds a guess of new nodes from their edges, many of which may lead to the same.
-const mostExpected = 1 << 14
-
 // grow adds a level's edges, of which there are so many, and the nodes of the next.
 func (n *neighbourhood) grow(level, edges int) {
-	for i := range n.nodes {
-		n.nodes[i].Expect(min(edges, mostExpected))
-	}
 	for e := range n.eachEnd {
 		others := &n.nodes[e.to]
+		if len(n.waiting(e, level)) > 0 {
+			others.ExpectBelow(edges, e.relation.Kinds[e.farEnd()].Count())
+		}
 		for _, node := range n.waiting(e, level) {
 			own, list := int32(len(e.offsets)-1), e.relation.Edges(e.end, node)
 			count := len(list)

@@ -131,10 +131,10 @@ func (r *request) read(ctx context.Context, nodes []int, fanout, mostEdges int) 
 
 // admitNeighbourhood counts so many edges, and the nodes so far, against the limit on memory.
 func (r *request) admitNeighbourhood(edges int) error {
-	const perEdge, perNode = 16, 48
+	const perEdge, perNode, perArrayEntry = 16, 48, 4
 	bytes := perEdge * edges
 	for i := range r.nodes {
-		bytes += perNode * len(r.nodes[i].IDs)
+		bytes += perNode*len(r.nodes[i].IDs) + perArrayEntry*r.nodes[i].ArrayLen()
 	}
 	more := max(bytes-r.collected, 0)
 	r.collected += more

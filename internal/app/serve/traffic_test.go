@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -199,6 +200,12 @@ func BenchmarkRank(b *testing.B) {
 		src[i], dst[i] = random.Int32N(nodes), random.Int32N(nodes)
 	}
 	b.Run("even", func(b *testing.B) { timeRankings(b, nodes, width, src, dst) })
+
+	// The movies follow Zipf's law with the exponent 0.8, so that the first has 2 % of all ratings.
+	for i := range dst {
+		dst[i] = int32(math.Pow(1+random.Float64()*(math.Pow(nodes, 0.2)-1), 5)) - 1
+	}
+	b.Run("zipf", func(b *testing.B) { timeRankings(b, nodes, width, src, dst) })
 }
 
 func timeRankings(b *testing.B, nodes, width int, src, dst []int32) {

@@ -11,6 +11,9 @@ type Numbering[I int | int32] struct {
 	places []I
 	// slots has a length that is a power of two.
 	slots []slot[I]
+	// array has 1 more than the number of each id, or 0. It takes the place of the slots while isDense.
+	array   []I
+	isDense bool
 }
 
 // slot holds an id and 1 more than its number, or 0.
@@ -29,6 +32,9 @@ func (n *Numbering[I]) find(id I) int {
 
 // Add returns the id's number, and whether it is new.
 func (n *Numbering[I]) Add(id I) (number I, added bool) {
+	if n.isDense {
+		return n.addDense(id)
+	}
 	if 4*len(n.IDs) >= len(n.slots) {
 		n.Expect(max(len(n.IDs)/2, 1))
 	}
@@ -40,11 +46,46 @@ func (n *Numbering[I]) Add(id I) (number I, added bool) {
 	return n.slots[place].next - 1, added
 }
 
+func (n *Numbering[I]) addDense(id I) (number I, added bool) {
+	added = n.array[id] == 0
+	if added {
+		n.IDs = append(n.IDs, id)
+		n.places = append(n.places, id)
+		n.array[id] = I(len(n.IDs))
+	}
+	return n.array[id] - 1, added
+}
+
+// ExpectBelow is Expect for ids below a bound, which holds until the next reset.
+// If many of those are going to come, an array finds them faster than hashing does.
+func (n *Numbering[I]) ExpectBelow(more, bound int) {
+	const idsPerExpected, mostHashed = 32, 1 << 14
+	switch {
+	case n.isDense:
+		return
+	case more < bound/idsPerExpected:
+		n.Expect(min(more, mostHashed)) // Many may be the same.
+		return
+	}
+	n.vacate()
+	n.isDense = true
+	if len(n.array) < bound {
+		n.array = make([]I, bound+bound/8)
+	}
+	for number, id := range n.IDs {
+		n.places[number] = id
+		n.array[id] = I(number + 1)
+	}
+}
+
+// ArrayLen returns the number of entries that ExpectBelow has taken memory for.
+func (n *Numbering[I]) ArrayLen() int { return len(n.array) }
+
 // Expect fits the table to so many more ids. That may shrink it, so that a small request stays in the cache.
 func (n *Numbering[I]) Expect(more int) {
 	const least = 64
 	size := max(1<<bits.Len(uint(4*(len(n.IDs)+more))), least)
-	if size == len(n.slots) {
+	if size == len(n.slots) || n.isDense {
 		return
 	}
 	n.vacate()
@@ -60,7 +101,11 @@ func (n *Numbering[I]) Expect(more int) {
 
 func (n *Numbering[I]) vacate() {
 	for _, place := range n.places {
-		n.slots[place].next = 0
+		if n.isDense {
+			n.array[place] = 0
+		} else {
+			n.slots[place].next = 0
+		}
 	}
 }
 
@@ -68,4 +113,5 @@ func (n *Numbering[I]) vacate() {
 func (n *Numbering[I]) Reset() {
 	n.vacate()
 	n.IDs, n.places = n.IDs[:0], n.places[:0]
+	n.isDense = false
 }
