@@ -76,7 +76,7 @@ func (p *Predictor) Rank(ctx context.Context, q Query) (nodes []int, scores []fl
 	}
 	query := serving.Query{Src: q.Src, K: q.K, Columns: valuesOf(q.Features)}
 	if q.Except != "" {
-		if query.Except, err = p.inner().Graph().Relation(q.Except); err != nil {
+		if query.Except.Relation, err = p.inner().Graph().Relation(q.Except); err != nil {
 			return nil, nil, fault.Errorf("nn: %w", err)
 		}
 	}

@@ -147,6 +147,8 @@ func roundTrips() []roundTrip {
 		{"shop", "--input x=users.npy --input items=items.npy --input buys=flat/edges.csv", []string{
 			"/edges", `{"relation": "buys", "src": [0], "dst": [3]}`,
 		}, "/score", numbered, "--input edge_label_index=numbered.csv"},
+		{"decoder", "--data wide", []string{"/nodes", newUser + row8 + "}", "/edges", rating + "}", "/edges/remove", removal},
+			"/score", pairs, "--input edge_label_index=pairs.csv"},
 		{"whole_weight", "--input edge_index=flat/edges.csv", []string{"/edges", `{"src": [3], "dst": [1]}`},
 			"/score", numbered, "--input wanted=numbered.csv"},
 	}
@@ -222,5 +224,63 @@ func TestServeContinuesAStateOfFormat1(t *testing.T) {
 	expect.Files(t, map[string]string{"models/starred.pt2.state/state.db": stored})
 	if got := startServer(t, "models/starred.pt2 "+c.data).numbers("POST "+c.route, c.question); !areClose(got, want) {
 		t.Errorf("the scores are %v, want %v", got, want)
+	}
+}
+
+// inMergedData has two relations between the same kinds, before and after the updates of updateMerged.
+func inMergedData(t *testing.T) {
+	rgcn := read("../../model/testdata/torch2.8/rgcn.pt2")
+	inRoundTripData(t)
+	users, movies := read("wide/nodes/user.csv"), read("wide/nodes/movie.csv")
+	expect.Files(t, map[string]string{
+		"models/rgcn.pt2":                     rgcn,
+		"before/nodes/user.csv":               users,
+		"before/nodes/movie.csv":              movies,
+		"before/edges/user__likes__movie.csv": "src,dst\nann,7\n",
+		"before/edges/user__sees__movie.csv":  "src,dst\nann,7\nann,007\n",
+		"after/nodes/user.csv":                users + "7,9,9,9,9,9,9,9,9\n",
+		"after/nodes/movie.csv":               movies + "ann,1,1,2,2,3,3,4,4\n",
+		"after/edges/user__likes__movie.csv":  "src,dst\nann,7\n7,ann\n",
+		"after/edges/user__sees__movie.csv":   "src,dst\nann,007\n",
+		"candidates.csv":                      "src,dst\nann,7\nann,007\nann,ann\n",
+	})
+}
+
+func updateMerged(t *testing.T, s *server) {
+	s.ask("POST /nodes", `{"kind": "movie", "ids": ["ann"], "features": [[1,1,2,2,3,3,4,4]]}`)
+	s.ask("POST /nodes", `{"kind": "user", "ids": [7], "features": [[9,9,9,9,9,9,9,9]]}`)
+	s.ask("POST /edges", `{"relation": "likes", "src": [7], "dst": ["ann"]}`)
+	for _, want := range []int{http.StatusOK, http.StatusNotFound} {
+		if status, answer := s.send("POST /edges/remove", `{"relation": "sees", "src": ["ann"], "dst": [7]}`); status != want {
+			t.Errorf("a removal gets %d %s, want %d", status, answer, want)
+		}
+	}
+}
+
+func TestServeNamesThePiecesOfAMergedGraph(t *testing.T) {
+	inMergedData(t)
+	s := startServer(t, "models/rgcn.pt2 --data before")
+	updateMerged(t, s)
+	succeed(t, "run models/rgcn.pt2 --data after --out y.npy")
+	got := slices.Concat(
+		s.numbers("POST /predict", `{"kind": "movie", "nodes": [7, "007", "ann"]}`),
+		s.numbers("POST /predict", `{"nodes": ["user:bo", "user:ann", "user:7"]}`))
+	if want := expect.Floats(load("y.npy")); !areClose(got, want) {
+		t.Errorf("the outputs are %v, want %v", got, want)
+	}
+}
+
+func TestServeRanksOneKindOfAMergedGraph(t *testing.T) {
+	inMergedData(t)
+	s := startServer(t, "models/decoder.pt2 --data before")
+	updateMerged(t, s)
+	succeed(t, "run models/decoder.pt2 --data after --input edge_label_index=candidates.csv --out y.npy")
+	scores := expect.Floats(load("y.npy"))
+	for except, want := range map[string][]float64{"": scores, "likes": scores[1:], "sees": {scores[0], scores[2]}} {
+		got := s.numbers("POST /rank", fmt.Sprintf(`{"src": "ann", "except": %q}`, except))
+		slices.Reverse(got)
+		if want = slices.Sorted(slices.Values(want)); !areClose(got, want) {
+			t.Errorf("without %q the scores are %v, want %v", except, got, want)
+		}
 	}
 }

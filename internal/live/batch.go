@@ -88,7 +88,7 @@ func (g *Graph) Begin() *Batch {
 // Planned returns the changes so far, in their order.
 func (b *Batch) Planned() []Planned { return b.planned }
 
-// Add plans one update, which is some changes to different sets. If it fails, it has planned none of them.
+// Add plans one update, which is some changes to different nodes or edges. If it fails, it has planned none of them.
 // The changes' slices must stay as they are until the batch ends.
 func (b *Batch) Add(update ...Change) error {
 	before := len(b.planned)
@@ -153,7 +153,7 @@ func (b *Batch) findEdges(p *Planned) error {
 	for i, u := range p.Src {
 		b.search.add(int32(p.Dst[i]), int32(u))
 	}
-	b.search.run(incoming, byOther)
+	b.search.run(incoming, byOther, p.Among)
 
 	for i, place := range b.search.places {
 		if place < 0 {

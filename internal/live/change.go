@@ -36,6 +36,8 @@ type Change struct {
 	Nodes    []int
 	Src, Dst []int
 	Features []Values
+	// Among limits the edges that the pairs may name.
+	Among Tag
 }
 
 // Set returns that of the kind or of the relation.

@@ -104,6 +104,11 @@ func (g *Graph) addTables(s *Set, features []Values) error {
 		return errTooMany
 	}
 	s.initial = s.count
+	return g.AddFeatures(s, features...)
+}
+
+// AddFeatures gives the nodes of a kind, or the edges of a relation, further ones. Nobody may read the graph yet.
+func (g *Graph) AddFeatures(s *Set, features ...Values) error {
 	for _, v := range features {
 		if err := g.checkName(v.name); err != nil {
 			return err

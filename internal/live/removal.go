@@ -62,7 +62,7 @@ func searchRemoved(s *search, planned []Planned, r *Relation, end abi.Target) {
 			s.add(int32(nodes[pair]), edge)
 		}
 	}
-	s.run(&r.ends[end], byEdge)
+	s.run(&r.ends[end], byEdge, Tag{})
 }
 
 func (m *removal) addEdit(a *adjacency, group []wanted, found []int32) {

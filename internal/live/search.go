@@ -36,7 +36,7 @@ func (s *search) add(node, key int32) {
 	s.places = append(s.places, -1)
 }
 
-func (s *search) run(a *adjacency, field keyField) {
+func (s *search) run(a *adjacency, field keyField, among Tag) {
 	slices.SortFunc(s.wanted, func(a, b wanted) int {
 		return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.key, b.key), cmp.Compare(a.order, b.order))
 	})
@@ -44,7 +44,7 @@ func (s *search) run(a *adjacency, field keyField) {
 		for _, w := range group {
 			s.filter[uint16(w.key)/64] |= 1 << (w.key & 63)
 		}
-		s.scan(a.list(group[0].node), group, field)
+		s.scan(a.list(group[0].node), group, field, among)
 		for _, w := range group {
 			s.filter[uint16(w.key)/64] = 0
 		}
@@ -65,7 +65,7 @@ func (s *search) eachGroup(yield func([]wanted) bool) {
 	}
 }
 
-func (s *search) scan(list []Entry, group []wanted, field keyField) {
+func (s *search) scan(list []Entry, group []wanted, field keyField, among Tag) {
 	missing := len(group)
 	for place, e := range list {
 		key := e.Other
@@ -80,7 +80,7 @@ func (s *search) scan(list []Entry, group []wanted, field keyField) {
 		next := sort.Search(len(group), func(i int) bool {
 			return group[i].key > key || group[i].key == key && s.places[group[i].order] < 0
 		})
-		if next == len(group) || group[next].key != key {
+		if next == len(group) || group[next].key != key || !among.Picks(e.Edge) {
 			continue
 		}
 		s.places[group[next].order] = int32(place)

@@ -207,6 +207,18 @@ func (c *cache) refreshAll(ctx context.Context, l *layer) error {
 	return nil
 }
 
+// refreshAmong makes the rows of some nodes fresh, and leaves the others until they are read.
+func (c *cache) refreshAmong(ctx context.Context, l *layer, among *Subset) error {
+	l.pending = slices.DeleteFunc(l.pending, func(node int32) bool { return !l.isStale[node] })
+	var stale []int32
+	for _, node := range l.pending {
+		if among.Has(int(node)) {
+			stale = append(stale, node)
+		}
+	}
+	return refresh(ctx, c, l, stale)
+}
+
 // degree counts the edges that the layer follows from a target.
 func (l *layer) degree(node int32) (edges int) {
 	for r := range l.eachRoute {

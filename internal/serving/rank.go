@@ -15,12 +15,26 @@ import (
 // A Query asks for the best destinations of one source.
 type Query struct {
 	Src, K int
-	// Except, if set, leaves out the nodes that it joins to the source.
-	// Within one kind those are its destinations, or its sources if IsExceptReversed.
-	Except           *live.Relation
-	IsExceptReversed bool
+	// Among, if set, limits the candidates.
+	Among  *Subset
+	Except Links
 	// Columns has one row of each, which holds for all pairs.
 	Columns []live.Values
+}
+
+// A Subset is some nodes of a kind. Of those that the kind has started with, it has the ones from First to before End.
+type Subset struct {
+	First, End int
+	Has        func(node int) bool
+}
+
+// Links are the edges of a relation that have a tag. A query leaves out the nodes that they join to its source.
+type Links struct {
+	// Relation may be nil.
+	Relation *live.Relation
+	Tag      live.Tag
+	// IsReversed looks at the source's incoming edges, in a relation within one kind.
+	IsReversed bool
 }
 
 // ErrUnrelated is for a relation that cannot say which pairs are linked.
@@ -39,7 +53,7 @@ func (p *Pairs) Rank(ctx context.Context, q Query) ([]Candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	sourceEnd, err := p.sourceEnd(q.Except, q.IsExceptReversed)
+	sourceEnd, err := p.sourceEnd(q.Except.Relation, q.Except.IsReversed)
 	if err != nil {
 		return nil, err
 	}
@@ -47,15 +61,11 @@ func (p *Pairs) Rank(ctx context.Context, q Query) ([]Candidate, error) {
 	var candidates int
 	var linked []int32
 	err = p.cache.read(ctx, func() error {
-		if err := p.embed(ctx, arrays, q.Src); err != nil {
+		if err := p.embed(ctx, arrays, q); err != nil {
 			return err
 		}
 		candidates = p.Kinds[abi.Dst].Count()
-		if q.Except != nil {
-			for _, e := range q.Except.Edges(sourceEnd, int32(q.Src)) {
-				linked = append(linked, e.Other)
-			}
-		}
+		linked = p.linked(q, sourceEnd)
 		p.cache.scans.RLock()
 		return nil
 	})
@@ -64,12 +74,37 @@ func (p *Pairs) Rank(ctx context.Context, q Query) ([]Candidate, error) {
 	}
 	defer p.cache.scans.RUnlock()
 
-	slices.Sort(linked)
-	best := newTopK(min(q.K, candidates), linked)
-	if err := p.scan(ctx, arrays, candidates, best); err != nil {
-		return nil, err
+	best := newTopK(min(q.K, candidates), func(node int) bool {
+		_, isLinked := slices.BinarySearch(linked, int32(node))
+		return !isLinked && (q.Among == nil || q.Among.Has(node))
+	})
+	ranges := [][2]int{{0, candidates}}
+	if q.Among != nil {
+		ranges = [][2]int{{q.Among.First, q.Among.End}, {p.Kinds[abi.Dst].Initial(), candidates}}
+	}
+	for _, r := range ranges {
+		if err := p.scan(ctx, arrays, r[0], r[1], best); err != nil {
+			return nil, err
+		}
 	}
 	return best.sorted(), nil
+}
+
+// linked returns the nodes that a query leaves out, in ascending order.
+func (p *Pairs) linked(q Query, sourceEnd abi.Target) (nodes []int32) {
+	if q.Except.Relation == nil {
+		return nil
+	}
+	reading := p.cache.graph.Lock()
+	defer reading.End()
+	defer p.cache.graph.Unlock()
+	for _, e := range q.Except.Relation.Edges(sourceEnd, int32(q.Src)) {
+		if q.Except.Tag.Picks(e.Edge) {
+			nodes = append(nodes, e.Other)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
 }
 
 // sourceEnd returns the end of a relation that has the pairs' sources, and makes the graph list the edges there.
@@ -86,15 +121,19 @@ func (p *Pairs) sourceEnd(r *live.Relation, isReversed bool) (abi.Target, error)
 }
 
 // embed sets the array of each lookup: a copy of the source's row, or the whole table of the candidates.
-func (p *Pairs) embed(ctx context.Context, arrays [][]byte, src int) (err error) {
-	if sources := p.Kinds[abi.Src].Count(); src < 0 || src >= sources {
-		return fmt.Errorf("src is %d, want 0 or more and less than %d", src, sources)
+func (p *Pairs) embed(ctx context.Context, arrays [][]byte, q Query) (err error) {
+	if sources := p.Kinds[abi.Src].Count(); q.Src < 0 || q.Src >= sources {
+		return fmt.Errorf("src is %d, want 0 or more and less than %d", q.Src, sources)
 	}
 	for i, l := range p.lookups {
-		if l.end == abi.Src {
-			arrays[i], err = p.gather(ctx, l, []int{src})
-		} else {
-			arrays[i], err = l.table.Data(), p.cache.refreshAll(ctx, l.layer)
+		arrays[i] = l.table.Data()
+		switch {
+		case l.end == abi.Src:
+			arrays[i], err = p.gather(ctx, l, []int{q.Src})
+		case q.Among != nil:
+			err = p.cache.refreshAmong(ctx, l.layer, q.Among)
+		default:
+			err = p.cache.refreshAll(ctx, l.layer)
 		}
 		if err != nil {
 			return err
@@ -104,9 +143,9 @@ func (p *Pairs) embed(ctx context.Context, arrays [][]byte, src int) (err error)
 }
 
 // scan takes fewer candidates at once if memory is short.
-func (p *Pairs) scan(ctx context.Context, arrays [][]byte, candidates int, best *topK) error {
-	for first, atOnce := 0, pairsAtOnce; first < candidates; {
-		count := min(atOnce, candidates-first)
+func (p *Pairs) scan(ctx context.Context, arrays [][]byte, first, end int, best *topK) error {
+	for atOnce := pairsAtOnce; first < end; {
+		count := min(atOnce, end-first)
 		err := p.ranking.run(ctx, arrays, first, count, func(r *runner) {
 			scores := unsafe.Pointer(unsafe.SliceData(r.result(0)))
 			if p.ranking.results[0].Type == dtype.F64 {

@@ -16,15 +16,15 @@ type Candidate struct {
 // It collects those above a bar, and raises the bar whenever it has twice as many as it needs.
 type topK struct {
 	k int
-	// excluded is sorted.
-	excluded []int32
-	kept     []Candidate
+	// admits is asked only about the nodes that score well enough.
+	admits func(node int) bool
+	kept   []Candidate
 	// bar is the k-th best score so far, or NaN until there is one that is a number.
 	bar float64
 }
 
-func newTopK(k int, excluded []int32) *topK {
-	return &topK{k: k, excluded: excluded, bar: math.NaN()}
+func newTopK(k int, admits func(node int) bool) *topK {
+	return &topK{k: k, admits: admits, bar: math.NaN()}
 }
 
 // offer takes the scores of the nodes from a first one on.
@@ -41,7 +41,7 @@ func offer[T float32 | float64](t *topK, first int, scores []T) {
 
 func (t *topK) add(c Candidate) {
 	const leastSpare = 16
-	if _, isExcluded := slices.BinarySearch(t.excluded, int32(c.Node)); isExcluded || t.k == 0 {
+	if t.k == 0 || !t.admits(c.Node) {
 		return
 	}
 	t.kept = append(t.kept, c)

@@ -93,7 +93,7 @@ func (l *loader) findReverse(i int) (err error) {
 	var it *Item
 	for j, other := range l.Lists {
 		isNamed := slices.ContainsFunc(other.Names, func(name string) bool {
-			return slices.Contains(wanted.Names, reversePrefix+name)
+			return slices.Contains(wanted.Names, ReversePrefix+name)
 		})
 		if isNamed && l.uses[j] != nil && other.From == wanted.To && other.To == wanted.From {
 			it = l.uses[j].file.item

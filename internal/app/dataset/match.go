@@ -67,7 +67,7 @@ func namedRelations(list ListRequest, relations []Relation) (found, reverses []R
 		if slices.Contains(list.Names, name) || slices.Contains(list.Names, Normal(r.String())) {
 			found = append(found, r)
 		}
-		if slices.Contains(list.Names, reversePrefix+name) {
+		if slices.Contains(list.Names, ReversePrefix+name) {
 			reverses = append(reverses, r)
 		}
 	}
@@ -78,7 +78,7 @@ func anyRelations(list ListRequest, relations []Relation) (found, reverses []Rel
 	if !list.TakesAny {
 		return nil, nil
 	}
-	isOwn := func(r Relation) bool { return !strings.HasPrefix(Normal(r.Name), reversePrefix) }
+	isOwn := func(r Relation) bool { return !strings.HasPrefix(Normal(r.Name), ReversePrefix) }
 	for _, r := range relations {
 		if isOwn(r) || !slices.ContainsFunc(relations, isOwn) {
 			found = append(found, r)

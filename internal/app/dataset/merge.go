@@ -49,7 +49,7 @@ func (c *Catalog) loadMerged(r Request) (_ *Set, err error) {
 		"and edges between two kinds go both ways")
 
 	m.mergeKinds()
-	set := &Set{Kinds: []*Kind{&m.merged}, Graphs: m.pieces.Graphs}
+	set := &Set{Kinds: []*Kind{&m.merged}, Graphs: m.pieces.Graphs, Merged: m.describe()}
 	for _, places := range m.lists {
 		set.Lists = append(set.Lists, m.mergeLists(places))
 	}
@@ -142,11 +142,11 @@ func (m *merger) expandList(list ListRequest) (places []int, err error) {
 		places = append(places, m.expanded.AddList(ListRequest{Names: []string{Normal(r.String())}, From: from, To: to}))
 
 		isReverse := func(other Relation) bool {
-			isNamed := other.Name == reversePrefix+r.Name || r.Name == reversePrefix+other.Name
+			isNamed := other.Name == ReversePrefix+r.Name || r.Name == ReversePrefix+other.Name
 			return isNamed && other.Src == r.Dst && other.Dst == r.Src
 		}
 		if from != to && !slices.ContainsFunc(relations, isReverse) {
-			reverse := ListRequest{Names: []string{reversePrefix + Normal(r.Name)}, From: to, To: from}
+			reverse := ListRequest{Names: []string{ReversePrefix + Normal(r.Name)}, From: to, To: from}
 			places = append(places, m.expanded.AddList(reverse))
 		}
 	}
@@ -180,9 +180,34 @@ func (m *merger) mergeKinds() {
 		m.merged.Count += kind.Count
 		m.merged.Owners = append(m.merged.Owners, kind.Owners...)
 		for node := range kind.Count {
-			m.merged.IDs = append(m.merged.IDs, kind.Name+":"+kind.ID(node))
+			m.merged.IDs = append(m.merged.IDs, m.prefixOf(kind)+kind.ID(node))
 		}
 	}
+}
+
+func (m *merger) prefixOf(kind *Kind) string {
+	if len(m.kinds) == 1 {
+		return ""
+	}
+	return kind.Name + ":"
+}
+
+func (m *merger) describe() *Merged {
+	all := new(Merged)
+	for _, kind := range m.pieces.Kinds {
+		all.Kinds = append(all.Kinds, MergedKind{kind.Name, m.prefixOf(kind), kind.Count})
+	}
+	for i, places := range m.lists {
+		if m.wanted.Lists[i].IsPairs {
+			pairs := m.expanded.Lists[places[0]]
+			all.PairKinds = [2]int{pairs.From, pairs.To}
+			continue
+		}
+		for _, l := range Pick(m.pieces.Lists, places) {
+			all.Relations = append(all.Relations, MergedRelation{l.Name, l.From, l.To, len(l.Src), l.IsDerived})
+		}
+	}
+	return all
 }
 
 func (m *merger) firstOf(kind int) int {
@@ -267,7 +292,7 @@ func (m *merger) pieceNumbers(i int) (c *Column, err error) {
 		count := m.pieces.Count(m.expanded.Columns[place].Rows)
 		numbers = append(numbers, slices.Repeat([]int64{int64(number)}, count)...)
 	}
-	c = &Column{Source: "the types of " + m.Path}
+	c = &Column{Source: "the types of " + m.Path, NumbersPieces: true}
 	c.Values, err = ndarray.From(numbers)
 	return c, err
 }

@@ -35,8 +35,8 @@ const (
 	// offsetsName is PyG's for where each graph's nodes start.
 	offsetsName = "ptr"
 	countName   = "num_nodes"
-	// reversePrefix is the one that PyG's ToUndirected gives the reverse of a relation.
-	reversePrefix = "rev_"
+	// ReversePrefix is the one that PyG's ToUndirected gives the reverse of a relation.
+	ReversePrefix = "rev_"
 )
 
 // Listed joins some of a file's names for a message. It quotes those that would upset a terminal or the list.

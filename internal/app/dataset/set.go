@@ -37,6 +37,30 @@ type Set struct {
 	Splits  []*Split
 	// Graphs numbers the small graphs. It is nil unless a kind has Owners, or a column lies on graphs.
 	Graphs *Kind
+	// Merged is set if the request has one kind and one list for the data's several.
+	Merged *Merged
+}
+
+// Merged lists the pieces of such a kind and such a list, in the order in which they lie there.
+type Merged struct {
+	Kinds     []MergedKind
+	Relations []MergedRelation
+	// PairKinds are the places among the kinds of the ends of any pairs.
+	PairKinds [2]int
+}
+
+// A MergedKind is one of the data's kinds. Prefix comes before each of its ids.
+type MergedKind struct {
+	Name, Prefix string
+	Count        int
+}
+
+// A MergedRelation is one of the data's relations, or the reverse that was derived from the one before it.
+type MergedRelation struct {
+	Name string
+	// From and To are places among the kinds.
+	From, To, Count int
+	IsDerived       bool
 }
 
 // A Kind is a set of nodes, or the set of small graphs.
@@ -136,6 +160,8 @@ type Column struct {
 	Format formats.Format
 	// IsWholeFile says that the file holds nothing else.
 	IsWholeFile bool
+	// NumbersPieces says that the column has no file, and holds each row's place among the pieces of [Merged].
+	NumbersPieces bool
 
 	// ids names the rows until they are joined.
 	ids []string

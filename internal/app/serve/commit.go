@@ -72,7 +72,7 @@ type group struct {
 }
 
 type kindID struct {
-	kind *kind
+	kind *live.Kind
 	id   string
 }
 
@@ -123,10 +123,20 @@ func (g *group) take(u *update) (isTaken bool) {
 		u.err = err
 		close(u.done)
 	default:
-		u.size = g.batch.Planned()[first].Size
+		u.size = sizeAfter(g.batch.Planned()[first:])
 		g.accept(u)
 	}
 	return true
+}
+
+// sizeAfter returns that of the first change's set, once all of an update's changes are made.
+func sizeAfter(update []live.Planned) (size int) {
+	for i := range update {
+		if update[i].Set() == update[0].Set() {
+			size = update[i].Size
+		}
+	}
+	return size
 }
 
 // isRepeated gives an update the outcome of an earlier one with the same key.
@@ -147,10 +157,10 @@ func (g *group) plan(u *update) error {
 		return live.ErrConflict
 	}
 	for i, id := range u.ids {
-		if _, isKnown := u.kind.ids.number(id.text); isKnown {
+		if _, isKnown := u.kind.ids.number(u.kind.prefix + id.text); isKnown {
 			return errTakenID(i, id)
 		}
-		if g.newIDs[kindID{u.kind, id.text}] {
+		if g.newIDs[kindID{u.kind.Kind, u.kind.prefix + id.text}] {
 			return live.ErrConflict
 		}
 	}
@@ -186,8 +196,8 @@ func (g *group) accept(u *update) {
 		}
 	}
 	for _, id := range u.ids {
-		g.newIDs[kindID{u.kind, id.text}] = true
-		g.stored.IDs[u.kind.Kind] = append(g.stored.IDs[u.kind.Kind], id.text)
+		g.newIDs[kindID{u.kind.Kind, u.kind.prefix + id.text}] = true
+		g.stored.IDs[u.kind.Kind] = append(g.stored.IDs[u.kind.Kind], u.kind.prefix+id.text)
 	}
 	if u.receipt != nil {
 		u.receipt.Size = int64(u.size)

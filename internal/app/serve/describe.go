@@ -38,7 +38,7 @@ func Describe(p *nn.Predictor, b *binding.Binding, arguments []workload.Argument
 		graph:     (*live.Graph)(p.Graph()),
 		kinds:     make([]*live.Kind, len(b.Kinds)),
 		relations: make([]*live.Relation, len(b.Relations)),
-		naming:    Naming{map[string]KindNaming{}, map[string]RelationNaming{}, map[string]ColumnNaming{}},
+		naming:    Naming{Kinds: map[string]KindNaming{}, Relations: map[string]RelationNaming{}, Columns: map[string]ColumnNaming{}},
 	}
 	d.match((*serving.Predictor)(p))
 	for k := range d.kinds {
@@ -58,7 +58,11 @@ func Describe(p *nn.Predictor, b *binding.Binding, arguments []workload.Argument
 	for i := range d.Inputs {
 		d.nameColumn(i)
 	}
-	return d.naming, d.nameKinds()
+	if err := d.nameKinds(); err != nil {
+		return Naming{}, err
+	}
+	err := d.describeMerged()
+	return d.naming, err
 }
 
 // match goes by the names of inputs. A kind that has only an embedding is found through its edges or its pairs.

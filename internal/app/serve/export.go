@@ -68,8 +68,9 @@ func writeArchive(to io.Writer, tables []*table) error {
 }
 
 func (s *Server) tablesOf(snapshot *live.Snapshot) (tables []*table) {
-	for _, k := range s.schema.kinds {
+	for _, k := range s.schema.dataKinds() {
 		t := &table{path: fmt.Sprintf("nodes/%s.parquet", k.fileName()), members: snapshot.Nodes(k.Kind)}
+		t.has = func(node int32) bool { return k.has(int(node)) }
 		hasFeatures := slices.ContainsFunc(k.columns, func(c *column) bool { return c.heading != "" })
 		if k.ids != nil || !hasFeatures {
 			t.addNodes("id", k, func(node int32) int32 { return node })
@@ -88,7 +89,7 @@ func (r *relation) tablesOf(snapshot *live.Snapshot) []*table {
 	first := r.views[0]
 	tables := []*table{r.tableOf(snapshot, first, r.table, first.isReversed)}
 	for _, v := range r.views[1:] {
-		isOwn := func(c *column) bool { return c.tables[0].Of == &v.Set }
+		isOwn := func(c *column) bool { return c.tables[0].Of != &first.Set }
 		if slices.ContainsFunc(r.columns, isOwn) {
 			reverse := &relation{kinds: [2]*kind{r.kinds[1], r.kinds[0]}, columns: r.columns}
 			tables = append(tables, reverse.tableOf(snapshot, v, r.reverseName, false))
@@ -101,6 +102,7 @@ func (r *relation) tableOf(snapshot *live.Snapshot, v view, name string, swapsEn
 	t := &table{
 		path:    fmt.Sprintf("edges/%s__%s__%s.parquet", r.kinds[0].fileName(), fileName(name, "edges"), r.kinds[1].fileName()),
 		members: snapshot.Edges(v.Relation),
+		has:     func(edge int32) bool { return v.tag.PicksIn(snapshot, edge) },
 	}
 	for end, heading := range [...]string{"src", "dst"} {
 		liveEnd := end

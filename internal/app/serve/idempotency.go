@@ -52,7 +52,7 @@ func (u *update) digest() uint64 {
 		}
 	}
 	for _, id := range u.ids {
-		addText(id.text)
+		addText(u.kind.prefix + id.text)
 	}
 	return xxhash.Sum64(message)
 }

@@ -16,7 +16,7 @@ type mention struct {
 // mentionOf returns a node as answers have it.
 func mentionOf(k *kind, node int) mention {
 	if k.ids != nil {
-		return mention{k.ids.of(node), true}
+		return mention{k.ids.of(node)[len(k.prefix):], true}
 	}
 	return mention{text: strconv.Itoa(node)}
 }
@@ -75,7 +75,7 @@ func (k *kind) number(m mention) (int, error) {
 		}
 		return node, nil
 	}
-	node, isKnown := k.ids.number(m.text)
+	node, isKnown := k.ids.number(k.prefix + m.text)
 	if !isKnown {
 		return 0, fmt.Errorf("is %v, which is the id of no node", m)
 	}

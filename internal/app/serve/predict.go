@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/serving"
 )
 
@@ -21,10 +20,21 @@ func errNotFinite(subject string) error {
 // kindIn returns the kind that a request names, or else that of the main output.
 func (s *Server) kindIn(b *body, p *serving.Predictor) (*kind, error) {
 	name, err := b.text("kind")
-	if err != nil || name == "" {
-		return s.schema.kindOf(p.Outputs()[0].Kind()), err
+	switch {
+	case err != nil:
+		return nil, err
+	case name != "":
+		return s.schema.kind(name)
 	}
-	return s.schema.kind(name)
+
+	k := s.schema.kindOf(p.Outputs()[0].Kind())
+	switch pairs, err := p.Pairs(); {
+	case len(k.parts) == 1:
+		k = k.parts[0]
+	case k.parts != nil && err == nil && p.IsForPairs():
+		_, k = s.schema.pairKinds(pairs.Kinds)
+	}
+	return k, nil
 }
 
 func (s *Server) predict(ctx context.Context, p *serving.Predictor, text []byte) ([]byte, error) {
@@ -82,8 +92,7 @@ func (s *Server) parsePairs(p *serving.Predictor, text []byte, known ...string) 
 	if r.body, err = s.parse(text, known...); err != nil {
 		return r, err
 	}
-	r.src = s.schema.kindOf(r.pairs.Kinds[abi.Src])
-	r.dst = s.schema.kindOf(r.pairs.Kinds[abi.Dst])
+	r.src, r.dst = s.schema.pairKinds(r.pairs.Kinds)
 	r.columns, err = r.features(s.schema.columnsOf(&r.pairs.Columns), "the pairs")
 	return r, err
 }
@@ -119,6 +128,9 @@ func (s *Server) score(ctx context.Context, p *serving.Predictor, text []byte) (
 func (s *Server) parseQuery(r pairRequest) (q serving.Query, err error) {
 	const usualK = 10
 	q.Columns = r.columns.values
+	if r.dst.prefix != "" {
+		q.Among = &serving.Subset{First: r.dst.first, End: r.dst.end, Has: r.dst.has}
+	}
 	if q.Src, err = r.node("src", r.src); err != nil {
 		return q, err
 	}
@@ -134,8 +146,15 @@ func (s *Server) parseQuery(r pairRequest) (q serving.Query, err error) {
 	if err != nil {
 		return q, err
 	}
-	q.Except = except.views[0].Relation
-	q.IsExceptReversed = except.views[0].isReversed
+	v := except.views[0]
+	q.Except = serving.Links{Relation: v.Relation, Tag: v.tag, IsReversed: v.isReversed}
+	switch except.kinds {
+	case [2]*kind{r.src, r.dst}:
+	case [2]*kind{r.dst, r.src}:
+		q.Except.IsReversed = !v.isReversed
+	default:
+		return q, serving.ErrUnrelated
+	}
 	return q, nil
 }
 

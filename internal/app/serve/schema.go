@@ -15,6 +15,8 @@ type Naming struct {
 	Relations map[string]RelationNaming
 	// Columns is for the features of nodes, of edges and of pairs.
 	Columns map[string]ColumnNaming
+	// Merged may be nil.
+	Merged *MergedNaming
 }
 
 // KindNaming is for one kind of node. Name may be empty, and IDs nil.
@@ -59,6 +61,9 @@ type kind struct {
 	name, table string
 	ids         *ids
 	columns     []*column
+	// A merged kind has parts, each of which has its part set.
+	parts []*kind
+	part
 }
 
 // A relation is one of the data set. The live graph may hold it in either direction, or in both.
@@ -74,10 +79,11 @@ type relation struct {
 	reverseName string
 }
 
-// A view is one of the live graph's relations that holds all edges of a data set's relation.
+// A view is all edges of a data set's relation, as those with a tag in one of the live graph's relations.
 type view struct {
 	*live.Relation
 	isReversed bool
+	tag        live.Tag
 }
 
 // A column is features that a request gives once. Each view of a relation may have a table for them.
@@ -148,6 +154,9 @@ func newSchema(g *live.Graph, naming Naming) (*schema, error) {
 			s.addReverse(forward, r)
 		}
 	}
+	if naming.Merged != nil {
+		s.split(g, naming.Merged)
+	}
 	return s, nil
 }
 
@@ -183,7 +192,7 @@ func (s *schema) addRelation(r *live.Relation) {
 		spellings: spellings{r.Name, own.Names},
 		table:     cmp.Or(own.Table, r.Name),
 		kinds:     [2]*kind{s.kindOf(r.Kinds[0]), s.kindOf(r.Kinds[1])},
-		views:     []view{{r, own.IsDerived}},
+		views:     []view{{Relation: r, isReversed: own.IsDerived}},
 		columns:   s.columnsOf(&r.Set),
 		isUsed:    !own.IsUnused,
 	}
@@ -197,7 +206,7 @@ func (s *schema) addRelation(r *live.Relation) {
 
 func (s *schema) addReverse(forward *relation, r *live.Relation) {
 	own := s.naming.Relations[r.Name]
-	forward.views = append(forward.views, view{r, true})
+	forward.views = append(forward.views, view{Relation: r, isReversed: true})
 	forward.reverseName = spellings{r.Name, own.Names}.shown()
 	forward.isUsed = forward.isUsed || !own.IsUnused
 
@@ -218,8 +227,8 @@ func (s *schema) kindOf(k *live.Kind) *kind {
 // kind returns the one that a request names.
 func (s *schema) kind(name string) (*kind, error) {
 	var names []string
-	for _, k := range s.kinds {
-		if k.name == name || k.Name == name {
+	for _, k := range s.dataKinds() {
+		if k.name == name || k.Name == name && k.prefix == "" {
 			return k, nil
 		}
 		names = append(names, k.name)

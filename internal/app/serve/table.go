@@ -16,8 +16,10 @@ import (
 
 // A table is a Parquet file with a row for each of some nodes or edges. Parquet keeps ids as text, and all bits of a number.
 type table struct {
-	path    string
+	path string
+	// The table has those of the members that pass a test.
 	members iter.Seq[int32]
+	has     func(member int32) bool
 	fields  []field
 	// rowBytes estimates the size of a row.
 	rowBytes int
@@ -40,7 +42,7 @@ func (t *table) addNodes(heading string, k *kind, nodeOf func(member int32) int3
 	f.appendValues = func(to parquet.Row, member int32, place int) parquet.Row {
 		value := parquet.Int64Value(int64(nodeOf(member)))
 		if k.ids != nil {
-			id := k.ids.of(int(nodeOf(member)))
+			id := mentionOf(k, int(nodeOf(member))).text
 			value = parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(id), len(id)))
 		}
 		return append(to, value.Level(0, 0, place))
@@ -121,6 +123,9 @@ func (t *table) write(to io.Writer) error {
 	rows := make([]parquet.Row, bytesAtOnce/t.rowBytes+1)
 	filled := 0
 	for member := range t.members {
+		if !t.has(member) {
+			continue
+		}
 		rows[filled] = rows[filled][:0]
 		for place, f := range t.fields {
 			rows[filled] = f.appendValues(rows[filled], member, place)

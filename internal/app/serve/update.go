@@ -97,11 +97,14 @@ func (s *Server) onEdges(op live.Op, b *body) (*update, error) {
 
 	u := &update{ends: [2][]mention{src.mentions, dst.mentions}}
 	for _, v := range r.views {
-		c := live.Change{Op: op, Relation: v.Relation, Src: src.numbers, Dst: dst.numbers}
+		c := live.Change{Op: op, Relation: v.Relation, Src: src.numbers, Dst: dst.numbers, Among: v.tag}
 		if v.isReversed {
 			c.Src, c.Dst = c.Dst, c.Src
 		}
 		c.Features = given.valuesFor(&v.Set)
+		if op == live.AddEdges {
+			c.Features = v.tag.AddTo(c.Features, c.Len())
+		}
 		isForOtherViews := op == live.SetEdgeFeatures && c.Features == nil && given.values != nil
 		if !isForOtherViews {
 			u.changes = append(u.changes, c)
@@ -130,6 +133,8 @@ func (s *Server) addNodes(text []byte) (*update, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case u.kind.parts != nil:
+		return nil, badRequest(`name the "kind" of the new nodes`)
 	case u.kind.ids != nil:
 		u.ids, err = readNewIDs(b)
 		count = len(u.ids)
@@ -137,6 +142,7 @@ func (s *Server) addNodes(text []byte) (*update, error) {
 		err = badRequest(`this graph has no ids; leave "ids" out, and the answer has the new nodes' numbers`)
 	}
 	u.changes[0].Count = count
+	u.changes[0].Features = u.kind.tag.AddTo(u.changes[0].Features, count)
 	return u, err
 }
 

@@ -28,4 +28,6 @@ func (l *List) Name(number int) string {
 func (l *List) Len() int { return len(l.offsets) }
 
 // Bytes returns the memory that it holds.
-func (l *List) Bytes() int64 { return int64(8*(cap(l.offsets)+len(l.table.slots)) + cap(l.table.arena)) }
+func (l *List) Bytes() int64 {
+	return int64(8*(cap(l.offsets)+len(l.table.slots)) + cap(l.table.arena))
+}
