@@ -41,15 +41,20 @@ func (s *Server) commitAll(ctx context.Context) {
 		g := s.newGroup()
 		waiting = g.collect(waiting)
 		g.commit()
-		if len(g.accepted) > 1 {
+		if len(g.accepted) > 1 && s.hasPredictedLately() {
 			time.Sleep(commitInterval - time.Since(start))
 		}
 	}
 }
 
-// commitInterval is the least time from one commit to the next while several clients are writing.
+// commitInterval is the least time from one commit to the next while several clients write and others predict.
 // A commit takes as much of a core as a dozen updates do, and predictions need that core.
 const commitInterval = time.Millisecond
+
+func (s *Server) hasPredictedLately() bool {
+	const lately = 100 * time.Millisecond
+	return time.Since(s.started)-time.Duration(s.latestPrediction.Load()) < lately
+}
 
 // mostMembers is the number of nodes and edges at which a group closes, since predictions wait while it is applied.
 const mostMembers = 1 << 12

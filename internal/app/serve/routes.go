@@ -77,6 +77,7 @@ func (s *Server) computing(compute func(context.Context, *serving.Predictor, []b
 			return nil, err
 		}
 		defer s.predicting.release()
+		s.latestPrediction.Store(int64(time.Since(s.started)))
 		return compute(ctx, s.predictor.Load(), text)
 	}
 }

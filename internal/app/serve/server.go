@@ -63,6 +63,9 @@ type Server struct {
 	predicting, updating *gate
 	uploadBudget         atomic.Int64
 	exporting            sync.Mutex
+	// latestPrediction is the time from the server's start to that of the prediction.
+	started          time.Time
+	latestPrediction atomic.Int64
 
 	// updates leads to the committer, which stop ends.
 	updates   chan *update
@@ -87,6 +90,7 @@ func New(ctx context.Context, p *nn.Predictor, c Config) (_ *Server, err error) 
 		graph:      (*live.Graph)(p.Graph()),
 		predicting: newGate(c.Limits.Cores, c.Limits.Pending),
 		updating:   newGate(c.Limits.Cores, c.Limits.Pending),
+		started:    time.Now(),
 		updates:    make(chan *update),
 	}
 	s.predictor.Store((*serving.Predictor)(p))
