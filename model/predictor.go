@@ -52,7 +52,7 @@ func (c *compiled) serve(output string, config nn.PredictorConfig, inputs []Inpu
 	case chosen < 0:
 		return nil, fmt.Errorf("there is no output %.60q", output)
 	case config.EdgeWeights != nil || config.Pairs != nn.PairSet{}:
-		return nil, errors.New("an exported model has its edge weights and its pairs among its inputs, and not in the config")
+		return nil, errors.New("an exported model takes edge weights and pairs as inputs, and not in the config")
 	}
 
 	others := aten.Nodes(c.graph.Results)

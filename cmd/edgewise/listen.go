@@ -26,7 +26,8 @@ const tokenVariable = "EDGEWISE_TOKEN"
 func (l *listening) addListenFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&l.address, "listen", "localhost:8080", "address to serve on; any but loopback needs a token")
-	flags.StringVar(&l.tokenFile, "token-file", "", "file with the bearer token that requests need (default: $"+tokenVariable+")")
+	flags.StringVar(&l.tokenFile, "token-file", "",
+		"file with the bearer token that requests need (default: $"+tokenVariable+")")
 	flags.BoolVar(&l.isBehindProxy, "behind-proxy", false,
 		"something in front checks who may send requests, so need no token, and take any Host and Origin")
 }

@@ -83,7 +83,7 @@ func TestBatchesLeaveTheEdgesThatAListWould(t *testing.T) {
 			b.Abort()
 		} else {
 			b.Commit()
-			edges = append(kept, added...)
+			edges = slices.Concat(kept, added)
 		}
 		checkEdges(t, r, edges)
 	}

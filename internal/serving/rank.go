@@ -45,7 +45,7 @@ var ErrUnrelated = errors.New("the relation does not join the kinds of node that
 func (p *Pairs) Rank(ctx context.Context, q Query) ([]Candidate, error) {
 	switch {
 	case p.ranking == nil:
-		return nil, fmt.Errorf("the model gives each pair a row of the shape %v, and ranking needs one number", p.Row().Dims)
+		return nil, fmt.Errorf("the model gives each pair the shape %v, and ranking needs one number", p.Row().Dims)
 	case q.K < 0:
 		return nil, fmt.Errorf("k is %d, want 0 or more", q.K)
 	}
@@ -112,10 +112,10 @@ func (p *Pairs) sourceEnd(r *live.Relation, isReversed bool) (abi.Target, error)
 	switch {
 	case r == nil:
 		return abi.Src, nil
-	case r.Kinds == p.Kinds && !(isReversed && r.Kinds[abi.Src] == r.Kinds[abi.Dst]):
-		return abi.Src, p.cache.graph.Follow(r, abi.Src)
-	case r.Kinds == [2]*live.Kind{p.Kinds[abi.Dst], p.Kinds[abi.Src]}:
+	case r.Kinds == [2]*live.Kind{p.Kinds[abi.Dst], p.Kinds[abi.Src]} && (isReversed || r.Kinds != p.Kinds):
 		return abi.Dst, nil
+	case r.Kinds == p.Kinds:
+		return abi.Src, p.cache.graph.Follow(r, abi.Src)
 	}
 	return 0, ErrUnrelated
 }

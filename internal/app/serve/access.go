@@ -45,7 +45,8 @@ func (a Access) isOwn(site *url.URL) bool {
 	return host == "localhost" || strings.HasSuffix(host, ".localhost") || host != "" && strings.EqualFold(host, a.Host)
 }
 
-var errNoToken = refuse(http.StatusUnauthorized, "the request needs the header Authorization: Bearer TOKEN, with the server's token")
+var errNoToken = refuse(http.StatusUnauthorized,
+	"the request needs the header Authorization: Bearer TOKEN, with the server's token")
 
 func (a Access) checkToken(r *http.Request) error {
 	if a.Token == "" {

@@ -38,7 +38,11 @@ func Describe(p *nn.Predictor, b *binding.Binding, arguments []workload.Argument
 		graph:     (*live.Graph)(p.Graph()),
 		kinds:     make([]*live.Kind, len(b.Kinds)),
 		relations: make([]*live.Relation, len(b.Relations)),
-		naming:    Naming{Kinds: map[string]KindNaming{}, Relations: map[string]RelationNaming{}, Columns: map[string]ColumnNaming{}},
+		naming: Naming{
+			Kinds:     map[string]KindNaming{},
+			Relations: map[string]RelationNaming{},
+			Columns:   map[string]ColumnNaming{},
+		},
 	}
 	d.match((*serving.Predictor)(p))
 	for k := range d.kinds {
@@ -106,7 +110,8 @@ func (d *describer) featuresOn(rows signature.Rows, count int) (features []live.
 		}
 		a := (*strided.Array)(d.argument(in).Array)
 		isElement := slices.Contains([]dtype.Type{dtype.F32, dtype.F64, dtype.I64}, a.Type())
-		if isElement && a.ContiguousFrom(0) && len(a.Dims()) > 0 && a.Dims()[0] == count && !slices.Contains(a.Dims()[1:], 0) {
+		hasRows := len(a.Dims()) > 0 && a.Dims()[0] == count && !slices.Contains(a.Dims()[1:], 0)
+		if isElement && hasRows && a.ContiguousFrom(0) {
 			features = append(features, live.ValuesIn(in.Name, a.Type(), a.Bytes(), a.Dims()[1:]))
 		}
 	}

@@ -99,8 +99,9 @@ func (r *relation) tablesOf(snapshot *live.Snapshot) []*table {
 }
 
 func (r *relation) tableOf(snapshot *live.Snapshot, v view, name string, swapsEnds bool) *table {
+	src, dst := r.kinds[0].fileName(), r.kinds[1].fileName()
 	t := &table{
-		path:    fmt.Sprintf("edges/%s__%s__%s.parquet", r.kinds[0].fileName(), fileName(name, "edges"), r.kinds[1].fileName()),
+		path:    fmt.Sprintf("edges/%s__%s__%s.parquet", src, fileName(name, "edges"), dst),
 		members: snapshot.Edges(v.Relation),
 		has:     func(edge int32) bool { return v.tag.PicksIn(snapshot, edge) },
 	}

@@ -33,5 +33,6 @@ func (l Limits) checkRoom(op live.Op, bytes int64) error {
 	case op == live.RemoveEdges, bytes < share, !op.Adds() && bytes < share+share/16:
 		return nil
 	}
-	return refuse(http.StatusInsufficientStorage, "the graph takes %d bytes, and its share of --max-memory is %d", bytes, share)
+	return refuse(http.StatusInsufficientStorage,
+		"the graph takes %d bytes, and its share of --max-memory is %d", bytes, share)
 }

@@ -10,16 +10,16 @@ import (
 	"github.com/edgewise/edgewise/nn"
 )
 
-// products scores a pair by the product of its ends' sums: of their own features, and of their sources' in a relation.
-func products(g *graph.Live, relation string) *nn.Predictor {
+// products scores a pair by the product of its ends' sums: of their own features, and of their sources'.
+func products(g *graph.Live) *nn.Predictor {
 	return expect.Must(nn.NewLivePredictor(func(s *nn.Scope) autodiff.Value {
 		h := s.Arg(0).Add(autodiff.Reduce(s.Graph(1), edgewise.Sum, autodiff.Src(s.Arg(0))))
 		return autodiff.Apply(s.Graph(2), autodiff.Dot(autodiff.Src(h), autodiff.Dst(h)))
-	}, g, []string{"x", relation, "pairs"}, nn.PredictorConfig{Pairs: nn.PairSet{Name: "pairs"}}))
+	}, g, []string{"x", "edges", "pairs"}, nn.PredictorConfig{Pairs: nn.PairSet{Name: "pairs"}}))
 }
 
 func TestPairsAreScoredAndRanked(t *testing.T) {
-	s := start(t, products(smallGraph(), "edges"), Config{Naming: withIDs("al", "7", "cy"), Limits: usual})
+	s := start(t, products(smallGraph()), Config{Naming: withIDs("al", "7", "cy"), Limits: usual})
 	check(t, s,
 		exchange{score, `{"src": ["al", "al"], "dst": [7, "al"]}`, 200, `{"outputs":[[555],[5]]}`},
 		exchange{score, `{"src": [], "dst": []}`, 200, `{"outputs":[]}`},
@@ -50,7 +50,7 @@ func TestPairsAreScoredAndRanked(t *testing.T) {
 // The model takes only the reverse of the data's relation, and requests still name the relation itself.
 func TestARelationMayBeHeldOnlyAsItsReverse(t *testing.T) {
 	naming := Naming{Relations: map[string]RelationNaming{"edges": {Names: []string{"rev_knows"}, Table: "knows", IsDerived: true}}}
-	check(t, start(t, products(smallGraph(), "edges"), Config{Naming: naming, Limits: usual}),
+	check(t, start(t, products(smallGraph()), Config{Naming: naming, Limits: usual}),
 		exchange{rank, `{"src": 1, "except": "knows"}`, 200, `{"nodes":[1],"scores":[61605]}`},
 		exchange{addEdges, `{"relation": "knows", "src": [0], "dst": [2], "features": [1]}`, 200, `{"edges":3}`},
 		exchange{predict, `{"nodes": [0, 2]}`, 200, `{"outputs":[[101,202],[100,200]]}`},

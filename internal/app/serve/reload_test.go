@@ -32,9 +32,9 @@ func TestAReloadKeepsTheModelThatCanAnswer(t *testing.T) {
 	expect.Error(t, reload(t, s, weightedSum(s.Graph(), float32(math.Inf(1)), nn.PredictorConfig{})), "not finite")
 	check(t, s, unchanged)
 
-	pairs := start(t, products(smallGraph(), "edges"), Config{Limits: usual})
+	pairs := start(t, products(smallGraph()), Config{Limits: usual})
 	expect.Error(t, reload(t, pairs, weightedSum(pairs.Graph(), 0, nn.PredictorConfig{})), "the same pairs")
-	expect.NoError(t, reload(t, pairs, products(pairs.Graph(), "edges")))
+	expect.NoError(t, reload(t, pairs, products(pairs.Graph())))
 	check(t, pairs, exchange{score, `{"src": [0], "dst": [1]}`, 200, `{"outputs":[[555]]}`})
 }
 

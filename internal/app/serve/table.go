@@ -14,7 +14,8 @@ import (
 	"github.com/edgewise/edgewise/internal/live"
 )
 
-// A table is a Parquet file with a row for each of some nodes or edges. Parquet keeps ids as text, and all bits of a number.
+// A table is a Parquet file with a row for each of some nodes or edges.
+// Parquet keeps ids as text, and all bits of a number.
 type table struct {
 	path string
 	// The table has those of the members that pass a test.

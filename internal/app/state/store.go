@@ -47,7 +47,7 @@ func Open(folder string, origin Origin) (*Store, error) {
 	case errors.Is(statErr, fs.ErrNotExist) && !errors.Is(err, ErrHeld):
 		return s, nil // Without a lock, it is the first update that fails.
 	case err == nil:
-		err = s.openDatabase()
+		err = s.resume()
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -80,6 +80,15 @@ func (s *Store) acquire() error {
 	return nil
 }
 
+// resume opens a database that an earlier server has left. That one may have been killed before it had synced all of it,
+// and a repeated update is confirmed without a further write.
+func (s *Store) resume() error {
+	if err := s.openDatabase(); err != nil {
+		return err
+	}
+	return errors.Join(s.db.Sync(), syncFolder(s.folder))
+}
+
 func (s *Store) openDatabase() (err error) {
 	defer catchDamage(debug.SetPanicOnFault(true), &err)
 	if s.file, err = os.Stat(s.path(databaseName)); err != nil {
@@ -107,10 +116,10 @@ func openBolt(path string) (*bbolt.DB, error) {
 
 // create makes the folder and its database, and makes sure that a power cut leaves them.
 func (s *Store) create() error {
+	if err := makeFolder(s.folder); err != nil {
+		return err
+	}
 	if s.lock == nil {
-		if err := makeFolder(s.folder); err != nil {
-			return err
-		}
 		if err := s.acquire(); err != nil {
 			return err
 		}
@@ -163,10 +172,15 @@ func makeFolder(folder string) error {
 			return err
 		}
 	}
-	if err := os.Mkdir(folder, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	made := os.Mkdir(folder, 0o700)
+	if made != nil && !errors.Is(made, fs.ErrExist) {
+		return made
+	}
+	// A folder within one that may not be read is not from a server.
+	if err := syncFolder(parent); made == nil || !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	return syncFolder(parent)
+	return nil
 }
 
 func syncFolder(folder string) error {
@@ -177,7 +191,11 @@ func syncFolder(folder string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
+	err = f.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) { // Some shared folders are like Windows.
+		err = nil
+	}
+	return errors.Join(err, f.Close())
 }
 
 // checkInPlace finds a database that has been deleted or replaced, which would take writes that no restart reads.

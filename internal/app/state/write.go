@@ -46,7 +46,8 @@ func (s *Store) write(c *Commit) (id int, err error) {
 	return id, err
 }
 
-// mayHold is false only if the database is sure to be without a transaction. Its last step may fail after it has taken effect.
+// mayHold is false only if the database is sure to be without a transaction.
+// Its last step may fail after it has taken effect.
 func (s *Store) mayHold(id int) bool {
 	var latest int
 	err := s.db.View(func(tx *bbolt.Tx) error {

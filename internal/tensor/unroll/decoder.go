@@ -49,7 +49,8 @@ func (s *Schema) newDecoder(output *tensor.Node, hops reach.Hops) *Decoder {
 			"give it the pairs to score as an input of their own", pairs.Input.Text)
 	}
 	if slices.Contains(pairs.Kinds[:], nil) {
-		tensor.Fail("the model's output has a row for each edge of %s, but does not read both of its nodes", pairs.Input.Text)
+		tensor.Fail("the model's output has a row for each edge of %s, but does not read both of its nodes",
+			pairs.Input.Text)
 	}
 
 	d := &Decoder{Output: output}

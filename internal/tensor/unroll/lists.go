@@ -13,7 +13,9 @@ import (
 //	h[list]       becomes    stack(h[list[0]], h[list[1]])
 
 // withLists also returns the two vectors that each new list stands for. Such a list has the name of its sources.
-func withLists(arguments []reach.Argument, outputs []*tensor.Node) (_ []*tensor.Node, vectors map[*tensor.Node][2]*tensor.Node) {
+func withLists(
+	arguments []reach.Argument, outputs []*tensor.Node,
+) (_ []*tensor.Node, vectors map[*tensor.Node][2]*tensor.Node) {
 	b := outputs[0].Builder
 	vectors = map[*tensor.Node][2]*tensor.Node{}
 	replaced := map[*tensor.Node]*tensor.Node{}

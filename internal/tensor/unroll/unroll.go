@@ -39,7 +39,9 @@ func (m *Model) Unroll(outputs []*tensor.Node, guards *tensor.Guards) []*tensor.
 // deepestLevels unrolls the model on trial. It visits each shared value once, after all that read it.
 // Following the readers instead would visit a layer at each level up to its own, which is quadratic in the layers.
 func (s *Schema) deepestLevels(outputs []*tensor.Node, hasGuards bool) map[*tensor.Node]int {
-	trial := &unroller{Model: s.NewModel(), made: map[instance]*tensor.Node{}, deepest: map[*tensor.Node]int{}, isTrial: true}
+	trial := &unroller{Model: s.NewModel(), isTrial: true}
+	trial.made = map[instance]*tensor.Node{}
+	trial.deepest = map[*tensor.Node]int{}
 	if hasGuards {
 		trial.guards = new(tensor.Guards)
 	}
