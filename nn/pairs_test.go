@@ -49,8 +49,9 @@ func TestARankingSeesOneState(t *testing.T) {
 				_, ranked, err := p.Rank(t.Context(), nn.Query{Src: random.IntN(nodes), K: nodes})
 				scored := expect.Floats(expect.Must(p.Score(t.Context(), all[:50], next[100:150])))
 				for _, scores := range [][]float64{ranked, scored} {
-					if err != nil || slices.Min(scores) != slices.Max(scores) || scores[0] < latest {
-						t.Errorf("after %v, the scores are from %v to %v, with the error %v", latest, slices.Min(scores), slices.Max(scores), err)
+					least, most := slices.Min(scores), slices.Max(scores)
+					if err != nil || least != most || least < latest {
+						t.Errorf("after %v, the scores are from %v to %v: %v", latest, least, most, err)
 					}
 					latest = scores[0]
 				}
@@ -66,10 +67,14 @@ func TestARankingSeesOneState(t *testing.T) {
 	clients.Wait()
 }
 
+func twoNodes(x graph.Features) *graph.Live {
+	nodes := graph.NodeSet{Count: 2, Features: []graph.Features{x}}
+	return expect.Must(graph.NewLive([]graph.NodeSet{nodes}, []graph.EdgeSet{{Name: "edges"}}))
+}
+
 func TestBadPairsGetAnError(t *testing.T) {
 	x := graph.FeaturesOf("x", []float32{1, 2}, 1)
-	g := expect.Must(graph.NewLive([]graph.NodeSet{{Count: 2, Features: []graph.Features{x}}}, []graph.EdgeSet{{Name: "edges"}}))
-	p := twoHopProducts(g)
+	p := twoHopProducts(twoNodes(x))
 	rank := func(p *nn.Predictor, q nn.Query) error {
 		_, _, err := p.Rank(t.Context(), q)
 		return err
@@ -93,8 +98,8 @@ func TestBadPairsGetAnError(t *testing.T) {
 
 // Allocations stand for the work, since they do not depend on the machine.
 func TestAStartTakesWorkInProportionToTheLayers(t *testing.T) {
-	x := graph.FeaturesOf("x", make([]float32, 8), 4)
-	g := expect.Must(graph.NewLive([]graph.NodeSet{{Count: 2, Features: []graph.Features{x}}}, []graph.EdgeSet{{Name: "edges"}}))
+	g := twoNodes(graph.FeaturesOf("x", make([]float32, 8), 4))
+	config := nn.PredictorConfig{Pairs: nn.PairSet{Name: "pairs"}}
 	allocations := func(layers int) float64 {
 		layer := nn.NewSAGE(nn.NewStore(ndarray.F32, 0), nn.SAGEConfig{In: 4, Out: 4})
 		forward := func(s *nn.Scope) autodiff.Value {
@@ -105,7 +110,7 @@ func TestAStartTakesWorkInProportionToTheLayers(t *testing.T) {
 			return autodiff.Apply(s.Graph(2), autodiff.Dot(autodiff.Src(h), autodiff.Dst(h)))
 		}
 		return testing.AllocsPerRun(1, func() {
-			expect.Must(nn.NewLivePredictor(forward, g, []string{"x", "edges", "pairs"}, nn.PredictorConfig{Pairs: nn.PairSet{Name: "pairs"}}))
+			expect.Must(nn.NewLivePredictor(forward, g, []string{"x", "edges", "pairs"}, config))
 		})
 	}
 	if few, many := allocations(12), allocations(48); many > 5*few {

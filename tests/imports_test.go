@@ -2,6 +2,7 @@ package tests
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -126,8 +127,9 @@ func TestOnlyThoseWhoAskLinkParquet(t *testing.T) {
 }
 
 func TestOnlyTheCommandLinksTheServer(t *testing.T) {
-	isForServer := func(path string) bool { return strings.Contains(path, "bbolt") || strings.Contains(path, "prometheus") }
-	for folder, want := range map[string]bool{"/graph": false, "/nn": false, "/model": false, "/gen": false, "/cmd/edgewise": true} {
+	isForServer := regexp.MustCompile("bbolt|prometheus").MatchString
+	linksThem := map[string]bool{"/graph": false, "/nn": false, "/model": false, "/gen": false, "/cmd/edgewise": true}
+	for folder, want := range linksThem {
 		if got := slices.ContainsFunc(dependencies(t, folder), isForServer); got != want {
 			t.Errorf("edgewise%s links the server's libraries: %v", folder, got)
 		}

@@ -89,8 +89,12 @@ func TestServeRanksAsTheWholeGraphDoes(t *testing.T) {
 		}
 		answer := s.ask("POST /rank", fmt.Sprintf(`{"src": %d, "k": %d, "except": "rates"}`, c.ids[0][user], k))
 		expect.NoError(t, json.Unmarshal(answer, &best))
+		if len(best.Nodes) != k {
+			t.Fatalf("the ranking is %s, want %d nodes", answer, k)
+		}
 		for place, movie := range unseen[:k] {
-			if len(best.Nodes) != k || best.Nodes[place] != strconv.Itoa(c.ids[1][movie]) || math.Abs(best.Scores[place]-scores[movie]) > 1e-5 {
+			hasItsScore := math.Abs(best.Scores[place]-scores[movie]) <= 1e-5
+			if best.Nodes[place] != strconv.Itoa(c.ids[1][movie]) || !hasItsScore {
 				t.Fatalf("the ranking is %s, want %d with %v at place %d", answer, c.ids[1][movie], scores[movie], place)
 			}
 		}
@@ -142,8 +146,9 @@ func roundTrips() []roundTrip {
 		{"two_vectors", "--data flat", []string{"/nodes", `{"features": ` + row4 + "}", "/edges", `{"src": [3], "dst": [1]}`},
 			"/score", `{"src": [0, 2], "dst": [1, 3], "features": {"age": [1, 2]}}`,
 			"--input a=numbered.csv --input b=numbered.csv --input age=numbered.csv"},
-		{"embedding", "--input edge_index=flat/edges.csv", []string{"/nodes", `{"features": [77]}`, "/edges", `{"src": [3], "dst": [1]}`},
-			"/score", numbered, "--input edge_label_index=numbered.csv"},
+		{"embedding", "--input edge_index=flat/edges.csv", []string{
+			"/nodes", `{"features": [77]}`, "/edges", `{"src": [3], "dst": [1]}`,
+		}, "/score", numbered, "--input edge_label_index=numbered.csv"},
 		{"shop", "--input x=users.npy --input items=items.npy --input buys=flat/edges.csv", []string{
 			"/edges", `{"relation": "buys", "src": [0], "dst": [3]}`,
 		}, "/score", numbered, "--input edge_label_index=numbered.csv"},
@@ -210,7 +215,8 @@ func TestServeExportsWhatRunReads(t *testing.T) {
 	}
 }
 
-// The fixture is what the first release with a state has stored for the second round trip. It must never be written again.
+// The fixture is what the first release with a state has stored for the second round trip.
+// It must never be written again.
 func TestServeContinuesAStateOfFormat1(t *testing.T) {
 	stored := read("testdata/state1/state.db")
 	inRoundTripData(t)
@@ -250,9 +256,18 @@ func updateMerged(t *testing.T, s *server) {
 	s.ask("POST /nodes", `{"kind": "movie", "ids": ["ann"], "features": [[1,1,2,2,3,3,4,4]]}`)
 	s.ask("POST /nodes", `{"kind": "user", "ids": [7], "features": [[9,9,9,9,9,9,9,9]]}`)
 	s.ask("POST /edges", `{"relation": "likes", "src": [7], "dst": ["ann"]}`)
-	for _, want := range []int{http.StatusOK, http.StatusNotFound} {
-		if status, answer := s.send("POST /edges/remove", `{"relation": "sees", "src": ["ann"], "dst": [7]}`); status != want {
-			t.Errorf("a removal gets %d %s, want %d", status, answer, want)
+	for _, removal := range []struct {
+		relation, key string
+		want          int
+	}{
+		{"sees", "first", http.StatusOK},
+		{"sees", "second", http.StatusNotFound},
+		{"likes", "first", http.StatusUnprocessableEntity},
+	} {
+		body := fmt.Sprintf(`{"relation": %q, "src": ["ann"], "dst": [7]}`, removal.relation)
+		status, answer := s.send("POST /edges/remove", body, "Idempotency-Key", removal.key)
+		if status != removal.want {
+			t.Errorf("%s gets %d %s, want %d", body, status, answer, removal.want)
 		}
 	}
 }

@@ -74,9 +74,12 @@ func TestBatchesLeaveTheEdgesThatAListWould(t *testing.T) {
 				more := draw(count)
 				expect.NoError(t, b.Add(changeOf(live.AddEdges, r, more)))
 				added = append(added, more...)
-			} else if err := b.Add(changeOf(live.RemoveEdges, r, kept[:min(count, len(kept))])); !errors.Is(err, live.ErrConflict) {
+				continue
+			}
+			count = min(count, len(kept))
+			if err := b.Add(changeOf(live.RemoveEdges, r, kept[:count])); !errors.Is(err, live.ErrConflict) {
 				expect.NoError(t, err)
-				kept = kept[min(count, len(kept)):]
+				kept = kept[count:]
 			}
 		}
 		if random.IntN(5) == 0 {

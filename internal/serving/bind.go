@@ -76,9 +76,9 @@ func (p *Predictor) bindKind(number int, k *live.Kind, input string) error {
 func (p *Predictor) bindTable(described unroll.Table, t *live.Table) error {
 	in := described.Input
 	switch {
-	case t.Type != in.Storage || !slices.Equal(t.Dims, RowOf(in)):
+	case t.Type != in.Storage || !slices.Equal(t.Dims, rowDims(in)):
 		return fmt.Errorf("the graph has rows of %v%v for %s, but the model takes %v%v",
-			t.Type, t.Dims, t.Name, in.Storage, RowOf(in))
+			t.Type, t.Dims, t.Name, in.Storage, rowDims(in))
 	case described.OnEdges && t.Of == &p.relations[described.Of].Set:
 		return nil
 	}

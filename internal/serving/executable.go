@@ -33,7 +33,7 @@ type Row struct {
 	Dims []int
 }
 
-func rowOf(n *tensor.Node) Row { return Row{n.Storage, RowOf(n)} }
+func rowOf(n *tensor.Node) Row { return Row{n.Storage, rowDims(n)} }
 
 // Bytes returns its size.
 func (r Row) Bytes() int { return strided.Product(r.Dims) * r.Type.Size() }

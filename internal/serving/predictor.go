@@ -88,8 +88,8 @@ func New(m Model, g *live.Graph, limits Limits) (_ *Predictor, err error) {
 	return p, p.bindConstants(m)
 }
 
-// RowOf returns the shape of a row of a table, or of an output.
-func RowOf(n *tensor.Node) (dims []int) {
+// rowDims returns the shape of a row of a table, or of an output.
+func rowDims(n *tensor.Node) (dims []int) {
 	for _, size := range n.Inner() {
 		length, _ := size.Constant()
 		dims = append(dims, length)

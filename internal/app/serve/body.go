@@ -118,8 +118,8 @@ func (b *body) errLongBatch(field string) error {
 	return refuse(http.StatusRequestEntityTooLarge, "%s has more than %d entries; see --max-batch", field, b.maxBatch)
 }
 
-// takes reads the next token of a field, and reports whether it is of a kind. The field is known to be JSON, or missing.
-func takes(decoder *jsontext.Decoder, kind jsontext.Kind) bool {
+// readKind reads the next token, and reports whether it is of a kind. It is false for a field that is missing.
+func readKind(decoder *jsontext.Decoder, kind jsontext.Kind) bool {
 	token, err := decoder.ReadToken()
 	return err == nil && token.Kind() == kind
 }

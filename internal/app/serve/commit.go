@@ -46,7 +46,7 @@ func (s *Server) commitAll(ctx context.Context) {
 }
 
 // commitInterval is the least time from one commit to the next while several clients write and others predict.
-// A commit takes as much of a core as a dozen updates do, and predictions need that core.
+// Fewer and larger commits leave more of the cores to the predictions.
 const commitInterval = time.Millisecond
 
 func (s *Server) hasPredictedLately() bool {
@@ -56,7 +56,7 @@ func (s *Server) hasPredictedLately() bool {
 
 // commit ends the group, and answers its updates.
 func (g *group) commit() {
-	err := g.store()
+	err := g.persist()
 	if err != nil {
 		g.batch.Abort()
 	} else {
@@ -68,8 +68,8 @@ func (g *group) commit() {
 	}
 }
 
-// store does all that can fail, and returns the error that the group's clients get.
-func (g *group) store() error {
+// persist does all that can fail, and returns the error that the group's clients get.
+func (g *group) persist() error {
 	switch {
 	case g.accepted == nil:
 		return nil
@@ -111,12 +111,12 @@ func (s *Server) addIDs(added state.IDs) error {
 }
 
 func (g *group) write() error {
-	if g.folder == nil {
+	if g.store == nil {
 		return nil
 	}
 	start := time.Now()
 	g.stored.Changes = g.batch.Planned()
-	err := g.folder.Write(&g.stored)
+	err := g.store.Write(&g.stored)
 	g.metrics.commits.Observe(time.Since(start).Seconds())
 	g.logWrite(err)
 	return err

@@ -38,15 +38,15 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodHead {
 		return
 	}
-	if err := writeArchive(patientWriter{w}, tables); err != nil {
+	if err := writeArchive(deadlineWriter{w}, tables); err != nil {
 		s.log.Warn("an export has broken off", "error", err)
 	}
 }
 
-// A patientWriter lets a long answer take any time, as long as the client keeps reading.
-type patientWriter struct{ http.ResponseWriter }
+// A deadlineWriter renews the deadline at each write, so an export may take any time while the client reads.
+type deadlineWriter struct{ http.ResponseWriter }
 
-func (w patientWriter) Write(piece []byte) (int, error) {
+func (w deadlineWriter) Write(piece []byte) (int, error) {
 	// A writer without deadlines needs none.
 	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(transferTime))
 	return w.ResponseWriter.Write(piece)
@@ -84,7 +84,7 @@ func (s *Server) tablesOf(snapshot *live.Snapshot) (tables []*table) {
 	return tables
 }
 
-// tablesOf returns one table, unless a derived view has columns of its own, which only a file for that view can give it.
+// tablesOf returns the relation's table. A derived reverse gets one too if it has columns of its own.
 func (r *relation) tablesOf(snapshot *live.Snapshot) []*table {
 	first := r.views[0]
 	tables := []*table{r.tableOf(snapshot, first, r.table, first.isReversed)}

@@ -112,7 +112,7 @@ func readRows[T live.Element](
 ) (_ live.Values, rows int, _ error) {
 	r := rowReader[T]{Decoder: b.read(list), parse: parse}
 	r.values = make([]T, 0, min(c.tables[0].RowBytes/c.tables[0].Type.Size(), len(list)))
-	if !takes(r.Decoder, '[') {
+	if !readKind(r.Decoder, '[') {
 		return live.Values{}, 0, badRequest("%s must be a list of rows", c.shown())
 	}
 	dims := c.tables[0].Dims
@@ -138,7 +138,7 @@ func (r *rowReader[T]) read(dims []int) error {
 	if len(dims) == 0 {
 		return r.readNumber()
 	}
-	if !takes(r.Decoder, '[') {
+	if !readKind(r.Decoder, '[') {
 		return errShape
 	}
 	for range dims[0] {
@@ -146,7 +146,7 @@ func (r *rowReader[T]) read(dims []int) error {
 			return err
 		}
 	}
-	if !takes(r.Decoder, ']') {
+	if !readKind(r.Decoder, ']') {
 		return errShape
 	}
 	return nil

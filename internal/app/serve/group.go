@@ -117,10 +117,10 @@ func (g *group) plan(u *update) error {
 		return live.ErrConflict
 	}
 	for i, id := range u.ids {
-		if _, isKnown := u.kind.ids.number(u.kind.prefix + id.text); isKnown {
+		if _, isKnown := u.kind.ids.number(u.newID(i)); isKnown {
 			return errTakenID(i, id)
 		}
-		if g.newIDs[kindID{u.kind.Kind, u.kind.prefix + id.text}] {
+		if g.newIDs[kindID{u.kind.Kind, u.newID(i)}] {
 			return live.ErrConflict
 		}
 	}
@@ -155,9 +155,9 @@ func (g *group) accept(u *update) {
 			g.bytes += int64(len(v.Bytes()))
 		}
 	}
-	for _, id := range u.ids {
-		g.newIDs[kindID{u.kind.Kind, u.kind.prefix + id.text}] = true
-		g.stored.IDs[u.kind.Kind] = append(g.stored.IDs[u.kind.Kind], u.kind.prefix+id.text)
+	for i := range u.ids {
+		g.newIDs[kindID{u.kind.Kind, u.newID(i)}] = true
+		g.stored.IDs[u.kind.Kind] = append(g.stored.IDs[u.kind.Kind], u.newID(i))
 	}
 	if u.receipt != nil {
 		u.receipt.Size = int64(u.size)

@@ -46,13 +46,16 @@ func (u *update) digest() uint64 {
 		addNumbers(c.Nodes...)
 		addNumbers(c.Src...)
 		addNumbers(c.Dst...)
+		if c.Among.Table != nil {
+			addNumbers(int(c.Among.Value))
+		}
 		for _, v := range c.Features {
 			addText(v.Name())
 			message = binary.LittleEndian.AppendUint64(message, xxhash.Sum64(v.Bytes()))
 		}
 	}
-	for _, id := range u.ids {
-		addText(u.kind.prefix + id.text)
+	for i := range u.ids {
+		addText(u.newID(i))
 	}
 	return xxhash.Sum64(message)
 }

@@ -49,7 +49,7 @@ func nextMention(decoder *jsontext.Decoder) (_ mention, isNode bool) {
 // mentions reads a field that lists nodes. It stops as soon as the list is too long.
 func (b *body) mentions(field string) (all []mention, err error) {
 	decoder := b.read(b.fields[field])
-	if !takes(decoder, '[') {
+	if !readKind(decoder, '[') {
 		return nil, badRequest(`want a list of nodes as %q, like {%[1]q: [7, 3]}`, field)
 	}
 	for decoder.PeekKind() != ']' {

@@ -22,8 +22,9 @@ func TuneRuntime(l Limits) (restore func()) {
 	}
 }
 
-// spareThreads keep requests from queueing behind work that needs no core. A commit holds on to its thread's turn while
-// it waits for the disk, and Go looks for new requests only on a thread that has nothing else to do.
+// spareThreads are added to GOMAXPROCS, so that requests do not queue while a core is idle.
+// A commit that waits for the disk still counts against GOMAXPROCS for a while.
+// Go also polls the network promptly only on a thread that has nothing else to run.
 const spareThreads = 2
 
 // limitGarbage makes the collector keep the whole process within a limit, until the returned function is called.

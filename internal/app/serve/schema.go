@@ -8,46 +8,6 @@ import (
 	"github.com/edgewise/edgewise/internal/live"
 )
 
-// Naming says what users call the parts of a live graph. Its keys are the names that the graph has for those parts,
-// which users may write too. The zero Naming has no others.
-type Naming struct {
-	Kinds     map[string]KindNaming
-	Relations map[string]RelationNaming
-	// Columns is for the features of nodes, of edges and of pairs.
-	Columns map[string]ColumnNaming
-	// Merged may be nil.
-	Merged *MergedNaming
-}
-
-// KindNaming is for one kind of node. Name may be empty, and IDs nil.
-type KindNaming struct {
-	Name string
-	IDs  []string
-}
-
-// RelationNaming is for one relation.
-type RelationNaming struct {
-	// Names starts with the one to show. Each counts where it means no other relation.
-	Names []string
-	// Table is the relation's name in a data set.
-	Table string
-	// IsDerived is true of the reverse of a data set's relation. Forward is that relation, if the graph has it too.
-	IsDerived bool
-	Forward   string
-	// IsUnused is true if no output depends on the edges.
-	IsUnused bool
-}
-
-// ColumnNaming is for one table of features.
-type ColumnNaming struct {
-	// Names starts with the one to show. Each counts where it means no other column of the same rows.
-	Names []string
-	// Heading is the column's name in a data set.
-	Heading string
-	// Forward, if set, is the forward relation's column that this column of a derived relation repeats.
-	Forward string
-}
-
 // A schema is the graph as requests see it.
 type schema struct {
 	naming    Naming
@@ -61,12 +21,12 @@ type kind struct {
 	name, table string
 	ids         *ids
 	columns     []*column
-	// A merged kind has parts, each of which has its part set.
+	// parts lists the data's kinds that were merged into this kind. Each of those has a part, which says where it lies.
 	parts []*kind
 	part
 }
 
-// A relation is one of the data set. The live graph may hold it in either direction, or in both.
+// A relation is the data set's. The live graph may hold its edges in either direction, or in both.
 type relation struct {
 	spellings
 	// table is its name in a data set.
@@ -79,7 +39,7 @@ type relation struct {
 	reverseName string
 }
 
-// A view is all edges of a data set's relation, as those with a tag in one of the live graph's relations.
+// A view is one direction of a relation in the live graph. Its tag picks the edges out of a merged list.
 type view struct {
 	*live.Relation
 	isReversed bool

@@ -63,16 +63,16 @@ type Server struct {
 	predicting, updating *gate
 	uploadBudget         atomic.Int64
 	exporting            sync.Mutex
-	// latestPrediction is the time from the server's start to that of the prediction.
+	// latestPrediction is when the latest prediction began, in nanoseconds since started.
 	started          time.Time
 	latestPrediction atomic.Int64
 
-	// updates leads to the committer, which stop ends.
+	// The committer is the goroutine that receives from updates. Calling stop ends it.
 	updates   chan *update
 	stop      context.CancelFunc
 	committer sync.WaitGroup
-	// These belong to the committer. The folder may be nil.
-	folder    *state.Store
+	// These belong to the committer. The store may be nil.
+	store     *state.Store
 	receipts  state.Receipts
 	isFailing bool
 	// The committer sets these for others to read.
@@ -128,8 +128,8 @@ func (s *Server) restore(c Config) (err error) {
 	}
 
 	var restored *state.Restored
-	if s.folder, err = state.Open(c.State, state.OriginOf(s.graph, initialIDs, c.Files)); err == nil {
-		restored, err = s.folder.Restore(s.graph)
+	if s.store, err = state.Open(c.State, state.OriginOf(s.graph, initialIDs, c.Files)); err == nil {
+		restored, err = s.store.Restore(s.graph)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot continue from the state in %s: %w; --state names another folder, or none", c.State, err)
@@ -143,10 +143,10 @@ func (s *Server) restore(c Config) (err error) {
 func (s *Server) Close() error {
 	s.stop()
 	s.committer.Wait()
-	if s.folder == nil {
+	if s.store == nil {
 		return nil
 	}
-	return s.folder.Close()
+	return s.store.Close()
 }
 
 // HasFeatures reports whether the graph holds an input of the model as features.

@@ -69,17 +69,6 @@ func (c *connection) post(path, body string) {
 	c.sent++
 }
 
-// timeEach sends some requests, with a pause before each, and appends their times.
-func timeEach(times []time.Duration, count int, pause time.Duration, send func()) []time.Duration {
-	for range count {
-		time.Sleep(pause)
-		start := time.Now()
-		send()
-		times = append(times, time.Since(start))
-	}
-	return times
-}
-
 // underUpdates calls a function while clients send so many updates a second between them, or as many as they can.
 // It returns the rate that they have reached.
 func underUpdates(clients []*connection, perSecond int, update func(*connection), meanwhile func()) float64 {
@@ -105,7 +94,32 @@ func underUpdates(clients []*connection, perSecond int, update func(*connection)
 	return rate
 }
 
-func reportTimes(b *testing.B, idle, busy []time.Duration) {
+// A reader times one request again and again, with a pause before each.
+type reader struct {
+	ask   func()
+	count int
+	pause time.Duration
+}
+
+func (r reader) appendTimes(times []time.Duration) []time.Duration {
+	for range r.count {
+		time.Sleep(r.pause)
+		start := time.Now()
+		r.ask()
+		times = append(times, time.Since(start))
+	}
+	return times
+}
+
+// compare alternates between an idle server, and one that gets so many updates a second.
+func (r reader) compare(b *testing.B, clients []*connection, perSecond int, update func(*connection)) {
+	var idle, busy []time.Duration
+	var rates float64
+	for b.Loop() {
+		idle = r.appendTimes(idle)
+		rates += underUpdates(clients, perSecond, update, func() { busy = r.appendTimes(busy) })
+	}
+	b.ReportMetric(rates/float64(b.N), "updates/s")
 	for name, times := range map[string][]time.Duration{"idle": idle, "busy": busy} {
 		slices.Sort(times)
 		b.ReportMetric(times[len(times)/2].Seconds()*1e6, name+"-p50-µs")
@@ -145,17 +159,10 @@ func (w *sageLoad) timeDurableUpdates(b *testing.B, update func(*connection)) {
 	for i := range clients {
 		clients[i] = dial(b, address, i)
 	}
-	reader := dial(b, address, -1)
-	ask := func() { reader.post("/predict", fmt.Sprintf(`{"nodes": [%d]}`, reader.random.IntN(w.nodes))) }
+	asking := dial(b, address, -1)
+	ask := func() { asking.post("/predict", fmt.Sprintf(`{"nodes": [%d]}`, asking.random.IntN(w.nodes))) }
 
-	var idle, busy []time.Duration
-	var paced float64
-	for b.Loop() {
-		idle = timeEach(idle, predictions, pause, ask)
-		paced += underUpdates(clients, 10_100, update, func() { busy = timeEach(busy, predictions, pause, ask) })
-	}
-	reportTimes(b, idle, busy)
-	b.ReportMetric(paced/float64(b.N), "updates/s")
+	reader{ask, predictions, pause}.compare(b, clients, 10_100, update)
 	b.ReportMetric(underUpdates(clients, 0, update, func() { time.Sleep(3 * time.Second) }), "most-updates/s")
 }
 
@@ -164,7 +171,8 @@ func recommender(nodes, width int, src, dst []int32) *nn.Predictor {
 	var kinds []graph.NodeSet
 	for i, name := range []string{"user", "movie"} {
 		x := expect.Must(ndarray.Data[float32](expect.Must(synthetic.Features(ndarray.F32, uint64(i), nodes, width))))
-		kinds = append(kinds, graph.NodeSet{Kind: name, Count: nodes, Features: []graph.Features{graph.FeaturesOf(name, x, width)}})
+		features := []graph.Features{graph.FeaturesOf(name, x, width)}
+		kinds = append(kinds, graph.NodeSet{Kind: name, Count: nodes, Features: features})
 	}
 	g := expect.Must(graph.NewLive(kinds, []graph.EdgeSet{
 		{Name: "rates", Src: "user", Dst: "movie", Edges: expect.Must(graph.New(nodes, src, dst))},
@@ -201,7 +209,7 @@ func BenchmarkRank(b *testing.B) {
 	}
 	b.Run("even", func(b *testing.B) { timeRankings(b, nodes, width, src, dst) })
 
-	// The movies follow Zipf's law with the exponent 0.8, so that the first has 2 % of all ratings.
+	// The movies follow Zipf's law with the exponent 0.8, so that the first has 1.7 % of all ratings.
 	for i := range dst {
 		dst[i] = int32(math.Pow(1+random.Float64()*(math.Pow(nodes, 0.2)-1), 5)) - 1
 	}
@@ -212,19 +220,13 @@ func timeRankings(b *testing.B, nodes, width int, src, dst []int32) {
 	const rankings, pause = 500, 5 * time.Millisecond
 	naming := Naming{Relations: map[string]RelationNaming{"rev_rates": {IsDerived: true, Forward: "rates"}}}
 	address := listen(b, recommender(nodes, width, src, dst), naming)
-	reader, writers := dial(b, address, 0), []*connection{dial(b, address, 1), dial(b, address, 2)}
-	ask := func() { reader.post("/rank", fmt.Sprintf(`{"src": %d, "except": "rates"}`, reader.random.IntN(nodes))) }
+	asking, writers := dial(b, address, 0), []*connection{dial(b, address, 1), dial(b, address, 2)}
+	ask := func() { asking.post("/rank", fmt.Sprintf(`{"src": %d, "except": "rates"}`, asking.random.IntN(nodes))) }
 	// Each end is as popular as it has been.
 	rate := func(c *connection) {
-		c.post("/edges", fmt.Sprintf(`{"src": [%d], "dst": [%d]}`, src[c.random.IntN(len(src))], dst[c.random.IntN(len(dst))]))
+		user, movie := src[c.random.IntN(len(src))], dst[c.random.IntN(len(dst))]
+		c.post("/edges", fmt.Sprintf(`{"src": [%d], "dst": [%d]}`, user, movie))
 	}
 
-	var idle, busy []time.Duration
-	var paced float64
-	for b.Loop() {
-		idle = timeEach(idle, rankings, pause, ask)
-		paced += underUpdates(writers, 100, rate, func() { busy = timeEach(busy, rankings, pause, ask) })
-	}
-	reportTimes(b, idle, busy)
-	b.ReportMetric(paced/float64(b.N), "updates/s")
+	reader{ask, rankings, pause}.compare(b, writers, 100, rate)
 }

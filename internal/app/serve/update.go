@@ -49,6 +49,9 @@ func (u *update) answer() ([]byte, error) {
 	return fmt.Appendf(nil, `{"edges":%d}`, u.size), nil
 }
 
+// newID returns the id of one of the new nodes, as the graph keeps it.
+func (u *update) newID(i int) string { return u.kind.prefix + u.ids[i].text }
+
 func (u *update) appendNewNode(to []byte, i int) []byte {
 	if u.kind.ids != nil {
 		return u.ids[i].appendJSON(to)

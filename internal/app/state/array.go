@@ -8,7 +8,8 @@ import (
 	"slices"
 )
 
-// An array is a bucket of rows of one width, at any indices. Narrow rows share an entry, which makes them quick to read.
+// An array is a bucket of rows of one width, at any indices.
+// Narrow rows share an entry, which makes them quick to read.
 //
 // The key of a chunk is the index of a row over the rows that a chunk may have. Its value is a mask of 64 bits for the
 // rows that it does have, followed by those rows.

@@ -72,14 +72,14 @@ func checkPages(tx *bbolt.Tx) (failure error) {
 		}
 	}
 
-	for err := range tx.Check(bbolt.WithKVStringer(unread{})) {
+	for err := range tx.Check(bbolt.WithKVStringer(lengthStringer{})) {
 		failure = damaged(fmt.Sprintf("%.200v", err))
 	}
 	return failure
 }
 
-// unread describes a damaged key or value, which may reach beyond the file.
-type unread struct{}
+// lengthStringer does not read a damaged key or value, which may reach beyond the file.
+type lengthStringer struct{}
 
-func (unread) KeyToString(key []byte) string     { return fmt.Sprint(len(key), " bytes") }
-func (unread) ValueToString(value []byte) string { return fmt.Sprint(len(value), " bytes") }
+func (lengthStringer) KeyToString(key []byte) string     { return fmt.Sprint(len(key), " bytes") }
+func (lengthStringer) ValueToString(value []byte) string { return fmt.Sprint(len(value), " bytes") }

@@ -34,10 +34,12 @@ func initialGraph() (*live.Graph, IDs) {
 	users := graph.NodeSet{Kind: "user", Count: 3, Features: []graph.Features{
 		graph.FeaturesOf("x", make([]float32, 3*wide), wide), graph.FeaturesOf("type", []int64{1, 2, 3}),
 	}}
-	buys := graph.EdgeSet{Name: "buys", Src: "user", Dst: "item", Features: []graph.Features{graph.FeaturesOf("w", []float64{1, 2, 3})}}
+	buys := graph.EdgeSet{Name: "buys", Src: "user", Dst: "item"}
+	buys.Features = []graph.Features{graph.FeaturesOf("w", []float64{1, 2, 3})}
 	buys.Edges = expect.Must(graph.NewBipartite(3, 2, []int{0, 2, 0}, []int{1, 1, 1}))
 	knows := graph.EdgeSet{Name: "knows", Src: "user", Dst: "user"}
-	g := (*live.Graph)(expect.Must(graph.NewLive([]graph.NodeSet{users, {Kind: "item", Count: 2}}, []graph.EdgeSet{buys, knows})))
+	kinds := []graph.NodeSet{users, {Kind: "item", Count: 2}}
+	g := (*live.Graph)(expect.Must(graph.NewLive(kinds, []graph.EdgeSet{buys, knows})))
 	return g, IDs{g.Kinds()[0]: {"al", "bo", "cy"}}
 }
 
@@ -180,8 +182,9 @@ func TestTheStateKeepsNoHistory(t *testing.T) {
 	defer func() { expect.NoError(t, p.Close()) }()
 	users, buys, ends := p.Kinds()[0], p.Relations()[0], make([]int, 100)
 	for range 50 {
+		weights := randomFeatures(random, &buys.Set, len(ends))
 		p.commit(t,
-			live.Change{Op: live.AddEdges, Relation: buys, Src: ends, Dst: ends, Features: randomFeatures(random, &buys.Set, len(ends))},
+			live.Change{Op: live.AddEdges, Relation: buys, Src: ends, Dst: ends, Features: weights},
 			live.Change{Op: live.SetFeatures, Kind: users, Nodes: ends[:1], Features: randomFeatures(random, &users.Set, 1)})
 		p.commit(t, live.Change{Op: live.RemoveEdges, Relation: buys, Src: ends, Dst: ends})
 	}
@@ -265,7 +268,8 @@ func TestALaterFormatIsRefused(t *testing.T) {
 	folder := t.TempDir()
 	p := expect.Must(open(folder))
 	p.commit(t)
-	expect.NoError(t, p.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(headerBucket).Put(versionKey, []byte("2")) }))
+	setVersion := func(tx *bbolt.Tx) error { return tx.Bucket(headerBucket).Put(versionKey, []byte("2")) }
+	expect.NoError(t, p.db.Update(setVersion))
 	expect.NoError(t, p.Close())
 	_, err := open(folder)
 	expect.Error(t, err, `the format "2"`)

@@ -80,8 +80,8 @@ func (s *Store) acquire() error {
 	return nil
 }
 
-// resume opens a database that an earlier server has left. That one may have been killed before it had synced all of it,
-// and a repeated update is confirmed without a further write.
+// resume opens a database that an earlier server has left, and syncs it.
+// That server may have been killed before its last sync, and a repeated update is confirmed without a further write.
 func (s *Store) resume() error {
 	if err := s.openDatabase(); err != nil {
 		return err
