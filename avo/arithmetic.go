@@ -3,8 +3,8 @@ package avo
 import (
 	"github.com/mmcloughlin/avo/operand"
 
-	"github.com/edgewise/edgewise/internal/compiler/loops"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/loops"
 )
 
 type instruction = func(...operand.Op)

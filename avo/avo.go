@@ -19,10 +19,10 @@ import (
 	"github.com/mmcloughlin/avo/printer"
 	"github.com/mmcloughlin/avo/reg"
 
-	"github.com/edgewise/edgewise/internal/compiler/loops"
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/loops"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 // NewFile starts an assembly file. Each of the tags leaves it out of a build.

@@ -7,8 +7,8 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
-	"github.com/edgewise/edgewise/internal/compiler/loops"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/loops"
 )
 
 // The widths of vectors, in bytes.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/mmcloughlin/avo/operand"
 
-	"github.com/edgewise/edgewise/internal/compiler/loops"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/loops"
 )
 
 func (m *machine) low(v loops.Vector) operand.Op { return m.vectors[v-1].AsX() }

@@ -6,8 +6,8 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
-	"github.com/edgewise/edgewise/internal/compiler/loops"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/loops"
 )
 
 // wide is a loops.Machine for AVX-512, with its extensions F, BW, DQ and VL. It overrides what differs from AVX2.

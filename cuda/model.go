@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/exported"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/gpu/executor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
-	"github.com/edgewise/edgewise/internal/torch/aten"
 	"github.com/edgewise/edgewise/model"
 )
 

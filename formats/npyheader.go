@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/edgewise/edgewise/formats/internal/pickled"
 	"github.com/edgewise/edgewise/internal/compute/strided"
-	"github.com/edgewise/edgewise/internal/torch/pickled"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"io"
 
+	"github.com/edgewise/edgewise/formats/internal/pickled"
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
 	"github.com/edgewise/edgewise/internal/sys/memory"
-	"github.com/edgewise/edgewise/internal/torch/opened"
-	"github.com/edgewise/edgewise/internal/torch/pickled"
+	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

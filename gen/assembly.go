@@ -2,10 +2,10 @@ package main
 
 import (
 	"github.com/edgewise/edgewise/avo"
-	"github.com/edgewise/edgewise/internal/compiler/loops"
-	"github.com/edgewise/edgewise/internal/compiler/neon"
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/cpu/loops"
+	"github.com/edgewise/edgewise/internal/cpu/neon"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 var everyISA = []abi.ISA{abi.AVX2, abi.AVX512, abi.NEON}

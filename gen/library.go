@@ -6,9 +6,9 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/edgewise/edgewise/internal/compiler/loops"
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/loops"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 	"github.com/edgewise/edgewise/templates"
 )
 

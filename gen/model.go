@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
-	"github.com/edgewise/edgewise/internal/torch/aten"
+	"github.com/edgewise/edgewise/internal/cpu/space"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/templates"
 )
 

@@ -13,9 +13,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 // request is the command line.

@@ -17,13 +17,13 @@ import (
 
 	"github.com/edgewise/edgewise/avo"
 	"github.com/edgewise/edgewise/internal"
-	"github.com/edgewise/edgewise/internal/compiler/bundle"
-	"github.com/edgewise/edgewise/internal/compiler/custom"
-	"github.com/edgewise/edgewise/internal/compiler/loops"
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/kernelname"
+	"github.com/edgewise/edgewise/internal/cpu/bundle"
+	"github.com/edgewise/edgewise/internal/cpu/loops"
+	"github.com/edgewise/edgewise/internal/cpu/space"
+	"github.com/edgewise/edgewise/internal/frontend/gosource"
 	"github.com/edgewise/edgewise/templates"
 )
 
@@ -110,10 +110,10 @@ func (r *request) subset() (*space.Subset, error) {
 		functions = append(functions, k.Function)
 	}
 	if slices.ContainsFunc(functions, func(name string) bool { return slices.Contains(r.names, name) }) {
-		marked = slices.DeleteFunc(marked, func(k custom.Kernel) bool { return !slices.Contains(r.names, k.Function) })
+		marked = slices.DeleteFunc(marked, func(k gosource.Kernel) bool { return !slices.Contains(r.names, k.Function) })
 	}
 	if r.Types == nil {
-		if r.Types = []dtype.Type{dtype.F32}; slices.ContainsFunc(marked, func(k custom.Kernel) bool { return k.Type == dtype.F64 }) {
+		if r.Types = []dtype.Type{dtype.F32}; slices.ContainsFunc(marked, func(k gosource.Kernel) bool { return k.Type == dtype.F64 }) {
 			r.Types = append(r.Types, dtype.F64)
 		}
 	}
@@ -147,13 +147,13 @@ func (r *request) subset() (*space.Subset, error) {
 	return s, cmp.Or(s.Finish(), r.checkNames(names))
 }
 
-func (r *request) marked() ([]custom.Kernel, error) {
-	here, err := custom.Load(".")
+func (r *request) marked() ([]gosource.Kernel, error) {
+	here, err := gosource.Load(".")
 	current, _ := os.Stat(".") // If either is missing, they differ.
 	if output, _ := os.Stat(r.folder); err != nil || os.SameFile(current, output) {
 		return here, err
 	}
-	there, err := custom.Load(r.folder)
+	there, err := gosource.Load(r.folder)
 	return append(here, there...), err
 }
 

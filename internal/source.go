@@ -5,5 +5,5 @@ import "embed"
 
 // Source has a folder for each package. It includes their tests, which are not copied.
 //
-//go:embed core/*/*.go app/kitop/*.go testutil/kittest/*.go
+//go:embed core/*/*.go testutil/kittest/*.go
 var Source embed.FS

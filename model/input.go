@@ -7,7 +7,7 @@ import (
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/exported"
-	"github.com/edgewise/edgewise/internal/torch/aten"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -16,11 +16,11 @@ import (
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
 	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/internal/exported"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
-	"github.com/edgewise/edgewise/internal/torch/aten"
-	"github.com/edgewise/edgewise/internal/torch/opened"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )

@@ -6,9 +6,9 @@ import (
 	"github.com/edgewise/edgewise/internal/compute/engine"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
-	"github.com/edgewise/edgewise/internal/torch/aten"
 )
 
 // layout is all that a trainer's program depends on.

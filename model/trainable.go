@@ -6,11 +6,11 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
-	"github.com/edgewise/edgewise/internal/torch/aten"
-	"github.com/edgewise/edgewise/internal/torch/opened"
 )
 
 // A Trainable is a model with both of PyTorch's modes, which share the weights. Its Model evaluates, and changes no

@@ -10,8 +10,8 @@ import (
 	"strconv"
 
 	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/sys/fault"
-	"github.com/edgewise/edgewise/internal/torch/aten"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -5,10 +5,10 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/kit"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 // This file writes the data that leads to kernels. Each piece is a variable of its own, so that the linker

@@ -7,8 +7,8 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/kit"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 const autodiffPath = module + "/autodiff"
@@ -200,7 +200,7 @@ func declareAutodiffOp(f *jen.File, function *space.Function) {
 	}
 	value := func() *jen.Statement { return jen.Qual(autodiffPath, "Value") }
 	inputs := slices.Concat(names.operands, slices.DeleteFunc(slices.Clone(names.indices), func(name string) bool { return name == "" }))
-	apply := jen.Qual(module+"/internal/app/kitop", "Apply").Call(slices.Concat(tables,
+	apply := jen.Qual(module+"/internal/core/kitop", "Apply").Call(slices.Concat(tables,
 		[]jen.Code{jen.Id("g"), listOf(jen.Int(), widths), listOf(jen.Float64(), ids(names.parameters))}, ids(inputs))...)
 
 	f.Line()

@@ -9,8 +9,8 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/compiler/space"
-	"github.com/edgewise/edgewise/internal/torch/aten"
+	"github.com/edgewise/edgewise/internal/cpu/space"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 )
 
 // This file writes the API of a model's package.

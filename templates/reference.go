@@ -7,9 +7,9 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/compiler/einsum"
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/cpu/space"
+	"github.com/edgewise/edgewise/internal/frontend/einsum"
 )
 
 // This file writes a user's message as plain loops in float64, from its formulas before they are derived or cut into stages.

@@ -3,11 +3,11 @@ package templates
 import (
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/kit"
 	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 // This file writes the description of a user's own message.

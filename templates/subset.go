@@ -8,11 +8,11 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/compiler/bundle"
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/kit"
+	"github.com/edgewise/edgewise/internal/cpu/bundle"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 const packageDoc = `// Package %s has message-passing kernels on graphs, over plain slices.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/compiler/space"
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 // This file describes the assembly to Go. Each architecture has a file of its own, so a binary holds only that one's.

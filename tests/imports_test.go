@@ -48,6 +48,11 @@ func TestGeneratorDoesNotNeedItsOutput(t *testing.T) {
 var mayImport = map[string]string{
 	"internal/core":     "",
 	"internal/sys":      "internal/core",
+	"internal/tensor":   "internal/core",
+	"internal/frontend": "internal/core internal/sys internal/compute internal/tensor shape",
+	"internal/cpu":      "internal/core internal/tensor internal/frontend",
+	"internal/gpu":      "internal/core internal/sys internal/compute internal/tensor",
+
 	"generated":         "internal/core",
 	"shape":             "internal/sys",
 	"runtime":           "internal/core internal/sys generated",
@@ -56,28 +61,32 @@ var mayImport = map[string]string{
 	"internal/compute":  "internal/core internal/sys generated runtime shape",
 	"ndarray":           "internal/core internal/sys internal/compute generated runtime shape",
 	".":                 "internal/core internal/sys internal/compute generated runtime shape graph ndarray",
-	"internal/trace":    "internal/core internal/sys internal/compute internal/tensor shape",
-	"autodiff":          "internal/core internal/sys internal/compute internal/tensor internal/trace generated shape graph ndarray .",
-	"internal/tensor":   "internal/core",
-	"internal/serving":  "internal/core internal/sys internal/compute internal/tensor internal/live graph",
-	"internal/torch":    "internal/core internal/tensor",
-	"model":             "internal/core internal/sys internal/compute internal/tensor internal/torch shape graph ndarray autodiff formats nn internal/exported internal/live internal/serving internal/trace",
-	"formats":           "internal/core internal/sys internal/compute internal/torch shape graph ndarray",
+	"formats":           "internal/core internal/sys internal/compute shape graph ndarray",
 	"interop":           "internal/sys internal/compute graph ndarray",
-	"nn":                "internal/core internal/sys internal/compute shape graph ndarray . autodiff formats internal/live internal/serving internal/tensor internal/trace",
-	"internal/exported": "internal/tensor internal/torch ndarray",
-	"internal/gpu":      "internal/core internal/sys internal/compute internal/compiler internal/tensor",
-	"cuda":              "internal/core internal/sys internal/compute internal/tensor internal/torch internal/exported internal/gpu generated shape graph ndarray . model",
-	"internal/app":      "cuda internal/gpu internal/core internal/sys internal/compute runtime shape graph ndarray . autodiff formats nn model internal/live internal/serving internal/exported internal/tensor internal/torch",
-	"cmd":               "internal/core internal/sys internal/compute internal/app runtime graph ndarray . formats nn model",
+	"internal/serving":  "internal/core internal/sys internal/compute internal/tensor internal/live graph",
+	"internal/exported": "internal/tensor internal/frontend ndarray",
+	"internal/trace":    "internal/core internal/sys internal/compute internal/tensor shape",
+
+	"autodiff": compiler + "internal/trace generated shape graph ndarray .",
+	"nn":       compiler + "internal/trace internal/live internal/serving shape graph ndarray . autodiff formats",
+	"model": compiler + "internal/trace internal/live internal/serving internal/exported " +
+		"shape graph ndarray autodiff formats nn",
+	"cuda": compiler + "internal/exported internal/gpu generated shape graph ndarray . model",
+
+	"internal/workload": "internal/core internal/compute internal/gpu runtime shape graph ndarray . model cuda",
+	"internal/app": compiler + "internal/live internal/serving internal/exported internal/workload " +
+		"runtime shape graph ndarray . autodiff formats nn model",
+	"cmd":               compiler + "internal/app internal/workload runtime graph ndarray . formats nn model",
 	"internal/testutil": "internal/core ndarray",
 
-	"internal":          "",
-	"internal/compiler": "internal/core internal/tensor internal/torch",
-	"avo":               "internal/core internal/compiler",
-	"templates":         "internal/core internal/compiler internal/tensor internal/torch",
-	"gen":               "internal/core internal/compiler internal/sys internal/torch internal avo templates",
+	"internal":  "",
+	"avo":       "internal/core internal/cpu",
+	"templates": "internal/core internal/cpu internal/tensor internal/frontend",
+	"gen":       "internal/core internal/cpu internal/sys internal/frontend internal avo templates",
 }
+
+// compiler lists the folders that take a program from a front end to a run on the CPU.
+const compiler = "internal/core internal/sys internal/compute internal/tensor internal/frontend "
 
 // folderOf returns a package's key in mayImport.
 func folderOf(path string) string {
@@ -96,7 +105,8 @@ func TestFoldersImportOnlyDownwards(t *testing.T) {
 	for _, p := range all {
 		own := folderOf(p.PkgPath)
 		allowed, known := mayImport[own]
-		if own == "examples" || own == "tests" {
+		// The generator copies kitop into users' packages, where it stands above the public ones.
+		if own == "examples" || own == "tests" || p.Name == "kitop" {
 			continue
 		}
 		if !known {

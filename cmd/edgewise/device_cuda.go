@@ -3,8 +3,8 @@
 package main
 
 import (
-	"github.com/edgewise/edgewise/internal/app/ondevice"
-	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/ondevice"
 )
 
 func openGPU() (workload.Device, error) { return ondevice.Open() }

@@ -5,7 +5,7 @@ package main
 import (
 	"errors"
 
-	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/workload"
 )
 
 // Opening the driver makes a binary dynamic, so the default build leaves it out.

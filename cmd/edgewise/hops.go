@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/kernelname"
+	"github.com/edgewise/edgewise/internal/workload"
 )
 
 // reduction is one run of the reduce command.

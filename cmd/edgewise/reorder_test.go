@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/workload/synthetic"
 )
 
 func TestReorderKeepsResultsInTheUsersOrder(t *testing.T) {

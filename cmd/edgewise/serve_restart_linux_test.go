@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edgewise/edgewise/internal/app/synthetic"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/workload/synthetic"
 )
 
 // A history is a graph that has been sent to a server as files and updates.

@@ -7,9 +7,9 @@ import (
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/examples/messages/kernels"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/app/synthetic"
-	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
-	"github.com/edgewise/edgewise/internal/torch/aten"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
-	"github.com/edgewise/edgewise/internal/torch/aten"
 )
 
 // This file reads the names and the keys that Python has for the inputs.

@@ -8,11 +8,11 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/cut"
-	"github.com/edgewise/edgewise/internal/torch/aten"
-	"github.com/edgewise/edgewise/internal/torch/opened"
 )
 
 // MaxPartitions is the most that a plan may have.

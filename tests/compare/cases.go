@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/app/synthetic"
-	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/edgewise/edgewise/examples/messages/kernels"
 	papers "github.com/edgewise/edgewise/examples/papers/kernels"
-	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

@@ -19,7 +19,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgewise/edgewise/internal/app/synthetic"
+	"github.com/edgewise/edgewise/internal/workload/synthetic"
 )
 
 type settings struct {

@@ -13,9 +13,9 @@ import (
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/app/dataset"
-	"github.com/edgewise/edgewise/internal/app/synthetic"
 	"github.com/edgewise/edgewise/internal/app/train"
-	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )

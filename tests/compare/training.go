@@ -17,7 +17,7 @@ import (
 	"github.com/edgewise/edgewise/internal/app/dataset"
 	"github.com/edgewise/edgewise/internal/app/statedict"
 	"github.com/edgewise/edgewise/internal/app/train"
-	"github.com/edgewise/edgewise/internal/app/workload"
+	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 )

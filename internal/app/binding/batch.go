@@ -7,8 +7,8 @@ import (
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/app/dataset"
 	"github.com/edgewise/edgewise/internal/app/signature"
-	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

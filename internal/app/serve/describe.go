@@ -7,12 +7,12 @@ import (
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/app/binding"
 	"github.com/edgewise/edgewise/internal/app/signature"
-	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/internal/live"
 	"github.com/edgewise/edgewise/internal/serving"
+	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/nn"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/exported"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
-	"github.com/edgewise/edgewise/internal/torch/aten"
 )
 
 // This file names the kinds and the relations after the labels of the inputs and outputs.

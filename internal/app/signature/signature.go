@@ -7,9 +7,9 @@ import (
 	"fmt"
 
 	"github.com/edgewise/edgewise/internal/exported"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
-	"github.com/edgewise/edgewise/internal/torch/aten"
 	"github.com/edgewise/edgewise/model"
 )
 

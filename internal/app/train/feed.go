@@ -8,8 +8,8 @@ import (
 	"github.com/edgewise/edgewise/internal/app/binding"
 	"github.com/edgewise/edgewise/internal/app/dataset"
 	"github.com/edgewise/edgewise/internal/app/signature"
-	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/sys/memory"
+	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 )

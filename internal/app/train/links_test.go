@@ -11,8 +11,8 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/app/dataset"
-	"github.com/edgewise/edgewise/internal/app/workload"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/nn"
 )

@@ -6,11 +6,11 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/app/synthetic"
 	"github.com/edgewise/edgewise/internal/core/community"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/workload/synthetic"
 )
 
 func order(g *graph.Graph) index.List { return community.Order((*topology.Graph)(g)) }

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/edgewise/edgewise/internal/compiler/series"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/tensor/series"
 )
 
 // expand leaves only the nodes that an evaluator knows.

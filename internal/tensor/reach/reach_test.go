@@ -8,12 +8,12 @@ import (
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/frontend/aten"
+	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
-	"github.com/edgewise/edgewise/internal/torch/aten"
-	"github.com/edgewise/edgewise/internal/torch/opened"
 )
 
 func analyze(t *testing.T, path string) (*aten.Model, *reach.Analysis) {

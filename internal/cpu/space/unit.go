@@ -1,0 +1,101 @@
+package space
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/tensor/series"
+)
+
+// Unit is a body's code for one instruction set: an abi.Vector that is still to be emitted.
+type Unit struct {
+	*Body
+	ISA abi.ISA
+	// Value and Steps are the body's, with the functions of package math expanded.
+	Value *expr.Expr
+	Steps []*expr.Expr
+
+	Tiles   []abi.Tile
+	Ignores abi.Mode
+	// Spills makes the code keep its values on the stack, for want of registers.
+	Spills bool
+}
+
+// Architectures lists the instruction sets of each GOARCH, the best last.
+var Architectures = map[string][]abi.ISA{"amd64": {abi.AVX2, abi.AVX512}, "arm64": {abi.NEON}}
+
+// VectorBytes returns the size of a set's registers.
+func VectorBytes(isa abi.ISA) int { return [...]int{abi.AVX2: 32, abi.AVX512: 64, abi.NEON: 16}[isa] }
+
+// registers counts those that the loops may take. NEON needs two more to load operands into.
+func (u *Unit) registers() int { return [...]int{abi.AVX2: 16, abi.AVX512: 32, abi.NEON: 30}[u.ISA] }
+
+func (u *Unit) lanes() int { return VectorBytes(u.ISA) / u.Wide().Size() }
+
+// vectorsIn returns how many registers hold so many bytes of the wide type.
+func (u *Unit) vectorsIn(bytes int) int { return max(bytes/VectorBytes(u.ISA), 1) }
+
+// Name returns the function's symbol.
+func (u *Unit) Name() string { return u.Symbol + "_" + u.ISA.String() }
+
+// UnitsOf returns the bodies' code for the given sets.
+func UnitsOf(bodies []*Body, sets ...abi.ISA) (units []*Unit) {
+	for _, b := range bodies {
+		for _, u := range b.Units {
+			if slices.Contains(sets, u.ISA) {
+				units = append(units, u)
+			}
+		}
+	}
+	return units
+}
+
+func (b *Body) addUnit(isa abi.ISA) {
+	if b.has(expr.OpMod) {
+		return // An exact remainder takes a loop of its own for each element.
+	}
+	u := &Unit{Body: b, ISA: isa, Value: series.Expand(b.Value, b.Wide())}
+	u.Steps = folds[b.Fold].step(u.Value)
+	u.Tiles, b.Units = u.withTwins(u.tiles()), append(b.Units, u)
+	switch {
+	case isa == abi.NEON: // Arm cores stop caching a stream of stores by themselves.
+		u.Ignores = abi.Bypass | abi.Relay
+	case b.Output.Uniform || b.Output.Access != abi.Sequential && !b.onlyMoves() || !b.IsHot && b.Fold != abi.NoFold:
+		u.Ignores = abi.Bypass
+	}
+}
+
+func (b *Body) onlyMoves() bool { return b.Value.Op == expr.OpVar }
+
+// gainsByWidth reports whether arithmetic bounds the body, so that AVX-512 makes it faster. The
+// others wait for memory, and only lose by the lower clock that some CPUs run AVX-512 at.
+func (b *Body) gainsByWidth() bool {
+	const heavy = 12
+	isShort := func(p abi.Port) bool { return p.Type.Size() == 2 }
+	switch {
+	case b.Output.Access != abi.Sequential || b.flat && b.Output.Uniform:
+		return false
+	case !b.has(expr.OpSum) && (isShort(b.Output) || slices.ContainsFunc(b.Inputs, isShort)):
+		return true
+	}
+	return b.hasSeries() || b.Fold != abi.NoFold && b.Fold != abi.FoldSum && b.Fold != abi.FoldProd || len(expr.Nodes(b.Value)) > heavy
+}
+
+// HasChains reports whether a column takes many instructions that wait for each other.
+func (b *Body) HasChains() bool { return b.hasSeries() || b.has(expr.OpSqrt) && !b.flat }
+
+func (b *Body) has(op expr.Op) bool { return len(b.Value.Find(op)) > 0 }
+
+func (b *Body) hasSeries() bool {
+	short := []expr.Op{expr.OpExp, expr.OpExp2, expr.OpExpm1, expr.OpLog, expr.OpSmallLog1p}
+	return slices.ContainsFunc(short, b.has) || b.hasLongSeries()
+}
+
+func (b *Body) hasLongSeries() bool {
+	long := []expr.Op{
+		expr.OpSin, expr.OpCos, expr.OpAtan2, expr.OpAcosh, expr.OpErf, expr.OpErfc,
+		expr.OpLog1p, expr.OpLog2, expr.OpLog10, expr.OpFullExpm1, expr.OpPow,
+	}
+	return slices.ContainsFunc(long, b.has)
+}
