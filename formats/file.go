@@ -9,12 +9,15 @@ import (
 	"os"
 
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
+	"github.com/edgewise/edgewise/internal/sys/columnar"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/sys/memory"
+	"github.com/edgewise/edgewise/internal/sys/opened"
 )
 
 // A File is an open file of a known format. It serves one goroutine at a time.
 type File struct {
+	contents
 	name    string
 	options Options
 	// stored is the file as it lies on disk, and size its length after any decompression.
@@ -27,6 +30,21 @@ type File struct {
 
 	format  Format
 	members archive
+}
+
+// contents is embedded under an unexported name, so that only package opened reaches it.
+type contents = opened.Contents
+
+// setMembers makes the named arrays of an archive, or nil, those of the file.
+func (f *File) setMembers(members archive) {
+	f.members = members
+	var tensors *tensorfile.File
+	if t, hasTensors := members.(tensorFile); hasTensors {
+		tensors = t.File
+	}
+	f.contents = opened.NewContents(f.name, tensors, func(wanted columnar.Schema, each func(*columnar.Record) error) error {
+		return f.fail(f.readRecords(wanted, each))
+	})
 }
 
 // Open opens a file and recognises its format. A pipe is read to its end first.
@@ -106,15 +124,17 @@ func (f *File) inspect() (err error) {
 	} else if f.format, err = f.recognise(); err != nil {
 		return err
 	}
+	var members archive
 	switch f.format {
 	case Npz:
-		f.members, err = f.openNpz()
+		members, err = f.openNpz()
 	case Safetensors:
-		f.members, err = f.openTensors(tensorfile.OpenSafetensors)
+		members, err = f.openTensors(tensorfile.OpenSafetensors)
 	case PyTorch:
-		f.members, err = f.openTensors(openTorch)
+		members, err = f.openTensors(openTorch)
 	default:
 	}
+	f.setMembers(members)
 	return err
 }
 

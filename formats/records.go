@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,16 +12,6 @@ import (
 )
 
 // This file reads the shards of a graph a row at a time. It guesses less than Table and Edges, since shards must agree.
-
-func init() {
-	columnar.Records = func(file io.Closer, wanted columnar.Schema, each func(*columnar.Record) error) error {
-		f := file.(*File)
-		if f.Format() == 0 {
-			return errNotOpen
-		}
-		return f.fail(f.readRecords(wanted, each))
-	}
-}
 
 type recordReader struct {
 	*sheet

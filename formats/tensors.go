@@ -9,19 +9,8 @@ import (
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
 	"github.com/edgewise/edgewise/internal/sys/memory"
-	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/ndarray"
 )
-
-func init() {
-	opened.Tensors = func(file io.Closer) (name string, tensors *tensorfile.File) {
-		f := file.(*File)
-		if t, has := f.members.(tensorFile); has {
-			tensors = t.File
-		}
-		return f.name, tensors
-	}
-}
 
 // tensorFile is a safetensors file, or one of PyTorch's.
 type tensorFile struct {
@@ -75,7 +64,7 @@ func (f *File) StateDict(key string) (*File, error) {
 		return nil, f.fail(err)
 	}
 	part := *f
-	part.members = tensorFile{tensors, f}
+	part.setMembers(tensorFile{tensors, f})
 	// Closing the part must leave f open.
 	part.handle = nil
 	part.expanded = nil

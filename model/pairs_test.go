@@ -176,7 +176,7 @@ func (c decoderCase) columns(p *serving.Pairs) func(rows int) []graph.Features {
 	}
 }
 
-const signatureFixtures = "../internal/app/signature/testdata/"
+const signatureFixtures = "../cmd/edgewise/internal/signature/testdata/"
 
 func TestPairsGetTheModelsOwnDecoder(t *testing.T) {
 	labelled := decoderCase{pairs: []string{"edge_label_index"}}

@@ -10,9 +10,10 @@ import (
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/app/train"
+	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/tests/conformance"
 )
 
@@ -74,12 +75,22 @@ func TestBF16ChangesOnlyTheLastDigits(t *testing.T) {
 }
 
 func TestBF16KeepsTheAccuracyOnCora(t *testing.T) {
-	cora := expect.Must(train.LoadNodeData(expect.Shared(t, "data/cora")))
+	open := func(name string) *formats.File {
+		file := expect.Must(formats.Open(expect.Shared(t, "data/cora/"+name), formats.Options{}))
+		t.Cleanup(func() { expect.NoError(t, file.Close()) })
+		return file
+	}
+	x := expect.Must(expect.Must(open("features.npz").Array("x")).Convert(ndarray.F32))
+	edges := expect.Must(open("edges.txt").Edges(formats.EdgeOptions{}))
+	cora := expect.Must(graph.New(x.Shape()[0], edges.Src, edges.Dst))
+	labels := expect.Floats(expect.Must(open("labels.npy").Array("")))
+	tested := expect.Floats(expect.Must(open("split.npz").Array("test")))
 	accuracy := func(m *model.Model) (percent float64) {
-		logits := expect.Floats(expect.Must(m.Run(t.Context(), model.Array("x", cora.Features), model.Graph("edge_index", cora.Graph))))
-		for _, node := range cora.Parts[train.Test] {
-			if row := logits[node*7:][:7]; row[cora.Labels[node]] == slices.Max(row) {
-				percent += 100 / float64(len(cora.Parts[train.Test]))
+		logits := expect.Floats(expect.Must(m.Run(t.Context(), model.Array("x", x), model.Graph("edge_index", cora))))
+		for _, node := range tested {
+			row := logits[int(node)*7:][:7]
+			if row[int(labels[int(node)])] == slices.Max(row) {
+				percent += 100 / float64(len(tested))
 			}
 		}
 		return percent

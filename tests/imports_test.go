@@ -73,10 +73,9 @@ var mayImport = map[string]string{
 		"shape graph ndarray autodiff formats nn",
 	"cuda": compiler + "internal/exported internal/gpu generated shape graph ndarray . model",
 
-	"internal/workload": "internal/core internal/compute internal/gpu runtime shape graph ndarray . model cuda",
-	"internal/app": compiler + "internal/live internal/serving internal/exported internal/workload " +
+	"internal/workload": "internal/core internal/compute internal/gpu runtime shape graph ndarray . formats model cuda",
+	"cmd": compiler + "internal/live internal/serving internal/exported internal/workload " +
 		"runtime shape graph ndarray . autodiff formats nn model",
-	"cmd":               compiler + "internal/app internal/workload runtime graph ndarray . formats nn model",
 	"internal/testutil": "internal/core ndarray",
 
 	"internal":  "",

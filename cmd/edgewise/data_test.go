@@ -28,7 +28,7 @@ type cinema struct {
 const cinemaWidth, cinemaNodes = 8, 30
 
 func inCinema(t *testing.T) *cinema {
-	models := expect.Must(filepath.Abs("../../internal/app/signature/testdata"))
+	models := expect.Must(filepath.Abs("internal/signature/testdata"))
 	t.Chdir(t.TempDir())
 	expect.NoError(t, os.CopyFS("models", os.DirFS(models)))
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/edgewise/edgewise/internal/app/binding"
-	"github.com/edgewise/edgewise/internal/app/dataset"
-	"github.com/edgewise/edgewise/internal/app/signature"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/binding"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/dataset"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/signature"
 	"github.com/edgewise/edgewise/model"
 )
 

@@ -3,10 +3,10 @@ package main
 import (
 	"errors"
 
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/binding"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/dataset"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/signature"
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/app/binding"
-	"github.com/edgewise/edgewise/internal/app/dataset"
-	"github.com/edgewise/edgewise/internal/app/signature"
 	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/ndarray"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgewise/edgewise/internal/app/serve"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/serve"
 )
 
 // listening holds the flags that say where a server listens, and whom it answers.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/train"
 	_ "github.com/edgewise/edgewise/formats/parquet"
-	"github.com/edgewise/edgewise/internal/app/train"
 	"github.com/edgewise/edgewise/internal/sys/atomicfile"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/internal/sys/memory"

@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/dataset"
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/app/dataset"
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/sys/atomicfile"

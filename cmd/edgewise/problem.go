@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgewise/edgewise"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/dataset"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/app/dataset"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/sys/memory"
 	"github.com/edgewise/edgewise/ndarray"

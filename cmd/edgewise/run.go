@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/binding"
 	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/internal/app/binding"
 	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"

@@ -17,9 +17,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgewise/edgewise/internal/app/binding"
-	"github.com/edgewise/edgewise/internal/app/serve"
-	"github.com/edgewise/edgewise/internal/app/signature"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/binding"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/serve"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/signature"
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/internal/sys/memory"

@@ -167,7 +167,7 @@ func (l ledger) isIn(s *server) bool {
 
 // inLedgers writes a data set in which each client has three nodes and two edges.
 func inLedgers(t *testing.T, count int, seed uint64) (clients []*client) {
-	model := read("../../internal/app/signature/testdata/apart.pt2")
+	model := read("internal/signature/testdata/apart.pt2")
 	t.Chdir(t.TempDir())
 	nodes, edges := "id,a,b,c,d\n", "src,dst,w\n"
 	for i := range count {

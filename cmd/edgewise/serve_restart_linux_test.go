@@ -55,7 +55,7 @@ func (h *history) update(s *server, random *rand.Rand, step int) {
 
 // BenchmarkRestart compares a start that continues 10 million updates with one from npy files of the same graph.
 func BenchmarkRestart(b *testing.B) {
-	model := read("../../internal/app/signature/testdata/sage.pt2")
+	model := read("internal/signature/testdata/sage.pt2")
 	for _, edges := range []int{1000, 5_000_000} {
 		b.Run(fmt.Sprint("from-", edges, "-edges"), func(b *testing.B) {
 			b.Chdir(b.TempDir())

@@ -18,8 +18,8 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 
-	"github.com/edgewise/edgewise/internal/app/statedict"
-	"github.com/edgewise/edgewise/internal/app/train"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/statedict"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/train"
 	"github.com/edgewise/edgewise/internal/sys/atomicfile"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/nn"

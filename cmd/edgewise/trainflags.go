@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/train"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/app/train"
 	"github.com/edgewise/edgewise/nn"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/edgewise/edgewise/internal/app/dataset"
+	"github.com/edgewise/edgewise/cmd/edgewise/internal/dataset"
 	"github.com/edgewise/edgewise/ndarray"
 )
 

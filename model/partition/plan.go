@@ -15,6 +15,8 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor/cut"
 )
 
+var errNotOpen = fault.New("partition: the file is nil, or not open")
+
 // MaxPartitions is the most that a plan may have.
 const MaxPartitions = 1 << 14
 
@@ -49,7 +51,7 @@ func (p *Plan) valid() bool { return p != nil && p.cut != nil }
 // afterwards. The output must have a row for each node, and the model at most one edge list and one kind of nodes.
 func Cut(model *formats.File, output string, g Graph) (*Plan, error) {
 	if model.Format() == 0 {
-		return nil, fault.New("partition: the file is nil, or not open")
+		return nil, errNotOpen
 	}
 	name, tensors := opened.Tensors(model)
 	p, err := cutModel(tensors, output, g)

@@ -11,6 +11,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/sys/columnar"
 	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/ndarray"
 )
@@ -115,7 +116,10 @@ func (o Propagation) ends(edges *tensor.Node, nodes tensor.Size) (src, dst tenso
 func Width(nodes *formats.File) (width int, err error) {
 	found := errors.New("found")
 	schema := columnar.Schema{Fields: []columnar.Field{{Name: featureName}}}
-	err = columnar.Records(nodes, schema, func(r *columnar.Record) error {
+	if nodes.Format() == 0 {
+		return 0, errNotOpen
+	}
+	err = opened.Records(nodes, schema, func(r *columnar.Record) error {
 		width = len(r.Fields[0])
 		return found
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/sys/columnar"
 	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/internal/tensor/cut"
 )
 
@@ -66,7 +67,10 @@ func (p *Plan) split(ctx context.Context, t topic, shard int, file *formats.File
 	for _, in := range s.inputs {
 		schema.Fields = append(schema.Fields, columnar.Field{Name: in.Name, Width: in.Width})
 	}
-	if err := columnar.Records(file, schema, s.add); err != nil {
+	if file.Format() == 0 {
+		return errNotOpen
+	}
+	if err := opened.Records(file, schema, s.add); err != nil {
 		return cmp.Or(fault.Foreign(s.err), err)
 	}
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/exchange"
 	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 )
@@ -56,9 +57,10 @@ type benchCase struct {
 
 	// prepare returns the call to time, and leaves its inputs and results in the folder.
 	prepare func(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error)
-	// script is the peers' module, and repeats is how many times a call does the work that is reported.
+	// delegate takes the place of prepare in a case that runs in the contestant's process.
+	delegate func(ctx context.Context, a *arena, c benchCase, folder string) (exchange.Reply, error)
+	// script is the peers' module.
 	script                  string
-	repeats                 int
 	needsCora, weighsMemory bool
 }
 

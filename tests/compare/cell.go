@@ -7,18 +7,15 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/edgewise/edgewise"
-	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/exchange"
 	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 )
@@ -56,6 +53,8 @@ type edges struct {
 type arena struct {
 	settings
 	servers map[string]*server
+	// contestant is the process of a delegated case. It ends with the case.
+	contestant *server
 	// remarks holds what else was measured of a case.
 	remarks map[string]string
 	// rivals holds other calls of our own, which the present case takes for its peers.
@@ -87,18 +86,14 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
+	defer func() { err = errors.Join(err, a.stopContestant(), os.RemoveAll(folder)) }()
 	a.rivals = map[string]func() error{}
 	debug.FreeOSMemory()
-	ours, nodes, err := c.prepare(ctx, a, c, folder)
+	ours, prepared, err := a.prepareOurs(ctx, c, folder)
 	if err != nil {
 		return nil, err
 	}
-	for _, call := range append(slices.Collect(maps.Values(a.rivals)), ours) {
-		if err := workload.Settle(call); err != nil { // The peers may likewise finish compiling.
-			return nil, err
-		}
-	}
+	nodes := prepared.Nodes
 	if c.weighsMemory {
 		if a.remarks[c.name], err = a.weigh(ctx, c, folder, nodes); err != nil {
 			return nil, err
@@ -106,7 +101,7 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 	}
 	result, medians := cell{}, map[string][]float64{}
 	note := func(name string, seconds []float64) {
-		medians[name] = append(medians[name], median(seconds)/float64(max(c.repeats, 1)))
+		medians[name] = append(medians[name], median(seconds)/float64(max(prepared.Repeats, 1)))
 		result[name] = median(medians[name])
 	}
 	if len(a.rivals) > 0 {
@@ -129,22 +124,55 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 	return result, nil
 }
 
-func (a *arena) takeTurns(ours func() error, peers []peer, result cell, note func(name string, seconds []float64)) error {
-	calls := maps.Clone(a.rivals)
-	calls[us] = ours
+// A timer repeats a call for one turn, and returns the seconds that the calls took.
+type timer func() ([]float64, error)
+
+func timerOf(call func() error) timer {
+	return func() ([]float64, error) {
+		times, err := workload.Repeat(1, turn, call)
+		if err != nil {
+			return nil, err
+		}
+		return []float64{workload.Median(times).Seconds()}, nil
+	}
+}
+
+// prepareOurs prepares Edgewise's side of a case, and lets its autotuners settle as the peers may finish compiling.
+func (a *arena) prepareOurs(ctx context.Context, c benchCase, folder string) (timer, exchange.Reply, error) {
+	if c.delegate != nil {
+		prepared, err := c.delegate(ctx, a, c, folder)
+		return func() ([]float64, error) {
+			answer, err := a.askContestant(ctx, c, exchange.Request{Action: "time", Seconds: turn.Seconds()})
+			return answer.Seconds, err
+		}, prepared, err
+	}
+	ours, nodes, err := c.prepare(ctx, a, c, folder)
+	for _, call := range append(slices.Collect(maps.Values(a.rivals)), ours) {
+		if err == nil {
+			err = workload.Settle(call)
+		}
+	}
+	return timerOf(ours), exchange.Reply{Nodes: nodes}, err
+}
+
+func (a *arena) takeTurns(ours timer, peers []peer, result cell, note func(name string, seconds []float64)) error {
+	timers := map[string]timer{us: ours}
+	for name, call := range a.rivals {
+		timers[name] = timerOf(call)
+	}
 	for round := range a.rounds {
-		for name, call := range calls {
-			times, err := workload.Repeat(1, turn, call)
+		for name, takeTurn := range timers {
+			seconds, err := takeTurn()
 			if err != nil {
 				return err
 			}
-			note(name, []float64{workload.Median(times).Seconds()})
+			note(name, seconds)
 		}
 		for _, p := range peers {
 			if round > 0 && p != dgl && result[p.name] > hopeless*result[result.fastestPeer()] {
 				continue
 			}
-			answer, err := a.servers[p.env].ask(request{Action: "time", Peer: p.name, Seconds: turn.Seconds()})
+			answer, err := a.servers[p.env].ask(exchange.Request{Action: "time", Peer: p.name, Seconds: turn.Seconds()})
 			if err != nil {
 				return err
 			}
@@ -160,7 +188,7 @@ func (a *arena) forget(ends bool) error {
 		return a.close()
 	}
 	for _, s := range a.servers {
-		if _, err := s.ask(request{Action: "forget"}); err != nil {
+		if _, err := s.ask(exchange.Request{Action: "forget"}); err != nil {
 			return err
 		}
 	}
@@ -172,7 +200,7 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 // prepareKernel is benchCase.prepare for a kernel on this graph.
 func (e edges) prepareKernel(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
 	g, err := graph.New(e.Nodes, e.src, e.dst)
-	if err := cmp.Or(err, saveEdges(folder, e.src, e.dst)); err != nil {
+	if err := cmp.Or(err, exchange.SaveEdges(folder, e.src, e.dst)); err != nil {
 		return nil, 0, err
 	}
 	files := map[string]*ndarray.Array{}
@@ -181,7 +209,7 @@ func (e edges) prepareKernel(ctx context.Context, a *arena, c benchCase, folder 
 		return func() error {
 			_, err := graph.New(e.Nodes, e.src, e.dst)
 			return err
-		}, e.Nodes, cmp.Or(err, save(folder, files))
+		}, e.Nodes, cmp.Or(err, exchange.Save(folder, files))
 	}
 
 	run, err := c.Prepare(ctx, g, edgewise.Threads(a.threads))
@@ -200,32 +228,7 @@ func (e edges) prepareKernel(ctx context.Context, a *arena, c benchCase, folder 
 			files[fmt.Sprint(prefix, i)] = array
 		}
 	}
-	return func() error { return run.Do(ctx) }, e.Nodes, save(folder, files)
-}
-
-func saveEdges(folder string, src, dst []int32) error {
-	sources, srcErr := ndarray.From(src)
-	destinations, dstErr := ndarray.From(dst)
-	if err := cmp.Or(srcErr, dstErr); err != nil {
-		return err
-	}
-	return save(folder, map[string]*ndarray.Array{"src": sources, "dst": destinations})
-}
-
-func save(folder string, files map[string]*ndarray.Array) error {
-	for name, a := range files {
-		if a.DType() == ndarray.BF16 { // npy has no bfloat16, so its bits travel as integers.
-			a = (*ndarray.Array)(strided.Wrap((*strided.Array)(a).Base(), dtype.I16, a.Shape()))
-		}
-		file, err := os.Create(filepath.Join(folder, name+".npy"))
-		if err != nil {
-			return err
-		}
-		if err := cmp.Or(formats.WriteNpy(file, a), file.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
+	return func() error { return run.Do(ctx) }, e.Nodes, exchange.Save(folder, files)
 }
 
 func (a *arena) preparePeer(ctx context.Context, c benchCase, nodes int, p peer, folder string) error {
@@ -233,7 +236,7 @@ func (a *arena) preparePeer(ctx context.Context, c benchCase, nodes int, p peer,
 	if err != nil {
 		return err
 	}
-	answer, err := s.ask(request{Action: "prepare", Group: c.script, Peer: p.name, Folder: folder, Kernel: c.Kernel, Nodes: nodes,
+	answer, err := s.ask(exchange.Request{Action: "prepare", Group: c.script, Peer: p.name, Folder: folder, Kernel: c.Kernel, Nodes: nodes,
 		BFloat: c.DType == ndarray.BF16, Backward: c.Pass != abi.Forward})
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/exchange"
 	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 )
@@ -41,5 +42,5 @@ func prepareDense(_ context.Context, a *arena, c benchCase, folder string) (call
 	if c.Kernel == matMul {
 		call = func() error { return ndarray.MatMul(out, x, y, threads) }
 	}
-	return call, 0, cmp.Or(call(), save(folder, map[string]*ndarray.Array{"operand0": x, "operand1": y, "result0": out}))
+	return call, 0, cmp.Or(call(), exchange.Save(folder, map[string]*ndarray.Array{"operand0": x, "operand1": y, "result0": out}))
 }

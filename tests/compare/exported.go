@@ -10,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/exchange"
 	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
@@ -81,7 +80,7 @@ func prepareExported(ctx context.Context, a *arena, c benchCase, folder string) 
 		}
 	}
 	src, dst := spec.Sorted()
-	if err := cmp.Or(saveEdges(folder, src, dst), save(folder, files)); err != nil {
+	if err := cmp.Or(exchange.SaveEdges(folder, src, dst), exchange.Save(folder, files)); err != nil {
 		return nil, 0, err
 	}
 	inputs, err := exportedInputs(m, folder)
@@ -104,20 +103,20 @@ func prepareExported(ctx context.Context, a *arena, c benchCase, folder string) 
 		m, err = m.WithThreads(a.threads).WithBF16()
 		return calling(m.NewSession()), spec.Nodes, err
 	}
-	return calling(session), spec.Nodes, save(folder, map[string]*ndarray.Array{"result0": results[0]})
+	return calling(session), spec.Nodes, exchange.Save(folder, map[string]*ndarray.Array{"result0": results[0]})
 }
 
 func isEdgeIndex(p model.Port) bool { return p.Name == "edge_index" }
 
 func exportedInputs(m *model.Model, folder string) (inputs []model.Input, err error) {
 	for i, port := range slices.DeleteFunc(m.Inputs(), isEdgeIndex) {
-		operand, err := load(folder, fmt.Sprint("operand", i))
+		operand, err := exchange.Load(folder, fmt.Sprint("operand", i))
 		if err != nil {
 			return nil, err
 		}
 		inputs = append(inputs, model.Array(port.Name, operand))
 	}
-	g, err := loadGraph(folder, synthetic.Citation.Nodes)
+	g, err := exchange.LoadGraph(folder, synthetic.Citation.Nodes)
 	return append(inputs, model.Graph("edge_index", g)), err
 }
 
@@ -132,27 +131,4 @@ func runFrom(ctx context.Context, folder string) error {
 		_, err = m.Run(ctx, inputs...)
 	}
 	return err
-}
-
-func load(folder, name string) (*ndarray.Array, error) {
-	file, err := formats.Open(filepath.Join(folder, name+".npy"), formats.Options{})
-	if err != nil {
-		return nil, err
-	}
-	a, err := file.Array("")
-	return a, cmp.Or(err, file.Close())
-}
-
-func loadGraph(folder string, nodes int) (*graph.Graph, error) {
-	var ends [2][]int32
-	for i, name := range []string{"src", "dst"} {
-		a, err := load(folder, name)
-		if err == nil {
-			ends[i], err = ndarray.Data[int32](a)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return graph.New(nodes, ends[0], ends[1])
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/exchange"
 	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 )
@@ -45,9 +46,9 @@ func prepareReading(_ context.Context, _ *arena, c benchCase, folder string) (ca
 	if err := cmp.Or(os.WriteFile(path, text, 0o644), call()); err != nil {
 		return nil, 0, err
 	}
-	last, err := ndarray.From(narrow(edges.Dst))
+	last, err := ndarray.From(exchange.Int32s(edges.Dst))
 	if weights, none := edges.Weights(); none == nil {
 		last, err = ndarray.From(weights)
 	}
-	return call, 0, cmp.Or(err, save(folder, map[string]*ndarray.Array{"result0": last}))
+	return call, 0, cmp.Or(err, exchange.Save(folder, map[string]*ndarray.Array{"result0": last}))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/internal/workload/exchange"
 	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 )
@@ -101,7 +102,7 @@ func messageGroup(pass abi.Pass, word string) group {
 			if err != nil {
 				return nil, 0, err
 			}
-			return call, synthetic.Citation.Nodes, cmp.Or(call(), save(folder, files))
+			return call, synthetic.Citation.Nodes, cmp.Or(call(), exchange.Save(folder, files))
 		}
 		peers := []peer{dgl, pyg, pygCompiled, pygCompiledCSR}
 		if m.title() == "RotatE" && pass != abi.Forward {

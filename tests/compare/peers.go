@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/edgewise/edgewise/internal/workload/exchange"
 )
 
 //go:embed python/*.py
@@ -53,28 +55,7 @@ func install(ctx context.Context, root, env string) (string, error) {
 	return interpreter, nil
 }
 
-// request and reply are the lines that go to and from server.py.
-type request struct {
-	Action   string  `json:"action"`
-	Group    string  `json:"group,omitempty"`
-	Peer     string  `json:"peer,omitempty"`
-	Folder   string  `json:"folder,omitempty"`
-	Kernel   string  `json:"kernel,omitempty"`
-	Nodes    int     `json:"nodes,omitempty"`
-	BFloat   bool    `json:"bfloat,omitempty"`
-	Backward bool    `json:"backward,omitempty"`
-	Seconds  float64 `json:"seconds,omitempty"`
-}
-
-type reply struct {
-	Error string `json:"error"`
-	// Distance is the norm of the difference from our results, relative to theirs.
-	Distance float64   `json:"distance"`
-	Seconds  []float64 `json:"seconds"`
-	Versions string    `json:"versions"`
-}
-
-// server is a Python process. It is paused between requests, so that its
+// A server is a process that is timed. It is paused between requests, so that its
 // spinning threads take no time from whoever is being measured.
 type server struct {
 	cmd      *exec.Cmd
@@ -95,22 +76,61 @@ func (a *arena) startServer(ctx context.Context, env string) (*server, error) {
 	if a.hugePages {
 		cmd.Env = append(cmd.Env, "GLIBC_TUNABLES=glibc.malloc.hugetlb=1")
 	}
+	return start(cmd)
+}
+
+// askContestant passes a request to our own process, which it builds and starts for each case.
+// The contestant can import the trainer, as this program cannot.
+func (a *arena) askContestant(ctx context.Context, c benchCase, r exchange.Request) (exchange.Reply, error) {
+	if a.contestant == nil {
+		const source = "github.com/edgewise/edgewise/cmd/edgewise/internal/contestant"
+		binary := filepath.Join(r.Folder, "contestant")
+		printed, err := exec.CommandContext(ctx, "go", "build", "-o", binary, source).CombinedOutput()
+		if err != nil {
+			return exchange.Reply{}, fmt.Errorf("building the contestant: %w\n%s", err, printed)
+		}
+		a.contestant, err = start(exec.CommandContext(ctx, binary))
+		if err != nil {
+			return exchange.Reply{}, err
+		}
+	}
+	r.Peer = us
+	r.Threads = a.threads
+	if c.needsCora {
+		r.Cora = a.cora
+	}
+	return a.contestant.ask(r)
+}
+
+func (a *arena) stopContestant() error {
+	s := a.contestant
+	if s == nil {
+		return nil
+	}
+	a.contestant = nil
+	return s.stop()
+}
+
+func start(cmd *exec.Cmd) (*server, error) {
 	cmd.Stderr = os.Stderr
 	requests, inErr := cmd.StdinPipe()
 	replies, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, err
 	}
-	return &server{cmd, requests, json.NewDecoder(replies)}, cmd.Start()
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return &server{cmd, requests, json.NewDecoder(replies)}, nil
 }
 
-func (s *server) ask(r request) (reply, error) {
-	var answer reply
+func (s *server) ask(r exchange.Request) (exchange.Reply, error) {
+	var answer exchange.Reply
 	if err := errors.Join(resume(s.cmd.Process), json.NewEncoder(s.requests).Encode(r)); err != nil {
 		return answer, err
 	}
 	if err := s.replies.Decode(&answer); err != nil {
-		return answer, fmt.Errorf("no reply from Python: %w", err)
+		return answer, fmt.Errorf("no reply from %s: %w", filepath.Base(s.cmd.Path), err)
 	}
 	if answer.Error != "" {
 		return answer, fmt.Errorf("%s: %s", r.Peer, answer.Error)

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/edgewise/edgewise/internal/workload/exchange"
 )
 
 type report struct {
@@ -25,7 +27,7 @@ type report struct {
 func (r *report) noteVersions(a *arena) error {
 	for env, s := range a.servers {
 		if r.versions[env] == "" {
-			answer, err := s.ask(request{Action: "versions"})
+			answer, err := s.ask(exchange.Request{Action: "versions"})
 			if err != nil {
 				return err
 			}

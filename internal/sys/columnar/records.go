@@ -1,11 +1,5 @@
 package columnar
 
-import "io"
-
-// Records is set by package formats, and takes a *formats.File of text or Parquet. It calls each with one row
-// after another, which lasts for that call. Its errors name the file and the row.
-var Records func(file io.Closer, wanted Schema, each func(*Record) error) error
-
 // Schema names the columns of a shard of nodes or of edges.
 type Schema struct {
 	// AreEdges asks for the ids src and dst, in place of id.
