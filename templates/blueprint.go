@@ -193,7 +193,7 @@ func (w *programWriter) stage(s flow.Stage) *jen.Statement {
 		return jen.Values(fields{field("Value", jen.Lit(u.Value))}.withSize(w, "Offset", u.Offset).withSizes(w, "Strides", u.Strides)...)
 	}
 	return jen.Values(fields{field("Op", jen.Qual(programPath, op))}.
-		with(s.Op < program.Product, "Kernel", jen.Lit(s.Kernel)).withSizes(w, "Dims", s.Dims).withNumber("Fill", s.Fill).
+		with(!s.Op.IsProduct(), "Kernel", jen.Lit(s.Kernel)).withSizes(w, "Dims", s.Dims).withNumber("Fill", s.Fill).
 		with(true, "Out", fromFlow("Use").Add(use(s.Out))).
 		with(true, "In", jen.Index().Add(fromFlow("Use")).CustomFunc(onePerLine, func(g *jen.Group) {
 			for _, in := range s.In {

@@ -118,12 +118,12 @@ func touchedBytes(sweep program.Sweep) (bytes int) {
 	}
 	// Each matrix of a table should find many of its edges in a task.
 	isGrouped := func(s *program.Stage) bool {
-		return s.Op >= program.Product && (!s.Out.Mapping.Absent() || !s.In[0].Value.Mapping.Absent())
+		return s.Op.IsProduct() && (!s.Out.Mapping.Absent() || !s.In[0].Value.Mapping.Absent())
 	}
 	if sweep[0].By != abi.Shared && slices.ContainsFunc(sweep, isGrouped) {
 		return bytes / 2
 	}
-	if sweep[0].By == abi.Edge && slices.ContainsFunc(sweep, func(s *program.Stage) bool { return s.Op >= program.Product }) {
+	if sweep[0].By == abi.Edge && slices.ContainsFunc(sweep, func(s *program.Stage) bool { return s.Op.IsProduct() }) {
 		// A task gets whole tiles of rows, each of which counts as an edge and a row.
 		rows := max(sched.TaskBytes/(2*max(bytes, 1))/abi.ProductRows, 2) * abi.ProductRows
 		return sched.TaskBytes / (2 * rows)
@@ -161,7 +161,7 @@ func (b *branch) build(j *joint, addProduct func(*pass, *program.Stage) error) (
 	if s.Op == program.Send {
 		return b.addSender(j.post)
 	}
-	if s.Op >= program.Product {
+	if s.Op.IsProduct() {
 		return addProduct(b.pass, s)
 	}
 	given, err := b.meetAll(s)

@@ -32,7 +32,7 @@ func (x *Plan) newSweep(sweep program.Sweep) (*pass, error) {
 	p := x.newPassOf(sweep, rows, max(columns, sum)*x.wide.Size())
 	for i, s := range sweep {
 		add := (*pass).addKernel
-		if s.Op > program.Scatter {
+		if !s.Op.HasKernel() {
 			add = x.host.Stages[s.Op]
 		}
 		if err := add(p, s, i == len(sweep)-1); err != nil {

@@ -12,7 +12,7 @@ func (r *Runner) stage(b *boundSweep, s *Stage) *program.Stage {
 	if stage.Out.Width == 0 {
 		return nil
 	}
-	if s.Op >= program.Product {
+	if s.Op.IsProduct() {
 		return r.product(b, s, stage)
 	}
 	stage.Variants = r.program.Kernels[s.Kernel]

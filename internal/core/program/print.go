@@ -1,52 +1,72 @@
 package program
 
 import (
-	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 )
 
-var opNames = [NumOps]string{"map", "fold", "scatter", "softmax", "dropout", "winners"}
-
 // String has a line for each sweep, and under it one for each stage:
 //
 //	by v
 //		weights[e, 8] = softmax(scores), scratch, in scores
+//
+// Values without a name are numbered as they appear.
 func (p *Program) String() string {
+	var out printer
 	var lines []string
 	for _, sweep := range p.Sweeps {
-		lines = append(lines, "by "+sweep.Last().By.String())
+		if len(sweep) == 0 {
+			lines = append(lines, "empty")
+			continue
+		}
+		lines = append(lines, "by "+sweep.By().String())
 		for _, s := range sweep {
-			lines = append(lines, "\t"+s.String())
+			lines = append(lines, "\t"+out.stage(s))
 		}
 	}
 	return strings.Join(lines, "\n")
 }
 
-func (s *Stage) String() string {
-	var written, inputs []string
+// printer remembers the values that it has numbered.
+type printer struct{ unnamed []*Value }
+
+func (p *printer) name(v *Value) string {
+	switch {
+	case v == nil:
+		return "nil"
+	case v.Name != "":
+		return v.Name
+	case !slices.Contains(p.unnamed, v):
+		p.unnamed = append(p.unnamed, v)
+	}
+	return "%" + strconv.Itoa(slices.Index(p.unnamed, v))
+}
+
+func (p *printer) stage(s *Stage) string {
+	var inputs, written []string
+	for _, use := range s.In {
+		inputs = append(inputs, p.name(use.Value))
+	}
 	for _, v := range []*Value{s.Out, s.States[0], s.States[1]} {
 		if v != nil {
-			written = append(written, v.Name+"["+v.Axis.String()+", "+strconv.Itoa(v.Width)+"]")
+			written = append(written, p.name(v)+"["+v.Axis.String()+", "+strconv.Itoa(v.Width)+"]")
 		}
 	}
-	for _, use := range s.In {
-		inputs = append(inputs, use.Value.Name)
-	}
-	line := strings.Join(written, ", ") + " = " + opNames[s.Op]
+	line := strings.Join(written, ", ") + " = " + s.Op.String()
 	if s.Helper != abi.NoHelper {
 		line += " " + s.Helper.String()
 	}
 	line += "(" + strings.Join(inputs, ", ") + ")"
 
-	out := cmp.Or(s.Out, s.States[1])
-	if out.Kind == Scratch {
+	out := s.Written()
+	if out != nil && out.Kind == Scratch {
 		line += ", scratch"
 	}
-	if out.Home != nil {
-		line += ", in " + out.Home.Name
+	if out != nil && out.Home != nil {
+		line += ", in " + p.name(out.Home)
 	}
 	return line
 }

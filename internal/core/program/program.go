@@ -6,6 +6,8 @@
 package program
 
 import (
+	"slices"
+
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/half"
@@ -44,7 +46,17 @@ const (
 	// InverseDegree is one over the edges of a row of the result, and Rank an edge's place among them.
 	InverseDegree
 	Rank
+	// Counting has one row, which holds 0, 1, 2, ...
+	Counting
 )
+
+// Memory returns the value that owns the memory in which v lies.
+func (v *Value) Memory() *Value {
+	if v.Home != nil {
+		return v.Home
+	}
+	return v
+}
 
 // Like returns a value of another name, with the same rows and type.
 func (v Value) Like(name string, kind Kind) *Value {
@@ -84,27 +96,6 @@ type Use struct {
 	Offsets []int
 }
 
-// Op is what a stage does with its edges.
-type Op uint8
-
-// The first three run a kernel.
-const (
-	// Map computes a row for each edge.
-	Map Op = iota
-	// Fold combines the edges of each row of its output.
-	Fold
-	// Scatter is a sum in which only the winners of a maximum count. Where rows
-	// have many edges, it goes from the winners in place of visiting them all.
-	Scatter
-	// Softmax normalises each column over the edges of each destination.
-	Softmax
-	// Dropout zeroes some elements, and scales up the others.
-	Dropout
-	// Winners turns the ranks of a maximum's winners into the numbers of their edges.
-	Winners
-	NumOps
-)
-
 // A Stage computes one value.
 type Stage struct {
 	Op Op
@@ -135,6 +126,11 @@ func (s *Stage) Written() *Value {
 	return s.Out
 }
 
+// Reads reports whether v is one of the stage's inputs.
+func (s *Stage) Reads(v *Value) bool {
+	return slices.ContainsFunc(s.In, func(use Use) bool { return use.Value == v })
+}
+
 // Reduce sets how a fold ends. Its fill may be nil.
 func (s *Stage) Reduce(r abi.Reducer, fill *float64) {
 	switch {
@@ -153,6 +149,9 @@ func (s *Stage) Reduce(r abi.Reducer, fill *float64) {
 // A Sweep runs its stages on one task's few hundred edges before it goes on to the next.
 type Sweep []*Stage
 
+// By returns what the sweep's edges are sorted by.
+func (s Sweep) By() abi.Target { return s[0].By }
+
 // Last returns the stage that decides the order of the edges.
 func (s Sweep) Last() *Stage { return s[len(s)-1] }
 
@@ -161,7 +160,6 @@ type Program struct {
 	Sweeps []Sweep
 	// joinStages is set with the first temporary of edges. So a package without any does not carry those passes.
 	joinStages func(*Program)
-	isJoint    bool
 }
 
 // add returns the stage's output.

@@ -59,7 +59,6 @@ func TestTheCheckerFindsEachBreach(t *testing.T) {
 		"not what the edges are sorted by": func(_ *Program, s Sweep) { s[2].Out.Axis = abi.Src },
 		"does not fit its home":            func(_ *Program, s Sweep) { s[1].Out.Width++ },
 		"has other runs":                   func(_ *Program, s Sweep) { s[2].In[0].Offsets = []int{0} },
-		"only the last stage":              func(_ *Program, s Sweep) { s[0].Out.Kind = Argument },
 	} {
 		p := forward()
 		breach(p, p.Sweeps[0])

@@ -7,7 +7,6 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
-	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
@@ -49,7 +48,7 @@ func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
 
 func (m *Model) multiplies() bool {
 	return m != nil && slices.ContainsFunc(m.Compiled.Steps, func(s flow.Step) bool {
-		return s.Sweep != nil && slices.ContainsFunc(s.Sweep.Stages, func(s flow.Stage) bool { return s.Op >= program.Product })
+		return s.Sweep != nil && slices.ContainsFunc(s.Sweep.Stages, func(s flow.Stage) bool { return s.Op.IsProduct() })
 	})
 }
 

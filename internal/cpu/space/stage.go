@@ -35,7 +35,7 @@ func (c scripter) addKernel(step *Step, s *einsum.Stage, by abi.Target) {
 	isPlain := func(e einsum.Element) bool {
 		return (e.Target < abi.Shared || e.Op == einsum.Parameter || e.Op == einsum.Length) && slices.Equal(e.At, einsum.Counting(len(e.At)))
 	}
-	step.IsPlain = step.Op <= program.Fold && by != abi.Shared && len(s.Ranges()) <= 1 &&
+	step.IsPlain = (step.Op == program.Map || step.Op == program.Fold) && by != abi.Shared && len(s.Ranges()) <= 1 &&
 		!slices.ContainsFunc(c.Source.Elements(s.Term), func(e einsum.Element) bool { return !isPlain(e) })
 	if s.Factor != 0 && step.IsPlain {
 		step.Op, c.function.Scatters = program.Scatter, true
