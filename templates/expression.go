@@ -90,14 +90,6 @@ func (s *scope) nested(g *jen.Group, roots []*expr.Expr) *scope {
 	return inner
 }
 
-var functions = map[expr.Op]string{
-	expr.OpMax: "Greatest", expr.OpMin: "Least", expr.OpSelect: "Select", expr.OpMod: "Mod",
-	expr.OpAbs: "Abs", expr.OpSqrt: "Sqrt", expr.OpExp: "Exp", expr.OpExpm1: "Expm1", expr.OpLog: "Log",
-	expr.OpSin: "Sin", expr.OpCos: "Cos", expr.OpLog1p: "Log1p", expr.OpSmallLog1p: "Log1p", expr.OpFullExpm1: "Expm1", expr.OpErf: "Erf",
-	expr.OpLog2: "Log2", expr.OpLog10: "Log10", expr.OpExp2: "Exp2", expr.OpErfc: "Erfc",
-	expr.OpAtan2: "Atan2", expr.OpAcosh: "Acosh", expr.OpRound: "Round", expr.OpPow: "Pow", expr.OpFloor: "Floor",
-}
-
 func (s *scope) code(e *expr.Expr) *jen.Statement {
 	if local := s.locals[e.String()]; local != "" {
 		return jen.Id(local)
@@ -119,7 +111,7 @@ func (s *scope) code(e *expr.Expr) *jen.Statement {
 	case e.Operator() != "":
 		return s.bracketed(e.Args[0], e.NeedsParens(0)).Op(e.Operator()).Add(s.bracketed(e.Args[1], e.NeedsParens(1)))
 	}
-	function := fromABI(functions[e.Op])
+	function := fromABI(e.Op.Portable())
 	if e.Op == expr.OpSelect && e.Args[1].Op == expr.OpConst && e.Args[2].Op == expr.OpConst {
 		function.Types(goType(s.Wide()))
 	}

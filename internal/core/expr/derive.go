@@ -10,23 +10,23 @@ import (
 // it is summed over the run.
 func Adjoint(e, v, grad *Expr) (*Expr, error) { return adjoint(e, v, seed{value: grad}) }
 
-// AdjointWhere is Adjoint for a gradient that counts only where the condition holds, if there is one.
-// If it is masked, its zeros come from branches that were not taken, and stop their infinities.
+// AdjointWhere is Adjoint for a gradient that counts only where the condition holds. The condition may be nil.
+// The zeros of a masked gradient come from branches that were not taken, and stop the infinities of those branches.
 func AdjointWhere(condition, e, v, grad *Expr, isMasked bool) (*Expr, error) {
-	root := seed{value: grad, gappy: isMasked}
+	root := seed{value: grad, hasMaskedZeros: isMasked}
 	if condition != nil {
 		root = root.where(condition, true)
 	}
 	return adjoint(e, v, root)
 }
 
-// Tangent returns the change of e for those of its variables, by name. It is nil if e reads none of them.
+// Tangent returns the change of e for the changes of its variables, by name. It is nil if e reads none of them.
 func Tangent(e *Expr, changes map[string]*Expr) (*Expr, error) {
 	tangents := map[string]*Expr{}
 	for _, n := range Nodes(e) {
 		var sum seed
 		for i, arg := range n.Args {
-			if tangents[arg.text] == nil || n.Op >= OpEqual && n.Op <= OpAnd {
+			if tangents[arg.text] == nil || n.Op.IsCondition() {
 				continue
 			}
 			// A node's rule multiplies by its partial derivative, whichever way the change goes.
@@ -38,11 +38,13 @@ func Tangent(e *Expr, changes map[string]*Expr) (*Expr, error) {
 				sum = sum.plus(parts[i])
 			}
 		}
-		switch tangents[n.text] = sum.settle(0).value; {
+		switch {
 		case n.Op == OpVar:
 			tangents[n.text] = changes[n.Name]
 		case n.Op == OpSum && sum.value != nil:
-			tangents[n.text] = Sum(sum.value)
+			tangents[n.text] = Sum(sum.applyMasks(0).value)
+		default:
+			tangents[n.text] = sum.applyMasks(0).value
 		}
 	}
 	return tangents[e.text], nil
@@ -53,8 +55,8 @@ func Tangent(e *Expr, changes map[string]*Expr) (*Expr, error) {
 type seed struct {
 	value *Expr
 	masks []mask
-	// gappy says that masks have already gone into value, as zeros.
-	gappy bool
+	// hasMaskedZeros says that masks have already gone into value, as zeros.
+	hasMaskedZeros bool
 }
 
 // mask keeps a gradient where the condition has the given truth.
@@ -63,15 +65,20 @@ type mask struct {
 	holds     bool
 }
 
+func (m mask) same(other mask) bool {
+	return m.holds == other.holds && m.condition.Same(other.condition)
+}
+
 func (s seed) where(condition *Expr, holds bool) seed {
 	s.masks = append(slices.Clip(s.masks), mask{condition, holds})
 	return s
 }
 
-// settle puts all but the first masks into the value.
-func (s seed) settle(first int) seed {
+// applyMasks puts the masks from the given position on into the value.
+func (s seed) applyMasks(first int) seed {
 	for _, m := range slices.Backward(s.masks[first:]) {
-		if s.gappy = true; m.holds {
+		s.hasMaskedZeros = true
+		if m.holds {
 			s.value = Select(m.condition, s.value, Const(0))
 		} else {
 			s.value = Select(m.condition, Const(0), s.value)
@@ -86,16 +93,17 @@ func (s seed) plus(t seed) seed {
 		return t
 	}
 	common := 0
-	for common < min(len(s.masks), len(t.masks)) && s.masks[common].holds == t.masks[common].holds && s.masks[common].condition.Same(t.masks[common].condition) {
+	for common < min(len(s.masks), len(t.masks)) && s.masks[common].same(t.masks[common]) {
 		common++
 	}
-	s, t = s.settle(common), t.settle(common)
-	return seed{Add(s.value, t.value), s.masks, s.gappy && t.gappy}
+	s = s.applyMasks(common)
+	t = t.applyMasks(common)
+	return seed{Add(s.value, t.value), s.masks, s.hasMaskedZeros && t.hasMaskedZeros}
 }
 
 // by applies an operation whose other argument may not be finite.
 func (s seed) by(op func(a, b *Expr) *Expr, other *Expr) seed {
-	if s.gappy {
+	if s.hasMaskedZeros {
 		s = s.where(Equal(s.value, Const(0)), false)
 	}
 	return seed{value: op(s.value, other), masks: s.masks}
@@ -107,11 +115,12 @@ func (s seed) negated() seed {
 }
 
 func adjoint(e, v *Expr, root seed) (*Expr, error) {
-	nodes, depends := Nodes(e), map[string]bool{v.text: true}
+	nodes := Nodes(e)
+	depends := map[string]bool{v.text: true}
 	for _, n := range nodes {
 		depends[n.text] = depends[n.text] || slices.ContainsFunc(n.Args, func(a *Expr) bool { return depends[a.text] })
 	}
-	// A uniform node gets a gradient from each column that reads it, and from uniform readers only one.
+	// A uniform node gets a gradient from each column that reads it, but only a single gradient from a uniform reader.
 	once, perColumn := map[string]seed{}, map[string]seed{}
 	add := func(to *Expr, part seed, byColumn bool) {
 		if to.Uniform && byColumn {
@@ -122,15 +131,15 @@ func adjoint(e, v *Expr, root seed) (*Expr, error) {
 	}
 	add(e, root, !root.value.Uniform)
 	for _, n := range slices.Backward(nodes) {
-		if columns := perColumn[n.text].settle(0); columns.value != nil {
-			add(n, seed{value: Sum(columns.value), gappy: columns.gappy}, false)
+		if columns := perColumn[n.text].applyMasks(0); columns.value != nil {
+			add(n, seed{value: Sum(columns.value), hasMaskedZeros: columns.hasMaskedZeros}, false)
 		}
 		s := once[n.text]
 		if s.value == nil || !depends[n.text] {
 			continue
 		}
 		if n.Op == OpVar {
-			return s.settle(0).value, nil
+			return s.applyMasks(0).value, nil
 		}
 		parts := argumentSeeds(n, s)
 		if parts == nil {
@@ -197,8 +206,8 @@ func argumentSeeds(e *Expr, s seed) []seed {
 	}
 }
 
-// wins says where the first argument of Max or Min gets the gradient. It does
-// on a tie, unless the other is a constant: max(x, 0) has the slope 0 at 0.
+// wins says where the first argument of Max or Min gets the gradient. The first argument wins
+// a tie, unless the second is a constant: max(x, 0) has the slope 0 at 0.
 func wins(e *Expr) mask {
 	greater, lesser := e.Args[0], e.Args[1]
 	if e.Op == OpMin {

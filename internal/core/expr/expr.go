@@ -11,64 +11,6 @@ import (
 	"slices"
 )
 
-// Op is the kind of a node.
-type Op uint8
-
-// The kinds of node. Each has a constructor, which gives its meaning.
-const (
-	OpVar Op = iota
-	OpConst
-	OpNeg
-	OpAdd
-	OpSub
-	OpMul
-	OpDiv
-	OpMax
-	OpMin
-	OpMod
-	OpAbs
-	OpSqrt
-	OpExp
-	OpExpm1
-	OpLog
-	OpSigmoid
-	OpTanh
-	OpFlatSqrt
-	OpHypot
-	OpLeaky
-	OpELU
-	OpSin
-	OpCos
-	OpLog1p
-	// OpSmallLog1p is OpLog1p from 0 to 1. It comes only from [Expr.Lower].
-	OpSmallLog1p
-	OpFullExpm1
-	OpLog2
-	OpLog10
-	OpExp2
-	OpErf
-	OpErfc
-	OpAtan2
-	OpAcosh
-	OpRound
-	OpPow
-	OpFloor
-	OpSoftplus
-	OpCopySign
-	OpAddProduct
-	OpPolynomial
-	OpMantissa
-	OpExponent
-	OpLdexp
-	OpSum
-	OpPeak
-	OpEqual
-	OpLess
-	OpExceeds
-	OpAnd
-	OpSelect
-)
-
 // Expr is an immutable node. Two expressions are the same if their Strings are.
 type Expr struct {
 	Op   Op
@@ -161,7 +103,7 @@ func Sum(a *Expr) *Expr { return node(OpSum, a) }
 func Peak(a *Expr) *Expr { return node(OpPeak, a) }
 
 // Contracts reports whether the node takes all columns of the run.
-func (e *Expr) Contracts() bool { return e.Op == OpSum || e.Op == OpPeak }
+func (e *Expr) Contracts() bool { return e.Op.Contracts() }
 
 // Equal is the condition a == b.
 func Equal(a, b *Expr) *Expr { return node(OpEqual, a, b) }
@@ -180,20 +122,22 @@ func Select(condition, yes, no *Expr) *Expr { return node(OpSelect, condition, y
 
 func node(op Op, args ...*Expr) *Expr {
 	varies := slices.ContainsFunc(args, func(a *Expr) bool { return !a.Uniform })
-	return finish(Expr{Op: op, Args: args, Uniform: op == OpSum || op == OpPeak || !varies, Integer: op == OpSelect && args[1].Integer})
+	isInteger := op == OpSelect && args[1].Integer
+	return finish(Expr{Op: op, Args: args, Uniform: op.Contracts() || !varies, Integer: isInteger})
 }
 
 func finish(e Expr) *Expr {
 	// Written out, a formula that reuses its parts grows exponentially.
 	const longest = 500
-	if e.text = format(&e); len(e.text) > longest {
+	e.text = format(&e)
+	if len(e.text) > longest {
 		e.text = fmt.Sprintf("formula_%.12x", sha256.Sum256([]byte(e.text)))
 	}
 	return &e
 }
 
 // Commutes reports whether the node's two arguments may swap places.
-func (e *Expr) Commutes() bool { return e.Op == OpAdd || e.Op == OpMul }
+func (e *Expr) Commutes() bool { return e.Op.Commutes() }
 
 // Same reports whether two expressions have the same structure.
 func (e *Expr) Same(other *Expr) bool { return e.text == other.text }

@@ -2,7 +2,7 @@ package expr
 
 import "math"
 
-// These are the functions of package math that the portable code calls, and that the generator expands for the vector code.
+// This file has the functions of package math. Portable code calls them, and package series expands them for vectors.
 
 // Sin is the sine.
 func Sin(a *Expr) *Expr { return node(OpSin, a) }
@@ -54,7 +54,7 @@ func GELU(a *Expr) *Expr {
 	return Mul(Mul(a, Const(0.5)), Add(Erf(Mul(a, Const(math.Sqrt2/2))), Const(1)))
 }
 
-// Only expansions have the following, which have no derivatives.
+// Only the expansions of series have the following nodes, which have no derivatives.
 
 // CopySign is the magnitude of a with the sign of b.
 func CopySign(a, b *Expr) *Expr { return node(OpCopySign, a, b) }
@@ -139,7 +139,7 @@ func powerSeeds(e *Expr, s seed) []seed {
 func exponentSeed(e *Expr, s seed) seed {
 	zero, base, exponent := Const(0), e.Args[0], e.Args[1]
 	if base.Op != OpConst {
-		// This is one comparison with 0, which is the only kind that autodiff can mask by.
+		// The sum is 0 only if both the base and the negative part of the exponent are.
 		isFlat := Equal(Sub(Abs(base), Min(exponent, zero)), zero)
 		return s.where(isFlat, false).by(Mul, Mul(e, Log(base)))
 	}

@@ -28,13 +28,15 @@ func (e *Expr) Lower() *Expr {
 
 // sigmoid goes by e^-|x|, which cannot overflow.
 func sigmoid(x *Expr) *Expr {
-	small, one := Exp(Neg(Abs(x))), Const(1)
+	one := Const(1)
+	small := Exp(Neg(Abs(x)))
 	return Div(Select(Less(x, Const(0)), small, one), Add(small, one))
 }
 
 // tanh goes by e^-2|x| - 1, which neither overflows nor cancels.
 func tanh(x *Expr) *Expr {
-	t, zero := Expm1(Mul(Abs(x), Const(-2))), Const(0)
+	zero := Const(0)
+	t := Expm1(Mul(Abs(x), Const(-2)))
 	negative := Div(t, Add(t, Const(2)))
 	return Select(Less(zero, x), Neg(negative), Select(Equal(x, zero), x, negative))
 }
@@ -53,7 +55,8 @@ func hypot(x, y *Expr) *Expr {
 		}
 		return Abs(e)
 	}
-	a, b, zero, inf := magnitude(x), magnitude(y), Const(0), Const(math.Inf(1))
+	zero, inf := Const(0), Const(math.Inf(1))
+	a, b := magnitude(x), magnitude(y)
 	long := Max(a, b)
 	ratio := Div(Min(a, b), long)
 	length := Select(Equal(long, zero), zero, Mul(long, Sqrt(Add(Const(1), Mul(ratio, ratio)))))

@@ -2,7 +2,7 @@ package expr
 
 import "slices"
 
-// An expression may use a node many times over, so none of these visits one twice.
+// An expression may use a node many times over, so no function of this file visits a node twice.
 
 // Walk visits the distinct nodes of the roots from the top down. It skips the
 // arguments of a node for which visit returns false.
@@ -12,7 +12,8 @@ func Walk(roots []*Expr, visit func(*Expr) bool) {
 	walk = func(nodes []*Expr) {
 		for _, e := range nodes {
 			if !seen[e.text] {
-				if seen[e.text] = true; visit(e) {
+				seen[e.text] = true
+				if visit(e) {
 					walk(e.Args)
 				}
 			}
@@ -38,7 +39,8 @@ func Nodes(roots ...*Expr) (all []*Expr) {
 	return all
 }
 
-// Uses counts the readers of each node, by its String. It counts the roots, and the arguments of the nodes that open accepts.
+// Uses counts the readers of each node, by its String.
+// It counts the roots, and the arguments of the nodes that open accepts.
 func Uses(roots []*Expr, open func(*Expr) bool) map[string]int {
 	uses := map[string]int{}
 	count := func(nodes []*Expr) {
@@ -65,6 +67,11 @@ func (e *Expr) Find(op Op) []*Expr {
 // Contractions returns the distinct sums and peaks.
 func (e *Expr) Contractions() []*Expr {
 	return slices.DeleteFunc(Nodes(e), func(n *Expr) bool { return !n.Contracts() })
+}
+
+// Contains reports whether the op of any node passes a test, such as [Op.IsSeries].
+func (e *Expr) Contains(test func(Op) bool) bool {
+	return slices.ContainsFunc(Nodes(e), func(n *Expr) bool { return test(n.Op) })
 }
 
 // Reads reports whether the named variable occurs in e.

@@ -6,6 +6,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/tensor/elementwise"
 )
 
 // ProductTypes lists the types that MatMul has loops for, in the order of their numbers.
@@ -38,42 +39,51 @@ var (
 )
 
 var arrayOps = []arrayOp{
-	{"Add", op{"add", expr.Add}, true},
-	{"Sub", op{"sub", expr.Sub}, true},
-	{"Mul", op{"mul", expr.Mul}, true},
-	{"Div", op{"div", expr.Div}, true},
-	{"Mod", op{"mod", expr.Mod}, true},
-	{"Min", op{"min", expr.Min}, true},
-	{"Max", op{"max", expr.Max}, true},
-	{"Hypot", op{"hypot", expr.Hypot}, true},
-	{"Atan2", op{"atan2", expr.Atan2}, true},
-	{"Pow", op{"pow", expr.Pow}, true},
-	{"ScaledAdd", op{"scaled_add", func(x, y *expr.Expr) *expr.Expr { return expr.Add(expr.Mul(x, scale), expr.Mul(y, secondScale)) }}, false},
+	tabulated("Add", "add"),
+	tabulated("Sub", "sub"),
+	tabulated("Mul", "mul"),
+	tabulated("Div", "div"),
+	tabulated("Mod", "mod"),
+	{"Min", op{"min", elementwise.Named("Minimum").Binary}, true},
+	{"Max", op{"max", elementwise.Named("Maximum").Binary}, true},
+	tabulated("Hypot", "hypot"),
+	tabulated("Atan2", "atan2"),
+	tabulated("Pow", "pow"),
+	{"ScaledAdd", op{"scaled_add", scaledAdd}, false},
 	{"Where", op{"where", func(x, y *expr.Expr) *expr.Expr { return expr.Leaky(x, y, scale) }}, true},
 
-	{"ReLU", unary("relu", func(x *expr.Expr) *expr.Expr { return expr.Max(x, zero) }), false},
-	{"LeakyReLU", unary("leaky_relu", func(x *expr.Expr) *expr.Expr { return expr.Leaky(x, x, scale) }), false},
-	{"ELU", unary("elu", func(x *expr.Expr) *expr.Expr { return expr.ELU(x, scale) }), false},
-	{"Sigmoid", unary("sigmoid", expr.Sigmoid), false},
-	{"Tanh", unary("tanh", expr.Tanh), false},
-	{"Exp", unary("exp", expr.Exp), false},
-	{"Log", unary("log", expr.Log), false},
-	{"Sqrt", unary("sqrt", expr.Sqrt), false},
-	{"Abs", unary("abs", expr.Abs), false},
-	{"Sin", unary("sin", expr.Sin), false},
-	{"Cos", unary("cos", expr.Cos), false},
-	{"Log1p", unary("log1p", expr.Log1p), false},
-	{"Expm1", unary("expm1", expr.FullExpm1), false},
-	{"Erf", unary("erf", expr.Erf), false},
-	{"Acosh", unary("acosh", expr.Acosh), false},
-	{"Floor", unary("floor", expr.Floor), false},
-	{"Round", unary("round", expr.Round), false},
-	{"Softplus", unary("softplus", expr.Softplus), false},
-	{"GELU", unary("gelu", expr.GELU), false},
+	tabulated("ReLU", "relu"),
+	tabulated("LeakyReLU", "leaky_relu"),
+	tabulated("ELU", "elu"),
+	tabulated("Sigmoid", "sigmoid"),
+	tabulated("Tanh", "tanh"),
+	tabulated("Exp", "exp"),
+	tabulated("Log", "log"),
+	tabulated("Sqrt", "sqrt"),
+	tabulated("Abs", "abs"),
+	tabulated("Sin", "sin"),
+	tabulated("Cos", "cos"),
+	tabulated("Log1p", "log1p"),
+	tabulated("Expm1", "expm1"),
+	tabulated("Erf", "erf"),
+	tabulated("Acosh", "acosh"),
+	tabulated("Floor", "floor"),
+	tabulated("Round", "round"),
+	tabulated("Softplus", "softplus"),
+	tabulated("GELU", "gelu"),
 }
 
-func unary(name string, f func(*expr.Expr) *expr.Expr) op {
-	return op{name, func(x, _ *expr.Expr) *expr.Expr { return f(x) }}
+// tabulated takes a function from the table of element-wise functions. Its parameter, if it has any, is the scale.
+func tabulated(title, symbol string) arrayOp {
+	f := elementwise.Named(title)
+	if f.Arity() == 2 && f.Parameter.Name == "" {
+		return arrayOp{title, op{symbol, f.Binary}, true}
+	}
+	return arrayOp{title, op{symbol, func(x, _ *expr.Expr) *expr.Expr { return f.Of(x, scale) }}, false}
+}
+
+func scaledAdd(x, y *expr.Expr) *expr.Expr {
+	return expr.Add(expr.Mul(x, scale), expr.Mul(y, secondScale))
 }
 
 // ArrayFunction is an abi.Function whose variants are still to be emitted, as the variable Symbol.

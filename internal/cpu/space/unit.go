@@ -87,15 +87,5 @@ func (b *Body) HasChains() bool { return b.hasSeries() || b.has(expr.OpSqrt) && 
 
 func (b *Body) has(op expr.Op) bool { return len(b.Value.Find(op)) > 0 }
 
-func (b *Body) hasSeries() bool {
-	short := []expr.Op{expr.OpExp, expr.OpExp2, expr.OpExpm1, expr.OpLog, expr.OpSmallLog1p}
-	return slices.ContainsFunc(short, b.has) || b.hasLongSeries()
-}
-
-func (b *Body) hasLongSeries() bool {
-	long := []expr.Op{
-		expr.OpSin, expr.OpCos, expr.OpAtan2, expr.OpAcosh, expr.OpErf, expr.OpErfc,
-		expr.OpLog1p, expr.OpLog2, expr.OpLog10, expr.OpFullExpm1, expr.OpPow,
-	}
-	return slices.ContainsFunc(long, b.has)
-}
+func (b *Body) hasSeries() bool     { return b.Value.Contains(expr.Op.IsSeries) }
+func (b *Body) hasLongSeries() bool { return b.Value.Contains(expr.Op.IsLongSeries) }

@@ -7,6 +7,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/elementwise"
 )
 
 // A formula has these for its operands.
@@ -16,23 +17,7 @@ var (
 	half, inf = expr.Const(0.5), expr.Const(math.Inf(1))
 )
 
-func unary(formula *expr.Expr) lowering {
-	return func(c *call) *node { return tensor.Map(formula, c.floating(c.self())) }
-}
-
-func binary(formula *expr.Expr) lowering {
-	return func(c *call) *node { return tensor.Map(formula, c.operand(0), c.operand(1)) }
-}
-
-// either applies a formula to floats, and a function to integers.
-func either(formula *expr.Expr, integers func(a *node) *node) lowering {
-	return func(c *call) *node {
-		if a := c.operand(0); a.IsInteger() {
-			return integers(a)
-		}
-		return tensor.Map(formula, c.operand(0))
-	}
-}
+func times(a *expr.Expr, factor float64) *expr.Expr { return expr.Mul(a, expr.Const(factor)) }
 
 func same(a *node) *node { return a }
 
@@ -77,7 +62,7 @@ func arithmetic() family {
 			if a.IsInteger() {
 				return a.Minus(a.Compute(flow.Truncate, b).Times(b))
 			}
-			return tensor.Map(truncatedRemainder, a, b)
+			return tensor.Map(formulaOf("FMod"), a, b)
 		},
 		"pow float_power: self exponent": func(c *call) *node { return power(c.operand(0), c.operand(1)) },
 		"square: self":                   func(c *call) *node { return c.operand(0).Times(c.operand(0)) },
@@ -86,10 +71,10 @@ func arithmetic() family {
 		"abs absolute: self":             func(c *call) *node { return abs(c.self()) },
 		"sign sgn: self":                 func(c *call) *node { return sign(c.self()) },
 		"floor: self":                    rounded(expr.Floor(x)),
-		"ceil: self":                     rounded(ceiling(x)),
-		"trunc fix: self":                rounded(truncated(x)),
-		"frac: self":                     unary(expr.Sub(x, truncated(x))),
+		"ceil: self":                     rounded(formulaOf("Ceil")),
+		"trunc fix: self":                rounded(formulaOf("Trunc")),
 		"round: self decimals": func(c *call) *node {
+			toEven := elementwise.Named("RoundToEven").Unary
 			decimals := c.intOr("decimals", 0)
 			scale := expr.Const(math.Pow10(max(decimals, -decimals)))
 			if decimals < 0 {
@@ -101,7 +86,6 @@ func arithmetic() family {
 		"minimum sym_min: self other": func(c *call) *node { return extremeOf(flow.Min, c.operand(0), c.operand(1)) },
 		"fmax: self other":            ignoringNaN(flow.Max, expr.Less(x, y)),
 		"fmin: self other":            ignoringNaN(flow.Min, expr.Less(y, x)),
-		"copysign: self other":        binary(expr.Select(isNegative(y), expr.Neg(expr.Abs(x)), expr.Abs(x))),
 		"clamp clip: self min max":    clamp,
 		"clamp_min: self min":         clamp,
 		"clamp_max: self max":         clamp,
@@ -146,20 +130,6 @@ func ignoringNaN(f flow.Function, loses *expr.Expr) lowering {
 	}
 }
 
-// isNegative holds for -0 as well.
-func isNegative(a *expr.Expr) *expr.Expr { return expr.Less(expr.Add(a, expr.Div(one, a)), zero) }
-
-func ceiling(a *expr.Expr) *expr.Expr { return expr.Neg(expr.Floor(expr.Neg(a))) }
-
-func truncated(a *expr.Expr) *expr.Expr {
-	return expr.Select(expr.Less(a, zero), ceiling(a), expr.Floor(a))
-}
-
-func toEven(a *expr.Expr) *expr.Expr {
-	isTie := expr.Equal(expr.Sub(a, expr.Floor(a)), half)
-	return expr.Select(isTie, expr.Mul(expr.Round(expr.Mul(a, half)), expr.Const(2)), expr.Round(a))
-}
-
 func abs(a *node) *node {
 	if a.IsInteger() {
 		return a.Compute(flow.Max, negate(a))
@@ -178,25 +148,9 @@ func (c *call) divide(a, b *node, rounding string) *node {
 	case a.IsInteger():
 		return a.Compute(flow.Truncate, b)
 	case rounding == "floor":
-		return tensor.Map(flooredQuotient(), a, b)
+		return tensor.Map(formulaOf("FloorDiv"), a, b)
 	}
-	return tensor.Map(truncated(x), c.promoted(a.Over(b)))
-}
-
-// truncatedRemainder is that of x / y, with the sign of x.
-var truncatedRemainder = func() *expr.Expr {
-	sign := expr.Select(expr.Less(x, zero), expr.Const(-1), one)
-	return expr.Mul(expr.Mod(expr.Mul(x, sign), expr.Abs(y)), sign)
-}()
-
-// flooredQuotient goes by the exact remainder. The rounded quotient could be a whole number that the true one is just below.
-func flooredQuotient() *expr.Expr {
-	rest := truncatedRemainder
-	signedRest := expr.Select(expr.Less(y, zero), expr.Neg(rest), rest)
-	quotient := expr.Sub(expr.Div(expr.Sub(x, rest), y), holds(expr.Less(signedRest, zero)))
-	whole := expr.Floor(quotient)
-	whole = expr.Add(whole, holds(expr.Less(half, expr.Sub(quotient, whole))))
-	return expr.Select(expr.Equal(y, zero), expr.Floor(expr.Div(x, y)), whole)
+	return tensor.Map(formulaOf("Trunc"), c.promoted(a.Over(b)))
 }
 
 func remainder(a, b *node) *node {

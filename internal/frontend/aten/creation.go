@@ -109,7 +109,7 @@ func (c *call) lengthOfRange(start, end, step *node) tensor.Size {
 	if value, isKnown := steps.Constant(); isKnown {
 		return tensor.Fixed(int(math.Ceil(value)))
 	}
-	return tensor.Map(ceiling(x), steps).AsSize()
+	return tensor.Map(formulaOf("Ceil"), steps).AsSize()
 }
 
 // linspace counts from the nearer end, which makes both ends exact.

@@ -5,9 +5,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/elementwise"
 )
-
-func holds(condition *expr.Expr) *expr.Expr { return expr.Select(condition, one, zero) }
 
 func not(truth *node) *node { return truth.Filled(1).Minus(truth) }
 
@@ -15,14 +14,14 @@ func equal(a, b *node) *node {
 	if a.IsInteger() && b.IsInteger() {
 		return a.Compute(flow.Equal, b)
 	}
-	return tensor.Map(holds(expr.Equal(x, y)), a, b)
+	return tensor.Map(elementwise.Indicator(expr.Equal(x, y)), a, b)
 }
 
 func less(a, b *node) *node {
 	if a.IsInteger() && b.IsInteger() {
 		return a.Compute(flow.Less, b)
 	}
-	return tensor.Map(holds(expr.Less(x, y)), a, b)
+	return tensor.Map(elementwise.Indicator(expr.Less(x, y)), a, b)
 }
 
 func atMost(a, b *node) *node {
@@ -65,15 +64,15 @@ func logic() family {
 		"gt greater: self other":       compare(func(a, b *node) *node { return less(b, a) }),
 		"ge greater_equal: self other": compare(func(a, b *node) *node { return atMost(b, a) }),
 		"isnan: self":                  unary(expr.Select(expr.Equal(x, x), zero, one)),
-		"isinf: self":                  unary(holds(expr.Equal(expr.Abs(x), inf))),
-		"isposinf: self":               unary(holds(expr.Equal(x, inf))),
-		"isneginf: self":               unary(holds(expr.Equal(x, expr.Neg(inf)))),
-		"signbit: self":                unary(holds(isNegative(x))),
+		"isinf: self":                  unary(elementwise.Indicator(expr.Equal(expr.Abs(x), inf))),
+		"isposinf: self":               unary(elementwise.Indicator(expr.Equal(x, inf))),
+		"isneginf: self":               unary(elementwise.Indicator(expr.Equal(x, expr.Neg(inf)))),
+		"signbit: self":                unary(elementwise.Indicator(elementwise.HasSignBit(x))),
 		"heaviside: self values": func(c *call) *node {
 			a := c.operand(0)
 			return where(equal(a, a.Filled(0)), c.operand(1), less(a.Filled(0), a))
 		},
-		"isfinite: self": unary(holds(expr.Less(expr.Abs(x), inf))),
+		"isfinite: self": unary(elementwise.Indicator(expr.Less(expr.Abs(x), inf))),
 
 		"logical_and: self other":              logical(both),
 		"logical_or: self other":               logical(oneOf),
@@ -92,7 +91,7 @@ func logic() family {
 			a, b := c.compared("self", "other")
 			distance := abs(a.ToFloat().Minus(b))
 			allowed := abs(b.ToFloat()).Times(b.Number(c.floatOr("rtol", 1e-5))).Plus(b.Number(c.floatOr("atol", 1e-8)))
-			isClose := oneOf(equal(a, b), both(atMost(distance, allowed), tensor.Map(holds(expr.Less(x, inf)), distance)))
+			isClose := oneOf(equal(a, b), both(atMost(distance, allowed), tensor.Map(elementwise.Indicator(expr.Less(x, inf)), distance)))
 			if c.flag("equal_nan") {
 				return oneOf(isClose, both(differ(a, a), differ(b, b)))
 			}

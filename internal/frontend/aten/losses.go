@@ -54,8 +54,8 @@ func entropyOfChances(chances, targets *node) *node {
 }
 
 func losses() family {
-	// elementwise has the prediction as x and the target as y.
-	elementwise := func(formula *expr.Expr, setting string) lowering {
+	// byElement has the prediction as x and the target as y.
+	byElement := func(formula *expr.Expr, setting string) lowering {
 		return func(c *call) *node {
 			each := tensor.Map(formula, c.self(), c.tensor("target"), c.numberOr(setting, 1))
 			return c.total(each.Times(c.tensorOr("weight", 1)), c.Integer(1))
@@ -65,15 +65,15 @@ func losses() family {
 	quadratic, linear := times(expr.Mul(miss, miss), 0.5), expr.Mul(z, expr.Sub(expr.Abs(miss), times(z, 0.5)))
 	huber := expr.Select(expr.Less(expr.Abs(miss), z), quadratic, linear)
 	return family{
-		"mse_loss: self target reduction":         elementwise(squaredError, ""),
-		"l1_loss: self target reduction":          elementwise(absoluteError, ""),
-		"huber_loss: self target reduction delta": elementwise(huber, "delta"),
-		"smooth_l1_loss: self target reduction beta": elementwise(
+		"mse_loss: self target reduction":         byElement(squaredError, ""),
+		"l1_loss: self target reduction":          byElement(absoluteError, ""),
+		"huber_loss: self target reduction delta": byElement(huber, "delta"),
+		"smooth_l1_loss: self target reduction beta": byElement(
 			expr.Select(expr.Equal(z, zero), expr.Abs(miss), expr.Div(huber, z)), "beta"),
 		"binary_cross_entropy: self target weight reduction": func(c *call) *node {
 			return c.total(entropyOfChances(c.self(), c.tensor("target")).Times(c.factor("weight")), c.Integer(1))
 		},
-		"binary_cross_entropy_with_logits: self target weight pos_weight reduction": elementwise(
+		"binary_cross_entropy_with_logits: self target weight pos_weight reduction": byElement(
 			binaryEntropy, "pos_weight"),
 		"nll_loss nll_loss_nd: self target weight reduction ignore_index": func(c *call) *node { return c.likelihood(c.self()) },
 		"nll_loss_forward: self target weight reduction ignore_index": func(c *call) *node {

@@ -6,6 +6,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/elementwise"
 )
 
 // winner returns the extreme along an axis, and the first place that has it, which alone gets the gradient.
@@ -17,7 +18,7 @@ func winner(a *node, f flow.Function, axis int) (value, place *node) {
 		return value, where(equal(a, value), places, beyond).Reduce(flow.Min, axis)
 	}
 	atMost(beyond, a.Integer(mostExact)).Check("the place of an extreme is found among up to 2^24 elements")
-	won := tensor.Map(expr.Select(expr.Equal(x, x), holds(expr.Equal(x, y)), one), a, value)
+	won := tensor.Map(expr.Select(expr.Equal(x, x), elementwise.Indicator(expr.Equal(x, y)), one), a, value)
 	place = where(won, places.Convert(a.Storage), beyond).Reduce(flow.Min, axis)
 	return value.Surrogate(a.Times(equal(places, place)).Sum(axis)), place
 }

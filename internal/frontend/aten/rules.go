@@ -33,7 +33,7 @@ var rules = sync.OnceValue(func() map[string]rule {
 			}
 		}
 	}
-	add(arithmetic(), functions(), activations(), logic(), creation(), views(), joins(), reductions(), ordering())
+	add(tabulated(), arithmetic(), activations(), logic(), creation(), views(), joins(), reductions(), ordering())
 	add(indexing(), scatters(), norms(), products(), matrices(), windows(), poolings(), recurrences())
 	add(losses(), dropouts())
 	add(backwards(all))

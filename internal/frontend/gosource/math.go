@@ -2,45 +2,68 @@ package gosource
 
 import (
 	"go/ast"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/frontend/einsum"
+	"github.com/edgewise/edgewise/internal/tensor/elementwise"
 )
 
-var (
-	mathUnary = map[string]unary{
-		"Abs": expr.Abs, "Sqrt": root, "Exp": expr.Exp, "Expm1": expr.FullExpm1, "Log": logarithm, "Log1p": log1p, "Tanh": expr.Tanh,
-		"Sin": expr.Sin, "Cos": expr.Cos, "Erf": expr.Erf, "Acosh": acosh, "Floor": expr.Floor, "Round": expr.Round,
-		"Exp2": expr.Exp2, "Log2": expr.Log2, "Log10": expr.Log10, "Erfc": expr.Erfc,
-	}
-	mathBinary = map[string]binary{"Max": greatest, "Min": least, "Hypot": hypot, "Atan2": expr.Atan2, "Pow": power}
-)
+// refinements replace some rows of the table of element-wise functions, by their names in package math.
+// Go has no sigmoid, softplus or norm, so a marked function spells those out, and these formulas recognise them.
+var refinements = map[string]*elementwise.Function{
+	"Sqrt":  {Unary: root},
+	"Log":   {Unary: logarithm},
+	"Log1p": {Unary: log1p},
+	"Acosh": {Unary: acosh},
+	"Hypot": {Binary: hypot},
+	"Pow":   {Binary: power},
+}
 
-// math returns the results of a function of that package.
+// math returns the results of a call to a function of package math.
 func (in *interpreter) math(name string, e *ast.CallExpr, st *state) ([]*expr.Expr, error) {
 	args, err := in.numbers(e.Args, st)
 	if err != nil {
 		return nil, err
 	}
-	if f, known := mathUnary[name]; known {
-		return []*expr.Expr{f.of(args[0])}, nil
-	}
-	if f, known := mathBinary[name]; known && len(args) == 2 {
-		return []*expr.Expr{f.of(args[0], args[1])}, nil
-	}
-	switch {
+	switch f := elementwise.InMath(name); {
+	case f != nil && len(args) == f.Arity():
+		return []*expr.Expr{applyMath(name, args)}, nil
 	case name == "Sincos":
-		return []*expr.Expr{mathUnary["Sin"].of(args[0]), mathUnary["Cos"].of(args[0])}, nil
+		return []*expr.Expr{applyMath("Sin", args), applyMath("Cos", args)}, nil
 	case name == "Inf" && isConst(args[0]):
 		return []*expr.Expr{expr.Const(math.Inf(int(args[0].Value)))}, nil
 	}
-	names := slices.AppendSeq(slices.AppendSeq([]string{"Inf", "Sincos"}, maps.Keys(mathUnary)), maps.Keys(mathBinary))
+	return nil, in.fault(e.Pos(), "math."+name+" is not supported here", "use "+strings.Join(mathNames(), ", "))
+}
+
+// applyMath builds a function's formula, and simplifies the nodes above the arguments.
+func applyMath(name string, args []*expr.Expr) *expr.Expr {
+	if f := refinements[name]; f != nil {
+		return einsum.Simplify(f.Of(args...))
+	}
+	var simplify func(*expr.Expr) *expr.Expr
+	simplify = func(e *expr.Expr) *expr.Expr {
+		if len(e.Args) == 0 || slices.ContainsFunc(args, e.Same) {
+			return e
+		}
+		return einsum.Simplify(e.Map(simplify))
+	}
+	return simplify(elementwise.InMath(name).Of(args...))
+}
+
+// mathNames lists the functions of package math that a marked function may call.
+func mathNames() []string {
+	names := []string{"Inf", "Sincos"}
+	for _, f := range elementwise.Functions {
+		if f.Math != "" {
+			names = append(names, f.Math)
+		}
+	}
 	slices.Sort(names)
-	return nil, in.fault(e.Pos(), "math."+name+" is not supported here", "use "+strings.Join(names, ", "))
+	return names
 }
 
 // exponentBesideOne returns x if the sum is 1 + e^x, and otherwise nil.
