@@ -185,17 +185,17 @@ func (p *Plan) drawMask(seed uint64) error {
 // setInputs gives a runner those that all of the plan's programs have.
 func (p *Plan) setInputs(r *executor.Runner) {
 	for symbol, value := range p.lengths {
-		flow.SetIntegers(r.Host, symbol.Axis, []int{value}, nil)
+		flow.SetIntegers(r.Host, symbol.Position, []int{value}, nil)
 	}
 	for list, input := range p.indices {
-		r.SetList(input.Axis, list)
+		r.SetList(input.Position, list)
 	}
 	for i, leaf := range p.leaves {
-		r.SetFloats(leaf.Axis, p.operands[i].address, p.dimsOf(leaf))
+		r.SetFloats(leaf.Position, p.operands[i].address, p.dimsOf(leaf))
 	}
 	for _, d := range []*derived{&p.codes, &p.mask} {
 		if d.node != nil {
-			r.SetFloats(d.node.Axis, d.memory.Address, p.dimsOf(d.node))
+			r.SetFloats(d.node.Position, d.memory.Address, p.dimsOf(d.node))
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (m *Model) uploadWeights() (err error) {
 		if first := slices.Index(m.host.Weights, weight); first < i {
 			a = m.weights[first]
 		} else if a, err = m.device.upload(weight); err != nil {
-			return fmt.Errorf("%s: %w", m.host.Graph.Weights[i].Node.Text, err)
+			return fmt.Errorf("%s: %w", m.host.Graph.Weights[i].Node.Name, err)
 		}
 		m.weights = append(m.weights, a)
 	}

@@ -148,14 +148,14 @@ func (p *Plan) runGradient(ctx context.Context, key gradientKey, gradOut *Array,
 		p.gradients[key] = g
 	}
 
-	g.SetFloats(g.seed.Axis, gradOut.address, p.dimsOf(g.seed))
+	g.SetFloats(g.seed.Position, gradOut.address, p.dimsOf(g.seed))
 	for i, input := range g.saved {
-		g.SetFloats(input.Axis, p.saved[i].Address, p.dimsOf(input))
+		g.SetFloats(input.Position, p.saved[i].Address, p.dimsOf(input))
 	}
 	for i, grad := range chosen(key, grads) {
 		g.SetTarget(i, grad.address)
 		if key.adds {
-			g.SetFloats(g.old.Axis, grad.address, p.dimsOf(g.old))
+			g.SetFloats(g.old.Position, grad.address, p.dimsOf(g.old))
 		}
 	}
 	return p.run(ctx, g.Runner, true)
@@ -181,7 +181,7 @@ func (p *Plan) compileGradient(key gradientKey) (g *gradientProgram, err error) 
 	}
 	g.Runner, err = p.compile(tensor.Each(outputs, func(n *tensor.Node) *tensor.Node { return n.StoredAs(p.floats()) }))
 	if err == nil && key.adds {
-		g.MarkUpdated(g.old.Axis)
+		g.MarkUpdated(g.old.Position)
 	}
 	return g, err
 }

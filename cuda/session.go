@@ -169,7 +169,7 @@ func (p *pass) run(ctx context.Context, inputs []Input, seeds map[int]*Array) (_
 
 func (p *pass) setInputs(inputs []Input, seeds map[int]*Array) error {
 	for i, w := range p.host.Graph.Weights {
-		if err := p.set(w.Node.Axis, p.weights[i]); err != nil {
+		if err := p.set(w.Node.Position, p.weights[i]); err != nil {
 			return err
 		}
 	}
@@ -195,15 +195,15 @@ func (p *pass) setArgument(in Input) error {
 	case err != nil:
 		return err
 	case in.graph == nil:
-		return p.set(port.Node.Axis, in.array)
+		return p.set(port.Node.Position, in.array)
 	case !port.IsEdgeList():
 		return fmt.Errorf("%s is no edge list, so it cannot be a graph", in.name)
 	}
 	if err := in.graph.check(p.device); err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
 	}
-	delete(p.integers, port.Node.Axis)
-	p.runner.Host.SetGraph(port.Node.Axis, in.graph.host)
+	delete(p.integers, port.Node.Position)
+	p.runner.Host.SetGraph(port.Node.Position, in.graph.host)
 	return nil
 }
 

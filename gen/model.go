@@ -65,7 +65,7 @@ func embedded(m *aten.Model) ([]byte, error) {
 	for _, w := range m.DistinctWeights() {
 		elements, err := w.Tensor.Elements(w.Node.Storage)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", w.Node.Text, err)
+			return nil, fmt.Errorf("%s: %w", w.Node.Name, err)
 		}
 		data = tensorfile.AppendElements(data, elements, w.Node.Storage)
 	}

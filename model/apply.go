@@ -133,7 +133,7 @@ func (a *application) bind() (forward, backward func(*autodiff.Call) error) {
 	run := func(p *pass, c *autodiff.Call, seed ...extra) error {
 		extras, inputs = append(extras[:0], seed...), append(inputs[:0], a.constants...)
 		for i, n := range a.operands {
-			extras = append(extras, extra{n.Axis, c.Inputs[i]})
+			extras = append(extras, extra{n.Position, c.Inputs[i]})
 		}
 		if a.edgeList != nil {
 			inputs = append(inputs, Graph(a.edgeList.name, c.Graph))

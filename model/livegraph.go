@@ -25,8 +25,8 @@ func firstOfGraph(s *unroll.Schema, given map[string]Input) string {
 		parts = append(parts, t.Input)
 	}
 	for _, part := range parts {
-		if _, isGiven := given[part.Text]; isGiven {
-			return part.Text
+		if _, isGiven := given[part.Name]; isGiven {
+			return part.Name
 		}
 	}
 	return ""
@@ -39,7 +39,7 @@ func newLive(s *unroll.Schema, given map[string]Input) (*graph.Live, error) {
 		if t.IsKept {
 			continue
 		}
-		features, count, err := featuresOf(t, given[t.Input.Text].array, nodes)
+		features, count, err := featuresOf(t, given[t.Input.Name].array, nodes)
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +50,7 @@ func newLive(s *unroll.Schema, given map[string]Input) (*graph.Live, error) {
 		kind := &nodes[t.Of]
 		kind.Features = append(kind.Features, features)
 		if kind.Kind == "" {
-			kind.Kind, kind.Count = t.Input.Text, count
+			kind.Kind, kind.Count = t.Input.Name, count
 		}
 	}
 
@@ -65,7 +65,7 @@ func newLive(s *unroll.Schema, given map[string]Input) (*graph.Live, error) {
 			return nil, err
 		}
 		r := relations[i]
-		r.Name, r.Src, r.Dst, r.Edges = l.Input.Text, src.Kind, dst.Kind, edges
+		r.Name, r.Src, r.Dst, r.Edges = l.Input.Name, src.Kind, dst.Kind, edges
 		used = append(used, r)
 	}
 	return graph.NewLive(nodes, used)
@@ -73,7 +73,7 @@ func newLive(s *unroll.Schema, given map[string]Input) (*graph.Live, error) {
 
 // featuresOf takes the kinds as the tables before this one have left them.
 func featuresOf(t unroll.Table, array *ndarray.Array, kinds []graph.NodeSet) (_ graph.Features, rows int, _ error) {
-	switch a, name := (*strided.Array)(array), t.Input.Text; {
+	switch a, name := (*strided.Array)(array), t.Input.Name; {
 	case t.Counts > 0:
 		rows = t.Counts
 		if kind := kinds[t.Of]; kind.Kind != "" {
@@ -94,7 +94,7 @@ func featuresOf(t unroll.Table, array *ndarray.Array, kinds []graph.NodeSet) (_ 
 func errMissing(input string) error { return fmt.Errorf("the input %s is missing", input) }
 
 func edgesOf(l unroll.List, given map[string]Input, sources, destinations int) (*graph.Graph, error) {
-	name := l.Input.Text
+	name := l.Input.Name
 	if g := given[name].graph; g != nil {
 		return g, nil
 	}
@@ -105,7 +105,7 @@ func edgesOf(l unroll.List, given map[string]Input, sources, destinations int) (
 
 	var dst []int64
 	if apart := l.Vectors[1]; apart != nil {
-		dst, err = integersOf(apart.Text, given)
+		dst, err = integersOf(apart.Name, given)
 	} else {
 		src, dst = src[:len(src)/2], src[len(src)/2:]
 	}

@@ -124,7 +124,7 @@ func newCompiled(graph *aten.Model) (*compiled, error) {
 		if first < i {
 			a = c.weights[first]
 		} else if a, err = readWeight(w); err != nil {
-			return nil, fmt.Errorf("%s: %w", w.Node.Text, err)
+			return nil, fmt.Errorf("%s: %w", w.Node.Name, err)
 		}
 		if c.weights = append(c.weights, a); w.IsInStateDict {
 			c.store.Add(w.Name, a, w.IsParameter && first == i)

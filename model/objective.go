@@ -164,7 +164,7 @@ func (o *objective) sparsen(name string, outputs []*tensor.Node) []*tensor.Node 
 	sparse := tensor.Sparse{Dense: dense, Rows: rows, Columns: columns, Values: values}
 	outputs, isComplete := sparse.Rewrite(outputs)
 	if !isComplete {
-		tensor.Fail("the model reads %s outside linear layers, so it cannot be sparse", dense.Text)
+		tensor.Fail("the model reads %s outside linear layers, so it cannot be sparse", dense.Name)
 	}
 	o.Hollow(dense)
 	return outputs
@@ -177,7 +177,7 @@ func (o *objective) lookUp(name string, outputs []*tensor.Node) tensor.Lookup {
 		tensor.Fail("there is no input %.40q that can be looked up in a table", name)
 	}
 	input := o.Arguments[i].Node
-	if o.Inputs[input.Axis] != input {
+	if o.Inputs[input.Position] != input {
 		tensor.Fail("the input %s is given twice", name)
 	}
 	return o.LookUp(input)

@@ -63,7 +63,7 @@ func (p *pass) try(ctx context.Context, threads int, inputs []Input, extras []ex
 	}
 	defer p.runner.Release()
 	for i := 0; i < len(p.weights) && err == nil; i++ {
-		err = p.set(p.graph.Weights[i].Node.Axis, p.weights[i])
+		err = p.set(p.graph.Weights[i].Node.Position, p.weights[i])
 	}
 	for i := 0; i < len(extras) && err == nil; i++ {
 		err = p.set(extras[i].input, extras[i].array)
@@ -86,11 +86,11 @@ func (p *pass) setArgument(inputs []Input) error {
 	case in.value != nil || in.scopeGraph != nil:
 		return fmt.Errorf("%s belongs to a program of package autodiff, and so only Apply takes it", in.name)
 	case in.graph == nil:
-		return p.set(port.Node.Axis, in.array)
+		return p.set(port.Node.Position, in.array)
 	case !port.IsEdgeList():
 		return fmt.Errorf("%s is no edge list, so it cannot be a graph", in.name)
 	default:
-		p.runner.SetGraph(port.Node.Axis, (*topology.Graph)(in.graph).OrEmpty())
+		p.runner.SetGraph(port.Node.Position, (*topology.Graph)(in.graph).OrEmpty())
 		return nil
 	}
 }

@@ -88,7 +88,7 @@ func (c *compiled) serveAll(outputs []*tensor.Node, config nn.PredictorConfig, i
 		m.Constants[w.Node] = (*strided.Array)(c.weights[i])
 	}
 	for _, p := range c.graph.Arguments {
-		m.Constants[p.Node] = (*strided.Array)(given[p.Node.Text].array)
+		m.Constants[p.Node] = (*strided.Array)(given[p.Node.Name].array)
 	}
 	limits := serving.Limits{
 		Edges: config.MaxEdges, Threads: config.Threads, Bytes: config.MaxBytes, SamplesHubs: config.SampleHubs,
@@ -117,14 +117,14 @@ func (c *compiled) sortInputs(inputs []Input) (given map[string]Input, g *graph.
 				return nil, nil, err
 			}
 		}
-		given[port.Node.Text] = in
+		given[port.Node.Name] = in
 	}
 	return given, g, nil
 }
 
 // conform returns the array contiguous, and with the type that the model computes in.
 func conform(array *ndarray.Array, port aten.Port) (*ndarray.Array, error) {
-	a, name, want := (*strided.Array)(array), port.Node.Text, port.Node.Storage
+	a, name, want := (*strided.Array)(array), port.Node.Name, port.Node.Storage
 	switch {
 	case !a.Valid():
 		return nil, fmt.Errorf("the input %s is nil", name)

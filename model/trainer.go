@@ -229,11 +229,11 @@ func (t *Trainer) run(ctx context.Context, b Batch, isTraining bool) (p *trainin
 	p, t.extras = t.programs[l], t.extras[:0]
 	for role, input := range p.inputs {
 		if input != nil {
-			t.extras = append(t.extras, extra{input.Axis, given[role]})
+			t.extras = append(t.extras, extra{input.Position, given[role]})
 		}
 	}
 	for i, lookup := range p.lookups {
-		t.extras = append(t.extras, extra{lookup.Table.Axis, b.Lookups[i].Table}, extra{lookup.Rows.Axis, b.Lookups[i].Rows})
+		t.extras = append(t.extras, extra{lookup.Table.Position, b.Lookups[i].Table}, extra{lookup.Rows.Position, b.Lookups[i].Rows})
 	}
 	defer clear(t.extras)
 	return p, p.run(ctx, t.config.Threads, b.Inputs, t.extras)

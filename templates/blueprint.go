@@ -93,7 +93,7 @@ func (w *programWriter) weights() *jen.Statement {
 					names = append(names, jen.Lit(tied.Name))
 				}
 			}
-			g.Values(fields{field("Input", jen.Lit(weight.Node.Axis))}.with(names != nil, "Names", jen.Index().String().Values(names...))...)
+			g.Values(fields{field("Input", jen.Lit(weight.Node.Position))}.with(names != nil, "Names", jen.Index().String().Values(names...))...)
 		}
 	})
 }
@@ -149,15 +149,17 @@ func (w *programWriter) step(s flow.Step, notes []string) *jen.Statement {
 		"Add", "Mul", "Min", "Max", "Sub", "Quotient", "Remainder", "Power", "Equal", "Less", "And", "Or", "Xor",
 		"Truncate", "ShiftLeft", "ShiftRight",
 	}[s.Function]
-	causes := jen.Id(fmt.Sprintf("%#b", uint64(s.Causes)))
-	if s.Causes == flow.Always {
+	causes := jen.Id(fmt.Sprintf("%#b", uint64(s.DependsOn)))
+	if s.DependsOn == flow.Always {
 		causes = fromFlow("Always")
 	}
-	all := fields{field("Op", fromFlow(op)), field("Causes", causes)}.
+	all := fields{field("Op", fromFlow(op)), field("DependsOn", causes)}.
 		with(s.Where != "", "Where", jen.Lit(s.Where)).with(s.Out != nil, "Out", ints(s.Out)).
 		with(s.Op == flow.RunSweep || s.Op == flow.Convert, "Type", typeName(s.Type)).
 		with(s.Function != flow.Add, "Function", fromFlow(function)).withSize(w, "Size", s.Size).withNumber("Number", s.Number).
-		with(s.Text != "", "Text", jen.Lit(s.Text)).with(s.Flag, "Flag", jen.True()).with(s.In != nil, "In", flowList("View", s.In, w.view))
+		with(s.Text != "", "Text", jen.Lit(s.Text)).
+		with(s.Wraps, "Wraps", jen.True()).with(s.Descending, "Descending", jen.True()).
+		with(s.In != nil, "In", flowList("View", s.In, w.view))
 	if s.Sweep != nil {
 		all = append(all, field("Sweep", w.sweep(s.Sweep, notes)))
 	}

@@ -159,7 +159,7 @@ func (w modelWriter) appendBody(g *jen.Group) {
 	g.Add(r).Op(":=").Add(inner).Dot("Start").Call(firstGraph)
 	g.Defer().Add(inner).Dot("Finish").Call(r)
 	for _, p := range w.inputs {
-		number, values, shape := jen.Lit(p.Node.Axis), jen.Id("in").Dot(p.field), jen.Nil()
+		number, values, shape := jen.Lit(p.Node.Position), jen.Id("in").Dot(p.field), jen.Nil()
 		if p.shape != "" {
 			shape = jen.Id("in").Dot(p.shape).Index(jen.Op(":"))
 		}

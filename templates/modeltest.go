@@ -23,7 +23,7 @@ func (w modelWriter) test() *jen.File {
 }
 
 func (w modelWriter) sampleInput(g *jen.Group, p modelPort) {
-	number := jen.Lit(p.Node.Axis)
+	number := jen.Lit(p.Node.Position)
 	switch field := g.Id("in").Dot(p.field).Op("="); {
 	case p.IsEdgeList():
 		field.Id("samples").Dot("Graph").Call(jen.Id("t"), number)

@@ -44,7 +44,7 @@ func Argument(graph *aten.Model, name string) (aten.Port, error) {
 	}
 	var names []string
 	for _, p := range graph.Arguments {
-		names = append(names, p.Node.Text)
+		names = append(names, p.Node.Name)
 	}
 	return aten.Port{}, fmt.Errorf("there is no input %q; the model has %s", name, strings.Join(names, ", "))
 }

@@ -25,7 +25,7 @@ func (p *Predictor) bind(s *unroll.Schema) error {
 	}
 
 	for i, described := range s.Tables {
-		t := p.graph.Table(described.Input.Text)
+		t := p.graph.Table(described.Input.Name)
 		if t == nil || described.IsKept {
 			continue
 		}
@@ -48,11 +48,11 @@ func (p *Predictor) bind(s *unroll.Schema) error {
 }
 
 func errNoFeatures(input *tensor.Node) error {
-	return fmt.Errorf("the graph has no features %s", input.Text)
+	return fmt.Errorf("the graph has no features %s", input.Name)
 }
 
 func (p *Predictor) bindList(i int, l unroll.List) error {
-	r, err := p.graph.Relation(l.Input.Text)
+	r, err := p.graph.Relation(l.Input.Name)
 	if err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func (p *Predictor) newCache(s *unroll.Schema) (*cache, error) {
 		l := &layer{program: program}
 		c.findReads(l)
 		for _, in := range described.Kept {
-			t, err := live.Detached(in.Text, in.Storage, rowDims(in))
+			t, err := live.Detached(in.Name, in.Storage, rowDims(in))
 			if err != nil {
 				return nil, err
 			}

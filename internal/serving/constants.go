@@ -25,7 +25,7 @@ func (p *Predictor) bindConstants(m Model) error {
 			}
 			if _, isKnown := places[f.Of]; !isKnown {
 				if m.Constants[f.Of] == nil {
-					return fmt.Errorf("the input %s is missing", f.Of.Text)
+					return fmt.Errorf("the input %s is missing", f.Of.Name)
 				}
 				own, err := clone(m.Constants[f.Of])
 				if err != nil {

@@ -53,7 +53,7 @@ func (p *Predictor) newPairs(s *unroll.Schema) (*Pairs, error) {
 		}
 	}
 	for _, column := range d.Columns {
-		t, err := live.Detached(column.Text, column.Storage, rowDims(column))
+		t, err := live.Detached(column.Name, column.Storage, rowDims(column))
 		if err != nil {
 			return nil, err
 		}

@@ -209,14 +209,14 @@ func run[T float32 | float64](t *testing.T, p *program, compiled flow.Program) (
 	r := expect.Must(engine.NewRunner(compiled))
 	for _, in := range p.Inputs {
 		if in.IsEdgeList() {
-			flow.SetIntegers(r, in.Axis, p.edges, []int{2, numEdges})
+			flow.SetIntegers(r, in.Position, p.edges, []int{2, numEdges})
 		}
 		var values []T
 		for _, x := range p.values[in] {
 			values = append(values, T(x))
 		}
 		if values != nil {
-			r.SetFloats(in.Axis, unsafe.Pointer(&values[0]), r.FlatShape(nil, in.Axis, len(values), nil))
+			r.SetFloats(in.Position, unsafe.Pointer(&values[0]), r.FlatShape(nil, in.Position, len(values), nil))
 		}
 	}
 	expect.NoError(t, r.Run(t.Context(), 2))

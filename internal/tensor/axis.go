@@ -156,7 +156,7 @@ func (n *Node) Scan(axis int) *Node {
 func (n *Node) Sort(axis int, descends bool) *Node {
 	last := n.Rank() - 1
 	n = n.Move(axis, last)
-	order := n.add(Node{Op: OpSort, Types: integers, Axis: last, Flag: descends, Dims: n.Dims, Args: []*Node{n}})
+	order := n.add(Node{Op: OpSort, Types: integers, Axis: last, Descending: descends, Dims: n.Dims, Args: []*Node{n}})
 	return order.Move(last, axis)
 }
 

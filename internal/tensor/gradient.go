@@ -8,13 +8,24 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 )
 
-// Gradient returns that of each leaf, given one for each output. An output's may be nil, and a leaf that nothing reaches gets zeros.
+// Gradient returns the gradient of each leaf, given a seed for each output: reverse mode.
+// An output's seed may be nil. A leaf that no seed reaches gets zeros.
 func Gradient(outputs, seeds, leaves []*Node) []*Node {
-	depends, gradients := map[*Node]bool{}, map[*Node]*Node{}
+	return orZeros(ReachedGradient(outputs, seeds, leaves), leaves)
+}
+
+// ReachedGradient is [Gradient] with nil for a leaf that no seed reaches.
+func ReachedGradient(outputs, seeds, leaves []*Node) []*Node {
 	nodes := Needed(outputs, (*Node).differentiable)
-	for _, n := range nodes {
-		depends[n] = slices.Contains(leaves, n) || slices.ContainsFunc(n.differentiable(), func(arg *Node) bool { return depends[arg] })
+	varies := map[*Node]bool{}
+	for _, leaf := range leaves {
+		varies[leaf] = true
 	}
+	for _, n := range nodes {
+		varies[n] = varies[n] || slices.ContainsFunc(n.differentiable(), func(arg *Node) bool { return varies[arg] })
+	}
+
+	gradients := map[*Node]*Node{}
 	for i, out := range outputs {
 		if seeds[i] != nil {
 			gradients[out] = accumulate(gradients[out], seeds[i])
@@ -23,7 +34,7 @@ func Gradient(outputs, seeds, leaves []*Node) []*Node {
 	for _, n := range slices.Backward(nodes) {
 		n.Module = n.Where
 		for i, arg := range n.differentiable() {
-			if gradients[n] == nil || !depends[arg] {
+			if gradients[n] == nil || !varies[arg] {
 				continue
 			}
 			if part := n.adjoint(i, gradients[n]); part != nil {
@@ -31,12 +42,18 @@ func Gradient(outputs, seeds, leaves []*Node) []*Node {
 			}
 		}
 	}
-	return Each(leaves, func(leaf *Node) *Node {
-		if gradients[leaf] == nil {
-			return leaf.Filled(0, leaf.Dims...)
+	return Each(leaves, func(leaf *Node) *Node { return gradients[leaf] })
+}
+
+// orZeros replaces each nil among some changes by zeros like the node that it belongs to.
+func orZeros(changes, of []*Node) []*Node {
+	all := slices.Clone(changes)
+	for i, n := range of {
+		if all[i] == nil {
+			all[i] = n.Filled(0, n.Dims...)
 		}
-		return gradients[leaf]
-	})
+	}
+	return all
 }
 
 // Needed returns the nodes that the roots lead to, each after its operands.
@@ -44,30 +61,45 @@ func Needed(roots []*Node, operands func(*Node) []*Node) []*Node {
 	seen := map[*Node]bool{}
 	for stack := slices.Clone(roots); len(stack) > 0; {
 		n := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; !seen[n] {
-			seen[n], stack = true, append(stack, operands(n)...)
+		stack = stack[:len(stack)-1]
+		if !seen[n] {
+			seen[n] = true
+			stack = append(stack, operands(n)...)
 		}
 	}
-	return slices.SortedFunc(maps.Keys(seen), byID)
+	return slices.SortedFunc(maps.Keys(seen), ByID)
 }
 
-// differentiable returns the operands that get a gradient.
+// differentiable returns the operands that a derivative flows through.
+// A maximum or a minimum is constant, unless a surrogate says which of its ties count.
 func (n *Node) differentiable() []*Node {
 	switch {
-	case n.IsInteger() || n.Op == OpConvert && n.Args[0].IsInteger() || n.Function != flow.Add:
+	case n.IsInteger() || n.Function == flow.Max || n.Function == flow.Min:
+		return nil
+	case n.Op == OpConvert && n.Args[0].IsInteger(), n.Op == OpCall && n.Callee.Rules == nil:
 		return nil
 	case n.Op == OpSurrogate:
 		return n.Args[1:]
-	case n.Op >= OpTake && n.Op <= OpOuter && n.Index().Entries != nil:
+	case ops[n.Op].isIndexed && n.Index().Entries != nil:
 		return n.Args[:len(n.Args)-1]
 	}
 	return n.Args
 }
 
+// refuseProduct stops at a product of elements. Only a first-order surrogate gives such a product a derivative.
+func (n *Node) refuseProduct() {
+	if n.Function == flow.Mul {
+		Fail("%s: it has no tangent of its gradient, since it multiplies the elements along an axis", n.Where)
+	}
+}
+
 // adjoint returns what the node's gradient g adds to that of an operand, or nil.
 func (n *Node) adjoint(operand int, g *Node) *Node {
+	n.refuseProduct()
 	arg := n.Args[operand]
 	switch n.Op {
+	case OpCall:
+		return n.Callee.Rules.Adjoint(n, operand, g)
 	case OpMap:
 		return n.mapAdjoint(operand, g)
 	case OpConvert:
@@ -94,9 +126,9 @@ func (n *Node) adjoint(operand int, g *Node) *Node {
 		return g.SumTo(arg.Dims)
 	case OpSlice:
 		if n.Stride == 1 {
-			return g.Pad(n.Axis, n.Size, arg.Dims[n.Axis])
+			return g.Pad(n.Axis, n.Start, arg.Dims[n.Axis])
 		}
-		places := n.Iota(n.Dims[n.Axis]).Times(n.Integer(n.Stride)).Plus(n.Length(n.Size))
+		places := n.Iota(n.Dims[n.Axis]).Times(n.Integer(n.Stride)).Plus(n.Length(n.Start))
 		return g.FoldAlong(n.Axis, flow.Add, Index{Entries: places}, arg.Dims[n.Axis], 0)
 	default:
 		return g
@@ -140,7 +172,7 @@ func (n *Node) productAdjoint(operand int, g *Node) *Node {
 		return x.Product(g, keys)
 	case operand == 0:
 		return g.Product(n.Matrices().Move(2, 3), keys)
-	case n.Flag:
+	case n.Transposed:
 		return g.Outer(x, keys, y.Dims[0], y.Dims[1])
 	default:
 		return x.Outer(g, keys, y.Dims[0], y.Dims[1])

@@ -123,13 +123,13 @@ func finite(n *Node) *Node { return boundTerms(sumOfSquares(n), sumOfSquares(n),
 func (n *Node) AsTotals() *Node {
 	n.Module = n.Where
 	terms, results := Arg(0), Arg(1)
-	isExceeded := expr.Less(expr.Mul(results, expr.Const(n.Value)), terms)
+	isExceeded := expr.Less(expr.Mul(results, expr.Const(n.Limit)), terms)
 	marked := Map(expr.Select(isExceeded, expr.Const(math.Inf(1)), terms), n.Args...)
-	return guard(marked.Sum(0), n.Args[1].Sum(0), n.Value)
+	return guard(marked.Sum(0), n.Args[1].Sum(0), n.Limit)
 }
 
 // guard is the node of a flow.Guard.
 func guard(terms, results *Node, limit float64) *Node {
 	args := alike(terms, results)
-	return terms.add(Node{Op: OpGuard, Types: args[0].wide(), Value: limit, Args: args, Causes: flow.Always})
+	return terms.add(Node{Op: OpGuard, Types: args[0].wide(), Limit: limit, Args: args, DependsOn: flow.Always})
 }

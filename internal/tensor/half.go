@@ -52,5 +52,5 @@ func (r *rewriter) halved(n *Node) *Node {
 	if weights != nil {
 		halved = halved.Times(weights)
 	}
-	return halved.Reshape(n.Args[0].Dims...).Fold(n.Function, n.Index(), n.Rows(), n.Value)
+	return halved.Reshape(n.Args[0].Dims...).Fold(n.Function, n.Index(), n.Rows(), n.Fill)
 }

@@ -16,7 +16,7 @@ type Index struct {
 // Index returns that of a take or a fold, or the keys of a product, which may have none.
 func (n *Node) Index() Index {
 	if last := n.Args[len(n.Args)-1]; last.IsInteger() {
-		return Index{last, n.Flag && n.Op <= OpFold}
+		return Index{last, n.Wraps}
 	}
 	return Index{}
 }
@@ -51,7 +51,7 @@ func (n *Node) Take(index Index) *Node {
 	}
 	// A sweep widens the rows that it takes.
 	types := Types{n.Type, n.wide().Storage}
-	return n.add(Node{Op: OpTake, Types: types, Flag: index.Wraps, Dims: dims, Args: []*Node{n, index.Entries}})
+	return n.add(Node{Op: OpTake, Types: types, Wraps: index.Wraps, Dims: dims, Args: []*Node{n, index.Entries}})
 }
 
 // Fold combines each row into the one that its entry names. A row of floats that none names has the fill. Only a sum has a gradient.
@@ -62,7 +62,7 @@ func (n *Node) Fold(f flow.Function, index Index, rows Size, fill float64) *Node
 	if compact := n.compact(); !SameShape(compact.Inner(), n.Inner()) {
 		return compact.Broadcast(compact.With(0, n.Rows())...).Fold(f, index, rows, fill).Broadcast(n.With(0, rows)...)
 	}
-	fold := Node{Op: OpFold, Types: n.wide(), Function: f, Flag: index.Wraps, Value: fill}
+	fold := Node{Op: OpFold, Types: n.wide(), Function: f, Wraps: index.Wraps, Fill: fill}
 	fold.Dims, fold.Args = n.With(0, rows), []*Node{n, index.Entries}
 	return n.add(fold)
 }

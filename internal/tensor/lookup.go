@@ -31,11 +31,11 @@ func CanLookUp(input *Node, outputs []*Node) bool {
 // LookUp replaces an input by the list of its rows, and adds the table. [Lookup.Pass] must then rewrite the program.
 func (b *Builder) LookUp(input *Node) Lookup {
 	rows := b.add(Node{
-		Op: OpInput, Types: integers, Text: "the rows of " + input.Text, Axis: input.Axis,
-		Dims: []Size{input.Rows()}, Causes: flow.ChangeOf(input.Axis),
+		Op: OpInput, Types: integers, Name: "the rows of " + input.Name, Position: input.Position,
+		Dims: []Size{input.Rows()}, DependsOn: flow.ChangeOf(input.Position),
 	})
-	b.Inputs[input.Axis] = rows
-	table := b.Input(input.Text, input.Types, input.With(0, b.Symbol("the rows of the table "+input.Text))...)
+	b.Inputs[input.Position] = rows
+	table := b.Input(input.Name, input.Types, input.With(0, b.Symbol("the rows of the table "+input.Name))...)
 	return Lookup{input: input, Table: table, Rows: rows}
 }
 
@@ -55,7 +55,7 @@ func (l Lookup) Pass(outputs []*Node, guards *Guards) []*Node {
 		case n.Op == OpTake:
 			rowsOf[n] = rowsOf[n.Args[0]].Take(n.Index())
 		case n.Op == OpSlice && n.Axis == 0:
-			rowsOf[n] = rowsOf[n.Args[0]].Step(0, n.Size, n.Rows(), n.Stride)
+			rowsOf[n] = rowsOf[n.Args[0]].Step(0, n.Start, n.Rows(), n.Stride)
 		default:
 			return nil
 		}

@@ -195,14 +195,19 @@ func (n *Node) Times(other *Node) *Node { return n.Apply(flow.Mul, other) }
 func (n *Node) Over(other *Node) *Node { return Map(expr.Div(Arg(0), Arg(1)), n, other) }
 
 // Check ends a run with the given complaint if an element is 0.
-func (n *Node) Check(complaint string) {
+// With details, the complaint is a format with a %v for each detail's element at the first such place.
+func (n *Node) Check(complaint string, details ...*Node) {
 	switch value, isKnown := n.Constant(); {
 	case isKnown && value != 0:
 		return
-	case isKnown && !n.Count().IsOpen():
+	case isKnown && !n.Count().IsOpen() && details == nil:
 		Fail("%s", complaint)
 	}
-	check := n.add(Node{Op: OpCheck, Types: integers, Text: complaint, Args: []*Node{n.ToInteger()}})
+	args := []*Node{n.ToInteger()}
+	for _, detail := range details {
+		args = append(args, detail.Broadcast(n.Dims...))
+	}
+	check := n.add(Node{Op: OpCheck, Types: integers, Complaint: complaint, Args: args})
 	if !slices.Contains(n.Checks, check) {
 		n.Checks = append(n.Checks, check)
 	}
@@ -211,6 +216,6 @@ func (n *Node) Check(complaint string) {
 // Mask holds dropout's factors: 0 with the given chance, and otherwise what keeps the mean at 1.
 // An element's follows from its place and from the seed, an integer.
 func Mask(seed *Node, t dtype.Type, rate float64, dims ...Size) *Node {
-	mask := Node{Op: OpMask, Types: TypesOf(t.Wide()), Value: rate, Dims: dims, Args: []*Node{seed}, Causes: flow.Always}
+	mask := Node{Op: OpMask, Types: TypesOf(t.Wide()), Rate: rate, Dims: dims, Args: []*Node{seed}, DependsOn: flow.Always}
 	return seed.add(mask)
 }

@@ -7,44 +7,11 @@ package tensor
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
-)
-
-// Op is the kind of a node. Each has a constructor, which gives its meaning.
-type Op uint8
-
-// Those from OpReshape on are views, which compute nothing.
-const (
-	OpInput Op = iota
-	OpNumber
-	OpLength
-	OpIota
-	OpMap
-	OpCompute
-	OpConvert
-	OpCopy
-	OpConcat
-	OpReduce
-	OpTake
-	OpFold
-	OpProduct
-	OpOuter
-	OpNonzero
-	OpSort
-	OpScan
-	OpCheck
-	OpGuard
-	OpMask
-
-	OpReshape
-	OpPermute
-	OpBroadcast
-	OpSlice
-	OpSurrogate
 )
 
 // Node is an array.
@@ -54,26 +21,52 @@ type Node struct {
 	ID int
 	Op Op
 	Types
-	Dims   []Size
-	Args   []*Node
-	Causes flow.Changes
-	// Where is the module that first made it.
+	Dims []Size
+	Args []*Node
+	// DependsOn has a bit for each change after which the node must be computed again.
+	DependsOn flow.Changes
+	// Where is the module that first made the node.
 	Where string
 	View  View
 
-	Formula  *expr.Expr
-	Function flow.Function
-	// Axis is also an input's number, and a slice's step is Stride.
-	Axis, Stride int
-	Order        []int
-	// Size is a length's value, or where a slice starts.
-	Size Size
-	// Value is a number's, a mask's rate, or that of a fold's rows without entries.
+	// The remaining exported fields are attributes. The table of ops says which of them an op uses.
+
+	// Name is an input's name, and Position is its place among the builder's inputs.
+	Name     string
+	Position int
+	// Value is a number's value, and Size is a length's.
 	Value float64
-	// Text names an input, or says what a check demands.
-	Text string
-	// Flag lets an index count from the end, makes a sort descend, or transposes a product's matrices.
-	Flag bool
+	Size  Size
+	// Formula is what a map computes, with an [Arg] for each operand.
+	Formula *expr.Expr
+	// Function is what integers are computed with, or how a reduction or a fold combines elements.
+	Function flow.Function
+	// Axis is the axis that an op works along.
+	Axis int
+	// Order holds, for each axis of a permutation, the operand's axis.
+	Order []int
+	// A slice takes every Stride-th place from Start on.
+	Start  Size
+	Stride int
+	// Wraps lets a negative entry of an index count from the end.
+	Wraps bool
+	// Fill is the value of a fold's rows that no entry names.
+	Fill float64
+	// Transposed is true if a product's matrices are stored with their last two axes exchanged.
+	Transposed bool
+	// Descending reverses the order of a sort.
+	Descending bool
+	// Complaint is the error of a check that fails.
+	Complaint string
+	// Limit is how many times as large as its results a guard allows a row's terms to be.
+	Limit float64
+	// Rate is the chance that an element of a mask is zero.
+	Rate float64
+	// Callee is the function of a call, and Result says which of the function's results the node is.
+	Callee *Callee
+	Result int
+	// IsFirstOrder marks a surrogate whose proxy gives only the first derivative.
+	IsFirstOrder bool
 
 	// isNatural is true of integers that cannot be negative.
 	isNatural bool
@@ -119,58 +112,88 @@ const mostNodes, mostAxes = 200_000, flow.MostAxes
 
 // add returns the node that is equal to n, which may be new.
 func (b *Builder) add(n Node) *Node {
-	var key strings.Builder
-	fmt.Fprint(&key, n.Op, n.Types, n.Dims, n.Function, n.Axis, n.Stride, n.Order, n.Size, n.Value, n.Flag, n.Text)
-	if n.Formula != nil {
-		fmt.Fprint(&key, " ", n.Formula)
-	}
-	for _, arg := range n.Args {
-		fmt.Fprint(&key, " ", arg.ID)
-	}
-	if known := b.known[key.String()]; known != nil {
+	key := n.key()
+	if known := b.known[key]; known != nil {
 		return known
 	}
 	if len(b.known) >= mostNodes || len(n.Dims) > mostAxes {
 		Fail("the model has more than %d operations, or a tensor with more than %d axes", mostNodes, mostAxes)
 	}
-	n.Builder, n.ID, n.Where, b.known[key.String()] = b, len(b.known), b.Module, &n
+	n.Builder = b
+	n.ID = len(b.known)
+	n.Where = b.Module
 	if n.View.Base == nil {
 		n.View = View{Base: &n, Strides: Contiguous(n.Dims), KeepsRows: true}
 	}
-	n.findCauses()
+	b.known[key] = &n
+	n.findDependencies()
 	n.findRounding()
 	return &n
 }
 
-func (n *Node) findCauses() {
-	operands := n.Args
+// key is the same for two nodes exactly if they compute the same.
+func (n *Node) key() string {
+	key := []byte{byte(n.Op), byte(n.Type), byte(n.Storage)}
+	for _, length := range n.Dims {
+		key = append(key, length.String()...)
+		key = append(key, ',')
+	}
+	for a := range ops[n.Op].uses.each() {
+		key = append(key, ';')
+		if text, isSet := n.describe(a, Size.String); isSet {
+			key = append(key, text...)
+		}
+	}
+	for _, arg := range n.Args {
+		key = strconv.AppendInt(append(key, ' '), int64(arg.ID), 10)
+	}
+	return string(key)
+}
+
+// ValueArgs returns the operands that the node's value comes from, which leaves out a surrogate's proxy.
+func (n *Node) ValueArgs() []*Node {
 	if n.Op == OpSurrogate {
-		operands = operands[:1]
+		return n.Args[:1]
 	}
-	n.Causes |= flow.Once
-	for _, operand := range operands {
-		n.Causes |= operand.Causes
+	return n.Args
+}
+
+// Sizes returns all sizes that a node has: its shape, and any among its attributes.
+func (n *Node) Sizes() []Size { return append([]Size{n.Size, n.Start}, n.Dims...) }
+
+func (n *Node) findDependencies() {
+	n.DependsOn |= flow.Once
+	for _, operand := range n.ValueArgs() {
+		n.DependsOn |= operand.DependsOn
 	}
-	for _, size := range append([]Size{n.Size}, n.Dims...) {
+	for _, size := range n.Sizes() {
 		if length, isFixed := size.Constant(); isFixed && length < 0 && n.Op != OpLength {
 			Fail("a tensor would have the shape %v", n.Dims)
 		}
 		for _, atom := range size.Atoms() {
-			n.Causes |= atom.Causes
+			n.DependsOn |= atom.DependsOn
 		}
 	}
-	if n.Causes&flow.Always != 0 {
-		n.Causes = flow.Always
-	}
+	n.DependsOn = n.DependsOn.Latest()
 }
 
 // Input adds an argument or a weight.
 func (b *Builder) Input(name string, t Types, dims ...Size) *Node {
-	causes := flow.Always
 	if t.IsInteger() {
-		causes = flow.ChangeOf(len(b.Inputs))
+		return b.input(name, t, dims, flow.ChangeOf(len(b.Inputs)))
 	}
-	n := b.add(Node{Op: OpInput, Text: name, Axis: len(b.Inputs), Types: t, Dims: dims, Causes: causes})
+	return b.input(name, t, dims, flow.Always)
+}
+
+// SeedInput adds an input of floats that only a derivative reads: an output's gradient, or an input's tangent.
+// All that depends on a seed runs after the rest of the program, and can run again with other seeds.
+// The shape may have any sizes.
+func (b *Builder) SeedInput(name string, t Types, dims ...Size) *Node {
+	return b.input(name, t, dims, flow.Seeded)
+}
+
+func (b *Builder) input(name string, t Types, dims []Size, changes flow.Changes) *Node {
+	n := b.add(Node{Op: OpInput, Name: name, Position: len(b.Inputs), Types: t, Dims: dims, DependsOn: changes})
 	b.Inputs = append(b.Inputs, n)
 	return n
 }
@@ -198,6 +221,13 @@ func (b *Builder) InputLike(name string, like *Node) *Node {
 func (b *Builder) Branch() (back func()) {
 	inputs, checks := slices.Clone(b.Inputs), slices.Clone(b.Checks)
 	return func() { b.Inputs, b.Checks = inputs, checks }
+}
+
+// In makes a module the Where of new nodes, and returns the function that goes back to the module before.
+func (b *Builder) In(module string) (leave func()) {
+	outer := b.Module
+	b.Module = module
+	return func() { b.Module = outer }
 }
 
 // IsSymbol reports whether the node came from [Builder.Symbol].
@@ -230,7 +260,7 @@ func (n *Node) Constant() (value float64, isKnown bool) {
 
 // source sees through the views that keep all elements.
 func (n *Node) source() *Node {
-	for n.Op >= OpReshape && n.Op <= OpBroadcast {
+	for ops[n.Op].keepsElements {
 		n = n.Args[0]
 	}
 	return n

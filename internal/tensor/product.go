@@ -19,7 +19,7 @@ func (n *Node) Product(matrices, keys *Node) *Node {
 	product := Node{Op: OpProduct, Types: n.wide(), Dims: n.With(2, matrices.Dims[3])}
 	product.Args = []*Node{n, matrices.Packed()}
 	if matrices.isTransposed() {
-		product.Args[1], product.Flag = matrices.Move(2, 3), true
+		product.Args[1], product.Transposed = matrices.Move(2, 3), true
 	}
 	if keys != nil {
 		product.Args = append(product.Args, keys)
@@ -39,7 +39,7 @@ func floatPair(a, b *Node) (_, _ *Node) {
 
 // Matrices returns those of a product as its constructor takes them.
 func (n *Node) Matrices() *Node {
-	if n.Flag {
+	if n.Transposed {
 		return n.Args[1].Move(2, 3)
 	}
 	return n.Args[1]

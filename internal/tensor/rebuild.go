@@ -3,8 +3,7 @@ package tensor
 // Rebuild does what a node does with other operands, which may belong to this or another builder. The function
 // gives each size's counterpart. A surrogate loses its gradient, and inputs and checks are left to the caller.
 func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
-	defer func(module string) { b.Module = module }(b.Module)
-	b.Module = n.Where
+	defer b.In(n.Where)()
 
 	dims := func() (resized []Size) {
 		for _, length := range n.Dims {
@@ -46,11 +45,11 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 	case OpReduce:
 		return args[0].Reduce(n.Function, n.Axis)
 	case OpTake:
-		return args[0].Take(Index{args[1], n.Flag})
+		return args[0].Take(n.indexOf(args[1]))
 	case OpFold:
-		return args[0].Fold(n.Function, Index{args[1], n.Flag}, resize(n.Rows()), n.Value)
+		return args[0].Fold(n.Function, n.indexOf(args[1]), resize(n.Rows()), n.Fill)
 	case OpProduct:
-		if n.Flag {
+		if n.Transposed {
 			return args[0].Product(args[1].Move(2, 3), keys)
 		}
 		return args[0].Product(args[1], keys)
@@ -59,11 +58,15 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 	case OpNonzero:
 		return args[0].Nonzero()
 	case OpSort:
-		return args[0].Sort(n.Axis, n.Flag)
+		return args[0].Sort(n.Axis, n.Descending)
 	case OpScan:
 		return args[0].Scan(n.Axis)
 	case OpGuard:
-		return guard(args[0], args[1], n.Value)
+		return guard(args[0], args[1], n.Limit)
+	case OpMask:
+		return Mask(args[0], n.Storage, n.Rate, dims()...)
+	case OpCall:
+		return b.Call(n.Callee, n.Result, n.Types, dims(), args...)
 	case OpReshape:
 		return args[0].Reshape(dims()...)
 	case OpPermute:
@@ -71,11 +74,25 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 	case OpBroadcast:
 		return args[0].Broadcast(dims()...)
 	case OpSlice:
-		return args[0].Step(n.Axis, resize(n.Size), resize(n.Dims[n.Axis]), n.Stride)
+		return args[0].Step(n.Axis, resize(n.Start), resize(n.Dims[n.Axis]), n.Stride)
 	case OpSurrogate:
 		return args[0]
 	default:
 		Fail("an input or a check cannot be rebuilt")
 		return nil
 	}
+}
+
+// indexOf returns the node's kind of index, with other entries.
+func (n *Node) indexOf(entries *Node) Index { return Index{entries, n.Wraps} }
+
+// WithSurrogateArgs returns a surrogate of the same kind as n, with another value and proxy.
+func (n *Node) WithSurrogateArgs(args []*Node) *Node {
+	switch {
+	case len(args) == 1:
+		return args[0].Detach()
+	case n.IsFirstOrder:
+		return args[0].FirstOrderSurrogate(args[1])
+	}
+	return args[0].Surrogate(args[1])
 }

@@ -96,7 +96,7 @@ func (n *Node) distribute(matrix *Node) *Node {
 	}
 	sum := addUp(summands)
 	if gradient != nil {
-		return sum.Surrogate(sum.Plus(gradient))
+		return sum.FirstOrderSurrogate(sum.Plus(gradient))
 	}
 	return sum
 }
@@ -191,7 +191,7 @@ func (n *Node) exposed() *Node {
 	of, last := n.Args[0].exposed(), n.Rank()-1
 	view := func(part *Node) *Node {
 		if n.Op == OpSlice {
-			return part.Slice(n.Axis, n.Size, n.Dims[n.Axis])
+			return part.Slice(n.Axis, n.Start, n.Dims[n.Axis])
 		}
 		return part.Reshape(slices.Concat(part.Dims[:1], n.Dims[1:last], part.Dims[part.Rank()-1:])...)
 	}

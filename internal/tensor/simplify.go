@@ -104,7 +104,7 @@ func (r *rewriter) asLinearMap(n *Node) (m linearMap, is bool) {
 
 // matrices is [Node.Matrices] in the rewritten operands.
 func (r *rewriter) matrices(product *Node) *Node {
-	if product.Flag {
+	if product.Transposed {
 		return r.of(product.Args[1]).Move(2, 3)
 	}
 	return r.of(product.Args[1])
@@ -127,7 +127,7 @@ func (r *rewriter) scale(n *Node) *Node {
 	return column.Reshape(column.Rows(), One)
 }
 
-func isSum(n *Node) bool { return n.Op == OpFold && n.Function == flow.Add && n.Value == 0 }
+func isSum(n *Node) bool { return n.Op == OpFold && n.Function == flow.Add && n.Fill == 0 }
 
 // subtractedLast multiplies the rows of the nodes in place of their difference on each edge.
 // [Node.linear] has done so already where that needs no guard.

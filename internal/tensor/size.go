@@ -25,11 +25,12 @@ var One = Fixed(1)
 // Fixed returns a constant.
 func Fixed(n int) Size { return Size{{Factor: n}}.normal() }
 
-func byID(a, b *Node) int { return cmp.Compare(a.ID, b.ID) }
+// ByID orders nodes so that each comes after those that it needs.
+func ByID(a, b *Node) int { return cmp.Compare(a.ID, b.ID) }
 
 func (s Size) normal() (sum Size) {
 	const mostTerms = 32
-	slices.SortStableFunc(s, func(a, b Term) int { return slices.CompareFunc(a.Of, b.Of, byID) })
+	slices.SortStableFunc(s, func(a, b Term) int { return slices.CompareFunc(a.Of, b.Of, ByID) })
 	for _, t := range s {
 		if last := len(sum) - 1; last >= 0 && slices.Equal(sum[last].Of, t.Of) {
 			sum[last].Factor += t.Factor
@@ -61,7 +62,7 @@ func (s Size) Times(t Size) (product Size) {
 				Fail("a size is too large")
 			}
 			of := slices.Concat(a.Of, b.Of)
-			slices.SortFunc(of, byID)
+			slices.SortFunc(of, ByID)
 			product = append(product, Term{a.Factor * b.Factor, of})
 		}
 	}

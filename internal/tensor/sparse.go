@@ -21,11 +21,9 @@ func (n *Node) remake(args []*Node, rows Size) *Node {
 	case slices.Equal(args, n.Args) && rows.Equal(n.Rows()):
 		return n
 	case n.Op == OpMask:
-		return Mask(args[0], n.Storage, n.Value, n.With(0, rows)...)
-	case n.Op == OpSurrogate && len(args) == 1:
-		return args[0].Detach()
+		return Mask(args[0], n.Storage, n.Rate, n.With(0, rows)...)
 	case n.Op == OpSurrogate:
-		return args[0].Surrogate(args[1])
+		return n.WithSurrogateArgs(args)
 	}
 	return n.Rebuild(n, args, func(size Size) Size {
 		if size.Equal(n.Rows()) {
@@ -68,8 +66,8 @@ func (s *Sparse) Rewrite(outputs []*Node) (rewritten []*Node, isComplete bool) {
 
 // Dependencies returns a node's operands, and the atoms of its sizes.
 func Dependencies(n *Node) []*Node {
-	all := slices.Concat(n.Args, n.Size.Atoms())
-	for _, size := range n.Dims {
+	all := slices.Clone(n.Args)
+	for _, size := range n.Sizes() {
 		all = append(all, size.Atoms()...)
 	}
 	return all
@@ -126,7 +124,7 @@ func (s *Sparse) valuesOf(n *Node) *Node {
 	if n.Op != OpMap || !n.Formula.Same(expr.Mul(Arg(0), Arg(1))) || n.Args[0] != s.Dense || n.Args[1].Op != OpMask {
 		return nil
 	}
-	return s.Values.Times(Mask(n.Args[1].Args[0], n.Storage, n.Args[1].Value, s.Values.Dims...))
+	return s.Values.Times(Mask(n.Args[1].Args[0], n.Storage, n.Args[1].Rate, s.Values.Dims...))
 }
 
 func (s *Sparse) multiplyMap(n, matrix, readers *Node) *Node {
@@ -175,7 +173,7 @@ func readsAny(e *expr.Expr, names map[string]bool) bool {
 
 // Hollow makes a matrix that nothing reads an input without columns, which still gives its number of rows.
 func (b *Builder) Hollow(input *Node) {
-	hollow := Node{Op: OpInput, Types: input.Types, Text: input.Text, Axis: input.Axis, Causes: flow.Always}
+	hollow := Node{Op: OpInput, Types: input.Types, Name: input.Name, Position: input.Position, DependsOn: flow.Always}
 	hollow.Dims = input.With(1, nil)
-	b.Inputs[input.Axis] = b.add(hollow)
+	b.Inputs[input.Position] = b.add(hollow)
 }

@@ -5,6 +5,9 @@ import "slices"
 // A Substitution rebuilds nodes with some of what they depend on replaced, sizes included.
 // An input whose shape changes by that becomes a new input of the same name.
 type Substitution struct {
+	// KeepsGradients rebuilds surrogates with their proxies. Otherwise only the values carry over.
+	KeepsGradients bool
+
 	into    *Builder
 	replace func(*Node) *Node
 	made    map[*Node]*Node
@@ -33,10 +36,17 @@ func (s *Substitution) Size(size Size) Size {
 	return size.Substitute(func(atom *Node) Size { return s.Node(atom).AsSize() })
 }
 
+// Check adds the counterpart of a check.
+func (s *Substitution) Check(check *Node) {
+	args := Each(check.Args, s.Node)
+	defer s.into.In(check.Where)()
+	args[0].Check(check.Complaint, args[1:]...)
+}
+
 func (s *Substitution) rebuild(n *Node) *Node {
-	operands := n.Args
-	if n.Op == OpSurrogate {
-		operands = operands[:1]
+	operands := n.ValueArgs()
+	if s.KeepsGradients {
+		operands = n.Args
 	}
 	args := Each(operands, s.Node)
 	var dims []Size
@@ -44,11 +54,15 @@ func (s *Substitution) rebuild(n *Node) *Node {
 		dims = append(dims, s.Size(length))
 	}
 
+	changes := func(size Size) bool { return !s.Size(size).Equal(size) }
 	switch {
-	case n.Builder == s.into && slices.Equal(args, operands) && SameShape(dims, n.Dims) && s.Size(n.Size).Equal(n.Size):
+	case n.Builder == s.into && slices.Equal(args, operands) && !slices.ContainsFunc(n.Sizes(), changes):
 		return n
 	case n.Op == OpInput:
-		return s.into.Input(n.Text, n.Types, dims...)
+		return s.into.Input(n.Name, n.Types, dims...)
+	case n.Op == OpSurrogate && s.KeepsGradients:
+		defer s.into.In(n.Where)()
+		return n.WithSurrogateArgs(args)
 	}
 	return s.into.Rebuild(n, args, s.Size)
 }

@@ -41,7 +41,7 @@ func (n *Node) Plain() *Node {
 
 // Stored returns the same values in a node that is no view.
 func (n *Node) Stored() *Node {
-	if n.Plain().Op < OpReshape {
+	if !n.Plain().Op.IsView() {
 		return n.Plain()
 	}
 	return n.Copy()
@@ -242,7 +242,7 @@ func (n *Node) Step(axis int, start, length Size, step int) *Node {
 		}
 	}
 	strides := slices.Clone(n.View.Strides)
-	slice := Node{Op: OpSlice, Dims: dims, Axis: axis, Size: start, Stride: step, View: View{Offset: start.Times(strides[axis])}}
+	slice := Node{Op: OpSlice, Dims: dims, Axis: axis, Start: start, Stride: step, View: View{Offset: start.Times(strides[axis])}}
 	strides[axis] = strides[axis].Times(Fixed(step))
 	return n.view(slice, strides, axis > 0)
 }
@@ -258,7 +258,7 @@ func (n *Node) Select(axis int, place Size) *Node {
 // Without a proxy it has no gradient.
 func (n *Node) Surrogate(proxy *Node) *Node {
 	switch {
-	case n.IsInteger() || proxy == nil && n.Causes != flow.Always:
+	case n.IsInteger() || proxy == nil && !n.DependsOn.IsEachRun():
 		return n
 	case proxy != nil:
 		proxy = proxy.Convert(n.Storage).Broadcast(n.Dims...)
@@ -269,6 +269,16 @@ func (n *Node) Surrogate(proxy *Node) *Node {
 		return n.Args[0].Detach().Permute(n.Order...)
 	}
 	return n.view(Node{Op: OpSurrogate, Dims: n.Dims}, n.View.Strides, true)
+}
+
+// FirstOrderSurrogate is [Node.Surrogate] for a proxy that holds something constant which varies.
+// The first derivative comes from the proxy, and higher derivatives come from n itself. See [ForHigherOrder].
+func (n *Node) FirstOrderSurrogate(proxy *Node) *Node {
+	exact := n.Surrogate(proxy)
+	if exact == n {
+		return n
+	}
+	return n.view(Node{Op: OpSurrogate, Dims: n.Dims, Args: exact.Args[1:], IsFirstOrder: true}, n.View.Strides, true)
 }
 
 // Detach has no gradient.

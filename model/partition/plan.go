@@ -85,7 +85,7 @@ func cutModel(tensors *tensorfile.File, output string, g Graph) (*Plan, error) {
 	for _, w := range m.DistinctWeights() {
 		data, err := w.Tensor.Elements(w.Node.Storage)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", w.Node.Text, err)
+			return nil, fmt.Errorf("%s: %w", w.Node.Name, err)
 		}
 		p.weights[w.Node], p.seed = weight{data, w.Tensor.Dims}, crc32.Update(p.seed, checksums, data)
 	}

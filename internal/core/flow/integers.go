@@ -33,6 +33,14 @@ const (
 	ShiftRight
 )
 
+var functionNames = [...]string{
+	Add: "add", Mul: "mul", Min: "min", Max: "max", Sub: "sub", Quotient: "quotient", Remainder: "remainder",
+	Power: "power", Equal: "equal", Less: "less", And: "and", Or: "or", Xor: "xor", Truncate: "truncate",
+	ShiftLeft: "shift_left", ShiftRight: "shift_right",
+}
+
+func (f Function) String() string { return functionNames[f] }
+
 // Divides reports whether the second operand must not be 0.
 func (f Function) Divides() bool { return f == Quotient || f == Remainder || f == Truncate }
 
@@ -185,7 +193,7 @@ func (r *Runner) compute(f Function, out, a, b []int64) {
 
 // row returns the one that an entry of an index leads to, or -1.
 func (r *Runner) row(s *Step, entry int64, rows int) int {
-	if entry < 0 && s.Flag && entry >= -int64(rows) {
+	if entry < 0 && s.Wraps && entry >= -int64(rows) {
 		entry += int64(rows)
 	}
 	if entry < 0 || entry >= int64(rows) {

@@ -133,7 +133,7 @@ func sort[T Element](r *Runner, s *Step, order []int64, keys []T) {
 		count(places)
 		slices.SortFunc(places, func(i, j int64) int {
 			a, b := row[i], row[j]
-			if isNaN := a != a || b != b; isNaN != s.Flag { //nolint:gocritic,staticcheck // Only NaN differs from itself.
+			if isNaN := a != a || b != b; isNaN != s.Descending { //nolint:gocritic,staticcheck // Only NaN differs from itself.
 				a, b = b, a
 			}
 			return cmp.Or(cmp.Compare(a, b), cmp.Compare(i, j))

@@ -89,19 +89,36 @@ type Index struct {
 // Changes has a bit for each reason to run a step again.
 type Changes uint64
 
-// Floats are taken to differ in each run.
 const (
+	// Always is for what depends on floats, which are taken to differ in each run.
 	Always Changes = 1 << iota
+	// Once is for what depends only on constants.
 	Once
+	// Seeded is for the derivative, which [Runner.RunDerivative] runs after the rest, as often as it is called.
+	Seeded
 )
 
-// ChangeOf returns the bit of an input of integers. Inputs far apart share one.
-func ChangeOf(input int) Changes { return 4 << (input % 62) }
+// Latest leaves only Seeded, or else only Always, since either makes the other reasons irrelevant.
+func (c Changes) Latest() Changes {
+	switch {
+	case c&Seeded != 0:
+		return Seeded
+	case c&Always != 0:
+		return Always
+	}
+	return c
+}
 
-// Step writes its arrays, if one of its Causes has occurred.
+// IsEachRun reports whether a step is never skipped, whatever the inputs are.
+func (c Changes) IsEachRun() bool { return c&(Always|Seeded) != 0 }
+
+// ChangeOf returns the bit of an input of integers. Inputs far apart share one.
+func ChangeOf(input int) Changes { return 8 << (input % 61) }
+
+// Step writes its arrays, after any of the changes that it DependsOn.
 type Step struct {
-	Op     Op
-	Causes Changes
+	Op        Op
+	DependsOn Changes
 	// Where is the module that it comes from.
 	Where string
 	Out   []int
@@ -114,9 +131,11 @@ type Step struct {
 	Number   float64
 	// Text is what a check demands.
 	Text string
-	// Flag makes an index count from the end if it is negative, or a sort descend.
-	Flag  bool
-	Sweep *Sweep
+	// Wraps makes a negative entry of an index count from the end.
+	Wraps bool
+	// Descending reverses a sort.
+	Descending bool
+	Sweep      *Sweep
 }
 
 // Op is what a step does. Those from Copy to Check are for integers alone.

@@ -80,7 +80,7 @@ func (r *Runner) Run(ctx context.Context, threads int) error {
 	for i := range r.program.Steps {
 		s := &r.program.Steps[i]
 		// After a guard has failed, the steps that later runs may skip must still be done.
-		if s.Causes&r.stale == 0 || r.fallsBack && s.Causes == Always {
+		if s.DependsOn&r.stale == 0 || r.fallsBack && s.DependsOn == Always {
 			continue
 		}
 		if err := ctx.Err(); err != nil {

@@ -54,7 +54,7 @@ func (m *Model) update(buffer, next *node) {
 		return
 	}
 	if !tensor.SameShape(buffer.Dims, next.Dims) {
-		tensor.Fail("the model gives its buffer %s another shape, so it cannot be kept from step to step", buffer.Text)
+		tensor.Fail("the model gives its buffer %s another shape, so it cannot be kept from step to step", buffer.Name)
 	}
 	if m.Updates == nil {
 		m.Updates = map[*node]*node{}

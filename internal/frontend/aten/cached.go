@@ -18,7 +18,7 @@ func (m *Model) refuseCachedGraph() {
 	}
 	if module, isCached := m.findCachedGraph(nodes); isCached {
 		tensor.Fail("%s has a graph built in, and the model never reads its input %s; export it with cached=False",
-			cmp.Or(module, "the model"), m.Arguments[ignored].Node.Text)
+			cmp.Or(module, "the model"), m.Arguments[ignored].Node.Name)
 	}
 }
 

@@ -180,13 +180,13 @@ func (e *entry) symbol(described tensorfile.Integer, countsEdges bool, input str
 		letter = "E"
 	}
 	name := letter
-	for n := 2; slices.ContainsFunc(e.Inputs, func(in *tensor.Node) bool { return in.Text == name }); n++ {
+	for n := 2; slices.ContainsFunc(e.Inputs, func(in *tensor.Node) bool { return in.Name == name }); n++ {
 		name = fmt.Sprint(letter, n)
 	}
 	size := e.Symbol(name)
 	const longestSample = 500
 	sample := min(max(e.example(described), 2), longestSample)
-	defer func() { e.symbols[formula], e.Samples[size.Atoms()[0].Axis] = size, sample }()
+	defer func() { e.symbols[formula], e.Samples[size.Atoms()[0].Position] = size, sample }()
 
 	// PyTorch traced with lengths from 2 up, and takes the shorter ones as well.
 	const mostLength = 1 << 31
@@ -242,7 +242,7 @@ func fixed(lengths []int) (dims []tensor.Size) {
 // DistinctWeights has the first of each set of tied ones.
 func (m *Model) DistinctWeights() (distinct []Weight) {
 	for _, w := range m.Weights {
-		if len(distinct) == 0 || w.Node.Axis > distinct[len(distinct)-1].Node.Axis {
+		if len(distinct) == 0 || w.Node.Position > distinct[len(distinct)-1].Node.Position {
 			distinct = append(distinct, w)
 		}
 	}

@@ -118,7 +118,7 @@ func (p *programState) runOnHost(ctx context.Context, number int, s *flow.Step) 
 func (p *programState) concatenate(s *flow.Step) error {
 	out := s.Out[0]
 	p.measure(out)
-	if err := p.provide(out, s.Causes); err != nil {
+	if err := p.provide(out, s.DependsOn); err != nil {
 		return err
 	}
 	size, written := p.program.Arrays[out].Type.Size(), 0

@@ -29,7 +29,7 @@ func checkStep(p *flow.Program, s *flow.Step) error {
 		if addresses := countAddresses(s.Sweep); addresses > ptx.MostAddresses-mostInEpilogue {
 			return fmt.Errorf("a GPU cannot run its sweep over %d arrays", addresses)
 		}
-	case s.Causes == flow.Always && s.Op != flow.Guard && !movesFloats(p, s):
+	case s.DependsOn == flow.Always && s.Op != flow.Guard && !movesFloats(p, s):
 		return fmt.Errorf("a GPU cannot run its %s, which depends on the features or the weights", describe(p, s))
 	}
 	return nil

@@ -264,7 +264,7 @@ func conversion(p *flow.Program, s *flow.Step, loop int) *flow.Step {
 	for _, t := range slices.Concat(sweep.Rows, s.In[0].Offset) {
 		sweep.Lengths = append(sweep.Lengths, t.Of...)
 	}
-	return &flow.Step{Causes: s.Causes, Out: s.Out, Type: dtype.F64, Sweep: sweep}
+	return &flow.Step{DependsOn: s.DependsOn, Out: s.Out, Type: dtype.F64, Sweep: sweep}
 }
 
 // count multiplies sizes.

@@ -143,7 +143,7 @@ func (p *programState) runSweep(number int, s *flow.Step) error {
 		outputs = slices.DeleteFunc(slices.Concat(s.Out, next.Out), isLink)
 	}
 	for _, out := range outputs {
-		if err := p.provide(out, s.Causes); err != nil {
+		if err := p.provide(out, s.DependsOn); err != nil {
 			return err
 		}
 	}

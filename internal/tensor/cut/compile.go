@@ -120,7 +120,7 @@ func (c *compiler) tile(at Placement, near, far, folds []*node) *Program {
 		}
 		named := c.sidesOf(n)
 		index, length := edges.index(n)
-		fold := edges.build(n.Args[0]).Fold(n.Function, index, length, n.Value)
+		fold := edges.build(n.Args[0]).Fold(n.Function, index, length, n.Fill)
 		var start tensor.Size
 		for side, s := range edges.sides {
 			if named.has(reach.Side(side)) {

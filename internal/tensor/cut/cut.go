@@ -37,7 +37,7 @@ func (g *graph) checksOfData() (checks []check) {
 		v := g.Of(c.Args[0])
 		isOfSizes := v.Rows == nil && (v.Whole == nil || v.Whole.Op == tensor.OpLength)
 		if v.Err == nil && !isOfSizes && (v.Place() != reach.Nodes || v.Rows == g.nodes) {
-			checks = append(checks, check{c.Args[0], c.Text})
+			checks = append(checks, check{c.Args[0], c.Complaint})
 		}
 	}
 	return checks

@@ -35,7 +35,7 @@ func newGraph(arguments []*node, output *node, checks []check) *graph {
 	g := &graph{Analysis: a, output: output, checks: checks, nodes: a.Of(output).Rows}
 	switch {
 	case len(a.Lists) > 1:
-		tensor.Fail("the model has the edge lists %s and %s, want one", a.Lists[0].Input.Text, a.Lists[1].Input.Text)
+		tensor.Fail("the model has the edge lists %s and %s, want one", a.Lists[0].Input.Name, a.Lists[1].Input.Name)
 	case g.nodes == nil || g.nodes.Place != reach.Nodes || g.nodes.Symbol == nil || a.Of(output).Numbers != nil:
 		tensor.Fail("the model's output has no row for each node, along an axis that was exported as dynamic")
 	}
@@ -54,7 +54,7 @@ func newGraph(arguments []*node, output *node, checks []check) *graph {
 	for _, list := range a.Lists {
 		for _, kind := range list.Kinds {
 			if kind != nil && kind != g.nodes.Symbol {
-				tensor.Fail("the edges of %s join two kinds of nodes, want one", list.Input.Text)
+				tensor.Fail("the edges of %s join two kinds of nodes, want one", list.Input.Name)
 			}
 		}
 	}
@@ -65,9 +65,9 @@ func (g *graph) addInput(n *node) {
 	switch v := g.Of(n); {
 	case v.Numbers != nil:
 	case v.Rows == nil:
-		tensor.Fail("the input %s has no row for each node or edge, along an axis that was exported as dynamic", n.Text)
+		tensor.Fail("the input %s has no row for each node or edge, along an axis that was exported as dynamic", n.Name)
 	case v.Place() == reach.Nodes && v.Rows != g.nodes:
-		tensor.Fail("the input %s has other rows than the output, want one kind of nodes", n.Text)
+		tensor.Fail("the input %s has other rows than the output, want one kind of nodes", n.Name)
 	default:
 		g.inputs = append(g.inputs, n)
 	}
@@ -209,7 +209,7 @@ func (g *graph) describe(n *node) *Value {
 	v.Width, _ = count.Constant()
 	v.Bytes = v.Width * v.Type.Size()
 	if n.Op == tensor.OpInput {
-		v.Name = n.Text
+		v.Name = n.Name
 	}
 	if v.Function = flow.Add; g.isJoint(n) {
 		v.Function = n.Function

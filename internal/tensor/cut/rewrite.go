@@ -41,16 +41,16 @@ func (r *rewriter) rewriteOnce(n *node) *node {
 	}
 
 	rebuilt := n.Rebuild(n, tensor.Each(n.Args, r.rewritten), r.resize)
-	if !r.isJoint(n) || n.Op != tensor.OpFold || n.IsInteger() || n.Value == tensor.Identity(n.Function) {
+	if !r.isJoint(n) || n.Op != tensor.OpFold || n.IsInteger() || n.Fill == tensor.Identity(n.Function) {
 		return rebuilt
 	}
 	// A partial result must start from the identity. Only all of them together tell that a row has no entries.
-	values, index := r.rewritten(n.Args[0]), tensor.Index{Entries: r.rewritten(n.Args[1]), Wraps: n.Flag}
+	values, index := r.rewritten(n.Args[0]), tensor.Index{Entries: r.rewritten(n.Args[1]), Wraps: n.Wraps}
 	fold := values.Fold(n.Function, index, rebuilt.Rows(), tensor.Identity(n.Function))
 	entries := n.Number(1).Broadcast(index.Length()).Fold(flow.Add, index, rebuilt.Rows(), 0)
 	entries = entries.Reshape(slices.Concat(entries.Dims, slices.Repeat([]tensor.Size{tensor.One}, n.Rank()-1))...)
 	isEmpty := expr.Equal(tensor.Arg(0), expr.Const(0))
-	return tensor.Map(expr.Select(isEmpty, tensor.Arg(1), tensor.Arg(2)), entries, n.Number(n.Value), fold)
+	return tensor.Map(expr.Select(isEmpty, tensor.Arg(1), tensor.Arg(2)), entries, n.Number(n.Fill), fold)
 }
 
 func (r *rewriter) resize(size tensor.Size) tensor.Size {

@@ -222,7 +222,7 @@ func (s *schedule) stored(tables []*node) (stored []*node) {
 		if s.place(n) != reach.Nodes {
 			return nil
 		}
-		if s.isStorable(n) && n.Op < tensor.OpReshape {
+		if s.isStorable(n) && !n.Op.IsView() {
 			stored = append(stored, n)
 			return nil
 		}

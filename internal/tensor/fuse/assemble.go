@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/flow"
@@ -32,7 +33,7 @@ func (a *assembler) assemble(s *step) {
 	a.step, a.lengths, s.reads = s, nil, nil
 	s.nodes = slices.DeleteFunc(s.nodes, func(n *tensor.Node) bool { return a.isConfined[n] })
 	first := s.nodes[0]
-	assembled := flow.Step{Causes: first.Causes, Where: s.nodes[len(s.nodes)-1].Where}
+	assembled := flow.Step{DependsOn: first.DependsOn, Where: s.nodes[len(s.nodes)-1].Where}
 	for _, n := range s.nodes {
 		if n.Op != tensor.OpCheck && n.Op != tensor.OpGuard {
 			assembled.Out = append(assembled.Out, a.array(n))
@@ -115,7 +116,12 @@ var plainOps = map[tensor.Op]flow.Op{
 }
 
 func (a *assembler) plain(s *flow.Step, n *tensor.Node) {
-	s.Op, s.Function, s.Size, s.Number, s.Text, s.Flag = plainOps[n.Op], n.Function, a.size(n.Size), n.Value, n.Text, n.Flag
+	s.Op, s.Function, s.Size, s.Text = plainOps[n.Op], n.Function, a.size(n.Size), n.Complaint
+	s.Number = cmp.Or(n.Fill, n.Rate, n.Limit, n.Value)
+	if n.Op == tensor.OpNumber {
+		s.Number = n.Value
+	}
+	s.Wraps, s.Descending = n.Wraps, n.Descending
 	if s.Op == flow.Convert {
 		s.Type = n.Type
 	}

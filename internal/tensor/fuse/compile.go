@@ -99,11 +99,11 @@ func compile(b *tensor.Builder, outputs, guards []*tensor.Node, target Target, l
 }
 
 func describeInput(n *tensor.Node) flow.Input {
-	in := flow.Input{Name: n.Text, IsSymbol: n.IsSymbol(), Type: n.Type}
+	in := flow.Input{Name: n.Name, IsSymbol: n.IsSymbol(), Type: n.Type}
 	for _, size := range n.Dims {
 		length, isFixed := size.Constant()
 		if !isFixed {
-			length = ^size.Atoms()[0].Axis
+			length = ^size.Atoms()[0].Position
 		}
 		in.Dims = append(in.Dims, length)
 	}

@@ -82,7 +82,7 @@ func (s *sweep) put(n *tensor.Node, at tensor.Index, out place) {
 // isPrivate reports whether a node has one reader, which computes it.
 func (s *sweep) isPrivate(n *tensor.Node, at tensor.Index) bool {
 	_, isKnown := s.rows[rowKey{n, at.Entries}]
-	return n.Op < tensor.OpReshape && (s.uses[n] <= 1 || s.isRecomputed(n)) && !s.isStored(n, at) && !isKnown
+	return !n.Op.IsView() && (s.uses[n] <= 1 || s.isRecomputed(n)) && !s.isStored(n, at) && !isKnown
 }
 
 // vectors returns an operand of a product. On the CPU, its rows must be whole and follow each other.
@@ -118,7 +118,7 @@ func (s *sweep) product(n *tensor.Node, at tensor.Index, out place) {
 	vectors := s.vectors(n.Args[0], at)
 	stored := flow.Value{Array: s.note(read{node: table.View.Base}), Offset: s.size(table.View.Offset)}
 	stage := flow.Stage{Op: program.BackProduct, Dims: s.sizes([]tensor.Size{n.Dims[1], table.Dims[1]}), Out: flow.Use{Value: out.value}}
-	if stage.In = []flow.Use{s.matrices(stored, table, n.Index(), at), vectors}; n.Flag {
+	if stage.In = []flow.Use{s.matrices(stored, table, n.Index(), at), vectors}; n.Transposed {
 		stage.Op = program.Product
 	}
 	s.add(stage, fmt.Sprintf("matmul(%s, %s)", s.name(vectors.Value), s.name(stage.In[0].Value)))

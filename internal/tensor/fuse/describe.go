@@ -39,7 +39,7 @@ func (c *Compiled) arrayName(number int) string {
 		return fmt.Sprintf("%.6g", value)
 	}
 	if n = c.nodes[number]; n.Op == tensor.OpInput {
-		return n.Text
+		return n.Name
 	}
 	return fmt.Sprint("a", number)
 }
@@ -57,7 +57,7 @@ func (c *Compiled) Shape(dims []tensor.Size) string {
 func (c *Compiled) format(s tensor.Size) string {
 	return s.Format(func(atom *tensor.Node) string {
 		if atom.IsSymbol() {
-			return atom.Text
+			return atom.Name
 		}
 		if !slices.Contains(c.counts, atom) {
 			c.counts = append(c.counts, atom)
@@ -72,7 +72,7 @@ func (c *Compiled) Describe() string {
 	prepared := 0
 	for i, s := range c.Steps {
 		switch {
-		case s.Causes != flow.Always:
+		case s.DependsOn != flow.Always:
 			prepared++
 		case s.Op == flow.Guard:
 			terms, results := c.arrayName(s.In[0].Array), c.arrayName(s.In[1].Array)

@@ -17,7 +17,7 @@ func pairUp(order []*step) []*step {
 		}
 		for i := j - 1; i >= 0; i-- {
 			folds := order[i]
-			if folds.group == nil || folds.nodes[0].Causes != flow.Always || !reader.needs(folds) {
+			if folds.group == nil || folds.nodes[0].DependsOn != flow.Always || !reader.needs(folds) {
 				continue
 			}
 			if !slices.ContainsFunc(order[i+1:j], func(s *step) bool { return s.needs(folds) }) {
@@ -31,7 +31,7 @@ func pairUp(order []*step) []*step {
 }
 
 func isOverRows(s *step) bool {
-	return s.group == nil && s.nodes[0].Causes == flow.Always && !slices.ContainsFunc(s.nodes, func(n *tensor.Node) bool { return !isRowwise(n) })
+	return s.group == nil && s.nodes[0].DependsOn == flow.Always && !slices.ContainsFunc(s.nodes, func(n *tensor.Node) bool { return !isRowwise(n) })
 }
 
 func (s *step) needs(other *step) bool {
@@ -48,7 +48,7 @@ func (a *assembler) link(steps []*step) {
 	}
 	for i := 1; i < len(steps); i++ {
 		folds, rows := steps[i-1], steps[i]
-		if folds.group == nil || folds.nodes[0].Causes != flow.Always || !isOverRows(rows) ||
+		if folds.group == nil || folds.nodes[0].DependsOn != flow.Always || !isOverRows(rows) ||
 			!folds.group.Rows().Equal(rows.nodes[0].Rows()) || !canChain(a.Steps[i-1].Sweep) || !canChain(a.Steps[i].Sweep) {
 			continue
 		}

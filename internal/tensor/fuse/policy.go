@@ -37,7 +37,7 @@ func newPolicy(b *tensor.Builder, wanted []*tensor.Node, target Target) *policy 
 	for _, n := range nodes {
 		for _, base := range bases(n) {
 			p.uses[base]++
-			p.isKept[base] = p.isKept[base] || base.Causes != n.Causes
+			p.isKept[base] = p.isKept[base] || base.DependsOn != n.DependsOn
 		}
 		if n.Op == tensor.OpFold {
 			p.countsEdges[n.Index().Length().String()] = true
@@ -107,13 +107,13 @@ func (p *policy) canonical(index tensor.Index) tensor.Index {
 // origin names the arguments that an index comes from.
 func (p *policy) origin(entries *tensor.Node) (names string) {
 	for i, in := range p.builder.Inputs {
-		if !in.IsInteger() || in.IsSymbol() || entries.Causes&flow.ChangeOf(i) == 0 {
+		if !in.IsInteger() || in.IsSymbol() || entries.DependsOn&flow.ChangeOf(i) == 0 {
 			continue
 		}
 		if names != "" {
 			names += " and "
 		}
-		names += in.Text
+		names += in.Name
 	}
 	return names
 }

@@ -114,7 +114,7 @@ func (s scheduler) match(a, b *step) bool {
 	isApart := func(n *tensor.Node) bool {
 		return isPlain(n) || n.Op == tensor.OpCopy && !isRowwise(n) || s.hasOwnKernel(n)
 	}
-	if isApart(x) || isApart(y) || x.Causes != y.Causes {
+	if isApart(x) || isApart(y) || x.DependsOn != y.DependsOn {
 		return false
 	}
 	if !sweptRows(x).Equal(sweptRows(y)) || sweptType(x) != sweptType(y) {

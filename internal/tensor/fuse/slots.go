@@ -15,7 +15,7 @@ func (a *assembler) planSlots(steps []*step) {
 		for _, r := range s.reads {
 			if number, isStored := a.arrays[r.node]; isStored && !r.computed {
 				lastRead[number] = max(lastRead[number], a.end(i))
-				lasts[number] = lasts[number] || r.node.Causes != s.nodes[0].Causes || r.node.Rank() == 0
+				lasts[number] = lasts[number] || r.node.DependsOn != s.nodes[0].DependsOn || r.node.Rank() == 0
 			}
 		}
 	}
@@ -33,7 +33,7 @@ func (a *assembler) planSlots(steps []*step) {
 		for _, out := range s.Out {
 			// What lasts while its step is skipped must not lie where other steps still write.
 			k := a.bestFit(free, a.nodes[out])
-			if k < 0 || lasts[out] && (s.Causes != flow.Always || a.nodes[out].Rank() == 0) {
+			if k < 0 || lasts[out] && (s.DependsOn != flow.Always || a.nodes[out].Rank() == 0) {
 				a.Arrays[out].Slot, a.Slots = a.Slots, a.Slots+1
 			} else {
 				a.Arrays[out].Slot = a.Arrays[free[k]].Slot

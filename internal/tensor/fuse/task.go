@@ -74,7 +74,7 @@ func useCondition(e *expr.Expr) *expr.Expr {
 
 func (t *task) folding(fold *tensor.Node) *task {
 	folds := [...]abi.Fold{flow.Add: abi.FoldSum, flow.Mul: abi.FoldProd, flow.Min: abi.FoldMin, flow.Max: abi.FoldMax}
-	t.op, t.fold, t.fill = program.Fold, folds[fold.Function], fold.Value
+	t.op, t.fold, t.fill = program.Fold, folds[fold.Function], fold.Fill
 	return t
 }
 

@@ -77,7 +77,7 @@ func (c *copier) newSymbol() tensor.Size {
 
 // row returns one side of a list, as a vector.
 func (c *copier) row(list *tensor.Node, side Side) *tensor.Node {
-	slice := tensor.Node{Op: tensor.OpSlice, Types: list.Types, Size: tensor.Fixed(int(side)), Stride: 1}
+	slice := tensor.Node{Op: tensor.OpSlice, Types: list.Types, Start: tensor.Fixed(int(side)), Stride: 1}
 	slice.Dims = list.With(0, tensor.One)
 	slice.Args = []*tensor.Node{list}
 	return c.reshaped(c.add(slice), list.Inner())
@@ -110,6 +110,7 @@ func (c *copier) copy(t *term) *tensor.Node {
 		n.Dims = append(n.Dims, c.length(a, t.Dims[i]))
 	}
 	n.Size = c.substitute(t.Size)
+	n.Start = c.substitute(t.Start)
 	c.copies[t] = c.add(n)
 	return c.copies[t]
 }

@@ -79,7 +79,7 @@ func (a *Analysis) rule(n *tensor.Node) Value {
 	case (n.Op == tensor.OpSort || n.Op == tensor.OpScan) && isAcross:
 		refuse(n, "sorts or runs through all nodes or edges, so each answer depends on the whole graph")
 	case n.Op == tensor.OpSlice && a.Of(n.Args[0]).Rows != nil && isAcross,
-		n.Op == tensor.OpSlice && n.Size.IsOpen(),
+		n.Op == tensor.OpSlice && n.Start.IsOpen(),
 		n.Op == tensor.OpReshape && !keepsRows(n):
 		refuse(n, mixes)
 	}

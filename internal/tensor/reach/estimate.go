@@ -63,7 +63,7 @@ func likelyEnds(n *tensor.Node, operands []Value) *Numbers {
 	case parts == nil || !keepsNumbers(n):
 		return nil
 	case n.Op == tensor.OpSlice && n.Axis == 0 && n.Args[0].IsEdgeList() && parts[0].pair[0] != nil:
-		row, _ := n.Size.Constant()
+		row, _ := n.Start.Constant()
 		return &Numbers{Ends: parts[0].pair[row&1]}
 	case len(parts) == 1:
 		return parts[0]

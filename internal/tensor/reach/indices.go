@@ -242,7 +242,7 @@ func (f *inference) merged(sides []index) index {
 func sliced(t *term) indices {
 	whole := t.operands[0]
 	along := whole.axes[t.Axis]
-	start, isFixed := t.Size.Constant()
+	start, isFixed := t.Start.Constant()
 	picksSide := len(whole.sides) == 2 && along.root() == whole.sideAxis.root() && along.length.Equal(tensor.Fixed(2))
 	if picksSide && isFixed {
 		return indices{sides: []index{whole.sides[start&1]}}

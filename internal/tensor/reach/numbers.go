@@ -57,12 +57,12 @@ func (a *Analysis) numbers(n *tensor.Node) *Numbers {
 	case n.Op == tensor.OpConcat && len(named) == len(n.Args):
 		return a.joined(n, named)
 	case n.Op == tensor.OpSlice && named[0].pair[0] != nil:
-		row, _ := n.Size.Constant()
+		row, _ := n.Start.Constant()
 		return &Numbers{Of: named[0].Of, Ends: named[0].pair[row%2], Scale: named[0].Scale}
 	case n.Op == tensor.OpBroadcast:
 		return &Numbers{Of: named[0].Of, Ends: named[0].Ends, Scale: named[0].Scale}
 	case n.Op == tensor.OpConvert && n.Type == dtype.I32: // It holds the number of any row.
-	case n.Op != tensor.OpCopy && n.Op < tensor.OpReshape:
+	case n.Op != tensor.OpCopy && !n.Op.IsView():
 		refuse(n, byNumber)
 	}
 	return named[0]

@@ -120,7 +120,7 @@ func TestSymbolsThatCountTheSameRowsAreUnified(t *testing.T) {
 	s := expect.Must(unroll.Describe([]*tensor.Node{out}, []reach.Argument{{Node: x}, {Node: pos}, {Node: list, IsList: true}, {Node: weight}}))
 	onEdges := map[string]bool{}
 	for _, table := range s.Tables {
-		onEdges[table.Input.Text] = table.OnEdges
+		onEdges[table.Input.Name] = table.OnEdges
 	}
 	want := map[string]bool{"x": false, "pos": false, "weight": true}
 	if len(s.Kinds) != 1 || len(s.Tables) != len(want) || !maps.Equal(onEdges, want) {

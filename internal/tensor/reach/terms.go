@@ -142,7 +142,7 @@ func (f *inference) findReads(t *term) {
 		}
 		t.reads |= operand.reads
 	}
-	for _, size := range append([]tensor.Size{t.Size}, t.Dims...) {
+	for _, size := range t.Sizes() {
 		for _, atom := range size.Atoms() {
 			f.term(atom)
 			t.reads |= readsSizes
@@ -231,7 +231,7 @@ func (f *inference) alignExcept(t *term, other int) {
 func (f *inference) multiply(t *term) {
 	vectors, matrices := t.operands[0], t.operands[1]
 	depth, columns := matrices.axes[2], matrices.axes[3]
-	if t.Flag {
+	if t.Transposed {
 		depth, columns = columns, depth
 	}
 	f.unify(vectors.axes[2], depth)
@@ -247,7 +247,7 @@ func (f *inference) multiply(t *term) {
 func (f *inference) slice(t *term) {
 	whole := t.operands[0]
 	f.alignExcept(t, t.Axis)
-	if part := whole.axes[t.Axis].partAt(t.Size, t.Dims[t.Axis]); part != nil && t.Stride == 1 {
+	if part := whole.axes[t.Axis].partAt(t.Start, t.Dims[t.Axis]); part != nil && t.Stride == 1 {
 		t.axes[t.Axis] = part
 	}
 	if f.arguments[whole.Node] != nil {

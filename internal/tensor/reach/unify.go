@@ -21,7 +21,7 @@ func Unify(arguments, outputs []*tensor.Node) (_, _ []*tensor.Node) {
 		checks := b.Checks
 		b.Checks = nil
 		for _, check := range checks {
-			s.Node(check.Args[0]).Check(check.Text)
+			s.Node(check.Args[0]).Check(check.Complaint)
 		}
 		arguments = tensor.Each(arguments, s.Node)
 		outputs = tensor.Each(outputs, s.Node)

@@ -46,11 +46,11 @@ func (s *Schema) newDecoder(output *tensor.Node, hops reach.Hops) *Decoder {
 	pairs := s.analysis.Lists[list]
 	if hops[reach.End{List: list}]+hops[reach.End{List: list, Side: reach.Destination}] > 0 {
 		tensor.Fail("the model's output has a row for each edge of %s, which also passes messages; "+
-			"give it the pairs to score as an input of their own", pairs.Input.Text)
+			"give it the pairs to score as an input of their own", pairs.Input.Name)
 	}
 	if slices.Contains(pairs.Kinds[:], nil) {
 		tensor.Fail("the model's output has a row for each edge of %s, but does not read both of its nodes",
-			pairs.Input.Text)
+			pairs.Input.Name)
 	}
 
 	d := &Decoder{Output: output}

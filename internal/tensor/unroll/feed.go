@@ -70,16 +70,16 @@ func (p *Program) feed(f Feed) *tensor.Node {
 	types := tensor.TypesOf(dtype.I64)
 	switch f.What {
 	case Constant:
-		n = p.Input(f.Of.Text, f.Of.Types, f.Of.Dims...)
+		n = p.Input(f.Of.Name, f.Of.Types, f.Of.Dims...)
 	case Data:
-		n = p.Input(f.Of.Text, f.Of.Types, f.Of.With(0, p.feed(Feed{What: Height, Of: f.Of}).AsSize())...)
+		n = p.Input(f.Of.Name, f.Of.Types, f.Of.With(0, p.feed(Feed{What: Height, Of: f.Of}).AsSize())...)
 	case Height, Count, Entries:
 		n = p.Symbol("a length").Atoms()[0]
 	case EntryRows, EntryColumns, EntryValues:
 		if f.What == EntryValues {
 			types = f.Of.Types
 		}
-		n = p.Input(f.Of.Text, types, p.feed(Feed{What: Entries, Of: f.Of, Set: f.Set}).AsSize())
+		n = p.Input(f.Of.Name, types, p.feed(Feed{What: Entries, Of: f.Of, Set: f.Set}).AsSize())
 	case Degrees, Loops:
 		n = p.Input("the degrees", types, p.count(Set{Kind: f.Kind, Level: f.Level}))
 	default:
@@ -87,8 +87,8 @@ func (p *Program) feed(f Feed) *tensor.Node {
 	}
 
 	// Steps that run equally often can share a sweep, and keep their plans.
-	if n.Causes = flow.Always; f.What == Constant {
-		n.Causes = flow.Once
+	if n.DependsOn = flow.Always; f.What == Constant {
+		n.DependsOn = flow.Once
 	}
 	p.fed[f] = n
 	p.Feeds = append(p.Feeds, f)

@@ -42,7 +42,7 @@ func withOpenNodes(outputs, arguments []*tensor.Node) (_ []*tensor.Node, counts 
 	}
 	counts = map[string]int{}
 	for count, rows := range o.rows {
-		counts[rows.Text] = count
+		counts[rows.Name] = count
 	}
 	return tensor.Each(outputs, func(n *tensor.Node) *tensor.Node { return made[n] }), counts
 }
@@ -54,7 +54,7 @@ func (o *opener) nodesOf(n *tensor.Node) (count int) {
 		case !in.IsEdgeList() || !in.Dims[1].IsOpen():
 		case n.Op == tensor.OpTake && n.Args[1].View.Base == in:
 			count, _ = n.Args[0].Rows().Constant()
-		case n.Op == tensor.OpFold && n.Args[1].Causes&flow.ChangeOf(i) != 0:
+		case n.Op == tensor.OpFold && n.Args[1].DependsOn&flow.ChangeOf(i) != 0:
 			count, _ = n.Rows().Constant()
 		}
 	}
@@ -75,7 +75,7 @@ func (o *opener) open(n *tensor.Node, operands []*tensor.Node) *tensor.Node {
 	changes := func(length tensor.Size) bool { return !o.resize(length).Equal(length) }
 	if n.Op == tensor.OpInput && slices.ContainsFunc(n.Inner(), changes) {
 		tensor.Fail("the model has a fixed number of nodes, which %s has for a width; export it with a dynamic number",
-			n.Text)
+			n.Name)
 	}
 	isMadeToSize := n.Op == tensor.OpIota || n.Op == tensor.OpBroadcast || n.Op == tensor.OpFold
 	switch {
@@ -84,7 +84,7 @@ func (o *opener) open(n *tensor.Node, operands []*tensor.Node) *tensor.Node {
 	case !changes(n.Rows()) || n.Rows().IsOpen():
 		return n
 	case slices.Contains(o.arguments, n):
-		return o.Input(n.Text, n.Types, n.With(0, o.resize(n.Rows()))...)
+		return o.Input(n.Name, n.Types, n.With(0, o.resize(n.Rows()))...)
 	}
 
 	count, _ := n.Rows().Constant()

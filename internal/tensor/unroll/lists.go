@@ -21,7 +21,7 @@ func withLists(
 	replaced := map[*tensor.Node]*tensor.Node{}
 	for _, pair := range findVectors(arguments, outputs) {
 		src, dst := pair[reach.Source], pair[reach.Destination]
-		list := b.Input(src.Text, src.Types, tensor.Fixed(2), src.Rows())
+		list := b.Input(src.Name, src.Types, tensor.Fixed(2), src.Rows())
 		vectors[list] = pair
 		replaced[src] = list.Select(0, nil)
 		replaced[dst] = list.Select(0, tensor.One)
@@ -35,7 +35,7 @@ func withLists(
 			return replaced[n]
 		}
 		at := func(side tensor.Size) *tensor.Node {
-			index := tensor.Index{Entries: list.Select(0, side), Wraps: n.Args[0].Flag}
+			index := tensor.Index{Entries: list.Select(0, side), Wraps: n.Args[0].Wraps}
 			return s.Node(table).Take(index).Unsqueeze(0)
 		}
 		return tensor.Concat(0, at(nil), at(tensor.One))

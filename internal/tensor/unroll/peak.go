@@ -94,8 +94,8 @@ func signOf(n *tensor.Node, signs map[*tensor.Node]sign) sign {
 		}
 		return signOfFormula(n.Formula, byName)
 	case n.Op == tensor.OpFold && n.Function == flow.Add:
-		return signs[n.Args[0]] | signOfNumber(n.Value)
-	case n.Op == tensor.OpTake || n.Op == tensor.OpCopy || n.Op >= tensor.OpReshape:
+		return signs[n.Args[0]] | signOfNumber(n.Fill)
+	case n.Op == tensor.OpTake || n.Op == tensor.OpCopy || n.Op.IsView():
 		return signs[n.Args[0]]
 	}
 	return either

@@ -36,7 +36,7 @@ func (u *unroller) canSkip(p *tensor.Node, level int) bool {
 // matrix returns that of a projection as [depth, heads, columns].
 func (u *unroller) matrix(p *tensor.Node, heads tensor.Size) *tensor.Node {
 	m := u.at(p.Args[1], scope{})
-	if p.Flag {
+	if p.Transposed {
 		m = m.Move(2, 3)
 	}
 	columns, _ := m.Dims[3].Over(heads)
@@ -52,7 +52,7 @@ func (u *unroller) sumFirst(n *tensor.Node, s scope) *tensor.Node {
 			taken, heads, weights = peeled(pair[0]), tensor.Count(messages.Dims[1:last]), pair[1]
 		}
 	}
-	if n.Function != flow.Add || n.Value != 0 || taken.Op != tensor.OpTake || s.goesBothWays() {
+	if n.Function != flow.Add || n.Fill != 0 || taken.Op != tensor.OpTake || s.goesBothWays() {
 		return nil
 	}
 	p := u.projection(taken.Args[0])
@@ -65,7 +65,7 @@ func (u *unroller) sumFirst(n *tensor.Node, s scope) *tensor.Node {
 	if weights != nil {
 		rows = rows.Times(u.at(weights, s).Slice(weights.Rank()-1, nil, tensor.One).Reshape(rows.Rows(), heads, tensor.One))
 	}
-	sums := rows.Fold(flow.Add, tensor.Index{Entries: u.at(n.Args[1], s), Wraps: n.Flag}, u.size(n.Rows(), s), 0)
+	sums := rows.Fold(flow.Add, tensor.Index{Entries: u.at(n.Args[1], s), Wraps: n.Wraps}, u.size(n.Rows(), s), 0)
 	matrices := u.matrix(p, heads).Move(1, 0).Unsqueeze(0)
 	return u.guards.For(p.Args[0]).Product(sums, matrices).Reshape(n.With(0, sums.Rows())...)
 }

@@ -26,7 +26,7 @@ func (s *Schema) findRequirements(checks []*tensor.Node) {
 		holds := check.Args[0]
 		if v := s.analysis.Of(holds); v.Err == nil && v.Whole == nil && v.Rows != nil {
 			if p := r.programFor(holds); p != nil {
-				p.Node(holds).Check(check.Text)
+				p.Node(holds).Check(check.Complaint)
 			}
 		}
 	}

@@ -24,7 +24,7 @@ func newRowwise(rows tensor.Size, isShared map[*tensor.Node]bool) (*Program, *te
 		case n.Op != tensor.OpInput:
 			return nil
 		case reach.OpenAxis(n) >= 0 || n.IsSymbol():
-			tensor.Fail("the model uses %s for its pairs in another way than by looking up rows of floats", n.Text)
+			tensor.Fail("the model uses %s for its pairs in another way than by looking up rows of floats", n.Name)
 		}
 		return p.feed(Feed{What: Constant, Of: n})
 	})
@@ -32,8 +32,8 @@ func newRowwise(rows tensor.Size, isShared map[*tensor.Node]bool) (*Program, *te
 
 // given adds the Data feed for a value, with so many rows.
 func (p *Program) given(n *tensor.Node, rows tensor.Size) *tensor.Node {
-	in := p.Input(n.Text, n.Types, n.With(0, rows)...)
-	in.Causes = flow.Always
+	in := p.Input(n.Name, n.Types, n.With(0, rows)...)
+	in.DependsOn = flow.Always
 	p.Feeds = append(p.Feeds, Feed{What: Data, Of: n})
 	return in
 }

@@ -204,13 +204,13 @@ func (s *Schema) addTables(inputs []*tensor.Node, counts map[string]int) error {
 			continue
 		}
 		if slices.ContainsFunc(in.Inner(), tensor.Size.IsOpen) {
-			return fmt.Errorf("the input %s has a dynamic axis beside its first, want a row for each node or edge", in.Text)
+			return fmt.Errorf("the input %s has a dynamic axis beside its first, want a row for each node or edge", in.Name)
 		}
 
 		list := slices.IndexFunc(s.Lists, func(l List) bool { return l.IsUsed && l.Input.Dims[1].Equal(in.Rows()) })
 		switch kind := s.KindOf(in); {
 		case kind >= 0:
-			s.Tables = append(s.Tables, Table{Input: in, Of: kind, Counts: counts[in.Text]})
+			s.Tables = append(s.Tables, Table{Input: in, Of: kind, Counts: counts[in.Name]})
 		case list >= 0:
 			s.Tables = append(s.Tables, Table{Input: in, OnEdges: true, Of: list})
 		}

@@ -72,7 +72,7 @@ func (u *unroller) at(n *tensor.Node, s scope) *tensor.Node {
 
 	// A view or a lookup costs nothing, and numbers of edges hold only in their own scope.
 	isShareable := v.Place() == reach.Nodes && v.Rows.Symbol != nil && v.Numbers == nil &&
-		n.Op != tensor.OpInput && n.Op != tensor.OpTake && n.Op < tensor.OpReshape
+		n.Op != tensor.OpInput && n.Op != tensor.OpTake && !n.Op.IsView()
 	switch {
 	case isShareable && u.isTrial:
 		u.deepest[n] = max(u.deepest[n], s.level)
@@ -123,10 +123,10 @@ func (u *unroller) make(n *tensor.Node, s scope) *tensor.Node {
 
 // take returns the rows of a table at n's index.
 func (u *unroller) take(n, table *tensor.Node, s scope) *tensor.Node {
-	rows, index := u.at(table, u.lookedUp(n, table, s)), tensor.Index{Entries: u.at(n.Args[1], s), Wraps: n.Flag}
+	rows, index := u.at(table, u.lookedUp(n, table, s)), tensor.Index{Entries: u.at(n.Args[1], s), Wraps: n.Wraps}
 	// Features are read where they lie, and never copied for a level.
 	if rows.Op == tensor.OpTake && rows.Args[0].Op == tensor.OpInput {
-		rows, index = rows.Args[0], tensor.Index{Entries: rows.Args[1].Take(index), Wraps: rows.Flag}
+		rows, index = rows.Args[0], tensor.Index{Entries: rows.Args[1].Take(index), Wraps: rows.Wraps}
 	}
 	u.Module = n.Where
 	return rows.Take(index)
@@ -174,7 +174,7 @@ func (u *unroller) degrees(n *tensor.Node, s scope) *tensor.Node {
 	index := u.analysis.Of(n.Args[1])
 	term, isConstant := n.Args[0].Constant()
 	census, isKnown := u.analysis.Census(index.Rows)
-	if !isConstant || !isKnown || n.Function != flow.Add || n.Value != 0 ||
+	if !isConstant || !isKnown || n.Function != flow.Add || n.Fill != 0 ||
 		len(s.ends) > 1 || index.Numbers.Scale != 1 || !index.Rows.Size.Equal(n.Args[1].Rows()) {
 		return nil
 	}
@@ -251,7 +251,7 @@ func (u *unroller) onEdges(list int, s scope, of func(Set) *tensor.Node) *tensor
 	}
 	switch sides := s.sides(list); len(sides) {
 	case 0:
-		tensor.Fail("the model mixes the edges of %s with those of another list", u.Lists[list].Input.Text)
+		tensor.Fail("the model mixes the edges of %s with those of another list", u.Lists[list].Input.Name)
 	case 1:
 		return of(edges(sides[0]))
 	}
