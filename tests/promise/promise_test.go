@@ -2,18 +2,11 @@ package promise
 
 import (
 	"archive/zip"
-	"bytes"
-	"go/token"
-	"go/types"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/exp/apidiff"
-	"golang.org/x/tools/go/gcexportdata"
 
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 )
@@ -22,57 +15,33 @@ func stored(name string) string {
 	return string(expect.Must(os.ReadFile(filepath.Join(release, name))))
 }
 
-func TestNoSignatureHasChanged(t *testing.T) {
-	t.Parallel()
-	unmatched := expect.Must(filepath.Glob(filepath.Join(release, "*.export")))
-	if len(unmatched) == 0 {
-		t.Fatal("no release is stored")
-	}
-	for _, now := range publicPackages(t, today) {
-		i := slices.Index(unmatched, exportFile(now))
-		if i < 0 {
-			continue // The package is new.
+func storedLines(name string) []string { return strings.Split(strings.TrimSpace(stored(name)), "\n") }
+
+// checkKept reports each line of a stored file that is not among today's.
+func checkKept(t *testing.T, name string, now []string) {
+	t.Helper()
+	for _, line := range storedLines(name) {
+		if !slices.Contains(now, line) {
+			t.Errorf("the release's manual shows %s, which is gone or has changed", line)
 		}
-		data := bytes.NewReader(expect.Must(os.ReadFile(unmatched[i])))
-		then := expect.Must(gcexportdata.Read(data, token.NewFileSet(), map[string]*types.Package{}, now.Path()))
-		for _, change := range apidiff.Changes(then, now).Changes {
-			if !change.Compatible {
-				t.Errorf("%s: %s", now.Path(), change.Message)
-			}
-		}
-		unmatched = slices.Delete(unmatched, i, i+1)
-	}
-	if len(unmatched) > 0 {
-		t.Errorf("the packages of %v are gone", unmatched)
 	}
 }
 
-var flagInHelp = regexp.MustCompile(`(?m)^ +(?:-\w, )?(--?[\w-]+)`)
-
-// listFlags returns a line such as "reduce --graph" for each flag of the command and of the generator.
-func listFlags(t *testing.T, checkout string) (all []string) {
-	tools := t.TempDir()
-	run(t, checkout, "go build -o "+tools+" ./cmd/edgewise ./gen")
-	help := map[string]string{"gen": run(t, tools, filepath.Join(tools, "gen")+" -h")}
-	for _, name := range []string{"reduce", "info", "train", "infer", "kernels", "demo", "bench"} {
-		help[name] = run(t, tools, filepath.Join(tools, "edgewise")+" "+name+" --help")
-	}
-	for name, text := range help {
-		for _, match := range flagInHelp.FindAllStringSubmatch(text, -1) {
-			all = append(all, name+" "+match[1])
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
+func TestTheManualsNamesAreKept(t *testing.T) {
+	t.Parallel()
+	checkKept(t, "names.txt", listDeclarations(t, today))
 }
 
-func TestNoFlagIsGone(t *testing.T) {
+func TestTheCommandKeepsItsFlagsRoutesAndAnswers(t *testing.T) {
 	t.Parallel()
-	now := listFlags(t, today)
-	for line := range strings.Lines(stored("flags.txt")) {
-		if line = strings.TrimSpace(line); !slices.Contains(now, line) {
-			t.Errorf("%s is gone", line)
-		}
+	built := buildTools(t, today)
+	checkKept(t, "flags.txt", built.listFlags(t))
+
+	folder := newProgram(t, today)
+	s := built.startServer(t, folder)
+	checkKept(t, "routes.txt", s.answeredRoutes(t, storedLines("routes.txt")))
+	if got, want := built.transcript(t, folder, s), stored("answers.txt"); got != want {
+		t.Errorf("the command answers\n%s\nwant\n%s", got, want)
 	}
 }
 

@@ -4,13 +4,10 @@ import (
 	"archive/zip"
 	"bytes"
 	"flag"
-	"go/token"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"golang.org/x/tools/go/gcexportdata"
 
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 )
@@ -23,22 +20,25 @@ func TestRecord(t *testing.T) {
 	}
 	checkout := expect.Must(filepath.Abs(*record))
 	expect.NoError(t, os.MkdirAll(release, 0o755))
-	store := func(path string, content []byte) { expect.NoError(t, os.WriteFile(path, content, 0o644)) }
-
-	for _, p := range publicPackages(t, checkout) {
-		var data bytes.Buffer
-		// Positions would name this machine's folders.
-		expect.NoError(t, gcexportdata.Write(&data, token.NewFileSet(), p))
-		store(exportFile(p), data.Bytes())
+	store := func(name, content string) {
+		expect.NoError(t, os.WriteFile(filepath.Join(release, name), []byte(content), 0o644))
 	}
-	store(filepath.Join(release, "flags.txt"), []byte(strings.Join(listFlags(t, checkout), "\n")+"\n"))
+	storeLines := func(name string, lines []string) { store(name, strings.Join(lines, "\n")+"\n") }
 
+	shown := readManual(checkout)
+	built := buildTools(t, checkout)
 	folder := newProgram(t, checkout)
+	s := built.startServer(t, folder)
+	storeLines("names.txt", shown.shownNames(listDeclarations(t, checkout)))
+	storeLines("flags.txt", shown.shownFlags(built.listFlags(t)))
+	storeLines("routes.txt", s.answeredRoutes(t, shown.find(routePattern)))
+	store("answers.txt", built.transcript(t, folder, s))
+
 	generate(t, folder, programKernels)
-	store(filepath.Join(release, "output.txt"), []byte(run(t, folder, "go run .")))
+	store("output.txt", run(t, folder, "go run ."))
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
 	expect.NoError(t, w.AddFS(os.DirFS(filepath.Join(folder, "kernels"))))
 	expect.NoError(t, w.Close())
-	store(filepath.Join(release, "kernels.zip"), archive.Bytes())
+	store("kernels.zip", archive.String())
 }

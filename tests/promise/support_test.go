@@ -1,16 +1,11 @@
 package promise
 
 import (
-	"go/types"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/tools/go/packages"
 
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 )
@@ -22,15 +17,25 @@ var (
 	today   = expect.Must(filepath.Abs(filepath.Join("..", "..")))
 )
 
-// The generator's arguments for the package that the program imports, and for one with every kind of signature.
+// The generator's arguments for the package that the program imports, for a package with every kind of signature,
+// and for a model's package.
 const (
 	programKernels = "-o kernels -autodiff copy_u_sum"
 	everySignature = "-o every -autodiff -dtype f32,f64,f16,bf16 copy_e u_dot_v u_mul_e_sum " +
 		"edge_softmax additive_attention dot_attention"
+	wholeModel = "-o ranker -portable sage.pt2"
 )
 
 // environment is for the go command on this machine, even if the test runs in an emulator.
-func environment() []string { return append(os.Environ(), "GOFLAGS=", "GOARCH=") }
+func environment() []string { return append(os.Environ(), "GOARCH=", "GOFLAGS="+keptFlags()) }
+
+// keptFlags drops any flag that a workspace would refuse, and keeps -trimpath, on which the build cache depends.
+func keptFlags() string {
+	if strings.Contains(os.Getenv("GOFLAGS"), "-trimpath") {
+		return "-trimpath"
+	}
+	return ""
+}
 
 func run(t *testing.T, folder, line string) string {
 	t.Helper()
@@ -39,7 +44,8 @@ func run(t *testing.T, folder, line string) string {
 	}
 	words := strings.Fields(line)
 	cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
-	cmd.Dir, cmd.Env = folder, environment()
+	cmd.Dir = folder
+	cmd.Env = environment()
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%.6000s", line, err, out)
@@ -62,30 +68,4 @@ func newProgram(t *testing.T, checkout string) (folder string) {
 
 func generate(t *testing.T, folder, arguments string) {
 	run(t, folder, "go run "+module+"/gen "+arguments)
-}
-
-// publicPackages returns the checkout's, and a package that its generator writes.
-func publicPackages(t *testing.T, checkout string) (public []*types.Package) {
-	folder := newProgram(t, checkout)
-	generate(t, folder, everySignature)
-	config := &packages.Config{Dir: folder, Env: environment(), Mode: packages.NeedName | packages.NeedTypes}
-	loaded, err := packages.Load(config, module+"/...", "./every")
-	if err != nil || packages.PrintErrors(loaded) > 0 {
-		t.Fatalf("loading %s: %v", checkout, err)
-	}
-	// The first four have only internal types to offer, as their documentation says.
-	private := []string{"avo", "generated", "runtime", "templates", "examples", "internal", "tests"}
-	for _, p := range loaded {
-		top, _, _ := strings.Cut(strings.TrimPrefix(p.PkgPath, module+"/"), "/")
-		if p.Name != "main" && !slices.Contains(private, top) {
-			public = append(public, p.Types)
-		}
-	}
-	return public
-}
-
-// exportFile is where a package's export data is stored.
-func exportFile(p *types.Package) string {
-	name := strings.TrimPrefix(strings.TrimPrefix(p.Path(), path.Dir(module)+"/"), "example.com/")
-	return filepath.Join(release, strings.ReplaceAll(name, "/", ".")+".export")
 }

@@ -1,4 +1,4 @@
-// A user's program, written against the first release. Add to it, but change nothing.
+// A user's program, written against the manuals of the releases. Add to it, but change nothing.
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
@@ -52,7 +53,8 @@ func main() {
 	library()
 	differentiate()
 	vendored()
-	model()
+	stack()
+	exported()
 }
 
 func library() {
@@ -93,7 +95,7 @@ func vendored() {
 	fmt.Println("vendored", out, gradW)
 }
 
-func model() {
+func stack() {
 	folder := must(os.MkdirTemp("", "user"))
 	defer os.RemoveAll(folder)
 	path := filepath.Join(folder, "gat.safetensors")
@@ -107,4 +109,16 @@ func model() {
 
 	edges := must(must(formats.FromBytes("edges.csv", []byte("src,dst\n0,1\n1,2\n"), formats.Options{})).Edges(formats.EdgeOptions{}))
 	fmt.Println("edges", edges.Src, edges.Dst)
+}
+
+func exported() {
+	m := must(model.Load("sage.pt2"))
+	features := must(ndarray.From([]float32{0.5, -1, 2, 0.25, 1.5, 0, -2, 1, -0.5, 3, 1, 0.75}, 3, 4))
+	inputs := []model.Input{model.Array("x", features), model.Graph("edge_index", g)}
+	show("exported", must(m.Run(ctx, inputs...)))
+
+	p := must(m.NewPredictor(nn.PredictorConfig{MaxEdges: 1000, Threads: 1}, inputs...))
+	check(p.Graph().AddEdges("edge_index", []int{0}, []int{1}))
+	check(p.Graph().SetFeatures("x", []int{2}, graph.FeaturesOf("x", []float32{1, 2, 3, 4})))
+	show("predicted", must(p.Predict(ctx, []int{1, 0})))
 }
