@@ -19,6 +19,7 @@ import (
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 	"github.com/edgewise/edgewise/shape"
@@ -42,11 +43,16 @@ func TestKernelsRunUnderSynctest(t *testing.T) {
 	square := expect.Must(ndarray.Ones(ndarray.F32, ringWidth, ringWidth))
 	// More threads than any other test asks for, so that some helpers do not exist yet.
 	const threads = 200
+	rounds := 20
+	if race.Enabled {
+		rounds = 1 // The portable product takes seconds under the race detector.
+	}
 	compute := func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
-		for range 20 {
-			y := expect.Must(edgewise.Reduce(g, edgewise.Sum, edgewise.Src(x), edgewise.Threads(threads), edgewise.Context(ctx)))
+		for range rounds {
+			options := []edgewise.Option{edgewise.Threads(threads), edgewise.Context(ctx)}
+			y := expect.Must(edgewise.Reduce(g, edgewise.Sum, edgewise.Src(x), options...))
 			expect.Close(t, "the sum", y, x, 0)
 			expect.NoError(t, ndarray.MatMul(y, x, square, ndarray.Threads(threads), ndarray.Context(ctx)))
 		}

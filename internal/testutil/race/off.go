@@ -1,6 +1,6 @@
 //go:build !race
 
-// Package race tells tests of memory limits that the race detector, which maps memory of its own, is on.
+// Package race tells tests that the race detector is on. It maps memory of its own, and makes loops far slower.
 package race
 
 // Enabled is true under the race detector.
