@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
@@ -25,7 +24,7 @@ const (
 	DotAttention      = "dot_attention"
 )
 
-// Slope is that of additive attention.
+// Slope is the negative slope of leaky ReLU in additive attention.
 const Slope = 0.2
 
 // Case is a kernel with the sizes of its operands.
@@ -58,7 +57,9 @@ func (c Case) Prepare(ctx context.Context, g *graph.Graph, options ...edgewise.O
 }
 
 // PrepareWith is Prepare with another source of features, such as a cache.
-func (c Case) PrepareWith(ctx context.Context, g *graph.Graph, features Features, options ...edgewise.Option) (*Run, error) {
+func (c Case) PrepareWith(
+	ctx context.Context, g *graph.Graph, features Features, options ...edgewise.Option,
+) (*Run, error) {
 	if c.Pass != abi.Forward {
 		options = append(slices.Clone(options), edgewise.ForTraining())
 	}
@@ -86,7 +87,8 @@ func (c Case) Arrays(g *graph.Graph, features Features, plan Planner) (*Run, err
 	if err != nil {
 		return nil, err
 	}
-	r, counts := &Run{}, [abi.NumTargets]int{g.NumSrc(), g.NumDst(), g.NumEdges()}
+	r := &Run{}
+	counts := [abi.NumTargets]int{g.NumSrc(), g.NumDst(), g.NumEdges()}
 	array := func(number int, dims []int) *ndarray.Array {
 		var a *ndarray.Array
 		if err == nil {
@@ -102,8 +104,10 @@ func (c Case) Arrays(g *graph.Graph, features Features, plan Planner) (*Run, err
 		dims, err = plan(name, r.Operands)
 	}
 	const outNumber, gradOutNumber, firstGradNumber = 3, 4, 5
-	if r.Out = array(outNumber, dims); c.Pass != abi.Forward {
-		r.GradOut, r.Grads = array(gradOutNumber, dims), make([]*ndarray.Array, len(r.Operands))
+	r.Out = array(outNumber, dims)
+	if c.Pass != abi.Forward {
+		r.GradOut = array(gradOutNumber, dims)
+		r.Grads = make([]*ndarray.Array, len(r.Operands))
 	}
 	for i := range r.Grads {
 		if c.Pass&(abi.GradLHS<<i) != 0 || name.Op == "" {
@@ -118,9 +122,11 @@ func (c Case) Arrays(g *graph.Graph, features Features, plan Planner) (*Run, err
 
 // describe returns the targets and row shapes of the operands. Only a binary reduce has an op.
 func (c Case) describe() (kernelname.Name, [][]int, error) {
-	row, perHead := []int{c.Width}, []int{1}
+	row := []int{c.Width}
+	perHead := []int{1}
 	if c.Heads > 0 {
-		row, perHead = []int{c.Heads, c.Width}, []int{c.Heads, 1}
+		row = []int{c.Heads, c.Width}
+		perHead = []int{c.Heads, 1}
 	}
 	attention := kernelname.Name{Targets: []abi.Target{abi.Src, abi.Dst, abi.Src}}
 	switch c.Kernel {
@@ -138,7 +144,9 @@ func (c Case) describe() (kernelname.Name, [][]int, error) {
 	return name, [][]int{row, row}, err
 }
 
-func (c Case) plan(g *graph.Graph, name kernelname.Name, x []*ndarray.Array, options []edgewise.Option) (*edgewise.Plan, error) {
+func (c Case) plan(
+	g *graph.Graph, name kernelname.Name, x []*ndarray.Array, options []edgewise.Option,
+) (*edgewise.Plan, error) {
 	switch c.Kernel {
 	case Softmax:
 		return edgewise.PlanSoftmax(g, x[0], options...)
@@ -167,7 +175,8 @@ func (r *Run) countBytes(name kernelname.Name) (int, error) {
 		if grad == nil || err != nil {
 			continue
 		}
-		if bytes += rowBytes(r.GradOut); name.Targets[i] == abi.Edge {
+		bytes += rowBytes(r.GradOut)
+		if name.Targets[i] == abi.Edge {
 			bytes += rowBytes(grad)
 		}
 		for j, role := range []abi.Role{abi.LHS, abi.RHS} {
@@ -191,35 +200,6 @@ func (r *Run) Do(ctx context.Context) error {
 		return r.Backward(ctx, r.GradOut, r.Grads...)
 	}
 	return r.Forward(ctx, r.Out)
-}
-
-// Repeat calls f until the time is up and it has run at least the given number of times.
-func Repeat(atLeast int, limit time.Duration, f func() error) ([]time.Duration, error) {
-	var times []time.Duration
-	for begun := time.Now(); len(times) < atLeast || time.Since(begun) < limit; {
-		start := time.Now()
-		if err := f(); err != nil {
-			return nil, err
-		}
-		times = append(times, time.Since(start))
-	}
-	return times, nil
-}
-
-// Settle calls f for as long as its plans may be timing their ways, but stops after a few seconds.
-func Settle(f func() error) error {
-	const calls, limit = 24, 4 * time.Second
-	for i, begun := 0, time.Now(); i < calls && time.Since(begun) < limit; i++ {
-		if err := f(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Median returns the middle one of some times.
-func Median(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 // ParseFloatType reads the name of a dtype that kernels take.

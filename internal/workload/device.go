@@ -39,7 +39,7 @@ type Plan interface {
 type Timed struct {
 	Do    func(context.Context) error
 	Close func() error
-	// Kernel is empty unless the device has a symbol for it. EdgeBytes is that of a [Run].
+	// Kernel is empty unless the device has a symbol for it. EdgeBytes means what it does in a [Run].
 	Kernel    string
 	EdgeBytes int
 }
@@ -63,7 +63,7 @@ func Inputs(arguments []Argument) (inputs []model.Input) {
 	return inputs
 }
 
-// BoundModel can run again and again. The results are those of its latest run.
+// BoundModel can run again and again. The results come from the latest run.
 type BoundModel interface {
 	Run(ctx context.Context) error
 	Results() (outputs []*ndarray.Array, gradients map[string]*ndarray.Array, err error)
@@ -116,7 +116,8 @@ type boundModel struct {
 }
 
 func (m *boundModel) Run(ctx context.Context) (err error) {
-	if m.outputs, err = m.session.Run(ctx, m.inputs...); err == nil && m.gradOutputs != nil {
+	m.outputs, err = m.session.Run(ctx, m.inputs...)
+	if err == nil && m.gradOutputs != nil {
 		m.gradients, err = m.session.Gradient(ctx, m.gradOutputs, m.inputs...)
 	}
 	return err

@@ -13,8 +13,10 @@ import (
 )
 
 var (
-	targets = [abi.NumTargets]func(*ndarray.Array) edgewise.Operand{abi.Src: edgewise.Src, abi.Dst: edgewise.Dst, abi.Edge: edgewise.Edge}
-	binary  = map[string]func(lhs, rhs edgewise.Operand) edgewise.Message{
+	targets = [abi.NumTargets]func(*ndarray.Array) edgewise.Operand{
+		abi.Src: edgewise.Src, abi.Dst: edgewise.Dst, abi.Edge: edgewise.Edge,
+	}
+	binary = map[string]func(lhs, rhs edgewise.Operand) edgewise.Message{
 		"add": edgewise.Add, "sub": edgewise.Sub, "mul": edgewise.Mul, "div": edgewise.Div, "dot": edgewise.Dot,
 	}
 )
@@ -38,7 +40,9 @@ func Names() (names []string) {
 }
 
 // PlanNamed plans the kernel, given an array for each of its targets.
-func PlanNamed(g *graph.Graph, name kernelname.Name, operands []*ndarray.Array, options ...edgewise.Option) (*edgewise.Plan, error) {
+func PlanNamed(
+	g *graph.Graph, name kernelname.Name, operands []*ndarray.Array, options ...edgewise.Option,
+) (*edgewise.Plan, error) {
 	lhs := targets[name.Targets[0]](operands[0])
 	var message edgewise.Message = lhs
 	if name.Op != kernelname.Copy {

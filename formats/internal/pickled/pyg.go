@@ -38,12 +38,15 @@ func isGraph(o *object) bool {
 // TUDataset puts a dict of sizes after the slices.
 // It returns the graph's dict with the further key "slices", or nil for any other object.
 func (s *simplifier) processedFile(root *object) *object {
-	data, offsets, class := item(root, 0), item(root, 1), item(root, max(len(root.Items)-1, 2))
+	data := item(root, 0)
+	offsets := item(root, 1)
+	class := item(root, max(len(root.Items)-1, 2))
 	hasOffsets := offsets.Kind == tensorfile.DictObject
 	if root.Kind != tensorfile.ListObject || !hasOffsets && offsets.Kind != tensorfile.NoneObject {
 		return nil
 	}
-	namesClass := len(root.Items) >= 3 && class.Kind == tensorfile.GlobalObject && slices.Contains(graphClasses, class.Text)
+	namesClass := len(root.Items) >= 3 && class.Kind == tensorfile.GlobalObject &&
+		slices.Contains(graphClasses, class.Text)
 	hasSizes := len(root.Items) == 3 && s.get(item(root, 2), "num_node_labels") != missing
 	isPair := (len(root.Items) == 2 || hasSizes) && (isGraph(data) || s.isHomogeneous(data) || s.isHeterogeneous(data))
 	if !namesClass && !isPair {
@@ -97,7 +100,7 @@ func (s *simplifier) dict(dict *object) *object {
 }
 
 // graph reads the state of a Data, a HeteroData or a Batch.
-// A Batch's own slices are left out: unlike those of a data set, its edges are numbered through all graphs.
+// A Batch's own slices are left out: unlike a data set's edges, a Batch's are numbered through all graphs.
 func (s *simplifier) graph(o *object) *object {
 	if store := s.get(o.State, "_store"); store != missing {
 		return s.store(store)

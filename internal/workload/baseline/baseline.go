@@ -67,7 +67,9 @@ func (e Edges) Dot(out, x, y []float32) {
 
 // Attend is additive attention with one head.
 func (e Edges) Attend(out, srcScores, dstScores, x []float32, slope float32) {
-	weights, peaks, totals := make([]float32, len(e.Src)), make([]float32, len(dstScores)), make([]float32, len(dstScores))
+	weights := make([]float32, len(e.Src))
+	peaks := make([]float32, len(dstScores))
+	totals := make([]float32, len(dstScores))
 	for v := range peaks {
 		peaks[v] = -math.MaxFloat32
 	}

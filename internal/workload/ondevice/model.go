@@ -40,7 +40,8 @@ func (d *GPU) BindModel(
 	for i, host := range gradOutputs {
 		var a *cuda.Array
 		if host != nil {
-			if a, err = d.uploadFor(m.Outputs()[i], host); err != nil {
+			a, err = d.uploadFor(m.Outputs()[i], host)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -66,7 +67,8 @@ func (d *GPU) input(a workload.Argument, ports []model.Port) (cuda.Input, error)
 // uploadFor converts real numbers to a port's type of floats, as a run on the CPU does.
 func (d *GPU) uploadFor(port model.Port, host *ndarray.Array) (_ *cuda.Array, err error) {
 	if t := host.DType(); t != port.DType && dtype.Type(port.DType).IsFloat() && !dtype.Type(t).IsComplex() {
-		if host, err = host.Convert(port.DType); err != nil {
+		host, err = host.Convert(port.DType)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -74,21 +76,25 @@ func (d *GPU) uploadFor(port model.Port, host *ndarray.Array) (_ *cuda.Array, er
 }
 
 func (m *boundModel) Run(ctx context.Context) (err error) {
-	if m.outputs, err = m.session.Run(ctx, m.inputs...); err == nil && m.gradOutputs != nil {
+	m.outputs, err = m.session.Run(ctx, m.inputs...)
+	if err == nil && m.gradOutputs != nil {
 		m.gradients, err = m.session.Gradient(ctx, m.gradOutputs, m.inputs...)
 	}
 	return err
 }
 
 func (m *boundModel) Results() (outputs []*ndarray.Array, gradients map[string]*ndarray.Array, err error) {
-	outputs, gradients = make([]*ndarray.Array, len(m.outputs)), map[string]*ndarray.Array{}
+	outputs = make([]*ndarray.Array, len(m.outputs))
+	gradients = map[string]*ndarray.Array{}
 	for i, a := range m.outputs {
-		if outputs[i], err = a.Download(); err != nil {
+		outputs[i], err = a.Download()
+		if err != nil {
 			return nil, nil, err
 		}
 	}
 	for name, a := range m.gradients {
-		if gradients[name], err = a.Download(); err != nil {
+		gradients[name], err = a.Download()
+		if err != nil {
 			return nil, nil, err
 		}
 	}

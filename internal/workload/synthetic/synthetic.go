@@ -47,10 +47,12 @@ func (s Spec) Unsorted() (src, dst []int32) {
 	if s.IsPlanted {
 		slices.Sort(numbers)
 	}
-	src, dst = make([]int32, s.Edges), make([]int32, s.Edges)
+	src = make([]int32, s.Edges)
+	dst = make([]int32, s.Edges)
 	for i := range src {
 		u, v := s.edge(rng)
-		src[i], dst[i] = int32(numbers[u]), int32(numbers[v])
+		src[i] = int32(numbers[u])
+		dst[i] = int32(numbers[v])
 	}
 	return src, dst
 }
@@ -83,7 +85,8 @@ func (s Spec) Sorted() (src, dst []int32) {
 	}
 	slices.Sort(pairs)
 	for i, pair := range pairs {
-		src[i], dst[i] = int32(pair), int32(pair>>32)
+		src[i] = int32(pair)
+		dst[i] = int32(pair >> 32)
 	}
 	return src, dst
 }

@@ -16,13 +16,13 @@ import (
 type Batch struct {
 	// Nodes holds each kind's, and Edges each relation's, by their numbers in the data set. Nil is all of them.
 	Nodes, Edges [][]int
-	// Graphs has one for each relation.
+	// Graphs has a graph for each relation.
 	Graphs []*graph.Graph
 
 	// Src and Dst, if set, are the pairs to score. PairRows are their rows in the data set's list.
 	Src, Dst, PairRows []int
 
-	// Members, if set, lists the small graphs. Owners then holds, for each kind, each node's place among those.
+	// Members, if set, lists the small graphs. Owners then holds, for each kind, each node's place in Members.
 	Members []int
 	Owners  [][]int64
 	// NumTargets, if positive, is the number of first nodes that the others were sampled for.
@@ -122,7 +122,8 @@ func (b *Buffer) take(whole *ndarray.Array, rows []int) (taken *ndarray.Array, e
 	dims := whole.Shape()
 	if b.memory == nil || b.memory.Shape()[0] < len(rows) {
 		dims[0] = len(rows) + len(rows)/4
-		if b.memory, err = ndarray.Zeros(whole.DType(), dims...); err != nil {
+		b.memory, err = ndarray.Zeros(whole.DType(), dims...)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -49,7 +49,8 @@ const (
 	WithoutPairs
 )
 
-// New makes the request for a model's inputs. Each assignment is NAME=FILE. It returns those that name no input.
+// New makes the request for a model's inputs. Each assignment is NAME=FILE.
+// New also returns the assignments that name no input.
 func New(s *signature.Signature, c *dataset.Catalog, use Use, assignments []string) (*Binding, []Assignment, error) {
 	b := &Binding{Signature: s, Catalog: c, use: use}
 	b.Request.LeavesSizes = use != InBatches && c.Path == ""
@@ -80,7 +81,7 @@ func (b *Binding) ListOf(rows signature.Rows) int {
 	return rows.Of
 }
 
-// RowsOf returns some of the model's rows as those of the data set.
+// RowsOf translates rows of the model's signature into rows of the data set.
 func (b *Binding) RowsOf(rows signature.Rows) dataset.Rows {
 	switch rows.Place {
 	case signature.Nodes:
@@ -98,7 +99,8 @@ func (b *Binding) RowsOf(rows signature.Rows) dataset.Rows {
 
 // Load reads the data set.
 func (b *Binding) Load() (err error) {
-	if b.Set, err = b.Catalog.Load(b.Request); err != nil {
+	b.Set, err = b.Catalog.Load(b.Request)
+	if err != nil {
 		return b.explain(err)
 	}
 	b.arrays = make([]*ndarray.Array, len(b.Inputs))
@@ -110,7 +112,8 @@ func (b *Binding) Load() (err error) {
 			}
 			continue
 		}
-		if b.arrays[i], err = Fit(c, in.Port); err != nil {
+		b.arrays[i], err = Fit(c, in.Port)
+		if err != nil {
 			return err
 		}
 		c.Values = b.arrays[i] // Only one copy is kept.
@@ -118,7 +121,7 @@ func (b *Binding) Load() (err error) {
 	return nil
 }
 
-// Column returns the one that an input takes, or nil.
+// Column returns the column that an input takes, or nil.
 func (b *Binding) Column(input int) *dataset.Column {
 	if b.columns[input] < 0 {
 		return nil

@@ -57,7 +57,7 @@ func (b *Binding) mainNames(i int) []string {
 	return nil
 }
 
-// spellings returns the names of an input, with the one to show first. Several inputs may share a name.
+// spellings returns the names of an input, with the name to show first. Several inputs may share a name.
 func (b *Binding) spellings(i int) (names []string) {
 	in := b.Inputs[i]
 	if in.Key == nil {
@@ -81,7 +81,7 @@ func (b *Binding) HeadingOf(input int) string {
 	return dataset.FeatureNames[other]
 }
 
-// inputsCalled returns those that a name may mean. An input's main name hides the same one of others.
+// inputsCalled returns the inputs that a name may mean. A main name hides the same spelling of other inputs.
 func (b *Binding) inputsCalled(name string) (found []int) {
 	for _, matches := range []func(i int) bool{
 		func(i int) bool { return b.Inputs[i].Name == name },
@@ -122,7 +122,7 @@ func (b *Binding) NameOf(input int) string { return b.ownNames(input)[0] }
 // Aliases returns the other names that an input may have within its kind or its relation.
 func (b *Binding) Aliases(input int) []string { return b.spellings(input) }
 
-// Names returns that of each of a model's inputs.
+// Names returns the name of each of a model's inputs.
 func Names(s *signature.Signature) (names []string) {
 	b := &Binding{Signature: s}
 	for i := range s.Inputs {

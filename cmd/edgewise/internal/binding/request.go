@@ -48,7 +48,8 @@ func (b *Binding) requestLists() error {
 
 // takesAnyRelation reports whether a list's name says nothing, and no other joins the same kinds in the same direction.
 func (b *Binding) takesAnyRelation(r signature.Relation, in signature.Input) bool {
-	isNamed := in.Key != nil || len(b.Relations) > 1 && !strings.Contains(field(in), "edge") && in.Role == signature.List
+	hasOwnName := in.Role == signature.List && !strings.Contains(field(in), "edge")
+	isNamed := in.Key != nil || len(b.Relations) > 1 && hasOwnName
 	if isNamed {
 		return false
 	}
@@ -131,7 +132,8 @@ func (b *Binding) requestColumns() {
 			continue
 		case in.Role == signature.Offsets, in.Role == signature.Count:
 			// These follow from the data, and would be wrong for a batch if they came from a file.
-			if b.given[i] == nil && !b.Request.LeavesSizes && (in.Rows.Place != signature.Shared || in.Role == signature.Count) {
+			isDerivable := in.Rows.Place != signature.Shared || in.Role == signature.Count
+			if b.given[i] == nil && !b.Request.LeavesSizes && isDerivable {
 				b.requestOwners(i)
 				continue
 			}

@@ -74,7 +74,9 @@ func saveCora(source, folder string) error {
 	return exchange.Save(folder, files)
 }
 
-func fit(ctx context.Context, folder string, task train.Task, o train.Options) (*model.Trainable, *train.Trainer, error) {
+func fit(
+	ctx context.Context, folder string, task train.Task, o train.Options,
+) (*model.Trainable, *train.Trainer, error) {
 	file, err := formats.Open(filepath.Join(folder, fmt.Sprintf("model%d.pt2", o.Seed)), formats.Options{})
 	if err != nil {
 		return nil, nil, err

@@ -21,7 +21,8 @@ func BenchmarkOneNode(b *testing.B) {
 				model, d, err := twoLayers(kind, cora)
 				expect.NoError(b, err)
 				b.Run(fmt.Sprint(kind, "/fixed"), func(b *testing.B) {
-					timePredictions(b, expect.Must(nn.NewPredictor(model, d.Graph, d.Features, nn.PredictorConfig{})), d)
+					p := expect.Must(nn.NewPredictor(model, d.Graph, d.Features, nn.PredictorConfig{}))
+					timePredictions(b, p, d)
 				})
 				b.Run(fmt.Sprint(kind, "/live"), func(b *testing.B) {
 					timePredictions(b, expect.Must(livePredictor(model, d, 0)), d)

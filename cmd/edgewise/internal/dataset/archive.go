@@ -76,7 +76,9 @@ func memberItem(keys string) *Item {
 	case slices.Contains(SplitNames, owner):
 		return &Item{Name: Normal(keys[strings.LastIndexByte(keys, '.')+1:])}
 	case strings.HasSuffix(owner, dictSuffix):
-		owner, field = field, strings.TrimSuffix(owner, dictSuffix)
+		dict := owner
+		owner = field
+		field = strings.TrimSuffix(dict, dictSuffix)
 	}
 
 	relation, err := parseRelation(owner)

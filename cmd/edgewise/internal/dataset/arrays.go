@@ -114,7 +114,8 @@ func (c *Column) take(rows []int, isPartial bool, fill float64) (err error) {
 		fill = c.blankValue()
 		c.Blank = c.blankAmong(rows)
 	}
-	if c.Values, err = TakeOrFill(c.Values, rows, fill); err != nil {
+	c.Values, err = TakeOrFill(c.Values, rows, fill)
+	if err != nil {
 		return fmt.Errorf("%s: %w", c.Source, err)
 	}
 	return nil

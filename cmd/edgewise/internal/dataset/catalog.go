@@ -54,7 +54,7 @@ func (c *Catalog) list() error {
 	return c.listFlat(c.Path)
 }
 
-// Replace adds an item, and drops those whose names pass a test.
+// Replace adds an item, and drops the items whose names pass a test.
 func (c *Catalog) Replace(it *Item, isReplaced func(name string) bool) {
 	c.Items = slices.DeleteFunc(c.Items, func(old *Item) bool { return isReplaced(old.Name) })
 	c.Items = slices.Insert(c.Items, 0, it)
@@ -69,7 +69,7 @@ func (c *Catalog) KindNames() (kinds []string) {
 	return slices.DeleteFunc(slices.Compact(kinds), func(kind string) bool { return kind == "" })
 }
 
-// Relations returns those that have a list of edges. A flat folder has none.
+// Relations returns the relations that have a list of edges. A flat folder has none.
 func (c *Catalog) Relations() (relations []Relation) {
 	for _, it := range c.Items {
 		if it.listsEdges() && !slices.Contains(relations, it.Owner.Relation) {
@@ -83,7 +83,7 @@ func (it *Item) listsEdges() bool {
 	return it.Owner.Place == Edges && (it.Name == "" || slices.Contains(EdgeNames, it.Name))
 }
 
-// Matching returns the items of an owner, and those without any, whose names pass a test.
+// Matching returns the items of an owner, and the items without an owner, whose names pass a test.
 func (c *Catalog) Matching(owner Owner, matches func(name string) bool) (found []*Item) {
 	for _, it := range c.Items {
 		if (it.Owner == owner || it.Owner == Owner{}) && it.Name != "" && matches(it.Name) {

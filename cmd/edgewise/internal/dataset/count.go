@@ -22,7 +22,8 @@ func (l *loader) countNodes(k int) (err error) {
 	if err := l.stackSets(k, ends); err != nil {
 		return err
 	}
-	if kind.Count, err = l.settleCount(k, ends); err != nil {
+	kind.Count, err = l.settleCount(k, ends)
+	if err != nil {
 		return err
 	}
 	for _, e := range ends {

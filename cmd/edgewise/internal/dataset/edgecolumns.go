@@ -197,7 +197,8 @@ func (l *loader) addOpposites() error {
 		if err != nil {
 			return err
 		}
-		if f.undirected, f.origin, err = g.Undirected(); err != nil {
+		f.undirected, f.origin, err = g.Undirected()
+		if err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,9 @@ func (c *Catalog) Everything() (r Request) {
 		r.Kinds = append(r.Kinds, KindRequest{Name: name})
 		rows := Rows{Nodes, k}
 		features := ColumnRequest{FieldNames: FeatureNames, Rows: rows, DType: ndarray.F32, Fallback: Features}
-		labels := ColumnRequest{FieldNames: c.Labels(), Rows: rows, DType: ndarray.F64, IsPartial: true, MayBeOfOthers: true}
+		labels := ColumnRequest{
+			FieldNames: c.Labels(), Rows: rows, DType: ndarray.F64, IsPartial: true, MayBeOfOthers: true,
+		}
 		for _, column := range []ColumnRequest{features, labels} {
 			column.IsOptional = true
 			if len(kinds) == 1 {

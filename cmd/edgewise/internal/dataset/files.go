@@ -46,7 +46,8 @@ func (c *Catalog) Note(about string, notes ...string) {
 
 // open keeps each file open until [Catalog.Close], since a pipe can be read only once, and inflating takes long.
 func (c *Catalog) open(path string) (file *formats.File, err error) {
-	if file = c.files[path]; file != nil {
+	file = c.files[path]
+	if file != nil {
 		return file, nil
 	}
 	if c.options.Open != nil {

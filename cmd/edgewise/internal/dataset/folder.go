@@ -12,10 +12,10 @@ import (
 
 // This file lists folders in our own two layouts: one with tables for each kind, and a flat one.
 
-// otherEndings are those of files that often lie beside data, and hold none.
+// otherEndings are the endings of files that often lie beside data, and hold no data.
 var otherEndings = []string{".py", ".ipynb", ".md", ".log", ".sh", ".yaml", ".yml", ".pdf", ".bak", ".tmp", ".crc"}
 
-// dataFiles returns the entries of a folder, without hidden files and those of editors and spreadsheets.
+// dataFiles returns the entries of a folder, without hidden files or the scratch files of editors and spreadsheets.
 func dataFiles(folder string) ([]fs.DirEntry, error) {
 	entries, err := os.ReadDir(folder)
 	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
@@ -30,7 +30,7 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// withoutEndings takes off the ending of the format, and that of any compression.
+// withoutEndings takes off the endings of the format and of any compression.
 func withoutEndings(name string) string {
 	if slices.Contains([]string{".gz", ".bz2", ".zip"}, strings.ToLower(filepath.Ext(name))) {
 		name = strings.TrimSuffix(name, filepath.Ext(name))
@@ -105,10 +105,10 @@ func (c *Catalog) nameOnlyKind() error {
 	return nil
 }
 
-// archiveNames are those of a file that holds a whole data set, such as PyG's Data.to_dict().
+// archiveNames are the names of a file that holds a whole data set, such as PyG's Data.to_dict().
 var archiveNames = []string{"data", "dataset"}
 
-// listFlat adds each file under its name, and the members of those that hold several items.
+// listFlat adds each file under its name, and the members of the files that hold several items.
 func (c *Catalog) listFlat(folder string) error {
 	entries, err := dataFiles(folder)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/index"
 )
 
-// This file numbers the small graphs that lie side by side, and finds the one that each node is in.
+// This file numbers the small graphs that lie side by side, and finds the graph that each node is in.
 
 func (l *loader) asksForGraphs() bool {
 	isOnGraphs := func(c ColumnRequest) bool { return c.Rows.Place == Graphs }
@@ -27,7 +27,9 @@ func (l *loader) numberGraphs() error {
 	}
 	for _, place := range l.columnsOn(rows) {
 		c := l.set.Columns[place]
-		hasRowForEachNode := slices.ContainsFunc(l.set.Kinds, func(kind *Kind) bool { return kind.Count == c.NumRows() })
+		hasRowForEachNode := slices.ContainsFunc(l.set.Kinds, func(kind *Kind) bool {
+			return kind.Count == c.NumRows()
+		})
 		if l.Columns[place].MayBeOfOthers && hasRowForEachNode {
 			l.drop(place)
 		} else if c.ids == nil {
@@ -65,12 +67,14 @@ func (l *loader) findOwners(k int) (err error) {
 		return fmt.Errorf("%s has none for the node %.60q", c.Source, kind.ID(c.Blank[0]))
 	}
 
-	if kind.Owners, err = Integers(c.Values); err != nil {
+	kind.Owners, err = Integers(c.Values)
+	if err != nil {
 		return fmt.Errorf("%s: %w", c.Source, err)
 	}
 	switch {
 	case len(kind.Owners) != kind.Count:
-		return fmt.Errorf("%s has %d entries, want one for each of the %d nodes", c.Source, len(kind.Owners), kind.Count)
+		return fmt.Errorf("%s has %d entries, want one for each of the %d nodes",
+			c.Source, len(kind.Owners), kind.Count)
 	case kind.Count == 0:
 	case slices.Min(kind.Owners) < 0:
 		return fmt.Errorf("%s has the graph %d, want numbers from 0 up", c.Source, slices.Min(kind.Owners))
@@ -144,7 +148,8 @@ func (l *loader) checkGraphs() error {
 			continue
 		}
 		graphs := l.set.Graphs
-		if graphs.Count > 1 && len(list.Src) >= graphs.Count && from.fitsOneGraph(list.Src) && to.fitsOneGraph(list.Dst) {
+		hasEnoughEdges := graphs.Count > 1 && len(list.Src) >= graphs.Count
+		if hasEnoughEdges && from.fitsOneGraph(list.Src) && to.fitsOneGraph(list.Dst) {
 			return fmt.Errorf("%s has only the nodes that the largest of %d graphs would have if each were to count "+
 				"from 0; %s", list.Source, graphs.Count, numberingAdvice)
 		}

@@ -40,7 +40,7 @@ type Item struct {
 	Reader Reader
 }
 
-// A Reader gives the content of an item. A *formats.File is one.
+// A Reader gives the content of an item. A *formats.File is a Reader.
 type Reader interface {
 	Format() formats.Format
 	Heading(formats.TextOptions) (formats.Heading, error)

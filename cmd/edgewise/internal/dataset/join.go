@@ -60,7 +60,7 @@ func (l *loader) hasIDs(k int) bool {
 	case slices.ContainsFunc(tables, func(t *tableFile) bool { return slices.ContainsFunc(t.IDs, isWord) }):
 		return true
 	}
-	// A kind that has only edges takes its ids from those, unless the layout says that they are numbers.
+	// A kind that has only edges takes its ids from the edges, unless the layout says that the ends are numbers.
 	return slices.ContainsFunc(l.lists, func(f *listFile) bool {
 		isOfKind := l.kindOf(f.kinds[0]) == k || l.kindOf(f.kinds[1]) == k
 		return isOfKind && f.item.Owner.Place == Edges && f.item.Name == "" && f.heading.Names != nil
@@ -110,7 +110,7 @@ func (l *loader) numberNodes() error {
 	return nil
 }
 
-// joinNodes numbers the ids of the complete tables first, then those that only edges have, and then the rest.
+// joinNodes numbers the ids of the complete tables first, then the ids that only edges have, and then the rest.
 func (l *loader) joinNodes(k int) error {
 	kind, ends := l.set.Kinds[k], l.endsOf(k)
 	if l.Kinds[k].Count != nil {
@@ -210,7 +210,8 @@ func (k *Kind) finish(tables []*tableFile) error {
 			k.add(t)
 		}
 	}
-	if k.IDs = k.numbers.Names(); k.IDs == nil {
+	k.IDs = k.numbers.Names()
+	if k.IDs == nil {
 		k.IDs = []string{}
 	}
 	k.Count = len(k.IDs)
@@ -229,7 +230,7 @@ func byFile(ends []end) (groups [][]end) {
 	return groups
 }
 
-// renumber gives ends with one numbering the kind's numbers, and returns those that they have.
+// renumber gives the kind's numbers to ends that share one numbering, and returns the numbers that the ends use.
 // New nodes come in the order of that numbering, so that the order of the edges does not matter.
 func (k *Kind) renumber(ends []end) (named []int) {
 	var numbers []int
@@ -256,7 +257,7 @@ func (k *Kind) renumber(ends []end) (named []int) {
 	return named
 }
 
-// usedNumbers lists, in order, those that some ends have.
+// usedNumbers lists, in order, the node numbers that some ends have.
 func usedNumbers(ends []end) (used []int) {
 	isUsed := make([]bool, max(ends[0].count, ends[len(ends)-1].count))
 	for _, e := range ends {
@@ -299,7 +300,8 @@ func (k *Kind) noun() string {
 	return k.Name
 }
 
-// alignColumns gives each column a row for each member of a kind with ids. inGraph lists those that are referred to.
+// alignColumns gives each column a row for each member of a kind with ids.
+// inGraph lists the members that are referred to.
 func (l *loader) alignColumns(rows Rows, kind *Kind, inGraph []int) error {
 	for _, place := range l.columnsOn(rows) {
 		wanted, c := l.Columns[place], l.set.Columns[place]
@@ -388,7 +390,8 @@ func (l *loader) checkCovers(place int, kind *Kind, rowOf, inGraph []int) error 
 func isOffByOne(ids []string, absent string, kind *Kind, inGraph []int) bool {
 	first, unused := 0, "0"
 	if absent == "0" {
-		first, unused = 1, strconv.Itoa(len(ids))
+		first = 1
+		unused = strconv.Itoa(len(ids))
 	} else if absent != strconv.Itoa(len(ids)) {
 		return false
 	}

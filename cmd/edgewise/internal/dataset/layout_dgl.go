@@ -205,7 +205,7 @@ type dglTable struct {
 	// These are places in the header. graph is -1 if the rows name none.
 	ids, values []int
 	graph       int
-	// texts holds the header's text, and then that of each graph's rows.
+	// texts holds the header's text, and then the text of each graph's rows.
 	texts [][]byte
 	row   []string
 }

@@ -18,7 +18,7 @@ import (
 
 // This file sorts the rows of Neo4j's and Neptune's files into a table for each kind and each relation.
 
-// A propertyGraph reads its files twice: first to learn which tables there are, and then to write those.
+// A propertyGraph reads its files twice: first to learn which tables there are, and then to write the tables.
 type propertyGraph struct {
 	*Catalog
 	files  []*importFile
@@ -33,7 +33,7 @@ type propertyGraph struct {
 
 type idSpace struct {
 	ids intern.Table
-	// tables holds that of each node.
+	// tables holds the table of each node.
 	tables []int32
 }
 
@@ -152,7 +152,7 @@ func (t *propertyTable) path() string {
 	return paths[min(1, len(paths)-1)]
 }
 
-// nameOf tells in errors that the lines of a regrouped table are not those of its file.
+// nameOf tells in errors that the lines of a regrouped table are not the lines of its file.
 func (g *propertyGraph) nameOf(t *propertyTable) string {
 	sharesFile := func(other *propertyTable) bool { return other != t && other.columns[t.files[0]] != nil }
 	if len(t.files) == 1 && len(t.files[0].paths) == 1 && !slices.ContainsFunc(g.tables, sharesFile) {

@@ -17,7 +17,7 @@ import (
 
 // An importFile is a file of nodes or of relationships.
 type importFile struct {
-	// paths has the file with the header, and then those whose rows the header is for.
+	// paths has the file with the header, and then the files whose rows the header is for.
 	paths     []string
 	separator rune
 	// header has the cells as they are written, and heading what they declare.
@@ -53,7 +53,7 @@ func firstLine(path string) (line string) {
 	return strings.TrimSpace(line)
 }
 
-// findImportFiles returns those in a folder and below, and the other files that may hold rows.
+// findImportFiles returns the import files in a folder and below, and the other files that may hold rows.
 func findImportFiles(folder string) (found []*importFile, others []string) {
 	found, others = importFilesIn(folder)
 	entries, _ := dataFiles(folder)

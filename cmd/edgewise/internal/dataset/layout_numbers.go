@@ -81,7 +81,7 @@ func (c *Catalog) storedEdges(it *Item, axis formats.EdgeAxis) (src, dst []int, 
 	return e.Src, e.Dst, nil
 }
 
-// sizedEdges are those of a data set that states how many nodes it has.
+// sizedEdges are the edges of a data set that states how many nodes it has.
 type sizedEdges struct {
 	EdgeReader
 	numSrc, numDst int
@@ -131,7 +131,7 @@ func (o offsets) total() int { return o[len(o)-1] }
 func (o offsets) asOneGraph() offsets { return offsets{0, o.total()} }
 
 // numberThrough takes one end of the edges of graphs that each count from 0, and numbers each graph's nodes
-// after those of the graphs before.
+// after the nodes of the graphs before.
 func numberThrough(ends []int, edges, nodes offsets) error {
 	switch {
 	case edges.graphs() != nodes.graphs():

@@ -97,7 +97,7 @@ func (c *Catalog) listSplitDict(path string, owner Owner) error {
 	return nil
 }
 
-// holdsLinks reports whether a member of a part's archive is one that OGB's links come in.
+// holdsLinks reports whether a member of a part's archive holds OGB's links.
 func holdsLinks(it *Item) bool {
 	return strings.HasPrefix(it.Name, "edge") || it.Name == "source_node" || it.Name == "head"
 }

@@ -63,7 +63,7 @@ type collation struct {
 	sizes []*Item
 }
 
-// nodeArrays are those by which PyG counts the nodes of a graph.
+// nodeArrays are the arrays by which PyG counts the nodes of a graph.
 var nodeArrays = []string{"x", "feat", "pos", "batch", "node_type", "n_id", "z"}
 
 // join numbers the nodes through all graphs, as PyG's Batch does.
@@ -200,7 +200,7 @@ type joinedIndex struct {
 // Table implements [Reader].
 func (r joinedIndex) Table(o formats.TableOptions) (*formats.Table, error) { return r.read.Table(o) }
 
-// firstMask returns the reader of a mask that may hold several splits. Its longer axis is that of the nodes.
+// firstMask returns the reader of a mask that may hold several splits. The longer axis runs along the nodes.
 func (c *Catalog) firstMask(it Item) ArrayReader {
 	return func() (*ndarray.Array, error) {
 		masks, err := c.Array(&it)

@@ -14,7 +14,7 @@ import (
 )
 
 // This file lets a layout regroup the rows of CSV files. The cells stay text, so that package formats reads their
-// values as it does those of any other table.
+// values as it does for any other table.
 
 // Headers with these roles leave no doubt about which columns hold ids.
 const (

@@ -29,7 +29,7 @@ func (d download) with(changes download) download {
 	return changed
 }
 
-// unpack returns a folder with the files. It compresses those that end in .gz.
+// unpack returns a folder with the files. It compresses the files that end in .gz.
 func (d download) unpack(t testing.TB) string {
 	folder := t.TempDir()
 	for name, content := range d {

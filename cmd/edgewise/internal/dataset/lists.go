@@ -18,7 +18,7 @@ import (
 // A listFile is a file of edges or of pairs, with what is wanted of it.
 type listFile struct {
 	item *Item
-	// kinds are those of the file's sources and of its destinations.
+	// kinds are the kinds of the file's sources and of its destinations.
 	kinds   [2]int
 	heading formats.Heading
 	// passesMessages is false if the file serves only as pairs, or as a table of another list's edges.
@@ -31,7 +31,7 @@ type listFile struct {
 	format formats.Format
 	// raw takes the place of the edges, for integers that no graph has.
 	raw *ndarray.Array
-	// undirected has the edges with their opposites, if those have been added, and origin the row of each.
+	// undirected has the edges with their opposites, if any have been added, and origin has each edge's row.
 	undirected *graph.Graph
 	origin     []int
 }
@@ -259,7 +259,7 @@ func (l *loader) edgeOptions(f *listFile) formats.EdgeOptions {
 	isOwned := f.item.Owner != Owner{}
 	o.Bipartite = l.kindOf(f.kinds[0]) != l.kindOf(f.kinds[1]) || o.Bipartite && !isOwned
 
-	// With several lists, a choice of columns is for those that have them.
+	// With several lists, a choice of columns is for the lists that have those columns.
 	for _, column := range []*string{&o.SrcColumn, &o.DstColumn, &o.WeightColumn} {
 		_, notNumber := strconv.Atoi(*column)
 		isElsewhere := func(other *listFile) bool { return slices.Contains(other.heading.Names, *column) }
@@ -286,7 +286,8 @@ func (l *loader) firstNodeOf(f *listFile) int {
 // readRaw takes two rows of integers as PyTorch would. For anything else it returns the error of reading edges.
 func (l *loader) readRaw(f *listFile, r Reader, asEdges error) error {
 	o := l.options.Edges
-	if r.Format().HasColumns() || o.Axis != formats.DetectAxis || o.Layout != formats.DetectLayout || o.FirstNode != nil {
+	hasOptions := o.Axis != formats.DetectAxis || o.Layout != formats.DetectLayout || o.FirstNode != nil
+	if r.Format().HasColumns() || hasOptions {
 		return asEdges
 	}
 	a, err := l.Array(f.item)

@@ -61,7 +61,8 @@ func (c *Catalog) load(r Request) (*Set, error) {
 }
 
 func (l *loader) matchOwners() (err error) {
-	if l.match, err = l.Catalog.match(&l.Request); err != nil {
+	l.match, err = l.Catalog.match(&l.Request)
+	if err != nil {
 		return err
 	}
 	for k, wanted := range l.Kinds {

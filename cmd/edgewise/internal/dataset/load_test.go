@@ -118,7 +118,10 @@ var cinema = contents{
 func TestKindsHaveTheirOwnIDs(t *testing.T) {
 	r := Request{
 		Kinds: []KindRequest{{Name: "user"}, {Name: "movie"}},
-		Lists: []ListRequest{{Names: []string{"rates"}, From: 0, To: 1}, {Names: []string{"rev_rates"}, From: 1, To: 0}},
+		Lists: []ListRequest{
+			{Names: []string{"rates"}, From: 0, To: 1},
+			{Names: []string{"rev_rates"}, From: 1, To: 0},
+		},
 		Columns: []ColumnRequest{
 			featuresRequest(0), featuresRequest(1), {Names: []string{"stars"}, Rows: Rows{Edges, 1}},
 		},
@@ -133,10 +136,12 @@ func TestKindsHaveTheirOwnIDs(t *testing.T) {
 			files: contents{"edges/user__rates__movie.csv": "stars,dst,src\n4,1,1\n3,7,2\n5,2,1\n"}, want: joined,
 		},
 		"ends named by their kinds": {
-			files: contents{"edges/user__rates__movie.csv": "movieId,stars,userId\n1,4,1\n7,3,2\n2,5,1\n"}, want: joined,
+			files: contents{"edges/user__rates__movie.csv": "movieId,stars,userId\n1,4,1\n7,3,2\n2,5,1\n"},
+			want:  joined,
 		},
 		"a reverse with its own file": {
-			files: contents{"edges/movie__rev_rates__user.csv": "src,dst,stars\n7,1,9\n"}, want: "[1]->[1]; 20|10; 5|6|7; 9",
+			files: contents{"edges/movie__rev_rates__user.csv": "src,dst,stars\n7,1,9\n"},
+			want:  "[1]->[1]; 20|10; 5|6|7; 9",
 		},
 		"an id of the other kind": {
 			files: contents{"edges/user__rates__movie.csv": "src,dst,stars\n7,1,4\n1,1,4\n"},
@@ -213,8 +218,11 @@ func TestLabelsAndSplitsJoinByID(t *testing.T) {
 			want:  graph + "1|-|0; [[0] [2] []]",
 		},
 		"in both tables": {
-			files: contents{"features.csv": "id,is_bad,p\na,1,1\nb,1,2\nc,0,3\n", "labels.csv": "id,is_bad\na,1\nb,1\nc,0\n"},
-			want:  graph + "1|1|0",
+			files: contents{
+				"features.csv": "id,is_bad,p\na,1,1\nb,1,2\nc,0,3\n",
+				"labels.csv":   "id,is_bad\na,1\nb,1\nc,0\n",
+			},
+			want: graph + "1|1|0",
 		},
 		"in a column of the user's choice": {
 			files:   contents{"features.csv": "id,Is Bad,p\na,1,1\nb,1,2\nc,0,3\n"},
@@ -228,17 +236,23 @@ func TestLabelsAndSplitsJoinByID(t *testing.T) {
 			files: contents{"features.csv": "id,x,y,z\na,1,2,3\nb,4,5,6\nc,7,8,9\n"}, want: "1 2 3|4 5 6|7 8 9",
 		},
 		"masks among the features": {
-			files: contents{"features.csv": "id,p,train_mask,test_mask\na,1,True,False\nb,2,False,True\nc,3,True,False\n"},
-			want:  graph + "[[0 2] [] [1]]",
+			files: contents{
+				"features.csv": "id,p,train_mask,test_mask\na,1,True,False\nb,2,False,True\nc,3,True,False\n",
+			},
+			want: graph + "[[0 2] [] [1]]",
 		},
 		"a table of parts": {files: contents{"split.csv": "id,split\nc,train\na,test\n"}, want: graph + "[[2] [] [0]]"},
 		"lists of ids": {
 			files: contents{"train.txt": "c\n", "val.csv": "id\nb\n", "test.txt": "a\n"}, want: graph + "[[2] [1] [0]]",
 		},
 		"lists that overlap": {
-			files: contents{"train.csv": "id\nc\na\n", "test.csv": "id\na\n"}, want: "train and test overlap: both have the node a",
+			files: contents{"train.csv": "id\nc\na\n", "test.csv": "id\na\n"},
+			want:  "train and test overlap: both have the node a",
 		},
-		"an unknown part":    {files: contents{"split.csv": "id,split\nc,holdout\n"}, want: `"holdout" for the node "c"`},
+		"an unknown part": {
+			files: contents{"split.csv": "id,split\nc,holdout\n"},
+			want:  `"holdout" for the node "c"`,
+		},
 		"a label of no node": {files: contents{"labels.csv": "id,label\nz,0\na,1\n"}, want: `no row for the node "z"`},
 	})
 }
@@ -247,7 +261,9 @@ func TestNodesWithoutIDs(t *testing.T) {
 	base := contents{"edges.txt": "0 1\n4 3\n", "features.txt": "5\n4\n3\n2\n1\n"}
 	const graph = "5 []; [0 4]->[1 3]; 5|4|3|2|1; "
 	const parts = "[[0 3 4] [1] [2]]"
-	masks := map[string][]float64{"train_mask": {1, 0, 0, 1, 1}, "val_mask": {0, 1, 0, 0, 0}, "test_mask": {0, 0, 1, 0, 0}}
+	masks := map[string][]float64{
+		"train_mask": {1, 0, 0, 1, 1}, "val_mask": {0, 1, 0, 0, 0}, "test_mask": {0, 0, 1, 0, 0},
+	}
 	split := func(dtype ndarray.DType, arrays map[string][]float64) contents {
 		tensors := map[string]*ndarray.Array{}
 		for name, values := range arrays {
@@ -260,30 +276,46 @@ func TestNodesWithoutIDs(t *testing.T) {
 		return split(ndarray.I64, map[string][]float64{"train": train, "valid": {1}, "idx_test": {2}})
 	}
 	checkLoads(t, base, oneKind, map[string]loadCase{
-		"labels by number":    {files: contents{"labels.csv": "id,label\n4,1\n0,2\n"}, want: graph + "2|-|-|-|1"},
-		"blank lines":         {files: contents{"y.txt": "1\n\n0\n0\n1\n"}, want: graph + "1|-|0|0|1"},
-		"blank lines, named":  {files: contents{"y.txt": "label\n1\n\n0\n0\n1\n"}, want: graph + "1|-|0|0|1"},
-		"words, unnamed":      {files: contents{"y.txt": "cat\ndog\ncat\ndog\ndog\n"}, want: graph + "cat|dog|cat|dog|dog"},
-		"words, named":        {files: contents{"y.txt": "animal\ncat\ndog\ncat\ndog\ndog\n"}, want: graph + "cat|dog|cat|dog|dog"},
-		"parts, unnamed":      {files: contents{"split.txt": "train\nval\ntest\ntrain\ntrain\n"}, want: parts},
-		"labels beyond":       {files: contents{"labels.csv": "id,label\n5,1\n"}, want: "want a node's number from 0 to 4"},
-		"masks of truth":      {files: split(ndarray.Bool, masks), want: parts},
-		"masks of integers":   {files: split(ndarray.I64, masks), want: parts},
-		"masks of floats":     {files: split(ndarray.F32, masks), want: parts},
-		"numbers":             {files: with(0, 3, 4), want: parts},
-		"a table of masks":    {files: contents{"split.csv": "test,Validation,train\n0,0,1\n0,1,0\n1,0,0\nFalse,False,True\n0,0,1\n"}, want: parts},
+		"labels by number":   {files: contents{"labels.csv": "id,label\n4,1\n0,2\n"}, want: graph + "2|-|-|-|1"},
+		"blank lines":        {files: contents{"y.txt": "1\n\n0\n0\n1\n"}, want: graph + "1|-|0|0|1"},
+		"blank lines, named": {files: contents{"y.txt": "label\n1\n\n0\n0\n1\n"}, want: graph + "1|-|0|0|1"},
+		"words, unnamed": {
+			files: contents{"y.txt": "cat\ndog\ncat\ndog\ndog\n"},
+			want:  graph + "cat|dog|cat|dog|dog",
+		},
+		"words, named": {
+			files: contents{"y.txt": "animal\ncat\ndog\ncat\ndog\ndog\n"},
+			want:  graph + "cat|dog|cat|dog|dog",
+		},
+		"parts, unnamed": {files: contents{"split.txt": "train\nval\ntest\ntrain\ntrain\n"}, want: parts},
+		"labels beyond": {
+			files: contents{"labels.csv": "id,label\n5,1\n"},
+			want:  "want a node's number from 0 to 4",
+		},
+		"masks of truth":    {files: split(ndarray.Bool, masks), want: parts},
+		"masks of integers": {files: split(ndarray.I64, masks), want: parts},
+		"masks of floats":   {files: split(ndarray.F32, masks), want: parts},
+		"numbers":           {files: with(0, 3, 4), want: parts},
+		"a table of masks": {
+			files: contents{"split.csv": "test,Validation,train\n0,0,1\n0,1,0\n1,0,0\nFalse,False,True\n0,0,1\n"},
+			want:  parts,
+		},
 		"numbers that repeat": {files: with(3, 3), want: "train has node 3 twice"},
 		"overlap":             {files: with(0, 1), want: "train and val overlap"},
-		"a short mask":        {files: with(1, 0, 0, 1), want: "a mask of shape (4), want one entry for each of the 5 nodes"},
-		"a number beyond":     {files: with(5), want: "train[0] is 5"},
-		"undirected":          {options: Options{Undirected: true}, want: "[0 4 1 3]->[1 3 0 4]"},
+		"a short mask": {
+			files: with(1, 0, 0, 1),
+			want:  "a mask of shape (4), want one entry for each of the 5 nodes",
+		},
+		"a number beyond": {files: with(5), want: "train[0] is 5"},
+		"undirected":      {options: Options{Undirected: true}, want: "[0 4 1 3]->[1 3 0 4]"},
 		"bipartite": {
 			files:   contents{"edges.txt": "0 1\n2 0\n"},
 			options: Options{Edges: formats.EdgeOptions{Bipartite: true}},
 			want:    "5 []; [0 2]->[4 3]",
 		},
 		"labels in a doubtful order": {
-			files: contents{"features.txt": "id,p\n1,5\n0,4\n2,3\n3,2\n4,1\n", "y.txt": "1\n0\n0\n0\n1\n"}, want: "y.txt has no ids",
+			files: contents{"features.txt": "id,p\n1,5\n0,4\n2,3\n3,2\n4,1\n", "y.txt": "1\n0\n0\n0\n1\n"},
+			want:  "y.txt has no ids",
 		},
 	})
 }
@@ -302,12 +334,21 @@ func TestTablesOfEdgesJoinInAnyOrder(t *testing.T) {
 			options: Options{Undirected: true},
 			want:    "[0 1 0 1 2 1]->[1 2 1 0 1 0]; 1|2|3; 10|20|30|10|20|30",
 		},
-		"a row too few":    {files: contents{"amount.csv": "src,dst,amount\nb,c,20\na,b,10\n"}, want: `no row for the edge "a" -> "b"`},
-		"a row of no edge": {files: contents{"amount.csv": "src,dst,amount\nc,a,20\n"}, want: `"c" -> "a", which is no edge`},
-		"an unknown id":    {files: contents{"amount.csv": "id,amount\ne9,1\n"}, want: `the id "e9", which no edge`},
-		"a blank":          {files: contents{"edges.csv": "src,dst,amount\na,b,1\nb,c,\n"}, want: "is blank in row 2"},
-		"words":            {files: contents{"edges.csv": "src,dst,amount\na,b,1\nb,c,much\n"}, want: `words such as "much"`},
-		"nothing":          {want: "0 files named amount.*"},
+		"a row too few": {
+			files: contents{"amount.csv": "src,dst,amount\nb,c,20\na,b,10\n"},
+			want:  `no row for the edge "a" -> "b"`,
+		},
+		"a row of no edge": {
+			files: contents{"amount.csv": "src,dst,amount\nc,a,20\n"},
+			want:  `"c" -> "a", which is no edge`,
+		},
+		"an unknown id": {files: contents{"amount.csv": "id,amount\ne9,1\n"}, want: `the id "e9", which no edge`},
+		"a blank":       {files: contents{"edges.csv": "src,dst,amount\na,b,1\nb,c,\n"}, want: "is blank in row 2"},
+		"words": {
+			files: contents{"edges.csv": "src,dst,amount\na,b,1\nb,c,much\n"},
+			want:  `words such as "much"`,
+		},
+		"nothing": {want: "0 files named amount.*"},
 	})
 }
 
@@ -344,15 +385,20 @@ func TestSmallGraphs(t *testing.T) {
 		"ptr":    {files: contents{"ptr.txt": "0\n2\n3\n5\n"}, want: owners},
 		"by ids": {
 			files: contents{
-				"x.txt": "p,graph_id\n7,m1\n1,m1\n9,m2\n2,m3\n3,m3\n", "y.txt": "", "graphs.csv": "graph_id,label\nm3,2\nm1,0.5\nm2,1\n",
+				"x.txt": "p,graph_id\n7,m1\n1,m1\n9,m2\n2,m3\n3,m3\n", "y.txt": "",
+				"graphs.csv": "graph_id,label\nm3,2\nm1,0.5\nm2,1\n",
 			},
 			want: "7|1|9|2|3; 2|0.5|1 [1 1 2 0 0]",
 		},
-		"an edge between two": {files: contents{"batch.txt": "0\n1\n1\n2\n2\n"}, want: "edge 0 joins the graphs 0 and 1"},
-		"a label too many":    {files: contents{"batch.txt": "0\n0\n1\n1\n1\n"}, want: "has rows for 3"},
-		"a node too few":      {files: contents{"batch.txt": "0\n0\n1\n2\n"}, want: "has 4 rows, want 5"},
+		"an edge between two": {
+			files: contents{"batch.txt": "0\n1\n1\n2\n2\n"},
+			want:  "edge 0 joins the graphs 0 and 1",
+		},
+		"a label too many": {files: contents{"batch.txt": "0\n0\n1\n1\n1\n"}, want: "has rows for 3"},
+		"a node too few":   {files: contents{"batch.txt": "0\n0\n1\n2\n"}, want: "has 4 rows, want 5"},
 		"each from 0": {
-			files: contents{"batch.txt": "0\n0\n1\n2\n2\n", "edge_index.txt": "0 1\n1 0\n0 0\n"}, want: "if each were to count from 0",
+			files: contents{"batch.txt": "0\n0\n1\n2\n2\n", "edge_index.txt": "0 1\n1 0\n0 0\n"},
+			want:  "if each were to count from 0",
 		},
 		"none": {want: "0 files named batch.*"},
 	} {
@@ -400,7 +446,8 @@ func TestTheOrderOfRowsNeverMatters(t *testing.T) {
 			Kinds: []KindRequest{{Name: "user"}, {Name: "item"}},
 			Lists: []ListRequest{{Names: []string{"rev_buys"}, From: 1, To: 0}},
 			Columns: []ColumnRequest{
-				featuresRequest(0), featuresRequest(1), labelsRequest(Rows{Nodes, 0}), {Names: []string{"amount"}, Rows: Rows{Edges, 0}},
+				featuresRequest(0), featuresRequest(1), labelsRequest(Rows{Nodes, 0}),
+				{Names: []string{"amount"}, Rows: Rows{Edges, 0}},
 			},
 		})
 		if set == nil {
@@ -411,7 +458,9 @@ func TestTheOrderOfRowsNeverMatters(t *testing.T) {
 		for edge, v := range set.Lists[0].Src {
 			u := set.Lists[0].Dst[edge]
 			isBlank := slices.Contains(set.Columns[2].Blank, u)
-			if amount[edge] != 100*(user[u]-0.5)+item[v]-0.25 || isBlank != (int(user[u])%3 == 0) || !isBlank && label[u] != user[u]-0.5 {
+			hasItsAmount := amount[edge] == 100*(user[u]-0.5)+item[v]-0.25
+			hasItsLabel := isBlank == (int(user[u])%3 == 0) && (isBlank || label[u] == user[u]-0.5)
+			if !hasItsAmount || !hasItsLabel {
 				t.Fatalf("seed %d: edge %d is wrong in %s", seed, edge, text)
 			}
 		}

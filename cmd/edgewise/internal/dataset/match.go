@@ -60,7 +60,8 @@ func kindCalled(kinds []string, name string) string {
 	return kinds[i]
 }
 
-// namedRelations returns those with one of a list's names. A list rev_NAME is otherwise the reverse of NAME.
+// namedRelations returns the relations with one of a list's names.
+// A list rev_NAME is otherwise the reverse of NAME.
 func namedRelations(list ListRequest, relations []Relation) (found, reverses []Relation) {
 	for _, r := range relations {
 		name := Normal(r.Name)
@@ -172,7 +173,7 @@ func (m *match) findOwnedPairs(r *Request, items []*Item) {
 	}
 }
 
-// owner returns that of the items for some rows.
+// owner returns the owner of the items that describe some rows.
 func (m *match) owner(rows Rows) Owner {
 	switch {
 	case rows.Place == Nodes && m.kinds[rows.Of] != "":

@@ -77,7 +77,8 @@ func (r EdgeReader) Edges(o formats.EdgeOptions) (*formats.Edges, error) {
 // Zip returns the list whose sources and destinations are two vectors of node numbers.
 func (c *Catalog) Zip(sources, destinations *Item) *Item {
 	read := func() (src, dst []int, err error) {
-		if src, err = c.Numbers(sources); err != nil {
+		src, err = c.Numbers(sources)
+		if err != nil {
 			return nil, nil, err
 		}
 		dst, err = c.Numbers(destinations)

@@ -42,7 +42,8 @@ func (c *Catalog) loadMerged(r Request) (_ *Set, err error) {
 	if err := m.expand(); err != nil {
 		return nil, err
 	}
-	if m.pieces, err = c.load(m.expanded); err != nil {
+	m.pieces, err = c.load(m.expanded)
+	if err != nil {
 		return nil, m.translate(err)
 	}
 	c.Note(c.Path, "the model takes one graph, so all kinds and relations are merged, "+
@@ -95,7 +96,8 @@ func (m *merger) expand() error {
 			piece := column
 			piece.Rows = rows
 			if rows.Place == Nodes && len(m.kinds) > 1 { // A file without an owner would fit only one of them.
-				piece.Names, piece.FieldNames = nil, column.allNames()
+				piece.FieldNames = column.allNames()
+				piece.Names = nil
 				piece.IsOptional = true
 			}
 			piece.IsOptional = piece.IsOptional || namesPieces(column)
@@ -133,13 +135,15 @@ func (m *merger) piecesOf(rows Rows) (pieces []Rows) {
 func (m *merger) expandList(list ListRequest) (places []int, err error) {
 	if list.IsPairs {
 		target, err := m.target()
-		list.From, list.To = slices.Index(m.kinds, target.Src), slices.Index(m.kinds, target.Dst)
+		list.From = slices.Index(m.kinds, target.Src)
+		list.To = slices.Index(m.kinds, target.Dst)
 		return []int{m.expanded.AddList(list)}, err
 	}
 	relations := m.Relations()
 	for _, r := range relations {
 		from, to := slices.Index(m.kinds, r.Src), slices.Index(m.kinds, r.Dst)
-		places = append(places, m.expanded.AddList(ListRequest{Names: []string{Normal(r.String())}, From: from, To: to}))
+		wanted := ListRequest{Names: []string{Normal(r.String())}, From: from, To: to}
+		places = append(places, m.expanded.AddList(wanted))
 
 		isReverse := func(other Relation) bool {
 			isNamed := other.Name == ReversePrefix+r.Name || r.Name == ReversePrefix+other.Name
@@ -280,12 +284,12 @@ func (m *merger) mergeColumns(i int) (*Column, error) {
 	return merged, m.stack(merged, pieces, m.columns[i])
 }
 
-// namesPieces reports whether a column is one that says which kind or relation each row was of.
+// namesPieces reports whether a column says which kind or relation each row was of.
 func namesPieces(wanted ColumnRequest) bool {
 	return slices.Contains(wanted.Names, "edge_type") || slices.Contains(wanted.Names, "node_type")
 }
 
-// pieceNumbers gives each row the place of its kind or its relation among those that are merged.
+// pieceNumbers gives each row the place of its kind or its relation among the merged pieces.
 func (m *merger) pieceNumbers(i int) (c *Column, err error) {
 	var numbers []int64
 	for number, place := range m.columns[i] {
@@ -364,8 +368,11 @@ func (m *merger) sideBySide(pieces []*Column, dtype ndarray.DType) (merged *Colu
 		var own *ndarray.Array
 		if c == nil {
 			own, err = ndarray.Ones(dtype, count, 1)
-		} else if own, err = c.Values.Convert(dtype); err == nil {
-			own, err = own.Reshape(count, c.Width())
+		} else {
+			own, err = c.Values.Convert(dtype)
+			if err == nil {
+				own, err = own.Reshape(count, c.Width())
+			}
 		}
 		if err != nil {
 			return nil, err

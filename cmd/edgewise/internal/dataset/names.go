@@ -35,11 +35,11 @@ const (
 	// offsetsName is PyG's for where each graph's nodes start.
 	offsetsName = "ptr"
 	countName   = "num_nodes"
-	// ReversePrefix is the one that PyG's ToUndirected gives the reverse of a relation.
+	// ReversePrefix is the prefix that PyG's ToUndirected gives the reverse of a relation.
 	ReversePrefix = "rev_"
 )
 
-// Listed joins some of a file's names for a message. It quotes those that would upset a terminal or the list.
+// Listed joins some of a file's names for a message. It quotes the names that would upset a terminal or the list.
 func Listed(names []string) string {
 	shown := make([]string, len(names))
 	for i, name := range names {
@@ -51,7 +51,7 @@ func Listed(names []string) string {
 	return fmt.Sprintf("%.200s", strings.Join(shown, ", "))
 }
 
-// A Part is one of a split.
+// A Part is the training, validation or test set of a split.
 type Part int
 
 // The parts.
@@ -165,13 +165,14 @@ func (c *Catalog) CheckLabelColumn() error {
 	return nil
 }
 
-// reservedColumns returns those of a header that are never features: labels, splits, and the graphs of nodes.
+// reservedColumns returns the columns of a header that are never features: labels, splits, and the graphs of nodes.
 func (c *Catalog) reservedColumns(header, labelFileColumns []string) (reserved []string) {
 	labels := withoutCoordinate(header, ColumnRequest{Names: c.Labels(), IsPartial: true})
 	reserved = columnsCalled(header, labels)
 	for _, column := range header {
 		name := Normal(column)
-		isLabel := name == "label" || name == "labels" || name == "edge_label" || slices.Contains(labelFileColumns, name)
+		isLabel := name == "label" || name == "labels" || name == "edge_label" ||
+			slices.Contains(labelFileColumns, name)
 		isOther := isPartName(name) || slices.Contains(SplitNames, name) || slices.Contains(ownerNames, name)
 		if (isLabel || isOther) && !slices.Contains(reserved, column) {
 			reserved = append(reserved, column)

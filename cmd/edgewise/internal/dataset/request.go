@@ -33,12 +33,13 @@ type KindRequest struct {
 
 // A ListRequest asks for edges or pairs.
 type ListRequest struct {
-	// Names are those of the relation or the file, with the likeliest first. Item, if set, takes their place.
+	// Names are what the relation or the file may be called, with the likeliest first.
+	// Item, if set, takes their place.
 	Names []string
 	Item  *Item
 	// From and To are places among the kinds.
 	From, To int
-	// TakesAny accepts the only relation between those kinds, under whatever name.
+	// TakesAny accepts the only relation between From and To, under whatever name.
 	TakesAny bool
 	// IsReversed turns the file's edges around.
 	IsReversed bool
@@ -55,13 +56,13 @@ const (
 	NoFallback Fallback = iota
 	// Features takes the table's numbers, except for ids, labels, splits, and what other columns take.
 	Features
-	// Weights takes those of the edges' file.
+	// Weights takes the weights of the edges' file.
 	Weights
 )
 
 // A ColumnRequest asks for an array.
 type ColumnRequest struct {
-	// Names are those of a file or of a table's column, with the likeliest first.
+	// Names are what the file or the table's column may be called, with the likeliest first.
 	Names []string
 	// FieldNames are further ones, which count only in the tables and items that belong to the rows.
 	FieldNames []string

@@ -55,7 +55,7 @@ type MergedKind struct {
 	Count        int
 }
 
-// A MergedRelation is one of the data's relations, or the reverse that was derived from the one before it.
+// A MergedRelation is one of the data's relations, or the reverse that was derived from the preceding relation.
 type MergedRelation struct {
 	Name string
 	// From and To are places among the kinds.
@@ -132,7 +132,10 @@ func (l *List) DropEdges() { l.Src, l.Dst, l.graph = nil, nil, nil }
 
 // Only returns a list of some of the edges.
 func (l *List) Only(edges []int) *List {
-	return &List{Name: l.Name, Source: l.Source, From: l.From, To: l.To, Src: Pick(l.Src, edges), Dst: Pick(l.Dst, edges)}
+	return &List{
+		Name: l.Name, Source: l.Source, From: l.From, To: l.To,
+		Src: Pick(l.Src, edges), Dst: Pick(l.Dst, edges),
+	}
 }
 
 // Count returns the number of some rows.
@@ -150,12 +153,12 @@ func (s *Set) Count(rows Rows) int {
 }
 
 // A Column has a row for each node, edge or graph, in the order of their numbers.
-// Only a partial one has Words and Blank rows.
+// Only a partial column has Words and Blank rows.
 type Column struct {
 	formats.Column
 	// Source names the file, and any member or column of it.
 	Source string
-	// Names are those of the table's columns that the values come from, or nil.
+	// Names lists the table's columns that the values come from, or nil.
 	Names  []string
 	Format formats.Format
 	// IsWholeFile says that the file holds nothing else.

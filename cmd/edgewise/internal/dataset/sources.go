@@ -88,11 +88,14 @@ func (l *loader) ownTableOf(rows Rows) (*Item, error) {
 	const flatName = "nodes"
 	it, err := l.ownTable(l.match.owner(rows))
 	isOnlyKind := rows.Place == Nodes && (len(l.Kinds) == 1 || l.sharesNodes)
-	isClaimed := slices.ContainsFunc(l.Columns, func(c ColumnRequest) bool { return slices.Contains(c.Names, flatName) })
+	isClaimed := slices.ContainsFunc(l.Columns, func(c ColumnRequest) bool {
+		return slices.Contains(c.Names, flatName)
+	})
 	if it != nil || err != nil || !isOnlyKind || isClaimed {
 		return it, err
 	}
-	if it, err = l.Find(Owner{}, flatName); it == nil || err != nil {
+	it, err = l.Find(Owner{}, flatName)
+	if it == nil || err != nil {
 		return nil, err
 	}
 	heading, err := l.Heading(it)
@@ -251,7 +254,8 @@ func (l *loader) lacks(names []string) string {
 			listed = append(listed, name)
 		}
 	}
-	return fmt.Sprintf("%s has 0 files named %s.*, and no such member or column", l.Path, strings.Join(listed, ".* or "))
+	return fmt.Sprintf("%s has 0 files named %s.*, and no such member or column",
+		l.Path, strings.Join(listed, ".* or "))
 }
 
 func shortest(names []string) string {

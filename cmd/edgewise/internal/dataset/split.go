@@ -99,7 +99,7 @@ func (l *loader) membersOf(rows Rows) *Kind {
 	}
 }
 
-// readSplit prefers files for the parts, since those can be given in the place of a table's columns.
+// readSplit prefers files for the parts, since a file can be given in the place of a table's columns.
 func (l *loader) readSplit(wanted SplitRequest, columns splitColumns, kind *Kind) (*Split, error) {
 	split, err := l.splitInItems(wanted, kind)
 	named := l.set.Columns[columns.named]
@@ -149,7 +149,8 @@ func rowsWith[T int64 | float64](values []T, wanted T) []int {
 // splitInColumn takes the parts' names, or 0, 1 and 2 for them. A blank row is in no part.
 func (l *loader) splitInColumn(c *Column, kind *Kind) (*Split, error) {
 	if c.Width() != 1 {
-		return nil, fmt.Errorf("%s has %d columns, want one with train, val and test, or a mask under each of those names",
+		return nil, fmt.Errorf(
+			"%s has %d columns, want one with train, val and test, or a mask under each of those names",
 			c.Source, c.Width())
 	}
 	values, err := Floats(c.Values)

@@ -43,14 +43,15 @@ func (l *loader) tableFor(it *Item, rows Rows) (*tableFile, error) {
 		return nil, err
 	}
 	t := &tableFile{item: it, rows: rows, hasColumns: r.Format().HasColumns()}
-	if t.heading, err = l.Heading(it); err != nil {
+	t.heading, err = l.Heading(it)
+	if err != nil {
 		return nil, err
 	}
 	l.tables = append(l.tables, t)
 	return t, nil
 }
 
-// valueNames are those of the header, without the ids'.
+// valueNames returns the names in the header, without the columns of ids.
 func (t *tableFile) valueNames() []string {
 	return slices.DeleteFunc(slices.Clone(t.heading.Names), func(name string) bool { return name == t.heading.ID })
 }
@@ -106,7 +107,8 @@ func (l *loader) readTable(t *tableFile) error {
 		t.Table, err = l.table(t.item, o)
 	}
 	if err != nil {
-		if t.Table = l.readWords(t, o); t.Table == nil {
+		t.Table = l.readWords(t, o)
+		if t.Table == nil {
 			return err
 		}
 		t.keepsAll = true
@@ -118,7 +120,7 @@ func (l *loader) readTable(t *tableFile) error {
 	return nil
 }
 
-// ownColumns returns those that have the name of the features.
+// ownColumns returns the columns that have the name of the features.
 func (t *tableFile) ownColumns() []string {
 	if t.main == nil || t.main.Fallback != Features || t.main.IsWholeTable {
 		return nil
@@ -189,8 +191,9 @@ func (l *loader) reservedIn(t *tableFile) ([]string, error) {
 	})
 	for _, name := range reserved {
 		if !isSurelyReserved(name) && !slices.Contains(l.Labels()[:1], Normal(name)) && t.ownColumns() == nil {
-			l.Note(t.item.Path, fmt.Sprintf("column %.60q is taken for labels, a split or graphs, and so is no feature; "+
-				"--columns chooses otherwise", name))
+			l.Note(t.item.Path, fmt.Sprintf(
+				"column %.60q is taken for labels, a split or graphs, and so is no feature; "+
+					"--columns chooses otherwise", name))
 		}
 	}
 	return reserved, nil

@@ -20,10 +20,14 @@ var allRoutes = []string{predict, score, rank, addEdges, remove, addNodes, set, 
 
 func TestOnlyLocalPagesReachLoopback(t *testing.T) {
 	s := guarded(t, Access{IsLocal: true, Host: "Box"})
-	for _, host := range []string{"localhost", "LOCALHOST.:80", "app.localhost", "127.0.0.1:8080", "[::1]:8080", "box:1"} {
+	for _, host := range []string{
+		"localhost", "LOCALHOST.:80", "app.localhost", "127.0.0.1:8080", "[::1]:8080", "box:1",
+	} {
 		checkWith(t, s, []string{"Host", host, "Origin", "http://" + host}, unchanged)
 	}
-	for _, host := range []string{"other.invalid", "localhost.other.invalid", "127.0.0.1.other.invalid:80", "192.0.2.1", "notlocalhost"} {
+	for _, host := range []string{
+		"other.invalid", "localhost.other.invalid", "127.0.0.1.other.invalid:80", "192.0.2.1", "notlocalhost",
+	} {
 		for _, route := range append(allRoutes, "GET /healthz") {
 			checkWith(t, s, []string{"Host", host}, exchange{route, "{}", 421, "--behind-proxy"})
 			checkWith(t, s, []string{"Origin", "https://" + host}, exchange{route, "{}", 403, "--behind-proxy"})

@@ -28,7 +28,7 @@ type describer struct {
 	naming    Naming
 }
 
-// Describe returns what the data set calls the parts of a new predictor's graph. The arguments are those that the
+// Describe returns what the data set calls the parts of a new predictor's graph. The arguments are the inputs that the
 // predictor was made from. It also gives the graph the kinds and relations among them that no output depends on,
 // since users update those too, and retraining needs them.
 func Describe(p *nn.Predictor, b *binding.Binding, arguments []workload.Argument) (Naming, error) {
@@ -134,7 +134,9 @@ func (d *describer) addKind(k int) (err error) {
 func (d *describer) addRelation(r int) (err error) {
 	rows := signature.Rows{Place: signature.Edges, Of: r}
 	src, dst := d.kinds[d.Relations[r].Src], d.kinds[d.Relations[r].Dst]
-	i := slices.IndexFunc(d.Inputs, func(in signature.Input) bool { return in.Rows == rows && in.Role == signature.List })
+	i := slices.IndexFunc(d.Inputs, func(in signature.Input) bool {
+		return in.Rows == rows && in.Role == signature.List
+	})
 	if d.relations[r] != nil || src == nil || dst == nil || i < 0 {
 		return nil
 	}
@@ -183,7 +185,8 @@ func (d *describer) nameRelation(r int) {
 		return
 	}
 	naming := d.naming.Relations[own.Name]
-	naming.Names = d.spellingsOf(slices.IndexFunc(d.Inputs, func(in signature.Input) bool { return in.Name == own.Name }))
+	input := slices.IndexFunc(d.Inputs, func(in signature.Input) bool { return in.Name == own.Name })
+	naming.Names = d.spellingsOf(input)
 	naming.Table = d.Relations[r].Name
 	if list != nil {
 		naming.IsDerived = list.IsDerived

@@ -15,7 +15,7 @@ import (
 type features struct {
 	columns []*column
 	values  []live.Values
-	// rows counts those of the first column.
+	// rows counts the rows of the first column.
 	rows int
 }
 
@@ -58,7 +58,7 @@ func (b *body) features(columns []*column, owner string) (f features, err error)
 	return f, nil
 }
 
-// valuesFor returns those that a set has tables for, under the names of its tables.
+// valuesFor returns the features that a set has tables for, under the names of its tables.
 func (f features) valuesFor(s *live.Set) (values []live.Values) {
 	for i, c := range f.columns {
 		for _, t := range c.tables {

@@ -5,7 +5,7 @@ import (
 	"net/http"
 )
 
-// A gate bounds the requests that are pending, and among those the ones that use a core.
+// A gate bounds the requests that are pending, and how many of the pending requests use a core.
 type gate struct{ pending, workers chan struct{} }
 
 func newGate(workers, pending int) *gate {

@@ -23,7 +23,7 @@ type group struct {
 	models []*serving.Predictor
 
 	stored state.Commit
-	// keys and newIDs hold those of the accepted updates.
+	// keys and newIDs hold the idempotency keys and the node ids of the accepted updates.
 	keys   map[[16]byte]bool
 	newIDs map[kindID]bool
 	// members counts the nodes and edges of the accepted updates, and bytes estimates the server's memory with them.
@@ -48,7 +48,8 @@ func (s *Server) newGroup() *group {
 	return g
 }
 
-// collect takes some updates, and then all that are waiting. It returns those that belong in a later group.
+// collect takes some updates, and then all that are waiting.
+// It returns the updates that belong in a later group.
 func (g *group) collect(first []*update) (later []*update) {
 	offer := func(u *update) {
 		if g.members >= mostMembers || !g.take(u) {
@@ -69,7 +70,7 @@ func (g *group) collect(first []*update) (later []*update) {
 	return later
 }
 
-// take accepts an update or answers it, unless its outcome depends on that of the group.
+// take accepts an update or answers it, unless its outcome depends on whether the group is stored.
 func (g *group) take(u *update) (isTaken bool) {
 	if g.isRepeated(u) {
 		close(u.done)
@@ -89,7 +90,7 @@ func (g *group) take(u *update) (isTaken bool) {
 	return true
 }
 
-// sizeAfter returns that of the first change's set, once all of an update's changes are made.
+// sizeAfter returns the size of the first change's set, once all of an update's changes are made.
 func sizeAfter(update []live.Planned) (size int) {
 	for i := range update {
 		if update[i].Set() == update[0].Set() {

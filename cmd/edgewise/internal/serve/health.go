@@ -10,7 +10,8 @@ import (
 
 // namedSets returns the live graph's kinds and relations by the names that users know.
 func (s *Server) namedSets() (kinds, relations map[string]*live.Set) {
-	kinds, relations = map[string]*live.Set{}, map[string]*live.Set{}
+	kinds = map[string]*live.Set{}
+	relations = map[string]*live.Set{}
 	for _, k := range s.schema.kinds {
 		kinds[strings.ToValidUTF8(k.name, "?")] = &k.Set
 	}

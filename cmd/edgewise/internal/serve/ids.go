@@ -7,7 +7,8 @@ import (
 	"github.com/edgewise/edgewise/internal/sys/intern"
 )
 
-// ids holds those of one kind's nodes. It is nil if they go by their numbers. An id never changes or goes.
+// ids maps between the ids and the numbers of one kind's nodes. It is nil if the nodes go by their numbers.
+// An id never changes, and is never removed.
 type ids struct {
 	lock sync.RWMutex
 	list intern.List

@@ -65,7 +65,9 @@ func (w *sageLoad) mixed(b *testing.B, s *Server, random *rand.Rand, count int) 
 func BenchmarkHeapUnderLoad(b *testing.B) {
 	const clients, quarter = 50, 250_000
 	w := newSageLoad(synthetic.Small.Nodes, synthetic.Small.Edges, 16)
-	limits := Limits{Body: 1 << 20, Batch: 16, Pending: clients, Cores: runtime.GOMAXPROCS(0), Memory: 1 << 30, Timeout: time.Minute}
+	limits := Limits{
+		Body: 1 << 20, Batch: 16, Pending: clients, Cores: runtime.GOMAXPROCS(0), Memory: 1 << 30, Timeout: time.Minute,
+	}
 	s := start(b, w.Predictor, Config{Limits: limits, State: b.TempDir()})
 	for b.Loop() {
 		for round := range uint64(4) {

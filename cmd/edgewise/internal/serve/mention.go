@@ -65,7 +65,8 @@ func (b *body) mentions(field string) (all []mention, err error) {
 	return all, nil
 }
 
-// number returns that of a node. If nodes have ids, a number stands for the id that is written so.
+// number returns the number of the node that a request mentions.
+// If nodes have ids, a number stands for the id that is written so.
 // The error completes a sentence that names the mention.
 func (k *kind) number(m mention) (int, error) {
 	if k.ids == nil {
@@ -90,12 +91,14 @@ type nodeList struct {
 
 // nodes reads a field that lists nodes of a kind.
 func (b *body) nodes(field string, k *kind) (list nodeList, err error) {
-	if list.mentions, err = b.mentions(field); err != nil {
+	list.mentions, err = b.mentions(field)
+	if err != nil {
 		return list, err
 	}
 	list.numbers = make([]int, len(list.mentions))
 	for i, m := range list.mentions {
-		if list.numbers[i], err = k.number(m); err != nil {
+		list.numbers[i], err = k.number(m)
+		if err != nil {
 			return list, badRequest("%s[%d] %v", field, i, err)
 		}
 	}

@@ -55,11 +55,11 @@ func (d *describer) describeMerged() error {
 	return d.graph.AddFeatures(&d.relations[0].Set, live.ValuesOf(ownEdgeTypes, types, nil))
 }
 
-// A part is the nodes of one of the data set's kinds, among those of a merged kind.
+// A part is the nodes of one of the data set's kinds, within a merged kind.
 type part struct {
 	// prefix comes before each of their ids in the merged kind.
 	prefix string
-	// The nodes from the files lie from first to before end. New ones come after those of all parts.
+	// The nodes from the files lie from first to before end. New nodes come after all parts.
 	first, end int
 	tag        live.Tag
 }
@@ -79,7 +79,7 @@ func withoutTable(columns []*column, name string) []*column {
 	return slices.DeleteFunc(slices.Clone(columns), func(c *column) bool { return c.exact == name })
 }
 
-// split replaces the only relation by those of the data set, and gives the only kind its parts.
+// split replaces the only relation by the relations of the data set, and gives the only kind its parts.
 func (s *schema) split(g *live.Graph, m *MergedNaming) {
 	whole, list := s.kinds[0], s.relations[0]
 	whole.columns = withoutTable(whole.columns, m.NodeTypes)

@@ -19,7 +19,7 @@ type KindNaming struct {
 
 // RelationNaming is for one relation.
 type RelationNaming struct {
-	// Names starts with the one to show. Each counts where it means no other relation.
+	// Names starts with the name to show. A name counts where it means no other relation.
 	Names []string
 	// Table is the relation's name in a data set.
 	Table string
@@ -32,7 +32,7 @@ type RelationNaming struct {
 
 // ColumnNaming is for one table of features.
 type ColumnNaming struct {
-	// Names starts with the one to show. Each counts where it means no other column of the same rows.
+	// Names starts with the name to show. A name counts where it means no other column of the same rows.
 	Names []string
 	// Heading is the column's name in a data set.
 	Heading string

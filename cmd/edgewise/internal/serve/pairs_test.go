@@ -49,7 +49,9 @@ func TestPairsAreScoredAndRanked(t *testing.T) {
 
 // The model takes only the reverse of the data's relation, and requests still name the relation itself.
 func TestARelationMayBeHeldOnlyAsItsReverse(t *testing.T) {
-	naming := Naming{Relations: map[string]RelationNaming{"edges": {Names: []string{"rev_knows"}, Table: "knows", IsDerived: true}}}
+	naming := Naming{Relations: map[string]RelationNaming{
+		"edges": {Names: []string{"rev_knows"}, Table: "knows", IsDerived: true},
+	}}
 	check(t, start(t, products(smallGraph()), Config{Naming: naming, Limits: usual}),
 		exchange{rank, `{"src": 1, "except": "knows"}`, 200, `{"nodes":[1],"scores":[61605]}`},
 		exchange{addEdges, `{"relation": "knows", "src": [0], "dst": [2], "features": [1]}`, 200, `{"edges":3}`},

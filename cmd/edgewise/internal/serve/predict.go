@@ -17,7 +17,7 @@ func errNotFinite(subject string) error {
 		"the output for %s is not finite; look for such features around it, or for far too large ones", subject)
 }
 
-// kindIn returns the kind that a request names, or else that of the main output.
+// kindIn returns the kind that a request names, or else the kind of the main output.
 func (s *Server) kindIn(b *body, p *serving.Predictor) (*kind, error) {
 	name, err := b.text("kind")
 	switch {
@@ -86,10 +86,12 @@ type pairRequest struct {
 }
 
 func (s *Server) parsePairs(p *serving.Predictor, text []byte, known ...string) (r pairRequest, err error) {
-	if r.pairs, err = p.Pairs(); err != nil {
+	r.pairs, err = p.Pairs()
+	if err != nil {
 		return r, err
 	}
-	if r.body, err = s.parse(text, known...); err != nil {
+	r.body, err = s.parse(text, known...)
+	if err != nil {
 		return r, err
 	}
 	r.src, r.dst = s.schema.pairKinds(r.pairs.Kinds)
@@ -131,10 +133,12 @@ func (s *Server) parseQuery(r pairRequest) (q serving.Query, err error) {
 	if r.dst.prefix != "" {
 		q.Among = &serving.Subset{First: r.dst.first, End: r.dst.end, Has: r.dst.has}
 	}
-	if q.Src, err = r.node("src", r.src); err != nil {
+	q.Src, err = r.node("src", r.src)
+	if err != nil {
 		return q, err
 	}
-	if q.K, err = r.count("k", usualK); err != nil {
+	q.K, err = r.count("k", usualK)
+	if err != nil {
 		return q, err
 	}
 

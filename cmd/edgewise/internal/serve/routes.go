@@ -88,7 +88,8 @@ func (s *Server) changing(parse updateParser) handler {
 		if err != nil {
 			return nil, err
 		}
-		if u.receipt, err = receiptFor(header, u); err != nil {
+		u.receipt, err = receiptFor(header, u)
+		if err != nil {
 			return nil, err
 		}
 		if err := s.submit(ctx, u); err != nil {

@@ -21,7 +21,7 @@ type kind struct {
 	name, table string
 	ids         *ids
 	columns     []*column
-	// parts lists the data's kinds that were merged into this kind. Each of those has a part, which says where it lies.
+	// parts lists the data's kinds that were merged into this kind. Each has a part, which says where its nodes lie.
 	parts []*kind
 	part
 }
@@ -35,7 +35,7 @@ type relation struct {
 	views   []view
 	columns []*column
 	isUsed  bool
-	// reverseName is that of any derived relation, which takes no updates of its own.
+	// reverseName names any derived relation, which takes no updates of its own.
 	reverseName string
 }
 
@@ -184,7 +184,7 @@ func (s *schema) kindOf(k *live.Kind) *kind {
 	return s.kinds[slices.IndexFunc(s.kinds, func(own *kind) bool { return own.Kind == k })]
 }
 
-// kind returns the one that a request names.
+// kind returns the kind that a request names.
 func (s *schema) kind(name string) (*kind, error) {
 	var names []string
 	for _, k := range s.dataKinds() {
@@ -196,7 +196,8 @@ func (s *schema) kind(name string) (*kind, error) {
 	return nil, badRequest("there is no kind of node %.60q; the graph has %q", name, names)
 }
 
-// relation returns the one that a request names. If the model reads only one, the name may be empty.
+// relation returns the relation that a request names.
+// If the model reads only one relation, the name may be empty.
 func (s *schema) relation(name string) (*relation, error) {
 	used := slices.DeleteFunc(slices.Clone(s.relations), func(r *relation) bool { return !r.isUsed })
 	switch r, isFound := find(s.relations, name); {

@@ -59,7 +59,9 @@ func fixture(t *testing.T, ids []string, limits Limits, c nn.PredictorConfig) *S
 }
 
 // send takes further headers as names and values in turn.
-func send(ctx context.Context, s *Server, route, contentType, body string, headers ...string) *httptest.ResponseRecorder {
+func send(
+	ctx context.Context, s *Server, route, contentType, body string, headers ...string,
+) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(route, " ")
 	r, w := httptest.NewRequestWithContext(ctx, method, path, strings.NewReader(body)), httptest.NewRecorder()
 	r.Header.Set("Content-Type", contentType)
@@ -246,7 +248,8 @@ func TestAReloadKeepsTheGraphAndShowsInTheMetrics(t *testing.T) {
 	check(t, s, exchange{remove, `{"src": [2], "dst": [1]}`, 200, `{"edges":1}`}, exchange{predict, "{", 400, "JSON"})
 	shifted := weightedSum(s.Graph(), 0.5, nn.PredictorConfig{})
 	expect.NoError(t, s.Reload(t.Context(), func() (*nn.Predictor, error) { return shifted, nil }))
-	expect.Error(t, s.Reload(t.Context(), func() (*nn.Predictor, error) { return nil, errors.New("no file") }), "no file")
+	fail := func() (*nn.Predictor, error) { return nil, errors.New("no file") }
+	expect.Error(t, s.Reload(t.Context(), fail), "no file")
 	check(t, s, exchange{predict, `{"nodes": [1]}`, 200, `{"outputs":[[11.5,22.5]]}`})
 
 	const route = `method="POST",route="/predict"`

@@ -27,7 +27,7 @@ type Config struct {
 	Access Access
 	// State is the folder that keeps the updates. If it is empty, they are lost with the server.
 	State string
-	// Files are those that the graph was read from, for the message that a restart on others gets.
+	// Files names the graph's sources, for the error that a restart on other files gets.
 	Files []string
 	// Log may be nil.
 	Log *slog.Logger
@@ -95,7 +95,8 @@ func New(ctx context.Context, p *nn.Predictor, c Config) (_ *Server, err error) 
 	}
 	s.predictor.Store((*serving.Predictor)(p))
 	s.uploadBudget.Store(c.Limits.uploadShare())
-	if s.schema, err = newSchema(s.graph, c.Naming); err != nil {
+	s.schema, err = newSchema(s.graph, c.Naming)
+	if err != nil {
 		return nil, err
 	}
 	// Stored updates may have filled the graph's share, and that must not keep them from being served.
@@ -128,11 +129,13 @@ func (s *Server) restore(c Config) (err error) {
 	}
 
 	var restored *state.Restored
-	if s.store, err = state.Open(c.State, state.OriginOf(s.graph, initialIDs, c.Files)); err == nil {
+	s.store, err = state.Open(c.State, state.OriginOf(s.graph, initialIDs, c.Files))
+	if err == nil {
 		restored, err = s.store.Restore(s.graph)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot continue from the state in %s: %w; --state names another folder, or none", c.State, err)
+		return fmt.Errorf("cannot continue from the state in %s: %w; --state names another folder, or none",
+			c.State, err)
 	}
 	s.receipts = restored.Receipts
 	s.receiptBytes.Store(s.receipts.Bytes())
@@ -152,7 +155,8 @@ func (s *Server) Close() error {
 // HasFeatures reports whether the graph holds an input of the model as features.
 func (s *Server) HasFeatures(name string) bool { return s.graph.Table(name) != nil }
 
-// Graph returns the one that its predictors read. An update that does not come through the server is not stored.
+// Graph returns the graph that the predictors read.
+// An update that does not come through the server is not stored.
 func (s *Server) Graph() *graph.Live { return (*graph.Live)(s.graph) }
 
 // transferTime is what a client gets for sending its request, and for taking an answer or a piece of an export.

@@ -33,7 +33,8 @@ func explain(err error) (status int, reason string) {
 	case isRefusal:
 		return r.status, err.Error()
 	case errors.Is(err, graph.ErrTooManyEdges):
-		return http.StatusRequestEntityTooLarge, "the neighbourhood has too many edges; see --max-edges and --sample-hubs"
+		return http.StatusRequestEntityTooLarge,
+			"the neighbourhood has too many edges; see --max-edges and --sample-hubs"
 	case errors.Is(err, edgewise.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge, err.Error() + "; see --max-memory"
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):

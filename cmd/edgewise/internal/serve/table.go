@@ -18,7 +18,7 @@ import (
 // Parquet keeps ids as text, and all bits of a number.
 type table struct {
 	path string
-	// The table has those of the members that pass a test.
+	// The table has a row for each of the members that pass a test.
 	members iter.Seq[int32]
 	has     func(member int32) bool
 	fields  []field
@@ -29,7 +29,7 @@ type table struct {
 type field struct {
 	heading string
 	node    parquet.Node
-	// appendValues appends those of a member, for the column at a place in the schema.
+	// appendValues appends a member's values, for the column at a place in the schema.
 	appendValues func(to parquet.Row, member int32, place int) parquet.Row
 }
 
@@ -52,7 +52,7 @@ func (t *table) addNodes(heading string, k *kind, nodeOf func(member int32) int3
 	t.rowBytes += usualBytes
 }
 
-// addFeatures adds those of the columns that a set has, and that come from the data set.
+// addFeatures adds the columns that a set has, and that come from the data set.
 func (t *table) addFeatures(snapshot *live.Snapshot, columns []*column, s *live.Set) {
 	for _, c := range columns {
 		for _, own := range c.tables {

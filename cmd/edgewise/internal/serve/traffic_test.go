@@ -59,7 +59,8 @@ func dial(b *testing.B, address string, seed int) *connection {
 }
 
 func (c *connection) post(path, body string) {
-	const request = "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
+	const request = "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n" +
+		"Content-Length: %d\r\n\r\n%s"
 	expect.Must(fmt.Fprintf(c, request, path, len(body), body))
 	response := expect.Must(http.ReadResponse(c.answers, nil))
 	answer, err := io.ReadAll(response.Body)
@@ -194,7 +195,8 @@ func recommender(nodes, width int, src, dst []int32) *nn.Predictor {
 		return autodiff.Apply(s.Graph(4), autodiff.Dot(autodiff.Src(users), autodiff.Dst(movies)))
 	}
 	config := nn.PredictorConfig{Threads: 1, Pairs: nn.PairSet{Name: "pairs", Src: "user", Dst: "movie"}}
-	return expect.Must(nn.NewLivePredictor(forward, g, []string{"user", "movie", "rates", "rev_rates", "pairs"}, config))
+	arguments := []string{"user", "movie", "rates", "rev_rates", "pairs"}
+	return expect.Must(nn.NewLivePredictor(forward, g, arguments, config))
 }
 
 // BenchmarkRank times the best 10 of 100,000 movies, on an idle server and under 100 new ratings a second.

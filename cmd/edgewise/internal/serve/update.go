@@ -12,12 +12,12 @@ import (
 
 // This file reads the requests that change the graph.
 
-// An update is one such request. Its changes are stored together, and become visible together.
+// An update is a request that changes the graph. Its changes are stored together, and become visible together.
 type update struct {
 	changes []live.Change
 	// kind is set for a change to nodes.
 	kind *kind
-	// ids are those of new nodes, and ends the pairs that name edges, as the request has them.
+	// ids names the new nodes, and ends names the edges, as the request has them.
 	ids  []mention
 	ends [2][]mention
 	// receipt is set if the request has an idempotency key.
@@ -168,7 +168,7 @@ func errTakenID(place int, id mention) error {
 	return refuse(http.StatusConflict, "ids[%d] is %v, which another node has", place, id)
 }
 
-// setFeatures takes those of nodes, or of edges.
+// setFeatures parses a request that changes the features of nodes or of edges.
 func (s *Server) setFeatures(text []byte) (*update, error) {
 	b, err := s.parse(text, "kind", "nodes", "relation", "src", "dst", "features")
 	switch {

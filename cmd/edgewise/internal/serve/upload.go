@@ -38,7 +38,8 @@ func (u *upload) release() { u.budget.Add(u.taken) }
 func (s *Server) receive(w http.ResponseWriter, r *http.Request, u *upload) ([]byte, error) {
 	// A web page can send other types to localhost without the browser asking first.
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		return nil, refuse(http.StatusUnsupportedMediaType, "the request needs the header Content-Type: application/json")
+		return nil, refuse(http.StatusUnsupportedMediaType,
+			"the request needs the header Content-Type: application/json")
 	}
 	if r.ContentLength > s.limits.Body {
 		return nil, s.errLongBody()

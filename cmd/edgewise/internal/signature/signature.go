@@ -62,7 +62,7 @@ const (
 	Count = Role(reach.Count)
 )
 
-// Input describes an input. Its Name is the one that [model.Array] and [model.Graph] take.
+// Input describes an input. Its Name is what [model.Array] and [model.Graph] take.
 type Input struct {
 	model.Port
 	// Argument is the Python argument or field, such as x_dict or x. A dict that holds a whole graph, such as
@@ -86,7 +86,7 @@ type Output struct {
 
 // Kind is a kind of nodes.
 type Kind struct {
-	// Name comes from the keys of dicts, and is empty without those.
+	// Name comes from the keys of dicts, and is empty if the model has no dicts.
 	Name string
 	// Fixed is the number of nodes if the program fixes it, and otherwise -1. A static export fixes it, and so does an
 	// embedding whose whole weight is the features.

@@ -11,7 +11,7 @@ import (
 	"github.com/edgewise/edgewise/model"
 )
 
-// zoo leads from this package's fixtures to those of package model.
+// zoo leads from this package's fixtures to the fixtures of package model.
 const zoo = "../../../../../model/testdata/"
 
 func load(name string) (*model.Model, *signature.Signature) {

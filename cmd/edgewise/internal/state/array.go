@@ -18,7 +18,7 @@ type array struct {
 	name            string
 	width, perChunk int
 
-	// chunk is the one that is being changed, or nil. It has had the value stored under its key.
+	// chunk is the chunk that is being changed, or nil. It has had the value stored under its key.
 	chunk, stored []byte
 	key           int64
 }

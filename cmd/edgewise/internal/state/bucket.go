@@ -59,7 +59,7 @@ func hashOf(bucket string, key int64, value []byte) uint64 {
 // keyOf sorts as the number does.
 func keyOf(number int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(number)) }
 
-// entries yields those of a bucket in the order of their keys. A bucket that is missing has none.
+// entries yields a bucket's entries in the order of their keys. A bucket that is missing has none.
 func (t *transaction) entries(bucket string) iter.Seq2[int64, []byte] {
 	return func(yield func(int64, []byte) bool) {
 		b := t.tx.Bucket([]byte(bucket))

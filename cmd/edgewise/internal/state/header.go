@@ -11,7 +11,7 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// version is that of the format.
+// version is the version of the format.
 const version = "1"
 
 // The header is a bucket with these keys.

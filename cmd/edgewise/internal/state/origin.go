@@ -18,11 +18,11 @@ import (
 type Origin struct {
 	// Files only help the user to find that graph again.
 	Files []string `json:"files"`
-	// Digests has one for each part of the graph, by the name of the part's bucket.
+	// Digests has a digest for each part of the graph, by the name of the part's bucket.
 	Digests map[string]string `json:"digests"`
 }
 
-// IDs holds those of each kind's nodes, if they have any.
+// IDs holds the ids of each kind's nodes, if the kind has ids.
 type IDs map[*live.Kind][]string
 
 // OriginOf takes a graph that has had no update.
@@ -88,7 +88,8 @@ func (d *digest) edges(r *live.Relation) {
 	for node := range int32(r.Kinds[abi.Dst].Count()) {
 		list := r.Edges(abi.Dst, node)
 		d.number(len(list))
-		d.write(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(list))), len(list)*int(unsafe.Sizeof(live.Entry{}))))
+		size := len(list) * int(unsafe.Sizeof(live.Entry{}))
+		d.write(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(list))), size))
 	}
 }
 

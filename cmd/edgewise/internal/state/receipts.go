@@ -30,7 +30,7 @@ type Receipts struct {
 	// ring has the receipts from the serial first on, and then wraps around.
 	ring        []Receipt
 	first, next int64
-	// places holds that of each key's first half. Keys that share it are too rare to matter.
+	// places finds a receipt by the first half of its key. Keys that share that half are too rare to matter.
 	places map[[8]byte]int32
 }
 

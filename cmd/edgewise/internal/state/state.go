@@ -12,7 +12,7 @@ import (
 // A Commit is some updates that are stored together.
 type Commit struct {
 	Changes []live.Planned
-	// IDs has those of the new nodes, in their order.
+	// IDs has the ids of the new nodes, in their order.
 	IDs IDs
 	// Receipts get the serials from FirstReceipt on.
 	Receipts     []Receipt
@@ -21,7 +21,7 @@ type Commit struct {
 
 // Restored is what a state holds beside the graph.
 type Restored struct {
-	// IDs has those of the nodes that were added.
+	// IDs has the ids of the nodes that were added.
 	IDs      IDs
 	Receipts Receipts
 }
@@ -35,7 +35,7 @@ var ErrUncertain = errors.New("the disk has failed while an update was being con
 // ErrOtherOrigin is for a state whose inputs have changed.
 var ErrOtherOrigin = errors.New("its updates continue other inputs")
 
-// The name of each bucket but the header is one of these, followed by that of a kind, a relation or a table.
+// The name of each bucket but the header is one of these prefixes and the name of a kind, a relation or a table.
 const (
 	nodesPrefix    = "nodes/"
 	idsPrefix      = "ids/"

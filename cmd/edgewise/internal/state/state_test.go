@@ -46,10 +46,12 @@ func initialGraph() (*live.Graph, IDs) {
 func open(folder string) (p process, err error) {
 	g, ids := initialGraph()
 	p.Graph = g
-	if p.Store, err = Open(folder, OriginOf(g, ids, nil)); err != nil {
+	p.Store, err = Open(folder, OriginOf(g, ids, nil))
+	if err != nil {
 		return p, err
 	}
-	if p.Restored, err = p.Restore(g); err != nil {
+	p.Restored, err = p.Restore(g)
+	if err != nil {
 		return p, errors.Join(err, p.Close())
 	}
 	return p, nil
@@ -119,7 +121,7 @@ func randomChange(random *rand.Rand, g *live.Graph) live.Change {
 	return c
 }
 
-// commit stores and applies those of some changes that are possible.
+// commit stores and applies the changes that are possible.
 func (p process) commit(t *testing.T, changes ...live.Change) {
 	b, users := p.Begin(), p.Kinds()[0]
 	c := &Commit{IDs: IDs{}}
@@ -185,7 +187,9 @@ func TestTheStateKeepsNoHistory(t *testing.T) {
 		weights := randomFeatures(random, &buys.Set, len(ends))
 		p.commit(t,
 			live.Change{Op: live.AddEdges, Relation: buys, Src: ends, Dst: ends, Features: weights},
-			live.Change{Op: live.SetFeatures, Kind: users, Nodes: ends[:1], Features: randomFeatures(random, &users.Set, 1)})
+			live.Change{
+				Op: live.SetFeatures, Kind: users, Nodes: ends[:1], Features: randomFeatures(random, &users.Set, 1),
+			})
 		p.commit(t, live.Change{Op: live.RemoveEdges, Relation: buys, Src: ends, Dst: ends})
 	}
 	if got := p.entries(); got != len(users.Tables) {
@@ -213,7 +217,8 @@ func TestOnlyTheLatestReceiptsAreKept(t *testing.T) {
 	restarted := expect.Must(open(folder))
 	expect.NoError(t, restarted.Close())
 	for _, r := range []Receipts{p.Receipts, restarted.Receipts} {
-		for serial, want := range map[int64]bool{0: false, beyond - 1: false, beyond: true, MostReceipts + beyond - 1: true} {
+		isKept := map[int64]bool{0: false, beyond - 1: false, beyond: true, MostReceipts + beyond - 1: true}
+		for serial, want := range isKept {
 			if got, isKnown := r.Find(receipt(serial).Key); isKnown != want || want && got.Size != serial {
 				t.Errorf("receipt %d is known: %v, as %v", serial, isKnown, got)
 			}

@@ -91,13 +91,15 @@ func (s *Store) resume() error {
 
 func (s *Store) openDatabase() (err error) {
 	defer catchDamage(debug.SetPanicOnFault(true), &err)
-	if s.file, err = os.Stat(s.path(databaseName)); err != nil {
+	s.file, err = os.Stat(s.path(databaseName))
+	if err != nil {
 		return err
 	}
 	if s.file.Size() == 0 { // The store would take it for a new one.
 		return damaged("the file is empty")
 	}
-	if s.db, err = openBolt(s.path(databaseName)); err != nil {
+	s.db, err = openBolt(s.path(databaseName))
+	if err != nil {
 		return damagedUnlessSystem(err)
 	}
 	return s.db.View(s.checkHeader)
@@ -164,7 +166,7 @@ func (s *Store) writeDraft() error {
 	return nil
 }
 
-// makeFolder also makes those above, and syncs the entry of each. Only the owner may read what users have sent.
+// makeFolder also makes the parents, and syncs each new entry. Only the owner may read what users have sent.
 func makeFolder(folder string) error {
 	parent := filepath.Dir(filepath.Clean(folder))
 	if _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) && parent != folder {
@@ -192,7 +194,8 @@ func syncFolder(folder string) error {
 		return err
 	}
 	err = f.Sync()
-	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) { // Some shared folders are like Windows.
+	// Some shared folders cannot be synced, as on Windows.
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		err = nil
 	}
 	return errors.Join(err, f.Close())
