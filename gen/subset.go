@@ -63,7 +63,8 @@ func (r *request) generate() ([]file, error) {
 		return nil, err
 	}
 	contents, err := bundle.Merge(bundle.Config{
-		Header: header, Package: name, Sources: internal.Source, Prefix: module + "/internal/", Public: r.public(), TestHome: "edgewise_test.go",
+		Header: header, Package: name, Sources: internal.Source, Prefix: module + "/internal/", Public: r.public(),
+		TestHome: "edgewise_test.go", BriefHome: "edgewise_support.go",
 		Home: func(pkg string) string {
 			return cmp.Or(map[string]string{"kit": "edgewise_run.go", "kitop": "edgewise_autodiff.go"}[pkg], "edgewise_support.go")
 		},

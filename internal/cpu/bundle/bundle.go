@@ -35,6 +35,8 @@ type Config struct {
 	// Home returns the file for a package's declarations, and TestHome is for those that only tests reach.
 	Home     func(pkg string) string
 	TestHome string
+	// BriefHome is a file whose declarations keep their doc comments, and lose the comments inside them.
+	BriefHome string
 }
 
 type bundler struct {

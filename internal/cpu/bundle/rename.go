@@ -23,6 +23,21 @@ func parse(name string, text []byte) (*source, error) {
 	return &source{file, string(text)}, err
 }
 
+func (s *source) between(from, to token.Pos) string {
+	return s.text[from-s.file.FileStart : to-s.file.FileStart]
+}
+
+// commentLinesIn returns the comments inside a declaration that have lines of their own.
+func (s *source) commentLinesIn(decl ast.Decl) (found []*ast.CommentGroup) {
+	for _, comment := range s.file.Comments {
+		isInside := decl.Pos() < comment.Pos() && comment.End() < decl.End()
+		if isInside && strings.HasSuffix(strings.TrimRight(s.between(decl.Pos(), comment.Pos()), "\t"), "\n") {
+			found = append(found, comment)
+		}
+	}
+	return found
+}
+
 // embeddedTypes yields the package and the name of each type that one of the file's structs embeds.
 func (s *source) embeddedTypes() iter.Seq2[string, string] {
 	return func(yield func(pkg, name string) bool) {
@@ -95,6 +110,8 @@ type renamer struct {
 	out      strings.Builder
 	// copied is the place up to which the text has gone into out.
 	copied token.Pos
+	// dropped holds the comments that stay out of the text.
+	dropped []*ast.CommentGroup
 }
 
 func (b *bundler) declarations(s *source, own map[string]string, home string) (all []*declaration, err error) {
@@ -111,7 +128,11 @@ func (b *bundler) declarations(s *source, own map[string]string, home string) (a
 	for _, decl := range s.file.Decls {
 		if group, is := decl.(*ast.GenDecl); !is || group.Tok != token.IMPORT {
 			d := &declaration{home: home, mentions: map[string]bool{}, imports: map[string]bool{}}
-			(&renamer{declaration: d, source: s, own: own, merged: merged, kept: kept, embedded: b.embedded}).rewrite(decl)
+			r := &renamer{declaration: d, source: s, own: own, merged: merged, kept: kept, embedded: b.embedded}
+			if home == b.BriefHome {
+				r.dropped = s.commentLinesIn(decl)
+			}
+			r.rewrite(decl)
 			all = append(all, d)
 		}
 	}
@@ -148,8 +169,14 @@ func (r *renamer) rewrite(decl ast.Decl) {
 	r.text = r.out.String() + r.slice(r.copied, decl.End())
 }
 
+// slice returns a stretch of the source without the dropped comments and their line breaks.
 func (r *renamer) slice(from, to token.Pos) string {
-	return r.source.text[from-r.source.file.FileStart : to-r.source.file.FileStart]
+	for _, comment := range r.dropped {
+		if from <= comment.Pos() && comment.End() < to {
+			return r.source.between(from, comment.Pos()) + r.slice(comment.End()+1, to)
+		}
+	}
+	return r.source.between(from, to)
 }
 
 func (r *renamer) replace(n ast.Node, name string) {
