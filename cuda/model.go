@@ -12,6 +12,7 @@ import (
 	"github.com/edgewise/edgewise/internal/gpu/executor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
 	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
 )
 
 // A Model is an exported model that is compiled for a device, with a copy of its weights there.
@@ -71,7 +72,7 @@ func (m *Model) uploadWeights() (err error) {
 		var a *Array
 		if first := slices.Index(m.host.Weights, weight); first < i {
 			a = m.weights[first]
-		} else if a, err = m.device.upload(weight); err != nil {
+		} else if a, err = m.device.upload((*ndarray.Array)(weight)); err != nil {
 			return fmt.Errorf("%s: %w", m.host.Graph.Weights[i].Node.Name, err)
 		}
 		m.weights = append(m.weights, a)
@@ -96,7 +97,7 @@ func (m *Model) do(call string, work func() error) error {
 func (m *Model) UploadWeights() error {
 	return m.do("UploadWeights", func() error {
 		for i, a := range m.weights {
-			if err := a.write(m.host.Weights[i]); err != nil {
+			if err := a.write((*ndarray.Array)(m.host.Weights[i])); err != nil {
 				return err
 			}
 		}

@@ -26,7 +26,7 @@ type Sampler struct {
 }
 
 // ErrTooManyEdges reports a neighbourhood beyond [Sampler.MaxEdges]. It matches edgewise.ErrTooLarge.
-var ErrTooManyEdges = fault.TooLarge(errors.New("graph: the neighbourhood has too many edges"))
+var ErrTooManyEdges = fault.ErrTooManyEdges
 
 // AllEdges is the fanout that takes every edge.
 const AllEdges = -1

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
@@ -38,7 +39,10 @@ type Model struct {
 type handle = exported.Handle
 
 func (c *compiled) newModel(threads int, halved *inference) *Model {
-	shared := exported.Model{Graph: c.graph, Weights: c.weights, Passes: forwardPasses, Lock: &c.lock}
+	shared := exported.Model{Graph: c.graph, Passes: forwardPasses, Lock: &c.lock}
+	for _, weight := range c.weights {
+		shared.Weights = append(shared.Weights, (*strided.Array)(weight))
+	}
 	if halved != nil {
 		shared.Passes = halvedPasses
 	}

@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,7 +13,8 @@ const module = "github.com/edgewise/edgewise"
 
 // dependencies returns all that a package of ours imports, directly or not, beyond the standard library.
 func dependencies(t *testing.T, folder string) []string {
-	roots, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedModule}, module+folder)
+	const mode = packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedModule
+	roots, err := packages.Load(&packages.Config{Mode: mode}, module+folder)
 	if err != nil || packages.PrintErrors(roots) > 0 {
 		t.Fatalf("loading %s: %v", folder, err)
 	}
@@ -44,56 +44,62 @@ func TestGeneratorDoesNotNeedItsOutput(t *testing.T) {
 	}
 }
 
-// mayImport lists, for each folder of the product, the others of ours that it may import. No arrow runs back up.
-var mayImport = map[string]string{
-	"internal/core":     "",
-	"internal/sys":      "internal/core",
-	"internal/tensor":   "internal/core",
-	"internal/frontend": "internal/core internal/sys internal/compute internal/tensor shape",
-	"internal/cpu":      "internal/core internal/tensor internal/frontend",
-	"internal/gpu":      "internal/core internal/sys internal/compute internal/tensor",
-
-	"generated":         "internal/core",
-	"shape":             "internal/sys",
-	"runtime":           "internal/core internal/sys generated",
-	"internal/live":     "internal/core internal/sys shape",
-	"graph":             "internal/core internal/sys internal/live",
-	"internal/compute":  "internal/core internal/sys generated runtime shape",
-	"ndarray":           "internal/core internal/sys internal/compute generated runtime shape",
-	".":                 "internal/core internal/sys internal/compute generated runtime shape graph ndarray",
-	"formats":           "internal/core internal/sys internal/compute shape graph ndarray",
-	"interop":           "internal/sys internal/compute graph ndarray",
-	"internal/serving":  "internal/core internal/sys internal/compute internal/tensor internal/live graph",
-	"internal/exported": "internal/tensor internal/frontend ndarray",
-	"internal/trace":    "internal/core internal/sys internal/compute internal/tensor shape",
-
-	"autodiff": compiler + "internal/trace generated shape graph ndarray .",
-	"nn":       compiler + "internal/trace internal/live internal/serving shape graph ndarray . autodiff formats",
-	"model": compiler + "internal/trace internal/live internal/serving internal/exported " +
-		"shape graph ndarray autodiff formats nn",
-	"cuda": compiler + "internal/exported internal/gpu generated shape graph ndarray . model",
-
-	"internal/workload": "internal/core internal/compute internal/gpu runtime shape graph ndarray . formats model cuda",
-	"cmd": compiler + "internal/live internal/serving internal/exported internal/workload " +
-		"runtime shape graph ndarray . autodiff formats nn model",
-	"internal/testutil": "internal/core ndarray",
-
-	"internal":  "",
-	"avo":       "internal/core internal/cpu",
-	"templates": "internal/core internal/cpu internal/tensor internal/frontend",
-	"gen":       "internal/core internal/cpu internal/sys internal/frontend internal avo templates",
+// layers lists the folders from the bottom up. A package imports only from its own layer and the layers below.
+var layers = []string{
+	// What is copied into users' packages.
+	"internal/core",
+	// The IR and its passes, and the operating system.
+	"internal/tensor internal/sys",
+	// The table of kernels and the broadcast rule, which are public and know no array or graph.
+	"generated runtime shape",
+	// The front ends, the back ends, and what the library is made of.
+	"internal",
+	// The library.
+	". autodiff cuda formats graph interop model ndarray nn",
+	// The library's users. The generator copies kitop into users' packages.
+	"avo templates gen cmd examples tests internal/workload internal/testutil internal/core/kitop",
 }
 
-// compiler lists the folders that take a program from a front end to a run on the CPU.
-const compiler = "internal/core internal/sys internal/compute internal/tensor internal/frontend "
+// onlyImportedBy lists the folders that a single back end may use, besides the folder itself and the tests.
+var onlyImportedBy = map[string]string{
+	"internal/cpu": "avo templates gen",
+	"internal/gpu": "cuda internal/workload/ondevice",
+	"avo":          "gen",
+	"templates":    "gen",
+}
 
-// folderOf returns a package's key in mayImport.
-func folderOf(path string) string {
-	parts := strings.Split(strings.TrimPrefix(strings.TrimPrefix(path, module), "/"), "/")
-	if parts[0] == "internal" && len(parts) > 1 {
-		return "internal/" + parts[1]
+// isIn reports whether a package of ours lies in a folder or below it.
+func isIn(path, folder string) bool {
+	if folder == "." {
+		return path == module
 	}
-	return cmp.Or(parts[0], ".")
+	return strings.HasPrefix(path+"/", module+"/"+folder+"/")
+}
+
+// layerOf returns the layer of the innermost listed folder that holds a package, or -1.
+func layerOf(path string) int {
+	found := -1
+	innermost := ""
+	for layer, folders := range layers {
+		for folder := range strings.FieldsSeq(folders) {
+			if isIn(path, folder) && len(folder) > len(innermost) {
+				found = layer
+				innermost = folder
+			}
+		}
+	}
+	return found
+}
+
+func mayImport(importer, imported string) bool {
+	for folder, users := range onlyImportedBy {
+		allowed := append(strings.Fields(users), folder, "tests")
+		isAllowed := slices.ContainsFunc(allowed, func(user string) bool { return isIn(importer, user) })
+		if isIn(imported, folder) && !isAllowed {
+			return false
+		}
+	}
+	return layerOf(imported) <= layerOf(importer)
 }
 
 func TestFoldersImportOnlyDownwards(t *testing.T) {
@@ -102,19 +108,28 @@ func TestFoldersImportOnlyDownwards(t *testing.T) {
 		t.Fatalf("loading the module: %v", err)
 	}
 	for _, p := range all {
-		own := folderOf(p.PkgPath)
-		allowed, known := mayImport[own]
-		// The generator copies kitop into users' packages, where it stands above the public ones.
-		if own == "examples" || own == "tests" || p.Name == "kitop" {
-			continue
-		}
-		if !known {
-			t.Errorf("%s is in no known folder", p.PkgPath)
+		if layerOf(p.PkgPath) < 0 {
+			t.Errorf("%s is in no layer", p.PkgPath)
 		}
 		for path := range p.Imports {
-			other := folderOf(path)
-			if strings.HasPrefix(path, module) && other != own && !slices.Contains(strings.Fields(allowed), other) {
+			if !mayImport(p.PkgPath, path) {
 				t.Errorf("%s imports %s", p.PkgPath, path)
+			}
+		}
+	}
+	for importer, imported := range map[string]string{"internal/serving": "graph", "model": "internal/cpu/loops"} {
+		if mayImport(module+"/"+importer, module+"/"+imported) {
+			t.Errorf("the rules let %s import %s", importer, imported)
+		}
+	}
+}
+
+// A single operation keeps its short way through the table, and with it a small binary.
+func TestSingleOperationsDoNotLinkTheCompiler(t *testing.T) {
+	for _, folder := range []string{"", "/graph", "/ndarray", "/formats"} {
+		for _, path := range dependencies(t, folder) {
+			if isIn(path, "internal/tensor") || isIn(path, "internal/frontend") {
+				t.Errorf("edgewise%s depends on %s", folder, path)
 			}
 		}
 	}

@@ -7,17 +7,17 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/fuse"
-	"github.com/edgewise/edgewise/ndarray"
 )
 
 // Model is a model's graph with its weights.
 type Model struct {
 	Graph *aten.Model
-	// Weights has an array for each of the graph's.
-	Weights []*ndarray.Array
+	// Weights has an array for each of the graph's weights.
+	Weights []*strided.Array
 	// Passes are those of the forward program.
 	Passes []tensor.Pass
 	// Lock guards the graph's builder, to which compiling adds nodes.

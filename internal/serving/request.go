@@ -8,11 +8,11 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/live"
+	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
 )
@@ -80,7 +80,7 @@ func (r *request) collect(ctx context.Context, nodes []int, mostEdges int) (live
 
 		reading.End()
 		fanout = min(largest/2, mostEdges)
-		if fanout == 0 || !r.limits.SamplesHubs || !errors.Is(err, graph.ErrTooManyEdges) {
+		if fanout == 0 || !r.limits.SamplesHubs || !errors.Is(err, fault.ErrTooManyEdges) {
 			return live.Reading{}, err
 		}
 	}
@@ -98,7 +98,7 @@ func (r *request) read(ctx context.Context, nodes []int, fanout, mostEdges int) 
 		total += added
 		largest = max(largest, most)
 		if mostEdges > 0 && total > mostEdges || total >= math.MaxInt32 {
-			return largest, graph.ErrTooManyEdges
+			return largest, fault.ErrTooManyEdges
 		}
 		if err := cmp.Or(ctx.Err(), r.admitNeighbourhood(total)); err != nil {
 			return 0, err

@@ -18,6 +18,9 @@ var (
 	errForeign  = errors.New("the input is not to blame")
 )
 
+// ErrTooManyEdges is graph.ErrTooManyEdges, which the predictors below that package also return.
+var ErrTooManyEdges = TooLarge(errors.New("graph: the neighbourhood has too many edges"))
+
 // classified adds a class to an error, and nothing to its text.
 type classified struct{ cause, class error }
 
