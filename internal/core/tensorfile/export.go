@@ -63,7 +63,7 @@ func (a *archive) readExport() (f *File, err error) {
 	return f, nil
 }
 
-// readPayload takes a file of torch.save from PyTorch 2.8, and from later ones raw files that JSON describes.
+// readPayload takes a file of torch.save from PyTorch 2.8, and from later versions raw files that JSON describes.
 func (a *archive) readPayload(kind string) (map[string]*Tensor, error) {
 	folder := "data/" + kind + "/"
 	if a.storages[folder+"model.pt"] != nil {
@@ -86,10 +86,13 @@ func (a *archive) readPayload(kind string) (map[string]*Tensor, error) {
 	tensors := map[string]*Tensor{}
 	for name, entry := range payload.Config {
 		t := &Tensor{storage: a.storages[folder+entry.Path], offset: entry.Meta.StorageOffset.Constant}
-		t.Dims, t.strides = constants(entry.Meta.Sizes), constants(entry.Meta.Strides)
-		kind, isKnown := ExportedType(entry.Meta.DType)
-		if t.setType(torchDTypes[:], torchDTypes[kind]); !isKnown || entry.UsePickle {
-			t.problem = fmt.Errorf("it is not a dense tensor of real numbers (its type has the number %d)", entry.Meta.DType)
+		t.Dims = constants(entry.Meta.Sizes)
+		t.strides = constants(entry.Meta.Strides)
+		elementType, isKnown := ExportedType(entry.Meta.DType)
+		t.setType(torchDTypes[:], torchDTypes[elementType])
+		if !isKnown || entry.UsePickle {
+			t.problem = fmt.Errorf("it is not a dense tensor of real numbers (its type has the number %d)",
+				entry.Meta.DType)
 		}
 		tensors[name] = t
 	}

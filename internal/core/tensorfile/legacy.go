@@ -39,7 +39,8 @@ func openLegacy(content io.ReaderAt, size int64, limit Limit, extension Extensio
 	u := &unpickler{data: data, allow: a.allow, call: call, persist: storages.storageOf}
 	var pickles [5]*Object
 	for i := range pickles {
-		if pickles[i], err = u.load(); err != nil {
+		pickles[i], err = u.load()
+		if err != nil {
 			return nil, err
 		}
 	}

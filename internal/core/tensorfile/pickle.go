@@ -15,7 +15,7 @@ type ObjectKind uint8
 
 // The kinds of object.
 const (
-	// OtherObject is one whose value does not matter, such as a float. True has the Number 1.
+	// OtherObject is an object whose value does not matter, such as a float. True has the Number 1.
 	OtherObject ObjectKind = iota
 	NoneObject
 	IntegerObject
@@ -70,7 +70,7 @@ func (u *unpickler) load() (*Object, error) {
 		switch opcode := u.integer(1); {
 		case steps > mostSteps:
 			return nil, fmt.Errorf("the pickle has more than %d steps", mostSteps)
-		case opcode == '.':
+		case opcode == pickleStop:
 			return u.pop(), u.err
 		case !u.pushValue(opcode) && !u.collect(opcode) && !u.remember(opcode) && !u.construct(opcode):
 			u.fail(fmt.Errorf("%w: it has the opcode %#x", errPickle, opcode))
@@ -95,7 +95,7 @@ func (u *unpickler) take(n int) []byte {
 	return taken
 }
 
-// integer reads one of so many bytes, the least significant first.
+// integer reads an integer of so many bytes, the least significant first.
 func (u *unpickler) integer(size int) (n int) {
 	for i, b := range u.take(size) {
 		n |= int(b) << (8 * i)
@@ -130,7 +130,8 @@ func (u *unpickler) popFrom(first int) []*Object {
 func (u *unpickler) popToMark() []*Object {
 	first := -1
 	if last := len(u.marks) - 1; last >= 0 {
-		first, u.marks = u.marks[last], u.marks[:last]
+		first = u.marks[last]
+		u.marks = u.marks[:last]
 	}
 	return u.popFrom(first)
 }
@@ -149,7 +150,7 @@ func (u *unpickler) top() *Object {
 	return u.stack[len(u.stack)-1]
 }
 
-// These four report whether the opcode is theirs.
+// The next four methods each handle a group of opcodes, and report whether the opcode belongs to it.
 
 func (u *unpickler) pushValue(opcode int) bool {
 	signed := func(size int) *Object {
@@ -157,28 +158,28 @@ func (u *unpickler) pushValue(opcode int) bool {
 		return &Object{Kind: IntegerObject, Number: u.integer(size) << unused >> unused}
 	}
 	switch opcode {
-	case 'K':
+	case pickleBinInt1:
 		u.push(&Object{Kind: IntegerObject, Number: u.integer(1)})
-	case 'M':
+	case pickleBinInt2:
 		u.push(&Object{Kind: IntegerObject, Number: u.integer(2)})
-	case 'J':
+	case pickleBinInt:
 		u.push(signed(4))
-	case 0x8a:
+	case pickleLong1:
 		u.push(signed(u.integer(1)))
-	case 0x8c, 'C', 'U':
+	case pickleShortBinUnicode, pickleShortBinBytes, pickleShortBinString:
 		u.push(u.text(1))
-	case 'X', 'B', 'T', 0x8b:
+	case pickleBinUnicode, pickleBinBytes, pickleBinString, pickleLong4:
 		u.push(u.text(4))
-	case 0x8d, 0x8e, 0x96:
+	case pickleBinUnicode8, pickleBinBytes8, pickleByteArray8:
 		u.push(u.text(8))
-	case 'G':
+	case pickleBinFloat:
 		u.take(8)
 		u.push(irrelevant)
-	case 'N':
+	case pickleNone:
 		u.push(&Object{Kind: NoneObject})
-	case 0x88:
+	case pickleNewTrue:
 		u.push(&Object{Number: 1})
-	case 0x89, 0x8f:
+	case pickleNewFalse, pickleEmptySet:
 		u.push(irrelevant)
 	default:
 		return false
@@ -193,21 +194,21 @@ func (u *unpickler) collect(opcode int) bool {
 		}
 	}
 	switch opcode {
-	case '(':
+	case pickleMark:
 		u.marks = append(u.marks, len(u.stack))
-	case '}':
+	case pickleEmptyDict:
 		u.push(&Object{Kind: DictObject})
-	case ']', ')':
+	case pickleEmptyList, pickleEmptyTuple:
 		u.push(&Object{Kind: ListObject})
-	case 't', 'l', 0x91:
+	case pickleTuple, pickleList, pickleFrozenSet:
 		u.push(&Object{Kind: ListObject, Items: u.popToMark()})
-	case 0x85, 0x86, 0x87:
-		u.push(&Object{Kind: ListObject, Items: u.popFrom(len(u.stack) - (opcode - 0x84))})
-	case 'a':
+	case pickleTuple1, pickleTuple2, pickleTuple3:
+		u.push(&Object{Kind: ListObject, Items: u.popFrom(len(u.stack) - (1 + opcode - pickleTuple1))})
+	case pickleAppend:
 		extend(u.popFrom(len(u.stack) - 1))
-	case 's':
+	case pickleSetItem:
 		extend(u.popFrom(len(u.stack) - 2))
-	case 'e', 'u', 0x90:
+	case pickleAppends, pickleSetItems, pickleAddItems:
 		extend(u.popToMark())
 	default:
 		return false
@@ -224,23 +225,23 @@ func (u *unpickler) remember(opcode int) bool {
 		}
 	}
 	switch opcode {
-	case 0x80: // This gives the protocol, and the next a frame's length.
+	case pickleProto:
 		u.take(1)
-	case 0x95:
+	case pickleFrame:
 		u.take(8)
-	case 'q':
+	case pickleBinPut:
 		u.memo[u.integer(1)] = u.top()
-	case 'r':
+	case pickleLongBinPut:
 		u.memo[u.integer(4)] = u.top()
-	case 0x94:
+	case pickleMemoize:
 		u.memo[len(u.memo)] = u.top()
-	case 'h':
+	case pickleBinGet:
 		recall(u.integer(1))
-	case 'j':
+	case pickleLongBinGet:
 		recall(u.integer(4))
-	case '0':
+	case picklePop:
 		u.pop()
-	case '1':
+	case picklePopMark:
 		u.popToMark()
 	default:
 		return false
@@ -259,20 +260,20 @@ func (u *unpickler) construct(opcode int) bool {
 		u.push(&Object{Kind: GlobalObject, Text: module + "." + name})
 	}
 	switch opcode {
-	case 'c':
+	case pickleGlobal:
 		global(u.line(), u.line())
-	case 0x93:
+	case pickleStackGlobal:
 		name := u.pop()
 		global(u.pop().Text, name.Text)
-	case 'R', 0x81:
+	case pickleReduce, pickleNewObj:
 		arguments := u.pop()
 		u.push(u.call(u.pop().Text, arguments.Items))
-	case 'b':
+	case pickleBuild:
 		state := u.pop()
 		if top := u.top(); top.Kind == CallObject {
 			top.State = state
 		}
-	case 'Q':
+	case pickleBinPersID:
 		u.push(u.persist(u.pop().Items))
 	default:
 		return false

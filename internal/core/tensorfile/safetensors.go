@@ -30,7 +30,8 @@ type headerEntry struct {
 func OpenSafetensors(content io.ReaderAt, size int64, limit Limit) (*File, error) {
 	f := &File{Tensors: map[string]*Tensor{}}
 	if err := f.readHeader(content, size, limit); err != nil {
-		return nil, fmt.Errorf("the safetensors header is damaged, or does not match the file's %d bytes: %w", size, err)
+		const format = "the safetensors header is damaged, or does not match the file's %d bytes: %w"
+		return nil, fmt.Errorf(format, size, err)
 	}
 	return f, nil
 }
@@ -58,8 +59,10 @@ func (f *File) readHeader(content io.ReaderAt, size int64, limit Limit) error {
 		var err error
 		if name == MetadataName {
 			err = json.Unmarshal(text, &f.Metadata)
-		} else if err = json.Unmarshal(text, &entry); err == nil {
-			f.Tensors[name], offsets = entry.tensor(content, start, limit), append(offsets, entry.Offsets)
+		} else {
+			err = json.Unmarshal(text, &entry)
+			f.Tensors[name] = entry.tensor(content, start, limit)
+			offsets = append(offsets, entry.Offsets)
 		}
 		if err != nil {
 			return fmt.Errorf("%.80q: %w", name, err)

@@ -16,7 +16,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/half"
 )
 
-// File holds tensors that are read only when they are asked for, so that one of an unknown type does no harm.
+// File holds tensors that are read only on demand, so that a tensor of an unknown type does no harm.
 type File struct {
 	Tensors  map[string]*Tensor
 	Metadata map[string]string
@@ -50,14 +50,15 @@ func UsualLimit(stored int64) Limit {
 
 // Open reads any of the formats from memory.
 func Open(data []byte) (*File, error) {
-	content, size := bytes.NewReader(data), int64(len(data))
+	content := bytes.NewReader(data)
+	size := int64(len(data))
 	if bytes.HasPrefix(data, []byte("PK")) || IsLegacy(data) {
 		return OpenTorch(content, size, UsualLimit(size), nil)
 	}
 	return OpenSafetensors(content, size, UsualLimit(size))
 }
 
-// Names returns those of the tensors, sorted.
+// Names returns the names of the tensors, sorted.
 func (f *File) Names() []string {
 	names := make([]string, 0, len(f.Tensors))
 	for name := range f.Tensors {
@@ -67,7 +68,8 @@ func (f *File) Names() []string {
 	return names
 }
 
-// StateDict returns the tensors under a key. Without one it finds a checkpoint's only state dict, or takes the whole file.
+// StateDict returns the tensors under a key.
+// Without a key it finds a checkpoint's only state dict, or takes the whole file.
 func (f *File) StateDict(key string) (*File, error) {
 	switch {
 	case key == "" && len(f.StateDicts) == 0 && len(f.isData) == 0:
@@ -139,10 +141,12 @@ func (s *storage) read(to []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.ReadFull(r, to); err == nil {
+	_, err = io.ReadFull(r, to)
+	if err == nil {
 		_, err = io.Copy(io.Discard, r) // A checksum is verified at the end.
 	}
-	if err = errors.Join(err, r.Close()); err != nil {
+	err = errors.Join(err, r.Close())
+	if err != nil {
 		return fmt.Errorf("the data is damaged or cut short: %w", err)
 	}
 	return nil
@@ -174,7 +178,9 @@ func (t *Tensor) Count() (int, error) {
 	if t.problem != nil {
 		return 0, t.problem
 	}
-	count, last, size := 1.0, float64(t.offset), float64(t.Type.Size())
+	count := 1.0
+	last := float64(t.offset)
+	size := float64(t.Type.Size())
 	hasNegative := slices.ContainsFunc(slices.Concat(t.Dims, t.strides), func(n int) bool { return n < 0 })
 	if hasNegative || t.strides != nil && len(t.strides) != len(t.Dims) {
 		return 0, fmt.Errorf("it has the shape %v and the strides %v", t.Dims, t.strides)
@@ -184,6 +190,9 @@ func (t *Tensor) Count() (int, error) {
 		if t.strides != nil {
 			last += float64(n-1) * float64(t.strides[axis])
 		}
+	}
+	if slices.Contains(t.Dims, 0) {
+		count = 0 // The other lengths may have made it infinite, and so NaN.
 	}
 	stored := float64(t.storage.size)
 	if t.strides == nil && count*size != stored || t.offset < 0 || count != 0 && !((last+1)*size <= stored) {
@@ -219,9 +228,11 @@ func negate(elements []byte, t dtype.Type) {
 }
 
 func (t *Tensor) readStored(to []byte) error {
-	isWhole, stride := int64(len(to)) == t.storage.size, 1
+	isWhole := int64(len(to)) == t.storage.size
+	stride := 1
 	for axis := len(t.strides) - 1; axis >= 0; axis-- {
-		isWhole, stride = isWhole && (t.strides[axis] == stride || t.Dims[axis] == 1), stride*t.Dims[axis]
+		isWhole = isWhole && (t.strides[axis] == stride || t.Dims[axis] == 1)
+		stride = stride * t.Dims[axis]
 	}
 	switch {
 	case len(to) == 0:
@@ -230,14 +241,24 @@ func (t *Tensor) readStored(to []byte) error {
 		return t.storage.read(to)
 	}
 	data, err := t.storage.bytes()
-	for i, size := 0, t.Type.Size(); err == nil && i*size < len(to); i++ {
-		at := t.offset
-		for axis, rest := len(t.Dims)-1, i; axis >= 0; axis, rest = axis-1, rest/t.Dims[axis] {
-			at += rest % t.Dims[axis] * t.strides[axis]
-		}
-		copy(to[i*size:][:size], data[at*size:])
+	if err != nil {
+		return err
 	}
-	return err
+	size := t.Type.Size()
+	for i := 0; i*size < len(to); i++ {
+		copy(to[i*size:][:size], data[t.place(i)*size:])
+	}
+	return nil
+}
+
+// place returns where in the storage the element with a row-major number lies.
+func (t *Tensor) place(element int) int {
+	at := t.offset
+	for axis := len(t.Dims) - 1; axis >= 0; axis-- {
+		at += element % t.Dims[axis] * t.strides[axis]
+		element /= t.Dims[axis]
+	}
+	return at
 }
 
 // Values returns the elements in a type that models compute in.
@@ -252,7 +273,8 @@ func Values[T float32 | float64 | int64](t *Tensor) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, values := make([]byte, count*t.Type.Size()), make([]T, count)
+	data := make([]byte, count*t.Type.Size())
+	values := make([]T, count)
 	if err := t.Read(data); err != nil {
 		return nil, err
 	}

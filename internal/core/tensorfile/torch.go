@@ -74,9 +74,11 @@ func openArchive(content io.ReaderAt, size int64, limit Limit) (*archive, error)
 	a := &archive{storages: map[string]*storage{}, limit: limit}
 	for _, member := range r.File {
 		if member.CompressedSize64 > uint64(size) || member.UncompressedSize64 > mostRatio*member.CompressedSize64 {
-			return nil, fmt.Errorf("the zip archive is damaged: %.80q claims %d bytes", member.Name, member.UncompressedSize64)
+			return nil, fmt.Errorf("the zip archive is damaged: %.80q claims %d bytes",
+				member.Name, member.UncompressedSize64)
 		}
-		// After set_crc32_options(False) the checksums are 0. Package zip accepts that of a member without a descriptor.
+		// After set_crc32_options(False) the checksums are 0.
+		// Package zip accepts a checksum of 0 for a member without a descriptor.
 		if member.CRC32 == 0 {
 			member.Flags &^= hasDescriptor
 		}
@@ -127,8 +129,9 @@ func (a *archive) index(root *Object) (f *File, err error) {
 // inert lists the starts of the names that stand for plain data, such as a checkpoint's settings.
 var inert = []string{
 	"torch._utils._rebuild_", "torch._tensor._rebuild_", "torch.storage.UntypedStorage", "torch.nn.parameter.",
-	"torch.torch_version.", "torch.serialization._get_layout", "collections.", "argparse.Namespace", "types.SimpleNamespace",
-	"pathlib.", "datetime.", "_codecs.encode", "numpy.dtype", "numpy.ndarray", "numpy.core.multiarray.", "numpy._core.multiarray.",
+	"torch.torch_version.", "torch.serialization._get_layout", "collections.",
+	"argparse.Namespace", "types.SimpleNamespace", "pathlib.", "datetime.", "_codecs.encode",
+	"numpy.dtype", "numpy.ndarray", "numpy.core.multiarray.", "numpy._core.multiarray.",
 	"numpy.core.numeric._frombuffer", "numpy._core.numeric._frombuffer",
 }
 
@@ -167,7 +170,9 @@ var (
 
 func (t *Tensor) setType(names []string, name string) {
 	number := slices.Index(names, strings.TrimSuffix(strings.TrimPrefix(name, "torch."), "Storage"))
-	if t.Type, t.problem = dtype.Type(max(number, 0)), nil; number < 0 {
+	t.Type = dtype.Type(max(number, 0))
+	t.problem = nil
+	if number < 0 {
 		t.problem = unreadable(name)
 	}
 	if t.storage == nil {
@@ -203,7 +208,9 @@ func call(global string, arguments []*Object) *Object {
 		return arguments[0]
 	case strings.HasPrefix(function, "tensor") && len(arguments) > 3 && arguments[0].Tensor != nil:
 		t := *arguments[0].Tensor
-		t.offset, t.Dims, t.strides = arguments[1].Number, integers(arguments[2]), integers(arguments[3])
+		t.offset = arguments[1].Number
+		t.Dims = integers(arguments[2])
+		t.strides = integers(arguments[3])
 		if function == "tensor_v3" && len(arguments) > 6 {
 			t.setType(torchDTypes[:], arguments[6].Text)
 		}
