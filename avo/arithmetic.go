@@ -123,7 +123,8 @@ func (m *machine) sumWithinQuarters(x, swapped loops.Vector) {
 }
 
 func (m *machine) SumFour(v [4]loops.Vector, _ loops.Supply) {
-	a, b, c, d := m.op(v[0]), m.op(v[1]), m.op(v[2]), m.op(v[3])
+	a, b := m.op(v[0]), m.op(v[1])
+	c, d := m.op(v[2]), m.op(v[3])
 	if m.isDouble() {
 		m.x.VHADDPD(b, a, a)
 		m.x.VHADDPD(d, c, c)

@@ -1,4 +1,5 @@
-// Package avo is the x86 machine: it turns the loops of each kernel into code for AVX2 with FMA and F16C, or for AVX-512.
+// Package avo is the x86 machine: it turns the loops of each kernel into code
+// for AVX2 with FMA and F16C, or for AVX-512.
 //
 // It is a part of the generator. Its argument types are internal, so other
 // modules cannot call it.

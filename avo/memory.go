@@ -50,7 +50,8 @@ func (m *machine) LoadRows(to loops.Vector, rows ...loops.Address) {
 func (m *machine) MaskTail(_, _ loops.Register) { panic("AVX2 has no masked tiles") }
 
 func (m *machine) Load(to loops.Vector, at loops.Address, t dtype.Type, lanes int, s loops.Supply) {
-	from, bytes := address(at), lanes*t.Size()
+	from := address(at)
+	bytes := lanes * t.Size()
 	switch {
 	case t.Size() > 2 && lanes == 1:
 		m.Broadcast(to, at)
@@ -63,7 +64,8 @@ func (m *machine) Load(to loops.Vector, at loops.Address, t dtype.Type, lanes in
 		m.x.VCVTPH2PS(m.low(to), m.op(to))
 	default:
 		// The broadcast is a plain load, so this costs one shuffle where VPMOVZXWD would need a shift as well.
-		// The shuffle moves eight numbers, present in both halves, to the top of eight lanes. An index of 0x80 gives zero.
+		// The shuffle moves eight numbers, present in both halves, to the top of eight lanes.
+		// An index of 0x80 gives zero.
 		m.repeatBytes(bytes, from, m.op(to))
 		shuffle := s.Constant("bfloat_shuffle",
 			0x0302808001008080, 0x0706808005048080, 0x0b0a808009088080, 0x0f0e80800d0c8080)
@@ -93,7 +95,8 @@ func (m *machine) Narrow(vectors []loops.Vector, t dtype.Type, s loops.Supply) {
 func (m *machine) roundToBfloat(first, second loops.Vector, s loops.Supply) {
 	lows, highs := s.Take(), s.Take()
 	defer s.Give(lows, highs)
-	x, y, low, high := m.op(first), m.op(second), m.op(lows), m.op(highs)
+	x, y := m.op(first), m.op(second)
+	low, high := m.op(lows), m.op(highs)
 
 	// This gathers the low halves of four lanes, and then their high halves.
 	split := m.op(s.Constant("split_halves", 0x0d0c090805040100, 0x0f0e0b0a07060302))
@@ -105,8 +108,8 @@ func (m *machine) roundToBfloat(first, second loops.Vector, s loops.Supply) {
 	m.x.VPUNPCKHQDQ(y, x, high)
 
 	// The average is (low + x + 1) >> 1, so its top bit is the sum's carry.
-	m.Apply(first, loops.And, highs, loops.Everywhere(s, 0x0001_0001_0001_0001))
-	m.Apply(first, loops.Or, first, loops.Everywhere(s, 0x7ffe_7ffe_7ffe_7ffe))
+	m.Apply(first, loops.And, highs, loops.Splat(s, 0x0001_0001_0001_0001))
+	m.Apply(first, loops.Or, first, loops.Splat(s, 0x7ffe_7ffe_7ffe_7ffe))
 	m.x.VPAVGW(low, x, x)
 	m.x.VPSRLW(operand.U8(15), x, x)
 	// Saturation and the maximum keep 0x7fff and 0xffff from wrapping around.

@@ -38,7 +38,7 @@ func isTail(o loops.Operand) bool {
 }
 
 func (w wide) Apply(to loops.Vector, op loops.VectorOp, a loops.Vector, b loops.Operand) {
-	if op < loops.IsEqual || op > loops.SameBits {
+	if !op.IsComparison() {
 		w.ops[op](w.operands(b, w.op(a), w.op(to))...)
 		return
 	}
@@ -69,18 +69,22 @@ func (w wide) Extreme(to loops.Vector, op loops.VectorOp, a loops.Operand, b, sp
 		b = spare
 	}
 	w.Apply(to, op, b, a)
-	table := loops.Everywhere(s, 0x0000_0022_0000_0022)
+	table := loops.Splat(s, 0x0000_0022_0000_0022)
 	w.pick(w.x.VFIXUPIMMPS, w.x.VFIXUPIMMPD)(operand.U8(0), w.op(table), w.op(b), w.op(to))
 }
 
 // Select is one function of three bits, whose truth table depends on which of them the destination is.
 func (w wide) Select(to, mask loops.Vector, yes loops.Operand, no loops.Vector) {
-	table, second, third := operand.U8(0xac), no, yes
+	table := operand.U8(0xac)
+	second := no
+	third := yes
 	switch {
 	case to == no:
 		table, second = 0xb8, mask
 	case to == yes:
-		table, second, third = 0xe2, mask, no
+		table = 0xe2
+		second = mask
+		third = no
 	case to != mask:
 		w.Copy(to, mask)
 	}
@@ -142,7 +146,8 @@ func (w wide) MoveVector(to, from loops.Operand) {
 }
 
 func (w wide) Load(to loops.Vector, at loops.Address, t dtype.Type, lanes int, _ loops.Supply) {
-	from, register := address(at), w.op(to)
+	from := address(at)
+	register := w.op(to)
 	switch {
 	case t.Size() > 2 && lanes == 1:
 		w.Broadcast(to, at)

@@ -1,8 +1,8 @@
 // Package community orders a graph's nodes so that those with neighbours in common follow each other.
 //
-// It propagates labels (Raghavan, Albert and Kumara 2007) on several levels. A unit, which at first is one node, joins the
-// cluster that most of its edges come from, and the clusters are the units of the next level. Their members stay
-// together, so the order keeps communities of any size whole.
+// It propagates labels (Raghavan, Albert and Kumara 2007) on several levels. A unit, which at first is one node,
+// joins the cluster that most of its edges come from, and the clusters are the units of the next level. Their members
+// stay together, so the order keeps communities of any size whole.
 package community
 
 import (
@@ -16,17 +16,19 @@ import (
 )
 
 const (
-	// Clusters of the first level have up to firstCap nodes, so that none swallows the graph. Each level allows growth times more.
+	// Clusters of the first level have up to firstCap nodes, so that none swallows the graph.
+	// Each level allows growth times more.
 	firstCap, growth, mostLevels = 1 << 15, 4, 5
-	// A level ends after mostRounds, or once fewer than one in restless of its units move.
-	mostRounds, restless = 6, 8
+	// A level ends after mostRounds, or once fewer than one in convergenceRatio of its units move.
+	mostRounds, convergenceRatio = 6, 8
 	// A round takes the units in batches. All of a batch see the same labels, so the threads change nothing.
 	batches = 64
 	// An order is kept if it brings one edge in so many nearer than the nodes' own numbers do.
 	leastGain = 8
 )
 
-// Order returns a permutation of the nodes of a graph that is not bipartite. It is absent if their own order is as good.
+// Order returns a permutation of the nodes of a graph that is not bipartite.
+// The permutation is absent if the nodes' own order is as good.
 func Order(g *topology.Graph) index.List {
 	incoming := g.By(abi.Dst)
 	sources, _ := incoming.Stream(abi.Src, index.List{})
@@ -46,17 +48,19 @@ type clustering[I int32 | int64] struct {
 	cap           int
 
 	// choices holds the cluster that each unit of the batch would join.
-	first   int
-	choices []I
-	ballots []ballot[I]
-	team    sched.Team
+	first    int
+	choices  []I
+	counters []voteCounter[I]
+	team     sched.Team
 }
 
 func order[I int32 | int64](offsets, sources []I) index.List {
 	n := len(offsets) - 1
 	c := &clustering[I]{offsets: offsets, sources: sources, cap: firstCap}
-	c.nodes, c.starts, c.labels = counting[I](n), counting[I](n+1), make([]I, n)
-	c.ballots = make([]ballot[I], min(runtime.GOMAXPROCS(0), sched.MaxWorkers))
+	c.nodes = counting[I](n)
+	c.starts = counting[I](n + 1)
+	c.labels = make([]I, n)
+	c.counters = make([]voteCounter[I], min(runtime.GOMAXPROCS(0), sched.MaxWorkers))
 	for level := 0; level < mostLevels && c.propagate(); level++ {
 		c.merge()
 		c.cap *= growth
@@ -97,7 +101,8 @@ func (c *clustering[I]) propagate() (anyMoved bool) {
 		for c.first = 0; c.first < units; c.first += batch {
 			moved += c.moveBatch(min(batch, units-c.first))
 		}
-		if anyMoved = anyMoved || moved > 0; moved*restless < units {
+		anyMoved = anyMoved || moved > 0
+		if moved*convergenceRatio < units {
 			break
 		}
 	}
@@ -117,7 +122,8 @@ const unitsPerTask = 128
 
 func (c *clustering[I]) moveBatch(units int) (moved int) {
 	c.choices = c.choices[:units]
-	_ = c.team.Run(context.Background(), c, (units+unitsPerTask-1)/unitsPerTask, len(c.ballots)) // Only a context can fail it.
+	tasks := (units + unitsPerTask - 1) / unitsPerTask
+	_ = c.team.Run(context.Background(), c, tasks, len(c.counters)) // Only a context can fail it.
 	for i, chosen := range c.choices {
 		members := c.members(c.first + i)
 		if old := c.labels[members[0]]; chosen != old && c.admits(chosen, len(members)) {
@@ -136,7 +142,7 @@ func (c *clustering[I]) admits(cluster I, nodes int) bool {
 // RunTask implements sched.Job.
 func (c *clustering[I]) RunTask(worker, task int) {
 	for i := task * unitsPerTask; i < min((task+1)*unitsPerTask, len(c.choices)); i++ {
-		c.choices[i] = c.choose(&c.ballots[worker], c.members(c.first+i))
+		c.choices[i] = c.choose(&c.counters[worker], c.members(c.first+i))
 	}
 }
 
@@ -144,7 +150,8 @@ func (c *clustering[I]) RunTask(worker, task int) {
 func (c *clustering[I]) merge() {
 	clusters := index.Wrap(c.labels).Take(index.Wrap(c.nodes))
 	offsets, places := index.Group(clusters, len(c.sizes), new([2]index.Room))
-	c.nodes, c.starts = index.Entries[I](index.Wrap(c.nodes).Take(places)), c.starts[:1]
+	c.nodes = index.Entries[I](index.Wrap(c.nodes).Take(places))
+	c.starts = c.starts[:1]
 	for _, end := range index.Entries[I](offsets) {
 		if end > c.starts[len(c.starts)-1] {
 			c.starts = append(c.starts, end)
@@ -164,7 +171,8 @@ func (c *clustering[I]) countNear(places []I) (near, sampled int) {
 		sources := c.sources[c.offsets[node]:c.offsets[node+1]]
 		for i := 0; i < len(sources); i += len(sources)/edgesPerMember + 1 {
 			distance := int(places[node] - places[sources[i]])
-			if sampled++; max(distance, -distance) < len(places)/16 {
+			sampled++
+			if max(distance, -distance) < len(places)/16 {
 				near++
 			}
 		}

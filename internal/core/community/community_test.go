@@ -17,10 +17,12 @@ func order(g *graph.Graph) index.List { return community.Order((*topology.Graph)
 
 // shareWithin returns that of the edges whose ends are less than so many places apart.
 func shareWithin(t *testing.T, g *graph.Graph, nodes index.List, distance int) float64 {
-	if sorted := slices.Sorted(slices.Values(nodes.Ints())); !slices.Equal(sorted, index.Iota(g.NumSrc(), false).Ints()) {
+	sorted := slices.Sorted(slices.Values(nodes.Ints()))
+	if !slices.Equal(sorted, index.Iota(g.NumSrc(), false).Ints()) {
 		t.Fatalf("the order has %d entries, and is no permutation of %d nodes", len(sorted), g.NumSrc())
 	}
-	places, near := make([]int, nodes.Len()), 0
+	places := make([]int, nodes.Len())
+	near := 0
 	for place, node := range nodes.Ints() {
 		places[node] = place
 	}
@@ -48,7 +50,8 @@ func TestAMeshComesTogether(t *testing.T) {
 	var src, dst []int
 	for v := range nodes {
 		for _, step := range []int{1, nodes - 1, side, nodes - side} {
-			src, dst = append(src, (v+step)*scramble%nodes), append(dst, v*scramble%nodes)
+			src = append(src, (v+step)*scramble%nodes)
+			dst = append(dst, v*scramble%nodes)
 		}
 	}
 	g := expect.Must(graph.New(nodes, src, dst))
@@ -84,12 +87,16 @@ func TestTheOptionReachesDerivedGraphs(t *testing.T) {
 	spec := synthetic.Spec{Nodes: 5000, Edges: 40_000, Community: 50}
 	g := expect.Must(spec.Graph(graph.Reorder()))
 	looped, _ := (*topology.Graph)(g).Looped()
-	for name, derived := range map[string]*graph.Graph{"itself": g, "reversed": g.Reverse(), "with loops": g.AddSelfLoops(), "of a layer": (*graph.Graph)(looped)} {
+	graphs := map[string]*graph.Graph{
+		"itself": g, "reversed": g.Reverse(), "with loops": g.AddSelfLoops(), "of a layer": (*graph.Graph)(looped),
+	}
+	for name, derived := range graphs {
 		if (*topology.Graph)(derived).Schedule().Len() != spec.Nodes {
 			t.Errorf("the graph %s has no schedule", name)
 		}
 	}
-	if bipartite := expect.Must(spec.Graph(graph.Reorder(), graph.Bipartite())); !(*topology.Graph)(bipartite).Schedule().Absent() {
+	bipartite := expect.Must(spec.Graph(graph.Reorder(), graph.Bipartite()))
+	if !(*topology.Graph)(bipartite).Schedule().Absent() {
 		t.Error("a bipartite graph has a schedule")
 	}
 }

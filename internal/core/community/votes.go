@@ -3,8 +3,8 @@ package community
 // A unit judges by some edges of some of its members.
 const membersPerUnit, edgesPerMember = 16, 32
 
-// ballot counts one unit's votes for each cluster, in a hash table that is at most half full.
-type ballot[I int32 | int64] struct {
+// voteCounter counts one unit's votes for each cluster, in a hash table that is at most half full.
+type voteCounter[I int32 | int64] struct {
 	votes [membersPerUnit * edgesPerMember]I
 	slots [slots]struct {
 		cluster I
@@ -19,7 +19,7 @@ const slotBits = 10
 const slots = 1 << slotBits
 
 // choose returns the cluster that a unit should join, which may be its own.
-func (c *clustering[I]) choose(b *ballot[I], members []I) I {
+func (c *clustering[I]) choose(b *voteCounter[I], members []I) I {
 	// All labels are read before any is counted, so that their cache misses overlap.
 	n := 0
 	for i := 0; i < len(members); i += len(members)/membersPerUnit + 1 {
@@ -33,7 +33,8 @@ func (c *clustering[I]) choose(b *ballot[I], members []I) I {
 	// A unit's edges within itself would always win, so one that is still alone does not vote for its own cluster.
 	own := c.labels[members[0]]
 	isAlone := int(c.sizes[own]) == len(members)
-	best, most := own, int32(n/leastSupport)
+	best := own
+	most := int32(n / leastSupport)
 	b.stamp++
 	for _, cluster := range b.votes[:n] {
 		if cluster == own && isAlone {
@@ -53,12 +54,14 @@ func (c *clustering[I]) choose(b *ballot[I], members []I) I {
 const leastSupport = 32
 
 // add returns the cluster's votes so far.
-func (b *ballot[I]) add(cluster I) int32 {
+func (b *voteCounter[I]) add(cluster I) int32 {
 	const golden = 0x9e3779b1
 	for i := uint32(cluster) * golden >> (32 - slotBits); ; i = (i + 1) % slots {
 		slot := &b.slots[i]
 		if slot.stamp != b.stamp {
-			slot.cluster, slot.stamp, slot.count = cluster, b.stamp, 0
+			slot.cluster = cluster
+			slot.stamp = b.stamp
+			slot.count = 0
 		}
 		if slot.cluster == cluster {
 			slot.count++

@@ -157,7 +157,9 @@ func adjoint(e, v *Expr, root seed) (*Expr, error) {
 // argumentSeeds is the chain rule for one node: the gradient of each argument,
 // given the node's own. Conditions get none.
 func argumentSeeds(e *Expr, s seed) []seed {
-	zero, one, x := Const(0), Const(1), e.Args[0]
+	zero := Const(0)
+	one := Const(1)
+	x := e.Args[0]
 	switch e.Op {
 	case OpNeg:
 		return []seed{s.negated()}

@@ -82,7 +82,8 @@ func Polynomial(x *Expr, coefficients []float64) *Expr {
 
 // functionSeeds is argumentSeeds for the nodes of this file.
 func functionSeeds(e *Expr, s seed) []seed {
-	one, x := Const(1), e.Args[0]
+	one := Const(1)
+	x := e.Args[0]
 	switch e.Op {
 	case OpSin:
 		return []seed{s.by(Mul, Cos(x))}
@@ -124,7 +125,10 @@ func erfSlope(x *Expr) *Expr { return Mul(Exp(Neg(Mul(x, x))), Const(2/math.Sqrt
 
 // powerSeeds gives the base no slope where the exponent is 0, and leaves that of the exponent to exponentSeed.
 func powerSeeds(e *Expr, s seed) []seed {
-	zero, one, base, exponent := Const(0), Const(1), e.Args[0], e.Args[1]
+	zero := Const(0)
+	one := Const(1)
+	base := e.Args[0]
+	exponent := e.Args[1]
 	seeds := make([]seed, 2)
 	if exponent.Op == OpConst {
 		seeds[0] = s.by(Mul, Mul(Pow(base, Const(exponent.Value-1)), exponent))
@@ -137,7 +141,9 @@ func powerSeeds(e *Expr, s seed) []seed {
 
 // exponentSeed follows PyTorch: the slope is 0 where the base is 0 and the exponent is not negative.
 func exponentSeed(e *Expr, s seed) seed {
-	zero, base, exponent := Const(0), e.Args[0], e.Args[1]
+	zero := Const(0)
+	base := e.Args[0]
+	exponent := e.Args[1]
 	if base.Op != OpConst {
 		// The sum is 0 only if both the base and the negative part of the exponent are.
 		isFlat := Equal(Sub(Abs(base), Min(exponent, zero)), zero)

@@ -20,8 +20,8 @@ func (k *kernel) Constant(name string, words ...uint64) Operand {
 	return at
 }
 
-// Everywhere returns a constant with the word in each place.
-func Everywhere(s Supply, word uint64) Operand {
+// Splat returns a constant with the word in each place.
+func Splat(s Supply, word uint64) Operand {
 	return s.Constant(fmt.Sprintf("all_%016x", word), word)
 }
 
@@ -30,13 +30,13 @@ func (k *kernel) integer(bits uint64) Operand {
 	if k.body.Wide() == dtype.F32 {
 		bits |= bits << 32
 	}
-	return Everywhere(k, bits)
+	return Splat(k, bits)
 }
 
 // number returns the value in every lane.
 func (k *kernel) number(value float64) Operand { return k.integer(k.bitsOf(value)) }
 
-// bitsOf returns those of the value in the kernel's float type.
+// bitsOf returns the bits of the value in the kernel's float type.
 func (k *kernel) bitsOf(value float64) uint64 {
 	if k.body.Wide() == dtype.F32 {
 		return uint64(math.Float32bits(float32(value)))

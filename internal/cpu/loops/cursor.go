@@ -15,9 +15,9 @@ type cursor struct {
 	abi.Port
 	// block is the offset of its abi.Operand in the argument block.
 	block uintptr
-	// row points at the current row. If other cursors share the register, parked holds the pointer between uses.
-	row    Register
-	parked Operand
+	// row points at the current row. If cursors share that register, spilledRow holds the pointer between uses.
+	row        Register
+	spilledRow Operand
 	// ahead is the stream, moved on by Args.Ahead entries.
 	base, stride, stream, ahead Operand
 }
@@ -35,12 +35,13 @@ func (k *kernel) setUpCursor(c *cursor, perEdge bool) {
 	}
 	c.stride = k.keep(k.arg(c.block + operandStride))
 	if c.Access == abi.Sequential {
-		if locate(c.row); perEdge {
+		locate(c.row)
+		if perEdge {
 			k.Move(k.scratch, k.position)
 			k.Change(k.scratch, Times, c.stride)
 			k.Change(c.row, Plus, k.scratch)
 		}
-		k.parkRow(c)
+		k.spillRow(c)
 		return
 	}
 	c.base = k.keepResult(locate)
@@ -69,42 +70,42 @@ func (k *kernel) seek(c *cursor, bytes int) {
 		k.fetchAhead(c, bytes)
 	}
 	if c.Access != abi.Sequential {
-		k.follow(c, c.stream, 0, c.row)
-		k.parkRow(c)
+		k.indexRow(c, c.stream, 0, c.row)
+		k.spillRow(c)
 	}
 }
 
 func (k *kernel) fetchAhead(c *cursor, bytes int) {
-	k.follow(c, c.ahead, 0, k.scratch)
+	k.indexRow(c, c.ahead, 0, k.scratch)
 	k.prefetch(1, c.Type.Size(), bytes)
 }
 
-func (k *kernel) parkRow(c *cursor) {
-	if c.parked != nil {
-		k.Move(c.parked, c.row)
+func (k *kernel) spillRow(c *cursor) {
+	if c.spilledRow != nil {
+		k.Move(c.spilledRow, c.row)
 	}
 }
 
-func (k *kernel) fetchRow(c *cursor) {
-	if c.parked != nil {
-		k.Move(c.row, c.parked)
+func (k *kernel) reloadRow(c *cursor) {
+	if c.spilledRow != nil {
+		k.Move(c.row, c.spilledRow)
 	}
 }
 
-// follow emits row = base + stream[position+lead]*stride.
-func (k *kernel) follow(c *cursor, stream Operand, lead int, row Register) {
+// indexRow emits row = base + stream[position+lead]*stride.
+func (k *kernel) indexRow(c *cursor, stream Operand, lead int, row Register) {
 	entries := k.inRegister(stream, row)
 	k.LoadIndex(row, k.indexAt(entries, k.position).plus(lead*k.body.Index.Size()), k.body.Index)
 	k.MultiplyAdd(row, c.stride, c.base)
 }
 
-// advance moves the sequential ones among the cursors to their next row.
+// advance moves the sequential cursors to their next row.
 func (k *kernel) advance(cursors ...*cursor) {
 	for _, c := range cursors {
 		if c.Access == abi.Sequential {
-			k.fetchRow(c)
+			k.reloadRow(c)
 			k.Change(c.row, Plus, c.stride)
-			k.parkRow(c)
+			k.spillRow(c)
 		}
 	}
 }

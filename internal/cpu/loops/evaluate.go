@@ -7,18 +7,19 @@ import (
 	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
-// hoist computes the uniform parts of the expressions once, for all the
+// hoistUniforms computes the uniform parts of the expressions once, for all the
 // registers of a run. The returned function frees them.
-func (k *kernel) hoist(roots []*expr.Expr, at columns) (release func()) {
+func (k *kernel) hoistUniforms(roots []*expr.Expr, at columns) (release func()) {
 	var hoisted []string
 	isNew := func(e *expr.Expr) bool { return k.bound[e.String()] == nil && e.Op != expr.OpConst }
 	bind := func(e *expr.Expr) {
 		s := k.newScope(at, e)
 		s.operand(e)
 		s.makeRoom(len(k.busy)) // Other scopes could not spill it.
-		k.bound[e.String()], hoisted = s.values[e.String()], append(hoisted, e.String())
+		k.bound[e.String()] = s.values[e.String()]
+		hoisted = append(hoisted, e.String())
 	}
-	// A sum takes a loop, so one that is needed in several places goes first.
+	// A sum takes a loop, so a sum that is needed in several places goes first.
 	uses := expr.Uses(roots, isNew)
 	for _, e := range expr.Nodes(roots...) {
 		if e.Contracts() && isNew(e) && uses[e.String()] > 0 && (k.body.Spills || k.shared[e.String()]) {
@@ -39,9 +40,10 @@ func (k *kernel) hoist(roots []*expr.Expr, at columns) (release func()) {
 	}
 }
 
-// sharedNodes marks those to which there is more than one way down from the root.
+// sharedNodes marks the nodes to which there is more than one way down from the root.
 func sharedNodes(root *expr.Expr) map[string]bool {
-	uses, shared := expr.Uses([]*expr.Expr{root}, func(*expr.Expr) bool { return true }), map[string]bool{}
+	uses := expr.Uses([]*expr.Expr{root}, func(*expr.Expr) bool { return true })
+	shared := map[string]bool{}
 	for _, e := range slices.Backward(expr.Nodes(root)) {
 		shared[e.String()] = shared[e.String()] || uses[e.String()] > 1
 		for _, arg := range e.Args {
@@ -70,7 +72,7 @@ type scope struct {
 	at     columns
 	uses   map[string]int
 	values map[string]*value
-	// computed lists those that are still to be considered for spilling, the oldest first.
+	// computed lists the values that are still to be considered for spilling, the oldest first.
 	computed []*value
 }
 
@@ -111,7 +113,8 @@ func (s *scope) operand(e *expr.Expr) Operand {
 		v = &value{Operand: s.inPlace(e)}
 		if v.Operand == nil {
 			v.owned = s.compute(e, 0)
-			v.Operand, s.computed = v.owned, append(s.computed, v)
+			v.Operand = v.owned
+			s.computed = append(s.computed, v)
 		}
 		s.values[e.String()] = v
 	}
@@ -127,7 +130,7 @@ func (s *scope) inPlace(e *expr.Expr) Operand {
 		return nil
 	}
 	input := s.input(e)
-	if input.Type.Size()*s.at.lanes != s.VectorBytes() || input.parked != nil {
+	if input.Type.Size()*s.at.lanes != s.VectorBytes() || input.spilledRow != nil {
 		return nil
 	}
 	return s.at.in(input.row, input.Type.Size())
@@ -163,7 +166,7 @@ func (s *scope) used(all ...*expr.Expr) {
 }
 
 // compute emits the node's instructions, and returns the result's register. If to is 0,
-// it takes that register after freeing the arguments, so that the result can have one's.
+// it takes that register after freeing the arguments, so that the result can reuse an argument's register.
 func (s *scope) compute(e *expr.Expr, to Vector) Vector {
 	destination := func() Vector {
 		if to == 0 {
@@ -189,7 +192,7 @@ func (s *scope) compute(e *expr.Expr, to Vector) Vector {
 		return s.peakOfRun(e.Args[0], s.at, destination())
 	case expr.OpExp:
 		if x := e.Args[0]; x.Op == expr.OpNeg && x.Args[0].Op == expr.OpAbs {
-			return s.decay(s.register(x), result)
+			return s.expOfNegative(s.register(x), result)
 		}
 		return s.exp(s.register(e.Args[0]), result)
 	case expr.OpExpm1:
@@ -201,29 +204,34 @@ func (s *scope) compute(e *expr.Expr, to Vector) Vector {
 	case expr.OpCos:
 		return s.sine(s.register(e.Args[0]), 1, result)
 	case expr.OpMantissa:
-		x, d := s.register(e.Args[0]), result()
+		x := s.register(e.Args[0])
+		d := result()
 		s.carryFromSqrt2(d, x)
 		s.mantissa(d, d)
 		return d
 	case expr.OpExponent:
-		x, d := s.register(e.Args[0]), result()
+		x := s.register(e.Args[0])
+		d := result()
 		s.carryFromSqrt2(d, x)
 		s.exponent(d, d)
 		return d
 	case expr.OpLdexp:
 		return s.ldexp(s.register(e.Args[0]), s.register(e.Args[1]), result)
 	case expr.OpSqrt:
-		x, d := s.operand(e.Args[0]), result()
+		x := s.operand(e.Args[0])
+		d := result()
 		s.Sqrt(d, x)
 		return d
 	case expr.OpFloor:
-		x, d := s.register(e.Args[0]), result()
+		x := s.register(e.Args[0])
+		d := result()
 		s.Floor(d, x)
 		return d
 	case expr.OpCopySign, expr.OpAddProduct, expr.OpPolynomial:
-		return s.inSteps(e, to)
+		return s.computeAside(e, to)
 	case expr.OpAbs:
-		x, d := s.register(e.Args[0]), result()
+		x := s.register(e.Args[0])
+		d := result()
 		s.Apply(d, And, x, s.magnitudeBits())
 		return d
 	case expr.OpMax:
@@ -236,7 +244,7 @@ func (s *scope) compute(e *expr.Expr, to Vector) Vector {
 		s.Apply(d, Xor, x, s.signBit())
 		return d
 	case expr.OpSelect:
-		return s.choose(e, result)
+		return s.emitSelect(e, result)
 	default:
 		if d, fused := s.accumulateProduct(e); fused {
 			return d
@@ -245,8 +253,8 @@ func (s *scope) compute(e *expr.Expr, to Vector) Vector {
 	}
 }
 
-// inSteps emits a node that reads its arguments after it has begun its result, which therefore builds up aside.
-func (s *scope) inSteps(e *expr.Expr, to Vector) Vector {
+// computeAside emits a node that reads its arguments after it has begun its result, which therefore builds up aside.
+func (s *scope) computeAside(e *expr.Expr, to Vector) Vector {
 	for _, arg := range e.Args[:min(len(e.Args), 3)] {
 		if e.Op != expr.OpPolynomial || arg.Op != expr.OpConst {
 			s.operand(arg)
@@ -276,7 +284,7 @@ func (s *scope) inSteps(e *expr.Expr, to Vector) Vector {
 	return to
 }
 
-// writable returns e in a register that now belongs to the caller. At e's last use that is its own.
+// writable returns e in a register that now belongs to the caller. At e's last use, that is e's own register.
 func (s *scope) writable(e *expr.Expr) Vector {
 	v := s.values[e.String()]
 	own := v.owned
@@ -290,11 +298,12 @@ func (s *scope) writable(e *expr.Expr) Vector {
 }
 
 func (s *scope) loadInput(v *expr.Expr, to Vector) Vector {
-	input, at := s.input(v), s.at
+	input := s.input(v)
+	at := s.at
 	if v.Uniform {
 		at = columns{first: at.run, lanes: 1}
 	}
-	s.fetchRow(input)
+	s.reloadRow(input)
 	s.load(to, input.row, input.Type, at)
 	return to
 }
@@ -341,7 +350,9 @@ func (s *scope) accumulateProduct(e *expr.Expr) (state Vector, fused bool) {
 }
 
 func (s *scope) extreme(op VectorOp, e *expr.Expr, result func() Vector) Vector {
-	a, b, spare := s.operand(e.Args[0]), s.register(e.Args[1]), Vector(0)
+	a := s.operand(e.Args[0])
+	b := s.register(e.Args[1])
+	spare := Vector(0)
 	if e.Args[1].Op != expr.OpConst {
 		spare = s.Take()
 		defer s.Give(spare)
@@ -351,8 +362,8 @@ func (s *scope) extreme(op VectorOp, e *expr.Expr, result func() Vector) Vector 
 	return d
 }
 
-// choose emits Select, as a plain mask where one side is zero.
-func (s *scope) choose(e *expr.Expr, result func() Vector) Vector {
+// emitSelect emits Select, as a plain mask where one side is zero.
+func (s *scope) emitSelect(e *expr.Expr, result func() Vector) Vector {
 	condition, yes, no := e.Args[0], e.Args[1], e.Args[2]
 	// The mask would occupy a register for the whole of a long side.
 	const long = 40
@@ -361,17 +372,22 @@ func (s *scope) choose(e *expr.Expr, result func() Vector) Vector {
 			s.operand(side)
 		}
 	}
-	mask, op, kept := s.register(condition), And, yes
+	mask := s.register(condition)
+	op := And
+	kept := yes
 	switch zero := expr.Const(0); {
 	case yes.Same(zero):
 		op, kept = AndNot, no
 		fallthrough
 	case no.Same(zero):
-		x, d := s.operand(kept), result()
+		x := s.operand(kept)
+		d := result()
 		s.Apply(d, op, mask, x)
 		return d
 	}
-	ifSet, ifClear, d := s.operand(yes), s.register(no), result()
+	ifSet := s.operand(yes)
+	ifClear := s.register(no)
+	d := result()
 	s.Select(d, mask, ifSet, ifClear)
 	return d
 }

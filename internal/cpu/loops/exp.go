@@ -35,7 +35,9 @@ func (f expFormat) rounder() float64 { return math.Ldexp(1.5, int(f.mantissaBits
 // bits hold n plus the given offset. It clamps x first, where a limit is finite.
 func (k *kernel) reduceExponent(x Vector, lowest, highest, offset float64) (r, shifted Vector) {
 	f := expFormats[k.body.Wide()]
-	r, shifted, n := k.Take(), k.Take(), k.Take()
+	r = k.Take()
+	shifted = k.Take()
+	n := k.Take()
 
 	// With x as the second source, a NaN survives the clamp.
 	k.MoveVector(r, k.number(lowest))
@@ -101,8 +103,9 @@ func (k *kernel) scaleInHalves(to, x, shifted, half Vector) {
 	}
 }
 
-// decay is exp for x <= 0, with the same bits. Nothing overflows, so the first step of the scaling can be in the coefficients.
-func (k *kernel) decay(x Vector, destination func() Vector) Vector {
+// expOfNegative is exp for x <= 0, with the same bits.
+// Nothing overflows, so the first step of the scaling can be in the coefficients.
+func (k *kernel) expOfNegative(x Vector, destination func() Vector) Vector {
 	const firstStep = 64
 	f := expFormats[k.body.Wide()]
 	r, power := k.reduceExponent(x, f.lowest, math.Inf(1), f.exponentBias+firstStep)

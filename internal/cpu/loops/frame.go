@@ -58,7 +58,10 @@ func (k *kernel) setUpFrame() error {
 		k.free = append(k.free, r+1)
 	}
 	b := k.body
-	k.args, k.position, k.end, k.scratch = k.takeRegister(), k.takeRegister(), k.takeRegister(), k.takeRegister()
+	k.args = k.takeRegister()
+	k.position = k.takeRegister()
+	k.end = k.takeRegister()
+	k.scratch = k.takeRegister()
 	k.Argument(k.args)
 	k.Move(k.position, k.arg(argBegin))
 	if !b.Output.Uniform {
@@ -88,7 +91,7 @@ func (k *kernel) setUpFrame() error {
 	return nil
 }
 
-// placeInputs lets the inputs for which there is no register share the last one.
+// placeInputs lets the inputs for which there is no register share the last register.
 func (k *kernel) placeInputs() {
 	own := len(k.body.Inputs)
 	if own > len(k.free) {
@@ -102,7 +105,7 @@ func (k *kernel) placeInputs() {
 			k.inputs = append(k.inputs, &cursor{Port: port, block: block, row: k.inputs[own].row})
 		}
 		if i >= own {
-			k.inputs[i].parked = k.Local(8)
+			k.inputs[i].spilledRow = k.Local(8)
 		}
 	}
 }

@@ -8,33 +8,34 @@ import (
 )
 
 // A series is one long chain of instructions that wait for each other, and a CPU does not look far
-// enough ahead to find the next register's chain. So the chains of two registers take turns. More
+// enough ahead to find the next register's chain. So the chains of two registers are interleaved. More
 // would leave no registers for the constants, which costs more than it gains.
 
-type braiding struct {
-	// braidSize is how many registers are computed side by side.
-	braidSize int
-	// parksStates frees registers for that: each state waits on the stack while its chain is not running.
-	parksStates bool
+type interleaving struct {
+	// width is how many registers are computed side by side.
+	width int
+	// spillsAccumulators frees registers for that: each state waits on the stack while its chain is not running.
+	spillsAccumulators bool
 }
 
-var unbraided = braiding{braidSize: 1}
+var notInterleaved = interleaving{width: 1}
 
-// braidings lists the ways to try, the fastest first.
-func (k *kernel) braidings() []braiding {
-	isParked := func(c *cursor) bool { return c.parked != nil }
+// interleavings lists the candidates for the current tile, the fastest first.
+func (k *kernel) interleavings() []interleaving {
+	sharesRegister := func(c *cursor) bool { return c.spilledRow != nil }
 	switch {
 	case k.body.Spills:
-		return []braiding{{braidSize: 1, parksStates: len(k.resultColumns()) > 2}}
-	case !k.body.HasChains() || slices.ContainsFunc(k.inputs, isParked):
-		return []braiding{unbraided}
+		return []interleaving{{width: 1, spillsAccumulators: len(k.resultColumns()) > 2}}
+	case !k.body.HasChains() || slices.ContainsFunc(k.inputs, sharesRegister):
+		return []interleaving{notInterleaved}
 	}
-	return []braiding{{braidSize: 2}, {braidSize: 2, parksStates: true}, unbraided}
+	return []interleaving{{width: 2}, {width: 2, spillsAccumulators: true}, notInterleaved}
 }
 
-// lending emits code that reaches the tile's states only through the given function, which takes one register's to their next values.
-func (k *kernel) lending(tile states, emit func(update func(i int, at columns))) {
-	if !k.parksStates {
+// withStates emits code that changes the tile's states only by calling update, which steps the states of register i.
+// In between, the states wait on the stack if the interleaving spills its accumulators.
+func (k *kernel) withStates(tile states, emit func(update func(i int, at columns))) {
+	if !k.spillsAccumulators {
 		emit(func(i int, at columns) { k.update(k.body.Steps, tile[i], at) })
 		return
 	}
@@ -51,7 +52,8 @@ func (k *kernel) lending(tile states, emit func(update func(i int, at columns)))
 		var registers []Vector
 		for _, home := range homes[i] {
 			r := k.Take()
-			if registers = append(registers, r); k.body.Fold != abi.NoFold {
+			registers = append(registers, r)
+			if k.body.Fold != abi.NoFold {
 				k.MoveVector(r, home.Operand)
 			}
 		}
@@ -71,10 +73,11 @@ func (k *kernel) lending(tile states, emit func(update func(i int, at columns)))
 	}
 }
 
-// braid emits so many chains. They may share no register that they write, and jump only within uninterrupted.
-func (k *kernel) braid(chains int, emit func(chain int)) {
-	for first := 0; first < chains; first += k.braidSize {
-		if n := min(k.braidSize, chains-first); n == 1 {
+// interleave emits chains of instructions, a few side by side.
+// The chains may share no register that they write, and may jump only inside [kernel.uninterrupted].
+func (k *kernel) interleave(chains int, emit func(chain int)) {
+	for first := 0; first < chains; first += k.width {
+		if n := min(k.width, chains-first); n == 1 {
 			emit(first)
 		} else {
 			k.alternate(n, func(chain int) { emit(first + chain) })
@@ -83,10 +86,13 @@ func (k *kernel) braid(chains int, emit func(chain int)) {
 }
 
 func (k *kernel) alternate(chains int, emit func(chain int)) {
-	machine, recorded, longest := k.Machine, make([]recorder, chains), 0
+	machine := k.Machine
+	recorded := make([]recorder, chains)
+	longest := 0
 	var held []Vector
 	for chain := range recorded {
-		recorded[chain].Machine, k.Machine = machine, &recorded[chain]
+		recorded[chain].Machine = machine
+		k.Machine = &recorded[chain]
 		held = append(held, k.holdAfter(func() { emit(chain) })...)
 		longest = max(longest, len(recorded[chain].calls))
 	}

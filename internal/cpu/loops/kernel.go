@@ -22,25 +22,31 @@ type kernel struct {
 	// The rest is reset for each tile.
 	tile abi.Tile
 	vectorPool
-	braiding
+	interleaving
 	// bound holds the edge's rank and the hoisted expressions, by formula.
 	bound map[string]*value
 	// pinned holds the constants that live in registers, and wanted lists all that were used.
 	pinned map[Address]Vector
 	wanted []Address
 	labels map[string]int
-	// rarely holds the emitters of paths that belong after the return.
-	rarely     []func()
+	// coldPaths holds the emitters of paths that belong after the return.
+	coldPaths  []func()
 	angleCalls angleCalls
 }
 
 // newKernel writes the set-up that all tiles share.
 func newKernel(m Machine, body *space.Unit) (*kernel, error) {
-	k := &kernel{Machine: m, body: body, lanes: m.VectorBytes() / body.Wide().Size(), shared: sharedNodes(body.Value), braiding: unbraided}
+	k := &kernel{
+		Machine:      m,
+		body:         body,
+		lanes:        m.VectorBytes() / body.Wide().Size(),
+		shared:       sharedNodes(body.Value),
+		interleaving: notInterleaved,
+	}
 	return k, k.setUpFrame()
 }
 
-// emitKernel follows that with a switch on Args.Tile, and a whole loop nest for each tile.
+// emitKernel writes a whole function: the set-up, a switch on Args.Tile, and a whole loop nest for each tile.
 func emitKernel(m Machine, body *space.Unit) error {
 	m.Comment(body.Formula())
 	k, err := newKernel(m, body)
@@ -84,9 +90,11 @@ func (k *kernel) switchOnTile(lo, hi int) {
 func (k *kernel) emitTile(tile abi.Tile) {
 	rewind := k.Mark()
 	k.tile = tile
-	for _, k.braiding = range k.braidings() {
+	for _, candidate := range k.interleavings() {
+		k.interleaving = candidate
 		rewind()
-		if k.emitLoops(tile, nil); k.spare() >= 0 {
+		k.emitLoops(tile, nil)
+		if k.spare() >= 0 {
 			break
 		}
 	}
@@ -98,8 +106,12 @@ func (k *kernel) emitTile(tile abi.Tile) {
 
 func (k *kernel) emitLoops(tile abi.Tile, pin []Address) {
 	_, vectors := k.Registers()
-	k.tile, k.vectorPool, k.wanted = tile, vectorPool{busy: make([]bool, vectors), alternates: k.body.ISA == abi.NEON}, nil
-	k.bound, k.pinned, k.labels = map[string]*value{}, map[Address]Vector{}, map[string]int{}
+	k.tile = tile
+	k.vectorPool = vectorPool{busy: make([]bool, vectors), alternates: k.body.ISA == abi.NEON}
+	k.wanted = nil
+	k.bound = map[string]*value{}
+	k.pinned = map[Address]Vector{}
+	k.labels = map[string]int{}
 	k.angleCalls = angleCalls{}
 	k.Comment(k.describeTile())
 	for _, constant := range pin {

@@ -13,7 +13,10 @@ import (
 func (k *kernel) log(x Vector, destination func() Vector) Vector {
 	format := expFormats[k.body.Wide()]
 	bits := int(format.mantissaBits)
-	f, n, s, t := k.Take(), k.Take(), k.Take(), k.Take()
+	f := k.Take()
+	n := k.Take()
+	s := k.Take()
+	t := k.Take()
 
 	// Subnormal numbers are scaled up first, and s holds the exponent to take off again.
 	k.Apply(s, IsLess, x, k.number(math.Ldexp(1, 1-int(format.exponentBias))))

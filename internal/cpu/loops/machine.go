@@ -84,7 +84,8 @@ type Vectors interface {
 	Apply(to Vector, op VectorOp, a Vector, b Operand)
 	Sqrt(to Vector, x Operand)
 	Floor(to, x Vector)
-	// Extreme is the Max or Min of a and b. It is a on a tie, and NaN if either is. There is no spare vector if b is a number.
+	// Extreme is the Max or Min of a and b. It is a on a tie, and NaN if either is.
+	// The spare vector is 0 if b is a constant.
 	Extreme(to Vector, op VectorOp, a Operand, b, spare Vector, s Supply)
 	Select(to, mask Vector, yes Operand, no Vector)
 	// SumLanes leaves the sum of x's lanes in all of them.
@@ -93,7 +94,7 @@ type Vectors interface {
 	SumFour(vectors [4]Vector, s Supply)
 	// LoadRows reads 16 bytes from each address, into one part of the vector each.
 	LoadRows(to Vector, rows ...Address)
-	// Interleave alternates the lanes of a and b within each 16 bytes. Only low may be one of them.
+	// Interleave alternates the lanes of a and b within each 16 bytes. Only low may be a or b.
 	Interleave(low, high, a, b Vector)
 }
 
@@ -205,3 +206,8 @@ const (
 	ShiftLeft
 	ShiftRight
 )
+
+// IsComparison reports whether the operation gives a mask.
+func (op VectorOp) IsComparison() bool {
+	return op == IsEqual || op == IsLess || op == Exceeds || op == SameBits
+}

@@ -25,15 +25,16 @@ func (k *kernel) takeStates() states {
 //
 // All loads of an edge come before its stores, so the output may be an input.
 func (k *kernel) mapLoop() {
-	tile, edge := k.takeStates(), k.newLabel("edge")
+	tile := k.takeStates()
+	edge := k.newLabel("edge")
 	k.Place(edge)
 	k.seekOutput()
-	k.lending(tile, k.step)
+	k.withStates(tile, k.step)
 	next := k.newLabel("next")
 	k.storeStates(tile, next)
 	k.advance(k.outputs...)
 	k.nextEdge(edge)
-	k.leave()
+	k.emitReturn()
 }
 
 // seekOutput does not prefetch a row that is to go past the caches.
@@ -47,10 +48,10 @@ func (k *kernel) seekOutput() {
 	k.jumpIfMode(abi.Bypass, fetched)
 	k.fetchAhead(out, k.resultBytes())
 	k.Place(fetched)
-	k.follow(out, out.stream, 0, out.row)
+	k.indexRow(out, out.stream, 0, out.row)
 }
 
-func (k *kernel) canBypass() bool { return k.honours(abi.Bypass) && k.tile.Lanes == k.lanes }
+func (k *kernel) canBypass() bool { return k.supportsMode(abi.Bypass) && k.tile.Lanes == k.lanes }
 
 // foldLoop emits
 //
@@ -67,8 +68,8 @@ func (k *kernel) foldLoop() {
 		store, next      = k.newLabel("store"), k.newLabel("next")
 		empty, modes     = k.newLabel("empty"), k.newLabel("modes")
 		average          = k.newLabel("average")
-		tile, averages   = k.takeStates(), k.body.Fold == abi.FoldSum && k.honours(abi.Average)
-		resumes          = k.body.Fold.Resumes() && (averages || k.honours(abi.Resume))
+		tile, averages   = k.takeStates(), k.body.Fold == abi.FoldSum && k.supportsMode(abi.Average)
+		resumes          = k.body.Fold.Resumes() && (averages || k.supportsMode(abi.Resume))
 	)
 	k.Place(row)
 	k.LoadIndex(k.end, Address{Base: k.ends}, k.body.Index)
@@ -80,7 +81,7 @@ func (k *kernel) foldLoop() {
 	}
 	k.Place(start)
 	k.MoveVector(tile[0][0], k.number(k.body.Identity))
-	k.spread(tile)
+	k.fillTile(tile)
 	k.foldEdges(tile, edge)
 	if averages {
 		k.jumpIfMode(abi.Average, average)
@@ -90,14 +91,14 @@ func (k *kernel) foldLoop() {
 	k.advance(k.outputs...)
 	k.Change(k.ends, Plus, Immediate(k.body.Index.Size()))
 	k.JumpIf(k.ends, NotEqual, k.endsLimit, row)
-	k.leave()
+	k.emitReturn()
 
 	k.Place(empty)
 	if resumes {
 		k.jumpIfMode(abi.Resume, next)
 	}
 	k.Broadcast(tile[0][0], k.fill())
-	k.spread(tile)
+	k.fillTile(tile)
 	k.Jump(store)
 
 	if !resumes {
@@ -129,8 +130,8 @@ func (k *kernel) foldEdges(tile states, edge Label) {
 		k.bound[space.EdgeRank.String()] = &value{Operand: counter}
 	}
 	k.Place(edge)
-	k.lending(tile, func(update func(int, columns)) {
-		if k.parksStates { // They stay parked for the whole row.
+	k.withStates(tile, func(update func(int, columns)) {
+		if k.spillsAccumulators { // The states stay on the stack for the whole row.
 			edge = k.newLabel("edge")
 			k.Place(edge)
 		}
@@ -144,7 +145,7 @@ func (k *kernel) foldEdges(tile states, edge Label) {
 
 // step updates the whole tile with the edge at the current position.
 func (k *kernel) step(update func(i int, at columns)) {
-	k.relay()
+	k.farPrefetch()
 	for i, input := range k.inputs {
 		k.seek(input, k.inputBytes(i))
 	}
@@ -154,8 +155,8 @@ func (k *kernel) step(update func(i int, at columns)) {
 		perRun = min(perRun, k.tile.Span)
 	}
 	for first := 0; first < len(all); first += perRun {
-		release := k.hoist(k.body.Steps, all[first])
-		k.braid(perRun, func(i int) { update(first+i, all[first+i]) })
+		release := k.hoistUniforms(k.body.Steps, all[first])
+		k.interleave(perRun, func(i int) { update(first+i, all[first+i]) })
 		release()
 	}
 	k.advance(k.inputs...)
@@ -166,8 +167,8 @@ func (k *kernel) nextEdge(edge Label) {
 	k.JumpIf(k.position, Less, k.end, edge)
 }
 
-// spread copies the first register's first state across the tile, and clears the second states.
-func (k *kernel) spread(tile states) {
+// fillTile copies the first register's first state across the tile, and clears the second states.
+func (k *kernel) fillTile(tile states) {
 	for i, registers := range tile {
 		if i > 0 {
 			k.Copy(registers[0], tile[0][0])
@@ -180,7 +181,8 @@ func (k *kernel) spread(tile states) {
 
 // storeStates writes the tile and goes on at next.
 func (k *kernel) storeStates(tile states, next Label) {
-	t, columns := k.body.Output.Type, k.resultColumns()
+	t := k.body.Output.Type
+	columns := k.resultColumns()
 	var results []Vector
 	for _, registers := range tile {
 		results = append(results, registers[0])
@@ -189,7 +191,7 @@ func (k *kernel) storeStates(tile states, next Label) {
 	if k.canBypass() {
 		bypass := k.newLabel("bypass")
 		k.jumpIfMode(abi.Bypass, bypass)
-		k.rarely = append(k.rarely, func() {
+		k.coldPaths = append(k.coldPaths, func() {
 			k.Place(bypass)
 			for i, at := range columns {
 				k.Stream(at.in(k.outputs[0].row, t.Size()), tile[i][0], at.lanes*t.Size())
@@ -215,7 +217,7 @@ func (k *kernel) noteDegree(free Vector) {
 	k.MoveVector(k.degree, free)
 }
 
-func (k *kernel) honours(mode abi.Mode) bool { return k.body.Ignores&mode == 0 }
+func (k *kernel) supportsMode(mode abi.Mode) bool { return k.body.Ignores&mode == 0 }
 
 func (k *kernel) jumpIfMode(mode abi.Mode, target Label) {
 	k.JumpIfBits(k.arg(argMode), int(mode), true, target)
@@ -225,11 +227,11 @@ func (k *kernel) load(to Vector, row Register, t dtype.Type, at columns) {
 	k.Load(to, at.in(row, t.Size()), t, at.lanes, k)
 }
 
-// leave returns, and follows that with the rare paths.
-func (k *kernel) leave() {
+// emitReturn returns, and follows that with the rare paths.
+func (k *kernel) emitReturn() {
 	k.Return()
-	for _, emit := range k.rarely {
+	for _, emit := range k.coldPaths {
 		emit()
 	}
-	k.rarely = nil
+	k.coldPaths = nil
 }

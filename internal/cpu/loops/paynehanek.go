@@ -40,17 +40,20 @@ func (k *kernel) reduceLargeAngles(x, r, quadrant, isLarge Vector) {
 	}
 	if k.angleCalls.entry == "" {
 		k.angleCalls.entry = k.newLabel("payne_hanek")
-		k.rarely = append(k.rarely, k.angleSubroutine)
+		k.coldPaths = append(k.coldPaths, k.angleSubroutine)
 	}
-	call, back, reduced := k.newLabel("large_angle"), k.newLabel("large_angle_done"), k.newLabel("reduced")
-	caller, frame := len(k.angleCalls.returns), k.angleFrame
+	call := k.newLabel("large_angle")
+	back := k.newLabel("large_angle_done")
+	reduced := k.newLabel("reduced")
+	caller := len(k.angleCalls.returns)
+	frame := k.angleFrame
 	k.angleCalls.returns = append(k.angleCalls.returns, back)
 
 	k.uninterrupted(func(m Machine) {
 		m.JumpIfAny(isLarge, call)
 		m.Place(reduced)
 	})
-	k.rarely = append(k.rarely, func() {
+	k.coldPaths = append(k.coldPaths, func() {
 		k.Place(call)
 		k.MoveVector(frame.angle, x)
 		k.MoveVector(frame.rest, r)
@@ -192,7 +195,8 @@ func (p payneHanek) addFraction(term Vector) {
 
 // moveQuarters leaves high within an eighth of a turn, in the lanes that are not finished.
 func (p payneHanek) moveQuarters() {
-	n, rounder := p.a, p.number(expFormats[p.body.Wide()].rounder())
+	n := p.a
+	rounder := p.number(expFormats[p.body.Wide()].rounder())
 	p.MoveVector(n, rounder)
 	p.Apply(n, AddProduct, p.high, p.number(4))
 	p.Apply(n, Sub, n, rounder)

@@ -9,7 +9,7 @@ import (
 
 // peakOfRun leaves the maximum of term over the run in every lane of peak.
 func (k *kernel) peakOfRun(term *expr.Expr, at columns, peak Vector) Vector {
-	defer k.hoist([]*expr.Expr{term}, at)()
+	defer k.hoistUniforms([]*expr.Expr{term}, at)()
 	var (
 		short, across, done = k.newLabel("short"), k.newLabel("across"), k.newLabel("peaked")
 		last, r             = k.newLabel("last"), k.run
@@ -42,7 +42,9 @@ func (k *kernel) peakOfRun(term *expr.Expr, at columns, peak Vector) Vector {
 
 // peakOfLanes goes by way of the stack, and so needs no shuffles of its own from each machine.
 func (k *kernel) peakOfLanes(peak Vector) {
-	lanes, lane, spare := k.Local(k.VectorBytes()), k.Take(), k.Take()
+	lanes := k.Local(k.VectorBytes())
+	lane := k.Take()
+	spare := k.Take()
 	k.MoveVector(lanes, peak)
 	for i := range k.lanes {
 		k.Broadcast(lane, lanes.plus(i*k.body.Wide().Size()))

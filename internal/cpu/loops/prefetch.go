@@ -27,7 +27,8 @@ func (k *kernel) prefetch(level, elementSize, bytes int) {
 }
 
 func (k *kernel) prefetchRun(level, elementSize int) {
-	line, at := k.newLabel("prefetch"), columns{index: k.run.column}
+	line := k.newLabel("prefetch")
+	at := columns{index: k.run.column}
 	k.Move(k.run.column, k.run.start)
 	k.Place(line)
 	k.Prefetch(at.in(k.scratch, elementSize), level)
@@ -37,21 +38,22 @@ func (k *kernel) prefetchRun(level, elementSize int) {
 	k.Prefetch(at.in(k.scratch, elementSize).plus(-1), level)
 }
 
-// relay starts an edge with the prefetching for abi.Relay. That waits for memory
+// farPrefetch starts an edge with the prefetching for abi.Relay. That mode waits for memory
 // anyway, so its code lies out of the loop's way.
-func (k *kernel) relay() {
-	narrow := !k.body.Output.Uniform && k.tile.Vectors*k.tile.Lanes*k.body.Wide().Size() < abi.Line
-	if narrow || !k.honours(abi.Relay) || k.tile.Fetch == abi.FetchEnds || !slices.ContainsFunc(k.body.Inputs, abi.Port.GathersRows) {
+func (k *kernel) farPrefetch() {
+	isNarrow := !k.body.Output.Uniform && k.tile.Vectors*k.tile.Lanes*k.body.Wide().Size() < abi.Line
+	gathersRows := slices.ContainsFunc(k.body.Inputs, abi.Port.GathersRows)
+	if isNarrow || !gathersRows || !k.supportsMode(abi.Relay) || k.tile.Fetch == abi.FetchEnds {
 		return
 	}
 	far, back := k.newLabel("relay"), k.newLabel("near")
 	k.jumpIfMode(abi.Relay, far)
 	k.Place(back)
-	k.rarely = append(k.rarely, func() {
+	k.coldPaths = append(k.coldPaths, func() {
 		k.Place(far)
 		for i, c := range k.inputs {
 			if c.GathersRows() {
-				k.follow(c, c.ahead, abi.RelayLead, k.scratch)
+				k.indexRow(c, c.ahead, abi.RelayLead, k.scratch)
 				k.prefetch(2, c.Type.Size(), k.inputBytes(i))
 			}
 		}

@@ -57,7 +57,8 @@ func productArg(offset uintptr) Address { return Address{Base: productArgs, Offs
 func tileRow(upper, lower, stride Register, i int) Address {
 	address := Address{Base: []Register{upper, lower}[i/3]}
 	if i%3 > 0 {
-		address.Index, address.Scale = stride, i%3
+		address.Index = stride
+		address.Scale = i % 3
 	}
 	return address
 }
@@ -104,7 +105,9 @@ func emitProduct(m Machine, t dtype.Type) {
 //	}
 func (g group) emit() {
 	var args abi.ProductArgs
-	start, store, done := g.label("panels"), g.label("store"), g.label("done")
+	start := g.label("panels")
+	store := g.label("store")
+	done := g.label("done")
 	g.Place(start)
 	g.JumpIf(panelsLeft, Less, Immediate(g.panels), done)
 	g.Move(upperA, productArg(unsafe.Offsetof(args.A)))
@@ -149,7 +152,9 @@ func (g group) fetchedRows() int { return min(g.panels, 3) }
 
 // depthLoop takes the given number of steps at a time, while that many are left.
 func (g group) depthLoop(name string, steps int) {
-	loop, done, perPanel := g.label(name), g.label(name+"_done"), len(g.columns)/g.panels
+	loop := g.label(name)
+	done := g.label(name + "_done")
+	perPanel := len(g.columns) / g.panels
 	g.JumpIf(depthLeft, Less, Immediate(steps), done)
 	g.Place(loop)
 	if steps > 1 {
@@ -157,7 +162,8 @@ func (g group) depthLoop(name string, steps int) {
 	}
 	for step := range steps {
 		for j, r := range g.columns {
-			g.MoveVector(r, tileRow(panel, fourthPanel, panelStride, j/perPanel).plus(step*abi.PanelBytes+j%perPanel*g.VectorBytes()))
+			row := tileRow(panel, fourthPanel, panelStride, j/perPanel).plus(step * abi.PanelBytes)
+			g.MoveVector(r, row.plus(j%perPanel*g.VectorBytes()))
 		}
 		for i := range abi.ProductRows {
 			factor := g.factors[i%len(g.factors)]

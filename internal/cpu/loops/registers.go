@@ -32,7 +32,9 @@ func (p *vectorPool) Take() Vector {
 	if other := slices.Index(p.busy[i+1:], false); p.alternates && Vector(i+1) == p.latest && other >= 0 {
 		i += 1 + other
 	}
-	p.busy[i], p.latest, p.taken = true, Vector(i+1), append(p.taken, Vector(i+1))
+	p.busy[i] = true
+	p.latest = Vector(i + 1)
+	p.taken = append(p.taken, Vector(i+1))
 	return Vector(i + 1)
 }
 
@@ -64,8 +66,8 @@ func (p *vectorPool) reclaim(r Vector) {
 	p.peak = max(p.peak, p.live)
 }
 
-// Fit drops the tiles for which a body has too many live values. If even the narrowest has,
-// it makes the body keep its values on the stack instead. It tries each in a new file.
+// Fit drops the tiles for which a body has too many live values. If even the narrowest tile has too many,
+// Fit makes the body keep its values on the stack instead. It tries each tile in a new file.
 func Fit(body *space.Unit, newFile func() File) error {
 	var kept []abi.Tile
 	for _, t := range slices.Backward(body.Tiles) {
@@ -74,10 +76,12 @@ func Fit(body *space.Unit, newFile func() File) error {
 			return err
 		}
 		k.emitLoops(t, nil)
+		// Not every width could be covered without the narrowest tile.
+		isNarrowest := t.Span == 0 && (t.Vectors == 1 || t.Vectors == 2 && !t.IsMasked)
 		switch {
 		case k.spare() >= 0:
 			kept = append([]abi.Tile{t}, kept...)
-		case t.Span == 0 && (t.Vectors == 1 || t.Vectors == 2 && !t.IsMasked) && !body.Spills: // Not every width could be covered without it.
+		case isNarrowest && !body.Spills:
 			body.Spills = true
 			return Fit(body, newFile)
 		}
@@ -95,7 +99,7 @@ func (s *scope) makeRoom(registers int) {
 	}
 }
 
-// registersFor bounds those that a node's instructions take, with any for its arguments.
+// registersFor bounds the registers that a node's instructions take, including any for its arguments.
 func registersFor(e *expr.Expr) int {
 	switch e.Op {
 	case expr.OpSum, expr.OpPeak:
@@ -116,7 +120,8 @@ func (k *kernel) spill(v *value) {
 	}
 	last := len(k.stack) - 1
 	slot := k.stack[last]
-	k.stack, v.slot = k.stack[:last], &slot
+	k.stack = k.stack[:last]
+	v.slot = &slot
 	k.MoveVector(slot, v.owned)
 	k.Give(v.owned)
 	v.Operand, v.owned = slot, 0

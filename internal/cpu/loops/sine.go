@@ -24,7 +24,7 @@ var sineFormats = map[dtype.Type]sineFormat{
 	dtype.F64: {[3]float64{0x1.921fb54442d18p0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110}, 0x1p45, 64, 17, 16},
 }
 
-// sine emits that of x plus so many quarter turns. It may lose the sign of -0.
+// sine emits the sine of x plus so many quarter turns. It may lose the sign of -0.
 //
 //	n := round(x / (π/2))
 //	r := x - n*π/2
@@ -55,17 +55,19 @@ func (k *kernel) sine(x Vector, quarters uint64, destination func() Vector) Vect
 	return result
 }
 
-// sineCoefficient is that of x^(2i+1) in Taylor's series.
+// sineCoefficient is the coefficient of x^(2i+1) in Taylor's series.
 func sineCoefficient(i int) float64 { return float64(1-i%2*2) * inverseFactorial(2*i+1) }
 
-// cosineCoefficient is that of x^(2i).
+// cosineCoefficient is the coefficient of x^(2i).
 func cosineCoefficient(i int) float64 { return float64(1-i%2*2) * inverseFactorial(2*i) }
 
 // reduceAngle splits x into n*π/2 + r, by Cody and Waite's method unless x is large.
 // It returns r, and a number whose low two bits are those of n.
 func (k *kernel) reduceAngle(x Vector) (r, quadrant Vector) {
-	f, rounder := sineFormats[k.body.Wide()], k.number(expFormats[k.body.Wide()].rounder())
-	r, quadrant = k.Take(), k.Take()
+	f := sineFormats[k.body.Wide()]
+	rounder := k.number(expFormats[k.body.Wide()].rounder())
+	r = k.Take()
+	quadrant = k.Take()
 	n := k.Take()
 	k.MoveVector(quadrant, rounder)
 	k.Apply(quadrant, AddProduct, x, k.number(2/math.Pi))

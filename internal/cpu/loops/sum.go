@@ -54,7 +54,7 @@ func (k *kernel) setUpRun() {
 // sumRun adds term over the run. The result fills every lane of total, except
 // in a tile of four runs, where each has one lane.
 func (k *kernel) sumRun(term *expr.Expr, at columns, total Vector) Vector {
-	defer k.hoist([]*expr.Expr{term}, at)()
+	defer k.hoistUniforms([]*expr.Expr{term}, at)()
 	switch {
 	case k.tile.Span == 0:
 		k.sumAnyLength(term, total)
@@ -95,7 +95,9 @@ func (k *kernel) sumAnyLength(term *expr.Expr, total Vector) {
 	k.JumpIf(r.column, Greater, r.lastGroup, single)
 	k.Zero(sums[1])
 	k.Place(group)
-	k.braid(unroll, func(i int) { k.accumulate(term, sums[i], columns{first: i * lanes, index: r.column, lanes: lanes}) })
+	k.interleave(unroll, func(i int) {
+		k.accumulate(term, sums[i], columns{first: i * lanes, index: r.column, lanes: lanes})
+	})
 	k.Change(r.column, Plus, Immediate(unroll*lanes))
 	k.JumpIf(r.column, LessOrEqual, r.lastGroup, group)
 	k.Apply(total, Add, total, sums[1])
@@ -130,7 +132,7 @@ func (k *kernel) sumVectors(term *expr.Expr, run int, total Vector) {
 		sums = append(sums, k.Take(), k.Take())
 	}
 	for first := 0; first < k.tile.Span; first += len(sums) {
-		k.braid(min(len(sums), k.tile.Span-first), func(i int) {
+		k.interleave(min(len(sums), k.tile.Span-first), func(i int) {
 			at := columns{first: (run*k.tile.Span + first + i) * k.tile.Lanes, lanes: k.tile.Lanes}
 			if first == 0 {
 				k.newScope(at, term).assign(term, sums[i])

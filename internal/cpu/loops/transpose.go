@@ -42,7 +42,8 @@ func emitTranspose(m Machine, t dtype.Type) {
 	p.Return()
 }
 
-// transpose gives each 16 bytes of a register a square of its own, so that no shuffle crosses those. It returns the columns.
+// transpose returns the columns of some rows.
+// Each 16 bytes of a register get a square of their own, so that no shuffle crosses a boundary of 16 bytes.
 func (p product) transpose(rows []Address) []Vector {
 	side := 16 / p.elementSize
 	squares, spare := p.vectors[:side], p.vectors[side:2*side]

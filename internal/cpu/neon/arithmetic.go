@@ -71,7 +71,8 @@ func (m *machine) word(bits uint32, comment string, vectors ...loops.Vector) {
 func (m *machine) encode(e encoding, vectors ...loops.Vector) {
 	operand := "v%d.4s"
 	if m.float == dtype.F64 {
-		operand, e.bits = "v%d.2d", e.bits|doubles
+		operand = "v%d.2d"
+		e.bits = e.bits | doubles
 	}
 	m.word(e.bits, e.mnemonic+" "+strings.Join(slices.Repeat([]string{operand}, len(vectors)), ", "), vectors...)
 }
@@ -115,7 +116,8 @@ func (m *machine) Floor(to, x loops.Vector) { m.encode(encoding{"frintm", 0x4e21
 
 // Extreme keeps a where it is no worse, since the instruction would put -0 below +0.
 func (m *machine) Extreme(to loops.Vector, op loops.VectorOp, first loops.Operand, b, _ loops.Vector, _ loops.Supply) {
-	a, keeps := m.vector(first), m.temporary()
+	a := m.vector(first)
+	keeps := m.temporary()
 	if op == loops.Max {
 		m.encode(isAtLeast, keeps, a, b)
 	} else {
@@ -142,7 +144,8 @@ func (m *machine) Select(to, mask loops.Vector, chosen loops.Operand, no loops.V
 }
 
 func (m *machine) SumLanes(x loops.Vector, _ loops.Supply) {
-	if m.encode(addPairs, x, x, x); m.float == dtype.F32 {
+	m.encode(addPairs, x, x, x)
+	if m.float == dtype.F32 {
 		m.encode(addPairs, x, x, x)
 	}
 }

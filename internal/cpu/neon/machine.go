@@ -42,7 +42,7 @@ type machine struct {
 type instruction struct {
 	text          string
 	label, target loops.Label
-	// vectors lists the registers of one that a load may move ahead of.
+	// vectors lists the registers of an instruction that a load may move ahead of.
 	vectors []loops.Vector
 	// transfer is set for a move of one whole vector, which a neighbour may join.
 	transfer *transfer
@@ -96,7 +96,8 @@ func shifted(r loops.Register, scale int) string {
 
 // base returns a register that holds all of an address but its offset.
 func (m *machine) base(at loops.Address) string {
-	switch at.Offset = 0; {
+	at.Offset = 0
+	switch {
 	case at.Data == "" && at.Base == 0:
 		return "RSP"
 	case at.Data == "" && at.Index == 0:
@@ -161,7 +162,8 @@ func (m *machine) integer(o loops.Operand, temporary int) string {
 func (m *machine) Comment(text string) { m.emit("// %s", text) }
 
 func (m *machine) Place(l loops.Label) {
-	m.code, m.formed = append(m.code, instruction{label: l}), [2]loops.Address{}
+	m.code = append(m.code, instruction{label: l})
+	m.formed = [2]loops.Address{}
 }
 
 func (m *machine) branch(start string, to loops.Label) {
@@ -204,7 +206,10 @@ func (m *machine) Return() { m.emit("RET") }
 
 func (m *machine) Mark() (rewind func()) {
 	start := len(m.code)
-	return func() { m.code, m.formed = m.code[:start], [2]loops.Address{} }
+	return func() {
+		m.code = m.code[:start]
+		m.formed = [2]loops.Address{}
+	}
 }
 
 func (m *machine) Argument(to loops.Register) { m.emit("MOVD args+0(FP), %s", m.written(to)) }

@@ -25,20 +25,24 @@ func (m *machine) move(t transfer) {
 	at := displaced(t.base, t.offset)
 	in := instruction{text: "FMOVQ " + at + ", " + floatName(t.vector), transfer: &t, vectors: []loops.Vector{t.vector}}
 	if t.isStore {
-		in.text, in.vectors = "FMOVQ "+floatName(t.vector)+", "+at, nil
+		in.text = "FMOVQ " + floatName(t.vector) + ", " + at
+		in.vectors = nil
 	}
 	m.code = append(m.code, in)
 }
 
-// pair joins a transfer to a recent one of the vector before it in memory. A load may pass code that does not name its register.
+// pair joins a transfer to a recent transfer of the vector before it in memory.
+// A load may move ahead of code that does not name its register.
 func (m *machine) pair(t transfer) bool {
 	const reach, farthest = 3, 1008
 	for i := len(m.code) - 1; i >= max(len(m.code)-reach, 0) && t.offset%vectorBytes == 0 && t.offset <= farthest; i-- {
 		in := &m.code[i]
 		if first := in.transfer; first != nil && first.vector != t.vector &&
 			*first == (transfer{t.isStore, t.base, t.offset - vectorBytes, first.vector}) {
-			both, at := "("+floatName(first.vector)+", "+floatName(t.vector)+")", displaced(t.base, first.offset)
-			if *in = (instruction{text: "FLDPQ " + at + ", " + both, vectors: []loops.Vector{first.vector, t.vector}}); t.isStore {
+			both := "(" + floatName(first.vector) + ", " + floatName(t.vector) + ")"
+			at := displaced(t.base, first.offset)
+			*in = (instruction{text: "FLDPQ " + at + ", " + both, vectors: []loops.Vector{first.vector, t.vector}})
+			if t.isStore {
 				*in = instruction{text: "FSTPQ " + both + ", " + at}
 			}
 			return true
@@ -50,7 +54,7 @@ func (m *machine) pair(t transfer) bool {
 	return false
 }
 
-// temporary returns the two in turn, so that neighbouring loads can pair.
+// temporary returns the two temporary vectors in turn, so that neighbouring loads can pair.
 func (m *machine) temporary() loops.Vector {
 	m.vectorTurn = 1 - m.vectorTurn
 	return loops.Vector(vectorRegisters + 1 + m.vectorTurn)
@@ -139,8 +143,8 @@ func (m *machine) roundToBfloat(x loops.Vector, s loops.Supply) {
 	bias, isNumber := s.Take(), s.Take()
 	defer s.Give(bias, isNumber)
 	m.Apply(bias, loops.ShiftRight, x, loops.Immediate(16))
-	m.Apply(bias, loops.And, bias, loops.Everywhere(s, 0x0000_0001_0000_0001))
-	m.Apply(bias, loops.AddBits, bias, loops.Everywhere(s, 0x0000_7fff_0000_7fff))
+	m.Apply(bias, loops.And, bias, loops.Splat(s, 0x0000_0001_0000_0001))
+	m.Apply(bias, loops.AddBits, bias, loops.Splat(s, 0x0000_7fff_0000_7fff))
 	m.Apply(isNumber, loops.IsEqual, x, x)
 	m.Apply(bias, loops.And, bias, isNumber)
 	m.word(0x0e604000, "addhn v%d.4h, v%d.4s, v%d.4s", x, x, bias)

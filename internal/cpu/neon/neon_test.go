@@ -13,7 +13,8 @@ import (
 )
 
 func TestEveryWordIsWhatItsCommentSays(t *testing.T) {
-	word, seen := regexp.MustCompile(`WORD \$(\w+)(?: // (.*))?`), map[string]bool{}
+	word := regexp.MustCompile(`WORD \$(\w+)(?: // (.*))?`)
+	seen := map[string]bool{}
 	library, _ := filepath.Glob("../../../generated/*_arm64.s")
 	for _, path := range append(library, "../../../examples/messages/kernels/edgewise_vector_arm64.s") {
 		text, err := os.ReadFile(path)

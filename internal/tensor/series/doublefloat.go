@@ -13,7 +13,8 @@ type doubleFloat struct{ high, low *expr.Expr }
 func (p precision) constant(high, low float64) doubleFloat {
 	if !p {
 		short := float64(float32(high))
-		high, low = short, high-short
+		low = high - short
+		high = short
 	}
 	return doubleFloat{expr.Const(high), expr.Const(low)}
 }

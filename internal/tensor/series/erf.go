@@ -11,7 +11,7 @@ import (
 // Taylor's series serves below erfNear, and from erfFar on erf rounds to 1.
 const erfNear, erfFar = 1, 6
 
-// erf is 1 - e^(-x²) g between them. g is smooth in (x - 2.5) / (x + 2.5), which stays within ±3/7.
+// erf is 1 - e^(-x²) g between those bounds. g is smooth in (x - 2.5) / (x + 2.5), which stays within ±3/7.
 func (p precision) erf(x *expr.Expr) *expr.Expr {
 	const scale = 2 / math.SqrtPi
 	terms := alternating(p.terms(9, 17), func(n int) float64 { return scale / (factorial(n) * float64(2*n+1)) })
@@ -92,7 +92,8 @@ func scaledErfc(x *big.Float) *big.Float {
 // scaledErfcNearZero is the sum of (-x)^n / Γ(n/2 + 1).
 func scaledErfcNearZero(x *big.Float) *big.Float {
 	const count = 100
-	sum, square := number(0), number(0).Mul(x, x)
+	sum := number(0)
+	square := number(0).Mul(x, x)
 	terms := [2]*big.Float{number(1), number(-2)}
 	terms[1].Mul(terms[1], x).Mul(terms[1], inverseSqrtPi())
 	for n := range count {

@@ -12,7 +12,8 @@ func number(x float64) *big.Float { return big.NewFloat(x).SetPrec(200) }
 func interpolate(count int, low, high float64, f func(float64) *big.Float) (coefficients []float64) {
 	// The grid hides the last bits of math.Cos, which depend on the machine.
 	const grid = 4096
-	points, terms := make([]float64, count), make([]*big.Float, count)
+	points := make([]float64, count)
+	terms := make([]*big.Float, count)
 	for i := range points {
 		fraction := (1 + math.Cos(math.Pi*(float64(i)+0.5)/float64(count))) / 2
 		points[i] = math.Round(grid*(low+(high-low)*fraction)) / grid

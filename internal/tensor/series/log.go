@@ -57,7 +57,8 @@ func (p precision) smallLog1p(x *expr.Expr) *expr.Expr {
 
 // acosh is log1p(t + √(2t + t²)) for t = x - 1, or where that could overflow log(x) + log(2).
 func acosh(x *expr.Expr) *expr.Expr {
-	t, isLarge := expr.Sub(x, one), expr.Less(expr.Const(1<<28), x)
+	t := expr.Sub(x, one)
+	isLarge := expr.Less(expr.Const(1<<28), x)
 	near := expr.Add(t, expr.Sqrt(expr.AddProduct(expr.Add(t, t), t, t)))
 	value := expr.Add(log1p(expr.Select(isLarge, t, near)), expr.Select(isLarge, expr.Const(math.Ln2), zero))
 	return expr.Select(expr.Less(x, one), notANumber, value)

@@ -44,7 +44,8 @@ func (p precision) positivePower(x, y *expr.Expr) *expr.Expr {
 // The terms up to the cube are double-floats.
 func (p precision) preciseLog(x *expr.Expr) doubleFloat {
 	m, n := p.splitNearOne(x)
-	f, inverse := expr.Sub(m, one), expr.Div(two, expr.Add(m, one))
+	f := expr.Sub(m, one)
+	inverse := expr.Div(two, expr.Add(m, one))
 	u := expr.Mul(f, inverse)
 	uLow := expr.Mul(expr.AddProduct(expr.Sub(f, u), u, expr.Mul(f, expr.Const(-0.5))), inverse)
 

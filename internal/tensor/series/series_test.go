@@ -1,0 +1,45 @@
+package series
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/expr"
+)
+
+// TestExpansionsKeepTheValue evaluates the formulas for float64. Package runtime measures the machines' errors.
+func TestExpansionsKeepTheValue(t *testing.T) {
+	x, y := expr.Var("x", false), expr.Var("y", false)
+	special := []float64{
+		0, math.Copysign(0, -1), 1, -1, 2, 0.5, -2.5, 1e-300, 700, math.Inf(1), math.Inf(-1), math.NaN(),
+	}
+	var points []map[string]float64
+	for _, a := range special {
+		for _, b := range special {
+			points = append(points, map[string]float64{"x": a, "y": b})
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		points = append(points, map[string]float64{"x": 3 * random.NormFloat64(), "y": 3 * random.NormFloat64()})
+	}
+
+	for _, e := range []*expr.Expr{
+		expr.Exp(x), expr.Exp2(x), expr.FullExpm1(x), expr.Log(x), expr.Log2(x), expr.Log10(x), expr.Log1p(x),
+		expr.Erf(x), expr.Erfc(x), expr.Acosh(x), expr.Round(x), expr.Softplus(x), expr.Atan2(x, y), expr.Pow(x, y),
+	} {
+		expanded := ExpandElementary(Expand(e.Lower(), dtype.F64), dtype.F64)
+		if expanded.Contains(expr.Op.IsSeries) {
+			t.Errorf("the expansion of %v still has a series", e)
+		}
+		for _, at := range points {
+			got, want := expanded.Evaluate(at), e.Evaluate(at)
+			isSame := math.Float64bits(got) == math.Float64bits(want) || math.IsNaN(got) && math.IsNaN(want)
+			if isNear := math.Abs(got-want) < 0x1p-49*math.Abs(want); !isSame && !isNear {
+				t.Errorf("%v at %v is %v, want %v", e, at, got, want)
+			}
+		}
+	}
+}
