@@ -7,7 +7,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/topology"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/trace"
 )
 
@@ -22,7 +23,7 @@ func compile(l *trace.Layout) (*flow.Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := fuse.Compile(b, results, fuse.Library)
+	c, err := passes.Compile(b, results, lower.Library)
 	if err != nil {
 		return nil, err
 	}

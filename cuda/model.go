@@ -10,7 +10,8 @@ import (
 	"github.com/edgewise/edgewise/internal/exported"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/gpu/executor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 )
@@ -19,7 +20,7 @@ import (
 type Model struct {
 	device  *Device
 	host    exported.Model
-	forward *fuse.Compiled
+	forward *lower.Compiled
 	// weights has an array for each of the graph's. Tied weights share one.
 	weights []*Array
 	// session serves [Model.Run].
@@ -51,7 +52,7 @@ func (m *Model) compile() (err error) {
 	m.host.Lock.Lock()
 	defer m.host.Lock.Unlock()
 	graph := m.host.Graph
-	if m.forward, err = fuse.Compile(graph.Builder, aten.Nodes(graph.Results), fuse.GPU, m.host.Passes...); err != nil {
+	if m.forward, err = passes.Compile(graph.Builder, aten.Nodes(graph.Results), lower.GPU, m.host.Passes...); err != nil {
 		return err
 	}
 	return executor.Check(&m.forward.Program)
@@ -60,7 +61,7 @@ func (m *Model) compile() (err error) {
 func (m *Model) differentiate(isSeeded []bool) (*exported.Gradient, error) {
 	m.host.Lock.Lock()
 	defer m.host.Lock.Unlock()
-	g, err := exported.Differentiate(m.host.Graph, isSeeded, exported.Parameters(m.host.Graph), fuse.GPU)
+	g, err := exported.Differentiate(m.host.Graph, isSeeded, exported.Parameters(m.host.Graph), lower.GPU)
 	if err != nil {
 		return nil, err
 	}

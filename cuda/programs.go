@@ -7,7 +7,8 @@ import (
 	"github.com/edgewise/edgewise/internal/gpu/executor"
 	"github.com/edgewise/edgewise/internal/gpu/ptx"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 )
 
 // This file compiles and runs the programs of a plan.
@@ -37,7 +38,7 @@ type gradientProgram struct {
 }
 
 func (p *Plan) compile(outputs []*tensor.Node) (*executor.Runner, error) {
-	compiled, err := fuse.Compile(p.builder, outputs, fuse.GPU)
+	compiled, err := passes.Compile(p.builder, outputs, lower.GPU)
 	if err != nil {
 		return nil, err
 	}

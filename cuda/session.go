@@ -12,7 +12,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/exported"
 	"github.com/edgewise/edgewise/internal/gpu/executor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -127,7 +127,7 @@ func (s *Session) free() error {
 // pass runs the forward program, or one for gradients.
 type pass struct {
 	*Model
-	program *fuse.Compiled
+	program *lower.Compiled
 	runner  *executor.Runner
 	// outputs lie in the runner's memory.
 	outputs []*Array

@@ -6,7 +6,7 @@ import (
 	"github.com/edgewise/edgewise/internal/exported"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 )
 
 func (c *compiled) differentiate(isSeeded []bool, leaves []*tensor.Node) (*exported.Gradient, error) {
@@ -17,7 +17,7 @@ func (c *compiled) differentiate(isSeeded []bool, leaves []*tensor.Node) (*expor
 		key += fmt.Sprint(" ", leaf.ID)
 	}
 	if c.gradients[key] == nil {
-		g, err := exported.Differentiate(c.graph, isSeeded, leaves, fuse.Library)
+		g, err := exported.Differentiate(c.graph, isSeeded, leaves, lower.Library)
 		if err != nil {
 			return nil, fault.Errorf("model: %w", err)
 		}

@@ -21,7 +21,8 @@ import (
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
@@ -56,7 +57,7 @@ var (
 
 // inference is a forward program, with the memory of the runs that are over.
 type inference struct {
-	forward *fuse.Compiled
+	forward *lower.Compiled
 	idle    flow.Pool[*pass]
 }
 
@@ -111,7 +112,7 @@ func compile(tensors *tensorfile.File) (*compiled, error) {
 // compileForward leaves the weights and the store to the caller.
 func compileForward(graph *aten.Model) (c *compiled, err error) {
 	c = &compiled{graph: graph, gradients: map[string]*exported.Gradient{}}
-	c.forward, err = fuse.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), fuse.Library, forwardPasses...)
+	c.forward, err = passes.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), lower.Library, forwardPasses...)
 	return c, err
 }
 
@@ -209,7 +210,7 @@ func (m *Model) WithBF16() (*Model, error) {
 
 	m.lock.Lock()
 	defer m.lock.Unlock()
-	forward, err := fuse.Compile(m.graph.Builder, aten.Nodes(m.graph.Results), fuse.Library, halvedPasses...)
+	forward, err := passes.Compile(m.graph.Builder, aten.Nodes(m.graph.Results), lower.Library, halvedPasses...)
 	if err != nil {
 		return nil, fault.Errorf("model: %w", err)
 	}

@@ -8,7 +8,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 )
 
 // layout is all that a trainer's program depends on.
@@ -85,17 +86,17 @@ func (t *Trainer) compile(l layout, lookups []Lookup) (p *trainingPass, err erro
 		outputs = slices.Concat([]*tensor.Node{loss}, gradients, outputs[1:])
 	}
 
-	var passes []tensor.Pass
+	var rewrites []tensor.Pass
 	for _, given := range lookups {
 		lookup := o.lookUp(given.Name, outputs)
 		p.lookups = append(p.lookups, lookup)
-		passes = append(passes, lookup.Pass)
+		rewrites = append(rewrites, lookup.Pass)
 	}
 	if t.config.Trim && l.isTraining {
-		passes = append(passes, tensor.GatherPadding)
+		rewrites = append(rewrites, tensor.GatherPadding)
 	}
 	p.inputs = o.inputs
-	if p.program, err = fuse.Compile(o.Builder, outputs, fuse.Library, passes...); err != nil {
+	if p.program, err = passes.Compile(o.Builder, outputs, lower.Library, rewrites...); err != nil {
 		return nil, err
 	}
 	if t.config.Varies && l.isTraining {

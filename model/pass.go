@@ -12,14 +12,14 @@ import (
 	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
 // pass runs the forward program, or one for gradients.
 type pass struct {
 	*compiled
-	program *fuse.Compiled
+	program *lower.Compiled
 	runner  *flow.Runner
 	// outputs are views of the runner's memory.
 	outputs []*ndarray.Array

@@ -16,7 +16,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/testutil/exact"
 )
 
@@ -70,7 +70,7 @@ func supportedSets() (sets []abi.ISA) {
 
 // evaluate runs the library's loop for a formula. Arrays share that loop with models, where they have the function.
 func (f floatFormat) evaluate(formula *expr.Expr, isa abi.ISA, points []point) []float64 {
-	loop := slices.IndexFunc(fuse.Repertoire(), func(l fuse.Loop) bool { return l.Formula.Same(formula) })
+	loop := slices.IndexFunc(lower.Repertoire(), func(l lower.Loop) bool { return l.Formula.Same(formula) })
 	code := generated.Loops[loop][0].Code(f.Type, dtype.I32, isa)
 	if f.Type == dtype.F32 {
 		return evaluateIn[float32](code, points)

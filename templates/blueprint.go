@@ -9,7 +9,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/program"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 )
 
 // This file writes a model's program as data.
@@ -62,7 +62,7 @@ func (m modelWriter) program() *jen.File {
 	return f
 }
 
-func (w *programWriter) programFields(p *fuse.Compiled) fields {
+func (w *programWriter) programFields(p *lower.Compiled) fields {
 	return fields{
 		field("Outputs", ints(p.Outputs)), field("Slots", jen.Lit(p.Slots)),
 		field("Inputs", flowList("Input", p.Inputs, func(in flow.Input) *jen.Statement {

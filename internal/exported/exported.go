@@ -10,7 +10,8 @@ import (
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 )
 
 // Model is a model's graph with its weights.
@@ -61,7 +62,7 @@ func Parameters(graph *aten.Model) (nodes []*tensor.Node) {
 
 // Gradient is a program with an output for each leaf.
 type Gradient struct {
-	Program *fuse.Compiled
+	Program *lower.Compiled
 	Leaves  []*tensor.Node
 	// Seeds holds the program's input for the gradient of each of the model's outputs.
 	Seeds []int
@@ -69,7 +70,7 @@ type Gradient struct {
 
 // Differentiate compiles the gradient for the outputs that are seeded. The caller must hold the model's lock.
 func Differentiate(
-	graph *aten.Model, isSeeded []bool, leaves []*tensor.Node, target fuse.Target,
+	graph *aten.Model, isSeeded []bool, leaves []*tensor.Node, target lower.Target,
 ) (g *Gradient, err error) {
 	defer tensor.Catch(&err)
 	b := graph.Builder
@@ -87,6 +88,6 @@ func Differentiate(
 			g.Seeds[i] = len(b.Inputs) - 1
 		}
 	}
-	g.Program, err = fuse.Compile(b, tensor.Gradient(aten.Nodes(graph.Results), seeds, leaves), target)
+	g.Program, err = passes.Compile(b, tensor.Gradient(aten.Nodes(graph.Results), seeds, leaves), target)
 	return g, err
 }

@@ -13,14 +13,15 @@ import (
 	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
 )
 
 // An executable is one compiled program of a predictor.
 type executable struct {
 	*Predictor
-	compiled *fuse.Compiled
+	compiled *lower.Compiled
 	feeds    []unroll.Feed
 	// constantOf holds the place among the predictor's constants for each feed that is one.
 	constantOf []int
@@ -38,8 +39,8 @@ func rowOf(n *tensor.Node) Row { return Row{n.Storage, rowDims(n)} }
 // Bytes returns its size.
 func (r Row) Bytes() int { return strided.Product(r.Dims) * r.Type.Size() }
 
-func (p *Predictor) compile(program *unroll.Program, outputs []*tensor.Node, passes ...tensor.Pass) (*executable, error) {
-	compiled, err := fuse.Compile(program.Builder, outputs, fuse.Library, passes...)
+func (p *Predictor) compile(program *unroll.Program, outputs []*tensor.Node, rewrites ...tensor.Pass) (*executable, error) {
+	compiled, err := passes.Compile(program.Builder, outputs, lower.Library, rewrites...)
 	if err != nil {
 		return nil, err
 	}

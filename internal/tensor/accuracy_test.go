@@ -14,7 +14,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	_ "github.com/edgewise/edgewise/internal/testutil/checked"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 )
@@ -229,18 +230,18 @@ func run[T float32 | float64](t *testing.T, p *program, compiled flow.Program) (
 }
 
 // compiler makes a program of a model's output.
-type compiler func(p *program, out *tensor.Node) *fuse.Compiled
+type compiler func(p *program, out *tensor.Node) *lower.Compiled
 
-func inference(p *program, out *tensor.Node) *fuse.Compiled {
+func inference(p *program, out *tensor.Node) *lower.Compiled {
 	if p.asWritten {
-		return expect.Must(fuse.Compile(p.Builder, []*tensor.Node{out}, fuse.Library))
+		return expect.Must(passes.Compile(p.Builder, []*tensor.Node{out}, lower.Library))
 	}
-	return expect.Must(fuse.Compile(p.Builder, []*tensor.Node{out}, fuse.Library, tensor.Simplify))
+	return expect.Must(passes.Compile(p.Builder, []*tensor.Node{out}, lower.Library, tensor.Simplify))
 }
 
-func gradient(p *program, out *tensor.Node) *fuse.Compiled {
+func gradient(p *program, out *tensor.Node) *lower.Compiled {
 	gradients := tensor.Gradient([]*tensor.Node{out}, []*tensor.Node{out.Filled(1, out.Dims...)}, p.matrices)
-	return expect.Must(fuse.Compile(p.Builder, append(gradients, p.Float(p.floats.Type, 0)), fuse.Library))
+	return expect.Must(passes.Compile(p.Builder, append(gradients, p.Float(p.floats.Type, 0)), lower.Library))
 }
 
 func (p *problem) compare(t *testing.T, name string, compile compiler) {

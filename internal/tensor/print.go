@@ -20,7 +20,7 @@ import (
 // Symbols and constants stand where they are used. The other nodes are numbered as they are listed,
 // so the text does not depend on what else the builder has made.
 func Print(outputs ...*Node) string {
-	p := NewPrinter()
+	p := PrinterOf(outputs...)
 	var text strings.Builder
 	for _, n := range inOrderOfUse(outputs) {
 		if !isInline(n) {
@@ -66,8 +66,14 @@ func isInline(n *Node) bool { return n.IsSymbol() || n.Op == OpNumber || n.Op ==
 // A Printer numbers nodes in the order in which it first names them.
 type Printer struct{ numbers map[*Node]int }
 
-// NewPrinter returns a Printer that has named no node.
-func NewPrinter() *Printer { return &Printer{numbers: map[*Node]int{}} }
+// PrinterOf returns a Printer with the numbers that [Print] gives the nodes of some outputs.
+func PrinterOf(outputs ...*Node) *Printer {
+	p := &Printer{numbers: map[*Node]int{}}
+	for _, n := range inOrderOfUse(outputs) {
+		p.Name(n)
+	}
+	return p
+}
 
 // Name returns what stands for a node where it is used.
 func (p *Printer) Name(n *Node) string {

@@ -9,7 +9,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/tests/conformance"
 	"github.com/edgewise/edgewise/tests/reference"
@@ -17,7 +17,7 @@ import (
 
 // functions returns each formula of one or two operands of which the CPU makes up all others.
 func functions() (formulas []*expr.Expr) {
-	for _, loop := range fuse.Repertoire() {
+	for _, loop := range lower.Repertoire() {
 		f := loop.Formula
 		isScalar := func(v *expr.Expr) bool { return v.Uniform }
 		isPlain := loop.Fold == abi.NoFold && !f.Contracts() && !f.Reads(string(abi.Old)) && f.Op != expr.OpVar

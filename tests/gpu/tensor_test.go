@@ -13,7 +13,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/gpu/executor"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/tests/conformance"
@@ -34,7 +35,7 @@ func onBoth(
 	t *testing.T, d *cuda.Device, outputs []*tensor.Node, inputs ...*ndarray.Array,
 ) (cpu, gpu []*ndarray.Array) {
 	b := outputs[0].Builder
-	host := expect.Must(engine.NewRunner(expect.Must(fuse.Compile(b, outputs, fuse.Library)).Program))
+	host := expect.Must(engine.NewRunner(expect.Must(passes.Compile(b, outputs, lower.Library)).Program))
 	for i, a := range inputs {
 		engine.SetInput(host, i, (*strided.Array)(a))
 	}
@@ -47,7 +48,7 @@ func onBoth(
 
 	device := internals(d)
 	expect.NoError(t, device.Do(func() (err error) {
-		r := device.NewRunner(expect.Must(fuse.Compile(b, outputs, fuse.GPU)))
+		r := device.NewRunner(expect.Must(passes.Compile(b, outputs, lower.GPU)))
 		for i, a := range inputs {
 			buffer := new(executor.Buffer)
 			err = cmp.Or(err, executor.Fill(device, buffer, (*strided.Array)(a).Bytes()))

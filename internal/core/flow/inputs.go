@@ -177,7 +177,7 @@ func (r *Runner) Release() {
 func (r *Runner) measureInputs() {
 	for i := 0; i < len(r.given) && r.err == nil; i++ {
 		switch in := &r.program.Inputs[i]; {
-		case in.IsSymbol:
+		case in.IsSymbol || in.IsSeed:
 		case !r.given[i].isSet:
 			r.fail(fmt.Errorf("the input %s is missing", in.Name))
 		case !slices.EqualFunc(r.arrays[i].dims, in.Dims, func(got, want int) bool { return want < 0 || got == want }):

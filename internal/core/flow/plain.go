@@ -3,8 +3,10 @@ package flow
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
 )
@@ -147,8 +149,29 @@ func count(numbers []int64) {
 	}
 }
 
+// check puts the further operands' elements at the first zero into its complaint.
 func (r *Runner) check(s *Step) {
-	if slices.Contains(elements[int64](r, &s.In[0]), 0) {
-		r.fail(errors.New(s.Text))
+	place := slices.Index(elements[int64](r, &s.In[0]), 0)
+	if place < 0 {
+		return
+	}
+	complaint := s.Text
+	for i := range s.In[1:] {
+		complaint = strings.Replace(complaint, "%v", r.formatElement(&s.In[i+1], place), 1)
+	}
+	r.fail(errors.New(complaint))
+}
+
+func (r *Runner) formatElement(v *View, place int) string {
+	if !r.demand(place < r.viewCount(v)) {
+		return ""
+	}
+	switch r.elementType(v.Array) {
+	case dtype.F32:
+		return fmt.Sprint(elements[float32](r, v)[place])
+	case dtype.F64:
+		return fmt.Sprint(elements[float64](r, v)[place])
+	default:
+		return fmt.Sprint(elements[int64](r, v)[place])
 	}
 }

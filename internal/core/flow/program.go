@@ -31,6 +31,8 @@ type Program struct {
 type Input struct {
 	Name     string
 	IsSymbol bool
+	// IsSeed marks an input that only the derivative reads. Its shape is its array's, and it has no Dims.
+	IsSeed bool
 	// Type is the one that must hold each element of an input of integers.
 	Type dtype.Type
 	// Dims holds each axis's length, or else the complement of its symbol's place among the inputs.
@@ -129,13 +131,16 @@ type Step struct {
 	Function Function
 	Size     Size
 	Number   float64
-	// Text is what a check demands.
+	// Text is what a check demands, where an index comes from, or the name of a call's function.
 	Text string
 	// Wraps makes a negative entry of an index count from the end.
 	Wraps bool
 	// Descending reverses a sort.
 	Descending bool
-	Sweep      *Sweep
+	// Callee is the number of a call's function, and Results says which of the function's results each of Out is.
+	Callee  int
+	Results []int
+	Sweep   *Sweep
 }
 
 // Op is what a step does. Those from Copy to Check are for integers alone.
@@ -163,6 +168,8 @@ const (
 	// Guard has, for each row, the sum of the squares of some terms and that of what they add up to.
 	// It fails if the first is more than Number times the second in any row, or 64 times over all rows.
 	Guard
+	// Call hands its arrays to the runner's [Caller].
+	Call
 )
 
 // Sweep takes each few hundred of its rows through all its stages.

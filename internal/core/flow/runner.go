@@ -21,6 +21,7 @@ type Runner struct {
 	products Products
 	// device, if set, runs the steps in place of the runner.
 	device Device
+	caller Caller
 	arrays []array
 	given  []given
 	slots  [][]byte
@@ -73,14 +74,29 @@ func (r *Runner) Run(ctx context.Context, threads int) error {
 	case threads == 0:
 		threads = runtime.GOMAXPROCS(0)
 	}
-	r.host.Threads, r.stale, r.fallsBack = threads, r.stale|Always, false
-	if r.measureInputs(); r.err != nil {
+	r.host.Threads = threads
+	r.stale |= Always
+	r.fallsBack = false
+	r.measureInputs()
+	if r.err != nil {
 		return r.err
 	}
+	if err := r.runSteps(ctx, r.stale&^Seeded); err != nil {
+		return err
+	}
+	r.stale = 0
+	if r.fallsBack {
+		return r.runFallback(ctx)
+	}
+	return nil
+}
+
+// runSteps runs the steps that depend on any of the changes.
+func (r *Runner) runSteps(ctx context.Context, changes Changes) error {
 	for i := range r.program.Steps {
 		s := &r.program.Steps[i]
 		// After a guard has failed, the steps that later runs may skip must still be done.
-		if s.DependsOn&r.stale == 0 || r.fallsBack && s.DependsOn == Always {
+		if s.DependsOn&changes == 0 || r.fallsBack && s.DependsOn == Always {
 			continue
 		}
 		if err := ctx.Err(); err != nil {
@@ -91,15 +107,13 @@ func (r *Runner) Run(ctx context.Context, threads int) error {
 		} else {
 			r.runStep(ctx, i, s)
 		}
-		if r.err != nil && (s.Where == "" || ctx.Err() != nil) {
+		switch {
+		case r.err == nil:
+		case s.Where == "" || ctx.Err() != nil:
 			return r.err
-		} else if r.err != nil {
+		default:
 			return fmt.Errorf("%s: %w", s.Where, r.err)
 		}
-	}
-	r.stale = 0
-	if r.fallsBack {
-		return r.runFallback(ctx)
 	}
 	return nil
 }
@@ -114,6 +128,8 @@ func (r *Runner) runStep(ctx context.Context, number int, s *Step) {
 		r.sweep(ctx, number, s)
 	case s.Op == Guard:
 		r.guard(s)
+	case s.Op == Call:
+		r.call(ctx, s)
 	default:
 		r.runPlain(s)
 	}
@@ -250,12 +266,21 @@ func whole[T Element](r *Runner, array int) []T {
 
 // elements returns those of a contiguous view.
 func elements[T Element](r *Runner, v *View) []T {
-	all, first, count := whole[T](r, v.Array), r.length(v.Offset), 1
+	count := r.viewCount(v)
+	if count == 0 {
+		return nil
+	}
+	return whole[T](r, v.Array)[r.length(v.Offset):][:count]
+}
+
+// viewCount returns the number of a contiguous view's elements, or 0 if the view reaches beyond its array.
+func (r *Runner) viewCount(v *View) int {
+	count := 1
 	for _, size := range v.Dims {
 		count = r.times(count, r.length(size))
 	}
-	if count == 0 || !r.demand(first+count <= len(all)) {
-		return nil
+	if count == 0 || !r.demand(r.length(v.Offset)+count <= r.arrays[v.Array].count) {
+		return 0
 	}
-	return all[first : first+count]
+	return count
 }

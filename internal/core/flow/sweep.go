@@ -58,7 +58,7 @@ func (r *Runner) sweep(ctx context.Context, number int, s *Step) {
 	}
 	b.release()
 	r.dropPending()
-	if r.err != nil || s.DependsOn != Always {
+	if r.err != nil || !s.DependsOn.IsEachRun() {
 		r.sweeps[number] = nil
 	}
 }
@@ -171,7 +171,7 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		b.arrays.Result = &program.Value{Type: step.Type} // It picks the kernels, also for a result in bfloat16.
 		host := r.host
 		host.Sweep = exec.JointWithProducts(r.products[step.Type])
-		host.Tunes = host.Tunes && step.DependsOn == Always
+		host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
 		b.plan = exec.New(graph, b, host)
 	}
 }

@@ -9,19 +9,20 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 )
 
 // Model is an exported one, with the variants of each of its loops.
 type Model struct {
 	*aten.Model
-	Compiled *fuse.Compiled
+	Compiled *lower.Compiled
 	Variants [][]Variant
 }
 
 // NewModelSubset plans the package of a model, which decides its own types.
 func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
-	compiled, err := fuse.Compile(m.Builder, aten.Nodes(m.Results), fuse.Generator, tensor.Simplify)
+	compiled, err := passes.Compile(m.Builder, aten.Nodes(m.Results), lower.Generator, tensor.Simplify)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func (m *Model) multiplies() bool {
 }
 
 // loop also returns the hot variants for one input that happens to come in order.
-func (k *Kernels) loop(l fuse.Loop, name string) []Variant {
+func (k *Kernels) loop(l lower.Loop, name string) []Variant {
 	c := candidate{formula: formula{name: name, fold: l.Fold, value: l.Formula, contracts: l.Formula.Contracts(), flat: l.IsFlat}}
 	c.narrow = l.WritesHalf
 	c.access, c.natural = accesses{abi.Old: abi.Sequential}, accesses{}
@@ -75,7 +76,7 @@ func (k *Kernels) loop(l fuse.Loop, name string) []Variant {
 // modelLoops returns the library's. Most have the bodies of other kernels, and the rest get only the types that models have.
 func (k *Kernels) modelLoops() (all [][]Variant) {
 	k.types, k.indices = ProductTypes, []dtype.Type{dtype.I32}
-	for i, l := range fuse.Repertoire() {
+	for i, l := range lower.Repertoire() {
 		l.IsFlat = l.Fold == abi.NoFold && !l.Formula.Contracts() && !slices.Contains(l.Access, abi.Gathered)
 		if name := fmt.Sprint("model", i); l.ReadsHalf || l.WritesHalf {
 			all = append(all, k.halfLoop(l, name))
@@ -87,7 +88,7 @@ func (k *Kernels) modelLoops() (all [][]Variant) {
 }
 
 // halfLoop offers kernels of bfloat16 to a model that computes in f32.
-func (k *Kernels) halfLoop(l fuse.Loop, name string) []Variant {
+func (k *Kernels) halfLoop(l lower.Loop, name string) []Variant {
 	defer func(types []dtype.Type) { k.types = types }(k.types)
 	k.types = []dtype.Type{dtype.BF16}
 	variants := k.loop(l, name)

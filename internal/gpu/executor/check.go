@@ -6,7 +6,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/gpu/ptx"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 )
 
 // Check fails for a program with a step that the device cannot run, and names that step's module.
@@ -62,5 +62,5 @@ func describe(p *flow.Program, s *flow.Step) string {
 	if s.Op == flow.Convert && !p.Arrays[s.Out[0]].Type.IsFloat() {
 		return "conversion to integers"
 	}
-	return fuse.StepName(s.Op)
+	return lower.StepName(s.Op)
 }

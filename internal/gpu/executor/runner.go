@@ -9,7 +9,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/gpu/driver"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 )
 
 // Runner runs a program that was compiled for a GPU. Inputs of integers go to its Host, unless they are lists.
@@ -17,7 +17,7 @@ type Runner struct {
 	Host   *flow.Runner
 	device *Device
 	// loops has that of a conversion last.
-	loops  []fuse.Loop
+	loops  []lower.Loop
 	inputs []input
 	// targets has the address that each output is wanted at, or 0.
 	targets []driver.Address
@@ -42,9 +42,9 @@ func movesFloats(p *flow.Program, s *flow.Step) bool {
 }
 
 // NewRunner returns a Runner for a program that has passed [Check].
-func (d *Device) NewRunner(c *fuse.Compiled) *Runner {
+func (d *Device) NewRunner(c *lower.Compiled) *Runner {
 	r := &Runner{
-		device: d, loops: append(slices.Clip(c.Loops), fuse.Loop{Formula: tensor.Arg(0)}),
+		device: d, loops: append(slices.Clip(c.Loops), lower.Loop{Formula: tensor.Arg(0)}),
 		inputs: make([]input, len(c.Inputs)), targets: make([]driver.Address, len(c.Outputs)),
 		states: map[*flow.Runner]*programState{},
 	}

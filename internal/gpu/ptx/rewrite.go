@@ -5,7 +5,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 )
 
 // This file rewrites the stages of a sweep, so that fewer values pass through memory.
@@ -143,7 +143,7 @@ func (s *Sweep) splitDeepProducts() {
 		vectors := s.Values[stage.In[0].Value]
 		heads, depth := stage.In[0].Dims[0], stage.In[0].Dims[1]
 		step := max(floorPowerOfTwo(partLength/heads), shortestPart)
-		if depth == 0 || depth > mostParts*step || vectors.Place == Scratch && vectors.Width <= fuse.LongestStaged {
+		if depth == 0 || depth > mostParts*step || vectors.Place == Scratch && vectors.Width <= lower.LongestStaged {
 			stages = append(stages, stage)
 			continue
 		}

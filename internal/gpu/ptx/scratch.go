@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 )
 
 // This file lays out the scratch of a task.
@@ -43,7 +43,7 @@ func (k *kernel) nextToSpill() int {
 		}
 		rank := v.Width
 		isMultiplied := func(s Stage) bool { return s.Op == Product && s.In[0].Value == number }
-		if v.Width <= fuse.LongestStaged && slices.ContainsFunc(k.Stages, isMultiplied) {
+		if v.Width <= lower.LongestStaged && slices.ContainsFunc(k.Stages, isMultiplied) {
 			rank -= math.MaxInt32
 		}
 		if rank > bestRank {

@@ -6,7 +6,8 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
 )
 
@@ -28,7 +29,7 @@ func (p *part) compile() *Program {
 	if len(p.outputs) == 0 && len(p.b.Checks) == 0 {
 		return nil
 	}
-	compiled, err := fuse.Compile(p.b, p.outputs, fuse.Library)
+	compiled, err := passes.Compile(p.b, p.outputs, lower.Library)
 	if err != nil {
 		tensor.Fail("%w", err)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/fuse"
+	"github.com/edgewise/edgewise/internal/tensor/lower"
 )
 
 // Placement says where some edges lie.
@@ -71,7 +71,7 @@ type Pass struct {
 
 // Program is a compiled part of a pass.
 type Program struct {
-	*fuse.Compiled
+	*lower.Compiled
 	// Takes has an entry for each input that is no symbol, and Gives one for each output.
 	Takes []Input
 	Gives []Output

@@ -1,19 +1,29 @@
-package fuse
+package lower
 
 import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/expr"
-	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
+
+// library cuts each task into loops of the repertoire.
+type library struct{ cpu }
+
+func (library) loops() []Loop { return repertoire() }
+
+func (library) addStages(s *sweep, t *task, out place) {
+	out = s.vectorise(t, out)
+	c := &cover{sweep: s, whole: t, parts: map[string]place{}}
+	c.emit(t, t.formula, out)
+}
 
 // cover cuts a task's formula into loops of the repertoire, the largest first.
 type cover struct {
 	*sweep
 	whole *task
-	// parts holds those of the formula that are in scratch.
+	// parts holds the parts of the formula that are in scratch.
 	parts map[string]place
 }
 
@@ -44,14 +54,15 @@ func (c *cover) emit(t *task, e *expr.Expr, out place) {
 			operands[i] = c.gather(p, t.dims, false)
 		}
 	}
-	c.stage(t, loop, operands, out)
+	c.addCPUStage(t, loop, operands, out)
 }
 
 // withHalves returns a loop's twin for an array of bfloat16. Where there is none, it widens the operand first.
 func (c *cover) withHalves(t *task, loop int, operands []place, out place) int {
 	twin := func(readsHalf, writesHalf bool) int {
 		return slices.IndexFunc(c.Loops, func(l Loop) bool {
-			return l.Formula.Same(c.Loops[loop].Formula) && l.Fold == t.fold && l.ReadsHalf == readsHalf && l.WritesHalf == writesHalf
+			return l.Formula.Same(c.Loops[loop].Formula) && l.Fold == t.fold &&
+				l.ReadsHalf == readsHalf && l.WritesHalf == writesHalf
 		})
 	}
 	if c.isHalf(out) {
@@ -69,13 +80,10 @@ func (c *cover) withHalves(t *task, loop int, operands []place, out place) int {
 	return loop
 }
 
-func (s *sweep) isHalf(p place) bool {
-	v := s.Values[p.value]
-	return v.Place != flow.Scratch && s.nodes[v.Array].IsHalf()
-}
-
 func isScalar(formula *expr.Expr, role int) bool {
-	return slices.ContainsFunc(formula.Find(expr.OpVar), func(v *expr.Expr) bool { return v.Uniform && v.Name == tensor.Arg(role).Name })
+	return slices.ContainsFunc(formula.Find(expr.OpVar), func(v *expr.Expr) bool {
+		return v.Uniform && v.Name == tensor.Arg(role).Name
+	})
 }
 
 func (c *cover) choose(t *task, e *expr.Expr) (best int, parts binding) {
@@ -156,15 +164,17 @@ var shortestConstantRow = tensor.Fixed(2 * abi.Line / 4)
 
 // constant returns a number that all rows share, or a vector of it.
 func (s *sweep) constant(value float64, dims []tensor.Size, isScalar bool) place {
-	row, length := s.builder.Float(sweptType(s.step.nodes[0]), value), dims[len(dims)-1]
+	row := s.builder.Float(s.scheduled.Type(), value)
+	length := dims[len(dims)-1]
 	if length.AtMost(shortestConstantRow) {
 		length = shortestConstantRow
 	}
 	strides := make([]tensor.Size, len(dims))
 	if !isScalar {
-		row, strides[len(dims)-1] = row.Broadcast(length).Copy(), tensor.One
+		row = row.Broadcast(length).Copy()
+		strides[len(dims)-1] = tensor.One
 	}
-	return place{s.operand(row.Broadcast(append([]tensor.Size{tensor.Fixed(2)}, row.Dims...)...), inOrder).value, nil, strides}
+	return place{value: s.value(s.shared(row), row.Count()), strides: strides}
 }
 
 func isConstantRow(n *tensor.Node) bool {

@@ -1,4 +1,4 @@
-package fuse
+package lower
 
 import (
 	"cmp"
@@ -33,9 +33,10 @@ func (s *sweep) newTask(n *tensor.Node, at tensor.Index) *task {
 
 // term merges a map into the formula, as far as one loop has the registers for.
 func (s *sweep) term(t *task, n *tensor.Node, at tensor.Index) *expr.Expr {
-	mostOperands, mostNodes := s.formulaLimits()
-	if m := n.Plain(); m.Op == tensor.OpMap && s.isPrivate(m, at) && t.extraOperands+len(m.Args) <= mostOperands && t.nodes < mostNodes {
-		defer s.note(read{node: m, computed: true, byRow: true, entries: at.Entries})
+	mostOperands, mostNodes := s.target.formulaLimits()
+	m := n.Plain()
+	fits := t.extraOperands+len(m.Args) <= mostOperands && t.nodes < mostNodes
+	if m.Op == tensor.OpMap && fits && s.isPrivate(m, at) {
 		return s.expand(t, m, at)
 	}
 	p := s.operand(n, at)
@@ -49,7 +50,8 @@ func (s *sweep) term(t *task, n *tensor.Node, at tensor.Index) *expr.Expr {
 }
 
 func (s *sweep) expand(t *task, m *tensor.Node, at tensor.Index) *expr.Expr {
-	t.extraOperands, t.nodes = t.extraOperands+len(m.Args)-1, t.nodes+len(expr.Nodes(m.Formula))
+	t.extraOperands += len(m.Args) - 1
+	t.nodes += len(expr.Nodes(m.Formula))
 	var terms []*expr.Expr
 	for _, arg := range m.Args {
 		terms = append(terms, s.term(t, arg, at))
@@ -72,15 +74,20 @@ func useCondition(e *expr.Expr) *expr.Expr {
 	return e
 }
 
+var folds = [...]abi.Fold{flow.Add: abi.FoldSum, flow.Mul: abi.FoldProd, flow.Min: abi.FoldMin, flow.Max: abi.FoldMax}
+
 func (t *task) folding(fold *tensor.Node) *task {
-	folds := [...]abi.Fold{flow.Add: abi.FoldSum, flow.Mul: abi.FoldProd, flow.Min: abi.FoldMin, flow.Max: abi.FoldMax}
-	t.op, t.fold, t.fill = program.Fold, folds[fold.Function], fold.Fill
+	t.op = program.Fold
+	t.fold = folds[fold.Function]
+	t.fill = fold.Fill
 	return t
 }
 
 // adding makes the task go on from what its output holds.
 func (t *task) adding(op program.Op, f flow.Function) *task {
-	t.op, t.fill, t.formula = op, tensor.Identity(f), tensor.Formula(f)(old, t.formula)
+	t.op = op
+	t.fill = tensor.Identity(f)
+	t.formula = tensor.Formula(f)(old, t.formula)
 	return t
 }
 
@@ -117,40 +124,9 @@ func (s *sweep) gather(from place, dims []tensor.Size, spread bool) place {
 }
 
 // run adds the stages of a task.
-func (s *sweep) run(t *task, out place) {
-	out = t.mergeAxes(out)
-	if s.target == GPU {
-		s.addGPUStage(t, out)
-		return
-	}
-	last := len(t.dims) - 1
-	isStrided := func(p place) bool { return last >= 0 && p.strides[last] != nil && !p.strides[last].IsOne() }
-	// Loops take contiguous runs. A strided operand is copied first, and that copy goes element by element.
-	isCopy := t.op == program.Map && t.formula.Op == expr.OpVar
-	if last < 0 || !t.formula.Contracts() && !out.strides[last].IsOne() || isCopy && isStrided(t.operands[0]) {
-		out, last = s.byElement(t, out), last+1
-	}
-	variables := make([]*expr.Expr, len(t.operands))
-	for i, p := range t.operands {
-		if isStrided(p) {
-			t.operands[i] = s.gather(p, t.dims, false)
-		}
-		variables[i] = expr.Var(tensor.Arg(i).Name, t.operands[i].strides[last] == nil)
-	}
-	t.formula = t.formula.Rewrite(func(e *expr.Expr) *expr.Expr {
-		if i := slices.IndexFunc(variables, func(v *expr.Expr) bool { return v.Name == e.Name }); i >= 0 {
-			return variables[i]
-		}
-		return e
-	})
-	if s.target == Library {
-		(&cover{s, t, map[string]place{}}).emit(t, t.formula, out)
-	} else {
-		s.specialise(t, out)
-	}
-}
+func (s *sweep) run(t *task, out place) { s.target.addStages(s, t, t.mergeAxes(out)) }
 
-// mergeAxes joins those that follow each other in all places, and drops those of length 1.
+// mergeAxes joins the axes that follow each other in all places, and drops those of length 1.
 func (t *task) mergeAxes(out place) place {
 	places := append(slices.Clone(t.operands), out)
 	var dims []tensor.Size
@@ -164,7 +140,8 @@ func (t *task) mergeAxes(out place) place {
 			follows = follows && strides[i][len(dims)-1].Equal(p.strides[axis].Times(length))
 		}
 		if follows {
-			dims, length = dims[:len(dims)-1], length.Times(dims[len(dims)-1])
+			length = length.Times(dims[len(dims)-1])
+			dims = dims[:len(dims)-1]
 		}
 		for i, p := range places {
 			strides[i] = append(strides[i][:len(dims)], p.strides[axis])
@@ -174,63 +151,35 @@ func (t *task) mergeAxes(out place) place {
 	for i := range places {
 		places[i].strides = strides[i]
 	}
-	t.dims, t.operands = dims, places[:len(t.operands)]
+	t.dims = dims
+	t.operands = places[:len(t.operands)]
 	return places[len(t.operands)]
-}
-
-// byElement adds an axis of length 1. Along it, what all rows share is a scalar.
-func (s *sweep) byElement(t *task, out place) place {
-	isShared := func(p place) bool { return s.Values[p.value].Place == flow.Shared }
-	hasOwn := slices.ContainsFunc(t.operands, func(p place) bool { return !isShared(p) })
-	for i, p := range t.operands {
-		stride := tensor.One
-		if hasOwn && isShared(p) {
-			stride = nil
-		}
-		t.operands[i].strides = append(t.operands[i].strides, stride)
-	}
-	t.dims, out.strides = append(t.dims, tensor.One), append(out.strides, tensor.One)
-	return out
-}
-
-// isFlat reports whether a loop can take the short rows of many edges as one long row.
-func (s *sweep) isFlat(t *task, formula *expr.Expr, operands []place, out place) bool {
-	const longest = 31
-	isDense := func(p place) bool {
-		v := s.Values[p.value]
-		return s.isWhole(p, t.dims) && (v.Place == flow.Scratch || v.Place == flow.Own && s.group == inOrder && v.Stride.Equal(v.Width))
-	}
-	return t.op == program.Map && !formula.Contracts() && !s.isHalf(out) && len(t.dims) == 1 && t.dims[0].AtMost(tensor.Fixed(longest)) && isDense(out) &&
-		!slices.ContainsFunc(operands, func(p place) bool {
-			if v := s.Values[p.value]; v.Place == flow.Shared {
-				return p.offset != nil || p.strides[0] != nil && !isConstantRow(s.nodes[v.Array])
-			}
-			return !isDense(p)
-		})
 }
 
 func (s *sweep) use(p place) flow.Use {
 	return flow.Use{Value: p.value, Offset: s.size(p.offset), Strides: s.sizes(p.strides)}
 }
 
-// stage adds one that runs a loop.
-func (s *sweep) stage(t *task, loop int, operands []place, out place) {
-	l := s.Loops[loop]
-	stage := flow.Stage{Op: t.op, Kernel: loop, Dims: s.sizes(t.dims), Out: s.use(out), Fill: t.fill}
-	if s.target != GPU && l.isInOrder() && s.isFlat(t, l.Formula, operands, out) {
-		stage.Op = program.Flat
-	}
+// addLoopStage adds a stage that runs a loop.
+func (s *sweep) addLoopStage(op program.Op, t *task, loop int, operands []place, out place) {
+	stage := flow.Stage{Op: op, Kernel: loop, Dims: s.sizes(t.dims), Out: s.use(out), Fill: t.fill}
 	names := map[string]string{}
 	for i, p := range operands {
-		stage.In, names[tensor.Arg(i).Name] = append(stage.In, s.use(p)), s.name(p.value)
+		stage.In = append(stage.In, s.use(p))
+		names[tensor.Arg(i).Name] = s.name(p.value)
 	}
-	formula := l.Formula.Rewrite(func(e *expr.Expr) *expr.Expr {
+	formula := s.Loops[loop].Formula.Rewrite(func(e *expr.Expr) *expr.Expr {
 		if e.Op == expr.OpVar {
 			return expr.Var(cmp.Or(names[e.Name], s.name(out.value)), true)
 		}
 		return e
 	})
-	s.add(stage, foldNames[t.fold]+formula.String())
+	s.addStage(stage, foldNames[t.fold]+formula.String())
 }
 
-var foldNames = [...]string{abi.FoldSum: "sum of ", abi.FoldMax: "max of ", abi.FoldMin: "min of ", abi.FoldProd: "product of "}
+var foldNames = [...]string{
+	abi.FoldSum:  "sum of ",
+	abi.FoldMax:  "max of ",
+	abi.FoldMin:  "min of ",
+	abi.FoldProd: "product of ",
+}

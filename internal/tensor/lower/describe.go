@@ -1,4 +1,4 @@
-package fuse
+package lower
 
 import (
 	"cmp"
@@ -9,13 +9,15 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/schedule"
 )
 
 // This file says in words what a program does.
 
-func (s *sweep) add(stage flow.Stage, text string) {
-	notes := &s.Notes[len(s.Notes)-1]
-	s.Stages, *notes = append(s.Stages, stage), append(*notes, s.name(stage.Out.Value)+" = "+text)
+// addStage adds a stage, with a text that says what it computes.
+func (s *sweep) addStage(stage flow.Stage, text string) {
+	s.Stages = append(s.Stages, stage)
+	s.current.notes = append(s.current.notes, s.name(stage.Out.Value)+" = "+text)
 }
 
 // name has brackets for a value that is looked up or folded into.
@@ -31,20 +33,21 @@ func (s *sweep) name(value int) string {
 }
 
 func (c *Compiled) arrayName(number int) string {
-	n := c.nodes[number]
+	n := c.Nodes[number]
+	source := n
 	if n.Op == tensor.OpCopy {
-		n = n.Args[0]
+		source = n.Args[0]
 	}
-	if value, isConstant := n.Constant(); isConstant {
+	if value, isConstant := source.Constant(); isConstant {
 		return fmt.Sprintf("%.6g", value)
 	}
-	if n = c.nodes[number]; n.Op == tensor.OpInput {
+	if n.Op == tensor.OpInput {
 		return n.Name
 	}
 	return fmt.Sprint("a", number)
 }
 
-// Shape writes a node's with the names of its symbols.
+// Shape writes a shape with the names of its symbols.
 func (c *Compiled) Shape(dims []tensor.Size) string {
 	words := make([]string, len(dims))
 	for axis, size := range dims {
@@ -71,15 +74,21 @@ func (c *Compiled) Describe() string {
 	var text strings.Builder
 	prepared := 0
 	for i, s := range c.Steps {
+		if s.DependsOn == flow.Seeded && (i == 0 || c.Steps[i-1].DependsOn != flow.Seeded) {
+			text.WriteString("derivative:\n")
+		}
 		switch {
-		case s.DependsOn != flow.Always:
+		case !s.DependsOn.IsEachRun():
 			prepared++
 		case s.Op == flow.Guard:
 			terms, results := c.arrayName(s.In[0].Array), c.arrayName(s.In[1].Array)
-			fmt.Fprintf(&text, "guard%s\n    starts again without some rewrites if %s far exceeds %s\n", inModule(s), terms, results)
+			fmt.Fprintf(&text, "guard%s\n", inModule(s))
+			fmt.Fprintf(&text, "    starts again without some rewrites if %s far exceeds %s\n", terms, results)
+		case s.Op == flow.Call:
+			fmt.Fprintf(&text, "call of %s%s\n    stores %s\n", s.Text, inModule(s), c.describeArrays(s.Out))
 		case s.Sweep != nil:
 			c.describeSweep(&text, s, c.Notes[i])
-		case len(s.Out) > 0 && c.nodes[s.Out[0]].Rank() > 0:
+		case len(s.Out) > 0 && c.Nodes[s.Out[0]].Rank() > 0:
 			fmt.Fprintf(&text, "%s%s\n    stores %s\n", plainNames[s.Op], inModule(s), c.describeArrays(s.Out))
 		}
 	}
@@ -89,10 +98,21 @@ func (c *Compiled) Describe() string {
 }
 
 var plainNames = map[flow.Op]string{
-	flow.Convert: "conversion", flow.Concat: "concatenation", flow.Scan: "running sum", flow.Sort: "sort", flow.Copy: "copy of integers",
-	flow.Iota: "range", flow.Compute: "arithmetic on integers", flow.Take: "lookup of integers", flow.Fold: "fold of integers",
-	flow.Reduce: "reduction of integers", flow.Nonzero: "selection by a mask", flow.Mask: "dropout mask",
-	flow.Check: "check", flow.Constant: "constant",
+	flow.Convert:  "conversion",
+	flow.Concat:   "concatenation",
+	flow.Scan:     "running sum",
+	flow.Sort:     "sort",
+	flow.Copy:     "copy of integers",
+	flow.Iota:     "range",
+	flow.Compute:  "arithmetic on integers",
+	flow.Take:     "lookup of integers",
+	flow.Fold:     "fold of integers",
+	flow.Reduce:   "reduction of integers",
+	flow.Nonzero:  "selection by a mask",
+	flow.Mask:     "dropout mask",
+	flow.Check:    "check",
+	flow.Constant: "constant",
+	flow.Call:     "call",
 }
 
 // StepName says in words what a step does that is no sweep.
@@ -105,8 +125,13 @@ func inModule(s flow.Step) string {
 	return ", in " + s.Where
 }
 
+func (c *Compiled) rowsOf(s flow.Step) tensor.Size {
+	scheduled := schedule.Step{Stored: c.Nodes[s.Out[0]:]}
+	return scheduled.Rows()
+}
+
 func (c *Compiled) describeSweep(text *strings.Builder, s flow.Step, stages []string) {
-	fmt.Fprintf(text, "sweep over %s rows%s\n", c.format(sweptRows(c.nodes[s.Out[0]])), inModule(s))
+	fmt.Fprintf(text, "sweep over %s rows%s\n", c.format(c.rowsOf(s)), inModule(s))
 	for _, stage := range stages {
 		fmt.Fprintf(text, "    %s\n", stage)
 	}
@@ -122,27 +147,29 @@ func (c *Compiled) describeSweep(text *strings.Builder, s flow.Step, stages []st
 func (c *Compiled) describeArrays(numbers []int) string {
 	var words []string
 	for _, number := range numbers {
-		word := c.arrayName(number) + " " + c.Shape(c.nodes[number].Dims)
-		if c.nodes[number].IsHalf() {
-			word += " in " + c.nodes[number].Storage.String()
+		word := c.arrayName(number) + " " + c.Shape(c.Nodes[number].Dims)
+		if c.Nodes[number].IsHalf() {
+			word += " in " + c.Nodes[number].Storage.String()
 		}
 		words = append(words, word)
 	}
 	return strings.Join(words, ", ")
 }
 
-// memory is a bound on the bytes: a slot gets the largest factor that any of its arrays has for each product of lengths.
+// memory is a bound on the bytes.
+// A slot gets the largest factor that any of its arrays has for each product of lengths.
 func (c *Compiled) memory() string {
 	type part struct {
 		slot    int
 		lengths string
 	}
 	largest, total := map[part]float64{}, map[string]float64{}
-	for number, n := range c.nodes[len(c.Inputs):] {
+	for number, n := range c.Nodes[len(c.Inputs):] {
 		for _, t := range n.Count() {
 			p := part{c.Arrays[number+len(c.Inputs)].Slot, c.format(tensor.Size{{Factor: 1, Of: t.Of}})}
 			growth := max(float64(t.Factor)*float64(n.Storage.Size())-largest[p], 0)
-			largest[p], total[p.lengths] = largest[p]+growth, total[p.lengths]+growth
+			largest[p] += growth
+			total[p.lengths] += growth
 		}
 	}
 	var terms []string

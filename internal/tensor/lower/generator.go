@@ -1,0 +1,61 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/tensor"
+)
+
+// generator gives each task one loop of its own.
+type generator struct{ cpu }
+
+func (generator) loops() []Loop { return nil }
+
+func (generator) addStages(s *sweep, t *task, out place) {
+	out = s.vectorise(t, out)
+	s.provideVector(t)
+
+	loop := Loop{Formula: t.formula, Fold: t.fold, IsFlat: s.isFlat(t, t.formula, t.operands, out)}
+	loop.Length, _ = t.dims[len(t.dims)-1].Constant()
+	for _, p := range t.operands {
+		loop.Access = append(loop.Access, s.access(p))
+	}
+	isSame := func(l Loop) bool {
+		return l.Formula.Same(loop.Formula) && l.Fold == loop.Fold && l.Length == loop.Length &&
+			l.IsFlat == loop.IsFlat && slices.Equal(l.Access, loop.Access)
+	}
+	if !slices.ContainsFunc(s.Loops, isSame) {
+		s.Loops = append(s.Loops, loop)
+	}
+	s.addCPUStage(t, slices.IndexFunc(s.Loops, isSame), t.operands, out)
+}
+
+// provideVector spreads the first operand if all are scalars. A loop needs a vector to read, unless it only spreads.
+func (s *sweep) provideVector(t *task) {
+	isVector := func(p place) bool { return p.strides[len(t.dims)-1] != nil }
+	onlySpreads := t.op == program.Map && t.formula.Op == expr.OpVar
+	if onlySpreads || slices.ContainsFunc(t.operands, isVector) {
+		return
+	}
+	t.operands[0] = s.gather(t.operands[0], t.dims, true)
+	t.formula = t.formula.Rewrite(func(e *expr.Expr) *expr.Expr {
+		if e.Name == tensor.Arg(0).Name {
+			return tensor.Arg(0)
+		}
+		return e
+	})
+}
+
+func (s *sweep) access(p place) abi.Access {
+	switch {
+	case s.isInOrder(p):
+		return abi.Sequential
+	case s.Values[p.value].Place == flow.Folded:
+		return abi.Ordered
+	}
+	return abi.Gathered
+}
