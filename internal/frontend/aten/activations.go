@@ -7,10 +7,12 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor"
 )
 
-// activations has those that need more than their row in the table of element-wise functions.
+// activations has the ops that need more than their row in the table of element-wise functions.
 func activations() family {
 	return family{
-		"relu: self": either(formulaOf("ReLU"), func(a *node) *node { return a.Compute(flow.Max, a.Integer(0)) }),
+		"relu: self": floatsOrIntegers(formulaOf("ReLU"), func(a *node) *node {
+			return a.Compute(flow.Max, a.Integer(0))
+		}),
 		"relu6: self": func(c *call) *node {
 			return hardTanh(c.self(), c.Integer(0), c.Integer(6))
 		},
@@ -21,7 +23,7 @@ func activations() family {
 			return where(atMost(c.self(), c.widened(c.tensor("threshold"))), c.operand(2), c.self())
 		},
 		"log_sigmoid_forward: self": func(c *call) *node {
-			return c.give(tensor.Map(formulaOf("LogSigmoid"), c.self()), c.self())
+			return c.addResults(tensor.Map(formulaOf("LogSigmoid"), c.self()), c.self())
 		},
 		"gelu: self approximate": func(c *call) *node {
 			if c.choice("approximate", "none", "tanh") == "tanh" {
@@ -87,7 +89,7 @@ func randomReLU(c *call) *node {
 		tensor.Fail("its random slopes cannot be trained with; take leaky_relu")
 	}
 	slope := c.number((c.floatOr("lower", 1.0/8) + c.floatOr("upper", 1.0/3)) / 2)
-	return c.give(tensor.Map(formulaOf("LeakyReLU"), c.self(), slope), c.tensorOr("noise", 0))
+	return c.addResults(tensor.Map(formulaOf("LeakyReLU"), c.self(), slope), c.tensorOr("noise", 0))
 }
 
 // perChannel lays a vector along the second axis of a tensor.

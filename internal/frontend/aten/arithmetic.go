@@ -66,7 +66,7 @@ func arithmetic() family {
 		},
 		"pow float_power: self exponent": func(c *call) *node { return power(c.operand(0), c.operand(1)) },
 		"square: self":                   func(c *call) *node { return c.operand(0).Times(c.operand(0)) },
-		"neg negative: self":             either(expr.Neg(x), negate),
+		"neg negative: self":             floatsOrIntegers(expr.Neg(x), negate),
 		"positive pos: self":             func(c *call) *node { return c.alias(reshaping(same)) },
 		"abs absolute: self":             func(c *call) *node { return abs(c.self()) },
 		"sign sgn: self":                 func(c *call) *node { return sign(c.self()) },
@@ -92,7 +92,8 @@ func arithmetic() family {
 		"lerp: self end weight": func(c *call) *node {
 			// Starting from the nearer end makes both ends exact.
 			span := expr.Sub(y, x)
-			fromStart, fromEnd := expr.Add(x, expr.Mul(z, span)), expr.Sub(y, expr.Mul(span, expr.Sub(one, z)))
+			fromStart := expr.Add(x, expr.Mul(z, span))
+			fromEnd := expr.Sub(y, expr.Mul(span, expr.Sub(one, z)))
 			formula := expr.Select(expr.Less(expr.Abs(z), half), fromStart, fromEnd)
 			return tensor.Map(formula, c.operand(0), c.operand(1), c.tensor("weight"))
 		},

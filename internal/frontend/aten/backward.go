@@ -22,11 +22,11 @@ func derived(forward rule) lowering {
 func (c *call) forward(self *node) *call {
 	inner := *c
 	inner.rule = rule{parameters: []string{"self"}}
-	inner.standIn = &variable{node: self, dtype: c.resultType()}
+	inner.selfOverride = &variable{node: self, dtype: c.resultType()}
 	return &inner
 }
 
-// gradient starts from the one that the call is given.
+// gradient differentiates out by a leaf, starting from the gradient that the call is given.
 func (c *call) gradient(out, leaf *node) *node {
 	defer func(module string) { c.Module = module }(c.Module)
 	return tensor.Gradient([]*node{out}, []*node{c.self().Broadcast(out.Dims...)}, []*node{leaf})[0]
@@ -40,37 +40,23 @@ func placed(view func(*call) alias) lowering {
 	}
 }
 
-// backwards takes the rules of the forward ops.
+// backwards returns the rules of the backward ops, given the rules of the forward ops.
 func backwards(forward map[string]rule) family {
-	const gradient = "grad_output self "
+	const (
+		gradient        = "grad_output self "
+		normInputs      = "grad_out input weight output_mask "
+		batchStatistics = "running_mean running_var save_mean save_invstd "
+	)
 	// chained has the gradient as x, and the named argument as y.
 	chained := func(formula *expr.Expr, name string) lowering {
 		return func(c *call) *node { return tensor.Map(formula, c.self(), c.tensor(name)) }
 	}
-	return family{
-		"softplus_backward: " + gradient + "beta threshold":                                    derived(forward["softplus"]),
-		"gelu_backward: " + gradient + "approximate":                                           derived(forward["gelu"]),
-		"silu_backward: " + gradient:                                                           derived(forward["silu"]),
-		"mish_backward: " + gradient:                                                           derived(forward["mish"]),
-		"hardsigmoid_backward: " + gradient:                                                    derived(forward["hardsigmoid"]),
-		"hardswish_backward: " + gradient:                                                      derived(forward["hardswish"]),
-		"hardtanh_backward: " + gradient + "min_val max_val":                                   derived(forward["hardtanh"]),
-		"hardshrink_backward: grad_out self lambd":                                             derived(forward["hardshrink"]),
-		"softshrink_backward: " + gradient + "lambd":                                           derived(forward["softshrink"]),
-		"log_sigmoid_backward: " + gradient + "buffer":                                         derived(forward["log_sigmoid"]),
-		"logit_backward: " + gradient + "eps":                                                  derived(forward["logit"]),
-		"glu_backward: " + gradient + "dim":                                                    derived(forward["glu"]),
-		"_prelu_kernel_backward: " + gradient + "weight":                                       preluBackward,
-		"mse_loss_backward: " + gradient + "target reduction":                                  derived(forward["mse_loss"]),
-		"huber_loss_backward: " + gradient + "target reduction delta":                          derived(forward["huber_loss"]),
-		"smooth_l1_loss_backward: " + gradient + "target reduction beta":                       derived(forward["smooth_l1_loss"]),
-		"nll_loss_backward: " + gradient + "target weight reduction ignore_index total_weight": derived(forward["nll_loss"]),
-		"leaky_relu_backward: " + gradient + "negative_slope self_is_result":                   derived(forward["leaky_relu"]),
+	rules := family{
+		"_prelu_kernel_backward: " + gradient + "weight": preluBackward,
 
-		"native_layer_norm_backward: grad_out input normalized_shape mean rstd weight bias output_mask": layerNormBackward,
-		"native_group_norm_backward: grad_out input mean rstd weight N C HxW group output_mask":         groupNormBackward,
-		"native_batch_norm_backward: grad_out input weight running_mean running_var " +
-			"save_mean save_invstd train eps output_mask": batchNormBackward,
+		"native_layer_norm_backward: " + normInputs + "normalized_shape mean rstd bias": layerNormBackward,
+		"native_group_norm_backward: " + normInputs + "mean rstd N C HxW group":         groupNormBackward,
+		"native_batch_norm_backward: " + normInputs + batchStatistics + "train eps":     batchNormBackward,
 
 		"sigmoid_backward: grad_output output": chained(expr.Mul(expr.Mul(x, expr.Sub(one, y)), y), "output"),
 		"tanh_backward: grad_output output":    chained(expr.Mul(x, expr.Sub(one, expr.Mul(y, y))), "output"),
@@ -82,7 +68,8 @@ func backwards(forward map[string]rule) family {
 			return c.self().Times(c.tensor("mask")).Times(c.tensor("scale"))
 		},
 		"_softmax_backward_data: grad_output output dim input_dtype": func(c *call) *node {
-			g, chances := c.selfWithAxis(), atLeast1D(c.tensor("output"))
+			g := c.selfWithAxis()
+			chances := atLeast1D(c.tensor("output"))
 			return chances.Times(g.Minus(g.Times(chances).Sum(c.dim(g, 0))))
 		},
 		"_log_softmax_backward_data: grad_output output dim input_dtype": func(c *call) *node {
@@ -90,16 +77,45 @@ func backwards(forward map[string]rule) family {
 			return g.Minus(tensor.Map(expr.Exp(x), c.tensor("output")).Times(g.Sum(c.dim(g, 0))))
 		},
 
-		"select_backward: grad_output input_sizes dim index":                                       placed((*call).selection),
-		"slice_backward: grad_output input_sizes dim start end step":                               placed((*call).slice),
-		"diagonal_backward: grad_output input_sizes offset dim1 dim2":                              placed((*call).diagonal),
+		"select_backward: grad_output input_sizes dim index":          placed((*call).selection),
+		"slice_backward: grad_output input_sizes dim start end step":  placed((*call).slice),
+		"diagonal_backward: grad_output input_sizes offset dim1 dim2": placed((*call).diagonal),
+
 		"embedding_dense_backward: grad_output indices num_weights padding_idx scale_grad_by_freq": embeddingBackward,
 	}
+	for name, parameters := range derivedBackwards {
+		rules[name+"_backward: "+parameters] = derived(forward[name])
+	}
+	return rules
+}
+
+// derivedBackwards lists the ops whose backward op is the gradient of their own rule, with that op's parameters.
+var derivedBackwards = map[string]string{
+	"softplus":       "grad_output self beta threshold",
+	"gelu":           "grad_output self approximate",
+	"silu":           "grad_output self",
+	"mish":           "grad_output self",
+	"hardsigmoid":    "grad_output self",
+	"hardswish":      "grad_output self",
+	"hardtanh":       "grad_output self min_val max_val",
+	"hardshrink":     "grad_out self lambd",
+	"softshrink":     "grad_output self lambd",
+	"log_sigmoid":    "grad_output self buffer",
+	"logit":          "grad_output self eps",
+	"glu":            "grad_output self dim",
+	"leaky_relu":     "grad_output self negative_slope self_is_result",
+	"mse_loss":       "grad_output self target reduction",
+	"huber_loss":     "grad_output self target reduction delta",
+	"smooth_l1_loss": "grad_output self target reduction beta",
+	"nll_loss":       "grad_output self target weight reduction ignore_index total_weight",
 }
 
 func eluBackward(c *call) *node {
-	g, a, scale := c.self(), c.tensor("self_or_result"), c.factor("scale")
-	height, rate := c.factor("alpha").Times(scale), c.factor("input_scale")
+	g := c.self()
+	a := c.tensor("self_or_result")
+	scale := c.factor("scale")
+	height := c.factor("alpha").Times(scale)
+	rate := c.factor("input_scale")
 	below := a.Plus(height)
 	if !c.flag("is_result") {
 		below = tensor.Map(expr.Exp(x), a.Times(rate)).Times(height)
@@ -108,59 +124,65 @@ func eluBackward(c *call) *node {
 }
 
 func preluBackward(c *call) *node {
-	g, a := c.self(), c.tensor("self")
+	g := c.self()
+	a := c.tensor("self")
 	isPositive := less(c.number(0), a)
-	return c.give(where(isPositive, g, g.Times(c.tensor("weight"))), where(isPositive, c.number(0), g.Times(a)))
+	return c.addResults(where(isPositive, g, g.Times(c.tensor("weight"))), where(isPositive, c.number(0), g.Times(a)))
 }
 
 // The norms have their formulas written out, since their calls have the mean and the scale in place of epsilon.
 
-// throughStandard takes the gradient of a tensor that was standardised along some axes, and returns that of the tensor.
+// throughStandard turns the gradient of a tensor that was standardised along some axes into the tensor's own gradient.
 func throughStandard(g, standard, scale *node, axes []int) *node {
 	return g.Minus(mean(g, axes)).Minus(standard.Times(mean(g.Times(standard), axes))).Times(scale)
 }
 
-// giveNormGradients adds those of the weight and the bias, which are sums over the given axes.
-func (c *call) giveNormGradients(byInput, standard *node, axes []int) *node {
+// addNormGradients adds the gradients of the weight and the bias, which are sums over the given axes.
+func (c *call) addNormGradients(byInput, standard *node, axes []int) *node {
 	g := c.self()
-	return c.give(byInput, c.drop(g.Times(standard).Sum(axes...), axes), c.drop(g.Sum(axes...), axes))
+	return c.addResults(byInput, c.drop(g.Times(standard).Sum(axes...), axes), c.drop(g.Sum(axes...), axes))
 }
 
 func layerNormBackward(c *call) *node {
 	a, scale := c.tensor("input"), c.tensor("rstd")
-	axes, standard := c.normalisedAxes(a), a.Minus(c.tensor("mean")).Times(scale)
+	axes := c.normalisedAxes(a)
+	standard := a.Minus(c.tensor("mean")).Times(scale)
 	byInput := throughStandard(c.self().Times(c.factor("weight")), standard, scale, axes)
-	return c.giveNormGradients(byInput, standard, tensor.Axes(a.Rank()-len(axes)))
+	return c.addNormGradients(byInput, standard, tensor.Axes(a.Rank()-len(axes)))
 }
 
 func groupNormBackward(c *call) *node {
-	a, groups := ranked(c.tensor("input"), 2, anyRank), c.size("group")
-	scale := ranked(c.tensor("rstd"), 2, 2).Unsqueeze(2)
-	standard := grouped(a, groups).Minus(ranked(c.tensor("mean"), 2, 2).Unsqueeze(2)).Times(scale)
+	a := requireRank(c.tensor("input"), 2, anyRank)
+	groups := c.size("group")
+	scale := requireRank(c.tensor("rstd"), 2, 2).Unsqueeze(2)
+	standard := grouped(a, groups).Minus(requireRank(c.tensor("mean"), 2, 2).Unsqueeze(2)).Times(scale)
 	weighted := grouped(c.self().Times(perChannel(c.factor("weight"), a)), groups)
 	byInput := throughStandard(weighted, standard, scale, []int{2}).Reshape(a.Dims...)
-	return c.giveNormGradients(byInput, standard.Reshape(a.Dims...), exceptChannels(a))
+	return c.addNormGradients(byInput, standard.Reshape(a.Dims...), exceptChannels(a))
 }
 
 func batchNormBackward(c *call) *node {
-	a := ranked(c.tensor("input"), 2, anyRank)
+	a := requireRank(c.tensor("input"), 2, anyRank)
 	statistic := func(name string) *node { return perChannel(c.tensor(name), a) }
 	weighted := c.self().Times(perChannel(c.factor("weight"), a))
 	if !c.flag("train") {
 		scale := c.inverseRoot(statistic("running_var"), 1e-5)
-		return c.giveNormGradients(weighted.Times(scale), a.Minus(statistic("running_mean")).Times(scale), exceptChannels(a))
+		standard := a.Minus(statistic("running_mean")).Times(scale)
+		return c.addNormGradients(weighted.Times(scale), standard, exceptChannels(a))
 	}
 	scale := statistic("save_invstd")
 	standard := a.Minus(statistic("save_mean")).Times(scale)
-	return c.giveNormGradients(throughStandard(weighted, standard, scale, exceptChannels(a)), standard, exceptChannels(a))
+	axes := exceptChannels(a)
+	return c.addNormGradients(throughStandard(weighted, standard, scale, axes), standard, axes)
 }
 
 func embeddingBackward(c *call) *node {
 	if c.flag("scale_grad_by_freq") {
 		tensor.Fail("its scale_grad_by_freq is not known")
 	}
-	g, entries := ranked(c.self(), 1, anyRank), c.tensor("indices").Flat()
+	g := requireRank(c.self(), 1, anyRank)
+	entries := c.tensor("indices").Flat()
 	rows := g.Reshape(entries.Rows(), g.Dims[g.Rank()-1])
 	rows = where(equal(entries, c.tensor("padding_idx")).Unsqueeze(1), c.number(0), rows)
-	return rows.Fold(flow.Add, listed(entries), c.size("num_weights"), 0)
+	return rows.Fold(flow.Add, indexOf(entries), c.size("num_weights"), 0)
 }

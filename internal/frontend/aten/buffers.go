@@ -31,7 +31,7 @@ func (e *entry) addBuffer(name string, v *variable) *variable {
 	return e.buffers[v.node]
 }
 
-// weightNamed returns nil if there is none.
+// weightNamed returns a weight's input, or nil if no weight has the name.
 func (m *Model) weightNamed(name string) *node {
 	i := slices.IndexFunc(m.Weights, func(w Weight) bool { return w.Name == name })
 	if i < 0 {
@@ -87,11 +87,12 @@ func (l *Learning) detachedIfCarried(name string, v *variable) *variable {
 	return v.viewed(detached)
 }
 
-// learns reports whether a norm with running statistics takes those of its input. It takes the name of the op's flag.
+// updatesStatistics reports whether a norm with running statistics takes the statistics of its input.
+// The argument is the name of the op's flag.
 //
-// An export for evaluation looks just like one for training whose only norms are frozen. So when it is switched
+// An export for evaluation looks just like an export for training whose only norms are frozen. So when it is switched
 // to training, a norm stays frozen if its scale and shift are.
-func (c *call) learns(flag string) bool {
+func (c *call) updatesStatistics(flag string) bool {
 	isTraining := c.isTraining(flag)
 	if c.model.mode != Training {
 		return isTraining
@@ -108,7 +109,8 @@ func (c *call) learns(flag string) bool {
 
 // bufferName is empty unless the argument is a buffer itself.
 func (c *call) bufferName(argument string) string {
-	i := slices.IndexFunc(c.model.Weights, func(w Weight) bool { return c.model.buffers[w.Node] == c.variable(argument) })
+	isArgument := func(w Weight) bool { return c.model.buffers[w.Node] == c.variable(argument) }
+	i := slices.IndexFunc(c.model.Weights, isArgument)
 	if i < 0 {
 		return ""
 	}

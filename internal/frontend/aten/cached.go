@@ -12,7 +12,8 @@ import (
 // PyG's layers export like that with cached=True, and would answer for the wrong graph.
 func (m *Model) refuseCachedGraph() {
 	nodes := tensor.Needed(Nodes(m.Results), tensor.Dependencies)
-	ignored := slices.IndexFunc(m.Arguments, func(p Port) bool { return p.IsEdgeList() && !slices.Contains(nodes, p.Node) })
+	isIgnored := func(p Port) bool { return p.IsEdgeList() && !slices.Contains(nodes, p.Node) }
+	ignored := slices.IndexFunc(m.Arguments, isIgnored)
 	if ignored < 0 {
 		return
 	}
@@ -59,5 +60,6 @@ func (m *Model) findCachedGraph(nodes []*node) (module string, isCached bool) {
 }
 
 func (m *Model) hasRowsOfArgument(n *node) bool {
-	return slices.ContainsFunc(m.Arguments, func(p Port) bool { return !p.IsEdgeList() && p.Node.Rows().Equal(n.Rows()) })
+	hasRows := func(p Port) bool { return !p.IsEdgeList() && p.Node.Rows().Equal(n.Rows()) }
+	return slices.ContainsFunc(m.Arguments, hasRows)
 }

@@ -15,8 +15,8 @@ type call struct {
 	arguments map[string]argument
 	outputs   []argument
 	results   []*variable
-	// standIn takes the place of the argument self, while a backward op lowers its forward one.
-	standIn *variable
+	// selfOverride takes the place of the argument self, while a backward op lowers its forward one.
+	selfOverride *variable
 }
 
 func (s *scope) newCall(o *operation) *call {
@@ -36,15 +36,15 @@ func (s *scope) newCall(o *operation) *call {
 	return c
 }
 
-// give adds results.
-func (c *call) give(results ...*node) *node {
+// addResults gives the call its results. It returns nil, which a lowering passes on.
+func (c *call) addResults(results ...*node) *node {
 	for _, n := range results {
 		c.results = append(c.results, &variable{node: n})
 	}
 	return nil
 }
 
-// result is the first, as the graph describes it.
+// result returns the first result, as the graph describes it.
 func (c *call) result() argument {
 	if len(c.outputs) == 0 {
 		tensor.Fail("it has no result")
@@ -70,13 +70,13 @@ func (c *call) argument(name string) argument {
 }
 
 func (c *call) variable(name string) *variable {
-	if c.standIn != nil && name == "self" {
-		return c.standIn
+	if c.selfOverride != nil && name == "self" {
+		return c.selfOverride
 	}
 	return c.lookUp(c.argument(name))
 }
 
-// tensor also takes a scalar.
+// tensor returns an argument that is a tensor or a scalar.
 func (c *call) tensor(name string) *node { return c.read(c.variable(name)) }
 
 func (c *call) tensorOr(name string, otherwise int) *node {
@@ -106,10 +106,10 @@ func (c *call) self() *node {
 // selfWithAxis is self for an op along an axis. PyTorch lets a scalar have the axis 0.
 func (c *call) selfWithAxis() *node { return atLeast1D(c.self()) }
 
-// factor is one such as alpha, which is 1 by default.
+// factor returns a scale such as alpha, which is 1 by default.
 func (c *call) factor(name string) *node { return c.widened(c.tensorOr(name, 1)) }
 
-// operand is one of an element-wise op, in the type of the result.
+// operand returns an operand of an element-wise op, in the type of the result.
 func (c *call) operand(position int) *node {
 	if position >= len(c.rule.parameters) {
 		tensor.Fail("it has too few arguments")
@@ -145,8 +145,8 @@ func constant(s tensor.Size) int {
 	return n
 }
 
-// few is constant for a length that the graph gets some nodes for each place of.
-func few(s tensor.Size) int {
+// unrolledLength returns a constant length that is small enough for each place to get nodes of its own.
+func unrolledLength(s tensor.Size) int {
 	const most = 4096
 	n := constant(s)
 	if n < 0 || n > most {
@@ -159,7 +159,7 @@ func (c *call) intOr(name string, otherwise int) int { return constant(c.sizeOr(
 
 func (c *call) flag(name string) bool { return c.intOr(name, 0) != 0 }
 
-// floatOr is exact, which a node of f32 is not.
+// floatOr returns a constant argument as a float64, without the rounding that a node of f32 would have.
 func (c *call) floatOr(name string, otherwise float64) float64 {
 	if exact := c.arguments[name].Float; exact != nil {
 		return float64(*exact)
@@ -170,7 +170,7 @@ func (c *call) floatOr(name string, otherwise float64) float64 {
 	return float64(c.intOr(name, 0))
 }
 
-// choice returns a string that must be one of those listed. The first is the default.
+// choice returns a string that must be among the known strings. The first of them is the default.
 func (c *call) choice(name string, known ...string) string {
 	if !c.has(name) {
 		return known[0]
@@ -209,8 +209,8 @@ func (c *call) axes(name string, rank int) (axes []int) {
 	return axes
 }
 
-// ranked returns a node that must have from least to most axes.
-func ranked(n *node, least, most int) *node {
+// requireRank returns a node that must have from least to most axes.
+func requireRank(n *node, least, most int) *node {
 	if n.Rank() < least || n.Rank() > most {
 		tensor.Fail("it cannot take a tensor of the shape %v", n.Dims)
 	}

@@ -50,9 +50,11 @@ func creation() family {
 		"to: self other copy":                       converted,
 		"type_as: self other":                       converted,
 		"item _local_scalar_dense: self":            func(c *call) *node { return c.self().Reshape() },
-		"sym_size: self dim":                        func(c *call) *node { return c.Length(c.self().Dims[c.dim(c.self(), 0)]) },
-		"sym_numel: self":                           func(c *call) *node { return c.Length(c.self().Count()) },
-		"arange: start end step":                    arange,
+		"sym_size: self dim": func(c *call) *node {
+			return c.Length(c.self().Dims[c.dim(c.self(), 0)])
+		},
+		"sym_numel: self":        func(c *call) *node { return c.Length(c.self().Count()) },
+		"arange: start end step": arange,
 		"copy: self src": func(c *call) *node {
 			return c.cast("src", c.resultType()).Broadcast(c.tensor("self").Dims...)
 		},
@@ -61,7 +63,8 @@ func creation() family {
 			return equal(c.Iota(c.size("n")).Unsqueeze(1), c.Iota(c.size(c.given("m", "n"))))
 		},
 		"one_hot: self num_classes": func(c *call) *node {
-			a, classes := c.self().ToInteger(), c.sizeOr("num_classes", -1)
+			a := c.self().ToInteger()
+			classes := c.sizeOr("num_classes", -1)
 			if classes.Equal(tensor.Fixed(-1)) {
 				classes = bins(a, nil)
 			}
@@ -85,7 +88,9 @@ func (c *call) setting(name string, otherwise int) *node {
 
 // arange counts in int64 or in f64, as PyTorch does.
 func arange(c *call) *node {
-	start, end, step := c.setting("start", 0), c.setting("end", 0), c.setting("step", 1)
+	start := c.setting("start", 0)
+	end := c.setting("end", 0)
+	step := c.setting("step", 1)
 	var length tensor.Size
 	switch value, _ := step.Constant(); {
 	case !start.IsInteger() || !end.IsInteger() || !step.IsInteger():
@@ -96,14 +101,17 @@ func arange(c *call) *node {
 		length = negate(start.Minus(end).Compute(flow.Quotient, step)).AsSize()
 	}
 	if !c.resultType().IsFloat() {
-		start, step = start.ToInteger(), step.ToInteger()
+		start = start.ToInteger()
+		step = step.ToInteger()
 	}
 	return c.Iota(c.Combine(flow.Max, length, nil)).Times(step).Plus(start)
 }
 
 func (c *call) lengthOfRange(start, end, step *node) tensor.Size {
 	if c.resultType() == dtype.I64 {
-		start, end, step = start.ToInteger(), end.ToInteger(), step.ToInteger()
+		start = start.ToInteger()
+		end = end.ToInteger()
+		step = step.ToInteger()
 	}
 	steps := end.Convert(dtype.F64).Minus(start).Over(step)
 	if value, isKnown := steps.Constant(); isKnown {
@@ -118,12 +126,15 @@ func linspace(c *call) *node {
 	if c.resultType().IsFloat() {
 		floats = c.resultType().Wide()
 	}
-	start, end := c.cast("start", c.resultType()).Convert(floats), c.cast("end", c.resultType()).Convert(floats)
+	start := c.cast("start", c.resultType()).Convert(floats)
+	end := c.cast("end", c.resultType()).Convert(floats)
 	steps := c.size("steps")
 	last := c.Length(c.Combine(flow.Max, steps.Minus(tensor.One), tensor.One))
-	step, places := end.Minus(start).Over(last), c.Iota(steps)
+	step := end.Minus(start).Over(last)
+	places := c.Iota(steps)
 
 	middle := c.Combine(flow.Max, c.Combine(flow.Quotient, steps, tensor.Fixed(2)), tensor.One)
-	fromStart, fromEnd := start.Plus(step.Times(places)), end.Minus(step.Times(last.Minus(places)))
+	fromStart := start.Plus(step.Times(places))
+	fromEnd := end.Minus(step.Times(last.Minus(places)))
 	return where(less(places, c.Length(middle)), fromStart, fromEnd)
 }

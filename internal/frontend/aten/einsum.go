@@ -28,9 +28,14 @@ func (l labelled) arranged(groups ...[]rune) *node {
 	return l.Permute(order...).Reshape(dims...)
 }
 
-// only returns the labels that are among some others, or those that are not.
-func only(labels, others []rune, are bool) []rune {
-	return slices.DeleteFunc(slices.Clone(labels), func(label rune) bool { return slices.Contains(others, label) != are })
+// among returns the labels that occur in another list.
+func among(labels, others []rune) []rune {
+	return slices.DeleteFunc(slices.Clone(labels), func(label rune) bool { return !slices.Contains(others, label) })
+}
+
+// except returns the labels that do not occur in another list.
+func except(labels, others []rune) []rune {
+	return slices.DeleteFunc(slices.Clone(labels), func(label rune) bool { return slices.Contains(others, label) })
 }
 
 // distinct takes the diagonal of axes with the same label.
@@ -55,8 +60,11 @@ func (l labelled) summed(wanted []rune) labelled {
 }
 
 func (l labelled) times(other labelled, wanted []rune) labelled {
-	l, other = l.summed(slices.Concat(wanted, other.labels)), other.summed(slices.Concat(wanted, l.labels))
-	common, lengths := only(l.labels, other.labels, true), map[rune]tensor.Size{}
+	neededOfOther := slices.Concat(wanted, l.labels)
+	l = l.summed(slices.Concat(wanted, other.labels))
+	other = other.summed(neededOfOther)
+	common := among(l.labels, other.labels)
+	lengths := map[rune]tensor.Size{}
 	for _, side := range []labelled{l, other} {
 		for axis, label := range side.labels {
 			if length, isKnown := lengths[label]; !isKnown || length.IsOne() {
@@ -70,9 +78,10 @@ func (l labelled) times(other labelled, wanted []rune) labelled {
 		}
 		return dims
 	}
-	l.node, other.node = l.Broadcast(shape(l.labels)...), other.Broadcast(shape(other.labels)...)
-	batch, depth := only(common, wanted, true), only(common, wanted, false)
-	rows, columns := only(l.labels, common, false), only(other.labels, common, false)
+	l.node = l.Broadcast(shape(l.labels)...)
+	other.node = other.Broadcast(shape(other.labels)...)
+	batch, depth := among(common, wanted), except(common, wanted)
+	rows, columns := except(l.labels, common), except(other.labels, common)
 	// Each label keeps an axis where it can, so that the rows stay those of nodes or edges.
 	apart := slices.Collect(slices.Chunk(batch, 1))
 	left := slices.Concat(apart, [][]rune{rows, depth})
@@ -80,7 +89,8 @@ func (l labelled) times(other labelled, wanted []rune) labelled {
 		left = append(slices.Collect(slices.Chunk(rows, 1)), depth)
 	}
 	labels := slices.Concat(batch, rows, columns)
-	return labelled{matmul(l.arranged(left...), other.arranged(append(apart, depth, columns)...)).Reshape(shape(labels)...), labels}
+	product := matmul(l.arranged(left...), other.arranged(append(apart, depth, columns)...))
+	return labelled{product.Reshape(shape(labels)...), labels}
 }
 
 // adds reports whether an equation sums over any axis.
@@ -97,7 +107,8 @@ func adds(equation string) bool {
 func einsum(equation string, operands []*node) *node {
 	const ellipsis = 0x100 // The axes that dots stand for get the labels just below it.
 	left, right, isExplicit := strings.Cut(strings.ReplaceAll(equation, " ", ""), "->")
-	terms, mostDots := strings.Split(left, ","), 0
+	terms := strings.Split(left, ",")
+	mostDots := 0
 	if len(terms) != len(operands) {
 		tensor.Fail("its equation does not fit its %d operands", len(operands))
 	}
@@ -112,18 +123,21 @@ func einsum(equation string, operands []*node) *node {
 	all := make([]labelled, len(terms))
 	for i, term := range terms {
 		dots := operands[i].Rank() - len(expand(term, 0))
-		all[i], mostDots = labelled{operands[i], expand(term, dots)}, max(mostDots, dots)
+		all[i] = labelled{operands[i], expand(term, dots)}
+		mostDots = max(mostDots, dots)
 		if len(all[i].labels) != operands[i].Rank() {
 			tensor.Fail("its equation must have a letter for each axis of an operand")
 		}
 		all[i] = all[i].distinct()
 	}
 	if !isExplicit {
-		once := slices.DeleteFunc([]rune(left), func(r rune) bool { return r < 'A' || strings.Count(left, string(r)) > 1 })
+		isDropped := func(r rune) bool { return r < 'A' || strings.Count(left, string(r)) > 1 }
+		once := slices.DeleteFunc([]rune(left), isDropped)
 		slices.Sort(once)
 		right = "..." + string(once)
 	}
-	product, result := all[0], expand(right, mostDots)
+	product := all[0]
+	result := expand(right, mostDots)
 	for i := 1; i < len(all); i++ {
 		wanted := result
 		for _, later := range all[i+1:] {
@@ -131,7 +145,8 @@ func einsum(equation string, operands []*node) *node {
 		}
 		product = product.times(all[i], wanted)
 	}
-	if product = product.summed(result); len(only(result, product.labels, false)) > 0 {
+	product = product.summed(result)
+	if len(except(result, product.labels)) > 0 {
 		tensor.Fail("its result has a letter that no operand has")
 	}
 	return product.arranged(slices.Collect(slices.Chunk(result, 1))...)

@@ -36,8 +36,8 @@ func binary(formula *expr.Expr) lowering {
 	return func(c *call) *node { return tensor.Map(formula, c.operand(0), c.operand(1)) }
 }
 
-// either applies a formula to floats, and a function to integers.
-func either(formula *expr.Expr, integers func(a *node) *node) lowering {
+// floatsOrIntegers applies a formula to floats, and a function to integers.
+func floatsOrIntegers(formula *expr.Expr, integers func(a *node) *node) lowering {
 	return func(c *call) *node {
 		if a := c.operand(0); a.IsInteger() {
 			return integers(a)

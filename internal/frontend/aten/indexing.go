@@ -8,16 +8,17 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor"
 )
 
-func listed(entries *node) tensor.Index { return tensor.Index{Entries: entries.ToInteger().Flat()} }
+func indexOf(entries *node) tensor.Index { return tensor.Index{Entries: entries.ToInteger().Flat()} }
 
 // take puts the axes of the entries in the place of one axis.
 func take(a *node, axis int, entries *node) *node {
-	return a.TakeAlong(axis, listed(entries)).Reshape(a.With(axis, entries.Dims...)...)
+	return a.TakeAlong(axis, indexOf(entries)).Reshape(a.With(axis, entries.Dims...)...)
 }
 
-// line returns the one list of an index for each element, if it only repeats that list for whole slices of a tensor.
-func line(a *node, axis int, entries *node) (index tensor.Index, isLine bool) {
-	ranked(entries, a.Rank(), a.Rank())
+// sharedIndex takes an index with an entry for each element. If that only repeats one list for whole slices
+// of the tensor, sharedIndex returns the list.
+func sharedIndex(a *node, axis int, entries *node) (index tensor.Index, isShared bool) {
+	requireRank(entries, a.Rank(), a.Rank())
 	for other, length := range entries.Dims {
 		if other == axis {
 			continue
@@ -28,11 +29,11 @@ func line(a *node, axis int, entries *node) (index tensor.Index, isLine bool) {
 		}
 		entries = entries.Slice(other, nil, tensor.One)
 	}
-	return listed(entries), true
+	return indexOf(entries), true
 }
 
 func gather(a *node, axis int, entries *node) *node {
-	if index, isLine := line(a, axis, entries); isLine {
+	if index, isShared := sharedIndex(a, axis, entries); isShared {
 		return a.TakeAlong(axis, index)
 	}
 	return a.Flat().Take(a.Locate(axis, tensor.Index{Entries: entries.ToInteger()})).Reshape(entries.Dims...)
@@ -73,12 +74,15 @@ func (c *call) subscript() (s subscript) {
 			continue
 		}
 		v := c.lookUp(element)
-		own, isMask := []*node{v.read().ToInteger()}, v.dtype == dtype.Bool || v.dtype == dtype.U8
+		own := []*node{v.read().ToInteger()}
+		isMask := v.dtype == dtype.Bool || v.dtype == dtype.U8
 		if isMask {
 			own = coordinates(v.read().Convert(dtype.Bool))
 		}
 		for i, list := range own {
-			if axes, lists = append(axes, wrap(next, a.Rank())), append(lists, list); isMask {
+			axes = append(axes, wrap(next, a.Rank()))
+			lists = append(lists, list)
+			if isMask {
 				c.Require(v.node.Dims[i], a.Dims[next])
 			}
 			next++
@@ -88,30 +92,36 @@ func (c *call) subscript() (s subscript) {
 		tensor.Fail("it has no index")
 	}
 	// Axes that are not neighbours go to the front.
-	if s.order, s.axis = tensor.Axes(a.Rank()), axes[0]; axes[len(axes)-1]-axes[0] >= len(axes) {
+	s.order = tensor.Axes(a.Rank())
+	s.axis = axes[0]
+	if axes[len(axes)-1]-axes[0] >= len(axes) {
 		others := slices.DeleteFunc(s.order, func(axis int) bool { return slices.Contains(axes, axis) })
-		s.order, s.axis = slices.Concat(axes, others), 0
+		s.order = slices.Concat(axes, others)
+		s.axis = 0
 	}
 	entries := lists[0]
 	if len(lists) > 1 {
 		entries = c.Integer(0)
 		for i, list := range lists {
-			entries = entries.Times(c.Length(a.Dims[axes[i]])).Plus(tensor.Index{Entries: list, Wraps: true}.Within(a.Dims[axes[i]]))
+			length := a.Dims[axes[i]]
+			entries = entries.Times(c.Length(length)).Plus(tensor.Index{Entries: list, Wraps: true}.Within(length))
 		}
 	}
 	a = a.Permute(s.order...)
 	end := s.axis + len(axes)
-	s.table = a.Reshape(slices.Concat(a.Dims[:s.axis], []tensor.Size{tensor.Count(a.Dims[s.axis:end])}, a.Dims[end:])...)
-	s.index, s.dims = tensor.Index{Entries: entries.Flat(), Wraps: !entries.IsNatural()}, s.table.With(s.axis, entries.Dims...)
+	s.table = mergeAxes(a, s.axis, end)
+	s.index = tensor.Index{Entries: entries.Flat(), Wraps: !entries.IsNatural()}
+	s.dims = s.table.With(s.axis, entries.Dims...)
 	return s
 }
 
 func indexPut(c *call) *node {
-	a, values := c.self(), c.promoted(c.tensor("values"))
+	a := c.self()
+	values := c.promoted(c.tensor("values"))
 	first := c.argument("indices").elements()
 	if len(first) == 1 && !first[0].inner().None && !c.flag("accumulate") && values.Count().IsOne() {
 		if mask := c.lookUp(first[0]); mask.dtype == dtype.Bool {
-			truth := ranked(mask.read(), 0, a.Rank())
+			truth := requireRank(mask.read(), 0, a.Rank())
 			for truth.Rank() < a.Rank() {
 				truth = truth.Unsqueeze(truth.Rank())
 			}
@@ -137,7 +147,7 @@ func repetitions(times *node) *node {
 	times = times.ToInteger().Flat()
 	atMost(times.Integer(0), times).Check("a number of repeats is negative")
 	total := times.Combine(flow.Max, times.Sum(0).AsSize(), nil)
-	ends := times.Filled(1, times.Dims...).Fold(flow.Add, listed(times.Scan(0)), total.Plus(tensor.One), 0)
+	ends := times.Filled(1, times.Dims...).Fold(flow.Add, indexOf(times.Scan(0)), total.Plus(tensor.One), 0)
 	return ends.Scan(0).Slice(0, nil, total)
 }
 
@@ -170,10 +180,11 @@ func indexing() family {
 	return family{
 		"index_select: self dim index": func(c *call) *node {
 			a := c.selfWithAxis()
-			return a.TakeAlong(c.dim(a, 0), listed(c.tensor("index")))
+			return a.TakeAlong(c.dim(a, 0), indexOf(c.tensor("index")))
 		},
 		"gather: self dim index sparse_grad": func(c *call) *node {
-			a, entries := c.selfWithAxis(), atLeast1D(c.tensor("index"))
+			a := c.selfWithAxis()
+			entries := atLeast1D(c.tensor("index"))
 			if entries.Count() == nil {
 				return a.Filled(0, entries.Dims...)
 			}
@@ -181,10 +192,11 @@ func indexing() family {
 		},
 		"take_along_dim: self indices dim": func(c *call) *node {
 			if !c.has("dim") {
-				return c.self().Flat().Take(listed(c.tensor("indices")))
+				return c.self().Flat().Take(indexOf(c.tensor("indices")))
 			}
-			a, axis := c.self(), c.dim(c.self(), 0)
-			entries := ranked(c.tensor("indices"), a.Rank(), a.Rank())
+			a := c.self()
+			axis := c.dim(c.self(), 0)
+			entries := requireRank(c.tensor("indices"), a.Rank(), a.Rank())
 			common := a.Filled(0, tensor.CommonShape(a.Sum(axis), entries)...)
 			return gather(a.Broadcast(common.With(axis, a.Dims[axis])...), axis, entries.Broadcast(common.Dims...))
 		},
@@ -194,7 +206,7 @@ func indexing() family {
 		},
 		"embedding: weight indices padding_idx sparse": func(c *call) *node {
 			entries := c.tensor("indices")
-			rows := take(ranked(c.self(), 2, 2), 0, entries)
+			rows := take(requireRank(c.self(), 2, 2), 0, entries)
 			return c.withoutPadding(rows, entries)
 		},
 		"index _unsafe_index: self indices": func(c *call) *node {
@@ -208,8 +220,10 @@ func indexing() family {
 		},
 		"masked_scatter: self mask source": func(c *call) *node {
 			dims := tensor.CommonShape(c.self(), c.tensor("mask"))
-			index, source := listed(c.truth("mask").Broadcast(dims...).Nonzero()), c.operand(2).Flat()
-			return put(c.self().Broadcast(dims...).Flat(), 0, index, take(source, 0, c.Iota(index.Length()))).Reshape(dims...)
+			index := indexOf(c.truth("mask").Broadcast(dims...).Nonzero())
+			source := c.operand(2).Flat()
+			flat := c.self().Broadcast(dims...).Flat()
+			return put(flat, 0, index, take(source, 0, c.Iota(index.Length()))).Reshape(dims...)
 		},
 		"nonzero argwhere: self": func(c *call) *node {
 			mask := c.truth("self")
@@ -219,7 +233,9 @@ func indexing() family {
 			rows := tensor.Each(coordinates(mask), func(n *node) *node { return n.Unsqueeze(0) })
 			return tensor.Concat(0, rows...).Move(0, 1)
 		},
-		"nonzero_numpy: self":                             func(c *call) *node { return c.give(coordinates(atLeast1D(c.truth("self")))...) },
+		"nonzero_numpy: self": func(c *call) *node {
+			return c.addResults(coordinates(atLeast1D(c.truth("self")))...)
+		},
 		"repeat_interleave: self repeats dim output_size": repeatInterleave,
 	}
 }

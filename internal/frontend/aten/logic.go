@@ -44,7 +44,8 @@ func logic() family {
 		return func(c *call) *node { return f(c.compared("self", "other")) }
 	}
 	differ := func(a, b *node) *node { return not(equal(a, b)) }
-	both, oneOf := (*node).Times, func(a, b *node) *node { return a.Apply(flow.Max, b) }
+	both := (*node).Times
+	oneOf := func(a, b *node) *node { return a.Apply(flow.Max, b) }
 	logical := func(f func(a, b *node) *node) lowering {
 		return func(c *call) *node { return f(c.truth("self"), c.truth("other")) }
 	}
@@ -91,7 +92,9 @@ func logic() family {
 			a, b := c.compared("self", "other")
 			distance := abs(a.ToFloat().Minus(b))
 			allowed := abs(b.ToFloat()).Times(b.Number(c.floatOr("rtol", 1e-5))).Plus(b.Number(c.floatOr("atol", 1e-8)))
-			isClose := oneOf(equal(a, b), both(atMost(distance, allowed), tensor.Map(elementwise.Indicator(expr.Less(x, inf)), distance)))
+			isNear := atMost(distance, allowed)
+			isFinite := tensor.Map(elementwise.Indicator(expr.Less(x, inf)), distance)
+			isClose := oneOf(equal(a, b), both(isNear, isFinite))
 			if c.flag("equal_nan") {
 				return oneOf(isClose, both(differ(a, a), differ(b, b)))
 			}
@@ -110,13 +113,15 @@ func logic() family {
 		},
 		"where sym_ite: condition self other": func(c *call) *node {
 			if !c.has("self") {
-				return c.give(coordinates(c.truth("condition"))...)
+				return c.addResults(coordinates(c.truth("condition"))...)
 			}
 			return where(c.truth("condition"), c.operand(1), c.operand(2))
 		},
-		"masked_fill: self mask value": func(c *call) *node { return where(c.truth("mask"), c.operand(2), c.operand(0)) },
-		"tril: self diagonal":          triangle(atMost),
-		"triu: self diagonal":          triangle(func(offset, diagonal *node) *node { return atMost(diagonal, offset) }),
+		"masked_fill: self mask value": func(c *call) *node {
+			return where(c.truth("mask"), c.operand(2), c.operand(0))
+		},
+		"tril: self diagonal": triangle(atMost),
+		"triu: self diagonal": triangle(func(offset, diagonal *node) *node { return atMost(diagonal, offset) }),
 
 		"_assert_scalar _assert_async: self assert_msg": func(c *call) *node {
 			complaint := "an assertion of the model fails"
@@ -142,7 +147,7 @@ func logic() family {
 
 func triangle(keeps func(offset, diagonal *node) *node) lowering {
 	return func(c *call) *node {
-		a := ranked(c.self(), 2, anyRank)
+		a := requireRank(c.self(), 2, anyRank)
 		return where(keeps(a.Places(a.Rank()-1).Minus(a.Places(a.Rank()-2)), c.tensorOr("diagonal", 0)), a, a.Filled(0))
 	}
 }

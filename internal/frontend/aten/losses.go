@@ -20,16 +20,17 @@ func (c *call) total(losses, weights *node) *node {
 
 // likelihood takes the logarithms of the classes' chances, and a class for each row.
 func (c *call) likelihood(logarithms *node) *node {
-	classes := ranked(c.tensor("target"), 1, 1)
+	classes := requireRank(c.tensor("target"), 1, 1)
 	if !classes.IsInteger() {
 		tensor.Fail("its target must be a class for each row")
 	}
 	counts := not(equal(classes, c.tensorOr("ignore_index", -100)))
-	classes, weights := classes.Times(counts), counts
+	classes = classes.Times(counts)
+	weights := counts
 	if c.has("weight") {
-		weights = take(ranked(c.tensor("weight"), 1, 1), 0, classes).Times(counts)
+		weights = take(requireRank(c.tensor("weight"), 1, 1), 0, classes).Times(counts)
 	}
-	chosen := gather(ranked(logarithms, 2, 2), 1, classes.Unsqueeze(1)).Flat()
+	chosen := gather(requireRank(logarithms, 2, 2), 1, classes.Unsqueeze(1)).Flat()
 	return c.total(where(counts, negate(chosen).Times(weights), c.number(0)), weights)
 }
 
@@ -50,7 +51,8 @@ func entropyOfChances(chances, targets *node) *node {
 
 	slope := expr.Div(expr.Sub(x, y), expr.Max(expr.Mul(expr.Sub(one, x), x), expr.Const(1e-12)))
 	byChances := chances.Times(tensor.Map(slope, chances, targets).Detach())
-	return tensor.Map(formula, chances, targets).Surrogate(byChances.Plus(tensor.Map(formula, chances.Detach(), targets)))
+	byTargets := tensor.Map(formula, chances.Detach(), targets)
+	return tensor.Map(formula, chances, targets).FirstOrderSurrogate(byChances.Plus(byTargets))
 }
 
 func losses() family {
@@ -62,7 +64,8 @@ func losses() family {
 		}
 	}
 	miss := expr.Sub(x, y)
-	quadratic, linear := times(expr.Mul(miss, miss), 0.5), expr.Mul(z, expr.Sub(expr.Abs(miss), times(z, 0.5)))
+	quadratic := times(expr.Mul(miss, miss), 0.5)
+	linear := expr.Mul(z, expr.Sub(expr.Abs(miss), times(z, 0.5)))
 	huber := expr.Select(expr.Less(expr.Abs(miss), z), quadratic, linear)
 	return family{
 		"mse_loss: self target reduction":         byElement(squaredError, ""),
@@ -75,12 +78,14 @@ func losses() family {
 		},
 		"binary_cross_entropy_with_logits: self target weight pos_weight reduction": byElement(
 			binaryEntropy, "pos_weight"),
-		"nll_loss nll_loss_nd: self target weight reduction ignore_index": func(c *call) *node { return c.likelihood(c.self()) },
+		"nll_loss nll_loss_nd: self target weight reduction ignore_index": func(c *call) *node {
+			return c.likelihood(c.self())
+		},
 		"nll_loss_forward: self target weight reduction ignore_index": func(c *call) *node {
-			return c.give(c.likelihood(c.self()), c.number(0)) // The total weight serves only nll_loss_backward.
+			return c.addResults(c.likelihood(c.self()), c.number(0)) // The total weight serves only nll_loss_backward.
 		},
 		"cross_entropy_loss: self target weight reduction ignore_index": func(c *call) *node {
-			return c.likelihood(logSoftmax(ranked(c.self(), 2, 2), 1))
+			return c.likelihood(logSoftmax(requireRank(c.self(), 2, 2), 1))
 		},
 	}
 }

@@ -16,10 +16,14 @@ func diagonal(offset, first, second int) alias {
 		first, second := wrap(first, rank), wrap(second, rank)
 		others := slices.DeleteFunc(tensor.Axes(rank), func(axis int) bool { return axis == first || axis == second })
 		n = n.Permute(append(others, first, second)...)
-		rows, columns, row, column := n.Dims[rank-2], n.Dims[rank-1], tensor.Fixed(max(-offset, 0)), tensor.Fixed(max(offset, 0))
+		rows := n.Dims[rank-2]
+		columns := n.Dims[rank-1]
+		row := tensor.Fixed(max(-offset, 0))
+		column := tensor.Fixed(max(offset, 0))
 		length := n.Combine(flow.Max, n.Combine(flow.Min, rows.Minus(row), columns.Minus(column)), nil)
-		places := n.Iota(length).Times(n.Length(columns.Plus(tensor.One))).Plus(n.Length(row.Times(columns).Plus(column)))
-		return n.Reshape(append(slices.Clip(n.Dims[:rank-2]), rows.Times(columns))...).TakeAlong(rank-2, tensor.Index{Entries: places})
+		step := n.Length(columns.Plus(tensor.One))
+		places := n.Iota(length).Times(step).Plus(n.Length(row.Times(columns).Plus(column)))
+		return mergeAxes(n, rank-2, rank).TakeAlong(rank-2, tensor.Index{Entries: places})
 	}}
 }
 
@@ -29,8 +33,9 @@ func (c *call) diagonal() alias {
 
 // embedDiagonal makes a square matrix of the last axis.
 func embedDiagonal(a *node, offset int) *node {
-	last := ranked(a, 1, anyRank).Rank() - 1
-	rows := a.Pad(last, tensor.Fixed(max(-offset, 0)), a.Dims[last].Plus(tensor.Fixed(max(offset, -offset)))).Unsqueeze(last + 1)
+	last := requireRank(a, 1, anyRank).Rank() - 1
+	side := a.Dims[last].Plus(tensor.Fixed(max(offset, -offset)))
+	rows := a.Pad(last, tensor.Fixed(max(-offset, 0)), side).Unsqueeze(last + 1)
 	places := a.Iota(rows.Dims[last])
 	return where(equal(places.Minus(places.Unsqueeze(1)), a.Integer(offset)), rows, a.Filled(0))
 }
@@ -49,14 +54,16 @@ func tensordot(a, b *node, ofA, ofB []int) *node {
 			right.labels = append(right.labels, rune(axis))
 		}
 	}
-	return left.times(right, append(only(left.labels, right.labels, false), only(right.labels, left.labels, false)...)).node
+	return left.times(right, append(except(left.labels, right.labels), except(right.labels, left.labels)...)).node
 }
 
 func matrices() family {
 	return family{
 		"diagonal: self offset dim1 dim2":             func(c *call) *node { return c.alias(c.diagonal()) },
 		"diagonal_scatter: self src offset dim1 dim2": func(c *call) *node { return c.overwrite(c.diagonal()) },
-		"diag_embed: self offset":                     func(c *call) *node { return embedDiagonal(c.self(), c.intOr("offset", 0)) },
+		"diag_embed: self offset": func(c *call) *node {
+			return embedDiagonal(c.self(), c.intOr("offset", 0))
+		},
 		"diag: self diagonal": func(c *call) *node {
 			if c.self().Rank() == 1 {
 				return embedDiagonal(c.self(), c.intOr("diagonal", 0))
@@ -65,21 +72,24 @@ func matrices() family {
 		},
 		"trace: self": func(c *call) *node { return diagonal(0, 0, 1).view(c.self()).Sum(0).Reshape() },
 		"fill_diagonal: self fill_value": func(c *call) *node {
-			a := ranked(c.self(), 2, 2)
+			a := requireRank(c.self(), 2, 2)
 			return where(equal(a.Places(0), a.Places(1)), c.operand(1), a)
 		},
 		"tensordot: self other dims_self dims_other": func(c *call) *node {
-			return tensordot(c.operand(0), c.operand(1), c.axes("dims_self", c.self().Rank()), c.axes("dims_other", c.operand(1).Rank()))
+			a, b := c.operand(0), c.operand(1)
+			return tensordot(a, b, c.axes("dims_self", a.Rank()), c.axes("dims_other", b.Rank()))
 		},
 		"inner: self other": func(c *call) *node {
-			if c.operand(0).Rank() == 0 || c.operand(1).Rank() == 0 {
-				return c.operand(0).Times(c.operand(1))
+			a, b := c.operand(0), c.operand(1)
+			if a.Rank() == 0 || b.Rank() == 0 {
+				return a.Times(b)
 			}
-			return tensordot(c.operand(0), c.operand(1), []int{wrap(-1, c.self().Rank())}, []int{wrap(-1, c.operand(1).Rank())})
+			return tensordot(a, b, []int{a.Rank() - 1}, []int{b.Rank() - 1})
 		},
 		"kron: self other": func(c *call) *node {
-			a, b := ranked(c.operand(0), 2, 2), ranked(c.operand(1), 2, 2)
-			return a.Unsqueeze(1).Unsqueeze(3).Times(b.Unsqueeze(1)).Reshape(a.Dims[0].Times(b.Dims[0]), a.Dims[1].Times(b.Dims[1]))
+			a, b := requireRank(c.operand(0), 2, 2), requireRank(c.operand(1), 2, 2)
+			products := a.Unsqueeze(1).Unsqueeze(3).Times(b.Unsqueeze(1))
+			return products.Reshape(a.Dims[0].Times(b.Dims[0]), a.Dims[1].Times(b.Dims[1]))
 		},
 		"meshgrid: tensors indexing": func(c *call) *node {
 			count := len(c.tensors("tensors"))

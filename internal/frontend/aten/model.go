@@ -1,4 +1,4 @@
-// Package aten turns the graph of a model that PyTorch exported into one of package tensor.
+// Package aten turns the graph of a model that PyTorch exported into the IR of package tensor.
 //
 // The ops come in families, which rules.go lists. They keep PyTorch's meaning, gradients included.
 package aten
@@ -17,7 +17,7 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor"
 )
 
-// Model is a graph with the names of its ends.
+// Model is a graph with the names of its inputs and results.
 type Model struct {
 	*tensor.Builder
 	Arguments, Results []Port
@@ -30,7 +30,7 @@ type Model struct {
 	examples map[string]int
 }
 
-// Port is an argument or a result. Type is the one that PyTorch has for it.
+// Port is an argument or a result. Type is PyTorch's type for the value.
 type Port struct {
 	Name string
 	Type dtype.Type
@@ -50,7 +50,8 @@ type Port struct {
 func (p Port) Dims() []int {
 	dims := make([]int, p.Node.Rank())
 	for axis, size := range p.Node.Dims {
-		if dims[axis], _ = size.Constant(); size.IsOpen() {
+		dims[axis], _ = size.Constant()
+		if size.IsOpen() {
 			dims[axis] = -1
 		}
 	}
@@ -68,11 +69,11 @@ func (p Port) inputTypes() tensor.Types {
 // IsEdgeList reports whether the port is two rows of integers.
 func (p Port) IsEdgeList() bool { return p.Type != dtype.Bool && p.Node.IsEdgeList() }
 
-// Weight is an input that comes with the model. Tied ones have the same node.
+// Weight is an input that comes with the model. Tied weights have the same node.
 type Weight struct {
 	Port
 	Tensor *tensorfile.Tensor
-	// Only a parameter has a gradient, and only it and a persistent buffer are in a state dict.
+	// Only a parameter has a gradient, and only parameters and persistent buffers are in a state dict.
 	IsParameter, IsInStateDict bool
 	isFrozen                   bool
 }
@@ -112,12 +113,12 @@ func LowerFor(f *tensorfile.File, mode Mode) (m *Model, err error) {
 		e.freeze()
 	}
 	s.run()
-	e.addResults(s)
+	e.addOutputs(s)
 	e.refuseCachedGraph()
 	return e.Model, nil
 }
 
-// entry makes the ends of a model.
+// entry makes the arguments, the weights and the results of a model.
 type entry struct {
 	*Model
 	program *program
@@ -186,9 +187,12 @@ func (e *entry) symbol(described tensorfile.Integer, countsEdges bool, input str
 	size := e.Symbol(name)
 	const longestSample = 500
 	sample := min(max(e.example(described), 2), longestSample)
-	defer func() { e.symbols[formula], e.Samples[size.Atoms()[0].Position] = size, sample }()
+	defer func() {
+		e.symbols[formula] = size
+		e.Samples[size.Atoms()[0].Position] = sample
+	}()
 
-	// PyTorch traced with lengths from 2 up, and takes the shorter ones as well.
+	// PyTorch traced with lengths from 2 up, and takes shorter lengths as well.
 	const mostLength = 1 << 31
 	if match := plainSymbol.FindStringSubmatch(formula); match != nil {
 		e.examples[match[1]] = e.example(described)
@@ -196,11 +200,13 @@ func (e *entry) symbol(described tensorfile.Integer, countsEdges bool, input str
 		complaint := fmt.Sprintf("the model was exported for axis %d of %s to be", axis, Printable(input))
 		if least := int(min(bounds.Least, mostLength)); least > 2 {
 			sample = max(sample, least)
-			e.Integer(least-1).Compute(flow.Less, e.Length(size)).Check(fmt.Sprintf("%s at least %d long", complaint, least))
+			isLongEnough := e.Integer(least-1).Compute(flow.Less, e.Length(size))
+			isLongEnough.Check(fmt.Sprintf("%s at least %d long", complaint, least))
 		}
 		if bounds.Most != nil && *bounds.Most < mostLength {
 			most := int(max(*bounds.Most, 0))
-			e.Length(size).Compute(flow.Less, e.Integer(most+1)).Check(fmt.Sprintf("%s at most %d long", complaint, most))
+			isShortEnough := e.Length(size).Compute(flow.Less, e.Integer(most+1))
+			isShortEnough.Check(fmt.Sprintf("%s at most %d long", complaint, most))
 		}
 	}
 	return size
@@ -208,9 +214,11 @@ func (e *entry) symbol(described tensorfile.Integer, countsEdges bool, input str
 
 func (e *entry) addWeight(port *Port, spec map[string]inputSpec, meta tensorfile.Meta) {
 	port.Name = cmp.Or(spec["parameter"].Parameter, spec["buffer"].Buffer, spec["tensor_constant"].Constant, port.Name)
-	w := Weight{Tensor: e.file.Tensors[port.Name], IsParameter: spec["parameter"].Parameter != "" && port.Type.IsFloat()}
+	w := Weight{Tensor: e.file.Tensors[port.Name]}
+	w.IsParameter = spec["parameter"].Parameter != "" && port.Type.IsFloat()
 	w.isFrozen = !meta.RequiresGrad
-	if w.IsInStateDict = w.Tensor != nil; w.Tensor == nil {
+	w.IsInStateDict = w.Tensor != nil
+	if w.Tensor == nil {
 		w.Tensor = e.file.Constants[port.Name]
 	}
 	if w.Tensor == nil {
@@ -219,7 +227,8 @@ func (e *entry) addWeight(port *Port, spec map[string]inputSpec, meta tensorfile
 	if _, err := w.Tensor.Count(); err != nil {
 		tensor.Fail("%s: %w", Printable(port.Name), err)
 	}
-	if !slices.EqualFunc(w.Tensor.Dims, meta.Sizes, func(n int, size tensorfile.Integer) bool { return n == size.Constant }) {
+	agrees := func(n int, size tensorfile.Integer) bool { return n == size.Constant }
+	if !slices.EqualFunc(w.Tensor.Dims, meta.Sizes, agrees) {
 		tensor.Fail("%s has the shape %v, which is not the one in the graph", Printable(port.Name), w.Tensor.Dims)
 	}
 	isTied := func(other Weight) bool { return other.Tensor.Is(w.Tensor) && other.Type == port.Type }
@@ -239,7 +248,7 @@ func fixed(lengths []int) (dims []tensor.Size) {
 	return dims
 }
 
-// DistinctWeights has the first of each set of tied ones.
+// DistinctWeights returns the weights, with only the first of each set of tied weights.
 func (m *Model) DistinctWeights() (distinct []Weight) {
 	for _, w := range m.Weights {
 		if len(distinct) == 0 || w.Node.Position > distinct[len(distinct)-1].Node.Position {
@@ -249,7 +258,7 @@ func (m *Model) DistinctWeights() (distinct []Weight) {
 	return distinct
 }
 
-// Nodes returns those of some ports.
+// Nodes returns the node of each port.
 func Nodes(ports []Port) (nodes []*tensor.Node) {
 	for _, p := range ports {
 		nodes = append(nodes, p.Node)

@@ -42,7 +42,8 @@ func (c *call) inline(o *operation) {
 // That is how a checkpointed layer exports: it switches them off, and they stay off to the end of the model.
 func (s *scope) cutOff(result argument) (module string) {
 	writes := func(o operation) bool {
-		return slices.ContainsFunc(o.Outputs, func(out argument) bool { return out.inner().Name == result.inner().Name })
+		isResult := func(out argument) bool { return out.inner().Name == result.inner().Name }
+		return slices.ContainsFunc(o.Outputs, isResult)
 	}
 	last := slices.IndexFunc(s.Nodes, writes)
 	for i := last; i >= 0; i-- {

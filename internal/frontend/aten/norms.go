@@ -16,7 +16,8 @@ func (c *call) inverseRoot(variance *node, eps float64) *node {
 
 // standardise also returns the mean, and one over the deviation.
 func (c *call) standardise(a *node, axes []int) (standard, centre, scale *node) {
-	centre, scale = mean(a, axes), c.inverseRoot(variance(a, axes, c.Integer(0)), 1e-5)
+	centre = mean(a, axes)
+	scale = c.inverseRoot(variance(a, axes, c.Integer(0)), 1e-5)
 	return a.Minus(centre).Times(scale), centre, scale
 }
 
@@ -36,16 +37,17 @@ func (c *call) affineByChannel(a *node) *node {
 
 func (c *call) normalisedAxes(a *node) []int {
 	length := len(c.sizes("normalized_shape"))
-	return tensor.Axes(ranked(a, length, anyRank).Rank())[a.Rank()-length:]
+	return tensor.Axes(requireRank(a, length, anyRank).Rank())[a.Rank()-length:]
 }
 
 // moments takes the mean for a constant, which leaves the variance's gradient as it is.
+// That holds only to the first order, so for higher derivatives the mean varies.
 func moments(a *node, axes []int) (centre, centred, variance *node) {
 	centre = meanOrZero(a, axes)
-	centred = a.Minus(centre.Detach())
+	centred = a.Minus(centre.FirstOrderSurrogate(nil))
 	// The proxy doubles the gradient once for each channel, and not for each element.
 	proxy := meanOrZero(centred.Times(centred.Detach()), axes).Times(a.Number(2))
-	return centre, centred, meanOrZero(centred.Times(centred), axes).Surrogate(proxy)
+	return centre, centred, meanOrZero(centred.Times(centred), axes).FirstOrderSurrogate(proxy)
 }
 
 // meanOrZero keeps a norm's gradients finite for a sample that has no node of its kind.
@@ -53,9 +55,10 @@ func meanOrZero(a *node, axes []int) *node {
 	return a.Sum(axes...).Over(count(a, axes).Compute(flow.Max, a.Integer(1)))
 }
 
-// channelNorm takes the running statistics, or else those along the axes.
+// channelNorm takes the statistics along the axes, or else the running statistics.
 func (c *call) channelNorm(takesOwn bool, axes []int) *node {
-	a, empty := ranked(c.self(), 2, anyRank), c.number(0).Broadcast(nil)
+	a := requireRank(c.self(), 2, anyRank)
+	empty := c.number(0).Broadcast(nil)
 	if takesOwn {
 		// The mean's gradient goes through an offset of 0, so that all sums of the backward pass take one sweep.
 		centre, centred, variance := moments(a, axes)
@@ -63,11 +66,11 @@ func (c *call) channelNorm(takesOwn bool, axes []int) *node {
 		offset := centre.Filled(0, centre.Dims...).Surrogate(meanOrZero(centred, axes))
 		gain := scale.Times(perChannel(c.tensorOr("weight", 1), a))
 		shift := perChannel(c.tensorOr("bias", 0), a).Minus(offset.Times(gain))
-		return c.give(centred.Times(gain).Plus(shift), centre.Flat(), scale.Flat())
+		return c.addResults(centred.Times(gain).Plus(shift), centre.Flat(), scale.Flat())
 	}
 	scale := c.inverseRoot(c.tensor("running_var"), 1e-5).Times(c.tensorOr("weight", 1))
 	centred := a.Minus(perChannel(c.tensor("running_mean"), a))
-	return c.give(centred.Times(perChannel(scale, a)).Plus(perChannel(c.tensorOr("bias", 0), a)), empty, empty)
+	return c.addResults(centred.Times(perChannel(scale, a)).Plus(perChannel(c.tensorOr("bias", 0), a)), empty, empty)
 }
 
 func exceptChannels(a *node) []int { return slices.Delete(tensor.Axes(max(a.Rank(), 2)), 1, 2) }
@@ -84,25 +87,26 @@ func batchNorm(isFunctional bool) lowering {
 		if !c.has("running_mean") {
 			return c.channelNorm(c.flag("training"), axes)
 		}
-		learns := c.learns("training")
-		c.channelNorm(learns, axes)
-		// The saved mean and scale serve only PyTorch's own gradient, and have the shapes of the mode that was exported.
-		if learns != c.flag("training") {
+		updatesStatistics := c.updatesStatistics("training")
+		c.channelNorm(updatesStatistics, axes)
+		// The saved mean and scale serve only PyTorch's own gradient.
+		// They have the shapes of the mode that was exported.
+		if updatesStatistics != c.flag("training") {
 			saved := c.number(0).Broadcast(nil)
-			if !learns {
+			if !updatesStatistics {
 				saved = c.tensor("running_mean")
 			}
 			c.results[1].node, c.results[2].node = saved, saved
 		}
-		if !learns {
-			return c.give(c.tensor("running_mean"), c.tensor("running_var"))
+		if !updatesStatistics {
+			return c.addResults(c.tensor("running_mean"), c.tensor("running_var"))
 		}
 
 		centre, variance := c.movedStatistics(axes, c.countBatch())
 		if !isFunctional {
 			c.setStatistics(centre, variance)
 		}
-		return c.give(centre, variance)
+		return c.addResults(centre, variance)
 	}
 }
 
@@ -111,16 +115,16 @@ func instanceNorm(c *call) *node {
 	if !c.has("running_mean") {
 		return c.channelNorm(c.flag("use_input_stats"), axes)
 	}
-	learns := c.learns("use_input_stats")
-	c.channelNorm(learns, axes)
-	if learns {
+	updatesStatistics := c.updatesStatistics("use_input_stats")
+	c.channelNorm(updatesStatistics, axes)
+	if updatesStatistics {
 		c.setStatistics(c.movedStatistics(axes, c.numberOr("momentum", 0)))
 	}
 	return nil
 }
 
-// movedStatistics returns a norm's running mean and variance, moved towards those along the axes.
-// An instance norm's move towards the mean of its instances'. A batch without rows leaves them as they are.
+// movedStatistics returns a norm's running mean and variance, moved towards the statistics along the axes.
+// For an instance norm, those are averaged over the instances. A batch without rows moves nothing.
 func (c *call) movedStatistics(axes []int, momentum *node) (runningMean, runningVariance *node) {
 	a := c.self()
 	centre, _, variance := moments(a, axes)
@@ -150,29 +154,36 @@ func (c *call) normExceptDim(order float64) *node {
 	return norm(v, order, axes)
 }
 
+func groupNorm(c *call) *node {
+	a := requireRank(c.self(), 2, anyRank)
+	groups := c.size(c.given("num_groups", "group"))
+	standard, centre, scale := c.standardise(grouped(a, groups), []int{2})
+	result := c.affineByChannel(standard.Reshape(a.Dims...))
+	return c.addResults(result, centre.Reshape(a.Rows(), groups), scale.Reshape(a.Rows(), groups))
+}
+
 func norms() family {
 	const statistics = "input weight bias running_mean running_var momentum eps"
+	const batch = statistics + " training cudnn_enabled"
 	return family{
-		"batch_norm native_batch_norm _native_batch_norm_legit: " + statistics + " training cudnn_enabled": batchNorm(false),
-		"_native_batch_norm_legit_no_training: " + statistics:                                              batchNorm(false),
-		"_native_batch_norm_legit_functional: " + statistics + " training":                                 batchNorm(true),
-		"instance_norm: " + statistics + " use_input_stats cudnn_enabled":                                  instanceNorm,
+		"batch_norm native_batch_norm: " + batch:                           batchNorm(false),
+		"_native_batch_norm_legit: " + batch:                               batchNorm(false),
+		"_native_batch_norm_legit_no_training: " + statistics:              batchNorm(false),
+		"_native_batch_norm_legit_functional: " + statistics + " training": batchNorm(true),
+		"instance_norm: " + statistics + " use_input_stats cudnn_enabled":  instanceNorm,
 		"layer_norm native_layer_norm: input normalized_shape weight bias eps cudnn_enable": func(c *call) *node {
 			standard, centre, scale := c.standardise(c.self(), c.normalisedAxes(c.self()))
-			return c.give(c.affine(standard, same), centre, scale)
+			return c.addResults(c.affine(standard, same), centre, scale)
 		},
 		"rms_norm: input normalized_shape weight eps": func(c *call) *node {
-			a, epsilon := c.self(), map[dtype.Type]float64{dtype.F32: 0x1p-23, dtype.F64: 0x1p-52}[c.resultType().Wide()]
+			a := c.self()
+			epsilon := map[dtype.Type]float64{dtype.F32: 0x1p-23, dtype.F64: 0x1p-52}[c.resultType().Wide()]
 			return c.affine(a.Times(c.inverseRoot(mean(a.Times(a), c.normalisedAxes(a)), epsilon)), same)
 		},
-		"group_norm native_group_norm: input num_groups group weight bias eps cudnn_enabled N C HxW": func(c *call) *node {
-			a, groups := ranked(c.self(), 2, anyRank), c.size(c.given("num_groups", "group"))
-			standard, centre, scale := c.standardise(grouped(a, groups), []int{2})
-			return c.give(c.affineByChannel(standard.Reshape(a.Dims...)), centre.Reshape(a.Rows(), groups), scale.Reshape(a.Rows(), groups))
-		},
+		"group_norm native_group_norm: input num_groups group weight bias eps cudnn_enabled N C HxW": groupNorm,
 		"_weight_norm _weight_norm_interface: v g dim": func(c *call) *node {
 			lengths := c.normExceptDim(2)
-			return c.give(c.self().Times(c.tensor("g").Over(lengths)), lengths)
+			return c.addResults(c.self().Times(c.tensor("g").Over(lengths)), lengths)
 		},
 		"norm_except_dim: v pow dim": func(c *call) *node { return c.normExceptDim(c.floatOr("pow", 2)) },
 		"renorm: self p dim maxnorm": func(c *call) *node {
@@ -192,12 +203,13 @@ func norms() family {
 		},
 		"pairwise_distance: x1 x2 p eps keepdim": func(c *call) *node {
 			a, b := c.compared("x1", "x2")
-			difference := a.Minus(b).Convert(commonType(c.variable("x1"), c.variable("x2"))).Plus(c.numberOr("eps", 1e-6))
+			difference := a.Minus(b).Convert(commonType(c.variable("x1"), c.variable("x2")))
+			difference = difference.Plus(c.numberOr("eps", 1e-6))
 			axes := []int{wrap(-1, difference.Rank())}
 			return c.drop(norm(difference, c.floatOr("p", 2), axes), axes)
 		},
 		"cdist _cdist_forward: x1 x2 p compute_mode": func(c *call) *node {
-			a, b := ranked(c.tensor("x1"), 2, anyRank), ranked(c.tensor("x2"), 2, anyRank)
+			a, b := requireRank(c.tensor("x1"), 2, anyRank), requireRank(c.tensor("x2"), 2, anyRank)
 			difference := a.Unsqueeze(a.Rank() - 1).Minus(b.Unsqueeze(b.Rank() - 2))
 			axes := []int{difference.Rank() - 1}
 			distances := norm(difference, c.floatOr("p", 2), axes)

@@ -71,7 +71,7 @@ func SquaredError(scores, targets, _ *tensor.Node) *tensor.Node {
 	return maskedMean(squaredError, scores, targets, targets)
 }
 
-// AbsoluteError is its l1_loss.
+// AbsoluteError is PyTorch's l1_loss.
 func AbsoluteError(scores, targets, _ *tensor.Node) *tensor.Node {
 	return maskedMean(absoluteError, scores, targets, targets)
 }

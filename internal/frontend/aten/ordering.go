@@ -9,11 +9,13 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor/elementwise"
 )
 
-// winner returns the extreme along an axis, and the first place that has it, which alone gets the gradient.
-func winner(a *node, f flow.Function, axis int) (value, place *node) {
+// argExtreme returns the extreme along an axis, and the first place that has it, which alone gets the gradient.
+func argExtreme(a *node, f flow.Function, axis int) (value, place *node) {
 	const mostExact = 1 << 24
 	less(a.Integer(0), a.Length(a.Dims[axis])).Check("an empty axis has no extreme")
-	value, places, beyond := a.Reduce(f, axis), a.Places(axis), a.Length(a.Dims[axis])
+	value = a.Reduce(f, axis)
+	places := a.Places(axis)
+	beyond := a.Length(a.Dims[axis])
 	if a.IsInteger() {
 		return value, where(equal(a, value), places, beyond).Reduce(flow.Min, axis)
 	}
@@ -41,17 +43,17 @@ func ordering() family {
 				less(c.Integer(0), c.Length(a.Count())).Check("an empty tensor has no extreme")
 				return along(tensor.Axes(a.Rank())).reduce(a, f).Reshape()
 			}
-			value, place := winner(a, f, c.dim(a, 0))
-			return c.give(c.drop(value, c.reduced(a)), c.drop(place, c.reduced(a)))
+			value, place := argExtreme(a, f, c.dim(a, 0))
+			return c.addResults(c.drop(value, c.reduced(a)), c.drop(place, c.reduced(a)))
 		}
 	}
 	placeOf := func(f flow.Function) lowering {
 		return reduction(func(_ *call, a *node, axes []int) *node {
 			if len(axes) == 1 {
-				_, place := winner(a, f, axes[0])
+				_, place := argExtreme(a, f, axes[0])
 				return place
 			}
-			_, place := winner(a.Flat(), f, 0)
+			_, place := argExtreme(a.Flat(), f, 0)
 			return place.Reshape(a.Sum(axes...).Dims...)
 		})
 	}
@@ -66,17 +68,17 @@ func ordering() family {
 		},
 		"sort: self dim descending stable": func(c *call) *node {
 			a := c.selfWithAxis()
-			return c.give(c.sorted(a, c.dim(a, -1), c.flag("descending"), nil, a.Dims[c.dim(a, -1)]))
+			return c.addResults(c.sorted(a, c.dim(a, -1), c.flag("descending"), nil, a.Dims[c.dim(a, -1)]))
 		},
 		"topk: self k dim largest sorted": func(c *call) *node {
 			a := c.selfWithAxis()
-			return c.give(c.sorted(a, c.dim(a, -1), c.intOr("largest", 1) != 0, nil, c.size("k")))
+			return c.addResults(c.sorted(a, c.dim(a, -1), c.intOr("largest", 1) != 0, nil, c.size("k")))
 		},
 		"kthvalue: self k dim keepdim": func(c *call) *node {
 			a := c.selfWithAxis()
 			axes := []int{c.dim(a, -1)}
 			values, places := c.sorted(a, axes[0], false, c.size("k").Minus(tensor.One), tensor.One)
-			return c.give(c.drop(values, axes), c.drop(places, axes))
+			return c.addResults(c.drop(values, axes), c.drop(places, axes))
 		},
 		"median: self dim keepdim":                                median(false),
 		"nanmedian: self dim keepdim":                             median(true),
@@ -109,7 +111,7 @@ func median(ignoresNaN bool) lowering {
 			proxy, _ := along([]int{axis}).share(a, values, c.Integer(0))
 			values = values.Surrogate(proxy)
 		}
-		return c.give(c.drop(values, []int{axis}), c.drop(places, []int{axis}))
+		return c.addResults(c.drop(values, []int{axis}), c.drop(places, []int{axis}))
 	}
 }
 
@@ -122,7 +124,7 @@ func search(vector string) lowering {
 		if c.flag("right") || c.choice("side", "left", "right") == "right" {
 			liesBelow = less
 		}
-		return withoutLast(not(liesBelow(a.Unsqueeze(a.Rank()), ranked(bounds, 1, 1))).Sum(a.Rank()))
+		return withoutLast(not(liesBelow(a.Unsqueeze(a.Rank()), requireRank(bounds, 1, 1))).Sum(a.Rank()))
 	}
 }
 
@@ -132,13 +134,14 @@ func unique(c *call) *node {
 	places := c.Iota(a.Rows())
 	before := take(values, 0, places.Minus(c.Integer(1)).Compute(flow.Max, c.Integer(0)))
 	isFirst := not(equal(values, before)).ToInteger().Compute(flow.Max, equal(places, c.Integer(0)))
-	distinct, numbers := take(values, 0, isFirst.Nonzero()), isFirst.Scan(0).Minus(c.Integer(1))
+	distinct := take(values, 0, isFirst.Nonzero())
+	numbers := isFirst.Scan(0).Minus(c.Integer(1))
 	inverse, counts := c.Integer(0).Broadcast(nil), c.Integer(0).Broadcast(nil)
 	if c.flag("return_inverse") {
-		inverse = numbers.Fold(flow.Add, listed(order), a.Rows(), 0).Reshape(c.self().Dims...)
+		inverse = numbers.Fold(flow.Add, indexOf(order), a.Rows(), 0).Reshape(c.self().Dims...)
 	}
 	if c.flag("return_counts") {
-		counts = degrees(distinct, 0, listed(numbers))
+		counts = degrees(distinct, 0, indexOf(numbers))
 	}
-	return c.give(distinct, inverse, counts)
+	return c.addResults(distinct, inverse, counts)
 }

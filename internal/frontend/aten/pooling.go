@@ -2,7 +2,6 @@ package aten
 
 import (
 	"math"
-	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -15,30 +14,33 @@ func (c *call) pooled(a, padding *node, axes int) *node {
 	if c.flag("ceil_mode") {
 		tensor.Fail("its ceil_mode is not known")
 	}
-	rank := ranked(a, axes+1, axes+2).Rank()
+	rank := requireRank(a, axes+1, axes+2).Rank()
 	for i := range axes {
-		axis, taps, margin := rank-axes+i, c.nth("kernel_size", i, 0), c.nth("padding", i, 0)
+		axis := rank - axes + i
+		taps := c.nth("kernel_size", i, 0)
+		margin := c.nth("padding", i, 0)
 		w := window{taps, c.nth("stride", i, taps), c.nth("dilation", i, 1)}
 		a = w.slide(padded(a, axis, margin, margin, padding), axis)
 	}
-	return a.Reshape(append(slices.Clip(a.Dims[:rank]), tensor.Count(a.Dims[rank:]))...)
+	return mergeAxes(a, rank, a.Rank())
 }
 
 // maxPool also gives the place of each winner among the pooled axes.
 func maxPool(axes int) lowering {
 	return func(c *call) *node {
-		a, lowest := c.self(), c.number(math.Inf(-1))
+		a := c.self()
+		lowest := c.number(math.Inf(-1))
 		if a.IsInteger() {
 			lowest = c.Integer(math.MinInt)
 		}
 		windows := c.pooled(a, lowest, axes)
-		value, tap := winner(windows, flow.Max, a.Rank())
+		value, tap := argExtreme(windows, flow.Max, a.Rank())
 
 		plane := a.Dims[a.Rank()-axes:]
 		places := c.pooled(c.Iota(tensor.Count(plane)).Reshape(plane...).Broadcast(a.Dims...), c.Integer(-1), axes)
 		// If the padding wins, then all are as low, and PyTorch names the first that is no padding.
 		first := where(less(places, c.Integer(0)), c.Length(tensor.Count(plane)), places).Reduce(flow.Min, a.Rank())
-		return c.give(withoutLast(value), withoutLast(gather(places, a.Rank(), tap).Compute(flow.Max, first)))
+		return c.addResults(withoutLast(value), withoutLast(gather(places, a.Rank(), tap).Compute(flow.Max, first)))
 	}
 }
 
@@ -56,9 +58,10 @@ func averagePool(axes int) lowering {
 
 func adaptivePool(axes int) lowering {
 	return func(c *call) *node {
-		a := ranked(c.self(), axes+1, axes+2)
+		a := requireRank(c.self(), axes+1, axes+2)
 		for i := range axes {
-			axis, parts := a.Rank()-axes+i, tensor.Fixed(c.nth("output_size", i, 1))
+			axis := a.Rank() - axes + i
+			parts := tensor.Fixed(c.nth("output_size", i, 1))
 			each := c.Combine(flow.Quotient, a.Dims[axis], parts)
 			isEven := equal(c.Length(each.Times(parts)), c.Length(a.Dims[axis]))
 			isEven.Check("adaptive pooling is known only for parts of equal length")

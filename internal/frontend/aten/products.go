@@ -10,9 +10,9 @@ import (
 
 // matmul takes a vector on either side as well.
 func matmul(a, b *node) *node {
-	ranked(a, 1, anyRank)
+	requireRank(a, 1, anyRank)
 	switch {
-	case ranked(b, 1, anyRank).Rank() == 1:
+	case requireRank(b, 1, anyRank).Rank() == 1:
 		a.Require(a.Dims[a.Rank()-1], b.Rows())
 		return a.Times(b).Sum(a.Rank() - 1).Reshape(a.Dims[:a.Rank()-1]...)
 	case a.Rank() == 1:
@@ -25,7 +25,7 @@ func matmul(a, b *node) *node {
 	return a.MatMul(b)
 }
 
-func transposed(a *node) *node { return ranked(a, 2, anyRank).Move(a.Rank()-1, a.Rank()-2) }
+func transposed(a *node) *node { return requireRank(a, 2, anyRank).Move(a.Rank()-1, a.Rank()-2) }
 
 // linear takes the names of a matrix, and of a bias that may be absent.
 func (c *call) linear(a *node, weight, bias string) *node {
@@ -54,9 +54,11 @@ func products() family {
 		"addmv: self mat vec beta alpha":         added,
 		"baddbmm: self batch1 batch2 beta alpha": added,
 		"linear: input weight bias":              func(c *call) *node { return c.linear(c.self(), "weight", "bias") },
-		"outer ger: self vec2":                   func(c *call) *node { return c.operand(0).Flat().Unsqueeze(1).Times(c.operand(1)) },
-		"einsum: equation tensors path":          einsumOrView,
-		"linalg_cross: self other dim":           func(c *call) *node { return cross(c, -1) },
+		"outer ger: self vec2": func(c *call) *node {
+			return c.operand(0).Flat().Unsqueeze(1).Times(c.operand(1))
+		},
+		"einsum: equation tensors path": einsumOrView,
+		"linalg_cross: self other dim":  func(c *call) *node { return cross(c, -1) },
 		"cross: self other dim": func(c *call) *node {
 			return cross(c, max(slices.IndexFunc(c.self().Dims, tensor.Fixed(3).Equal), 0))
 		},
@@ -67,14 +69,16 @@ func products() family {
 		},
 		"_trilinear: i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim": trilinear,
 		"bilinear: input1 input2 weight bias": func(c *call) *node {
-			return einsum("...i,oij,...j->...o", []*node{c.operand(0), c.operand(2), c.operand(1)}).Plus(c.tensorOr("bias", 0))
+			product := einsum("...i,oij,...j->...o", []*node{c.operand(0), c.operand(2), c.operand(1)})
+			return product.Plus(c.tensorOr("bias", 0))
 		},
 	}
 }
 
 // einsumOrView gives a view of a single operand if it adds nothing up, as PyTorch does.
 func einsumOrView(c *call) *node {
-	equation, operands := c.text("equation"), c.argument("tensors").elements()
+	equation := c.text("equation")
+	operands := c.argument("tensors").elements()
 	result := einsum(equation, c.tensors("tensors"))
 	if len(operands) > 1 || adds(equation) {
 		return result
@@ -105,7 +109,9 @@ func cross(c *call, otherwise int) *node {
 	c.Require(dims[axis], tensor.Fixed(3))
 	turned := func(position, by int) *node {
 		a := c.operand(position).Broadcast(dims...)
-		return tensor.Concat(axis, a.Slice(axis, tensor.Fixed(by), tensor.Fixed(3-by)), a.Slice(axis, nil, tensor.Fixed(by)))
+		head := a.Slice(axis, nil, tensor.Fixed(by))
+		tail := a.Slice(axis, tensor.Fixed(by), tensor.Fixed(3-by))
+		return tensor.Concat(axis, tail, head)
 	}
 	return turned(0, 1).Times(turned(1, 2)).Minus(turned(0, 2).Times(turned(1, 1)))
 }
@@ -116,12 +122,13 @@ func attend(c *call) *node {
 		tensor.Fail("it has dropout; export model.eval()")
 	}
 	c.noteMode(rate != 0)
-	query := ranked(c.self(), 2, anyRank)
+	query := requireRank(c.self(), 2, anyRank)
 	scale := tensor.Map(expr.Div(one, expr.Sqrt(x)), c.floating(c.Length(query.Dims[query.Rank()-1])))
 	if c.has("scale") {
 		scale = c.tensor("scale")
 	}
-	scores, masked := matmul(query.Times(scale), transposed(c.tensor("key"))), c.number(math.Inf(-1))
+	scores := matmul(query.Times(scale), transposed(c.tensor("key")))
+	masked := c.number(math.Inf(-1))
 	last := scores.Rank() - 1
 	switch {
 	case c.flag("is_causal"):

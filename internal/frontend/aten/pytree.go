@@ -91,7 +91,7 @@ func (p *program) leaves(t tree, path []Step) (paths [][]Step) {
 	return paths
 }
 
-// keys returns those of a dictionary of any class, or the fields of a record.
+// keys returns the keys of a dictionary of any class, or the fields of a record.
 func (p *program) keys(t tree) (Container, [][]string) {
 	var withDefault struct {
 		Keys []json.RawMessage `json:"dict_context"`

@@ -37,14 +37,14 @@ func lstm(input, hidden *node, states []*node) []*node {
 	return []*node{through(expr.Sigmoid, 3).Times(tensor.Map(expr.Tanh(x), memory)), memory}
 }
 
-func elman(activation *expr.Expr) cell {
+func elman(activation string) cell {
 	return func(input, hidden *node, _ []*node) []*node {
-		return []*node{tensor.Map(activation, input.Plus(hidden))}
+		return []*node{tensor.Map(formulaOf(activation), input.Plus(hidden))}
 	}
 }
 
 func (c *call) states(rank int) []*node {
-	states := tensor.Each(c.tensors("hx"), func(n *node) *node { return ranked(n, rank, rank) })
+	states := tensor.Each(c.tensors("hx"), func(n *node) *node { return requireRank(n, rank, rank) })
 	if len(states) == 0 {
 		tensor.Fail("it has no state")
 	}
@@ -53,15 +53,16 @@ func (c *call) states(rank int) []*node {
 
 func recurrences() family {
 	all := family{}
-	cells := map[string]cell{"gru": gru, "lstm": lstm, "rnn_tanh": elman(expr.Tanh(x)), "rnn_relu": elman(expr.Max(x, zero))}
+	cells := map[string]cell{"gru": gru, "lstm": lstm, "rnn_tanh": elman("Tanh"), "rnn_relu": elman("ReLU")}
 	for name, step := range cells {
 		all[name+"_cell: input hx w_ih w_hh b_ih b_hh"] = func(c *call) *node {
 			states := c.states(2)
-			return c.give(step(c.linear(ranked(c.self(), 2, 2), "w_ih", "b_ih"), c.linear(states[0], "w_hh", "b_hh"), states)...)
+			input := c.linear(requireRank(c.self(), 2, 2), "w_ih", "b_ih")
+			hidden := c.linear(states[0], "w_hh", "b_hh")
+			return c.addResults(step(input, hidden, states)...)
 		}
-		all[name+": input hx params has_biases num_layers dropout train bidirectional batch_first"] = func(c *call) *node {
-			return c.unroll(step)
-		}
+		const parameters = "input hx params has_biases num_layers dropout train bidirectional batch_first"
+		all[name+": "+parameters] = func(c *call) *node { return c.unroll(step) }
 	}
 	return all
 }
@@ -70,9 +71,14 @@ func recurrences() family {
 func (c *call) unroll(step cell) *node {
 	rate := c.dropoutRate("dropout")
 	bit := func(flag string) int { return wrap(c.intOr(flag, 0), 2) }
-	time, directions, perCell := bit("batch_first"), 1+bit("bidirectional"), 2+2*bit("has_biases")
-	a, initial, weights := ranked(c.self(), 3, 3), c.states(3), c.tensors("params")
-	sequence, cells := make([]*node, few(a.Dims[time])), few(c.size("num_layers"))*directions
+	time := bit("batch_first")
+	directions := 1 + bit("bidirectional")
+	perCell := 2 + 2*bit("has_biases")
+	a := requireRank(c.self(), 3, 3)
+	initial := c.states(3)
+	weights := c.tensors("params")
+	sequence := make([]*node, unrolledLength(a.Dims[time]))
+	cells := unrolledLength(c.size("num_layers")) * directions
 	if len(weights) != cells*perCell || len(sequence) == 0 || cells == 0 {
 		tensor.Fail("it has %d weights for %d cells and %d steps", len(weights), cells, len(sequence))
 	}
@@ -87,23 +93,26 @@ func (c *call) unroll(step cell) *node {
 			if number%directions == 1 {
 				t = len(sequence) - 1 - t
 			}
-			states = step(matmul(sequence[t], transposed(own[0])).Plus(own[2]), matmul(states[0], transposed(own[1])).Plus(own[3]), states)
+			input := matmul(sequence[t], transposed(own[0])).Plus(own[2])
+			hidden := matmul(states[0], transposed(own[1])).Plus(own[3])
+			states = step(input, hidden, states)
 			outputs[t] = append(outputs[t], states[0])
 		}
 		for i, state := range states {
 			final[i] = append(final[i], state.Unsqueeze(0))
 		}
 		for t := 0; t < len(sequence) && number%directions == directions-1; t++ {
-			sequence[t], outputs[t] = tensor.Concat(1, outputs[t]...), nil
+			sequence[t] = tensor.Concat(1, outputs[t]...)
+			outputs[t] = nil
 			if number < cells-1 {
 				sequence[t] = c.dropout(sequence[t], rate)
 			}
 		}
 	}
-	c.doubtsShapes = len(initial) > 1 // An LSTM's last states get an axis too many.
-	c.give(tensor.Concat(time, tensor.Each(sequence, func(n *node) *node { return n.Unsqueeze(time) })...))
+	c.skipsShapeChecks = len(initial) > 1 // An LSTM's last states get an axis too many.
+	c.addResults(tensor.Concat(time, tensor.Each(sequence, func(n *node) *node { return n.Unsqueeze(time) })...))
 	for _, states := range final {
-		c.give(tensor.Concat(0, states...))
+		c.addResults(tensor.Concat(0, states...))
 	}
 	return nil
 }

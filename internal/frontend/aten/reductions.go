@@ -20,7 +20,8 @@ func along(axes []int) grouping {
 	return grouping{func(n *node, f flow.Function) *node { return n.Reduce(f, axes...) }, same}
 }
 
-// share returns a proxy for a maximum, which divides its gradient among the elements that equal it, and so many others.
+// share returns a proxy for an extreme, which divides the gradient evenly among the ties.
+// The ties are the elements that equal the extreme, and a number of others.
 func (g grouping) share(a, extreme, others *node) (proxy, ties *node) {
 	won := equal(a, g.spread(extreme))
 	ties = g.combine(won, flow.Add).Plus(others).Apply(flow.Max, a.Number(1))
@@ -41,7 +42,24 @@ func (g grouping) reduce(a *node, f flow.Function) *node {
 	nonzero := where(isZero, a.Number(1), a)
 	hasNoOtherZero := equal(g.spread(g.combine(isZero, flow.Add)), isZero)
 	others := g.spread(g.combine(nonzero, flow.Mul)).Over(nonzero).Times(hasNoOtherZero)
-	return result.Surrogate(g.combine(a.Times(others.Detach()), flow.Add))
+	linear := g.combine(a.Times(others.Detach()), flow.Add)
+	return result.Surrogate(g.productToSecondOrder(a, nonzero, isZero)).FirstOrderSurrogate(linear)
+}
+
+// productToSecondOrder returns a proxy for a product that has its first and second derivatives, and only sums.
+//
+// The factors that are not zero give a constant times e^(Σ log(a / constant)). The zero factors z give Σ z if there is
+// one, and ((Σ z)² - Σ z²) / 2 if there are two. With more zeros, both derivatives vanish.
+func (g grouping) productToSecondOrder(a, nonzero, isZero *node) *node {
+	logarithms := tensor.Map(expr.Log(expr.Div(x, y)), nonzero, nonzero.Detach())
+	growth := tensor.Map(expr.Exp(x), g.combine(logarithms, flow.Add))
+	ofNonzeros := g.combine(nonzero, flow.Mul).Detach().Times(growth)
+
+	zeros := where(isZero, a, a.Number(0))
+	ofTwo := expr.Select(expr.Equal(z, expr.Const(2)), times(expr.Sub(expr.Mul(x, x), y), 0.5), zero)
+	formula := expr.Select(expr.Equal(z, zero), one, expr.Select(expr.Equal(z, one), x, ofTwo))
+	sum := func(n *node) *node { return g.combine(n, flow.Add) }
+	return ofNonzeros.Times(tensor.Map(formula, sum(zeros), sum(zeros.Times(zeros)), sum(isZero)))
 }
 
 // reduced returns the axes that the call names, or else all.
@@ -138,10 +156,14 @@ func reductions() family {
 	by := func(f flow.Function) lowering {
 		return reduction(func(_ *call, a *node, axes []int) *node { return along(axes).reduce(a, f) })
 	}
-	vectorNorm := reduction(func(c *call, a *node, axes []int) *node { return norm(a, c.floatOr(c.given("ord", "p"), 2), axes) })
+	vectorNorm := reduction(func(c *call, a *node, axes []int) *node {
+		return norm(a, c.floatOr(c.given("ord", "p"), 2), axes)
+	})
 	deviation := func(c *call, a *node, axes []int) *node { return tensor.Map(expr.FlatSqrt(x), c.variance(a, axes)) }
 	average := reduction(func(_ *call, a *node, axes []int) *node { return mean(a, axes) })
-	withMean := func(spread lowering) lowering { return func(c *call) *node { return c.give(spread(c), average(c)) } }
+	withMean := func(spread lowering) lowering {
+		return func(c *call) *node { return c.addResults(spread(c), average(c)) }
+	}
 	over := func(f func(a *node, axis int) *node) lowering {
 		return func(c *call) *node {
 			a := c.selfWithAxis()
@@ -154,14 +176,16 @@ func reductions() family {
 		"amax: self dim keepdim":    by(flow.Max),
 		"amin: self dim keepdim":    by(flow.Min),
 		"mean: self dim keepdim":    average,
-		"aminmax: self dim keepdim": func(c *call) *node { return c.give(by(flow.Min)(c), by(flow.Max)(c)) },
+		"aminmax: self dim keepdim": func(c *call) *node { return c.addResults(by(flow.Min)(c), by(flow.Max)(c)) },
 		"nansum: self dim keepdim": reduction(func(_ *call, a *node, axes []int) *node {
 			return where(equal(a, a), a, a.Filled(0)).Sum(axes...)
 		}),
 		"nanmean: self dim keepdim": reduction(func(_ *call, a *node, axes []int) *node {
 			return where(equal(a, a), a, a.Filled(0)).Sum(axes...).Over(equal(a, a).Sum(axes...))
 		}),
-		"count_nonzero: self dim": reduction(func(c *call, _ *node, axes []int) *node { return c.truth("self").ToInteger().Sum(axes...) }),
+		"count_nonzero: self dim": reduction(func(c *call, _ *node, axes []int) *node {
+			return c.truth("self").ToInteger().Sum(axes...)
+		}),
 		"any: self dim keepdim": reduction(func(c *call, _ *node, axes []int) *node {
 			return less(c.Integer(0), c.truth("self").Sum(axes...))
 		}),

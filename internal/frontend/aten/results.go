@@ -10,7 +10,7 @@ import (
 
 // This file makes the results of a model, and names them.
 
-func (e *entry) addResults(s *scope) {
+func (e *entry) addOutputs(s *scope) {
 	e.Module = ""
 	paths := e.program.resultPaths()
 	leaf := -1
@@ -44,7 +44,7 @@ func (e *entry) addResults(s *scope) {
 	nameResults(e.Results)
 }
 
-// nameResults calls those without a key out, or out0, out1 and so on. It makes all names differ.
+// nameResults calls the results without a key out, or out0, out1 and so on. It makes all names differ.
 func nameResults(results []Port) {
 	var taken []string
 	for i := range results {

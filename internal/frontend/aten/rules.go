@@ -40,12 +40,14 @@ var rules = sync.OnceValue(func() map[string]rule {
 	return all
 })
 
-// Any op may have these attributes. The last two say which type its result has and where that goes, and the others change no value.
+// general lists the attributes that any op may have.
+// The last two say which type the result has and where it goes. The others change no value.
 var general = []string{"device", "layout", "pin_memory", "memory_format", "non_blocking", "dtype", "out"}
 
 func (o *operation) name() string { return Printable(strings.TrimPrefix(o.Target, "torch.ops.")) }
 
-// rule returns one without a lowering for an unknown op. Python's operators on sizes take their arguments by position.
+// rule looks up the operation's rule, which has no lowering if the op is unknown.
+// Python's operators on sizes take their arguments by position.
 func (o *operation) rule() (r rule, isInPlace, isPython bool) {
 	parts := strings.Split(o.name(), ".")
 	switch {
@@ -67,7 +69,8 @@ func (o *operation) rule() (r rule, isInPlace, isPython bool) {
 	return rules()[name], isInPlace, false
 }
 
-// parameter returns the rule's name for an argument. An in-place op calls its first self, whatever the plain one does.
+// parameter returns the rule's name for an argument. An in-place op calls its first argument self,
+// whatever the plain op calls it.
 func (r rule) parameter(name string, position int, isInPlace, isPython bool) string {
 	if position < len(r.parameters) && (isPython || isInPlace && position == 0 && name == "self") {
 		return r.parameters[position]
@@ -79,9 +82,10 @@ func (r rule) parameter(name string, position int, isInPlace, isPython bool) str
 func findUnknown(g *graph) (unknown []string) {
 	seen := map[string]bool{}
 	add := func(lines ...string) {
-		for _, line := range lines {
-			if !seen[line] {
-				seen[line], unknown = true, append(unknown, line)
+		for _, sharedIndex := range lines {
+			if !seen[sharedIndex] {
+				seen[sharedIndex] = true
+				unknown = append(unknown, sharedIndex)
 			}
 		}
 	}

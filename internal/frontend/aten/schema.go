@@ -65,7 +65,8 @@ type operation struct {
 	} `json:"metadata"`
 }
 
-// argument is a union, of which one field is set. Name is for an element of a list of tensors, and Ref for one of symbols.
+// argument is a union, of which one field is set.
+// Name is for an element of a list of tensors, and Ref for an element of a list of symbols.
 type argument struct {
 	Name    string    `json:"name"`
 	Ref     string    `json:"as_name"`
@@ -101,7 +102,7 @@ func (a argument) inner() argument {
 	return a
 }
 
-// elements returns those of a list, or else the argument alone.
+// elements returns the elements of a list, or else the argument alone.
 func (a argument) elements() (all []argument) {
 	if a.Ints == nil && a.Tensors == nil && a.Maybes == nil && a.SymInts == nil {
 		return []argument{a}
@@ -133,15 +134,17 @@ func parse(text []byte) (*program, error) {
 	}
 	switch m := &p.Module; {
 	case p.Version.Major != knownVersion:
-		return nil, fmt.Errorf("its graph has version %d of PyTorch's schema, want %d; export it with PyTorch 2.8 or later",
-			p.Version.Major, knownVersion)
-	case len(m.Signature.Inputs) != len(m.Graph.Inputs) || len(m.Signature.Outputs) != len(m.Graph.Outputs) || len(m.Calls) == 0:
+		const format = "its graph has version %d of PyTorch's schema, want %d; export it with PyTorch 2.8 or later"
+		return nil, fmt.Errorf(format, p.Version.Major, knownVersion)
+	case len(m.Signature.Inputs) != len(m.Graph.Inputs),
+		len(m.Signature.Outputs) != len(m.Graph.Outputs),
+		len(m.Calls) == 0:
 		return nil, errors.New("its graph is damaged: the signature does not fit it")
 	}
 	return p, nil
 }
 
-// module returns the path and the class of the innermost one that called the operation.
+// module returns the path and the class of the innermost module that called the operation.
 func (o *operation) module() string {
 	stack := strings.Split(o.Metadata.Modules, ";")
 	fields := strings.Split(stack[len(stack)-1], ",")

@@ -17,8 +17,8 @@ type scope struct {
 	*graph
 	model     *Model
 	variables map[string]*variable
-	// doubtsShapes is set after an op whose results may have others than PyTorch has recorded.
-	doubtsShapes bool
+	// skipsShapeChecks is set after an op whose results may have other shapes than PyTorch has recorded.
+	skipsShapeChecks bool
 	// hasNoGradients is true of the body of torch.no_grad.
 	hasNoGradients bool
 }
@@ -27,9 +27,10 @@ func newScope(m *Model, g *graph) *scope {
 	return &scope{Builder: m.Builder, graph: g, model: m, variables: map[string]*variable{}}
 }
 
-// lookUp also makes a variable of a constant.
+// lookUp returns the variable that an argument names, or a new variable for a constant.
 func (s *scope) lookUp(arg argument) *variable {
-	switch arg = arg.inner(); {
+	arg = arg.inner()
+	switch {
 	case arg.Int != nil:
 		return &variable{node: s.Integer(*arg.Int), dtype: dtype.I64, isNumber: true}
 	case arg.Float != nil:
@@ -44,7 +45,7 @@ func (s *scope) lookUp(arg argument) *variable {
 	return s.variables[arg.Name]
 }
 
-// typeOf returns the one that the graph gives a value.
+// typeOf returns the type that the graph gives a value.
 func (s *scope) typeOf(arg argument) dtype.Type {
 	switch {
 	case arg.SymInt != nil:
@@ -96,16 +97,17 @@ func (s *scope) lower(o *operation) (err error) {
 		case o.Target == gradientBlock:
 			s.variables[name] = c.results[i]
 		default:
-			s.variables[name] = s.model.detachedIfCarried(name, c.settle(c.results[i], out))
+			s.variables[name] = s.model.detachedIfCarried(name, c.conform(c.results[i], out))
 		}
 	}
 	return nil
 }
 
-// settle gives a result the type that the graph says it has, and checks its shape likewise.
-func (c *call) settle(v *variable, out argument) *variable {
+// conform gives a result the type that the graph says it has, and checks its shape likewise.
+func (c *call) conform(v *variable, out argument) *variable {
 	recorded := c.Tensors[out.inner().Name].Sizes
-	v.dtype, v.isNumber = c.typeOf(out), isNumber(out)
+	v.dtype = c.typeOf(out)
+	v.isNumber = isNumber(out)
 	if v.base == nil {
 		v.node = v.node.Convert(v.dtype)
 		// An op along an axis gives a scalar one meanwhile.
@@ -128,7 +130,7 @@ func (c *call) settle(v *variable, out argument) *variable {
 		length, isFixed := size.Constant()
 		return !isFixed || described.Symbolic != nil || length == described.Constant
 	}
-	if !c.doubtsShapes && !slices.EqualFunc(v.node.Dims, recorded, agrees) {
+	if !c.skipsShapeChecks && !slices.EqualFunc(v.node.Dims, recorded, agrees) {
 		tensor.Fail("its result has the shape %v, which is not the one in the graph", v.node.Dims)
 	}
 	return v

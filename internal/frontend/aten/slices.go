@@ -10,21 +10,23 @@ import (
 
 // This file has the views of a part of an axis, and the ops that join tensors.
 
-func stretch(axis int, start, length tensor.Size) alias {
+func sliceAlias(axis int, start, length tensor.Size) alias {
 	end := start.Plus(length)
 	return alias{
 		view: func(n *node) *node { return n.Slice(axis, start, length) },
 		replace: func(whole, part *node) *node {
-			return tensor.Concat(axis, whole.Slice(axis, nil, start), part, whole.Slice(axis, end, whole.Dims[axis].Minus(end)))
+			before := whole.Slice(axis, nil, start)
+			after := whole.Slice(axis, end, whole.Dims[axis].Minus(end))
+			return tensor.Concat(axis, before, part, after)
 		},
 	}
 }
 
-func single(axis int, place tensor.Size) alias {
+func selectAlias(axis int, place tensor.Size) alias {
 	return alias{
 		view: func(n *node) *node { return n.Select(axis, place) },
 		replace: func(whole, part *node) *node {
-			return stretch(axis, place, tensor.One).replace(whole, part.Unsqueeze(axis))
+			return sliceAlias(axis, place, tensor.One).replace(whole, part.Unsqueeze(axis))
 		},
 	}
 }
@@ -36,12 +38,13 @@ func (c *call) fromEnd(place, length tensor.Size) tensor.Size {
 
 func (c *call) selection() alias {
 	axis := c.dim(c.self(), 0)
-	return single(axis, c.fromEnd(c.size("index"), c.self().Dims[axis]))
+	return selectAlias(axis, c.fromEnd(c.size("index"), c.self().Dims[axis]))
 }
 
 func (c *call) slice() alias {
 	const open = math.MaxInt / 4
-	axis, step := c.dim(c.self(), 0), c.intOr("step", 1)
+	axis := c.dim(c.self(), 0)
+	step := c.intOr("step", 1)
 	if step < 1 || step > open {
 		tensor.Fail("its step is %d", step)
 	}
@@ -59,7 +62,7 @@ func (c *call) slice() alias {
 	start := bound("start", 0)
 	length := c.Combine(flow.Max, bound("end", open).Minus(start), nil)
 	if step == 1 {
-		return stretch(axis, start, length)
+		return sliceAlias(axis, start, length)
 	}
 	length = c.Combine(flow.Quotient, length.Plus(tensor.Fixed(step-1)), tensor.Fixed(step))
 	return alias{view: func(n *node) *node { return n.Step(axis, start, length, step) }}
@@ -79,7 +82,8 @@ func split(c *call) *node {
 	whole := c.self().Dims[axis]
 	var lengths []tensor.Size
 	if c.has("chunks") {
-		lengths = []tensor.Size{c.Combine(flow.Quotient, whole.Plus(c.size("chunks")).Minus(tensor.One), c.size("chunks"))}
+		chunks := c.size("chunks")
+		lengths = []tensor.Size{c.Combine(flow.Quotient, whole.Plus(chunks).Minus(tensor.One), chunks)}
 	} else {
 		lengths = c.sizes(c.given("split_size", "split_sizes"))
 	}
@@ -87,10 +91,11 @@ func split(c *call) *node {
 	for i := 0; i < len(c.outputs) && len(lengths) > 0; i++ {
 		length := lengths[min(i, len(lengths)-1)]
 		if i == len(c.outputs)-1 {
-			atMost(c.Length(whole.Minus(start)), c.Length(length)).Check("a tensor splits into more parts than it was exported with")
+			restFits := atMost(c.Length(whole.Minus(start)), c.Length(length))
+			restFits.Check("a tensor splits into more parts than it was exported with")
 			length = whole.Minus(start)
 		}
-		c.alias(stretch(axis, start, length))
+		c.alias(sliceAlias(axis, start, length))
 		start = start.Plus(length)
 	}
 	return nil
@@ -99,7 +104,8 @@ func split(c *call) *node {
 // splitAt takes the places to cut at, or a number of parts of nearly equal length.
 func splitAt(c *call) *node {
 	axis := c.dim(c.self(), 0)
-	whole, parts := c.self().Dims[axis], tensor.Fixed(len(c.outputs))
+	whole := c.self().Dims[axis]
+	parts := tensor.Fixed(len(c.outputs))
 	var start tensor.Size
 	for i := range c.outputs {
 		end := whole
@@ -108,7 +114,7 @@ func splitAt(c *call) *node {
 		} else if places := c.sizes("indices"); i < len(places) {
 			end = c.Combine(flow.Min, c.fromEnd(places[i], whole), whole)
 		}
-		c.alias(stretch(axis, start, c.Combine(flow.Max, end.Minus(start), nil)))
+		c.alias(sliceAlias(axis, start, c.Combine(flow.Max, end.Minus(start), nil)))
 		start = end
 	}
 	return nil
@@ -118,12 +124,14 @@ func joins() family {
 	// joined reshapes each part, and joins them along the axis that the first one leads to.
 	joined := func(shape func(*call, *node) (part *node, axis int)) lowering {
 		return func(c *call) *node {
-			parts, axis := c.tensors("tensors"), 0
+			parts := c.tensors("tensors")
+			axis := 0
 			if len(parts) == 0 {
 				tensor.Fail("it joins nothing")
 			}
 			// An empty vector goes with any shape.
-			if rest := slices.DeleteFunc(slices.Clone(parts), func(n *node) bool { return n.Rank() == 1 && n.Rows() == nil }); len(rest) > 0 {
+			isEmptyVector := func(n *node) bool { return n.Rank() == 1 && n.Rows() == nil }
+			if rest := slices.DeleteFunc(slices.Clone(parts), isEmptyVector); len(rest) > 0 {
 				parts = rest
 			}
 			for i, part := range slices.Backward(parts) {
@@ -138,7 +146,10 @@ func joins() family {
 			axis := wrap(c.intOr("dim", 0), n.Rank()+1)
 			return n.Unsqueeze(axis), axis
 		}),
-		"hstack: tensors": joined(func(_ *call, n *node) (*node, int) { return atLeast1D(n), min(atLeast1D(n).Rank()-1, 1) }),
+		"hstack: tensors": joined(func(_ *call, n *node) (*node, int) {
+			n = atLeast1D(n)
+			return n, min(n.Rank()-1, 1)
+		}),
 		"vstack row_stack: tensors": joined(func(_ *call, n *node) (*node, int) {
 			return n.Broadcast(tensor.CommonShape(n, n.Filled(0, tensor.One, tensor.One))...), 0
 		}),
@@ -163,7 +174,8 @@ func joins() family {
 }
 
 func repeat(c *call) *node {
-	a, times := c.self(), c.sizes(c.given("repeats", "dims"))
+	a := c.self()
+	times := c.sizes(c.given("repeats", "dims"))
 	for a.Rank() < len(times) {
 		a = a.Unsqueeze(0)
 	}
@@ -184,20 +196,27 @@ func repeatAxis(a *node, axis int, times tensor.Size, inner int) *node {
 
 func pad(c *call) *node {
 	c.choice("mode", "constant")
-	a, widths, value := c.self(), c.sizes("pad"), c.promoted(c.tensorOr("value", 0))
+	a := c.self()
+	widths := c.sizes("pad")
+	value := c.promoted(c.tensorOr("value", 0))
 	for i := range len(widths) / 2 {
 		axis := wrap(-1-i, a.Rank())
 		before, after := c.Combine(flow.Max, widths[2*i], nil), c.Combine(flow.Max, widths[2*i+1], nil)
-		kept := a.Slice(axis, before.Minus(widths[2*i]), a.Dims[axis].Plus(widths[2*i]).Plus(widths[2*i+1]).Minus(before).Minus(after))
+		// A negative width cuts places off.
+		length := a.Dims[axis].Plus(widths[2*i]).Plus(widths[2*i+1]).Minus(before).Minus(after)
+		kept := a.Slice(axis, before.Minus(widths[2*i]), length)
 		a = tensor.Concat(axis, value.Broadcast(a.With(axis, before)...), kept, value.Broadcast(a.With(axis, after)...))
 	}
 	return a
 }
 
 func roll(c *call) *node {
-	a, shifts, axes := c.self().Flat(), c.sizes("shifts"), []tensor.Size{nil}
+	a := c.self().Flat()
+	shifts := c.sizes("shifts")
+	axes := []tensor.Size{nil}
 	if c.has("dims") && len(c.sizes("dims")) > 0 {
-		a, axes = c.self(), c.sizes("dims")
+		a = c.self()
+		axes = c.sizes("dims")
 	}
 	for i, size := range axes[:min(len(axes), len(shifts))] {
 		axis := wrap(constant(size), a.Rank())

@@ -111,7 +111,8 @@ func (m *Model) evaluate(formula string) int {
 	open := []function{{}}
 	for _, part := range formulaPart.FindAllStringSubmatch(formula, -1) {
 		value := long
-		switch symbol, digits, name := part[1], part[2], part[3]; {
+		symbol, digits, name := part[1], part[2], part[3]
+		switch {
 		case name != "":
 			open = append(open, function{name: name})
 			continue

@@ -53,7 +53,7 @@ func LowerForSteps(f *tensorfile.File) (*Model, error) {
 	return lowerWithUpdates(f, Training)
 }
 
-// isTraining takes the name of the op's own flag.
+// isTraining reports whether the op runs in training mode, given the name of the op's own flag.
 func (c *call) isTraining(flag string) bool {
 	c.noteMode(c.flag(flag))
 	switch mode := c.model.mode; {
@@ -87,7 +87,7 @@ func (c *call) dropoutRate(name string) float64 {
 	return rate
 }
 
-// mask has its own draws in each call.
+// mask returns dropout's factors. Each call of mask draws them from a seed of its own.
 func (c *call) mask(rate float64, dims ...tensor.Size) *node {
 	if isRate := rate >= 0 && rate <= 1; !isRate {
 		tensor.Fail("its rate is %v, want from 0 to 1", rate)
@@ -115,7 +115,8 @@ func dropouts() family {
 	// masked draws for each element, or for each channel.
 	masked := func(byChannel bool, apply func(a, mask *node, rate float64) *node) lowering {
 		return func(c *call) *node {
-			rate, a := c.dropoutRate("p"), c.self()
+			rate := c.dropoutRate("p")
+			a := c.self()
 			if rate == 0 {
 				return c.alias(alias{same, func(_, part *node) *node { return part }})
 			}
@@ -133,12 +134,13 @@ func dropouts() family {
 		"alpha_dropout: input p train":         masked(false, alphaDropout),
 		"feature_alpha_dropout: input p train": masked(true, alphaDropout),
 		"native_dropout: input p train": func(c *call) *node {
-			a, rate := c.self(), c.dropoutRate("p")
+			a := c.self()
+			rate := c.dropoutRate("p")
 			if rate == 0 {
-				return c.give(a, a.Filled(1, a.Dims...))
+				return c.addResults(a, a.Filled(1, a.Dims...))
 			}
 			mask := c.mask(rate, a.Dims...)
-			return c.give(a.Times(mask), less(c.number(0), mask))
+			return c.addResults(a.Times(mask), less(c.number(0), mask))
 		},
 	}
 }

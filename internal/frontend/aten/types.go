@@ -8,9 +8,10 @@ import (
 )
 
 // This file gives the operands of a call the types that PyTorch computes with.
-// The graph records the type of each result, and [call.settle] rounds or wraps the result to that.
+// The graph records the type of each result, and [call.conform] rounds or wraps the result to that.
 
-// resultType is that of the first result. A call without results, such as an assertion, counts as a truth value.
+// resultType is the type of the first result.
+// A call without results, such as an assertion, counts as a truth value.
 func (c *call) resultType() dtype.Type {
 	if len(c.outputs) == 0 {
 		return dtype.Bool
@@ -37,7 +38,8 @@ func (c *call) widened(n *node) *node { return n.Convert(tensor.TypesOf(c.result
 
 // read returns a variable for arithmetic with the call's other operands.
 func (c *call) read(v *variable) *node {
-	n, result := v.read(), c.resultType()
+	n := v.read()
+	result := c.resultType()
 	isCounted := v.dtype == dtype.Bool && result.IsInteger()
 	if isCounted || result.IsFloat() && !n.IsInteger() {
 		return c.widened(n)

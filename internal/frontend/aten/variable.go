@@ -64,5 +64,6 @@ func (v *variable) write(n *node) {
 		places := v.view(whole.Iota(whole.Count()).Reshape(whole.Dims...)).Flat()
 		v.base.write(put(whole.Flat(), 0, tensor.Index{Entries: places}, n.Flat()).Reshape(whole.Dims...))
 	}
-	v.node, v.seen = n, v.base.read()
+	v.node = n
+	v.seen = v.base.read()
 }

@@ -13,7 +13,7 @@ func (c *call) alias(a alias) *node { return c.aliasOf(c.variable(c.rule.paramet
 func (c *call) aliasOf(base *variable, a alias) *node {
 	switch {
 	case c.rule.copies:
-		return c.give(a.view(base.read()))
+		return c.addResults(a.view(base.read()))
 	case c.isInPlace:
 		// The tensor itself becomes the view.
 		before := *base
@@ -25,6 +25,13 @@ func (c *call) aliasOf(base *variable, a alias) *node {
 	}
 	return nil
 }
+
+// mergedDims returns a shape with the axes from first up to end as one axis.
+func mergedDims(dims []tensor.Size, first, end int) []tensor.Size {
+	return slices.Concat(dims[:first], []tensor.Size{tensor.Count(dims[first:end])}, dims[end:])
+}
+
+func mergeAxes(a *node, first, end int) *node { return a.Reshape(mergedDims(a.Dims, first, end)...) }
 
 func reshaping(view func(*node) *node) alias {
 	return alias{view, func(whole, part *node) *node { return part.Reshape(whole.Dims...) }}
@@ -59,13 +66,14 @@ func (c *call) permute(order []int) *node {
 func (c *call) transpose(first, second int) *node {
 	order := tensor.Axes(c.self().Rank())
 	if len(order) > 1 {
-		first, second = wrap(first, len(order)), wrap(second, len(order))
+		first = wrap(first, len(order))
+		second = wrap(second, len(order))
 		order[first], order[second] = second, first
 	}
 	return c.permute(order)
 }
 
-// infer replaces a length of -1 with the one that gives so many elements.
+// infer replaces a length of -1 with the length that gives so many elements.
 func (c *call) infer(dims []tensor.Size, count tensor.Size) []tensor.Size {
 	if open := slices.IndexFunc(dims, tensor.Fixed(-1).Equal); open >= 0 {
 		dims[open] = tensor.One
@@ -82,19 +90,22 @@ func views() family {
 		return c.infer(c.sizes(c.given("size", "shape")), c.self().Count())
 	}
 	return family{
-		"view _unsafe_view: self size":                    func(c *call) *node { return c.alias(reshapedTo(shape(c))) },
-		"view_as: self other":                             func(c *call) *node { return c.alias(reshapedTo(shape(c))) },
-		"reshape: self shape":                             func(c *call) *node { return c.reshape(shape(c)) },
-		"reshape_as: self other":                          func(c *call) *node { return c.reshape(shape(c)) },
-		"contiguous: self":                                contiguous,
-		"ravel: self":                                     func(c *call) *node { return c.reshape([]tensor.Size{c.self().Count()}) },
+		"view _unsafe_view: self size": func(c *call) *node { return c.alias(reshapedTo(shape(c))) },
+		"view_as: self other":          func(c *call) *node { return c.alias(reshapedTo(shape(c))) },
+		"reshape: self shape":          func(c *call) *node { return c.reshape(shape(c)) },
+		"reshape_as: self other":       func(c *call) *node { return c.reshape(shape(c)) },
+		"contiguous: self":             contiguous,
+		"ravel: self": func(c *call) *node {
+			return c.reshape([]tensor.Size{c.self().Count()})
+		},
 		"alias lift_fresh resolve_neg resolve_conj: self": func(c *call) *node { return c.alias(reshaping(same)) },
-		"detach: self":                                    func(c *call) *node { return c.alias(detached) },
+		"detach: self": func(c *call) *node { return c.alias(detached) },
 		"flatten: self start_dim end_dim": func(c *call) *node {
 			dims := atLeast1D(c.self()).Dims
-			first, last := wrap(c.intOr("start_dim", 0), len(dims)), wrap(c.intOr("end_dim", -1), len(dims))
+			first := wrap(c.intOr("start_dim", 0), len(dims))
+			last := wrap(c.intOr("end_dim", -1), len(dims))
 			last = max(last, first)
-			return c.reshape(slices.Concat(dims[:first], []tensor.Size{tensor.Count(dims[first : last+1])}, dims[last+1:]))
+			return c.reshape(mergedDims(dims, first, last+1))
 		},
 		"unflatten: self dim sizes": func(c *call) *node {
 			a := c.self()
@@ -103,29 +114,36 @@ func views() family {
 		"unsqueeze: self dim": func(c *call) *node {
 			return c.alias(reshapedTo(c.self().Unsqueeze(wrap(c.intOr("dim", 0), c.self().Rank()+1)).Dims))
 		},
-		"squeeze: self dim":                  squeeze,
-		"permute: self dims":                 func(c *call) *node { return c.permute(c.axes("dims", c.self().Rank())) },
-		"transpose swapdims: self dim0 dim1": func(c *call) *node { return c.transpose(c.intOr("dim0", 0), c.intOr("dim1", 0)) },
-		"swapaxes: self axis0 axis1":         func(c *call) *node { return c.transpose(c.intOr("axis0", 0), c.intOr("axis1", 0)) },
-		"t mT: self":                         func(c *call) *node { return c.transpose(-1, -2) },
+		"squeeze: self dim":  squeeze,
+		"permute: self dims": func(c *call) *node { return c.permute(c.axes("dims", c.self().Rank())) },
+		"transpose swapdims: self dim0 dim1": func(c *call) *node {
+			return c.transpose(c.intOr("dim0", 0), c.intOr("dim1", 0))
+		},
+		"swapaxes: self axis0 axis1": func(c *call) *node {
+			return c.transpose(c.intOr("axis0", 0), c.intOr("axis1", 0))
+		},
+		"t mT: self": func(c *call) *node { return c.transpose(-1, -2) },
 		"numpy_T: self": func(c *call) *node {
 			order := tensor.Axes(c.self().Rank())
 			slices.Reverse(order)
 			return c.permute(order)
 		},
-		"movedim moveaxis: self source destination":               moveAxes,
-		"expand broadcast_to: self size implicit":                 expand,
-		"expand_as: self other":                                   expand,
-		"broadcast_tensors: tensors":                              broadcastTensors,
-		"as_strided: self size stride storage_offset":             func(c *call) *node { return c.alias(c.strided()) },
-		"as_strided_scatter: self src size stride storage_offset": func(c *call) *node { return c.overwrite(c.strided()) },
-		"select: self dim index":                                  func(c *call) *node { return c.alias(c.selection()) },
-		"slice: self dim start end step":                          func(c *call) *node { return c.alias(c.slice()) },
+		"movedim moveaxis: self source destination":   moveAxes,
+		"expand broadcast_to: self size implicit":     expand,
+		"expand_as: self other":                       expand,
+		"broadcast_tensors: tensors":                  broadcastTensors,
+		"as_strided: self size stride storage_offset": func(c *call) *node { return c.alias(c.strided()) },
+		"as_strided_scatter: self src size stride storage_offset": func(c *call) *node {
+			return c.overwrite(c.strided())
+		},
+		"select: self dim index":         func(c *call) *node { return c.alias(c.selection()) },
+		"slice: self dim start end step": func(c *call) *node { return c.alias(c.slice()) },
 		"narrow: self dim start length": func(c *call) *node {
 			axis := c.dim(c.self(), 0)
-			start, length := c.fromEnd(c.size("start"), c.self().Dims[axis]), c.size("length")
+			start := c.fromEnd(c.size("start"), c.self().Dims[axis])
+			length := c.size("length")
 			atMost(c.Length(start.Plus(length)), c.Length(c.self().Dims[axis])).Check("a slice ends beyond its tensor")
-			return c.alias(stretch(axis, start, length))
+			return c.alias(sliceAlias(axis, start, length))
 		},
 		"select_scatter: self src dim index":         func(c *call) *node { return c.overwrite(c.selection()) },
 		"slice_scatter: self src dim start end step": func(c *call) *node { return c.overwrite(c.slice()) },
@@ -135,7 +153,7 @@ func views() family {
 		"tensor_split: self sections indices dim":    splitAt,
 		"unbind: self dim": func(c *call) *node {
 			for place := range len(c.outputs) {
-				c.alias(single(c.dim(c.self(), 0), tensor.Fixed(place)))
+				c.alias(selectAlias(c.dim(c.self(), 0), tensor.Fixed(place)))
 			}
 			return nil
 		},

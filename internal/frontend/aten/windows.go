@@ -19,7 +19,7 @@ func (c *call) nth(name string, axis, otherwise int) int {
 		return otherwise
 	}
 	numbers := c.sizes(name)
-	return few(numbers[min(axis, len(numbers)-1)])
+	return unrolledLength(numbers[min(axis, len(numbers)-1)])
 }
 
 func (w window) span() int { return w.dilation*(w.taps-1) + 1 }
@@ -44,23 +44,29 @@ func padded(a *node, axis, before, after int, value *node) *node {
 }
 
 func convolve(c *call) *node {
-	a, weight := ranked(c.self(), 2, 3), c.tensor("weight")
+	a := requireRank(c.self(), 2, 3)
+	weight := c.tensor("weight")
 	if c.flag("transposed") || weight.Rank() != 3 {
 		tensor.Fail("only a plain convolution along one axis is known")
 	}
-	w := window{few(weight.Dims[2]), c.nth("stride", 0, 1), c.nth("dilation", 0, 1)}
+	w := window{unrolledLength(weight.Dims[2]), c.nth("stride", 0, 1), c.nth("dilation", 0, 1)}
 	var before, after int
 	if c.arguments["padding"].String == nil {
-		before, after = c.nth("padding", 0, 0), c.nth("padding", 0, 0)
+		before = c.nth("padding", 0, 0)
+		after = before
 	} else if c.choice("padding", "valid", "same") == "same" {
-		before, after = (w.span()-1)/2, w.span()/2
+		before = (w.span() - 1) / 2
+		after = w.span() / 2
 	}
-	batch, groups := tensor.Count(a.Dims[:a.Rank()-2]), c.sizeOr("groups", 1)
+	batch := tensor.Count(a.Dims[:a.Rank()-2])
+	groups := c.sizeOr("groups", 1)
 	windows := w.slide(padded(a, a.Rank()-1, before, after, a.Filled(0)), a.Rank()-1)
 	steps := windows.Dims[a.Rank()-1]
 	kernels := weight.Reshape(groups, c.Combine(flow.Quotient, weight.Rows(), groups), weight.Dims[1], weight.Dims[2])
-	sums := einsum("bgist,goit->bgos", []*node{windows.Reshape(batch, groups, weight.Dims[1], steps, weight.Dims[2]), kernels})
-	return sums.Reshape(append(slices.Clip(a.Dims[:a.Rank()-2]), weight.Rows(), steps)...).Plus(c.tensorOr("bias", 0).Flat().Unsqueeze(1))
+	windows = windows.Reshape(batch, groups, weight.Dims[1], steps, weight.Dims[2])
+	sums := einsum("bgist,goit->bgos", []*node{windows, kernels})
+	sums = sums.Reshape(append(slices.Clip(a.Dims[:a.Rank()-2]), weight.Rows(), steps)...)
+	return sums.Plus(c.tensorOr("bias", 0).Flat().Unsqueeze(1))
 }
 
 // withoutLast drops a last axis of length 1.
@@ -70,15 +76,18 @@ func windows() family {
 	return family{
 		"conv1d convolution: input weight bias stride padding dilation transposed output_padding groups": convolve,
 		"unfold: self dimension size step": func(c *call) *node {
-			axis, w := wrap(c.intOr("dimension", 0), c.selfWithAxis().Rank()), window{few(c.size("size")), few(c.size("step")), 1}
+			axis := wrap(c.intOr("dimension", 0), c.selfWithAxis().Rank())
+			w := window{unrolledLength(c.size("size")), unrolledLength(c.size("step")), 1}
 			if c.self().Rank() == 0 {
-				return c.alias(alias{view: func(n *node) *node { return n.Flat().Slice(0, nil, tensor.Fixed(min(w.taps, 1))) }})
+				length := tensor.Fixed(min(w.taps, 1))
+				return c.alias(alias{view: func(n *node) *node { return n.Flat().Slice(0, nil, length) }})
 			}
 			return c.alias(alias{view: func(n *node) *node { return w.slide(n, axis) }})
 		},
 		"diff: self n dim": func(c *call) *node {
-			a, axis := c.self(), c.dim(c.self(), -1)
-			for range few(c.sizeOr("n", 1)) {
+			a := c.self()
+			axis := c.dim(c.self(), -1)
+			for range unrolledLength(c.sizeOr("n", 1)) {
 				length := c.Combine(flow.Max, a.Dims[axis].Minus(tensor.One), nil)
 				a = a.Slice(axis, a.Dims[axis].Minus(length), length).Minus(a.Slice(axis, nil, length))
 			}
@@ -88,11 +97,11 @@ func windows() family {
 			a := c.widened(c.selfWithAxis())
 			axis := c.dim(a, 0)
 			const longestInF32 = 32 // PyTorch multiplies in f64, which shows in a longer product.
-			if !a.IsInteger() && few(a.Dims[axis]) > longestInF32 {
+			if !a.IsInteger() && unrolledLength(a.Dims[axis]) > longestInF32 {
 				a = a.Convert(dtype.F64)
 			}
-			products := []*node{a.Slice(axis, nil, tensor.Fixed(min(few(a.Dims[axis]), 1)))}
-			for i := 1; i < few(a.Dims[axis]); i++ {
+			products := []*node{a.Slice(axis, nil, tensor.Fixed(min(unrolledLength(a.Dims[axis]), 1)))}
+			for i := 1; i < unrolledLength(a.Dims[axis]); i++ {
 				products = append(products, products[i-1].Times(a.Slice(axis, tensor.Fixed(i), tensor.One)))
 			}
 			return tensor.Concat(axis, products...)
