@@ -32,7 +32,8 @@ type Array struct {
 // Zeros returns a new array on the device.
 func (d *Device) Zeros(t ndarray.DType, dims ...int) (a *Array, err error) {
 	err = d.do("Zeros", func(raw *executor.Device) error {
-		if a, err = d.newArray(t, dims); err != nil {
+		a, err = d.newArray(t, dims)
+		if err != nil {
 			return err
 		}
 		return fault.Foreign(raw.Zero(a.address, a.bytes()))
@@ -152,7 +153,8 @@ func (a *Array) Set(from *ndarray.Array) error {
 
 func (a *Array) write(from *ndarray.Array) (err error) {
 	if !from.IsContiguous() {
-		if from, err = from.Clone(); err != nil {
+		from, err = from.Clone()
+		if err != nil {
 			return err
 		}
 	}

@@ -97,7 +97,8 @@ func (p *Plan) describeAttention(score Score, value *Array) error {
 	}
 
 	last := func(a *Array) int { return a.dims[len(a.dims)-1] }
-	heads, depth := strided.Product(value.dims[1:len(value.dims)-1]), 1
+	heads := strided.Product(value.dims[1 : len(value.dims)-1])
+	depth := 1
 	a := operation.Attention{Groups: p.destinations(), Dot: score.isDot, Parameter: score.slope}
 	if score.isDot {
 		depth = last(score.src)

@@ -22,7 +22,7 @@ type description struct {
 	builder *tensor.Builder
 	// lengths has the value of each symbol. Symbols keep the numbers of rows out of the kernels.
 	lengths map[*tensor.Node]int
-	// edges counts those that reach the result. kept lists them, unless they are all.
+	// edges counts the edges that reach the result. kept lists them, unless all edges do.
 	edges tensor.Size
 	kept  index.List
 	// destinationCount is one symbol for all that has a row for each, so that a fold can read such a row once.
@@ -67,10 +67,14 @@ func (p *Plan) takeOperands(
 		}
 	}
 
-	p.dtype, p.names = p.operands[0].dtype, names[:len(operands)]
-	p.builder, p.leaves = tensor.NewBuilder(), make([]*tensor.Node, len(operands))
-	p.lengths, p.indices = map[*tensor.Node]int{}, map[*executor.List]*tensor.Node{}
-	p.edges, p.destinationCount = p.length(p.graph.NumEdges()), p.length(p.graph.NumDst())
+	p.dtype = p.operands[0].dtype
+	p.names = names[:len(operands)]
+	p.builder = tensor.NewBuilder()
+	p.leaves = make([]*tensor.Node, len(operands))
+	p.lengths = map[*tensor.Node]int{}
+	p.indices = map[*executor.List]*tensor.Node{}
+	p.edges = p.length(p.graph.NumEdges())
+	p.destinationCount = p.length(p.graph.NumDst())
 	return nil
 }
 
@@ -82,14 +86,16 @@ func (d *description) length(value int) tensor.Size {
 }
 
 func (d *description) keepEdges(numbers index.List) {
-	d.kept, d.edges = numbers, d.length(numbers.Len())
+	d.kept = numbers
+	d.edges = d.length(numbers.Len())
 }
 
 // dimsOf returns the shape of an input in numbers.
 func (d *description) dimsOf(input *tensor.Node) []int {
 	dims := make([]int, input.Rank())
 	for axis, size := range input.Dims {
-		if dims[axis], _ = size.Constant(); size.IsOpen() {
+		dims[axis], _ = size.Constant()
+		if size.IsOpen() {
 			dims[axis] = d.lengths[size.Atoms()[0]]
 		}
 	}
@@ -98,7 +104,7 @@ func (d *description) dimsOf(input *tensor.Node) []int {
 
 func (p *Plan) floats() dtype.Type { return dtype.Type(p.dtype) }
 
-// addInput adds one that is stored in the given type.
+// addInput adds an input that is stored in the given type.
 func (d *description) addInput(name string, t dtype.Type, dims ...tensor.Size) *tensor.Node {
 	return d.builder.Input(name, tensor.Types{Type: t, Storage: t}, dims...)
 }
@@ -173,7 +179,8 @@ func (p *Plan) drawMask(seed uint64) error {
 	if p.mask.node == nil {
 		return nil
 	}
-	dims, t := p.dimsOf(p.mask.node), p.mask.node.Storage
+	dims := p.dimsOf(p.mask.node)
+	t := p.mask.node.Storage
 	count := dims[0] * dims[1]
 	if err := p.device.raw().Reserve(&p.mask.memory, count*t.Size()); err != nil {
 		return err

@@ -50,7 +50,7 @@ func (d *Device) raw() *executor.Device {
 	return (*executor.Handle)(d).Device()
 }
 
-// Name returns that of the card, such as "NVIDIA H100 80GB HBM3".
+// Name returns the card's name, such as "NVIDIA H100 80GB HBM3".
 func (d *Device) Name() string {
 	if d.raw() == nil {
 		return ""

@@ -83,10 +83,13 @@ func TestOpenFailsIfTheDeviceComputesWrongly(t *testing.T) {
 
 func TestOneShotCallsKeepOnlyTheGraph(t *testing.T) {
 	d, s := simulated(t, sim.Options{})
-	g, x, w := triangle(d), upload(d, []float32{1, 2, 3, 4, 5, 6}, 3, 2), upload(d, []float32{1, 10, 100})
+	g := triangle(d)
+	x := upload(d, []float32{1, 2, 3, 4, 5, 6}, 3, 2)
+	w := upload(d, []float32{1, 10, 100})
 	out := expect.Must(Reduce(g, edgewise.Sum, Mul(Src(x), Edge(w))))
 	wantValues(t, out, 500, 600, 0, 0, 31, 42)
-	allocations, modules := s.Allocations(), s.Modules()
+	allocations := s.Allocations()
+	modules := s.Modules()
 	for range 3 {
 		if again := expect.Must(Reduce(g, edgewise.Sum, Mul(Src(x), Edge(w)), Into(out), Fill(0))); again != out {
 			t.Error("Reduce did not return the array given to Into")
@@ -138,9 +141,14 @@ func TestOneArrayGathersBothGradients(t *testing.T) {
 func TestBadInputTouchesNoOutput(t *testing.T) {
 	d, _ := simulated(t, sim.Options{})
 	other, _ := simulated(t, sim.Options{})
-	g, x, out := triangle(d), upload(d, []float32{1, 2, 3}), upload(d, []float32{7, 7, 7})
-	closed, closedGraph, short := upload(d, []float32{1, 2, 3}), triangle(d), upload(d, []float32{1, 2})
-	plan, closedPlan := expect.Must(PlanReduce(g, edgewise.Max, Mul(Src(x), Edge(x)))), expect.Must(PlanSoftmax(g, x))
+	g := triangle(d)
+	x := upload(d, []float32{1, 2, 3})
+	out := upload(d, []float32{7, 7, 7})
+	closed := upload(d, []float32{1, 2, 3})
+	closedGraph := triangle(d)
+	short := upload(d, []float32{1, 2})
+	plan := expect.Must(PlanReduce(g, edgewise.Max, Mul(Src(x), Edge(x))))
+	closedPlan := expect.Must(PlanSoftmax(g, x))
 	orphan := expect.Must(PlanSoftmax(closedGraph, x))
 	expect.NoError(t, errors.Join(closed.Close(), closed.Close(), closedGraph.Close(), closedPlan.Close()))
 	sum := func(g *Graph, m Message, options ...Option) error {
@@ -218,7 +226,8 @@ func TestNilAndZeroValuesDoNotPanic(t *testing.T) {
 func TestAFullDeviceCanStillBeUsed(t *testing.T) {
 	const columns = 1 << 16
 	d, s := simulated(t, sim.Options{MemoryBytes: 1 << 20})
-	g, wide := triangle(d), expect.Must(d.Zeros(ndarray.F32, 3, columns))
+	g := triangle(d)
+	wide := expect.Must(d.Zeros(ndarray.F32, 3, columns))
 	_, tooLarge := d.Zeros(ndarray.F64, 1<<30)
 	_, noRoom := Reduce(g, edgewise.Sum, Src(wide))
 	for _, err := range []error{tooLarge, noRoom} {
@@ -236,7 +245,8 @@ func TestAFullDeviceCanStillBeUsed(t *testing.T) {
 
 func TestAnEndedContextLaunchesNothing(t *testing.T) {
 	d, s := simulated(t, sim.Options{})
-	g, x := triangle(d), upload(d, []float32{1, 2, 3})
+	g := triangle(d)
+	x := upload(d, []float32{1, 2, 3})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	launches := s.Launches()
@@ -248,7 +258,8 @@ func TestAnEndedContextLaunchesNothing(t *testing.T) {
 
 func TestCallsFailOnceTheDeviceIsClosed(t *testing.T) {
 	d, _ := simulated(t, sim.Options{})
-	g, x := triangle(d), upload(d, []float32{1, 2, 3})
+	g := triangle(d)
+	x := upload(d, []float32{1, 2, 3})
 	expect.NoError(t, d.Close())
 	_, err := Reduce(g, edgewise.Sum, Src(x))
 	expect.Error(t, err, "closed")
@@ -261,7 +272,8 @@ func TestGoroutinesShareAPlan(t *testing.T) {
 	var group sync.WaitGroup
 	for worker := range 8 {
 		group.Go(func() {
-			value, out := float64(worker), expect.Must(plan.NewOutput())
+			value := float64(worker)
+			out := expect.Must(plan.NewOutput())
 			if err := plan.Forward(t.Context(), out, upload(d, []float64{value, value, value})); err != nil {
 				t.Error(err)
 			}

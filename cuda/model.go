@@ -52,7 +52,8 @@ func (m *Model) compile() (err error) {
 	m.host.Lock.Lock()
 	defer m.host.Lock.Unlock()
 	graph := m.host.Graph
-	if m.forward, err = passes.Compile(graph.Builder, aten.Nodes(graph.Results), lower.GPU, m.host.Passes...); err != nil {
+	m.forward, err = passes.Compile(graph.Builder, aten.Nodes(graph.Results), lower.GPU, m.host.Passes...)
+	if err != nil {
 		return err
 	}
 	return executor.Check(&m.forward.Program)
@@ -70,10 +71,12 @@ func (m *Model) differentiate(isSeeded []bool) (*exported.Gradient, error) {
 
 func (m *Model) uploadWeights() (err error) {
 	for i, weight := range m.host.Weights {
-		var a *Array
 		if first := slices.Index(m.host.Weights, weight); first < i {
-			a = m.weights[first]
-		} else if a, err = m.device.upload((*ndarray.Array)(weight)); err != nil {
+			m.weights = append(m.weights, m.weights[first])
+			continue
+		}
+		a, err := m.device.upload((*ndarray.Array)(weight))
+		if err != nil {
 			return fmt.Errorf("%s: %w", m.host.Graph.Weights[i].Node.Name, err)
 		}
 		m.weights = append(m.weights, a)

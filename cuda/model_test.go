@@ -28,7 +28,8 @@ type sample struct {
 
 func newSample(d *Device, seed, nodes, edges int) sample {
 	drawn := conformance.RandomGraph(conformance.Seeded(seed), nodes, nodes, edges)
-	g, x := expect.Must(graph.New(nodes, drawn.Src, drawn.Dst)), expect.Must(ndarray.Zeros(ndarray.F32, nodes, 8))
+	g := expect.Must(graph.New(nodes, drawn.Src, drawn.Dst))
+	x := expect.Must(ndarray.Zeros(ndarray.F32, nodes, 8))
 	expect.Must(x, x.FillUniform(uint64(seed), -1, 1))
 	return sample{
 		host: []model.Input{model.Array("x", x), model.Graph("edge_index", g)},
@@ -61,18 +62,20 @@ func TestAModelFollowsItsGraphsAndItsWeights(t *testing.T) {
 	}
 
 	for _, weight := range m.host.Weights {
-		expect.NoError(t, weight.FillUniform(5, -1, 1))
+		expect.NoError(t, (*ndarray.Array)(weight).FillUniform(5, -1, 1))
 	}
 	expect.NoError(t, m.UploadWeights())
 	samples[2].check(t, host, m)
-	if expect.NoError(t, m.Close()); s.Allocations() != inputs {
+	expect.NoError(t, m.Close())
+	if s.Allocations() != inputs {
 		t.Errorf("the closed model has left %d allocations", s.Allocations()-inputs)
 	}
 }
 
 func TestAModelFollowsAnEdgeListThatChangesInPlace(t *testing.T) {
 	d, _ := simulated(t, sim.Options{})
-	host, x := load("torch2.8/gcn"), newSample(d, 1, 4, 1)
+	host := load("torch2.8/gcn")
+	x := newSample(d, 1, 4, 1)
 	m, edges := expect.Must(d.UploadModel(host)), expect.Must(d.Zeros(ndarray.I32, 2, 2))
 	for _, ends := range [][]int32{{0, 1, 2, 3}, {3, 3, 0, 1}, {0, 9, 0, 1}, {3, 3, 0, 1}} {
 		list := expect.Must(ndarray.From(ends, 2, 2))
@@ -120,7 +123,9 @@ func TestAFailedGuardFallsBack(t *testing.T) {
 func TestASessionsResultsAreReadOnlyAndEnd(t *testing.T) {
 	d, _ := simulated(t, sim.Options{})
 	m := expect.Must(d.UploadModel(load("torch2.8/gcn")))
-	small, large, s := newSample(d, 6, 10, 30), newSample(d, 7, 40, 90), m.NewSession()
+	small := newSample(d, 6, 10, 30)
+	large := newSample(d, 7, 40, 90)
+	s := m.NewSession()
 	first := expect.Must(s.Run(t.Context(), small.x, small.graph))[0]
 	expect.Error(t, first.Set(expect.Must(first.Download())), "read-only")
 
@@ -134,7 +139,8 @@ func TestASessionsResultsAreReadOnlyAndEnd(t *testing.T) {
 
 func TestAModelRefusesBadInputs(t *testing.T) {
 	d, _ := simulated(t, sim.Options{})
-	m, in := expect.Must(d.UploadModel(load("torch2.8/gcn"))), newSample(d, 8, 10, 30)
+	m := expect.Must(d.UploadModel(load("torch2.8/gcn")))
+	in := newSample(d, 8, 10, 30)
 	features := func(t ndarray.DType, columns int) Input {
 		return ArrayInput("x", expect.Must(d.Zeros(t, 10, columns)))
 	}
@@ -199,9 +205,11 @@ func TestNoMessageIsStored(t *testing.T) {
 
 func TestAResultCanBeAnInputOfTheNextRun(t *testing.T) {
 	d, _ := simulated(t, sim.Options{})
-	host, in := load("torch2.8/equivariant"), newSample(d, 11, 20, 80)
+	host := load("torch2.8/equivariant")
+	in := newSample(d, 11, 20, 80)
 	positions := expect.Must(ndarray.Ones(ndarray.F32, 20, 3))
-	pos, s := ArrayInput("pos", expect.Must(d.Upload(positions))), expect.Must(d.UploadModel(host)).NewSession()
+	pos := ArrayInput("pos", expect.Must(d.Upload(positions)))
+	s := expect.Must(d.UploadModel(host)).NewSession()
 	for range 3 {
 		want := expect.Must(host.Run(t.Context(), append(in.host, model.Array("pos", positions))...))
 		got := expect.Must(s.Run(t.Context(), in.x, pos, in.graph))[0]

@@ -15,7 +15,7 @@ import (
 type Option struct {
 	name string
 	set  func(*settings)
-	// arrays has the one that the option was given, if it takes one.
+	// arrays has the array that the option was given, if it takes any.
 	arrays []*Array
 }
 
@@ -66,25 +66,40 @@ func Fill(value float64) Option {
 // mapping[n]. An entry of -1 drops it. The mapping is copied.
 func OutputMapping[I graph.Index](numRows int, mapping []I) Option {
 	rows := index.Copy(mapping)
-	return Option{name: "OutputMapping", set: func(s *settings) { s.OutputMapping, s.OutputRows = rows, numRows }}
+	set := func(s *settings) {
+		s.OutputMapping = rows
+		s.OutputRows = numRows
+	}
+	return Option{name: "OutputMapping", set: set}
 }
 
 // Winners makes Max or Min also write the number of the edge that gave each element, or -1 where there is none.
 // edges is an int64 array of the result's shape.
 func Winners(edges *Array) Option {
-	return Option{"Winners", func(s *settings) { s.report, s.Winners = edges, edges.placeholder() }, []*Array{edges}}
+	set := func(s *settings) {
+		s.report = edges
+		s.Winners = edges.placeholder()
+	}
+	return Option{"Winners", set, []*Array{edges}}
 }
 
 // Weights makes [Attend] also write each edge's weight for each head, before dropout.
 func Weights(weights *Array) Option {
-	set := func(s *settings) { s.report, s.Weights = weights, weights.placeholder() }
+	set := func(s *settings) {
+		s.report = weights
+		s.Weights = weights.placeholder()
+	}
 	return Option{"Weights", set, []*Array{weights}}
 }
 
 // Dropout makes [Attend] zero each weight with the given probability, and scale the others to keep the mean.
 // It drops the same weights as on the CPU. See also [Plan.SetSeed].
 func Dropout(rate float64, seed uint64) Option {
-	return Option{name: "Dropout", set: func(s *settings) { s.Dropout, s.Seed = rate, seed }}
+	set := func(s *settings) {
+		s.Dropout = rate
+		s.Seed = seed
+	}
+	return Option{name: "Dropout", set: set}
 }
 
 // ForTraining tells a plan that Backward will follow Forward. Max, Min and Prod then save what their gradients need.

@@ -59,8 +59,10 @@ func (c call) once(g *Graph, options []Option) (out *Array, err error) {
 		if err != nil {
 			return err
 		}
-		if out = p.settings.into; out == nil {
-			if out, err = p.device.newArray(p.dtype, p.outputDims); err != nil {
+		out = p.settings.into
+		if out == nil {
+			out, err = p.device.newArray(p.dtype, p.outputDims)
+			if err != nil {
 				return cmp.Or(err, p.free())
 			}
 		}
@@ -79,7 +81,8 @@ func (c call) prepare(g *Graph, options []Option, common ...string) (p *Plan, er
 	if err := g.check(g.device); err != nil {
 		return nil, err
 	}
-	if p.settings, err = newSettings(g.device, options, slices.Concat(c.options, common)); err != nil {
+	p.settings, err = newSettings(g.device, options, slices.Concat(c.options, common))
+	if err != nil {
 		return nil, err
 	}
 	p.seed, p.nextSeed = p.settings.Seed, p.settings.Seed

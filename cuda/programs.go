@@ -17,10 +17,10 @@ type programs struct {
 	// The forward program's outputs are the result, and then what is saved or else any weights.
 	forwardRunner *executor.Runner
 	gradients     map[gradientKey]*gradientProgram
-	// saved has an array for each of the operation's, which hasSaved says are those of the present operands.
+	// saved has a buffer for each array that the operation saves. hasSaved says that they fit the present operands.
 	saved    []executor.Buffer
 	hasSaved bool
-	// seed is that of the latest Forward.
+	// seed is the seed of the latest Forward.
 	seed, nextSeed uint64
 }
 
@@ -143,7 +143,8 @@ func (p *Plan) runGradient(ctx context.Context, key gradientKey, gradOut *Array,
 	}
 	g := p.gradients[key]
 	if g == nil {
-		if g, err = p.compileGradient(key); err != nil {
+		g, err = p.compileGradient(key)
+		if err != nil {
 			return err
 		}
 		p.gradients[key] = g

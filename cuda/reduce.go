@@ -93,7 +93,8 @@ func (p *Plan) describeMessage(reducer abi.Reducer, message Message) error {
 		r.Rows = p.length(p.outputDims[0])
 	}
 	if reducer == abi.Max || reducer == abi.Min {
-		if r.Codes, err = p.addCodes(); err != nil {
+		r.Codes, err = p.addCodes()
+		if err != nil {
 			return err
 		}
 	}

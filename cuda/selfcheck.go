@@ -17,7 +17,8 @@ func (d *Device) checkAgainstCPU() (err error) {
 	const nodes, edges, heads, width = 12, 600, 2, 16
 	src, dst := make([]int, edges), make([]int, edges)
 	for i := range src {
-		src[i], dst[i] = i*7%nodes, i%2*(i%(nodes-1))
+		src[i] = i * 7 % nodes
+		dst[i] = i % 2 * (i % (nodes - 1))
 	}
 	hostGraph, err := graph.New(nodes, src, dst)
 	if err != nil {
@@ -41,7 +42,8 @@ func (d *Device) checkAgainstCPU() (err error) {
 		return err
 	}
 
-	from, to := edgewise.Src(hostX), edgewise.Dst(hostX)
+	from := edgewise.Src(hostX)
+	to := edgewise.Dst(hostX)
 	return cmp.Or(
 		compare("a mean", outcomeOf(edgewise.Reduce(hostGraph, edgewise.Mean, edgewise.Mul(from, to))),
 			outcomeOf(Reduce(g, edgewise.Mean, Mul(Src(x), Dst(x))))),

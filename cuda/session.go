@@ -27,7 +27,7 @@ type Session struct {
 	isClosed bool
 }
 
-// NewSession returns one that has no memory yet.
+// NewSession returns a Session that has no memory yet.
 func (m *Model) NewSession() *Session {
 	if m == nil {
 		return nil
@@ -63,8 +63,8 @@ func (s *Session) run(ctx context.Context, inputs []Input) ([]*Array, error) {
 	return s.forward.run(orBackground(ctx), inputs, nil)
 }
 
-// Gradient returns that of each parameter by its name, given that of each output. An output's may be nil.
-// It needs no run before it, since it computes again what it needs of one.
+// Gradient returns each parameter's gradient by name, given each output's gradient, which may be nil.
+// It needs no run before it, since it computes the forward values that it needs.
 func (s *Session) Gradient(ctx context.Context, gradOutputs []*Array, inputs ...Input) (map[string]*Array, error) {
 	grads := map[string]*Array{}
 	err := s.do("Gradient", func() error {
@@ -107,7 +107,9 @@ func (s *Session) prepareGradient(gradOutputs []*Array) error {
 		return err
 	}
 	err = s.backward.free()
-	s.gradient, s.isSeeded, s.backward = g, isSeeded, pass{Model: s.model, program: g.Program}
+	s.gradient = g
+	s.isSeeded = isSeeded
+	s.backward = pass{Model: s.model, program: g.Program}
 	return err
 }
 
@@ -140,7 +142,8 @@ type pass struct {
 // run takes further arrays by the numbers of their inputs.
 func (p *pass) run(ctx context.Context, inputs []Input, seeds map[int]*Array) (_ []*Array, err error) {
 	if p.runner == nil {
-		p.runner, p.integers = p.device.raw().NewRunner(p.program), map[int]*ndarray.Array{}
+		p.runner = p.device.raw().NewRunner(p.program)
+		p.integers = map[int]*ndarray.Array{}
 	}
 	defer func() { err = cmp.Or(err, p.freeCopies()) }()
 	defer p.runner.Host.Release()
@@ -160,9 +163,11 @@ func (p *pass) run(ctx context.Context, inputs []Input, seeds map[int]*Array) (_
 		if i < len(previous) && previous[i].address == address && slices.Equal(previous[i].dims, dims) {
 			out = previous[i]
 		} else {
-			out.address, out.dims = address, slices.Clone(dims)
+			out.address = address
+			out.dims = slices.Clone(dims)
 		}
-		out.isClosed, p.outputs = false, append(p.outputs, out)
+		out.isClosed = false
+		p.outputs = append(p.outputs, out)
 	}
 	return slices.Clone(p.outputs), nil
 }
@@ -221,7 +226,8 @@ func (p *pass) set(input int, a *Array) (err error) {
 
 	// The run would overwrite an output of the one before while it still needs it.
 	if slices.Contains(p.outputs, a) {
-		if a, err = a.clone(); err != nil {
+		a, err = a.clone()
+		if err != nil {
 			return err
 		}
 		p.copies = append(p.copies, a)

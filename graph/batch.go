@@ -10,13 +10,17 @@ import (
 // destination to the number of its graph, for a read-out.
 func Batch(graphs ...*Graph) (batch, segments *Graph, err error) {
 	var numSrc, numDst, numEdges int
-	lengths, bipartite := make([]int, len(graphs)), false
+	lengths := make([]int, len(graphs))
+	bipartite := false
 	for i, g := range graphs {
 		if g == nil {
 			return nil, nil, fault.Errorf("graph: graphs[%d] is nil", i)
 		}
-		numSrc, numDst, numEdges = numSrc+g.NumSrc(), numDst+g.NumDst(), numEdges+g.NumEdges()
-		lengths[i], bipartite = g.NumDst(), bipartite || g.IsBipartite()
+		numSrc = numSrc + g.NumSrc()
+		numDst = numDst + g.NumDst()
+		numEdges = numEdges + g.NumEdges()
+		lengths[i] = g.NumDst()
+		bipartite = bipartite || g.IsBipartite()
 	}
 	o, err := settle(numSrc, numDst, numEdges, []Option{{bipartite: bipartite}})
 	if err != nil {
@@ -30,7 +34,9 @@ func Batch(graphs ...*Graph) (batch, segments *Graph, err error) {
 			src.Set(firstEdge+edge, firstSrc+from.At(edge))
 			dst.Set(firstEdge+edge, firstDst+to.At(edge))
 		}
-		firstSrc, firstDst, firstEdge = firstSrc+g.NumSrc(), firstDst+g.NumDst(), firstEdge+g.NumEdges()
+		firstSrc = firstSrc + g.NumSrc()
+		firstDst = firstDst + g.NumDst()
+		firstEdge = firstEdge + g.NumEdges()
 	}
 	segments, err = FromLengths(lengths)
 	return assemble(numSrc, numDst, src, dst, o.bipartite), segments, err

@@ -26,25 +26,31 @@ func skewed() *graph.Graph {
 }
 
 func TestBlocksHoldTheirDestinationsEdges(t *testing.T) {
-	g, targets := skewed(), []int{17, 3, 250}
+	g := skewed()
+	targets := []int{17, 3, 250}
 	src, dst := g.Edges()
-	degrees, sampler := g.InDegrees(), graph.NewSampler(g)
+	degrees := g.InDegrees()
+	sampler := graph.NewSampler(g)
 	for _, fanouts := range [][]int{{graph.AllEdges, graph.AllEdges, graph.AllEdges}, {3, 2}, {0}} {
 		blocks, err := sampler.Sample(targets, fanouts, 7)
 		if err != nil || len(blocks) != len(fanouts) {
 			t.Fatalf("got %d blocks and error %v", len(blocks), err)
 		}
-		destinations, limits := targets, []int(nil)
+		destinations := targets
+		limits := []int(nil)
 		for hop, fanout := range fanouts {
 			b := blocks[len(blocks)-1-hop]
-			expect(t, "the destinations", fmt.Sprint(b.Nodes[:b.Graph.NumDst()], b.Graph.IsBlock()), fmt.Sprint(destinations, true))
+			ends := fmt.Sprint(b.Nodes[:b.Graph.NumDst()], b.Graph.IsBlock())
+			expect(t, "the destinations", ends, fmt.Sprint(destinations, true))
 			from, to := b.Graph.Edges()
 			for i, edge := range b.Edges {
 				expect(t, "an edge's ends", [2]int{b.Nodes[from[i]], b.Nodes[to[i]]}, [2]int{src[edge], dst[edge]})
 			}
-			expect(t, "the distinct edges", len(slices.Compact(slices.Sorted(slices.Values(b.Edges)))), b.Graph.NumEdges())
+			distinct := slices.Compact(slices.Sorted(slices.Values(b.Edges)))
+			expect(t, "the distinct edges", len(distinct), b.Graph.NumEdges())
 			for v, drawn := range b.Graph.InDegrees() {
-				if limits = append(limits, fanout)[:max(len(limits), v+1)]; limits[v] == graph.AllEdges {
+				limits = append(limits, fanout)[:max(len(limits), v+1)]
+				if limits[v] == graph.AllEdges {
 					limits[v] = math.MaxInt
 				}
 				expect(t, "a node's edges", drawn, min(limits[v], degrees[b.Nodes[v]]))
@@ -78,7 +84,9 @@ func TestSamplesAreSeededAndEven(t *testing.T) {
 }
 
 func TestBuildingAgainAllocatesNothing(t *testing.T) {
-	sampler, targets, fanouts := graph.NewSampler(skewed()), []int{0}, []int{5, 5}
+	sampler := graph.NewSampler(skewed())
+	targets := []int{0}
+	fanouts := []int{5, 5}
 	var b graph.Builder
 	expect(t, "allocations", testing.AllocsPerRun(3, func() {
 		for targets[0] = 0; targets[0] < 300; targets[0]++ {
@@ -193,7 +201,8 @@ func TestALargeFanoutDrawsEachEdgeOnce(t *testing.T) {
 		}
 		block := blocks[0]
 		if len(block.Edges) != fanout || len(block.Nodes) != fanout+1 || !slices.IsSorted(block.Edges) {
-			t.Errorf("got %d edges from %d nodes, want %d distinct ones in order", len(block.Edges), len(block.Nodes)-1, fanout)
+			t.Errorf("got %d edges from %d nodes, want %d distinct ones in order",
+				len(block.Edges), len(block.Nodes)-1, fanout)
 		}
 	}
 }

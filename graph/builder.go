@@ -56,7 +56,13 @@ func (b *Builder) Reset() {
 		old.graph.Refill(0, 0, none, none, false)
 	}
 	b.nodes.Reset()
-	b.degrees, b.loops, b.src, b.dst, b.edges, b.used, b.err = b.degrees[:0], b.loops[:0], b.src[:0], b.dst[:0], b.edges[:0], 0, nil
+	b.degrees = b.degrees[:0]
+	b.loops = b.loops[:0]
+	b.src = b.src[:0]
+	b.dst = b.dst[:0]
+	b.edges = b.edges[:0]
+	b.used = 0
+	b.err = nil
 }
 
 // AddNode returns the number of the node with the given id, counting from 0 in
@@ -65,8 +71,10 @@ func (b *Builder) AddNode(id int) (node int, added bool) {
 	if b == nil {
 		return 0, false
 	}
-	if node, added = b.nodes.Add(id); added {
-		b.degrees, b.loops = append(b.degrees, -1), append(b.loops, 0)
+	node, added = b.nodes.Add(id)
+	if added {
+		b.degrees = append(b.degrees, -1)
+		b.loops = append(b.loops, 0)
 	}
 	return node, added
 }
@@ -87,7 +95,8 @@ func (b *Builder) SetDegree(node, inDegree, selfLoops int) {
 	switch {
 	case b == nil || !b.has("SetDegree", node):
 	case selfLoops < 0 || inDegree < selfLoops:
-		b.err = cmp.Or(b.err, fmt.Errorf("node %d has the degree %d with %d self-loops, want no more loops than edges, and 0 or more", node, inDegree, selfLoops))
+		const format = "node %d has the degree %d with %d self-loops, want no more loops than edges, and 0 or more"
+		b.err = cmp.Or(b.err, fmt.Errorf(format, node, inDegree, selfLoops))
 	default:
 		b.degrees[node], b.loops[node] = inDegree, selfLoops
 	}
@@ -97,14 +106,17 @@ func (b *Builder) SetDegree(node, inDegree, selfLoops int) {
 // into [Block.Edges]. A fault is reported when a graph is next asked for.
 func (b *Builder) AddEdge(src, dst, id int) {
 	if b != nil && b.has("AddEdge", src) && b.has("AddEdge", dst) {
-		b.src, b.dst, b.edges = append(b.src, int32(src)), append(b.dst, int32(dst)), append(b.edges, id)
+		b.src = append(b.src, int32(src))
+		b.dst = append(b.dst, int32(dst))
+		b.edges = append(b.edges, id)
 	}
 }
 
 func (b *Builder) has(method string, node int) bool {
 	known := node >= 0 && node < len(b.degrees)
 	if !known && b.err == nil {
-		b.err = fmt.Errorf("%s got the node %d, want one of the %d that AddNode has returned", method, node, len(b.degrees))
+		b.err = fmt.Errorf("%s got the node %d, want one of the %d that AddNode has returned",
+			method, node, len(b.degrees))
 	}
 	return known
 }
@@ -131,7 +143,8 @@ func (b *Builder) Block(numDst int) (Block, error) {
 	incoming := g.graph.By(abi.Dst)
 	for v, degree := range b.degrees[:numDst] {
 		if degree >= 0 && degree < incoming.Degree(v) {
-			return Block{}, fault.Errorf("graph: the node with the id %d has %d incoming edges, more than its degree of %d", b.nodes.IDs[v], incoming.Degree(v), degree)
+			const format = "graph: the node with the id %d has %d incoming edges, more than its degree of %d"
+			return Block{}, fault.Errorf(format, b.nodes.IDs[v], incoming.Degree(v), degree)
 		}
 	}
 	return Block{(*Graph)(&g.graph), g.origin.Nodes, clip(b.edges), g.origin.Degrees}, nil

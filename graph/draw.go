@@ -91,7 +91,7 @@ type draw struct {
 
 	// spans holds the positions that each node of the frontier chooses from.
 	spans []span
-	lottery
+	positionSampler
 }
 
 type span struct{ first, count int }
@@ -166,7 +166,8 @@ func (d *draw) choosePositions(f frontier, fanout int, seed uint64) {
 	next := 0
 	for i, s := range d.spans {
 		end := next + min(s.count, fanout)
-		positions, owners := d.edges[next:end], d.owners[next:end]
+		positions := d.edges[next:end]
+		owners := d.owners[next:end]
 		next = end
 		if s.count <= fanout {
 			for rank := range positions {
@@ -217,7 +218,8 @@ func keepEarlier(spans []span, times, before []int64) {
 		}
 		for ; longest > 0; longest /= 2 {
 			for i := range batch {
-				s, half := &batch[i], left[i]-left[i]/2
+				s := &batch[i]
+				half := left[i] - left[i]/2
 				// A search that has ended has a half of 0, so what it reads does not matter.
 				time := times[max(s.first+s.count+half-1, 0)]
 				_, isEarlier := bits.Sub64(uint64(time)^sign, uint64(before[start+i])^sign, 0)
@@ -228,15 +230,15 @@ func keepEarlier(spans []span, times, before []int64) {
 	}
 }
 
-// A lottery chooses among a node's edges.
-type lottery struct {
+// A positionSampler chooses among a node's edges.
+type positionSampler struct {
 	random rand.PCG
 	// taken has a bit for each rank, which is set during a choice only.
 	taken []uint64
 }
 
 // choose fills ranks with distinct numbers below n, in ascending order, by Floyd's method.
-func (l *lottery) choose(ranks []int, n int) {
+func (l *positionSampler) choose(ranks []int, n int) {
 	if n <= 64 {
 		l.chooseAmongFew(ranks, n)
 		return
@@ -271,7 +273,7 @@ func (l *lottery) choose(ranks []int, n int) {
 }
 
 // chooseAmongFew makes the same choice with its bits in a register, so that no draw waits for the store of the last.
-func (l *lottery) chooseAmongFew(ranks []int, n int) {
+func (l *positionSampler) chooseAmongFew(ranks []int, n int) {
 	var taken uint64
 	for last := uint64(n - len(ranks)); last < uint64(n); last++ {
 		rank, _ := bits.Mul64(l.random.Uint64(), last+1)

@@ -60,7 +60,8 @@ func (g *Graph) InDegrees() []int { return g.degrees(abi.Dst) }
 func (g *Graph) OutDegrees() []int { return g.degrees(abi.Src) }
 
 func (g *Graph) degrees(end abi.Target) []int {
-	nodes, degrees := g.topology().Rows(end), make([]int, g.topology().Count(end))
+	nodes := g.topology().Rows(end)
+	degrees := make([]int, g.topology().Count(end))
 	for edge := range nodes.Len() {
 		degrees[nodes.At(edge)]++
 	}
@@ -70,7 +71,8 @@ func (g *Graph) degrees(end abi.Target) []int {
 // String returns the graph's size.
 func (g *Graph) String() string {
 	if g.IsBipartite() {
-		return fmt.Sprintf("bipartite graph with %d sources, %d destinations and %d edges", g.NumSrc(), g.NumDst(), g.NumEdges())
+		return fmt.Sprintf("bipartite graph with %d sources, %d destinations and %d edges",
+			g.NumSrc(), g.NumDst(), g.NumEdges())
 	}
 	return fmt.Sprintf("graph with %d nodes and %d edges", g.NumSrc(), g.NumEdges())
 }

@@ -40,10 +40,11 @@ func TestConstructors(t *testing.T) {
 			"1>0 2x2 true":          must(graph.NewBipartite(2, 2, []int32{1}, []int32{0}, options...)),
 			"0>3 0>1 2>0 3x4 true":  must(graph.FromCSR(3, 4, []int64{0, 2, 2, 3}, []int32{3, 1, 0}, options...)),
 			"2>0 1>0 0>2 3x3 false": must(graph.FromCSC(3, 3, []int{0, 2, 2, 3}, []int{2, 1, 0}, options...)),
-			"0>0 1x1 true":          must(graph.FromCSC(1, 1, []int{0, 1}, []int{0}, append(options, graph.Bipartite())...)),
-			"0>0 1>0 2>2 3x4 true":  must(graph.FromLengths([]int{2, 0, 1, 0}, options...)),
-			"0>1 1>0 2x2 true":      must(graph.FromGroups(2, []int{1, 0}, options...)),
-			" 0x0 false":            must(graph.New[int](0, nil, nil, options...)),
+			"0>0 1x1 true": must(graph.FromCSC(1, 1, []int{0, 1}, []int{0},
+				append(options, graph.Bipartite())...)),
+			"0>0 1>0 2>2 3x4 true": must(graph.FromLengths([]int{2, 0, 1, 0}, options...)),
+			"0>1 1>0 2x2 true":     must(graph.FromGroups(2, []int{1, 0}, options...)),
+			" 0x0 false":           must(graph.New[int](0, nil, nil, options...)),
 		} {
 			expect(t, "graph", fmt.Sprintf("%s %dx%d %v", edges(g), g.NumSrc(), g.NumDst(), g.IsBipartite()), want)
 			expect(t, "index bits", g.IndexBits(), 32<<len(options))
@@ -98,7 +99,8 @@ func TestTransforms(t *testing.T) {
 	expect(t, "without loops", fmt.Sprint(edges(loopless), kept), "2>1 1>0 0>1 0>1 1>3[0 2 3 4 5]")
 
 	undirected, origin, err := g.Undirected()
-	expect(t, "undirected", fmt.Sprint(edges(undirected), origin, err), edges(g)+" 1>2 1>0 3>1[0 1 2 3 4 5 0 4 5] <nil>")
+	want := edges(g) + " 1>2 1>0 3>1[0 1 2 3 4 5 0 4 5] <nil>"
+	expect(t, "undirected", fmt.Sprint(edges(undirected), origin, err), want)
 	if again, _, _ := undirected.Undirected(); edges(again) != edges(undirected) {
 		t.Errorf("an undirected graph gains edges: %s", edges(again))
 	}

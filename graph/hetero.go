@@ -234,9 +234,11 @@ func (s *HeteroSampler) reset(fanouts []int) error {
 }
 
 func (r *sampledRelation) reset() {
-	r.src, r.dst = r.src[:0], r.dst[:0]
+	r.src = r.src[:0]
+	r.dst = r.dst[:0]
 	r.edges = resize(r.edges, 0)
-	r.degrees, r.loops = r.degrees[:0], r.loops[:0]
+	r.degrees = r.degrees[:0]
+	r.loops = r.loops[:0]
 	none := index.Wrap(r.src)
 	for _, old := range r.hops {
 		old.graph.Refill(0, 0, none, none, false)
@@ -258,7 +260,8 @@ func (s *HeteroSampler) grow(hop int, fanouts []int, seed uint64) (err error) {
 
 	block := HeteroBlock{Kinds: make(map[string]Block, len(s.kinds))}
 	for name, kind := range s.kinds {
-		if block.Kinds[name], err = kind.builder.Block(kind.numDst); err != nil {
+		block.Kinds[name], err = kind.builder.Block(kind.numDst)
+		if err != nil {
 			return err
 		}
 	}
@@ -288,12 +291,15 @@ func (r *sampledRelation) block(hop int) Block {
 	if hop == len(r.hops) {
 		r.hops = append(r.hops, new(built))
 	}
-	g, nodes := r.hops[hop], r.from.builder.Nodes()
+	g := r.hops[hop]
+	nodes := r.from.builder.Nodes()
 	g.graph.Refill(len(nodes), r.to.numDst, index.Wrap(r.src), index.Wrap(r.dst), true)
 	if r.from == r.to {
-		incoming, loops := r.Graph.topology().By(abi.Dst), r.Graph.topology().Loops()
+		incoming := r.Graph.topology().By(abi.Dst)
+		loops := r.Graph.topology().Loops()
 		for _, u := range nodes[len(r.degrees):] {
-			r.degrees, r.loops = append(r.degrees, incoming.Degree(u)), append(r.loops, loops.At(u))
+			r.degrees = append(r.degrees, incoming.Degree(u))
+			r.loops = append(r.loops, loops.At(u))
 		}
 		g.origin = topology.Origin{Nodes: nodes, Degrees: clip(r.degrees), Loops: clip(r.loops)}
 		g.graph.SetOrigin(&g.origin)

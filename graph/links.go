@@ -32,7 +32,7 @@ type LinkSampler struct {
 
 // Links is a batch of pairs.
 type Links struct {
-	// Blocks are those of [Sampler.Sample], with the ends of the pairs for targets.
+	// Blocks are what [Sampler.Sample] returns, with the ends of the pairs for targets.
 	Blocks []Block
 	// Src and Dst hold each pair's ends, as numbers among the last block's destinations. The negatives come last.
 	Src, Dst []int
@@ -63,7 +63,8 @@ func (s *LinkSampler) Negatives(count int, seed uint64) (src, dst []int, err err
 	if s == nil || s.sampler.graph == nil {
 		return nil, nil, fault.New("graph: a sampler needs a graph")
 	}
-	s.links.Src, s.links.Dst = s.links.Src[:0], s.links.Dst[:0]
+	s.links.Src = s.links.Src[:0]
+	s.links.Dst = s.links.Dst[:0]
 	if err := s.appendNegatives(count, seed); err != nil {
 		return nil, nil, fault.Errorf("graph: %w", err)
 	}
@@ -125,7 +126,8 @@ func (s *LinkSampler) Sample(src, dst []int, negatives int, fanouts []int, seed 
 	}
 
 	var err error
-	if l.Blocks, err = s.sampler.Sample(s.ends.IDs, fanouts, seed); err != nil {
+	l.Blocks, err = s.sampler.Sample(s.ends.IDs, fanouts, seed)
+	if err != nil {
 		return Links{}, err
 	}
 	return *l, nil
@@ -152,7 +154,8 @@ func (s *LinkSampler) start(src, dst []int, negatives int, seed uint64) error {
 			s.sampler.hidden[[2]int{dst[i], u}] = true
 		}
 	}
-	s.links.Src, s.links.Dst = append(s.links.Src[:0], src...), append(s.links.Dst[:0], dst...)
+	s.links.Src = append(s.links.Src[:0], src...)
+	s.links.Dst = append(s.links.Dst[:0], dst...)
 	return s.appendNegatives(negatives, seed)
 }
 

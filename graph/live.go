@@ -28,7 +28,7 @@ type EdgeSet struct {
 	Name string
 	// Src and Dst name the kinds.
 	Src, Dst string
-	// Edges are those to start with. It may be nil, or have fewer nodes than the kinds.
+	// Edges has the edges to start with. It may be nil, or have fewer nodes than the kinds.
 	Edges    *Graph
 	Features []Features
 }
@@ -115,7 +115,8 @@ func (l *Live) changeNodes(kind string, c live.Change) (count int, err error) {
 func (l *Live) changeEdges(op live.Op, relation string, src, dst []int, features []Features) error {
 	r, err := l.relation(relation)
 	if err == nil {
-		_, err = (*live.Graph)(l).Apply(live.Change{Op: op, Relation: r, Src: src, Dst: dst, Features: valuesOf(features)})
+		change := live.Change{Op: op, Relation: r, Src: src, Dst: dst, Features: valuesOf(features)}
+		_, err = (*live.Graph)(l).Apply(change)
 	}
 	return liveFailure(err)
 }
@@ -135,7 +136,8 @@ func (l *Live) SetFeatures(kind string, nodes []int, features ...Features) error
 	return err
 }
 
-// AddEdges adds one from each src[i] to dst[i], even if there is one already. It needs all features of the relation.
+// AddEdges adds an edge from each src[i] to dst[i], even if the two are already joined.
+// It needs all features of the relation.
 func (l *Live) AddEdges(relation string, src, dst []int, features ...Features) error {
 	return l.changeEdges(live.AddEdges, relation, src, dst, features)
 }

@@ -36,7 +36,8 @@ func newFreePairs(g *Graph, by abi.Target) (*freePairs, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.rowStarts, err = memory.Make[uint64](rows + 1); err != nil {
+	f.rowStarts, err = memory.Make[uint64](rows + 1)
+	if err != nil {
 		return nil, err
 	}
 
@@ -58,7 +59,8 @@ func newFreePairs(g *Graph, by abi.Target) (*freePairs, error) {
 
 // takenPairs returns the numbers of the edges' and the self-loops' pairs, ascending and each once.
 func takenPairs(g *Graph, by abi.Target) ([]uint64, error) {
-	t, loops := g.topology(), 0
+	t := g.topology()
+	loops := 0
 	if t.SharesNodes() {
 		loops = g.NumDst()
 	}
@@ -72,7 +74,9 @@ func takenPairs(g *Graph, by abi.Target) ([]uint64, error) {
 		return nil, err
 	}
 
-	rows, columns, width := t.Rows(by), t.Rows(1-by), uint64(t.Count(1-by))
+	rows := t.Rows(by)
+	columns := t.Rows(1 - by)
+	width := uint64(t.Count(1 - by))
 	for edge := range numEdges {
 		taken[edge] = uint64(rows.At(edge))*width + uint64(columns.At(edge))
 	}

@@ -29,7 +29,8 @@ func TestASeedDecidesTheRanksOfTheNegatives(t *testing.T) {
 		seededGraph(1, 2, 0), seededGraph(2, 2, 0), seededGraph(9, 9, 200), seededGraph(90, 70, 20_000),
 		seededGraph(300, 300, 2000), seededGraph(40, 500, 3), seededGraph(7, 50, 300).Reverse(), skewed(),
 	} {
-		free, random := freePairs(g), rand.NewPCG(7, math.MaxUint64)
+		free := freePairs(g)
+		random := rand.NewPCG(7, math.MaxUint64)
 		src, dst, err := graph.NewLinkSampler(g).Negatives(3000, 7)
 		check.NoError(t, err)
 		for i := range 3000 {

@@ -115,8 +115,11 @@ func FromCSC[O, I Index](numSrc, numDst int, offsets []O, src []I, options ...Op
 	return assemble(numSrc, numDst, sources, destinations, o.bipartite).orderedBy(o.ordering), nil
 }
 
-func expand[O, I Index](offsets []O, rows int, name string, entries []I, limit int, wide bool) (owners, others index.List, err error) {
-	if owners, err = index.Owners(offsets, rows, len(entries), wide); err == nil {
+func expand[O, I Index](
+	offsets []O, rows int, name string, entries []I, limit int, wide bool,
+) (owners, others index.List, err error) {
+	owners, err = index.Owners(offsets, rows, len(entries), wide)
+	if err == nil {
 		others, err = index.Checked(name, entries, 0, limit, wide)
 	}
 	return owners, others, err

@@ -52,7 +52,9 @@ func (n *numbering) add(places []int32, ids []int, groups []int32) {
 		return
 	}
 	// The loop has no branch on whether an id is new, which no processor could predict.
-	count, base, stamps := len(n.ids), n.base, n.stamps
+	count := len(n.ids)
+	base := n.base
+	stamps := n.stamps
 	all := resize(n.ids, count+len(ids))
 	for i, id := range ids {
 		stamp := stamps[id]

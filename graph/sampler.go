@@ -65,8 +65,11 @@ func (s *Sampler) grow(targets []int, hops int, fanouts []int, seed uint64) ([]B
 	if err := s.start(targets, hops); err != nil {
 		return nil, fault.Errorf("graph: %w", err)
 	}
-	b, incoming := &s.builder, s.graph.adjacency(abi.Dst)
-	loops, expanded, described := s.graph.topology().Loops(), 0, 0
+	b := &s.builder
+	incoming := s.graph.adjacency(abi.Dst)
+	loops := s.graph.topology().Loops()
+	expanded := 0
+	described := 0
 	most := math.MaxInt32 - 1
 	if s.MaxEdges > 0 {
 		most = min(most, s.MaxEdges)
@@ -76,7 +79,8 @@ func (s *Sampler) grow(targets []int, hops int, fanouts []int, seed uint64) ([]B
 		if fanouts != nil {
 			fanout = fanouts[hop]
 		}
-		numDst, nodes := len(b.Nodes()), b.Nodes()[expanded:]
+		numDst := len(b.Nodes())
+		nodes := b.Nodes()[expanded:]
 		if err := s.draw.fill(&incoming, frontier{nodes: nodes}, fanout, seed, most-len(b.edges)); err != nil {
 			return nil, err
 		}

@@ -49,7 +49,8 @@ func TestNegativesAreEvenOverAllOtherPairs(t *testing.T) {
 func TestLinksLeadIntoTheirBlocks(t *testing.T) {
 	g := seededGraph(30, 30, 200)
 	src, dst := g.Edges()
-	edges, sampler := pairsOf(src, dst), graph.NewLinkSampler(g)
+	edges := pairsOf(src, dst)
+	sampler := graph.NewLinkSampler(g)
 	for _, sampler.HideLinks = range []bool{true, false} {
 		links := check.Must(sampler.Sample(src[:5], dst[:5], 7, []int{graph.AllEdges, 2}, 3))
 		last := links.Blocks[1]
@@ -63,7 +64,8 @@ func TestLinksLeadIntoTheirBlocks(t *testing.T) {
 		isLink := func(edge int) bool { return edge < 5 }
 		isShown := slices.ContainsFunc(links.Blocks[0].Edges, isLink)
 		if isShown == sampler.HideLinks || len(links.Labels) != 12 {
-			t.Errorf("HideLinks is %v, and %d pairs have the edges %v", sampler.HideLinks, len(links.Labels), last.Edges)
+			t.Errorf("HideLinks is %v, and %d pairs have the edges %v",
+				sampler.HideLinks, len(links.Labels), last.Edges)
 		}
 	}
 	_, err := sampler.Sample([]int{30}, []int{0}, 1, []int{1}, 0)

@@ -64,7 +64,8 @@ func (r *reference) expand(i int, v visit, end, fanout int) {
 			continue
 		}
 		eligible = append(eligible, edge)
-		if !slices.ContainsFunc(r.listed[i], func(row [3]int) bool { return row[0] == edge && row[end] == r.place(v) }) {
+		isListed := func(row [3]int) bool { return row[0] == edge && row[end] == r.place(v) }
+		if !slices.ContainsFunc(r.listed[i], isListed) {
 			fresh = append(fresh, edge)
 		}
 	}
@@ -171,7 +172,8 @@ func TestSubgraphsMatchAPlainSearch(t *testing.T) {
 		relations := randomRelations(random, hops)
 		sampler := check.Must(graph.NewHeteroSampler(relations...))
 		for range 6 {
-			targets, fanouts := randomTargets(random), randomFanouts(random, hops)
+			targets := randomTargets(random)
+			fanouts := randomFanouts(random, hops)
 			got := check.Must(sampler.Subgraph(targets, fanouts, random.Uint64()))
 			if slices.ContainsFunc(relations, func(r graph.Relation) bool { return isAmbiguous(r, fanouts) }) {
 				continue

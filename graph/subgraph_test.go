@@ -52,7 +52,8 @@ func randomRelations(random *rand.Rand, hops int) []graph.Relation {
 	for i := range relations {
 		r := graph.Relation{Src: kinds[random.IntN(3)], Dst: kinds[random.IntN(3)]}
 		numEdges := random.IntN(50)
-		src, dst := randomInts(random, numEdges, kindSizes[r.Src]), randomInts(random, numEdges, kindSizes[r.Dst])
+		src := randomInts(random, numEdges, kindSizes[r.Src])
+		dst := randomInts(random, numEdges, kindSizes[r.Dst])
 		var options []graph.Option
 		if random.IntN(4) == 0 {
 			options = append(options, graph.Int64Indices())
@@ -100,7 +101,8 @@ func TestUnnumberedRelationsGiveTheSameSubgraphs(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		hops := random.IntN(4)
 		relations := randomRelations(random, hops)
-		targets, fanouts := randomTargets(random), randomFanouts(random, hops)
+		targets := randomTargets(random)
+		fanouts := randomFanouts(random, hops)
 		want := check.Must(check.Must(graph.NewHeteroSampler(relations...)).Subgraph(targets, fanouts, seed))
 		for i := range relations {
 			relations[i].Unnumbered = true
@@ -133,7 +135,8 @@ func TestEdgesDrawnFromBothEndsAreThereOnce(t *testing.T) {
 		isEligible := func(edge int) bool { return targets.Before == nil || times[edge] < 5 }
 		got := check.Must(sampler.Subgraph([]graph.Targets{targets}, []int{fanout, fanout}, seed))
 		src, dst := got.Graphs[0].Edges()
-		nodes, seen := got.Nodes["user"], map[[2]int]bool{}
+		nodes := got.Nodes["user"]
+		seen := map[[2]int]bool{}
 		for i, edge := range got.Edges[0] {
 			key := [2]int{edge, dst[i]}
 			if seen[key] || nodes[src[i]] != allSrc[edge] || nodes[dst[i]] != allDst[edge] || !isEligible(edge) {
@@ -237,7 +240,8 @@ func TestClonesGiveTheSameSubgraphsAtOnce(t *testing.T) {
 func TestSamplingASubgraphAgainAllocatesNothing(t *testing.T) {
 	relations := ratings(200, 50, 3000)
 	relations[0].Outgoing = 1
-	sampler, random := check.Must(graph.NewHeteroSampler(relations...)), rand.New(rand.NewPCG(5, 5))
+	sampler := check.Must(graph.NewHeteroSampler(relations...))
+	random := rand.New(rand.NewPCG(5, 5))
 	calls := [][]graph.Targets{
 		pairTargets(random, relations[0].Graph, 20, true),
 		append(pairTargets(random, relations[0].Graph, 20, false), graph.Targets{Kind: "tag", Nodes: []int{7}}),
@@ -317,7 +321,8 @@ func BenchmarkSubgraph(b *testing.B) {
 			check.Must(graph.NewHeteroSampler(relations...))
 		}
 	})
-	sampler, fanouts := check.Must(graph.NewHeteroSampler(relations...)), []int{10, 5}
+	sampler := check.Must(graph.NewHeteroSampler(relations...))
+	fanouts := []int{10, 5}
 	for _, isTimed := range []bool{false, true} {
 		b.Run(fmt.Sprintf("timed=%v", isTimed), func(b *testing.B) {
 			targets := pairTargets(rand.New(rand.NewPCG(6, 6)), relations[0].Graph, 2048, isTimed)

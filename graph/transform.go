@@ -82,7 +82,8 @@ func (g *Graph) Undirected() (undirected *Graph, origin []int, err error) {
 func (g *Graph) lacksOpposite() []bool {
 	src, dst := g.ends()
 	incoming, outgoing := g.topology().By(abi.Dst), g.topology().By(abi.Src)
-	lacks, unpaired := make([]bool, g.NumEdges()), make([]int, g.NumSrc())
+	lacks := make([]bool, g.NumEdges())
+	unpaired := make([]int, g.NumSrc())
 	for node := range g.NumSrc() {
 		for p := incoming.Offset(node); p < incoming.Offset(node+1); p++ {
 			unpaired[src.At(incoming.Order.Map(p))]++

@@ -19,7 +19,7 @@ type adjacency struct {
 	spans []span
 	arena []Entry
 	moved [][]Entry
-	// movedEntries counts those of all moved lists.
+	// movedEntries counts the entries of all moved lists.
 	movedEntries int
 }
 

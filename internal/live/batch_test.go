@@ -31,7 +31,8 @@ func sorted(edges [][2]int) [][2]int {
 func changeOf(op live.Op, r *live.Relation, edges [][2]int) live.Change {
 	c := live.Change{Op: op, Relation: r}
 	for _, e := range edges {
-		c.Src, c.Dst = append(c.Src, e[0]), append(c.Dst, e[1])
+		c.Src = append(c.Src, e[0])
+		c.Dst = append(c.Dst, e[1])
 	}
 	return c
 }
@@ -65,7 +66,8 @@ func TestBatchesLeaveTheEdgesThatAListWould(t *testing.T) {
 	edges := draw(40)
 	g, r := withEdges(t, nodes, edges)
 	for round := range rounds {
-		b, kept := g.Begin(), slices.Clone(edges)
+		b := g.Begin()
+		kept := slices.Clone(edges)
 		random.Shuffle(len(kept), func(i, j int) { kept[i], kept[j] = kept[j], kept[i] })
 		var added [][2]int
 		for range random.IntN(6) {

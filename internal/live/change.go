@@ -40,7 +40,7 @@ type Change struct {
 	Among Tag
 }
 
-// Set returns that of the kind or of the relation.
+// Set returns the nodes of the change's kind, or the edges of its relation.
 func (c *Change) Set() *Set {
 	if c.Relation != nil {
 		return &c.Relation.Set

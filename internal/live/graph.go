@@ -1,8 +1,9 @@
 // Package live is the representation of a graph that changes while it is read.
 //
 // Updates come in batches, which take turns. A batch checks its changes and writes their new rows of features while
-// readers go on, and locks them out only to link those in. A reader holds the lock while it collects a neighbourhood.
-// It computes without it, on features that stay where they are: a row is never written while a reader may know of it.
+// readers go on, and locks the readers out only to link the rows in. A reader holds the lock while it collects a
+// neighbourhood. It computes without the lock, on features that stay where they are: a row is never written while a
+// reader may know of it.
 package live
 
 import (
@@ -24,12 +25,12 @@ type Graph struct {
 	relations []*Relation
 	tables    []*Table
 
-	// writing is held for a whole batch, committing for its commit, and state while that changes what readers see.
-	// They are taken in this order.
+	// writing is held for a whole batch, and committing for its commit. state is held while the commit changes what
+	// readers see. The locks are taken in this order.
 	writing    sync.Mutex
 	committing sync.Mutex
 	state      sync.RWMutex
-	// readers counts those that began in an even and in an odd epoch.
+	// readers counts the readers that began in an even and in an odd epoch.
 	epoch   uint
 	readers [2]atomic.Int64
 
@@ -57,10 +58,10 @@ func (s *Set) Initial() int { return s.initial }
 // Kind is a set of nodes, numbered from 0.
 type Kind struct{ Set }
 
-// Kinds lists those of the graph.
+// Kinds lists the graph's kinds of node.
 func (g *Graph) Kinds() []*Kind { return g.kinds }
 
-// Relations lists those of the graph.
+// Relations lists the graph's relations.
 func (g *Graph) Relations() []*Relation { return g.relations }
 
 // most is the number of nodes of a kind, or of edges of a relation, that 32 bits have room for.
@@ -88,7 +89,8 @@ func (g *Graph) AddRelation(name, src, dst string, edges *topology.Graph, featur
 	}
 	r := &Relation{Set: Set{Name: name, count: edges.Count(abi.Edge)}}
 	for end, kind := range [...]string{src, dst} {
-		if r.Kinds[end], err = g.Kind(kind); err != nil {
+		r.Kinds[end], err = g.Kind(kind)
+		if err != nil {
 			return err
 		}
 	}
@@ -117,7 +119,8 @@ func (g *Graph) AddFeatures(s *Set, features ...Values) error {
 		if err != nil {
 			return err
 		}
-		s.Tables, g.tables = append(s.Tables, t), append(g.tables, t)
+		s.Tables = append(s.Tables, t)
+		g.tables = append(g.tables, t)
 	}
 	return nil
 }

@@ -27,7 +27,9 @@ func TestALiveGraphRefusesBadInput(t *testing.T) {
 	build := func(relation graph.EdgeSet, nodes ...graph.NodeSet) error {
 		return errorOf(graph.NewLive(nodes, []graph.EdgeSet{relation}))
 	}
-	g, zero, one := expect.Must(graph.NewLive([]graph.NodeSet{users, items}, []graph.EdgeSet{buys})), []int{0}, []int{1}
+	g := expect.Must(graph.NewLive([]graph.NodeSet{users, items}, []graph.EdgeSet{buys}))
+	zero := []int{0}
+	one := []int{1}
 
 	for want, err := range map[string]error{
 		`two kinds of node are called "user"`: build(buys, users, users),
@@ -48,7 +50,8 @@ func TestALiveGraphRefusesBadInput(t *testing.T) {
 		"is nil":                              (*graph.Live)(nil).AddEdges("", nil, nil),
 		"name the relation":                   new(graph.Live).RemoveEdges("", nil, nil),
 	} {
-		if expect.Error(t, err, want); !errors.Is(err, edgewise.ErrInvalid) {
+		expect.Error(t, err, want)
+		if !errors.Is(err, edgewise.ErrInvalid) {
 			t.Errorf("%v does not match ErrInvalid", err)
 		}
 	}
@@ -86,7 +89,9 @@ func BenchmarkLiveUpdate(b *testing.B) {
 		{"AddNodes", func(_, _ []int) error { return errorOf(g.AddNodes("", 1, x)) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			random, u, v := rand.New(rand.NewPCG(0, 0)), []int{0}, []int{0}
+			random := rand.New(rand.NewPCG(0, 0))
+			u := []int{0}
+			v := []int{0}
 			var times []time.Duration
 			for b.Loop() {
 				edge := random.IntN(edges)

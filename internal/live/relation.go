@@ -20,17 +20,17 @@ type Relation struct {
 	// loops counts each destination's self-loops.
 	loops []int32
 
-	// serials holds that of each number from the initial count on, and spare the numbers that no edge has.
+	// serials holds the serial of each edge number from the initial count on. spare holds the numbers that no edge has.
 	serials    []int64
 	spare      []int32
 	nextSerial int64
 }
 
-// Edges returns those that have the node at an end, for a reader that holds the lock or has frozen the graph.
+// Edges returns the edges that have the node at an end, for a reader that holds the lock or has frozen the graph.
 // See also [Graph.Follow].
 func (r *Relation) Edges(end abi.Target, node int32) []Entry { return r.ends[end].list(node) }
 
-// Loops counts the self-loops among them.
+// Loops counts a node's self-loops.
 func (r *Relation) Loops(node int32) int {
 	if r.Kinds[abi.Src] != r.Kinds[abi.Dst] {
 		return 0
@@ -48,9 +48,11 @@ func (r *Relation) serial(edge int32) int64 {
 func (r *Relation) fill(edges *topology.Graph) error {
 	src, dst := edges.Rows(abi.Src), edges.Rows(abi.Dst)
 	for edge := range r.count {
-		if u, v := src.At(edge), dst.At(edge); u >= r.Kinds[abi.Src].count || v >= r.Kinds[abi.Dst].count {
-			return fmt.Errorf("edge %d of %s goes from node %d to node %d, but there are only %d sources and %d destinations",
-				edge, r.Name, u, v, r.Kinds[abi.Src].count, r.Kinds[abi.Dst].count)
+		u, v := src.At(edge), dst.At(edge)
+		if u >= r.Kinds[abi.Src].count || v >= r.Kinds[abi.Dst].count {
+			const format = "edge %d of %s goes from node %d to node %d, " +
+				"but there are only %d sources and %d destinations"
+			return fmt.Errorf(format, edge, r.Name, u, v, r.Kinds[abi.Src].count, r.Kinds[abi.Dst].count)
 		}
 	}
 	r.nextSerial = int64(r.count)

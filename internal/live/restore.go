@@ -32,7 +32,7 @@ func (s *Set) extendTables(numbers int) error {
 	return nil
 }
 
-// Edge is one that was added.
+// Edge is an edge that was added.
 type Edge struct {
 	Serial   int64
 	Src, Dst int32
@@ -41,8 +41,8 @@ type Edge struct {
 // ErrInconsistent is for a stored state that no updates can have led to.
 var ErrInconsistent = errors.New("it names nodes or edges that the graph does not have")
 
-// RestoreEdges takes the serials of the initial edges that were removed, and the edges that were added, the oldest first.
-// It goes through those several times. The caller then restores the rows of the added edges.
+// RestoreEdges takes the serials of the initial edges that were removed, and the added edges, the oldest first.
+// It goes through both sequences several times. The caller then restores the rows of the added edges.
 func (g *Graph) RestoreEdges(r *Relation, removed iter.Seq[int64], added iter.Seq[Edge]) error {
 	isRemoved := make([]bool, r.initial)
 	for serial := range removed {

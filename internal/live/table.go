@@ -52,7 +52,7 @@ func (v Values) Lent(read Reader) Values {
 	return v
 }
 
-// Name returns that of the features.
+// Name returns the name of the features.
 func (v Values) Name() string { return v.name }
 
 // Bytes returns the rows.
@@ -149,7 +149,7 @@ func (t *Table) measure() {
 // Data returns all rows, in use or not, for a reader that holds the lock.
 func (t *Table) Data() []byte { return t.data }
 
-// Row returns that of a node or an edge likewise.
+// Row returns the row of a node or an edge, for a reader that holds the lock.
 func (t *Table) Row(member int32) int32 {
 	if t.rows == nil {
 		return member

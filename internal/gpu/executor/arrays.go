@@ -22,7 +22,7 @@ type programState struct {
 	lists       map[listKey]*knownList
 }
 
-// array says where the latest elements of one are. A step that needs them in the other memory copies them.
+// array says where the latest elements of an array are. A step that needs them in the other memory copies them.
 type array struct {
 	dims    []int
 	count   int
@@ -63,7 +63,8 @@ func (p *programState) measure(number int) {
 	*a = array{dims: a.dims[:0], count: 1}
 	for _, size := range p.program.Arrays[number].Dims {
 		length := p.host.Length(size)
-		a.dims, a.count = append(a.dims, length), p.host.Times(a.count, length)
+		a.dims = append(a.dims, length)
+		a.count = p.host.Times(a.count, length)
 	}
 }
 
@@ -79,7 +80,8 @@ func (p *programState) provide(number int, causes flow.Changes) error {
 	}
 	slot := &p.slots[p.program.Arrays[number].Slot]
 	err := p.device.Reserve(slot, p.bytes(number))
-	a.address, a.isOnDevice = slot.Address, err == nil
+	a.address = slot.Address
+	a.isOnDevice = err == nil
 	return err
 }
 
@@ -121,9 +123,11 @@ func (p *programState) concatenate(s *flow.Step) error {
 	if err := p.provide(out, s.DependsOn); err != nil {
 		return err
 	}
-	size, written := p.program.Arrays[out].Type.Size(), 0
+	size := p.program.Arrays[out].Type.Size()
+	written := 0
 	for _, in := range s.In {
-		first, count := p.host.Length(in.Offset), 1
+		first := p.host.Length(in.Offset)
+		count := 1
 		for _, length := range in.Dims {
 			count = p.host.Times(count, p.host.Length(length))
 		}

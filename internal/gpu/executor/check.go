@@ -38,15 +38,16 @@ func checkStep(p *flow.Program, s *flow.Step) error {
 // mostInEpilogue bounds the values of a sweep that becomes the epilogue of another.
 const mostInEpilogue = 32
 
-// countAddresses bounds those that a sweep's kernel takes.
+// countAddresses bounds the addresses that a sweep's kernel takes.
 func countAddresses(s *flow.Sweep) int {
 	const order = 1
-	addresses, indices := order, map[int]bool{}
+	addresses := order
+	indices := map[int]bool{}
 	for _, v := range s.Values {
 		if v.Place != flow.Scratch {
 			addresses++
 		}
-		if v.Place >= flow.Picked {
+		if isIndexed(v) {
 			indices[v.Index] = true
 		}
 	}

@@ -26,7 +26,7 @@ type Device struct {
 
 	buffers map[*Buffer]bool
 	modules map[string]*module
-	// kernels has those of the sweeps that were seen lately, so that a new graph only binds numbers.
+	// kernels has the kernels of the sweeps that were seen lately, so that a new graph only binds numbers.
 	kernels map[string]*ptx.Kernel
 	// dumpFolder gets the text of each module, unless it is empty.
 	dumpFolder string
@@ -35,7 +35,7 @@ type Device struct {
 // Handle holds a Device. A public type can be defined as a Handle without showing users a field or a method.
 type Handle struct{ device *Device }
 
-// NewHandle returns the one for d.
+// NewHandle returns a Handle that holds d.
 func NewHandle(d *Device) *Handle { return &Handle{d} }
 
 // Device is nil in the zero Handle.

@@ -15,11 +15,11 @@ type launcher struct {
 	kernel *ptx.Kernel
 	module *module
 
-	// addresses has that of each value's first row, for the next run.
+	// addresses has the address of each value's first row, for the next run.
 	addresses  []driver.Address
 	parameters []uint64
-	// strands is the most that one launch has.
-	strands, tasks, pieceTasks int
+	// workers is the most that one launch has.
+	workers, tasks, pieceTasks int
 	joins                      []join
 	// The launch's own memory holds the totals' partial rows, which start at zero, and then all else.
 	zeroedBytes, ownBytes, spillOffset int
@@ -34,7 +34,7 @@ type join struct {
 	*launcher
 	stage  int
 	offset int
-	// round is the one after which the join runs.
+	// round is the round after which the join runs.
 	round int
 }
 
@@ -43,13 +43,16 @@ func (d *Device) newLauncher(
 	s ptx.Sweep, tuning ptx.Tuning, rows int, by *grouping, lists []driver.Address,
 ) (_ *launcher, err error) {
 	l := &launcher{device: d, sweep: s}
-	if l.kernel, err = d.emit(s, tuning); err != nil {
+	l.kernel, err = d.emit(s, tuning)
+	if err != nil {
 		return nil, err
 	}
-	if l.module, err = d.load(l.kernel.Module); err != nil {
+	l.module, err = d.load(l.kernel.Module)
+	if err != nil {
 		return nil, err
 	}
-	l.addresses, l.parameters = make([]driver.Address, len(s.Values)), make([]uint64, l.kernel.Parameters)
+	l.addresses = make([]driver.Address, len(s.Values))
+	l.parameters = make([]uint64, l.kernel.Parameters)
 	for i, list := range lists {
 		l.parameters[l.kernel.ListParameters[i]] = uint64(list)
 	}
@@ -57,8 +60,8 @@ func (d *Device) newLauncher(
 	var tasks *layout
 	if by == nil {
 		l.divideRows(rows)
-	} else if tasks, err = by.layoutFor(d, l.kernel.Geometry); err == nil {
-		l.takeLayout(tasks)
+	} else {
+		tasks, err = l.divideGroups(by)
 	}
 	if err == nil {
 		err = l.planJoins(tasks)
@@ -69,8 +72,8 @@ func (d *Device) newLauncher(
 	return l, nil
 }
 
-// strandBytes returns the memory that each strand needs to itself.
-func (l *launcher) strandBytes() int {
+// workerBytes returns the memory that each worker needs to itself.
+func (l *launcher) workerBytes() int {
 	bytes := l.kernel.SpillBytes
 	for _, work := range l.kernel.Work {
 		bytes += work.PartialRows * l.rowBytes(work)
@@ -82,36 +85,43 @@ func (l *launcher) rowBytes(work ptx.StageWork) int {
 	return work.Out.Count() * l.sweep.Type.Size()
 }
 
-// mostStrands lets each task have a strand, unless strands need memory. It then allows those that run at once.
-func (l *launcher) mostStrands() int {
+// mostWorkers lets each task have a worker, unless workers need memory. It then allows as many as run at once.
+func (l *launcher) mostWorkers() int {
 	const mostBlocks, budget = 1<<31 - 1, 512 << 20
-	bytes := l.strandBytes()
+	bytes := l.workerBytes()
 	if bytes == 0 {
 		return mostBlocks / l.kernel.Splits
 	}
 	return max(min(l.device.Multiprocessors*l.kernel.Resident/l.kernel.Splits, budget/bytes), 1)
 }
 
-// divideRows shortens the tasks where that gives all strands, or else all multiprocessors, the same number.
+// divideRows shortens the tasks where that gives all workers, or else all multiprocessors, the same number.
 func (l *launcher) divideRows(rows int) {
 	const shortest = 16
 	taskRows := l.kernel.TaskRows
-	if workers := min(l.mostStrands(), l.device.Multiprocessors); rows > 0 && rows < workers*taskRows {
+	if workers := min(l.mostWorkers(), l.device.Multiprocessors); rows > 0 && rows < workers*taskRows {
 		taskRows = min(taskRows, max(ceilDivide(rows, workers), shortest))
 	}
-	if strands := l.mostStrands(); !l.kernel.HasScratch() && l.strandBytes() > 0 && rows > strands*shortest {
-		taskRows = ceilDivide(rows, strands*ceilDivide(rows, strands*l.kernel.TaskRows))
+	if workers := l.mostWorkers(); !l.kernel.HasScratch() && l.workerBytes() > 0 && rows > workers*shortest {
+		taskRows = ceilDivide(rows, workers*ceilDivide(rows, workers*l.kernel.TaskRows))
 	}
 	l.tasks = ceilDivide(rows, taskRows)
 	l.parameters[ptx.RowsParameter] = uint64(rows)
 	l.parameters[ptx.TaskRowsParameter] = uint64(taskRows)
 }
 
-func (l *launcher) takeLayout(tasks *layout) {
-	l.tasks, l.pieceTasks = tasks.tasks, tasks.pieceTasks
+// divideGroups takes the tasks of a sweep that folds.
+func (l *launcher) divideGroups(by *grouping) (*layout, error) {
+	tasks, err := by.layoutFor(l.device, l.kernel.Geometry)
+	if err != nil {
+		return nil, err
+	}
+	l.tasks = tasks.tasks
+	l.pieceTasks = tasks.pieceTasks
 	l.parameters[ptx.PieceTasksParameter] = uint64(tasks.pieceTasks)
 	l.parameters[ptx.TaskTableParameter] = uint64(tasks.taskTable.Address)
 	l.parameters[ptx.GroupTableParameter] = uint64(tasks.groupTable.Address)
+	return tasks, nil
 }
 
 // reserve returns the offset of so many more bytes of the launch's own memory.
@@ -122,14 +132,14 @@ func (l *launcher) reserve(bytes int) (offset int) {
 	return offset
 }
 
-// planJoins lays out the partial results. A join is a sweep that folds, so a long one has joins of its own.
+// planJoins lays out the partial results. A join is a sweep that folds, so a long join has joins of its own.
 func (l *launcher) planJoins(tasks *layout) error {
-	l.strands = min(l.tasks, l.mostStrands())
+	l.workers = min(l.tasks, l.mostWorkers())
 	for stage, work := range l.kernel.Work {
 		if !work.IsTotal() {
 			continue
 		}
-		rows := l.strands * work.PartialRows
+		rows := l.workers * work.PartialRows
 		by := newGrouping([]int32{0, int32(rows)}, nil, index.List{})
 		l.totals = append(l.totals, by)
 		if err := l.addJoin(stage, rows, by, l.kernel.Rounds-1); err != nil {
@@ -146,7 +156,7 @@ func (l *launcher) planJoins(tasks *layout) error {
 			return err
 		}
 	}
-	l.spillOffset = l.reserve(l.strands * l.kernel.SpillBytes)
+	l.spillOffset = l.reserve(l.workers * l.kernel.SpillBytes)
 
 	l.workspaceBytes = l.ownBytes
 	for _, j := range l.joins {
@@ -178,7 +188,9 @@ func (l *launcher) run(workspace driver.Address) error {
 	for _, j := range l.joins {
 		partials := workspace + driver.Address(j.offset)
 		l.parameters[l.kernel.Work[j.stage].PartialParameter] = uint64(partials)
-		j.addresses[copy(j.addresses, l.addresses)] = partials
+		// A join has the sweep's values, and then the partial results.
+		copy(j.addresses, l.addresses)
+		j.addresses[len(l.addresses)] = partials
 	}
 	if err := l.device.Zero(workspace, l.zeroedBytes); err != nil {
 		return classify(err)
@@ -211,7 +223,7 @@ func (l *launcher) launch(round int) error {
 	}
 	l.parameters[ptx.TasksParameter] = uint64(tasks)
 	l.parameters[ptx.RoundParameter] = 1 << round
-	blocks := min(tasks, l.strands) * l.kernel.Splits
+	blocks := min(tasks, l.workers) * l.kernel.Splits
 	return classify(l.device.Launch(l.module.Kernel, blocks, l.kernel.Threads, l.parameters))
 }
 

@@ -11,7 +11,7 @@ import (
 // List is a checked list of row numbers, with all that sweeps have derived from it.
 type List struct {
 	entries index.List
-	// groupings has one for each number of rows that sweeps have folded into.
+	// groupings has a grouping for each number of rows that sweeps have folded into.
 	groupings map[int]*grouping
 	// streams has the entries on the device, in the order of each grouping. The key of their own order is nil.
 	streams map[*grouping]*Buffer
@@ -22,7 +22,7 @@ func NewList(entries index.List) *List {
 	return &List{entries: entries, groupings: map[int]*grouping{}, streams: map[*grouping]*Buffer{}}
 }
 
-// Entries returns those on the host.
+// Entries returns the entries in the host's memory.
 func (l *List) Entries() index.List { return l.entries }
 
 // Free releases the memory on the device, also that of other lists in this one's order.
@@ -52,7 +52,8 @@ func (l *List) stream(d *Device, by *grouping) (driver.Address, error) {
 		by = nil
 	}
 	if l.streams[by] == nil {
-		entries, stream := l.entries, new(Buffer)
+		entries := l.entries
+		stream := new(Buffer)
 		if by != nil {
 			entries = entries.Take(by.order)
 		}

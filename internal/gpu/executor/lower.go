@@ -13,7 +13,7 @@ import (
 	"github.com/edgewise/edgewise/internal/sys/fault"
 )
 
-// This file gives a sweep of package flow its sizes, which makes it one of package ptx.
+// This file gives a sweep of package flow its sizes, which makes it a sweep of package ptx.
 
 // location is where a value's first row lies. The offset counts bytes.
 type location struct{ array, offset int }
@@ -34,7 +34,7 @@ type lowering struct {
 	heights []int
 }
 
-// lower takes the list of each value that has one.
+// lower gives a step its sizes. It takes a list for each value, which is nil unless the value is indexed.
 func (p *programState) lower(step *flow.Step, lists []*List) (*lowering, error) {
 	s := step.Sweep
 	l := &lowering{programState: p, Sweep: ptx.Sweep{Type: step.Type}, rows: p.host.Length(s.Rows)}
@@ -43,7 +43,8 @@ func (p *programState) lower(step *flow.Step, lists []*List) (*lowering, error) 
 	}
 	var folded *flow.Value
 	if i := slices.IndexFunc(s.Values, func(v flow.Value) bool { return v.Place == flow.Folded }); i >= 0 {
-		folded, l.by = &s.Values[i], lists[i].groupInto(p.host.Length(s.Values[i].Height))
+		folded = &s.Values[i]
+		l.by = lists[i].groupInto(p.host.Length(s.Values[i].Height))
 	}
 	for i := range s.Values {
 		if err := l.addValue(&s.Values[i], lists[i], folded); err != nil {
@@ -56,7 +57,7 @@ func (p *programState) lower(step *flow.Step, lists []*List) (*lowering, error) 
 	return l, p.host.Err()
 }
 
-// grouping returns nil for a sweep without folds. One whose folds have no columns still keeps their order.
+// grouping returns nil for a sweep without folds. A sweep whose folds have no columns still keeps their order.
 func (l *lowering) grouping() *grouping {
 	if !slices.ContainsFunc(l.Stages, func(s ptx.Stage) bool { return s.Op == ptx.Fold }) {
 		return nil
@@ -74,10 +75,12 @@ func CheckRows(counts ...int) error {
 
 func (l *lowering) addValue(v *flow.Value, list *List, folded *flow.Value) (err error) {
 	lowered := ptx.Value{Type: l.Type, Stride: l.host.Length(v.Stride), Width: l.host.Length(v.Width)}
-	at, height := location{array: noArray}, l.rows
+	at := location{array: noArray}
+	height := l.rows
 	if v.Place != flow.Scratch {
 		offset := l.host.Length(v.Offset)
-		lowered.Type, lowered.IsUpdated = l.program.Arrays[v.Array].Type, l.isUpdated(v.Array)
+		lowered.Type = l.program.Arrays[v.Array].Type
+		lowered.IsUpdated = l.isUpdated(v.Array)
 		lowered.Alignment = alignmentOf(offset)
 		at = location{v.Array, offset * lowered.Type.Size()}
 	}
@@ -95,7 +98,8 @@ func (l *lowering) addValue(v *flow.Value, list *List, folded *flow.Value) (err 
 		lowered.Place = ptx.Listed
 		lowered.List, err = l.addStream(l.by.numbers, nil)
 	default:
-		lowered.Place, height = ptx.Listed, l.host.Length(v.Height)
+		lowered.Place = ptx.Listed
+		height = l.host.Length(v.Height)
 		if folded != nil && v.Index == folded.Index && v.Height.Equal(folded.Height) {
 			lowered.Place = ptx.ByGroup
 		} else {
@@ -103,7 +107,9 @@ func (l *lowering) addValue(v *flow.Value, list *List, folded *flow.Value) (err 
 		}
 		lowered.List, err = l.addStream(list, l.by)
 	}
-	l.Values, l.locations, l.heights = append(l.Values, lowered), append(l.locations, at), append(l.heights, height)
+	l.Values = append(l.Values, lowered)
+	l.locations = append(l.locations, at)
+	l.heights = append(l.heights, height)
 	return err
 }
 
@@ -138,7 +144,8 @@ func (l *lowering) use(u flow.Use, dims ...int) ptx.Use {
 	if !l.host.Demand(len(dims) == len(u.Strides)) || slices.Contains(dims, 0) {
 		return lowered
 	}
-	count, reach := 1, lowered.Offset+1
+	count := 1
+	reach := lowered.Offset + 1
 	for axis, length := range dims {
 		count = l.host.Times(count, length)
 		reach += l.host.Times(length-1, lowered.Strides[axis])
@@ -165,7 +172,8 @@ func (l *lowering) addStage(s *flow.Stage) {
 	if l.Values[s.Out.Value].Width == 0 {
 		return
 	}
-	stage, dims := ptx.Stage{Op: stageOps[s.Op], Fill: s.Fill}, l.lengths(s.Dims)
+	stage := ptx.Stage{Op: stageOps[s.Op], Fill: s.Fill}
+	dims := l.lengths(s.Dims)
 	switch stage.Op {
 	case ptx.Product:
 		heads, depth, columns := dims[0], dims[2], dims[3]
@@ -178,7 +186,9 @@ func (l *lowering) addStage(s *flow.Stage) {
 		l.host.Demand(matrices == 1 || matrices == heads)
 	default:
 		loop := l.loops[s.Kernel]
-		stage.Formula, stage.Combine, stage.Out = loop.Formula, loop.Fold, l.use(s.Out, dims...)
+		stage.Formula = loop.Formula
+		stage.Combine = loop.Fold
+		stage.Out = l.use(s.Out, dims...)
 		for _, in := range s.In {
 			stage.In = append(stage.In, l.use(in, dims...))
 		}
@@ -194,7 +204,7 @@ func (l *lowering) addStage(s *flow.Stage) {
 	}
 }
 
-// takeAxis moves the axis of a reduction out of the stage's uses. It is the one along which the result stands still.
+// takeAxis moves the axis of a reduction out of the stage's uses. The result has the stride 0 along that axis.
 func takeAxis(s *ptx.Stage) {
 	axis := slices.Index(s.Out.Strides, 0)
 	s.Length = s.Out.Dims[axis]
@@ -219,7 +229,8 @@ func (l *lowering) takeEpilogue(next *lowering, link int) bool {
 		return false
 	}
 
-	epilogue, first := next.Stages[0], len(l.Values)
+	epilogue := next.Stages[0]
+	first := len(l.Values)
 	renumbered := func(u ptx.Use) ptx.Use {
 		if isLink(next.locations[u.Value]) {
 			u.Value = result
@@ -228,7 +239,8 @@ func (l *lowering) takeEpilogue(next *lowering, link int) bool {
 		}
 		return u
 	}
-	epilogue.Out, epilogue.In = renumbered(epilogue.Out), slices.Clone(epilogue.In)
+	epilogue.Out = renumbered(epilogue.Out)
+	epilogue.In = slices.Clone(epilogue.In)
 	for i, in := range epilogue.In {
 		epilogue.In[i] = renumbered(in)
 	}
@@ -245,7 +257,8 @@ func (l *lowering) takeEpilogue(next *lowering, link int) bool {
 		if v.Place == ptx.InOrder {
 			v.Place = ptx.ByGroup
 		}
-		l.Values, l.locations = append(l.Values, v), append(l.locations, at)
+		l.Values = append(l.Values, v)
+		l.locations = append(l.locations, at)
 	}
 	return true
 }

@@ -16,18 +16,18 @@ import (
 type Runner struct {
 	Host   *flow.Runner
 	device *Device
-	// loops has that of a conversion last.
+	// loops has the program's loops, and then the loop that converts floats.
 	loops  []lower.Loop
 	inputs []input
 	// targets has the address that each output is wanted at, or 0.
 	targets []driver.Address
-	// states has one for the program, and one for its fallback once that has run.
+	// states has the program's state, and that of its fallback once the fallback has run.
 	states map[*flow.Runner]*programState
 	// workspace holds the partial results of the sweep that is running.
 	workspace Buffer
 }
 
-// input is one that lies on the device.
+// input is an input that lies on the device.
 type input struct {
 	address   driver.Address
 	count     int

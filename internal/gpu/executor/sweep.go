@@ -29,12 +29,17 @@ func (b *boundSweep) free() (err error) {
 	return err
 }
 
-// listKey is an index of the program. The height is that of the rows, if negative entries count from their end.
+// listKey is an index of the program. The height counts the rows, if negative entries count from their end.
 type listKey struct{ index, height int }
 
 type knownList struct {
 	*List
 	generation int
+}
+
+// isIndexed reports whether a list leads to a value's rows.
+func isIndexed(v flow.Value) bool {
+	return v.Place == flow.Picked || v.Place == flow.Folded || v.Place == flow.Table
 }
 
 // listOf returns the rows that a value's index leads to. It is another List whenever they have changed.
@@ -46,7 +51,8 @@ func (p *programState) listOf(v *flow.Value, rows int) (*List, error) {
 	if err := p.host.Err(); err != nil {
 		return nil, err
 	}
-	key, height := listKey{index: v.Index}, p.host.Length(v.Height)
+	key := listKey{index: v.Index}
+	height := p.host.Length(v.Height)
 	if generation < 0 {
 		key.height = height
 	}
@@ -67,7 +73,6 @@ func (p *programState) epilogueOf(number int, s *flow.Step) *flow.Step {
 		return nil
 	}
 	next := &p.program.Steps[number+1]
-	isIndexed := func(v flow.Value) bool { return v.Place >= flow.Picked }
 	values := next.Sweep.Values
 	if len(next.Sweep.Stages) != 1 || len(values) > mostInEpilogue || slices.ContainsFunc(values, isIndexed) {
 		return nil
@@ -77,10 +82,12 @@ func (p *programState) epilogueOf(number int, s *flow.Step) *flow.Step {
 
 // bind lowers the sweep again if its sizes or its lists have changed.
 func (p *programState) bind(b *boundSweep, s, next *flow.Step) (err error) {
-	rows, lists := p.host.Length(s.Sweep.Rows), make([]*List, len(s.Sweep.Values))
+	rows := p.host.Length(s.Sweep.Rows)
+	lists := make([]*List, len(s.Sweep.Values))
 	for i := range s.Sweep.Values {
-		if v := &s.Sweep.Values[i]; v.Place >= flow.Picked {
-			if lists[i], err = p.listOf(v, rows); err != nil {
+		if v := &s.Sweep.Values[i]; isIndexed(*v) {
+			lists[i], err = p.listOf(v, rows)
+			if err != nil {
 				return err
 			}
 		}
@@ -113,7 +120,10 @@ func (p *programState) bind(b *boundSweep, s, next *flow.Step) (err error) {
 			return err
 		}
 	}
-	b.isBound, b.locations, b.lengths, b.lists = true, l.locations, lengths, lists
+	b.isBound = true
+	b.locations = l.locations
+	b.lengths = lengths
+	b.lists = lists
 	return nil
 }
 
@@ -131,7 +141,9 @@ func (p *programState) runSweep(number int, s *flow.Step) error {
 	for _, out := range s.Out {
 		p.measure(out)
 	}
-	b, next, outputs := &p.sweeps[number], p.epilogueOf(number, s), s.Out
+	b := &p.sweeps[number]
+	next := p.epilogueOf(number, s)
+	outputs := s.Out
 	if next != nil {
 		p.measure(next.Out[0])
 	}

@@ -27,7 +27,8 @@ type division struct {
 
 func (k layoutKey) divide(g *grouping) division {
 	var pieces, whole []ptx.Group
-	hubOffsets, hubRows := []int32{0}, []int32(nil)
+	hubOffsets := []int32{0}
+	hubRows := []int32(nil)
 	for i := range len(g.offsets) - 1 {
 		group := ptx.Group{Begin: g.offsets[i], End: g.offsets[i+1], Row: int32(i)}
 		if g.rows != nil {
@@ -38,7 +39,8 @@ func (k layoutKey) divide(g *grouping) division {
 			continue
 		}
 		pieces = append(pieces, cut(group, k.pieceLength())...)
-		hubOffsets, hubRows = append(hubOffsets, int32(len(pieces))), append(hubRows, group.Row)
+		hubOffsets = append(hubOffsets, int32(len(pieces)))
+		hubRows = append(hubRows, group.Row)
 	}
 
 	d := division{groups: slices.Concat(pieces, whole), pieces: len(pieces)}
@@ -94,7 +96,8 @@ func (d *division) addTasks(k layoutKey, first, end int) {
 			sortLongestFirst(d.groups[first:next])
 		}
 		task.EndGroup = int32(next)
-		d.tasks, first = append(d.tasks, task), next
+		d.tasks = append(d.tasks, task)
+		first = next
 	}
 }
 

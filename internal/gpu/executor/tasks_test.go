@@ -23,22 +23,26 @@ func randomGrouping(rng *rand.Rand) *grouping {
 func TestTasksCoverEachEdgeOnceAndInOrder(t *testing.T) {
 	for seed := range uint64(300) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		g, key := randomGrouping(rng), layoutKey{taskRows: 1 + rng.IntN(100), taskGroups: 1 + rng.IntN(20)}
-		if key.hubBound = 1 + rng.IntN(key.taskRows); seed%2 == 0 {
+		g := randomGrouping(rng)
+		key := layoutKey{taskRows: 1 + rng.IntN(100), taskGroups: 1 + rng.IntN(20)}
+		key.hubBound = 1 + rng.IntN(key.taskRows)
+		if seed%2 == 0 {
 			key.taskRows, key.onlyFolds = math.MaxInt32, true
 		}
 		d := key.divide(g)
 		checkTasks(t, key, d)
 
 		// A row's pieces must follow each other in the table, in the order in which they are joined.
-		next, isDone := slices.Clone(g.offsets), make([]bool, len(g.offsets)-1)
+		next := slices.Clone(g.offsets)
+		isDone := make([]bool, len(g.offsets)-1)
 		for i, group := range d.groups {
 			isHub := int(g.offsets[group.Row+1]-g.offsets[group.Row]) > key.hubBound
 			if isDone[group.Row] || group.Begin != next[group.Row] || length(group) > key.hubBound ||
 				isHub != (i < d.pieces) {
 				t.Fatalf("seed %d: group %d is %+v", seed, i, group)
 			}
-			next[group.Row], isDone[group.Row] = group.End, group.End == g.offsets[group.Row+1]
+			next[group.Row] = group.End
+			isDone[group.Row] = group.End == g.offsets[group.Row+1]
 		}
 		if slices.Contains(isDone, false) {
 			t.Fatalf("seed %d: row %d is not complete", seed, slices.Index(isDone, false))
@@ -51,7 +55,8 @@ func checkTasks(t *testing.T, key layoutKey, d division) {
 	t.Helper()
 	var next int32
 	for i, task := range d.tasks {
-		groups, edges := d.groups[task.FirstGroup:task.EndGroup], 0
+		groups := d.groups[task.FirstGroup:task.EndGroup]
+		edges := 0
 		isOutside := func(g ptx.Group) bool { return g.Begin < task.Begin || g.End > task.End }
 		for _, g := range groups {
 			edges += length(g)

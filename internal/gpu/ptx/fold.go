@@ -35,9 +35,11 @@ func (k *kernel) combineSpan(s *Stage, column operand, length int, over span) []
 		k.hold(&inputs[i], &cursor{groupRow: over.groupRow})
 	}
 
-	batch, last := k.unrolling(step, inputs), k.subtract(over.end, "1")
+	batch := k.unrolling(step, inputs)
+	last := k.subtract(over.end, "1")
 	k.forRange(over.begin, over.end, integer(batch*over.stride), func(first operand) {
-		guards, loaded := make([]operand, batch), make([]columns, batch)
+		guards := make([]operand, batch)
+		loaded := make([]columns, batch)
 		for i := range batch {
 			position := k.add(first, integer(i*over.stride))
 			if i > 0 {
@@ -57,7 +59,8 @@ func (k *kernel) emitFold(s *Stage, number int) {
 	length := k.vectorLength(s)
 	columns := s.Out.Count() / length / k.slabs
 	k.forItems(k.groups, columns, 1, 1, func(items []item) {
-		group, column := k.add(k.firstGroup, items[0].row), items[0].column
+		group := k.add(k.firstGroup, items[0].row)
+		column := items[0].column
 		if k.slabs > 1 {
 			column = k.add(k.multiply(k.slab, columns), column)
 		}
@@ -82,11 +85,11 @@ func (k *kernel) emitFold(s *Stage, number int) {
 // The body gets the address of its partial row.
 func (k *kernel) shareTotal(number, columns int, body func(column operand, over span, partial pointer)) {
 	const fewestEach = 4
-	rows := max(min(k.strandThreads/columns, k.TaskRows/fewestEach, warpSize), 1)
+	rows := max(min(k.workerThreads/columns, k.TaskRows/fewestEach, warpSize), 1)
 	k.Work[number].PartialRows = rows
 	k.forItems(k.copyOf(b32, integer(rows)), columns, 1, 1, func(items []item) {
 		over := span{begin: k.add(k.begin, items[0].row), end: k.add(k.begin, k.count), stride: rows}
-		body(items[0].column, over, k.partial(number, k.add(k.multiply(k.strand, rows), items[0].row)))
+		body(items[0].column, over, k.partial(number, k.add(k.multiply(k.worker, rows), items[0].row)))
 	})
 }
 

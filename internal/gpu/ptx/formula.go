@@ -187,7 +187,9 @@ func (v *evaluator) ldexp(x, exponent operand) operand {
 //	for step = |y|; 2*step <= rest; { step *= 2 }
 //	for ; step >= |y|; step /= 2 { if rest >= step { rest -= step } }
 func (v *evaluator) modulo(x, y operand) operand {
-	suffix, zero, infinity := v.class.suffix(), v.constant(0), v.constant(math.Inf(1))
+	suffix := v.class.suffix()
+	zero := v.constant(0)
+	infinity := v.constant(math.Inf(1))
 	size, divisor := v.arithmetic("abs", x), v.arithmetic("abs", y)
 	isDefined := v.both(v.compare("lt", size, infinity), v.compare("gt", divisor, zero))
 	rest, step := v.copyOf(v.class, size), v.copyOf(v.class, divisor)

@@ -36,7 +36,7 @@ type Geometry struct {
 	TaskRows, TaskGroups, HubBound int
 	// OnlyFolds is true if a task's groups need not follow each other.
 	OnlyFolds bool
-	// Splits is the number of blocks that share each task. Together they are a strand, which may take several tasks.
+	// Splits is the number of blocks that share each task. Together they are a worker, which takes tasks in turn.
 	Splits int
 	// Resident is the number of blocks that a multiprocessor runs at once.
 	Resident int
@@ -81,9 +81,13 @@ func (t Tuning) withDefaults(s *Sweep) Tuning {
 	d := Tuning{Threads: 128, TaskRows: 256, HubBound: 256, Unroll: 4, Lanes: 8, TileRows: 16, Registers: 64}
 	switch {
 	case s.hasLargeTiles() && (s.has(Product) || s.hasDependencies()):
-		d.TaskRows, d.Unroll, d.Registers = 64, 8, 168
+		d.TaskRows = 64
+		d.Unroll = 8
+		d.Registers = 168
 	case s.hasLargeTiles():
-		d.Threads, d.TaskRows, d.Registers = 256, 1024, 128
+		d.Threads = 256
+		d.TaskRows = 1024
+		d.Registers = 128
 	case s.has(Outer):
 		d.Registers = 96
 	case s.onlyFolds():
@@ -91,7 +95,9 @@ func (t Tuning) withDefaults(s *Sweep) Tuning {
 	case !s.has(Fold):
 		d.TaskRows = min(max(elementsInTask/s.widest(), 1), 1024)
 	case s.widest() <= narrow:
-		d.Threads, d.HubBound, d.Unroll = 64, 64, 8
+		d.Threads = 64
+		d.HubBound = 64
+		d.Unroll = 8
 	}
 	if slices.ContainsFunc(s.Values, func(v Value) bool { return v.ExceedsCache }) {
 		d.SlabColumns = cacheLine / vectorBytes
@@ -116,7 +122,8 @@ func (k *kernel) chooseGeometry(sharedLimit int) error {
 	k.countResidentBlocks(sharedLimit)
 
 	k.OnlyFolds = k.onlyFolds()
-	k.TaskGroups, k.HubBound = k.TaskRows, min(k.tuning.HubBound, k.TaskRows)
+	k.TaskGroups = k.TaskRows
+	k.HubBound = min(k.tuning.HubBound, k.TaskRows)
 	most := 1
 	for i := range k.Stages {
 		most = max(most, k.columnsOf(&k.Stages[i]))
@@ -132,7 +139,8 @@ func (k *kernel) chooseGeometry(sharedLimit int) error {
 	switch slab := k.tuning.SlabColumns; {
 	case slab > 0 && most%slab == 0 && most/slab <= mostSplits && k.foldsColumnsApart():
 		k.slabs = most / slab
-		k.Splits, k.TaskGroups = k.slabs, max(k.tuning.Threads/slab, 1)
+		k.Splits = k.slabs
+		k.TaskGroups = max(k.tuning.Threads/slab, 1)
 	case !k.hasDependencies():
 		k.Splits = min(max(most/k.tuning.Threads, 1), mostSplits)
 	}
@@ -142,7 +150,8 @@ func (k *kernel) chooseGeometry(sharedLimit int) error {
 // foldsColumnsApart reports whether all stages fold rows of the same columns, and read only their own column of any
 // other's result.
 func (k *kernel) foldsColumnsApart() bool {
-	width, columns := k.Stages[0].Out.Count(), k.columnsOf(&k.Stages[0])
+	width := k.Stages[0].Out.Count()
+	columns := k.columnsOf(&k.Stages[0])
 	crosses := func(u Use) bool { return k.writes(u.Value) && !u.isWhole(width) }
 	return !slices.ContainsFunc(k.Stages, func(s Stage) bool {
 		return s.Op != Fold || s.Out.Count() != width || k.columnsOf(&s) != columns ||

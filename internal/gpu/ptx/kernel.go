@@ -47,7 +47,7 @@ type Kernel struct {
 // HasScratch reports whether the kernel's tasks are best as long as they may be.
 func (k *Kernel) HasScratch() bool { return k.SharedBytes+k.SpillBytes > 0 }
 
-// NoParameter is that of a value which the kernel has no address for.
+// NoParameter stands for the parameter of a value whose address the kernel does not need.
 const NoParameter = -1
 
 // StageWork is a stage with what its partial results need.
@@ -55,7 +55,7 @@ type StageWork struct {
 	Stage
 	// Round is the launch after which a Fold's pieces can be joined.
 	Round int
-	// PartialRows counts the rows to which each strand adds, for a total. They must start at zero.
+	// PartialRows counts the rows to which each worker adds, for a total. They must start at zero.
 	PartialRows int
 	// PartialParameter is the address of the partial results, whose rows have the stage's elements in order.
 	PartialParameter int
@@ -63,8 +63,8 @@ type StageWork struct {
 	rounds uint32
 }
 
-// numberParameters gives one to each address that the kernel uses, so that sweeps which differ only in their other
-// values share a module.
+// numberParameters gives a parameter to each address that the kernel uses, so that sweeps which differ only in their
+// other values share a module.
 func (k *kernel) numberParameters() {
 	k.Parameters = fixedParameters
 	next := func(isUsed bool) int {
@@ -89,7 +89,7 @@ func (k *kernel) numberParameters() {
 // MostAddresses is the most that fit the 4 KiB of a launch's parameters.
 const MostAddresses = 512 - fixedParameters
 
-// kernel is the state of emitting one.
+// kernel is the state of emitting a Kernel.
 type kernel struct {
 	*Kernel
 	*builder
@@ -100,10 +100,10 @@ type kernel struct {
 	isSpilled   map[int]bool
 	sharedBytes int
 
-	// thread counts within the strand, which has strandThreads.
-	thread, strand operand
-	strandThreads  int
-	// If there are several slabs, each block of a strand has the columns of one.
+	// thread counts within the worker, which has workerThreads.
+	thread, worker operand
+	workerThreads  int
+	// If there are several slabs, each block of a worker has the columns of one slab.
 	slabs int
 	slab  operand
 	// The present task has count positions from begin, and groups groups from firstGroup.
@@ -146,22 +146,25 @@ func (k *kernel) name() string {
 	return fmt.Sprintf("%s_%d_%v", strings.Join(words, "_"), len(k.Stages), k.Type)
 }
 
-// emitTasks is the loop in which a strand takes its tasks.
+// emitTasks is the loop in which a worker takes its tasks.
 func (k *kernel) emitTasks() {
 	block := k.copyOf(b32, "%ctaid.x")
-	strands, _ := k.divide(k.copyOf(b32, "%nctaid.x"), k.Splits)
-	k.thread, k.strandThreads = k.copyOf(b32, "%tid.x"), k.tuning.Threads
+	workers, _ := k.divide(k.copyOf(b32, "%nctaid.x"), k.Splits)
+	k.thread = k.copyOf(b32, "%tid.x")
+	k.workerThreads = k.tuning.Threads
 	if k.slabs > 1 {
 		// The device starts blocks in the order of their numbers, so one slab is done before the next begins.
-		k.slab, k.strand = k.compute(b32, "div.u32", block, strands), k.compute(b32, "rem.u32", block, strands)
+		k.slab = k.compute(b32, "div.u32", block, workers)
+		k.worker = k.compute(b32, "rem.u32", block, workers)
 	} else {
 		var split operand
-		k.strand, split = k.divide(block, k.Splits)
-		k.thread, k.strandThreads = k.add(k.multiply(split, k.strandThreads), k.thread), k.Splits*k.strandThreads
+		k.worker, split = k.divide(block, k.Splits)
+		k.thread = k.add(k.multiply(split, k.workerThreads), k.thread)
+		k.workerThreads = k.Splits * k.workerThreads
 	}
 	needsBarriers := k.hasDependencies()
 
-	k.forRange(k.strand, k.countParameter(TasksParameter), strands, func(task operand) {
+	k.forRange(k.worker, k.countParameter(TasksParameter), workers, func(task operand) {
 		round := k.beginTask(task)
 		for i := range k.Work {
 			k.emitStageIn(round, i)
@@ -181,8 +184,10 @@ func (k *kernel) beginTask(task operand) (round operand) {
 		return ""
 	}
 	fields := k.record(TaskTableParameter, task)
-	k.firstGroup, k.groups = fields[0], k.subtract(fields[1], fields[0])
-	k.begin, k.count = fields[2], k.subtract(fields[3], fields[2])
+	k.firstGroup = fields[0]
+	k.groups = k.subtract(fields[1], fields[0])
+	k.begin = fields[2]
+	k.count = k.subtract(fields[3], fields[2])
 	k.isPiece = k.less(task, k.countParameter(PieceTasksParameter))
 	if k.Rounds == 1 {
 		return ""

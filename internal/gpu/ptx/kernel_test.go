@@ -30,11 +30,13 @@ func (b *sweepBuilder) add(op Op, place Place, inputs ...int) int {
 	width := b.Values[inputs[0]].Width
 	stage := Stage{Op: op, Formula: firstInput, Combine: abi.FoldSum, Out: Whole(b.value(place, width), width)}
 	for i, in := range inputs {
-		if stage.In = append(stage.In, Whole(in, width)); i > 0 {
+		stage.In = append(stage.In, Whole(in, width))
+		if i > 0 {
 			stage.Formula = expr.Add(stage.Formula, expr.Var(string(flow.Role(i)), false))
 		}
 	}
-	b.Stages, b.Lists = append(b.Stages, stage), 1
+	b.Stages = append(b.Stages, stage)
+	b.Lists = 1
 	return stage.Out.Value
 }
 

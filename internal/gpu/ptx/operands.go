@@ -24,7 +24,8 @@ func (k *kernel) vectorLength(s *Stage) int {
 	case s.Op == Reduce && k.isAlongRow(s):
 		length = 1
 	default:
-		uses, length = append(uses, s.In...), k.longestVector(s.In)
+		uses = append(uses, s.In...)
+		length = k.longestVector(s.In)
 	}
 	for _, u := range uses {
 		dims := u.merged().Dims
@@ -66,9 +67,10 @@ func (k *kernel) firstRow(number int) pointer {
 		return p
 	case k.isSpilled[number]:
 		p.base = k.addressParameter(SpillParameter)
-		p = k.advance(p, k.strand, k.SpillBytes/v.Type.Size())
+		p = k.advance(p, k.worker, k.SpillBytes/v.Type.Size())
 	default:
-		p.space, p.base = sharedMemory, k.compute(b32, "mov.u32", "scratch")
+		p.space = sharedMemory
+		p.base = k.compute(b32, "mov.u32", "scratch")
 	}
 	return p.plus(k.regions[number].offset * k.TaskRows / v.Type.Size())
 }
@@ -113,7 +115,8 @@ func (k *kernel) access(u Use, column operand, length int) access {
 	for axis := last; axis >= 0; axis-- {
 		count, stride := u.Dims[axis], u.Strides[axis]
 		if axis == last {
-			count, stride = count/length, stride*length
+			count = count / length
+			stride = stride * length
 		}
 		if count == 1 {
 			continue
@@ -134,7 +137,7 @@ func (k *kernel) accesses(uses []Use, column operand, length int) (all []access)
 	return all
 }
 
-// hold loads ahead what the positions have in common: a shared row, and that of their group if the cursor has one.
+// hold loads ahead what the positions have in common: a shared row, and their group's row if the cursor has a group.
 func (k *kernel) hold(a *access, c *cursor) {
 	if place := k.Values[a.Value].Place; place == Shared || place == ByGroup && c.groupRow != "" {
 		a.held = k.read(*a, c)
@@ -193,7 +196,8 @@ func (k *kernel) newWriter(s *Stage, column operand, length int) *writer {
 		w.out = k.access(s.Out, column, length)
 		return w
 	}
-	w.out, w.formula = k.access(s.Epilogue.Out, column, length), expand(s.Epilogue.Formula, k.Type)
+	w.out = k.access(s.Epilogue.Out, column, length)
+	w.formula = expand(s.Epilogue.Formula, k.Type)
 	for _, u := range s.Epilogue.In {
 		a := access{Use: u}
 		if u.Value != s.Out.Value {

@@ -57,7 +57,8 @@ func (k *kernel) newFactor(u Use, s side, tile operand) factor {
 // vectorsOf returns where the tile's vectors start along an axis with the given stride.
 func (k *kernel) vectorsOf(f factor, axis pointer, stride int) []pointer {
 	stride *= f.length
-	first, vectors := k.advance(axis, f.tile, stride), make([]pointer, f.perTile)
+	first := k.advance(axis, f.tile, stride)
+	vectors := make([]pointer, f.perTile)
 	for i := range vectors {
 		vectors[i] = first.plus(i * f.tiles * stride)
 		if f.guards[i] != always {
@@ -72,7 +73,8 @@ func (k *kernel) emitOuter(s *Stage, number int) {
 	k.shareTotal(number, t.tiles(), func(tileNumber operand, over span, partial pointer) {
 		rest, columnTile := k.divide(tileNumber, t.sides[1].tiles)
 		matrix, rowTile := k.divide(rest, t.sides[0].tiles)
-		rows, columns := k.newFactor(s.In[0], t.sides[0], rowTile), k.newFactor(s.In[1], t.sides[1], columnTile)
+		rows := k.newFactor(s.In[0], t.sides[0], rowTile)
+		columns := k.newFactor(s.In[1], t.sides[1], columnTile)
 		tile := k.zeroTile(rows.perTile*rows.length, columns.perTile*columns.length)
 		add := func(head operand) { k.addOuterProducts(tile, [2]factor{rows, columns}, head, over) }
 		if t.heads == 1 {
@@ -119,7 +121,7 @@ func (k *kernel) newWalker(f factor, head operand, over span) *walker {
 	return w
 }
 
-// elements returns those of the position that is so many ahead of the pointers.
+// elements returns the factor's elements at the position that is so many ahead of the pointers.
 func (w *walker) elements(ahead int, c *cursor) (elements []operand) {
 	for _, p := range w.pointers {
 		p = p.plus(ahead * w.stride)

@@ -36,7 +36,9 @@ func (k *kernel) emitProduct(s *Stage) {
 		first := k.advance(k.firstRow(vectors.Value).plus(vectors.Offset), head, vectors.Strides[0])
 
 		// The rows of a tile lie apart, so that neighbouring tiles read neighbouring rows.
-		cursors, guards, rows := make([]*cursor, height), make([]operand, height), make([]pointer, height)
+		cursors := make([]*cursor, height)
+		guards := make([]operand, height)
+		rows := make([]pointer, height)
 		for i := range height {
 			row := k.add(items[0].row, k.compute(b32, "mul.lo.u32", tiles, integer(i)))
 			guards[i] = k.less(row, k.count)

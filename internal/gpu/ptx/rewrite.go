@@ -11,7 +11,8 @@ import (
 // This file rewrites the stages of a sweep, so that fewer values pass through memory.
 
 func (s Sweep) rewritten() Sweep {
-	s.Values, s.Stages = slices.Clone(s.Values), slices.Clone(s.Stages)
+	s.Values = slices.Clone(s.Values)
+	s.Stages = slices.Clone(s.Stages)
 	s.inlineMaps()
 	s.storeFromScratch()
 	s.mergeEpilogues()
@@ -40,11 +41,13 @@ func (s *Sweep) inlineMaps() {
 	// A fold has a thread for each column, so a short row is better computed beforehand by all threads.
 	const shortestFolded, mostInputs = 32, 24
 	for i := 0; i < len(s.Stages); i++ {
-		inlined, j := s.Stages[i], s.onlyReader(i)
+		inlined := s.Stages[i]
+		j := s.onlyReader(i)
 		if inlined.Op != Map || j < 0 {
 			continue
 		}
-		reader, width := &s.Stages[j], inlined.Out.Count()
+		reader := &s.Stages[j]
+		width := inlined.Out.Count()
 		isFolded := (reader.Op == Fold || reader.Op == Total) && width >= shortestFolded
 		isMisplaced := func(u Use) bool { return u.Value == inlined.Out.Value && !u.isWhole(width) }
 		if reader.Op != Map && !isFolded || slices.ContainsFunc(reader.In, isMisplaced) ||
@@ -76,7 +79,8 @@ func (s *Stage) inline(inlined Stage) {
 			outer = append(outer, variable(u))
 		}
 	}
-	s.Formula, s.In = tensor.Substitute(s.Formula, outer), inputs
+	s.Formula = tensor.Substitute(s.Formula, outer)
+	s.In = inputs
 }
 
 func (u Use) equal(other Use) bool {
@@ -95,7 +99,8 @@ func (s *Sweep) storeFromScratch() {
 			second.In[0].Value == first.Out.Value && second.In[0].isWhole(stored.Width)
 		if first.Op == Map && isCopy && stored.Place != Scratch && stored.Type == s.Type && scratch.Place == Scratch &&
 			first.Out.isWhole(stored.Width) && second.Out.isWhole(scratch.Width) {
-			first.Out, second.In, second.Out = second.Out, []Use{second.Out}, first.Out
+			first.Out, second.Out = second.Out, first.Out
+			second.In = []Use{first.Out}
 		}
 	}
 }
@@ -105,7 +110,8 @@ func (s *Sweep) storeFromScratch() {
 //	t = matmul(x, w); y = max(t + b, 0)    becomes    y = max(matmul(x, w) + b, 0)
 func (s *Sweep) mergeEpilogues() {
 	for i := 0; i < len(s.Stages); i++ {
-		stage, j := &s.Stages[i], s.onlyReader(i)
+		stage := &s.Stages[i]
+		j := s.onlyReader(i)
 		if stage.Op != Product && stage.Op != Reduce || j < 0 {
 			continue
 		}

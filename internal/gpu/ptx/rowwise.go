@@ -21,7 +21,7 @@ type item struct {
 func (k *kernel) forItems(rows operand, columns, lanes, batch int, body func([]item)) {
 	count := k.multiply(rows, columns)
 	team, _ := k.divide(k.thread, lanes)
-	teams := k.strandThreads / lanes
+	teams := k.workerThreads / lanes
 	first := k.copyOf(b32, team)
 	isWorking := func() operand {
 		if lanes == 1 {
@@ -45,7 +45,8 @@ func (k *kernel) forItems(rows operand, columns, lanes, batch int, body func([]i
 				number = k.minimum(number, k.subtract(count, "1"))
 			}
 			row, column := k.divide(number, columns)
-			items[i].row, items[i].column = row, cmp.Or(fixedColumn, column)
+			items[i].row = row
+			items[i].column = cmp.Or(fixedColumn, column)
 		}
 		body(items)
 		k.emit("add.u32", first, first, integer(batch*teams))
@@ -64,18 +65,20 @@ func (k *kernel) batchFor(s *Stage, formula *expr.Expr, length, loads int) int {
 
 // itemsEach returns how many items a team gets in a full task.
 func (k *kernel) itemsEach(columns, lanes int) int {
-	return ceilDivide(k.TaskRows*columns, k.strandThreads/lanes)
+	return ceilDivide(k.TaskRows*columns, k.workerThreads/lanes)
 }
 
 func (k *kernel) emitMap(s *Stage) {
-	formula, length := expand(s.Formula, k.Type), k.vectorLength(s)
+	formula := expand(s.Formula, k.Type)
+	length := k.vectorLength(s)
 	count := s.Out.Count() / length
 	batch := min(k.batchFor(s, formula, length, 1), k.itemsEach(count, 1))
 	if k.updates(s) {
 		batch = 1
 	}
 	k.forItems(k.count, count, 1, batch, func(items []item) {
-		cursors, inputs := make([]*cursor, batch), make([]columns, batch)
+		cursors := make([]*cursor, batch)
+		inputs := make([]columns, batch)
 		for i, it := range items {
 			cursors[i] = k.at(it.row)
 			inputs[i] = k.readAll(k.accesses(s.In, it.column, length), cursors[i])
@@ -128,9 +131,12 @@ func (k *kernel) emitReduce(s *Stage) {
 	_, lane := k.divide(k.thread, r.lanes)
 
 	k.forItems(k.count, count, r.lanes, batch, func(items []item) {
-		cursors, inputs, sums := make([]*cursor, batch), make([][]access, batch), make([][]operand, batch)
+		cursors := make([]*cursor, batch)
+		inputs := make([][]access, batch)
+		sums := make([][]operand, batch)
 		for i, it := range items {
-			cursors[i], inputs[i] = k.at(it.row), k.accesses(s.In, it.column, r.length)
+			cursors[i] = k.at(it.row)
+			inputs[i] = k.accesses(s.In, it.column, r.length)
 			for j, a := range inputs[i] {
 				inputs[i][j].first = k.inRow(a.first, a.Value, cursors[i])
 			}
@@ -159,7 +165,8 @@ func (k *kernel) emitReduce(s *Stage) {
 
 // takeChunks loads a lane's next chunks for each item, and then combines them.
 func (k *kernel) takeChunks(r reduction, step *expr.Expr, first operand, inputs [][]access, sums [][]operand) {
-	guards, loaded := make([]operand, r.loads), make([][]columns, r.loads)
+	guards := make([]operand, r.loads)
+	loaded := make([][]columns, r.loads)
 	for n := range r.loads {
 		chunk := k.add(first, integer(n*r.lanes))
 		if n > 0 && r.chunks%(r.lanes*r.loads) != 0 {
@@ -197,7 +204,8 @@ func (k *kernel) combineLanes(how abi.Fold, sums []operand, lanes int) {
 // shuffle returns the float of the lane whose number differs from this one's in the given bits.
 func (k *kernel) shuffle(x operand, bits int) operand {
 	exchange := func(word operand) operand {
-		lastLane, allLanes := integer(warpSize-1), hexadecimal(math.MaxUint32)
+		lastLane := integer(warpSize - 1)
+		allLanes := hexadecimal(math.MaxUint32)
 		return k.compute(b32, "shfl.sync.bfly.b32", word, integer(bits), lastLane, allLanes)
 	}
 	if k.class == f32 {

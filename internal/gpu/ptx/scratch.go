@@ -60,14 +60,17 @@ type region struct{ offset, size, lastUse int }
 // It returns the bytes for a position, in shared and in global memory.
 func (k *kernel) placeScratch() (rowBytes, spilledBytes int) {
 	k.regions = map[int]region{}
-	live, ends := map[bool][]region{}, map[bool]int{}
+	live := map[bool][]region{}
+	ends := map[bool]int{}
 	for i := range k.Stages {
 		number := k.Stages[i].Written()
 		if _, isPlaced := k.regions[number]; isPlaced || k.Values[number].Place != Scratch {
 			continue
 		}
 		v, isSpilled := &k.Values[number], k.isSpilled[number]
-		v.Stride, v.Alignment, v.IsUpdated = k.scratchStride(number), vectorBytes/v.Type.Size(), false
+		v.Stride = k.scratchStride(number)
+		v.Alignment = vectorBytes / v.Type.Size()
+		v.IsUpdated = false
 		next := region{size: ceilDivide(v.Stride*v.Type.Size(), vectorBytes) * vectorBytes, lastUse: i}
 		for j := range k.Stages {
 			if k.Stages[j].Reads(number) || k.Stages[j].Written() == number {
@@ -81,7 +84,8 @@ func (k *kernel) placeScratch() (rowBytes, spilledBytes int) {
 		} else {
 			next.offset = firstGap(taken, next.size)
 		}
-		k.regions[number], live[isSpilled] = next, append(taken, next)
+		k.regions[number] = next
+		live[isSpilled] = append(taken, next)
 		ends[isSpilled] = max(ends[isSpilled], next.offset+next.size)
 	}
 	return ends[false], ends[true]

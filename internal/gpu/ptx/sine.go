@@ -10,7 +10,7 @@ import (
 
 const digitsName = "turns_per_radian"
 
-// sine returns that of x plus so many quarter turns.
+// sine returns the sine of x plus so many quarter turns.
 func (v *evaluator) sine(x operand, quarters int) operand {
 	w := v.newEvaluator(f64)
 	quadrant, r := w.reduceAngle(v.convert(x, v.class, f64))
@@ -54,7 +54,8 @@ func (v *evaluator) reduceAngle(x operand) (quadrant, rest operand) {
 	isNearRoot := v.compare("le", v.arithmetic("abs", reduced), v.constant(0x1p-30))
 	isHard := v.once(predicate, "or.pred", isLarge, v.both(isNearRoot, v.compare("gt", count, v.constant(0))))
 	isFinite := v.compare("lt", count, v.constant(math.Inf(1)))
-	isNegative, size := v.compare("lt", x, v.constant(0)), v.arithmetic("abs", x)
+	isNegative := v.compare("lt", x, v.constant(0))
+	size := v.arithmetic("abs", x)
 	v.when(v.both(isHard, isFinite), func() {
 		v.payneHanek(size, quadrant, rest)
 		v.emitIf(isNegative, "neg.s32", quadrant, quadrant)
@@ -94,9 +95,11 @@ func (b *builder) payneHanek(x, quadrant, rest operand) {
 
 	// The top two bits count quarter turns. The others are a fraction of one, in two's complement.
 	b.emit("cvt.u32.u64", quadrant, word("shr.u64", word("add.u64", high, hexadecimal(1<<61)), "62"))
-	high, low = funnel(high, low, b.copyOf(b32, "2")), word("shl.b64", low, "2")
+	high = funnel(high, low, b.copyOf(b32, "2"))
+	low = word("shl.b64", low, "2")
 	sign := word("shr.s64", high, "63")
-	high, low = word("xor.b64", high, sign), word("xor.b64", low, sign)
+	high = word("xor.b64", high, sign)
+	low = word("xor.b64", low, sign)
 
 	const halfPi = 0xc90fdaa22168c235 // The point lies after the first bit.
 	zeros := b.compute(b32, "clz.b64", high)

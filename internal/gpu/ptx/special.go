@@ -8,7 +8,7 @@ import (
 )
 
 // This file has the two kernels that work on integers. Their first parameter counts the elements, and each thread
-// takes one.
+// takes one element.
 
 func forEachElement(entry string, parameters int, body func(b *builder, element operand)) Module {
 	const threads, blocks = 256, 4

@@ -89,7 +89,7 @@ type Stage struct {
 	// Combine is for a Reduce or a Fold. Fill is a Fold's result in a group without positions.
 	Combine abi.Fold
 	Fill    float64
-	// Length is that of a Reduce's axis.
+	// Length is the length of a Reduce's axis.
 	Length int
 	// Addend, if set, is scratch that a Product starts from.
 	Addend *Use
@@ -135,7 +135,8 @@ func (u Use) merged() Use {
 		}
 	}
 	if u.Dims == nil {
-		u.Dims, u.Strides = []int{1}, []int{1}
+		u.Dims = []int{1}
+		u.Strides = []int{1}
 	}
 	return u
 }

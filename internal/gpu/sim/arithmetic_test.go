@@ -51,7 +51,8 @@ func TestFMARoundsOnce(t *testing.T) {
 	for i := range 60_000 {
 		exponent := random.IntN(270) - 145
 		c := scaled(1+random.Float64(), exponent)
-		a, b := scaled(1+random.Float64(), exponent/2), scaled(1+random.Float64(), exponent/2-random.IntN(30))
+		a := scaled(1+random.Float64(), exponent/2)
+		b := scaled(1+random.Float64(), exponent/2-random.IntN(30))
 		if i%2 == 0 {
 			// The product (1+d)(1-d) falls just short of half a unit in the last place of c.
 			d := math.Ldexp(float64(1+random.IntN(100)), -23)
@@ -101,7 +102,9 @@ func TestIntegerArithmetic(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for _, operands := range []dataType{u16, u32, u64, s16, s32, s64} {
 		for range 1000 {
-			x, y, count := awkwardInteger(random), awkwardInteger(random), uint64(random.IntN(80))
+			x := awkwardInteger(random)
+			y := awkwardInteger(random)
+			count := uint64(random.IntN(80))
 			a, b := valueOf(operands, x), valueOf(operands, y)
 			check := func(name string, want *big.Int, width uint64, sources ...uint64) {
 				if got := evaluate(t, name, sources...); got != wrap(want, width) {

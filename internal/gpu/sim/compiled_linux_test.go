@@ -196,7 +196,8 @@ func checkHalves(r compiledRig) {
 	var wantPacked []uint32
 	var want []float32
 	for _, value := range x {
-		h, b := half.ToF16(value), half.ToBF16(value)
+		h := half.ToF16(value)
+		b := half.ToBF16(value)
 		wantPacked = append(wantPacked, pick(math.IsNaN(float64(value)), 0x7fff7fff, uint32(h)|uint32(b)<<16))
 		want = append(want, h.Float32(), b.Float32())
 	}

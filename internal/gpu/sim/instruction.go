@@ -127,7 +127,8 @@ func map1[T, R integer](f func(a T) R) executor {
 //go:noinline
 func map2[A, B, R integer](f func(a A, b B) R) executor {
 	return func(w *warp, in *instruction, active uint32) *failure {
-		d, a, b := w.operand(in, 0), w.operand(in, 1), w.operand(in, 2)
+		d := w.operand(in, 0)
+		a, b := w.operand(in, 1), w.operand(in, 2)
 		for ; active != 0; active &= active - 1 {
 			lane := firstLane(active)
 			d[lane] = uint64(f(A(a[lane]), B(b[lane])))
@@ -141,7 +142,10 @@ func map2[A, B, R integer](f func(a A, b B) R) executor {
 //go:noinline
 func map3[A, B, R integer](f func(a A, b, c B) R) executor {
 	return func(w *warp, in *instruction, active uint32) *failure {
-		d, a, b, c := w.operand(in, 0), w.operand(in, 1), w.operand(in, 2), w.operand(in, 3)
+		d := w.operand(in, 0)
+		a := w.operand(in, 1)
+		b := w.operand(in, 2)
+		c := w.operand(in, 3)
 		for ; active != 0; active &= active - 1 {
 			lane := firstLane(active)
 			d[lane] = uint64(f(A(a[lane]), B(b[lane]), B(c[lane])))

@@ -90,7 +90,9 @@ func signedHighProduct(a, b int64) int64 {
 
 // insertField executes "bfi result, field, base, position, length".
 func insertField(w *warp, in *instruction, active uint32) *failure {
-	result, field, base := w.operand(in, 0), w.operand(in, 1), w.operand(in, 2)
+	result := w.operand(in, 0)
+	field := w.operand(in, 1)
+	base := w.operand(in, 2)
 	position, length := w.operand(in, 3), w.operand(in, 4)
 	for ; active != 0; active &= active - 1 {
 		lane := firstLane(active)

@@ -10,7 +10,8 @@ func (set instructionSet) defineMoves() {
 	set.define("cvta.global.u64", move, u64, u64)
 
 	for whole, half := range map[dataType]dataType{b32: b16, b64: b32} {
-		sources, destinations := source(half), destination(half)
+		sources := source(half)
+		destinations := destination(half)
 		sources.elements = 2
 		destinations.elements = 2
 		mov := set["mov"+whole.name]
@@ -55,7 +56,8 @@ func choose(w *warp, in *instruction, active uint32) *failure {
 
 func unpack(halfBits uint64) executor {
 	return func(w *warp, in *instruction, active uint32) *failure {
-		low, high, whole := w.operand(in, 0), w.operand(in, 1), w.operand(in, 2)
+		low, high := w.operand(in, 0), w.operand(in, 1)
+		whole := w.operand(in, 2)
 		for ; active != 0; active &= active - 1 {
 			lane := firstLane(active)
 			low[lane] = whole[lane]

@@ -194,7 +194,8 @@ func (p *parser) constantVariable() {
 
 func (p *parser) entry() {
 	// A kernel's parameters and shared arrays go out of scope at its end.
-	outerVariables, outerSharedBytes := maps.Clone(p.variables), p.sharedBytes
+	outerVariables := maps.Clone(p.variables)
+	outerSharedBytes := p.sharedBytes
 	defer func() {
 		p.variables = outerVariables
 		p.sharedBytes = outerSharedBytes

@@ -8,7 +8,7 @@ import (
 // A stamp says who made an access, and when. Blocks run one after another, and a block's barriers divide it into
 // phases. Each phase takes a fresh stamp for every thread, so stamps only grow:
 //
-//	never, beforeLaunch, earlier launches, | launch, earlier blocks, | earlier phases, | phase, thread 0, thread 1, ...
+//	never, beforeLaunch, earlier launches | launch, earlier blocks | earlier phases | phase, thread 0, thread 1, ...
 //	                                       ^ clock.launch            ^ clock.block     ^ clock.phase
 //
 // Two comparisons then tell whether an earlier access is ordered before the present one, and nothing needs clearing

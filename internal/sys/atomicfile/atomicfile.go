@@ -99,7 +99,8 @@ func (w interruptible) Write(data []byte) (written int, err error) {
 			return written, err
 		}
 		n, err := w.file.Write(piece)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

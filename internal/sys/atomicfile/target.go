@@ -32,7 +32,8 @@ func Resolve(path string) string {
 		if err != nil || descriptorPath.MatchString(path) {
 			return path
 		}
-		if path = link; !filepath.IsAbs(link) {
+		path = link
+		if !filepath.IsAbs(link) {
 			path = folder + string(filepath.Separator) + link
 		}
 	}

@@ -38,7 +38,7 @@ type Forms uint8
 // The forms. A null has none of them.
 const (
 	Text Forms = 1 << iota
-	// Numbers are those of a cell that holds a number or a list of numbers, rounded if they must be.
+	// Numbers has the contents of a cell that holds a number or a list of numbers, rounded if they must be.
 	Numbers
 	// Whole is a signed integer, a date or a timestamp that is in no list.
 	Whole

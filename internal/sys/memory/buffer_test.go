@@ -21,7 +21,8 @@ func TestABufferKeepsItsContentAsItGrows(t *testing.T) {
 		bytes[size-1] = byte(i + 1)
 		for j, old := range earlier {
 			if last := sizes[j] - 1; bytes[last] != byte(j+1) || old[last] != byte(j+1) {
-				t.Errorf("at %d bytes, byte %d is %d, and %d in the slice from then", size, last, bytes[last], old[last])
+				t.Errorf("at %d bytes, byte %d is %d, and %d in the slice from then",
+					size, last, bytes[last], old[last])
 			}
 		}
 		earlier = append(earlier, bytes)
