@@ -30,7 +30,7 @@ func (r *Runner) SetShape(input int, dims []int) { r.SetFloats(input, nil, dims)
 
 // KeepIntegers sets an input to the integers of the run before, without comparing them. It reports whether it has any.
 func (r *Runner) KeepIntegers(input int) bool {
-	r.given[input].isSet = r.arrays[input].base != nil
+	r.given[input].isSet = r.arrays[input].base != nil || r.given[input].graph != nil
 	return r.given[input].isSet
 }
 
@@ -67,6 +67,7 @@ func (r *Runner) RunOnHost(ctx context.Context, number int) {
 
 // HostBytes returns an array that the host has written.
 func (r *Runner) HostBytes(array int) []byte {
+	r.copyEdges(array)
 	a := &r.arrays[array]
 	return unsafe.Slice((*byte)(a.base), a.count*r.elementType(array).Size())
 }

@@ -10,15 +10,12 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/index"
-	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
 // given is what the runner knows of an input beyond its array.
 type given struct {
 	isSet, isConstant bool
-	// graph is the one that an edge list was copied from.
-	graph   *topology.Graph
-	version uint64
+	givenGraph
 	// A symbol has the length of this axis of this input.
 	input, axis int
 }
@@ -55,7 +52,8 @@ func SetIntegers[I index.Int](r *Runner, input int, values []I, dims []int) {
 	same := func(old int64, value I) bool { return old == int64(value) }
 	a := &r.arrays[input]
 	r.given[input].isSet = true
-	if a.base != nil && slices.Equal(a.dims, dims) && slices.EqualFunc(whole[int64](r, input), values, same) {
+	hasIntegers := a.base != nil && r.given[input].graph == nil
+	if hasIntegers && slices.Equal(a.dims, dims) && slices.EqualFunc(whole[int64](r, input), values, same) {
 		return
 	}
 	own := r.change(input, dims)
@@ -88,27 +86,6 @@ func (r *Runner) SetElements(input int, elements []byte, dims []int) {
 	}
 }
 
-// SetGraph sets an edge list, with the sources in its first row.
-func (r *Runner) SetGraph(input int, g *topology.Graph) {
-	from := &r.given[input]
-	if from.isSet = true; from.graph == g && from.version == g.Version() {
-		return
-	}
-	edges := g.Count(abi.Edge)
-	own := r.change(input, []int{2, edges})
-	if r.err != nil {
-		return
-	}
-	for end, nodes := range [...]index.List{g.Rows(abi.Src), g.Rows(abi.Dst)} {
-		if nodes.Wide() {
-			copy(own[end*edges:], index.Entries[int64](nodes))
-		} else {
-			widen(own[end*edges:], index.Entries[int32](nodes))
-		}
-	}
-	from.graph, from.version = g, g.Version()
-}
-
 func widen[I index.Int](to []int64, from []I) {
 	to = to[:len(from)]
 	for i, x := range from {
@@ -117,7 +94,8 @@ func widen[I index.Int](to []int64, from []I) {
 }
 
 func (r *Runner) change(input int, dims []int) []int64 {
-	r.stale, r.given[input].graph = r.stale|ChangeOf(input), nil
+	r.stale |= ChangeOf(input)
+	r.given[input].givenGraph = givenGraph{}
 	r.shape(&r.arrays[input], dims)
 	if r.reserve(input); r.err != nil {
 		r.arrays[input].base = nil // Nothing may take it for the input of the run before.

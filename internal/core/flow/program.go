@@ -209,7 +209,12 @@ const (
 	Picked
 	Folded
 	Table
+	// Ranked is no array, but each row's place among the rows that have the same entry in the index.
+	Ranked
 )
+
+// IsIndexed reports whether a value of that place has an index.
+func (p Place) IsIndexed() bool { return p == Picked || p == Folded || p == Table || p == Ranked }
 
 // Stage is a program.Stage for any sizes. It has a run for each index of all but the last of its Dims.
 // Those of a product are its heads, and the matrices that they have between them. For a GPU, the rows and the columns

@@ -12,9 +12,11 @@ func (r *Runner) rebind(b *boundSweep, s *Sweep) bool {
 		return false
 	}
 	rows := r.length(s.Rows)
-	// The graph of a sweep that folds has been refilled with its state.
+	// The graph of a sweep that folds has been refilled with its state, or replaced at the same address.
 	if b.stages[0].By == abi.Edge {
 		b.graph.SetRows(rows)
+	} else if g := r.graphOf(s, rows); g.graph != b.graph || g.src != b.src {
+		return false
 	}
 	for i := range s.Values {
 		v, bound := &s.Values[i], &b.values[i]

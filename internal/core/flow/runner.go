@@ -28,6 +28,10 @@ type Runner struct {
 	sweeps []*boundSweep
 	lists  [][2]list
 	graphs map[graphKey][]*sortedRows
+	// generations counts the lists and the graphs that the runner has had.
+	generations int
+	// isWide gives all indices 64 bits.
+	isWide bool
 	// pending is the first sweep of a layer, while the second gets ready.
 	pending *boundSweep
 	// fallback runs the program's, and fallsBack is true if it has taken over the latest run.
@@ -121,6 +125,9 @@ func (r *Runner) runSteps(ctx context.Context, changes Changes) error {
 func (r *Runner) runStep(ctx context.Context, number int, s *Step) {
 	for _, out := range s.Out {
 		r.provide(out)
+	}
+	for i := range s.In {
+		r.copyEdges(s.In[i].Array)
 	}
 	switch {
 	case r.err != nil:

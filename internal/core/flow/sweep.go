@@ -16,8 +16,8 @@ import (
 
 // boundSweep is a sweep with its sizes and its indices: a program.Operation.
 type boundSweep struct {
-	plan  *exec.Plan
-	graph *topology.Graph
+	plan *exec.Plan
+	sweepGraph
 	// floats is the type that it computes in.
 	floats dtype.Type
 	arrays program.Signature
@@ -101,7 +101,7 @@ func (b *boundSweep) release() {
 
 func (r *Runner) stateOf(s *Sweep, state []int) []int {
 	rows := r.length(s.Rows)
-	if index.NeedsWide(rows) {
+	if !r.isWide && index.NeedsWide(rows) {
 		r.fail(errTooManyRows)
 	}
 	state = append(state, r.host.Threads)
@@ -109,47 +109,32 @@ func (r *Runner) stateOf(s *Sweep, state []int) []int {
 		state = append(state, r.Integer(length))
 	}
 	for i := range s.Values {
-		if v := &s.Values[i]; v.Place >= Picked {
-			state = append(state, r.listOf(v, rows).generation)
+		if v := &s.Values[i]; v.Place.IsIndexed() {
+			state = append(state, r.generationOf(v, rows))
 		}
 	}
-	if src, dst := s.ends(); dst != nil && r.err == nil {
-		state = append(state, int(r.graphOf(src, dst, rows).Version()))
-	}
-	return state
-}
-
-// ends returns the values whose indices are the sources and the destinations, if the sweep folds.
-func (s *Sweep) ends() (src, dst *Value) {
-	for i := len(s.Values) - 1; i >= 0; i-- {
-		if s.Values[i].Place == Folded {
-			src, dst = &s.Values[i], &s.Values[i]
-		}
-	}
-	for i := len(s.Values) - 1; i >= 0 && dst != nil; i-- {
-		if v := &s.Values[i]; v.Place == Picked && v.Index != dst.Index {
-			src = v
-		}
-	}
-	return src, dst
+	return append(state, r.graphOf(s, rows).generation)
 }
 
 func (r *Runner) bind(b *boundSweep, step *Step) {
 	s := step.Sweep
 	rows := r.length(s.Rows)
-	src, dst := s.ends()
-	graph, by := topology.Rows(rows), abi.Edge
-	if dst != nil {
-		graph, by = r.graphOf(src, dst, rows), abi.Dst
-		r.lendSchedule(graph)
+	b.sweepGraph = r.graphOf(s, rows)
+	by := abi.Dst
+	switch {
+	case b.graph == nil:
+		b.graph = topology.Rows(rows)
+		by = abi.Edge
+	case !b.isGiven:
+		r.lendSchedule(b.graph)
 	}
 	b.floats = step.Type
-	b.graph, b.canRebind = graph, !r.host.Tunes && s.hasFixedStages()
+	b.canRebind = !r.host.Tunes && s.hasFixedStages()
 	b.arrays, b.stages, b.values = program.Signature{}, nil, make([]boundValue, len(s.Values))
 	for i := range s.Values {
 		v := &s.Values[i]
 		b.values[i] = boundValue{offset: r.length(v.Offset), stride: r.length(v.Stride)}
-		b.values[i].value = r.describe(v, step.Type, src, dst, rows)
+		b.values[i].value = r.describe(v, step.Type, b.src, b.dst, rows)
 		if v.Place == Scratch && v.Home != i {
 			b.values[i].value.Home = b.values[v.Home].value
 		}
@@ -172,18 +157,7 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		host := r.host
 		host.Sweep = exec.JointWithProducts(r.products[step.Type])
 		host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
-		b.plan = exec.New(graph, b, host)
-	}
-}
-
-// lendSchedule gives a sweep's graph that of the largest given graph whose nodes it can have. Any order is correct.
-func (r *Runner) lendSchedule(to *topology.Graph) {
-	for i := range r.given {
-		if from := r.given[i].graph; from != nil {
-			if nodes := from.Schedule(); to.Schedule().Len() < nodes.Len() && nodes.Len() <= to.Count(abi.Dst) {
-				to.SetSchedule(nodes)
-			}
-		}
+		b.plan = exec.New(b.graph, b, host)
 	}
 }
 
