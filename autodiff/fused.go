@@ -7,7 +7,6 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/topology"
-	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/trace"
 )
@@ -23,7 +22,7 @@ func compile(l *trace.Layout) (*flow.Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := passes.Compile(b, results, lower.Library)
+	c, err := passes.Compile(b, results, passes.Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -52,7 +52,9 @@ func (m *Model) compile() (err error) {
 	m.host.Lock.Lock()
 	defer m.host.Lock.Unlock()
 	graph := m.host.Graph
-	m.forward, err = passes.Compile(graph.Builder, aten.Nodes(graph.Results), lower.GPU, m.host.Passes...)
+	options := m.host.Forward
+	options.Target = lower.GPU
+	m.forward, err = passes.Compile(graph.Builder, aten.Nodes(graph.Results), options)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ type gradientProgram struct {
 }
 
 func (p *Plan) compile(outputs []*tensor.Node) (*executor.Runner, error) {
-	compiled, err := passes.Compile(p.builder, outputs, lower.GPU)
+	compiled, err := passes.Compile(p.builder, outputs, passes.Options{Target: lower.GPU})
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/compute/engine"
-	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
@@ -40,20 +39,10 @@ type Model struct {
 type handle = exported.Handle
 
 func (c *compiled) newModel(threads int, halved *inference) *Model {
-	shared := exported.Model{Graph: c.graph, Passes: forwardPasses, Lock: &c.lock}
-	for _, weight := range c.weights {
-		shared.Weights = append(shared.Weights, (*strided.Array)(weight))
-	}
-	if halved != nil {
-		shared.Passes = halvedPasses
-	}
+	forward := passes.Options{MayRestart: true, BF16: halved != nil}
+	shared := exported.Model{Graph: c.graph, Weights: c.weights, Forward: forward, Lock: &c.lock}
 	return &Model{c, threads, halved, exported.NewHandle(shared)}
 }
-
-var (
-	forwardPasses = []tensor.Pass{tensor.Simplify}
-	halvedPasses  = []tensor.Pass{tensor.Simplify, tensor.Halve}
-)
 
 // inference is a forward program, with the memory of the runs that are over.
 type inference struct {
@@ -112,7 +101,7 @@ func compile(tensors *tensorfile.File) (*compiled, error) {
 // compileForward leaves the weights and the store to the caller.
 func compileForward(graph *aten.Model) (c *compiled, err error) {
 	c = &compiled{graph: graph, gradients: map[string]*exported.Gradient{}}
-	c.forward, err = passes.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), lower.Library, forwardPasses...)
+	c.forward, err = passes.Compile(graph.Builder, aten.Nodes(graph.Results), passes.Options{MayRestart: true})
 	return c, err
 }
 
@@ -210,7 +199,8 @@ func (m *Model) WithBF16() (*Model, error) {
 
 	m.lock.Lock()
 	defer m.lock.Unlock()
-	forward, err := passes.Compile(m.graph.Builder, aten.Nodes(m.graph.Results), lower.Library, halvedPasses...)
+	options := passes.Options{MayRestart: true, BF16: true}
+	forward, err := passes.Compile(m.graph.Builder, aten.Nodes(m.graph.Results), options)
 	if err != nil {
 		return nil, fault.Errorf("model: %w", err)
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
 )
 
@@ -39,7 +38,7 @@ const (
 type trainingPass struct {
 	pass
 	inputs  [numRoles]*tensor.Node
-	lookups []tensor.Lookup
+	lookups []passes.Lookup
 	// isReached marks the parameters that the loss depends on, and updated holds the places of those weights.
 	isReached []bool
 	updated   []int
@@ -73,12 +72,11 @@ func (t *Trainer) compile(l layout, lookups []Lookup) (p *trainingPass, err erro
 			p.updated, outputs = append(p.updated, i), append(outputs, next)
 		}
 	}
+	options := passes.Options{Trim: t.config.Trim, MayRestart: !l.isTraining}
 	if l.sparse != "" {
-		outputs = o.sparsen(l.sparse, outputs)
+		options.Sparse = o.sparse(l.sparse)
 	}
-	if t.config.Trim {
-		outputs = tensor.Trim(outputs)
-	}
+	outputs = passes.BeforeGradient(outputs, options)
 	if l.isTraining {
 		loss := o.loss(t.config, outputs[0])
 		var gradients []*tensor.Node
@@ -86,17 +84,12 @@ func (t *Trainer) compile(l layout, lookups []Lookup) (p *trainingPass, err erro
 		outputs = slices.Concat([]*tensor.Node{loss}, gradients, outputs[1:])
 	}
 
-	var rewrites []tensor.Pass
 	for _, given := range lookups {
-		lookup := o.lookUp(given.Name, outputs)
-		p.lookups = append(p.lookups, lookup)
-		rewrites = append(rewrites, lookup.Pass)
+		p.lookups = append(p.lookups, o.lookUp(given.Name, outputs))
 	}
-	if t.config.Trim && l.isTraining {
-		rewrites = append(rewrites, tensor.GatherPadding)
-	}
+	options.Lookups = p.lookups
 	p.inputs = o.inputs
-	if p.program, err = passes.Compile(o.Builder, outputs, lower.Library, rewrites...); err != nil {
+	if p.program, err = passes.Compile(o.Builder, outputs, options); err != nil {
 		return nil, err
 	}
 	if t.config.Varies && l.isTraining {
@@ -150,8 +143,8 @@ func (o *objective) dotProducts(sources, destinations *tensor.Node) *tensor.Node
 	return sources.Take(src).Times(destinations.Take(dst)).Sum(1)
 }
 
-// sparsen returns outputs that read an argument's nonzero entries in its place.
-func (o *objective) sparsen(name string, outputs []*tensor.Node) []*tensor.Node {
+// sparse adds the inputs for an argument's nonzero entries.
+func (o *objective) sparse(name string) *passes.Sparse {
 	i := slices.IndexFunc(o.Arguments, func(p aten.Port) bool { return p.Name == name })
 	if i < 0 || o.Arguments[i].Node.IsInteger() || o.Arguments[i].Node.Rank() != 2 || o.Arguments[i].Node.Dims[1].IsOpen() {
 		tensor.Fail("there is no input %q that is a matrix of floats with a fixed width", name)
@@ -162,26 +155,20 @@ func (o *objective) sparsen(name string, outputs []*tensor.Node) []*tensor.Node 
 	o.inputs[hollowRole], o.inputs[placesRole], o.inputs[valuesRole] = dense, places, values
 
 	rows, columns := places.Select(0, nil), places.Select(0, tensor.One)
-	sparse := tensor.Sparse{Dense: dense, Rows: rows, Columns: columns, Values: values}
-	outputs, isComplete := sparse.Rewrite(outputs)
-	if !isComplete {
-		tensor.Fail("the model reads %s outside linear layers, so it cannot be sparse", dense.Name)
-	}
-	o.Hollow(dense)
-	return outputs
+	return &passes.Sparse{Dense: dense, Rows: rows, Columns: columns, Values: values}
 }
 
 // lookUp gives an argument's place to a table and a list of its rows.
-func (o *objective) lookUp(name string, outputs []*tensor.Node) tensor.Lookup {
+func (o *objective) lookUp(name string, outputs []*tensor.Node) passes.Lookup {
 	i := slices.IndexFunc(o.Arguments, func(p aten.Port) bool { return p.Name == name })
-	if i < 0 || !tensor.CanLookUp(o.Arguments[i].Node, outputs) {
+	if i < 0 || !passes.CanLookUp(o.Arguments[i].Node, outputs) {
 		tensor.Fail("there is no input %.40q that can be looked up in a table", name)
 	}
 	input := o.Arguments[i].Node
 	if o.Inputs[input.Position] != input {
 		tensor.Fail("the input %s is given twice", name)
 	}
-	return o.LookUp(input)
+	return passes.NewLookup(input)
 }
 
 func (o *objective) loss(c TrainerConfig, scores *tensor.Node) *tensor.Node {

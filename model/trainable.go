@@ -10,6 +10,7 @@ import (
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/sys/opened"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
 )
 
@@ -76,7 +77,7 @@ func (m *Trainable) TakesLookup(input string) bool {
 	defer m.lock.Unlock()
 	return !slices.ContainsFunc([]*aten.Model{m.graph, m.training, m.sampled}, func(g *aten.Model) bool {
 		i := slices.IndexFunc(g.Arguments, func(p aten.Port) bool { return p.Name == input })
-		return i < 0 || !tensor.CanLookUp(g.Arguments[i].Node, resultsAndUpdates(g))
+		return i < 0 || !passes.CanLookUp(g.Arguments[i].Node, resultsAndUpdates(g))
 	})
 }
 
@@ -107,7 +108,7 @@ func countStatistics(g *aten.Model) (count int) {
 func trySparse(g *aten.Model, input string) (err error) {
 	defer tensor.Catch(&err)
 	defer g.Branch()()
-	b := &objective{Model: g}
-	b.sparsen(input, resultsAndUpdates(g))
+	o := &objective{Model: g}
+	passes.BeforeGradient(resultsAndUpdates(g), passes.Options{Sparse: o.sparse(input)})
 	return nil
 }

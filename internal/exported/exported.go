@@ -7,20 +7,20 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
+	"github.com/edgewise/edgewise/ndarray"
 )
 
 // Model is a model's graph with its weights.
 type Model struct {
 	Graph *aten.Model
-	// Weights has an array for each of the graph's weights.
-	Weights []*strided.Array
-	// Passes are those of the forward program.
-	Passes []tensor.Pass
+	// Weights has an array for each of the graph's.
+	Weights []*ndarray.Array
+	// Forward holds the options of the forward program, but for its target.
+	Forward passes.Options
 	// Lock guards the graph's builder, to which compiling adds nodes.
 	Lock *sync.Mutex
 }
@@ -75,7 +75,10 @@ func Differentiate(
 	defer tensor.Catch(&err)
 	b := graph.Builder
 	defer b.Branch()()
-	g, seeds := &Gradient{Leaves: leaves, Seeds: make([]int, len(isSeeded))}, make([]*tensor.Node, len(isSeeded))
+	options := passes.Options{Target: target}
+	outputs := passes.BeforeGradient(aten.Nodes(graph.Results), options)
+	g = &Gradient{Leaves: leaves, Seeds: make([]int, len(isSeeded))}
+	seeds := make([]*tensor.Node, len(isSeeded))
 	for i, result := range graph.Results {
 		switch {
 		case !isSeeded[i]:
@@ -84,10 +87,10 @@ func Differentiate(
 		case result.CheckGradient() != nil:
 			return nil, result.CheckGradient()
 		default:
-			seeds[i] = b.InputLike("the gradient of "+aten.Printable(result.Name), result.Node)
+			seeds[i] = b.InputLike("the gradient of "+aten.Printable(result.Name), outputs[i])
 			g.Seeds[i] = len(b.Inputs) - 1
 		}
 	}
-	g.Program, err = passes.Compile(b, tensor.Gradient(aten.Nodes(graph.Results), seeds, leaves), target)
+	g.Program, err = passes.Compile(b, tensor.Gradient(outputs, seeds, leaves), options)
 	return g, err
 }

@@ -39,8 +39,8 @@ func rowOf(n *tensor.Node) Row { return Row{n.Storage, rowDims(n)} }
 // Bytes returns its size.
 func (r Row) Bytes() int { return strided.Product(r.Dims) * r.Type.Size() }
 
-func (p *Predictor) compile(program *unroll.Program, outputs []*tensor.Node, rewrites ...tensor.Pass) (*executable, error) {
-	compiled, err := passes.Compile(program.Builder, outputs, lower.Library, rewrites...)
+func (p *Predictor) compile(program *unroll.Program, outputs []*tensor.Node, o passes.Options) (*executable, error) {
+	compiled, err := passes.Compile(program.Builder, outputs, o)
 	if err != nil {
 		return nil, err
 	}

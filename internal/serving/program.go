@@ -8,6 +8,7 @@ import (
 	"github.com/edgewise/edgewise/internal/live"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
 )
 
@@ -26,7 +27,7 @@ type program struct {
 
 func (p *Predictor) newProgram(s *unroll.Schema, outputs []*tensor.Node) (*program, error) {
 	unrolled := s.NewModel()
-	e, err := p.compile(&unrolled.Program, outputs, unrolled.Unroll)
+	e, err := p.compile(&unrolled.Program, outputs, passes.Options{MayRestart: true, Neighbourhood: unrolled})
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
 )
 
@@ -31,9 +32,9 @@ type rowwiseRunner struct {
 
 // newRowwise takes the nodes that the arrays of each run stand for.
 func (p *Predictor) newRowwise(
-	program *unroll.Program, outputs []*tensor.Node, places map[*tensor.Node]int, passes ...tensor.Pass,
+	program *unroll.Program, outputs []*tensor.Node, places map[*tensor.Node]int,
 ) (*rowwise, error) {
-	e, err := p.compile(program, outputs, passes...)
+	e, err := p.compile(program, outputs, passes.Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -1,14 +1,6 @@
 package tensor
 
-import (
-	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/core/flow"
-)
-
-// Halve returns outputs whose sums and extremes over edges gather their rows from a copy in bfloat16. They still accumulate in f32.
-func Halve(outputs []*Node, guards *Guards) []*Node {
-	return rewrite(outputs, guards, (*rewriter).halved)
-}
+import "github.com/edgewise/edgewise/internal/core/dtype"
 
 // IsHalf reports whether the node is stored in 16 bits. Only [Node.Take] and [Node.Widened] may read it.
 func (n *Node) IsHalf() bool { return n.Storage == dtype.BF16 || n.Storage == dtype.F16 }
@@ -30,27 +22,3 @@ func (n *Node) Widened() *Node {
 }
 
 func (n *Node) isWidening() bool { return n.Op == OpMap && n.Args[0].IsHalf() }
-
-func (r *rewriter) halved(n *Node) *Node {
-	const shortest = 8 // A shorter row is less than a vector.
-	if n.Op != OpFold || n.Storage != dtype.F32 || n.Function == flow.Mul || !Fixed(shortest).AtMost(Count(n.Inner())) {
-		return nil
-	}
-	messages := r.private(n.Args[0])
-	taken, weights := messages, (*Node)(nil)
-	for _, pair := range messages.Factors() {
-		if n.Function == flow.Add && pair[1].Repeats(pair[1].Rank()-1) {
-			taken, weights = r.private(pair[0]), r.of(pair[1])
-		}
-	}
-	if taken == nil || !taken.isGather() {
-		return nil
-	}
-
-	rows := r.of(taken.Args[0]).StoredAs(dtype.BF16)
-	halved := rows.Take(taken.Index()).Reshape(messages.Dims...)
-	if weights != nil {
-		halved = halved.Times(weights)
-	}
-	return halved.Reshape(n.Args[0].Dims...).Fold(n.Function, n.Index(), n.Rows(), n.Fill)
-}

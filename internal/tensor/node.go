@@ -70,8 +70,6 @@ type Node struct {
 
 	// isNatural is true of integers that cannot be negative.
 	isNatural bool
-	// isRounded is true of floats that have the rounding errors of a product.
-	isRounded bool
 }
 
 // Builder makes the nodes of one model. Its methods report bad operands through [Fail].
@@ -127,7 +125,6 @@ func (b *Builder) add(n Node) *Node {
 	}
 	b.known[key] = &n
 	n.findDependencies()
-	n.findRounding()
 	return &n
 }
 

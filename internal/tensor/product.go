@@ -18,8 +18,9 @@ func (n *Node) Product(matrices, keys *Node) *Node {
 	n = n.Reshape(n.With(2, matrices.Dims[2])...)
 	product := Node{Op: OpProduct, Types: n.wide(), Dims: n.With(2, matrices.Dims[3])}
 	product.Args = []*Node{n, matrices.Packed()}
-	if matrices.isTransposed() {
-		product.Args[1], product.Transposed = matrices.Move(2, 3), true
+	if matrices.IsTransposed() {
+		product.Args[1] = matrices.Move(2, 3)
+		product.Transposed = true
 	}
 	if keys != nil {
 		product.Args = append(product.Args, keys)
@@ -27,8 +28,8 @@ func (n *Node) Product(matrices, keys *Node) *Node {
 	return n.add(product)
 }
 
-// isTransposed reports whether matrices lie in memory with their last two axes exchanged.
-func (n *Node) isTransposed() bool {
+// IsTransposed reports whether matrices lie in memory with their last two axes exchanged.
+func (n *Node) IsTransposed() bool {
 	return !n.IsContiguous() && n.Move(n.Rank()-2, n.Rank()-1).IsContiguous()
 }
 
@@ -68,14 +69,16 @@ func (n *Node) MatMul(other *Node) *Node {
 	a.Require(depth, b.Dims[b.Rank()-2])
 	batch := CommonShape(a.Filled(0, a.Dims[:a.Rank()-2]...), b.Filled(0, b.Dims[:b.Rank()-2]...))
 	dims := append(slices.Clip(batch), rows, columns)
-	a, b = a.Broadcast(append(slices.Clip(batch), rows, depth)...), b.Broadcast(append(slices.Clip(batch), depth, columns)...)
+	a = a.Broadcast(append(slices.Clip(batch), rows, depth)...)
+	b = b.Broadcast(append(slices.Clip(batch), depth, columns)...)
 	count := Count(batch)
 	switch isShared := Count(b.compact().Dims[:len(batch)]).IsOne(); {
 	case depth.IsOpen() && !rows.IsOpen() && !columns.IsOpen() && count.AtMost(mostHeads):
 		byDepth := func(n *Node, axis int, width Size) *Node { return n.Move(axis, 0).Reshape(depth, count, width) }
-		return byDepth(a, len(batch)+1, rows).Outer(byDepth(b, len(batch), columns), nil, One, count).Reshape(dims...)
+		outer := byDepth(a, len(batch)+1, rows).Outer(byDepth(b, len(batch), columns), nil, One, count)
+		return outer.Reshape(dims...)
 	case isShared:
-		return a.linear(b.compact().Reshape(b.compact().Dims[len(batch):]...).Broadcast(depth, columns))
+		return a.Linear(b.compact().Reshape(b.compact().Dims[len(batch):]...).Broadcast(depth, columns))
 	case count.AtMost(mostHeads) && b.compact().View.Base.Op != OpTake:
 		vectors := a.Move(len(batch), 0).Reshape(rows, count, depth)
 		product := vectors.Product(b.Reshape(One, count, depth, columns), nil)
@@ -84,19 +87,19 @@ func (n *Node) MatMul(other *Node) *Node {
 	return a.pairwise(b, count).Reshape(dims...)
 }
 
-// linear multiplies the last axis by one matrix.
-func (n *Node) linear(matrix *Node) *Node {
+// Linear multiplies the last axis by one matrix.
+func (n *Node) Linear(matrix *Node) *Node {
 	last := n.Rank() - 1
 	lead := Lead(n.Dims[:last])
 	x := n.Move(lead, 0)
-	rows, heads := x.Rows(), Count(x.Dims[1:last])
+	rows := x.Rows()
+	heads := Count(x.Dims[1:last])
 	if !heads.AtMost(mostHeads) || heads == nil {
-		rows, heads = rows.Times(heads), One
+		rows = rows.Times(heads)
+		heads = One
 	}
-	product := x.distribute(matrix)
-	if product == nil {
-		product = x.Reshape(rows, heads, x.Dims[last]).Product(matrix.Reshape(One, One, matrix.Dims[0], matrix.Dims[1]), nil)
-	}
+	matrices := matrix.Reshape(One, One, matrix.Dims[0], matrix.Dims[1])
+	product := x.Reshape(rows, heads, x.Dims[last]).Product(matrices, nil)
 	return product.Reshape(x.With(last, matrix.Dims[1])...).Move(0, lead)
 }
 
@@ -113,7 +116,8 @@ func (n *Node) pairwise(matrices *Node, count Size) *Node {
 		table := taken.Args[0]
 		if heads, isExact := count.Over(taken.Rows()); isExact && heads != nil && heads.AtMost(mostHeads) {
 			keys := taken.Index().Within(table.Rows())
-			return n.Reshape(taken.Rows(), heads, depth).Product(table.Reshape(table.Rows(), heads, depth, columns), keys)
+			vectors := n.Reshape(taken.Rows(), heads, depth)
+			return vectors.Product(table.Reshape(table.Rows(), heads, depth, columns), keys)
 		}
 	}
 	// Packing a matrix for a few vectors takes longer than multiplying it where it lies.

@@ -62,7 +62,7 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 	case OpScan:
 		return args[0].Scan(n.Axis)
 	case OpGuard:
-		return guard(args[0], args[1], n.Limit)
+		return Guard(args[0], args[1], n.Limit)
 	case OpMask:
 		return Mask(args[0], n.Storage, n.Rate, dims()...)
 	case OpCall:

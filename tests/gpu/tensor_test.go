@@ -35,7 +35,7 @@ func onBoth(
 	t *testing.T, d *cuda.Device, outputs []*tensor.Node, inputs ...*ndarray.Array,
 ) (cpu, gpu []*ndarray.Array) {
 	b := outputs[0].Builder
-	host := expect.Must(engine.NewRunner(expect.Must(passes.Compile(b, outputs, lower.Library)).Program))
+	host := expect.Must(engine.NewRunner(expect.Must(passes.Compile(b, outputs, passes.Options{})).Program))
 	for i, a := range inputs {
 		engine.SetInput(host, i, (*strided.Array)(a))
 	}
@@ -48,7 +48,7 @@ func onBoth(
 
 	device := internals(d)
 	expect.NoError(t, device.Do(func() (err error) {
-		r := device.NewRunner(expect.Must(passes.Compile(b, outputs, lower.GPU)))
+		r := device.NewRunner(expect.Must(passes.Compile(b, outputs, passes.Options{Target: lower.GPU})))
 		for i, a := range inputs {
 			buffer := new(executor.Buffer)
 			err = cmp.Or(err, executor.Fill(device, buffer, (*strided.Array)(a).Bytes()))

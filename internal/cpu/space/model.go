@@ -8,7 +8,6 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
-	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
 )
@@ -22,7 +21,8 @@ type Model struct {
 
 // NewModelSubset plans the package of a model, which decides its own types.
 func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
-	compiled, err := passes.Compile(m.Builder, aten.Nodes(m.Results), lower.Generator, tensor.Simplify)
+	options := passes.Options{Target: lower.Generator, MayRestart: true}
+	compiled, err := passes.Compile(m.Builder, aten.Nodes(m.Results), options)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
 )
 
@@ -14,7 +15,7 @@ func Cut(arguments []*tensor.Node, output *tensor.Node, mayPush bool) (plan *Pla
 	if !slices.ContainsFunc(arguments, func(n *node) bool { return reach.OpenAxis(n) >= 0 }) {
 		tensor.Fail("the model was exported for one size of graph; export its nodes and edges as dynamic")
 	}
-	arguments, outputs := reach.Unify(arguments, []*node{output})
+	arguments, outputs := reach.Unify(arguments, passes.Distribute([]*node{output}))
 	model := newGraph(arguments, outputs[0], nil)
 	model.checks = model.checksOfData()
 

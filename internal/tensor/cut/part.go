@@ -6,7 +6,6 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
 )
@@ -29,7 +28,7 @@ func (p *part) compile() *Program {
 	if len(p.outputs) == 0 && len(p.b.Checks) == 0 {
 		return nil
 	}
-	compiled, err := passes.Compile(p.b, p.outputs, lower.Library)
+	compiled, err := passes.Compile(p.b, p.outputs, passes.Options{})
 	if err != nil {
 		tensor.Fail("%w", err)
 	}
@@ -121,7 +120,7 @@ func (s *scope) compute(n *node) *node {
 	case n.IsSymbol():
 		return s.b.Length(s.resize(n.AsSize()))
 	case n.Op == tensor.OpLength: // A count is the whole graph's.
-		return s.b.Length(substitute(n.Size, func(atom *node) tensor.Size { return s.build(atom).AsSize() }))
+		return s.b.Length(n.Size.Substitute(func(atom *node) tensor.Size { return s.build(atom).AsSize() }))
 	case s.sides == nil:
 		return s.b.Rebuild(n, tensor.Each(reach.Operands(n), s.build), s.resize)
 	case s.table(n) != nil:
@@ -133,7 +132,7 @@ func (s *scope) compute(n *node) *node {
 }
 
 func (s *scope) resize(size tensor.Size) tensor.Size {
-	return substitute(size, func(atom *node) tensor.Size {
+	return size.Substitute(func(atom *node) tensor.Size {
 		switch rows := s.rows(atom, atom); {
 		case rows.Place == reach.Nodes && (rows.Mask == nil || s.sides != nil):
 			return s.count

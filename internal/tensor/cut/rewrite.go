@@ -6,6 +6,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 )
 
 type rewriter struct {
@@ -54,24 +55,13 @@ func (r *rewriter) rewriteOnce(n *node) *node {
 }
 
 func (r *rewriter) resize(size tensor.Size) tensor.Size {
-	return substitute(size, func(atom *node) tensor.Size { return r.rewritten(atom).AsSize() })
-}
-
-// substitute replaces each atom of a size.
-func substitute(size tensor.Size, replace func(atom *node) tensor.Size) (sum tensor.Size) {
-	for _, term := range size {
-		product := tensor.Fixed(term.Factor)
-		for _, atom := range term.Of {
-			product = product.Times(replace(atom))
-		}
-		sum = sum.Plus(product)
-	}
-	return sum
+	return size.Substitute(func(atom *node) tensor.Size { return r.rewritten(atom).AsSize() })
 }
 
 // narrowed returns the program with its products before the gathers that they narrow.
 func (g *graph) narrowed(arguments []*node) *graph {
-	results, checks := tensor.Narrow(g.results()), slices.Clone(g.checks)
+	results := passes.Rewrite(g.results(), passes.Options{IsForPartitions: true})
+	checks := slices.Clone(g.checks)
 	for i := range checks {
 		checks[i].holds = results[1+i]
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/elementwise"
-	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
 	_ "github.com/edgewise/edgewise/internal/testutil/checked"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
@@ -158,7 +157,7 @@ func run[T float32 | float64](t *testing.T, f *elementwise.Function, floats dtyp
 	}
 	out := tensor.Map(f.Of(tensor.Arg(0), tensor.Arg(1)), x, second)
 	gradients := tensor.Gradient([]*tensor.Node{out}, []*tensor.Node{out.Filled(1, out.Dims...)}, []*tensor.Node{x, y})
-	compiled := expect.Must(passes.Compile(b, append([]*tensor.Node{out}, gradients...), lower.Library))
+	compiled := expect.Must(passes.Compile(b, append([]*tensor.Node{out}, gradients...), passes.Options{}))
 
 	runner := expect.Must(engine.NewRunner(compiled.Program))
 	for input, numbers := range inputs {

@@ -111,3 +111,11 @@ func (s *Schema) sentValues(values []*tensor.Node) (sent []*tensor.Node) {
 func (s *Schema) canKeep(n *tensor.Node) bool {
 	return !n.IsInteger() && s.KindOf(n) >= 0 && !slices.ContainsFunc(n.Inner(), tensor.Size.IsOpen)
 }
+
+// peeled sees through the views that only cut a row into other axes.
+func peeled(n *tensor.Node) *tensor.Node {
+	for n.Op == tensor.OpReshape && n.Args[0].Rows().Equal(n.Rows()) || n.Op == tensor.OpSurrogate {
+		n = n.Args[0]
+	}
+	return n
+}

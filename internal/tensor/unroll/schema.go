@@ -17,6 +17,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
 )
 
@@ -74,7 +75,7 @@ func Describe(outputs []*tensor.Node, arguments []reach.Argument) (_ *Schema, er
 	}
 	defer b.Branch()()
 
-	outputs, vectors := withLists(arguments, outputs)
+	outputs, vectors := withLists(arguments, passes.Distribute(outputs))
 	outputs, counts := withOneSymbolEach(outputs, arguments)
 	outputs = withKnownPeaks(outputs)
 

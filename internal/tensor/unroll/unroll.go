@@ -1,7 +1,6 @@
 package unroll
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,39 +20,35 @@ func (s *Schema) NewModel() *Model { return &Model{Schema: s, Program: newProgra
 
 type unroller struct {
 	*Model
-	guards *tensor.Guards
-	made   map[instance]*tensor.Node
+	made map[instance]*tensor.Node
 	// deepest holds the last level that needs each value on nodes. Those before it take a prefix.
 	deepest map[*tensor.Node]int
-	// isTrial is true of a first round, which only finds those levels.
-	isTrial bool
+	// isDryRun is true of a first round, which only finds those levels.
+	isDryRun bool
 }
 
-// Unroll is a [tensor.Pass] from the whole graph's outputs to the neighbourhood's, which it adds to the model's builder.
-func (m *Model) Unroll(outputs []*tensor.Node, guards *tensor.Guards) []*tensor.Node {
-	u := &unroller{Model: m, guards: guards, made: map[instance]*tensor.Node{}}
-	u.deepest = m.deepestLevels(outputs, guards != nil)
+// Unroll implements [passes.Neighbourhood]. Later passes move the products to where there are few rows.
+func (m *Model) Unroll(outputs []*tensor.Node) []*tensor.Node {
+	u := &unroller{Model: m, made: map[instance]*tensor.Node{}}
+	u.deepest = m.deepestLevels(outputs)
 	return tensor.Each(outputs, func(n *tensor.Node) *tensor.Node { return u.at(n, scope{}) })
 }
 
-// deepestLevels unrolls the model on trial. It visits each shared value once, after all that read it.
+// deepestLevels unrolls the model in a dry run. It visits each shared value once, after all that read it.
 // Following the readers instead would visit a layer at each level up to its own, which is quadratic in the layers.
-func (s *Schema) deepestLevels(outputs []*tensor.Node, hasGuards bool) map[*tensor.Node]int {
-	trial := &unroller{Model: s.NewModel(), isTrial: true}
-	trial.made = map[instance]*tensor.Node{}
-	trial.deepest = map[*tensor.Node]int{}
-	if hasGuards {
-		trial.guards = new(tensor.Guards)
-	}
+func (s *Schema) deepestLevels(outputs []*tensor.Node) map[*tensor.Node]int {
+	dryRun := &unroller{Model: s.NewModel(), isDryRun: true}
+	dryRun.made = map[instance]*tensor.Node{}
+	dryRun.deepest = map[*tensor.Node]int{}
 	for _, n := range outputs {
-		trial.at(n, scope{})
+		dryRun.at(n, scope{})
 	}
 	for _, n := range slices.Backward(tensor.Needed(outputs, tensor.Dependencies)) {
-		if level, isRead := trial.deepest[n]; isRead {
-			trial.make(n, scope{level: level})
+		if level, isRead := dryRun.deepest[n]; isRead {
+			dryRun.make(n, scope{level: level})
 		}
 	}
-	return trial.deepest
+	return dryRun.deepest
 }
 
 // at returns the rows of a value that lie in a scope.
@@ -74,7 +69,7 @@ func (u *unroller) at(n *tensor.Node, s scope) *tensor.Node {
 	isShareable := v.Place() == reach.Nodes && v.Rows.Symbol != nil && v.Numbers == nil &&
 		n.Op != tensor.OpInput && n.Op != tensor.OpTake && !n.Op.IsView()
 	switch {
-	case isShareable && u.isTrial:
+	case isShareable && u.isDryRun:
 		u.deepest[n] = max(u.deepest[n], s.level)
 		u.made[key] = u.placeholder(n, s)
 	case isShareable && s.level < u.deepest[n]:
@@ -104,10 +99,7 @@ func (u *unroller) make(n *tensor.Node, s scope) *tensor.Node {
 	case n.Op == tensor.OpFold && n.Rows().IsOpen():
 		return u.fold(n, s)
 	case n.Op == tensor.OpTake:
-		return u.take(n, n.Args[0], s)
-	}
-	if rewritten := cmp.Or(u.byEntries(n, s), u.scoreFirst(n, s)); rewritten != nil {
-		return rewritten
+		return u.take(n, s)
 	}
 
 	operands := slices.Clone(reach.Operands(n))
@@ -122,7 +114,8 @@ func (u *unroller) make(n *tensor.Node, s scope) *tensor.Node {
 }
 
 // take returns the rows of a table at n's index.
-func (u *unroller) take(n, table *tensor.Node, s scope) *tensor.Node {
+func (u *unroller) take(n *tensor.Node, s scope) *tensor.Node {
+	table := n.Args[0]
 	rows, index := u.at(table, u.lookedUp(n, table, s)), tensor.Index{Entries: u.at(n.Args[1], s), Wraps: n.Wraps}
 	// Features are read where they lie, and never copied for a level.
 	if rows.Op == tensor.OpTake && rows.Args[0].Op == tensor.OpInput {
@@ -156,9 +149,6 @@ func (u *unroller) fold(n *tensor.Node, s scope) *tensor.Node {
 		inner.ends = ends
 		if counts := u.degrees(n, inner); counts != nil {
 			return counts
-		}
-		if product := u.sumFirst(n, inner); product != nil {
-			return product
 		}
 	}
 	operands := []*tensor.Node{u.at(n.Args[0], inner), u.at(n.Args[1], inner)}

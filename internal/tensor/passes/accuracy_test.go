@@ -1,4 +1,4 @@
-package tensor_test
+package passes_test
 
 import (
 	"fmt"
@@ -100,7 +100,7 @@ type program struct {
 	*problem
 	*tensor.Builder
 	floats tensor.Types
-	// asWritten keeps each product where it is.
+	// asWritten leaves out the passes.
 	asWritten bool
 	random    *rand.Rand
 
@@ -132,9 +132,6 @@ func (p *program) linear(x *tensor.Node, columns int) *tensor.Node {
 	}
 	matrix := p.input(values, x.Dims[1], tensor.Fixed(columns))
 	p.matrices = append(p.matrices, matrix)
-	if p.asWritten {
-		x = x.Copy()
-	}
 	return x.MatMul(matrix)
 }
 
@@ -233,15 +230,23 @@ func run[T float32 | float64](t *testing.T, p *program, compiled flow.Program) (
 type compiler func(p *program, out *tensor.Node) *lower.Compiled
 
 func inference(p *program, out *tensor.Node) *lower.Compiled {
-	if p.asWritten {
-		return expect.Must(passes.Compile(p.Builder, []*tensor.Node{out}, lower.Library))
-	}
-	return expect.Must(passes.Compile(p.Builder, []*tensor.Node{out}, lower.Library, tensor.Simplify))
+	return p.compile([]*tensor.Node{out}, passes.Options{MayRestart: true})
 }
 
 func gradient(p *program, out *tensor.Node) *lower.Compiled {
-	gradients := tensor.Gradient([]*tensor.Node{out}, []*tensor.Node{out.Filled(1, out.Dims...)}, p.matrices)
-	return expect.Must(passes.Compile(p.Builder, append(gradients, p.Float(p.floats.Type, 0)), lower.Library))
+	outputs := []*tensor.Node{out}
+	if !p.asWritten {
+		outputs = passes.BeforeGradient(outputs, passes.Options{})
+	}
+	gradients := tensor.Gradient(outputs, []*tensor.Node{out.Filled(1, out.Dims...)}, p.matrices)
+	return p.compile(append(gradients, p.Float(p.floats.Type, 0)), passes.Options{})
+}
+
+func (p *program) compile(outputs []*tensor.Node, o passes.Options) *lower.Compiled {
+	if p.asWritten {
+		return expect.Must(lower.Compile(p.Builder, outputs, lower.Options{}))
+	}
+	return expect.Must(passes.Compile(p.Builder, outputs, o))
 }
 
 func (p *problem) compare(t *testing.T, name string, compile compiler) {

@@ -1,0 +1,5 @@
+//go:build edgewise_check
+
+package passes
+
+func init() { verifies = true }
