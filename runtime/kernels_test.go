@@ -78,8 +78,8 @@ func (b *bench) array(t dtype.Type, width int, stream unsafe.Pointer) abi.Operan
 func (b *bench) run(k *abi.Kernel, vector abi.Func, wide bool, args abi.Args, runs int) (out []float64, second []byte) {
 	b.rng, b.used = rand.New(rand.NewPCG(uint64(args.Length), 1)), 0
 	rows := []int{3, 0, 2, 1}
-	if args.Mode&abi.Relay != 0 {
-		rows = append(rows, make([]int, abi.RelayLead)...)
+	if args.Mode&abi.PrefetchFar != 0 {
+		rows = append(rows, make([]int, abi.FarLead)...)
 	}
 	stream := b.indices(wide, rows...)
 	runWidth := func(p abi.Port) int {
@@ -175,7 +175,7 @@ func compareEveryLoop(t *testing.T, isa abi.ISA) {
 		for shape, tile := range code.Tiles {
 			for _, length := range lengths(k, tile) {
 				args := abi.Args{Rows: positions, Tile: shape, Length: length, Width: length, Fill32: 7, Fill64: 7}
-				for i, mode := range []abi.Mode{0, abi.Average, abi.Resume | abi.Relay} {
+				for i, mode := range []abi.Mode{0, abi.Average, abi.Resume | abi.PrefetchFar} {
 					args.Mode, b.atEnd = mode, i != 1
 					want, wantSecond := b.run(k, nil, isWide, args, tile.Runs())
 					got, second := b.run(k, code.Call, isWide, args, tile.Runs())

@@ -25,8 +25,6 @@ func script(s *space.Script, function *jen.Statement) *jen.Statement {
 	})
 	sweeps := func(all []space.Sweep) *jen.Statement { return jen.Index().Add(fromKit("Sweep"), lines(all, sweep)) }
 	return fromKit("Script").Custom(onePerLine, fields{field("Function", function), field("Widths", widths)}.
-		with(s.IsJoint && !s.Multiplies, "Sweep", jen.Qual(execPath, "Joint")).
-		with(s.Multiplies, "Products", jen.Qual(execPath, "JointWithProducts")).
 		with(s.Tables != nil, "Tables", tables).
 		with(true, "Names", jen.Index().String().Add(texts(s.Names))).
 		with(s.Locals != nil, "Locals", jen.Index().Add(fromKit("Local"), lines(s.Locals, local))).

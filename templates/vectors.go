@@ -80,7 +80,7 @@ func vector(u *space.Unit, sets tileSets) *jen.Statement {
 
 func modes(m abi.Mode) *jen.Statement {
 	return jen.UnionFunc(func(g *jen.Group) {
-		for bit, name := range []string{"Resume", "Average", "Bypass", "Relay"} {
+		for bit, name := range []string{"Resume", "Average", "Bypass", "PrefetchFar"} {
 			if m&(1<<bit) != 0 {
 				g.Add(fromABI(name))
 			}

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/formats"
-	_ "github.com/edgewise/edgewise/internal/testutil/checked"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/model/partition"
 	"github.com/edgewise/edgewise/ndarray"

@@ -118,9 +118,9 @@ func TestCacheSizeChangesNoBits(t *testing.T) {
 			}
 		}
 	}
-	checkTaken(t, taken, "slabs of 64", "slabs of 128", "slabs of 256", "unpacked", "lined up")
+	checkTaken(t, taken, "slabs of 64", "slabs of 128", "slabs of 256", "unpacked", "pregathered")
 	if cpu, _ := runtime.CPU(); cpu.ISA.Runs(abi.AVX2) {
-		checkTaken(t, taken, "bypassed", "relayed")
+		checkTaken(t, taken, "bypassed", "prefetched from far")
 	}
 }
 
@@ -196,7 +196,7 @@ func TestBlocksChangeNoBits(t *testing.T) {
 			}
 		}
 	}
-	checkTaken(t, taken, "blocks of slabs", "blocks of heads", "blocks of a mean", "blocks beside a hub", "blocks lined up")
+	checkTaken(t, taken, "blocks of slabs", "blocks of heads", "blocks of a mean", "blocks beside a hub", "blocks pregathered")
 	for _, fold := range []abi.Fold{abi.NoFold, abi.FoldSum, abi.FoldMax, abi.FoldMin} {
 		checkTaken(t, taken, fmt.Sprint("blocks of fold ", fold))
 	}
@@ -253,7 +253,7 @@ func TestEveryKernelKeepsItsBitsInSmallCaches(t *testing.T) {
 			}
 		}
 	}
-	checkTaken(t, taken, fmt.Sprint("blocks of fold ", abi.FoldSum), "slabs of 64", "lined up", "scheduled")
+	checkTaken(t, taken, fmt.Sprint("blocks of fold ", abi.FoldSum), "slabs of 64", "pregathered", "scheduled")
 }
 
 // shuffled gives a graph a random schedule, which leaves out its last node.
@@ -283,7 +283,7 @@ func TestAScheduleKeepsTheBitsOfAttention(t *testing.T) {
 	}
 }
 
-func TestATrialTakesEachWayWithTheSameBitsAndNoAllocation(t *testing.T) {
+func TestTheAutotunerTakesEachStrategyWithTheSameBitsAndNoAllocation(t *testing.T) {
 	const manyNodes, fewEdges = 5000, 25_000
 	rng := rand.New(rand.NewPCG(6, 6))
 	src := index.Build(fewEdges, false, func(int) int { return rng.IntN(manyNodes) })
@@ -313,17 +313,17 @@ func TestATrialTakesEachWayWithTheSameBitsAndNoAllocation(t *testing.T) {
 		}
 		run()
 		want, runs := slices.Clone(out.Bytes()), 1
-		for ; strings.Contains(plan.String(), "on trial") && runs < 25; runs++ {
+		for ; strings.Contains(plan.String(), "autotuning") && runs < 25; runs++ {
 			note(plan, taken)
 			if allocations := allocationsOf(run); !bytes.Equal(out.Bytes(), want) || allocations > 0 && !race.Enabled {
 				t.Fatalf("width %d, run %d: the bits differ, or it allocates %d times:\n%s", c.width, runs, allocations, plan)
 			}
 		}
 		if runs < 3 || runs == 25 {
-			t.Errorf("at width %d, the trial took %d runs", c.width, runs)
+			t.Errorf("at width %d, autotuning took %d runs", c.width, runs)
 		}
 	}
-	checkTaken(t, taken, "slabs of 128", "slabs of 256", "blocks of a mean", "in another manner", "scheduled")
+	checkTaken(t, taken, "slabs of 128", "slabs of 256", "blocks of a mean", "with another memory policy", "scheduled")
 	if cpu, _ := runtime.CPU(); cpu.ISA.Runs(abi.AVX2) {
 		checkTaken(t, taken, "streamed")
 	}

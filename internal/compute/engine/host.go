@@ -10,6 +10,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/exec"
+	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/internal/sys/memory"
@@ -30,12 +31,16 @@ func newHost(g *topology.Graph, opts Options, helpers *abi.Helpers, stages *exec
 	for _, t := range data {
 		err = cmp.Or(err, runtime.CheckTypes(t, index))
 	}
-	return exec.Host{
+	host := exec.Host{
 		CPU: cpu, Helpers: helpers, Stages: stages, Allocate: allocate,
-		ByMapping: exec.ByMapping, Trial: exec.Trial, FollowSchedule: exec.FollowSchedule,
+		ByMapping: exec.ByMapping, Autotune: exec.Autotune, FollowSchedule: exec.FollowSchedule,
 		Team: new(mapped.Team), Threads: cmp.Or(opts.Threads, goruntime.GOMAXPROCS(0)),
 		Tunes: !opts.Once && cpu.ISA != abi.Generic || opts.Caches != abi.Caches{},
-	}, err
+	}
+	if checksPrograms {
+		host.Verify = (*program.Program).Check
+	}
+	return host, err
 }
 
 func allocate(count, size int) ([]byte, error) {

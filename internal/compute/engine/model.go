@@ -31,7 +31,7 @@ func NewDeviceRunner(p *flow.Program, d flow.Device) *flow.Runner {
 
 func newRunner(p flow.Program, opts Options, allocate func(count, size int) ([]byte, error)) (*flow.Runner, error) {
 	types := p.SweepTypes()
-	host, err := newHost(topology.Rows(0), opts, &generated.MessageHelpers, nil, types...)
+	host, err := newHost(topology.Rows(0, false), opts, &generated.MessageHelpers, nil, types...)
 	p.Kernels, host.Allocate = generated.Loops, allocate
 
 	var products flow.Products

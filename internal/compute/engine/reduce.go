@@ -157,7 +157,7 @@ func (p *Plan) checkEdgesHaveOwnRows() error {
 	if p.output.Axis != abi.Edge || p.output.Mapping.Absent() {
 		return nil
 	}
-	groups := p.exec.Groups()
+	groups := p.exec.ResultGroups()
 	for row := range groups.Rows {
 		if first := groups.Offset(row); groups.Degree(row) > 1 {
 			return fmt.Errorf("output mapping sends edges %d and %d to row %d, but per-edge results may not share a row",

@@ -19,7 +19,8 @@ type Args struct {
 	Begin, Rows int
 	// Ends points at Rows indices: the position where each row of a fold ends.
 	Ends unsafe.Pointer
-	// Ahead is how far to prefetch. Streams must reach that far past the last position, and with Relay by RelayLead more.
+	// Ahead is how far to prefetch. Streams must reach that far past the last position,
+	// and with PrefetchFar by FarLead more.
 	Ahead int
 
 	// Tile selects one of Vector.Tiles. Portable kernels ignore it.
@@ -60,9 +61,10 @@ const (
 	// Bypass writes past the caches. The tile must fill whole, aligned vectors. Other
 	// threads see the rows after the writer's next atomic operation.
 	Bypass
-	// Relay also prefetches rows into the second-level cache, from further ahead. Tiles under a cache line ignore it.
-	Relay
+	// PrefetchFar also prefetches rows into the second-level cache, from further ahead.
+	// Tiles under a cache line ignore this mode.
+	PrefetchFar
 )
 
-// RelayLead is how many positions further.
-const RelayLead = 40
+// FarLead is how many positions further PrefetchFar looks.
+const FarLead = 40

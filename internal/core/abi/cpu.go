@@ -38,7 +38,7 @@ type CPU struct {
 	Caches Caches
 }
 
-// Caches describes the CPU's.
+// Caches describes the CPU's caches.
 type Caches struct {
 	// Second and Last are the bytes of those levels.
 	Second, Last int
@@ -62,7 +62,8 @@ func ListCaches(cpuid func(leaf, subleaf uint32) (eax, ebx, ecx uint32)) Caches 
 			if level := kind >> 5 & 7; level == 2 {
 				c.Second = bytes
 			}
-			c.Last, c.SlowLast = max(c.Last, bytes), leaf == intel
+			c.Last = max(c.Last, bytes)
+			c.SlowLast = leaf == intel
 		}
 	}
 	if c.Second == 0 {

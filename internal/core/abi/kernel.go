@@ -73,7 +73,8 @@ func (k *Kernel) code(isa ISA, roles []Role) Code {
 // Rounded returns the code of the kernel's twin.
 func (c Code) Rounded(isa ISA) Code { return c.Rounding.code(isa, c.Roles) }
 
-// For returns the best code for runs of so many bytes. Those that leave most of a wide register empty gain nothing by it.
+// For returns the best code for runs of so many bytes.
+// A run that leaves most of a wide register empty gains nothing by AVX-512.
 func (c Code) For(runBytes int) Code {
 	if c.ISA == AVX512 && runBytes < Line {
 		return c.code(AVX2, c.Roles)
@@ -112,7 +113,7 @@ func (p Port) GathersRows() bool { return p.Access == Gathered && !p.Uniform }
 // Access is how a position leads to a row.
 type Access uint8
 
-// Each access is a special case of the one before it.
+// Sequential is a special case of Ordered, and Ordered of Gathered.
 const (
 	// Gathered rows come from a stream, and are prefetched.
 	Gathered Access = iota
@@ -122,10 +123,13 @@ const (
 	Sequential
 )
 
+// Satisfies reports whether rows that come with this access suit a port with the given access.
+func (a Access) Satisfies(port Access) bool { return port == Gathered || a == port || a == Sequential }
+
 // Fold is how a kernel combines the values of one row's edges.
 type Fold uint8
 
-// The folds from FoldArgMax on keep a second state, which gradients need.
+// FoldArgMax, FoldArgMin and FoldProdOthers keep a second state, which gradients need.
 const (
 	// NoFold writes one row for each position.
 	NoFold Fold = iota

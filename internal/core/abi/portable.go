@@ -60,7 +60,7 @@ func StartOrResume[T Wide](args *Args, state []T, identity T, edges int) {
 	}
 }
 
-// StartSum is that for a sum. Its identity is -0, which unlike +0 changes no value.
+// StartSum is StartOrResume for a sum. Its identity is -0, which unlike +0 changes no value.
 //
 //go:noinline
 func StartSum[T Wide](args *Args, sum []T, edges int) {

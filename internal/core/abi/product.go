@@ -27,7 +27,8 @@ type ProductArgs struct {
 // ProductCode is MatMul's vector code for one type and instruction set.
 type ProductCode struct {
 	Multiply func(*ProductArgs)
-	// Transpose turns rows of A into TransposedBytes of each row of one panel. Depth must be a multiple of TransposedDepth.
+	// Transpose turns rows of A into TransposedBytes of each row of one panel.
+	// Depth must be a multiple of TransposedDepth.
 	Transpose       func(*ProductArgs)
 	TransposedBytes int
 }

@@ -37,6 +37,9 @@ const (
 
 func (t Target) String() string { return [...]string{"u", "v", "e", "all"}[t] }
 
+// OtherEnd returns Dst for Src, and Src for Dst.
+func (t Target) OtherEnd() Target { return Src + Dst - t }
+
 // NDim classes a broadcast by its axes, after merging neighbours that broadcast alike.
 type NDim uint8
 

@@ -59,7 +59,9 @@ func (v *Vector) NextTile(remaining int) (tile, width int) {
 		return best, remaining
 	}
 	for i, t := range v.Tiles {
-		if columns := t.Vectors * t.Lanes; t.Span == 0 && t.Vectors&(t.Vectors-1) == 0 && width < columns && columns < remaining {
+		columns := t.Vectors * t.Lanes
+		isPowerOfTwo := t.Vectors&(t.Vectors-1) == 0
+		if t.Span == 0 && isPowerOfTwo && width < columns && columns < remaining {
 			best, width = i, columns
 		}
 	}

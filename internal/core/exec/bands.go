@@ -8,7 +8,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
-// band is one stretch of each row's positions. Side by side they have positions of their own.
+// band is a block of columns of the adjacency matrix: one stretch of each row's positions.
+// Side by side, the stretches have positions of their own.
 type band struct {
 	// firsts holds where each stretch starts among the old positions, and offsets among the new.
 	firsts, offsets index.List
@@ -17,15 +18,16 @@ type band struct {
 // cutIntoBands cuts each row where its stream first reaches each block of
 // blockRows, and leaves out the rows that are longer than longest. Positions
 // keep their order, so it returns nil unless most rows ascend.
-func cutIntoBands(rows *topology.Grouping, stream index.List, blockRows, blocks, longest int) []band {
-	bands := make([]band, blocks)
+func cutIntoBands(rows *topology.Grouping, stream index.List, blockRows, count, longest int) []band {
+	bands := make([]band, count)
 	for i := range bands {
 		bands[i] = band{index.Make(rows.Rows, stream.Wide()), index.Make(rows.Rows+1, stream.Wide())}
 	}
-	measure, astray := measureStretch[int32], 0
+	measure := measureStretch[int32]
 	if stream.Wide() {
 		measure = measureStretch[int64]
 	}
+	misplaced := 0
 	for row := range rows.Rows {
 		first, end := rows.Offset(row), rows.Offset(row+1)
 		if end-first > longest {
@@ -35,16 +37,17 @@ func cutIntoBands(rows *topology.Grouping, stream index.List, blockRows, blocks,
 			length, below := measure(stream.Range(first, end), i*blockRows, (i+1)*blockRows)
 			b.firsts.Set(row, first)
 			b.offsets.Set(row+1, b.offsets.At(row)+length)
-			first, astray = first+length, astray+below
+			first += length
+			misplaced += below
 		}
-		if astray > stream.Len()/8 {
+		if misplaced > stream.Len()/8 {
 			return nil
 		}
 	}
 	return bands
 }
 
-// measureStretch counts the entries before the first that reaches high, and those of them that are below low.
+// measureStretch counts the entries before the first that reaches high, and how many of them are below low.
 func measureStretch[I abi.Index](stream index.List, low, high int) (length, below int) {
 	for _, row := range index.Entries[I](stream) {
 		if int(row) >= high {

@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -12,49 +11,47 @@ import (
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
 
-// blocks stands in for a pass on a dense graph. It takes the edges in one sweep
+// blocks is cache blocking, a strategy for dense graphs. It takes the edges in one pass
 // for each block of the gathered rows, which then stay in the second-level cache.
-// A fold resumes from sweep to sweep, in the pass's order and so with its bits.
+// A fold resumes from block to block, in the order of the whole pass and so with its bits.
 type blocks struct {
 	whole  *pass
 	source *Buffer
-	sweeps []runner
+	parts  []runner
 
-	// The folds build up in sums: the output itself, or else aside.
+	// The folds build up in sums: the output itself, or else the memory of spill.
 	sums  Buffer
-	aside aside
+	spill accumulator
 	// average, if set, divides sums by the degrees.
 	average *pass
-	// rest is the whole pass on just the rows that the sweeps leave out: hubs, and those without edges.
+	// rest is the whole pass on just the rows that the parts leave out: hubs, and rows without edges.
 	rest *pass
 }
 
-// inBlocks returns nil where blocks have worse odds.
-func (p *pass) inBlocks(least odds) runner {
+// inBlocks returns nil where blocks have less than the given chance of paying.
+func (p *pass) inBlocks(least chance) runner {
 	source := p.main.inputs[p.widestGathered()]
 	rows := p.blockRows(source, least)
-	if rows == 0 || !p.canResume() || !slices.ContainsFunc(p.variants, p.inputsInBands().allow) {
+	if rows == 0 || !p.canResume() || !slices.ContainsFunc(p.variants, p.reorderedInputs().allow) {
 		return nil
 	}
-	count := (source.height + rows - 1) / rows
 	groups, longest := p.rows, p.piece
 	if p.resultsPerEdge() {
 		groups, longest = p.graph.By(abi.Dst), math.MaxInt
 	}
 	b := &blocks{whole: p, source: source.Buffer}
-	for i, part := range cutIntoBands(&groups, source.rows, rows, count, longest) {
-		sweep, err := b.newSweep(part, i > 0)
+	for i, edges := range cutIntoBands(&groups, source.rows, rows, ceilDiv(source.height, rows), longest) {
+		part, err := b.newPart(edges, i > 0)
 		if err != nil {
-			return nil // The pass needs no memory.
+			return nil // The whole pass needs no memory.
 		}
-		// Scalars that were in order now come in stretches, which need no lining up.
-		if slices.ContainsFunc(p.main.inputs, p.linesUp) {
-			b.sweeps = append(b.sweeps, sweep.lineUp().afterLineups(sweep))
-		} else {
-			b.sweeps = append(b.sweeps, sweep)
+		// Scalars that were in order now come in stretches, which need no pregathering.
+		if slices.ContainsFunc(p.main.inputs, p.shouldPregather) {
+			part.pregatherScalars()
 		}
+		b.parts = append(b.parts, part.afterPregathers(part))
 	}
-	if len(b.sweeps) == 0 || !p.resultsPerEdge() && b.planFinish() != nil {
+	if len(b.parts) == 0 || !p.resultsPerEdge() && b.planFinish() != nil {
 		return nil
 	}
 	return b
@@ -62,17 +59,17 @@ func (p *pass) inBlocks(least odds) runner {
 
 // canResume reports whether the pass's results can be computed a few edges at a time.
 func (p *pass) canResume() bool {
+	code, runs := p.main.code, p.main.runs
 	if p.resultsPerEdge() {
-		return p.main.code.Fold == abi.NoFold && p.main.code.Output.Uniform
+		return code.Fold == abi.NoFold && code.Output.Uniform
 	}
 	// A row that several runs add to would get their terms in another order.
-	code, runs := p.main.code, p.main.cover
 	resumes := code.Fold.Resumes() && code.Ignores&abi.Resume == 0
 	return resumes && !code.Output.Uniform && len(runs.Offsets)*runs.Length == p.width
 }
 
-// inputsInBands returns the inputs as a band reads them. It skips positions, so only a parameter stays sequential.
-func (p *pass) inputsInBands() inputs {
+// reorderedInputs returns the inputs for a pass that skips or moves positions. Only a parameter stays sequential.
+func (p *pass) reorderedInputs() inputs {
 	given := slices.Clone(p.main.inputs)
 	for i, in := range given {
 		if in.access == abi.Sequential && !in.isParameter {
@@ -82,48 +79,52 @@ func (p *pass) inputsInBands() inputs {
 	return given
 }
 
-// newSweep is the whole pass on one band of its positions.
-func (b *blocks) newSweep(part band, resumes bool) (_ *pass, err error) {
-	p, rows := b.whole, b.whole.graph.Items(part.positions())
+// newPart returns the whole pass on one band of its positions.
+func (b *blocks) newPart(edges band, resumes bool) (_ *pass, err error) {
+	p := b.whole
+	rows := p.graph.Items(edges.positions())
 	if !p.resultsPerEdge() {
-		rows.Rows, rows.Offsets = p.rows.Rows, part.offsets
+		rows.Rows, rows.Offsets = p.rows.Rows, edges.offsets
 	}
 	take := func(l index.List) index.List {
-		into, failure := p.host.Allocate(part.positions(), p.index.Size())
-		if err = cmp.Or(err, failure); err != nil {
+		into, failure := p.host.Allocate(edges.positions(), p.index.Size())
+		if failure != nil {
+			err = failure
 			return l
 		}
-		return part.take(l, into)
+		return edges.take(l, into)
 	}
-	given := p.inputsInBands()
+	given := p.reorderedInputs()
 	for i, in := range given {
 		if in.access != abi.Sequential {
 			given[i].rows = take(in.rows)
 		}
 	}
-	sweep := p.newPassCutAt(rows, b.source.rowBytes(), p.piece).compute(p.variants, p.main.cover, p.width, given...)
-	sweep.fill, sweep.inPart = identities[p.main.code.Fold], true
+	part := p.onOtherRows(rows, b.source.rowBytes()).compute(p.variants, p.main.runs, p.width, given...)
+	part.mode, part.fill = 0, identities[p.main.code.Fold]
+	part.keepsInCache = true
 	if p.resultsPerEdge() {
-		sweep.scatter = take(p.scatter)
+		part.scatter = take(p.scatter)
 	} else if resumes {
-		sweep.mode = abi.Resume
+		part.mode = abi.Resume
 	}
-	return sweep, err
+	return part, err
 }
 
-var identities = [abi.FoldMin + 1]float64{abi.FoldSum: math.Copysign(0, -1), abi.FoldMax: math.Inf(-1), abi.FoldMin: math.Inf(1)}
+// identities has an entry for each fold that resumes.
+var identities = [...]float64{abi.FoldSum: math.Copysign(0, -1), abi.FoldMax: math.Inf(-1), abi.FoldMin: math.Inf(1)}
 
 func (b *blocks) planFinish() error {
 	p := b.whole
 	b.sums = Buffer{dtype: p.wide, width: p.width}
-	b.rest = p.newPassCutAt(p.rows, b.source.rowBytes(), p.piece).compute(p.variants, p.main.cover, p.width, p.main.inputs...)
-	b.rest.mode, b.rest.fill = p.mode, p.fill
-	b.rest.split.Tasks = slices.DeleteFunc(b.rest.split.Tasks, func(t sched.Task) bool { return t.Piece == sched.Whole })
+	b.rest = p.onOtherRows(p.rows, b.source.rowBytes()).compute(p.variants, p.main.runs, p.width, p.main.inputs...)
+	tasks := slices.DeleteFunc(b.rest.split.Tasks, func(t sched.Task) bool { return t.Piece == sched.Whole })
 	for row := range p.rows.Rows {
 		if at := p.rows.Offset(row); p.rows.Degree(row) == 0 {
-			b.rest.split.Tasks = append(b.rest.split.Tasks, sched.Task{Row: row, Rows: 1, Begin: at, End: at, Piece: sched.Whole})
+			tasks = append(tasks, sched.Task{Row: row, Rows: 1, Begin: at, End: at, Piece: sched.Whole})
 		}
 	}
+	b.rest.split.Tasks = tasks
 	if p.mode&abi.Average == 0 {
 		return nil
 	}
@@ -139,35 +140,33 @@ func (b *blocks) planFinish() error {
 	return nil
 }
 
-func (b *blocks) run(ctx context.Context, out *Buffer, adds bool) (err error) {
+func (b *blocks) run(ctx context.Context, out *Buffer, adds bool) error {
 	p := b.whole
 	if p.resultsPerEdge() {
-		return b.sweepAll(ctx, out, adds)
+		return b.runParts(ctx, out, adds)
 	}
-	inPlace := out.dtype == p.wide && out.strided == nil && !adds && out.stride == out.rowBytes()
-	sums := out
-	if !inPlace {
-		if sums, err = b.aside.provide(p.Plan, p.rows.Rows, p.width); err != nil {
-			return err
-		}
+	sums, err := b.spill.begin(p.Plan, out, p.rows.Rows, !adds && out.stride == out.rowBytes())
+	if err != nil {
+		return err
 	}
 	b.sums = *sums
 	defer b.sums.Bind(nil, 0)
-	if err = b.sweepAll(ctx, &b.sums, false); err == nil && b.average != nil {
+	err = b.runParts(ctx, &b.sums, false)
+	if err == nil && b.average != nil {
 		err = b.average.run(ctx, &b.sums, false)
 	}
 	if err == nil {
 		err = b.rest.run(ctx, &b.sums, false)
 	}
-	if err != nil || inPlace {
+	if err != nil {
 		return err
 	}
-	return b.aside.deliver.run(ctx, out, adds)
+	return b.spill.end(ctx, out, adds)
 }
 
-func (b *blocks) sweepAll(ctx context.Context, out *Buffer, adds bool) error {
-	for _, sweep := range b.sweeps {
-		if err := sweep.run(ctx, out, adds); err != nil {
+func (b *blocks) runParts(ctx context.Context, out *Buffer, adds bool) error {
+	for _, part := range b.parts {
+		if err := part.run(ctx, out, adds); err != nil {
 			return err
 		}
 	}

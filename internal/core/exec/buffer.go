@@ -12,7 +12,7 @@ import (
 // Buffer is rows of elements, as kernels see them: a caller's array, a plan's
 // own, or scratch that holds one task's rows.
 type Buffer struct {
-	// Revision, unless it is 0, changes whenever the elements do. They are then packed or lined up only once.
+	// Revision, unless it is 0, changes whenever the elements do. They are then packed or pregathered only once.
 	Revision uint64
 
 	// value is set for an argument.
@@ -27,9 +27,9 @@ type Buffer struct {
 	// strided is set, in place of base, for an array whose rows are not contiguous.
 	strided Strided
 
-	// copies holds each worker's base, for scratch, and room the rows of each.
-	copies []unsafe.Pointer
-	room   int
+	// copies holds each worker's base, for scratch, and capacity counts the rows of each copy.
+	copies   []unsafe.Pointer
+	capacity int
 	// perEdge is true for scratch with a row for each of the task's positions, not its rows.
 	perEdge bool
 }
@@ -52,10 +52,11 @@ func (x *Plan) newBuffer(t dtype.Type, rows, width int) (*Buffer, error) {
 
 // Bind makes the buffer an array with so many bytes from one row to the next.
 func (b *Buffer) Bind(base unsafe.Pointer, stride int) {
-	b.base, b.stride, b.strided = base, stride, nil
+	b.base, b.stride = base, stride
+	b.strided = nil
 }
 
-// BindStrided makes it one whose rows are not contiguous.
+// BindStrided makes the buffer an array whose rows are not contiguous.
 func (b *Buffer) BindStrided(rows Strided) { b.base, b.strided = nil, rows }
 
 func (b *Buffer) rowBytes() int { return b.width * b.dtype.Size() }

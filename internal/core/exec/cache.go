@@ -8,33 +8,33 @@ import (
 	"github.com/edgewise/edgewise/internal/core/tiling"
 )
 
-// The choices in this file depend on the sizes of the caches. None changes a result's bits.
+// The choices in this file depend on the sizes of the caches. None of them changes a result's bits.
 
-// odds is what the sizes predict for a way of running a pass. Only a trial can tell whether a possible gain is real.
-type odds bool
+// chance is what the sizes predict for a strategy. Only the autotuner can tell whether a possible gain is real.
+type chance bool
 
-const possible, likely odds = false, true
+const possible, likely chance = false, true
 
-// tuned returns the way that is likely to be fastest. Only a pass of one kernel has a choice.
-func (p *pass) tuned(hasChoice bool) runner {
-	switch {
-	case p.instead != nil:
-		return p.instead
-	case !hasChoice || len(p.prepare) > 0 || len(p.main.inputs) == 0:
-		return p
-	case p.host.Trial != nil && p.host.Tunes:
-		return p.host.Trial(p)
-	}
-	if b := p.inBlocks(likely); b != nil {
-		return b
-	}
-	p.lineUp()
-	return p.afterLineups(p.inSlabs(likely))
+// hasStrategies reports whether the pass is one plain kernel, for which a strategy can stand in.
+func (p *pass) hasStrategies() bool {
+	return p.stage.IsPlain && p.main != nil && len(p.actions) == 0 && len(p.main.inputs) > 0 && p.saved[1] == nil
 }
 
-// These are sixteenths of the last level. An array within slabShare stays in it beside the indices
-// and the output, and one beyond spillShare does not. One beyond smallShare pushes others out.
-const smallShare, slabShare, spillShare, wholeCache = 2, 6, 7, 16
+// chooseStrategy returns an autotuner if the host has one, and else the strategy that is likely to be fastest.
+func (p *pass) chooseStrategy() runner {
+	if p.host.Autotune != nil && p.host.Tunes {
+		return p.host.Autotune(p)
+	}
+	if blocked := p.inBlocks(likely); blocked != nil {
+		return blocked
+	}
+	p.pregatherScalars()
+	return p.afterPregathers(p.inSlabs(likely))
+}
+
+// These are sixteenths of the last level. An array within slabShare stays there beside the indices
+// and the output, and an array beyond spillShare does not. An array beyond smallShare pushes others out.
+const scalarShare, smallShare, slabShare, spillShare, wholeCache = 1, 2, 6, 7, 16
 
 func (x *Plan) fits(rows, rowBytes, share int) bool {
 	return rows <= x.host.CPU.Caches.Last/wholeCache*share/max(rowBytes, 1)
@@ -44,39 +44,42 @@ func (x *Plan) fits(rows, rowBytes, share int) bool {
 func (p *pass) isTunable() bool {
 	main := p.main
 	return p.host.Tunes && !main.code.Output.Uniform && !p.resultsPerEdge() &&
-		len(main.cover.Offsets) == 1 && main.cover.Length == p.width && p.width*p.wide.Size() >= abi.Line
+		len(main.runs.Offsets) == 1 && main.runs.Length == p.width && p.width*p.wide.Size() >= abi.Line
 }
 
-// linesUp reports whether to gather the input in a pass of its own.
-func (p *pass) linesUp(in input) bool {
-	return p.isTunable() && in.width == 1 && in.dtype.IsFloat() && in.access == abi.Gathered && !p.fits(in.height, in.dtype.Size(), 1)
+// shouldPregather reports whether to gather the input in a pass of its own.
+func (p *pass) shouldPregather(in input) bool {
+	isScalar := in.width == 1 && in.dtype.IsFloat()
+	return p.isTunable() && isScalar && in.access == abi.Gathered && !p.fits(in.height, in.dtype.Size(), scalarShare)
 }
 
-// slabBytes returns the width of the slabs in which to gather the source, or 0 if they would not pay.
-func (p *pass) slabBytes(source input, least odds) int {
+// slabBytes returns the width of the slabs in which to gather the source, or 0 if slabs would not pay.
+func (p *pass) slabBytes(source input, least chance) int {
 	// Packing pays if each row is gathered often enough. At the lower bound it
-	// only does for an array beyond a fast cache, whose results need no unpacking.
+	// pays only for an array beyond a fast cache, whose results need no unpacking.
 	const leastReuse, ampleReuse = 8, 20
-	rows, share := source.height, slabShare
+	rows, rowBytes := source.height, source.rowBytes()
+	needsAmpleReuse := p.host.CPU.Caches.SlowLast || p.fits(rows, rowBytes, wholeCache) || rowBytes%abi.Line != 0
+	share := slabShare
 	switch {
 	case !p.isTunable() || source.access != abi.Gathered || source.width != p.width:
 		return 0
-	case p.fits(rows, source.rowBytes(), spillShare) || p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
+	case p.fits(rows, rowBytes, spillShare) || p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
 		return 0
 	case least == possible:
 		share *= 2
-	case p.rows.Positions()/ampleReuse < rows && (p.host.CPU.Caches.SlowLast || p.fits(rows, source.rowBytes(), wholeCache) || source.rowBytes()%abi.Line != 0):
+	case needsAmpleReuse && p.rows.Positions()/ampleReuse < rows:
 		return 0
 	}
-	// Every sweep reads the other inputs again, so they must be scalars.
-	wide := 0
+	// The pass of every slab reads the other inputs again, so those must be scalars.
+	wideInputs := 0
 	for _, in := range p.main.inputs {
 		if in.width != 1 {
-			wide++
+			wideInputs++
 		}
 	}
-	for bytes := burstBytes; bytes >= abi.Line && wide == 1; bytes /= 2 {
-		if 2*bytes <= source.rowBytes() && p.fits(rows, bytes, share) {
+	for bytes := burstBytes; bytes >= abi.Line && wideInputs == 1; bytes /= 2 {
+		if 2*bytes <= rowBytes && p.fits(rows, bytes, share) {
 			return bytes
 		}
 	}
@@ -84,7 +87,7 @@ func (p *pass) slabBytes(source input, least odds) int {
 }
 
 // isLocal reports whether nearby positions mostly read nearby rows, as in a
-// mesh or a well-ordered graph. Those are in the cache without any help.
+// mesh or a well-ordered graph. Such rows are in the cache without any help.
 func isLocal(stream index.List, rows int) bool {
 	const samples, apart = 512, 256
 	near := 0
@@ -108,7 +111,7 @@ func (s *step) gathersFromMemory() bool {
 }
 
 // blockRows returns how many of the source's rows to gather from at a time, or 0 if blocks would not pay.
-func (p *pass) blockRows(source input, least odds) int {
+func (p *pass) blockRows(source input, least chance) int {
 	rows := p.blockRowsOf(source.height, max(source.stride, source.rowBytes()), least)
 	if rows == 0 || !p.host.Tunes || source.access != abi.Gathered || isLocal(source.rows, source.height) {
 		return 0
@@ -123,12 +126,13 @@ func (p *pass) blockRows(source input, least odds) int {
 }
 
 // blockRowsOf shares out an array in blocks that fill half the second-level cache, if the graph is dense enough.
-func (p *pass) blockRowsOf(height, rowBytes int, least odds) int {
+func (p *pass) blockRowsOf(height, rowBytes int, least chance) int {
 	// Each block visits every row of the output. That pays sooner where the last level is slow.
-	leastEdgesPerVisit, visited := 16, p.rows.Rows
+	leastEdgesPerVisit := 16
 	if least == possible || p.host.CPU.Caches.SlowLast {
 		leastEdgesPerVisit = 6
 	}
+	visited := p.rows.Rows
 	if p.resultsPerEdge() {
 		visited = p.graph.Count(abi.Dst)
 	}
@@ -136,15 +140,17 @@ func (p *pass) blockRowsOf(height, rowBytes int, least odds) int {
 	if rowBytes < abi.Line || most == 0 || height <= 2*most {
 		return 0
 	}
-	blocks := (height + most - 1) / most
-	if p.rows.Positions()/blocks/leastEdgesPerVisit < max(visited, 1) {
+	count := ceilDiv(height, most)
+	if p.rows.Positions()/count/leastEdgesPerVisit < max(visited, 1) {
 		return 0
 	}
-	return (height + blocks - 1) / blocks
+	return ceilDiv(height, count)
 }
 
+func ceilDiv(n, d int) int { return (n + d - 1) / d }
+
 // leastFetch returns how little a call may prefetch, for the arrays now bound.
-// Others bound later get the same result, only more slowly.
+// Arrays that are bound later get the same result, only more slowly.
 func (s *step) leastFetch(t *tiling.Call) abi.Fetch {
 	fetch := abi.FetchEnds
 	for i, port := range s.code.Inputs {
@@ -159,16 +165,17 @@ func (s *step) leastFetch(t *tiling.Call) abi.Fetch {
 	return fetch
 }
 
-// bypass returns abi.Bypass if writing out would push the inputs out of the cache,
-// and could go past it: a line that is also read is there already.
+// bypass returns abi.Bypass if writing out would push the inputs out of the cache, and can go past the cache.
+// An output that is also read cannot, as its lines are in the cache already.
 func (s *step) bypass(out *Buffer) abi.Mode {
-	p, rows := s.pass, s.pass.rows.Rows
+	p := s.pass
+	rows := p.rows.Rows
 	if p.resultsPerEdge() {
 		rows = p.rows.Positions()
 	}
 	isRead := slices.ContainsFunc(s.inputs, func(in input) bool { return in.Buffer == out })
 	isLarge := out.copies == nil && !p.fits(rows, out.stride, smallShare)
-	if isRead || !isLarge || !tiling.CanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.manner.bypassBytes) {
+	if isRead || !isLarge || !tiling.CanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.policy.bypassBytes) {
 		return 0
 	}
 	return abi.Bypass

@@ -3,7 +3,6 @@ package exec
 import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
 
@@ -30,21 +29,18 @@ func DropoutRule(rate float64) (threshold uint64, gain float64) {
 }
 
 // Dropout is one of the [Stages].
-func Dropout(p *pass, s *program.Stage, _ bool) error {
-	from, err := p.place(s.In[0].Value)
-	if err != nil {
-		return err
-	}
-	to, err := p.place(s.Out)
+func Dropout(p *pass) error {
+	from, err := p.place(p.stage.In[0].Value)
+	to := p.output
 	apply := mask[float32]
 	if p.wide == dtype.F64 {
 		apply = mask[float64]
 	}
-	p.prepare = append(p.prepare, func(w *worker, t *sched.Task) {
+	p.addAction(func(w *worker, t *sched.Task) {
 		if from != to && t.Begin < t.End {
 			copy(to.span(w, t, t.Begin, t.End), from.span(w, t, t.Begin, t.End))
 		}
-		apply(newDropout(s.Rate, p.Seed), p, to, w, t)
+		apply(newDropout(p.stage.Rate, p.Seed), p, to, w, t)
 	})
 	return err
 }
@@ -56,7 +52,8 @@ func mask[T abi.Wide](d dropout, p *pass, b *Buffer, w *worker, t *sched.Task) {
 }
 
 func maskEdge[T abi.Wide](d *dropout, edge int, weights []T) {
-	factors, counter := [2]T{T(d.gain), 0}, uint64(edge)*uint64((len(weights)+1)/2)
+	factors := [2]T{T(d.gain), 0}
+	counter := uint64(edge) * uint64((len(weights)+1)/2)
 	// The sign of the difference picks the factor; a branch would be mispredicted.
 	factor := func(draw uint32) T { return factors[(uint64(draw)-d.threshold)>>63] }
 	state := mix(d.seed) + counter*SplitMixIncrement

@@ -10,41 +10,52 @@ type flat struct {
 	code   abi.Code
 	out    *Buffer
 	inputs inputs
-	// The row goes through the kernel in stretches of one tile, and what is left one by one.
+	// The row goes through the kernel in stretches of one wide tile, and what is left goes one by one.
 	tiles, widths [2]int
 }
 
-func (p *pass) addFlat(code abi.Code, out *Buffer, given inputs) {
-	f := &flat{code: code, out: out}
-	for _, role := range code.Roles {
+// Flat is one of the [Stages].
+func Flat(p *pass) error {
+	given, err := p.bindInputs()
+	if err != nil {
+		return err
+	}
+	f := &flat{code: p.codes(p.stage.Variants)[0], out: p.output, widths: [...]int{2 * abi.Line / p.wide.Size(), 1}}
+	for _, role := range f.code.Roles {
 		f.inputs = append(f.inputs, given.with(role))
 	}
-	for i, columns := range [...]int{2 * abi.Line / p.wide.Size(), 1} {
-		if f.widths[i] = columns; code.IsVector() {
-			f.tiles[i], f.widths[i] = code.NextTile(columns)
+	if f.code.IsVector() {
+		for i, columns := range f.widths {
+			f.tiles[i], f.widths[i] = f.code.NextTile(columns)
 		}
 	}
-	p.prepare = append(p.prepare, f.run)
+	p.addAction(f.runTask)
+	return nil
 }
 
-func (f *flat) run(w *worker, t *sched.Task) {
-	args, size := &w.args, f.out.dtype.Size()
+func (f *flat) runTask(w *worker, t *sched.Task) {
+	args := &w.args
+	size := f.out.dtype.Size()
 	first, end := t.Begin*f.out.width, t.End*f.out.width
 	for i, width := range f.widths {
-		if args.Rows = (end - first) / width; args.Rows == 0 {
+		args.Rows = (end - first) / width
+		if args.Rows == 0 {
 			continue
 		}
 		args.Begin, args.Ahead, args.Mode = 0, 0, 0
-		args.Tile, args.Length, args.Column, args.Width = f.tiles[i], width, 0, width
-		aim := func(o *abi.Operand, b *Buffer) {
-			if b.locate(o, w, t); o.Stride != 0 {
-				o.Offset, o.Stride = o.Offset+first*size, width*size
+		args.Tile = f.tiles[i]
+		args.Length, args.Column, args.Width = width, 0, width
+		locate := func(o *abi.Operand, b *Buffer) {
+			b.locate(o, w, t)
+			if o.Stride != 0 {
+				o.Offset += first * size
+				o.Stride = width * size
 			}
 		}
 		for j := range f.inputs {
-			aim(&args.In[j], f.inputs[j].Buffer)
+			locate(&args.In[j], f.inputs[j].Buffer)
 		}
-		aim(&args.Out[0], f.out)
+		locate(&args.Out[0], f.out)
 		abi.Invoke(f.code.Call, args)
 		first += args.Rows * width
 	}

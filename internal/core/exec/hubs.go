@@ -35,27 +35,28 @@ func (p *pass) checkRanks() error {
 // joinColumns is the width of one task of joining, so that even a single hub is shared and can be cancelled.
 const joinColumns = 64
 
-// joinHubs combines each hub's pieces into the first, in order, and delivers its row.
+// joinHubs combines each hub's pieces into the first, in order, and stores the hub's row.
 func (p *pass) joinHubs(ctx context.Context) error {
 	workers := min(p.numWorkers, 1+p.split.Pieces*p.partials[0].rowBytes()/sched.WorkerBytes)
 	if err := p.host.Team.Run(ctx, (*hubJoin)(p), len(p.split.Hubs)*p.joinsPerHub(), workers); err != nil {
 		return err
 	}
-	return p.host.Team.Run(ctx, (*hubDelivery)(p), len(p.split.Hubs), workers)
+	return p.host.Team.Run(ctx, (*hubStore)(p), len(p.split.Hubs), workers)
 }
 
-func (p *pass) joinsPerHub() int { return (p.width + joinColumns - 1) / joinColumns }
+func (p *pass) joinsPerHub() int { return ceilDiv(p.width, joinColumns) }
 
-// hubJoin and hubDelivery are a pass seen as those two jobs.
+// hubJoin and hubStore are a pass seen as those two jobs.
 type (
-	hubJoin     pass
-	hubDelivery pass
+	hubJoin  pass
+	hubStore pass
 )
 
 // RunTask implements sched.Job.
 func (j *hubJoin) RunTask(_, task int) {
 	p := (*pass)(j)
-	hub, first := p.split.Hubs[task/p.joinsPerHub()], task%p.joinsPerHub()*joinColumns
+	hub := p.split.Hubs[task/p.joinsPerHub()]
+	first := task % p.joinsPerHub() * joinColumns
 	if p.wide == dtype.F64 {
 		joinPieces[float64, int64](p, hub, first)
 	} else {
@@ -64,16 +65,16 @@ func (j *hubJoin) RunTask(_, task int) {
 }
 
 // RunTask implements sched.Job.
-func (j *hubDelivery) RunTask(worker, task int) {
+func (j *hubStore) RunTask(worker, task int) {
 	p := (*pass)(j)
 	w, hub := p.workers[worker], p.split.Hubs[task]
 	t := sched.Task{Row: hub.Row, Rows: 1, Piece: sched.Whole}
-	for i, home := range [...]*Buffer{p.stage, p.saved[1]} {
+	for i, home := range [...]*Buffer{p.staging, p.saved[1]} {
 		if home != nil {
 			copy(elements[byte](home, w, &t, hub.Row), elements[byte](p.partials[i], w, &t, hub.FirstPiece))
 		}
 	}
-	p.deliver(w, &t)
+	p.flush(w, &t)
 }
 
 // partial returns one task's columns of a state of a hub's piece.
@@ -88,7 +89,7 @@ func joinPieces[T abi.Wide, Rank abi.Index](p *pass, hub sched.Hub, first int) {
 		switch fold := p.main.code.Fold; fold {
 		case abi.FoldArgMax, abi.FoldArgMin:
 			winners, partWinners := partial[Rank](p, 1, hub, 0, first), partial[Rank](p, 1, hub, i, first)
-			joinWinners(total, part, winners, partWinners, Rank(i*p.piece), fold == abi.FoldArgMax)
+			joinWinners(total, part, winners, partWinners, Rank(i*p.piece), fold)
 		case abi.FoldProdOthers:
 			joinProducts(total, part, partial[T](p, 1, hub, 0, first), partial[T](p, 1, hub, i, first))
 		default:
@@ -118,7 +119,8 @@ func joinValues[T abi.Wide](total, part []T, fold abi.Fold) {
 }
 
 // joinWinners keeps the earlier piece's winner on a tie, and the first NaN.
-func joinWinners[T abi.Wide, Rank abi.Index](total, part []T, winners, partWinners []Rank, firstRank Rank, greatest bool) {
+func joinWinners[T abi.Wide, R abi.Index](total, part []T, winners, partWinners []R, firstRank R, fold abi.Fold) {
+	greatest := fold == abi.FoldArgMax
 	for c, x := range part {
 		noBetter := greatest && x <= total[c] || !greatest && x >= total[c]
 		if !noBetter && !math.IsNaN(float64(total[c])) {

@@ -9,22 +9,23 @@ import (
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
-// ByMapping sorts the edges by their rows in a gradient, or else in the result. It leaves out those that the result drops.
+// ByMapping is for a [Host]. It sorts the edges by their rows in a gradient, or else in the result.
+// It leaves out the edges that the result drops.
 func ByMapping(x *Plan, v *program.Value) topology.Grouping {
 	result := x.arrays.Result
 	if !slices.Contains(x.arrays.Changes, v) {
 		if result.Mapping.Absent() {
 			return x.graph.By(result.Axis)
 		}
-		if x.mapped == nil {
+		if x.byResult == nil {
 			groups := x.graph.ByKey(x.rowsOf(result), result.Rows)
-			x.mapped = &groups
+			x.byResult = &groups
 		}
-		return *x.mapped
+		return *x.byResult
 	}
-	rows, kept := x.rowsOf(v), x.rowsOf(result)
+	rows, resultRows := x.rowsOf(v), x.rowsOf(result)
 	return x.graph.ByKey(index.Build(x.graph.Count(abi.Edge), x.graph.Wide(), func(edge int) int {
-		if kept.Map(edge) == index.Skip {
+		if resultRows.Map(edge) == index.Skip {
 			return index.Skip
 		}
 		return rows.Map(edge)

@@ -1,95 +1,65 @@
 package exec
 
 import (
+	"cmp"
 	"context"
-	"unsafe"
+	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/sched"
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
-// pass goes once over the edges.
+// pass does one stage's work on each task of a traversal. The executor also makes passes of its own, without a stage.
 type pass struct {
-	*Plan
-	// by is what rows sorts the edges by, unless a mapping decides.
-	by    abi.Target
-	rows  topology.Grouping
-	split sched.Split
-	// edgeBytes is what each edge touches, and piece the number of edges at which hubs are cut.
-	edgeBytes, piece int
-	numWorkers       int
-	steps            []*step
-	scratches        []*Buffer
-	lineups          []lineup
-	// refitProduct is set for a stage with a matrix.
-	refitProduct func() bool
+	*traversal
+	owner  *sweep
+	stage  *program.Stage
+	output *Buffer
+	// round is the first of the sweep's rounds in which a hub has the stage's inputs.
+	round int
 
-	// before, if set, runs ahead of the tasks, and instead in the place of the whole pass.
-	before  func(context.Context) error
-	instead runner
-	// prepare starts each task. main, if set, then computes its result.
-	prepare []func(*worker, *sched.Task)
+	// A task goes through the actions, and then through main, if that is set. The result of main goes to the sink.
+	actions []func(*worker, *sched.Task)
 	main    *step
-	// variants are the kernels that main was chosen from, and name is the symbol to report if not main's.
+	sink
+
+	// These hooks are optional. before runs ahead of the tasks, and after follows a sweep's last round.
+	before, after func(context.Context) error
+	// beginGroup runs when a worker starts on a group of tasks.
+	beginGroup func(worker, group int, isFirst bool)
+	// refits follow a new graph, and report whether they can.
+	refits []func() bool
+
+	steps      []*step
+	scratches  []*Buffer
+	pregathers []pregather
+	// variants are the kernels that main was chosen from.
 	variants []abi.Code
-	name     string
 	mode     abi.Mode
 	fill     float64
-	// inPart is true if other passes go on with the same output, which must therefore stay in the cache.
-	inPart bool
+	// keepsInCache is true if other passes go on with the same output, which must therefore not bypass the cache.
+	keepsInCache bool
 	// saved holds the whole-graph homes of the fold's states, where they are kept.
 	saved [2]*Buffer
 	// partials holds the states of each piece of a hub.
 	partials [2]*Buffer
-
-	sink
 }
 
-// worker is the memory that one goroutine writes between kernel calls.
-type worker struct {
-	number int
-	args   abi.Args
-	// One of these is Args.Ends for a piece of a hub.
-	end32 int32
-	end64 int64
-	// task is for a job that makes up its own.
-	task sched.Task
-	// touched keeps loads that only fill the cache from being optimised away.
-	touched byte
-	_       [abi.Line]byte // Keeps workers off each other's cache lines.
-}
-
-// touch brings memory into the cache.
-func (w *worker) touch(at unsafe.Pointer, bytes int) {
-	var sum byte
-	for i := 0; i < bytes; i += abi.Line {
-		sum += *(*byte)(unsafe.Add(at, i))
-	}
-	w.touched = sum
-}
-
-// newPass sizes tasks for the bytes that each edge touches.
+// newPass returns a pass with tasks of its own, sized for the bytes that each edge touches.
 func (x *Plan) newPass(rows topology.Grouping, edgeBytes int) *pass {
-	return x.newPassCutAt(rows, edgeBytes, sched.PieceFor(edgeBytes))
-}
-
-func (x *Plan) newPassCutAt(rows topology.Grouping, edgeBytes, piece int) *pass {
-	p := &pass{Plan: x, rows: rows, edgeBytes: edgeBytes, piece: piece}
-	p.divide()
-	return p
-}
-
-func (p *pass) divide() {
-	p.numWorkers = p.split.Divide(p.rows.Rows, p.rows.Offset, p.edgeBytes, p.piece, p.host.Threads)
-	for len(p.workers) < p.numWorkers {
-		p.workers = append(p.workers, &worker{number: len(p.workers)})
-	}
+	return &pass{traversal: x.newTraversal(rows, edgeBytes, sched.PieceFor(edgeBytes))}
 }
 
 // overRows returns a pass that reads no edges.
 func (x *Plan) overRows(rows, rowBytes int) *pass { return x.newPass(x.graph.Items(rows), rowBytes) }
+
+// onOtherRows returns a pass that cuts hubs where p does, and ends its folds as p does. So it can have the same bits.
+func (p *pass) onOtherRows(rows topology.Grouping, edgeBytes int) *pass {
+	return &pass{traversal: p.newTraversal(rows, edgeBytes, p.piece), mode: p.mode, fill: p.fill}
+}
 
 func (x *Plan) helper(h abi.Helper) []abi.Code { return x.codes(x.host.Helpers[h]) }
 
@@ -99,6 +69,74 @@ func (x *Plan) codes(variants []abi.Variant) []abi.Code {
 		codes[i] = variants[i].Code(x.data, x.index, x.host.CPU.ISA)
 	}
 	return codes
+}
+
+// mayAdd reports whether a run that adds to its outputs does so to the output of this pass.
+func (p *pass) mayAdd() bool {
+	out := p.stage.Written()
+	return out.Kind == program.Argument && !out.IsOverwritten
+}
+
+// addAction appends to the work on each task.
+func (p *pass) addAction(action func(*worker, *sched.Task)) { p.actions = append(p.actions, action) }
+
+// addKernel makes the pass run a map or a fold.
+func (p *pass) addKernel() error {
+	s := p.stage
+	given, err := p.bindInputs()
+	if err != nil {
+		return err
+	}
+	p.mode, p.fill = s.Mode, s.Fill
+	for i, state := range s.States {
+		if state != nil && err == nil {
+			p.saved[i], err = p.place(state)
+		}
+	}
+
+	variants := p.codes(s.Variants)
+	if s.Helper != abi.NoHelper {
+		variants = p.helper(s.Helper)
+	}
+	// A map of the table offers a fold as well, for edges that are left out or share a column.
+	isMap := func(c abi.Code) bool { return c.Fold == abi.NoFold }
+	isFold := func(c abi.Code) bool { return c.Fold != abi.NoFold }
+	if slices.ContainsFunc(variants, isFold) && (!p.rows.Offsets.Absent() || revisits(s.Runs)) {
+		variants = slices.DeleteFunc(variants, isMap)
+	}
+	p.addResult(variants, s.Runs, given)
+	return cmp.Or(err, p.checkRanks())
+}
+
+// revisits reports whether several runs go to one place in the output.
+func revisits(r program.Runs) bool {
+	for i := 1; i < len(r.Offsets); i++ {
+		if r.Offsets[i] <= r.Offsets[i-1] {
+			return true
+		}
+	}
+	return false
+}
+
+// addResult adds the step that writes the stage's value. What stays within the sweep needs no sink.
+func (p *pass) addResult(variants []abi.Code, r program.Runs, given inputs) {
+	out := p.stage.Written()
+	if p.stage.IsLocal() && (out.Kind == program.Scratch || p.keepsInCache) {
+		local := p.newStep(variants, r, given...)
+		p.addAction(func(w *worker, t *sched.Task) { local.into(w, t, p.output) })
+		return
+	}
+	p.compute(variants, r, out.Width, given...)
+	p.findOutputRows()
+}
+
+// findOutputRows tells the sink where each result goes. A temporary of edges keeps the order of the sweep.
+func (p *pass) findOutputRows() {
+	if !p.resultsPerEdge() {
+		p.scatter = p.rows.RowOrder
+	} else if p.stage.Written().Kind == program.Argument {
+		p.scatter = p.rows.Order
+	}
 }
 
 // scratch allocates, for each worker, a row for each row or position of a task.
@@ -115,25 +153,24 @@ func (p *pass) fit(b *Buffer) {
 	if b.perEdge {
 		rows = p.split.MostEdges
 	}
-	if rows > b.room {
-		b.room, b.copies = max(rows, 2*b.room), nil
+	if rows > b.capacity {
+		b.capacity = max(rows, 2*b.capacity)
+		b.copies = nil
 	}
 	for len(b.copies) < p.numWorkers {
-		b.copies = append(b.copies, allocate(b.room*b.stride))
+		b.copies = append(b.copies, allocate(b.capacity*b.stride))
 	}
 }
 
-// run only fills the saved states, if there is no output.
+// run runs the pass on its own. The output may be nil for a pass of actions.
 func (p *pass) run(ctx context.Context, out *Buffer, adds bool) error {
 	return p.runAs(ctx, p, out, adds)
 }
 
+// runAs is run with another job in the place of the pass's RunTask.
 func (p *pass) runAs(ctx context.Context, job sched.Job, out *Buffer, adds bool) error {
-	if out != nil && out.width == 0 {
-		return nil
-	}
 	defer p.target.Bind(nil, 0)
-	if err := p.ready(ctx, out, adds); err != nil {
+	if err := p.begin(ctx, out, adds); err != nil {
 		return err
 	}
 	if err := p.host.Team.Run(ctx, job, len(p.split.Tasks), p.numWorkers); err != nil || p.partials[0] == nil {
@@ -142,9 +179,11 @@ func (p *pass) runAs(ctx context.Context, job sched.Job, out *Buffer, adds bool)
 	return p.joinHubs(ctx)
 }
 
-func (p *pass) ready(ctx context.Context, out *Buffer, adds bool) error {
+// begin readies the pass for the arrays that are now bound.
+func (p *pass) begin(ctx context.Context, out *Buffer, adds bool) error {
+	p.out, p.adds = out, adds
 	if p.main != nil {
-		if err := p.aim(out, adds); err != nil {
+		if err := p.prepareSink(); err != nil {
 			return err
 		}
 	}
@@ -161,8 +200,8 @@ func (p *pass) ready(ctx context.Context, out *Buffer, adds bool) error {
 func (p *pass) RunTask(worker, task int) { p.runTask(p.workers[worker], &p.split.Tasks[task]) }
 
 func (p *pass) runTask(w *worker, t *sched.Task) {
-	for _, prepare := range p.prepare {
-		prepare(w, t)
+	for _, action := range p.actions {
+		action(w, t)
 	}
 	switch {
 	case p.main == nil:
@@ -171,7 +210,7 @@ func (p *pass) runTask(w *worker, t *sched.Task) {
 	case p.isDirect:
 		p.main.run(w, t, t, p.out, p.saved[1], t.Row, p.mode|p.bypass)
 	default:
-		p.main.run(w, t, t, p.stage, p.saved[1], t.Row, p.mode)
-		p.deliver(w, t)
+		p.main.run(w, t, t, p.staging, p.saved[1], t.Row, p.mode)
+		p.flush(w, t)
 	}
 }

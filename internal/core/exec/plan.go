@@ -1,12 +1,13 @@
 // Package exec runs programs, for the library and for users' generated packages alike.
 //
-// A [Plan] turns each sweep of a program into a pass. A pass sorts the edges,
-// splits them into tasks, and runs its steps on each task. A step calls one
-// kernel once for each tile of columns.
+// A [Plan] compiles each sweep of a program. A sweep sorts the edges and splits them into tasks, and has a pass
+// for each of its stages. It takes each task through all its passes. A pass runs its steps on the task, and a step
+// calls one kernel once for each tile of columns.
+//
+// A sweep of one plain kernel may leave its work to a strategy that suits the caches better, with the same bits.
 package exec
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -17,62 +18,28 @@ import (
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
-// Host is what the library, or a generated package, provides.
-type Host struct {
-	CPU     abi.CPU
-	Helpers *abi.Helpers
-	// Stages holds the code of the ops beyond Map and Fold. A host links only those that it lists.
-	Stages *Stages
-	// Sweep, if set, takes the place of the usual one.
-	Sweep Sweeper
-	// ByMapping is the function of that name, for a host whose values may have mappings.
-	ByMapping func(*Plan, *program.Value) topology.Grouping
-	// Trial and FollowSchedule are the functions of those names, for a host that can afford their code. The second needs the first.
-	Trial          func(*pass) runner
-	FollowSchedule func(*pass, program.Sweep)
-	// Allocate returns count*size zero bytes that start on a cache line.
-	Allocate func(count, size int) ([]byte, error)
-	// Spare, if set, holds the two large temporaries of slabs for plans that never run at the same time.
-	Spare   *[2][]byte
-	Team    Team
-	Threads int
-	// Tunes lets a pass take large temporaries to fit the caches. That pays for vector code that will run again.
-	Tunes bool
-}
-
-// Stages holds, for an op, the function that adds one of its stages to a pass.
-type Stages [program.NumOps]func(p *pass, s *program.Stage, isLast bool) error
-
-// A Sweeper turns a sweep into a pass.
-type Sweeper func(*Plan, program.Sweep) (*pass, error)
-
-// Team is a sched.Team, perhaps with more care.
-type Team interface {
-	Run(ctx context.Context, job sched.Job, tasks, workers int) error
-}
-
 // Plan runs an operation on one graph, for one goroutine at a time. It compiles each
-// program when it is first needed, and allocates nothing when that runs again.
+// program when that is first needed, and allocates nothing when the program runs again.
 type Plan struct {
-	// Seed is dropout's.
+	// Seed decides which weights drop out.
 	Seed uint64
 
 	host      Host
 	graph     *topology.Graph
 	operation program.Operation
 	arrays    *program.Signature
-	// data is the arguments' type, and wide the one that they are computed in.
+	// data is the type of the arguments, and wide the type that they are computed in.
 	data, wide, index dtype.Type
-	manner            manner
-	// isRehearsal is true during a run that does no task.
-	isRehearsal bool
+	policy            memoryPolicy
+	// isDryRun is true during a run that does no task.
+	isDryRun bool
 
 	buffers map[*program.Value]*Buffer
-	// arguments lists those of them that are the caller's.
+	// arguments lists the buffers that are the caller's.
 	arguments []*Buffer
 	workers   []*worker
-	// mapped groups the edges by the rows that the result's mapping leads to.
-	mapped *topology.Grouping
+	// byResult groups the edges by the rows that the result's mapping leads to.
+	byResult *topology.Grouping
 
 	forward   *routine
 	gradients []*routine
@@ -81,10 +48,10 @@ type Plan struct {
 	saved bool
 }
 
-// manner is how the kernels treat memory.
-type manner struct {
-	// relays prefetches rows from memory twice: early into the second level, then into the first.
-	relays bool
+// memoryPolicy is how the kernels prefetch and store.
+type memoryPolicy struct {
+	// prefetchesFar prefetches rows from memory twice: early into the second level, then into the first.
+	prefetchesFar bool
 	// lookahead multiplies the distance at which rows are prefetched.
 	lookahead int
 	// bypassBytes is the least stretch of memory that is worth writing past the caches.
@@ -93,25 +60,24 @@ type manner struct {
 
 // routine is a compiled program.
 type routine struct {
-	program *program.Program
-	request program.Request
-	jobs    []job
-	saves   bool
+	request     program.Request
+	sweeps      []*sweep
+	savesStates bool
 }
 
 // New returns a plan without programs. Bind the arguments' buffers before each run.
 func New(g *topology.Graph, operation program.Operation, host Host) *Plan {
-	x := &Plan{host: host, graph: g, operation: operation, arrays: operation.Arrays(), index: dtype.I32}
-	x.data, x.wide = x.arrays.Result.Type, x.arrays.Result.Type.Wide()
-	x.manner = manner{relays: host.CPU.Caches.SlowLast, lookahead: 1, bypassBytes: abi.Line}
+	host.Threads = min(host.Threads, sched.MaxWorkers)
+	arrays := operation.Arrays()
+	x := &Plan{
+		host: host, graph: g, operation: operation, arrays: arrays,
+		data: arrays.Result.Type, wide: arrays.Result.Type.Wide(), index: dtype.I32,
+		policy:  memoryPolicy{prefetchesFar: host.CPU.Caches.SlowLast, lookahead: 1, bypassBytes: abi.Line},
+		buffers: map[*program.Value]*Buffer{},
+	}
 	if g.Wide() {
 		x.index = dtype.I64
 	}
-	if host.Sweep == nil {
-		x.host.Sweep = (*Plan).newSweep
-	}
-	x.host.Threads = min(host.Threads, sched.MaxWorkers)
-	x.buffers = map[*program.Value]*Buffer{}
 	return x
 }
 
@@ -120,47 +86,41 @@ func (x *Plan) Prepare() (err error) {
 	if x.forward == nil {
 		var p program.Program
 		x.operation.Forward(&p)
-		x.forward, err = x.compile(&p, append([]*program.Value{x.arrays.Report}, x.arrays.Results...)...)
+		x.forward, err = x.compile(&p)
 	}
 	return err
 }
 
-// Forward writes the result, or adds it to what is there.
+// Forward writes the result, or adds the result to what the output holds.
 func (x *Plan) Forward(ctx context.Context, adds bool) error {
 	if err := x.Prepare(); err != nil {
 		return err
 	}
 	err := x.forward.run(ctx, adds)
-	x.saved = err == nil && x.forward.saves
+	x.saved = err == nil && x.forward.savesStates
 	return err
 }
 
-// Backward does so for the gradients that are wanted.
+// Backward writes or adds the gradients that are wanted.
 func (x *Plan) Backward(ctx context.Context, wanted []bool, adds bool) error {
 	if !slices.Contains(wanted, true) {
 		return nil
 	}
-	request := program.Request{Saved: x.saved, Adds: adds}
 	for _, r := range x.gradients {
-		if r.request.Saved == request.Saved && r.request.Adds == request.Adds && slices.Equal(r.request.Wanted, wanted) {
+		if r.request.Saved == x.saved && r.request.Adds == adds && slices.Equal(r.request.Wanted, wanted) {
 			return r.run(ctx, adds)
 		}
 	}
 
-	request.Wanted = append(request.Wanted, wanted...)
+	request := program.Request{Wanted: append([]bool(nil), wanted...), Saved: x.saved, Adds: adds}
 	var p program.Program
-	var outputs []*program.Value
 	x.operation.(program.Differentiable).Gradient(&p, request)
-	for i, change := range x.arrays.Changes {
-		if wanted[i] {
-			outputs = append(outputs, change)
-		}
-	}
-	r, err := x.compile(&p, outputs...)
+	r, err := x.compile(&p)
 	if err != nil {
 		return err
 	}
-	r.request, x.gradients = request, append(x.gradients, r)
+	r.request = request
+	x.gradients = append(x.gradients, r)
 	return r.run(ctx, adds)
 }
 
@@ -172,7 +132,7 @@ func (x *Plan) Tangent(ctx context.Context, operand int) (err error) {
 	if x.tangents[operand] == nil {
 		var p program.Program
 		x.operation.(program.Linearisation).Tangent(&p, operand)
-		if x.tangents[operand], err = x.compile(&p, x.arrays.Result); err != nil {
+		if x.tangents[operand], err = x.compile(&p); err != nil {
 			return err
 		}
 	}
@@ -188,7 +148,7 @@ func (x *Plan) Borrow(primal *Plan) {
 	}
 }
 
-// Release lets go of the caller's memory, and forgets what was saved of it.
+// Release lets go of the caller's memory, and forgets the states that were saved from it.
 func (x *Plan) Release() {
 	x.saved = false
 	for _, b := range x.arguments {
@@ -199,44 +159,29 @@ func (x *Plan) Release() {
 	}
 }
 
-func (x *Plan) compile(p *program.Program, wanted ...*program.Value) (*routine, error) {
-	p.Optimise(wanted)
-	r := &routine{program: p}
-	for _, sweep := range p.Sweeps {
-		last := sweep.Last()
-		pass, err := x.host.Sweep(x, sweep)
+func (x *Plan) compile(p *program.Program) (*routine, error) {
+	if x.host.Verify != nil {
+		if err := x.host.Verify(p); err != nil {
+			return nil, err
+		}
+	}
+	r := new(routine)
+	for _, stages := range p.Sweeps {
+		s, err := x.newSweep(stages)
 		if err != nil {
 			return nil, err
 		}
-		j := job{runner: pass.tuned(len(sweep) == 1 && last.States[1] == nil), pass: pass}
-		if last.Out != nil {
-			j.out = x.buffers[cmp.Or(last.Out.Home, last.Out)]
-		}
-		j.adds = slices.ContainsFunc(sweep, func(s *program.Stage) bool { return s.Written().Kind == program.Argument })
-		r.jobs, r.saves = append(r.jobs, j), r.saves || last.States[1] != nil
+		r.sweeps = append(r.sweeps, s)
+		r.savesStates = r.savesStates || stages[0].States[1] != nil
 	}
 	return r, nil
 }
 
 func (r *routine) run(ctx context.Context, adds bool) error {
-	for _, j := range r.jobs {
-		if err := j.run(ctx, j.out, adds && j.adds); err != nil {
+	for _, s := range r.sweeps {
+		if err := s.run(ctx, adds); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// runner is a pass, or something that stands in for one.
-type runner interface {
-	// run sets out to the result, or adds the result to it.
-	run(ctx context.Context, out *Buffer, adds bool) error
-}
-
-// job is a runner with the pass that it stands for, its output, and whether that may be added to.
-type job struct {
-	runner
-	pass *pass
-	out  *Buffer
-	adds bool
 }

@@ -9,73 +9,85 @@ import (
 	"github.com/edgewise/edgewise/internal/core/program"
 )
 
-// String lists the programs that have been compiled, and after each sweep the ways that its latest run took.
+// String lists the programs that have been compiled, and after each sweep the strategies that its next run takes.
 func (x *Plan) String() string {
 	var lines []string
 	for _, r := range slices.Concat([]*routine{x.forward}, x.gradients, x.tangents) {
-		for i := 0; r != nil && i < len(r.jobs); i++ {
-			sweep := program.Program{Sweeps: r.program.Sweeps[i : i+1]}
-			lines = append(lines, sweep.String())
-			for _, way := range ways(r.jobs[i].runner) {
-				lines = append(lines, "\t- "+way)
+		if r == nil {
+			continue
+		}
+		for _, s := range r.sweeps {
+			one := program.Program{Sweeps: []program.Sweep{s.stages}}
+			lines = append(lines, one.String())
+			for _, note := range s.describe() {
+				lines = append(lines, "\t- "+note)
 			}
 		}
 	}
 	return strings.Join(lines, "\n")
 }
 
-func ways(used runner) (all []string) {
-	note := func(way string, isTaken bool) {
-		if isTaken {
-			all = append(all, way)
+func (s *sweep) describe() (notes []string) {
+	if s.strategy != nil {
+		return describe(s.strategy)
+	}
+	for _, p := range s.passes {
+		notes = append(notes, describe(p)...)
+	}
+	slices.Sort(notes)
+	return slices.Compact(notes)
+}
+
+// describe names a strategy and its variations. The autotuner tells its candidates apart by these names.
+func describe(used runner) (notes []string) {
+	note := func(text string, isTrue bool) {
+		if isTrue {
+			notes = append(notes, text)
 		}
 	}
 	switch used := used.(type) {
-	case *trial:
+	case *autotuner:
 		next := used.next()
-		all = ways(next.runner)
-		note("in another manner", next.manner != used.manner)
-		note("on trial", len(used.rivals) > 0)
+		notes = describe(next.runner)
+		note("with another memory policy", next.policy != used.policy)
+		note("autotuning", len(used.others) > 0)
 	case *scatter:
 		note("scattered", true)
 	case *streamed:
 		note("streamed", true)
 	case *rounded:
-		all = ways(used.pass)
-		note("rounded", true)
-	case *linedUp:
-		all = append(ways(used.sweep), "lined up")
+		notes = append(describe(used.pass), "rounded")
+	case *pregathered:
+		notes = append(describe(used.next), "pregathered")
 	case *slabs:
-		_, isBlocked := used.sweep.(*blocks)
+		_, isBlocked := used.fold.(*blocks)
 		note("slabs of "+strconv.Itoa(used.slab.stride), true)
 		note("unpacked", used.results != nil && used.whole.width%used.columns != 0)
 		note("blocks of slabs", isBlocked)
 	case *blocks:
-		_, isLined := used.sweeps[0].(*linedUp)
+		_, isPregathered := used.parts[0].(*pregathered)
 		note("blocks of fold "+strconv.Itoa(int(used.whole.main.code.Fold)), true)
-		note("blocks of heads", len(used.whole.main.cover.Offsets) > 1)
+		note("blocks of heads", len(used.whole.main.runs.Offsets) > 1)
 		note("blocks of a mean", used.average != nil)
 		note("blocks beside a hub", used.rest != nil && used.rest.split.Pieces > 0)
-		note("blocks lined up", isLined)
+		note("blocks pregathered", isPregathered)
 	case *pass:
 		note("scheduled", !used.rows.RowOrder.Absent())
 		note("bypassed", used.bypass != 0)
 		if used.main != nil {
-			_, mode := used.main.reach.Distance(used.rows.Positions(), used.manner.lookahead, used.manner.relays)
-			note("relayed", mode == abi.Relay)
+			policy := used.policy
+			_, mode := used.main.prefetch.Distance(used.rows.Positions(), policy.lookahead, policy.prefetchesFar)
+			note("prefetched from far", mode == abi.PrefetchFar)
 		}
 	}
-	return all
+	return notes
 }
 
-// MainKernel returns the symbol that the forward program is known by, once that is prepared.
+// MainKernel returns the symbol that the forward program is known by, once that program is prepared.
 func (x *Plan) MainKernel() string {
-	for _, j := range x.forward.jobs {
-		if j.pass.name != "" {
-			return j.pass.name
-		}
-		if j.pass.main != nil {
-			return j.pass.main.code.Name()
+	for _, s := range x.forward.sweeps {
+		if s.kernel != "" {
+			return s.kernel
 		}
 	}
 	return ""

@@ -1,14 +1,13 @@
 package exec
 
 import (
-	"cmp"
 	"context"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/core/half"
 	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/packing"
 	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
@@ -17,27 +16,27 @@ import (
 type product struct {
 	*pass
 	multiply func(*abi.ProductArgs)
-	// keys holds each position's row of the table, and order each task's positions sorted by that.
+	// keys holds each position's row of the table, and order each task's positions sorted by key.
 	// Both are absent for a shared matrix.
 	keys, order index.List
-	// used groups all positions by key.
-	used  index.List
-	rooms struct {
+	// keyOffsets groups all positions by key, and so tells which matrices are used.
+	keyOffsets index.List
+	rooms      struct {
 		keys, tasks, sortedTasks, order index.Room
 		byKey, byTask                   [2]index.Room
 	}
 
-	// table holds a product's matrices, and packed the version of them that right has.
-	table    input
-	packed   uint64
-	packsAll bool
+	// table holds a product's matrices, and packedRevision says which revision of them right has.
+	table          input
+	packedRevision uint64
+	packsAll       bool
 
 	// The result has so many columns for each head. A product's vector, or an outer product's first, is depth long.
 	heads, columns, depth int
 	size, panels          int
 	// left and right are an outer product's vectors. A product has left, and packs its matrices into right.
 	left, right, result *Buffer
-	// a, b and c are each worker's tiles of the inner loop's three matrices, and args its argument.
+	// a, b and c are each worker's tiles of the inner loop's three matrices, and args has each worker's argument.
 	a, b, c *Buffer
 	args    []productArgs
 }
@@ -47,49 +46,66 @@ type productArgs struct {
 	_ [abi.Line]byte
 }
 
-func addProduct(p *pass, s *program.Stage, multiply func(*abi.ProductArgs)) error {
-	given, err := p.meetAll(s)
+// Product is one of the [Stages], for each op that is a product.
+func Product(p *pass) error {
+	s := p.stage
+	given, err := p.bindInputs()
 	if err != nil {
 		return err
 	}
-	m := &product{pass: p, heads: len(s.Runs.Offsets), size: p.wide.Size()}
-	p.refitProduct, m.args = m.refit, make([]productArgs, p.numWorkers)
-	if m.multiply = multiply; m.multiply == nil {
-		m.multiply = [...]func(*abi.ProductArgs){abi.PortableProduct[float32], abi.PortableProduct[float64]}[p.wide]
+	m := &product{pass: p, multiply: p.host.Multiply, heads: len(s.Runs.Offsets), size: p.wide.Size()}
+	if m.multiply == nil {
+		m.multiply = abi.PortableProduct[float32]
+		if p.wide == dtype.F64 {
+			m.multiply = abi.PortableProduct[float64]
+		}
 	}
+	p.refits = append(p.refits, m.refitTable)
 	if s.Op == program.Outer {
-		m.left, m.right, m.result = given[0].Buffer, given[1].Buffer, p.out
-		m.measure(m.right, s.Out)
-		m.a, m.b = m.scratch(p.wide, roundUp(m.depth, abi.ProductRows), true), m.scratch(p.wide, m.paddedColumns(), true)
-		m.eachGroup(m.addOuter)
-		return nil
+		return m.planOuter(given[0].Buffer, given[1].Buffer)
 	}
-	m.left, m.result = given[1].Buffer, p.buffers[cmp.Or(s.Out.Home, s.Out)]
-	m.measure(m.result, s.In[0].Value)
-	m.a, m.c = m.tile(m.depth), m.tile(m.paddedColumns())
-	m.provideTiles()
-	m.eachGroup(m.apply)
-	return m.planPacking(given[0], s.Op == program.BackProduct)
+	m.table = given[0]
+	m.left, m.result = given[1].Buffer, p.output
+	m.measure(m.result.width, s.In[0].Value)
+	m.a = &Buffer{stride: m.depth * m.size}
+	m.c = &Buffer{stride: m.panels * abi.PanelBytes}
+	m.provideForWorkers()
+	m.forEachBatch(m.apply)
+	return m.planPacking()
+}
+
+func (m *product) planOuter(left, right *Buffer) error {
+	sums, err := m.addPartialSums()
+	if err != nil {
+		return err
+	}
+	m.left, m.right, m.result = left, right, &sums.current
+	m.measure(right.width, m.stage.Out)
+	m.a = m.scratch(m.wide, roundUp(m.depth, abi.ProductRows), true)
+	m.b = m.scratch(m.wide, m.paddedColumns(), true)
+	m.provideForWorkers()
+	m.forEachBatch(m.addOuter)
+	return nil
 }
 
 func (m *product) paddedColumns() int { return m.panels * abi.PanelBytes / m.size }
 
-func (m *product) tile(width int) *Buffer {
-	return &Buffer{dtype: m.wide, width: width, stride: width * m.size}
-}
-
-func (m *product) provideTiles() {
-	for len(m.a.copies) < m.numWorkers {
-		m.a.copies = append(m.a.copies, allocate(abi.ProductRows*m.a.stride))
-		m.c.copies = append(m.c.copies, allocate(abi.ProductRows*m.c.stride))
-		m.args = append(m.args[:len(m.a.copies)-1], productArgs{})
+// provideForWorkers gives each worker an argument, and the tiles of a product that is no outer product.
+func (m *product) provideForWorkers() {
+	for len(m.args) < m.numWorkers {
+		m.args = append(m.args, productArgs{})
+		if m.stage.Op != program.Outer {
+			m.a.copies = append(m.a.copies, allocate(abi.ProductRows*m.a.stride))
+			m.c.copies = append(m.c.copies, allocate(abi.ProductRows*m.c.stride))
+		}
 	}
 }
 
-// measure takes the columns from a buffer.
-func (m *product) measure(columns *Buffer, table *program.Value) {
-	m.columns, m.depth = columns.width/m.heads, m.left.width/m.heads
-	m.panels = roundUp(m.columns*m.size, abi.PanelBytes) / abi.PanelBytes
+// measure takes the columns of all heads together, and the value that holds the matrices.
+func (m *product) measure(allColumns int, table *program.Value) {
+	m.columns = allColumns / m.heads
+	m.depth = m.left.width / m.heads
+	m.panels = ceilDiv(m.columns*m.size, abi.PanelBytes)
 	if table.Axis != abi.Shared {
 		m.sortByKey(table)
 	}
@@ -97,7 +113,8 @@ func (m *product) measure(columns *Buffer, table *program.Value) {
 
 // sortByKey sorts each task's positions by their rows in the table.
 func (m *product) sortByKey(table *program.Value) {
-	positions, isWide, rooms := m.rows.Positions(), m.graph.Wide(), &m.rooms
+	rooms := &m.rooms
+	positions, isWide := m.rows.Positions(), m.graph.Wide()
 	if m.by == abi.Shared {
 		m.keys = index.Iota(positions, isWide)
 	} else {
@@ -110,46 +127,67 @@ func (m *product) sortByKey(table *program.Value) {
 		}
 	}
 	var byKey index.List
-	m.used, byKey = index.Group(m.keys, table.Rows, &rooms.byKey)
+	m.keyOffsets, byKey = index.Group(m.keys, table.Rows, &rooms.byKey)
 	_, byTask := index.Group(tasks.TakeInto(&rooms.sortedTasks, byKey), len(m.split.Tasks), &rooms.byTask)
 	m.order = byKey.TakeInto(&rooms.order, byTask)
 }
 
-// group is a stretch of order that has one key.
-type group struct{ first, end, key, head int }
+// refitTable reports false if the table has other rows now. The partial sums of an outer product see to themselves.
+func (m *product) refitTable() bool {
+	m.provideForWorkers()
+	switch {
+	case m.stage.Op == program.Outer:
+		return true
+	case m.table.height != m.right.height:
+		return false
+	case m.table.value.Axis == abi.Shared:
+		return true
+	}
+	m.sortByKey(m.table.value)
+	// Other edges use other matrices, so from now on all matrices are packed.
+	if !m.packsAll {
+		m.packsAll = true
+		m.packedRevision = 0
+	}
+	return true
+}
 
-func (m *product) eachGroup(run func(*worker, *sched.Task, group)) {
-	m.prepare = append(m.prepare, func(w *worker, t *sched.Task) {
-		for g := (group{first: t.Begin, end: t.End}); g.first < t.End; g.first = g.end {
+// batch is one head of a stretch of order that has one key.
+type batch struct{ first, end, key, head int }
+
+func (m *product) forEachBatch(run func(*worker, *sched.Task, batch)) {
+	m.addAction(func(w *worker, t *sched.Task) {
+		for b := (batch{first: t.Begin, end: t.End}); b.first < t.End; b.first = b.end {
 			if !m.keys.Absent() {
-				g.key, g.end = m.keys.At(m.order.Map(g.first)), g.first+1
-				for g.end < t.End && m.keys.At(m.order.Map(g.end)) == g.key {
-					g.end++
+				b.key = m.keys.At(m.order.Map(b.first))
+				b.end = b.first + 1
+				for b.end < t.End && m.keys.At(m.order.Map(b.end)) == b.key {
+					b.end++
 				}
 			}
-			for g.head = 0; g.head < m.heads; g.head++ {
-				run(w, t, g)
+			for b.head = 0; b.head < m.heads; b.head++ {
+				run(w, t, b)
 			}
 		}
 	})
 }
 
-// headRows finds one head's part of a task's rows.
-type headRows struct {
-	base                  unsafe.Pointer
-	offset, stride, bytes int
+// ofHead returns one head's columns of a task's rows, from the task's first position on.
+func (m *product) ofHead(b *Buffer, w *worker, t *sched.Task, head, width int) packing.Matrix {
+	first := unsafe.Add(b.row(w, t, t.Begin), head*width*m.size)
+	return packing.Matrix{Base: first, RowStride: b.stride, ColumnStride: m.size}
 }
 
-func (m *product) rowsOfHead(b *Buffer, w *worker, t *sched.Task, head, width int) headRows {
-	var o abi.Operand
-	b.locate(&o, w, t)
-	return headRows{o.Base, o.Offset + head*width*m.size, o.Stride, width * m.size}
+// pick returns the rows of a result of ofHead that a stretch of order lists.
+func (m *product) pick(rows packing.Matrix, t *sched.Task, first, end, columns int) packing.Source {
+	picked := packing.Source{View: rows, Type: m.wide, Rows: end - first, Columns: columns}
+	if m.order.Absent() {
+		picked.View = rows.From(first-t.Begin, 0)
+	} else {
+		picked.Picks, picked.Origin = m.order.Range(first, end), t.Begin
+	}
+	return picked
 }
-
-func (r *headRows) start(position int) unsafe.Pointer {
-	return unsafe.Add(r.base, r.offset+position*r.stride)
-}
-func (r *headRows) row(position int) []byte { return unsafe.Slice((*byte)(r.start(position)), r.bytes) }
 
 // invoke is where the scheduler can stop the goroutine, like abi.Invoke. The inner loop cannot add up nothing.
 //
@@ -164,149 +202,110 @@ func (m *product) invoke(args *abi.ProductArgs) {
 	}
 }
 
-// apply multiplies the group's vectors by their matrix. Whole tiles of neighbouring rows need no copy.
-func (m *product) apply(w *worker, t *sched.Task, g group) {
+// apply multiplies the batch's vectors by their matrix. Whole tiles of neighbouring rows need no copy.
+func (m *product) apply(w *worker, t *sched.Task, b batch) {
+	vectors := m.ofHead(m.left, w, t, b.head, m.depth)
+	results := m.ofHead(m.result, w, t, b.head, m.columns)
+	ownA := packing.Matrix{Base: m.a.copies[w.number], RowStride: m.a.stride, ColumnStride: m.size}
+	ownC := packing.Matrix{Base: m.c.copies[w.number], RowStride: m.c.stride, ColumnStride: m.size}
+	resultBytes := m.columns * m.size
+
 	args := &m.args[w.number].ProductArgs
-	vectors, results := m.rowsOfHead(m.left, w, t, g.head, m.depth), m.rowsOfHead(m.result, w, t, g.head, m.columns)
-	a, c := headRows{m.a.copies[w.number], 0, m.a.stride, vectors.bytes}, headRows{m.c.copies[w.number], 0, m.c.stride, results.bytes}
-	args.B = unsafe.Add(m.right.row(nil, nil, g.key), g.head*m.panels*m.depth*abi.PanelBytes)
+	args.B = m.panelsOf(b.key, b.head)
 	args.Depth, args.Panels, args.AStep = m.depth, m.panels, m.size
-	for first := g.first; first < g.end; first += abi.ProductRows {
-		rows := min(abi.ProductRows, g.end-first)
-		isTile := rows == abi.ProductRows && m.order.Absent()
-		args.A, args.ARow, args.C, args.CRow = a.base, a.stride, c.base, c.stride
-		if isTile {
-			args.A, args.ARow = vectors.start(first), vectors.stride
+	for first := b.first; first < b.end; first += abi.ProductRows {
+		rows := min(abi.ProductRows, b.end-first)
+		readsInPlace := rows == abi.ProductRows && m.order.Absent()
+		writesInPlace := readsInPlace && resultBytes == ownC.RowStride
+		if readsInPlace {
+			args.A, args.ARow = vectors.At(first-t.Begin, 0), vectors.RowStride
+		} else {
+			picked := m.pick(vectors, t, first, first+rows, m.depth)
+			packing.Left(ownA, &picked)
+			args.A, args.ARow = ownA.Base, ownA.RowStride
 		}
-		for i := 0; i < rows && !isTile; i++ {
-			copy(a.row(i), vectors.row(m.order.Map(first+i)))
+		if writesInPlace {
+			args.C, args.CRow = results.At(first-t.Begin, 0), results.RowStride
+			m.invoke(args)
+			continue
 		}
-		if isTile = isTile && c.bytes == c.stride; isTile {
-			args.C, args.CRow = results.start(first), results.stride
-		}
+		args.C, args.CRow = ownC.Base, ownC.RowStride
 		m.invoke(args)
-		for i := 0; i < rows && !isTile; i++ {
-			copy(results.row(m.order.Map(first+i)), c.row(i))
+		for i := range rows {
+			to := results.At(m.order.Map(first+i)-t.Begin, 0)
+			copy(unsafe.Slice((*byte)(to), resultBytes), unsafe.Slice((*byte)(ownC.At(i, 0)), resultBytes))
 		}
 	}
 }
 
-// addOuter adds the group's outer products, as one product whose depth is the edges. The padding gets rubbish.
-func (m *product) addOuter(w *worker, t *sched.Task, g group) {
-	args, edges := &m.args[w.number].ProductArgs, g.end-g.first
-	a := m.packLefts(w, m.rowsOfHead(m.left, w, t, g.head, m.depth), g)
-	panels := unsafe.Slice((*panelRow)(m.b.copies[w.number]), m.panels*edges)
-	m.packRights(panels, m.rowsOfHead(m.right, w, t, g.head, m.columns), g)
+// addOuter adds the batch's outer products, as one product whose depth is the edges. The padding gets rubbish.
+func (m *product) addOuter(w *worker, t *sched.Task, b batch) {
+	// The first vectors are copied to where the last tile may read past a vector's end.
+	lefts := m.pick(m.ofHead(m.left, w, t, b.head, m.depth), t, b.first, b.end, m.depth)
+	a := packing.Matrix{Base: m.a.copies[w.number], RowStride: m.depth * m.size, ColumnStride: m.size}
+	packing.Left(a, &lefts)
+	rights := m.pick(m.ofHead(m.right, w, t, b.head, m.columns), t, b.first, b.end, m.columns)
+	packing.Right(m.b.copies[w.number], &rights, nil)
 
-	args.ARow, args.AStep, args.CRow = m.size, a.stride, m.panels*abi.PanelBytes
-	args.B, args.Depth, args.Panels, args.Add = unsafe.Pointer(&panels[0]), edges, m.panels, 1
-	matrix := unsafe.Add(m.result.copies[w.number], g.key*m.result.stride+g.head*m.headStride(args.CRow))
+	args := &m.args[w.number].ProductArgs
+	args.ARow, args.AStep = m.size, a.RowStride
+	args.B, args.Depth, args.Panels = m.b.copies[w.number], b.end-b.first, m.panels
+	args.CRow, args.Add = m.panels*abi.PanelBytes, 1
+	// The stride from head to head is 0 for a result that the heads share.
+	headStride := m.a.width * args.CRow % m.result.rowBytes()
+	matrix := unsafe.Add(m.result.copies[w.number], b.key*m.result.stride+b.head*headStride)
 	for row := 0; row < m.depth; row += abi.ProductRows {
-		args.A, args.C = unsafe.Add(a.base, row*m.size), unsafe.Add(matrix, row*args.CRow)
+		args.A = a.At(0, row)
+		args.C = unsafe.Add(matrix, row*args.CRow)
 		m.invoke(args)
 	}
 }
 
-// packLefts copies a group's first vectors to where the last tile may read past a vector's end.
-func (m *product) packLefts(w *worker, lefts headRows, g group) headRows {
-	a, edges := headRows{m.a.copies[w.number], 0, m.a.stride, lefts.bytes}, g.end-g.first
-	if m.order.Absent() && lefts.stride == lefts.bytes {
-		a.stride = lefts.stride
-		copy(unsafe.Slice((*byte)(a.base), edges*a.stride), unsafe.Slice((*byte)(lefts.start(g.first)), edges*a.stride))
-		return a
-	}
-	for i := range edges {
-		copy(a.row(i), lefts.row(m.order.Map(g.first+i)))
-	}
-	return a
+// panelsOf returns where one packed matrix of a product lies.
+func (m *product) panelsOf(key, head int) unsafe.Pointer {
+	return unsafe.Add(m.right.row(nil, nil, key), head*m.panels*m.depth*abi.PanelBytes)
 }
 
-// panelRow is in parts that Go copies without a call of memmove.
-type panelRow [4][abi.PanelBytes / 4]byte
-
-// packRights cuts a group's second vectors into panels.
-func (m *product) packRights(panels []panelRow, rights headRows, g group) {
-	edges, whole := g.end-g.first, rights.bytes/abi.PanelBytes
-	for i := range edges {
-		right := rights.start(m.order.Map(g.first + i))
-		for panel := range whole {
-			to, from := &panels[panel*edges+i], (*panelRow)(unsafe.Add(right, panel*abi.PanelBytes))
-			to[0] = from[0]
-			to[1] = from[1]
-			to[2] = from[2]
-			to[3] = from[3]
-		}
-	}
-	for i := 0; i < edges && whole < m.panels; i++ {
-		to := (*[abi.PanelBytes]byte)(unsafe.Pointer(&panels[whole*edges+i]))
-		copy(to[:], rights.row(m.order.Map(g.first + i))[whole*abi.PanelBytes:])
-	}
-}
-
-// headStride is 0 for a result that the heads share.
-func (m *product) headStride(rowBytes int) int { return m.a.width * rowBytes % m.result.rowBytes() }
-
-// planPacking makes a run start by copying the matrices that edges use into panels, unless they are known to be there.
-func (m *product) planPacking(table input, isTransposed bool) (err error) {
-	m.table = table
-	m.right, err = m.newBuffer(m.wide, table.height, m.heads*m.depth*m.paddedColumns())
-	pack := packMatrix[float32]
-	if m.wide == dtype.F64 {
-		pack = packMatrix[float64]
+// planPacking makes a run start by packing the matrices that edges use, unless they are known to be packed.
+func (m *product) planPacking() (err error) {
+	if m.right, err = m.newBuffer(m.wide, m.table.height, m.heads*m.depth*m.paddedColumns()); err != nil {
+		return err
 	}
 	const weight = 8 // An element takes about this many times longer to pack than to stream.
-	packing := m.overRows(table.height, weight*m.right.stride)
-	packing.prepare = append(packing.prepare, func(_ *worker, t *sched.Task) {
+	pack := m.overRows(m.table.height, weight*m.right.stride)
+	pack.addAction(func(_ *worker, t *sched.Task) {
 		for key := t.Begin; key < t.End; key++ {
-			for head := 0; head < m.heads && (m.packsAll || m.used.Map(key) < m.used.Map(key+1)); head++ {
-				pack(m, table, key, head, isTransposed)
+			if m.packsAll || m.keyOffsets.Map(key) < m.keyOffsets.Map(key+1) {
+				m.packMatrices(key)
 			}
 		}
 	})
 	m.before = func(ctx context.Context) error {
-		if table.Revision != 0 && table.Revision == m.packed {
+		if m.table.Revision != 0 && m.table.Revision == m.packedRevision {
 			return nil
 		}
-		err := packing.run(ctx, nil, false)
-		if m.packed = table.Revision; err != nil {
-			m.packed = 0
+		m.packedRevision = 0
+		if err := pack.run(ctx, nil, false); err != nil {
+			return err
 		}
-		return err
+		if !m.isDryRun {
+			m.packedRevision = m.table.Revision
+		}
+		return nil
 	}
-	return err
+	return nil
 }
 
-func packMatrix[T abi.Wide](m *product, table input, key, head int, isTransposed bool) {
-	if m.depth == 0 {
-		return
+// packMatrices packs each head's matrix of one row of the table.
+func (m *product) packMatrices(key int) {
+	size := m.table.dtype.Size()
+	matrix := packing.Source{Type: m.table.dtype, Rows: m.depth, Columns: m.columns}
+	matrix.View.RowStride, matrix.View.ColumnStride = size, m.depth*size
+	if m.stage.Op == program.BackProduct {
+		matrix.View.RowStride, matrix.View.ColumnStride = m.columns*size, size
 	}
-	perPanel, size := abi.PanelBytes/m.size, table.dtype.Size()
-	columnStep, depthStep := m.depth*size, size
-	if isTransposed {
-		columnStep, depthStep = size, m.columns*size
-	}
-	matrix := unsafe.Add(table.row(nil, nil, key), table.offsets[head]*size)
-	panels := elements[T](m.right, nil, nil, key)[head*m.depth*m.paddedColumns():]
-	for column := range m.columns {
-		first := column/perPanel*m.depth*perPanel + column%perPanel
-		packColumn(panels[first:], perPanel, unsafe.Add(matrix, column*columnStep), depthStep, m.depth, table.dtype)
-	}
-}
-
-// packColumn copies so many elements of a type. The step of to counts elements, and that of from counts bytes.
-func packColumn[T abi.Wide](to []T, toStep int, from unsafe.Pointer, fromStep, count int, t dtype.Type) {
-	switch t {
-	case dtype.F16:
-		for k := range count {
-			to[k*toStep] = T((*half.F16)(unsafe.Add(from, k*fromStep)).Float32())
-		}
-	case dtype.BF16:
-		for k := range count {
-			to[k*toStep] = T((*half.BF16)(unsafe.Add(from, k*fromStep)).Float32())
-		}
-	default:
-		for k := range count {
-			to[k*toStep] = *(*T)(unsafe.Add(from, k*fromStep))
-		}
+	for head := 0; head < m.heads && m.depth > 0; head++ {
+		matrix.View.Base = unsafe.Add(m.table.row(nil, nil, key), m.table.offsets[head]*size)
+		packing.Right(m.panelsOf(key, head), &matrix, nil)
 	}
 }

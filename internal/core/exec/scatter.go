@@ -13,7 +13,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
-// scatter is the gradient of max and min for an operand whose derivative is a
+// scatter is a strategy for the gradient of max and min, for an operand whose derivative is a
 // constant. It sends each element of the output's gradient straight to its
 // winner's row, which beats a sum over the edges where rows have many.
 //
@@ -31,9 +31,9 @@ type scatter struct {
 	// grads holds, for each worker, blockRows of a stripe of the output's gradient.
 	grads     *Buffer
 	blockRows int
-	// sums is the output itself, or else aside.
+	// sums is the output itself, or else the memory of spill.
 	sums         *Buffer
-	aside        aside
+	spill        accumulator
 	locate, zero *pass
 
 	ctx context.Context
@@ -48,71 +48,76 @@ type stripe struct {
 	load    *step
 }
 
-// scatters reports whether a stage's rows have enough edges for scattering to pay.
-func (x *Plan) scatters(s *program.Stage) bool {
+// scattersFromWinners reports whether a stage is a Scatter whose rows have enough edges for scattering to pay.
+// Any other Scatter runs as a fold.
+func (x *Plan) scattersFromWinners(s *program.Stage) bool {
 	const leastDegree = 32
-	groups := x.Groups()
-	return s.Out.Width > 0 && groups.Positions()/leastDegree >= groups.Rows
+	if s.Op != program.Scatter || s.Out.Width == 0 || x.host.Stages == nil || x.host.Stages[s.Op] == nil {
+		return false
+	}
+	groups := x.ResultGroups()
+	return groups.Positions()/leastDegree >= groups.Rows
 }
 
 // Scatter is one of the [Stages].
-func Scatter(p *pass, s *program.Stage, _ bool) error {
-	x, width := p.Plan, s.Out.Width
-	c := &scatter{Plan: x, factor: float64(s.Variants[0].Factor), groups: x.Groups()}
+func Scatter(p *pass) error {
+	x, s := p.Plan, p.stage
+	c := &scatter{Plan: x, factor: float64(s.Variants[0].Factor), groups: x.ResultGroups()}
 	// The winners are the only integers with a row for each of the result's, and the gradient the only floats.
 	var grad *Buffer
 	for _, use := range s.In {
 		if v := use.Value; v.Type.IsFloat() {
 			grad = x.Buffer(v)
 		} else if v.Kind != program.Rank {
-			c.winners = x.buffers[v]
+			c.winners = x.Buffer(v)
 		}
 	}
 	c.rows, _ = c.groups.Stream(s.Out.Axis, s.Out.Mapping)
 
 	// An element takes about this many times longer to scatter than to stream.
 	const weight = 8
-	c.locate = x.overRows(c.groups.Rows, weight*width*x.wide.Size())
-	perLine, threads := abi.Line/x.wide.Size(), c.locate.numWorkers
-	columns := (width + perLine*threads - 1) / (perLine * threads) * perLine
-	c.grads, c.blockRows = c.locate.scratch(x.wide, columns, false), max(c.locate.split.MostRows, 1)
-	for first := 0; first < width; first += columns {
-		targets, err := x.newBuffer(x.index, c.groups.Rows, min(columns, width-first))
-		if err != nil {
-			return err
-		}
-		grads := inOrder(abi.LHS, grad).from([]int{first})
-		helper := x.helper(abi.Widen)
-		if grad.dtype != x.data {
-			helper, grads.role = x.helper(abi.Copy), abi.Value
-		}
-		load := c.locate.newStep(helper, program.OneRun(targets.width), grads)
-		c.stripes = append(c.stripes, stripe{first, targets, load})
-	}
-
-	c.zero = x.overRows(x.Buffer(s.Out).height, width*x.wide.Size())
-	c.zero.prepare = append(c.zero.prepare, func(w *worker, t *sched.Task) {
-		for row := t.Row; row < t.Row+t.Rows; row++ {
-			clear(elements[byte](c.sums, w, t, row))
-		}
-	})
-	switch wide := x.graph.Wide(); {
-	case x.wide == dtype.F64 && wide:
+	rowBytes := s.Out.Width * x.wide.Size()
+	c.locate = x.overRows(c.groups.Rows, weight*rowBytes)
+	c.zero = x.clearing(p.output.height, rowBytes)
+	switch isWide := x.graph.Wide(); {
+	case x.wide == dtype.F64 && isWide:
 		bindLoops[float64, int64, int64](c)
 	case x.wide == dtype.F64:
 		bindLoops[float64, int64, int32](c)
-	case wide:
+	case isWide:
 		bindLoops[float32, int32, int64](c)
 	default:
 		bindLoops[float32, int32, int32](c)
 	}
-	p.instead = c
+	p.owner.strategy = c
+	return c.cutIntoStripes(grad, s.Out.Width)
+}
+
+// cutIntoStripes gives each worker whole cache lines of each row.
+func (c *scatter) cutIntoStripes(grad *Buffer, width int) error {
+	perLine := abi.Line / c.wide.Size()
+	columns := ceilDiv(width, perLine*c.locate.numWorkers) * perLine
+	c.grads = c.locate.scratch(c.wide, columns, false)
+	c.blockRows = max(c.locate.split.MostRows, 1)
+	helper, role := abi.Widen, abi.LHS
+	if grad.dtype != c.data {
+		helper, role = abi.Copy, abi.Value
+	}
+	for first := 0; first < width; first += columns {
+		targets, err := c.newBuffer(c.index, c.groups.Rows, min(columns, width-first))
+		if err != nil {
+			return err
+		}
+		grads := inOrder(role, grad).from([]int{first})
+		load := c.locate.newStep(c.helper(helper), program.OneRun(targets.width), grads)
+		c.stripes = append(c.stripes, stripe{first, targets, load})
+	}
 	return nil
 }
 
 func bindLoops[T abi.Wide, Rank, I abi.Index](c *scatter) {
 	c.add = addBlock[T, I]
-	c.locate.prepare = append(c.locate.prepare, func(w *worker, t *sched.Task) {
+	c.locate.addAction(func(w *worker, t *sched.Task) {
 		for row := t.Row; row < t.Row+t.Rows; row++ {
 			locateWinners[Rank, I](c, w, row)
 		}
@@ -120,21 +125,17 @@ func bindLoops[T abi.Wide, Rank, I abi.Index](c *scatter) {
 }
 
 func (c *scatter) run(ctx context.Context, out *Buffer, adds bool) (err error) {
-	c.sums = out
-	if out.dtype != c.wide || out.strided != nil || adds {
-		if c.sums, err = c.aside.provide(c.Plan, out.height, out.width); err != nil {
-			return err
-		}
+	if c.sums, err = c.spill.begin(c.Plan, out, out.height, !adds); err != nil {
+		return err
 	}
-	if err := cmp.Or(c.locate.run(ctx, nil, false), c.zero.run(ctx, nil, false)); err != nil {
+	if err := cmp.Or(c.locate.run(ctx, nil, false), c.zero.run(ctx, c.sums, false)); err != nil {
 		return err
 	}
 	c.ctx = ctx
-	err = cmp.Or(c.host.Team.Run(ctx, c, len(c.stripes), len(c.stripes)), ctx.Err())
-	if err != nil || c.sums == out {
+	if err := cmp.Or(c.host.Team.Run(ctx, c, len(c.stripes), len(c.stripes)), ctx.Err()); err != nil {
 		return err
 	}
-	return c.aside.deliver.run(ctx, out, adds)
+	return c.spill.end(ctx, out, adds)
 }
 
 // RunTask implements sched.Job. A stripe is long, so it looks at the context itself.
@@ -166,11 +167,21 @@ func locateWinners[Rank, I abi.Index](c *scatter, w *worker, row int) {
 	}
 }
 
+// touch brings memory into the cache.
+func (w *worker) touch(at unsafe.Pointer, bytes int) {
+	var sum byte
+	for i := 0; i < bytes; i += abi.Line {
+		sum += *(*byte)(unsafe.Add(at, i))
+	}
+	w.touched = sum
+}
+
 // addBlock reads a batch of sums before it writes any. Many virtual machines
 // hold a load until all earlier stores have their addresses, so a plain += would
 // wait out one cache miss at a time.
 func addBlock[T abi.Wide, I abi.Index](c *scatter, w *worker, t *sched.Task, s *stripe) {
-	sums, factor := c.sums.columns(s.first, s.targets.width), T(c.factor)
+	factor := T(c.factor)
+	sums := c.sums.columns(s.first, s.targets.width)
 	base, stride := sums.base, sums.stride
 	at := func(target I, column int) *T {
 		return (*T)(unsafe.Add(base, int(target)*stride+column*int(unsafe.Sizeof(factor))))

@@ -11,142 +11,164 @@ import (
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
 
-// post lets a sweep that is not by source add to the sources' rows, which saves a second sweep.
+// orderedScatter lets a sweep that is not by source add to the sources' rows, which saves a second sweep.
 //
-// The sources are divided into districts, and the tasks visit each district strictly one after another.
-// So a row gets its terms in the order of the sweep whatever the threads, and workers wait only for the district ahead.
-type post struct {
-	districts int
-	// order lists each task's positions by district, and sources their rows. stops has where each such stretch begins.
-	order, sources, stops index.List
-	turns                 []turn
+// The sources are divided into shards, and the tasks visit each shard strictly one after another.
+// So a row gets its terms in the order of the sweep whatever the threads, and a worker waits only for the next shard.
+type orderedScatter struct {
+	*sweep
+	shards int
+	// order lists each task's positions by shard, and sources has their rows.
+	// starts has where the stretch of each task and shard begins.
+	order, sources, starts index.List
+	// pieces lists the tasks that are pieces of hubs, which alone take part in the later rounds.
+	pieces  []int
+	senders []*sender
+
+	// A worker draws a ticket for each task. The ticket is the task's place at every lock.
+	tickets                atomic.Int64
+	shardLocks, groupLocks []ticketLock
 }
 
-// turn counts the tasks that have passed some place.
-type turn struct {
-	passed atomic.Int64
-	_      [abi.Line]byte
+// ticketLock admits its holders in the order of their tickets.
+type ticketLock struct {
+	serving atomic.Int64
+	_       [abi.Line]byte
 }
 
-func (t *turn) await(passed int) {
+func (l *ticketLock) lock(ticket int) {
 	const spinsPerYield = 256
-	for spins := 1; t.passed.Load() != int64(passed); spins++ {
+	for spins := 1; l.serving.Load() != int64(ticket); spins++ {
 		if spins%spinsPerYield == 0 {
 			runtime.Gosched()
 		}
 	}
 }
 
-func (p *pass) newPost() *post {
-	const mostDistricts = 32
-	o := &post{districts: min(2*p.numWorkers-1, mostDistricts)}
-	positions, isWide := p.rows.Positions(), p.graph.Wide() || index.NeedsWide(len(p.split.Tasks)*o.districts+2)
-	sources, _ := p.rows.Stream(abi.Src, index.List{})
-	keys := index.Make(positions, isWide)
-	for task, t := range p.split.Tasks {
-		for position := t.Begin; position < t.End; position++ {
-			// Neighbouring rows stay together, since narrow ones share a cache line.
-			keys.Set(position, task*o.districts+sources.At(position)/abi.Line%o.districts)
-		}
-	}
-	stops, order := index.Group(keys, len(p.split.Tasks)*o.districts, new([2]index.Room))
-	o.order = index.Build(positions, p.graph.Wide(), order.Map)
-	o.stops, o.sources, o.turns = stops, sources.Take(o.order), make([]turn, o.districts)
-	return o
-}
+func (l *ticketLock) unlock() { l.serving.Add(1) }
 
-// sender is the part of a branch that runs program.Send.
+// sender runs a stage of program.Send. Its sums build up in the pass's target: the output, or the memory of spill.
 type sender struct {
-	step *step
-	// sums is the output itself, or else aside.
-	sums  Buffer
-	aside aside
+	*pass
+	add   *step
 	zero  *pass
+	spill accumulator
 }
 
-func (b *branch) addSender(o *post) (err error) {
-	terms, err := b.meet(b.stage.In[0])
+// Send is one of the [Stages].
+func Send(p *pass) error {
+	o, exists := p.owner.ordered.(*orderedScatter)
+	if !exists {
+		o = newOrderedScatter(p.owner)
+		p.owner.ordered = o
+	}
+	terms, err := p.bindInput(p.stage.In[0])
 	if err != nil {
 		return err
 	}
-	// The step's task starts at a district's stretch, so its Row tells where the scratch does.
+	// The step's task starts at a shard's stretch, so its Row tells where the scratch starts.
 	scratch := *terms.Buffer
-	scratch.perEdge, terms.Buffer, terms.rows, terms.access = false, &scratch, o.order, abi.Ordered
-	s := &sender{zero: b.overRows(b.output.height, b.output.rowBytes())}
-	s.step = b.newStep(b.codes(b.stage.Variants), program.OneRun(b.output.width), terms, input{Buffer: &s.sums, role: abi.Old, rows: o.sources})
-	s.step.scatter, b.sender = o.sources.Pointer(0), s
-	s.zero.prepare = append(s.zero.prepare, func(w *worker, t *sched.Task) {
-		for row := t.Row; row < t.Row+t.Rows; row++ {
-			clear(elements[byte](&s.sums, w, t, row))
-		}
-	})
+	scratch.perEdge = false
+	terms.Buffer = &scratch
+	terms.rows, terms.access = o.order, abi.Ordered
+	old := input{Buffer: &p.target, role: abi.Old, rows: o.sources}
+
+	s := &sender{pass: p, zero: p.clearing(p.output.height, p.output.rowBytes())}
+	s.add = p.newStep(p.codes(p.stage.Variants), program.OneRun(p.output.width), terms, old)
+	s.add.scatter = o.sources.Pointer(0)
+	p.before = s.clearSums
+	p.after = func(ctx context.Context) error { return s.spill.end(ctx, p.output, p.adds) }
+	o.senders = append(o.senders, s)
 	return nil
 }
 
-func (b *branch) beginSending(ctx context.Context, adds bool) (err error) {
-	sums := b.output
-	if sums.dtype != b.wide || adds {
-		if sums, err = b.sender.aside.provide(b.Plan, sums.height, sums.width); err != nil {
-			return err
+func (s *sender) clearSums(ctx context.Context) error {
+	sums, err := s.spill.begin(s.Plan, s.output, s.output.height, !s.adds)
+	if err != nil {
+		return err
+	}
+	s.target = *sums
+	return s.zero.run(ctx, sums, false)
+}
+
+func newOrderedScatter(s *sweep) *orderedScatter {
+	const mostShards = 32
+	s.countGroups()
+	o := &orderedScatter{sweep: s, shards: min(2*s.numWorkers-1, mostShards)}
+	o.shardLocks = make([]ticketLock, o.shards)
+	o.groupLocks = make([]ticketLock, s.groups)
+
+	positions, stretches := s.rows.Positions(), len(s.split.Tasks)*o.shards
+	sources, _ := s.rows.Stream(abi.Src, index.List{})
+	keys := index.Make(positions, s.graph.Wide() || index.NeedsWide(stretches+2))
+	for task, t := range s.split.Tasks {
+		for position := t.Begin; position < t.End; position++ {
+			// Neighbouring rows stay together, since narrow rows share a cache line.
+			keys.Set(position, task*o.shards+sources.At(position)/abi.Line%o.shards)
+		}
+		if t.Piece != sched.Whole {
+			o.pieces = append(o.pieces, task)
 		}
 	}
-	b.sender.sums = *sums
-	return b.sender.zero.run(ctx, nil, false)
+	starts, order := index.Group(keys, stretches, new([2]index.Room))
+	o.starts = starts
+	o.order = index.Build(positions, s.graph.Wide(), order.Map)
+	o.sources = sources.Take(o.order)
+	return o
 }
 
-func (b *branch) endSending(ctx context.Context, adds bool) error {
-	if b.sender.sums.base == b.output.base {
-		return nil
-	}
-	return b.sender.aside.deliver.run(ctx, b.output, adds)
-}
-
-// send takes a task through the districts. Its ticket counts the tasks before it in this round.
-func (j *joint) send(w *worker, task, ticket int) {
-	t, o := &j.split.Tasks[task], j.post
-	for district := range o.districts {
-		stop := task*o.districts + district
-		w.task = sched.Task{Row: t.Begin, Begin: o.stops.At(stop), End: o.stops.At(stop + 1)}
-		o.turns[district].await(ticket)
-		for _, b := range j.branches {
-			if b.sender != nil && j.runs(b, t) {
-				b.sender.step.run(w, &w.task, &w.task, &b.sender.sums, nil, 0, 0)
-			}
+func (o *orderedScatter) runRound() error {
+	o.tickets.Store(0)
+	for _, locks := range [...][]ticketLock{o.groupLocks, o.shardLocks} {
+		for i := range locks {
+			locks[i].serving.Store(0)
 		}
-		o.turns[district].passed.Add(1)
 	}
+	return o.host.Team.Run(o.ctx, o, o.numWorkers, o.numWorkers)
 }
 
-// inTurn is the job of a joint sweep with a post. Each of its tasks is a worker, which claims the sweep's one by one.
-type inTurn joint
-
-// RunTask implements sched.Job. A claimed task is always finished, since later ones wait for it.
-func (job *inTurn) RunTask(worker, _ int) {
-	j := (*joint)(job)
-	for j.ctx.Err() == nil {
-		ticket := int(j.claims.passed.Add(1)) - 1
-		task := ticket
-		if j.round > 0 && ticket < len(j.pieces) {
-			task = j.pieces[ticket]
-		} else if j.round > 0 || ticket >= len(j.split.Tasks) {
+// RunTask implements sched.Job, with a task for each worker, which claims the sweep's tasks one by one.
+// A claimed task is always finished, since later tasks wait for it.
+func (o *orderedScatter) RunTask(worker, _ int) {
+	w := o.workers[worker]
+	for o.ctx.Err() == nil {
+		ticket := int(o.tickets.Add(1)) - 1
+		task, exists := o.taskOf(ticket)
+		if !exists {
 			return
 		}
-		// The tasks of a strand lie apart here, and so take turns too.
-		strand := ticket % j.strands
-		j.strandTurns[strand].await(ticket / j.strands)
-		j.beginStrand(worker, strand, j.round == 0 && ticket == strand)
-		j.runBranches(worker, task)
-		j.strandTurns[strand].passed.Add(1)
-		j.send(j.workers[worker], task, ticket)
+		// The tasks of a group lie apart here, so they too wait for each other.
+		group := ticket % o.groups
+		o.groupLocks[group].lock(ticket / o.groups)
+		o.beginGroup(worker, group, o.round == 0 && ticket == group)
+		o.runTask(w, &o.split.Tasks[task])
+		o.groupLocks[group].unlock()
+		o.send(w, task, ticket)
 	}
 }
 
-func (j *joint) runInTurn(ctx context.Context) error {
-	j.claims.passed.Store(0)
-	for _, turns := range [...][]turn{j.strandTurns, j.post.turns} {
-		for i := range turns {
-			turns[i].passed.Store(0)
-		}
+func (o *orderedScatter) taskOf(ticket int) (task int, exists bool) {
+	switch {
+	case o.round == 0:
+		return ticket, ticket < len(o.split.Tasks)
+	case ticket < len(o.pieces):
+		return o.pieces[ticket], true
 	}
-	return j.host.Team.Run(ctx, (*inTurn)(j), j.numWorkers, j.numWorkers)
+	return 0, false
+}
+
+// send takes a task through the shards.
+func (o *orderedScatter) send(w *worker, task, ticket int) {
+	t := &o.split.Tasks[task]
+	for shard := range o.shards {
+		stretch := task*o.shards + shard
+		w.task = sched.Task{Row: t.Begin, Begin: o.starts.At(stretch), End: o.starts.At(stretch + 1)}
+		o.shardLocks[shard].lock(ticket)
+		for _, s := range o.senders {
+			if o.isDue(s.pass, t) {
+				s.add.run(w, &w.task, &w.task, &s.target, nil, 0, 0)
+			}
+		}
+		o.shardLocks[shard].unlock()
+	}
 }

@@ -16,9 +16,9 @@ import (
 // slab. Memory is slow at moving shorter pieces.
 const burstBytes = 256
 
-// slabs stands in for a pass that gathers from an array too large for the
+// slabs is tiling by columns, a strategy for a pass that gathers from an array too large for the
 // cache. It packs a few columns of all rows side by side, so that they do fit,
-// and sweeps the edges once for each such slab. The bits are those of the pass.
+// and goes over the edges once for each such slab. The bits are those of the whole pass.
 type slabs struct {
 	whole  *pass
 	source *Buffer
@@ -29,9 +29,9 @@ type slabs struct {
 	pack      *pass
 	packed    *Buffer
 	packTiles []tiling.Call
-	// sweep gathers from slab, the current part of packed.
-	sweep runner
-	slab  Buffer
+	// fold gathers from slab, the current part of packed.
+	fold runner
+	slab Buffer
 
 	// Where slabs do not fall on the output's cache lines, their results
 	// collect in results, and unpack has a pass for each burst to move them.
@@ -41,20 +41,24 @@ type slabs struct {
 	window Buffer
 }
 
+// packingRowBytes makes the tasks that pack or unpack so small that a burst's rows stay in the first-level cache.
+const packingRowBytes = 8 * burstBytes
+
 // widestGathered returns the number of the input that the cache matters most to.
 func (p *pass) widestGathered() (widest int) {
 	for i, in := range p.main.inputs {
-		if old := p.main.inputs[widest]; in.access == abi.Gathered && (old.access != abi.Gathered || in.width > old.width) {
+		old := p.main.inputs[widest]
+		if in.access == abi.Gathered && (old.access != abi.Gathered || in.width > old.width) {
 			widest = i
 		}
 	}
 	return widest
 }
 
-// inSlabs returns the pass itself where slabs have worse odds.
-func (p *pass) inSlabs(least odds) runner {
-	wide := p.widestGathered()
-	source := p.main.inputs[wide]
+// inSlabs returns the pass itself where slabs have less than the given chance of paying.
+func (p *pass) inSlabs(least chance) runner {
+	widest := p.widestGathered()
+	source := p.main.inputs[widest]
 	bytes := p.slabBytes(source, least)
 	if bytes == 0 {
 		return p
@@ -62,9 +66,16 @@ func (p *pass) inSlabs(least odds) runner {
 	s := &slabs{whole: p, source: source.Buffer, columns: bytes / source.dtype.Size()}
 	s.slab = Buffer{dtype: source.dtype, height: source.height, width: s.columns, stride: bytes}
 	if s.planPacking() != nil {
-		return p // It needs no memory.
+		return p // The whole pass needs no memory.
 	}
-	s.planSweep(wide, least)
+
+	given := slices.Clone(p.main.inputs)
+	given[widest].Buffer = &s.slab
+	fold := p.onOtherRows(p.rows, bytes).compute(p.variants, program.OneRun(s.columns), s.columns, given...)
+	s.fold = fold.inBlocks(least)
+	if s.fold == nil {
+		s.fold = fold
+	}
 	return s
 }
 
@@ -79,43 +90,32 @@ func (x *Plan) spareBuffer(spare, rows, width int) (b *Buffer, err error) {
 	return b, err
 }
 
-func (s *slabs) count() int    { return (s.whole.width + s.columns - 1) / s.columns }
+func (s *slabs) count() int    { return ceilDiv(s.whole.width, s.columns) }
 func (s *slabs) perBurst() int { return min(burstBytes/s.slab.stride, s.count()) }
 
-// firstColumn lets the last slab end with the row, overlapping the one before.
+// firstColumn lets the last slab end with the row, overlapping the slab before.
 func (s *slabs) firstColumn(slab int) int { return min(slab*s.columns, s.whole.width-s.columns) }
 
 // planPacking copies with the wide type's kernel, whatever the dtype.
 func (s *slabs) planPacking() (err error) {
-	// Small tasks let a burst's slabs find the same rows in the first-level cache.
-	const rowWeight = 8
 	x, rows := s.whole.Plan, s.source.height
 	if s.packed, err = x.spareBuffer(0, rows*s.perBurst(), s.slab.stride/x.wide.Size()); err != nil {
 		return err
 	}
-	s.pack = x.overRows(rows, rowWeight*burstBytes)
+	s.pack = x.overRows(rows, packingRowBytes)
 	copyRows := s.pack.newStep(x.helper(abi.Copy), program.OneRun(s.packed.width), inOrder(abi.Value, s.source))
 	for i := range s.count() {
-		t := copyRows.tiles[0]
-		t.In[0], t.Out, t.Mode = s.firstColumn(i)*s.source.dtype.Size(), i%s.perBurst()*rows*s.slab.stride, abi.Bypass
-		s.packTiles = append(s.packTiles, t)
+		tile := copyRows.tiles[0]
+		tile.In[0] = s.firstColumn(i) * s.source.dtype.Size()
+		tile.Out = i % s.perBurst() * rows * s.slab.stride
+		tile.Mode = abi.Bypass
+		s.packTiles = append(s.packTiles, tile)
 	}
-	s.pack.prepare = append(s.pack.prepare, func(w *worker, t *sched.Task) { copyRows.into(w, t, s.packed) })
+	s.pack.addAction(func(w *worker, t *sched.Task) { copyRows.into(w, t, s.packed) })
 	return nil
 }
 
-func (s *slabs) planSweep(wide int, least odds) {
-	p, given := s.whole, slices.Clone(s.whole.main.inputs)
-	given[wide].Buffer = &s.slab
-	sweep := p.newPassCutAt(p.rows, s.slab.stride, p.piece)
-	sweep.compute(p.variants, program.OneRun(s.columns), s.columns, given...)
-	sweep.mode, sweep.fill = p.mode, p.fill
-	if s.sweep = sweep.inBlocks(least); s.sweep == nil {
-		s.sweep = sweep
-	}
-}
-
-// planUnpacking gives the results a sweep of their own, since they are wide and the output may not be.
+// planUnpacking gives the results a pass of their own, since they are wide and the output may not be.
 func (s *slabs) planUnpacking() error {
 	x, rows := s.whole.Plan, s.whole.rows.Rows
 	results, err := x.spareBuffer(1, rows*s.perBurst(), s.columns)
@@ -125,13 +125,14 @@ func (s *slabs) planUnpacking() error {
 	s.results = results
 	for first := 0; first < s.count(); first += s.perBurst() {
 		width := min(s.perBurst()*s.columns, s.whole.width-first*s.columns)
-		p := x.overRows(rows, 8*burstBytes)
+		p := x.overRows(rows, packingRowBytes)
 		joined := p.scratch(x.wide, width, true)
 		for i := 0; i*s.columns < width; i++ {
 			overlap := (first+i)*s.columns - s.firstColumn(first+i)
 			part := inOrder(abi.Value, results).from([]int{i*rows*s.columns + overlap})
-			join := p.newStep(x.helper(abi.Copy), program.Runs{Length: s.columns - overlap, Offsets: []int{i * s.columns}}, part)
-			p.prepare = append(p.prepare, func(w *worker, t *sched.Task) { join.into(w, t, joined) })
+			run := program.Runs{Length: s.columns - overlap, Offsets: []int{i * s.columns}}
+			join := p.newStep(x.helper(abi.Copy), run, part)
+			p.addAction(func(w *worker, t *sched.Task) { join.into(w, t, joined) })
 		}
 		s.unpack = append(s.unpack, p.copyRows(joined))
 	}
@@ -160,7 +161,7 @@ func (s *slabs) run(ctx context.Context, out *Buffer, adds bool) error {
 			} else {
 				s.window = s.results.columns(i*s.whole.rows.Rows*s.columns, s.columns)
 			}
-			err = s.sweep.run(ctx, &s.window, false)
+			err = s.fold.run(ctx, &s.window, false)
 		}
 		if !onLines && err == nil {
 			unpack := s.unpack[first/s.perBurst()]

@@ -3,7 +3,6 @@ package exec
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
@@ -11,55 +10,55 @@ import (
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
 
-// SoftmaxHelpers lists those that [Softmax] needs.
+// SoftmaxHelpers lists the helpers that [Softmax] needs.
 var SoftmaxHelpers = []abi.Helper{abi.RowMax, abi.ExpShifted, abi.RowSum, abi.Normalize}
 
 // softmax computes, in scratch, the numerators and denominators of a task's weights.
 type softmax struct {
 	*pass
-	// score holds what the pass does to a task before it has the scores.
-	score                         []func(*worker, *sched.Task)
+	// scoring lists the passes that a task goes through before the softmax, and widen the softmax's own first action.
+	scoring []*pass
+	widen   func(*worker, *sched.Task)
+
 	findPeak, exponentiate, addUp *step
 	// powers has a row for each edge, and peaks and totals for each destination.
 	powers, peaks, totals *Buffer
 
-	// A hub's peak and total take a sweep of their own over its pieces, which
+	// A hub's peak and total take a job of their own over its pieces, which
 	// leaves them in the row of each piece.
 	pieces                  []*sched.Task
 	piecePeaks, pieceTotals *Buffer
 }
 
 // Softmax is one of the [Stages].
-func Softmax(p *pass, stage *program.Stage, isLast bool) error {
-	scores, err := p.read(stage.In[0])
+func Softmax(p *pass) error {
+	scores, err := p.bindInput(p.stage.In[0])
 	if err != nil {
 		return err
 	}
-	heads := stage.Out.Width
+	heads := p.stage.Out.Width
 	row := program.OneRun(heads)
+	s := &softmax{pass: p, scoring: p.owner.passes, powers: p.scratch(p.wide, heads, true)}
+	s.peaks = p.scratch(p.wide, heads, false)
+	s.totals = p.scratch(p.wide, heads, false)
 	if scores.dtype != p.wide || scores.access != abi.Sequential {
-		widen, wide := p.newStep(p.helper(abi.Widen), row, scores), p.scratch(p.wide, heads, true)
-		p.prepare = append(p.prepare, func(w *worker, t *sched.Task) { widen.into(w, t, wide) })
-		scores = inOrder(abi.Value, wide)
+		widened := p.scratch(p.wide, heads, true)
+		load := p.newStep(p.helper(abi.Widen), row, scores)
+		s.widen = func(w *worker, t *sched.Task) { load.into(w, t, widened) }
+		p.addAction(s.widen)
+		scores = inOrder(abi.Value, widened)
 	}
 	scores.role = abi.Value
 
-	s := &softmax{pass: p, score: slices.Clone(p.prepare), powers: p.scratch(p.wide, heads, true)}
-	s.peaks, s.totals = p.scratch(p.wide, heads, false), p.scratch(p.wide, heads, false)
 	owners := p.rows.Owners()
 	perRow := func(b *Buffer) input { return input{Buffer: b, role: abi.PerRow, rows: owners, access: abi.Ordered} }
 	s.findPeak = p.newStep(p.helper(abi.RowMax), row, scores)
 	s.exponentiate = p.newStep(p.helper(abi.ExpShifted), row, scores, perRow(s.peaks))
 	s.addUp = p.newStep(p.helper(abi.RowSum), row, inOrder(abi.Value, s.powers))
-	p.prepare = append(p.prepare, s.prepareTask)
-	if isLast {
-		p.name = s.exponentiate.code.Name()
-	}
-	if err := s.planHubs(heads); err != nil {
-		return err
-	}
-	return p.finish(stage.Out, isLast, p.helper(abi.Normalize), row, heads,
-		inputs{inOrder(abi.Value, s.powers), perRow(s.totals)})
+	p.addAction(s.prepareTask)
+	p.addResult(p.helper(abi.Normalize), row, inputs{inOrder(abi.Value, s.powers), perRow(s.totals)})
+	p.owner.kernel = s.exponentiate.code.Name()
+	return s.planHubs(heads)
 }
 
 func (s *softmax) planHubs(heads int) (err error) {
@@ -72,9 +71,10 @@ func (s *softmax) planHubs(heads int) (err error) {
 		}
 	}
 	s.before = s.measureHubs
-	if s.piecePeaks, err = s.newBuffer(s.wide, s.split.Pieces, heads); err == nil {
-		s.pieceTotals, err = s.newBuffer(s.wide, s.split.Pieces, heads)
+	if s.piecePeaks, err = s.newBuffer(s.wide, s.split.Pieces, heads); err != nil {
+		return err
 	}
+	s.pieceTotals, err = s.newBuffer(s.wide, s.split.Pieces, heads)
 	return err
 }
 
@@ -112,8 +112,11 @@ func (s *softmax) measureHubs(ctx context.Context) error {
 // RunTask implements sched.Job, with a task for each piece.
 func (s *softmax) RunTask(worker, task int) {
 	w, t := s.workers[worker], s.pieces[task]
-	for _, prepare := range s.score {
-		prepare(w, t)
+	for _, p := range s.scoring {
+		p.runTask(w, t)
+	}
+	if s.widen != nil {
+		s.widen(w, t)
 	}
 	s.measure(w, t)
 	copy(elements[byte](s.piecePeaks, w, t, t.Piece), elements[byte](s.peaks, w, t, t.Row))
@@ -124,10 +127,11 @@ func (s *softmax) RunTask(worker, task int) {
 func shareTotals[T abi.Wide](s *softmax, hub sched.Hub) {
 	of := func(b *Buffer, piece int) []T { return elements[T](b, nil, nil, hub.FirstPiece+piece) }
 	for head := range s.peaks.width {
-		peak, total := T(math.Inf(-1)), 0.0
+		peak := T(math.Inf(-1))
 		for piece := range hub.Pieces {
 			peak = abi.Greatest(peak, of(s.piecePeaks, piece)[head])
 		}
+		total := 0.0
 		for piece := range hub.Pieces {
 			if part := float64(of(s.pieceTotals, piece)[head]); part != 0 {
 				total += part * math.Exp(float64(of(s.piecePeaks, piece)[head])-float64(peak))

@@ -18,7 +18,7 @@ type input struct {
 	// rows holds the row for each position. It is absent if access is Sequential.
 	rows   index.List
 	access abi.Access
-	// offsets holds where each run starts. If it is nil, all start at 0.
+	// offsets holds where each run starts. If it is nil, all runs start at 0.
 	offsets []int
 
 	stream unsafe.Pointer
@@ -38,7 +38,7 @@ func (in input) from(offsets []int) input {
 	return in
 }
 
-// inputs is what a step can choose its own from.
+// inputs is what a step can choose its inputs from.
 type inputs []input
 
 func (all inputs) with(role abi.Role) input {
@@ -48,7 +48,7 @@ func (all inputs) with(role abi.Role) input {
 // allow reports whether the rows come in the order that the code takes for granted.
 func (all inputs) allow(c abi.Code) bool {
 	for i, port := range c.Inputs {
-		if all.with(c.Roles[i]).access < port.Access {
+		if !all.with(c.Roles[i]).access.Satisfies(port.Access) {
 			return false
 		}
 	}
@@ -61,9 +61,9 @@ type step struct {
 	code   abi.Code
 	inputs inputs
 	tiles  []tiling.Call
-	cover  program.Runs
-	// streamLength limits the reach.
-	reach        tiling.Reach
+	runs   program.Runs
+	// streamLength limits how far the kernel prefetches.
+	prefetch     tiling.Prefetching
 	streamLength int
 	// overRows makes a map take the task's rows for positions.
 	overRows bool
@@ -73,16 +73,17 @@ type step struct {
 // newStep picks the first variant whose accesses the inputs allow.
 func (p *pass) newStep(variants []abi.Code, r program.Runs, given ...input) *step {
 	code := variants[slices.IndexFunc(variants, inputs(given).allow)].For(r.Length * p.wide.Size())
-	s := &step{pass: p, code: code, cover: r, inputs: make(inputs, 0, len(code.Roles)), streamLength: p.rows.Positions()}
+	s := &step{pass: p, code: code, runs: r, inputs: make(inputs, 0, len(code.Roles)), streamLength: p.rows.Positions()}
 	layout := tiling.Runs{Length: r.Length, Out: r.Offsets}
 	for i, role := range code.Roles {
 		in := inputs(given).with(role)
-		s.point(&in, code.Inputs[i])
-		s.inputs, layout.In[i] = append(s.inputs, in), in.offsets
+		s.setStream(&in, code.Inputs[i])
+		s.inputs = append(s.inputs, in)
+		layout.In[i] = in.offsets
 	}
 	s.tiles = tiling.Cover(&s.code, &layout)
 	if code.IsVector() {
-		s.reach = tiling.NewReach(&s.code, s.tiles, s.gathersFromMemory())
+		s.prefetch = tiling.NewPrefetching(&s.code, s.tiles, s.gathersFromMemory())
 		for i := range s.tiles {
 			s.tiles[i].Prefetch(&s.code, s.leastFetch(&s.tiles[i]))
 		}
@@ -91,9 +92,10 @@ func (p *pass) newStep(variants []abi.Code, r program.Runs, given ...input) *ste
 	return s
 }
 
-// point gives an input the stream that its port reads.
-func (s *step) point(in *input, port abi.Port) {
-	if in.stream = in.rows.Pointer(0); in.rows.Absent() && port.Access != abi.Sequential {
+// setStream gives an input the stream that its port reads.
+func (s *step) setStream(in *input, port abi.Port) {
+	in.stream = in.rows.Pointer(0)
+	if in.rows.Absent() && port.Access != abi.Sequential {
 		in.stream = s.pass.graph.Counting().Pointer(0)
 	}
 }
@@ -131,11 +133,13 @@ func (s *step) run(w *worker, t, part *sched.Task, out, aux *Buffer, row int, mo
 		auxStart = args.Out[1].Offset + row*aux.stride
 	}
 
-	var relay abi.Mode
-	args.Ahead, relay = s.reach.Distance(s.streamLength-t.End, s.pass.manner.lookahead, s.pass.manner.relays)
+	policy := &s.pass.policy
+	ahead, prefetchMode := s.prefetch.Distance(s.streamLength-t.End, policy.lookahead, policy.prefetchesFar)
+	args.Ahead = ahead
 	for i := range s.tiles {
 		tile := &s.tiles[i]
-		args.Tile, args.Column, args.Width, args.Mode = tile.Shape, tile.Column, tile.Width, mode|relay|tile.Mode
+		args.Tile, args.Column, args.Width = tile.Shape, tile.Column, tile.Width
+		args.Mode = mode | prefetchMode | tile.Mode
 		for j := range s.inputs {
 			args.In[j].Offset = starts[j] + tile.In[j]
 		}
@@ -150,7 +154,7 @@ func (s *step) into(w *worker, t *sched.Task, out *Buffer) { s.run(w, t, t, out,
 // setRange tells the kernel which positions to visit, and reports whether it has anything to write.
 func (s *step) setRange(w *worker, t *sched.Task) bool {
 	args, p := &w.args, s.pass
-	args.Begin, args.Rows, args.Length = t.Begin, t.Rows, s.cover.Length
+	args.Begin, args.Rows, args.Length = t.Begin, t.Rows, s.runs.Length
 	args.Fill64, args.Fill32 = p.fill, float32(p.fill)
 	switch {
 	case s.overRows:
@@ -158,9 +162,11 @@ func (s *step) setRange(w *worker, t *sched.Task) bool {
 	case s.code.Fold == abi.NoFold:
 		args.Rows = t.End - t.Begin
 	case t.Piece != sched.Whole && p.graph.Wide():
-		w.end64, args.Ends = int64(t.End), unsafe.Pointer(&w.end64)
+		w.end64 = int64(t.End)
+		args.Ends = unsafe.Pointer(&w.end64)
 	case t.Piece != sched.Whole:
-		w.end32, args.Ends = int32(t.End), unsafe.Pointer(&w.end32)
+		w.end32 = int32(t.End)
+		args.Ends = unsafe.Pointer(&w.end32)
 	case p.rows.Offsets.Absent():
 		args.Ends = p.graph.Counting().Pointer(t.Row + 1)
 	default:
@@ -169,8 +175,8 @@ func (s *step) setRange(w *worker, t *sched.Task) bool {
 	return args.Rows > 0
 }
 
-// locateFor points o at the input. It copies a strided one's rows for this task
-// alone, since a copy of all of it could be as large as edges x width.
+// locateFor points o at the input. It copies a strided input's rows for this task
+// alone, since a copy of all its rows could be as large as edges x width.
 func (in *input) locateFor(o *abi.Operand, p *pass, w *worker, t *sched.Task) {
 	if in.strided == nil {
 		in.locate(o, w, t)

@@ -2,216 +2,214 @@ package exec
 
 import (
 	"cmp"
-	"slices"
+	"context"
 
-	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/sched"
-	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
-// This file turns a sweep into a pass.
+// sweep is a compiled program.Sweep. It takes each task through the passes of all its stages.
+//
+// The pieces of a hub have no fold's result until all pieces are done. So they take a further round
+// for each fold that a later stage reads, and compute their scratch again in that round.
+type sweep struct {
+	*traversal
+	stages program.Sweep
+	// passes leaves out the stages that write nothing. kernel is the symbol that the last stage is known by.
+	passes []*pass
+	kernel string
+	// strategy, if set, runs in the place of the sweep's only pass.
+	strategy runner
 
-func (x *Plan) newSweep(sweep program.Sweep) (*pass, error) {
-	if s := sweep[0]; s.Op == program.Scatter && x.scatters(s) {
-		p := &pass{Plan: x} // It needs no sorting by the operand's rows.
-		return p, x.host.Stages[s.Op](p, s, true)
+	// rounds counts the rounds, and round is the present one.
+	rounds, round int
+	// groups counts the stretches of tasks that one worker takes in order. Without totals, each task is a group.
+	groups int
+	// ordered, if set, hands out the tasks of a round in the place of the team.
+	ordered interface{ runRound() error }
+	// onlyHubs leaves the other rows to a fused layer.
+	onlyHubs bool
+	ctx      context.Context
+}
+
+// runner is a pass, or a strategy that stands in for a pass.
+type runner interface {
+	// run sets out to the result, or adds the result to out.
+	run(ctx context.Context, out *Buffer, adds bool) error
+}
+
+func (x *Plan) newSweep(stages program.Sweep) (*sweep, error) {
+	s := &sweep{stages: stages}
+	if x.scattersFromWinners(stages[0]) {
+		s.traversal = &traversal{Plan: x} // Scattering needs no sorting by the operand's rows.
+		return s, s.addPass(stages[0], x.host.Stages[program.Scatter])
 	}
-	rows, columns, sum := x.group(sweep.Last()), 0, 0
-	for _, s := range sweep {
-		if s.Op == program.Softmax {
-			// This makes tasks small enough for the scratch to stay in the first-level cache.
-			const scratchWeight = 8
-			rows, columns = x.graph.By(abi.Dst), scratchWeight*s.Out.Width
-		}
-		if len(sweep) == 1 || slices.ContainsFunc(s.In, isArgument) {
-			sum += widestRow(s)
-		}
+
+	edgeBytes := x.edgeBytesOf(stages)
+	s.traversal = x.newTraversal(x.groupFor(stages), edgeBytes, sched.PieceFor(edgeBytes))
+	s.by = stages.By()
+	if x.host.FollowSchedule != nil {
+		x.host.FollowSchedule(s)
 	}
-	p := x.newPassOf(sweep, rows, max(columns, sum)*x.wide.Size())
-	for i, s := range sweep {
-		add := (*pass).addKernel
-		if !s.Op.HasKernel() {
-			add = x.host.Stages[s.Op]
+	s.groups = len(s.split.Tasks)
+	for _, stage := range stages {
+		if stage.Written().Width == 0 && !stage.IsPlain {
+			continue
 		}
-		if err := add(p, s, i == len(sweep)-1); err != nil {
+		if err := s.addPass(stage, x.builderOf(stage.Op)); err != nil {
 			return nil, err
 		}
 	}
-	if p.main != nil && p.resultsPerEdge() && sweep.Last().Written().Kind == program.Argument {
-		p.scatter = p.rows.Order
+	s.countRounds()
+	if len(stages) == 1 && len(s.passes) == 1 && s.passes[0].hasStrategies() {
+		s.strategy = s.passes[0].chooseStrategy()
 	}
-	return p, nil
+	return s, nil
 }
 
-func (x *Plan) newPassOf(sweep program.Sweep, rows topology.Grouping, edgeBytes int) *pass {
-	p := x.newPass(rows, edgeBytes)
-	if p.by = sweep.Last().By; x.host.FollowSchedule != nil {
-		x.host.FollowSchedule(p, sweep)
+// builderOf returns nil for an op whose code the host has not linked.
+func (x *Plan) builderOf(op program.Op) func(*pass) error {
+	switch {
+	case op == program.Map || op == program.Fold || op == program.Scatter:
+		return (*pass).addKernel
+	case x.host.Stages == nil:
+		return nil
 	}
-	return p
+	return x.host.Stages[op]
 }
 
-func isArgument(use program.Use) bool { return use.Value.Kind == program.Argument }
-
-func widestRow(s *program.Stage) int {
-	widest := max(len(s.Runs.Offsets)*s.Runs.Length, s.Written().Width)
-	for _, use := range s.In {
-		widest = max(widest, use.Value.Width)
+func (s *sweep) addPass(stage *program.Stage, build func(*pass) error) (err error) {
+	if build == nil {
+		return index.Errorf("the host has no code for op %d of a stage", int(stage.Op))
 	}
-	return widest
-}
-
-// Groups returns the edges of each row of the result.
-func (x *Plan) Groups() topology.Grouping {
-	if result := x.arrays.Result; result.Mapping.Absent() {
-		return x.graph.By(result.Axis)
-	}
-	return x.host.ByMapping(x, x.arrays.Result)
-}
-
-// group sorts the edges by the rows that a stage writes.
-func (x *Plan) group(s *program.Stage) topology.Grouping {
-	switch out := s.Written(); {
-	case !out.Mapping.Absent() || !x.arrays.Result.Mapping.Absent():
-		return x.host.ByMapping(x, out)
-	case out.Axis == abi.Edge:
-		return x.graph.By(s.By).PerEdge()
-	}
-	return x.graph.By(s.By)
-}
-
-func (x *Plan) height(v *program.Value) int {
-	if v.Mapping.Absent() && v.Axis != abi.Shared {
-		return x.graph.Count(v.Axis)
-	}
-	return v.Rows
-}
-
-// Buffer returns the place of an argument or a parameter.
-func (x *Plan) Buffer(v *program.Value) *Buffer {
-	b := x.buffers[v]
-	if b == nil {
-		b = &Buffer{dtype: v.Type, width: v.Width, isParameter: v.Kind == program.Parameter}
-		if b.isParameter {
-			b.base = allocate(v.Type.Size())
-		} else {
-			b.value, b.height, x.arguments = v, x.height(v), append(x.arguments, b)
-		}
-		x.buffers[v] = b
-	}
-	return b
-}
-
-// place returns the memory of any value.
-func (p *pass) place(v *program.Value) (b *Buffer, err error) {
-	v = cmp.Or(v.Home, v)
-	switch b = p.buffers[v]; {
-	case v.Kind == program.Rank:
-		return p.ranks(v), nil
-	case b != nil || v.Kind == program.Argument || v.Kind == program.Parameter:
-		return p.Buffer(v), nil
-	case v.Kind == program.Scratch:
-		b = p.scratch(v.Type, v.Width, true)
-	default:
-		if b, err = p.newBuffer(v.Type, p.height(v), v.Width); err != nil {
-			return nil, err
-		}
-	}
-	if v.Kind == program.InverseDegree {
-		groups := p.Groups()
-		for row := range groups.Rows {
-			b.SetFloat(row, 1/float64(max(groups.Degree(row), 1)))
-		}
-	}
-	p.buffers[v] = b
-	return b, nil
-}
-
-// ranks returns each edge's place within its row of the result, in the order of the pass.
-func (p *pass) ranks(v *program.Value) *Buffer {
-	groups, isWide := p.Groups(), v.Type.Size() == 8
-	byEdge := index.Make(p.graph.Count(abi.Edge), isWide)
-	for row := range groups.Rows {
-		first := groups.Offset(row)
-		for rank := range groups.Degree(row) {
-			byEdge.Set(groups.Order.Map(first+rank), rank)
-		}
-	}
-	ranks := index.Build(p.rows.Positions(), isWide, func(at int) int { return byEdge.At(p.rows.Order.Map(at)) })
-	return &Buffer{dtype: v.Type, width: 1, base: ranks.Pointer(0), stride: v.Type.Size()}
-}
-
-// read returns the rows of a value that the pass meets.
-func (p *pass) read(use program.Use) (input, error) {
-	v := use.Value
-	b, err := p.place(v)
-	in := inOrder(use.Role, b).from(use.Offsets)
-	switch isTemporary := v.Kind == program.Temporary || v.Kind == program.Scratch; {
-	case v.Kind == program.Parameter || v.Kind == program.Rank:
-	case v.Axis != abi.Edge || !isTemporary:
-		in.rows, in.access = p.rows.Stream(v.Axis, v.Mapping)
-	case p.by != abi.Dst:
-		if in.rows = p.graph.PositionsByDst(); !in.rows.Absent() {
-			in.access = abi.Gathered
-		}
-	}
-	return in, err
-}
-
-// addKernel adds a map or a fold.
-func (p *pass) addKernel(s *program.Stage, isLast bool) (err error) {
-	given := make(inputs, len(s.In))
-	for i, use := range s.In {
-		if given[i], err = p.read(use); err != nil {
+	p := &pass{traversal: s.traversal, owner: s, stage: stage, keepsInCache: s.stages.Shares(stage)}
+	if stage.Out != nil {
+		if p.output, err = p.place(stage.Out); err != nil {
 			return err
 		}
 	}
-	variants := p.helper(s.Helper)
-	if s.Helper == abi.NoHelper {
-		variants = p.codes(s.Variants)
-		// An entry of the table offers a fold as well, for edges that are left out or share a column.
-		if !p.rows.Offsets.Absent() || revisits(s.Runs) {
-			variants = slices.DeleteFunc(variants, func(c abi.Code) bool { return c.Fold == abi.NoFold })
-		}
-	}
-	return p.addStep(s, isLast, variants, given)
-}
-
-func (p *pass) addStep(s *program.Stage, isLast bool, variants []abi.Code, given inputs) (err error) {
-	p.mode, p.fill = s.Mode, s.Fill
-	for i, state := range s.States {
-		if state != nil && err == nil {
-			p.saved[i], err = p.place(state)
-		}
-	}
-	return cmp.Or(err, p.checkRanks(), p.finish(s.Out, isLast, variants, s.Runs, s.Written().Width, given))
-}
-
-// finish adds the step that writes a stage's value.
-func (p *pass) finish(out *program.Value, isLast bool, variants []abi.Code, r program.Runs, width int, given inputs) (err error) {
-	var b *Buffer
-	if out != nil {
-		b, err = p.place(out)
-	}
-	if isLast {
-		if p.compute(variants, r, width, given...); !p.resultsPerEdge() {
-			p.scatter = p.rows.RowOrder
-		}
+	s.kernel = ""
+	if err := build(p); err != nil {
 		return err
 	}
-	step := p.newStep(variants, r, given...)
-	p.prepare = append(p.prepare, func(w *worker, t *sched.Task) { step.into(w, t, b) })
+	if stage.Written().Width > 0 {
+		s.passes = append(s.passes, p)
+	}
+	if p.main != nil && s.kernel == "" {
+		s.kernel = p.main.code.Name()
+	}
+	return nil
+}
+
+// countRounds finds the first round in which a hub has the inputs of each pass.
+func (s *sweep) countRounds() {
+	s.rounds = 1
+	for i, p := range s.passes {
+		p.round = 0
+		for _, earlier := range s.passes[:i] {
+			from := earlier.stage
+			isRead := p.stage.Reads(from.Out) || p.stage.Reads(from.States[0]) || p.stage.Reads(from.States[1])
+			switch {
+			case s.split.Pieces == 0 || !isRead:
+			case from.Op.WritesNodes():
+				p.round = max(p.round, earlier.round+1)
+			default:
+				p.round = max(p.round, earlier.round)
+			}
+		}
+		s.rounds = max(s.rounds, p.round+1)
+	}
+}
+
+// run writes the sweep's outputs. If adds is set, it adds to those that are arguments.
+func (s *sweep) run(ctx context.Context, adds bool) error {
+	switch {
+	case len(s.passes) == 0:
+		return nil
+	case s.strategy != nil:
+		return s.strategy.run(ctx, s.passes[0].output, adds && s.passes[0].mayAdd())
+	}
+	return s.runPasses(ctx, adds)
+}
+
+func (s *sweep) runPasses(ctx context.Context, adds bool) error {
+	defer s.end()
+	err := s.begin(ctx, adds)
+	for s.round = 0; err == nil && s.round < s.rounds; s.round++ {
+		err = s.runRound()
+	}
+	for _, p := range s.passes {
+		if err == nil && p.after != nil {
+			err = p.after(ctx)
+		}
+	}
 	return err
 }
 
-// revisits reports whether several runs go to one place in the output.
-func revisits(r program.Runs) bool {
-	for i := 1; i < len(r.Offsets); i++ {
-		if r.Offsets[i] <= r.Offsets[i-1] {
-			return true
+func (s *sweep) begin(ctx context.Context, adds bool) error {
+	s.ctx = ctx
+	for _, p := range s.passes {
+		if err := p.begin(ctx, p.output, adds && p.mayAdd()); err != nil {
+			return err
 		}
 	}
-	return false
+	return nil
+}
+
+// end lets go of what is the caller's.
+func (s *sweep) end() {
+	s.ctx = nil
+	for _, p := range s.passes {
+		p.target.Bind(nil, 0)
+	}
+}
+
+func (s *sweep) runRound() (err error) {
+	if s.ordered != nil {
+		err = s.ordered.runRound()
+	} else {
+		err = s.host.Team.Run(s.ctx, s, s.groups, s.numWorkers)
+	}
+	err = cmp.Or(err, s.ctx.Err())
+	for _, p := range s.passes {
+		if err == nil && p.round == s.round && p.partials[0] != nil {
+			err = p.joinHubs(s.ctx)
+		}
+	}
+	return err
+}
+
+// RunTask implements sched.Job, with a task for each group. A group can be long, so it looks at the context itself.
+func (s *sweep) RunTask(worker, group int) {
+	s.beginGroup(worker, group, s.round == 0)
+	tasks := len(s.split.Tasks)
+	first, end := group*tasks/s.groups, (group+1)*tasks/s.groups
+	for task := first; task < end && (task == first || s.ctx.Err() == nil); task++ {
+		s.runTask(s.workers[worker], &s.split.Tasks[task])
+	}
+}
+
+func (s *sweep) beginGroup(worker, group int, isFirst bool) {
+	for _, p := range s.passes {
+		if p.beginGroup != nil {
+			p.beginGroup(worker, group, isFirst)
+		}
+	}
+}
+
+func (s *sweep) runTask(w *worker, t *sched.Task) {
+	for _, p := range s.passes {
+		if s.isDue(p, t) {
+			p.runTask(w, t)
+		}
+	}
+}
+
+// isDue reports whether the pass has the task in this round.
+func (s *sweep) isDue(p *pass, t *sched.Task) bool {
+	if t.Piece == sched.Whole {
+		return s.round == 0 && !s.onlyHubs
+	}
+	return p.round == s.round || p.round < s.round && p.stage.IsLocal()
 }

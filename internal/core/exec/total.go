@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
@@ -9,137 +10,158 @@ import (
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
 
-// tally adds up the gradient of a shared value or a table. Each strand adds to a copy of
+// partialSums adds up the gradient of a shared value or a table. Each group of tasks adds to a copy of
 // its own, and the copies are then added in order. So the threads change no bits.
-type tally struct {
-	// copies has one row for each strand, and memory for as many as room says.
-	copies *Buffer
-	room   int
-	// parts is 2 if a copy has a second row, into which [carry] moves the first.
+type partialSums struct {
+	*pass
+	// copies has one row for each group, and memory for as many rows as capacity says.
+	copies   *Buffer
+	capacity int
+	// parts is 2 if a copy has a second half, into which [carry] moves the first.
 	parts int
-	// current leads each worker to its strand's.
+	// current leads each worker to the copy of its group.
 	current Buffer
-	join    *pass
 }
 
-// strandsFor returns as many as keep the copies of a value a small part of the work and of the memory.
-func (p *pass) strandsFor(v *program.Value, edgeBytes int) int {
+// countGroups limits the sweep's groups to as many as its totals can afford copies for.
+func (s *sweep) countGroups() {
+	s.groups = len(s.split.Tasks)
+	for _, stage := range s.stages {
+		if stage.Op.IsTotal() {
+			s.groups = min(s.groups, s.affordableCopies(stage.Out))
+		}
+	}
+}
+
+// affordableCopies returns how many copies of a value are a small part of the work and of the memory.
+func (s *sweep) affordableCopies(v *program.Value) int {
 	const most, leastWhenLarge, mostBytes, workPerCopy = 256, 4, 32 << 20, 16
-	bytes := max(p.height(v)*v.Width*v.Type.Size(), 1)
-	repaid := float64(p.rows.Positions()) * float64(max(edgeBytes, abi.Line)) / float64(workPerCopy*bytes)
-	// A few copies give the workers something to share. Further ones must cost far less.
+	bytes := max(s.height(v)*v.Width*v.Type.Size(), 1)
+	repaid := float64(s.rows.Positions()) * float64(max(s.edgeBytes, abi.Line)) / float64(workPerCopy*bytes)
+	// A few copies give the workers something to share. Further copies must cost far less.
 	const few, furtherWorkPerCopy = 8, 8
 	repaid = max(min(repaid, few), repaid/furtherWorkPerCopy)
-	return max(int(min(repaid, float64(min(most, max(mostBytes/bytes, leastWhenLarge))))), 1)
+	fitting := min(most, max(mostBytes/bytes, leastWhenLarge))
+	return max(int(min(repaid, float64(fitting))), 1)
 }
 
-// newTally takes the stage that adds to the sum.
-func (p *pass) newTally(s *program.Stage, sum *Buffer, strands int) (*tally, error) {
-	// A line apart, so that workers share none.
-	length, perLine := sum.height*sum.width, abi.Line/p.wide.Size()
-	parts := 1
-	if s.Op == program.Total && s.Out.Axis == abi.Shared {
-		parts = 2
-	}
-	copies, err := p.newBuffer(p.wide, strands, parts*roundUp(length, perLine))
-	a := &tally{copies: copies, room: strands, parts: parts, current: *sum}
+// addPartialSums makes the pass's tasks add to copies of the output, which are joined after the last round.
+func (p *pass) addPartialSums() (_ *partialSums, err error) {
+	p.owner.countGroups()
+	groups := p.owner.groups
+	a := &partialSums{pass: p, capacity: groups, parts: 1, current: *p.output}
 	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
+	if p.stage.Op == program.Total && p.stage.Out.Axis == abi.Shared {
+		a.parts = 2
+	}
+	// The copies are a line apart, so that workers share no line.
+	length := p.output.height * p.output.width
+	a.copies, err = p.newBuffer(p.wide, groups, a.parts*roundUp(length, abi.Line/p.wide.Size()))
 
 	add := addCopies[float32]
 	if p.wide == dtype.F64 {
 		add = addCopies[float64]
 	}
-	a.join = p.overRows(roundUp(length, joinedChunk)/joinedChunk, strands*joinedChunk*p.wide.Size())
-	a.join.prepare = append(a.join.prepare, func(_ *worker, t *sched.Task) {
+	join := p.overRows(ceilDiv(length, joinedChunk), groups*joinedChunk*p.wide.Size())
+	join.addAction(func(_ *worker, t *sched.Task) {
 		for first := t.Begin * joinedChunk; first < t.End*joinedChunk; first += joinedChunk {
-			add(sum, a, first, min(first+joinedChunk, length))
+			add(a, first, min(first+joinedChunk, length))
 		}
 	})
+	p.beginGroup = a.useCopy
+	p.after = func(ctx context.Context) error { return join.run(ctx, nil, false) }
+	p.refits = append(p.refits, a.refitCopies)
 	return a, err
 }
 
-func roundUp(n, step int) int { return (n + step - 1) / step * step }
+func roundUp(n, step int) int { return ceilDiv(n, step) * step }
 
 // joinedChunk is the number of elements that go through all copies together.
 const joinedChunk = 1024
 
-func addCopies[T abi.Wide](sum *Buffer, a *tally, first, end int) {
+func addCopies[T abi.Wide](a *partialSums, first, end int) {
 	var wide [joinedChunk]float64
-	for strand := range a.copies.height {
-		parts := elements[T](a.copies, nil, nil, strand)
+	for group := range a.copies.height {
+		parts := elements[T](a.copies, nil, nil, group)
 		for start := 0; start < len(parts); start += len(parts) / a.parts {
 			for i, x := range parts[start+first : start+end] {
 				wide[i] += float64(x)
 			}
 		}
 	}
-	for i := range end - first {
-		unsafe.Slice((*T)(sum.base), end)[first+i] = T(wide[i])
+	sums := unsafe.Slice((*T)(a.output.base), end)[first:]
+	for i := range sums {
+		sums[i] = T(wide[i])
 	}
 }
 
-func (a *tally) begin(worker, strand int, isFirst bool) {
-	if a.current.copies[worker] = a.copies.row(nil, nil, strand); isFirst {
-		clear(elements[byte](a.copies, nil, nil, strand))
+func (a *partialSums) useCopy(worker, group int, isFirst bool) {
+	a.current.copies[worker] = a.copies.row(nil, nil, group)
+	if isFirst {
+		clear(elements[byte](a.copies, nil, nil, group))
 	}
 }
 
-// goOn returns the step of a stage that also reads its output, as abi.Old.
-func (p *pass) goOn(s *program.Stage, old input, variants []abi.Code, given inputs) *step {
-	old.role, old.offsets = abi.Old, s.Runs.Offsets
-	return p.newStep(variants, s.Runs, append(given, old)...)
+// refitCopies is for a shared value, whose copies stay as long. Their number becomes what a new plan would have.
+func (a *partialSums) refitCopies() bool {
+	if a.stage.Out.Axis != abi.Shared || a.owner.groups > a.capacity {
+		return false
+	}
+	a.copies.height = a.owner.groups
+	for len(a.current.copies) < a.numWorkers {
+		a.current.copies = append(a.current.copies, nil)
+	}
+	return true
 }
 
-// addTotal writes to p.out, which is a tally's current copy.
-func (p *pass) addTotal(s *program.Stage, copies *Buffer, variants []abi.Code, given inputs) error {
-	old, err := p.meet(program.Use{Value: s.Out})
-	old.Buffer = p.out
-	step := p.goOn(s, old, variants, given)
-	step.scatter = old.rows.Pointer(0)
+// Total is one of the [Stages].
+func Total(p *pass) error {
+	out := p.stage.Out
+	sums, err := p.addPartialSums()
+	if err != nil {
+		return err
+	}
+	old, err := p.bindInput(program.Use{Value: out})
+	if err != nil {
+		return err
+	}
+	old.Buffer = &sums.current
+	add, err := p.newUpdatingStep(old)
+	if err != nil {
+		return err
+	}
+	add.scatter = old.rows.Pointer(0)
 	carryOver := carry[float32]
 	if p.wide == dtype.F64 {
 		carryOver = carry[float64]
 	}
-	p.prepare = append(p.prepare, func(w *worker, t *sched.Task) {
+	p.addAction(func(w *worker, t *sched.Task) {
 		w.task = sched.Task{Begin: t.Begin, End: t.End} // A copy has all rows, from 0 on.
-		if s.Out.Axis != abi.Shared {
-			step.into(w, &w.task, p.out)
+		if out.Axis != abi.Shared {
+			add.into(w, &w.task, &sums.current)
 			return
 		}
 		for first := t.Begin; first < t.End; first += longestSum {
 			part := sched.Task{Begin: first, End: min(first+longestSum, t.End)}
-			step.run(w, &w.task, &part, p.out, nil, 0, 0)
-			carryOver(p.out.copies[w.number], copies.width/2, s.Out.Width)
+			add.run(w, &w.task, &part, &sums.current, nil, 0, 0)
+			carryOver(sums.current.copies[w.number], sums.copies.width/2, out.Width)
 		}
 	})
-	return err
+	return nil
 }
 
 // longestSum is the most rows that a total adds one after the other. A longer sum would drift.
 const longestSum = 64
 
 // carry moves a partial sum into the total that follows it in memory, and leaves behind what rounding would lose.
+// It is a step of Kahan's summation.
 func carry[T abi.Wide](partial unsafe.Pointer, gap, width int) {
 	both := unsafe.Slice((*T)(partial), gap+width)
 	partials, totals := both[:width], both[gap:][:width]
 	for i, x := range partials {
 		total := totals[i] + x
 		lost := x - (total - totals[i])
-		totals[i], partials[i] = total, abi.Select(abi.Abs(lost) < abi.Abs(total), lost, 0)
+		totals[i] = total
+		partials[i] = abi.Select(abi.Abs(lost) < abi.Abs(total), lost, 0)
 	}
-}
-
-func (p *pass) addAccumulation(s *program.Stage, out *Buffer, variants []abi.Code, given inputs) {
-	step := p.goOn(s, inOrder(abi.Old, out), variants, given)
-	p.prepare = append(p.prepare, func(w *worker, t *sched.Task) {
-		switch first, n := out.row(w, t, t.Begin), (t.End-t.Begin)*out.width; {
-		case s.Fill == 0:
-			clear(unsafe.Slice((*byte)(first), n*p.wide.Size()))
-		case p.wide == dtype.F64:
-			abi.Set(unsafe.Slice((*float64)(first), n), s.Fill)
-		default:
-			abi.Set(unsafe.Slice((*float32)(first), n), float32(s.Fill))
-		}
-		step.into(w, t, out)
-	})
 }

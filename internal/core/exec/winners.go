@@ -5,19 +5,18 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
 
 // Winners is one of the [Stages].
-func Winners(p *pass, s *program.Stage, _ bool) error {
-	ranks, out := p.buffers[s.In[0].Value], p.Buffer(s.Out)
+func Winners(p *pass) error {
+	ranks, out := p.Buffer(p.stage.In[0].Value), p.output
 	numbers := p.scratch(dtype.I64, out.width, false)
 	translate := edgeNumbers[int32]
 	if ranks.dtype == dtype.I64 {
 		translate = edgeNumbers[int64]
 	}
-	p.prepare = append(p.prepare, func(w *worker, t *sched.Task) {
+	p.addAction(func(w *worker, t *sched.Task) {
 		if t.Begin != p.rows.Offset(t.Row) {
 			return // The hub's first piece does its row.
 		}

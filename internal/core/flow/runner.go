@@ -58,7 +58,7 @@ type Products [2]func(*abi.ProductArgs)
 
 // NewRunner returns a Runner for p. Set its inputs before calling Run.
 func NewRunner(p *Program, host exec.Host, products Products) *Runner {
-	host.Trial, host.Spare = exec.Trial, new([2][]byte)
+	host.Autotune, host.Spare = exec.Autotune, new([2][]byte)
 	return &Runner{
 		program: p, host: host, products: products, stale: ^Changes(0), graphs: map[graphKey][]*sortedRows{},
 		arrays: make([]array, len(p.Arrays)), given: make([]given, len(p.Inputs)), slots: make([][]byte, p.Slots),

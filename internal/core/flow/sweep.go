@@ -41,7 +41,7 @@ type boundValue struct {
 func (b *boundSweep) Arrays() *program.Signature { return &b.arrays }
 
 // Forward implements program.Operation.
-func (b *boundSweep) Forward(p *program.Program) { p.Joint(b.stages) }
+func (b *boundSweep) Forward(p *program.Program) { p.Add(b.stages) }
 
 // sweep leaves the first sweep of a layer to be run with the second.
 func (r *Runner) sweep(ctx context.Context, number int, s *Step) {
@@ -123,7 +123,7 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	by := abi.Dst
 	switch {
 	case b.graph == nil:
-		b.graph = topology.Rows(rows)
+		b.graph = topology.Rows(rows, false)
 		by = abi.Edge
 	case !b.isGiven:
 		r.lendSchedule(b.graph)
@@ -155,7 +155,7 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	} else {
 		b.arrays.Result = &program.Value{Type: step.Type} // It picks the kernels, also for a result in bfloat16.
 		host := r.host
-		host.Sweep = exec.JointWithProducts(r.products[step.Type])
+		host.Stages, host.Multiply = &exec.AllStages, r.products[step.Type]
 		host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
 		b.plan = exec.New(b.graph, b, host)
 	}

@@ -43,7 +43,8 @@ func (l List) Within(name string, lowest, limit int, wide bool) (List, error) {
 }
 
 func outOfRange(name string, position int, value int64, lowest, limit int) error {
-	return Errorf(name+"[%d] is %d, want at least %d and less than %d", int64(position), value, int64(lowest), int64(limit))
+	format := name + "[%d] is %d, want at least %d and less than %d"
+	return Errorf(format, int64(position), value, int64(lowest), int64(limit))
 }
 
 // Check is Checked without the copy, for values from 0 up.
@@ -70,7 +71,8 @@ func CheckOffsets[I Int](offsets []I, rows, entries int) error {
 		}
 	}
 	if int64(offsets[rows]) != int64(entries) {
-		return Errorf("offsets[%d] is %d, want the number of edges, %d", int64(rows), int64(offsets[rows]), int64(entries))
+		const format = "offsets[%d] is %d, want the number of edges, %d"
+		return Errorf(format, int64(rows), int64(offsets[rows]), int64(entries))
 	}
 	return nil
 }

@@ -17,7 +17,8 @@ func group[T stored](keys, slots []T, room *Room) (offsets, order List) {
 	sorted, previous := true, T(0)
 	for _, key := range keys {
 		slots[key+2]++
-		sorted, previous = sorted && key >= previous, key
+		sorted = sorted && key >= previous
+		previous = key
 	}
 	slots[Skip+2] = 0
 	for i := 2; i < len(slots); i++ {

@@ -5,7 +5,7 @@ import "math/bits"
 // Numbering numbers ids as they come. Unlike a map's, its reset costs only what
 // was added, so one large request does not slow all later ones. The zero Numbering is ready.
 type Numbering[I int | int32] struct {
-	// IDs holds that of each number.
+	// IDs holds the id of each number.
 	IDs []I
 	// places holds each number's slot. Callers can see the ids, so a reset does not rely on them.
 	places []I
@@ -39,8 +39,10 @@ func (n *Numbering[I]) Add(id I) (number I, added bool) {
 		n.Expect(max(len(n.IDs)/2, 1))
 	}
 	place := n.find(id)
-	if added = n.slots[place].next == 0; added {
-		n.IDs, n.places = append(n.IDs, id), append(n.places, I(place))
+	added = n.slots[place].next == 0
+	if added {
+		n.IDs = append(n.IDs, id)
+		n.places = append(n.places, I(place))
 		n.slots[place] = slot[I]{id, I(len(n.IDs))}
 	}
 	return n.slots[place].next - 1, added
@@ -67,7 +69,7 @@ func (n *Numbering[I]) ExpectBelow(more, bound int) {
 		n.Expect(min(more, mostHashed)) // Many may be the same.
 		return
 	}
-	n.vacate()
+	n.clearTable()
 	n.isDense = true
 	if len(n.array) < bound {
 		n.array = make([]I, bound+bound/8)
@@ -88,18 +90,19 @@ func (n *Numbering[I]) Expect(more int) {
 	if size == len(n.slots) || n.isDense {
 		return
 	}
-	n.vacate()
+	n.clearTable()
 	if size > cap(n.slots) {
 		n.slots = make([]slot[I], size)
 	}
 	n.slots = n.slots[:size]
 	for number, id := range n.IDs {
 		place := n.find(id)
-		n.slots[place], n.places[number] = slot[I]{id, I(number + 1)}, I(place)
+		n.slots[place] = slot[I]{id, I(number + 1)}
+		n.places[number] = I(place)
 	}
 }
 
-func (n *Numbering[I]) vacate() {
+func (n *Numbering[I]) clearTable() {
 	for _, place := range n.places {
 		if n.isDense {
 			n.array[place] = 0
@@ -111,7 +114,7 @@ func (n *Numbering[I]) vacate() {
 
 // Reset forgets all ids, and keeps the memory.
 func (n *Numbering[I]) Reset() {
-	n.vacate()
+	n.clearTable()
 	n.IDs, n.places = n.IDs[:0], n.places[:0]
 	n.isDense = false
 }

@@ -89,11 +89,21 @@ func (p *performance) strides(l Local) []int {
 }
 
 // Forward implements program.Operation.
-func (p *performance) Forward(to *program.Program) { p.add(to, p.script.Forward, program.Request{}) }
+func (p *performance) Forward(to *program.Program) {
+	p.add(to, p.script.Forward, program.Request{})
+	to.Prune(p.Results)
+}
 
 // Gradient implements program.Differentiable.
 func (p *performance) Gradient(to *program.Program, r program.Request) {
 	p.add(to, p.script.Gradient, r)
+	var wanted []*program.Value
+	for i, change := range p.Changes {
+		if r.Wanted[i] {
+			wanted = append(wanted, change)
+		}
+	}
+	to.Prune(wanted)
 }
 
 func (p *performance) add(to *program.Program, sweeps []Sweep, r program.Request) {
@@ -105,7 +115,7 @@ func (p *performance) add(to *program.Program, sweeps []Sweep, r program.Request
 			}
 			stages = append(stages, p.stage(step, sweep.By))
 		}
-		to.Joint(stages)
+		to.Add(stages)
 	}
 }
 

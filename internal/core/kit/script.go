@@ -9,10 +9,6 @@ import (
 // Script describes a user's own message, as steps in index notation. Its Function has one form.
 type Script struct {
 	Function Function
-	// Sweep is nil if each sweep is one plain step.
-	Sweep exec.Sweeper
-	// Products takes its place in a script with matrices.
-	Products func(func(*abi.ProductArgs)) exec.Sweeper
 	Widths   []Width
 	// Tables holds the targets that a lookup leads to.
 	Tables []abi.Target
@@ -78,9 +74,7 @@ func RunScript[T Element](s *Script, g *Graph, widths []int, lookups []Lookup, o
 		return c.blame(err)
 	}
 	performance, host := s.perform(c.key.layout, mappings), c.host()
-	if host.Sweep = s.Sweep; s.Products != nil {
-		host.Sweep = s.Products(multiplies[c.key.layout.Type.Wide()][c.key.isa])
-	}
+	host.Stages, host.Multiply = &exec.AllStages, multiplies[c.key.layout.Type.Wide()][c.key.isa]
 	p := c.newPlan(performance, host)
 	for _, l := range s.Locals {
 		if l.Kind == program.Parameter {

@@ -6,50 +6,6 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 )
 
-// EdgeSoftmax normalises its one operand over each destination's edges, with a head for each column.
-type EdgeSoftmax struct{ Signature }
-
-// Forward implements [Operation].
-func (e *EdgeSoftmax) Forward(p *Program) { p.softmax(e.Result, e.Operands[0]) }
-
-// Gradient implements [Differentiable].
-func (e *EdgeSoftmax) Gradient(p *Program, _ Request) {
-	weights := p.softmax(temporary("weights", e.Result, abi.Edge), e.Operands[0])
-	grads := p.addHelper(abi.Widen, temporary("d_weights", weights, abi.Edge), Use{abi.LHS, e.GradResult, nil})
-	p.throughSoftmax(e.Changes[0], weights, grads)
-}
-
-// temporary has the width of the given value, in its wide type.
-func temporary(name string, like *Value, axis abi.Target) *Value {
-	return &Value{Name: name, Kind: Temporary, Axis: axis, Type: like.Type.Wide(), Width: like.Width}
-}
-
-// addHelper adds a stage that works column by column.
-func (p *Program) addHelper(h abi.Helper, out *Value, in ...Use) *Value {
-	return p.addHelperIn(OneRun(out.Width), h, out, in...)
-}
-
-func (p *Program) addHelperIn(runs Runs, h abi.Helper, out *Value, in ...Use) *Value {
-	if out.Axis == abi.Edge {
-		p.joinStages = fuseAndShare
-		return p.add(Stage{Op: Map, By: abi.Dst, Helper: h, Runs: runs, In: in, Out: out})
-	}
-	return p.add(Stage{Op: Fold, By: out.Axis, Helper: h, Runs: runs, In: in, Out: out})
-}
-
-func (p *Program) softmax(out, scores *Value) *Value {
-	return p.add(Stage{Op: Softmax, By: abi.Dst, In: []Use{{abi.LHS, scores, nil}}, Out: out})
-}
-
-// throughSoftmax takes a change from either side of a softmax to the other, as its Jacobian is symmetric:
-//
-//	out = weight * (change - sum over the row of weight*change)
-func (p *Program) throughSoftmax(out, weights, changes *Value) *Value {
-	change, weight := Use{abi.Value, changes, nil}, Use{abi.Weight, weights, nil}
-	averages := p.addHelper(abi.RowDot, temporary("averages", weights, abi.Dst), change, weight)
-	return p.addHelper(abi.SoftmaxGrad, out, change, weight, Use{abi.PerRow, averages, nil})
-}
-
 // The places of attention's operands. It need not have a bias.
 const (
 	SrcOperand = iota
@@ -62,14 +18,14 @@ const (
 // Its one parameter is the slope, or the factor of the dot product.
 type Attention struct {
 	Signature
-	// Dot selects the score src·dst * parameter + bias. Otherwise it is leaky(src + dst + bias).
+	// Dot selects the score src·dst * parameter + bias. Otherwise the score is leaky(src + dst + bias).
 	Dot   bool
 	Heads int
-	// Rate is dropout's.
+	// Rate is the chance that a weight drops out.
 	Rate float64
 }
 
-// NewAttention adds the parameter.
+// NewAttention adds the parameter to the signature.
 func NewAttention(s Signature, dot bool, heads int) *Attention {
 	s.Parameters = []*Value{NewParameter("scale", s.Result.Type)}
 	return &Attention{Signature: s, Dot: dot, Heads: heads}
@@ -78,64 +34,93 @@ func NewAttention(s Signature, dot bool, heads int) *Attention {
 // Temperature is the usual factor of a dot product of so many columns.
 func Temperature(depth int) float64 { return 1 / math.Sqrt(float64(max(depth, 1))) }
 
-// Forward implements [Operation].
+// Forward implements [Operation]. The result takes one sweep, in one scratch buffer.
 func (a *Attention) Forward(p *Program) {
-	a.weightedSum(p, a.Result, a.Operands[ValueOperand], a.dropout(p, a.weights(p)))
+	b := attentionBuilder{Attention: a}
+	b.weightedSum(a.Result, a.Operands[ValueOperand], b.dropout(b.weights(Scratch)))
+	b.addTo(p)
 	if a.Report != nil {
-		p.softmax(a.Report, a.scores(p, a.Operands))
+		b.softmax(a.Report, b.scores(a.Operands))
+		b.addTo(p)
 	}
 }
 
-// Gradient implements [Differentiable]. It keeps two numbers for each edge and head.
-func (a *Attention) Gradient(p *Program, _ Request) {
-	weights := a.weights(p)
-	value, gradOut := a.byHead(abi.LHS, a.Operands[ValueOperand]), a.byHead(abi.RHS, a.GradResult)
-	grads := p.addHelperIn(a.dots(value.Value), abi.EdgeDot, a.perEdge("d_weights"), value, gradOut)
-	grads = p.throughSoftmax(a.perEdge("d_scores"), weights, a.dropout(p, grads))
+// Gradient implements [Differentiable]. One sweep by destination computes the weights and the scores' gradients.
+// Each is stored only if a sweep by source needs it, so at most two numbers are kept for each edge and head.
+func (a *Attention) Gradient(p *Program, r Request) {
+	b := attentionBuilder{Attention: a}
+	wantsSrc, wantsDst, wantsValue := r.Wanted[SrcOperand], r.Wanted[DstOperand], r.Wanted[ValueOperand]
+	wantsBias := len(a.Operands) > BiasOperand && r.Wanted[BiasOperand]
+	// Gradients that are added may share memory, so no sweep may write two of them.
+	delaysDst := r.Adds && wantsBias && wantsDst
 
-	// The bias is added after the factor, but before the slope.
-	if !a.Dot {
-		grads = a.throughSlope(p, grads)
+	weights := b.weights(storedIf(wantsValue))
+	var grads *Value
+	if wantsSrc || wantsDst || wantsBias {
+		grads = b.scoreGradients(weights, storedIf(wantsSrc || delaysDst))
 	}
-	if len(a.Operands) > BiasOperand {
-		p.addHelper(abi.Copy, a.Changes[BiasOperand], Use{abi.Value, grads, nil})
+	if wantsValue {
+		weights = b.dropout(weights)
 	}
-	if a.Dot {
-		grads = p.addHelper(abi.Rescale, a.perEdge("d_products"), Use{abi.Value, grads, nil}, a.parameter())
+	if wantsBias {
+		b.byColumn(abi.Copy, a.Changes[BiasOperand], Use{abi.Value, grads, nil})
 	}
-	for _, end := range []int{DstOperand, SrcOperand} {
-		if a.Dot {
-			a.weightedSum(p, a.Changes[end], a.Operands[1-end], grads)
-		} else {
-			p.addHelper(abi.RowSum, a.Changes[end], Use{abi.Value, grads, nil})
-		}
+	// The bias is added after the factor, so its gradient lacks the factor.
+	if a.Dot && (wantsSrc || wantsDst) {
+		grads = b.byColumn(abi.Rescale, overwriting(grads, "d_products"), Use{abi.Value, grads, nil}, a.parameter())
 	}
-	a.weightedSum(p, a.Changes[ValueOperand], a.GradResult, a.dropout(p, weights))
+	if delaysDst {
+		b.addTo(p)
+	}
+	if wantsDst {
+		b.endGradient(DstOperand, SrcOperand, grads)
+	}
+	b.addTo(p)
+
+	if wantsSrc {
+		b.endGradient(SrcOperand, DstOperand, grads)
+		b.addTo(p)
+	}
+	if wantsValue {
+		b.weightedSum(a.Changes[ValueOperand], a.GradResult, weights)
+		b.addTo(p)
+	}
 }
 
 // Tangent implements [Linearisation].
 func (a *Attention) Tangent(p *Program, operand int) {
-	weights, change := a.weights(p), a.Changes[operand]
+	b := attentionBuilder{Attention: a}
+	defer b.addTo(p)
+	weights := b.weights(Scratch)
+	change := a.Changes[operand]
 	switch {
 	case operand == ValueOperand:
-		a.weightedSum(p, a.Result, change, a.dropout(p, weights))
+		b.weightedSum(a.Result, change, b.dropout(weights))
 		return
 	case a.Dot && operand != BiasOperand:
 		ends := []*Value{a.Operands[SrcOperand], a.Operands[DstOperand]}
 		ends[operand] = change
-		change = a.scores(p, ends)
+		change = b.scores(ends)
 	default:
-		change = p.addHelper(abi.Widen, a.perEdge("d_sums"), Use{abi.LHS, change, nil})
+		change = b.byColumn(abi.Widen, a.perEdge("d_sums", Scratch), Use{abi.LHS, change, nil})
 	}
 	if !a.Dot {
-		change = a.throughSlope(p, change)
+		change = b.throughSlope(change)
 	}
-	change = p.throughSoftmax(a.perEdge("d_weights"), weights, change)
-	a.weightedSum(p, a.Result, a.Operands[ValueOperand], a.dropout(p, change))
+	change = b.throughSoftmax(overwriting(change, "d_weights"), weights, change)
+	b.weightedSum(a.Result, a.Operands[ValueOperand], b.dropout(change))
 }
 
-func (a *Attention) perEdge(name string) *Value {
-	return &Value{Name: name, Kind: Temporary, Axis: abi.Edge, Type: a.Result.Type.Wide(), Width: a.Heads}
+// storedIf returns the kind of a value of edges, given whether a later sweep reads the value.
+func storedIf(isReadLater bool) Kind {
+	if isReadLater {
+		return Temporary
+	}
+	return Scratch
+}
+
+func (a *Attention) perEdge(name string, kind Kind) *Value {
+	return &Value{Name: name, Kind: kind, Axis: abi.Edge, Type: a.Result.Type.Wide(), Width: a.Heads}
 }
 
 func (a *Attention) parameter() Use { return Use{abi.Scale, a.Parameters[0], nil} }
@@ -147,49 +132,90 @@ func (a *Attention) byHead(role abi.Role, v *Value) Use {
 	return Use{role, v, Multiples(a.Heads, a.headWidth(v))}
 }
 
-// dots are the runs of a product that gives one number for each head of v.
+// dots returns the runs of a product that gives one number for each head of v.
 func (a *Attention) dots(v *Value) Runs { return Runs{a.headWidth(v), Multiples(a.Heads, 1)} }
 
+// attentionBuilder adds the stages of attention to a sweep.
+type attentionBuilder struct {
+	*Attention
+	sweepBuilder
+}
+
 // score adds a stage that reads the operands of a score, with the second helper if they have a bias.
-func (a *Attention) score(p *Program, out *Value, helpers [2]abi.Helper, operands []*Value, more ...Use) *Value {
-	helper, in := helpers[0], []Use{{abi.LHS, operands[SrcOperand], nil}, {abi.RHS, operands[DstOperand], nil}}
+func (b *attentionBuilder) score(out *Value, unbiased, biased abi.Helper, operands []*Value, more ...Use) *Value {
+	helper := unbiased
+	in := []Use{{abi.LHS, operands[SrcOperand], nil}, {abi.RHS, operands[DstOperand], nil}}
 	if len(operands) > BiasOperand {
-		helper, in = helpers[1], append(in, Use{abi.Bias, operands[BiasOperand], nil})
+		helper = biased
+		in = append(in, Use{abi.Bias, operands[BiasOperand], nil})
 	}
-	runs := OneRun(a.Heads)
-	for i := 0; a.Dot && i < len(in); i++ {
-		runs, in[i] = a.dots(operands[SrcOperand]), a.byHead(in[i].Role, in[i].Value)
+	runs := OneRun(b.Heads)
+	if b.Dot {
+		runs = b.dots(operands[SrcOperand])
+		for i, use := range in {
+			in[i] = b.byHead(use.Role, use.Value)
+		}
 	}
-	return p.addHelperIn(runs, helper, out, append(append(in, a.parameter()), more...)...)
+	in = append(in, b.parameter())
+	return b.helper(helper, runs, out, append(in, more...)...)
 }
 
-func (a *Attention) scores(p *Program, operands []*Value) *Value {
-	helpers := [...]abi.Helper{abi.AdditiveScore, abi.AdditiveScoreBiased}
-	if a.Dot {
-		helpers = [...]abi.Helper{abi.DotScore, abi.DotScoreBiased}
+func (b *attentionBuilder) scores(operands []*Value) *Value {
+	out := b.perEdge("scores", Scratch)
+	if b.Dot {
+		return b.score(out, abi.DotScore, abi.DotScoreBiased, operands)
 	}
-	return a.score(p, a.perEdge("scores"), helpers, operands)
+	return b.score(out, abi.AdditiveScore, abi.AdditiveScoreBiased, operands)
 }
 
-func (a *Attention) weights(p *Program) *Value {
-	return p.softmax(a.perEdge("weights"), a.scores(p, a.Operands))
+// weights adds the scores and their softmax, whose result is of the given kind.
+func (b *attentionBuilder) weights(kind Kind) *Value {
+	scores := b.scores(b.Operands)
+	if kind == Scratch {
+		return b.softmax(overwriting(scores, "weights"), scores)
+	}
+	return b.softmax(b.perEdge("weights", kind), scores)
 }
 
-// throughSlope multiplies changes by the slope, where it applied.
-func (a *Attention) throughSlope(p *Program, changes *Value) *Value {
-	helpers := [...]abi.Helper{abi.AdditiveScoreGrad, abi.AdditiveScoreBiasedGrad}
-	return a.score(p, a.perEdge("d_leaky"), helpers, a.Operands, Use{abi.Value, changes, nil})
+// scoreGradients takes the result's gradient back to the sum to which the bias is added, in one buffer of that kind.
+func (b *attentionBuilder) scoreGradients(weights *Value, kind Kind) *Value {
+	value := b.byHead(abi.LHS, b.Operands[ValueOperand])
+	gradOut := b.byHead(abi.RHS, b.GradResult)
+	grads := b.helper(abi.EdgeDot, b.dots(value.Value), b.perEdge("d_weights", kind), value, gradOut)
+	grads = b.dropout(grads)
+	grads = b.throughSoftmax(overwriting(grads, "d_scores"), weights, grads)
+	if b.Dot {
+		return grads
+	}
+	return b.throughSlope(grads)
 }
 
-func (a *Attention) dropout(p *Program, v *Value) *Value {
-	if a.Rate == 0 {
+// endGradient folds the scores' gradients into the gradient of the score's operand at one end of the edges.
+func (b *attentionBuilder) endGradient(end, otherEnd int, grads *Value) {
+	if b.Dot {
+		b.weightedSum(b.Changes[end], b.Operands[otherEnd], grads)
+	} else {
+		b.byColumn(abi.RowSum, b.Changes[end], Use{abi.Value, grads, nil})
+	}
+}
+
+// throughSlope multiplies changes by the slope where the slope applied, in place.
+func (b *attentionBuilder) throughSlope(changes *Value) *Value {
+	out := overwriting(changes, "d_leaky")
+	return b.score(out, abi.AdditiveScoreGrad, abi.AdditiveScoreBiasedGrad, b.Operands, Use{abi.Value, changes, nil})
+}
+
+// dropout masks v in place.
+func (b *attentionBuilder) dropout(v *Value) *Value {
+	if b.Rate == 0 {
 		return v
 	}
-	return p.add(Stage{Op: Dropout, By: abi.Dst, Rate: a.Rate, In: []Use{{Value: v}}, Out: a.perEdge("kept_" + v.Name)})
+	kept := overwriting(v, "kept_"+v.Name)
+	return b.add(Stage{Op: Dropout, By: abi.Dst, Rate: b.Rate, In: []Use{{Value: v}}, Out: kept})
 }
 
 // weightedSum adds up rows of heads, each head times its own weight.
-func (a *Attention) weightedSum(p *Program, out, rows, weights *Value) {
-	heads := a.byHead(abi.LHS, rows)
-	p.addHelperIn(Runs{a.headWidth(rows), heads.Offsets}, abi.WeightedSum, out, heads, a.byHead(abi.Weight, weights))
+func (b *attentionBuilder) weightedSum(out, rows, weights *Value) {
+	heads := b.byHead(abi.LHS, rows)
+	b.helper(abi.WeightedSum, Runs{b.headWidth(rows), heads.Offsets}, out, heads, b.byHead(abi.Weight, weights))
 }

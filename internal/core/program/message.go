@@ -11,7 +11,7 @@ type Message struct {
 	Signature
 	Kernels Kernels
 	Reducer abi.Reducer
-	// Uses has the operands, and Runs is the result's.
+	// Uses has the operands, and Runs has the runs of the result.
 	Uses []Use
 	Runs Runs
 	// Fill, if set, is the result of a row without edges.
@@ -26,16 +26,18 @@ type Message struct {
 
 // Kernels finds the code of a message.
 type Kernels interface {
-	// Computing returns the variants for the result. Those that save also fill the states.
+	// Computing returns the variants for the result. Variants that save also fill the states.
 	Computing(saves bool) []abi.Variant
 	Deriving(operand int) []abi.Variant
 }
 
 // Complete adds the values that follow from the others.
 func (m *Message) Complete() {
-	wide := m.Result.Like("scale", InverseDegree)
+	wide := *m.Result
 	wide.Type = wide.Type.Wide()
 	m.rank = &Value{Name: "rank", Kind: Rank, Axis: abi.Edge, Type: wide.Type.Rank(), Width: 1}
+	m.scale = wide.Like("scale", InverseDegree)
+	m.scale.Width = 1
 	switch m.Reducer {
 	case abi.Max, abi.Min:
 		m.States[1] = wide.Like("winner", State)
@@ -44,12 +46,11 @@ func (m *Message) Complete() {
 		m.States = [2]*Value{wide.Like("product", State), wide.Like("others", State)}
 	default:
 	}
-	m.scale, wide.Width = wide, 1
 }
 
-// stage reads what the variants need among the message's values and those given.
-func (m *Message) stage(variants []abi.Variant, out *Value, runs Runs, given ...Use) Stage {
-	s := Stage{Op: Fold, By: out.Axis, Variants: variants, Out: out, Runs: runs}
+// stage reads what the variants need among the given values and the message's own.
+func (m *Message) stage(variants []abi.Variant, out *Value, runs Runs, given ...Use) *Stage {
+	s := &Stage{Op: Fold, By: out.Axis, Variants: variants, Out: out, Runs: runs, IsPlain: true}
 	given = append(slices.Concat(given, m.Uses),
 		Use{abi.Grad, m.GradResult, m.Runs.Offsets}, Use{abi.Scale, m.scale, nil}, Use{abi.Rank, m.rank, nil},
 		Use{abi.Product, m.States[0], m.Runs.Offsets},
@@ -73,13 +74,13 @@ func (m *Message) stage(variants []abi.Variant, out *Value, runs Runs, given ...
 // Forward implements [Operation].
 func (m *Message) Forward(p *Program) {
 	saves := m.States[1] != nil && (m.Saves || m.Report != nil)
-	p.add(m.compute(saves))
+	p.Add(Sweep{m.compute(saves)})
 	if m.Report != nil {
-		p.add(Stage{Op: Winners, By: abi.Dst, In: []Use{{Value: m.States[1]}}, Out: m.Report})
+		p.Add(Sweep{{Op: Winners, By: abi.Dst, In: []Use{{Value: m.States[1]}}, Out: m.Report, IsPlain: true}})
 	}
 }
 
-func (m *Message) compute(saves bool) Stage {
+func (m *Message) compute(saves bool) *Stage {
 	s := m.stage(m.Kernels.Computing(saves), m.Result, m.Runs)
 	if saves {
 		s.States = m.States
@@ -88,13 +89,13 @@ func (m *Message) compute(saves bool) Stage {
 	return s
 }
 
-// Gradient implements [Differentiable]. Each is a sum over the edges that read a row of
+// Gradient implements [Differentiable]. Each gradient is a sum over the edges that read a row of
 // the operand. That row has one writer and one order, so nothing needs an atomic.
 func (m *Message) Gradient(p *Program, r Request) {
 	if !r.Saved && m.States[1] != nil {
 		s := m.compute(true)
 		s.Out = nil
-		p.add(s)
+		p.Add(Sweep{s})
 	}
 	for i, out := range m.Changes {
 		if !r.Wanted[i] {
@@ -104,7 +105,7 @@ func (m *Message) Gradient(p *Program, r Request) {
 		if s.Op == Fold && s.Variants[0].Factor != 0 && out.Width == m.Result.Width {
 			s.Op = Scatter
 		}
-		p.add(s)
+		p.Add(Sweep{s})
 	}
 }
 
@@ -120,7 +121,7 @@ func (m *Message) TangentWith(p *Program, operand int, variants []abi.Variant, i
 			s.In[i].Offsets = m.eachColumn(use.Offsets, isScalar(use.Role) || use.Role == abi.Grad && isScalar(own.Role))
 		}
 	}
-	p.add(s)
+	p.Add(Sweep{s})
 }
 
 // eachColumn turns the offsets of runs into those of their columns.

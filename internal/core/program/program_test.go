@@ -19,7 +19,6 @@ func attention() *Attention {
 func forward() *Program {
 	a, p := attention(), new(Program)
 	a.Forward(p)
-	p.Optimise([]*Value{a.Result})
 	return p
 }
 
@@ -35,8 +34,7 @@ func TestAttentionIsOneSweepInOneScratchBuffer(t *testing.T) {
 
 func TestUnwantedGradientsCostNothing(t *testing.T) {
 	a, p := attention(), new(Program)
-	a.Gradient(p, Request{})
-	p.Optimise([]*Value{a.Changes[ValueOperand]})
+	a.Gradient(p, Request{Wanted: []bool{false, false, true}})
 	const want = `by v
 	scores[e, 8] = map AdditiveScore(src, dst, scale), scratch
 	weights[e, 8] = softmax(scores)

@@ -10,20 +10,20 @@ const (
 	// MaxWorkers bounds the goroutines on one job.
 	MaxWorkers = 256
 
-	// linger is how long an idle helper polls before it sleeps. Waking a thread
+	// spinTime is how long an idle helper polls before it sleeps. Waking a thread
 	// takes about as long as a small kernel, and kernels come in quick succession.
-	linger        = 100 * time.Microsecond
+	spinTime      = 100 * time.Microsecond
 	spinsPerYield = 1 << 14
 )
 
 var (
-	// invitations may outlive the job that they were for. The helper then finds no seat.
-	invitations = make(chan *Team, MaxWorkers)
-	helpers     atomic.Int64
+	// A request may outlive the job that it was for. The helper then acquires no worker number.
+	requests = make(chan *Team, MaxWorkers)
+	helpers  atomic.Int64
 )
 
-// invite asks for n helpers, and starts any that do not exist yet. They never exit.
-func invite(t *Team, n int) {
+// requestHelpers asks for n helpers, and starts any that do not exist yet. They never exit.
+func requestHelpers(t *Team, n int) {
 	for started := helpers.Load(); started < int64(n); started = helpers.Load() {
 		if helpers.CompareAndSwap(started, started+1) {
 			go serve()
@@ -31,7 +31,7 @@ func invite(t *Team, n int) {
 	}
 	for range n {
 		select {
-		case invitations <- t:
+		case requests <- t:
 		default:
 			return
 		}
@@ -39,13 +39,13 @@ func invite(t *Team, n int) {
 }
 
 func serve() {
-	for team := range invitations {
+	for team := range requests {
 		team.help()
-		for idle := time.Now(); len(invitations) == 0 && time.Since(idle) < linger; {
-			for spins := 0; spins < spinsPerYield && len(invitations) == 0; spins++ {
+		for idle := time.Now(); len(requests) == 0 && time.Since(idle) < spinTime; {
+			for spins := 0; spins < spinsPerYield && len(requests) == 0; spins++ {
 				continue
 			}
-			if len(invitations) == 0 {
+			if len(requests) == 0 {
 				runtime.Gosched()
 			}
 		}

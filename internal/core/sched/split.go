@@ -58,5 +58,6 @@ func (s *Split) cut(row, begin, end, piece int) {
 
 func (s *Split) add(t Task) {
 	s.Tasks = append(s.Tasks, t)
-	s.MostRows, s.MostEdges = max(s.MostRows, t.Rows), max(s.MostEdges, t.End-t.Begin)
+	s.MostRows = max(s.MostRows, t.Rows)
+	s.MostEdges = max(s.MostEdges, t.End-t.Begin)
 }

@@ -20,16 +20,17 @@ type Team struct {
 	tasks, workers int
 
 	next atomic.Int64
-	// seats counts down the helpers that may still join, and left counts those that have finished.
-	seats, left atomic.Int64
-	stopped     atomic.Bool
+	// freeWorkers counts the worker numbers that helpers may still acquire, and finished the helpers that are done.
+	freeWorkers, finished atomic.Int64
+	stopped               atomic.Bool
 }
 
 // Run does the tasks on up to the given number of workers. If the context ends
 // first, it waits for the tasks in progress and returns the context's error.
 func (t *Team) Run(ctx context.Context, job Job, tasks, workers int) error {
 	done := ctx.Done()
-	if workers = min(workers, tasks); workers <= 1 {
+	workers = min(workers, tasks)
+	if workers <= 1 {
 		for task := range tasks {
 			if ended(done) {
 				return ctx.Err()
@@ -40,23 +41,24 @@ func (t *Team) Run(ctx context.Context, job Job, tasks, workers int) error {
 		return nil
 	}
 
-	t.job, t.done, t.tasks, t.workers = job, done, tasks, workers
+	t.job, t.done = job, done
+	t.tasks, t.workers = tasks, workers
 	t.next.Store(0)
-	t.left.Store(0)
+	t.finished.Store(0)
 	t.stopped.Store(false)
 	if inBubble() {
-		for seat := 1; seat < workers; seat++ {
-			go t.sit(seat)
+		for worker := 1; worker < workers; worker++ {
+			go t.workAndRelease(worker)
 		}
 	} else {
-		t.seats.Store(int64(workers - 1))
-		invite(t, workers-1)
+		t.freeWorkers.Store(int64(workers - 1))
+		requestHelpers(t, workers-1)
 	}
 	t.work(0)
 
 	// A helper that has not joined by now is not waited for.
-	joined := int64(workers-1) - t.seats.Swap(0)
-	for spins := 1; t.left.Load() < joined; spins++ {
+	joined := int64(workers-1) - t.freeWorkers.Swap(0)
+	for spins := 1; t.finished.Load() < joined; spins++ {
 		if spins%spinsPerYield == 0 {
 			runtime.Gosched()
 		}
@@ -67,19 +69,19 @@ func (t *Team) Run(ctx context.Context, job Job, tasks, workers int) error {
 	return nil
 }
 
-// help works on the current job, if it has a seat left.
+// help works on the current job, if that has a worker number left to acquire.
 func (t *Team) help() {
-	for seat := t.seats.Load(); seat > 0; seat = t.seats.Load() {
-		if t.seats.CompareAndSwap(seat, seat-1) {
-			t.sit(int(seat))
+	for worker := t.freeWorkers.Load(); worker > 0; worker = t.freeWorkers.Load() {
+		if t.freeWorkers.CompareAndSwap(worker, worker-1) {
+			t.workAndRelease(int(worker))
 			return
 		}
 	}
 }
 
-func (t *Team) sit(seat int) {
-	t.work(seat)
-	t.left.Add(1)
+func (t *Team) workAndRelease(worker int) {
+	t.work(worker)
+	t.finished.Add(1)
 }
 
 // work claims runs of neighbouring tasks, which keeps prefetching useful. The
@@ -116,4 +118,4 @@ func ended(done <-chan struct{}) bool {
 }
 
 // Fence is an atomic operation, which publishes the caller's writes that went past the cache.
-func (t *Team) Fence() { t.left.Store(0) }
+func (t *Team) Fence() { t.finished.Store(0) }

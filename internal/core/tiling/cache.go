@@ -6,42 +6,48 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 )
 
-// Reach is how far the vector code prefetches.
-type Reach struct {
+// Prefetching is how far ahead the vector code prefetches.
+type Prefetching struct {
 	ahead int
-	relay bool
+	// mayLookFar is true if abi.PrefetchFar can gain anything.
+	mayLookFar bool
 }
 
-// NewReach looks further for narrow rows, which go by faster. Rows from memory may be relayed.
-func NewReach(k *abi.Code, calls []Call, fromMemory bool) Reach {
+// NewPrefetching looks further for narrow rows, which go by faster. Rows from memory may be prefetched twice.
+func NewPrefetching(k *abi.Code, calls []Call, fromMemory bool) Prefetching {
 	const usual = 16
 	if len(calls) == 0 {
-		return Reach{}
+		return Prefetching{}
 	}
 	mostBytes := 12 << 10 / min(len(calls), 3) // What one tile fetches for the next task must outlast the others.
-	columns, bytes := calls[0].Width*k.Tiles[calls[0].Shape].Runs(), 0
+	columns := calls[0].Width * k.Tiles[calls[0].Shape].Runs()
+	bytes := 0
 	for _, port := range k.Inputs {
 		if port.GathersRows() {
 			bytes += columns * port.Type.Size()
 		}
 	}
-	relay := fromMemory && bytes >= abi.Line
+	mayLookFar := fromMemory && bytes >= abi.Line
 	bytes = max(bytes, abi.Line)
-	return Reach{max(min(usual+usual*abi.Line/bytes, mostBytes/bytes), 2), relay}
+	return Prefetching{max(min(usual+usual*abi.Line/bytes, mostBytes/bytes), 2), mayLookFar}
 }
 
 // Distance returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
-func (r Reach) Distance(positions, lookahead int, relays bool) (ahead int, mode abi.Mode) {
-	if ahead = lookahead * r.ahead; r.relay && relays && ahead+abi.RelayLead <= positions {
-		mode = abi.Relay
+func (p Prefetching) Distance(positions, lookahead int, looksFar bool) (ahead int, mode abi.Mode) {
+	ahead = lookahead * p.ahead
+	if p.mayLookFar && looksFar && ahead+abi.FarLead <= positions {
+		mode = abi.PrefetchFar
 	}
 	return min(ahead, positions), mode
 }
 
 // Prefetch moves a call of the vector code to the twin of its tile that prefetches least, but no less than fetch.
 func (c *Call) Prefetch(k *abi.Code, fetch abi.Fetch) {
-	for next := c.Shape + 1; next < len(k.Tiles) && k.Tiles[next].Fetch != abi.FetchAll && k.Tiles[next].Fetch <= fetch; next++ {
-		c.Shape = next
+	for _, twin := range k.Tiles[c.Shape+1:] {
+		if twin.Fetch == abi.FetchAll || twin.Fetch != fetch && fetch != abi.FetchEnds {
+			return
+		}
+		c.Shape++
 	}
 }
 
@@ -52,7 +58,8 @@ func CanBypass(k *abi.Code, calls []Call, base uintptr, stride, stretch int) boo
 	}
 	return !slices.ContainsFunc(calls, func(c Call) bool {
 		shape := k.Tiles[c.Shape]
-		columns, size := c.Width*shape.Runs(), k.Output.Type.Size()
+		columns := c.Width * shape.Runs()
+		size := k.Output.Type.Size()
 		// Rows of one vector, side by side, fill lines together.
 		isDense := shape.Vectors == 1 && columns*size == stride && k.Output.Access == abi.Sequential
 		isWhole := isDense || (c.Out|columns*size|stride)%max(stretch, shape.Lanes*size) == 0

@@ -42,7 +42,8 @@ func Cover(k *abi.Code, r *Runs) []Call {
 		case !k.IsVector():
 			calls = append(calls, r.at(k, run, 0, 0, r.Length))
 		case spanning >= 0:
-			calls, covered = append(calls, r.at(k, run, spanning, 0, r.Length)), k.Tiles[spanning].Runs()
+			calls = append(calls, r.at(k, run, spanning, 0, r.Length))
+			covered = k.Tiles[spanning].Runs()
 		case k.Output.Uniform:
 			calls = append(calls, r.at(k, run, len(k.Tiles)-1, 0, r.Length))
 		default:

@@ -53,7 +53,8 @@ func (g *Graph) Items(n int) Grouping { return Grouping{Graph: g, Rows: n, by: a
 
 // PerEdge returns the same order with each position as a row.
 func (g Grouping) PerEdge() Grouping {
-	g.Rows, g.Offsets = g.Positions(), index.List{}
+	g.Rows = g.Positions()
+	g.Offsets = index.List{}
 	return g
 }
 
@@ -67,7 +68,7 @@ func (g *Grouping) Offset(row int) int { return g.Offsets.Map(row) }
 func (g *Grouping) Degree(row int) int { return g.Offset(row+1) - g.Offset(row) }
 
 // Stream returns the row of an operand to read at each position, and how that
-// list moves. The mapping may be absent. A Sequential stream's list is.
+// list moves. The mapping may be absent. The list of a Sequential stream is absent.
 func (g *Grouping) Stream(t abi.Target, mapping index.List) (index.List, abi.Access) {
 	var rows index.List
 	access := abi.Gathered
@@ -79,7 +80,8 @@ func (g *Grouping) Stream(t abi.Target, mapping index.List) (index.List, abi.Acc
 	case g.by == abi.Edge:
 		rows = g.Graph.Rows(t).Take(g.Order)
 	case g.by == t:
-		rows, access = g.sorted(&g.Graph.end(t).own, t), abi.Ordered
+		rows = g.sorted(&g.Graph.end(t).own, t)
+		access = abi.Ordered
 	default:
 		rows = g.sorted(&g.Graph.end(g.by).other, t)
 	}

@@ -31,7 +31,8 @@ func (g *Graph) SharesNodes() bool { return !g.Bipartite() || g.shared.origin !=
 // Loops returns each destination's number of self-loops.
 func (g *Graph) Loops() index.List {
 	return g.end(abi.Dst).loops.get(func(room *index.Room) index.List {
-		loops, src, dst := room.Make(g.Count(abi.Dst), g.Wide()), g.Rows(abi.Src), g.Rows(abi.Dst)
+		loops := room.Make(g.Count(abi.Dst), g.Wide())
+		src, dst := g.Rows(abi.Src), g.Rows(abi.Dst)
 		for edge := 0; edge < src.Len() && g.SharesNodes(); edge++ {
 			if v := dst.At(edge); v == src.At(edge) {
 				loops.Set(v, loops.At(v)+1)
@@ -65,7 +66,8 @@ func (l *lazyGraph) addLoops(g *Graph) {
 	}
 	most := g.Count(abi.Edge) + loops
 	wide := g.Wide() || index.NeedsWide(most)
-	src, dst, from := l.rooms[0].Make(most, wide), l.rooms[1].Make(most, wide), l.rooms[2].Make(most, wide)
+	src, dst := l.rooms[0].Make(most, wide), l.rooms[1].Make(most, wide)
+	from := l.rooms[2].Make(most, wide)
 	n := 0
 	add := func(u, v, edge int) {
 		src.Set(n, u)

@@ -10,9 +10,11 @@ import (
 // A schedule is an order of the nodes in which those that share neighbours follow each other.
 // It renumbers nothing: a pass that follows it finds its rows in the cache wherever they lie.
 
-// SetSchedule takes an absent list, or a permutation of the first nodes. Any others come last. Nothing may be reading g.
+// SetSchedule takes an absent list, or a permutation of the first nodes. Any others come last.
+// Nothing may be reading g.
 func (g *Graph) SetSchedule(nodes index.List) {
-	if g.shared.schedule = nodes; nodes.Absent() {
+	g.shared.schedule = nodes
+	if nodes.Absent() {
 		return
 	}
 	for _, view := range []*Graph{g, g.Reverse()} {
@@ -22,7 +24,7 @@ func (g *Graph) SetSchedule(nodes index.List) {
 	}
 }
 
-// Schedule returns that list.
+// Schedule returns the list that SetSchedule was given.
 func (g *Graph) Schedule() index.List { return g.shared.schedule }
 
 // Scheduled is By for the sources or the destinations, with the rows in the order of any schedule.
@@ -41,13 +43,15 @@ func regroup(usual Grouping, nodes index.List) Grouping {
 	}
 	moved, _ := usual.Moved(order)
 	// A twin keeps the lists of the new order apart from those of the usual one.
-	moved.Graph, moved.by = New(g.Count(abi.Src), g.Count(abi.Dst), g.Rows(abi.Src), g.Rows(abi.Dst), g.Bipartite()), usual.by
+	moved.Graph = New(g.Count(abi.Src), g.Count(abi.Dst), g.Rows(abi.Src), g.Rows(abi.Dst), g.Bipartite())
+	moved.by = usual.by
 	return moved
 }
 
 // Moved returns the grouping with its rows in another order, and the old position of each new one.
 func (g *Grouping) Moved(order index.List) (moved Grouping, positions index.List) {
-	moved = Grouping{Graph: g.Graph, Rows: g.Rows, Offsets: index.Make(g.Rows+1, order.Wide()), RowOrder: order, by: abi.Edge}
+	moved = Grouping{Graph: g.Graph, Rows: g.Rows, RowOrder: order, by: abi.Edge}
+	moved.Offsets = index.Make(g.Rows+1, order.Wide())
 	positions = index.Make(g.Positions(), order.Wide())
 	starts, ends := g.Offsets.Take(order), g.Offsets.Range(1, g.Rows+1).Take(order)
 	position := 0

@@ -28,7 +28,7 @@ type edges struct {
 	// origin is set for a block, and looped holds each direction's twin with self-loops.
 	origin *Origin
 	looped [2]lazyGraph
-	// lender, if set, has sorted the edges already.
+	// lender, if set, returns groups that its owner has sorted already.
 	lender func(by abi.Target) (offsets, others, order index.List)
 	// schedule, unless it is absent, is the order in which to visit the nodes. scheduled then groups the edges so.
 	schedule  index.List
@@ -72,11 +72,14 @@ func New(numSrc, numDst int, src, dst index.List, bipartite bool) *Graph {
 	return g
 }
 
-// Rows returns a graph of so many edges without ends, for a sweep that has no use for those.
-func Rows(n int) *Graph { return &Graph{shared: &edges{count: n}} }
+// Rows returns a graph of so many edges without ends, for a sweep that has no use for ends.
+func Rows(n int, wide bool) *Graph { return &Graph{shared: &edges{count: n, wide: wide}} }
 
-// SetRows changes that number, in a graph that nothing is reading.
-func (g *Graph) SetRows(n int) { g.shared.count, g.shared.counting.once = n, sync.Once{} }
+// SetRows changes the number of edges in a result of [Rows] that nothing is reading.
+func (g *Graph) SetRows(n int) {
+	g.shared.count = n
+	g.shared.counting.once = sync.Once{}
+}
 
 // Refill is New in the memory of g, which nothing may be reading.
 func (g *Graph) Refill(numSrc, numDst int, src, dst index.List, bipartite bool) {
@@ -89,7 +92,7 @@ func (g *Graph) Refill(numSrc, numDst int, src, dst index.List, bipartite bool) 
 func Compressed(numSrc, numDst int, by abi.Target, offsets, others index.List) *Graph {
 	g := new(Graph)
 	g.reset(numSrc, numDst, others, numSrc != numDst)
-	g.end(1 - by).nodes.set(others)
+	g.end(by.OtherEnd()).nodes.set(others)
 	grouped := g.end(by)
 	grouped.grouped.Do(func() { grouped.offsets = offsets })
 	return g
@@ -105,14 +108,18 @@ func (g *Graph) reset(numSrc, numDst int, like index.List, bipartite bool) {
 		g.shared = new(edges)
 	}
 	s := g.shared
-	s.count, s.wide, s.bipartite, s.origin, s.schedule = like.Len(), like.Wide(), bipartite, nil, index.List{}
+	s.count, s.wide = like.Len(), like.Wide()
+	s.bipartite = bipartite
+	s.origin = nil
+	s.schedule = index.List{}
 	s.version++
 	s.counting.once = sync.Once{}
 	for t, count := range [...]int{abi.Src: numSrc, abi.Dst: numDst} {
 		e := &s.ends[t]
-		e.count, s.looped[t].once = count, sync.Once{}
-		for _, once := range [...]*sync.Once{&e.grouped, &e.nodes.once, &e.own.once, &e.other.once, &e.loops.once, &e.crossing.once} {
-			*once = sync.Once{}
+		e.count = count
+		e.grouped, s.looped[t].once = sync.Once{}, sync.Once{}
+		for _, list := range [...]*lazyList{&e.nodes, &e.own, &e.other, &e.loops, &e.crossing} {
+			list.once = sync.Once{}
 		}
 	}
 }

@@ -154,7 +154,7 @@ func (c *compiled) check(t *testing.T, tile, length int, mode abi.Mode) {
 		block := argIn + uintptr(i)*operandSize
 		fields[block+operandBase] = inputs[i].address
 		fields[block+operandStride] = inputs[i].width * wordBytes
-		fields[block+operandStream] = c.indices(slices.Concat(stream, make([]int, abi.RelayLead)))
+		fields[block+operandStream] = c.indices(slices.Concat(stream, make([]int, abi.FarLead)))
 	}
 	c.call(c.newBlock(unsafe.Sizeof(abi.Args{}), fields))
 
@@ -237,7 +237,7 @@ func (c *compiled) checkTiles(t *testing.T, mode abi.Mode) {
 }
 
 func TestFoldsHonourEachMode(t *testing.T) {
-	modes := []abi.Mode{0, abi.Resume, abi.Average, abi.Resume | abi.Average, abi.Bypass | abi.Relay}
+	modes := []abi.Mode{0, abi.Resume, abi.Average, abi.Resume | abi.Average, abi.Bypass | abi.PrefetchFar}
 	for _, target := range targets {
 		for _, fold := range []abi.Fold{abi.NoFold, abi.FoldSum, abi.FoldMax} {
 			for _, formula := range []*expr.Expr{x, expr.Mul(x, weight), expr.Mul(expr.Sigmoid(expr.Add(x, y)), z)} {
@@ -258,7 +258,7 @@ func TestContractionsTakeRunsOfAnyLength(t *testing.T) {
 		for _, formula := range formulas {
 			c := target.compile(t, target.unit(abi.NoFold, formula))
 			for length := 1; length <= 4*c.interpreter.lanes+1; length++ {
-				c.check(t, 0, length, abi.Relay)
+				c.check(t, 0, length, abi.PrefetchFar)
 			}
 		}
 		normalised := expr.Div(x, expr.Sqrt(expr.Sum(expr.Mul(x, x))))

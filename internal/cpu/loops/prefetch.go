@@ -38,22 +38,22 @@ func (k *kernel) prefetchRun(level, elementSize int) {
 	k.Prefetch(at.in(k.scratch, elementSize).plus(-1), level)
 }
 
-// farPrefetch starts an edge with the prefetching for abi.Relay. That mode waits for memory
+// farPrefetch starts an edge with the prefetching for abi.PrefetchFar. That mode waits for memory
 // anyway, so its code lies out of the loop's way.
 func (k *kernel) farPrefetch() {
 	isNarrow := !k.body.Output.Uniform && k.tile.Vectors*k.tile.Lanes*k.body.Wide().Size() < abi.Line
 	gathersRows := slices.ContainsFunc(k.body.Inputs, abi.Port.GathersRows)
-	if isNarrow || !gathersRows || !k.supportsMode(abi.Relay) || k.tile.Fetch == abi.FetchEnds {
+	if isNarrow || !gathersRows || !k.supportsMode(abi.PrefetchFar) || k.tile.Fetch == abi.FetchEnds {
 		return
 	}
-	far, back := k.newLabel("relay"), k.newLabel("near")
-	k.jumpIfMode(abi.Relay, far)
+	far, back := k.newLabel("far"), k.newLabel("near")
+	k.jumpIfMode(abi.PrefetchFar, far)
 	k.Place(back)
 	k.coldPaths = append(k.coldPaths, func() {
 		k.Place(far)
 		for i, c := range k.inputs {
 			if c.GathersRows() {
-				k.indexRow(c, c.ahead, abi.RelayLead, k.scratch)
+				k.indexRow(c, c.ahead, abi.FarLead, k.scratch)
 				k.prefetch(2, c.Type.Size(), k.inputBytes(i))
 			}
 		}

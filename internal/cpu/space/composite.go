@@ -64,7 +64,7 @@ func (f *Function) attend(src, dst string, ends []int) {
 func (s *Subset) need(o program.Operation) {
 	var p program.Program
 	if o.Forward(&p); !s.ForwardOnly {
-		o.(program.Differentiable).Gradient(&p, program.Request{})
+		o.(program.Differentiable).Gradient(&p, program.Request{Wanted: slices.Repeat([]bool{true}, len(o.Arrays().Operands))})
 	}
 	for _, stage := range slices.Concat(p.Sweeps...) {
 		s.needed[stage.Helper] = true

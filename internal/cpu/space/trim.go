@@ -63,7 +63,7 @@ func (u *Unit) trim(widths []int, how use) {
 		u.Tiles = slices.DeleteFunc(u.Tiles, func(t abi.Tile) bool {
 			return t.Vectors > max(u.vectorsIn(64), 2) && t.Vectors*len(expr.Nodes(u.Value)) > mostOperations
 		})
-		u.Ignores |= abi.Relay
+		u.Ignores |= abi.PrefetchFar
 	}
 	// Only blocks resume, and they are for one wide input.
 	isWide := func(p abi.Port) bool { return !p.Uniform && p.Access != abi.Ordered }
@@ -91,7 +91,7 @@ func (u *Unit) addWidth(all []abi.Tile, width int) {
 // trimHelper sets those of a unit that moves results, or works on one number for each head. It may leave none.
 func (u *Unit) trimHelper(h abi.Helper, hasHeads bool) {
 	all := u.Tiles
-	u.Tiles, u.Ignores = nil, u.Ignores|abi.Relay
+	u.Tiles, u.Ignores = nil, u.Ignores|abi.PrefetchFar
 	if u.Output.Access != abi.Sequential {
 		u.Ignores |= abi.Bypass
 	}

@@ -60,7 +60,7 @@ func (b *Body) addUnit(isa abi.ISA) {
 	u.Tiles, b.Units = u.withTwins(u.tiles()), append(b.Units, u)
 	switch {
 	case isa == abi.NEON: // Arm cores stop caching a stream of stores by themselves.
-		u.Ignores = abi.Bypass | abi.Relay
+		u.Ignores = abi.Bypass | abi.PrefetchFar
 	case b.Output.Uniform || b.Output.Access != abi.Sequential && !b.onlyMoves() || !b.IsHot && b.Fold != abi.NoFold:
 		u.Ignores = abi.Bypass
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/elementwise"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
-	_ "github.com/edgewise/edgewise/internal/testutil/checked"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 )
 

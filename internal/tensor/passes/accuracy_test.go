@@ -16,7 +16,6 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
-	_ "github.com/edgewise/edgewise/internal/testutil/checked"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 )
 

@@ -1,3 +1,0 @@
-package engine
-
-import _ "github.com/edgewise/edgewise/internal/testutil/checked"

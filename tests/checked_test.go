@@ -1,3 +1,0 @@
-package tests
-
-import _ "github.com/edgewise/edgewise/internal/testutil/checked"
