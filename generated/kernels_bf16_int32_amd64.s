@@ -98,7 +98,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL           (R13)(CX*4), BX
@@ -186,7 +186,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -306,7 +306,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL           (R13)(CX*4), BX
@@ -390,7 +390,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -505,7 +505,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL           (R13)(CX*4), BX
@@ -584,7 +584,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -693,7 +693,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL           (R13)(CX*4), BX
@@ -768,7 +768,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -872,7 +872,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL           (R13)(CX*4), BX
@@ -943,7 +943,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1042,7 +1042,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL           (R13)(CX*4), BX
@@ -1109,7 +1109,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1203,7 +1203,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -1265,7 +1265,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1354,7 +1354,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -1415,7 +1415,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1502,7 +1502,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL           (R13)(CX*4), BX
@@ -1560,7 +1560,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1643,7 +1643,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL           (R13)(CX*4), BX
@@ -1697,7 +1697,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1775,7 +1775,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL           (R13)(CX*4), BX
@@ -1825,7 +1825,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1898,7 +1898,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -1943,7 +1943,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2011,7 +2011,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -2055,7 +2055,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2121,7 +2121,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL           (R13)(CX*4), BX
@@ -2162,7 +2162,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2224,7 +2224,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -2261,7 +2261,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4701,7 +4701,7 @@ row_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL           (R13)(CX*4), BX
@@ -4815,7 +4815,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4907,7 +4907,7 @@ row_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL           (R13)(CX*4), BX
@@ -5015,7 +5015,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5104,7 +5104,7 @@ row_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL           (R13)(CX*4), BX
@@ -5205,7 +5205,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5289,7 +5289,7 @@ row_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL           (R13)(CX*4), BX
@@ -5384,7 +5384,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5464,7 +5464,7 @@ row_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL           (R13)(CX*4), BX
@@ -5553,7 +5553,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5629,7 +5629,7 @@ row_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL           (R13)(CX*4), BX
@@ -5712,7 +5712,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5784,7 +5784,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -5860,7 +5860,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5928,7 +5928,7 @@ row_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -6003,7 +6003,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6069,7 +6069,7 @@ row_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL           (R13)(CX*4), BX
@@ -6139,7 +6139,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6202,7 +6202,7 @@ row_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL           (R13)(CX*4), BX
@@ -6266,7 +6266,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6325,7 +6325,7 @@ row_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL           (R13)(CX*4), BX
@@ -6383,7 +6383,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6438,7 +6438,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -6489,7 +6489,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6540,7 +6540,7 @@ row_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -6590,7 +6590,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6639,7 +6639,7 @@ row_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL           (R13)(CX*4), BX
@@ -6684,7 +6684,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6730,7 +6730,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -6769,7 +6769,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7088,7 +7088,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -7149,7 +7149,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7188,7 +7188,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -7231,7 +7231,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9388,7 +9388,7 @@ row_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL           (R13)(CX*4), BX
@@ -9502,7 +9502,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9594,7 +9594,7 @@ row_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL           (R13)(CX*4), BX
@@ -9702,7 +9702,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9791,7 +9791,7 @@ row_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL           (R13)(CX*4), BX
@@ -9892,7 +9892,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9976,7 +9976,7 @@ row_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL           (R13)(CX*4), BX
@@ -10071,7 +10071,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10151,7 +10151,7 @@ row_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL           (R13)(CX*4), BX
@@ -10240,7 +10240,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10316,7 +10316,7 @@ row_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL           (R13)(CX*4), BX
@@ -10399,7 +10399,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10471,7 +10471,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -10547,7 +10547,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10615,7 +10615,7 @@ row_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -10690,7 +10690,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10756,7 +10756,7 @@ row_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL           (R13)(CX*4), BX
@@ -10826,7 +10826,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10889,7 +10889,7 @@ row_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL           (R13)(CX*4), BX
@@ -10953,7 +10953,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11012,7 +11012,7 @@ row_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL           (R13)(CX*4), BX
@@ -11070,7 +11070,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11125,7 +11125,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -11176,7 +11176,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11227,7 +11227,7 @@ row_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -11277,7 +11277,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11326,7 +11326,7 @@ row_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL           (R13)(CX*4), BX
@@ -11371,7 +11371,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11417,7 +11417,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -11456,7 +11456,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11775,7 +11775,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -11836,7 +11836,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11875,7 +11875,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -11918,7 +11918,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12168,7 +12168,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -12224,7 +12224,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12262,7 +12262,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -12301,7 +12301,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12332,7 +12332,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -12363,7 +12363,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12569,7 +12569,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -12625,7 +12625,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12663,7 +12663,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -12703,7 +12703,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12936,7 +12936,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R12)(CX*4), BX
@@ -12983,7 +12983,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13011,7 +13011,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R12)(CX*4), BX
@@ -13045,7 +13045,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13068,7 +13068,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R12)(CX*4), BX
@@ -13096,7 +13096,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13252,7 +13252,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -13347,7 +13347,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13428,7 +13428,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -13493,7 +13493,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13558,7 +13558,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -13609,7 +13609,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13974,7 +13974,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -14053,7 +14053,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14127,7 +14127,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -14185,7 +14185,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14244,7 +14244,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -14292,7 +14292,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14643,7 +14643,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -14752,7 +14752,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14812,7 +14812,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -14883,7 +14883,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14931,7 +14931,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -14984,7 +14984,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15290,7 +15290,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -15373,7 +15373,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15418,7 +15418,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -15477,7 +15477,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15787,7 +15787,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -15880,7 +15880,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15933,7 +15933,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -15997,7 +15997,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16039,7 +16039,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -16089,7 +16089,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16383,7 +16383,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -16459,7 +16459,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16498,7 +16498,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -16554,7 +16554,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16852,7 +16852,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -16961,7 +16961,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17021,7 +17021,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -17092,7 +17092,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17140,7 +17140,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -17193,7 +17193,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17499,7 +17499,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -17582,7 +17582,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17627,7 +17627,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -17686,7 +17686,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17996,7 +17996,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -18089,7 +18089,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18142,7 +18142,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -18206,7 +18206,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18248,7 +18248,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -18298,7 +18298,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18592,7 +18592,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -18668,7 +18668,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18707,7 +18707,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -18763,7 +18763,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19059,7 +19059,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -19150,7 +19150,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19195,7 +19195,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -19256,7 +19256,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19293,7 +19293,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -19340,7 +19340,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19596,7 +19596,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -19674,7 +19674,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19718,7 +19718,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -19774,7 +19774,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20071,7 +20071,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -20146,7 +20146,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20184,7 +20184,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -20238,7 +20238,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20269,7 +20269,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -20313,7 +20313,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20557,7 +20557,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -20628,7 +20628,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20666,7 +20666,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -20719,7 +20719,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20990,7 +20990,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -21072,7 +21072,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21107,7 +21107,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -21163,7 +21163,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21192,7 +21192,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -21236,7 +21236,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21424,7 +21424,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -21490,7 +21490,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21518,7 +21518,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -21567,7 +21567,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21590,7 +21590,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -21631,7 +21631,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21825,7 +21825,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -21920,7 +21920,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22001,7 +22001,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -22066,7 +22066,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22131,7 +22131,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -22182,7 +22182,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22547,7 +22547,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -22626,7 +22626,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22700,7 +22700,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -22758,7 +22758,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22817,7 +22817,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -22865,7 +22865,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23218,7 +23218,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -23297,7 +23297,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -23372,7 +23372,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -23430,7 +23430,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -23490,7 +23490,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -23538,7 +23538,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -23890,7 +23890,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -23999,7 +23999,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24059,7 +24059,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -24130,7 +24130,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24178,7 +24178,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -24231,7 +24231,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24537,7 +24537,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -24620,7 +24620,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24665,7 +24665,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -24724,7 +24724,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25034,7 +25034,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -25127,7 +25127,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25180,7 +25180,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -25244,7 +25244,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25286,7 +25286,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -25336,7 +25336,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25630,7 +25630,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -25706,7 +25706,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25745,7 +25745,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -25801,7 +25801,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26099,7 +26099,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -26192,7 +26192,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -26246,7 +26246,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -26310,7 +26310,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -26353,7 +26353,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -26403,7 +26403,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -26698,7 +26698,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -26774,7 +26774,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -26814,7 +26814,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -26870,7 +26870,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -27169,7 +27169,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -27278,7 +27278,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27338,7 +27338,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -27409,7 +27409,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27457,7 +27457,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -27510,7 +27510,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27816,7 +27816,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -27899,7 +27899,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27944,7 +27944,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -28003,7 +28003,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28313,7 +28313,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -28406,7 +28406,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28459,7 +28459,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -28523,7 +28523,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28565,7 +28565,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -28615,7 +28615,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28909,7 +28909,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -28985,7 +28985,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29024,7 +29024,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -29080,7 +29080,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29378,7 +29378,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -29471,7 +29471,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -29525,7 +29525,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -29589,7 +29589,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -29632,7 +29632,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -29682,7 +29682,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -29977,7 +29977,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -30053,7 +30053,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -30093,7 +30093,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -30149,7 +30149,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -30446,7 +30446,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -30537,7 +30537,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30582,7 +30582,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -30643,7 +30643,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30680,7 +30680,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -30727,7 +30727,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30983,7 +30983,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -31061,7 +31061,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31105,7 +31105,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -31161,7 +31161,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31458,7 +31458,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -31533,7 +31533,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31571,7 +31571,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -31625,7 +31625,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31656,7 +31656,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -31700,7 +31700,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31944,7 +31944,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -32015,7 +32015,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -32053,7 +32053,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -32106,7 +32106,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -32391,7 +32391,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -32466,7 +32466,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -32505,7 +32505,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -32559,7 +32559,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -32591,7 +32591,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -32635,7 +32635,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -32880,7 +32880,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -32951,7 +32951,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -32990,7 +32990,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -33043,7 +33043,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -33315,7 +33315,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -33397,7 +33397,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33432,7 +33432,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -33488,7 +33488,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33517,7 +33517,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -33561,7 +33561,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33749,7 +33749,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -33815,7 +33815,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33843,7 +33843,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -33892,7 +33892,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33915,7 +33915,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -33956,7 +33956,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -34132,7 +34132,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -34198,7 +34198,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -34227,7 +34227,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -34276,7 +34276,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -34300,7 +34300,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -34341,7 +34341,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -34536,7 +34536,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -34623,7 +34623,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34704,7 +34704,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -34765,7 +34765,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34830,7 +34830,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -34879,7 +34879,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35297,7 +35297,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL           (R14)(CX*4), BX
@@ -35396,7 +35396,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35515,7 +35515,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL           (R14)(CX*4), BX
@@ -35610,7 +35610,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35725,7 +35725,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL           (R14)(CX*4), BX
@@ -35815,7 +35815,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35924,7 +35924,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL           (R14)(CX*4), BX
@@ -36010,7 +36010,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36114,7 +36114,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL           (R14)(CX*4), BX
@@ -36196,7 +36196,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36295,7 +36295,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL           (R14)(CX*4), BX
@@ -36373,7 +36373,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36467,7 +36467,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -36540,7 +36540,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36629,7 +36629,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL           (R14)(CX*4), BX
@@ -36701,7 +36701,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36788,7 +36788,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL           (R14)(CX*4), BX
@@ -36857,7 +36857,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36940,7 +36940,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL           (R14)(CX*4), BX
@@ -37005,7 +37005,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37083,7 +37083,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL           (R14)(CX*4), BX
@@ -37144,7 +37144,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37217,7 +37217,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -37273,7 +37273,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37341,7 +37341,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL           (R14)(CX*4), BX
@@ -37396,7 +37396,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37462,7 +37462,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL           (R14)(CX*4), BX
@@ -37514,7 +37514,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37576,7 +37576,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -37624,7 +37624,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38019,7 +38019,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL           (R14)(CX*4), BX
@@ -38094,7 +38094,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38181,7 +38181,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL           (R14)(CX*4), BX
@@ -38260,7 +38260,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38347,7 +38347,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL           (R14)(CX*4), BX
@@ -38434,7 +38434,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38517,7 +38517,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL           (R14)(CX*4), BX
@@ -38575,7 +38575,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38641,7 +38641,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL           (R14)(CX*4), BX
@@ -38703,7 +38703,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38870,7 +38870,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL           (R14)(CX*4), BX
@@ -38961,7 +38961,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39080,7 +39080,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL           (R14)(CX*4), BX
@@ -39167,7 +39167,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39282,7 +39282,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL           (R14)(CX*4), BX
@@ -39364,7 +39364,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39473,7 +39473,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL           (R14)(CX*4), BX
@@ -39551,7 +39551,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39655,7 +39655,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL           (R14)(CX*4), BX
@@ -39729,7 +39729,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39828,7 +39828,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL           (R14)(CX*4), BX
@@ -39898,7 +39898,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39992,7 +39992,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -40057,7 +40057,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40146,7 +40146,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL           (R14)(CX*4), BX
@@ -40210,7 +40210,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40297,7 +40297,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL           (R14)(CX*4), BX
@@ -40358,7 +40358,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40441,7 +40441,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL           (R14)(CX*4), BX
@@ -40498,7 +40498,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40576,7 +40576,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL           (R14)(CX*4), BX
@@ -40629,7 +40629,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40702,7 +40702,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -40750,7 +40750,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40818,7 +40818,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL           (R14)(CX*4), BX
@@ -40865,7 +40865,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40931,7 +40931,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL           (R14)(CX*4), BX
@@ -40975,7 +40975,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41037,7 +41037,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -41077,7 +41077,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41440,7 +41440,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL           (R14)(CX*4), BX
@@ -41507,7 +41507,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41594,7 +41594,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL           (R14)(CX*4), BX
@@ -41665,7 +41665,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41752,7 +41752,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL           (R14)(CX*4), BX
@@ -41831,7 +41831,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41914,7 +41914,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL           (R14)(CX*4), BX
@@ -41964,7 +41964,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42030,7 +42030,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL           (R14)(CX*4), BX
@@ -42084,7 +42084,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42193,7 +42193,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -42302,7 +42302,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42362,7 +42362,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -42433,7 +42433,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42481,7 +42481,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -42534,7 +42534,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42840,7 +42840,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -42923,7 +42923,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -42968,7 +42968,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -43027,7 +43027,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -43337,7 +43337,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -43430,7 +43430,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43483,7 +43483,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -43547,7 +43547,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43589,7 +43589,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -43639,7 +43639,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43933,7 +43933,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -44009,7 +44009,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -44048,7 +44048,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -44104,7 +44104,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -44402,7 +44402,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -44511,7 +44511,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44571,7 +44571,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -44642,7 +44642,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44690,7 +44690,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -44743,7 +44743,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45049,7 +45049,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -45132,7 +45132,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45177,7 +45177,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -45236,7 +45236,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45546,7 +45546,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -45639,7 +45639,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45692,7 +45692,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -45756,7 +45756,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45798,7 +45798,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -45848,7 +45848,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46142,7 +46142,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -46218,7 +46218,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46257,7 +46257,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -46313,7 +46313,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46609,7 +46609,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -46700,7 +46700,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46745,7 +46745,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -46806,7 +46806,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46843,7 +46843,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -46890,7 +46890,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47146,7 +47146,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -47224,7 +47224,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47268,7 +47268,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -47324,7 +47324,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47621,7 +47621,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -47696,7 +47696,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47734,7 +47734,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -47788,7 +47788,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47819,7 +47819,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -47863,7 +47863,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48107,7 +48107,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -48178,7 +48178,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -48216,7 +48216,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -48269,7 +48269,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -48540,7 +48540,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -48622,7 +48622,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -48657,7 +48657,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -48713,7 +48713,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -48742,7 +48742,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -48786,7 +48786,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -48974,7 +48974,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -49040,7 +49040,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -49068,7 +49068,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -49117,7 +49117,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -49140,7 +49140,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -49181,7 +49181,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -49375,7 +49375,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -49470,7 +49470,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49551,7 +49551,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -49616,7 +49616,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49681,7 +49681,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -49732,7 +49732,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50097,7 +50097,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -50176,7 +50176,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50250,7 +50250,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -50308,7 +50308,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50367,7 +50367,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -50415,7 +50415,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50768,7 +50768,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -50847,7 +50847,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -50922,7 +50922,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -50980,7 +50980,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -51040,7 +51040,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -51088,7 +51088,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -51440,7 +51440,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -51549,7 +51549,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51609,7 +51609,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -51680,7 +51680,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51728,7 +51728,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -51781,7 +51781,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52087,7 +52087,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -52170,7 +52170,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -52215,7 +52215,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -52274,7 +52274,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -52584,7 +52584,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -52677,7 +52677,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52730,7 +52730,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -52794,7 +52794,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52836,7 +52836,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -52886,7 +52886,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53180,7 +53180,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -53256,7 +53256,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53295,7 +53295,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -53351,7 +53351,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53649,7 +53649,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -53742,7 +53742,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -53796,7 +53796,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -53860,7 +53860,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -53903,7 +53903,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -53953,7 +53953,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -54248,7 +54248,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -54324,7 +54324,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -54364,7 +54364,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -54420,7 +54420,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -54719,7 +54719,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -54828,7 +54828,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -54888,7 +54888,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -54959,7 +54959,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55007,7 +55007,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -55060,7 +55060,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55366,7 +55366,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -55449,7 +55449,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55494,7 +55494,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -55553,7 +55553,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55863,7 +55863,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -55956,7 +55956,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -56009,7 +56009,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -56073,7 +56073,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -56115,7 +56115,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -56165,7 +56165,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -56459,7 +56459,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -56535,7 +56535,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -56574,7 +56574,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -56630,7 +56630,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -56928,7 +56928,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -57021,7 +57021,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -57075,7 +57075,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -57139,7 +57139,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -57182,7 +57182,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -57232,7 +57232,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -57527,7 +57527,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -57603,7 +57603,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -57643,7 +57643,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -57699,7 +57699,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -57996,7 +57996,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -58087,7 +58087,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -58132,7 +58132,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -58193,7 +58193,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -58230,7 +58230,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -58277,7 +58277,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -58533,7 +58533,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -58611,7 +58611,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -58655,7 +58655,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -58711,7 +58711,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59008,7 +59008,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -59083,7 +59083,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -59121,7 +59121,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -59175,7 +59175,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -59206,7 +59206,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -59250,7 +59250,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -59494,7 +59494,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -59565,7 +59565,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59603,7 +59603,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -59656,7 +59656,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59941,7 +59941,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -60016,7 +60016,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -60055,7 +60055,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -60109,7 +60109,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -60141,7 +60141,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -60185,7 +60185,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -60430,7 +60430,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -60501,7 +60501,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -60540,7 +60540,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -60593,7 +60593,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -60865,7 +60865,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -60947,7 +60947,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -60982,7 +60982,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -61038,7 +61038,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61067,7 +61067,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -61111,7 +61111,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61299,7 +61299,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -61365,7 +61365,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61393,7 +61393,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -61442,7 +61442,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61465,7 +61465,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -61506,7 +61506,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61682,7 +61682,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -61748,7 +61748,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -61777,7 +61777,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -61826,7 +61826,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -61850,7 +61850,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -61891,7 +61891,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -62078,7 +62078,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -62199,7 +62199,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -62316,7 +62316,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -62421,7 +62421,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -62513,7 +62513,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -62634,7 +62634,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -62729,7 +62729,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -62853,7 +62853,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -62941,7 +62941,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -63046,7 +63046,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -63128,7 +63128,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -63236,7 +63236,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -63311,7 +63311,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -63432,7 +63432,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -63527,7 +63527,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -63651,7 +63651,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -63739,7 +63739,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -63844,7 +63844,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -63926,7 +63926,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -64034,7 +64034,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -64107,7 +64107,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -64224,7 +64224,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -64312,7 +64312,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -64434,7 +64434,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -64520,7 +64520,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -64621,7 +64621,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -64696,7 +64696,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -64802,7 +64802,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -64899,7 +64899,7 @@ below3:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL           (R13)(CX*4), BX
@@ -64954,7 +64954,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -64974,7 +64974,7 @@ tile1:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL           (R13)(CX*4), BX
@@ -65051,7 +65051,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -65073,7 +65073,7 @@ tile2:
 
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVL           (R13)(CX*4), BX
@@ -65198,7 +65198,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -65224,7 +65224,7 @@ tile3:
 
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL           (R13)(CX*4), BX
@@ -65303,7 +65303,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -65325,7 +65325,7 @@ tile4:
 
 edge_8x8_by8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8_aligned
+	JNE   far_8x8_by8_aligned
 
 near_8x8_by8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -65402,7 +65402,7 @@ near_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8_aligned:
+far_8x8_by8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -65422,7 +65422,7 @@ tile5:
 
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVL           (R13)(CX*4), BX
@@ -65545,7 +65545,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -65571,7 +65571,7 @@ tile6:
 
 edge_16x8_by16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16_aligned
+	JNE   far_16x8_by16_aligned
 
 near_16x8_by16_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -65692,7 +65692,7 @@ near_16x8_by16_aligned:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16_aligned:
+far_16x8_by16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -65835,7 +65835,7 @@ tile8:
 
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL           (R13)(CX*4), BX
@@ -65892,7 +65892,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -65912,7 +65912,7 @@ tile9:
 
 edge_4x8_by4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4_aligned
+	JNE   far_4x8_by4_aligned
 
 near_4x8_by4_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -65967,7 +65967,7 @@ near_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4_aligned:
+far_4x8_by4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -65985,7 +65985,7 @@ tile10:
 
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVL           (R13)(CX*4), BX
@@ -66031,7 +66031,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66051,7 +66051,7 @@ tile11:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -66163,7 +66163,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -66237,7 +66237,7 @@ TEXT ·map_dot_vs_bf16_int32_avx2(SB), NOSPLIT, $72-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -66333,7 +66333,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -66421,7 +66421,7 @@ below3:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL           (R13)(CX*4), BX
@@ -66470,7 +66470,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66484,7 +66484,7 @@ tile1:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL           (R13)(CX*4), BX
@@ -66554,7 +66554,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66569,7 +66569,7 @@ tile2:
 
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVL           (R13)(CX*4), BX
@@ -66685,7 +66685,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66702,7 +66702,7 @@ tile3:
 
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL           (R13)(CX*4), BX
@@ -66774,7 +66774,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66789,7 +66789,7 @@ tile4:
 
 edge_8x8_by8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8_aligned
+	JNE   far_8x8_by8_aligned
 
 near_8x8_by8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -66860,7 +66860,7 @@ near_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8_aligned:
+far_8x8_by8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66874,7 +66874,7 @@ tile5:
 
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVL           (R13)(CX*4), BX
@@ -66988,7 +66988,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67005,7 +67005,7 @@ tile6:
 
 edge_16x8_by16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16_aligned
+	JNE   far_16x8_by16_aligned
 
 near_16x8_by16_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -67118,7 +67118,7 @@ near_16x8_by16_aligned:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16_aligned:
+far_16x8_by16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67247,7 +67247,7 @@ tile8:
 
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL           (R13)(CX*4), BX
@@ -67298,7 +67298,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67312,7 +67312,7 @@ tile9:
 
 edge_4x8_by4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4_aligned
+	JNE   far_4x8_by4_aligned
 
 near_4x8_by4_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -67362,7 +67362,7 @@ near_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4_aligned:
+far_4x8_by4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67375,7 +67375,7 @@ tile10:
 
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVL           (R13)(CX*4), BX
@@ -67415,7 +67415,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67429,7 +67429,7 @@ tile11:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -67528,7 +67528,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -67666,7 +67666,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL           (R14)(CX*4), BX
@@ -67764,7 +67764,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67883,7 +67883,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL           (R14)(CX*4), BX
@@ -67977,7 +67977,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68092,7 +68092,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL           (R14)(CX*4), BX
@@ -68181,7 +68181,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68290,7 +68290,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL           (R14)(CX*4), BX
@@ -68375,7 +68375,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68479,7 +68479,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL           (R14)(CX*4), BX
@@ -68560,7 +68560,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68659,7 +68659,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL           (R14)(CX*4), BX
@@ -68736,7 +68736,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68830,7 +68830,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -68902,7 +68902,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68991,7 +68991,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL           (R14)(CX*4), BX
@@ -69062,7 +69062,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69149,7 +69149,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL           (R14)(CX*4), BX
@@ -69217,7 +69217,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69300,7 +69300,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL           (R14)(CX*4), BX
@@ -69364,7 +69364,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69442,7 +69442,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL           (R14)(CX*4), BX
@@ -69502,7 +69502,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69575,7 +69575,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -69630,7 +69630,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69698,7 +69698,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL           (R14)(CX*4), BX
@@ -69752,7 +69752,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69818,7 +69818,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL           (R14)(CX*4), BX
@@ -69869,7 +69869,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69931,7 +69931,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -69978,7 +69978,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70369,7 +70369,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL           (R14)(CX*4), BX
@@ -70442,7 +70442,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70529,7 +70529,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL           (R14)(CX*4), BX
@@ -70604,7 +70604,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70691,7 +70691,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL           (R14)(CX*4), BX
@@ -70770,7 +70770,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70853,7 +70853,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL           (R14)(CX*4), BX
@@ -70909,7 +70909,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70975,7 +70975,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL           (R14)(CX*4), BX
@@ -71033,7 +71033,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -71200,7 +71200,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL           (R14)(CX*4), BX
@@ -71290,7 +71290,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -71409,7 +71409,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL           (R14)(CX*4), BX
@@ -71495,7 +71495,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -71610,7 +71610,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL           (R14)(CX*4), BX
@@ -71691,7 +71691,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -71800,7 +71800,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL           (R14)(CX*4), BX
@@ -71877,7 +71877,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -71981,7 +71981,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL           (R14)(CX*4), BX
@@ -72054,7 +72054,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -72153,7 +72153,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL           (R14)(CX*4), BX
@@ -72222,7 +72222,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -72316,7 +72316,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -72380,7 +72380,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -72469,7 +72469,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL           (R14)(CX*4), BX
@@ -72532,7 +72532,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -72619,7 +72619,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL           (R14)(CX*4), BX
@@ -72679,7 +72679,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -72762,7 +72762,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL           (R14)(CX*4), BX
@@ -72818,7 +72818,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -72896,7 +72896,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL           (R14)(CX*4), BX
@@ -72948,7 +72948,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -73021,7 +73021,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -73068,7 +73068,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -73136,7 +73136,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL           (R14)(CX*4), BX
@@ -73182,7 +73182,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -73248,7 +73248,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL           (R14)(CX*4), BX
@@ -73291,7 +73291,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -73353,7 +73353,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -73392,7 +73392,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -73751,7 +73751,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL           (R14)(CX*4), BX
@@ -73816,7 +73816,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -73903,7 +73903,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL           (R14)(CX*4), BX
@@ -73970,7 +73970,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -74057,7 +74057,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL           (R14)(CX*4), BX
@@ -74128,7 +74128,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -74211,7 +74211,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL           (R14)(CX*4), BX
@@ -74259,7 +74259,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -74325,7 +74325,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL           (R14)(CX*4), BX
@@ -74375,7 +74375,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -74490,7 +74490,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R15)(CX*4), BX
@@ -74581,7 +74581,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -74664,7 +74664,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -74728,7 +74728,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -74794,7 +74794,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -74845,7 +74845,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -75222,7 +75222,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -75322,7 +75322,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -75403,7 +75403,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -75481,7 +75481,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -75927,7 +75927,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -76020,7 +76020,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -76097,7 +76097,7 @@ TEXT ·map_drhs_add_vs_sum_bf16_int32_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R12)(CX*4), BX
@@ -76181,7 +76181,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -76253,7 +76253,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -76357,7 +76357,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -76455,7 +76455,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -76578,7 +76578,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -76706,7 +76706,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -76829,7 +76829,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -76916,7 +76916,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -77011,7 +77011,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -77539,7 +77539,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -77655,7 +77655,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -77736,7 +77736,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -77828,7 +77828,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78345,7 +78345,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -78539,7 +78539,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -78673,7 +78673,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -78741,7 +78741,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -78815,7 +78815,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -78862,7 +78862,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -78921,7 +78921,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -78958,7 +78958,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -79262,7 +79262,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -79360,7 +79360,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -79439,7 +79439,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R12)(CX*4), BX
@@ -79494,7 +79494,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -79523,7 +79523,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R12)(CX*4), BX
@@ -79561,7 +79561,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -79585,7 +79585,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R12)(CX*4), BX
@@ -79615,7 +79615,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -79755,7 +79755,7 @@ TEXT ·map_drhs_sub_vs_sum_bf16_int32_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R12)(CX*4), BX
@@ -79844,7 +79844,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -79924,7 +79924,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -80010,7 +80010,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -80084,7 +80084,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -80145,7 +80145,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -80204,7 +80204,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -80253,7 +80253,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -80600,7 +80600,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -80713,7 +80713,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -80819,7 +80819,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R15)(CX*4), BX
@@ -80918,7 +80918,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -81001,7 +81001,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -81069,7 +81069,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -81135,7 +81135,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -81188,7 +81188,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -81560,7 +81560,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -81688,7 +81688,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -81816,7 +81816,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -81939,7 +81939,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -82026,7 +82026,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -82121,7 +82121,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -82649,7 +82649,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -82780,7 +82780,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -82867,7 +82867,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -82966,7 +82966,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -83504,7 +83504,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -83620,7 +83620,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -83701,7 +83701,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -83793,7 +83793,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -84310,7 +84310,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -84504,7 +84504,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -84660,7 +84660,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -84863,7 +84863,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -85018,7 +85018,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -85142,7 +85142,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -85223,7 +85223,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -85319,7 +85319,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -85838,7 +85838,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R15)(CX*4), BX
@@ -85943,7 +85943,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -86024,7 +86024,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -86099,7 +86099,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -86164,7 +86164,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -86225,7 +86225,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -86626,7 +86626,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R15)(CX*4), BX
@@ -86715,7 +86715,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -86789,7 +86789,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -86857,7 +86857,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -86916,7 +86916,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -86974,7 +86974,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -87355,7 +87355,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -87491,7 +87491,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -87609,7 +87609,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -87696,7 +87696,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -87769,7 +87769,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -87837,7 +87837,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -88265,7 +88265,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -88345,7 +88345,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -88412,7 +88412,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -88477,7 +88477,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -88894,7 +88894,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -89050,7 +89050,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -89192,7 +89192,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -89319,7 +89319,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -89406,7 +89406,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -89503,7 +89503,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -90036,7 +90036,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -90163,7 +90163,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -90250,7 +90250,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -90347,7 +90347,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -90880,7 +90880,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -91000,7 +91000,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -91081,7 +91081,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -91175,7 +91175,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -91697,7 +91697,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -91896,7 +91896,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -92044,7 +92044,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R15)(CX*4), BX
@@ -92190,7 +92190,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -92278,7 +92278,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -92373,7 +92373,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -92444,7 +92444,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -92515,7 +92515,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -92932,7 +92932,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -93057,7 +93057,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -93170,7 +93170,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -93321,7 +93321,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -93442,7 +93442,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R15)(CX*4), BX
@@ -93572,7 +93572,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -93654,7 +93654,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -93742,7 +93742,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -93808,7 +93808,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -93876,7 +93876,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -94281,7 +94281,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -94414,7 +94414,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -94457,7 +94457,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -94543,7 +94543,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -94579,7 +94579,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -94643,7 +94643,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -94902,7 +94902,7 @@ TEXT ·map_drhs_div_vs_sum_bf16_int32_avx2(SB), NOSPLIT, $96-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -95044,7 +95044,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -95128,7 +95128,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -95245,7 +95245,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -95282,7 +95282,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -95361,7 +95361,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -95392,7 +95392,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -95453,7 +95453,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -95692,7 +95692,7 @@ TEXT ·map_dlhs_div_sv_sum_bf16_int32_avx2(SB), NOSPLIT, $72-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -95808,7 +95808,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -95907,7 +95907,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R15)(CX*4), BX
@@ -96020,7 +96020,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -96101,7 +96101,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -96180,7 +96180,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -96245,7 +96245,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -96308,7 +96308,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -96722,7 +96722,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (SP), BX
@@ -96887,7 +96887,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -96976,7 +96976,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -97086,7 +97086,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -97158,7 +97158,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -97242,7 +97242,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -97712,7 +97712,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R15)(CX*4), BX
@@ -97809,7 +97809,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -97883,7 +97883,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -97955,7 +97955,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -98014,7 +98014,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -98074,7 +98074,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -98460,7 +98460,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -98600,7 +98600,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -98721,7 +98721,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -98888,7 +98888,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -99018,7 +99018,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (SP), BX
@@ -99167,7 +99167,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -99249,7 +99249,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -99352,7 +99352,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -99418,7 +99418,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -99499,7 +99499,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -99954,7 +99954,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -100041,7 +100041,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -100114,7 +100114,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -100182,7 +100182,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -100617,7 +100617,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -100735,7 +100735,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -100814,7 +100814,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -100903,7 +100903,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -101394,7 +101394,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -101474,7 +101474,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -101541,7 +101541,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -101606,7 +101606,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -102023,7 +102023,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -102179,7 +102179,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -102319,7 +102319,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -102502,7 +102502,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -102641,7 +102641,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -102752,7 +102752,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -102825,7 +102825,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -102911,7 +102911,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -103400,7 +103400,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -103531,7 +103531,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -103618,7 +103618,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -103717,7 +103717,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -104255,7 +104255,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -104394,7 +104394,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -104481,7 +104481,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -104584,7 +104584,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -105132,7 +105132,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -105256,7 +105256,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -105337,7 +105337,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -105433,7 +105433,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -105960,7 +105960,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -106163,7 +106163,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -106319,7 +106319,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -106532,7 +106532,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -106687,7 +106687,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -106819,7 +106819,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -106900,7 +106900,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -107000,7 +107000,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -108438,7 +108438,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R15)(CX*4), BX
@@ -108520,7 +108520,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -108594,7 +108594,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -108659,7 +108659,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -108718,7 +108718,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -108775,7 +108775,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -109815,7 +109815,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -109931,7 +109931,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -110036,7 +110036,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -110112,7 +110112,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      232(AX), BX
@@ -110172,7 +110172,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -110236,7 +110236,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      232(AX), BX
@@ -111191,7 +111191,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       64(SP), BX
@@ -111319,7 +111319,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  80(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -111450,7 +111450,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -111622,7 +111622,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -111703,7 +111703,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -111867,7 +111867,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -112622,7 +112622,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -112794,7 +112794,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -112875,7 +112875,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -113039,7 +113039,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -113794,7 +113794,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       72(SP), BX
@@ -113945,7 +113945,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  104(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -114013,7 +114013,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       72(SP), BX
@@ -114160,7 +114160,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  104(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -114839,7 +114839,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -115039,7 +115039,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -116245,7 +116245,7 @@ edge_8x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_8x8
+	JNE        far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -116344,7 +116344,7 @@ near_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -116374,7 +116374,7 @@ edge_4x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_4x8
+	JNE        far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -116432,7 +116432,7 @@ near_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -116461,7 +116461,7 @@ edge_2x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_2x8
+	JNE        far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -116499,7 +116499,7 @@ near_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -116930,7 +116930,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R14)(CX*4), BX
@@ -117031,7 +117031,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -117060,7 +117060,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R14)(CX*4), BX
@@ -117124,7 +117124,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -117148,7 +117148,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R14)(CX*4), BX
@@ -117194,7 +117194,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -117388,7 +117388,7 @@ TEXT ·map_additive_biased_ggos_bf16_int32_avx2(SB), NOSPLIT, $24-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -117482,7 +117482,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -117513,7 +117513,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -117579,7 +117579,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -117833,7 +117833,7 @@ TEXT ·map_d_additive_goss_bf16_int32_avx2(SB), NOSPLIT, $8-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R15)(CX*4), BX
@@ -117910,7 +117910,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -117934,7 +117934,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R15)(CX*4), BX
@@ -117987,7 +117987,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -118205,7 +118205,7 @@ TEXT ·map_d_additive_biased_ggoss_bf16_int32_avx2(SB), NOSPLIT, $32-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -118325,7 +118325,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -118357,7 +118357,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -118437,7 +118437,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -118744,7 +118744,7 @@ below4:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL           (R15)(CX*4), BX
@@ -118796,7 +118796,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -118810,7 +118810,7 @@ tile1:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL           (R15)(CX*4), BX
@@ -118883,7 +118883,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -118898,7 +118898,7 @@ tile2:
 
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVL           (R15)(CX*4), BX
@@ -119017,7 +119017,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -119034,7 +119034,7 @@ tile3:
 
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL           (R15)(CX*4), BX
@@ -119109,7 +119109,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -119124,7 +119124,7 @@ tile4:
 
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVL           (R15)(CX*4), BX
@@ -119241,7 +119241,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -119258,7 +119258,7 @@ tile5:
 
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL           (R15)(CX*4), BX
@@ -119312,7 +119312,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -119326,7 +119326,7 @@ tile6:
 
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVL           (R15)(CX*4), BX
@@ -119369,7 +119369,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -119383,7 +119383,7 @@ tile7:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -119485,7 +119485,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -119554,7 +119554,7 @@ TEXT ·map_scaled_dot_biased_gsgo_bf16_int32_avx2(SB), NOSPLIT, $88-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL       (R15)(CX*4), BX
@@ -119668,7 +119668,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -137364,7 +137364,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL           (R13)(CX*4), BX
@@ -137474,7 +137474,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -137574,7 +137574,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -137683,7 +137683,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -137778,7 +137778,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL           (R13)(CX*4), BX
@@ -137847,7 +137847,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -137922,7 +137922,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL           (R13)(CX*4), BX
@@ -137990,7 +137990,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -138062,7 +138062,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL           (R13)(CX*4), BX
@@ -138111,7 +138111,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX

@@ -108,7 +108,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -208,7 +208,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -347,7 +347,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL        (R13)(CX*4), BX
@@ -443,7 +443,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -577,7 +577,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL        (R13)(CX*4), BX
@@ -668,7 +668,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -796,7 +796,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL        (R13)(CX*4), BX
@@ -883,7 +883,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1006,7 +1006,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL        (R13)(CX*4), BX
@@ -1088,7 +1088,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1205,7 +1205,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL        (R13)(CX*4), BX
@@ -1283,7 +1283,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1395,7 +1395,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL        (R13)(CX*4), BX
@@ -1468,7 +1468,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1574,7 +1574,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL        (R13)(CX*4), BX
@@ -1643,7 +1643,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1744,7 +1744,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -1808,7 +1808,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1904,7 +1904,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -1967,7 +1967,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2203,7 +2203,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL        (R13)(CX*4), BX
@@ -2263,7 +2263,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2353,7 +2353,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL        (R13)(CX*4), BX
@@ -2408,7 +2408,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2492,7 +2492,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL        (R13)(CX*4), BX
@@ -2543,7 +2543,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2622,7 +2622,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -2668,7 +2668,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2742,7 +2742,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -2787,7 +2787,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2859,7 +2859,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL        (R13)(CX*4), BX
@@ -2901,7 +2901,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2969,7 +2969,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -3006,7 +3006,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3069,7 +3069,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -3105,7 +3105,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3166,7 +3166,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -3199,7 +3199,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5635,7 +5635,7 @@ row_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -5749,7 +5749,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5860,7 +5860,7 @@ row_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL        (R13)(CX*4), BX
@@ -5969,7 +5969,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6076,7 +6076,7 @@ row_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL        (R13)(CX*4), BX
@@ -6179,7 +6179,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6281,7 +6281,7 @@ row_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL        (R13)(CX*4), BX
@@ -6379,7 +6379,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6477,7 +6477,7 @@ row_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL        (R13)(CX*4), BX
@@ -6569,7 +6569,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6662,7 +6662,7 @@ row_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL        (R13)(CX*4), BX
@@ -6749,7 +6749,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6838,7 +6838,7 @@ row_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL        (R13)(CX*4), BX
@@ -6919,7 +6919,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7003,7 +7003,7 @@ row_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL        (R13)(CX*4), BX
@@ -7079,7 +7079,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7159,7 +7159,7 @@ row_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -7229,7 +7229,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7305,7 +7305,7 @@ row_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -7374,7 +7374,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7576,7 +7576,7 @@ row_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL        (R13)(CX*4), BX
@@ -7641,7 +7641,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7712,7 +7712,7 @@ row_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL        (R13)(CX*4), BX
@@ -7771,7 +7771,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7837,7 +7837,7 @@ row_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL        (R13)(CX*4), BX
@@ -7891,7 +7891,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7953,7 +7953,7 @@ row_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -8001,7 +8001,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8059,7 +8059,7 @@ row_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -8106,7 +8106,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8162,7 +8162,7 @@ row_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL        (R13)(CX*4), BX
@@ -8205,7 +8205,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8258,7 +8258,7 @@ row_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -8295,7 +8295,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8344,7 +8344,7 @@ row_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -8380,7 +8380,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8427,7 +8427,7 @@ row_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -8459,7 +8459,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10669,7 +10669,7 @@ row_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -10783,7 +10783,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10894,7 +10894,7 @@ row_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL        (R13)(CX*4), BX
@@ -11003,7 +11003,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11110,7 +11110,7 @@ row_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL        (R13)(CX*4), BX
@@ -11213,7 +11213,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11315,7 +11315,7 @@ row_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL        (R13)(CX*4), BX
@@ -11413,7 +11413,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11511,7 +11511,7 @@ row_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL        (R13)(CX*4), BX
@@ -11603,7 +11603,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11696,7 +11696,7 @@ row_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL        (R13)(CX*4), BX
@@ -11783,7 +11783,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11872,7 +11872,7 @@ row_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL        (R13)(CX*4), BX
@@ -11953,7 +11953,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12037,7 +12037,7 @@ row_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL        (R13)(CX*4), BX
@@ -12113,7 +12113,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12193,7 +12193,7 @@ row_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -12263,7 +12263,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12339,7 +12339,7 @@ row_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -12408,7 +12408,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12610,7 +12610,7 @@ row_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL        (R13)(CX*4), BX
@@ -12675,7 +12675,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12746,7 +12746,7 @@ row_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL        (R13)(CX*4), BX
@@ -12805,7 +12805,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12871,7 +12871,7 @@ row_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL        (R13)(CX*4), BX
@@ -12925,7 +12925,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12987,7 +12987,7 @@ row_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -13035,7 +13035,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13093,7 +13093,7 @@ row_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -13140,7 +13140,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13196,7 +13196,7 @@ row_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL        (R13)(CX*4), BX
@@ -13239,7 +13239,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13292,7 +13292,7 @@ row_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -13329,7 +13329,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13378,7 +13378,7 @@ row_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -13414,7 +13414,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13461,7 +13461,7 @@ row_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -13493,7 +13493,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13661,7 +13661,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL         (R14)(CX*4), BX
@@ -13772,7 +13772,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13911,7 +13911,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL         (R14)(CX*4), BX
@@ -14018,7 +14018,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14152,7 +14152,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL         (R14)(CX*4), BX
@@ -14254,7 +14254,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14382,7 +14382,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL         (R14)(CX*4), BX
@@ -14480,7 +14480,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14603,7 +14603,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL         (R14)(CX*4), BX
@@ -14696,7 +14696,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14813,7 +14813,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL         (R14)(CX*4), BX
@@ -14902,7 +14902,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15014,7 +15014,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL         (R14)(CX*4), BX
@@ -15098,7 +15098,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15204,7 +15204,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL         (R14)(CX*4), BX
@@ -15284,7 +15284,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15385,7 +15385,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL         (R14)(CX*4), BX
@@ -15460,7 +15460,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15556,7 +15556,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -15630,7 +15630,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15877,7 +15877,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL         (R14)(CX*4), BX
@@ -15948,7 +15948,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16038,7 +16038,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL         (R14)(CX*4), BX
@@ -16104,7 +16104,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16188,7 +16188,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL         (R14)(CX*4), BX
@@ -16250,7 +16250,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16329,7 +16329,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -16386,7 +16386,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16460,7 +16460,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -16516,7 +16516,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16588,7 +16588,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL         (R14)(CX*4), BX
@@ -16641,7 +16641,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16709,7 +16709,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -16757,7 +16757,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16820,7 +16820,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -16867,7 +16867,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16928,7 +16928,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -16972,7 +16972,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17029,7 +17029,7 @@ start_8x16_by1:
 
 edge_8x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by1
+	JNE   far_8x16_by1
 
 near_8x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -17118,7 +17118,7 @@ next_8x16_by1:
 	VZEROUPPER
 	RET
 
-relay_8x16_by1:
+far_8x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17206,7 +17206,7 @@ start_8x16_by2:
 
 edge_8x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by2
+	JNE   far_8x16_by2
 
 near_8x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -17287,7 +17287,7 @@ next_8x16_by2:
 	VZEROUPPER
 	RET
 
-relay_8x16_by2:
+far_8x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17375,7 +17375,7 @@ start_8x16_by4:
 
 edge_8x16_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by4
+	JNE   far_8x16_by4
 
 near_8x16_by4:
 	MOVL         (R14)(CX*4), BX
@@ -17452,7 +17452,7 @@ next_8x16_by4:
 	VZEROUPPER
 	RET
 
-relay_8x16_by4:
+far_8x16_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17536,7 +17536,7 @@ start_4x16_by2:
 
 edge_4x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by2
+	JNE   far_4x16_by2
 
 near_4x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -17595,7 +17595,7 @@ next_4x16_by2:
 	VZEROUPPER
 	RET
 
-relay_4x16_by2:
+far_4x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17661,7 +17661,7 @@ start_4x16_by1:
 
 edge_4x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by1
+	JNE   far_4x16_by1
 
 near_4x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -17724,7 +17724,7 @@ next_4x16_by1:
 	VZEROUPPER
 	RET
 
-relay_4x16_by1:
+far_4x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17788,7 +17788,7 @@ start_2x16_by1:
 
 edge_2x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_by1
+	JNE   far_2x16_by1
 
 near_2x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -17838,7 +17838,7 @@ next_2x16_by1:
 	VZEROUPPER
 	RET
 
-relay_2x16_by1:
+far_2x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18010,7 +18010,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL         (R14)(CX*4), BX
@@ -18113,7 +18113,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18252,7 +18252,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL         (R14)(CX*4), BX
@@ -18351,7 +18351,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18485,7 +18485,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL         (R14)(CX*4), BX
@@ -18579,7 +18579,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18707,7 +18707,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL         (R14)(CX*4), BX
@@ -18797,7 +18797,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18920,7 +18920,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL         (R14)(CX*4), BX
@@ -19005,7 +19005,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19122,7 +19122,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL         (R14)(CX*4), BX
@@ -19203,7 +19203,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19315,7 +19315,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL         (R14)(CX*4), BX
@@ -19391,7 +19391,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19497,7 +19497,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL         (R14)(CX*4), BX
@@ -19569,7 +19569,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19670,7 +19670,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL         (R14)(CX*4), BX
@@ -19737,7 +19737,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19833,7 +19833,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -19899,7 +19899,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20138,7 +20138,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL         (R14)(CX*4), BX
@@ -20201,7 +20201,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20291,7 +20291,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL         (R14)(CX*4), BX
@@ -20349,7 +20349,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20433,7 +20433,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL         (R14)(CX*4), BX
@@ -20487,7 +20487,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20566,7 +20566,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -20615,7 +20615,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20689,7 +20689,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -20737,7 +20737,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20809,7 +20809,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL         (R14)(CX*4), BX
@@ -20854,7 +20854,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20922,7 +20922,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -20962,7 +20962,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21025,7 +21025,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -21064,7 +21064,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21125,7 +21125,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -21161,7 +21161,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21218,7 +21218,7 @@ start_8x16_by1:
 
 edge_8x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by1
+	JNE   far_8x16_by1
 
 near_8x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -21299,7 +21299,7 @@ next_8x16_by1:
 	VZEROUPPER
 	RET
 
-relay_8x16_by1:
+far_8x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21387,7 +21387,7 @@ start_8x16_by2:
 
 edge_8x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by2
+	JNE   far_8x16_by2
 
 near_8x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -21460,7 +21460,7 @@ next_8x16_by2:
 	VZEROUPPER
 	RET
 
-relay_8x16_by2:
+far_8x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21548,7 +21548,7 @@ start_8x16_by4:
 
 edge_8x16_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by4
+	JNE   far_8x16_by4
 
 near_8x16_by4:
 	MOVL         (R14)(CX*4), BX
@@ -21617,7 +21617,7 @@ next_8x16_by4:
 	VZEROUPPER
 	RET
 
-relay_8x16_by4:
+far_8x16_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21701,7 +21701,7 @@ start_4x16_by2:
 
 edge_4x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by2
+	JNE   far_4x16_by2
 
 near_4x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -21752,7 +21752,7 @@ next_4x16_by2:
 	VZEROUPPER
 	RET
 
-relay_4x16_by2:
+far_4x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21818,7 +21818,7 @@ start_4x16_by1:
 
 edge_4x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by1
+	JNE   far_4x16_by1
 
 near_4x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -21873,7 +21873,7 @@ next_4x16_by1:
 	VZEROUPPER
 	RET
 
-relay_4x16_by1:
+far_4x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21937,7 +21937,7 @@ start_2x16_by1:
 
 edge_2x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_by1
+	JNE   far_2x16_by1
 
 near_2x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -21979,7 +21979,7 @@ next_2x16_by1:
 	VZEROUPPER
 	RET
 
-relay_2x16_by1:
+far_2x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22153,7 +22153,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL         (R14)(CX*4), BX
@@ -22263,7 +22263,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22402,7 +22402,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL         (R14)(CX*4), BX
@@ -22508,7 +22508,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22642,7 +22642,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL         (R14)(CX*4), BX
@@ -22743,7 +22743,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22871,7 +22871,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL         (R14)(CX*4), BX
@@ -22968,7 +22968,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23091,7 +23091,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL         (R14)(CX*4), BX
@@ -23183,7 +23183,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23300,7 +23300,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL         (R14)(CX*4), BX
@@ -23388,7 +23388,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23500,7 +23500,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL         (R14)(CX*4), BX
@@ -23583,7 +23583,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23689,7 +23689,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL         (R14)(CX*4), BX
@@ -23768,7 +23768,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23869,7 +23869,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL         (R14)(CX*4), BX
@@ -23943,7 +23943,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24039,7 +24039,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -24112,7 +24112,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24358,7 +24358,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL         (R14)(CX*4), BX
@@ -24428,7 +24428,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24518,7 +24518,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL         (R14)(CX*4), BX
@@ -24583,7 +24583,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24667,7 +24667,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL         (R14)(CX*4), BX
@@ -24728,7 +24728,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24807,7 +24807,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -24863,7 +24863,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24937,7 +24937,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -24992,7 +24992,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25064,7 +25064,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL         (R14)(CX*4), BX
@@ -25116,7 +25116,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25184,7 +25184,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -25231,7 +25231,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25294,7 +25294,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -25340,7 +25340,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25401,7 +25401,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -25444,7 +25444,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25501,7 +25501,7 @@ start_8x16_by1:
 
 edge_8x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by1
+	JNE   far_8x16_by1
 
 near_8x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -25582,7 +25582,7 @@ next_8x16_by1:
 	VZEROUPPER
 	RET
 
-relay_8x16_by1:
+far_8x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25670,7 +25670,7 @@ start_8x16_by2:
 
 edge_8x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by2
+	JNE   far_8x16_by2
 
 near_8x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -25747,7 +25747,7 @@ next_8x16_by2:
 	VZEROUPPER
 	RET
 
-relay_8x16_by2:
+far_8x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25835,7 +25835,7 @@ start_8x16_by4:
 
 edge_8x16_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by4
+	JNE   far_8x16_by4
 
 near_8x16_by4:
 	MOVL         (R14)(CX*4), BX
@@ -25910,7 +25910,7 @@ next_8x16_by4:
 	VZEROUPPER
 	RET
 
-relay_8x16_by4:
+far_8x16_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25994,7 +25994,7 @@ start_4x16_by2:
 
 edge_4x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by2
+	JNE   far_4x16_by2
 
 near_4x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -26051,7 +26051,7 @@ next_4x16_by2:
 	VZEROUPPER
 	RET
 
-relay_4x16_by2:
+far_4x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26117,7 +26117,7 @@ start_4x16_by1:
 
 edge_4x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by1
+	JNE   far_4x16_by1
 
 near_4x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -26176,7 +26176,7 @@ next_4x16_by1:
 	VZEROUPPER
 	RET
 
-relay_4x16_by1:
+far_4x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26240,7 +26240,7 @@ start_2x16_by1:
 
 edge_2x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_by1
+	JNE   far_2x16_by1
 
 near_2x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -26288,7 +26288,7 @@ next_2x16_by1:
 	VZEROUPPER
 	RET
 
-relay_2x16_by1:
+far_2x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26460,7 +26460,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL         (R14)(CX*4), BX
@@ -26562,7 +26562,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26701,7 +26701,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL         (R14)(CX*4), BX
@@ -26799,7 +26799,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26933,7 +26933,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL         (R14)(CX*4), BX
@@ -27026,7 +27026,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27154,7 +27154,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL         (R14)(CX*4), BX
@@ -27243,7 +27243,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27366,7 +27366,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL         (R14)(CX*4), BX
@@ -27450,7 +27450,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27567,7 +27567,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL         (R14)(CX*4), BX
@@ -27647,7 +27647,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27759,7 +27759,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL         (R14)(CX*4), BX
@@ -27834,7 +27834,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27940,7 +27940,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL         (R14)(CX*4), BX
@@ -28011,7 +28011,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28112,7 +28112,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL         (R14)(CX*4), BX
@@ -28178,7 +28178,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28274,7 +28274,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -28339,7 +28339,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28577,7 +28577,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL         (R14)(CX*4), BX
@@ -28639,7 +28639,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28729,7 +28729,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL         (R14)(CX*4), BX
@@ -28786,7 +28786,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28870,7 +28870,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL         (R14)(CX*4), BX
@@ -28923,7 +28923,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29002,7 +29002,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -29050,7 +29050,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29124,7 +29124,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -29171,7 +29171,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29243,7 +29243,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL         (R14)(CX*4), BX
@@ -29287,7 +29287,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29355,7 +29355,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -29394,7 +29394,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29457,7 +29457,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -29495,7 +29495,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29556,7 +29556,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -29591,7 +29591,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29648,7 +29648,7 @@ start_8x16_by1:
 
 edge_8x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by1
+	JNE   far_8x16_by1
 
 near_8x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -29721,7 +29721,7 @@ next_8x16_by1:
 	VZEROUPPER
 	RET
 
-relay_8x16_by1:
+far_8x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29809,7 +29809,7 @@ start_8x16_by2:
 
 edge_8x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by2
+	JNE   far_8x16_by2
 
 near_8x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -29878,7 +29878,7 @@ next_8x16_by2:
 	VZEROUPPER
 	RET
 
-relay_8x16_by2:
+far_8x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29966,7 +29966,7 @@ start_8x16_by4:
 
 edge_8x16_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by4
+	JNE   far_8x16_by4
 
 near_8x16_by4:
 	MOVL         (R14)(CX*4), BX
@@ -30033,7 +30033,7 @@ next_8x16_by4:
 	VZEROUPPER
 	RET
 
-relay_8x16_by4:
+far_8x16_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30117,7 +30117,7 @@ start_4x16_by2:
 
 edge_4x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by2
+	JNE   far_4x16_by2
 
 near_4x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -30166,7 +30166,7 @@ next_4x16_by2:
 	VZEROUPPER
 	RET
 
-relay_4x16_by2:
+far_4x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30232,7 +30232,7 @@ start_4x16_by1:
 
 edge_4x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by1
+	JNE   far_4x16_by1
 
 near_4x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -30283,7 +30283,7 @@ next_4x16_by1:
 	VZEROUPPER
 	RET
 
-relay_4x16_by1:
+far_4x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30347,7 +30347,7 @@ start_2x16_by1:
 
 edge_2x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_by1
+	JNE   far_2x16_by1
 
 near_2x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -30387,7 +30387,7 @@ next_2x16_by1:
 	VZEROUPPER
 	RET
 
-relay_2x16_by1:
+far_2x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31043,7 +31043,7 @@ TEXT ·map_additive_gos_bf16_int32_avx512(SB), NOSPLIT, $8-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -31116,7 +31116,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31146,7 +31146,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -31196,7 +31196,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31223,7 +31223,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -31262,7 +31262,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31337,7 +31337,7 @@ TEXT ·map_additive_biased_ggos_bf16_int32_avx512(SB), NOSPLIT, $24-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R15)(CX*4), BX
@@ -31445,7 +31445,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31483,7 +31483,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R15)(CX*4), BX
@@ -31555,7 +31555,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31589,7 +31589,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R15)(CX*4), BX
@@ -31644,7 +31644,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31712,7 +31712,7 @@ TEXT ·map_d_additive_goss_bf16_int32_avx512(SB), NOSPLIT, $8-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R15)(CX*4), BX
@@ -31794,7 +31794,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31824,7 +31824,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R15)(CX*4), BX
@@ -31879,7 +31879,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31906,7 +31906,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R15)(CX*4), BX
@@ -31948,7 +31948,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -32019,7 +32019,7 @@ TEXT ·map_d_additive_biased_ggoss_bf16_int32_avx512(SB), NOSPLIT, $32-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVQ         (SP), BX
@@ -32149,7 +32149,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -32188,7 +32188,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVQ         (SP), BX
@@ -32272,7 +32272,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -32307,7 +32307,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVQ         (SP), BX
@@ -32369,7 +32369,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -44671,7 +44671,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -44875,7 +44875,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45027,7 +45027,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -45143,7 +45143,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45251,7 +45251,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -45366,7 +45366,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45675,7 +45675,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -45747,7 +45747,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45829,7 +45829,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -45900,7 +45900,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45979,7 +45979,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -46029,7 +46029,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46098,7 +46098,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -46147,7 +46147,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46214,7 +46214,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -46258,7 +46258,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX

@@ -63,7 +63,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -125,7 +125,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -210,7 +210,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -255,7 +255,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -321,7 +321,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -358,7 +358,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1349,7 +1349,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -1425,7 +1425,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1489,7 +1489,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -1540,7 +1540,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1589,7 +1589,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -1628,7 +1628,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1945,7 +1945,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -2006,7 +2006,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -2045,7 +2045,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -2088,7 +2088,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -2792,7 +2792,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -2868,7 +2868,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2932,7 +2932,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -2983,7 +2983,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3032,7 +3032,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -3071,7 +3071,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3388,7 +3388,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -3449,7 +3449,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3488,7 +3488,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -3531,7 +3531,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3710,7 +3710,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -3766,7 +3766,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3804,7 +3804,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -3843,7 +3843,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3874,7 +3874,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -3905,7 +3905,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4061,7 +4061,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -4117,7 +4117,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4155,7 +4155,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -4195,7 +4195,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4361,7 +4361,7 @@ TEXT ·map_copy_lhs_vv_bf16_int64_avx2(SB), NOSPLIT, $0-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R12)(CX*8), BX
@@ -4408,7 +4408,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4436,7 +4436,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R12)(CX*8), BX
@@ -4470,7 +4470,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4493,7 +4493,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R12)(CX*8), BX
@@ -4521,7 +4521,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4644,7 +4644,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -4739,7 +4739,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4820,7 +4820,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -4885,7 +4885,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4950,7 +4950,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -5001,7 +5001,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5269,7 +5269,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -5348,7 +5348,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5422,7 +5422,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -5480,7 +5480,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5539,7 +5539,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -5587,7 +5587,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5844,7 +5844,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -5953,7 +5953,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6013,7 +6013,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -6084,7 +6084,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6132,7 +6132,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -6185,7 +6185,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6410,7 +6410,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -6493,7 +6493,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6538,7 +6538,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -6597,7 +6597,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6820,7 +6820,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -6913,7 +6913,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6966,7 +6966,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -7030,7 +7030,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7072,7 +7072,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -7122,7 +7122,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7338,7 +7338,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -7414,7 +7414,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7453,7 +7453,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -7509,7 +7509,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7723,7 +7723,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -7832,7 +7832,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7892,7 +7892,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -7963,7 +7963,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8011,7 +8011,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -8064,7 +8064,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8289,7 +8289,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -8372,7 +8372,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8417,7 +8417,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -8476,7 +8476,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8699,7 +8699,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -8792,7 +8792,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8845,7 +8845,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -8909,7 +8909,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8951,7 +8951,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -9001,7 +9001,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9217,7 +9217,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -9293,7 +9293,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9332,7 +9332,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -9388,7 +9388,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9600,7 +9600,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -9691,7 +9691,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9736,7 +9736,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -9797,7 +9797,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9834,7 +9834,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -9881,7 +9881,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10071,7 +10071,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -10149,7 +10149,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -10193,7 +10193,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -10249,7 +10249,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -10463,7 +10463,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -10538,7 +10538,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10576,7 +10576,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -10630,7 +10630,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10661,7 +10661,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -10705,7 +10705,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10886,7 +10886,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -10957,7 +10957,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -10995,7 +10995,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -11048,7 +11048,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -11239,7 +11239,7 @@ TEXT ·map_add_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -11321,7 +11321,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11356,7 +11356,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -11412,7 +11412,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11441,7 +11441,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -11485,7 +11485,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11624,7 +11624,7 @@ TEXT ·map_add_vs_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -11690,7 +11690,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11718,7 +11718,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -11767,7 +11767,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11790,7 +11790,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -11831,7 +11831,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11979,7 +11979,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -12074,7 +12074,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12155,7 +12155,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -12220,7 +12220,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12285,7 +12285,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -12336,7 +12336,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12604,7 +12604,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -12683,7 +12683,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12757,7 +12757,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -12815,7 +12815,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12874,7 +12874,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -12922,7 +12922,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13181,7 +13181,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -13260,7 +13260,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -13335,7 +13335,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -13393,7 +13393,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -13453,7 +13453,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -13501,7 +13501,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -13759,7 +13759,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -13868,7 +13868,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13928,7 +13928,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -13999,7 +13999,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14047,7 +14047,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -14100,7 +14100,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14325,7 +14325,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -14408,7 +14408,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14453,7 +14453,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -14512,7 +14512,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14735,7 +14735,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -14828,7 +14828,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14881,7 +14881,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -14945,7 +14945,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14987,7 +14987,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -15037,7 +15037,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15253,7 +15253,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -15329,7 +15329,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15368,7 +15368,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -15424,7 +15424,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15638,7 +15638,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -15731,7 +15731,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15785,7 +15785,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -15849,7 +15849,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15892,7 +15892,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -15942,7 +15942,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -16159,7 +16159,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -16235,7 +16235,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -16275,7 +16275,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -16331,7 +16331,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -16546,7 +16546,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -16655,7 +16655,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16715,7 +16715,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -16786,7 +16786,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16834,7 +16834,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -16887,7 +16887,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17112,7 +17112,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -17195,7 +17195,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17240,7 +17240,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -17299,7 +17299,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17522,7 +17522,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -17615,7 +17615,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17668,7 +17668,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -17732,7 +17732,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17774,7 +17774,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -17824,7 +17824,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18040,7 +18040,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -18116,7 +18116,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18155,7 +18155,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -18211,7 +18211,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18425,7 +18425,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -18518,7 +18518,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -18572,7 +18572,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -18636,7 +18636,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -18679,7 +18679,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -18729,7 +18729,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -18946,7 +18946,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -19022,7 +19022,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -19062,7 +19062,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -19118,7 +19118,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -19331,7 +19331,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -19422,7 +19422,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19467,7 +19467,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -19528,7 +19528,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19565,7 +19565,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -19612,7 +19612,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19802,7 +19802,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -19880,7 +19880,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19924,7 +19924,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -19980,7 +19980,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20194,7 +20194,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -20269,7 +20269,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20307,7 +20307,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -20361,7 +20361,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20392,7 +20392,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -20436,7 +20436,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20617,7 +20617,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -20688,7 +20688,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20726,7 +20726,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -20779,7 +20779,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20984,7 +20984,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -21059,7 +21059,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -21098,7 +21098,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -21152,7 +21152,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -21184,7 +21184,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -21228,7 +21228,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -21410,7 +21410,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -21481,7 +21481,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -21520,7 +21520,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -21573,7 +21573,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -21765,7 +21765,7 @@ TEXT ·map_sub_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -21847,7 +21847,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21882,7 +21882,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -21938,7 +21938,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21967,7 +21967,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -22011,7 +22011,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22150,7 +22150,7 @@ TEXT ·map_sub_vs_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -22216,7 +22216,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22244,7 +22244,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -22293,7 +22293,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22316,7 +22316,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -22357,7 +22357,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22487,7 +22487,7 @@ TEXT ·map_sub_sv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -22553,7 +22553,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -22582,7 +22582,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -22631,7 +22631,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -22655,7 +22655,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -22696,7 +22696,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -22845,7 +22845,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -22932,7 +22932,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23013,7 +23013,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -23074,7 +23074,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23139,7 +23139,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -23188,7 +23188,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23476,7 +23476,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -23549,7 +23549,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23634,7 +23634,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -23690,7 +23690,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23756,7 +23756,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -23804,7 +23804,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24199,7 +24199,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ           (R14)(CX*8), BX
@@ -24274,7 +24274,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24361,7 +24361,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ           (R14)(CX*8), BX
@@ -24440,7 +24440,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24527,7 +24527,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ           (R14)(CX*8), BX
@@ -24614,7 +24614,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24697,7 +24697,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ           (R14)(CX*8), BX
@@ -24755,7 +24755,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24821,7 +24821,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ           (R14)(CX*8), BX
@@ -24883,7 +24883,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25010,7 +25010,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -25075,7 +25075,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25160,7 +25160,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -25208,7 +25208,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25274,7 +25274,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -25314,7 +25314,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25677,7 +25677,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ           (R14)(CX*8), BX
@@ -25744,7 +25744,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25831,7 +25831,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ           (R14)(CX*8), BX
@@ -25902,7 +25902,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25989,7 +25989,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ           (R14)(CX*8), BX
@@ -26068,7 +26068,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26151,7 +26151,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ           (R14)(CX*8), BX
@@ -26201,7 +26201,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26267,7 +26267,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ           (R14)(CX*8), BX
@@ -26321,7 +26321,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26425,7 +26425,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -26534,7 +26534,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26594,7 +26594,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -26665,7 +26665,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26713,7 +26713,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -26766,7 +26766,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26991,7 +26991,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -27074,7 +27074,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27119,7 +27119,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -27178,7 +27178,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27401,7 +27401,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -27494,7 +27494,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27547,7 +27547,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -27611,7 +27611,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27653,7 +27653,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -27703,7 +27703,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27919,7 +27919,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -27995,7 +27995,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28034,7 +28034,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -28090,7 +28090,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28304,7 +28304,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -28413,7 +28413,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28473,7 +28473,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -28544,7 +28544,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28592,7 +28592,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -28645,7 +28645,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28870,7 +28870,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -28953,7 +28953,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28998,7 +28998,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -29057,7 +29057,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29280,7 +29280,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -29373,7 +29373,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29426,7 +29426,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -29490,7 +29490,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29532,7 +29532,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -29582,7 +29582,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29798,7 +29798,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -29874,7 +29874,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29913,7 +29913,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -29969,7 +29969,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30181,7 +30181,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -30272,7 +30272,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30317,7 +30317,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -30378,7 +30378,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30415,7 +30415,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -30462,7 +30462,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30652,7 +30652,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -30730,7 +30730,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30774,7 +30774,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -30830,7 +30830,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31044,7 +31044,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -31119,7 +31119,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31157,7 +31157,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -31211,7 +31211,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31242,7 +31242,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -31286,7 +31286,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31467,7 +31467,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -31538,7 +31538,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31576,7 +31576,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -31629,7 +31629,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31820,7 +31820,7 @@ TEXT ·map_mul_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -31902,7 +31902,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -31937,7 +31937,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -31993,7 +31993,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32022,7 +32022,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -32066,7 +32066,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32205,7 +32205,7 @@ TEXT ·map_mul_vs_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -32271,7 +32271,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32299,7 +32299,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -32348,7 +32348,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32371,7 +32371,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -32412,7 +32412,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32560,7 +32560,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -32655,7 +32655,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32736,7 +32736,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -32801,7 +32801,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32866,7 +32866,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -32917,7 +32917,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33185,7 +33185,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -33264,7 +33264,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33338,7 +33338,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -33396,7 +33396,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33455,7 +33455,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -33503,7 +33503,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33762,7 +33762,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -33841,7 +33841,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -33916,7 +33916,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -33974,7 +33974,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -34034,7 +34034,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -34082,7 +34082,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -34340,7 +34340,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -34449,7 +34449,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34509,7 +34509,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -34580,7 +34580,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34628,7 +34628,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -34681,7 +34681,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34906,7 +34906,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -34989,7 +34989,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -35034,7 +35034,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -35093,7 +35093,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -35316,7 +35316,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -35409,7 +35409,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35462,7 +35462,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -35526,7 +35526,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35568,7 +35568,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -35618,7 +35618,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35834,7 +35834,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -35910,7 +35910,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -35949,7 +35949,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -36005,7 +36005,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -36219,7 +36219,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -36312,7 +36312,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -36366,7 +36366,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -36430,7 +36430,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -36473,7 +36473,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -36523,7 +36523,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -36740,7 +36740,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -36816,7 +36816,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -36856,7 +36856,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -36912,7 +36912,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -37127,7 +37127,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -37236,7 +37236,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37296,7 +37296,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -37367,7 +37367,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37415,7 +37415,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -37468,7 +37468,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37693,7 +37693,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -37776,7 +37776,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -37821,7 +37821,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -37880,7 +37880,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -38103,7 +38103,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -38196,7 +38196,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38249,7 +38249,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -38313,7 +38313,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38355,7 +38355,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -38405,7 +38405,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38621,7 +38621,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -38697,7 +38697,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -38736,7 +38736,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -38792,7 +38792,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39006,7 +39006,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -39099,7 +39099,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -39153,7 +39153,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -39217,7 +39217,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -39260,7 +39260,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -39310,7 +39310,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -39527,7 +39527,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -39603,7 +39603,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -39643,7 +39643,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -39699,7 +39699,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -39912,7 +39912,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -40003,7 +40003,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40048,7 +40048,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -40109,7 +40109,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40146,7 +40146,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -40193,7 +40193,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40383,7 +40383,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -40461,7 +40461,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -40505,7 +40505,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -40561,7 +40561,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -40775,7 +40775,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -40850,7 +40850,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40888,7 +40888,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -40942,7 +40942,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40973,7 +40973,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -41017,7 +41017,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41198,7 +41198,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -41269,7 +41269,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -41307,7 +41307,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -41360,7 +41360,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -41565,7 +41565,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -41640,7 +41640,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -41679,7 +41679,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -41733,7 +41733,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -41765,7 +41765,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -41809,7 +41809,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -41991,7 +41991,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -42062,7 +42062,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -42101,7 +42101,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -42154,7 +42154,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -42346,7 +42346,7 @@ TEXT ·map_div_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -42428,7 +42428,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -42463,7 +42463,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -42519,7 +42519,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -42548,7 +42548,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -42592,7 +42592,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -42731,7 +42731,7 @@ TEXT ·map_div_vs_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -42797,7 +42797,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -42825,7 +42825,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -42874,7 +42874,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -42897,7 +42897,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -42938,7 +42938,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -43068,7 +43068,7 @@ TEXT ·map_div_sv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -43134,7 +43134,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -43163,7 +43163,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -43212,7 +43212,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -43236,7 +43236,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -43277,7 +43277,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -43423,7 +43423,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -43544,7 +43544,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -43661,7 +43661,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -43766,7 +43766,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -43858,7 +43858,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -43979,7 +43979,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -44074,7 +44074,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -44198,7 +44198,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -44286,7 +44286,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -44391,7 +44391,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -44473,7 +44473,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -44581,7 +44581,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -44656,7 +44656,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -44777,7 +44777,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -44872,7 +44872,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -44996,7 +44996,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -45084,7 +45084,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -45189,7 +45189,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -45271,7 +45271,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -45379,7 +45379,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -45452,7 +45452,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -45569,7 +45569,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -45657,7 +45657,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -45779,7 +45779,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -45865,7 +45865,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -45966,7 +45966,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -46041,7 +46041,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -46147,7 +46147,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -46230,7 +46230,7 @@ below4:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ           (R13)(CX*8), BX
@@ -46285,7 +46285,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46305,7 +46305,7 @@ tile1:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ           (R13)(CX*8), BX
@@ -46382,7 +46382,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46404,7 +46404,7 @@ tile2:
 
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVQ           (R13)(CX*8), BX
@@ -46529,7 +46529,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46555,7 +46555,7 @@ tile3:
 
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVQ           (R13)(CX*8), BX
@@ -46634,7 +46634,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46656,7 +46656,7 @@ tile4:
 
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVQ           (R13)(CX*8), BX
@@ -46779,7 +46779,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46805,7 +46805,7 @@ tile5:
 
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVQ           (R13)(CX*8), BX
@@ -46862,7 +46862,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46882,7 +46882,7 @@ tile6:
 
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVQ           (R13)(CX*8), BX
@@ -46928,7 +46928,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46948,7 +46948,7 @@ tile7:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -47060,7 +47060,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -47134,7 +47134,7 @@ TEXT ·map_dot_vs_bf16_int64_avx2(SB), NOSPLIT, $72-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -47230,7 +47230,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -47304,7 +47304,7 @@ below4:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ           (R13)(CX*8), BX
@@ -47353,7 +47353,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -47367,7 +47367,7 @@ tile1:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ           (R13)(CX*8), BX
@@ -47437,7 +47437,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -47452,7 +47452,7 @@ tile2:
 
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVQ           (R13)(CX*8), BX
@@ -47568,7 +47568,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -47585,7 +47585,7 @@ tile3:
 
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVQ           (R13)(CX*8), BX
@@ -47657,7 +47657,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -47672,7 +47672,7 @@ tile4:
 
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVQ           (R13)(CX*8), BX
@@ -47786,7 +47786,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -47803,7 +47803,7 @@ tile5:
 
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVQ           (R13)(CX*8), BX
@@ -47854,7 +47854,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -47868,7 +47868,7 @@ tile6:
 
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVQ           (R13)(CX*8), BX
@@ -47908,7 +47908,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -47922,7 +47922,7 @@ tile7:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -48021,7 +48021,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -48119,7 +48119,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -48191,7 +48191,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48276,7 +48276,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -48331,7 +48331,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48397,7 +48397,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -48444,7 +48444,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48835,7 +48835,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ           (R14)(CX*8), BX
@@ -48908,7 +48908,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48995,7 +48995,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ           (R14)(CX*8), BX
@@ -49070,7 +49070,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49157,7 +49157,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ           (R14)(CX*8), BX
@@ -49236,7 +49236,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49319,7 +49319,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ           (R14)(CX*8), BX
@@ -49375,7 +49375,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49441,7 +49441,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ           (R14)(CX*8), BX
@@ -49499,7 +49499,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49626,7 +49626,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -49690,7 +49690,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49775,7 +49775,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -49822,7 +49822,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49888,7 +49888,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -49927,7 +49927,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50286,7 +50286,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ           (R14)(CX*8), BX
@@ -50351,7 +50351,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50438,7 +50438,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ           (R14)(CX*8), BX
@@ -50505,7 +50505,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50592,7 +50592,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ           (R14)(CX*8), BX
@@ -50663,7 +50663,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50746,7 +50746,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ           (R14)(CX*8), BX
@@ -50794,7 +50794,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50860,7 +50860,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ           (R14)(CX*8), BX
@@ -50910,7 +50910,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51014,7 +51014,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -51078,7 +51078,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -51144,7 +51144,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -51195,7 +51195,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -51476,7 +51476,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -51576,7 +51576,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -51657,7 +51657,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -51735,7 +51735,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -52059,7 +52059,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -52152,7 +52152,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -52229,7 +52229,7 @@ TEXT ·map_drhs_add_vs_sum_bf16_int64_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R12)(CX*8), BX
@@ -52313,7 +52313,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -52385,7 +52385,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -52489,7 +52489,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -52587,7 +52587,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -52710,7 +52710,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -52836,7 +52836,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -52959,7 +52959,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -53046,7 +53046,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -53141,7 +53141,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -53528,7 +53528,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -53644,7 +53644,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -53725,7 +53725,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -53817,7 +53817,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -54198,7 +54198,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -54392,7 +54392,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -54521,7 +54521,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -54589,7 +54589,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -54663,7 +54663,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -54710,7 +54710,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -54769,7 +54769,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -54806,7 +54806,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -55032,7 +55032,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -55130,7 +55130,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -55204,7 +55204,7 @@ TEXT ·map_drhs_sub_vv_sum_bf16_int64_avx2(SB), NOSPLIT, $0-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R12)(CX*8), BX
@@ -55259,7 +55259,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -55288,7 +55288,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R12)(CX*8), BX
@@ -55326,7 +55326,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -55350,7 +55350,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R12)(CX*8), BX
@@ -55380,7 +55380,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -55489,7 +55489,7 @@ TEXT ·map_drhs_sub_vs_sum_bf16_int64_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R12)(CX*8), BX
@@ -55578,7 +55578,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -55653,7 +55653,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -55739,7 +55739,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55813,7 +55813,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -55874,7 +55874,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55933,7 +55933,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -55982,7 +55982,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -56239,7 +56239,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -56352,7 +56352,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -56447,7 +56447,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -56515,7 +56515,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -56581,7 +56581,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -56634,7 +56634,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -56910,7 +56910,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -57038,7 +57038,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -57164,7 +57164,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -57287,7 +57287,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -57374,7 +57374,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -57469,7 +57469,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -57856,7 +57856,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -57987,7 +57987,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -58074,7 +58074,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -58173,7 +58173,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -58566,7 +58566,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -58682,7 +58682,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -58763,7 +58763,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -58855,7 +58855,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -59236,7 +59236,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -59430,7 +59430,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -59586,7 +59586,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -59789,7 +59789,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -59942,7 +59942,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -60066,7 +60066,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -60147,7 +60147,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -60243,7 +60243,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -60617,7 +60617,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R15)(CX*8), BX
@@ -60722,7 +60722,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -60803,7 +60803,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -60878,7 +60878,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -60943,7 +60943,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -61004,7 +61004,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -61298,7 +61298,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R15)(CX*8), BX
@@ -61387,7 +61387,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -61461,7 +61461,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -61529,7 +61529,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -61588,7 +61588,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -61646,7 +61646,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -61928,7 +61928,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -62064,7 +62064,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -62180,7 +62180,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -62267,7 +62267,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -62340,7 +62340,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -62408,7 +62408,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -62723,7 +62723,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -62803,7 +62803,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -62870,7 +62870,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -62935,7 +62935,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -63244,7 +63244,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -63400,7 +63400,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -63540,7 +63540,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -63667,7 +63667,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -63754,7 +63754,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -63851,7 +63851,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -64241,7 +64241,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -64368,7 +64368,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -64455,7 +64455,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -64552,7 +64552,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -64942,7 +64942,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -65062,7 +65062,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -65143,7 +65143,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -65237,7 +65237,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -65621,7 +65621,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -65820,7 +65820,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -65963,7 +65963,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R15)(CX*8), BX
@@ -66109,7 +66109,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -66197,7 +66197,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -66292,7 +66292,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -66363,7 +66363,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -66434,7 +66434,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -66739,7 +66739,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -66864,7 +66864,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -66977,7 +66977,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -67128,7 +67128,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -67244,7 +67244,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R15)(CX*8), BX
@@ -67374,7 +67374,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -67456,7 +67456,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -67544,7 +67544,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -67610,7 +67610,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -67678,7 +67678,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -67969,7 +67969,7 @@ TEXT ·map_drhs_div_vv_sum_bf16_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -68102,7 +68102,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68145,7 +68145,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -68231,7 +68231,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68267,7 +68267,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -68331,7 +68331,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68525,7 +68525,7 @@ TEXT ·map_drhs_div_vs_sum_bf16_int64_avx2(SB), NOSPLIT, $96-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -68667,7 +68667,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -68746,7 +68746,7 @@ TEXT ·map_drhs_div_sv_sum_bf16_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R14)(CX*8), BX
@@ -68863,7 +68863,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -68900,7 +68900,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -68979,7 +68979,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -69010,7 +69010,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -69071,7 +69071,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -69248,7 +69248,7 @@ TEXT ·map_dlhs_div_sv_sum_bf16_int64_avx2(SB), NOSPLIT, $72-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -69364,7 +69364,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -69458,7 +69458,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R15)(CX*8), BX
@@ -69571,7 +69571,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -69652,7 +69652,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -69731,7 +69731,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -69796,7 +69796,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -69859,7 +69859,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -70164,7 +70164,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (SP), BX
@@ -70329,7 +70329,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -70418,7 +70418,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -70528,7 +70528,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -70600,7 +70600,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -70684,7 +70684,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -71024,7 +71024,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R15)(CX*8), BX
@@ -71121,7 +71121,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -71195,7 +71195,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -71267,7 +71267,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -71326,7 +71326,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -71386,7 +71386,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -71671,7 +71671,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -71811,7 +71811,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -71932,7 +71932,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -72099,7 +72099,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -72224,7 +72224,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (SP), BX
@@ -72373,7 +72373,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -72455,7 +72455,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -72558,7 +72558,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -72624,7 +72624,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -72705,7 +72705,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -73036,7 +73036,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -73123,7 +73123,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -73196,7 +73196,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -73264,7 +73264,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -73586,7 +73586,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -73704,7 +73704,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -73783,7 +73783,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -73872,7 +73872,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -74229,7 +74229,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -74309,7 +74309,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -74376,7 +74376,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -74441,7 +74441,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -74750,7 +74750,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -74906,7 +74906,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -75046,7 +75046,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -75229,7 +75229,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -75366,7 +75366,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -75477,7 +75477,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -75550,7 +75550,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -75636,7 +75636,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -75994,7 +75994,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -76125,7 +76125,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -76212,7 +76212,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -76311,7 +76311,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -76704,7 +76704,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -76843,7 +76843,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -76930,7 +76930,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -77033,7 +77033,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -77432,7 +77432,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -77556,7 +77556,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -77637,7 +77637,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -77733,7 +77733,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -78120,7 +78120,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -78323,7 +78323,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -78479,7 +78479,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -78692,7 +78692,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -78845,7 +78845,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -78977,7 +78977,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -79058,7 +79058,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -79158,7 +79158,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -80313,7 +80313,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ           (R15)(CX*8), BX
@@ -80395,7 +80395,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -80469,7 +80469,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -80534,7 +80534,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -80593,7 +80593,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -80650,7 +80650,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -81491,7 +81491,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -81607,7 +81607,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -81710,7 +81710,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -81786,7 +81786,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      232(AX), BX
@@ -81846,7 +81846,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -81910,7 +81910,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      232(AX), BX
@@ -82658,7 +82658,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       64(SP), BX
@@ -82786,7 +82786,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  80(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -82915,7 +82915,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -83087,7 +83087,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -83168,7 +83168,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -83332,7 +83332,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -83879,7 +83879,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -84051,7 +84051,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -84132,7 +84132,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -84296,7 +84296,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -84843,7 +84843,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       72(SP), BX
@@ -84994,7 +84994,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  104(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -85062,7 +85062,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       72(SP), BX
@@ -85209,7 +85209,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  104(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -85699,7 +85699,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -85899,7 +85899,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -86346,7 +86346,7 @@ edge_8x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_8x8
+	JNE        far_8x8
 
 near_8x8:
 	MOVQ           (R13)(CX*8), BX
@@ -86445,7 +86445,7 @@ near_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -86475,7 +86475,7 @@ edge_4x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_4x8
+	JNE        far_4x8
 
 near_4x8:
 	MOVQ           (R13)(CX*8), BX
@@ -86533,7 +86533,7 @@ near_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -86562,7 +86562,7 @@ edge_2x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_2x8
+	JNE        far_2x8
 
 near_2x8:
 	MOVQ           (R13)(CX*8), BX
@@ -86600,7 +86600,7 @@ near_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -86754,7 +86754,7 @@ TEXT ·map_additive_gos_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R14)(CX*8), BX
@@ -86818,7 +86818,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -86842,7 +86842,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R14)(CX*8), BX
@@ -86888,7 +86888,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -87033,7 +87033,7 @@ TEXT ·map_additive_biased_ggos_bf16_int64_avx2(SB), NOSPLIT, $24-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -87127,7 +87127,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -87158,7 +87158,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -87224,7 +87224,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -87408,7 +87408,7 @@ TEXT ·map_d_additive_goss_bf16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (R15)(CX*8), BX
@@ -87485,7 +87485,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -87509,7 +87509,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (R15)(CX*8), BX
@@ -87562,7 +87562,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -87724,7 +87724,7 @@ TEXT ·map_d_additive_biased_ggoss_bf16_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ           (SP), BX
@@ -87844,7 +87844,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -87876,7 +87876,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ           (SP), BX
@@ -87956,7 +87956,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -88181,7 +88181,7 @@ below4:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ           (R15)(CX*8), BX
@@ -88233,7 +88233,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88247,7 +88247,7 @@ tile1:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ           (R15)(CX*8), BX
@@ -88320,7 +88320,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88335,7 +88335,7 @@ tile2:
 
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVQ           (R15)(CX*8), BX
@@ -88454,7 +88454,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88471,7 +88471,7 @@ tile3:
 
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVQ           (R15)(CX*8), BX
@@ -88546,7 +88546,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88561,7 +88561,7 @@ tile4:
 
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVQ           (R15)(CX*8), BX
@@ -88678,7 +88678,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88695,7 +88695,7 @@ tile5:
 
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVQ           (R15)(CX*8), BX
@@ -88749,7 +88749,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88763,7 +88763,7 @@ tile6:
 
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVQ           (R15)(CX*8), BX
@@ -88806,7 +88806,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88820,7 +88820,7 @@ tile7:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -88922,7 +88922,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -88991,7 +88991,7 @@ TEXT ·map_scaled_dot_biased_gsgo_bf16_int64_avx2(SB), NOSPLIT, $88-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       (R15)(CX*8), BX
@@ -89105,7 +89105,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX

@@ -98,7 +98,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL       (R13)(CX*4), BX
@@ -172,7 +172,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -291,7 +291,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL       (R13)(CX*4), BX
@@ -362,7 +362,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -476,7 +476,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL       (R13)(CX*4), BX
@@ -543,7 +543,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -651,7 +651,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL       (R13)(CX*4), BX
@@ -715,7 +715,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -818,7 +818,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL       (R13)(CX*4), BX
@@ -879,7 +879,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -977,7 +977,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL       (R13)(CX*4), BX
@@ -1035,7 +1035,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1128,7 +1128,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -1182,7 +1182,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1270,7 +1270,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -1323,7 +1323,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1409,7 +1409,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL       (R13)(CX*4), BX
@@ -1460,7 +1460,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1542,7 +1542,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL       (R13)(CX*4), BX
@@ -1590,7 +1590,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1667,7 +1667,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL       (R13)(CX*4), BX
@@ -1712,7 +1712,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1784,7 +1784,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -1825,7 +1825,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1892,7 +1892,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -1932,7 +1932,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1997,7 +1997,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL       (R13)(CX*4), BX
@@ -2035,7 +2035,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2096,7 +2096,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -2131,7 +2131,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4439,7 +4439,7 @@ row_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL       (R13)(CX*4), BX
@@ -4539,7 +4539,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4631,7 +4631,7 @@ row_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL       (R13)(CX*4), BX
@@ -4726,7 +4726,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4814,7 +4814,7 @@ row_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL       (R13)(CX*4), BX
@@ -4903,7 +4903,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4986,7 +4986,7 @@ row_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL       (R13)(CX*4), BX
@@ -5070,7 +5070,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5149,7 +5149,7 @@ row_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL       (R13)(CX*4), BX
@@ -5228,7 +5228,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5303,7 +5303,7 @@ row_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL       (R13)(CX*4), BX
@@ -5377,7 +5377,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5448,7 +5448,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -5516,7 +5516,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5583,7 +5583,7 @@ row_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -5650,7 +5650,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5715,7 +5715,7 @@ row_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL       (R13)(CX*4), BX
@@ -5778,7 +5778,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5840,7 +5840,7 @@ row_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL       (R13)(CX*4), BX
@@ -5898,7 +5898,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5956,7 +5956,7 @@ row_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL       (R13)(CX*4), BX
@@ -6009,7 +6009,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6063,7 +6063,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -6110,7 +6110,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6160,7 +6160,7 @@ row_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -6206,7 +6206,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6254,7 +6254,7 @@ row_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL       (R13)(CX*4), BX
@@ -6296,7 +6296,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6341,7 +6341,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -6378,7 +6378,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6691,7 +6691,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -6748,7 +6748,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6786,7 +6786,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -6827,7 +6827,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8861,7 +8861,7 @@ row_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL       (R13)(CX*4), BX
@@ -8961,7 +8961,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9053,7 +9053,7 @@ row_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL       (R13)(CX*4), BX
@@ -9148,7 +9148,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9236,7 +9236,7 @@ row_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL       (R13)(CX*4), BX
@@ -9325,7 +9325,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9408,7 +9408,7 @@ row_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL       (R13)(CX*4), BX
@@ -9492,7 +9492,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9571,7 +9571,7 @@ row_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL       (R13)(CX*4), BX
@@ -9650,7 +9650,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9725,7 +9725,7 @@ row_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL       (R13)(CX*4), BX
@@ -9799,7 +9799,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9870,7 +9870,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -9938,7 +9938,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10005,7 +10005,7 @@ row_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -10072,7 +10072,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10137,7 +10137,7 @@ row_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL       (R13)(CX*4), BX
@@ -10200,7 +10200,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10262,7 +10262,7 @@ row_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL       (R13)(CX*4), BX
@@ -10320,7 +10320,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10378,7 +10378,7 @@ row_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL       (R13)(CX*4), BX
@@ -10431,7 +10431,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10485,7 +10485,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -10532,7 +10532,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10582,7 +10582,7 @@ row_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -10628,7 +10628,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10676,7 +10676,7 @@ row_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL       (R13)(CX*4), BX
@@ -10718,7 +10718,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10763,7 +10763,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -10800,7 +10800,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11113,7 +11113,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -11170,7 +11170,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11208,7 +11208,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -11249,7 +11249,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11495,7 +11495,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -11543,7 +11543,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11580,7 +11580,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -11615,7 +11615,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11645,7 +11645,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -11674,7 +11674,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11876,7 +11876,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -11928,7 +11928,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11965,7 +11965,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -12003,7 +12003,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12232,7 +12232,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R12)(CX*4), BX
@@ -12271,7 +12271,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -12298,7 +12298,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R12)(CX*4), BX
@@ -12328,7 +12328,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -12350,7 +12350,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R12)(CX*4), BX
@@ -12376,7 +12376,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -12527,7 +12527,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -12606,7 +12606,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12686,7 +12686,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -12743,7 +12743,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12807,7 +12807,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -12854,7 +12854,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13215,7 +13215,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -13286,7 +13286,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13359,7 +13359,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -13413,7 +13413,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13471,7 +13471,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -13517,7 +13517,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13864,7 +13864,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -13957,7 +13957,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14016,7 +14016,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -14079,7 +14079,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14126,7 +14126,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -14175,7 +14175,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14477,7 +14477,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -14552,7 +14552,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14596,7 +14596,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -14651,7 +14651,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14957,7 +14957,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -15042,7 +15042,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15094,7 +15094,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -15154,7 +15154,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15195,7 +15195,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -15243,7 +15243,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15533,7 +15533,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -15605,7 +15605,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15643,7 +15643,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -15697,7 +15697,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15991,7 +15991,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -16084,7 +16084,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16143,7 +16143,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -16206,7 +16206,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16253,7 +16253,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -16302,7 +16302,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16604,7 +16604,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -16679,7 +16679,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16723,7 +16723,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -16778,7 +16778,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17084,7 +17084,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -17169,7 +17169,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17221,7 +17221,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -17281,7 +17281,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17322,7 +17322,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -17370,7 +17370,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17660,7 +17660,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -17732,7 +17732,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17770,7 +17770,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -17824,7 +17824,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18116,7 +18116,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -18191,7 +18191,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18235,7 +18235,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -18288,7 +18288,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18324,7 +18324,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -18367,7 +18367,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18619,7 +18619,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -18689,7 +18689,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18732,7 +18732,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -18784,7 +18784,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19077,7 +19077,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -19144,7 +19144,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19181,7 +19181,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -19231,7 +19231,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19261,7 +19261,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -19303,7 +19303,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19543,7 +19543,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -19610,7 +19610,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19647,7 +19647,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -19698,7 +19698,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19965,7 +19965,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -20031,7 +20031,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20065,7 +20065,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -20113,7 +20113,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20141,7 +20141,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -20181,7 +20181,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20364,7 +20364,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -20422,7 +20422,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20449,7 +20449,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -20494,7 +20494,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20516,7 +20516,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -20555,7 +20555,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20744,7 +20744,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -20823,7 +20823,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20903,7 +20903,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -20960,7 +20960,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21024,7 +21024,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -21071,7 +21071,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21432,7 +21432,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -21503,7 +21503,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21576,7 +21576,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -21630,7 +21630,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21688,7 +21688,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -21734,7 +21734,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22083,7 +22083,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -22154,7 +22154,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -22228,7 +22228,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -22282,7 +22282,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -22341,7 +22341,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -22387,7 +22387,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -22735,7 +22735,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -22828,7 +22828,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22887,7 +22887,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -22950,7 +22950,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22997,7 +22997,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -23046,7 +23046,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23348,7 +23348,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -23423,7 +23423,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -23467,7 +23467,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -23522,7 +23522,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -23828,7 +23828,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -23913,7 +23913,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23965,7 +23965,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -24025,7 +24025,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24066,7 +24066,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -24114,7 +24114,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24404,7 +24404,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -24476,7 +24476,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24514,7 +24514,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -24568,7 +24568,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24862,7 +24862,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -24947,7 +24947,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -25000,7 +25000,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -25060,7 +25060,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -25102,7 +25102,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -25150,7 +25150,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -25441,7 +25441,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -25513,7 +25513,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -25552,7 +25552,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -25606,7 +25606,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -25901,7 +25901,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -25994,7 +25994,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26053,7 +26053,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -26116,7 +26116,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26163,7 +26163,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -26212,7 +26212,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26514,7 +26514,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -26589,7 +26589,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26633,7 +26633,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -26688,7 +26688,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26994,7 +26994,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -27079,7 +27079,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27131,7 +27131,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -27191,7 +27191,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27232,7 +27232,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -27280,7 +27280,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27570,7 +27570,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -27642,7 +27642,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27680,7 +27680,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -27734,7 +27734,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28028,7 +28028,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -28113,7 +28113,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -28166,7 +28166,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -28226,7 +28226,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -28268,7 +28268,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -28316,7 +28316,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -28607,7 +28607,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -28679,7 +28679,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -28718,7 +28718,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -28772,7 +28772,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -29065,7 +29065,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -29140,7 +29140,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29184,7 +29184,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -29237,7 +29237,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29273,7 +29273,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -29316,7 +29316,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29568,7 +29568,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -29638,7 +29638,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29681,7 +29681,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -29733,7 +29733,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30026,7 +30026,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -30093,7 +30093,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30130,7 +30130,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -30180,7 +30180,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30210,7 +30210,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -30252,7 +30252,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30492,7 +30492,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -30559,7 +30559,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30596,7 +30596,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -30647,7 +30647,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30928,7 +30928,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -30995,7 +30995,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -31033,7 +31033,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -31083,7 +31083,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -31114,7 +31114,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -31156,7 +31156,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -31397,7 +31397,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -31464,7 +31464,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -31502,7 +31502,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -31553,7 +31553,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -31821,7 +31821,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -31887,7 +31887,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -31921,7 +31921,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -31969,7 +31969,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -31997,7 +31997,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -32037,7 +32037,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32220,7 +32220,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -32278,7 +32278,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32305,7 +32305,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -32350,7 +32350,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32372,7 +32372,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -32411,7 +32411,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32582,7 +32582,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -32640,7 +32640,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -32668,7 +32668,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -32713,7 +32713,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -32736,7 +32736,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -32775,7 +32775,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -32965,7 +32965,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL        (R14)(CX*4), BX
@@ -33036,7 +33036,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33116,7 +33116,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL        (R14)(CX*4), BX
@@ -33169,7 +33169,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33233,7 +33233,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL        (R14)(CX*4), BX
@@ -33278,7 +33278,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33693,7 +33693,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL         (R14)(CX*4), BX
@@ -33778,7 +33778,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33897,7 +33897,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL         (R14)(CX*4), BX
@@ -33979,7 +33979,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34093,7 +34093,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL         (R14)(CX*4), BX
@@ -34171,7 +34171,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34279,7 +34279,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL         (R14)(CX*4), BX
@@ -34354,7 +34354,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34457,7 +34457,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL         (R14)(CX*4), BX
@@ -34529,7 +34529,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34627,7 +34627,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL         (R14)(CX*4), BX
@@ -34696,7 +34696,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34789,7 +34789,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -34854,7 +34854,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34942,7 +34942,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -35006,7 +35006,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35092,7 +35092,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL         (R14)(CX*4), BX
@@ -35154,7 +35154,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35236,7 +35236,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL         (R14)(CX*4), BX
@@ -35295,7 +35295,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35372,7 +35372,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL         (R14)(CX*4), BX
@@ -35428,7 +35428,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35500,7 +35500,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -35552,7 +35552,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35619,7 +35619,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -35670,7 +35670,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35735,7 +35735,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL         (R14)(CX*4), BX
@@ -35784,7 +35784,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35845,7 +35845,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -35891,7 +35891,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36280,7 +36280,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
@@ -36347,7 +36347,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36433,7 +36433,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -36504,7 +36504,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36590,7 +36590,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -36669,7 +36669,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36751,7 +36751,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -36805,7 +36805,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36870,7 +36870,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -36928,7 +36928,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37095,7 +37095,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL         (R14)(CX*4), BX
@@ -37172,7 +37172,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37291,7 +37291,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL         (R14)(CX*4), BX
@@ -37365,7 +37365,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37479,7 +37479,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL         (R14)(CX*4), BX
@@ -37549,7 +37549,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37657,7 +37657,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL         (R14)(CX*4), BX
@@ -37724,7 +37724,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37827,7 +37827,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL         (R14)(CX*4), BX
@@ -37891,7 +37891,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37989,7 +37989,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL         (R14)(CX*4), BX
@@ -38050,7 +38050,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38143,7 +38143,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -38200,7 +38200,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38288,7 +38288,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -38344,7 +38344,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38430,7 +38430,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL         (R14)(CX*4), BX
@@ -38484,7 +38484,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38566,7 +38566,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL         (R14)(CX*4), BX
@@ -38617,7 +38617,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38694,7 +38694,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL         (R14)(CX*4), BX
@@ -38742,7 +38742,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38814,7 +38814,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -38858,7 +38858,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38925,7 +38925,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -38968,7 +38968,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39033,7 +39033,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL         (R14)(CX*4), BX
@@ -39074,7 +39074,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39135,7 +39135,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -39173,7 +39173,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39530,7 +39530,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
@@ -39589,7 +39589,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39675,7 +39675,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -39738,7 +39738,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39824,7 +39824,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -39895,7 +39895,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39977,7 +39977,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -40023,7 +40023,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40088,7 +40088,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -40138,7 +40138,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40246,7 +40246,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -40339,7 +40339,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40398,7 +40398,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -40461,7 +40461,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40508,7 +40508,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -40557,7 +40557,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40859,7 +40859,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -40934,7 +40934,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -40978,7 +40978,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -41033,7 +41033,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -41339,7 +41339,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -41424,7 +41424,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41476,7 +41476,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -41536,7 +41536,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41577,7 +41577,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -41625,7 +41625,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41915,7 +41915,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -41987,7 +41987,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -42025,7 +42025,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -42079,7 +42079,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -42373,7 +42373,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -42466,7 +42466,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42525,7 +42525,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -42588,7 +42588,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42635,7 +42635,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -42684,7 +42684,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42986,7 +42986,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -43061,7 +43061,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -43105,7 +43105,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -43160,7 +43160,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -43466,7 +43466,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -43551,7 +43551,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43603,7 +43603,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -43663,7 +43663,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43704,7 +43704,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -43752,7 +43752,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44042,7 +44042,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -44114,7 +44114,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -44152,7 +44152,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -44206,7 +44206,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -44498,7 +44498,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -44573,7 +44573,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44617,7 +44617,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -44670,7 +44670,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44706,7 +44706,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -44749,7 +44749,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45001,7 +45001,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -45071,7 +45071,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45114,7 +45114,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -45166,7 +45166,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45459,7 +45459,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -45526,7 +45526,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45563,7 +45563,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -45613,7 +45613,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45643,7 +45643,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -45685,7 +45685,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45925,7 +45925,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -45992,7 +45992,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46029,7 +46029,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -46080,7 +46080,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46347,7 +46347,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -46413,7 +46413,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46447,7 +46447,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -46495,7 +46495,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46523,7 +46523,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -46563,7 +46563,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46746,7 +46746,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -46804,7 +46804,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46831,7 +46831,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -46876,7 +46876,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46898,7 +46898,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -46937,7 +46937,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -47126,7 +47126,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -47205,7 +47205,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47285,7 +47285,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -47342,7 +47342,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47406,7 +47406,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -47453,7 +47453,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47814,7 +47814,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -47885,7 +47885,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47958,7 +47958,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -48012,7 +48012,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48070,7 +48070,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -48116,7 +48116,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48465,7 +48465,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -48536,7 +48536,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -48610,7 +48610,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -48664,7 +48664,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -48723,7 +48723,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -48769,7 +48769,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -49117,7 +49117,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -49210,7 +49210,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49269,7 +49269,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -49332,7 +49332,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49379,7 +49379,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -49428,7 +49428,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49730,7 +49730,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -49805,7 +49805,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -49849,7 +49849,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -49904,7 +49904,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50210,7 +50210,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -50295,7 +50295,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50347,7 +50347,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -50407,7 +50407,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50448,7 +50448,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -50496,7 +50496,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50786,7 +50786,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -50858,7 +50858,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50896,7 +50896,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -50950,7 +50950,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -51244,7 +51244,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -51329,7 +51329,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -51382,7 +51382,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -51442,7 +51442,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -51484,7 +51484,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -51532,7 +51532,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -51823,7 +51823,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -51895,7 +51895,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -51934,7 +51934,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -51988,7 +51988,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -52283,7 +52283,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -52376,7 +52376,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52435,7 +52435,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -52498,7 +52498,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52545,7 +52545,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -52594,7 +52594,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52896,7 +52896,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -52971,7 +52971,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53015,7 +53015,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -53070,7 +53070,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53376,7 +53376,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -53461,7 +53461,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53513,7 +53513,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -53573,7 +53573,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53614,7 +53614,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -53662,7 +53662,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53952,7 +53952,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -54024,7 +54024,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54062,7 +54062,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -54116,7 +54116,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54410,7 +54410,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -54495,7 +54495,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -54548,7 +54548,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -54608,7 +54608,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -54650,7 +54650,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -54698,7 +54698,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -54989,7 +54989,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -55061,7 +55061,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -55100,7 +55100,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -55154,7 +55154,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -55447,7 +55447,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -55522,7 +55522,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55566,7 +55566,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -55619,7 +55619,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55655,7 +55655,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -55698,7 +55698,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55950,7 +55950,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -56020,7 +56020,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -56063,7 +56063,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -56115,7 +56115,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -56408,7 +56408,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -56475,7 +56475,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -56512,7 +56512,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -56562,7 +56562,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -56592,7 +56592,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -56634,7 +56634,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -56874,7 +56874,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -56941,7 +56941,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -56978,7 +56978,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -57029,7 +57029,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -57310,7 +57310,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -57377,7 +57377,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -57415,7 +57415,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -57465,7 +57465,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -57496,7 +57496,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -57538,7 +57538,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -57779,7 +57779,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -57846,7 +57846,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -57884,7 +57884,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -57935,7 +57935,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -58203,7 +58203,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -58269,7 +58269,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -58303,7 +58303,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -58351,7 +58351,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -58379,7 +58379,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -58419,7 +58419,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -58602,7 +58602,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -58660,7 +58660,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -58687,7 +58687,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -58732,7 +58732,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -58754,7 +58754,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -58793,7 +58793,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -58964,7 +58964,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -59022,7 +59022,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -59050,7 +59050,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -59095,7 +59095,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -59118,7 +59118,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -59157,7 +59157,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -59339,7 +59339,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -59452,7 +59452,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -59568,7 +59568,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -59669,7 +59669,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -59760,7 +59760,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -59873,7 +59873,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -59967,7 +59967,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -60083,7 +60083,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -60170,7 +60170,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -60271,7 +60271,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -60352,7 +60352,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -60456,7 +60456,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -60530,7 +60530,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -60643,7 +60643,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -60737,7 +60737,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -60853,7 +60853,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -60940,7 +60940,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -61041,7 +61041,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -61122,7 +61122,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -61226,7 +61226,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -61298,7 +61298,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -61407,7 +61407,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -61494,7 +61494,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -61608,7 +61608,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -61693,7 +61693,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -61790,7 +61790,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -61864,7 +61864,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -61966,7 +61966,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -62061,7 +62061,7 @@ below3:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
@@ -62108,7 +62108,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62126,7 +62126,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
@@ -62187,7 +62187,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62207,7 +62207,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
@@ -62300,7 +62300,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62324,7 +62324,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
@@ -62387,7 +62387,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62407,7 +62407,7 @@ tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8_aligned
+	JNE   far_8x8_by8_aligned
 
 near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -62468,7 +62468,7 @@ near_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8_aligned:
+far_8x8_by8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62486,7 +62486,7 @@ tile5:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
@@ -62577,7 +62577,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62601,7 +62601,7 @@ tile6:
 	// 1 x 128 columns.
 edge_16x8_by16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16_aligned
+	JNE   far_16x8_by16_aligned
 
 near_16x8_by16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -62690,7 +62690,7 @@ near_16x8_by16_aligned:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16_aligned:
+far_16x8_by16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62797,7 +62797,7 @@ tile8:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
@@ -62846,7 +62846,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62864,7 +62864,7 @@ tile9:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4_aligned
+	JNE   far_4x8_by4_aligned
 
 near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -62911,7 +62911,7 @@ near_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4_aligned:
+far_4x8_by4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62927,7 +62927,7 @@ tile10:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
@@ -62969,7 +62969,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62987,7 +62987,7 @@ tile11:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -63091,7 +63091,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -63163,7 +63163,7 @@ TEXT ·map_dot_vs_f16_int32_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -63255,7 +63255,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -63341,7 +63341,7 @@ below3:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
@@ -63382,7 +63382,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63394,7 +63394,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
@@ -63448,7 +63448,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63461,7 +63461,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
@@ -63545,7 +63545,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63560,7 +63560,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
@@ -63616,7 +63616,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63629,7 +63629,7 @@ tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8_aligned
+	JNE   far_8x8_by8_aligned
 
 near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -63684,7 +63684,7 @@ near_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8_aligned:
+far_8x8_by8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63696,7 +63696,7 @@ tile5:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
@@ -63778,7 +63778,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63793,7 +63793,7 @@ tile6:
 	// 1 x 128 columns.
 edge_16x8_by16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16_aligned
+	JNE   far_16x8_by16_aligned
 
 near_16x8_by16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -63874,7 +63874,7 @@ near_16x8_by16_aligned:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16_aligned:
+far_16x8_by16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63967,7 +63967,7 @@ tile8:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
@@ -64010,7 +64010,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -64022,7 +64022,7 @@ tile9:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4_aligned
+	JNE   far_4x8_by4_aligned
 
 near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -64064,7 +64064,7 @@ near_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4_aligned:
+far_4x8_by4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -64075,7 +64075,7 @@ tile10:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
@@ -64111,7 +64111,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -64123,7 +64123,7 @@ tile11:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -64214,7 +64214,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -64352,7 +64352,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL         (R14)(CX*4), BX
@@ -64436,7 +64436,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -64555,7 +64555,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL         (R14)(CX*4), BX
@@ -64636,7 +64636,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -64750,7 +64750,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL         (R14)(CX*4), BX
@@ -64827,7 +64827,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -64935,7 +64935,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL         (R14)(CX*4), BX
@@ -65009,7 +65009,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -65112,7 +65112,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL         (R14)(CX*4), BX
@@ -65183,7 +65183,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -65281,7 +65281,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL         (R14)(CX*4), BX
@@ -65349,7 +65349,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -65442,7 +65442,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -65506,7 +65506,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -65594,7 +65594,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -65657,7 +65657,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -65743,7 +65743,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL         (R14)(CX*4), BX
@@ -65804,7 +65804,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -65886,7 +65886,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL         (R14)(CX*4), BX
@@ -65944,7 +65944,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -66021,7 +66021,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL         (R14)(CX*4), BX
@@ -66076,7 +66076,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -66148,7 +66148,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -66199,7 +66199,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -66266,7 +66266,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -66316,7 +66316,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -66381,7 +66381,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL         (R14)(CX*4), BX
@@ -66429,7 +66429,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -66490,7 +66490,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -66535,7 +66535,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -66920,7 +66920,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
@@ -66985,7 +66985,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67071,7 +67071,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -67138,7 +67138,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67224,7 +67224,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -67295,7 +67295,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67377,7 +67377,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -67429,7 +67429,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67494,7 +67494,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -67548,7 +67548,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67715,7 +67715,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL         (R14)(CX*4), BX
@@ -67791,7 +67791,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67910,7 +67910,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL         (R14)(CX*4), BX
@@ -67983,7 +67983,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68097,7 +68097,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL         (R14)(CX*4), BX
@@ -68166,7 +68166,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68274,7 +68274,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL         (R14)(CX*4), BX
@@ -68340,7 +68340,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68443,7 +68443,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL         (R14)(CX*4), BX
@@ -68506,7 +68506,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68604,7 +68604,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL         (R14)(CX*4), BX
@@ -68664,7 +68664,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68757,7 +68757,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -68813,7 +68813,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68901,7 +68901,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -68956,7 +68956,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69042,7 +69042,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL         (R14)(CX*4), BX
@@ -69095,7 +69095,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69177,7 +69177,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL         (R14)(CX*4), BX
@@ -69227,7 +69227,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69304,7 +69304,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL         (R14)(CX*4), BX
@@ -69351,7 +69351,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69423,7 +69423,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -69466,7 +69466,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69533,7 +69533,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -69575,7 +69575,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69640,7 +69640,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL         (R14)(CX*4), BX
@@ -69680,7 +69680,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -69741,7 +69741,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -69778,7 +69778,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70131,7 +70131,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
@@ -70188,7 +70188,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70274,7 +70274,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -70333,7 +70333,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70419,7 +70419,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -70482,7 +70482,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70564,7 +70564,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -70608,7 +70608,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70673,7 +70673,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -70719,7 +70719,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -70833,7 +70833,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -70916,7 +70916,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -70998,7 +70998,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -71058,7 +71058,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -71123,7 +71123,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -71172,7 +71172,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -71545,7 +71545,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -71637,7 +71637,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -71717,7 +71717,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -71791,7 +71791,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -72233,7 +72233,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -72322,7 +72322,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -72397,7 +72397,7 @@ TEXT ·map_drhs_add_vs_sum_f16_int32_avx2(SB), NOSPLIT, $64-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R12)(CX*4), BX
@@ -72477,7 +72477,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -72548,7 +72548,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -72648,7 +72648,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -72745,7 +72745,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -72864,7 +72864,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -72991,7 +72991,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -73102,7 +73102,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -73188,7 +73188,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -73277,7 +73277,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -73801,7 +73801,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -73909,7 +73909,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -73989,7 +73989,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -74077,7 +74077,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -74590,7 +74590,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -74776,7 +74776,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -74909,7 +74909,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -74969,7 +74969,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -75042,7 +75042,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -75085,7 +75085,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -75143,7 +75143,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -75178,7 +75178,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -75478,7 +75478,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -75572,7 +75572,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -75650,7 +75650,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R12)(CX*4), BX
@@ -75697,7 +75697,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -75725,7 +75725,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R12)(CX*4), BX
@@ -75759,7 +75759,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -75782,7 +75782,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R12)(CX*4), BX
@@ -75810,7 +75810,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -75946,7 +75946,7 @@ TEXT ·map_drhs_sub_vs_sum_f16_int32_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R12)(CX*4), BX
@@ -76031,7 +76031,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -76110,7 +76110,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -76188,7 +76188,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -76261,7 +76261,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -76318,7 +76318,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -76376,7 +76376,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -76423,7 +76423,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -76766,7 +76766,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -76875,7 +76875,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -76980,7 +76980,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -77071,7 +77071,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -77153,7 +77153,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -77217,7 +77217,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -77282,7 +77282,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -77333,7 +77333,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -77701,7 +77701,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -77825,7 +77825,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -77952,7 +77952,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -78063,7 +78063,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78149,7 +78149,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -78238,7 +78238,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78762,7 +78762,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -78881,7 +78881,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78967,7 +78967,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -79060,7 +79060,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -79594,7 +79594,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -79702,7 +79702,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -79782,7 +79782,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -79870,7 +79870,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -80383,7 +80383,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -80569,7 +80569,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -80724,7 +80724,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -80919,7 +80919,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -81073,7 +81073,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -81189,7 +81189,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -81269,7 +81269,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -81361,7 +81361,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -81876,7 +81876,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -81965,7 +81965,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82045,7 +82045,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -82112,7 +82112,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82176,7 +82176,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -82233,7 +82233,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82630,7 +82630,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -82711,7 +82711,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82784,7 +82784,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -82848,7 +82848,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82906,7 +82906,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -82962,7 +82962,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83339,7 +83339,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -83467,7 +83467,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -83584,7 +83584,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -83663,7 +83663,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -83735,7 +83735,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -83799,7 +83799,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -84223,7 +84223,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -84299,7 +84299,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -84365,7 +84365,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -84428,7 +84428,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -84841,7 +84841,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -84989,7 +84989,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -85130,7 +85130,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -85245,7 +85245,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -85331,7 +85331,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -85422,7 +85422,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -85951,7 +85951,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -86066,7 +86066,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -86152,7 +86152,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -86243,7 +86243,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -86772,7 +86772,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -86884,7 +86884,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -86964,7 +86964,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -87054,7 +87054,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -87572,7 +87572,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -87763,7 +87763,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -87910,7 +87910,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R15)(CX*4), BX
@@ -88032,7 +88032,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88119,7 +88119,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -88202,7 +88202,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88272,7 +88272,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -88337,7 +88337,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88750,7 +88750,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -88867,7 +88867,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -88979,7 +88979,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -89122,7 +89122,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -89242,7 +89242,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -89356,7 +89356,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -89437,7 +89437,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -89517,7 +89517,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -89582,7 +89582,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -89646,7 +89646,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -90047,7 +90047,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -90156,7 +90156,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -90198,7 +90198,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -90272,7 +90272,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -90307,7 +90307,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -90365,7 +90365,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -90620,7 +90620,7 @@ TEXT ·map_drhs_div_vs_sum_f16_int32_avx2(SB), NOSPLIT, $96-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -90754,7 +90754,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -90837,7 +90837,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -90938,7 +90938,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -90974,7 +90974,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -91045,7 +91045,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -91075,7 +91075,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -91132,7 +91132,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -91366,7 +91366,7 @@ TEXT ·map_dlhs_div_sv_sum_f16_int32_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -91474,7 +91474,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -91572,7 +91572,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -91669,7 +91669,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -91749,7 +91749,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -91820,7 +91820,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -91884,7 +91884,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -91943,7 +91943,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -92353,7 +92353,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (SP), BX
@@ -92494,7 +92494,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -92582,7 +92582,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -92680,7 +92680,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -92751,7 +92751,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -92829,7 +92829,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -93295,7 +93295,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -93384,7 +93384,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -93457,7 +93457,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -93525,7 +93525,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -93583,7 +93583,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -93641,7 +93641,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -94023,7 +94023,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -94155,7 +94155,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -94275,7 +94275,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -94434,7 +94434,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -94563,7 +94563,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (SP), BX
@@ -94696,7 +94696,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -94777,7 +94777,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -94872,7 +94872,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -94937,7 +94937,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -95014,7 +95014,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -95465,7 +95465,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -95544,7 +95544,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -95616,7 +95616,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -95680,7 +95680,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -96111,7 +96111,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -96217,7 +96217,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -96295,7 +96295,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -96378,7 +96378,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -96865,7 +96865,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -96941,7 +96941,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -97007,7 +97007,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -97070,7 +97070,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -97483,7 +97483,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -97631,7 +97631,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -97770,7 +97770,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -97945,7 +97945,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -98083,7 +98083,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -98186,7 +98186,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -98258,7 +98258,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -98340,7 +98340,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -98825,7 +98825,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -98944,7 +98944,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -99030,7 +99030,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -99123,7 +99123,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -99657,7 +99657,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -99784,7 +99784,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -99870,7 +99870,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -99967,7 +99967,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -100511,7 +100511,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -100627,7 +100627,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -100707,7 +100707,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -100799,7 +100799,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -101322,7 +101322,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -101517,7 +101517,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -101672,7 +101672,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -101877,7 +101877,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -102031,7 +102031,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -102155,7 +102155,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -102235,7 +102235,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -102331,7 +102331,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -103752,7 +103752,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -103826,7 +103826,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -103899,7 +103899,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -103960,7 +103960,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -104018,7 +104018,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -104073,7 +104073,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -105103,7 +105103,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -105215,7 +105215,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -105319,7 +105319,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -105391,7 +105391,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      232(AX), BX
@@ -105450,7 +105450,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -105512,7 +105512,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      232(AX), BX
@@ -106458,7 +106458,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       64(SP), BX
@@ -106582,7 +106582,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  80(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -106712,7 +106712,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -106872,7 +106872,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -106952,7 +106952,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -107106,7 +107106,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -107833,7 +107833,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -107993,7 +107993,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -108073,7 +108073,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -108227,7 +108227,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -108954,7 +108954,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       72(SP), BX
@@ -109101,7 +109101,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  104(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -109168,7 +109168,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       72(SP), BX
@@ -109311,7 +109311,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  104(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -109974,7 +109974,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -110166,7 +110166,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -110976,7 +110976,7 @@ edge_8x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_8x8
+	JNE        far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -111027,7 +111027,7 @@ near_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -111053,7 +111053,7 @@ edge_4x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_4x8
+	JNE        far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -111087,7 +111087,7 @@ near_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -111112,7 +111112,7 @@ edge_2x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_2x8
+	JNE        far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -111138,7 +111138,7 @@ near_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -111505,7 +111505,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -111590,7 +111590,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -111618,7 +111618,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -111674,7 +111674,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -111697,7 +111697,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -111739,7 +111739,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -111929,7 +111929,7 @@ TEXT ·map_additive_biased_ggos_f16_int32_avx2(SB), NOSPLIT, $24-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -112011,7 +112011,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -112041,7 +112041,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -112101,7 +112101,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -112351,7 +112351,7 @@ TEXT ·map_d_additive_goss_f16_int32_avx2(SB), NOSPLIT, $8-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -112420,7 +112420,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -112443,7 +112443,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -112492,7 +112492,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -112706,7 +112706,7 @@ TEXT ·map_d_additive_biased_ggoss_f16_int32_avx2(SB), NOSPLIT, $32-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -112814,7 +112814,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -112845,7 +112845,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -112919,7 +112919,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -113221,7 +113221,7 @@ below4:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R15)(CX*4), BX
@@ -113265,7 +113265,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -113277,7 +113277,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R15)(CX*4), BX
@@ -113334,7 +113334,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -113347,7 +113347,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVL         (R15)(CX*4), BX
@@ -113434,7 +113434,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -113449,7 +113449,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL         (R15)(CX*4), BX
@@ -113508,7 +113508,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -113521,7 +113521,7 @@ tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVL         (R15)(CX*4), BX
@@ -113606,7 +113606,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -113621,7 +113621,7 @@ tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL         (R15)(CX*4), BX
@@ -113667,7 +113667,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -113679,7 +113679,7 @@ tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVL         (R15)(CX*4), BX
@@ -113718,7 +113718,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -113730,7 +113730,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -113824,7 +113824,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -113891,7 +113891,7 @@ TEXT ·map_scaled_dot_biased_gsgo_f16_int32_avx2(SB), NOSPLIT, $88-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL       (R15)(CX*4), BX
@@ -113997,7 +113997,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -128098,7 +128098,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -128160,7 +128160,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -128248,7 +128248,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -128309,7 +128309,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -128392,7 +128392,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -128437,7 +128437,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -128504,7 +128504,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -128548,7 +128548,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -128612,7 +128612,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -128649,7 +128649,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX

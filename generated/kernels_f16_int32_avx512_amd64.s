@@ -108,7 +108,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -192,7 +192,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -331,7 +331,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL        (R13)(CX*4), BX
@@ -412,7 +412,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -546,7 +546,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL        (R13)(CX*4), BX
@@ -623,7 +623,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -751,7 +751,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL        (R13)(CX*4), BX
@@ -825,7 +825,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -948,7 +948,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL        (R13)(CX*4), BX
@@ -1018,7 +1018,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1135,7 +1135,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL        (R13)(CX*4), BX
@@ -1202,7 +1202,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1314,7 +1314,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL        (R13)(CX*4), BX
@@ -1377,7 +1377,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1483,7 +1483,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL        (R13)(CX*4), BX
@@ -1543,7 +1543,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1644,7 +1644,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -1700,7 +1700,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1796,7 +1796,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -1851,7 +1851,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2079,7 +2079,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL        (R13)(CX*4), BX
@@ -2132,7 +2132,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2222,7 +2222,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL        (R13)(CX*4), BX
@@ -2271,7 +2271,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2355,7 +2355,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL        (R13)(CX*4), BX
@@ -2401,7 +2401,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2480,7 +2480,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -2522,7 +2522,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2596,7 +2596,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -2637,7 +2637,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2709,7 +2709,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL        (R13)(CX*4), BX
@@ -2748,7 +2748,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2816,7 +2816,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -2851,7 +2851,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2914,7 +2914,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -2948,7 +2948,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3009,7 +3009,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -3041,7 +3041,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5341,7 +5341,7 @@ row_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -5439,7 +5439,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5550,7 +5550,7 @@ row_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL        (R13)(CX*4), BX
@@ -5644,7 +5644,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5751,7 +5751,7 @@ row_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL        (R13)(CX*4), BX
@@ -5840,7 +5840,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5942,7 +5942,7 @@ row_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL        (R13)(CX*4), BX
@@ -6027,7 +6027,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6125,7 +6125,7 @@ row_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL        (R13)(CX*4), BX
@@ -6205,7 +6205,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6298,7 +6298,7 @@ row_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL        (R13)(CX*4), BX
@@ -6374,7 +6374,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6463,7 +6463,7 @@ row_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL        (R13)(CX*4), BX
@@ -6534,7 +6534,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6618,7 +6618,7 @@ row_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL        (R13)(CX*4), BX
@@ -6685,7 +6685,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6765,7 +6765,7 @@ row_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -6827,7 +6827,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6903,7 +6903,7 @@ row_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -6964,7 +6964,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7158,7 +7158,7 @@ row_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL        (R13)(CX*4), BX
@@ -7216,7 +7216,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7287,7 +7287,7 @@ row_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL        (R13)(CX*4), BX
@@ -7340,7 +7340,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7406,7 +7406,7 @@ row_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL        (R13)(CX*4), BX
@@ -7455,7 +7455,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7517,7 +7517,7 @@ row_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -7561,7 +7561,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7619,7 +7619,7 @@ row_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -7662,7 +7662,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7718,7 +7718,7 @@ row_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL        (R13)(CX*4), BX
@@ -7758,7 +7758,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7811,7 +7811,7 @@ row_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -7846,7 +7846,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7895,7 +7895,7 @@ row_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -7929,7 +7929,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7976,7 +7976,7 @@ row_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -8007,7 +8007,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10081,7 +10081,7 @@ row_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -10179,7 +10179,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10290,7 +10290,7 @@ row_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL        (R13)(CX*4), BX
@@ -10384,7 +10384,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10491,7 +10491,7 @@ row_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL        (R13)(CX*4), BX
@@ -10580,7 +10580,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10682,7 +10682,7 @@ row_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL        (R13)(CX*4), BX
@@ -10767,7 +10767,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10865,7 +10865,7 @@ row_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL        (R13)(CX*4), BX
@@ -10945,7 +10945,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11038,7 +11038,7 @@ row_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL        (R13)(CX*4), BX
@@ -11114,7 +11114,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11203,7 +11203,7 @@ row_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL        (R13)(CX*4), BX
@@ -11274,7 +11274,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11358,7 +11358,7 @@ row_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL        (R13)(CX*4), BX
@@ -11425,7 +11425,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11505,7 +11505,7 @@ row_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -11567,7 +11567,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11643,7 +11643,7 @@ row_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -11704,7 +11704,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11898,7 +11898,7 @@ row_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL        (R13)(CX*4), BX
@@ -11956,7 +11956,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12027,7 +12027,7 @@ row_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL        (R13)(CX*4), BX
@@ -12080,7 +12080,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12146,7 +12146,7 @@ row_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL        (R13)(CX*4), BX
@@ -12195,7 +12195,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12257,7 +12257,7 @@ row_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -12301,7 +12301,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12359,7 +12359,7 @@ row_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -12402,7 +12402,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12458,7 +12458,7 @@ row_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL        (R13)(CX*4), BX
@@ -12498,7 +12498,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12551,7 +12551,7 @@ row_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -12586,7 +12586,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12635,7 +12635,7 @@ row_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -12669,7 +12669,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12716,7 +12716,7 @@ row_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -12747,7 +12747,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12915,7 +12915,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL         (R14)(CX*4), BX
@@ -13010,7 +13010,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13149,7 +13149,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL         (R14)(CX*4), BX
@@ -13241,7 +13241,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13375,7 +13375,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL         (R14)(CX*4), BX
@@ -13463,7 +13463,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13591,7 +13591,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL         (R14)(CX*4), BX
@@ -13676,7 +13676,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13799,7 +13799,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL         (R14)(CX*4), BX
@@ -13880,7 +13880,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13997,7 +13997,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL         (R14)(CX*4), BX
@@ -14075,7 +14075,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14187,7 +14187,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL         (R14)(CX*4), BX
@@ -14261,7 +14261,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14367,7 +14367,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL         (R14)(CX*4), BX
@@ -14438,7 +14438,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14539,7 +14539,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL         (R14)(CX*4), BX
@@ -14606,7 +14606,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14702,7 +14702,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -14768,7 +14768,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15007,7 +15007,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL         (R14)(CX*4), BX
@@ -15071,7 +15071,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15161,7 +15161,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL         (R14)(CX*4), BX
@@ -15221,7 +15221,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15305,7 +15305,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL         (R14)(CX*4), BX
@@ -15362,7 +15362,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15441,7 +15441,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -15494,7 +15494,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15568,7 +15568,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -15620,7 +15620,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15692,7 +15692,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL         (R14)(CX*4), BX
@@ -15742,7 +15742,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15810,7 +15810,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -15856,7 +15856,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15919,7 +15919,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -15964,7 +15964,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16025,7 +16025,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -16068,7 +16068,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16125,7 +16125,7 @@ start_8x16_by1:
 
 edge_8x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by1
+	JNE   far_8x16_by1
 
 near_8x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -16206,7 +16206,7 @@ next_8x16_by1:
 	VZEROUPPER
 	RET
 
-relay_8x16_by1:
+far_8x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16294,7 +16294,7 @@ start_8x16_by2:
 
 edge_8x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by2
+	JNE   far_8x16_by2
 
 near_8x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -16367,7 +16367,7 @@ next_8x16_by2:
 	VZEROUPPER
 	RET
 
-relay_8x16_by2:
+far_8x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16455,7 +16455,7 @@ start_8x16_by4:
 
 edge_8x16_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by4
+	JNE   far_8x16_by4
 
 near_8x16_by4:
 	MOVL         (R14)(CX*4), BX
@@ -16524,7 +16524,7 @@ next_8x16_by4:
 	VZEROUPPER
 	RET
 
-relay_8x16_by4:
+far_8x16_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16608,7 +16608,7 @@ start_4x16_by2:
 
 edge_4x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by2
+	JNE   far_4x16_by2
 
 near_4x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -16663,7 +16663,7 @@ next_4x16_by2:
 	VZEROUPPER
 	RET
 
-relay_4x16_by2:
+far_4x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16729,7 +16729,7 @@ start_4x16_by1:
 
 edge_4x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by1
+	JNE   far_4x16_by1
 
 near_4x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -16788,7 +16788,7 @@ next_4x16_by1:
 	VZEROUPPER
 	RET
 
-relay_4x16_by1:
+far_4x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16852,7 +16852,7 @@ start_2x16_by1:
 
 edge_2x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_by1
+	JNE   far_2x16_by1
 
 near_2x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -16900,7 +16900,7 @@ next_2x16_by1:
 	VZEROUPPER
 	RET
 
-relay_2x16_by1:
+far_2x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17072,7 +17072,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL         (R14)(CX*4), BX
@@ -17159,7 +17159,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17298,7 +17298,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL         (R14)(CX*4), BX
@@ -17382,7 +17382,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17516,7 +17516,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL         (R14)(CX*4), BX
@@ -17596,7 +17596,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17724,7 +17724,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL         (R14)(CX*4), BX
@@ -17801,7 +17801,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17924,7 +17924,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL         (R14)(CX*4), BX
@@ -17997,7 +17997,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18114,7 +18114,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL         (R14)(CX*4), BX
@@ -18184,7 +18184,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18296,7 +18296,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL         (R14)(CX*4), BX
@@ -18362,7 +18362,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18468,7 +18468,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL         (R14)(CX*4), BX
@@ -18531,7 +18531,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18632,7 +18632,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL         (R14)(CX*4), BX
@@ -18691,7 +18691,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18787,7 +18787,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -18845,7 +18845,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19076,7 +19076,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL         (R14)(CX*4), BX
@@ -19132,7 +19132,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19222,7 +19222,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL         (R14)(CX*4), BX
@@ -19274,7 +19274,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19358,7 +19358,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL         (R14)(CX*4), BX
@@ -19407,7 +19407,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19486,7 +19486,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -19531,7 +19531,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19605,7 +19605,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -19649,7 +19649,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19721,7 +19721,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL         (R14)(CX*4), BX
@@ -19763,7 +19763,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19831,7 +19831,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -19869,7 +19869,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19932,7 +19932,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -19969,7 +19969,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20030,7 +20030,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -20065,7 +20065,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20122,7 +20122,7 @@ start_8x16_by1:
 
 edge_8x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by1
+	JNE   far_8x16_by1
 
 near_8x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -20195,7 +20195,7 @@ next_8x16_by1:
 	VZEROUPPER
 	RET
 
-relay_8x16_by1:
+far_8x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20283,7 +20283,7 @@ start_8x16_by2:
 
 edge_8x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by2
+	JNE   far_8x16_by2
 
 near_8x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -20348,7 +20348,7 @@ next_8x16_by2:
 	VZEROUPPER
 	RET
 
-relay_8x16_by2:
+far_8x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20436,7 +20436,7 @@ start_8x16_by4:
 
 edge_8x16_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by4
+	JNE   far_8x16_by4
 
 near_8x16_by4:
 	MOVL         (R14)(CX*4), BX
@@ -20497,7 +20497,7 @@ next_8x16_by4:
 	VZEROUPPER
 	RET
 
-relay_8x16_by4:
+far_8x16_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20581,7 +20581,7 @@ start_4x16_by2:
 
 edge_4x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by2
+	JNE   far_4x16_by2
 
 near_4x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -20628,7 +20628,7 @@ next_4x16_by2:
 	VZEROUPPER
 	RET
 
-relay_4x16_by2:
+far_4x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20694,7 +20694,7 @@ start_4x16_by1:
 
 edge_4x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by1
+	JNE   far_4x16_by1
 
 near_4x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -20745,7 +20745,7 @@ next_4x16_by1:
 	VZEROUPPER
 	RET
 
-relay_4x16_by1:
+far_4x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20809,7 +20809,7 @@ start_2x16_by1:
 
 edge_2x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_by1
+	JNE   far_2x16_by1
 
 near_2x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -20849,7 +20849,7 @@ next_2x16_by1:
 	VZEROUPPER
 	RET
 
-relay_2x16_by1:
+far_2x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21023,7 +21023,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL         (R14)(CX*4), BX
@@ -21117,7 +21117,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21256,7 +21256,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL         (R14)(CX*4), BX
@@ -21347,7 +21347,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21481,7 +21481,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL         (R14)(CX*4), BX
@@ -21568,7 +21568,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21696,7 +21696,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL         (R14)(CX*4), BX
@@ -21780,7 +21780,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21903,7 +21903,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL         (R14)(CX*4), BX
@@ -21983,7 +21983,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22100,7 +22100,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL         (R14)(CX*4), BX
@@ -22177,7 +22177,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22289,7 +22289,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL         (R14)(CX*4), BX
@@ -22362,7 +22362,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22468,7 +22468,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL         (R14)(CX*4), BX
@@ -22538,7 +22538,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22639,7 +22639,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL         (R14)(CX*4), BX
@@ -22705,7 +22705,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22801,7 +22801,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -22866,7 +22866,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23104,7 +23104,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL         (R14)(CX*4), BX
@@ -23167,7 +23167,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23257,7 +23257,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL         (R14)(CX*4), BX
@@ -23316,7 +23316,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23400,7 +23400,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL         (R14)(CX*4), BX
@@ -23456,7 +23456,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23535,7 +23535,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -23587,7 +23587,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23661,7 +23661,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -23712,7 +23712,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23784,7 +23784,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL         (R14)(CX*4), BX
@@ -23833,7 +23833,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23901,7 +23901,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -23946,7 +23946,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24009,7 +24009,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -24053,7 +24053,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24114,7 +24114,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -24156,7 +24156,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24213,7 +24213,7 @@ start_8x16_by1:
 
 edge_8x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by1
+	JNE   far_8x16_by1
 
 near_8x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -24286,7 +24286,7 @@ next_8x16_by1:
 	VZEROUPPER
 	RET
 
-relay_8x16_by1:
+far_8x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24374,7 +24374,7 @@ start_8x16_by2:
 
 edge_8x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by2
+	JNE   far_8x16_by2
 
 near_8x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -24443,7 +24443,7 @@ next_8x16_by2:
 	VZEROUPPER
 	RET
 
-relay_8x16_by2:
+far_8x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24531,7 +24531,7 @@ start_8x16_by4:
 
 edge_8x16_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by4
+	JNE   far_8x16_by4
 
 near_8x16_by4:
 	MOVL         (R14)(CX*4), BX
@@ -24598,7 +24598,7 @@ next_8x16_by4:
 	VZEROUPPER
 	RET
 
-relay_8x16_by4:
+far_8x16_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24682,7 +24682,7 @@ start_4x16_by2:
 
 edge_4x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by2
+	JNE   far_4x16_by2
 
 near_4x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -24735,7 +24735,7 @@ next_4x16_by2:
 	VZEROUPPER
 	RET
 
-relay_4x16_by2:
+far_4x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24801,7 +24801,7 @@ start_4x16_by1:
 
 edge_4x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by1
+	JNE   far_4x16_by1
 
 near_4x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -24856,7 +24856,7 @@ next_4x16_by1:
 	VZEROUPPER
 	RET
 
-relay_4x16_by1:
+far_4x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24920,7 +24920,7 @@ start_2x16_by1:
 
 edge_2x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_by1
+	JNE   far_2x16_by1
 
 near_2x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -24966,7 +24966,7 @@ next_2x16_by1:
 	VZEROUPPER
 	RET
 
-relay_2x16_by1:
+far_2x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25138,7 +25138,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL         (R14)(CX*4), BX
@@ -25224,7 +25224,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25363,7 +25363,7 @@ start_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL         (R14)(CX*4), BX
@@ -25446,7 +25446,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25580,7 +25580,7 @@ start_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL         (R14)(CX*4), BX
@@ -25659,7 +25659,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25787,7 +25787,7 @@ start_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL         (R14)(CX*4), BX
@@ -25863,7 +25863,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25986,7 +25986,7 @@ start_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL         (R14)(CX*4), BX
@@ -26058,7 +26058,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26175,7 +26175,7 @@ start_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL         (R14)(CX*4), BX
@@ -26244,7 +26244,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26356,7 +26356,7 @@ start_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL         (R14)(CX*4), BX
@@ -26421,7 +26421,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26527,7 +26527,7 @@ start_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL         (R14)(CX*4), BX
@@ -26589,7 +26589,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26690,7 +26690,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL         (R14)(CX*4), BX
@@ -26748,7 +26748,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26844,7 +26844,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -26901,7 +26901,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27131,7 +27131,7 @@ start_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL         (R14)(CX*4), BX
@@ -27186,7 +27186,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27276,7 +27276,7 @@ start_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL         (R14)(CX*4), BX
@@ -27327,7 +27327,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27411,7 +27411,7 @@ start_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL         (R14)(CX*4), BX
@@ -27459,7 +27459,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27538,7 +27538,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -27582,7 +27582,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27656,7 +27656,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -27699,7 +27699,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27771,7 +27771,7 @@ start_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL         (R14)(CX*4), BX
@@ -27812,7 +27812,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27880,7 +27880,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -27917,7 +27917,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27980,7 +27980,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -28016,7 +28016,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28077,7 +28077,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -28111,7 +28111,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28168,7 +28168,7 @@ start_8x16_by1:
 
 edge_8x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by1
+	JNE   far_8x16_by1
 
 near_8x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -28233,7 +28233,7 @@ next_8x16_by1:
 	VZEROUPPER
 	RET
 
-relay_8x16_by1:
+far_8x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28321,7 +28321,7 @@ start_8x16_by2:
 
 edge_8x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by2
+	JNE   far_8x16_by2
 
 near_8x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -28382,7 +28382,7 @@ next_8x16_by2:
 	VZEROUPPER
 	RET
 
-relay_8x16_by2:
+far_8x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28470,7 +28470,7 @@ start_8x16_by4:
 
 edge_8x16_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_by4
+	JNE   far_8x16_by4
 
 near_8x16_by4:
 	MOVL         (R14)(CX*4), BX
@@ -28529,7 +28529,7 @@ next_8x16_by4:
 	VZEROUPPER
 	RET
 
-relay_8x16_by4:
+far_8x16_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28613,7 +28613,7 @@ start_4x16_by2:
 
 edge_4x16_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by2
+	JNE   far_4x16_by2
 
 near_4x16_by2:
 	MOVL         (R14)(CX*4), BX
@@ -28658,7 +28658,7 @@ next_4x16_by2:
 	VZEROUPPER
 	RET
 
-relay_4x16_by2:
+far_4x16_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28724,7 +28724,7 @@ start_4x16_by1:
 
 edge_4x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_by1
+	JNE   far_4x16_by1
 
 near_4x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -28771,7 +28771,7 @@ next_4x16_by1:
 	VZEROUPPER
 	RET
 
-relay_4x16_by1:
+far_4x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28835,7 +28835,7 @@ start_2x16_by1:
 
 edge_2x16_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_by1
+	JNE   far_2x16_by1
 
 near_2x16_by1:
 	MOVL         (R14)(CX*4), BX
@@ -28873,7 +28873,7 @@ next_2x16_by1:
 	VZEROUPPER
 	RET
 
-relay_2x16_by1:
+far_2x16_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29365,7 +29365,7 @@ TEXT ·map_additive_gos_f16_int32_avx512(SB), NOSPLIT, $8-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R14)(CX*4), BX
@@ -29430,7 +29430,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29460,7 +29460,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R14)(CX*4), BX
@@ -29506,7 +29506,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29533,7 +29533,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R14)(CX*4), BX
@@ -29570,7 +29570,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29645,7 +29645,7 @@ TEXT ·map_additive_biased_ggos_f16_int32_avx512(SB), NOSPLIT, $24-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R15)(CX*4), BX
@@ -29741,7 +29741,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29779,7 +29779,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R15)(CX*4), BX
@@ -29845,7 +29845,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29879,7 +29879,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R15)(CX*4), BX
@@ -29931,7 +29931,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29999,7 +29999,7 @@ TEXT ·map_d_additive_goss_f16_int32_avx512(SB), NOSPLIT, $8-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R15)(CX*4), BX
@@ -30073,7 +30073,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30103,7 +30103,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R15)(CX*4), BX
@@ -30154,7 +30154,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30181,7 +30181,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R15)(CX*4), BX
@@ -30221,7 +30221,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30292,7 +30292,7 @@ TEXT ·map_d_additive_biased_ggoss_f16_int32_avx512(SB), NOSPLIT, $32-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVQ         (SP), BX
@@ -30410,7 +30410,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -30449,7 +30449,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVQ         (SP), BX
@@ -30527,7 +30527,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -30562,7 +30562,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVQ         (SP), BX
@@ -30621,7 +30621,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -40664,7 +40664,7 @@ start_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -40764,7 +40764,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40896,7 +40896,7 @@ start_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -40960,7 +40960,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41056,7 +41056,7 @@ start_8x16_aligned:
 
 edge_8x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16_aligned
+	JNE   far_8x16_aligned
 
 near_8x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -41119,7 +41119,7 @@ next_8x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x16_aligned:
+far_8x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41352,7 +41352,7 @@ start_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -41398,7 +41398,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41472,7 +41472,7 @@ start_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -41517,7 +41517,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41588,7 +41588,7 @@ start_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -41625,7 +41625,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41688,7 +41688,7 @@ start_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -41724,7 +41724,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41785,7 +41785,7 @@ start_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -41818,7 +41818,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX

@@ -62,7 +62,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -116,7 +116,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -200,7 +200,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -241,7 +241,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -306,7 +306,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -341,7 +341,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1298,7 +1298,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -1366,7 +1366,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1429,7 +1429,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -1476,7 +1476,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1524,7 +1524,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -1561,7 +1561,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1872,7 +1872,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -1929,7 +1929,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -1967,7 +1967,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -2008,7 +2008,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -2687,7 +2687,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -2755,7 +2755,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2818,7 +2818,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -2865,7 +2865,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2913,7 +2913,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -2950,7 +2950,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3261,7 +3261,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -3318,7 +3318,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3356,7 +3356,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -3397,7 +3397,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3573,7 +3573,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -3621,7 +3621,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3658,7 +3658,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -3693,7 +3693,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3723,7 +3723,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -3752,7 +3752,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3905,7 +3905,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -3957,7 +3957,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3994,7 +3994,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -4032,7 +4032,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4195,7 +4195,7 @@ TEXT ·map_copy_lhs_vv_f16_int64_avx2(SB), NOSPLIT, $0-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R12)(CX*8), BX
@@ -4234,7 +4234,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4261,7 +4261,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R12)(CX*8), BX
@@ -4291,7 +4291,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4313,7 +4313,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R12)(CX*8), BX
@@ -4339,7 +4339,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4458,7 +4458,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -4537,7 +4537,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4617,7 +4617,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -4674,7 +4674,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4738,7 +4738,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -4785,7 +4785,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5050,7 +5050,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -5121,7 +5121,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5194,7 +5194,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -5248,7 +5248,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5306,7 +5306,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -5352,7 +5352,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5606,7 +5606,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -5699,7 +5699,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5758,7 +5758,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -5821,7 +5821,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5868,7 +5868,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -5917,7 +5917,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6139,7 +6139,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -6214,7 +6214,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6258,7 +6258,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -6313,7 +6313,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6533,7 +6533,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -6618,7 +6618,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6670,7 +6670,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -6730,7 +6730,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6771,7 +6771,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -6819,7 +6819,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7032,7 +7032,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -7104,7 +7104,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7142,7 +7142,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -7196,7 +7196,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7407,7 +7407,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -7500,7 +7500,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7559,7 +7559,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -7622,7 +7622,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7669,7 +7669,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -7718,7 +7718,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7940,7 +7940,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -8015,7 +8015,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8059,7 +8059,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -8114,7 +8114,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8334,7 +8334,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -8419,7 +8419,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8471,7 +8471,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -8531,7 +8531,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8572,7 +8572,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -8620,7 +8620,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8833,7 +8833,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -8905,7 +8905,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8943,7 +8943,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -8997,7 +8997,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9206,7 +9206,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -9281,7 +9281,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9325,7 +9325,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -9378,7 +9378,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9414,7 +9414,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -9457,7 +9457,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9644,7 +9644,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -9714,7 +9714,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9757,7 +9757,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -9809,7 +9809,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -10020,7 +10020,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -10087,7 +10087,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10124,7 +10124,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -10174,7 +10174,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10204,7 +10204,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -10246,7 +10246,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10424,7 +10424,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -10491,7 +10491,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -10528,7 +10528,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -10579,7 +10579,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -10767,7 +10767,7 @@ TEXT ·map_add_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -10833,7 +10833,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10867,7 +10867,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -10915,7 +10915,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10943,7 +10943,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -10983,7 +10983,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11118,7 +11118,7 @@ TEXT ·map_add_vs_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -11176,7 +11176,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11203,7 +11203,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -11248,7 +11248,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11270,7 +11270,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -11309,7 +11309,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11453,7 +11453,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -11532,7 +11532,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11612,7 +11612,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -11669,7 +11669,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11733,7 +11733,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -11780,7 +11780,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12045,7 +12045,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12116,7 +12116,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12189,7 +12189,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12243,7 +12243,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12301,7 +12301,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12347,7 +12347,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12603,7 +12603,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12674,7 +12674,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -12748,7 +12748,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12802,7 +12802,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -12861,7 +12861,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12907,7 +12907,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -13162,7 +13162,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -13255,7 +13255,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13314,7 +13314,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -13377,7 +13377,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13424,7 +13424,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -13473,7 +13473,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13695,7 +13695,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -13770,7 +13770,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -13814,7 +13814,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -13869,7 +13869,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14089,7 +14089,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -14174,7 +14174,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14226,7 +14226,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -14286,7 +14286,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14327,7 +14327,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -14375,7 +14375,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14588,7 +14588,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -14660,7 +14660,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14698,7 +14698,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -14752,7 +14752,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14963,7 +14963,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -15048,7 +15048,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15101,7 +15101,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -15161,7 +15161,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15203,7 +15203,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -15251,7 +15251,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15465,7 +15465,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -15537,7 +15537,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -15576,7 +15576,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -15630,7 +15630,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -15842,7 +15842,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -15935,7 +15935,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15994,7 +15994,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -16057,7 +16057,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16104,7 +16104,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -16153,7 +16153,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16375,7 +16375,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -16450,7 +16450,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16494,7 +16494,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -16549,7 +16549,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16769,7 +16769,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -16854,7 +16854,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16906,7 +16906,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -16966,7 +16966,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17007,7 +17007,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -17055,7 +17055,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17268,7 +17268,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -17340,7 +17340,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17378,7 +17378,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -17432,7 +17432,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17643,7 +17643,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -17728,7 +17728,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -17781,7 +17781,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -17841,7 +17841,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -17883,7 +17883,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -17931,7 +17931,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -18145,7 +18145,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -18217,7 +18217,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -18256,7 +18256,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -18310,7 +18310,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -18520,7 +18520,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -18595,7 +18595,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18639,7 +18639,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -18692,7 +18692,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18728,7 +18728,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -18771,7 +18771,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18958,7 +18958,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -19028,7 +19028,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19071,7 +19071,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -19123,7 +19123,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19334,7 +19334,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -19401,7 +19401,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19438,7 +19438,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -19488,7 +19488,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19518,7 +19518,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -19560,7 +19560,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19738,7 +19738,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -19805,7 +19805,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19842,7 +19842,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -19893,7 +19893,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20095,7 +20095,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -20162,7 +20162,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -20200,7 +20200,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -20250,7 +20250,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -20281,7 +20281,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -20323,7 +20323,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -20502,7 +20502,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -20569,7 +20569,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -20607,7 +20607,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -20658,7 +20658,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -20847,7 +20847,7 @@ TEXT ·map_sub_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -20913,7 +20913,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20947,7 +20947,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -20995,7 +20995,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21023,7 +21023,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -21063,7 +21063,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21198,7 +21198,7 @@ TEXT ·map_sub_vs_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21256,7 +21256,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21283,7 +21283,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21328,7 +21328,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21350,7 +21350,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21389,7 +21389,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21515,7 +21515,7 @@ TEXT ·map_sub_sv_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21573,7 +21573,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -21601,7 +21601,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21646,7 +21646,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -21669,7 +21669,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21708,7 +21708,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -21853,7 +21853,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ        (R14)(CX*8), BX
@@ -21924,7 +21924,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22004,7 +22004,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (R14)(CX*8), BX
@@ -22057,7 +22057,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22121,7 +22121,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (R14)(CX*8), BX
@@ -22166,7 +22166,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22451,7 +22451,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -22516,7 +22516,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22600,7 +22600,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -22652,7 +22652,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22717,7 +22717,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -22763,7 +22763,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23152,7 +23152,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
@@ -23219,7 +23219,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23305,7 +23305,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -23376,7 +23376,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23462,7 +23462,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -23541,7 +23541,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23623,7 +23623,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -23677,7 +23677,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23742,7 +23742,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -23800,7 +23800,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23926,7 +23926,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -23983,7 +23983,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24067,7 +24067,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -24111,7 +24111,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24176,7 +24176,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -24214,7 +24214,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24571,7 +24571,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
@@ -24630,7 +24630,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24716,7 +24716,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -24779,7 +24779,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24865,7 +24865,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -24936,7 +24936,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25018,7 +25018,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -25064,7 +25064,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25129,7 +25129,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -25179,7 +25179,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25282,7 +25282,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -25375,7 +25375,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25434,7 +25434,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -25497,7 +25497,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25544,7 +25544,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -25593,7 +25593,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25815,7 +25815,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -25890,7 +25890,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25934,7 +25934,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -25989,7 +25989,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26209,7 +26209,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -26294,7 +26294,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26346,7 +26346,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -26406,7 +26406,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26447,7 +26447,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -26495,7 +26495,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26708,7 +26708,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -26780,7 +26780,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26818,7 +26818,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -26872,7 +26872,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27083,7 +27083,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -27176,7 +27176,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27235,7 +27235,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -27298,7 +27298,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27345,7 +27345,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -27394,7 +27394,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27616,7 +27616,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -27691,7 +27691,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27735,7 +27735,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -27790,7 +27790,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28010,7 +28010,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -28095,7 +28095,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28147,7 +28147,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -28207,7 +28207,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28248,7 +28248,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -28296,7 +28296,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28509,7 +28509,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -28581,7 +28581,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28619,7 +28619,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -28673,7 +28673,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28882,7 +28882,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -28957,7 +28957,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29001,7 +29001,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -29054,7 +29054,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29090,7 +29090,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -29133,7 +29133,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29320,7 +29320,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -29390,7 +29390,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29433,7 +29433,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -29485,7 +29485,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29696,7 +29696,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -29763,7 +29763,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29800,7 +29800,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -29850,7 +29850,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29880,7 +29880,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -29922,7 +29922,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30100,7 +30100,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -30167,7 +30167,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30204,7 +30204,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -30255,7 +30255,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30443,7 +30443,7 @@ TEXT ·map_mul_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -30509,7 +30509,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30543,7 +30543,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -30591,7 +30591,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30619,7 +30619,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -30659,7 +30659,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30794,7 +30794,7 @@ TEXT ·map_mul_vs_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -30852,7 +30852,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30879,7 +30879,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -30924,7 +30924,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30946,7 +30946,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -30985,7 +30985,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -31129,7 +31129,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -31208,7 +31208,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31288,7 +31288,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -31345,7 +31345,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31409,7 +31409,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -31456,7 +31456,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31721,7 +31721,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -31792,7 +31792,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31865,7 +31865,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -31919,7 +31919,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31977,7 +31977,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -32023,7 +32023,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32279,7 +32279,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -32350,7 +32350,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -32424,7 +32424,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -32478,7 +32478,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -32537,7 +32537,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -32583,7 +32583,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -32838,7 +32838,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -32931,7 +32931,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32990,7 +32990,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -33053,7 +33053,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33100,7 +33100,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -33149,7 +33149,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33371,7 +33371,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -33446,7 +33446,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -33490,7 +33490,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -33545,7 +33545,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -33765,7 +33765,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -33850,7 +33850,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33902,7 +33902,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -33962,7 +33962,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34003,7 +34003,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -34051,7 +34051,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34264,7 +34264,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -34336,7 +34336,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -34374,7 +34374,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -34428,7 +34428,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -34639,7 +34639,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -34724,7 +34724,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -34777,7 +34777,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -34837,7 +34837,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -34879,7 +34879,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -34927,7 +34927,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -35141,7 +35141,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -35213,7 +35213,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -35252,7 +35252,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -35306,7 +35306,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -35518,7 +35518,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -35611,7 +35611,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35670,7 +35670,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -35733,7 +35733,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35780,7 +35780,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -35829,7 +35829,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36051,7 +36051,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -36126,7 +36126,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -36170,7 +36170,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -36225,7 +36225,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -36445,7 +36445,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -36530,7 +36530,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36582,7 +36582,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -36642,7 +36642,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36683,7 +36683,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -36731,7 +36731,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36944,7 +36944,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -37016,7 +37016,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -37054,7 +37054,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -37108,7 +37108,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -37319,7 +37319,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -37404,7 +37404,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -37457,7 +37457,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -37517,7 +37517,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -37559,7 +37559,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -37607,7 +37607,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -37821,7 +37821,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -37893,7 +37893,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -37932,7 +37932,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -37986,7 +37986,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -38196,7 +38196,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -38271,7 +38271,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38315,7 +38315,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -38368,7 +38368,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38404,7 +38404,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -38447,7 +38447,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38634,7 +38634,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -38704,7 +38704,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -38747,7 +38747,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -38799,7 +38799,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39010,7 +39010,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -39077,7 +39077,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39114,7 +39114,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -39164,7 +39164,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39194,7 +39194,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -39236,7 +39236,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39414,7 +39414,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -39481,7 +39481,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39518,7 +39518,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -39569,7 +39569,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39771,7 +39771,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -39838,7 +39838,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -39876,7 +39876,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -39926,7 +39926,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -39957,7 +39957,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -39999,7 +39999,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -40178,7 +40178,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -40245,7 +40245,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -40283,7 +40283,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -40334,7 +40334,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -40523,7 +40523,7 @@ TEXT ·map_div_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -40589,7 +40589,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40623,7 +40623,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -40671,7 +40671,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40699,7 +40699,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -40739,7 +40739,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40874,7 +40874,7 @@ TEXT ·map_div_vs_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -40932,7 +40932,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40959,7 +40959,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -41004,7 +41004,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41026,7 +41026,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -41065,7 +41065,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41191,7 +41191,7 @@ TEXT ·map_div_sv_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -41249,7 +41249,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -41277,7 +41277,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -41322,7 +41322,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -41345,7 +41345,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -41384,7 +41384,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -41526,7 +41526,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -41639,7 +41639,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41755,7 +41755,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -41856,7 +41856,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41947,7 +41947,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -42060,7 +42060,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -42154,7 +42154,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -42270,7 +42270,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -42357,7 +42357,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -42458,7 +42458,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -42539,7 +42539,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -42643,7 +42643,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -42717,7 +42717,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -42830,7 +42830,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -42924,7 +42924,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -43040,7 +43040,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -43127,7 +43127,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -43228,7 +43228,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -43309,7 +43309,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -43413,7 +43413,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -43485,7 +43485,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -43594,7 +43594,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -43681,7 +43681,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -43795,7 +43795,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -43880,7 +43880,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -43977,7 +43977,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -44051,7 +44051,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -44153,7 +44153,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -44234,7 +44234,7 @@ below4:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R13)(CX*8), BX
@@ -44281,7 +44281,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44299,7 +44299,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R13)(CX*8), BX
@@ -44360,7 +44360,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44380,7 +44380,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVQ         (R13)(CX*8), BX
@@ -44473,7 +44473,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44497,7 +44497,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVQ        (R13)(CX*8), BX
@@ -44560,7 +44560,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44580,7 +44580,7 @@ tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVQ        (R13)(CX*8), BX
@@ -44671,7 +44671,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44695,7 +44695,7 @@ tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVQ        (R13)(CX*8), BX
@@ -44744,7 +44744,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44762,7 +44762,7 @@ tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVQ        (R13)(CX*8), BX
@@ -44804,7 +44804,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44822,7 +44822,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -44926,7 +44926,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -44998,7 +44998,7 @@ TEXT ·map_dot_vs_f16_int64_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -45090,7 +45090,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -45162,7 +45162,7 @@ below4:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R13)(CX*8), BX
@@ -45203,7 +45203,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45215,7 +45215,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R13)(CX*8), BX
@@ -45269,7 +45269,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45282,7 +45282,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVQ         (R13)(CX*8), BX
@@ -45366,7 +45366,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45381,7 +45381,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVQ        (R13)(CX*8), BX
@@ -45437,7 +45437,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45450,7 +45450,7 @@ tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVQ        (R13)(CX*8), BX
@@ -45532,7 +45532,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45547,7 +45547,7 @@ tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVQ        (R13)(CX*8), BX
@@ -45590,7 +45590,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45602,7 +45602,7 @@ tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVQ        (R13)(CX*8), BX
@@ -45638,7 +45638,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -45650,7 +45650,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -45741,7 +45741,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -45838,7 +45838,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -45902,7 +45902,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45986,7 +45986,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -46037,7 +46037,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46102,7 +46102,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -46147,7 +46147,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46532,7 +46532,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
@@ -46597,7 +46597,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46683,7 +46683,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -46750,7 +46750,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46836,7 +46836,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -46907,7 +46907,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46989,7 +46989,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -47041,7 +47041,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47106,7 +47106,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -47160,7 +47160,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47286,7 +47286,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -47342,7 +47342,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47426,7 +47426,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -47469,7 +47469,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47534,7 +47534,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -47571,7 +47571,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47924,7 +47924,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
@@ -47981,7 +47981,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48067,7 +48067,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -48126,7 +48126,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48212,7 +48212,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -48275,7 +48275,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48357,7 +48357,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -48401,7 +48401,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48466,7 +48466,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -48512,7 +48512,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48615,7 +48615,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -48675,7 +48675,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -48740,7 +48740,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -48789,7 +48789,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -49067,7 +49067,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -49159,7 +49159,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -49239,7 +49239,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -49313,7 +49313,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -49634,7 +49634,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -49723,7 +49723,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -49798,7 +49798,7 @@ TEXT ·map_drhs_add_vs_sum_f16_int64_avx2(SB), NOSPLIT, $64-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R12)(CX*8), BX
@@ -49878,7 +49878,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -49949,7 +49949,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -50049,7 +50049,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -50146,7 +50146,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -50265,7 +50265,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -50390,7 +50390,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -50501,7 +50501,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -50587,7 +50587,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -50676,7 +50676,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -51060,7 +51060,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -51168,7 +51168,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -51248,7 +51248,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -51336,7 +51336,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -51714,7 +51714,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -51900,7 +51900,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -52028,7 +52028,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -52088,7 +52088,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -52161,7 +52161,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -52204,7 +52204,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -52262,7 +52262,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -52297,7 +52297,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -52520,7 +52520,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -52614,7 +52614,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -52687,7 +52687,7 @@ TEXT ·map_drhs_sub_vv_sum_f16_int64_avx2(SB), NOSPLIT, $0-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R12)(CX*8), BX
@@ -52734,7 +52734,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -52762,7 +52762,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R12)(CX*8), BX
@@ -52796,7 +52796,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -52819,7 +52819,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R12)(CX*8), BX
@@ -52847,7 +52847,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -52953,7 +52953,7 @@ TEXT ·map_drhs_sub_vs_sum_f16_int64_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R12)(CX*8), BX
@@ -53038,7 +53038,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -53112,7 +53112,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -53190,7 +53190,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53263,7 +53263,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -53320,7 +53320,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53378,7 +53378,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -53425,7 +53425,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53679,7 +53679,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -53788,7 +53788,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -53882,7 +53882,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -53946,7 +53946,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54011,7 +54011,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -54062,7 +54062,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54335,7 +54335,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -54459,7 +54459,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -54584,7 +54584,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -54695,7 +54695,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -54781,7 +54781,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -54870,7 +54870,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -55254,7 +55254,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -55373,7 +55373,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -55459,7 +55459,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -55552,7 +55552,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -55942,7 +55942,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -56050,7 +56050,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -56130,7 +56130,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -56218,7 +56218,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -56596,7 +56596,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -56782,7 +56782,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -56937,7 +56937,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -57132,7 +57132,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -57284,7 +57284,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -57400,7 +57400,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -57480,7 +57480,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -57572,7 +57572,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -57943,7 +57943,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -58032,7 +58032,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -58112,7 +58112,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -58179,7 +58179,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -58243,7 +58243,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -58300,7 +58300,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -58591,7 +58591,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -58672,7 +58672,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -58745,7 +58745,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -58809,7 +58809,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -58867,7 +58867,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -58923,7 +58923,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59202,7 +59202,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -59330,7 +59330,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -59445,7 +59445,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -59524,7 +59524,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -59596,7 +59596,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -59660,7 +59660,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -59972,7 +59972,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -60048,7 +60048,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -60114,7 +60114,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -60177,7 +60177,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -60483,7 +60483,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -60631,7 +60631,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -60770,7 +60770,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -60885,7 +60885,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -60971,7 +60971,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -61062,7 +61062,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -61449,7 +61449,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -61564,7 +61564,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -61650,7 +61650,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -61741,7 +61741,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -62128,7 +62128,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -62240,7 +62240,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -62320,7 +62320,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -62410,7 +62410,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -62791,7 +62791,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -62982,7 +62982,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -63124,7 +63124,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R15)(CX*8), BX
@@ -63246,7 +63246,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -63333,7 +63333,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -63416,7 +63416,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -63486,7 +63486,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -63551,7 +63551,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -63853,7 +63853,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -63970,7 +63970,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -64082,7 +64082,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -64225,7 +64225,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -64340,7 +64340,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -64454,7 +64454,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -64535,7 +64535,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -64615,7 +64615,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -64680,7 +64680,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -64744,7 +64744,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -65032,7 +65032,7 @@ TEXT ·map_drhs_div_vv_sum_f16_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -65141,7 +65141,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -65183,7 +65183,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -65257,7 +65257,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -65292,7 +65292,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -65350,7 +65350,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -65541,7 +65541,7 @@ TEXT ·map_drhs_div_vs_sum_f16_int64_avx2(SB), NOSPLIT, $96-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -65675,7 +65675,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -65753,7 +65753,7 @@ TEXT ·map_drhs_div_sv_sum_f16_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -65854,7 +65854,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -65890,7 +65890,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -65961,7 +65961,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -65991,7 +65991,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -66048,7 +66048,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -66221,7 +66221,7 @@ TEXT ·map_dlhs_div_sv_sum_f16_int64_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -66329,7 +66329,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -66422,7 +66422,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -66519,7 +66519,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -66599,7 +66599,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -66670,7 +66670,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -66734,7 +66734,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -66793,7 +66793,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -67095,7 +67095,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (SP), BX
@@ -67236,7 +67236,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -67324,7 +67324,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -67422,7 +67422,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -67493,7 +67493,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -67571,7 +67571,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -67908,7 +67908,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -67997,7 +67997,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68070,7 +68070,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -68138,7 +68138,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68196,7 +68196,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -68254,7 +68254,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68536,7 +68536,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -68668,7 +68668,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -68788,7 +68788,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -68947,7 +68947,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -69071,7 +69071,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (SP), BX
@@ -69204,7 +69204,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -69285,7 +69285,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -69380,7 +69380,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -69445,7 +69445,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -69522,7 +69522,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -69850,7 +69850,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -69929,7 +69929,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -70001,7 +70001,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -70065,7 +70065,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -70384,7 +70384,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -70490,7 +70490,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -70568,7 +70568,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -70651,7 +70651,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -71005,7 +71005,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -71081,7 +71081,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -71147,7 +71147,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -71210,7 +71210,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -71516,7 +71516,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -71664,7 +71664,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -71803,7 +71803,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -71978,7 +71978,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -72114,7 +72114,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -72217,7 +72217,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -72289,7 +72289,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -72371,7 +72371,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -72726,7 +72726,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -72845,7 +72845,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -72931,7 +72931,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -73024,7 +73024,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -73414,7 +73414,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -73541,7 +73541,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -73627,7 +73627,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -73724,7 +73724,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -74120,7 +74120,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -74236,7 +74236,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -74316,7 +74316,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -74408,7 +74408,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -74792,7 +74792,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -74987,7 +74987,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -75142,7 +75142,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -75347,7 +75347,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -75499,7 +75499,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -75623,7 +75623,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -75703,7 +75703,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -75799,7 +75799,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -76940,7 +76940,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -77014,7 +77014,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -77087,7 +77087,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -77148,7 +77148,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -77206,7 +77206,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -77261,7 +77261,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -78094,7 +78094,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -78206,7 +78206,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -78308,7 +78308,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -78380,7 +78380,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      232(AX), BX
@@ -78439,7 +78439,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -78501,7 +78501,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      232(AX), BX
@@ -79242,7 +79242,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       64(SP), BX
@@ -79366,7 +79366,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  80(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -79494,7 +79494,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -79654,7 +79654,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -79734,7 +79734,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -79888,7 +79888,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -80416,7 +80416,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -80576,7 +80576,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -80656,7 +80656,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -80810,7 +80810,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -81338,7 +81338,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       72(SP), BX
@@ -81485,7 +81485,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  104(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -81552,7 +81552,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       72(SP), BX
@@ -81695,7 +81695,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  104(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -82174,7 +82174,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -82366,7 +82366,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -82686,7 +82686,7 @@ edge_8x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_8x8
+	JNE        far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -82737,7 +82737,7 @@ near_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -82763,7 +82763,7 @@ edge_4x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_4x8
+	JNE        far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -82797,7 +82797,7 @@ near_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -82822,7 +82822,7 @@ edge_2x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_2x8
+	JNE        far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -82848,7 +82848,7 @@ near_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -82973,7 +82973,7 @@ TEXT ·map_additive_gos_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -83029,7 +83029,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -83052,7 +83052,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -83094,7 +83094,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -83236,7 +83236,7 @@ TEXT ·map_additive_biased_ggos_f16_int64_avx2(SB), NOSPLIT, $24-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -83318,7 +83318,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83348,7 +83348,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -83408,7 +83408,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83589,7 +83589,7 @@ TEXT ·map_d_additive_goss_f16_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -83658,7 +83658,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83681,7 +83681,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -83730,7 +83730,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83889,7 +83889,7 @@ TEXT ·map_d_additive_biased_ggoss_f16_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -83997,7 +83997,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -84028,7 +84028,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -84102,7 +84102,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -84323,7 +84323,7 @@ below4:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R15)(CX*8), BX
@@ -84367,7 +84367,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -84379,7 +84379,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R15)(CX*8), BX
@@ -84436,7 +84436,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -84449,7 +84449,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVQ         (R15)(CX*8), BX
@@ -84536,7 +84536,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -84551,7 +84551,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVQ         (R15)(CX*8), BX
@@ -84610,7 +84610,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -84623,7 +84623,7 @@ tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVQ         (R15)(CX*8), BX
@@ -84708,7 +84708,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -84723,7 +84723,7 @@ tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVQ         (R15)(CX*8), BX
@@ -84769,7 +84769,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -84781,7 +84781,7 @@ tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVQ         (R15)(CX*8), BX
@@ -84820,7 +84820,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -84832,7 +84832,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -84926,7 +84926,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -84993,7 +84993,7 @@ TEXT ·map_scaled_dot_biased_gsgo_f16_int64_avx2(SB), NOSPLIT, $88-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       (R15)(CX*8), BX
@@ -85099,7 +85099,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX

@@ -116,7 +116,7 @@ start_16x8:
 
 edge_16x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8
+	JNE   far_16x8
 
 near_16x8:
 	MOVL       (R13)(CX*4), BX
@@ -184,7 +184,7 @@ next_16x8:
 	VZEROUPPER
 	RET
 
-relay_16x8:
+far_16x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -317,7 +317,7 @@ start_15x8:
 
 edge_15x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x8
+	JNE   far_15x8
 
 near_15x8:
 	MOVL       (R13)(CX*4), BX
@@ -383,7 +383,7 @@ next_15x8:
 	VZEROUPPER
 	RET
 
-relay_15x8:
+far_15x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -511,7 +511,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL       (R13)(CX*4), BX
@@ -574,7 +574,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -696,7 +696,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL       (R13)(CX*4), BX
@@ -757,7 +757,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -874,7 +874,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL       (R13)(CX*4), BX
@@ -932,7 +932,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1043,7 +1043,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL       (R13)(CX*4), BX
@@ -1099,7 +1099,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1205,7 +1205,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL       (R13)(CX*4), BX
@@ -1258,7 +1258,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1358,7 +1358,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL       (R13)(CX*4), BX
@@ -1409,7 +1409,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1504,7 +1504,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -1552,7 +1552,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1642,7 +1642,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -1689,7 +1689,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1897,7 +1897,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL       (R13)(CX*4), BX
@@ -1943,7 +1943,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2027,7 +2027,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL       (R13)(CX*4), BX
@@ -2070,7 +2070,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2148,7 +2148,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL       (R13)(CX*4), BX
@@ -2189,7 +2189,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2262,7 +2262,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -2300,7 +2300,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2368,7 +2368,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -2405,7 +2405,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2471,7 +2471,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL       (R13)(CX*4), BX
@@ -2507,7 +2507,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2569,7 +2569,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -2602,7 +2602,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2659,7 +2659,7 @@ start_2x8_aligned:
 
 edge_2x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_aligned
+	JNE   far_2x8_aligned
 
 near_2x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -2691,7 +2691,7 @@ next_2x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x8_aligned:
+far_2x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5223,7 +5223,7 @@ row_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL       (R13)(CX*4), BX
@@ -5326,7 +5326,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5421,7 +5421,7 @@ row_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL       (R13)(CX*4), BX
@@ -5519,7 +5519,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5610,7 +5610,7 @@ row_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL       (R13)(CX*4), BX
@@ -5702,7 +5702,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5788,7 +5788,7 @@ row_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL       (R13)(CX*4), BX
@@ -5875,7 +5875,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5957,7 +5957,7 @@ row_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL       (R13)(CX*4), BX
@@ -6038,7 +6038,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6115,7 +6115,7 @@ row_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL       (R13)(CX*4), BX
@@ -6191,7 +6191,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6264,7 +6264,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -6334,7 +6334,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6403,7 +6403,7 @@ row_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -6472,7 +6472,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6660,7 +6660,7 @@ row_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL       (R13)(CX*4), BX
@@ -6725,7 +6725,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6789,7 +6789,7 @@ row_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL       (R13)(CX*4), BX
@@ -6848,7 +6848,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6907,7 +6907,7 @@ row_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL       (R13)(CX*4), BX
@@ -6961,7 +6961,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7016,7 +7016,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -7064,7 +7064,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7115,7 +7115,7 @@ row_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -7162,7 +7162,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7211,7 +7211,7 @@ row_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL       (R13)(CX*4), BX
@@ -7254,7 +7254,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7300,7 +7300,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -7337,7 +7337,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7379,7 +7379,7 @@ row_2x8_aligned:
 
 edge_2x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_aligned
+	JNE   far_2x8_aligned
 
 near_2x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -7415,7 +7415,7 @@ next_2x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x8_aligned:
+far_2x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7727,7 +7727,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -7785,7 +7785,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7824,7 +7824,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -7865,7 +7865,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9945,7 +9945,7 @@ row_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL       (R13)(CX*4), BX
@@ -10048,7 +10048,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10143,7 +10143,7 @@ row_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL       (R13)(CX*4), BX
@@ -10241,7 +10241,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10332,7 +10332,7 @@ row_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL       (R13)(CX*4), BX
@@ -10424,7 +10424,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10510,7 +10510,7 @@ row_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL       (R13)(CX*4), BX
@@ -10597,7 +10597,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10679,7 +10679,7 @@ row_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL       (R13)(CX*4), BX
@@ -10760,7 +10760,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10837,7 +10837,7 @@ row_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL       (R13)(CX*4), BX
@@ -10913,7 +10913,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10986,7 +10986,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -11056,7 +11056,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11125,7 +11125,7 @@ row_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -11194,7 +11194,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11382,7 +11382,7 @@ row_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL       (R13)(CX*4), BX
@@ -11447,7 +11447,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11511,7 +11511,7 @@ row_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL       (R13)(CX*4), BX
@@ -11570,7 +11570,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11629,7 +11629,7 @@ row_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL       (R13)(CX*4), BX
@@ -11683,7 +11683,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11738,7 +11738,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -11786,7 +11786,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11837,7 +11837,7 @@ row_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -11884,7 +11884,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11933,7 +11933,7 @@ row_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL       (R13)(CX*4), BX
@@ -11976,7 +11976,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12022,7 +12022,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -12059,7 +12059,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12101,7 +12101,7 @@ row_2x8_aligned:
 
 edge_2x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_aligned
+	JNE   far_2x8_aligned
 
 near_2x8_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -12137,7 +12137,7 @@ next_2x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x8_aligned:
+far_2x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12449,7 +12449,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -12507,7 +12507,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12546,7 +12546,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -12587,7 +12587,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12879,7 +12879,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -12921,7 +12921,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12960,7 +12960,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -12992,7 +12992,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13023,7 +13023,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -13050,7 +13050,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13289,7 +13289,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -13342,7 +13342,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13380,7 +13380,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -13418,7 +13418,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13690,7 +13690,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R12)(CX*4), BX
@@ -13731,7 +13731,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13760,7 +13760,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R12)(CX*4), BX
@@ -13791,7 +13791,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13814,7 +13814,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R12)(CX*4), BX
@@ -13840,7 +13840,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -14016,7 +14016,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -14091,7 +14091,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14175,7 +14175,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -14230,7 +14230,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14296,7 +14296,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -14341,7 +14341,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14769,7 +14769,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -14833,7 +14833,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14908,7 +14908,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -14958,7 +14958,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15017,7 +15017,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -15060,7 +15060,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15475,7 +15475,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -15564,7 +15564,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15627,7 +15627,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -15688,7 +15688,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15737,7 +15737,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -15784,7 +15784,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16142,7 +16142,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -16215,7 +16215,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16261,7 +16261,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -16314,7 +16314,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16672,7 +16672,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -16750,7 +16750,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16804,7 +16804,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -16860,7 +16860,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16902,7 +16902,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -16947,7 +16947,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17294,7 +17294,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -17362,7 +17362,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17401,7 +17401,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -17452,7 +17452,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17799,7 +17799,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -17888,7 +17888,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17951,7 +17951,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -18012,7 +18012,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18061,7 +18061,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -18108,7 +18108,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18466,7 +18466,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -18539,7 +18539,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18585,7 +18585,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -18638,7 +18638,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18996,7 +18996,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -19074,7 +19074,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19128,7 +19128,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -19184,7 +19184,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19226,7 +19226,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -19271,7 +19271,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19618,7 +19618,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -19686,7 +19686,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19725,7 +19725,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -19776,7 +19776,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20121,7 +20121,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -20192,7 +20192,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20240,7 +20240,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -20291,7 +20291,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20329,7 +20329,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -20370,7 +20370,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20666,7 +20666,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -20734,7 +20734,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20779,7 +20779,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -20829,7 +20829,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -21171,7 +21171,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -21231,7 +21231,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21270,7 +21270,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -21316,7 +21316,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21347,7 +21347,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -21386,7 +21386,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21671,7 +21671,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -21734,7 +21734,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -21772,7 +21772,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -21820,7 +21820,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -22137,7 +22137,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -22199,7 +22199,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22237,7 +22237,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -22283,7 +22283,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22313,7 +22313,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -22351,7 +22351,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22565,7 +22565,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -22616,7 +22616,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22645,7 +22645,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -22686,7 +22686,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22709,7 +22709,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -22745,7 +22745,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -22966,7 +22966,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -23041,7 +23041,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23125,7 +23125,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -23180,7 +23180,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23246,7 +23246,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -23291,7 +23291,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23719,7 +23719,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -23791,7 +23791,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23866,7 +23866,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -23920,7 +23920,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23979,7 +23979,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -24024,7 +24024,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24442,7 +24442,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -24506,7 +24506,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -24582,7 +24582,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -24632,7 +24632,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -24692,7 +24692,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -24735,7 +24735,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -25151,7 +25151,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -25240,7 +25240,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25303,7 +25303,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -25364,7 +25364,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25413,7 +25413,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -25460,7 +25460,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25818,7 +25818,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -25891,7 +25891,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25937,7 +25937,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -25990,7 +25990,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26348,7 +26348,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -26434,7 +26434,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26488,7 +26488,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -26548,7 +26548,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26590,7 +26590,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -26637,7 +26637,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26985,7 +26985,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -27057,7 +27057,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27096,7 +27096,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -27149,7 +27149,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27497,7 +27497,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -27575,7 +27575,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -27630,7 +27630,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -27686,7 +27686,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -27729,7 +27729,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -27774,7 +27774,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -28122,7 +28122,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -28190,7 +28190,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -28230,7 +28230,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -28281,7 +28281,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -28629,7 +28629,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -28718,7 +28718,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28781,7 +28781,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -28842,7 +28842,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28891,7 +28891,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -28938,7 +28938,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29296,7 +29296,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -29369,7 +29369,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29415,7 +29415,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -29468,7 +29468,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29826,7 +29826,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -29912,7 +29912,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29966,7 +29966,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -30026,7 +30026,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30068,7 +30068,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -30115,7 +30115,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30463,7 +30463,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -30535,7 +30535,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30574,7 +30574,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -30627,7 +30627,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30975,7 +30975,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -31053,7 +31053,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -31108,7 +31108,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -31164,7 +31164,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -31207,7 +31207,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -31252,7 +31252,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -31600,7 +31600,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -31668,7 +31668,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -31708,7 +31708,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -31759,7 +31759,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -32105,7 +32105,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -32176,7 +32176,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32224,7 +32224,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -32275,7 +32275,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32313,7 +32313,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -32354,7 +32354,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32650,7 +32650,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -32718,7 +32718,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -32763,7 +32763,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -32813,7 +32813,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -33155,7 +33155,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -33223,7 +33223,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33262,7 +33262,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -33312,7 +33312,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33343,7 +33343,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -33384,7 +33384,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33670,7 +33670,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -33737,7 +33737,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -33775,7 +33775,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -33825,7 +33825,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -34157,7 +34157,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -34217,7 +34217,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -34257,7 +34257,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -34303,7 +34303,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -34335,7 +34335,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -34374,7 +34374,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -34660,7 +34660,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -34723,7 +34723,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -34762,7 +34762,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -34810,7 +34810,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -35128,7 +35128,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -35190,7 +35190,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35228,7 +35228,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -35274,7 +35274,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35304,7 +35304,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -35342,7 +35342,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35556,7 +35556,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -35615,7 +35615,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35644,7 +35644,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -35689,7 +35689,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35712,7 +35712,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -35750,7 +35750,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35954,7 +35954,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -36005,7 +36005,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -36035,7 +36035,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -36076,7 +36076,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -36100,7 +36100,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -36136,7 +36136,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -36358,7 +36358,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL        (R14)(CX*4), BX
@@ -36425,7 +36425,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36509,7 +36509,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL        (R14)(CX*4), BX
@@ -36560,7 +36560,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36626,7 +36626,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL        (R14)(CX*4), BX
@@ -36669,7 +36669,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37153,7 +37153,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL         (R14)(CX*4), BX
@@ -37226,7 +37226,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37348,7 +37348,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL         (R14)(CX*4), BX
@@ -37419,7 +37419,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37536,7 +37536,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL         (R14)(CX*4), BX
@@ -37604,7 +37604,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37715,7 +37715,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL         (R14)(CX*4), BX
@@ -37781,7 +37781,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37887,7 +37887,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL         (R14)(CX*4), BX
@@ -37950,7 +37950,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38050,7 +38050,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL         (R14)(CX*4), BX
@@ -38111,7 +38111,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38206,7 +38206,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -38264,7 +38264,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38354,7 +38354,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -38411,7 +38411,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38629,7 +38629,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL         (R14)(CX*4), BX
@@ -38685,7 +38685,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38769,7 +38769,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL         (R14)(CX*4), BX
@@ -38822,7 +38822,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38900,7 +38900,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL         (R14)(CX*4), BX
@@ -38951,7 +38951,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39024,7 +39024,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -39072,7 +39072,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39140,7 +39140,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -39187,7 +39187,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39253,7 +39253,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL         (R14)(CX*4), BX
@@ -39299,7 +39299,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39361,7 +39361,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -39404,7 +39404,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39461,7 +39461,7 @@ start_2x8_aligned:
 
 edge_2x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_aligned
+	JNE   far_2x8_aligned
 
 near_2x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -39503,7 +39503,7 @@ next_2x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x8_aligned:
+far_2x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39881,7 +39881,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
@@ -39940,7 +39940,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40028,7 +40028,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -40089,7 +40089,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40177,7 +40177,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -40242,7 +40242,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40326,7 +40326,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -40375,7 +40375,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40441,7 +40441,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -40492,7 +40492,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40665,7 +40665,7 @@ start_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL         (R14)(CX*4), BX
@@ -40730,7 +40730,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40852,7 +40852,7 @@ start_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL         (R14)(CX*4), BX
@@ -40915,7 +40915,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41032,7 +41032,7 @@ start_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL         (R14)(CX*4), BX
@@ -41092,7 +41092,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41203,7 +41203,7 @@ start_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL         (R14)(CX*4), BX
@@ -41261,7 +41261,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41367,7 +41367,7 @@ start_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL         (R14)(CX*4), BX
@@ -41422,7 +41422,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41522,7 +41522,7 @@ start_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL         (R14)(CX*4), BX
@@ -41575,7 +41575,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41670,7 +41670,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -41720,7 +41720,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41810,7 +41810,7 @@ start_8x8_aligned:
 
 edge_8x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_aligned
+	JNE   far_8x8_aligned
 
 near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -41859,7 +41859,7 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_aligned:
+far_8x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42069,7 +42069,7 @@ start_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL         (R14)(CX*4), BX
@@ -42117,7 +42117,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42201,7 +42201,7 @@ start_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL         (R14)(CX*4), BX
@@ -42246,7 +42246,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42324,7 +42324,7 @@ start_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL         (R14)(CX*4), BX
@@ -42367,7 +42367,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42440,7 +42440,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -42480,7 +42480,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42548,7 +42548,7 @@ start_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -42587,7 +42587,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42653,7 +42653,7 @@ start_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL         (R14)(CX*4), BX
@@ -42691,7 +42691,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42753,7 +42753,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -42788,7 +42788,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42845,7 +42845,7 @@ start_2x8_aligned:
 
 edge_2x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_aligned
+	JNE   far_2x8_aligned
 
 near_2x8_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -42879,7 +42879,7 @@ next_2x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x8_aligned:
+far_2x8_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43225,7 +43225,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
@@ -43276,7 +43276,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43364,7 +43364,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -43417,7 +43417,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43505,7 +43505,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -43562,7 +43562,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43646,7 +43646,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
@@ -43687,7 +43687,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43753,7 +43753,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
@@ -43796,7 +43796,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43907,7 +43907,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -43996,7 +43996,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44059,7 +44059,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -44120,7 +44120,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44169,7 +44169,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -44216,7 +44216,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44574,7 +44574,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -44647,7 +44647,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -44693,7 +44693,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -44746,7 +44746,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45104,7 +45104,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -45182,7 +45182,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45236,7 +45236,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -45292,7 +45292,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45334,7 +45334,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -45379,7 +45379,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45726,7 +45726,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -45794,7 +45794,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45833,7 +45833,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -45884,7 +45884,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46231,7 +46231,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -46320,7 +46320,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46383,7 +46383,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -46444,7 +46444,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46493,7 +46493,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -46540,7 +46540,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46898,7 +46898,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -46971,7 +46971,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47017,7 +47017,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -47070,7 +47070,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47428,7 +47428,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -47506,7 +47506,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47560,7 +47560,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -47616,7 +47616,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47658,7 +47658,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -47703,7 +47703,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48050,7 +48050,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -48118,7 +48118,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -48157,7 +48157,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -48208,7 +48208,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -48553,7 +48553,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -48624,7 +48624,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48672,7 +48672,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -48723,7 +48723,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48761,7 +48761,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -48802,7 +48802,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49098,7 +49098,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -49166,7 +49166,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -49211,7 +49211,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -49261,7 +49261,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -49603,7 +49603,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -49663,7 +49663,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49702,7 +49702,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -49748,7 +49748,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49779,7 +49779,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -49818,7 +49818,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50103,7 +50103,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -50166,7 +50166,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50204,7 +50204,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -50252,7 +50252,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50569,7 +50569,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -50631,7 +50631,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -50669,7 +50669,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -50715,7 +50715,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -50745,7 +50745,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -50783,7 +50783,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -50997,7 +50997,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -51048,7 +51048,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -51077,7 +51077,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -51118,7 +51118,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -51141,7 +51141,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -51177,7 +51177,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -51398,7 +51398,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -51473,7 +51473,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51557,7 +51557,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -51612,7 +51612,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51678,7 +51678,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -51723,7 +51723,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52151,7 +52151,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -52223,7 +52223,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52298,7 +52298,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -52352,7 +52352,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52411,7 +52411,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -52456,7 +52456,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52874,7 +52874,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -52938,7 +52938,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -53014,7 +53014,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -53064,7 +53064,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -53124,7 +53124,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -53167,7 +53167,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -53583,7 +53583,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -53672,7 +53672,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53735,7 +53735,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -53796,7 +53796,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53845,7 +53845,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -53892,7 +53892,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -54250,7 +54250,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -54323,7 +54323,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54369,7 +54369,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -54422,7 +54422,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54780,7 +54780,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -54866,7 +54866,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -54920,7 +54920,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -54980,7 +54980,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55022,7 +55022,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -55069,7 +55069,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55417,7 +55417,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -55489,7 +55489,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55528,7 +55528,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -55581,7 +55581,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55929,7 +55929,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -56007,7 +56007,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -56062,7 +56062,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -56118,7 +56118,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -56161,7 +56161,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -56206,7 +56206,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -56554,7 +56554,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -56622,7 +56622,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -56662,7 +56662,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -56713,7 +56713,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -57061,7 +57061,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -57150,7 +57150,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -57213,7 +57213,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -57274,7 +57274,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -57323,7 +57323,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -57370,7 +57370,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -57728,7 +57728,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -57801,7 +57801,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -57847,7 +57847,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -57900,7 +57900,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -58258,7 +58258,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -58344,7 +58344,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -58398,7 +58398,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -58458,7 +58458,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -58500,7 +58500,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -58547,7 +58547,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -58895,7 +58895,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -58967,7 +58967,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59006,7 +59006,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -59059,7 +59059,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59407,7 +59407,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -59485,7 +59485,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -59540,7 +59540,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -59596,7 +59596,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -59639,7 +59639,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -59684,7 +59684,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -60032,7 +60032,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -60100,7 +60100,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -60140,7 +60140,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -60191,7 +60191,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -60537,7 +60537,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -60608,7 +60608,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -60656,7 +60656,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -60707,7 +60707,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -60745,7 +60745,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -60786,7 +60786,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -61082,7 +61082,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -61150,7 +61150,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -61195,7 +61195,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -61245,7 +61245,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -61587,7 +61587,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -61655,7 +61655,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -61694,7 +61694,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -61744,7 +61744,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -61775,7 +61775,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -61816,7 +61816,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -62102,7 +62102,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -62169,7 +62169,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -62207,7 +62207,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -62257,7 +62257,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -62589,7 +62589,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -62649,7 +62649,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -62689,7 +62689,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -62735,7 +62735,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -62767,7 +62767,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -62806,7 +62806,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -63092,7 +63092,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -63155,7 +63155,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -63194,7 +63194,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -63242,7 +63242,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -63560,7 +63560,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -63622,7 +63622,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63660,7 +63660,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -63706,7 +63706,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63736,7 +63736,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -63774,7 +63774,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63988,7 +63988,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -64047,7 +64047,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -64076,7 +64076,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -64121,7 +64121,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -64144,7 +64144,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -64182,7 +64182,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -64386,7 +64386,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R13)(CX*4), BX
@@ -64437,7 +64437,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -64467,7 +64467,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R13)(CX*4), BX
@@ -64508,7 +64508,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -64532,7 +64532,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R13)(CX*4), BX
@@ -64568,7 +64568,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -64780,7 +64780,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -64887,7 +64887,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -65003,7 +65003,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -65098,7 +65098,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -65189,7 +65189,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -65296,7 +65296,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -65390,7 +65390,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -65500,7 +65500,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -65587,7 +65587,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -65682,7 +65682,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -65763,7 +65763,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -65861,7 +65861,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -65935,7 +65935,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -66042,7 +66042,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -66136,7 +66136,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -66246,7 +66246,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -66333,7 +66333,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -66428,7 +66428,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -66509,7 +66509,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -66607,7 +66607,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -66679,7 +66679,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -66782,7 +66782,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -66869,7 +66869,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -66977,7 +66977,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -67062,7 +67062,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -67153,7 +67153,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -67227,7 +67227,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -67323,7 +67323,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -67418,7 +67418,7 @@ below3:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
@@ -67463,7 +67463,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67483,7 +67483,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
@@ -67540,7 +67540,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67564,7 +67564,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
@@ -67649,7 +67649,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67681,7 +67681,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
@@ -67740,7 +67740,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67764,7 +67764,7 @@ tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8_aligned
+	JNE   far_8x8_by8_aligned
 
 near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -67821,7 +67821,7 @@ near_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8_aligned:
+far_8x8_by8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67896,7 +67896,7 @@ tile6:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
@@ -67979,7 +67979,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68011,7 +68011,7 @@ tile7:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
@@ -68058,7 +68058,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68078,7 +68078,7 @@ tile8:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4_aligned
+	JNE   far_4x8_by4_aligned
 
 near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -68123,7 +68123,7 @@ near_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4_aligned:
+far_4x8_by4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68141,7 +68141,7 @@ tile9:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
@@ -68181,7 +68181,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68199,7 +68199,7 @@ tile10:
 	// 1 x 16 columns.
 edge_2x8_by2_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2_aligned
+	JNE   far_2x8_by2_aligned
 
 near_2x8_by2_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -68237,7 +68237,7 @@ near_2x8_by2_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2_aligned:
+far_2x8_by2_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68253,7 +68253,7 @@ tile11:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -68351,7 +68351,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -68423,7 +68423,7 @@ TEXT ·map_dot_vs_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -68509,7 +68509,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -68595,7 +68595,7 @@ below3:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
@@ -68633,7 +68633,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68646,7 +68646,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
@@ -68694,7 +68694,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68709,7 +68709,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
@@ -68781,7 +68781,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68800,7 +68800,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
@@ -68850,7 +68850,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68865,7 +68865,7 @@ tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8_aligned
+	JNE   far_8x8_by8_aligned
 
 near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -68914,7 +68914,7 @@ near_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8_aligned:
+far_8x8_by8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -68975,7 +68975,7 @@ tile6:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
@@ -69045,7 +69045,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -69064,7 +69064,7 @@ tile7:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
@@ -69104,7 +69104,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -69117,7 +69117,7 @@ tile8:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4_aligned
+	JNE   far_4x8_by4_aligned
 
 near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -69156,7 +69156,7 @@ near_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4_aligned:
+far_4x8_by4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -69168,7 +69168,7 @@ tile9:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
@@ -69202,7 +69202,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -69214,7 +69214,7 @@ tile10:
 	// 1 x 16 columns.
 edge_2x8_by2_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2_aligned
+	JNE   far_2x8_by2_aligned
 
 near_2x8_by2_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -69247,7 +69247,7 @@ near_2x8_by2_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2_aligned:
+far_2x8_by2_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -69258,7 +69258,7 @@ tile11:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -69343,7 +69343,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -69428,7 +69428,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -69505,7 +69505,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -69589,7 +69589,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -69646,7 +69646,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -69712,7 +69712,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -69759,7 +69759,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -70209,7 +70209,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -70299,7 +70299,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -70381,7 +70381,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -70453,7 +70453,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -70985,7 +70985,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -71070,7 +71070,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -71145,7 +71145,7 @@ TEXT ·map_drhs_add_vs_sum_f32_int32_avx2(SB), NOSPLIT, $64-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R12)(CX*4), BX
@@ -71221,7 +71221,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -71296,7 +71296,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -71410,7 +71410,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -71542,7 +71542,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -71648,7 +71648,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -71737,7 +71737,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -71822,7 +71822,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -72448,7 +72448,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -72549,7 +72549,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -72631,7 +72631,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -72714,7 +72714,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -73325,7 +73325,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -73500,7 +73500,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -73635,7 +73635,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -73697,7 +73697,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -73772,7 +73772,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -73816,7 +73816,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -73875,7 +73875,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -73910,7 +73910,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -74270,7 +74270,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -74363,7 +74363,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -74443,7 +74443,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R12)(CX*4), BX
@@ -74492,7 +74492,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -74522,7 +74522,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R12)(CX*4), BX
@@ -74557,7 +74557,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -74581,7 +74581,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R12)(CX*4), BX
@@ -74609,7 +74609,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -74771,7 +74771,7 @@ TEXT ·map_drhs_sub_vs_sum_f32_int32_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R12)(CX*4), BX
@@ -74855,7 +74855,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -74936,7 +74936,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -75008,7 +75008,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -75083,7 +75083,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -75137,7 +75137,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -75196,7 +75196,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -75241,7 +75241,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -75654,7 +75654,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -75758,7 +75758,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -75865,7 +75865,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -75958,7 +75958,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -76042,7 +76042,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -76107,7 +76107,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -76173,7 +76173,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -76224,7 +76224,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -76666,7 +76666,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -76789,7 +76789,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -76921,7 +76921,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -77027,7 +77027,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -77116,7 +77116,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -77201,7 +77201,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -77827,7 +77827,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -77941,7 +77941,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78030,7 +78030,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -78119,7 +78119,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78757,7 +78757,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -78862,7 +78862,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78944,7 +78944,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -79029,7 +79029,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -79641,7 +79641,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -79816,7 +79816,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -79971,7 +79971,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -80159,7 +80159,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -80318,7 +80318,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -80427,7 +80427,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -80509,7 +80509,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -80596,7 +80596,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -81213,7 +81213,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -81290,7 +81290,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -81374,7 +81374,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -81435,7 +81435,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -81501,7 +81501,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -81554,7 +81554,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82027,7 +82027,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -82101,7 +82101,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82176,7 +82176,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -82236,7 +82236,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82295,7 +82295,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -82348,7 +82348,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82801,7 +82801,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -82919,7 +82919,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -83041,7 +83041,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -83118,7 +83118,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -83192,7 +83192,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -83254,7 +83254,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -83763,7 +83763,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -83835,7 +83835,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -83902,7 +83902,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -83962,7 +83962,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -84456,7 +84456,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -84598,7 +84598,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -84744,7 +84744,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -84854,7 +84854,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -84943,7 +84943,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -85030,7 +85030,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -85662,7 +85662,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -85772,7 +85772,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -85861,7 +85861,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -85948,7 +85948,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -86580,7 +86580,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -86685,7 +86685,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -86767,7 +86767,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -86852,7 +86852,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -87469,7 +87469,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -87653,7 +87653,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -87802,7 +87802,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R15)(CX*4), BX
@@ -87930,7 +87930,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88023,7 +88023,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R15)(CX*4), BX
@@ -88109,7 +88109,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88182,7 +88182,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R15)(CX*4), BX
@@ -88247,7 +88247,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -88735,7 +88735,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -88846,7 +88846,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -88958,7 +88958,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -89098,7 +89098,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -89220,7 +89220,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -89337,7 +89337,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -89422,7 +89422,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -89503,7 +89503,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -89570,7 +89570,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -89633,7 +89633,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -90112,7 +90112,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -90227,7 +90227,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -90275,7 +90275,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -90352,7 +90352,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -90390,7 +90390,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -90448,7 +90448,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -90744,7 +90744,7 @@ TEXT ·map_drhs_div_vs_sum_f32_int32_avx2(SB), NOSPLIT, $96-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -90875,7 +90875,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -90960,7 +90960,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -91064,7 +91064,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -91104,7 +91104,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -91176,7 +91176,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -91208,7 +91208,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -91264,7 +91264,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -91540,7 +91540,7 @@ TEXT ·map_dlhs_div_sv_sum_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -91642,7 +91642,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -91742,7 +91742,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -91827,7 +91827,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -91911,7 +91911,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -91976,7 +91976,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -92042,7 +92042,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -92097,7 +92097,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -92584,7 +92584,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (SP), BX
@@ -92723,7 +92723,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -92817,7 +92817,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -92914,7 +92914,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -92988,7 +92988,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -93064,7 +93064,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -93618,7 +93618,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -93700,7 +93700,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -93775,7 +93775,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -93839,7 +93839,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -93898,7 +93898,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -93953,7 +93953,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -94412,7 +94412,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -94534,7 +94534,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -94654,7 +94654,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -94806,7 +94806,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -94937,7 +94937,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (SP), BX
@@ -95065,7 +95065,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -95150,7 +95150,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -95242,7 +95242,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -95309,7 +95309,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -95383,7 +95383,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -95926,7 +95926,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -96003,7 +96003,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -96077,7 +96077,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -96139,7 +96139,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -96655,7 +96655,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -96764,7 +96764,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -96845,7 +96845,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -96928,7 +96928,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -97511,7 +97511,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -97587,7 +97587,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -97654,7 +97654,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -97716,7 +97716,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -98211,7 +98211,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -98353,7 +98353,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -98492,7 +98492,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -98664,7 +98664,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -98807,7 +98807,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -98911,7 +98911,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -98985,7 +98985,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -99066,7 +99066,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -99648,7 +99648,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -99766,7 +99766,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -99855,7 +99855,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -99946,7 +99946,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -100585,7 +100585,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -100711,7 +100711,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -100800,7 +100800,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -100895,7 +100895,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -101546,7 +101546,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -101659,7 +101659,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -101741,7 +101741,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -101830,7 +101830,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -102454,7 +102454,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -102642,7 +102642,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -102797,7 +102797,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -102995,7 +102995,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -103154,7 +103154,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -103275,7 +103275,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -103357,7 +103357,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -103450,7 +103450,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -105069,7 +105069,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -105136,7 +105136,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -105211,7 +105211,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -105268,7 +105268,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -105327,7 +105327,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -105379,7 +105379,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -106560,7 +106560,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -106666,7 +106666,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -106775,7 +106775,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -106843,7 +106843,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      232(AX), BX
@@ -106903,7 +106903,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -106962,7 +106962,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      232(AX), BX
@@ -108073,7 +108073,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       64(SP), BX
@@ -108191,7 +108191,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  80(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -108326,7 +108326,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -108475,7 +108475,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -108555,7 +108555,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -108700,7 +108700,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -109584,7 +109584,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -109733,7 +109733,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -109813,7 +109813,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -109958,7 +109958,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -110842,7 +110842,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       72(SP), BX
@@ -110981,7 +110981,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  104(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -111048,7 +111048,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       72(SP), BX
@@ -111183,7 +111183,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  104(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -111990,7 +111990,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -112170,7 +112170,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -113007,7 +113007,7 @@ edge_8x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_8x8
+	JNE        far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -113052,7 +113052,7 @@ near_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -113081,7 +113081,7 @@ edge_4x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_4x8
+	JNE        far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -113112,7 +113112,7 @@ near_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -113138,7 +113138,7 @@ edge_2x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_2x8
+	JNE        far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -113162,7 +113162,7 @@ near_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -113610,7 +113610,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -113689,7 +113689,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -113719,7 +113719,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -113772,7 +113772,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -113796,7 +113796,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -113836,7 +113836,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -114061,7 +114061,7 @@ below3:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -114137,7 +114137,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -114169,7 +114169,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -114225,7 +114225,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -114519,7 +114519,7 @@ below3:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -114585,7 +114585,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -114609,7 +114609,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -114656,7 +114656,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -114909,7 +114909,7 @@ below3:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -115011,7 +115011,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -115044,7 +115044,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -115114,7 +115114,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -115463,7 +115463,7 @@ below4:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVL         (R15)(CX*4), BX
@@ -115504,7 +115504,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -115517,7 +115517,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVL         (R15)(CX*4), BX
@@ -115568,7 +115568,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -115583,7 +115583,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVL         (R15)(CX*4), BX
@@ -115658,7 +115658,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -115677,7 +115677,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL         (R15)(CX*4), BX
@@ -115730,7 +115730,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -115745,7 +115745,7 @@ tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVL         (R15)(CX*4), BX
@@ -115818,7 +115818,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -115837,7 +115837,7 @@ tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL         (R15)(CX*4), BX
@@ -115880,7 +115880,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -115893,7 +115893,7 @@ tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVL         (R15)(CX*4), BX
@@ -115930,7 +115930,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -115942,7 +115942,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -116030,7 +116030,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -116097,7 +116097,7 @@ TEXT ·map_scaled_dot_biased_gsgo_f32_int32_avx2(SB), NOSPLIT, $88-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL       (R15)(CX*4), BX
@@ -116196,7 +116196,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -131645,7 +131645,7 @@ below3:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -131715,7 +131715,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -131754,7 +131754,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -131804,7 +131804,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -131835,7 +131835,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -131875,7 +131875,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -135250,7 +135250,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R14)(CX*4), BX
@@ -135333,7 +135333,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -135418,7 +135418,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R14)(CX*4), BX
@@ -135477,7 +135477,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -135544,7 +135544,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R14)(CX*4), BX
@@ -135591,7 +135591,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -136048,7 +136048,7 @@ edge_8x8:
 
 edge_8x8_2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R15)(CX*4), BX
@@ -136352,7 +136352,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -136446,7 +136446,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -136608,7 +136608,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -136684,7 +136684,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -136787,7 +136787,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -137420,7 +137420,7 @@ TEXT ·map_model91_sggs_f32_int32_avx2(SB), NOSPLIT, $88-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -137550,7 +137550,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX

@@ -107,7 +107,7 @@ row_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -213,7 +213,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -332,7 +332,7 @@ row_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL        (R13)(CX*4), BX
@@ -433,7 +433,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -547,7 +547,7 @@ row_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL        (R13)(CX*4), BX
@@ -643,7 +643,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -752,7 +752,7 @@ row_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL        (R13)(CX*4), BX
@@ -843,7 +843,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -947,7 +947,7 @@ row_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL        (R13)(CX*4), BX
@@ -1033,7 +1033,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1132,7 +1132,7 @@ row_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL        (R13)(CX*4), BX
@@ -1213,7 +1213,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1307,7 +1307,7 @@ row_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL        (R13)(CX*4), BX
@@ -1383,7 +1383,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1472,7 +1472,7 @@ row_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL        (R13)(CX*4), BX
@@ -1543,7 +1543,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1627,7 +1627,7 @@ row_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -1693,7 +1693,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1772,7 +1772,7 @@ row_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL        (R13)(CX*4), BX
@@ -1833,7 +1833,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1907,7 +1907,7 @@ row_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL        (R13)(CX*4), BX
@@ -1963,7 +1963,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2032,7 +2032,7 @@ row_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL        (R13)(CX*4), BX
@@ -2083,7 +2083,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2147,7 +2147,7 @@ row_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -2193,7 +2193,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2253,7 +2253,7 @@ row_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -2298,7 +2298,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2444,7 +2444,7 @@ row_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL        (R13)(CX*4), BX
@@ -2485,7 +2485,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2539,7 +2539,7 @@ row_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -2575,7 +2575,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2625,7 +2625,7 @@ row_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -2660,7 +2660,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2708,7 +2708,7 @@ row_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -2739,7 +2739,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2784,7 +2784,7 @@ row_1x16_aligned:
 
 edge_1x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16_aligned
+	JNE   far_1x16_aligned
 
 near_1x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -2814,7 +2814,7 @@ next_1x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_1x16_aligned:
+far_1x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4887,7 +4887,7 @@ row_16x16:
 
 edge_16x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x16
+	JNE   far_16x16
 
 near_16x16:
 	MOVL        (R13)(CX*4), BX
@@ -4993,7 +4993,7 @@ next_16x16:
 	VZEROUPPER
 	RET
 
-relay_16x16:
+far_16x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5112,7 +5112,7 @@ row_15x16:
 
 edge_15x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x16
+	JNE   far_15x16
 
 near_15x16:
 	MOVL        (R13)(CX*4), BX
@@ -5213,7 +5213,7 @@ next_15x16:
 	VZEROUPPER
 	RET
 
-relay_15x16:
+far_15x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5327,7 +5327,7 @@ row_14x16:
 
 edge_14x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x16
+	JNE   far_14x16
 
 near_14x16:
 	MOVL        (R13)(CX*4), BX
@@ -5423,7 +5423,7 @@ next_14x16:
 	VZEROUPPER
 	RET
 
-relay_14x16:
+far_14x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5532,7 +5532,7 @@ row_13x16:
 
 edge_13x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x16
+	JNE   far_13x16
 
 near_13x16:
 	MOVL        (R13)(CX*4), BX
@@ -5623,7 +5623,7 @@ next_13x16:
 	VZEROUPPER
 	RET
 
-relay_13x16:
+far_13x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5727,7 +5727,7 @@ row_12x16:
 
 edge_12x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x16
+	JNE   far_12x16
 
 near_12x16:
 	MOVL        (R13)(CX*4), BX
@@ -5813,7 +5813,7 @@ next_12x16:
 	VZEROUPPER
 	RET
 
-relay_12x16:
+far_12x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5912,7 +5912,7 @@ row_11x16:
 
 edge_11x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x16
+	JNE   far_11x16
 
 near_11x16:
 	MOVL        (R13)(CX*4), BX
@@ -5993,7 +5993,7 @@ next_11x16:
 	VZEROUPPER
 	RET
 
-relay_11x16:
+far_11x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6087,7 +6087,7 @@ row_10x16:
 
 edge_10x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x16
+	JNE   far_10x16
 
 near_10x16:
 	MOVL        (R13)(CX*4), BX
@@ -6163,7 +6163,7 @@ next_10x16:
 	VZEROUPPER
 	RET
 
-relay_10x16:
+far_10x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6252,7 +6252,7 @@ row_9x16:
 
 edge_9x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x16
+	JNE   far_9x16
 
 near_9x16:
 	MOVL        (R13)(CX*4), BX
@@ -6323,7 +6323,7 @@ next_9x16:
 	VZEROUPPER
 	RET
 
-relay_9x16:
+far_9x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6407,7 +6407,7 @@ row_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -6473,7 +6473,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6552,7 +6552,7 @@ row_7x16:
 
 edge_7x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x16
+	JNE   far_7x16
 
 near_7x16:
 	MOVL        (R13)(CX*4), BX
@@ -6613,7 +6613,7 @@ next_7x16:
 	VZEROUPPER
 	RET
 
-relay_7x16:
+far_7x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6687,7 +6687,7 @@ row_6x16:
 
 edge_6x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x16
+	JNE   far_6x16
 
 near_6x16:
 	MOVL        (R13)(CX*4), BX
@@ -6743,7 +6743,7 @@ next_6x16:
 	VZEROUPPER
 	RET
 
-relay_6x16:
+far_6x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6812,7 +6812,7 @@ row_5x16:
 
 edge_5x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x16
+	JNE   far_5x16
 
 near_5x16:
 	MOVL        (R13)(CX*4), BX
@@ -6863,7 +6863,7 @@ next_5x16:
 	VZEROUPPER
 	RET
 
-relay_5x16:
+far_5x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6927,7 +6927,7 @@ row_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -6973,7 +6973,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7033,7 +7033,7 @@ row_4x16_aligned:
 
 edge_4x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16_aligned
+	JNE   far_4x16_aligned
 
 near_4x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -7078,7 +7078,7 @@ next_4x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x16_aligned:
+far_4x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7224,7 +7224,7 @@ row_3x16:
 
 edge_3x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x16
+	JNE   far_3x16
 
 near_3x16:
 	MOVL        (R13)(CX*4), BX
@@ -7265,7 +7265,7 @@ next_3x16:
 	VZEROUPPER
 	RET
 
-relay_3x16:
+far_3x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7319,7 +7319,7 @@ row_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -7355,7 +7355,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7405,7 +7405,7 @@ row_2x16_aligned:
 
 edge_2x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16_aligned
+	JNE   far_2x16_aligned
 
 near_2x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -7440,7 +7440,7 @@ next_2x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x16_aligned:
+far_2x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7488,7 +7488,7 @@ row_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -7519,7 +7519,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7564,7 +7564,7 @@ row_1x16_aligned:
 
 edge_1x16_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16_aligned
+	JNE   far_1x16_aligned
 
 near_1x16_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -7594,7 +7594,7 @@ next_1x16_aligned:
 	VZEROUPPER
 	RET
 
-relay_1x16_aligned:
+far_1x16_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7678,7 +7678,7 @@ TEXT ·map_additive_biased_ggos_f32_int32_avx512(SB), NOSPLIT, $24-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL         (R15)(CX*4), BX
@@ -7770,7 +7770,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7812,7 +7812,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL         (R15)(CX*4), BX
@@ -7876,7 +7876,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7912,7 +7912,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL         (R15)(CX*4), BX
@@ -7962,7 +7962,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8049,7 +8049,7 @@ TEXT ·map_d_additive_biased_ggoss_f32_int32_avx512(SB), NOSPLIT, $32-8
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVQ         (SP), BX
@@ -8163,7 +8163,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -8206,7 +8206,7 @@ tile1:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVQ         (SP), BX
@@ -8282,7 +8282,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -8319,7 +8319,7 @@ tile2:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVQ         (SP), BX
@@ -8376,7 +8376,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX

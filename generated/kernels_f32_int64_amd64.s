@@ -71,7 +71,7 @@ start_16x8:
 
 edge_16x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8
+	JNE   far_16x8
 
 near_16x8:
 	MOVQ       (R13)(CX*8), BX
@@ -139,7 +139,7 @@ next_16x8:
 	VZEROUPPER
 	RET
 
-relay_16x8:
+far_16x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -265,7 +265,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -313,7 +313,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -399,7 +399,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -437,7 +437,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -503,7 +503,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -536,7 +536,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1637,7 +1637,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -1707,7 +1707,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1772,7 +1772,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -1820,7 +1820,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1869,7 +1869,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -1906,7 +1906,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2212,7 +2212,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -2270,7 +2270,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -2309,7 +2309,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -2350,7 +2350,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3021,7 +3021,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -3091,7 +3091,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3156,7 +3156,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -3204,7 +3204,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3253,7 +3253,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -3290,7 +3290,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3596,7 +3596,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -3654,7 +3654,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3693,7 +3693,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -3734,7 +3734,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3907,7 +3907,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -3949,7 +3949,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3988,7 +3988,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -4020,7 +4020,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4051,7 +4051,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -4078,7 +4078,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4228,7 +4228,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -4281,7 +4281,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4319,7 +4319,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -4357,7 +4357,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4517,7 +4517,7 @@ TEXT ·map_copy_lhs_vv_f32_int64_avx2(SB), NOSPLIT, $0-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R12)(CX*8), BX
@@ -4558,7 +4558,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4587,7 +4587,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R12)(CX*8), BX
@@ -4618,7 +4618,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4641,7 +4641,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R12)(CX*8), BX
@@ -4667,7 +4667,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4783,7 +4783,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -4858,7 +4858,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4942,7 +4942,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -4997,7 +4997,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5063,7 +5063,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -5108,7 +5108,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5367,7 +5367,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -5431,7 +5431,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5506,7 +5506,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -5556,7 +5556,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5615,7 +5615,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -5658,7 +5658,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5907,7 +5907,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -5996,7 +5996,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6059,7 +6059,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -6120,7 +6120,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6169,7 +6169,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -6216,7 +6216,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6432,7 +6432,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -6505,7 +6505,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6551,7 +6551,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -6604,7 +6604,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6818,7 +6818,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -6896,7 +6896,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6950,7 +6950,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -7006,7 +7006,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7048,7 +7048,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -7093,7 +7093,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7301,7 +7301,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -7369,7 +7369,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7408,7 +7408,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -7459,7 +7459,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7665,7 +7665,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -7754,7 +7754,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7817,7 +7817,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -7878,7 +7878,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7927,7 +7927,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -7974,7 +7974,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8190,7 +8190,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -8263,7 +8263,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8309,7 +8309,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -8362,7 +8362,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8576,7 +8576,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -8654,7 +8654,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8708,7 +8708,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -8764,7 +8764,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8806,7 +8806,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -8851,7 +8851,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9059,7 +9059,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -9127,7 +9127,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9166,7 +9166,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -9217,7 +9217,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9421,7 +9421,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -9492,7 +9492,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9540,7 +9540,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -9591,7 +9591,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9629,7 +9629,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -9670,7 +9670,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9851,7 +9851,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -9919,7 +9919,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9964,7 +9964,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -10014,7 +10014,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -10219,7 +10219,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -10279,7 +10279,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10318,7 +10318,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -10364,7 +10364,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10395,7 +10395,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -10434,7 +10434,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10607,7 +10607,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -10670,7 +10670,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -10708,7 +10708,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -10756,7 +10756,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -10939,7 +10939,7 @@ TEXT ·map_add_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -11001,7 +11001,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11039,7 +11039,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -11085,7 +11085,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11115,7 +11115,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -11153,7 +11153,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11282,7 +11282,7 @@ TEXT ·map_add_vs_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -11333,7 +11333,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11362,7 +11362,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -11403,7 +11403,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11426,7 +11426,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -11462,7 +11462,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11601,7 +11601,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -11676,7 +11676,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11760,7 +11760,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -11815,7 +11815,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11881,7 +11881,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -11926,7 +11926,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12185,7 +12185,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12257,7 +12257,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12332,7 +12332,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12386,7 +12386,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12445,7 +12445,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12490,7 +12490,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12741,7 +12741,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12805,7 +12805,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -12881,7 +12881,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -12931,7 +12931,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -12991,7 +12991,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -13034,7 +13034,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -13284,7 +13284,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -13373,7 +13373,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13436,7 +13436,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -13497,7 +13497,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13546,7 +13546,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -13593,7 +13593,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13809,7 +13809,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -13882,7 +13882,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -13928,7 +13928,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -13981,7 +13981,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14195,7 +14195,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -14281,7 +14281,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14335,7 +14335,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -14395,7 +14395,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14437,7 +14437,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -14484,7 +14484,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14692,7 +14692,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -14764,7 +14764,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14803,7 +14803,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -14856,7 +14856,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15062,7 +15062,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -15140,7 +15140,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15195,7 +15195,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -15251,7 +15251,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15294,7 +15294,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -15339,7 +15339,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15548,7 +15548,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -15616,7 +15616,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -15656,7 +15656,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -15707,7 +15707,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -15914,7 +15914,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -16003,7 +16003,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16066,7 +16066,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -16127,7 +16127,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16176,7 +16176,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -16223,7 +16223,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16439,7 +16439,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -16512,7 +16512,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16558,7 +16558,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -16611,7 +16611,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16825,7 +16825,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -16911,7 +16911,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16965,7 +16965,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -17025,7 +17025,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17067,7 +17067,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -17114,7 +17114,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17322,7 +17322,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -17394,7 +17394,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17433,7 +17433,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -17486,7 +17486,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17692,7 +17692,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -17770,7 +17770,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -17825,7 +17825,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -17881,7 +17881,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -17924,7 +17924,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -17969,7 +17969,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -18178,7 +18178,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -18246,7 +18246,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -18286,7 +18286,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -18337,7 +18337,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -18542,7 +18542,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -18613,7 +18613,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18661,7 +18661,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -18712,7 +18712,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18750,7 +18750,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -18791,7 +18791,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18972,7 +18972,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -19040,7 +19040,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19085,7 +19085,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -19135,7 +19135,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19340,7 +19340,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -19408,7 +19408,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19447,7 +19447,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -19497,7 +19497,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19528,7 +19528,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -19569,7 +19569,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19742,7 +19742,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -19809,7 +19809,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19847,7 +19847,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -19897,7 +19897,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20094,7 +20094,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -20154,7 +20154,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -20194,7 +20194,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -20240,7 +20240,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -20272,7 +20272,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -20311,7 +20311,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -20485,7 +20485,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -20548,7 +20548,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -20587,7 +20587,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -20635,7 +20635,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -20819,7 +20819,7 @@ TEXT ·map_sub_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -20881,7 +20881,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20919,7 +20919,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -20965,7 +20965,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20995,7 +20995,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -21033,7 +21033,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21162,7 +21162,7 @@ TEXT ·map_sub_vs_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21221,7 +21221,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21250,7 +21250,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21295,7 +21295,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21318,7 +21318,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21356,7 +21356,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21477,7 +21477,7 @@ TEXT ·map_sub_sv_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21528,7 +21528,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -21558,7 +21558,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21599,7 +21599,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -21623,7 +21623,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -21659,7 +21659,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -21799,7 +21799,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ        (R14)(CX*8), BX
@@ -21866,7 +21866,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21950,7 +21950,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (R14)(CX*8), BX
@@ -22001,7 +22001,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22067,7 +22067,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (R14)(CX*8), BX
@@ -22110,7 +22110,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22389,7 +22389,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -22447,7 +22447,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22533,7 +22533,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -22581,7 +22581,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22647,7 +22647,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -22690,7 +22690,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23069,7 +23069,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
@@ -23128,7 +23128,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23216,7 +23216,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -23277,7 +23277,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23365,7 +23365,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -23430,7 +23430,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23514,7 +23514,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -23563,7 +23563,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23629,7 +23629,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -23680,7 +23680,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23807,7 +23807,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -23857,7 +23857,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23943,7 +23943,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -23983,7 +23983,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24049,7 +24049,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -24084,7 +24084,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24431,7 +24431,7 @@ start_8x8_by4:
 
 edge_8x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by4
+	JNE   far_8x8_by4
 
 near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
@@ -24482,7 +24482,7 @@ next_8x8_by4:
 	VZEROUPPER
 	RET
 
-relay_8x8_by4:
+far_8x8_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24570,7 +24570,7 @@ start_8x8_by2:
 
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -24623,7 +24623,7 @@ next_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24711,7 +24711,7 @@ start_8x8_by1:
 
 edge_8x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by1
+	JNE   far_8x8_by1
 
 near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -24768,7 +24768,7 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
-relay_8x8_by1:
+far_8x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24852,7 +24852,7 @@ start_4x8_by2:
 
 edge_4x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by2
+	JNE   far_4x8_by2
 
 near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -24893,7 +24893,7 @@ next_4x8_by2:
 	VZEROUPPER
 	RET
 
-relay_4x8_by2:
+far_4x8_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24959,7 +24959,7 @@ start_4x8_by1:
 
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -25002,7 +25002,7 @@ next_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25106,7 +25106,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -25195,7 +25195,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25258,7 +25258,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -25319,7 +25319,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25368,7 +25368,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -25415,7 +25415,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25631,7 +25631,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -25704,7 +25704,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25750,7 +25750,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -25803,7 +25803,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26017,7 +26017,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -26095,7 +26095,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26149,7 +26149,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -26205,7 +26205,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26247,7 +26247,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -26292,7 +26292,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26500,7 +26500,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -26568,7 +26568,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26607,7 +26607,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -26658,7 +26658,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26864,7 +26864,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -26953,7 +26953,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27016,7 +27016,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -27077,7 +27077,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27126,7 +27126,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -27173,7 +27173,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27389,7 +27389,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -27462,7 +27462,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27508,7 +27508,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -27561,7 +27561,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27775,7 +27775,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -27853,7 +27853,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27907,7 +27907,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -27963,7 +27963,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28005,7 +28005,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -28050,7 +28050,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28258,7 +28258,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -28326,7 +28326,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28365,7 +28365,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -28416,7 +28416,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28620,7 +28620,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -28691,7 +28691,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28739,7 +28739,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -28790,7 +28790,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28828,7 +28828,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -28869,7 +28869,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29050,7 +29050,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -29118,7 +29118,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29163,7 +29163,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -29213,7 +29213,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29418,7 +29418,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -29478,7 +29478,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29517,7 +29517,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -29563,7 +29563,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29594,7 +29594,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -29633,7 +29633,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29806,7 +29806,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -29869,7 +29869,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29907,7 +29907,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -29955,7 +29955,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30138,7 +30138,7 @@ TEXT ·map_mul_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -30200,7 +30200,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30238,7 +30238,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -30284,7 +30284,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30314,7 +30314,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -30352,7 +30352,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30481,7 +30481,7 @@ TEXT ·map_mul_vs_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -30532,7 +30532,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30561,7 +30561,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -30602,7 +30602,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30625,7 +30625,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -30661,7 +30661,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30800,7 +30800,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -30875,7 +30875,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30959,7 +30959,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -31014,7 +31014,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31080,7 +31080,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -31125,7 +31125,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31384,7 +31384,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -31456,7 +31456,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31531,7 +31531,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -31585,7 +31585,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31644,7 +31644,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -31689,7 +31689,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31940,7 +31940,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -32004,7 +32004,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -32080,7 +32080,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -32130,7 +32130,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -32190,7 +32190,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -32233,7 +32233,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -32483,7 +32483,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -32572,7 +32572,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32635,7 +32635,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -32696,7 +32696,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32745,7 +32745,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -32792,7 +32792,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33008,7 +33008,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -33081,7 +33081,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -33127,7 +33127,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -33180,7 +33180,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -33394,7 +33394,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -33480,7 +33480,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33534,7 +33534,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -33594,7 +33594,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33636,7 +33636,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -33683,7 +33683,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33891,7 +33891,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -33963,7 +33963,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -34002,7 +34002,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -34055,7 +34055,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -34261,7 +34261,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -34339,7 +34339,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -34394,7 +34394,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -34450,7 +34450,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -34493,7 +34493,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -34538,7 +34538,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -34747,7 +34747,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -34815,7 +34815,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -34855,7 +34855,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -34906,7 +34906,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -35113,7 +35113,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -35202,7 +35202,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35265,7 +35265,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -35326,7 +35326,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35375,7 +35375,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -35422,7 +35422,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35638,7 +35638,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -35711,7 +35711,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -35757,7 +35757,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -35810,7 +35810,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -36024,7 +36024,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -36110,7 +36110,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36164,7 +36164,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -36224,7 +36224,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36266,7 +36266,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -36313,7 +36313,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36521,7 +36521,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -36593,7 +36593,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -36632,7 +36632,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -36685,7 +36685,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -36891,7 +36891,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -36969,7 +36969,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -37024,7 +37024,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -37080,7 +37080,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -37123,7 +37123,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -37168,7 +37168,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -37377,7 +37377,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -37445,7 +37445,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -37485,7 +37485,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -37536,7 +37536,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -37741,7 +37741,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -37812,7 +37812,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37860,7 +37860,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -37911,7 +37911,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37949,7 +37949,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -37990,7 +37990,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38171,7 +38171,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -38239,7 +38239,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -38284,7 +38284,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -38334,7 +38334,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -38539,7 +38539,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -38607,7 +38607,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38646,7 +38646,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -38696,7 +38696,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38727,7 +38727,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -38768,7 +38768,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38941,7 +38941,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -39008,7 +39008,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39046,7 +39046,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -39096,7 +39096,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39293,7 +39293,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -39353,7 +39353,7 @@ store_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -39393,7 +39393,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -39439,7 +39439,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -39471,7 +39471,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -39510,7 +39510,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -39684,7 +39684,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -39747,7 +39747,7 @@ store_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -39786,7 +39786,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -39834,7 +39834,7 @@ store_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -40018,7 +40018,7 @@ TEXT ·map_div_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -40080,7 +40080,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40118,7 +40118,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -40164,7 +40164,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40194,7 +40194,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -40232,7 +40232,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40361,7 +40361,7 @@ TEXT ·map_div_vs_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -40420,7 +40420,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40449,7 +40449,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -40494,7 +40494,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40517,7 +40517,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -40555,7 +40555,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -40676,7 +40676,7 @@ TEXT ·map_div_sv_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R13)(CX*8), BX
@@ -40727,7 +40727,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -40757,7 +40757,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R13)(CX*8), BX
@@ -40798,7 +40798,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -40822,7 +40822,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R13)(CX*8), BX
@@ -40858,7 +40858,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -40995,7 +40995,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -41102,7 +41102,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41218,7 +41218,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -41313,7 +41313,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41404,7 +41404,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -41511,7 +41511,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41605,7 +41605,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -41715,7 +41715,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -41802,7 +41802,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -41897,7 +41897,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41978,7 +41978,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -42076,7 +42076,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -42150,7 +42150,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -42257,7 +42257,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -42351,7 +42351,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -42461,7 +42461,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -42548,7 +42548,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -42643,7 +42643,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -42724,7 +42724,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -42822,7 +42822,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -42894,7 +42894,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -42997,7 +42997,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -43084,7 +43084,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -43192,7 +43192,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -43277,7 +43277,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -43368,7 +43368,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -43442,7 +43442,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -43538,7 +43538,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -43619,7 +43619,7 @@ below4:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R13)(CX*8), BX
@@ -43664,7 +43664,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -43684,7 +43684,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R13)(CX*8), BX
@@ -43741,7 +43741,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -43765,7 +43765,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVQ         (R13)(CX*8), BX
@@ -43850,7 +43850,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -43882,7 +43882,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVQ        (R13)(CX*8), BX
@@ -43941,7 +43941,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -43965,7 +43965,7 @@ tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVQ        (R13)(CX*8), BX
@@ -44048,7 +44048,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44080,7 +44080,7 @@ tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVQ        (R13)(CX*8), BX
@@ -44127,7 +44127,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44147,7 +44147,7 @@ tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVQ        (R13)(CX*8), BX
@@ -44187,7 +44187,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44205,7 +44205,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -44303,7 +44303,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -44375,7 +44375,7 @@ TEXT ·map_dot_vs_f32_int64_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -44461,7 +44461,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -44533,7 +44533,7 @@ below4:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R13)(CX*8), BX
@@ -44571,7 +44571,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44584,7 +44584,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R13)(CX*8), BX
@@ -44632,7 +44632,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44647,7 +44647,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVQ         (R13)(CX*8), BX
@@ -44719,7 +44719,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44738,7 +44738,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVQ        (R13)(CX*8), BX
@@ -44788,7 +44788,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44803,7 +44803,7 @@ tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVQ        (R13)(CX*8), BX
@@ -44873,7 +44873,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44892,7 +44892,7 @@ tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVQ        (R13)(CX*8), BX
@@ -44932,7 +44932,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44945,7 +44945,7 @@ tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVQ        (R13)(CX*8), BX
@@ -44979,7 +44979,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44991,7 +44991,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -45076,7 +45076,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -45148,7 +45148,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -45205,7 +45205,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45271,7 +45271,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -45318,7 +45318,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45593,7 +45593,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -45683,7 +45683,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -45765,7 +45765,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -45837,7 +45837,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -46152,7 +46152,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -46237,7 +46237,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -46312,7 +46312,7 @@ TEXT ·map_drhs_add_vs_sum_f32_int64_avx2(SB), NOSPLIT, $64-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R12)(CX*8), BX
@@ -46388,7 +46388,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -46463,7 +46463,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -46577,7 +46577,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -46702,7 +46702,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -46808,7 +46808,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -46897,7 +46897,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -46982,7 +46982,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -47357,7 +47357,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -47458,7 +47458,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -47540,7 +47540,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -47623,7 +47623,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -47993,7 +47993,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -48168,7 +48168,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -48296,7 +48296,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -48358,7 +48358,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -48433,7 +48433,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -48477,7 +48477,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -48536,7 +48536,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -48571,7 +48571,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -48791,7 +48791,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -48884,7 +48884,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -48957,7 +48957,7 @@ TEXT ·map_drhs_sub_vv_sum_f32_int64_avx2(SB), NOSPLIT, $0-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R12)(CX*8), BX
@@ -49006,7 +49006,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -49036,7 +49036,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R12)(CX*8), BX
@@ -49071,7 +49071,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -49095,7 +49095,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R12)(CX*8), BX
@@ -49123,7 +49123,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -49226,7 +49226,7 @@ TEXT ·map_drhs_sub_vs_sum_f32_int64_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R12)(CX*8), BX
@@ -49310,7 +49310,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -49384,7 +49384,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -49456,7 +49456,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49531,7 +49531,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -49585,7 +49585,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49644,7 +49644,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -49689,7 +49689,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49940,7 +49940,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -50044,7 +50044,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -50138,7 +50138,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -50203,7 +50203,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50269,7 +50269,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -50320,7 +50320,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50590,7 +50590,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -50713,7 +50713,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -50838,7 +50838,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -50944,7 +50944,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -51033,7 +51033,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -51118,7 +51118,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -51493,7 +51493,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -51607,7 +51607,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -51696,7 +51696,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -51785,7 +51785,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -52166,7 +52166,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -52271,7 +52271,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -52353,7 +52353,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -52438,7 +52438,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -52808,7 +52808,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -52983,7 +52983,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -53138,7 +53138,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -53326,7 +53326,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -53478,7 +53478,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -53587,7 +53587,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -53669,7 +53669,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -53756,7 +53756,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -54119,7 +54119,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -54196,7 +54196,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54280,7 +54280,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -54341,7 +54341,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54407,7 +54407,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -54460,7 +54460,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54745,7 +54745,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -54819,7 +54819,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54894,7 +54894,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -54954,7 +54954,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55013,7 +55013,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -55066,7 +55066,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55340,7 +55340,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -55458,7 +55458,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -55573,7 +55573,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -55650,7 +55650,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -55724,7 +55724,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -55786,7 +55786,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -56092,7 +56092,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -56164,7 +56164,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -56231,7 +56231,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -56291,7 +56291,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -56592,7 +56592,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -56734,7 +56734,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -56873,7 +56873,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -56983,7 +56983,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -57072,7 +57072,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -57159,7 +57159,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -57537,7 +57537,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ        (SP), BX
@@ -57647,7 +57647,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -57736,7 +57736,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ        (SP), BX
@@ -57823,7 +57823,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -58201,7 +58201,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -58306,7 +58306,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -58388,7 +58388,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -58473,7 +58473,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -58846,7 +58846,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -59030,7 +59030,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -59172,7 +59172,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R15)(CX*8), BX
@@ -59300,7 +59300,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59393,7 +59393,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R15)(CX*8), BX
@@ -59479,7 +59479,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59552,7 +59552,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R15)(CX*8), BX
@@ -59617,7 +59617,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59910,7 +59910,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -60021,7 +60021,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -60133,7 +60133,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -60273,7 +60273,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -60388,7 +60388,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -60505,7 +60505,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -60590,7 +60590,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -60671,7 +60671,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -60738,7 +60738,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -60801,7 +60801,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -61081,7 +61081,7 @@ TEXT ·map_drhs_div_vv_sum_f32_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ       (R14)(CX*8), BX
@@ -61196,7 +61196,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -61244,7 +61244,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (R14)(CX*8), BX
@@ -61321,7 +61321,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -61359,7 +61359,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (R14)(CX*8), BX
@@ -61417,7 +61417,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -61599,7 +61599,7 @@ TEXT ·map_drhs_div_vs_sum_f32_int64_avx2(SB), NOSPLIT, $96-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -61730,7 +61730,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -61808,7 +61808,7 @@ TEXT ·map_drhs_div_sv_sum_f32_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R14)(CX*8), BX
@@ -61912,7 +61912,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -61952,7 +61952,7 @@ tile1:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -62024,7 +62024,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -62056,7 +62056,7 @@ tile2:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -62112,7 +62112,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -62277,7 +62277,7 @@ TEXT ·map_dlhs_div_sv_sum_f32_int64_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -62379,7 +62379,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -62472,7 +62472,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -62557,7 +62557,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -62641,7 +62641,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -62706,7 +62706,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -62772,7 +62772,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -62827,7 +62827,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -63123,7 +63123,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (SP), BX
@@ -63262,7 +63262,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -63356,7 +63356,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -63453,7 +63453,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -63527,7 +63527,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -63603,7 +63603,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -63931,7 +63931,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -64013,7 +64013,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -64088,7 +64088,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -64152,7 +64152,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -64211,7 +64211,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -64266,7 +64266,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -64543,7 +64543,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -64665,7 +64665,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -64785,7 +64785,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -64937,7 +64937,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -65061,7 +65061,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (SP), BX
@@ -65189,7 +65189,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -65274,7 +65274,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -65366,7 +65366,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -65433,7 +65433,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -65507,7 +65507,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -65827,7 +65827,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -65904,7 +65904,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -65978,7 +65978,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -66040,7 +66040,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -66353,7 +66353,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -66462,7 +66462,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -66543,7 +66543,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -66626,7 +66626,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -66971,7 +66971,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -67047,7 +67047,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -67114,7 +67114,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -67176,7 +67176,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -67477,7 +67477,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -67619,7 +67619,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -67758,7 +67758,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -67930,7 +67930,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -68066,7 +68066,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -68170,7 +68170,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -68244,7 +68244,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -68325,7 +68325,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -68672,7 +68672,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -68790,7 +68790,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -68879,7 +68879,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -68970,7 +68970,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -69351,7 +69351,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       (SP), BX
@@ -69477,7 +69477,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -69566,7 +69566,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       (SP), BX
@@ -69661,7 +69661,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -70048,7 +70048,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -70161,7 +70161,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -70243,7 +70243,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -70332,7 +70332,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -70708,7 +70708,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -70896,7 +70896,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -71051,7 +71051,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -71249,7 +71249,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -71401,7 +71401,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -71522,7 +71522,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -71604,7 +71604,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -71697,7 +71697,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -72810,7 +72810,7 @@ start_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVQ         (R15)(CX*8), BX
@@ -72877,7 +72877,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -72952,7 +72952,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -73009,7 +73009,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -73068,7 +73068,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -73120,7 +73120,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -73938,7 +73938,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -74044,7 +74044,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -74146,7 +74146,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -74214,7 +74214,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      232(AX), BX
@@ -74274,7 +74274,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -74333,7 +74333,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      232(AX), BX
@@ -75061,7 +75061,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       64(SP), BX
@@ -75179,7 +75179,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  80(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -75307,7 +75307,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -75456,7 +75456,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -75536,7 +75536,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -75681,7 +75681,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -76192,7 +76192,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ  72(SP), BX
@@ -76341,7 +76341,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -76421,7 +76421,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ  72(SP), BX
@@ -76566,7 +76566,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -77077,7 +77077,7 @@ start_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ       72(SP), BX
@@ -77216,7 +77216,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ  104(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -77283,7 +77283,7 @@ start_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ       72(SP), BX
@@ -77418,7 +77418,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ  104(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -77881,7 +77881,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -78061,7 +78061,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -78369,7 +78369,7 @@ edge_8x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_8x8
+	JNE        far_8x8
 
 near_8x8:
 	MOVQ       (R13)(CX*8), BX
@@ -78414,7 +78414,7 @@ near_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -78443,7 +78443,7 @@ edge_4x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_4x8
+	JNE        far_4x8
 
 near_4x8:
 	MOVQ       (R13)(CX*8), BX
@@ -78474,7 +78474,7 @@ near_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -78500,7 +78500,7 @@ edge_2x8:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_2x8
+	JNE        far_2x8
 
 near_2x8:
 	MOVQ       (R13)(CX*8), BX
@@ -78524,7 +78524,7 @@ near_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -78643,7 +78643,7 @@ TEXT ·map_additive_gos_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R14)(CX*8), BX
@@ -78696,7 +78696,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -78720,7 +78720,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R14)(CX*8), BX
@@ -78760,7 +78760,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -78896,7 +78896,7 @@ TEXT ·map_additive_biased_ggos_f32_int64_avx2(SB), NOSPLIT, $24-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -78972,7 +78972,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -79004,7 +79004,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -79060,7 +79060,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -79232,7 +79232,7 @@ TEXT ·map_d_additive_goss_f32_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (R15)(CX*8), BX
@@ -79298,7 +79298,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -79322,7 +79322,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (R15)(CX*8), BX
@@ -79369,7 +79369,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -79522,7 +79522,7 @@ TEXT ·map_d_additive_biased_ggoss_f32_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -79624,7 +79624,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -79657,7 +79657,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -79727,7 +79727,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -79939,7 +79939,7 @@ below4:
 	// 4 x 8 columns.
 edge_4x8_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by1
+	JNE   far_4x8_by1
 
 near_4x8_by1:
 	MOVQ         (R15)(CX*8), BX
@@ -79980,7 +79980,7 @@ near_4x8_by1:
 	VZEROUPPER
 	RET
 
-relay_4x8_by1:
+far_4x8_by1:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -79993,7 +79993,7 @@ tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by2
+	JNE   far_8x8_by2
 
 near_8x8_by2:
 	MOVQ         (R15)(CX*8), BX
@@ -80044,7 +80044,7 @@ near_8x8_by2:
 	VZEROUPPER
 	RET
 
-relay_8x8_by2:
+far_8x8_by2:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -80059,7 +80059,7 @@ tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by4
+	JNE   far_16x8_by4
 
 near_16x8_by4:
 	MOVQ         (R15)(CX*8), BX
@@ -80134,7 +80134,7 @@ near_16x8_by4:
 	VZEROUPPER
 	RET
 
-relay_16x8_by4:
+far_16x8_by4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -80153,7 +80153,7 @@ tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVQ         (R15)(CX*8), BX
@@ -80206,7 +80206,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -80221,7 +80221,7 @@ tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8_by16
+	JNE   far_16x8_by16
 
 near_16x8_by16:
 	MOVQ         (R15)(CX*8), BX
@@ -80294,7 +80294,7 @@ near_16x8_by16:
 	VZEROUPPER
 	RET
 
-relay_16x8_by16:
+far_16x8_by16:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -80313,7 +80313,7 @@ tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVQ         (R15)(CX*8), BX
@@ -80356,7 +80356,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -80369,7 +80369,7 @@ tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_by2
+	JNE   far_2x8_by2
 
 near_2x8_by2:
 	MOVQ         (R15)(CX*8), BX
@@ -80406,7 +80406,7 @@ near_2x8_by2:
 	VZEROUPPER
 	RET
 
-relay_2x8_by2:
+far_2x8_by2:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -80418,7 +80418,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -80506,7 +80506,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -80573,7 +80573,7 @@ TEXT ·map_scaled_dot_biased_gsgo_f32_int64_avx2(SB), NOSPLIT, $88-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       (R15)(CX*8), BX
@@ -80672,7 +80672,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX

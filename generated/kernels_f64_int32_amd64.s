@@ -111,7 +111,7 @@ start_16x4:
 
 edge_16x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4
+	JNE   far_16x4
 
 near_16x4:
 	MOVL       (R13)(CX*4), BX
@@ -179,7 +179,7 @@ next_16x4:
 	VZEROUPPER
 	RET
 
-relay_16x4:
+far_16x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -312,7 +312,7 @@ start_15x4:
 
 edge_15x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x4
+	JNE   far_15x4
 
 near_15x4:
 	MOVL       (R13)(CX*4), BX
@@ -378,7 +378,7 @@ next_15x4:
 	VZEROUPPER
 	RET
 
-relay_15x4:
+far_15x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -506,7 +506,7 @@ start_14x4:
 
 edge_14x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x4
+	JNE   far_14x4
 
 near_14x4:
 	MOVL       (R13)(CX*4), BX
@@ -569,7 +569,7 @@ next_14x4:
 	VZEROUPPER
 	RET
 
-relay_14x4:
+far_14x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -691,7 +691,7 @@ start_13x4:
 
 edge_13x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x4
+	JNE   far_13x4
 
 near_13x4:
 	MOVL       (R13)(CX*4), BX
@@ -752,7 +752,7 @@ next_13x4:
 	VZEROUPPER
 	RET
 
-relay_13x4:
+far_13x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -869,7 +869,7 @@ start_12x4:
 
 edge_12x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x4
+	JNE   far_12x4
 
 near_12x4:
 	MOVL       (R13)(CX*4), BX
@@ -927,7 +927,7 @@ next_12x4:
 	VZEROUPPER
 	RET
 
-relay_12x4:
+far_12x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1038,7 +1038,7 @@ start_11x4:
 
 edge_11x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x4
+	JNE   far_11x4
 
 near_11x4:
 	MOVL       (R13)(CX*4), BX
@@ -1094,7 +1094,7 @@ next_11x4:
 	VZEROUPPER
 	RET
 
-relay_11x4:
+far_11x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1200,7 +1200,7 @@ start_10x4:
 
 edge_10x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x4
+	JNE   far_10x4
 
 near_10x4:
 	MOVL       (R13)(CX*4), BX
@@ -1253,7 +1253,7 @@ next_10x4:
 	VZEROUPPER
 	RET
 
-relay_10x4:
+far_10x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1353,7 +1353,7 @@ start_9x4:
 
 edge_9x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x4
+	JNE   far_9x4
 
 near_9x4:
 	MOVL       (R13)(CX*4), BX
@@ -1404,7 +1404,7 @@ next_9x4:
 	VZEROUPPER
 	RET
 
-relay_9x4:
+far_9x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1499,7 +1499,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -1547,7 +1547,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1637,7 +1637,7 @@ start_8x4_aligned:
 
 edge_8x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_aligned
+	JNE   far_8x4_aligned
 
 near_8x4_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -1684,7 +1684,7 @@ next_8x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x4_aligned:
+far_8x4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1892,7 +1892,7 @@ start_7x4:
 
 edge_7x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x4
+	JNE   far_7x4
 
 near_7x4:
 	MOVL       (R13)(CX*4), BX
@@ -1938,7 +1938,7 @@ next_7x4:
 	VZEROUPPER
 	RET
 
-relay_7x4:
+far_7x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2022,7 +2022,7 @@ start_6x4:
 
 edge_6x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x4
+	JNE   far_6x4
 
 near_6x4:
 	MOVL       (R13)(CX*4), BX
@@ -2065,7 +2065,7 @@ next_6x4:
 	VZEROUPPER
 	RET
 
-relay_6x4:
+far_6x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2143,7 +2143,7 @@ start_5x4:
 
 edge_5x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x4
+	JNE   far_5x4
 
 near_5x4:
 	MOVL       (R13)(CX*4), BX
@@ -2184,7 +2184,7 @@ next_5x4:
 	VZEROUPPER
 	RET
 
-relay_5x4:
+far_5x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2257,7 +2257,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -2295,7 +2295,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2363,7 +2363,7 @@ start_4x4_aligned:
 
 edge_4x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_aligned
+	JNE   far_4x4_aligned
 
 near_4x4_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -2400,7 +2400,7 @@ next_4x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x4_aligned:
+far_4x4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2466,7 +2466,7 @@ start_3x4:
 
 edge_3x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x4
+	JNE   far_3x4
 
 near_3x4:
 	MOVL       (R13)(CX*4), BX
@@ -2502,7 +2502,7 @@ next_3x4:
 	VZEROUPPER
 	RET
 
-relay_3x4:
+far_3x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2564,7 +2564,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -2597,7 +2597,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2654,7 +2654,7 @@ start_2x4_aligned:
 
 edge_2x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_aligned
+	JNE   far_2x4_aligned
 
 near_2x4_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -2686,7 +2686,7 @@ next_2x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x4_aligned:
+far_2x4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5072,7 +5072,7 @@ row_14x4:
 
 edge_14x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x4
+	JNE   far_14x4
 
 near_14x4:
 	MOVL       (R13)(CX*4), BX
@@ -5175,7 +5175,7 @@ next_14x4:
 	VZEROUPPER
 	RET
 
-relay_14x4:
+far_14x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5270,7 +5270,7 @@ row_13x4:
 
 edge_13x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x4
+	JNE   far_13x4
 
 near_13x4:
 	MOVL       (R13)(CX*4), BX
@@ -5368,7 +5368,7 @@ next_13x4:
 	VZEROUPPER
 	RET
 
-relay_13x4:
+far_13x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5459,7 +5459,7 @@ row_12x4:
 
 edge_12x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x4
+	JNE   far_12x4
 
 near_12x4:
 	MOVL       (R13)(CX*4), BX
@@ -5551,7 +5551,7 @@ next_12x4:
 	VZEROUPPER
 	RET
 
-relay_12x4:
+far_12x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5637,7 +5637,7 @@ row_11x4:
 
 edge_11x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x4
+	JNE   far_11x4
 
 near_11x4:
 	MOVL       (R13)(CX*4), BX
@@ -5724,7 +5724,7 @@ next_11x4:
 	VZEROUPPER
 	RET
 
-relay_11x4:
+far_11x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5806,7 +5806,7 @@ row_10x4:
 
 edge_10x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x4
+	JNE   far_10x4
 
 near_10x4:
 	MOVL       (R13)(CX*4), BX
@@ -5887,7 +5887,7 @@ next_10x4:
 	VZEROUPPER
 	RET
 
-relay_10x4:
+far_10x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5964,7 +5964,7 @@ row_9x4:
 
 edge_9x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x4
+	JNE   far_9x4
 
 near_9x4:
 	MOVL       (R13)(CX*4), BX
@@ -6040,7 +6040,7 @@ next_9x4:
 	VZEROUPPER
 	RET
 
-relay_9x4:
+far_9x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6113,7 +6113,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -6183,7 +6183,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6252,7 +6252,7 @@ row_8x4_aligned:
 
 edge_8x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_aligned
+	JNE   far_8x4_aligned
 
 near_8x4_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -6321,7 +6321,7 @@ next_8x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x4_aligned:
+far_8x4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6509,7 +6509,7 @@ row_7x4:
 
 edge_7x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x4
+	JNE   far_7x4
 
 near_7x4:
 	MOVL       (R13)(CX*4), BX
@@ -6574,7 +6574,7 @@ next_7x4:
 	VZEROUPPER
 	RET
 
-relay_7x4:
+far_7x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6638,7 +6638,7 @@ row_6x4:
 
 edge_6x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x4
+	JNE   far_6x4
 
 near_6x4:
 	MOVL       (R13)(CX*4), BX
@@ -6697,7 +6697,7 @@ next_6x4:
 	VZEROUPPER
 	RET
 
-relay_6x4:
+far_6x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6756,7 +6756,7 @@ row_5x4:
 
 edge_5x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x4
+	JNE   far_5x4
 
 near_5x4:
 	MOVL       (R13)(CX*4), BX
@@ -6810,7 +6810,7 @@ next_5x4:
 	VZEROUPPER
 	RET
 
-relay_5x4:
+far_5x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6865,7 +6865,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -6913,7 +6913,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6964,7 +6964,7 @@ row_4x4_aligned:
 
 edge_4x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_aligned
+	JNE   far_4x4_aligned
 
 near_4x4_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -7011,7 +7011,7 @@ next_4x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x4_aligned:
+far_4x4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7060,7 +7060,7 @@ row_3x4:
 
 edge_3x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x4
+	JNE   far_3x4
 
 near_3x4:
 	MOVL       (R13)(CX*4), BX
@@ -7103,7 +7103,7 @@ next_3x4:
 	VZEROUPPER
 	RET
 
-relay_3x4:
+far_3x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7149,7 +7149,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -7186,7 +7186,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7228,7 +7228,7 @@ row_2x4_aligned:
 
 edge_2x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_aligned
+	JNE   far_2x4_aligned
 
 near_2x4_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -7264,7 +7264,7 @@ next_2x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x4_aligned:
+far_2x4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7511,7 +7511,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -7569,7 +7569,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7608,7 +7608,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -7649,7 +7649,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9606,7 +9606,7 @@ row_14x4:
 
 edge_14x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x4
+	JNE   far_14x4
 
 near_14x4:
 	MOVL       (R13)(CX*4), BX
@@ -9709,7 +9709,7 @@ next_14x4:
 	VZEROUPPER
 	RET
 
-relay_14x4:
+far_14x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9804,7 +9804,7 @@ row_13x4:
 
 edge_13x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x4
+	JNE   far_13x4
 
 near_13x4:
 	MOVL       (R13)(CX*4), BX
@@ -9902,7 +9902,7 @@ next_13x4:
 	VZEROUPPER
 	RET
 
-relay_13x4:
+far_13x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9993,7 +9993,7 @@ row_12x4:
 
 edge_12x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x4
+	JNE   far_12x4
 
 near_12x4:
 	MOVL       (R13)(CX*4), BX
@@ -10085,7 +10085,7 @@ next_12x4:
 	VZEROUPPER
 	RET
 
-relay_12x4:
+far_12x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10171,7 +10171,7 @@ row_11x4:
 
 edge_11x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x4
+	JNE   far_11x4
 
 near_11x4:
 	MOVL       (R13)(CX*4), BX
@@ -10258,7 +10258,7 @@ next_11x4:
 	VZEROUPPER
 	RET
 
-relay_11x4:
+far_11x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10340,7 +10340,7 @@ row_10x4:
 
 edge_10x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x4
+	JNE   far_10x4
 
 near_10x4:
 	MOVL       (R13)(CX*4), BX
@@ -10421,7 +10421,7 @@ next_10x4:
 	VZEROUPPER
 	RET
 
-relay_10x4:
+far_10x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10498,7 +10498,7 @@ row_9x4:
 
 edge_9x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x4
+	JNE   far_9x4
 
 near_9x4:
 	MOVL       (R13)(CX*4), BX
@@ -10574,7 +10574,7 @@ next_9x4:
 	VZEROUPPER
 	RET
 
-relay_9x4:
+far_9x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10647,7 +10647,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -10717,7 +10717,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10786,7 +10786,7 @@ row_8x4_aligned:
 
 edge_8x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_aligned
+	JNE   far_8x4_aligned
 
 near_8x4_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -10855,7 +10855,7 @@ next_8x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x4_aligned:
+far_8x4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11043,7 +11043,7 @@ row_7x4:
 
 edge_7x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x4
+	JNE   far_7x4
 
 near_7x4:
 	MOVL       (R13)(CX*4), BX
@@ -11108,7 +11108,7 @@ next_7x4:
 	VZEROUPPER
 	RET
 
-relay_7x4:
+far_7x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11172,7 +11172,7 @@ row_6x4:
 
 edge_6x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x4
+	JNE   far_6x4
 
 near_6x4:
 	MOVL       (R13)(CX*4), BX
@@ -11231,7 +11231,7 @@ next_6x4:
 	VZEROUPPER
 	RET
 
-relay_6x4:
+far_6x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11290,7 +11290,7 @@ row_5x4:
 
 edge_5x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x4
+	JNE   far_5x4
 
 near_5x4:
 	MOVL       (R13)(CX*4), BX
@@ -11344,7 +11344,7 @@ next_5x4:
 	VZEROUPPER
 	RET
 
-relay_5x4:
+far_5x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11399,7 +11399,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -11447,7 +11447,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11498,7 +11498,7 @@ row_4x4_aligned:
 
 edge_4x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_aligned
+	JNE   far_4x4_aligned
 
 near_4x4_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -11545,7 +11545,7 @@ next_4x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x4_aligned:
+far_4x4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11594,7 +11594,7 @@ row_3x4:
 
 edge_3x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x4
+	JNE   far_3x4
 
 near_3x4:
 	MOVL       (R13)(CX*4), BX
@@ -11637,7 +11637,7 @@ next_3x4:
 	VZEROUPPER
 	RET
 
-relay_3x4:
+far_3x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11683,7 +11683,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -11720,7 +11720,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11762,7 +11762,7 @@ row_2x4_aligned:
 
 edge_2x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_aligned
+	JNE   far_2x4_aligned
 
 near_2x4_aligned:
 	MOVL       (R13)(CX*4), BX
@@ -11798,7 +11798,7 @@ next_2x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x4_aligned:
+far_2x4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12045,7 +12045,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -12103,7 +12103,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12142,7 +12142,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -12183,7 +12183,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12410,7 +12410,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -12452,7 +12452,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12491,7 +12491,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -12523,7 +12523,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12554,7 +12554,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -12581,7 +12581,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12770,7 +12770,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -12823,7 +12823,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12861,7 +12861,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -12899,7 +12899,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13110,7 +13110,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R12)(CX*4), BX
@@ -13151,7 +13151,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13180,7 +13180,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R12)(CX*4), BX
@@ -13211,7 +13211,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13234,7 +13234,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R12)(CX*4), BX
@@ -13260,7 +13260,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13409,7 +13409,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -13484,7 +13484,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13568,7 +13568,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -13623,7 +13623,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13689,7 +13689,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -13734,7 +13734,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14073,7 +14073,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -14137,7 +14137,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14212,7 +14212,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -14262,7 +14262,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14321,7 +14321,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -14364,7 +14364,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14692,7 +14692,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -14781,7 +14781,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14844,7 +14844,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -14905,7 +14905,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14954,7 +14954,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -15001,7 +15001,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15280,7 +15280,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -15353,7 +15353,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15399,7 +15399,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -15452,7 +15452,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15731,7 +15731,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -15809,7 +15809,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15863,7 +15863,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -15919,7 +15919,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15961,7 +15961,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -16006,7 +16006,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16276,7 +16276,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -16344,7 +16344,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16383,7 +16383,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -16434,7 +16434,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16704,7 +16704,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -16793,7 +16793,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16856,7 +16856,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -16917,7 +16917,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16966,7 +16966,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -17013,7 +17013,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17292,7 +17292,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -17365,7 +17365,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17411,7 +17411,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -17464,7 +17464,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17743,7 +17743,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -17821,7 +17821,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17875,7 +17875,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -17931,7 +17931,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17973,7 +17973,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -18018,7 +18018,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18288,7 +18288,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -18356,7 +18356,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18395,7 +18395,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -18446,7 +18446,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18714,7 +18714,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -18785,7 +18785,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18833,7 +18833,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -18884,7 +18884,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18922,7 +18922,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -18963,7 +18963,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19195,7 +19195,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -19263,7 +19263,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19308,7 +19308,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -19358,7 +19358,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -19625,7 +19625,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -19685,7 +19685,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19724,7 +19724,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -19770,7 +19770,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19801,7 +19801,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -19840,7 +19840,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20063,7 +20063,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -20126,7 +20126,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20164,7 +20164,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -20212,7 +20212,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20456,7 +20456,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -20518,7 +20518,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20556,7 +20556,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -20602,7 +20602,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20632,7 +20632,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -20670,7 +20670,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20843,7 +20843,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R13)(CX*4), BX
@@ -20894,7 +20894,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20923,7 +20923,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R13)(CX*4), BX
@@ -20964,7 +20964,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -20987,7 +20987,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R13)(CX*4), BX
@@ -21023,7 +21023,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21205,7 +21205,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -21280,7 +21280,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21364,7 +21364,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -21419,7 +21419,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21485,7 +21485,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -21530,7 +21530,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21869,7 +21869,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -21941,7 +21941,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22016,7 +22016,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -22070,7 +22070,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22129,7 +22129,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -22174,7 +22174,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22505,7 +22505,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -22569,7 +22569,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -22645,7 +22645,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -22695,7 +22695,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -22755,7 +22755,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -22798,7 +22798,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -23127,7 +23127,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -23216,7 +23216,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23279,7 +23279,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -23340,7 +23340,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23389,7 +23389,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -23436,7 +23436,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23715,7 +23715,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -23788,7 +23788,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -23834,7 +23834,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -23887,7 +23887,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24166,7 +24166,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -24252,7 +24252,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24306,7 +24306,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -24366,7 +24366,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24408,7 +24408,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -24455,7 +24455,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24726,7 +24726,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -24798,7 +24798,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24837,7 +24837,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -24890,7 +24890,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25161,7 +25161,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -25239,7 +25239,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -25294,7 +25294,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -25350,7 +25350,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -25393,7 +25393,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -25438,7 +25438,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -25709,7 +25709,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -25777,7 +25777,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -25817,7 +25817,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -25868,7 +25868,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -26139,7 +26139,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -26228,7 +26228,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26291,7 +26291,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -26352,7 +26352,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26401,7 +26401,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -26448,7 +26448,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26727,7 +26727,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -26800,7 +26800,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26846,7 +26846,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -26899,7 +26899,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27178,7 +27178,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -27264,7 +27264,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27318,7 +27318,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -27378,7 +27378,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27420,7 +27420,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -27467,7 +27467,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27738,7 +27738,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -27810,7 +27810,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27849,7 +27849,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -27902,7 +27902,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28173,7 +28173,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -28251,7 +28251,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -28306,7 +28306,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -28362,7 +28362,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -28405,7 +28405,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -28450,7 +28450,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -28721,7 +28721,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -28789,7 +28789,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -28829,7 +28829,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -28880,7 +28880,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -29149,7 +29149,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -29220,7 +29220,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29268,7 +29268,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -29319,7 +29319,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29357,7 +29357,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -29398,7 +29398,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29630,7 +29630,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -29698,7 +29698,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29743,7 +29743,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -29793,7 +29793,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30060,7 +30060,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -30128,7 +30128,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30167,7 +30167,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -30217,7 +30217,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30248,7 +30248,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -30289,7 +30289,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30513,7 +30513,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -30580,7 +30580,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30618,7 +30618,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -30668,7 +30668,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30927,7 +30927,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -30987,7 +30987,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -31027,7 +31027,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -31073,7 +31073,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -31105,7 +31105,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -31144,7 +31144,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -31368,7 +31368,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -31431,7 +31431,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -31470,7 +31470,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -31518,7 +31518,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -31763,7 +31763,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -31825,7 +31825,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -31863,7 +31863,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -31909,7 +31909,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -31939,7 +31939,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -31977,7 +31977,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32150,7 +32150,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R13)(CX*4), BX
@@ -32209,7 +32209,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32238,7 +32238,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R13)(CX*4), BX
@@ -32283,7 +32283,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32306,7 +32306,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R13)(CX*4), BX
@@ -32344,7 +32344,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32509,7 +32509,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R13)(CX*4), BX
@@ -32560,7 +32560,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -32590,7 +32590,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R13)(CX*4), BX
@@ -32631,7 +32631,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -32655,7 +32655,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R13)(CX*4), BX
@@ -32691,7 +32691,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -32874,7 +32874,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL        (R14)(CX*4), BX
@@ -32941,7 +32941,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33025,7 +33025,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL        (R14)(CX*4), BX
@@ -33076,7 +33076,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33142,7 +33142,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL        (R14)(CX*4), BX
@@ -33185,7 +33185,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33582,7 +33582,7 @@ start_14x4:
 
 edge_14x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x4
+	JNE   far_14x4
 
 near_14x4:
 	MOVL         (R14)(CX*4), BX
@@ -33655,7 +33655,7 @@ next_14x4:
 	VZEROUPPER
 	RET
 
-relay_14x4:
+far_14x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33777,7 +33777,7 @@ start_13x4:
 
 edge_13x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x4
+	JNE   far_13x4
 
 near_13x4:
 	MOVL         (R14)(CX*4), BX
@@ -33848,7 +33848,7 @@ next_13x4:
 	VZEROUPPER
 	RET
 
-relay_13x4:
+far_13x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33965,7 +33965,7 @@ start_12x4:
 
 edge_12x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x4
+	JNE   far_12x4
 
 near_12x4:
 	MOVL         (R14)(CX*4), BX
@@ -34033,7 +34033,7 @@ next_12x4:
 	VZEROUPPER
 	RET
 
-relay_12x4:
+far_12x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34144,7 +34144,7 @@ start_11x4:
 
 edge_11x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x4
+	JNE   far_11x4
 
 near_11x4:
 	MOVL         (R14)(CX*4), BX
@@ -34210,7 +34210,7 @@ next_11x4:
 	VZEROUPPER
 	RET
 
-relay_11x4:
+far_11x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34316,7 +34316,7 @@ start_10x4:
 
 edge_10x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x4
+	JNE   far_10x4
 
 near_10x4:
 	MOVL         (R14)(CX*4), BX
@@ -34379,7 +34379,7 @@ next_10x4:
 	VZEROUPPER
 	RET
 
-relay_10x4:
+far_10x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34479,7 +34479,7 @@ start_9x4:
 
 edge_9x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x4
+	JNE   far_9x4
 
 near_9x4:
 	MOVL         (R14)(CX*4), BX
@@ -34540,7 +34540,7 @@ next_9x4:
 	VZEROUPPER
 	RET
 
-relay_9x4:
+far_9x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34635,7 +34635,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -34693,7 +34693,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -34783,7 +34783,7 @@ start_8x4_aligned:
 
 edge_8x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_aligned
+	JNE   far_8x4_aligned
 
 near_8x4_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -34840,7 +34840,7 @@ next_8x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x4_aligned:
+far_8x4_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35058,7 +35058,7 @@ start_7x4:
 
 edge_7x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x4
+	JNE   far_7x4
 
 near_7x4:
 	MOVL         (R14)(CX*4), BX
@@ -35114,7 +35114,7 @@ next_7x4:
 	VZEROUPPER
 	RET
 
-relay_7x4:
+far_7x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35198,7 +35198,7 @@ start_6x4:
 
 edge_6x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x4
+	JNE   far_6x4
 
 near_6x4:
 	MOVL         (R14)(CX*4), BX
@@ -35251,7 +35251,7 @@ next_6x4:
 	VZEROUPPER
 	RET
 
-relay_6x4:
+far_6x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35329,7 +35329,7 @@ start_5x4:
 
 edge_5x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x4
+	JNE   far_5x4
 
 near_5x4:
 	MOVL         (R14)(CX*4), BX
@@ -35380,7 +35380,7 @@ next_5x4:
 	VZEROUPPER
 	RET
 
-relay_5x4:
+far_5x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35453,7 +35453,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -35501,7 +35501,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35569,7 +35569,7 @@ start_4x4_aligned:
 
 edge_4x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_aligned
+	JNE   far_4x4_aligned
 
 near_4x4_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -35616,7 +35616,7 @@ next_4x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x4_aligned:
+far_4x4_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35682,7 +35682,7 @@ start_3x4:
 
 edge_3x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x4
+	JNE   far_3x4
 
 near_3x4:
 	MOVL         (R14)(CX*4), BX
@@ -35728,7 +35728,7 @@ next_3x4:
 	VZEROUPPER
 	RET
 
-relay_3x4:
+far_3x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35790,7 +35790,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -35833,7 +35833,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -35890,7 +35890,7 @@ start_2x4_aligned:
 
 edge_2x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_aligned
+	JNE   far_2x4_aligned
 
 near_2x4_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -35932,7 +35932,7 @@ next_2x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x4_aligned:
+far_2x4_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36227,7 +36227,7 @@ start_8x4_by4:
 
 edge_8x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by4
+	JNE   far_8x4_by4
 
 near_8x4_by4:
 	MOVL         (R14)(CX*4), BX
@@ -36286,7 +36286,7 @@ next_8x4_by4:
 	VZEROUPPER
 	RET
 
-relay_8x4_by4:
+far_8x4_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36374,7 +36374,7 @@ start_8x4_by2:
 
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVL         (R14)(CX*4), BX
@@ -36435,7 +36435,7 @@ next_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36523,7 +36523,7 @@ start_8x4_by1:
 
 edge_8x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by1
+	JNE   far_8x4_by1
 
 near_8x4_by1:
 	MOVL         (R14)(CX*4), BX
@@ -36588,7 +36588,7 @@ next_8x4_by1:
 	VZEROUPPER
 	RET
 
-relay_8x4_by1:
+far_8x4_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36672,7 +36672,7 @@ start_4x4_by2:
 
 edge_4x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by2
+	JNE   far_4x4_by2
 
 near_4x4_by2:
 	MOVL         (R14)(CX*4), BX
@@ -36721,7 +36721,7 @@ next_4x4_by2:
 	VZEROUPPER
 	RET
 
-relay_4x4_by2:
+far_4x4_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36787,7 +36787,7 @@ start_4x4_by1:
 
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVL         (R14)(CX*4), BX
@@ -36838,7 +36838,7 @@ next_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37009,7 +37009,7 @@ start_14x4:
 
 edge_14x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x4
+	JNE   far_14x4
 
 near_14x4:
 	MOVL         (R14)(CX*4), BX
@@ -37074,7 +37074,7 @@ next_14x4:
 	VZEROUPPER
 	RET
 
-relay_14x4:
+far_14x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37196,7 +37196,7 @@ start_13x4:
 
 edge_13x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x4
+	JNE   far_13x4
 
 near_13x4:
 	MOVL         (R14)(CX*4), BX
@@ -37259,7 +37259,7 @@ next_13x4:
 	VZEROUPPER
 	RET
 
-relay_13x4:
+far_13x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37376,7 +37376,7 @@ start_12x4:
 
 edge_12x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x4
+	JNE   far_12x4
 
 near_12x4:
 	MOVL         (R14)(CX*4), BX
@@ -37436,7 +37436,7 @@ next_12x4:
 	VZEROUPPER
 	RET
 
-relay_12x4:
+far_12x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37547,7 +37547,7 @@ start_11x4:
 
 edge_11x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x4
+	JNE   far_11x4
 
 near_11x4:
 	MOVL         (R14)(CX*4), BX
@@ -37605,7 +37605,7 @@ next_11x4:
 	VZEROUPPER
 	RET
 
-relay_11x4:
+far_11x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37711,7 +37711,7 @@ start_10x4:
 
 edge_10x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x4
+	JNE   far_10x4
 
 near_10x4:
 	MOVL         (R14)(CX*4), BX
@@ -37766,7 +37766,7 @@ next_10x4:
 	VZEROUPPER
 	RET
 
-relay_10x4:
+far_10x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -37866,7 +37866,7 @@ start_9x4:
 
 edge_9x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x4
+	JNE   far_9x4
 
 near_9x4:
 	MOVL         (R14)(CX*4), BX
@@ -37919,7 +37919,7 @@ next_9x4:
 	VZEROUPPER
 	RET
 
-relay_9x4:
+far_9x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38014,7 +38014,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -38064,7 +38064,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38154,7 +38154,7 @@ start_8x4_aligned:
 
 edge_8x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_aligned
+	JNE   far_8x4_aligned
 
 near_8x4_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -38203,7 +38203,7 @@ next_8x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x4_aligned:
+far_8x4_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38413,7 +38413,7 @@ start_7x4:
 
 edge_7x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x4
+	JNE   far_7x4
 
 near_7x4:
 	MOVL         (R14)(CX*4), BX
@@ -38461,7 +38461,7 @@ next_7x4:
 	VZEROUPPER
 	RET
 
-relay_7x4:
+far_7x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38545,7 +38545,7 @@ start_6x4:
 
 edge_6x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x4
+	JNE   far_6x4
 
 near_6x4:
 	MOVL         (R14)(CX*4), BX
@@ -38590,7 +38590,7 @@ next_6x4:
 	VZEROUPPER
 	RET
 
-relay_6x4:
+far_6x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38668,7 +38668,7 @@ start_5x4:
 
 edge_5x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x4
+	JNE   far_5x4
 
 near_5x4:
 	MOVL         (R14)(CX*4), BX
@@ -38711,7 +38711,7 @@ next_5x4:
 	VZEROUPPER
 	RET
 
-relay_5x4:
+far_5x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38784,7 +38784,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -38824,7 +38824,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38892,7 +38892,7 @@ start_4x4_aligned:
 
 edge_4x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_aligned
+	JNE   far_4x4_aligned
 
 near_4x4_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -38931,7 +38931,7 @@ next_4x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x4_aligned:
+far_4x4_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38997,7 +38997,7 @@ start_3x4:
 
 edge_3x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x4
+	JNE   far_3x4
 
 near_3x4:
 	MOVL         (R14)(CX*4), BX
@@ -39035,7 +39035,7 @@ next_3x4:
 	VZEROUPPER
 	RET
 
-relay_3x4:
+far_3x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39097,7 +39097,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -39132,7 +39132,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39189,7 +39189,7 @@ start_2x4_aligned:
 
 edge_2x4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_aligned
+	JNE   far_2x4_aligned
 
 near_2x4_aligned:
 	MOVL         (R14)(CX*4), BX
@@ -39223,7 +39223,7 @@ next_2x4_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x4_aligned:
+far_2x4_aligned:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39494,7 +39494,7 @@ start_8x4_by4:
 
 edge_8x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by4
+	JNE   far_8x4_by4
 
 near_8x4_by4:
 	MOVL         (R14)(CX*4), BX
@@ -39545,7 +39545,7 @@ next_8x4_by4:
 	VZEROUPPER
 	RET
 
-relay_8x4_by4:
+far_8x4_by4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39633,7 +39633,7 @@ start_8x4_by2:
 
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVL         (R14)(CX*4), BX
@@ -39686,7 +39686,7 @@ next_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39774,7 +39774,7 @@ start_8x4_by1:
 
 edge_8x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by1
+	JNE   far_8x4_by1
 
 near_8x4_by1:
 	MOVL         (R14)(CX*4), BX
@@ -39831,7 +39831,7 @@ next_8x4_by1:
 	VZEROUPPER
 	RET
 
-relay_8x4_by1:
+far_8x4_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -39915,7 +39915,7 @@ start_4x4_by2:
 
 edge_4x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by2
+	JNE   far_4x4_by2
 
 near_4x4_by2:
 	MOVL         (R14)(CX*4), BX
@@ -39956,7 +39956,7 @@ next_4x4_by2:
 	VZEROUPPER
 	RET
 
-relay_4x4_by2:
+far_4x4_by2:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40022,7 +40022,7 @@ start_4x4_by1:
 
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVL         (R14)(CX*4), BX
@@ -40065,7 +40065,7 @@ next_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40174,7 +40174,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -40263,7 +40263,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40326,7 +40326,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -40387,7 +40387,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40436,7 +40436,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -40483,7 +40483,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40762,7 +40762,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -40835,7 +40835,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -40881,7 +40881,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -40934,7 +40934,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -41213,7 +41213,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -41291,7 +41291,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41345,7 +41345,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -41401,7 +41401,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41443,7 +41443,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -41488,7 +41488,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -41758,7 +41758,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -41826,7 +41826,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -41865,7 +41865,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -41916,7 +41916,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -42186,7 +42186,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -42275,7 +42275,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42338,7 +42338,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -42399,7 +42399,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42448,7 +42448,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -42495,7 +42495,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42774,7 +42774,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -42847,7 +42847,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -42893,7 +42893,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -42946,7 +42946,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -43225,7 +43225,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -43303,7 +43303,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43357,7 +43357,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -43413,7 +43413,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43455,7 +43455,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -43500,7 +43500,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -43770,7 +43770,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -43838,7 +43838,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -43877,7 +43877,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -43928,7 +43928,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -44196,7 +44196,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -44267,7 +44267,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44315,7 +44315,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -44366,7 +44366,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44404,7 +44404,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -44445,7 +44445,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44677,7 +44677,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -44745,7 +44745,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -44790,7 +44790,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -44840,7 +44840,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45107,7 +45107,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -45167,7 +45167,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45206,7 +45206,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -45252,7 +45252,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45283,7 +45283,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -45322,7 +45322,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45545,7 +45545,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -45608,7 +45608,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45646,7 +45646,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -45694,7 +45694,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45938,7 +45938,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -46000,7 +46000,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46038,7 +46038,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -46084,7 +46084,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46114,7 +46114,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -46152,7 +46152,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46325,7 +46325,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R13)(CX*4), BX
@@ -46376,7 +46376,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46405,7 +46405,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R13)(CX*4), BX
@@ -46446,7 +46446,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46469,7 +46469,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R13)(CX*4), BX
@@ -46505,7 +46505,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -46687,7 +46687,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -46762,7 +46762,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46846,7 +46846,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -46901,7 +46901,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46967,7 +46967,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -47012,7 +47012,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47351,7 +47351,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -47423,7 +47423,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47498,7 +47498,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -47552,7 +47552,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47611,7 +47611,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -47656,7 +47656,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47987,7 +47987,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -48051,7 +48051,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -48127,7 +48127,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -48177,7 +48177,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -48237,7 +48237,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -48280,7 +48280,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -48609,7 +48609,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -48698,7 +48698,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48761,7 +48761,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -48822,7 +48822,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -48871,7 +48871,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -48918,7 +48918,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49197,7 +49197,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -49270,7 +49270,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -49316,7 +49316,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -49369,7 +49369,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -49648,7 +49648,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -49734,7 +49734,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49788,7 +49788,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -49848,7 +49848,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49890,7 +49890,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -49937,7 +49937,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50208,7 +50208,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -50280,7 +50280,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50319,7 +50319,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -50372,7 +50372,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50643,7 +50643,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -50721,7 +50721,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -50776,7 +50776,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -50832,7 +50832,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -50875,7 +50875,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -50920,7 +50920,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -51191,7 +51191,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -51259,7 +51259,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -51299,7 +51299,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -51350,7 +51350,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -51621,7 +51621,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -51710,7 +51710,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51773,7 +51773,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -51834,7 +51834,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51883,7 +51883,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -51930,7 +51930,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52209,7 +52209,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -52282,7 +52282,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -52328,7 +52328,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -52381,7 +52381,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -52660,7 +52660,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -52746,7 +52746,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52800,7 +52800,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -52860,7 +52860,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52902,7 +52902,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -52949,7 +52949,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53220,7 +53220,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -53292,7 +53292,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53331,7 +53331,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -53384,7 +53384,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53655,7 +53655,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -53733,7 +53733,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -53788,7 +53788,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -53844,7 +53844,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -53887,7 +53887,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -53932,7 +53932,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -54203,7 +54203,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -54271,7 +54271,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -54311,7 +54311,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -54362,7 +54362,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -54631,7 +54631,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -54702,7 +54702,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -54750,7 +54750,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -54801,7 +54801,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -54839,7 +54839,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -54880,7 +54880,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55112,7 +55112,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -55180,7 +55180,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55225,7 +55225,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -55275,7 +55275,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55542,7 +55542,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -55610,7 +55610,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55649,7 +55649,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -55699,7 +55699,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55730,7 +55730,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -55771,7 +55771,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -55995,7 +55995,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -56062,7 +56062,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -56100,7 +56100,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -56150,7 +56150,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -56409,7 +56409,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -56469,7 +56469,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -56509,7 +56509,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -56555,7 +56555,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -56587,7 +56587,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -56626,7 +56626,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -56850,7 +56850,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -56913,7 +56913,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -56952,7 +56952,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -57000,7 +57000,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -57245,7 +57245,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -57307,7 +57307,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -57345,7 +57345,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -57391,7 +57391,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -57421,7 +57421,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -57459,7 +57459,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -57632,7 +57632,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R13)(CX*4), BX
@@ -57691,7 +57691,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -57720,7 +57720,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R13)(CX*4), BX
@@ -57765,7 +57765,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -57788,7 +57788,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R13)(CX*4), BX
@@ -57826,7 +57826,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -57991,7 +57991,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R13)(CX*4), BX
@@ -58042,7 +58042,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -58072,7 +58072,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R13)(CX*4), BX
@@ -58113,7 +58113,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -58137,7 +58137,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R13)(CX*4), BX
@@ -58173,7 +58173,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -58348,7 +58348,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -58453,7 +58453,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -58569,7 +58569,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -58662,7 +58662,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -58753,7 +58753,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -58858,7 +58858,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -58952,7 +58952,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -59060,7 +59060,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -59147,7 +59147,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -59240,7 +59240,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -59321,7 +59321,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -59417,7 +59417,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -59491,7 +59491,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -59596,7 +59596,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -59690,7 +59690,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -59798,7 +59798,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -59885,7 +59885,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -59978,7 +59978,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -60059,7 +60059,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -60155,7 +60155,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -60227,7 +60227,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -60328,7 +60328,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -60415,7 +60415,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -60521,7 +60521,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -60606,7 +60606,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -60695,7 +60695,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -60769,7 +60769,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -60863,7 +60863,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -60958,7 +60958,7 @@ below3:
 	// 4 x 4 columns.
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVL       (R13)(CX*4), BX
@@ -61003,7 +61003,7 @@ near_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61023,7 +61023,7 @@ tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVL        (R13)(CX*4), BX
@@ -61080,7 +61080,7 @@ near_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61104,7 +61104,7 @@ tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by4
+	JNE   far_16x4_by4
 
 near_16x4_by4:
 	MOVL        (R13)(CX*4), BX
@@ -61189,7 +61189,7 @@ near_16x4_by4:
 	VZEROUPPER
 	RET
 
-relay_16x4_by4:
+far_16x4_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61221,7 +61221,7 @@ tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by8
+	JNE   far_8x4_by8
 
 near_8x4_by8:
 	MOVL        (R13)(CX*4), BX
@@ -61278,7 +61278,7 @@ near_8x4_by8:
 	VZEROUPPER
 	RET
 
-relay_8x4_by8:
+far_8x4_by8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61302,7 +61302,7 @@ tile4:
 	// 1 x 32 columns.
 edge_8x4_by8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by8_aligned
+	JNE   far_8x4_by8_aligned
 
 near_8x4_by8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -61357,7 +61357,7 @@ near_8x4_by8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x4_by8_aligned:
+far_8x4_by8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61430,7 +61430,7 @@ tile6:
 	// 1 x 64 columns.
 edge_16x4_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by16
+	JNE   far_16x4_by16
 
 near_16x4_by16:
 	MOVL        (R13)(CX*4), BX
@@ -61511,7 +61511,7 @@ near_16x4_by16:
 	VZEROUPPER
 	RET
 
-relay_16x4_by16:
+far_16x4_by16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61543,7 +61543,7 @@ tile7:
 	// 1 x 16 columns.
 edge_4x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by4
+	JNE   far_4x4_by4
 
 near_4x4_by4:
 	MOVL        (R13)(CX*4), BX
@@ -61588,7 +61588,7 @@ near_4x4_by4:
 	VZEROUPPER
 	RET
 
-relay_4x4_by4:
+far_4x4_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61608,7 +61608,7 @@ tile8:
 	// 1 x 16 columns.
 edge_4x4_by4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by4_aligned
+	JNE   far_4x4_by4_aligned
 
 near_4x4_by4_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -61651,7 +61651,7 @@ near_4x4_by4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x4_by4_aligned:
+far_4x4_by4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61669,7 +61669,7 @@ tile9:
 	// 1 x 8 columns.
 edge_2x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_by2
+	JNE   far_2x4_by2
 
 near_2x4_by2:
 	MOVL        (R13)(CX*4), BX
@@ -61707,7 +61707,7 @@ near_2x4_by2:
 	VZEROUPPER
 	RET
 
-relay_2x4_by2:
+far_2x4_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61725,7 +61725,7 @@ tile10:
 	// 1 x 8 columns.
 edge_2x4_by2_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_by2_aligned
+	JNE   far_2x4_by2_aligned
 
 near_2x4_by2_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -61761,7 +61761,7 @@ near_2x4_by2_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x4_by2_aligned:
+far_2x4_by2_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -61777,7 +61777,7 @@ tile11:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -61873,7 +61873,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -61945,7 +61945,7 @@ TEXT ·map_dot_vs_f64_int32_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -62029,7 +62029,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -62115,7 +62115,7 @@ below3:
 	// 4 x 4 columns.
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVL       (R13)(CX*4), BX
@@ -62153,7 +62153,7 @@ near_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62166,7 +62166,7 @@ tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVL        (R13)(CX*4), BX
@@ -62214,7 +62214,7 @@ near_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62229,7 +62229,7 @@ tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by4
+	JNE   far_16x4_by4
 
 near_16x4_by4:
 	MOVL        (R13)(CX*4), BX
@@ -62301,7 +62301,7 @@ near_16x4_by4:
 	VZEROUPPER
 	RET
 
-relay_16x4_by4:
+far_16x4_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62320,7 +62320,7 @@ tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by8
+	JNE   far_8x4_by8
 
 near_8x4_by8:
 	MOVL        (R13)(CX*4), BX
@@ -62368,7 +62368,7 @@ near_8x4_by8:
 	VZEROUPPER
 	RET
 
-relay_8x4_by8:
+far_8x4_by8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62383,7 +62383,7 @@ tile4:
 	// 1 x 32 columns.
 edge_8x4_by8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by8_aligned
+	JNE   far_8x4_by8_aligned
 
 near_8x4_by8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -62430,7 +62430,7 @@ near_8x4_by8_aligned:
 	VZEROUPPER
 	RET
 
-relay_8x4_by8_aligned:
+far_8x4_by8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62489,7 +62489,7 @@ tile6:
 	// 1 x 64 columns.
 edge_16x4_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by16
+	JNE   far_16x4_by16
 
 near_16x4_by16:
 	MOVL        (R13)(CX*4), BX
@@ -62557,7 +62557,7 @@ near_16x4_by16:
 	VZEROUPPER
 	RET
 
-relay_16x4_by16:
+far_16x4_by16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62576,7 +62576,7 @@ tile7:
 	// 1 x 16 columns.
 edge_4x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by4
+	JNE   far_4x4_by4
 
 near_4x4_by4:
 	MOVL        (R13)(CX*4), BX
@@ -62614,7 +62614,7 @@ near_4x4_by4:
 	VZEROUPPER
 	RET
 
-relay_4x4_by4:
+far_4x4_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62627,7 +62627,7 @@ tile8:
 	// 1 x 16 columns.
 edge_4x4_by4_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by4_aligned
+	JNE   far_4x4_by4_aligned
 
 near_4x4_by4_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -62664,7 +62664,7 @@ near_4x4_by4_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x4_by4_aligned:
+far_4x4_by4_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62676,7 +62676,7 @@ tile9:
 	// 1 x 8 columns.
 edge_2x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_by2
+	JNE   far_2x4_by2
 
 near_2x4_by2:
 	MOVL        (R13)(CX*4), BX
@@ -62708,7 +62708,7 @@ near_2x4_by2:
 	VZEROUPPER
 	RET
 
-relay_2x4_by2:
+far_2x4_by2:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62720,7 +62720,7 @@ tile10:
 	// 1 x 8 columns.
 edge_2x4_by2_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_by2_aligned
+	JNE   far_2x4_by2_aligned
 
 near_2x4_by2_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -62751,7 +62751,7 @@ near_2x4_by2_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x4_by2_aligned:
+far_2x4_by2_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62762,7 +62762,7 @@ tile11:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -62845,7 +62845,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -62928,7 +62928,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R15)(CX*4), BX
@@ -63005,7 +63005,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -63089,7 +63089,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -63146,7 +63146,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -63212,7 +63212,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -63259,7 +63259,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -63613,7 +63613,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -63703,7 +63703,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -63785,7 +63785,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -63857,7 +63857,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -64272,7 +64272,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -64355,7 +64355,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -64430,7 +64430,7 @@ TEXT ·map_drhs_add_vs_sum_f64_int32_avx2(SB), NOSPLIT, $64-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R12)(CX*4), BX
@@ -64504,7 +64504,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -64579,7 +64579,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -64691,7 +64691,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -64818,7 +64818,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -64924,7 +64924,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -65013,7 +65013,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -65098,7 +65098,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -65587,7 +65587,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -65688,7 +65688,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -65770,7 +65770,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -65853,7 +65853,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -66334,7 +66334,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -66507,7 +66507,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -66640,7 +66640,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -66702,7 +66702,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66777,7 +66777,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -66821,7 +66821,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66880,7 +66880,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -66915,7 +66915,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67200,7 +67200,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -67291,7 +67291,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -67369,7 +67369,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R12)(CX*4), BX
@@ -67418,7 +67418,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -67448,7 +67448,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R12)(CX*4), BX
@@ -67483,7 +67483,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -67507,7 +67507,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R12)(CX*4), BX
@@ -67535,7 +67535,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -67669,7 +67669,7 @@ TEXT ·map_drhs_sub_vs_sum_f64_int32_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R12)(CX*4), BX
@@ -67751,7 +67751,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -67830,7 +67830,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -67902,7 +67902,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67977,7 +67977,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -68031,7 +68031,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68090,7 +68090,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -68135,7 +68135,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -68461,7 +68461,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -68563,7 +68563,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -68668,7 +68668,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R15)(CX*4), BX
@@ -68761,7 +68761,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68845,7 +68845,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -68910,7 +68910,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68976,7 +68976,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -69027,7 +69027,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -69376,7 +69376,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -69497,7 +69497,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -69624,7 +69624,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -69730,7 +69730,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -69819,7 +69819,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -69904,7 +69904,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -70393,7 +70393,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (SP), BX
@@ -70507,7 +70507,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -70596,7 +70596,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (SP), BX
@@ -70685,7 +70685,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -71182,7 +71182,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -71287,7 +71287,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -71369,7 +71369,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -71454,7 +71454,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -71936,7 +71936,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -72109,7 +72109,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -72264,7 +72264,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -72450,7 +72450,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -72604,7 +72604,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -72713,7 +72713,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -72795,7 +72795,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -72882,7 +72882,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -73363,7 +73363,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R15)(CX*4), BX
@@ -73440,7 +73440,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -73524,7 +73524,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -73585,7 +73585,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -73651,7 +73651,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -73704,7 +73704,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -74078,7 +74078,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R15)(CX*4), BX
@@ -74152,7 +74152,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -74227,7 +74227,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -74287,7 +74287,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -74346,7 +74346,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -74399,7 +74399,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -74757,7 +74757,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -74873,7 +74873,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -74990,7 +74990,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -75067,7 +75067,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -75141,7 +75141,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -75203,7 +75203,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -75601,7 +75601,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -75673,7 +75673,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -75740,7 +75740,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -75800,7 +75800,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -76190,7 +76190,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -76330,7 +76330,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -76471,7 +76471,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -76581,7 +76581,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -76670,7 +76670,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -76757,7 +76757,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -77250,7 +77250,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -77360,7 +77360,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -77449,7 +77449,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -77536,7 +77536,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78029,7 +78029,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -78134,7 +78134,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78216,7 +78216,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -78301,7 +78301,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -78786,7 +78786,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -78968,7 +78968,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -79115,7 +79115,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R15)(CX*4), BX
@@ -79243,7 +79243,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -79336,7 +79336,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R15)(CX*4), BX
@@ -79422,7 +79422,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -79495,7 +79495,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R15)(CX*4), BX
@@ -79560,7 +79560,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -79943,7 +79943,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -80052,7 +80052,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -80164,7 +80164,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -80302,7 +80302,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -80422,7 +80422,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R15)(CX*4), BX
@@ -80539,7 +80539,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -80624,7 +80624,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -80705,7 +80705,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -80772,7 +80772,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -80835,7 +80835,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -81209,7 +81209,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -81324,7 +81324,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -81372,7 +81372,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -81449,7 +81449,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -81487,7 +81487,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -81545,7 +81545,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -81783,7 +81783,7 @@ TEXT ·map_drhs_div_vs_sum_f64_int32_avx2(SB), NOSPLIT, $96-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R14)(CX*4), BX
@@ -81912,7 +81912,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -81995,7 +81995,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -82099,7 +82099,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -82139,7 +82139,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -82211,7 +82211,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -82243,7 +82243,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -82299,7 +82299,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -82519,7 +82519,7 @@ TEXT ·map_dlhs_div_sv_sum_f64_int32_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -82619,7 +82619,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -82717,7 +82717,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R15)(CX*4), BX
@@ -82802,7 +82802,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82886,7 +82886,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -82951,7 +82951,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83017,7 +83017,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -83072,7 +83072,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83458,7 +83458,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (SP), BX
@@ -83597,7 +83597,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -83691,7 +83691,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -83788,7 +83788,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -83862,7 +83862,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -83938,7 +83938,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -84372,7 +84372,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R15)(CX*4), BX
@@ -84454,7 +84454,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -84529,7 +84529,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -84593,7 +84593,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -84652,7 +84652,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -84707,7 +84707,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -85069,7 +85069,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -85189,7 +85189,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -85309,7 +85309,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -85459,7 +85459,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -85588,7 +85588,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (SP), BX
@@ -85716,7 +85716,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -85801,7 +85801,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -85893,7 +85893,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -85960,7 +85960,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -86034,7 +86034,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -86456,7 +86456,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -86533,7 +86533,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -86607,7 +86607,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -86669,7 +86669,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -87074,7 +87074,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -87183,7 +87183,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -87264,7 +87264,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -87347,7 +87347,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -87800,7 +87800,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -87876,7 +87876,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -87943,7 +87943,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -88005,7 +88005,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -88396,7 +88396,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -88536,7 +88536,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX
@@ -88675,7 +88675,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -88845,7 +88845,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -88983,7 +88983,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -89087,7 +89087,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -89161,7 +89161,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -89242,7 +89242,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -89696,7 +89696,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (SP), BX
@@ -89814,7 +89814,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -89903,7 +89903,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (SP), BX
@@ -89994,7 +89994,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -90492,7 +90492,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (SP), BX
@@ -90618,7 +90618,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -90707,7 +90707,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (SP), BX
@@ -90802,7 +90802,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -91308,7 +91308,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -91421,7 +91421,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -91503,7 +91503,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -91592,7 +91592,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -92082,7 +92082,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -92268,7 +92268,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -92423,7 +92423,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -92619,7 +92619,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -92773,7 +92773,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -92894,7 +92894,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -92976,7 +92976,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -93069,7 +93069,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      200(AX), BX
@@ -94426,7 +94426,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R15)(CX*4), BX
@@ -94493,7 +94493,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -94568,7 +94568,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -94625,7 +94625,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -94684,7 +94684,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -94736,7 +94736,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -95728,7 +95728,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -95832,7 +95832,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -95936,7 +95936,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -96004,7 +96004,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      232(AX), BX
@@ -96064,7 +96064,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -96123,7 +96123,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       16(SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      232(AX), BX
@@ -97031,7 +97031,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       64(SP), BX
@@ -97147,7 +97147,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  80(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -97277,7 +97277,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ  72(SP), BX
@@ -97424,7 +97424,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -97504,7 +97504,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ  72(SP), BX
@@ -97647,7 +97647,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -98332,7 +98332,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ  72(SP), BX
@@ -98479,7 +98479,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -98559,7 +98559,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ  72(SP), BX
@@ -98702,7 +98702,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R15, BX
@@ -99387,7 +99387,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       72(SP), BX
@@ -99524,7 +99524,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ  104(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -99591,7 +99591,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       72(SP), BX
@@ -99724,7 +99724,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ  104(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -100349,7 +100349,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -100525,7 +100525,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R14, BX
@@ -101288,7 +101288,7 @@ edge_8x4:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_8x4
+	JNE        far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -101333,7 +101333,7 @@ near_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -101362,7 +101362,7 @@ edge_4x4:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_4x4
+	JNE        far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -101393,7 +101393,7 @@ near_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -101419,7 +101419,7 @@ edge_2x4:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_2x4
+	JNE        far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -101443,7 +101443,7 @@ near_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -101826,7 +101826,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R14)(CX*4), BX
@@ -101905,7 +101905,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -101935,7 +101935,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R14)(CX*4), BX
@@ -101988,7 +101988,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -102012,7 +102012,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R14)(CX*4), BX
@@ -102052,7 +102052,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -102230,7 +102230,7 @@ TEXT ·map_additive_biased_ggos_f64_int32_avx2(SB), NOSPLIT, $24-8
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -102306,7 +102306,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -102338,7 +102338,7 @@ tile1:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -102394,7 +102394,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -102622,7 +102622,7 @@ TEXT ·map_d_additive_goss_f64_int32_avx2(SB), NOSPLIT, $8-8
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -102688,7 +102688,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -102712,7 +102712,7 @@ tile1:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -102759,7 +102759,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -102958,7 +102958,7 @@ TEXT ·map_d_additive_biased_ggoss_f64_int32_avx2(SB), NOSPLIT, $32-8
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -103060,7 +103060,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -103093,7 +103093,7 @@ tile1:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -103163,7 +103163,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -103437,7 +103437,7 @@ below4:
 	// 4 x 4 columns.
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVL         (R15)(CX*4), BX
@@ -103478,7 +103478,7 @@ near_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -103491,7 +103491,7 @@ tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVL         (R15)(CX*4), BX
@@ -103542,7 +103542,7 @@ near_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -103557,7 +103557,7 @@ tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by4
+	JNE   far_16x4_by4
 
 near_16x4_by4:
 	MOVL         (R15)(CX*4), BX
@@ -103632,7 +103632,7 @@ near_16x4_by4:
 	VZEROUPPER
 	RET
 
-relay_16x4_by4:
+far_16x4_by4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -103651,7 +103651,7 @@ tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by8
+	JNE   far_8x4_by8
 
 near_8x4_by8:
 	MOVL         (R15)(CX*4), BX
@@ -103702,7 +103702,7 @@ near_8x4_by8:
 	VZEROUPPER
 	RET
 
-relay_8x4_by8:
+far_8x4_by8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -103717,7 +103717,7 @@ tile4:
 	// 1 x 64 columns.
 edge_16x4_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by16
+	JNE   far_16x4_by16
 
 near_16x4_by16:
 	MOVL         (R15)(CX*4), BX
@@ -103788,7 +103788,7 @@ near_16x4_by16:
 	VZEROUPPER
 	RET
 
-relay_16x4_by16:
+far_16x4_by16:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -103807,7 +103807,7 @@ tile5:
 	// 1 x 16 columns.
 edge_4x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by4
+	JNE   far_4x4_by4
 
 near_4x4_by4:
 	MOVL         (R15)(CX*4), BX
@@ -103848,7 +103848,7 @@ near_4x4_by4:
 	VZEROUPPER
 	RET
 
-relay_4x4_by4:
+far_4x4_by4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -103861,7 +103861,7 @@ tile6:
 	// 1 x 8 columns.
 edge_2x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_by2
+	JNE   far_2x4_by2
 
 near_2x4_by2:
 	MOVL         (R15)(CX*4), BX
@@ -103896,7 +103896,7 @@ near_2x4_by2:
 	VZEROUPPER
 	RET
 
-relay_2x4_by2:
+far_2x4_by2:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -103908,7 +103908,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R15)(CX*4), BX
@@ -103994,7 +103994,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -104061,7 +104061,7 @@ TEXT ·map_scaled_dot_biased_gsgo_f64_int32_avx2(SB), NOSPLIT, $88-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL       (R15)(CX*4), BX
@@ -104158,7 +104158,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  72(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ 232(AX), BX
@@ -119020,7 +119020,7 @@ below3:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R13)(CX*4), BX
@@ -119090,7 +119090,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -119129,7 +119129,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R13)(CX*4), BX
@@ -119179,7 +119179,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -119210,7 +119210,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R13)(CX*4), BX
@@ -119250,7 +119250,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -122408,7 +122408,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL       (R14)(CX*4), BX
@@ -122491,7 +122491,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -122576,7 +122576,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL       (R14)(CX*4), BX
@@ -122635,7 +122635,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -122702,7 +122702,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL       (R14)(CX*4), BX
@@ -122749,7 +122749,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -123114,7 +123114,7 @@ edge_8x4:
 
 edge_8x4_2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVL         (R15)(CX*4), BX
@@ -123466,7 +123466,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -123560,7 +123560,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVL         (R15)(CX*4), BX
@@ -123746,7 +123746,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -123822,7 +123822,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVL         (R15)(CX*4), BX
@@ -123937,7 +123937,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -124446,7 +124446,7 @@ TEXT ·map_model91_sggs_f64_int32_avx2(SB), NOSPLIT, $88-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -124574,7 +124574,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVL  160(BX)(CX*4), BX
 	IMULQ R13, BX

@@ -107,7 +107,7 @@ row_16x8:
 
 edge_16x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8
+	JNE   far_16x8
 
 near_16x8:
 	MOVL        (R13)(CX*4), BX
@@ -213,7 +213,7 @@ next_16x8:
 	VZEROUPPER
 	RET
 
-relay_16x8:
+far_16x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -332,7 +332,7 @@ row_15x8:
 
 edge_15x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x8
+	JNE   far_15x8
 
 near_15x8:
 	MOVL        (R13)(CX*4), BX
@@ -433,7 +433,7 @@ next_15x8:
 	VZEROUPPER
 	RET
 
-relay_15x8:
+far_15x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -547,7 +547,7 @@ row_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL        (R13)(CX*4), BX
@@ -643,7 +643,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -752,7 +752,7 @@ row_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL        (R13)(CX*4), BX
@@ -843,7 +843,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -947,7 +947,7 @@ row_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL        (R13)(CX*4), BX
@@ -1033,7 +1033,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1132,7 +1132,7 @@ row_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL        (R13)(CX*4), BX
@@ -1213,7 +1213,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1307,7 +1307,7 @@ row_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL        (R13)(CX*4), BX
@@ -1383,7 +1383,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1472,7 +1472,7 @@ row_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL        (R13)(CX*4), BX
@@ -1543,7 +1543,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1627,7 +1627,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL        (R13)(CX*4), BX
@@ -1693,7 +1693,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1772,7 +1772,7 @@ row_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL        (R13)(CX*4), BX
@@ -1833,7 +1833,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1907,7 +1907,7 @@ row_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL        (R13)(CX*4), BX
@@ -1963,7 +1963,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2032,7 +2032,7 @@ row_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL        (R13)(CX*4), BX
@@ -2083,7 +2083,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2147,7 +2147,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL        (R13)(CX*4), BX
@@ -2193,7 +2193,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2253,7 +2253,7 @@ row_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -2298,7 +2298,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2444,7 +2444,7 @@ row_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL        (R13)(CX*4), BX
@@ -2485,7 +2485,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2539,7 +2539,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL        (R13)(CX*4), BX
@@ -2575,7 +2575,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2625,7 +2625,7 @@ row_2x8_aligned:
 
 edge_2x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_aligned
+	JNE   far_2x8_aligned
 
 near_2x8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -2660,7 +2660,7 @@ next_2x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x8_aligned:
+far_2x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2708,7 +2708,7 @@ row_1x8:
 
 edge_1x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
+	JNE   far_1x8
 
 near_1x8:
 	MOVL        (R13)(CX*4), BX
@@ -2739,7 +2739,7 @@ next_1x8:
 	VZEROUPPER
 	RET
 
-relay_1x8:
+far_1x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2784,7 +2784,7 @@ row_1x8_aligned:
 
 edge_1x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x8_aligned
+	JNE   far_1x8_aligned
 
 near_1x8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -2814,7 +2814,7 @@ next_1x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_1x8_aligned:
+far_1x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4887,7 +4887,7 @@ row_16x8:
 
 edge_16x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8
+	JNE   far_16x8
 
 near_16x8:
 	MOVL        (R13)(CX*4), BX
@@ -4993,7 +4993,7 @@ next_16x8:
 	VZEROUPPER
 	RET
 
-relay_16x8:
+far_16x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5112,7 +5112,7 @@ row_15x8:
 
 edge_15x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_15x8
+	JNE   far_15x8
 
 near_15x8:
 	MOVL        (R13)(CX*4), BX
@@ -5213,7 +5213,7 @@ next_15x8:
 	VZEROUPPER
 	RET
 
-relay_15x8:
+far_15x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5327,7 +5327,7 @@ row_14x8:
 
 edge_14x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_14x8
+	JNE   far_14x8
 
 near_14x8:
 	MOVL        (R13)(CX*4), BX
@@ -5423,7 +5423,7 @@ next_14x8:
 	VZEROUPPER
 	RET
 
-relay_14x8:
+far_14x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5532,7 +5532,7 @@ row_13x8:
 
 edge_13x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_13x8
+	JNE   far_13x8
 
 near_13x8:
 	MOVL        (R13)(CX*4), BX
@@ -5623,7 +5623,7 @@ next_13x8:
 	VZEROUPPER
 	RET
 
-relay_13x8:
+far_13x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5727,7 +5727,7 @@ row_12x8:
 
 edge_12x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_12x8
+	JNE   far_12x8
 
 near_12x8:
 	MOVL        (R13)(CX*4), BX
@@ -5813,7 +5813,7 @@ next_12x8:
 	VZEROUPPER
 	RET
 
-relay_12x8:
+far_12x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5912,7 +5912,7 @@ row_11x8:
 
 edge_11x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_11x8
+	JNE   far_11x8
 
 near_11x8:
 	MOVL        (R13)(CX*4), BX
@@ -5993,7 +5993,7 @@ next_11x8:
 	VZEROUPPER
 	RET
 
-relay_11x8:
+far_11x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6087,7 +6087,7 @@ row_10x8:
 
 edge_10x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_10x8
+	JNE   far_10x8
 
 near_10x8:
 	MOVL        (R13)(CX*4), BX
@@ -6163,7 +6163,7 @@ next_10x8:
 	VZEROUPPER
 	RET
 
-relay_10x8:
+far_10x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6252,7 +6252,7 @@ row_9x8:
 
 edge_9x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_9x8
+	JNE   far_9x8
 
 near_9x8:
 	MOVL        (R13)(CX*4), BX
@@ -6323,7 +6323,7 @@ next_9x8:
 	VZEROUPPER
 	RET
 
-relay_9x8:
+far_9x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6407,7 +6407,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL        (R13)(CX*4), BX
@@ -6473,7 +6473,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6552,7 +6552,7 @@ row_7x8:
 
 edge_7x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_7x8
+	JNE   far_7x8
 
 near_7x8:
 	MOVL        (R13)(CX*4), BX
@@ -6613,7 +6613,7 @@ next_7x8:
 	VZEROUPPER
 	RET
 
-relay_7x8:
+far_7x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6687,7 +6687,7 @@ row_6x8:
 
 edge_6x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_6x8
+	JNE   far_6x8
 
 near_6x8:
 	MOVL        (R13)(CX*4), BX
@@ -6743,7 +6743,7 @@ next_6x8:
 	VZEROUPPER
 	RET
 
-relay_6x8:
+far_6x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6812,7 +6812,7 @@ row_5x8:
 
 edge_5x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_5x8
+	JNE   far_5x8
 
 near_5x8:
 	MOVL        (R13)(CX*4), BX
@@ -6863,7 +6863,7 @@ next_5x8:
 	VZEROUPPER
 	RET
 
-relay_5x8:
+far_5x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6927,7 +6927,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL        (R13)(CX*4), BX
@@ -6973,7 +6973,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7033,7 +7033,7 @@ row_4x8_aligned:
 
 edge_4x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_aligned
+	JNE   far_4x8_aligned
 
 near_4x8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -7078,7 +7078,7 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_4x8_aligned:
+far_4x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7224,7 +7224,7 @@ row_3x8:
 
 edge_3x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_3x8
+	JNE   far_3x8
 
 near_3x8:
 	MOVL        (R13)(CX*4), BX
@@ -7265,7 +7265,7 @@ next_3x8:
 	VZEROUPPER
 	RET
 
-relay_3x8:
+far_3x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7319,7 +7319,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL        (R13)(CX*4), BX
@@ -7355,7 +7355,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7405,7 +7405,7 @@ row_2x8_aligned:
 
 edge_2x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8_aligned
+	JNE   far_2x8_aligned
 
 near_2x8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -7440,7 +7440,7 @@ next_2x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_2x8_aligned:
+far_2x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7488,7 +7488,7 @@ row_1x8:
 
 edge_1x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
+	JNE   far_1x8
 
 near_1x8:
 	MOVL        (R13)(CX*4), BX
@@ -7519,7 +7519,7 @@ next_1x8:
 	VZEROUPPER
 	RET
 
-relay_1x8:
+far_1x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7564,7 +7564,7 @@ row_1x8_aligned:
 
 edge_1x8_aligned:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x8_aligned
+	JNE   far_1x8_aligned
 
 near_1x8_aligned:
 	MOVL        (R13)(CX*4), BX
@@ -7594,7 +7594,7 @@ next_1x8_aligned:
 	VZEROUPPER
 	RET
 
-relay_1x8_aligned:
+far_1x8_aligned:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7678,7 +7678,7 @@ TEXT ·map_additive_biased_ggos_f64_int32_avx512(SB), NOSPLIT, $24-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R15)(CX*4), BX
@@ -7770,7 +7770,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7812,7 +7812,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R15)(CX*4), BX
@@ -7876,7 +7876,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7912,7 +7912,7 @@ tile2:
 
 edge_1x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
+	JNE   far_1x8
 
 near_1x8:
 	MOVL         (R15)(CX*4), BX
@@ -7962,7 +7962,7 @@ next_1x8:
 	VZEROUPPER
 	RET
 
-relay_1x8:
+far_1x8:
 	MOVL       160(R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8049,7 +8049,7 @@ TEXT ·map_d_additive_biased_ggoss_f64_int32_avx512(SB), NOSPLIT, $32-8
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVQ         (SP), BX
@@ -8163,7 +8163,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -8206,7 +8206,7 @@ tile1:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVQ         (SP), BX
@@ -8282,7 +8282,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -8319,7 +8319,7 @@ tile2:
 
 edge_1x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
+	JNE   far_1x8
 
 near_1x8:
 	MOVQ         (SP), BX
@@ -8376,7 +8376,7 @@ next_1x8:
 	VZEROUPPER
 	RET
 
-relay_1x8:
+far_1x8:
 	MOVQ       (SP), BX
 	MOVL       160(BX)(CX*4), BX
 	IMULQ      R13, BX

@@ -69,7 +69,7 @@ start_16x4:
 
 edge_16x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4
+	JNE   far_16x4
 
 near_16x4:
 	MOVQ       (R13)(CX*8), BX
@@ -137,7 +137,7 @@ next_16x4:
 	VZEROUPPER
 	RET
 
-relay_16x4:
+far_16x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -263,7 +263,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -311,7 +311,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -397,7 +397,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -435,7 +435,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -501,7 +501,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -534,7 +534,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1492,7 +1492,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -1562,7 +1562,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1627,7 +1627,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -1675,7 +1675,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1724,7 +1724,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -1761,7 +1761,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2005,7 +2005,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -2063,7 +2063,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -2102,7 +2102,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -2143,7 +2143,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -2694,7 +2694,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -2764,7 +2764,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2829,7 +2829,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -2877,7 +2877,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2926,7 +2926,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -2963,7 +2963,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3207,7 +3207,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -3265,7 +3265,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3304,7 +3304,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -3345,7 +3345,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3453,7 +3453,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -3495,7 +3495,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3534,7 +3534,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -3566,7 +3566,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3597,7 +3597,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -3624,7 +3624,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3727,7 +3727,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -3780,7 +3780,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3818,7 +3818,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -3856,7 +3856,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3955,7 +3955,7 @@ TEXT ·map_copy_lhs_vv_f64_int64_avx2(SB), NOSPLIT, $0-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R12)(CX*8), BX
@@ -3996,7 +3996,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4025,7 +4025,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R12)(CX*8), BX
@@ -4056,7 +4056,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4079,7 +4079,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R12)(CX*8), BX
@@ -4105,7 +4105,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4194,7 +4194,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -4269,7 +4269,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4353,7 +4353,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -4408,7 +4408,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4474,7 +4474,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -4519,7 +4519,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4689,7 +4689,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -4753,7 +4753,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4828,7 +4828,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -4878,7 +4878,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4937,7 +4937,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -4980,7 +4980,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5142,7 +5142,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -5231,7 +5231,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5294,7 +5294,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -5355,7 +5355,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5404,7 +5404,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -5451,7 +5451,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5591,7 +5591,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -5664,7 +5664,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -5710,7 +5710,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -5763,7 +5763,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -5898,7 +5898,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -5976,7 +5976,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6030,7 +6030,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -6086,7 +6086,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6128,7 +6128,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -6173,7 +6173,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6307,7 +6307,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -6375,7 +6375,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6414,7 +6414,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -6465,7 +6465,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6594,7 +6594,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -6683,7 +6683,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6746,7 +6746,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -6807,7 +6807,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6856,7 +6856,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -6903,7 +6903,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7043,7 +7043,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -7116,7 +7116,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7162,7 +7162,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -7215,7 +7215,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7350,7 +7350,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -7428,7 +7428,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7482,7 +7482,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -7538,7 +7538,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7580,7 +7580,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -7625,7 +7625,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7759,7 +7759,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -7827,7 +7827,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7866,7 +7866,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -7917,7 +7917,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8044,7 +8044,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -8115,7 +8115,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8163,7 +8163,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -8214,7 +8214,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8252,7 +8252,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -8293,7 +8293,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8413,7 +8413,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -8481,7 +8481,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8526,7 +8526,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -8576,7 +8576,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8706,7 +8706,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -8766,7 +8766,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8805,7 +8805,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -8851,7 +8851,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8882,7 +8882,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -8921,7 +8921,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9035,7 +9035,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -9098,7 +9098,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9136,7 +9136,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -9184,7 +9184,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9294,7 +9294,7 @@ TEXT ·map_add_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -9356,7 +9356,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9394,7 +9394,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -9440,7 +9440,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9470,7 +9470,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -9508,7 +9508,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9596,7 +9596,7 @@ TEXT ·map_add_vs_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R13)(CX*8), BX
@@ -9647,7 +9647,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9676,7 +9676,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R13)(CX*8), BX
@@ -9717,7 +9717,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9740,7 +9740,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R13)(CX*8), BX
@@ -9776,7 +9776,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9876,7 +9876,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -9951,7 +9951,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10035,7 +10035,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -10090,7 +10090,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10156,7 +10156,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -10201,7 +10201,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10371,7 +10371,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -10443,7 +10443,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10518,7 +10518,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -10572,7 +10572,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10631,7 +10631,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -10676,7 +10676,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10840,7 +10840,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -10904,7 +10904,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -10980,7 +10980,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -11030,7 +11030,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -11090,7 +11090,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -11133,7 +11133,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -11296,7 +11296,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -11385,7 +11385,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11448,7 +11448,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -11509,7 +11509,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11558,7 +11558,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -11605,7 +11605,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11745,7 +11745,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -11818,7 +11818,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -11864,7 +11864,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -11917,7 +11917,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -12052,7 +12052,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -12138,7 +12138,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12192,7 +12192,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -12252,7 +12252,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12294,7 +12294,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -12341,7 +12341,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12475,7 +12475,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -12547,7 +12547,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -12586,7 +12586,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -12639,7 +12639,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -12768,7 +12768,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -12846,7 +12846,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -12901,7 +12901,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -12957,7 +12957,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -13000,7 +13000,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -13045,7 +13045,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -13180,7 +13180,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -13248,7 +13248,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -13288,7 +13288,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -13339,7 +13339,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -13469,7 +13469,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -13558,7 +13558,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13621,7 +13621,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -13682,7 +13682,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13731,7 +13731,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -13778,7 +13778,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13918,7 +13918,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -13991,7 +13991,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14037,7 +14037,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -14090,7 +14090,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14225,7 +14225,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -14311,7 +14311,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14365,7 +14365,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -14425,7 +14425,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14467,7 +14467,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -14514,7 +14514,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14648,7 +14648,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -14720,7 +14720,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14759,7 +14759,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -14812,7 +14812,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14941,7 +14941,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -15019,7 +15019,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15074,7 +15074,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -15130,7 +15130,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15173,7 +15173,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -15218,7 +15218,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -15353,7 +15353,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -15421,7 +15421,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -15461,7 +15461,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -15512,7 +15512,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -15640,7 +15640,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -15711,7 +15711,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15759,7 +15759,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -15810,7 +15810,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15848,7 +15848,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -15889,7 +15889,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16009,7 +16009,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -16077,7 +16077,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16122,7 +16122,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -16172,7 +16172,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16302,7 +16302,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -16370,7 +16370,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16409,7 +16409,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -16459,7 +16459,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16490,7 +16490,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -16531,7 +16531,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16645,7 +16645,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -16712,7 +16712,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16750,7 +16750,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -16800,7 +16800,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16924,7 +16924,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -16984,7 +16984,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -17024,7 +17024,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -17070,7 +17070,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -17102,7 +17102,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -17141,7 +17141,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -17256,7 +17256,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -17319,7 +17319,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -17358,7 +17358,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -17406,7 +17406,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -17517,7 +17517,7 @@ TEXT ·map_sub_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -17579,7 +17579,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -17617,7 +17617,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -17663,7 +17663,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -17693,7 +17693,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -17731,7 +17731,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -17819,7 +17819,7 @@ TEXT ·map_sub_vs_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R13)(CX*8), BX
@@ -17878,7 +17878,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -17907,7 +17907,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R13)(CX*8), BX
@@ -17952,7 +17952,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -17975,7 +17975,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R13)(CX*8), BX
@@ -18013,7 +18013,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -18095,7 +18095,7 @@ TEXT ·map_sub_sv_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R13)(CX*8), BX
@@ -18146,7 +18146,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -18176,7 +18176,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R13)(CX*8), BX
@@ -18217,7 +18217,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -18241,7 +18241,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R13)(CX*8), BX
@@ -18277,7 +18277,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -18378,7 +18378,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ        (R14)(CX*8), BX
@@ -18445,7 +18445,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18529,7 +18529,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (R14)(CX*8), BX
@@ -18580,7 +18580,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18646,7 +18646,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (R14)(CX*8), BX
@@ -18689,7 +18689,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18878,7 +18878,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -18936,7 +18936,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19022,7 +19022,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -19070,7 +19070,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19136,7 +19136,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -19179,7 +19179,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19475,7 +19475,7 @@ start_8x4_by4:
 
 edge_8x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by4
+	JNE   far_8x4_by4
 
 near_8x4_by4:
 	MOVQ         (R14)(CX*8), BX
@@ -19534,7 +19534,7 @@ next_8x4_by4:
 	VZEROUPPER
 	RET
 
-relay_8x4_by4:
+far_8x4_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19622,7 +19622,7 @@ start_8x4_by2:
 
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -19683,7 +19683,7 @@ next_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19771,7 +19771,7 @@ start_8x4_by1:
 
 edge_8x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by1
+	JNE   far_8x4_by1
 
 near_8x4_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -19836,7 +19836,7 @@ next_8x4_by1:
 	VZEROUPPER
 	RET
 
-relay_8x4_by1:
+far_8x4_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19920,7 +19920,7 @@ start_4x4_by2:
 
 edge_4x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by2
+	JNE   far_4x4_by2
 
 near_4x4_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -19969,7 +19969,7 @@ next_4x4_by2:
 	VZEROUPPER
 	RET
 
-relay_4x4_by2:
+far_4x4_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20035,7 +20035,7 @@ start_4x4_by1:
 
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -20086,7 +20086,7 @@ next_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20208,7 +20208,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -20258,7 +20258,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20344,7 +20344,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -20384,7 +20384,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20450,7 +20450,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -20485,7 +20485,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20757,7 +20757,7 @@ start_8x4_by4:
 
 edge_8x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by4
+	JNE   far_8x4_by4
 
 near_8x4_by4:
 	MOVQ         (R14)(CX*8), BX
@@ -20808,7 +20808,7 @@ next_8x4_by4:
 	VZEROUPPER
 	RET
 
-relay_8x4_by4:
+far_8x4_by4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20896,7 +20896,7 @@ start_8x4_by2:
 
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -20949,7 +20949,7 @@ next_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21037,7 +21037,7 @@ start_8x4_by1:
 
 edge_8x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by1
+	JNE   far_8x4_by1
 
 near_8x4_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -21094,7 +21094,7 @@ next_8x4_by1:
 	VZEROUPPER
 	RET
 
-relay_8x4_by1:
+far_8x4_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21178,7 +21178,7 @@ start_4x4_by2:
 
 edge_4x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by2
+	JNE   far_4x4_by2
 
 near_4x4_by2:
 	MOVQ         (R14)(CX*8), BX
@@ -21219,7 +21219,7 @@ next_4x4_by2:
 	VZEROUPPER
 	RET
 
-relay_4x4_by2:
+far_4x4_by2:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21285,7 +21285,7 @@ start_4x4_by1:
 
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVQ         (R14)(CX*8), BX
@@ -21328,7 +21328,7 @@ next_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21430,7 +21430,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -21519,7 +21519,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21582,7 +21582,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -21643,7 +21643,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21692,7 +21692,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -21739,7 +21739,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21879,7 +21879,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -21952,7 +21952,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -21998,7 +21998,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -22051,7 +22051,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -22186,7 +22186,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -22264,7 +22264,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22318,7 +22318,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -22374,7 +22374,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22416,7 +22416,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -22461,7 +22461,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22595,7 +22595,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -22663,7 +22663,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -22702,7 +22702,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -22753,7 +22753,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -22882,7 +22882,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -22971,7 +22971,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23034,7 +23034,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -23095,7 +23095,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23144,7 +23144,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -23191,7 +23191,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23331,7 +23331,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -23404,7 +23404,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -23450,7 +23450,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -23503,7 +23503,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -23638,7 +23638,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -23716,7 +23716,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23770,7 +23770,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -23826,7 +23826,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23868,7 +23868,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -23913,7 +23913,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24047,7 +24047,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -24115,7 +24115,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24154,7 +24154,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -24205,7 +24205,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24332,7 +24332,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -24403,7 +24403,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24451,7 +24451,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -24502,7 +24502,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24540,7 +24540,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -24581,7 +24581,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24701,7 +24701,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -24769,7 +24769,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24814,7 +24814,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -24864,7 +24864,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24994,7 +24994,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -25054,7 +25054,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25093,7 +25093,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -25139,7 +25139,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25170,7 +25170,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -25209,7 +25209,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25323,7 +25323,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -25386,7 +25386,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25424,7 +25424,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -25472,7 +25472,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25582,7 +25582,7 @@ TEXT ·map_mul_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -25644,7 +25644,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -25682,7 +25682,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -25728,7 +25728,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -25758,7 +25758,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -25796,7 +25796,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -25884,7 +25884,7 @@ TEXT ·map_mul_vs_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R13)(CX*8), BX
@@ -25935,7 +25935,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -25964,7 +25964,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R13)(CX*8), BX
@@ -26005,7 +26005,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -26028,7 +26028,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R13)(CX*8), BX
@@ -26064,7 +26064,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -26164,7 +26164,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -26239,7 +26239,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26323,7 +26323,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -26378,7 +26378,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26444,7 +26444,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -26489,7 +26489,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26659,7 +26659,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -26731,7 +26731,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26806,7 +26806,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -26860,7 +26860,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26919,7 +26919,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -26964,7 +26964,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27128,7 +27128,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -27192,7 +27192,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -27268,7 +27268,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -27318,7 +27318,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -27378,7 +27378,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -27421,7 +27421,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -27584,7 +27584,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -27673,7 +27673,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27736,7 +27736,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -27797,7 +27797,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27846,7 +27846,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -27893,7 +27893,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28033,7 +28033,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -28106,7 +28106,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28152,7 +28152,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -28205,7 +28205,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28340,7 +28340,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -28426,7 +28426,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28480,7 +28480,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -28540,7 +28540,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28582,7 +28582,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -28629,7 +28629,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28763,7 +28763,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -28835,7 +28835,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28874,7 +28874,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -28927,7 +28927,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29056,7 +29056,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -29134,7 +29134,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -29189,7 +29189,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -29245,7 +29245,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -29288,7 +29288,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -29333,7 +29333,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -29468,7 +29468,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -29536,7 +29536,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -29576,7 +29576,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -29627,7 +29627,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -29757,7 +29757,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -29846,7 +29846,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29909,7 +29909,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -29970,7 +29970,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30019,7 +30019,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -30066,7 +30066,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30206,7 +30206,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -30279,7 +30279,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30325,7 +30325,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -30378,7 +30378,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30513,7 +30513,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -30599,7 +30599,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30653,7 +30653,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -30713,7 +30713,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30755,7 +30755,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -30802,7 +30802,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30936,7 +30936,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -31008,7 +31008,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31047,7 +31047,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -31100,7 +31100,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31229,7 +31229,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -31307,7 +31307,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -31362,7 +31362,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -31418,7 +31418,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -31461,7 +31461,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -31506,7 +31506,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -31641,7 +31641,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -31709,7 +31709,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -31749,7 +31749,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -31800,7 +31800,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -31928,7 +31928,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -31999,7 +31999,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32047,7 +32047,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -32098,7 +32098,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32136,7 +32136,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -32177,7 +32177,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32297,7 +32297,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -32365,7 +32365,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -32410,7 +32410,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -32460,7 +32460,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -32590,7 +32590,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -32658,7 +32658,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32697,7 +32697,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -32747,7 +32747,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32778,7 +32778,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -32819,7 +32819,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -32933,7 +32933,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -33000,7 +33000,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -33038,7 +33038,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -33088,7 +33088,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -33212,7 +33212,7 @@ row_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -33272,7 +33272,7 @@ store_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -33312,7 +33312,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -33358,7 +33358,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -33390,7 +33390,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -33429,7 +33429,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -33544,7 +33544,7 @@ row_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -33607,7 +33607,7 @@ store_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -33646,7 +33646,7 @@ row_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -33694,7 +33694,7 @@ store_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -33805,7 +33805,7 @@ TEXT ·map_div_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -33867,7 +33867,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33905,7 +33905,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -33951,7 +33951,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33981,7 +33981,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -34019,7 +34019,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -34107,7 +34107,7 @@ TEXT ·map_div_vs_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R13)(CX*8), BX
@@ -34166,7 +34166,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -34195,7 +34195,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R13)(CX*8), BX
@@ -34240,7 +34240,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -34263,7 +34263,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R13)(CX*8), BX
@@ -34301,7 +34301,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -34383,7 +34383,7 @@ TEXT ·map_div_sv_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R13)(CX*8), BX
@@ -34434,7 +34434,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -34464,7 +34464,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R13)(CX*8), BX
@@ -34505,7 +34505,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -34529,7 +34529,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R13)(CX*8), BX
@@ -34565,7 +34565,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -34665,7 +34665,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -34770,7 +34770,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -34886,7 +34886,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -34979,7 +34979,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -35070,7 +35070,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -35175,7 +35175,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -35269,7 +35269,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -35377,7 +35377,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -35464,7 +35464,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -35557,7 +35557,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -35638,7 +35638,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -35734,7 +35734,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -35808,7 +35808,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -35913,7 +35913,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -36007,7 +36007,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -36115,7 +36115,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -36202,7 +36202,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -36295,7 +36295,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -36376,7 +36376,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -36472,7 +36472,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -36544,7 +36544,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -36645,7 +36645,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -36732,7 +36732,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -36838,7 +36838,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -36923,7 +36923,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -37012,7 +37012,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -37086,7 +37086,7 @@ row_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -37180,7 +37180,7 @@ store_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -37261,7 +37261,7 @@ below4:
 	// 4 x 4 columns.
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVQ       (R13)(CX*8), BX
@@ -37306,7 +37306,7 @@ near_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -37326,7 +37326,7 @@ tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVQ        (R13)(CX*8), BX
@@ -37383,7 +37383,7 @@ near_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -37407,7 +37407,7 @@ tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by4
+	JNE   far_16x4_by4
 
 near_16x4_by4:
 	MOVQ        (R13)(CX*8), BX
@@ -37492,7 +37492,7 @@ near_16x4_by4:
 	VZEROUPPER
 	RET
 
-relay_16x4_by4:
+far_16x4_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -37524,7 +37524,7 @@ tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by8
+	JNE   far_8x4_by8
 
 near_8x4_by8:
 	MOVQ        (R13)(CX*8), BX
@@ -37581,7 +37581,7 @@ near_8x4_by8:
 	VZEROUPPER
 	RET
 
-relay_8x4_by8:
+far_8x4_by8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -37605,7 +37605,7 @@ tile4:
 	// 1 x 64 columns.
 edge_16x4_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by16
+	JNE   far_16x4_by16
 
 near_16x4_by16:
 	MOVQ        (R13)(CX*8), BX
@@ -37686,7 +37686,7 @@ near_16x4_by16:
 	VZEROUPPER
 	RET
 
-relay_16x4_by16:
+far_16x4_by16:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -37718,7 +37718,7 @@ tile5:
 	// 1 x 16 columns.
 edge_4x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by4
+	JNE   far_4x4_by4
 
 near_4x4_by4:
 	MOVQ        (R13)(CX*8), BX
@@ -37763,7 +37763,7 @@ near_4x4_by4:
 	VZEROUPPER
 	RET
 
-relay_4x4_by4:
+far_4x4_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -37783,7 +37783,7 @@ tile6:
 	// 1 x 8 columns.
 edge_2x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_by2
+	JNE   far_2x4_by2
 
 near_2x4_by2:
 	MOVQ        (R13)(CX*8), BX
@@ -37821,7 +37821,7 @@ near_2x4_by2:
 	VZEROUPPER
 	RET
 
-relay_2x4_by2:
+far_2x4_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -37839,7 +37839,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -37935,7 +37935,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -38007,7 +38007,7 @@ TEXT ·map_dot_vs_f64_int64_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -38091,7 +38091,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -38163,7 +38163,7 @@ below4:
 	// 4 x 4 columns.
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVQ       (R13)(CX*8), BX
@@ -38201,7 +38201,7 @@ near_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38214,7 +38214,7 @@ tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVQ        (R13)(CX*8), BX
@@ -38262,7 +38262,7 @@ near_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38277,7 +38277,7 @@ tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by4
+	JNE   far_16x4_by4
 
 near_16x4_by4:
 	MOVQ        (R13)(CX*8), BX
@@ -38349,7 +38349,7 @@ near_16x4_by4:
 	VZEROUPPER
 	RET
 
-relay_16x4_by4:
+far_16x4_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38368,7 +38368,7 @@ tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by8
+	JNE   far_8x4_by8
 
 near_8x4_by8:
 	MOVQ        (R13)(CX*8), BX
@@ -38416,7 +38416,7 @@ near_8x4_by8:
 	VZEROUPPER
 	RET
 
-relay_8x4_by8:
+far_8x4_by8:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38431,7 +38431,7 @@ tile4:
 	// 1 x 64 columns.
 edge_16x4_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by16
+	JNE   far_16x4_by16
 
 near_16x4_by16:
 	MOVQ        (R13)(CX*8), BX
@@ -38499,7 +38499,7 @@ near_16x4_by16:
 	VZEROUPPER
 	RET
 
-relay_16x4_by16:
+far_16x4_by16:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38518,7 +38518,7 @@ tile5:
 	// 1 x 16 columns.
 edge_4x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by4
+	JNE   far_4x4_by4
 
 near_4x4_by4:
 	MOVQ        (R13)(CX*8), BX
@@ -38556,7 +38556,7 @@ near_4x4_by4:
 	VZEROUPPER
 	RET
 
-relay_4x4_by4:
+far_4x4_by4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38569,7 +38569,7 @@ tile6:
 	// 1 x 8 columns.
 edge_2x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_by2
+	JNE   far_2x4_by2
 
 near_2x4_by2:
 	MOVQ        (R13)(CX*8), BX
@@ -38601,7 +38601,7 @@ near_2x4_by2:
 	VZEROUPPER
 	RET
 
-relay_2x4_by2:
+far_2x4_by2:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38613,7 +38613,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -38696,7 +38696,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -38766,7 +38766,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -38823,7 +38823,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -38889,7 +38889,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -38936,7 +38936,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39118,7 +39118,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -39208,7 +39208,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -39290,7 +39290,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -39362,7 +39362,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -39560,7 +39560,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -39643,7 +39643,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -39718,7 +39718,7 @@ TEXT ·map_drhs_add_vs_sum_f64_int64_avx2(SB), NOSPLIT, $64-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R12)(CX*8), BX
@@ -39792,7 +39792,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -39867,7 +39867,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -39979,7 +39979,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -40102,7 +40102,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -40208,7 +40208,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -40297,7 +40297,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -40382,7 +40382,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -40623,7 +40623,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -40724,7 +40724,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -40806,7 +40806,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -40889,7 +40889,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -41129,7 +41129,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -41302,7 +41302,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -41428,7 +41428,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -41490,7 +41490,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41565,7 +41565,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -41609,7 +41609,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41668,7 +41668,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -41703,7 +41703,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -41848,7 +41848,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -41939,7 +41939,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -42010,7 +42010,7 @@ TEXT ·map_drhs_sub_vv_sum_f64_int64_avx2(SB), NOSPLIT, $0-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R12)(CX*8), BX
@@ -42059,7 +42059,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -42089,7 +42089,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R12)(CX*8), BX
@@ -42124,7 +42124,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -42148,7 +42148,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R12)(CX*8), BX
@@ -42176,7 +42176,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -42251,7 +42251,7 @@ TEXT ·map_drhs_sub_vs_sum_f64_int64_avx2(SB), NOSPLIT, $64-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R12)(CX*8), BX
@@ -42333,7 +42333,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -42405,7 +42405,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -42477,7 +42477,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42552,7 +42552,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -42606,7 +42606,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42665,7 +42665,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -42710,7 +42710,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42874,7 +42874,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -42976,7 +42976,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -43068,7 +43068,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -43133,7 +43133,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -43199,7 +43199,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -43250,7 +43250,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -43427,7 +43427,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -43548,7 +43548,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -43671,7 +43671,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -43777,7 +43777,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -43866,7 +43866,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -43951,7 +43951,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -44192,7 +44192,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (SP), BX
@@ -44306,7 +44306,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -44395,7 +44395,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (SP), BX
@@ -44484,7 +44484,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -44727,7 +44727,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -44832,7 +44832,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -44914,7 +44914,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -44999,7 +44999,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -45239,7 +45239,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -45412,7 +45412,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -45567,7 +45567,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -45753,7 +45753,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -45903,7 +45903,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -46012,7 +46012,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -46094,7 +46094,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -46181,7 +46181,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -46408,7 +46408,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R15)(CX*8), BX
@@ -46485,7 +46485,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46569,7 +46569,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -46630,7 +46630,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46696,7 +46696,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -46749,7 +46749,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46935,7 +46935,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R15)(CX*8), BX
@@ -47009,7 +47009,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47084,7 +47084,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -47144,7 +47144,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47203,7 +47203,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -47256,7 +47256,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47435,7 +47435,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -47551,7 +47551,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -47664,7 +47664,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -47741,7 +47741,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -47815,7 +47815,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -47877,7 +47877,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -48075,7 +48075,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -48147,7 +48147,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -48214,7 +48214,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -48274,7 +48274,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -48471,7 +48471,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -48611,7 +48611,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -48748,7 +48748,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -48858,7 +48858,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -48947,7 +48947,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -49034,7 +49034,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -49276,7 +49276,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ        (SP), BX
@@ -49386,7 +49386,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -49475,7 +49475,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ        (SP), BX
@@ -49562,7 +49562,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -49804,7 +49804,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -49909,7 +49909,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -49991,7 +49991,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -50076,7 +50076,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -50317,7 +50317,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -50499,7 +50499,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -50639,7 +50639,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R15)(CX*8), BX
@@ -50767,7 +50767,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50860,7 +50860,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R15)(CX*8), BX
@@ -50946,7 +50946,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -51019,7 +51019,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R15)(CX*8), BX
@@ -51084,7 +51084,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -51272,7 +51272,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -51381,7 +51381,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -51493,7 +51493,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -51631,7 +51631,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -51744,7 +51744,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R15)(CX*8), BX
@@ -51861,7 +51861,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -51946,7 +51946,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -52027,7 +52027,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -52094,7 +52094,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -52157,7 +52157,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -52332,7 +52332,7 @@ TEXT ·map_drhs_div_vv_sum_f64_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ       (R14)(CX*8), BX
@@ -52447,7 +52447,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52495,7 +52495,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (R14)(CX*8), BX
@@ -52572,7 +52572,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52610,7 +52610,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (R14)(CX*8), BX
@@ -52668,7 +52668,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52792,7 +52792,7 @@ TEXT ·map_drhs_div_vs_sum_f64_int64_avx2(SB), NOSPLIT, $96-8
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R14)(CX*8), BX
@@ -52921,7 +52921,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -52997,7 +52997,7 @@ TEXT ·map_drhs_div_sv_sum_f64_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R14)(CX*8), BX
@@ -53101,7 +53101,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -53141,7 +53141,7 @@ tile1:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -53213,7 +53213,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -53245,7 +53245,7 @@ tile2:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -53301,7 +53301,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       8(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -53410,7 +53410,7 @@ TEXT ·map_dlhs_div_sv_sum_f64_int64_avx2(SB), NOSPLIT, $72-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R13)(CX*8), BX
@@ -53510,7 +53510,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -53601,7 +53601,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R15)(CX*8), BX
@@ -53686,7 +53686,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53770,7 +53770,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -53835,7 +53835,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53901,7 +53901,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -53956,7 +53956,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54151,7 +54151,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (SP), BX
@@ -54290,7 +54290,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -54384,7 +54384,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -54481,7 +54481,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -54555,7 +54555,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -54631,7 +54631,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -54839,7 +54839,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R15)(CX*8), BX
@@ -54921,7 +54921,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -54996,7 +54996,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -55060,7 +55060,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55119,7 +55119,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -55174,7 +55174,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55354,7 +55354,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -55474,7 +55474,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -55594,7 +55594,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -55744,7 +55744,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -55866,7 +55866,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (SP), BX
@@ -55994,7 +55994,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -56079,7 +56079,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -56171,7 +56171,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -56238,7 +56238,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -56312,7 +56312,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -56514,7 +56514,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -56591,7 +56591,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -56665,7 +56665,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -56727,7 +56727,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -56932,7 +56932,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -57041,7 +57041,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -57122,7 +57122,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -57205,7 +57205,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -57423,7 +57423,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -57499,7 +57499,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -57566,7 +57566,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -57628,7 +57628,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -57825,7 +57825,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -57965,7 +57965,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R13, BX
@@ -58104,7 +58104,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -58274,7 +58274,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -58408,7 +58408,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -58512,7 +58512,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -58586,7 +58586,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -58667,7 +58667,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -58889,7 +58889,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (SP), BX
@@ -59007,7 +59007,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -59096,7 +59096,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (SP), BX
@@ -59187,7 +59187,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -59430,7 +59430,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       (SP), BX
@@ -59556,7 +59556,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -59645,7 +59645,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       (SP), BX
@@ -59740,7 +59740,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -59985,7 +59985,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -60098,7 +60098,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -60180,7 +60180,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -60269,7 +60269,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -60511,7 +60511,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -60697,7 +60697,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -60852,7 +60852,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -61048,7 +61048,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -61198,7 +61198,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -61319,7 +61319,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -61401,7 +61401,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -61494,7 +61494,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      200(AX), BX
@@ -62345,7 +62345,7 @@ start_8x4:
 
 edge_8x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4
+	JNE   far_8x4
 
 near_8x4:
 	MOVQ         (R15)(CX*8), BX
@@ -62412,7 +62412,7 @@ next_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -62487,7 +62487,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -62544,7 +62544,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -62603,7 +62603,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -62655,7 +62655,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -63284,7 +63284,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -63388,7 +63388,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -63488,7 +63488,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -63556,7 +63556,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      232(AX), BX
@@ -63616,7 +63616,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -63675,7 +63675,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       16(SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      232(AX), BX
@@ -64203,7 +64203,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       64(SP), BX
@@ -64319,7 +64319,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  80(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -64445,7 +64445,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ  72(SP), BX
@@ -64592,7 +64592,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -64672,7 +64672,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ  72(SP), BX
@@ -64815,7 +64815,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -65134,7 +65134,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ  72(SP), BX
@@ -65281,7 +65281,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -65361,7 +65361,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ  72(SP), BX
@@ -65504,7 +65504,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R15, BX
@@ -65823,7 +65823,7 @@ start_4x4:
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ       72(SP), BX
@@ -65960,7 +65960,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ  104(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -66027,7 +66027,7 @@ start_2x4:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ       72(SP), BX
@@ -66160,7 +66160,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ  104(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
@@ -66445,7 +66445,7 @@ start_1x1:
 
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  64(SP), BX
@@ -66621,7 +66621,7 @@ next_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ R14, BX
@@ -66900,7 +66900,7 @@ edge_8x4:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_8x4
+	JNE        far_8x4
 
 near_8x4:
 	MOVQ       (R13)(CX*8), BX
@@ -66945,7 +66945,7 @@ near_8x4:
 	VZEROUPPER
 	RET
 
-relay_8x4:
+far_8x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -66974,7 +66974,7 @@ edge_4x4:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_4x4
+	JNE        far_4x4
 
 near_4x4:
 	MOVQ       (R13)(CX*8), BX
@@ -67005,7 +67005,7 @@ near_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67031,7 +67031,7 @@ edge_2x4:
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
 	TESTB      $0x08, 64(AX)
-	JNE        relay_2x4
+	JNE        far_2x4
 
 near_2x4:
 	MOVQ       (R13)(CX*8), BX
@@ -67055,7 +67055,7 @@ near_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -67133,7 +67133,7 @@ TEXT ·map_additive_gos_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R14)(CX*8), BX
@@ -67186,7 +67186,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67210,7 +67210,7 @@ tile1:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R14)(CX*8), BX
@@ -67250,7 +67250,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -67342,7 +67342,7 @@ TEXT ·map_additive_biased_ggos_f64_int64_avx2(SB), NOSPLIT, $24-8
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -67418,7 +67418,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -67450,7 +67450,7 @@ tile1:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -67506,7 +67506,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -67615,7 +67615,7 @@ TEXT ·map_d_additive_goss_f64_int64_avx2(SB), NOSPLIT, $8-8
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (R15)(CX*8), BX
@@ -67681,7 +67681,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -67705,7 +67705,7 @@ tile1:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (R15)(CX*8), BX
@@ -67752,7 +67752,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -67854,7 +67854,7 @@ TEXT ·map_d_additive_biased_ggoss_f64_int64_avx2(SB), NOSPLIT, $32-8
 
 edge_4x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4
+	JNE   far_4x4
 
 near_4x4:
 	MOVQ         (SP), BX
@@ -67956,7 +67956,7 @@ next_4x4:
 	VZEROUPPER
 	RET
 
-relay_4x4:
+far_4x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -67989,7 +67989,7 @@ tile1:
 
 edge_2x4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4
+	JNE   far_2x4
 
 near_2x4:
 	MOVQ         (SP), BX
@@ -68059,7 +68059,7 @@ next_2x4:
 	VZEROUPPER
 	RET
 
-relay_2x4:
+far_2x4:
 	MOVQ       (SP), BX
 	MOVQ       320(BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -68196,7 +68196,7 @@ below4:
 	// 4 x 4 columns.
 edge_4x4_by1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by1
+	JNE   far_4x4_by1
 
 near_4x4_by1:
 	MOVQ         (R15)(CX*8), BX
@@ -68237,7 +68237,7 @@ near_4x4_by1:
 	VZEROUPPER
 	RET
 
-relay_4x4_by1:
+far_4x4_by1:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68250,7 +68250,7 @@ tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by2
+	JNE   far_8x4_by2
 
 near_8x4_by2:
 	MOVQ         (R15)(CX*8), BX
@@ -68301,7 +68301,7 @@ near_8x4_by2:
 	VZEROUPPER
 	RET
 
-relay_8x4_by2:
+far_8x4_by2:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68316,7 +68316,7 @@ tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by4
+	JNE   far_16x4_by4
 
 near_16x4_by4:
 	MOVQ         (R15)(CX*8), BX
@@ -68391,7 +68391,7 @@ near_16x4_by4:
 	VZEROUPPER
 	RET
 
-relay_16x4_by4:
+far_16x4_by4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68410,7 +68410,7 @@ tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x4_by8
+	JNE   far_8x4_by8
 
 near_8x4_by8:
 	MOVQ         (R15)(CX*8), BX
@@ -68461,7 +68461,7 @@ near_8x4_by8:
 	VZEROUPPER
 	RET
 
-relay_8x4_by8:
+far_8x4_by8:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68476,7 +68476,7 @@ tile4:
 	// 1 x 64 columns.
 edge_16x4_by16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x4_by16
+	JNE   far_16x4_by16
 
 near_16x4_by16:
 	MOVQ         (R15)(CX*8), BX
@@ -68547,7 +68547,7 @@ near_16x4_by16:
 	VZEROUPPER
 	RET
 
-relay_16x4_by16:
+far_16x4_by16:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68566,7 +68566,7 @@ tile5:
 	// 1 x 16 columns.
 edge_4x4_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x4_by4
+	JNE   far_4x4_by4
 
 near_4x4_by4:
 	MOVQ         (R15)(CX*8), BX
@@ -68607,7 +68607,7 @@ near_4x4_by4:
 	VZEROUPPER
 	RET
 
-relay_4x4_by4:
+far_4x4_by4:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68620,7 +68620,7 @@ tile6:
 	// 1 x 8 columns.
 edge_2x4_by2:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x4_by2
+	JNE   far_2x4_by2
 
 near_2x4_by2:
 	MOVQ         (R15)(CX*8), BX
@@ -68655,7 +68655,7 @@ near_2x4_by2:
 	VZEROUPPER
 	RET
 
-relay_2x4_by2:
+far_2x4_by2:
 	MOVQ       320(R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -68667,7 +68667,7 @@ tile7:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ  (R15)(CX*8), BX
@@ -68753,7 +68753,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  320(R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -68820,7 +68820,7 @@ TEXT ·map_scaled_dot_biased_gsgo_f64_int64_avx2(SB), NOSPLIT, $88-8
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVQ       (R15)(CX*8), BX
@@ -68917,7 +68917,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVQ  72(SP), BX
 	MOVQ  320(BX)(CX*8), BX
 	IMULQ 232(AX), BX
