@@ -166,7 +166,8 @@ func (c *compiled) check(t *testing.T, tile, length int, mode abi.Mode) {
 		message := func(edge int) float64 { return c.evaluate(c.Body.Value, inputs, edge, column, length) }
 		want := c.reduce(message, row, out.elements[i], mode)
 		isNear := got == want || math.Abs(got-want) <= 1e-11*max(1, math.Abs(want))
-		if !isNear && !(math.IsNaN(got) && math.IsNaN(want)) {
+		bothNaN := math.IsNaN(got) && math.IsNaN(want)
+		if !isNear && !bothNaN {
 			t.Fatalf("%s on %v, tile %+v, length %d, mode %d: row %d has %v in column %d, want %v",
 				c.Formula(), c.ISA, c.Tiles[tile], length, mode, row, got, column, want)
 		}

@@ -33,12 +33,18 @@ var rules = sync.OnceValue(func() map[string]rule {
 			}
 		}
 	}
-	add(tabulated(), arithmetic(), activations(), logic(), creation(), views(), joins(), reductions(), ordering())
-	add(indexing(), scatters(), norms(), products(), matrices(), windows(), poolings(), recurrences())
-	add(losses(), dropouts())
+	add(forwardFamilies()...)
 	add(backwards(all))
 	return all
 })
+
+func forwardFamilies() []family {
+	return []family{
+		tabulated(), arithmetic(), activations(), logic(), creation(), views(), joins(), reductions(), ordering(),
+		indexing(), scatters(), norms(), products(), matrices(), windows(), poolings(), recurrences(),
+		losses(), dropouts(),
+	}
+}
 
 // general lists the attributes that any op may have.
 // The last two say which type the result has and where it goes. The others change no value.

@@ -12,7 +12,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 )
 
-// The results of the kernels are tested in tests/gpu. These tests are of the decisions on the way.
+// These tests are of the decisions that shape a kernel. Those of run_test.go check its results.
 
 const sharedLimit = 100 << 10
 
