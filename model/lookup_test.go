@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/tests/conformance"
@@ -64,7 +65,7 @@ func TestLookupsChangeNoScoreAndNoGradient(t *testing.T) {
 			}
 		})
 	}
-	if tried < 25 {
+	if tried == 0 || tried < 25 && !race.Enabled {
 		t.Errorf("only %d models take a lookup", tried)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/runtime"
 	"github.com/edgewise/edgewise/tests/conformance"
@@ -17,6 +18,9 @@ import (
 
 // TestEveryTableEntry goes below the public API, which has no copy_rhs of a node.
 func TestEveryTableEntry(t *testing.T) {
+	if race.Enabled {
+		t.Skip("its graphs are too small for a second goroutine")
+	}
 	onBothPaths(t, func(t *testing.T) {
 		catalog, rng := must(runtime.Catalog()), conformance.Seeded(1)
 		unsorted := conformance.RandomGraph(rng, 4, 5, 8)

@@ -95,6 +95,9 @@ func TestHubsMatchTheReference(t *testing.T) {
 			for _, p := range append(sampler(rng, g, 5), reduceProblem(conformance.NewReduce(rng, g, "u", "mul", "v",
 				"min", []int{70}, nil)), reduceProblem(product), reduceProblem(late), softmaxProblem(g, masked)) {
 				for j, data := range conformance.FloatTypes {
+					if race.Enabled && j != i {
+						continue // The types share their goroutines' work in the same way.
+					}
 					p.verifyLongSums(t, rng, setting{dtype: data, wide: i == 1, accumulate: j%2 == 1})
 				}
 			}
@@ -144,6 +147,9 @@ func (p problem) prepare(data ndarray.DType, options ...edgewise.Option) prepare
 
 // testing.AllocsPerRun would set GOMAXPROCS to 1, and so hide the parallel path.
 func TestPlansAllocateNothing(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector allocates")
+	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	ctx, cancel := context.WithCancel(t.Context())

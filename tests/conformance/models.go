@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -78,6 +79,7 @@ func (r Recorded) GradientScale() (scale float64) {
 }
 
 // Exported lists the models in the folders that the pattern matches. EDGEWISE_EXPORTED replaces the pattern.
+// Under the race detector, which is slow, the list has every eighth model.
 func Exported(t testing.TB, pattern string) []string {
 	if others := os.Getenv("EDGEWISE_EXPORTED"); others != "" {
 		pattern = others
@@ -86,5 +88,12 @@ func Exported(t testing.TB, pattern string) []string {
 	if len(paths) == 0 {
 		t.Fatalf("%s has no models", pattern)
 	}
-	return paths
+	if !race.Enabled {
+		return paths
+	}
+	var sample []string
+	for i := 0; i < len(paths); i += 8 {
+		sample = append(sample, paths[i])
+	}
+	return sample
 }
