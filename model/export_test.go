@@ -3,8 +3,12 @@ package model
 import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/schedule"
 	"github.com/edgewise/edgewise/nn"
 )
+
+// Schedule returns that of the forward program.
+func (m *Model) Schedule() *schedule.Schedule { return m.forward.Schedule }
 
 // NewDotPredictor scores a pair by the dot product of its nodes' rows of the model's output.
 // That makes each fixture with an output on nodes an encoder.

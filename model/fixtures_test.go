@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/tests/conformance"
@@ -18,8 +19,12 @@ func arraysOf(r conformance.Recorded) (inputs []model.Input) {
 }
 
 func eachExported(t *testing.T, test func(t *testing.T, m *model.Model, path string)) {
-	for _, path := range conformance.Exported(t, "testdata/torch*") {
-		t.Run(filepath.Base(filepath.Dir(path))+"/"+strings.TrimSuffix(filepath.Base(path), ".pt2"), func(t *testing.T) {
+	for i, path := range conformance.Exported(t, "testdata/torch*") {
+		if race.Enabled && i%8 != 0 {
+			continue
+		}
+		name := filepath.Base(filepath.Dir(path)) + "/" + strings.TrimSuffix(filepath.Base(path), ".pt2")
+		t.Run(name, func(t *testing.T) {
 			m, err := model.Load(path)
 			if err != nil {
 				t.Fatal(err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/model"
@@ -135,23 +135,23 @@ func TestARepeatedRunAllocatesNothing(t *testing.T) {
 	})
 }
 
-// Arrays with a row for each edge have E, or a count of kept edges, as their first length.
-var storedForEdges = regexp.MustCompile(`a\d+ \[(?:N\+)?(?:E\d*|K\d+)((?:, \d+)+)\]`)
-
 func TestNoMessageIsStored(t *testing.T) {
 	eachExported(t, func(t *testing.T, m *model.Model, _ string) {
 		if slices.Contains(m.Store().Names(), "matrix") {
 			return // It has a family of ops, and returns its messages.
 		}
-		for _, match := range storedForEdges.FindAllStringSubmatch(m.String(), -1) {
+		for _, message := range m.Schedule().StoredMessages() {
 			// The attributes of edges are copied when self-loops get theirs.
-			if strings.ReplaceAll(match[1], ", 1", "") != "" && match[1] != ", 3" {
-				t.Errorf("it stores %s", match[0])
+			const attributes = 3
+			isAttributes := tensor.SameShape(message.Inner(), []tensor.Size{tensor.Fixed(attributes)})
+			// What follows from the graph alone, such as the counts of RGCN's types, is kept between runs.
+			if !isAttributes && message.DependsOn.IsEachRun() {
+				t.Errorf("it stores a %v of the shape %v in %s", message.Op, message.Dims, message.Where)
 			}
 		}
 	})
-	if text := load("torch2.8/indexing").String(); !storedForEdges.MatchString(text) {
-		t.Errorf("a model that returns messages does not say that it stores them:\n%s", text)
+	if m := load("torch2.8/indexing"); len(m.Schedule().StoredMessages()) == 0 {
+		t.Errorf("a model that returns messages does not say that it stores them:\n%s", m)
 	}
 }
 

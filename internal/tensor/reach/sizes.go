@@ -156,6 +156,9 @@ func (s *Sizes) placeLookups(indexings []indexing) {
 // Place says what a size counts: Nodes, Edges, Pairs, or Shared if that is unknown.
 func (s *Sizes) Place(size tensor.Size) Place { return s.places[size.String()] }
 
+// CountsEdges reports whether a size's place is Edges.
+func (s *Sizes) CountsEdges(size tensor.Size) bool { return s.Place(size) == Edges }
+
 // IsGather reports whether a node is a take that repeats the rows of its table, as for the ends of edges. Work on the
 // rows is then less before the take. A mask, a permutation, an embedding and a list of targets are no gathers.
 func (s *Sizes) IsGather(n *tensor.Node) bool {

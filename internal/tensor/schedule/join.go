@@ -137,7 +137,7 @@ func (j joiner) staysAlone(s *Step) bool {
 	n := s.First()
 	transposes := n.Op == tensor.OpCopy && !IsRowwise(n)
 	// Alone, a matrix's gradient takes long tasks, and so seldom has to add its tiles to memory.
-	isIsolated := j.costs.IsolatesMatrixGradients && n.Op == tensor.OpOuter && !j.sizes.countsEdges(s.Rows())
+	isIsolated := j.costs.IsolatesMatrixGradients && n.Op == tensor.OpOuter && !j.sizes.CountsEdges(s.Rows())
 	return IsPlain(n) || transposes || isIsolated
 }
 

@@ -4,12 +4,13 @@ import (
 	"fmt"
 
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/reach"
 )
 
 // storage says which nodes are stored. A sweep computes the others wherever it needs them.
 type storage struct {
 	costs Costs
-	sizes sizes
+	sizes *reach.Sizes
 	// readers counts the uses of each node that is no view.
 	readers map[*tensor.Node]int
 	// outlastsReader marks the nodes that change less often than one of their readers.
@@ -28,7 +29,7 @@ func newStorage(wanted []*tensor.Node, costs Costs) *storage {
 	nodes := tensor.Needed(wanted, bases)
 	s := &storage{
 		costs:          costs,
-		sizes:          sizesOf(nodes),
+		sizes:          reach.SizesOf(wanted),
 		readers:        map[*tensor.Node]int{},
 		outlastsReader: map[*tensor.Node]bool{},
 		isConfined:     map[*tensor.Node]bool{},
@@ -53,13 +54,13 @@ func (s *storage) Readers(n *tensor.Node) int { return s.readers[n] }
 
 // TypicalBytes estimates a node's memory, for a graph of usual proportions.
 func (s *storage) TypicalBytes(n *tensor.Node) float64 {
-	return max(s.sizes.estimate(n.Count()), 1) * float64(n.Storage.Size())
+	return max(s.sizes.Estimate(n.Count()), 1) * float64(n.Storage.Size())
 }
 
 func isWide(n *tensor.Node) bool { return !tensor.Count(n.Inner()).IsOne() }
 
 // IsMessage reports whether a node has several numbers for each edge, which are too many to store.
-func (s *storage) IsMessage(n *tensor.Node) bool { return isWide(n) && s.sizes.countsEdges(n.Rows()) }
+func (s *storage) IsMessage(n *tensor.Node) bool { return isWide(n) && s.sizes.CountsEdges(n.Rows()) }
 
 // IsPlain reports whether a node takes a step of its own, which is no sweep.
 func IsPlain(n *tensor.Node) bool {

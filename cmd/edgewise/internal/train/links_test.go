@@ -12,6 +12,7 @@ import (
 	"github.com/edgewise/edgewise/cmd/edgewise/internal/dataset"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/nn"
@@ -216,6 +217,9 @@ func TestRandomLinksGiveAnAUCNearChanceInEveryLayout(t *testing.T) {
 			epochs := 40
 			if layout.fanouts != nil {
 				epochs = 10
+			}
+			if race.Enabled {
+				epochs = 1
 			}
 			for range epochs {
 				expect.Must(trainer.Epoch(t.Context()))
