@@ -14,6 +14,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/cpu/space"
 	"github.com/edgewise/edgewise/internal/tensor/series"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 )
 
 // cramped has so few registers that inputs share theirs, and that long formulas go through the stack.
@@ -84,6 +85,9 @@ type compiled struct {
 
 func (t target) compile(test *testing.T, u *space.Unit) *compiled {
 	test.Helper()
+	if race.Enabled {
+		test.Skip("the interpreter runs on one goroutine, and takes a minute under the race detector")
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	c := &compiled{u, t.newMachine(), func() float64 { return 4*random.Float64() - 2 }}
 	if err := Fit(u, func() File { return t }); err != nil {
