@@ -43,7 +43,7 @@ type derived struct {
 	memory executor.Buffer
 }
 
-// takeOperands lets the CPU's plan check them, so that both devices accept the same calls.
+// takeOperands lets the CPU's plan check the operands, so that both devices accept the same calls.
 func (p *Plan) takeOperands(
 	operands []Operand, names []string, check func([]engine.Operand) (*engine.Plan, error),
 ) error {
@@ -157,7 +157,7 @@ func (p *Plan) addCodes() (*tensor.Node, error) {
 	return p.codes.node, nil
 }
 
-// fillCodes uploads them when a program first reads them.
+// fillCodes uploads the edges' codes when a program first reads them.
 func (p *Plan) fillCodes() error {
 	if p.codes.memory.Address != 0 {
 		return nil
@@ -189,7 +189,7 @@ func (p *Plan) drawMask(seed uint64) error {
 	return p.device.raw().RunForEach(kernel, count, uint64(p.mask.memory.Address), seed)
 }
 
-// setInputs gives a runner those that all of the plan's programs have.
+// setInputs gives a runner the inputs that all of the plan's programs have.
 func (p *Plan) setInputs(r *executor.Runner) {
 	for symbol, value := range p.lengths {
 		flow.SetIntegers(r.Host, symbol.Position, []int{value}, nil)

@@ -13,7 +13,6 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/model"
-	"github.com/edgewise/edgewise/ndarray"
 )
 
 // A Model is an exported model that is compiled for a device, with a copy of its weights there.
@@ -21,7 +20,7 @@ type Model struct {
 	device  *Device
 	host    exported.Model
 	forward *lower.Compiled
-	// weights has an array for each of the graph's. Tied weights share one.
+	// weights has an array for each weight of the graph. Tied weights share their array.
 	weights []*Array
 	// session serves [Model.Run].
 	session  *Session
@@ -77,7 +76,7 @@ func (m *Model) uploadWeights() (err error) {
 			m.weights = append(m.weights, m.weights[first])
 			continue
 		}
-		a, err := m.device.upload((*ndarray.Array)(weight))
+		a, err := m.device.upload(weight)
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.host.Graph.Weights[i].Node.Name, err)
 		}
@@ -103,7 +102,7 @@ func (m *Model) do(call string, work func() error) error {
 func (m *Model) UploadWeights() error {
 	return m.do("UploadWeights", func() error {
 		for i, a := range m.weights {
-			if err := a.write((*ndarray.Array)(m.host.Weights[i])); err != nil {
+			if err := a.write(m.host.Weights[i]); err != nil {
 				return err
 			}
 		}

@@ -40,7 +40,7 @@ type Plan struct {
 // call is what a one-shot call and a plan have in common.
 type call struct {
 	name string
-	// options names those that the operation takes, beyond the options of every plan or one-shot call.
+	// options names the operation's own options, beyond those of every plan or one-shot call.
 	options  []string
 	describe func(*Plan) error
 }

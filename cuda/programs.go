@@ -26,7 +26,7 @@ type programs struct {
 
 // gradientKey says what a call of Backward wants.
 type gradientKey struct {
-	// operands has a bit for each.
+	// operands has a bit for each operand whose gradient is wanted.
 	operands       uint8
 	adds, hasSaved bool
 }

@@ -236,7 +236,7 @@ func (p *pass) set(input int, a *Array) (err error) {
 	return nil
 }
 
-// setIntegers spares the runner from comparing those that have not changed.
+// setIntegers spares the runner from comparing integer inputs that have not changed.
 func (p *pass) setIntegers(input int, a *Array) error {
 	if a.integers == nil {
 		host, err := a.read()

@@ -16,9 +16,9 @@ func Batch(graphs ...*Graph) (batch, segments *Graph, err error) {
 		if g == nil {
 			return nil, nil, fault.Errorf("graph: graphs[%d] is nil", i)
 		}
-		numSrc = numSrc + g.NumSrc()
-		numDst = numDst + g.NumDst()
-		numEdges = numEdges + g.NumEdges()
+		numSrc += g.NumSrc()
+		numDst += g.NumDst()
+		numEdges += g.NumEdges()
 		lengths[i] = g.NumDst()
 		bipartite = bipartite || g.IsBipartite()
 	}
@@ -34,9 +34,9 @@ func Batch(graphs ...*Graph) (batch, segments *Graph, err error) {
 			src.Set(firstEdge+edge, firstSrc+from.At(edge))
 			dst.Set(firstEdge+edge, firstDst+to.At(edge))
 		}
-		firstSrc = firstSrc + g.NumSrc()
-		firstDst = firstDst + g.NumDst()
-		firstEdge = firstEdge + g.NumEdges()
+		firstSrc += g.NumSrc()
+		firstDst += g.NumDst()
+		firstEdge += g.NumEdges()
 	}
 	segments, err = FromLengths(lengths)
 	return assemble(numSrc, numDst, src, dst, o.bipartite), segments, err

@@ -151,7 +151,7 @@ func (d *draw) reserve(fanout, most int) error {
 		}
 		total += count
 	}
-	const lists = 8 // These are the draw's own, and those that a sampler makes of them.
+	const lists = 8 // This counts the draw's own lists, and the lists that a sampler makes of them.
 	if total > cap(d.edges) && memory.CheckIndices(lists, total, true) != nil {
 		return ErrTooManyEdges
 	}
@@ -203,7 +203,7 @@ func (d *draw) leaveTimeOrder(byTime index.List, fanout int) {
 	}
 }
 
-// keepEarlier cuts each span of ascending times down to those before its own time.
+// keepEarlier cuts each span of ascending times down to the times before its own time.
 // Several binary searches advance in step and without branches, so that their cache misses overlap.
 func keepEarlier(spans []span, times, before []int64) {
 	const width, sign = 16, 1 << 63

@@ -50,10 +50,10 @@ type HeteroSampler struct {
 
 type sampledKind struct {
 	name string
-	// builder numbers the nodes of blocks, and nodes those of a subgraph.
+	// builder numbers the nodes of blocks, and nodes numbers the nodes of a subgraph.
 	builder Builder
 	nodes   numbering
-	// count is the kind's number of nodes. The present hop draws for those from expanded up to numDst.
+	// count is the kind's number of nodes. The present hop draws for the nodes from expanded up to numDst.
 	count, expanded, numDst int
 }
 
@@ -147,7 +147,7 @@ func (r *Relation) adjacencies() (*[2]adjacency, error) {
 
 func (r *Relation) isTwoWay() bool { return r.Incoming > 0 && r.Outgoing > 0 }
 
-// fanouts returns the relation's own, or else those of the call.
+// fanouts returns the relation's own fanouts, or else the call's.
 func (r *Relation) fanouts(ofCall []int) []int {
 	if r.Fanouts != nil {
 		return r.Fanouts

@@ -23,7 +23,7 @@ type adjacency struct {
 	movedEntries int
 }
 
-// A span is a list's place in the arena. If its room is hasMoved, its start is the list's place among the moved ones.
+// A span is a list's place in the arena. If its room is hasMoved, its start is the list's place in the moved lists.
 type span struct{ start, length, room uint32 }
 
 const hasMoved = math.MaxUint32

@@ -33,7 +33,7 @@ type Planned struct {
 	// Size is the number of members that the set has after the change.
 	Size int
 
-	// first is the serial of the first new member, and edges holds the numbers of those that the pairs name.
+	// first is the serial of the first new member, and edges holds the numbers of the edges that the pairs name.
 	first int64
 	edges []int32
 	// rows holds the staged rows of each of the features in turn.
@@ -56,7 +56,7 @@ func (p *Planned) staged(feature int) (*Table, []int32) {
 	return tableOf(p.Set().Tables, p.Features[feature].name), p.rows[feature*p.Len():][:p.Len()]
 }
 
-// ErrConflict is for an update that names the same edge as another of the batch. It belongs in the next one.
+// ErrConflict is for an update that names the same edge as another of the batch. It belongs in the next batch.
 var ErrConflict = errors.New("the update depends on another of the batch")
 
 // MissingEdge reports the place of a pair of nodes that no edge joins, or none that is not named before.
@@ -76,7 +76,7 @@ func (g *Graph) Apply(c Change) (size int, err error) {
 	return b.planned[0].Size, nil
 }
 
-// Begin waits for the end of any other batch. The caller must commit or abort the new one.
+// Begin waits for the end of any other batch. The caller must commit or abort the new batch.
 func (g *Graph) Begin() *Batch {
 	g.writing.Lock()
 	if g.batch.graph == nil {

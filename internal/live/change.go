@@ -13,7 +13,7 @@ import (
 // Op says what a change does.
 type Op uint8
 
-// New nodes and edges need all features of their set. The other ops replace those that are given.
+// New nodes and edges need all features of their set. The other ops replace the features that are given.
 // A pair of nodes names the oldest edge between them that no earlier pair of the change names.
 const (
 	AddNodes Op = iota
@@ -31,7 +31,7 @@ type Change struct {
 	Op       Op
 	Kind     *Kind
 	Relation *Relation
-	// Count is the number of new nodes, and Nodes lists those that get other features.
+	// Count is the number of new nodes, and Nodes lists the nodes that get other features.
 	Count    int
 	Nodes    []int
 	Src, Dst []int

@@ -109,7 +109,7 @@ func (g *Graph) addTables(s *Set, features []Values) error {
 	return g.AddFeatures(s, features...)
 }
 
-// AddFeatures gives the nodes of a kind, or the edges of a relation, further ones. Nobody may read the graph yet.
+// AddFeatures gives the nodes of a kind, or the edges of a relation, further features. Nobody may read the graph yet.
 func (g *Graph) AddFeatures(s *Set, features ...Values) error {
 	for _, v := range features {
 		if err := g.checkName(v.name); err != nil {
@@ -125,7 +125,7 @@ func (g *Graph) AddFeatures(s *Set, features ...Values) error {
 	return nil
 }
 
-// checkName keeps the names of relations and features apart, since both are those of a model's inputs.
+// checkName keeps the names of relations and features apart, since both name a model's inputs.
 func (g *Graph) checkName(name string) error {
 	if g.Table(name) != nil || slices.ContainsFunc(g.relations, func(r *Relation) bool { return r.Name == name }) {
 		return fmt.Errorf("two relations or features are called %q", name)
@@ -133,7 +133,7 @@ func (g *Graph) checkName(name string) error {
 	return nil
 }
 
-// Kind returns the one with the name. If there is only one, it may be left unnamed.
+// Kind returns the kind with the name. If the graph has only one kind, the name may be empty.
 func (g *Graph) Kind(name string) (*Kind, error) { return named(g.kinds, "kind of node", name) }
 
 // Relation is likewise.

@@ -12,7 +12,7 @@ type Touch struct {
 	Nodes [2]int32
 }
 
-// history is a ring of the latest touches, for those who keep results that depend on the graph.
+// history is a ring of the latest touches, for callers that keep results that depend on the graph.
 type history struct {
 	ring  []Touch
 	total int64
@@ -27,7 +27,7 @@ func (h *history) add(t Touch) {
 
 func (h *history) bytes() int64 { return int64(len(h.ring)) * int64(unsafe.Sizeof(Touch{})) }
 
-// Touches is for a caller that has frozen the graph. It returns those since a moment that an earlier call has
+// Touches is for a caller that has frozen the graph. It returns the touches since a moment that a call has
 // returned, or since 0. They are nil if the graph no longer knows them all, or has not been asked before.
 func (g *Graph) Touches(since int64) (touches iter.Seq[Touch], now int64) {
 	h := &g.history

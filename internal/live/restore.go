@@ -105,7 +105,7 @@ func (r *Relation) restoreSerials(added iter.Seq[Edge]) error {
 }
 
 // RestoreRows takes rows by the ascending numbers of their nodes, or serials of their edges.
-// Each member that was added must have one.
+// Each member that was added must have a row.
 func (g *Graph) RestoreRows(t *Table, rows iter.Seq2[int64, []byte]) error {
 	serialOf := func(member int) int64 { return int64(member) }
 	for _, r := range g.relations {

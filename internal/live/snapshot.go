@@ -9,7 +9,7 @@ import (
 )
 
 // A Snapshot is one state of a graph, which stays readable while updates go on. It shares the graph's rows of
-// features, so the memory of those that are replaced is not used again until it is closed.
+// features, so the memory of replaced features is not used again until it is closed.
 type Snapshot struct {
 	reading Reading
 	counts  map[*Kind]int

@@ -79,7 +79,7 @@ type Table struct {
 	data   []byte
 	// rows holds each member's row of the data. It is nil if that is the member's own number.
 	rows []int32
-	// The rows from used on have never been written. Readers of an even or an odd epoch may know of the retired ones.
+	// The rows from used on have never been written. Readers of an even or an odd epoch may know of retired rows.
 	used    int
 	free    []int32
 	retired [2][]int32

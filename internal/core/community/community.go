@@ -164,7 +164,7 @@ func (c *clustering[I]) nearAlready() int {
 	return near
 }
 
-// countNear samples the edges, and counts those whose ends lie within a sixteenth of the nodes.
+// countNear samples the edges, and counts the edges whose ends lie within a sixteenth of the nodes.
 func (c *clustering[I]) countNear(places []I) (near, sampled int) {
 	const sampledNodes = 1 << 12
 	for node := 0; node < len(places); node += len(places)/sampledNodes + 1 {

@@ -8,7 +8,7 @@ type voteCounter[I int32 | int64] struct {
 	votes [membersPerUnit * edgesPerMember]I
 	slots [slots]struct {
 		cluster I
-		// stamp tells the present unit's entries from those of earlier ones.
+		// stamp tells the present unit's entries from the entries of earlier units.
 		stamp, count int32
 	}
 	stamp int32
@@ -30,7 +30,7 @@ func (c *clustering[I]) choose(b *voteCounter[I], members []I) I {
 		}
 	}
 
-	// A unit's edges within itself would always win, so one that is still alone does not vote for its own cluster.
+	// A unit's edges within itself would always win, so a unit that is alone does not vote for its own cluster.
 	own := c.labels[members[0]]
 	isAlone := int(c.sizes[own]) == len(members)
 	best := own

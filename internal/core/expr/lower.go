@@ -2,7 +2,7 @@ package expr
 
 import "math"
 
-// Lower replaces the nodes that exist for their derivatives with those that emitters know.
+// Lower replaces the nodes that exist for their derivatives with nodes that emitters know.
 func (e *Expr) Lower() *Expr {
 	return e.Rewrite(func(n *Expr) *Expr {
 		switch n.Op {

@@ -31,7 +31,7 @@ func AppendElements(to, elements []byte, t dtype.Type) []byte {
 	return to
 }
 
-// CutElements reads so many from the start of a text, if it has them.
+// CutElements reads so many elements from the start of a text, if the text is long enough.
 func CutElements(text string, t dtype.Type, count int) (elements []byte, rest string, isWhole bool) {
 	size := count * t.Size()
 	if size > len(text) {

@@ -232,7 +232,7 @@ func (t *Tensor) readStored(to []byte) error {
 	stride := 1
 	for axis := len(t.strides) - 1; axis >= 0; axis-- {
 		isWhole = isWhole && (t.strides[axis] == stride || t.Dims[axis] == 1)
-		stride = stride * t.Dims[axis]
+		stride *= t.Dims[axis]
 	}
 	switch {
 	case len(to) == 0:

@@ -54,7 +54,7 @@ func (k *kernel) setUpCursor(c *cursor, perEdge bool) {
 	}
 }
 
-// inRegister returns the value's own register, or else loads it into the spare one.
+// inRegister returns the value's own register, or else loads it into the spare register.
 func (k *kernel) inRegister(value Operand, spare Register) Register {
 	if own, has := value.(Register); has {
 		return own
@@ -64,7 +64,7 @@ func (k *kernel) inRegister(value Operand, spare Register) Register {
 }
 
 // seek points the cursor at the current position's row, and prefetches the
-// given number of bytes from a later one.
+// given number of bytes from a later row.
 func (k *kernel) seek(c *cursor, bytes int) {
 	if c.Access == abi.Gathered {
 		k.fetchAhead(c, bytes)

@@ -262,7 +262,7 @@ func TestContractionsTakeRunsOfAnyLength(t *testing.T) {
 	for _, target := range targets {
 		for _, formula := range formulas {
 			c := target.compile(t, target.unit(abi.NoFold, formula))
-			for length := 1; length <= 4*c.interpreter.lanes+1; length++ {
+			for length := 1; length <= 4*c.lanes+1; length++ {
 				c.check(t, 0, length, abi.PrefetchFar)
 			}
 		}

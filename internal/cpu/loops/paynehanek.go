@@ -160,7 +160,7 @@ func (p payneHanek) emit() {
 	p.storeResults()
 }
 
-// loadLargeAngles gives size the magnitudes of those that are finite, and 0 in the other lanes.
+// loadLargeAngles gives size the magnitudes of the finite large angles, and 0 in the other lanes.
 func (p payneHanek) loadLargeAngles(size, spare Vector) {
 	p.MoveVector(size, p.angleFrame.angle)
 	p.Apply(size, And, size, p.magnitudeBits())

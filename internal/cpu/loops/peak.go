@@ -26,7 +26,7 @@ func (k *kernel) peakOfRun(term *expr.Expr, at columns, peak Vector) Vector {
 	k.Increment(r.column)
 	k.Jump(short)
 
-	// The last vector overlaps the one before, which does a maximum no harm.
+	// The last vector overlaps the vector before it, which does a maximum no harm.
 	k.Place(last)
 	k.Move(r.column, r.lastVector)
 	k.Place(across)

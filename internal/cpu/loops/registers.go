@@ -90,7 +90,7 @@ func Fit(body *space.Unit, newFile func() File) error {
 	return nil
 }
 
-// makeRoom spills the oldest values until so many registers are free. The newest are the ones that a chain waits for.
+// makeRoom spills the oldest values until so many registers are free. A chain waits for the newest values.
 func (s *scope) makeRoom(registers int) {
 	for ; s.body.Spills && len(s.computed) > 0 && len(s.busy)-s.live < registers; s.computed = s.computed[1:] {
 		if v := s.computed[0]; v.owned != 0 {

@@ -72,7 +72,7 @@ func (m *machine) encode(e encoding, vectors ...loops.Vector) {
 	operand := "v%d.4s"
 	if m.float == dtype.F64 {
 		operand = "v%d.2d"
-		e.bits = e.bits | doubles
+		e.bits |= doubles
 	}
 	m.word(e.bits, e.mnemonic+" "+strings.Join(slices.Repeat([]string{operand}, len(vectors)), ", "), vectors...)
 }

@@ -186,7 +186,7 @@ func extremeOf(f flow.Function, a, b *node) *node {
 	return a.Apply(f, b).Surrogate(tensor.Map(proxy, a, b))
 }
 
-// clamp gives the gradient to a bound only beyond it. Where the bounds cross, the upper one wins.
+// clamp gives the gradient to a bound only beyond it. Where the bounds cross, the upper bound wins.
 func clamp(c *call) *node {
 	a := c.operand(0)
 	bound := func(name string, f flow.Function) *node {

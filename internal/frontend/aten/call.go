@@ -15,7 +15,7 @@ type call struct {
 	arguments map[string]argument
 	outputs   []argument
 	results   []*variable
-	// selfOverride takes the place of the argument self, while a backward op lowers its forward one.
+	// selfOverride takes the place of the argument self, while a backward op lowers its forward op.
 	selfOverride *variable
 }
 

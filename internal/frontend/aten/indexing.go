@@ -54,7 +54,7 @@ func coordinates(mask *node) (all []*node) {
 
 // subscript is NumPy's advanced indexing as one index along one axis.
 type subscript struct {
-	// table is the tensor with its axes in the given order, and with the indexed ones merged.
+	// table is the tensor with its axes in the given order, and with the indexed axes merged.
 	table *node
 	order []int
 	axis  int

@@ -20,7 +20,7 @@ func (o *operation) block() (body *graph, hasGradients bool) {
 	return &o.Inputs[1].Arg.Graph.Graph, *o.Inputs[0].Arg.Bool
 }
 
-// inline lowers the body of a block. Its variables are those outside, so views and writes hold across its ends.
+// inline lowers the body of a block. It shares the variables outside, so views and writes hold across its ends.
 func (c *call) inline(o *operation) {
 	g, hasGradients := o.block()
 	if g == nil || len(g.Inputs) != len(o.Inputs)-2 {

@@ -80,7 +80,7 @@ func grouped(a *node, groups tensor.Size) *node {
 	return a.Reshape(a.Rows(), groups, a.Combine(flow.Quotient, tensor.Count(a.Inner()), groups))
 }
 
-// batchNorm moves the running statistics in place. Its functional form returns the new ones instead.
+// batchNorm moves the running statistics in place. Its functional form returns the new statistics instead.
 func batchNorm(isFunctional bool) lowering {
 	return func(c *call) *node {
 		axes := exceptChannels(c.self())

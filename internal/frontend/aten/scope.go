@@ -110,7 +110,7 @@ func (c *call) conform(v *variable, out argument) *variable {
 	v.isNumber = isNumber(out)
 	if v.base == nil {
 		v.node = v.node.Convert(v.dtype)
-		// An op along an axis gives a scalar one meanwhile.
+		// An op along an axis has given a scalar an axis, which goes again here.
 		if len(recorded) == 0 && v.node.Count().IsOne() {
 			v.node = v.node.Reshape()
 		}

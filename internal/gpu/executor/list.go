@@ -25,7 +25,7 @@ func NewList(entries index.List) *List {
 // Entries returns the entries in the host's memory.
 func (l *List) Entries() index.List { return l.entries }
 
-// Free releases the memory on the device, also that of other lists in this one's order.
+// Free releases the memory on the device, and the copies of other lists that were sorted by this list.
 func (l *List) Free() (err error) {
 	for by := range l.streams {
 		err = cmp.Or(err, l.freeStream(by))

@@ -16,7 +16,7 @@ type layoutKey struct {
 	onlyFolds                      bool
 }
 
-// division is the tasks of a sweep, on the host. Those with the pieces of hubs come first, as they take longest.
+// division is the tasks of a sweep, on the host. Tasks with pieces of hubs come first, as they take longest.
 type division struct {
 	tasks              []ptx.Task
 	groups             []ptx.Group

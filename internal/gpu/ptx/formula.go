@@ -51,7 +51,7 @@ func (v *evaluator) choose(condition, yes, no operand) operand {
 	return v.arithmetic("selp", yes, no, condition)
 }
 
-// evaluate returns the register with an expanded formula's value, given those of its variables.
+// evaluate returns the register with an expanded formula's value, given the registers of its variables.
 func (v *evaluator) evaluate(formula *expr.Expr, variables map[string]operand) operand {
 	values := map[string]operand{}
 	for _, n := range expr.Nodes(formula) {

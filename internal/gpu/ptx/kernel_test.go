@@ -12,7 +12,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 )
 
-// These tests are of the decisions that shape a kernel. Those of run_test.go check its results.
+// These tests are of the decisions that shape a kernel. The tests of run_test.go check its results.
 
 const sharedLimit = 100 << 10
 

@@ -115,8 +115,8 @@ func (k *kernel) access(u Use, column operand, length int) access {
 	for axis := last; axis >= 0; axis-- {
 		count, stride := u.Dims[axis], u.Strides[axis]
 		if axis == last {
-			count = count / length
-			stride = stride * length
+			count /= length
+			stride *= length
 		}
 		if count == 1 {
 			continue
@@ -248,7 +248,7 @@ func combining(how abi.Fold, term *expr.Expr) *expr.Expr {
 	return expr.Add(accumulator, term)
 }
 
-// accumulate takes each element of a column into its accumulator, or all of them into the only one.
+// accumulate takes each element of a column into its accumulator, or all elements into a single accumulator.
 func (k *kernel) accumulate(guard operand, step *expr.Expr, in columns, length int, accumulators []operand) {
 	v := k.newEvaluator(k.class)
 	next := slices.Clone(accumulators)

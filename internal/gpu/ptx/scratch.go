@@ -56,7 +56,7 @@ func (k *kernel) nextToSpill() int {
 // region is the scratch of a value. Its offset and its size count bytes for each position of a task.
 type region struct{ offset, size, lastUse int }
 
-// placeScratch lets each value take the first gap that those before it leave.
+// placeScratch lets each value take the first gap that the earlier values leave.
 // It returns the bytes for a position, in shared and in global memory.
 func (k *kernel) placeScratch() (rowBytes, spilledBytes int) {
 	k.regions = map[int]region{}

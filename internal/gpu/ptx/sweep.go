@@ -20,7 +20,7 @@ import (
 
 // Sweep is the work on each row, with all widths known. The number of rows is a parameter of the kernel.
 type Sweep struct {
-	// Type is the one that the stages compute in: f32 or f64.
+	// Type is the type that the stages compute in: f32 or f64.
 	Type   dtype.Type
 	Values []Value
 	Stages []Stage
@@ -49,7 +49,7 @@ const (
 type Value struct {
 	Place Place
 	Type  dtype.Type
-	// Stride counts the elements from one row to the next, and Width those of a row.
+	// Stride counts the elements from one row to the next, and Width the elements of a row.
 	Stride, Width int
 	List          int
 	// ExceedsCache is true of an array whose rows are each gathered several times, and which the cache cannot hold.

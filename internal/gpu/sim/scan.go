@@ -92,7 +92,7 @@ func tokenLength(text string) int {
 	return length
 }
 
-// accept moves past the current token if it is the given one.
+// accept moves past the current token if it has the given text.
 func (s *scanner) accept(token string) bool {
 	if s.token != token {
 		return false

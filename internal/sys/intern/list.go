@@ -18,7 +18,7 @@ func (l *List) Append(name string) error {
 // Find returns the name's number, if the list has the name.
 func (l *List) Find(name string) (number int, found bool) { return l.table.Find(name) }
 
-// Name returns the one with a number.
+// Name returns the name with a number.
 func (l *List) Name(number int) string {
 	_, name := l.table.entry(l.offsets[number])
 	return name
