@@ -9,7 +9,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
-// class is the type through which an element passes between two dtypes. It holds the source exactly.
+// class is the type through which an element passes between two dtypes. That type holds the source exactly.
 type class uint8
 
 const (
@@ -22,8 +22,8 @@ const (
 
 // Copy sets dst to the input, converted to dst's dtype. Complex types convert only to themselves.
 func (r *Run) Copy(dst *strided.Array, src Input) error {
-	m, to := r.bind(dst, src), dst.Type()
-	from := to
+	m := r.bind(dst, src)
+	from, to := dst.Type(), dst.Type()
 	if src.Array != nil {
 		from = src.Array.Type()
 	}
@@ -35,7 +35,7 @@ func (r *Run) Copy(dst *strided.Array, src Input) error {
 	case from == dtype.F32 && isBuiltHalf(to):
 		m.choose(&generated.ArrayNarrow, to, 1)
 	default:
-		for _, w := range r.workers[:r.spawn(float64(dst.Size())*float64(to.Size()))] {
+		for _, w := range r.workers[:r.provideWorkers(float64(dst.Size())*float64(to.Size()))] {
 			w.from, w.to = from, to
 		}
 		m.loop = convertLine
@@ -52,7 +52,8 @@ var moves = [...]func(*worker){
 
 func moveLine[T number](w *worker) {
 	l := &w.line
-	first, size := *element[T](l, lhs, 0), int(unsafe.Sizeof(*element[T](l, lhs, 0)))
+	first := *element[T](l, lhs, 0)
+	size := int(unsafe.Sizeof(first))
 	switch {
 	case l.steps[out] == size && l.steps[lhs] == size:
 		copy(unsafe.Slice(element[T](l, out, 0), l.n), unsafe.Slice(element[T](l, lhs, 0), l.n))
@@ -80,7 +81,8 @@ func load(w *worker, first, n int) class {
 	switch {
 	case w.from.IsFloat():
 		for i := range n {
-			w.staged[i] = math.Float64bits(strided.LoadFloat(unsafe.Pointer(element[uint8](&w.line, lhs, first+i)), w.from))
+			at := unsafe.Pointer(element[uint8](&w.line, lhs, first+i))
+			w.staged[i] = math.Float64bits(strided.LoadFloat(at, w.from))
 		}
 		return viaFloat64
 	case w.from == dtype.Bool:

@@ -75,7 +75,8 @@ func floorDivide[T integer](a, b T) (quotient, remainder T) {
 	if b == 0 {
 		return 0, 0
 	}
-	if quotient, remainder = a/b, a%b; remainder != 0 && remainder < 0 != (b < 0) {
+	quotient, remainder = a/b, a%b
+	if remainder != 0 && remainder < 0 != (b < 0) {
 		return quotient - 1, remainder + b
 	}
 	return quotient, remainder

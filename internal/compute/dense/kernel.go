@@ -32,7 +32,8 @@ func (r *Run) Map(f *abi.Function, dst *strided.Array, parameters [2]float64, in
 func (m *mapping) choose(f *abi.Function, data dtype.Type, inputs int) {
 	steps := &m.steps[0]
 	moves := func(i int) bool { return i > inputs || steps[i] == m.sizes[i] }
-	form, fits := abi.VectorVector, moves(out)
+	form := abi.VectorVector
+	fits := moves(out)
 	switch {
 	case moves(lhs) && moves(rhs):
 	case moves(lhs) && steps[rhs] == 0:
@@ -62,7 +63,7 @@ func (r *Run) code(f *abi.Function, form abi.Form, data dtype.Type) (code abi.Co
 }
 
 // runKernel treats a long row as many rows of the widest tile, so that the loop stays in the assembly.
-func (m *mapping) runKernel(w *worker, offsets [maxOperands]int, rows, columns int) {
+func (m *mapping) runKernel(w *worker, offsets perOperand, rows, columns int) {
 	const tilesInLongRow = 4
 	if !m.code.IsVector() {
 		m.invoke(w, 0, columns, rows, offsets, &m.steps[1], 0)
@@ -73,7 +74,7 @@ func (m *mapping) runKernel(w *worker, offsets [maxOperands]int, rows, columns i
 		m.coverRows(w, offsets, rows, 0, columns)
 		return
 	}
-	var tileSteps [maxOperands]int
+	var tileSteps perOperand
 	for i, step := range m.steps[0] {
 		tileSteps[i] = step * widest
 	}
@@ -83,7 +84,7 @@ func (m *mapping) runKernel(w *worker, offsets [maxOperands]int, rows, columns i
 	m.coverRows(w, offsets, rows, columns/widest*widest, columns)
 }
 
-func (m *mapping) coverRows(w *worker, offsets [maxOperands]int, rows, column, columns int) {
+func (m *mapping) coverRows(w *worker, offsets perOperand, rows, column, columns int) {
 	for column < columns {
 		tile, width := m.code.NextTile(columns - column)
 		m.invoke(w, tile, width, rows, m.moved(offsets, 0, column), &m.steps[1], 0)
@@ -91,16 +92,18 @@ func (m *mapping) coverRows(w *worker, offsets [maxOperands]int, rows, column, c
 	}
 }
 
-func (m *mapping) moved(offsets [maxOperands]int, axis, by int) [maxOperands]int {
+func (m *mapping) moved(offsets perOperand, axis, by int) perOperand {
 	for i := range offsets {
 		offsets[i] += by * m.steps[axis][i]
 	}
 	return offsets
 }
 
-func (m *mapping) invoke(w *worker, tile, width, rows int, offsets [maxOperands]int, strides *[maxOperands]int, mode abi.Mode) {
+func (m *mapping) invoke(w *worker, tile, width, rows int, offsets perOperand, strides *perOperand, mode abi.Mode) {
 	args := &w.args
-	args.Begin, args.Rows, args.Tile, args.Length, args.Width, args.Mode = 0, rows, tile, width, width, mode
+	args.Begin, args.Rows = 0, rows
+	args.Tile, args.Length, args.Width = tile, width, width
+	args.Mode = mode
 	array := func(i int) abi.Operand { return abi.Operand{Base: m.bases[i], Offset: offsets[i], Stride: strides[i]} }
 	args.Out[0] = array(out)
 	for i, role := range m.code.Roles {

@@ -17,15 +17,18 @@ const (
 	maxOperands
 )
 
+// perOperand holds a number for each of those places.
+type perOperand [maxOperands]int
+
 // mapping is an element-wise call as a job. Its axes are merged, innermost
 // first: axis 0 holds the columns, and axis 1 the rows of a task.
 type mapping struct {
 	run   *Run
 	rank  int
 	dims  [strided.MaxRank + 2]int
-	steps [strided.MaxRank + 2][maxOperands]int
+	steps [strided.MaxRank + 2]perOperand
 	bases [maxOperands]unsafe.Pointer
-	sizes [maxOperands]int
+	sizes perOperand
 
 	taskColumns, taskRows int
 
@@ -42,7 +45,7 @@ type mapping struct {
 type line struct {
 	n     int
 	at    [maxOperands]unsafe.Pointer
-	steps [maxOperands]int
+	steps perOperand
 }
 
 func element[T number](l *line, operand, i int) *T {
@@ -58,13 +61,18 @@ type Input struct {
 // bind lays the operands out along the output's axes. A number takes the output's dtype.
 func (r *Run) bind(dst *strided.Array, inputs ...Input) *mapping {
 	m := &r.mapping
-	m.run, m.rank, m.loop, m.mode = r, 0, nil, 0
+	m.run = r
+	m.rank = 0
+	m.loop = nil
+	m.mode = 0
 	m.bases = [maxOperands]unsafe.Pointer{}
-	m.sizes = [maxOperands]int{}
+	m.sizes = perOperand{}
 	arrays := [maxOperands]*strided.Array{out: dst}
 	for i, in := range inputs {
-		if arrays[lhs+i] = in.Array; in.Array == nil {
-			m.bases[lhs+i], m.sizes[lhs+i] = unsafe.Pointer(&m.constants[lhs+i]), dst.Type().Size()
+		arrays[lhs+i] = in.Array
+		if in.Array == nil {
+			m.bases[lhs+i] = unsafe.Pointer(&m.constants[lhs+i])
+			m.sizes[lhs+i] = dst.Type().Size()
 			StoreNumber(m.bases[lhs+i], dst.Type(), in.Number)
 		}
 	}
@@ -75,7 +83,7 @@ func (r *Run) bind(dst *strided.Array, inputs ...Input) *mapping {
 	}
 	dims := dst.Dims()
 	for axis := len(dims) - 1; axis >= 0; axis-- {
-		var steps [maxOperands]int
+		var steps perOperand
 		for i, a := range arrays {
 			if a != nil {
 				steps[i] = a.BroadcastStride(axis, len(dims)) * m.sizes[i]
@@ -86,13 +94,14 @@ func (r *Run) bind(dst *strided.Array, inputs ...Input) *mapping {
 		}
 	}
 	if m.rank == 0 {
-		m.dims[0], m.steps[0], m.rank = 1, m.sizes, 1
+		m.dims[0], m.steps[0] = 1, m.sizes
+		m.rank = 1
 	}
 	return m
 }
 
 // addAxis merges the axis into the one before if every operand runs on through both.
-func (m *mapping) addAxis(length int, steps [maxOperands]int) {
+func (m *mapping) addAxis(length int, steps perOperand) {
 	merges := m.rank > 0
 	for i := 0; merges && i < maxOperands; i++ {
 		merges = steps[i] == m.steps[m.rank-1][i]*m.dims[m.rank-1]
@@ -115,7 +124,8 @@ func (m *mapping) singleColumn() {
 
 func (m *mapping) execute() error {
 	if m.rank == 1 {
-		m.dims[1], m.steps[1], m.rank = 1, [maxOperands]int{}, 2
+		m.dims[1], m.steps[1] = 1, perOperand{}
+		m.rank = 2
 	}
 	elements := strided.Product(m.dims[:m.rank])
 	if elements == 0 {
@@ -127,11 +137,12 @@ func (m *mapping) execute() error {
 	tasks := ceilDiv(m.dims[0], m.taskColumns) * ceilDiv(m.dims[1], m.taskRows) * strided.Product(m.dims[2:m.rank])
 
 	// A large output that is not also read goes past the cache.
-	if m.dims[0] == elements && elements >= m.run.cpu.Caches.Last/2/m.sizes[out] &&
-		uintptr(m.bases[out])%memory.Alignment == 0 && m.bases[out] != m.bases[lhs] && m.bases[out] != m.bases[rhs] {
+	isLarge := m.dims[0] == elements && elements >= m.run.cpu.Caches.Last/2/m.sizes[out]
+	isRead := m.bases[out] == m.bases[lhs] || m.bases[out] == m.bases[rhs]
+	if isLarge && !isRead && uintptr(m.bases[out])%memory.Alignment == 0 {
 		m.mode = abi.Bypass
 	}
-	err := m.run.team.Run(m.run.ctx, m, tasks, m.run.spawn(float64(elements)*float64(m.sizes[out])))
+	err := m.run.team.Run(m.run.ctx, m, tasks, m.run.provideWorkers(float64(elements)*float64(m.sizes[out])))
 	if m.mode == abi.Bypass {
 		m.run.team.Fence()
 	}
@@ -140,7 +151,7 @@ func (m *mapping) execute() error {
 
 // RunTask implements sched.Job.
 func (m *mapping) RunTask(worker, task int) {
-	var offsets [maxOperands]int
+	var offsets perOperand
 	var counts [2]int
 	for axis := range m.rank {
 		stride := 1
@@ -150,7 +161,8 @@ func (m *mapping) RunTask(worker, task int) {
 		first := 0
 		if task > 0 {
 			places := ceilDiv(m.dims[axis], stride)
-			first, task = task%places*stride, task/places
+			first = task % places * stride
+			task /= places
 		}
 		if axis < len(counts) {
 			counts[axis] = min(stride, m.dims[axis]-first)
@@ -166,7 +178,7 @@ func (m *mapping) RunTask(worker, task int) {
 	}
 }
 
-func (m *mapping) runLoop(w *worker, offsets [maxOperands]int, rows, columns int) {
+func (m *mapping) runLoop(w *worker, offsets perOperand, rows, columns int) {
 	for row := range rows {
 		w.line.n, w.line.steps = columns, m.steps[0]
 		for i, base := range m.bases {

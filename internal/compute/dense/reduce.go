@@ -79,7 +79,8 @@ func (r *Run) Reduce(reducer Reducer, dst, src *strided.Array, axis int) (err er
 	}
 	r.view.Rebind(d.from, d.data, dst.Dims())
 	if reducer == Mean {
-		if err := r.Map(&generated.ArrayDiv, &r.view, [2]float64{}, Input{Array: &r.view}, Input{Number: float64(dims[axis])}); err != nil {
+		sums, count := Input{Array: &r.view}, Input{Number: float64(dims[axis])}
+		if err := r.Map(&generated.ArrayDiv, &r.view, [2]float64{}, sums, count); err != nil {
 			return err
 		}
 	}
@@ -98,21 +99,24 @@ func (r *Run) temporary(i, elements int, t dtype.Type) (unsafe.Pointer, error) {
 // pass folds each piece into a temporary, and makes that the next pass's input.
 func (d *reduction) pass(temporary int) (err error) {
 	result := d.choose()
-	d.pieces, d.columnBlocks = max(ceilDiv(d.length, d.piece), 1), ceilDiv(d.inner, blockColumns)
+	d.pieces = max(ceilDiv(d.length, d.piece), 1)
+	d.columnBlocks = ceilDiv(d.inner, blockColumns)
 	d.taskOuter = max(taskBytes/d.data.Size()/max(min(d.length, d.piece), 1)/min(d.inner, blockColumns), 1)
 	if d.to, err = d.run.temporary(temporary, d.outer*d.pieces*d.inner, result); err != nil {
 		return err
 	}
-	workers := d.run.spawn(float64(d.outer*d.length*d.inner) * float64(d.data.Size()))
+	workers := d.run.provideWorkers(float64(d.outer*d.length*d.inner) * float64(d.data.Size()))
 	err = d.run.team.Run(d.run.ctx, d, ceilDiv(d.outer, d.taskOuter)*d.pieces*d.columnBlocks, workers)
-	d.from, d.data, d.length = d.to, result, d.pieces
+	d.from, d.data = d.to, result
+	d.length = d.pieces
 	return err
 }
 
 // choose picks the loop or the kernel, and returns the dtype that it writes.
 func (d *reduction) choose() dtype.Type {
 	helper := &generated.AxisSum
-	switch d.piece = max(d.length, 1); {
+	d.piece = max(d.length, 1)
+	switch {
 	case d.data.IsInteger():
 		d.loop = loopsOfIntegers()[d.data].reduce
 		if d.reducer == ArgMax {
@@ -134,32 +138,50 @@ func (d *reduction) choose() dtype.Type {
 
 // RunTask implements sched.Job.
 func (d *reduction) RunTask(worker, task int) {
-	b := block{column: task % d.columnBlocks * blockColumns, piece: task / d.columnBlocks % d.pieces, outer: task / d.columnBlocks / d.pieces * d.taskOuter}
-	b.outers, b.length, b.columns = min(d.taskOuter, d.outer-b.outer), min(d.piece, d.length-b.piece*d.piece), min(blockColumns, d.inner-b.column)
+	b := block{
+		column: task % d.columnBlocks * blockColumns,
+		piece:  task / d.columnBlocks % d.pieces,
+		outer:  task / d.columnBlocks / d.pieces * d.taskOuter,
+	}
+	b.outers = min(d.taskOuter, d.outer-b.outer)
+	b.length = min(d.piece, d.length-b.piece*d.piece)
+	b.columns = min(blockColumns, d.inner-b.column)
 	if d.loop != nil {
 		d.loop(d, b)
-		return
+	} else {
+		d.runKernel(d.run.workers[worker], b)
 	}
-	w, size, wideSize := d.run.workers[worker], d.data.Size(), d.data.Wide().Size()
-	args, rowIn, rowOut := &w.args, d.length*d.inner*size, d.pieces*d.inner*wideSize
-	in := abi.Operand{Base: d.from, Offset: b.outer*rowIn + (b.piece*d.piece*d.inner+b.column)*size, Stride: d.inner * size}
-	to := abi.Operand{Base: d.to, Offset: b.outer*rowOut + (b.piece*d.inner+b.column)*wideSize, Stride: rowOut}
-	args.Begin, args.Column, args.Mode, args.Fill32, args.Fill64 = 0, 0, 0, 0, 0
+}
+
+func (d *reduction) runKernel(w *worker, b block) {
+	size, wideSize := d.data.Size(), d.data.Wide().Size()
+	rowIn := d.length * d.inner * size
+	rowOut := d.pieces * d.inner * wideSize
+	inStart := b.outer*rowIn + (b.piece*d.piece*d.inner+b.column)*size
+	outStart := b.outer*rowOut + (b.piece*d.inner+b.column)*wideSize
+
+	args := &w.args
+	args.In[0] = abi.Operand{Base: d.from, Offset: inStart, Stride: d.inner * size}
+	args.Out[0] = abi.Operand{Base: d.to, Offset: outStart, Stride: rowOut}
+	args.Begin, args.Column, args.Mode = 0, 0, 0
+	args.Fill32, args.Fill64 = 0, 0
 	if d.code.Output.Uniform {
-		in.Stride = rowIn
-		args.In[0], args.Out[0], args.Rows, args.Tile, args.Length = in, to, b.outers, 0, b.length
+		// The kernel sums along each row.
+		args.In[0].Stride = rowIn
+		args.Rows, args.Tile, args.Length = b.outers, 0, b.length
 		abi.Invoke(d.code.Call, args)
 		return
 	}
-	w.ends[0], args.Ends, args.Rows = int32(b.length), unsafe.Pointer(&w.ends), 1
-	args.In[0], args.Out[0] = in, to
+	w.ends[0] = int32(b.length)
+	args.Ends, args.Rows = unsafe.Pointer(&w.ends), 1
 	for column, width := 0, b.columns; column < b.columns; column += width {
 		if d.code.IsVector() {
 			args.Tile, width = d.code.NextTile(b.columns - column)
 		}
 		args.Length, args.Width = width, width
 		for o := range b.outers {
-			args.In[0].Offset, args.Out[0].Offset = in.Offset+o*rowIn+column*size, to.Offset+o*rowOut+column*wideSize
+			args.In[0].Offset = inStart + o*rowIn + column*size
+			args.Out[0].Offset = outStart + o*rowOut + column*wideSize
 			abi.Invoke(d.code.Call, args)
 		}
 	}
@@ -183,7 +205,8 @@ func argMaxFloats(d *reduction, b block) {
 	d.eachLane(b, dtype.I64.Size(), func(first, result unsafe.Pointer) {
 		best, at := strided.LoadFloat(first, d.data), 0
 		for i := 1; i < d.length && !math.IsNaN(best); i++ {
-			if x := strided.LoadFloat(unsafe.Add(first, i*d.inner*d.data.Size()), d.data); x > best || math.IsNaN(x) {
+			x := strided.LoadFloat(unsafe.Add(first, i*d.inner*d.data.Size()), d.data)
+			if x > best || math.IsNaN(x) {
 				best, at = x, i
 			}
 		}
@@ -201,7 +224,8 @@ func reduceIntegers[T integer](d *reduction, b block) {
 		at := 0
 		for i := range d.length {
 			x := *(*T)(unsafe.Add(first, i*d.inner*d.data.Size()))
-			if sum += x; i == 0 || x > best {
+			sum += x
+			if i == 0 || x > best {
 				best, at = x, i
 			}
 		}

@@ -11,7 +11,8 @@ import (
 
 // Gather sets row i of dst to row index[i] of src. All three are contiguous.
 func (r *Run) Gather(dst, src, index *strided.Array) error {
-	to, from, bytes := dst.Bytes(), src.Bytes(), strided.Product(src.Dims()[1:])*src.Type().Size()
+	to, from := dst.Bytes(), src.Bytes()
+	bytes := strided.Product(src.Dims()[1:]) * src.Type().Size()
 	return r.eachEntry(index, src.Dims()[0], func(i, row int) { copy(to[i*bytes:][:bytes], from[row*bytes:]) })
 }
 
@@ -39,7 +40,8 @@ func floats[T abi.Wide](a *strided.Array) []T { return unsafe.Slice((*T)(a.Base(
 
 func addRows[T abi.Wide](r *Run, sums []T, src, index *strided.Array, rows int) error {
 	clear(sums)
-	width, isHalf := strided.Product(src.Dims()[1:]), src.Type() != src.Type().Wide()
+	width := strided.Product(src.Dims()[1:])
+	isHalf := src.Type() != src.Type().Wide()
 	return r.eachEntry(index, rows, func(i, row int) {
 		to := sums[row*width:][:width]
 		if isHalf {

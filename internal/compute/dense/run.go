@@ -12,6 +12,7 @@ import (
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/packing"
 	"github.com/edgewise/edgewise/internal/core/sched"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
 	"github.com/edgewise/edgewise/internal/sys/memory"
@@ -38,7 +39,7 @@ type Run struct {
 	product   product
 	// The first three temporaries are a reduction's or a product's partial results, and the others a softmax's.
 	temporaries [6]scratch
-	// view is a header for one of the first, and views has one for each of the others.
+	// view is a header for one of the first three temporaries, and views has a header for each of the others.
 	view  strided.Array
 	views [3]strided.Array
 }
@@ -52,11 +53,12 @@ type worker struct {
 	staged   [stagedElements]uint64
 	from, to dtype.Type
 
-	product, packing abi.ProductArgs
-	panels, packed   scratch
-	// holds says which block of B is in panels.
-	holds blockOfB
-	edge  [abi.ProductRows][abi.PanelBytes / 8]uint64
+	product         abi.ProductArgs
+	transposer      packing.Transposer
+	panels, packedA scratch
+	// packedBlock says which block of B is in panels.
+	packedBlock blockOfB
+	edge        [abi.ProductRows][abi.PanelBytes / 8]uint64
 }
 
 // scratch is aligned memory that grows on demand.
@@ -74,7 +76,9 @@ func (r *Run) Begin(ctx context.Context, threads int) (err error) {
 	if threads < 0 {
 		return fmt.Errorf("threads is %d, want 0 for all cores, or more", threads)
 	}
-	if r.ctx, r.threads = ctx, min(threads, sched.MaxWorkers); ctx == nil {
+	r.threads = min(threads, sched.MaxWorkers)
+	r.ctx = ctx
+	if ctx == nil {
 		r.ctx = context.Background()
 	}
 	r.cpu, err = runtime.CPU()
@@ -83,18 +87,24 @@ func (r *Run) Begin(ctx context.Context, threads int) (err error) {
 
 // End lets go of the context and the arrays, so that a pooled Run keeps none alive.
 func (r *Run) End() {
-	r.ctx, r.mapping.bases, r.reduction, r.product = nil, [maxOperands]unsafe.Pointer{}, reduction{}, product{}
+	r.ctx = nil
+	r.mapping.bases = [maxOperands]unsafe.Pointer{}
+	r.reduction = reduction{}
+	r.product = product{}
 	for _, w := range r.workers {
-		w.args.In, w.args.Out, w.line = [abi.MaxInputs]abi.Operand{}, [2]abi.Operand{}, line{}
-		w.product, w.packing, w.holds = abi.ProductArgs{}, abi.ProductArgs{}, blockOfB{}
+		w.args.In, w.args.Out = [abi.MaxInputs]abi.Operand{}, [2]abi.Operand{}
+		w.line = line{}
+		w.product = abi.ProductArgs{}
+		w.packedBlock = blockOfB{}
 	}
 }
 
-// spawn returns how many workers suit so many bytes of work, and makes sure that they exist.
-func (r *Run) spawn(bytes float64) int {
+// provideWorkers returns how many workers suit so many bytes of work, and makes sure that they exist.
+func (r *Run) provideWorkers(bytes float64) int {
 	n := 1
 	if bytes >= 2*workerBytes {
-		if n = r.threads; n == 0 {
+		n = r.threads
+		if n == 0 {
 			n = min(goruntime.GOMAXPROCS(0), sched.MaxWorkers)
 		}
 		n = int(min(float64(n), bytes/workerBytes))

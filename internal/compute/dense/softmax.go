@@ -12,7 +12,8 @@ func (r *Run) Softmax(dst, src *strided.Array, axis int, isLog bool) (err error)
 		return nil
 	}
 	var lengths [strided.MaxRank]int
-	dims, wide := lengths[:copy(lengths[:], src.Dims())], src.Type().Wide()
+	dims := lengths[:copy(lengths[:], src.Dims())]
+	wide := src.Type().Wide()
 	shifted, powers, folded := &r.views[0], &r.views[1], &r.views[2]
 	for i := range r.views {
 		if &r.views[i] == folded {
@@ -40,12 +41,14 @@ func (r *Run) Softmax(dst, src *strided.Array, axis int, isLog bool) (err error)
 
 	result := dst
 	if src.Type() != wide {
-		err, src, result = r.Copy(shifted, Input{Array: src}), shifted, shifted
+		err = r.Copy(shifted, Input{Array: src})
+		src, result = shifted, shifted
 	}
 	fold(Max, src)
 	apply(&generated.ArraySub, shifted, src, folded)
 	apply(&generated.ArrayExp, powers, shifted, nil)
-	if fold(Sum, powers); isLog {
+	fold(Sum, powers)
+	if isLog {
 		apply(&generated.ArrayLog, folded, folded, nil)
 		apply(&generated.ArraySub, result, shifted, folded)
 	} else {

@@ -20,7 +20,8 @@ func (r *Run) Where(dst, test *strided.Array, yes, no Input) error {
 	}
 	m := r.bind(dst, yes, no, Input{Array: test})
 	m.loop = [...]func(*worker){
-		1: chooseLine[uint8], 2: chooseLine[uint16], 4: chooseLine[uint32], 8: chooseLine[uint64], 16: chooseLine[complex128],
+		1: chooseLine[uint8], 2: chooseLine[uint16], 4: chooseLine[uint32], 8: chooseLine[uint64],
+		16: chooseLine[complex128],
 	}[dst.Type().Size()]
 	return m.execute()
 }

@@ -37,7 +37,8 @@ func (p *pass) inBlocks(least chance) runner {
 	}
 	groups, longest := p.rows, p.piece
 	if p.resultsPerEdge() {
-		groups, longest = p.graph.By(abi.Dst), math.MaxInt
+		groups = p.graph.By(abi.Dst)
+		longest = math.MaxInt
 	}
 	b := &blocks{whole: p, source: source.Buffer}
 	for i, edges := range cutIntoBands(&groups, source.rows, rows, ceilDiv(source.height, rows), longest) {

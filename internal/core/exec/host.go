@@ -9,7 +9,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
-// Host is what the library, or a generated package, provides. A binary links only the optional code that its hosts list.
+// Host is what the library, or a generated package, provides.
+// A binary links only the optional code that its hosts list.
 type Host struct {
 	CPU     abi.CPU
 	Helpers *abi.Helpers

@@ -138,7 +138,8 @@ func shareTotals[T abi.Wide](s *softmax, hub sched.Hub) {
 			}
 		}
 		for piece := range hub.Pieces {
-			of(s.piecePeaks, piece)[head], of(s.pieceTotals, piece)[head] = peak, T(total)
+			of(s.piecePeaks, piece)[head] = peak
+			of(s.pieceTotals, piece)[head] = T(total)
 		}
 	}
 }

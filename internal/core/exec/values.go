@@ -25,7 +25,8 @@ func (x *Plan) Buffer(v *program.Value) *Buffer {
 	if b.isParameter {
 		b.base = allocate(v.Type.Size())
 	} else {
-		b.value, b.height = v, x.height(v)
+		b.value = v
+		b.height = x.height(v)
 		x.arguments = append(x.arguments, b)
 	}
 	x.buffers[v] = b

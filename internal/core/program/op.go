@@ -1,6 +1,7 @@
 package program
 
-// Op is what a stage does with its edges. Ask an op's methods what it is like; the order of the constants means nothing.
+// Op is what a stage does with its edges.
+// Ask an op's methods what it is like; the order of the constants means nothing.
 type Op uint8
 
 // The ops. Each has a row in the table below.
