@@ -87,7 +87,7 @@ func (p *Plan) describeMessage(reducer abi.Reducer, message Message) error {
 	// The CPU's stage knows each reducer's fill, and how to round it only once.
 	ending := program.Stage{Out: &program.Value{Type: dtype.Type(p.dtype)}}
 	ending.Reduce(reducer, p.settings.Fill)
-	r := operation.Reduction{Message: described, Reducer: reducer, Fill: ending.Fill}
+	r := operation.Reduction{Message: described, Reducer: reducer, Fill: ending.Fill, IsForGPU: true}
 	r.Groups = operation.Groups{Index: p.rowsOf(axis, mapping), Rows: p.destinationCount}
 	if !mapping.Absent() {
 		r.Rows = p.length(p.outputDims[0])

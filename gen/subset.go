@@ -64,7 +64,7 @@ func (r *request) generate() ([]file, error) {
 	}
 	contents, err := bundle.Merge(bundle.Config{
 		Header: header, Package: name, Sources: internal.Source, Prefix: module + "/internal/", Public: r.public(),
-		TestHome: "edgewise_test.go", BriefHome: "edgewise_support.go",
+		TestHome: "edgewise_test.go",
 		Home: func(pkg string) string {
 			return cmp.Or(map[string]string{"kit": "edgewise_run.go", "kitop": "edgewise_autodiff.go"}[pkg], "edgewise_support.go")
 		},
@@ -131,7 +131,7 @@ func (r *request) subset() (*space.Subset, error) {
 		}
 	}
 	for _, k := range marked {
-		err = errors.Join(err, s.AddCustom(k.Name, k.Function, k.Message))
+		err = errors.Join(err, s.AddMarked(k.Name, k.Function, k.Message))
 	}
 	switch {
 	case err != nil:

@@ -12,13 +12,12 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor/lower"
 )
 
-// This file writes a model's program as data.
+// This file writes the program of a model, or of a marked function, as data.
 
 const blueprint = "model_blueprint"
 
 // programWriter gives each distinct size a variable.
 type programWriter struct {
-	modelWriter
 	sizes []flow.Size
 }
 
@@ -37,18 +36,27 @@ func flowList[T flowElement](kind string, all []T, code func(T) *jen.Statement) 
 
 func (m modelWriter) program() *jen.File {
 	const name, fallback = "model_program", "model_fallback"
-	f, w := newFile(), &programWriter{modelWriter: m}
+	f := newFile()
+	w := new(programWriter)
 	f.Var().Id(blueprint).Op("=").Add(fromKit("Blueprint")).Custom(onePerLine,
 		field("Program", jen.Op("&").Id(name)),
 		field("Helpers", jen.Op("&").Id(messageHelpers)),
-		field("Weights", w.weights()))
+		field("Weights", m.weights()))
 
-	unguarded := m.Compiled.Unguarded
-	whole := w.programFields(m.Compiled).with(true, "Kernels", variantLists(m.Variants)).
+	unguarded := m.Program.Unguarded
+	whole := w.programFields(m.Program.Compiled).with(true, "Kernels", variantLists(m.Program.Variants)).
 		with(unguarded != nil, "Fallback", jen.Op("&").Id(fallback))
 	f.Line().Var().Id(name).Op("=").Add(fromFlow("Program")).Custom(onePerLine, whole...)
 	if unguarded != nil {
 		f.Line().Var().Id(fallback).Op("=").Add(fromFlow("Program")).Custom(onePerLine, w.programFields(unguarded)...)
+	}
+	w.declareSizes(f)
+	return f
+}
+
+func (w *programWriter) declareSizes(f *jen.File) {
+	if w.sizes == nil {
+		return
 	}
 	f.Line().Var().DefsFunc(func(g *jen.Group) {
 		for _, size := range w.sizes {
@@ -59,7 +67,6 @@ func (m modelWriter) program() *jen.File {
 			})
 		}
 	})
-	return f
 }
 
 func (w *programWriter) programFields(p *lower.Compiled) fields {
@@ -84,11 +91,11 @@ func (w *programWriter) programFields(p *lower.Compiled) fields {
 	}
 }
 
-func (w *programWriter) weights() *jen.Statement {
+func (m modelWriter) weights() *jen.Statement {
 	return jen.Index().Add(fromKit("Weight")).CustomFunc(onePerLine, func(g *jen.Group) {
-		for _, weight := range w.DistinctWeights() {
+		for _, weight := range m.DistinctWeights() {
 			var names []jen.Code
-			for _, tied := range w.Weights {
+			for _, tied := range m.Weights {
 				if tied.Node == weight.Node && tied.IsInStateDict {
 					names = append(names, jen.Lit(tied.Name))
 				}
@@ -179,23 +186,27 @@ func (w *programWriter) sweep(s *flow.Sweep, notes []string) *jen.Statement {
 }
 
 func (w *programWriter) value(v flow.Value) *jen.Statement {
-	place := [...]string{"Scratch", "Own", "Shared", "Picked", "Folded", "Table"}[v.Place]
+	place := [...]string{"Scratch", "Own", "Shared", "Picked", "Folded", "Table", "Ranked"}[v.Place]
 	return jen.Values(fields{field("Place", fromFlow(place))}.
 		with(v.Place == flow.Scratch, "Home", jen.Lit(v.Home)).with(v.Place != flow.Scratch, "Array", jen.Lit(v.Array)).
 		withSize(w, "Offset", v.Offset).withSize(w, "Stride", v.Stride).withSize(w, "Width", v.Width).withSize(w, "Height", v.Height).
-		with(v.Place >= flow.Picked, "Index", jen.Lit(v.Index)).with(v.Wraps, "Wraps", jen.True())...)
+		with(v.Place.IsIndexed(), "Index", jen.Lit(v.Index)).
+		with(v.HoldsRanks, "HoldsRanks", jen.True()).
+		with(v.Wraps, "Wraps", jen.True())...)
 }
 
 func (w *programWriter) stage(s flow.Stage) *jen.Statement {
 	op := map[program.Op]string{
 		program.Map: "Map", program.Fold: "Fold", program.Flat: "Flat", program.Accumulate: "Accumulate", program.Total: "Total",
 		program.Product: "Product", program.BackProduct: "BackProduct", program.Outer: "Outer",
+		program.Send: "Send", program.Scatter: "Scatter",
 	}[s.Op]
 	use := func(u flow.Use) *jen.Statement {
 		return jen.Values(fields{field("Value", jen.Lit(u.Value))}.withSize(w, "Offset", u.Offset).withSizes(w, "Strides", u.Strides)...)
 	}
 	return jen.Values(fields{field("Op", jen.Qual(programPath, op))}.
 		with(!s.Op.IsProduct(), "Kernel", jen.Lit(s.Kernel)).withSizes(w, "Dims", s.Dims).withNumber("Fill", s.Fill).
+		with(s.Averages, "Averages", jen.True()).
 		with(true, "Out", fromFlow("Use").Add(use(s.Out))).
 		with(true, "In", jen.Index().Add(fromFlow("Use")).CustomFunc(onePerLine, func(g *jen.Group) {
 			for _, in := range s.In {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/core/kit"
 	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
@@ -18,7 +17,7 @@ import (
 var onePerLine = jen.Options{Open: "{", Close: "}", Separator: ",", Multi: true}
 
 type element interface {
-	abi.Tile | []uint16 | space.Variant | space.Form | []space.Variant | space.ArrayFunction | space.Sweep | kit.Local
+	abi.Tile | []uint16 | space.Variant | space.Form | []space.Variant | space.ArrayFunction
 }
 
 func lines[T element](items []T, code func(T) *jen.Statement) *jen.Statement {

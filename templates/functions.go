@@ -21,7 +21,7 @@ type signature struct {
 }
 
 func newSignature(f *space.Function) (s signature) {
-	taken := []string{"g", "options", "T", "I", "float64", "int", "nil", "kit", "kitop", "autodiff", "kitRun", "kitRunScript", "kitLookup", "kitNewLookup", "kitopApply"}
+	taken := []string{"g", "options", "T", "I", "float64", "int", "nil", "kit", "kitop", "autodiff", "kitRun", "kitRunMarked", "kitLookup", "kitNewLookup", "kitopApply"}
 	free := func(name string) string {
 		for slices.Contains(taken, name) {
 			name += "_"
@@ -33,8 +33,8 @@ func newSignature(f *space.Function) (s signature) {
 		s.results, s.seeds = append(s.results, free(a.Name)), append(s.seeds, free(gradientName(a.Name)))
 	}
 	widths := []string{"width"}
-	if f.Script != nil {
-		widths = f.Script.Source.WidthNames
+	if f.Marked != nil {
+		widths = f.Marked.Source.WidthNames
 	}
 	for _, name := range widths {
 		s.widths = append(s.widths, free(name))
@@ -47,7 +47,7 @@ func newSignature(f *space.Function) (s signature) {
 	}
 	for i, name := range f.Operands() {
 		s.gradients, s.indices = append(s.gradients, free(gradientName(name))), append(s.indices, "")
-		if f.Script != nil && f.Script.Source.Operands[i].IsLookup {
+		if f.Marked != nil && f.Marked.Source.Operands[i].IsLookup {
 			s.indices[i] = free(name + "Index")
 		}
 	}
@@ -156,8 +156,8 @@ func declareEntry(f *jen.File, function *space.Function, name, doc string, first
 		types = append(types, jen.Id("I").Id("~int | ~int32 | ~int64"))
 	}
 	run, sizes := "Run", ids(names.widths)
-	if function.Script != nil {
-		run, sizes = "RunScript", []jen.Code{listOf(jen.Int(), sizes), listOf(fromKit("Lookup"), lookups)}
+	if function.Marked != nil {
+		run, sizes = "RunMarked", []jen.Code{listOf(jen.Int(), sizes), listOf(fromKit("Lookup"), lookups)}
 	}
 	sliceOf := func(t string) func() *jen.Statement { return func() *jen.Statement { return jen.Index().Id(t) } }
 	f.Line()
@@ -177,7 +177,7 @@ func subsetOps(s *space.Subset) *jen.File {
 	f := newFile()
 	f.ImportName(autodiffPath, "autodiff")
 	for _, function := range s.Functions {
-		if function.Script != nil {
+		if function.Marked != nil {
 			declareAutodiffOp(f, function)
 		}
 	}
@@ -194,7 +194,7 @@ func declareAutodiffOp(f *jen.File, function *space.Function) {
 	widths := make([]jen.Code, len(names.widths))
 	for axis, name := range names.widths {
 		shows := func(a kit.Array) bool { return slices.Contains(a.Axes, axis) }
-		if widths[axis] = jen.Lit(1); !slices.ContainsFunc(function.Forms[0].Operands, shows) && !function.Script.Source.IsPlain {
+		if widths[axis] = jen.Lit(1); !slices.ContainsFunc(function.Forms[0].Operands, shows) && !function.Marked.Source.IsPlain {
 			given, widths[axis] = append(given, name), jen.Id(name)
 		}
 	}

@@ -89,7 +89,7 @@ func (w modelWriter) resultType() *jen.Statement {
 func (w modelWriter) declareStruct(f *jen.File, name string, ports []modelPort, takesGraphs bool) {
 	f.Type().Id(name).StructFunc(func(g *jen.Group) {
 		for _, p := range ports {
-			g.Commentf("%s is %s, of the shape %s.", p.field, aten.Printable(p.Name), w.Compiled.Shape(p.Node.Dims))
+			g.Commentf("%s is %s, of the shape %s.", p.field, aten.Printable(p.Name), w.Program.Shape(p.Node.Dims))
 			if takesGraphs && p.IsEdgeList() {
 				g.Id(p.field).Op("*").Add(fromKit("Graph"))
 				continue
@@ -139,7 +139,7 @@ func (w modelWriter) api() *jen.File {
 	ctx, in, results := jen.Id("ctx").Qual("context", "Context"), jen.Id("in").Id("Inputs"), jen.Params(w.resultType(), jen.Error())
 	nothing, what := jen.Id("Outputs").Values(), "outputs"
 	if len(w.outputs) == 1 {
-		nothing, what = jen.Nil(), fmt.Sprintf("output, of the shape %s,", w.Compiled.Shape(w.outputs[0].Node.Dims))
+		nothing, what = jen.Nil(), fmt.Sprintf("output, of the shape %s,", w.Program.Shape(w.outputs[0].Node.Dims))
 	}
 	f.Commentf("Run returns the model's %s in new memory.", what)
 	f.Comment("On the graph of the run before, it reuses all that depends only on that.")

@@ -10,11 +10,13 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/cpu/space"
 	"github.com/edgewise/edgewise/internal/frontend/einsum"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 )
 
-// This file writes a user's message as plain loops in float64, from its formulas before they are derived or cut into stages.
+// This file writes a user's message as plain loops in float64,
+// from its formulas before they are lowered.
 
-func scriptReference(s *space.Script) *jen.Statement {
+func markedReference(s *space.Marked) *jen.Statement {
 	m := s.Source
 	message := plainArray(s, m.Message)
 	if m.Score != nil {
@@ -30,18 +32,18 @@ func scriptReference(s *space.Script) *jen.Statement {
 
 // plainLoops knows the slice that holds each array.
 type plainLoops struct {
-	*space.Script
+	*space.Marked
 	slices map[*einsum.Array]string
 }
 
-func plainArray(s *space.Script, root *einsum.Array) *jen.Statement {
+func plainArray(s *space.Marked, root *einsum.Array) *jen.Statement {
 	p := plainLoops{s, map[*einsum.Array]string{root: "out"}}
 	for i, o := range s.Source.Operands {
 		p.slices[o] = fmt.Sprintf("in[%d]", i)
 	}
 	return messageFunc(func(g *jen.Group) {
 		for i, a := range s.Source.Needed(root) {
-			if a.Op < einsum.Map {
+			if !a.IsDefined() {
 				continue
 			}
 			if a != root {
@@ -59,7 +61,7 @@ func plainArray(s *space.Script, root *einsum.Array) *jen.Statement {
 
 func (p plainLoops) width(w *einsum.Width) string { return fmt.Sprintf("widths[%d]", p.Axis(w)) }
 
-// element returns the Go for one.
+// element returns the Go for an element.
 func (p plainLoops) element(e einsum.Element) string {
 	switch e.Op {
 	case einsum.Parameter:
@@ -95,7 +97,7 @@ func (p plainLoops) fill(g *jen.Group, a *einsum.Array, i einsum.Index) {
 		if n.Op == expr.OpVar {
 			return expr.Var(p.element(p.Source.Element(n)), true)
 		}
-		return einsum.Simplify(n)
+		return formula.Simplify(n)
 	}).Lower()
 	assign := func(g *jen.Group) {
 		code := doubleScope().nested(g, []*expr.Expr{term}).code(term)

@@ -42,8 +42,8 @@ func testCase(s *space.Subset, f *space.Function, form int) *jen.Statement {
 	table := jen.Id(tableOf(f))
 	var reference *jen.Statement
 	switch {
-	case f.Script != nil:
-		table, reference = table.Dot("Function"), scriptReference(f.Script)
+	case f.Marked != nil:
+		table, reference = table.Dot("Function"), markedReference(f.Marked)
 	case f.Composite == "":
 		m := f.Forms[form].Message
 		reference = fromKitTest("Reduce").Call(reducer(m.Reducer), plainMessage(m))
@@ -55,7 +55,7 @@ func testCase(s *space.Subset, f *space.Function, form int) *jen.Statement {
 	return jen.Custom(onePerLine, fields{field("Form", jen.Op("&").Add(table).Dot("Forms").Index(jen.Lit(form)))}.
 		with(f.Parameters != nil, "Parameters", jen.Lit(len(f.Parameters))).
 		with(s.Widths != nil, "Widths", ints(s.Widths)).
-		with(f.Script != nil, "Complete", fromKitTest("Scripted").Call(jen.Op("&").Id(tableOf(f)))).
+		with(f.Marked != nil, "Complete", fromKitTest("CompleteMarked").Call(jen.Op("&").Id(tableOf(f)))).
 		with(true, "Reference", reference)...)
 }
 

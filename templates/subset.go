@@ -78,18 +78,20 @@ func subsetVectors(s *space.Subset, build Build) *jen.File {
 func subsetTables(s *space.Subset) *jen.File {
 	f := newFile()
 	configure(f, s)
+	w := new(programWriter)
 	for _, function := range s.Functions {
-		declareFunction(f, tableOf(function), function)
+		w.declareFunction(f, tableOf(function), function)
 		if function.Tangent != nil {
-			declareFunction(f, "tangent_"+function.Name, function.Tangent)
+			w.declareFunction(f, "tangent_"+function.Name, function.Tangent)
 		}
 	}
+	w.declareSizes(f)
 	declareFamilies(f, s.Families)
 	declareKernels(f, s.Bodies)
 	return f
 }
 
-func declareFunction(f *jen.File, name string, function *space.Function) {
+func (w *programWriter) declareFunction(f *jen.File, name string, function *space.Function) {
 	describer := map[string]string{
 		"": "Message", space.Softmax: "EdgeSoftmax",
 		space.AdditiveAttention: "AdditiveAttention", space.DotAttention: "DotAttention",
@@ -103,12 +105,13 @@ func declareFunction(f *jen.File, name string, function *space.Function) {
 	}
 	stages := jen.Qual(execPath, "Stages").Values(jen.Qual(programPath, stage).Op(":").Qual(execPath, stage))
 	table := fromKit("Function").Values(fields{field("Name", jen.Lit(function.Name))}.
-		with(function.Script == nil, "Describe", fromKit(describer)).
+		with(function.Marked == nil, "Describe", fromKit(describer)).
 		with(true, "Helpers", jen.Op("&").Id(helpers)).
 		with(stage != "", "Stages", stages).
 		with(true, "Forms", jen.Index().Add(fromKit("Form"), lines(function.Forms, subsetForm)))...)
-	if function.Script != nil {
-		table = script(function.Script, table)
+	if function.Marked != nil {
+		w.declareMarked(f, name, function.Marked, table)
+		return
 	}
 	f.Line().Var().Id(name).Op("=").Add(table)
 }
@@ -119,8 +122,8 @@ func configure(f *jen.File, s *space.Subset) {
 	for _, function := range s.Functions {
 		for _, f := range []*space.Function{function, cmp.Or(function.Tangent, function)} {
 			form := f.Forms[0]
-			if mostSlices = max(mostSlices, 2*len(form.Operands)+len(form.Results)); f.Script != nil {
-				mostWidths, mostTargets = max(mostWidths, len(f.Script.Widths)), max(mostTargets, int(abi.Shared)+1)
+			if mostSlices = max(mostSlices, 2*len(form.Operands)+len(form.Results)); f.Marked != nil {
+				mostWidths, mostTargets = max(mostWidths, len(f.Marked.Axes)), max(mostTargets, int(abi.Shared)+1)
 			}
 			for _, o := range form.Operands {
 				mostTargets = max(mostTargets, int(o.Target)+1)

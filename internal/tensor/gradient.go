@@ -74,7 +74,7 @@ func Needed(roots []*Node, operands func(*Node) []*Node) []*Node {
 // A maximum or a minimum is constant, unless a surrogate says which of its ties count.
 func (n *Node) differentiable() []*Node {
 	switch {
-	case n.IsInteger() || n.Function == flow.Max || n.Function == flow.Min:
+	case n.IsInteger() || n.Function == flow.Max || n.Function == flow.Min || n.HoldsRanks():
 		return nil
 	case n.Op == OpConvert && n.Args[0].IsInteger(), n.Op == OpCall && n.Callee.Rules == nil:
 		return nil
@@ -140,6 +140,9 @@ func (n *Node) mapAdjoint(operand int, g *Node) *Node {
 	if n.IsRounding() {
 		return g.Convert(n.Type) // A gradient has the type of its tensor.
 	}
+	if n.SkipsUntakenBranches {
+		return n.maskedMapAdjoint(operand, g)
+	}
 	seed, own := Arg(len(n.Args)), Arg(len(n.Args)+1)
 	formula, err := expr.Adjoint(n.Formula, Arg(operand), seed)
 	switch zero := expr.Const(0); {
@@ -171,10 +174,10 @@ func (n *Node) productAdjoint(operand int, g *Node) *Node {
 	case n.Op == OpOuter:
 		return x.Product(g, keys)
 	case operand == 0:
-		return g.Product(n.Matrices().Move(2, 3), keys)
+		return g.Product(n.Matrices().Move(2, 3), keys).unlessMasked(g)
 	case n.Transposed:
-		return g.Outer(x, keys, y.Dims[0], y.Dims[1])
+		return g.Outer(x.unlessMasked(g), keys, y.Dims[0], y.Dims[1])
 	default:
-		return x.Outer(g, keys, y.Dims[0], y.Dims[1])
+		return x.unlessMasked(g).Outer(g, keys, y.Dims[0], y.Dims[1])
 	}
 }

@@ -34,7 +34,7 @@ type Node struct {
 	// Name is an input's name, and Position is its place among the builder's inputs.
 	Name     string
 	Position int
-	// Value is a number's value, and Size is a length's.
+	// Value is a number's value, and Size is a length's, or the rows that ranks are counted for.
 	Value float64
 	Size  Size
 	// Formula is what a map computes, with an [Arg] for each operand.
@@ -79,7 +79,11 @@ type Builder struct {
 	Checks []*Node
 	// Module is the Where of new nodes.
 	Module string
+	// SkipsUntakenBranches keeps the infinities of a branch that a select does not take out of all derivatives.
+	// That is what a Go function with an if means, whereas PyTorch gives NaN.
+	SkipsUntakenBranches bool
 
+	masked    map[*Node]bool
 	known     map[string]*Node
 	regrouped map[regrouping]*Node
 }

@@ -26,6 +26,7 @@ const (
 	OpGuard
 	OpMask
 	OpCall
+	OpRank
 	OpReshape
 	OpPermute
 	OpBroadcast
@@ -62,7 +63,7 @@ var ops = [...]opInfo{
 	OpMap:     {name: "map", minArgs: 1, maxArgs: anyNumber, uses: attrFormula},
 	OpCompute: {name: "compute", minArgs: 2, maxArgs: 2, uses: attrFunction},
 	OpConvert: {name: "convert", minArgs: 1, maxArgs: 1},
-	OpCopy:    {name: "copy", minArgs: 1, maxArgs: 1},
+	OpCopy:    {name: "copy", minArgs: 1, maxArgs: 1, uses: attrResult},
 	OpConcat:  {name: "concat", minArgs: 2, maxArgs: anyNumber, uses: attrAxis},
 	OpReduce:  {name: "reduce", minArgs: 1, maxArgs: 1, uses: attrFunction | attrAxis, isLinear: true},
 	OpTake:    {name: "take", minArgs: 2, maxArgs: 2, uses: attrWraps, isIndexed: true, isLinear: true},
@@ -79,6 +80,7 @@ var ops = [...]opInfo{
 	OpGuard:   {name: "guard", minArgs: 2, maxArgs: 2, uses: attrLimit, isEffect: true},
 	OpMask:    {name: "mask", minArgs: 1, maxArgs: 1, uses: attrRate},
 	OpCall:    {name: "call", maxArgs: anyNumber, uses: attrCallee | attrResult},
+	OpRank:    {name: "rank", minArgs: 1, maxArgs: 1, uses: attrSize | attrWraps, isIndexed: true},
 
 	OpReshape:   {name: "reshape", minArgs: 1, maxArgs: 1, isView: true, keepsElements: true, isLinear: true},
 	OpBroadcast: {name: "broadcast", minArgs: 1, maxArgs: 1, isView: true, keepsElements: true, isLinear: true},

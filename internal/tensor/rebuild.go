@@ -67,6 +67,8 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 		return Mask(args[0], n.Storage, n.Rate, dims()...)
 	case OpCall:
 		return b.Call(n.Callee, n.Result, n.Types, dims(), args...)
+	case OpRank:
+		return n.indexOf(args[0]).Ranks(resize(n.Size), n.Storage)
 	case OpReshape:
 		return args[0].Reshape(dims()...)
 	case OpPermute:

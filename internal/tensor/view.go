@@ -60,6 +60,14 @@ func (n *Node) Copy() *Node {
 	return n.add(Node{Op: OpCopy, Types: n.Types, Dims: n.Dims, Args: []*Node{n}, isNatural: n.isNatural})
 }
 
+// Output is a copy that each run writes, and that equals no other node. The position is its place among the outputs.
+func (n *Node) Output(position int) *Node {
+	output := Node{Op: OpCopy, Types: n.Types, Dims: n.Dims, Args: []*Node{n}}
+	output.Result = position + 1
+	output.DependsOn = flow.Always
+	return n.add(output)
+}
+
 // Reshape keeps the elements in their order.
 func (n *Node) Reshape(dims ...Size) *Node {
 	switch {

@@ -52,8 +52,8 @@ func WeightedOp(g autodiff.Graph, x, w autodiff.Value) autodiff.Value {
 	return kitopApply(&function_Weighted, &tangent_Weighted, g, []int{1}, nil, x, w)
 }
 
-// pass returns the function that calls a script, or its gradient. It serves one session, for one set of shapes.
-func (o kitop_op) exec_pass(s *kitScript, g *Graph) func(*autodiff.Call) error {
+// pass returns the function that calls a marked function, or its gradient.
+func (o kitop_op) exec_pass(s *kitMarked, g *Graph) func(*autodiff.Call) error {
 	var run func(*autodiff.Call) error
 	return func(c *autodiff.Call) error {
 		switch t := c.Inputs[0].DType(); {
@@ -76,29 +76,27 @@ func (o kitop_op) exec_pass(s *kitScript, g *Graph) func(*autodiff.Call) error {
 // kitop_call passes arrays of From on as slices of the generated package's own type.
 type kitop_call[From ndarray.Element, To kitElement] struct {
 	kitop_op
-	script  *kitScript
-	graph   *Graph
-	heads   int
-	options [3]Option
-	// arrays holds the floats and then the indices. read counts those that have been, and output is the place of the results.
+	marked               *kitMarked
+	graph                *Graph
+	heads                int
+	options              [3]Option
 	arrays               []*ndarray.Array
 	floats, read, output int
 	slices               [][]To
 	lookups              []kitLookup
-	// These are methods, made into values once.
-	take       func([]From) error
-	takeNarrow func([]int32) error
-	takeWide   func([]int64) error
+	take                 func([]From) error
+	takeNarrow           func([]int32) error
+	takeWide             func([]int64) error
 }
 
-func kitop_newCall[From ndarray.Element, To kitElement](o kitop_op, s *kitScript, g *Graph, c *autodiff.Call) *kitop_call[From, To] {
+func kitop_newCall[From ndarray.Element, To kitElement](o kitop_op, s *kitMarked, g *Graph, c *autodiff.Call) *kitop_call[From, To] {
 	inputs := make([]shape.Bounds, len(c.Inputs))
 	for i, in := range c.Inputs {
 		for _, length := range in.Shape() {
 			inputs[i] = append(inputs[i], shape.Fixed(length))
 		}
 	}
-	k, kitop_sizes := &kitop_call[From, To]{kitop_op: o, script: s, graph: g, heads: 1}, o.measure(inputs)
+	k, kitop_sizes := &kitop_call[From, To]{kitop_op: o, marked: s, graph: g, heads: 1}, o.measure(inputs)
 	for _, heads := range kitop_sizes.heads {
 		k.heads = heads.Min
 	}
@@ -130,10 +128,10 @@ func (k *kitop_call[From, To]) run(c *autodiff.Call) error {
 	return k.readNext()
 }
 
-// readNext runs the kernel once it is within a Read of each array. They are contiguous, and so are not copied.
+// readNext runs the kernel once it is within a Read of each array.
 func (k *kitop_call[From, To]) readNext() error {
 	if k.read == len(k.arrays) {
-		return kitRunScript(k.script, k.graph, k.widths, k.lookups, k.options[:], k.parameters, k.slices...)
+		return kitRunMarked(k.marked, k.graph, k.widths, k.lookups, k.options[:], k.parameters, k.slices...)
 	}
 	next := k.arrays[k.read]
 	switch k.read++; {
@@ -165,16 +163,13 @@ func (k *kitop_call[From, To]) holdLookup(l kitLookup) error {
 	return k.readNext()
 }
 
-// kitop_op is a kernel and its tangent, which is nil if it has no derivatives.
 type kitop_op struct {
-	kernel, tangent *kitScript
-	// widths counts only where no operand shows one.
-	widths     []int
-	parameters []float64
+	kernel, tangent *kitMarked
+	widths          []int
+	parameters      []float64
 }
 
-// kitopApply adds the kernel to a program. The tables' indices follow the operands. Several results are stacked along a new first axis.
-func kitopApply(kernel, tangent *kitScript, g autodiff.Graph, widths []int, parameters []float64, in ...autodiff.Value) autodiff.Value {
+func kitopApply(kernel, tangent *kitMarked, g autodiff.Graph, widths []int, parameters []float64, in ...autodiff.Value) autodiff.Value {
 	return kitop_op{kernel, tangent, widths, parameters}.on(nil).ApplyOn(g, in...)
 }
 
@@ -185,13 +180,13 @@ func (o kitop_op) on(g *Graph) autodiff.Op {
 		return bound
 	}
 	bound.Backward, bound.Tangent = o.exec_pass(o.kernel, g), o.exec_pass(o.tangent, g)
-	if o.tangent.Gradient != nil {
+	if o.tangent.Gradient != (kitPrograms{}) {
 		bound.BackwardTangent = o.exec_pass(o.tangent, g)
 	}
 	return bound
 }
 
-// bind borrows the graph's lists. It copies them only if there are no kernels for their type.
+// bind borrows the graph's lists.
 func (o kitop_op) bind(g *graph.Graph) (autodiff.Op, error) {
 	own := kitop_borrow[int32](g)
 	if own == nil {
@@ -214,9 +209,7 @@ func kitop_borrow[I int32 | int64](g *graph.Graph) *Graph {
 	return kitBorrow(g.NumSrc(), g.NumDst(), src, dst, lists.CSR, lists.CSC)
 }
 
-// kitop_sizes is what the shapes of the operands say.
 type kitop_sizes struct {
-	// heads has their axis, if there is one.
 	heads, widths shape.Bounds
 }
 
@@ -228,7 +221,7 @@ func (o kitop_op) isShared(a kitArray) bool {
 
 // measure takes each size from the first operand that shows it.
 func (o kitop_op) measure(operands []shape.Bounds) (s kitop_sizes) {
-	for i, w := range o.kernel.Widths {
+	for i, w := range o.kernel.Axes {
 		if i < len(o.widths) {
 			w.Fixed = o.widths[i]
 		}
@@ -252,7 +245,7 @@ func (o kitop_op) measure(operands []shape.Bounds) (s kitop_sizes) {
 	return s
 }
 
-// head returns the shape of an array in one head. A scalar has an axis of 1.
+// head returns the shape of an array in one head.
 func (s kitop_sizes) head(a kitArray) (row shape.Bounds) {
 	for _, axis := range a.Axes {
 		row = append(row, s.widths[axis])

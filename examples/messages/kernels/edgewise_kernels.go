@@ -44,13 +44,13 @@ func UMulESumGrad[T Float](g *Graph, gradLHS, gradRHS, gradOut, lhs, rhs []T, wi
 // width numbers for each destination; h has width numbers for each source; e has width
 // numbers for each edge.
 func GINE[T Float](g *Graph, out, h, e []T, width int, options ...Option) error {
-	return kitRunScript(&function_GINE, g, []int{width}, nil, options, nil, out, h, e)
+	return kitRunMarked(&function_GINE, g, []int{width}, nil, options, nil, out, h, e)
 }
 
 // GINEGrad sets each gradient that is not nil, given gradOut, the gradient of the result of
 // GINE. A gradient has its operand's shape.
 func GINEGrad[T Float](g *Graph, gradH, gradE, gradOut, h, e []T, width int, options ...Option) error {
-	return kitRunScript(&function_GINE, g, []int{width}, nil, options, nil, gradH, gradE, gradOut, h, e)
+	return kitRunMarked(&function_GINE, g, []int{width}, nil, options, nil, gradH, gradE, gradOut, h, e)
 }
 
 // GatedGCN sets out[v] to the sum of the message GatedGCN, over the edges e from u to v. out
@@ -58,63 +58,63 @@ func GINEGrad[T Float](g *Graph, gradH, gradE, gradOut, h, e []T, width int, opt
 // width numbers for each source; c has width numbers for each edge; h has width numbers for
 // each source.
 func GatedGCN[T Float](g *Graph, out, a, b, c, h []T, width int, options ...Option) error {
-	return kitRunScript(&function_GatedGCN, g, []int{width}, nil, options, nil, out, a, b, c, h)
+	return kitRunMarked(&function_GatedGCN, g, []int{width}, nil, options, nil, out, a, b, c, h)
 }
 
 // GatedGCNGrad sets each gradient that is not nil, given gradOut, the gradient of the result
 // of GatedGCN. A gradient has its operand's shape.
 func GatedGCNGrad[T Float](g *Graph, gradA, gradB, gradC, gradH, gradOut, a, b, c, h []T, width int, options ...Option) error {
-	return kitRunScript(&function_GatedGCN, g, []int{width}, nil, options, nil, gradA, gradB, gradC, gradH, gradOut, a, b, c, h)
+	return kitRunMarked(&function_GatedGCN, g, []int{width}, nil, options, nil, gradA, gradB, gradC, gradH, gradOut, a, b, c, h)
 }
 
 // EdgeConv sets out[v] to the maximum of the message EdgeConv, over the edges e from u to v.
 // out has width numbers for each destination; p has width numbers for each source; q has
 // width numbers for each destination.
 func EdgeConv[T Float](g *Graph, out, p, q []T, width int, options ...Option) error {
-	return kitRunScript(&function_EdgeConv, g, []int{width}, nil, options, nil, out, p, q)
+	return kitRunMarked(&function_EdgeConv, g, []int{width}, nil, options, nil, out, p, q)
 }
 
 // EdgeConvGrad sets each gradient that is not nil, given gradOut, the gradient of the result
 // of EdgeConv. A gradient has its operand's shape.
 func EdgeConvGrad[T Float](g *Graph, gradP, gradQ, gradOut, p, q []T, width int, options ...Option) error {
-	return kitRunScript(&function_EdgeConv, g, []int{width}, nil, options, nil, gradP, gradQ, gradOut, p, q)
+	return kitRunMarked(&function_EdgeConv, g, []int{width}, nil, options, nil, gradP, gradQ, gradOut, p, q)
 }
 
 // Force2Vec sets out[v] to the sum of the message Force2Vec, over the edges e from u to v.
 // out has width numbers for each destination; xu has width numbers for each source; xv has
 // width numbers for each destination.
 func Force2Vec[T Float](g *Graph, out, xu, xv []T, width int, options ...Option) error {
-	return kitRunScript(&function_Force2Vec, g, []int{width}, nil, options, nil, out, xu, xv)
+	return kitRunMarked(&function_Force2Vec, g, []int{width}, nil, options, nil, out, xu, xv)
 }
 
 // Force2VecGrad sets each gradient that is not nil, given gradOut, the gradient of the result
 // of Force2Vec. A gradient has its operand's shape.
 func Force2VecGrad[T Float](g *Graph, gradXu, gradXv, gradOut, xu, xv []T, width int, options ...Option) error {
-	return kitRunScript(&function_Force2Vec, g, []int{width}, nil, options, nil, gradXu, gradXv, gradOut, xu, xv)
+	return kitRunMarked(&function_Force2Vec, g, []int{width}, nil, options, nil, gradXu, gradXv, gradOut, xu, xv)
 }
 
 // TransE sets out[e] to the message TransE, for each edge e from u to v. out has one number
 // for each edge; head has width numbers for each source; relation has width numbers for each
 // edge; tail has width numbers for each destination.
 func TransE[T Float](g *Graph, out, head, relation, tail []T, width int, options ...Option) error {
-	return kitRunScript(&function_TransE, g, []int{width}, nil, options, nil, out, head, relation, tail)
+	return kitRunMarked(&function_TransE, g, []int{width}, nil, options, nil, out, head, relation, tail)
 }
 
 // TransEGrad sets each gradient that is not nil, given gradOut, the gradient of the result of
 // TransE. A gradient has its operand's shape.
 func TransEGrad[T Float](g *Graph, gradHead, gradRelation, gradTail, gradOut, head, relation, tail []T, width int, options ...Option) error {
-	return kitRunScript(&function_TransE, g, []int{width}, nil, options, nil, gradHead, gradRelation, gradTail, gradOut, head, relation, tail)
+	return kitRunMarked(&function_TransE, g, []int{width}, nil, options, nil, gradHead, gradRelation, gradTail, gradOut, head, relation, tail)
 }
 
 // Weighted sets out[v] to the sum of the message Weighted, over the edges e from u to v. out
 // has width numbers for each destination; x has width numbers for each source; w has one
 // number for each edge.
 func Weighted[T Float](g *Graph, out, x, w []T, width int, options ...Option) error {
-	return kitRunScript(&function_Weighted, g, []int{width}, nil, options, nil, out, x, w)
+	return kitRunMarked(&function_Weighted, g, []int{width}, nil, options, nil, out, x, w)
 }
 
 // WeightedGrad sets each gradient that is not nil, given gradOut, the gradient of the result
 // of Weighted. A gradient has its operand's shape.
 func WeightedGrad[T Float](g *Graph, gradX, gradW, gradOut, x, w []T, width int, options ...Option) error {
-	return kitRunScript(&function_Weighted, g, []int{width}, nil, options, nil, gradX, gradW, gradOut, x, w)
+	return kitRunMarked(&function_Weighted, g, []int{width}, nil, options, nil, gradX, gradW, gradOut, x, w)
 }

@@ -209,7 +209,7 @@ func map_u_mul_e_sum_d1_f32_int32_2(args *abiArgs) {
 }
 
 // out[i] = sum of max(a[i] + b[i], 0), over each row's edges.
-func sum_gine_out_f32_int32(args *abiArgs) {
+func sum_gine_out0_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -227,22 +227,8 @@ func sum_gine_out_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge.
-func map_gine_d1_gsg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		for i := range out {
-			out[i] = abiSelect(!(a[i]+b[i] <= 0), c[i], 0)
-		}
-	}
-}
-
 // out[i] = sum of select(exceeds(a[i] + b[i], 0), c[i], 0), over each row's edges.
-func sum_gine_d0_gog_f32_int32(args *abiArgs) {
+func sum_gine_grad0_gog_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -261,8 +247,22 @@ func sum_gine_d0_gog_f32_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge.
+func map_gine_grad1_gsg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		for i := range out {
+			out[i] = abiSelect(!(a[i]+b[i] <= 0), c[i], 0)
+		}
+	}
+}
+
 // out[i] = sum of a[i], over each row's edges.
-func sum_gine_d0_f32_int32(args *abiArgs) {
+func sum_gine_grad1_f32_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -290,7 +290,7 @@ func sum_gine_d0_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, exp(neg(abs(b[i] + (c[i] + d[i])))), 1) / (exp(neg(abs(b[i] + (c[i] + d[i])))) + 1)), over each row's edges.
-func sum_gatedgcn_out_gggo_f32_int32(args *abiArgs) {
+func sum_gatedgcn_out0_gggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -313,7 +313,7 @@ func sum_gatedgcn_out_gggo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b[i] * (exp(neg(abs(c[i] + (d[i] + e[i])))) / ((exp(neg(abs(c[i] + (d[i] + e[i])))) + 1) * (exp(neg(abs(c[i] + (d[i] + e[i])))) + 1))), for each edge.
-func map_gatedgcn_part2_goggo_f32_int32(args *abiArgs) {
+func map_gatedgcn_grad0_goggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -331,7 +331,7 @@ func map_gatedgcn_part2_goggo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i], over each row's edges.
-func sum_gatedgcn_d0_s_f32_int32(args *abiArgs) {
+func sum_gatedgcn_grad1_s_f32_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -359,7 +359,7 @@ func sum_gatedgcn_d0_s_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i], for each edge.
-func map_gatedgcn_d2_s_f32(args *abiArgs) {
+func map_gatedgcn_grad2_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -371,7 +371,7 @@ func map_gatedgcn_d2_s_f32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(a[i] + (b[i] + c[i])))), for each edge.
-func map_gatedgcn_part_ggo_f32_int32(args *abiArgs) {
+func map_gatedgcn_grad3_ggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -385,7 +385,7 @@ func map_gatedgcn_part_ggo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1))), over each row's edges.
-func sum_gatedgcn_d1_gos_f32_int32(args *abiArgs) {
+func sum_gatedgcn_grad4_gos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -406,7 +406,7 @@ func sum_gatedgcn_d1_gos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, e[i], 1) / (e[i] + 1)), over each row's edges.
-func sum_gatedgcn_d3_gggos_f32_int32(args *abiArgs) {
+func sum_gatedgcn_grad5_gggos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -428,7 +428,7 @@ func sum_gatedgcn_d3_gggos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = max of max(a[i] - b[i], 0), over each row's edges.
-func max_edgeconv_out_go_f32_int32(args *abiArgs) {
+func max_edgeconv_out0_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -446,7 +446,7 @@ func max_edgeconv_out_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = argmax of max(a[i] - b[i], 0), over each row's edges.
-func argmax_edgeconv_winner_go_f32_int32(args *abiArgs) {
+func argmax_edgeconv_grad0_go_f32_int32(args *abiArgs) {
 	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -469,7 +469,7 @@ func argmax_edgeconv_winner_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), e[i], 0), 0), over each row's edges.
-func sum_edgeconv_total_osgoo_f32_int32(args *abiArgs) {
+func sum_edgeconv_grad1_osgoo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -491,7 +491,7 @@ func sum_edgeconv_total_osgoo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), neg(e[i]), 0), 0), over each row's edges.
-func sum_edgeconv_d1_osgoo_f32_int32(args *abiArgs) {
+func sum_edgeconv_grad2_osgoo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -513,7 +513,7 @@ func sum_edgeconv_d1_osgoo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge.
-func map_force2vec_part_s_f32(args *abiArgs) {
+func map_force2vec_out1_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -526,7 +526,7 @@ func map_force2vec_part_s_f32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b, over each row's edges.
-func sum_force2vec_out_gs_f32_int32(args *abiArgs) {
+func sum_force2vec_out2_gs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -555,7 +555,7 @@ func sum_force2vec_out_gs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(a[i]))), for each edge.
-func map_force2vec_part2_s_f32(args *abiArgs) {
+func map_force2vec_grad1_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -567,7 +567,7 @@ func map_force2vec_part2_s_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] < 0, b[i], 1) / (b[i] + 1), for each edge.
-func map_force2vec_part3_ss_f32(args *abiArgs) {
+func map_force2vec_grad2_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -580,7 +580,7 @@ func map_force2vec_part3_ss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] * (b[i] / ((b[i] + 1) * (b[i] + 1))), for each edge.
-func map_force2vec_part4_ss_f32(args *abiArgs) {
+func map_force2vec_grad5_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -594,7 +594,7 @@ func map_force2vec_part4_ss_f32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b + c[i] * d, over each row's edges.
-func sum_force2vec_d0_f32_int32(args *abiArgs) {
+func sum_force2vec_grad7_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -615,7 +615,7 @@ func sum_force2vec_d0_f32_int32(args *abiArgs) {
 }
 
 // out = sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i])), for each edge.
-func map_transe_sum_ggo_f32_int32(args *abiArgs) {
+func map_transe_out0_ggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -634,7 +634,7 @@ func map_transe_sum_ggo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = neg(sqrt(a[i])), for each edge.
-func map_transe_out_s_f32(args *abiArgs) {
+func map_transe_out1_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -646,7 +646,7 @@ func map_transe_out_s_f32(args *abiArgs) {
 }
 
 // out[i] = neg(a[i]), for each edge.
-func map_transe_part_f32_int32(args *abiArgs) {
+func map_transe_grad1_f32_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -658,7 +658,7 @@ func map_transe_part_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(sqrt(a[i]) == 0, 0, b[i] / (sqrt(a[i]) + sqrt(a[i]))), for each edge.
-func map_transe_part2_ss_f32(args *abiArgs) {
+func map_transe_grad2_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -672,7 +672,7 @@ func map_transe_part2_ss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a == 0, 0, (b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a), for each edge.
-func map_transe_d1_sggo_f32_int32(args *abiArgs) {
+func map_transe_grad3_sggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -688,8 +688,21 @@ func map_transe_d1_sggo_f32_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = a[i] + b[i], for each edge.
+func map_transe_grad4_go_f32_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		for i := range out {
+			out[i] = a[i] + b[i]
+		}
+	}
+}
+
 // out[i] = sum of select(a == 0, 0, neg((b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a)), over each row's edges.
-func sum_transe_d2_sggo_f32_int32(args *abiArgs) {
+func sum_transe_grad5_sggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -704,29 +717,6 @@ func sum_transe_d2_sggo_f32_int32(args *abiArgs) {
 			for i := range out {
 				t1 := (b[i] + c[i] - d[i]) * a
 				out[i] += abiSelect(t0, 0, -(t1 + t1))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a == 0, 0, (b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a), over each row's edges.
-func sum_transe_d0_ggog_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiAt[float32](in0, abiLookup[int32](in0, p))
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			t0 := a == 0
-			for i := range out {
-				t1 := (b[i] + c[i] - d[i]) * a
-				out[i] += abiSelect(t0, 0, t1+t1)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -784,8 +774,8 @@ func map_scatter_add_gs_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(exceeds(a[i] + b[i], 0), c[i] + d[i], 0), over each row's edges.
-func sum_gine_tangent_out2_f32_int32(args *abiArgs) {
+// out[i] = sum of select(exceeds(a[i] + b[i], 0), c[i], 0) + select(exceeds(a[i] + b[i], 0), d[i], 0), over each row's edges.
+func sum_gine_tangent_out0_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -797,7 +787,8 @@ func sum_gine_tangent_out2_f32_int32(args *abiArgs) {
 			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 			for i := range out {
-				out[i] += abiSelect(!(a[i]+b[i] <= 0), c[i]+d[i], 0)
+				t0 := !(a[i]+b[i] <= 0)
+				out[i] += abiSelect(t0, c[i], 0) + abiSelect(t0, d[i], 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -805,36 +796,20 @@ func sum_gine_tangent_out2_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = 0, for each edge.
-func map_gine_tangent_d1_f32(args *abiArgs) {
-	n, out0 := args.Length, args.Out[0]
+// out[i] = a, for each edge.
+func map_gine_tangent_grad0_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
 		for i := range out {
-			out[i] = 0
+			out[i] = a
 		}
 	}
 }
 
-// out[i] = sum of 0, over each row's edges.
-func sum_gine_tangent_d0_f32_int32(args *abiArgs) {
-	n, out0 := args.Length, args.Out[0]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			for i := range out {
-				out[i] += 0
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of (a[i] + (b[i] + c[i])) * (exp(neg(abs(d[i] + (e[i] + f[i])))) / ((exp(neg(abs(d[i] + (e[i] + f[i])))) + 1) * (exp(neg(abs(d[i] + (e[i] + f[i])))) + 1))) * g[i] + h[i] * (select(d[i] + (e[i] + f[i]) < 0, exp(neg(abs(d[i] + (e[i] + f[i])))), 1) / (exp(neg(abs(d[i] + (e[i] + f[i])))) + 1)), over each row's edges.
-func sum_gatedgcn_tangent_out2_ggoggogg_f32_int32(args *abiArgs) {
+// out[i] = sum of formula_74fde36be620af137b23de23, over each row's edges.
+func sum_gatedgcn_tangent_out0_gggogggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -850,10 +825,11 @@ func sum_gatedgcn_tangent_out2_ggoggogg_f32_int32(args *abiArgs) {
 			g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
 			h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
 			for i := range out {
-				t0 := d[i] + (e[i] + f[i])
+				t0 := b[i] + (c[i] + d[i])
 				t1 := abiExp(-abiAbs(t0))
 				t2 := t1 + 1
-				out[i] += (a[i]+(b[i]+c[i]))*(t1/(t2*t2))*g[i] + h[i]*(abiSelect(t0 < 0, t1, 1)/t2)
+				t3 := t1 / (t2 * t2)
+				out[i] += a[i]*(abiSelect(t0 < 0, t1, 1)/t2) + (e[i]*f[i]*t3 + (g[i]*f[i]*t3 + f[i]*h[i]*t3))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -861,8 +837,8 @@ func sum_gatedgcn_tangent_out2_ggoggogg_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = (a[i] * b[i] + c[i] * b[i] * (d[i] + (e[i] + f[i])) * (1 - select(g[i] + (h[i] + x8[i]) < 0, x9[i], 1) / (x9[i] + 1)) + neg(c[i] * b[i] * (d[i] + (e[i] + f[i])) * (select(g[i] + (h[i] + x8[i]) < 0, x9[i], 1) / (x9[i] + 1)))) * (x9[i] / ((x9[i] + 1) * (x9[i] + 1))), for each edge.
-func map_gatedgcn_tangent_part3_gogggoggos_f32_int32(args *abiArgs) {
+// out[i] = formula_f086f82f6513ce1388658a38, for each edge.
+func map_gatedgcn_tangent_grad1_ggoggosggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -872,51 +848,43 @@ func map_gatedgcn_tangent_part3_gogggoggos_f32_int32(args *abiArgs) {
 		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		g := abiRow[float32](in6, p, n)
 		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
 		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
-		x9 := abiRow[float32](in9, p, n)
+		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
 		for i := range out {
-			t0 := c[i] * b[i] * (d[i] + (e[i] + f[i]))
-			t1 := x9[i] + 1
-			t2 := abiSelect(g[i]+(h[i]+x8[i]) < 0, x9[i], 1) / t1
-			out[i] = (a[i]*b[i] + t0*(1-t2) + -float32(t0*t2)) * (x9[i] / (t1 * t1))
+			t0 := a[i] * b[i] * c[i]
+			t1 := g[i] + 1
+			t2 := abiSelect(d[i]+(e[i]+f[i]) < 0, g[i], 1) / t1
+			t3 := 1 - t2
+			t4 := g[i] / (t1 * t1)
+			t5 := h[i] * b[i] * c[i]
+			t6 := b[i] * x9[i] * c[i]
+			out[i] = (t0*t3+-float32(t0*t2))*t4 + ((t5*t3+-float32(t5*t2))*t4 + x8[i]*c[i]*t4) + (t6*t3+-float32(t6*t2))*t4
 		}
 	}
 }
 
-// out[i] = a[i] + b[i], for each edge.
-func map_send_go_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		for i := range out {
-			out[i] = a[i] + b[i]
-		}
-	}
-}
-
-// out[i] = (a[i] + (b[i] + c[i])) * (d[i] / ((d[i] + 1) * (d[i] + 1))) * e[i], for each edge.
-func map_gatedgcn_tangent_sent2_ggoso_f32_int32(args *abiArgs) {
+// out[i] = a[i] * (b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1)))) + d[i] * (b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1)))) + e[i] * (b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1)))), for each edge.
+func map_gatedgcn_tangent_grad4_gosgo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
 		for i := range out {
-			t0 := d[i] + 1
-			out[i] = (a[i] + (b[i] + c[i])) * (d[i] / (t0 * t0)) * e[i]
+			t0 := c[i] + 1
+			t1 := b[i] * (c[i] / (t0 * t0))
+			out[i] = a[i]*t1 + d[i]*t1 + e[i]*t1
 		}
 	}
 }
 
-// out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), e[i] + neg(f[i]), 0), 0), over each row's edges.
-func sum_edgeconv_tangent_out2_osgogo_f32_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), e[i], 0), 0) + select(a[i] == b, select(exceeds(c[i] - d[i], 0), neg(f[i]), 0), 0), over each row's edges.
+func sum_edgeconv_tangent_out1_osgogo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -930,7 +898,9 @@ func sum_edgeconv_tangent_out2_osgogo_f32_int32(args *abiArgs) {
 			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
 			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 			for i := range out {
-				out[i] += abiSelect(a[i] == b, abiSelect(!(c[i]-d[i] <= 0), e[i]+-f[i], 0), 0)
+				t0 := a[i] == b
+				t1 := !(c[i]-d[i] <= 0)
+				out[i] += abiSelect(t0, abiSelect(t1, e[i], 0), 0) + abiSelect(t0, abiSelect(t1, -f[i], 0), 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -939,7 +909,7 @@ func sum_edgeconv_tangent_out2_osgogo_f32_int32(args *abiArgs) {
 }
 
 // out = sum(a[i] * b[i] + c[i] * d[i]), for each edge.
-func map_force2vec_tangent_sum3_gogo_f32_int32(args *abiArgs) {
+func map_force2vec_tangent_out0_gogo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -958,7 +928,7 @@ func map_force2vec_tangent_sum3_gogo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b + c[i] * d, over each row's edges.
-func sum_force2vec_tangent_out2_gsgs_f32_int32(args *abiArgs) {
+func sum_force2vec_tangent_out5_gsgs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -978,100 +948,28 @@ func sum_force2vec_tangent_out2_gsgs_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] / ((a[i] + 1) * (a[i] + 1)), for each edge.
-func map_force2vec_tangent_part7_s_f32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		for i := range out {
-			t0 := a[i] + 1
-			out[i] = a[i] / (t0 * t0)
-		}
-	}
-}
-
-// out[i] = a[i] * b[i], for each edge.
-func map_force2vec_tangent_part8_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = a[i] * b[i]
-		}
-	}
-}
-
-// out[i] = 1 - a[i], for each edge.
-func map_force2vec_tangent_part6_s_f32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		for i := range out {
-			out[i] = 1 - a[i]
-		}
-	}
-}
-
-// out = sum((a[i] * b[i] * c * d + neg(a[i] * b[i] * c * e)) * f), for each edge.
-func map_force2vec_tangent_sum5_gossss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiAt[float32](in2, p)
-		d := abiAt[float32](in3, p)
-		e := abiAt[float32](in4, p)
-		f := abiAt[float32](in5, p)
-		var sum0 float32
-		for i := range n {
-			t1 := a[i] * b[i] * c
-			sum0 += (t1*d + -float32(t1*e)) * f
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out[i] = a[i] + b[i] * c[i], for each edge.
-func map_force2vec_tangent_part9_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = ((1 - select(a[i] < 0, b[i], 1) / (b[i] + 1)) * (c[i] * d[i]) + neg(c[i] * d[i] * (select(a[i] < 0, b[i], 1) / (b[i] + 1)))) * (b[i] / ((b[i] + 1) * (b[i] + 1))) + e[i] * (b[i] / ((b[i] + 1) * (b[i] + 1))), for each edge.
+func map_force2vec_tangent_grad5_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
 		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
 		for i := range out {
-			out[i] = a[i] + b[i]*c[i]
-		}
-	}
-}
-
-// out = sum(a[i] * b[i] * c), for each edge.
-func map_force2vec_tangent_sum4_gos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiAt[float32](in2, p)
-		var sum0 float32
-		for i := range n {
-			sum0 += a[i] * b[i] * c
-		}
-		for i := range out {
-			out[i] = sum0
+			t0 := b[i] + 1
+			t1 := abiSelect(a[i] < 0, b[i], 1) / t0
+			t2 := c[i] * d[i]
+			t3 := b[i] / (t0 * t0)
+			out[i] = ((1-t1)*t2+-float32(t2*t1))*t3 + e[i]*t3
 		}
 	}
 }
 
 // out[i] = a[i] * b + (c[i] * d + e[i] * f), for each edge.
-func map_force2vec_tangent_sent_ososos_f32_int32(args *abiArgs) {
+func map_force2vec_tangent_grad6_ososos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1087,8 +985,8 @@ func map_force2vec_tangent_sent_ososos_f32_int32(args *abiArgs) {
 	}
 }
 
-// out = sum((a[i] + b[i] + neg(c[i])) * (d[i] + e[i] - f[i]) + (a[i] + b[i] + neg(c[i])) * (d[i] + e[i] - f[i])), for each edge.
-func map_transe_tangent_sum2_ggoggo_f32_int32(args *abiArgs) {
+// out = sum(a[i] * (b[i] + c[i] - d[i]) + a[i] * (b[i] + c[i] - d[i]) + (e[i] * (b[i] + c[i] - d[i]) + e[i] * (b[i] + c[i] - d[i])) + neg((b[i] + c[i] - d[i]) * f[i] + (b[i] + c[i] - d[i]) * f[i])), for each edge.
+func map_transe_tangent_out1_gggogo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -1100,8 +998,11 @@ func map_transe_tangent_sum2_ggoggo_f32_int32(args *abiArgs) {
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 		var sum0 float32
 		for i := range n {
-			t1 := (a[i] + b[i] + -c[i]) * (d[i] + e[i] - f[i])
-			sum0 += t1 + t1
+			t1 := b[i] + c[i] - d[i]
+			t2 := a[i] * t1
+			t3 := e[i] * t1
+			t4 := t1 * f[i]
+			sum0 += t2 + t2 + (t3 + t3) + -(t4 + t4)
 		}
 		for i := range out {
 			out[i] = sum0
@@ -1109,8 +1010,8 @@ func map_transe_tangent_sum2_ggoggo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = neg(select(sqrt(a[i]) == 0, 0, b[i] / (sqrt(a[i]) + sqrt(a[i])))), for each edge.
-func map_transe_tangent_part3_ss_f32(args *abiArgs) {
+// out[i] = select(sqrt(a[i]) == 0, 0, neg(b[i]) / (sqrt(a[i]) + sqrt(a[i]))), for each edge.
+func map_transe_tangent_out2_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1118,13 +1019,13 @@ func map_transe_tangent_part3_ss_f32(args *abiArgs) {
 		b := abiRow[float32](in1, p, n)
 		for i := range out {
 			t0 := abiSqrt(a[i])
-			out[i] = -abiSelect(t0 == 0, 0, b[i]/(t0+t0))
+			out[i] = abiSelect(t0 == 0, 0, -b[i]/(t0+t0))
 		}
 	}
 }
 
 // out[i] = a[i] / (sqrt(b[i]) + sqrt(b[i])), for each edge.
-func map_transe_tangent_part5_ss_f32(args *abiArgs) {
+func map_transe_tangent_grad2_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1137,22 +1038,46 @@ func map_transe_tangent_part5_ss_f32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(sqrt(a[i]) == 0, 0, b[i]) + select(sqrt(a[i]) == 0, 0, b[i]), for each edge.
-func map_transe_tangent_part6_ss_f32(args *abiArgs) {
+// out[i] = select(sqrt(a[i]) == 0, 0, neg(b[i])), for each edge.
+func map_transe_tangent_grad3_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
 		for i := range out {
-			t0 := abiSelect(abiSqrt(a[i]) == 0, 0, b[i])
+			out[i] = abiSelect(abiSqrt(a[i]) == 0, 0, -b[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i]) + neg(a[i]), for each edge.
+func map_transe_tangent_grad4_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			t0 := -a[i]
 			out[i] = t0 + t0
 		}
 	}
 }
 
-// out[i] = select(sqrt(a[i]) == 0, 0, select(sqrt(a[i]) == 0, 0, (neg(b[i] * (c[i] / (sqrt(a[i]) + sqrt(a[i])))) + neg(b[i] * (c[i] / (sqrt(a[i]) + sqrt(a[i]))))) / (sqrt(a[i]) + sqrt(a[i])))), for each edge.
-func map_transe_tangent_part7_sss_f32(args *abiArgs) {
+// out[i] = a[i] + a[i], for each edge.
+func map_transe_tangent_grad5_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = a[i] + a[i]
+		}
+	}
+}
+
+// out[i] = select(sqrt(a[i]) == 0, 0, select(sqrt(a[i]) == 0, 0, (neg(b[i] * (neg(c[i]) / (sqrt(a[i]) + sqrt(a[i])))) + neg(b[i] * (neg(c[i]) / (sqrt(a[i]) + sqrt(a[i]))))) / (sqrt(a[i]) + sqrt(a[i])))), for each edge.
+func map_transe_tangent_grad7_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1163,15 +1088,15 @@ func map_transe_tangent_part7_sss_f32(args *abiArgs) {
 			t0 := abiSqrt(a[i])
 			t1 := t0 == 0
 			t2 := t0 + t0
-			t3 := -float32(b[i] * (c[i] / t2))
+			t3 := -float32(b[i] * (-c[i] / t2))
 			out[i] = abiSelect(t1, 0, abiSelect(t1, 0, (t3+t3)/t2))
 		}
 	}
 }
 
-// out[i] = select(a == 0, 0, (b[i] + c[i] + neg(d[i])) * a) + select(e == 0, 0, (f[i] + g[i] - h[i]) * e + (f[i] + g[i] - h[i]) * e), for each edge.
-func map_transe_tangent_d1_sggosggo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = select(a == 0, 0, (b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a) + (select(e == 0, 0, f[i] * e) + (select(e == 0, 0, g[i] * e) + select(h == 0, 0, x8[i] * h))), for each edge.
+func map_transe_tangent_grad8_sggosggso_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiAt[float32](in0, p)
@@ -1181,19 +1106,21 @@ func map_transe_tangent_d1_sggosggo_f32_int32(args *abiArgs) {
 		e := abiAt[float32](in4, p)
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		h := abiAt[float32](in7, p)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
 		t0 := a == 0
 		t1 := e == 0
+		t2 := h == 0
 		for i := range out {
-			t2 := (f[i] + g[i] - h[i]) * e
-			out[i] = abiSelect(t0, 0, (b[i]+c[i]+-d[i])*a) + abiSelect(t1, 0, t2+t2)
+			t3 := (b[i] + c[i] - d[i]) * a
+			out[i] = abiSelect(t0, 0, t3+t3) + (abiSelect(t1, 0, f[i]*e) + (abiSelect(t1, 0, g[i]*e) + abiSelect(t2, 0, x8[i]*h)))
 		}
 	}
 }
 
-// out[i] = sum of select(a == 0, 0, neg((b[i] + c[i] + neg(d[i])) * a)) + select(e == 0, 0, neg((f[i] + g[i] - h[i]) * e + (f[i] + g[i] - h[i]) * e)), over each row's edges.
-func sum_transe_tangent_d2_sggosggo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = sum of select(a == 0, 0, neg((b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a)) + (select(e == 0, 0, neg(f[i] * e)) + (select(e == 0, 0, neg(g[i] * e)) + select(h == 0, 0, neg(x8[i] * h)))), over each row's edges.
+func sum_transe_tangent_grad10_sggosggso_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
@@ -1206,40 +1133,14 @@ func sum_transe_tangent_d2_sggosggo_f32_int32(args *abiArgs) {
 			e := abiAt[float32](in4, p)
 			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 			g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-			h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+			h := abiAt[float32](in7, p)
+			x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
 			t0 := a == 0
 			t1 := e == 0
+			t2 := h == 0
 			for i := range out {
-				t2 := (f[i] + g[i] - h[i]) * e
-				out[i] += abiSelect(t0, 0, -float32((b[i]+c[i]+-d[i])*a)) + abiSelect(t1, 0, -(t2+t2))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a == 0, 0, (b[i] + c[i] + neg(d[i])) * a) + select(e == 0, 0, (f[i] + g[i] - h[i]) * e + (f[i] + g[i] - h[i]) * e), over each row's edges.
-func sum_transe_tangent_d0_ggogggog_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiAt[float32](in0, abiLookup[int32](in0, p))
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			e := abiAt[float32](in4, abiLookup[int32](in4, p))
-			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-			h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
-			t0 := a == 0
-			t1 := e == 0
-			for i := range out {
-				t2 := (f[i] + g[i] - h[i]) * e
-				out[i] += abiSelect(t0, 0, (b[i]+c[i]+-d[i])*a) + abiSelect(t1, 0, t2+t2)
+				t3 := (b[i] + c[i] - d[i]) * a
+				out[i] += abiSelect(t0, 0, -(t3+t3)) + (abiSelect(t1, 0, -float32(f[i]*e)) + (abiSelect(t1, 0, -float32(g[i]*e)) + abiSelect(t2, 0, -float32(x8[i]*h))))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)

@@ -10,7 +10,7 @@ const kit_hasNarrow, kit_hasWide = true, false
 
 var helpers_message = abiHelpers{
 	abiCopy: {
-		{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"value"}},
+		{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"value"}},
 		{Family: &family_map_gather, Roles: []abiRole{"value"}},
 		{Family: &family_map_copy_to_s, Roles: []abiRole{"value"}},
 	},
@@ -95,675 +95,2563 @@ var function_UMulESum = kitFunction{Name: "UMulESum", Describe: kitMessage, Help
 	},
 }}
 
-var function_GINE = kitScript{
+var function_GINE = kitMarked{
 	Function: kitFunction{Name: "GINE", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "h", Target: abiSrc, Axes: []int{0}}, {Name: "e", Target: abiEdge, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Names:  []string{"h", "e", "d_h", "d_e", "out", "d_out"},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// out[i] = the sum over edges of max(h[i] + e[i], 0)
-			{Op: programFold, Out: "out[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gine_out, Roles: []abiRole{"h[i]", "e[i]"}},
-			}},
+	Axes:        []kitAxis{{Name: "width"}},
+	Reducers:    []abiReducer{abiSum},
+	Forward:     kitPrograms{&function_GINE_program0, &function_GINE_program0},
+	Gradient:    kitPrograms{&function_GINE_program1, &function_GINE_program1},
+	Overwriting: kitPrograms{&function_GINE_program2, &function_GINE_program2},
+}
+
+var function_GINE_program0 = flowProgram{
+	Outputs: []int{8},
+	Slots:   9,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "e", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{8}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// a8[i0] = sum of max(h[i1] + e, 0)
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiEdge, Steps: []kitStep{
-			// d_e[i] = select(exceeds(h[i] + e[i], 0), d_out[i], 0)
-			{Op: programMap, Out: "d_e[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gine_d1_gsg, Roles: []abiRole{"h[i]", "e[i]", "d_out[i]"}},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// d_h[i] = the sum over edges of select(exceeds(h[i] + e[i], 0), d_out[i], 0)
-			{Op: programFold, Out: "d_h[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gine_d0_gog, Roles: []abiRole{"e[i]", "h[i]", "d_out[i]"}},
-			}, Shortcut: &kitStep{Op: programFold, Out: "d_h[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gine_d0, Roles: []abiRole{"d_e[i]"}},
-			}}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_sum_gine_out0, Roles: []abiRole{"in0", "in1"}},
+		},
 	},
 }
 
-var tangent_GINE = kitScript{
+var function_GINE_program1 = flowProgram{
+	Outputs: []int{9, 10},
+	Slots:   11,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "e", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 2, 1},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+			},
+			Stages: []flowStage{
+				// a9[i0] = sum of select(exceeds(h[i0] + e, 0), gradOut0[i1], 0)
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{2, 3, 4, 0, 1},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+			},
+			Stages: []flowStage{
+				// a10 = select(exceeds(h[i0] + e, 0), gradOut0[i1], 0)
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_sum_gine_grad0_gog, Roles: []abiRole{"in1", "in0", "in2"}},
+		},
+		{
+			{Family: &family_map_gine_grad1_gsg, Roles: []abiRole{"in0", "in1", "in2"}},
+		},
+	},
+}
+
+var function_GINE_program2 = flowProgram{
+	Outputs: []int{10, 9},
+	Slots:   11,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "e", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{2, 3, 4, 0, 1},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 9, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+			},
+			Stages: []flowStage{
+				// a9 = select(exceeds(h[i0] + e, 0), gradOut0[i1], 0)
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 2},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 9, Stride: size_open6, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// a10[i0] = sum of a9
+				{Op: programFold, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_gine_grad1_gsg, Roles: []abiRole{"in0", "in1", "in2"}},
+		},
+		{
+			{Family: &family_sum_gine_grad1, Roles: []abiRole{"in0"}},
+		},
+	},
+}
+
+var tangent_GINE = kitMarked{
 	Function: kitFunction{Name: "GINE", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "h", Target: abiSrc, Axes: []int{0}}, {Name: "e", Target: abiEdge, Axes: []int{0}}, {Name: "h_change", Target: abiSrc, Axes: []int{0}}, {Name: "e_change", Target: abiEdge, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Names:  []string{"h", "e", "h_change", "e_change", "d_h2", "d_e2", "d_h_change", "d_e_change", "out2", "d_out2"},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// out2[i] = the sum over edges of select(exceeds(h[i] + e[i], 0), h_change[i] + e_change[i], 0)
-			{Op: programFold, Out: "out2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gine_tangent_out2, Roles: []abiRole{"h[i]", "e[i]", "h_change[i]", "e_change[i]"}},
-			}},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiSum},
+	Forward:  kitPrograms{&tangent_GINE_program0, &tangent_GINE_program0},
+	Gradient: kitPrograms{&tangent_GINE_program1, &tangent_GINE_program1},
+}
+
+var tangent_GINE_program0 = flowProgram{
+	Outputs: []int{10},
+	Slots:   11,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "e", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "h_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "e_change", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 9, Stride: size_open6, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// a10[i0] = sum of select(exceeds(h[i1] + e, 0), h_change[i1], 0) + select(exceeds(h[i1] + e, 0), e_change, 0)
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiEdge, Steps: []kitStep{
-			// d_e2[i] = 0
-			{Op: programMap, Out: "d_e2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gine_tangent_d1, Roles: []abiRole{}},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// d_h2[i] = the sum over edges of 0
-			{Op: programFold, Out: "d_h2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gine_tangent_d0, Roles: []abiRole{}},
-			}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_sum_gine_tangent_out0, Roles: []abiRole{"in0", "in1", "in2", "in3"}},
+		},
 	},
 }
 
-var function_GatedGCN = kitScript{
+var tangent_GINE_program1 = flowProgram{
+	Outputs: []int{12, 13},
+	Slots:   14,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "e", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "h_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "e_change", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{},
+	Steps: []flowStep{
+		{Op: flowConstant, DependsOn: 0b10, Out: []int{11}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open2,
+			Lengths: []int{0, 3, 4},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
+				{Place: flowShared, Array: 11, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// 0 = 0
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{nil}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{13}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{2, 3, 4},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 13, Stride: size_open6, Width: size_open6},
+				{Place: flowShared, Array: 11, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// 0 = 0
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{nil}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_gine_tangent_grad0_s, Roles: []abiRole{"in0"}},
+		},
+	},
+}
+
+var function_GatedGCN = kitMarked{
 	Function: kitFunction{Name: "GatedGCN", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "a", Target: abiDst, Axes: []int{0}}, {Name: "b", Target: abiSrc, Axes: []int{0}}, {Name: "c", Target: abiEdge, Axes: []int{0}}, {Name: "h", Target: abiSrc, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Sweep:  execJoint,
-	Names:  []string{"a", "b", "c", "h", "d_a", "d_b", "d_c", "d_h", "out", "d_out"},
-	Locals: []kitLocal{
-		{Array: kitArray{Name: "part2", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiSum},
+	Forward:  kitPrograms{&function_GatedGCN_program0, &function_GatedGCN_program0},
+	Gradient: kitPrograms{&function_GatedGCN_program1, &function_GatedGCN_program1},
+}
+
+var function_GatedGCN_program0 = flowProgram{
+	Outputs: []int{10},
+	Slots:   11,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "a", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "b", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "c", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
 	},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// out[i] = the sum over edges of select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1) * h[i]
-			{Op: programFold, Out: "out[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_out_gggo, Roles: []abiRole{"h[i]", "c[i]", "b[i]", "a[i]"}},
-			}},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+			},
+			Stages: []flowStage{
+				// a10[i0] = sum of select(a[i0] + b[i1] + c < 0, exp(neg(abs(a[i0] + b[i1] + c))), 1) / (exp(neg(abs(a[i0] + b[i1] + c))) + 1) * h[i1]
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// part2[i] = d_out[i] * h[i] * (exp(neg(abs(a[i] + b[i] + c[i]))) / ((exp(neg(abs(a[i] + b[i] + c[i]))) + 1) * (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)))
-			{Op: programMap, Out: "part2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_part2_goggo, Roles: []abiRole{"h[i]", "d_out[i]", "c[i]", "b[i]", "a[i]"}},
-			}},
-			// d_a[i] = the sum over edges of part2[i]
-			{Op: programFold, Out: "d_a[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_d0_s, Roles: []abiRole{"part2[i]"}},
-			}},
-			// d_c[i] = part2[i]
-			{Op: programMap, Out: "d_c[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"part2[i]"}},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// part[i] = exp(neg(abs(a[i] + b[i] + c[i])))
-			{Op: programMap, Out: "part[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_part_ggo, Roles: []abiRole{"c[i]", "a[i]", "b[i]"}},
-			}},
-			// d_b[i] = the sum over edges of d_out[i] * h[i] * (part[i] / ((part[i] + 1) * (part[i] + 1)))
-			{Op: programFold, Out: "d_b[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_d1_gos, Roles: []abiRole{"d_out[i]", "h[i]", "part[i]"}},
-			}},
-			// d_h[i] = the sum over edges of d_out[i] * (select(a[i] + b[i] + c[i] < 0, part[i], 1) / (part[i] + 1))
-			{Op: programFold, Out: "d_h[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_d3_gggos, Roles: []abiRole{"d_out[i]", "c[i]", "a[i]", "b[i]", "part[i]"}},
-			}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_sum_gatedgcn_out0_gggo, Roles: []abiRole{"in3", "in2", "in1", "in0"}},
+		},
 	},
 }
 
-var tangent_GatedGCN = kitScript{
+var function_GatedGCN_program1 = flowProgram{
+	Outputs: []int{11, 13, 12, 14},
+	Slots:   15,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "a", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "b", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "c", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 14, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{11, 12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			Values: []flowValue{
+				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowScratch, Home: 1, Width: size_open6},
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
+				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// t1 = gradOut0[i0] * h[i1] * (exp(neg(abs(a[i0] + b[i1] + c))) / ((exp(neg(abs(a[i0] + b[i1] + c))) + 1) * (exp(neg(abs(a[i0] + b[i1] + c))) + 1)))
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+					{Value: 6, Strides: []flowSize{size_1}},
+				}},
+				// a11[i0] = sum of t1
+				{Op: programFold, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+				// a12 = t1
+				{Op: programMap, abiKernel: 2, Dims: []flowSize{size_open6}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{13, 14}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 2, 1},
+			Values: []flowValue{
+				{Place: flowFolded, Array: 13, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowPicked, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowScratch, Home: 3, Width: size_open6},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 14, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+			},
+			Stages: []flowStage{
+				// t3 = exp(neg(abs(a[i0] + b[i1] + c)))
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open6}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+					{Value: 6, Strides: []flowSize{size_1}},
+				}},
+				// a13[i1] = sum of gradOut0[i0] * h[i1] * (t3 / ((t3 + 1) * (t3 + 1)))
+				{Op: programFold, abiKernel: 4, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+				}},
+				// a14[i1] = sum of gradOut0[i0] * (select(a[i0] + b[i1] + c < 0, t3, 1) / (t3 + 1))
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{size_open6}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+					{Value: 6, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_gatedgcn_grad0_goggo, Roles: []abiRole{"in1", "in0", "in4", "in3", "in2"}},
+		},
+		{
+			{Family: &family_sum_gatedgcn_grad1_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad3_ggo, Roles: []abiRole{"in2", "in0", "in1"}},
+		},
+		{
+			{Family: &family_sum_gatedgcn_grad4_gos, Roles: []abiRole{"in0", "in1", "in2"}},
+		},
+		{
+			{Family: &family_sum_gatedgcn_grad5_gggos, Roles: []abiRole{"in0", "in3", "in1", "in2", "in4"}},
+		},
+	},
+}
+
+var tangent_GatedGCN = kitMarked{
 	Function: kitFunction{Name: "GatedGCN", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "a", Target: abiDst, Axes: []int{0}}, {Name: "b", Target: abiSrc, Axes: []int{0}}, {Name: "c", Target: abiEdge, Axes: []int{0}}, {Name: "h", Target: abiSrc, Axes: []int{0}}, {Name: "a_change", Target: abiDst, Axes: []int{0}}, {Name: "b_change", Target: abiSrc, Axes: []int{0}}, {Name: "c_change", Target: abiEdge, Axes: []int{0}}, {Name: "h_change", Target: abiSrc, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Sweep:  execJoint,
-	Names:  []string{"a", "b", "c", "h", "a_change", "b_change", "c_change", "h_change", "d_a2", "d_b2", "d_c2", "d_h2", "d_a_change", "d_b_change", "d_c_change", "d_h_change", "out2", "d_out2"},
-	Locals: []kitLocal{
-		{Array: kitArray{Name: "part", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "part3", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "sent", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
-		{Array: kitArray{Name: "sent2", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiSum},
+	Forward:  kitPrograms{&tangent_GatedGCN_program0, &tangent_GatedGCN_program0},
+	Gradient: kitPrograms{&tangent_GatedGCN_program1, &tangent_GatedGCN_program1},
+}
+
+var tangent_GatedGCN_program0 = flowProgram{
+	Outputs: []int{14},
+	Slots:   15,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "a", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "b", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "c", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "a_change", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "b_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "c_change", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "h_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
 	},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// out2[i] = the sum over edges of (a_change[i] + b_change[i] + c_change[i]) * (exp(neg(abs(a[i] + b[i] + c[i]))) / ((exp(neg(abs(a[i] + b[i] + c[i]))) + 1) * (exp(neg(abs(a[i] + b[i] + c[i]))) + 1))) * h[i] + h_change[i] * (select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1))
-			{Op: programFold, Out: "out2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_tangent_out2_ggoggogg, Roles: []abiRole{"c_change[i]", "b_change[i]", "a_change[i]", "c[i]", "b[i]", "a[i]", "h[i]", "h_change[i]"}},
-			}},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 14, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{14}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 14, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 13, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+			},
+			Stages: []flowStage{
+				// a14[i0] = sum of formula_d118b321494bbf9ac61306fd
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+					{Value: 6, Strides: []flowSize{size_1}},
+					{Value: 7, Strides: []flowSize{size_1}},
+					{Value: 8, Strides: []flowSize{size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// part[i] = exp(neg(abs(a[i] + b[i] + c[i])))
-			{Op: programMap, Out: "part[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_part_ggo, Roles: []abiRole{"c[i]", "b[i]", "a[i]"}},
-			}},
-			// part3[i] = (d_out2[i] * h_change[i] + d_out2[i] * h[i] * (a_change[i] + b_change[i] + c_change[i]) * (1 - select(a[i] + b[i] + c[i] < 0, part[i], 1) / (part[i] + 1)) + neg(d_out2[i] * h[i] * (a_change[i] + b_change[i] + c_change[i]) * (select(a[i] + b[i] + c[i] < 0, part[i], 1) / (part[i] + 1)))) * (part[i] / ((part[i] + 1) * (part[i] + 1)))
-			{Op: programMap, Out: "part3[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_tangent_part3_gogggoggos, Roles: []abiRole{"h_change[i]", "d_out2[i]", "h[i]", "c_change[i]", "b_change[i]", "a_change[i]", "c[i]", "b[i]", "a[i]", "part[i]"}},
-			}},
-			// d_a2[i] = the sum over edges of part3[i]
-			{Op: programFold, Out: "d_a2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gatedgcn_d0_s, Roles: []abiRole{"part3[i]"}},
-			}},
-			// d_c2[i] = part3[i]
-			{Op: programMap, Out: "d_c2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"part3[i]"}},
-			}},
-			// sent[i] = part3[i]
-			{Op: programMap, Out: "sent[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"part3[i]"}},
-			}},
-			// d_b2[i] = the sum over edges of sent[i]
-			{Op: programSend, Out: "d_b2[i]", Factors: []abiRole{"sent"}, Variants: []abiVariant{
-				{Family: &family_map_send_go, Roles: []abiRole{"old", "value"}},
-			}},
-			// sent2[i] = d_out2[i] * ((a_change[i] + b_change[i] + c_change[i]) * (part[i] / ((part[i] + 1) * (part[i] + 1))))
-			{Op: programMap, Out: "sent2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_tangent_sent2_ggoso, Roles: []abiRole{"c_change[i]", "b_change[i]", "a_change[i]", "part[i]", "d_out2[i]"}},
-			}},
-			// d_h2[i] = the sum over edges of sent2[i]
-			{Op: programSend, Out: "d_h2[i]", Factors: []abiRole{"sent2"}, Variants: []abiVariant{
-				{Family: &family_map_send_go, Roles: []abiRole{"old", "value"}},
-			}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_sum_gatedgcn_tangent_out0_gggogggo, Roles: []abiRole{"in7", "in4", "in3", "in2", "in6", "in1", "in5", "in0"}},
+		},
 	},
 }
 
-var function_EdgeConv = kitScript{
-	Function: kitFunction{Name: "EdgeConv", Helpers: &helpers_message, Stages: execStages{programScatter: execScatter}, Forms: []kitForm{
+var tangent_GatedGCN_program1 = flowProgram{
+	Outputs: []int{15, 16, 18, 17},
+	Slots:   19,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "a", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "b", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "c", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "a_change", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "b_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "c_change", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "h_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 14, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 15, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 16, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 17, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 18, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{15, 16, 17, 18}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 0, 2},
+			Values: []flowValue{
+				{Place: flowFolded, Array: 15, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowScratch, Home: 1, Width: size_open6},
+				{Place: flowFolded, Array: 14, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 13, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowScratch, Home: 4, Width: size_open6},
+				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
+				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowPicked, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 16, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowPicked, Array: 17, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowScratch, Home: 14, Width: size_open6},
+				{Place: flowOwn, Array: 18, Stride: size_open6, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// t4 = exp(neg(abs(a[i0] + b[i1] + c)))
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 4, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 5, Strides: []flowSize{size_1}},
+					{Value: 6, Strides: []flowSize{size_1}},
+					{Value: 7, Strides: []flowSize{size_1}},
+				}},
+				// t1 = formula_1c3a1429424fd8cf6a32bd06 + (gradOut0[i0] * (a_change[i0] * h[i1]) * (1 - select(a[i0] + b[i1] + c < 0, t4, 1) / (t4 + 1)) + neg(gradOut0[i0] * (a_change[i0] * h[i1]) * (select(a[i0] + b[i1] + c < 0, t4, 1) / (t4 + 1)))) * (t4 / ((t4 + 1) * (t4 + 1)))
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 8, Strides: []flowSize{size_1}},
+					{Value: 9, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+					{Value: 6, Strides: []flowSize{size_1}},
+					{Value: 7, Strides: []flowSize{size_1}},
+					{Value: 10, Strides: []flowSize{size_1}},
+					{Value: 11, Strides: []flowSize{size_1}},
+				}},
+				// a15[i0] = sum of t1
+				{Op: programFold, abiKernel: 2, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+				// a16[i1] = a16[i1] + t1
+				{Op: programSend, abiKernel: 3, Dims: []flowSize{size_open6}, Out: flowUse{Value: 12, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+				// t14 = gradOut0[i0] * (t4 / ((t4 + 1) * (t4 + 1))) * c_change + gradOut0[i0] * (t4 / ((t4 + 1) * (t4 + 1))) * b_change[i1] + gradOut0[i0] * (t4 / ((t4 + 1) * (t4 + 1))) * a_change[i0]
+				{Op: programMap, abiKernel: 4, Dims: []flowSize{size_open6}, Out: flowUse{Value: 14, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 8, Strides: []flowSize{size_1}},
+					{Value: 10, Strides: []flowSize{size_1}},
+					{Value: 11, Strides: []flowSize{size_1}},
+				}},
+				// a17[i1] = a17[i1] + t14
+				{Op: programSend, abiKernel: 3, Dims: []flowSize{size_open6}, Out: flowUse{Value: 13, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 14, Strides: []flowSize{size_1}},
+				}},
+				// a18 = t1
+				{Op: programMap, abiKernel: 5, Dims: []flowSize{size_open6}, Out: flowUse{Value: 15, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_gatedgcn_grad3_ggo, Roles: []abiRole{"in2", "in1", "in0"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_tangent_grad1_ggoggosggo, Roles: []abiRole{"in8", "in4", "in0", "in7", "in6", "in5", "in2", "in3", "in1", "in9"}},
+		},
+		{
+			{Family: &family_sum_gatedgcn_grad1_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_transe_grad4_go, Roles: []abiRole{"old", "in0"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_tangent_grad4_gosgo, Roles: []abiRole{"in2", "in0", "in1", "in3", "in4"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"in0"}},
+		},
+	},
+}
+
+var function_EdgeConv = kitMarked{
+	Function: kitFunction{Name: "EdgeConv", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "p", Target: abiSrc, Axes: []int{0}}, {Name: "q", Target: abiDst, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Sweep:  execJoint,
-	Names:  []string{"p", "q", "d_p", "d_q", "out", "d_out"},
-	Locals: []kitLocal{
-		{Array: kitArray{Name: "winner", Target: abiDst, Axes: []int{0}}, Kind: programState, IsInteger: true},
-		{Array: kitArray{Name: "rank", Target: abiEdge}, Kind: programRank, IsInteger: true},
-		{Array: kitArray{Name: "total", Target: abiDst, Axes: []int{0}}, Kind: programTemporary},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiMax},
+	Forward:  kitPrograms{&function_EdgeConv_program0, &function_EdgeConv_program0},
+	Gradient: kitPrograms{&function_EdgeConv_program1, &function_EdgeConv_program1},
+}
+
+var function_EdgeConv_program0 = flowProgram{
+	Outputs: []int{8},
+	Slots:   9,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "p", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "q", Type: dtypeF64, Dims: []int{-2, -4, -5}},
 	},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// out[i] = the max over edges of max(p[i] - q[i], 0)
-			{Op: programFold, Out: "out[i]", Inner: "i", Reducer: abiMax, IsPlain: true, Variants: []abiVariant{
-				{Family: &family_max_edgeconv_out_go, Roles: []abiRole{"p[i]", "q[i]"}},
-			}},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{8}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+			},
+			Stages: []flowStage{
+				// a8[i0] = max of max(p[i1] - q[i0], 0)
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// winner[i] = the max over edges of max(p[i] - q[i], 0)
-			{Op: programFold, States: [2]string{"", "winner[i]"}, Inner: "i", Reducer: abiMax, IsPlain: true, Variants: []abiVariant{
-				{Family: &family_argmax_edgeconv_winner_go, Roles: []abiRole{"p[i]", "q[i]"}},
-			}},
-			// total[i] = the sum over edges of select(winner[i] == rank, select(exceeds(p[i] - q[i], 0), d_out[i], 0), 0)
-			{Op: programFold, Out: "total[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_edgeconv_total_osgoo, Roles: []abiRole{"winner[i]", "rank", "p[i]", "q[i]", "d_out[i]"}},
-			}},
-			// d_q[i] = the sum over edges of select(winner[i] == rank, select(exceeds(p[i] - q[i], 0), neg(d_out[i]), 0), 0)
-			{Op: programFold, Out: "d_q[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_edgeconv_d1_osgoo, Roles: []abiRole{"winner[i]", "rank", "p[i]", "q[i]", "d_out[i]"}},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// d_p[i] = the sum over edges of select(winner[i] == rank, total[i], 0)
-			{Op: programScatter, Out: "d_p[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_edgeconv_d0_gsg, Roles: []abiRole{"winner[i]", "rank", "total[i]"}, Factor: 1},
-			}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_max_edgeconv_out0_go, Roles: []abiRole{"in0", "in1"}},
+		},
 	},
 }
 
-var tangent_EdgeConv = kitScript{
+var function_EdgeConv_program1 = flowProgram{
+	Outputs: []int{12, 11},
+	Slots:   13,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "p", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "q", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9, 10, 11}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			Values: []flowValue{
+				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0, HoldsRanks: true},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowRanked, Array: 0, Width: size_1, Height: size_open5, Index: 0, HoldsRanks: true},
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+			},
+			Stages: []flowStage{
+				// a9[i0] = winner of the max of max(p[i1] - q[i0], 0)
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+				}},
+				// a10[i0] = sum of select(a9[i0] == rank, select(exceeds(p[i1] - q[i0], 0), gradOut0[i0], 0), 0)
+				{Op: programFold, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 0, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{nil}},
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+				}},
+				// a11[i0] = sum of select(a9[i0] == rank, select(exceeds(p[i1] - q[i0], 0), neg(gradOut0[i0]), 0), 0)
+				{Op: programFold, abiKernel: 2, Dims: []flowSize{size_open6}, Out: flowUse{Value: 6, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 0, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{nil}},
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 2, 1},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 12, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0, HoldsRanks: true},
+				{Place: flowRanked, Array: 0, Width: size_1, Height: size_open5, Index: 0, HoldsRanks: true},
+				{Place: flowPicked, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+			},
+			Stages: []flowStage{
+				// a12[i1] = sum of select(a9[i0] == rank, a10[i0], 0)
+				{Op: programScatter, abiKernel: 3, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{nil}},
+					{Value: 3, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_argmax_edgeconv_grad0_go, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_sum_edgeconv_grad1_osgoo, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4"}},
+		},
+		{
+			{Family: &family_sum_edgeconv_grad2_osgoo, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4"}},
+		},
+		{
+			{Family: &family_sum_edgeconv_grad3_gsg, Roles: []abiRole{"in0", "in1", "in2"}, Factor: 1},
+		},
+	},
+}
+
+var tangent_EdgeConv = kitMarked{
 	Function: kitFunction{Name: "EdgeConv", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "p", Target: abiSrc, Axes: []int{0}}, {Name: "q", Target: abiDst, Axes: []int{0}}, {Name: "p_change", Target: abiSrc, Axes: []int{0}}, {Name: "q_change", Target: abiDst, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Sweep:  execJoint,
-	Names:  []string{"p", "q", "p_change", "q_change", "d_p2", "d_q2", "d_p_change", "d_q_change", "out2", "d_out2"},
-	Locals: []kitLocal{
-		{Array: kitArray{Name: "winner2", Target: abiDst, Axes: []int{0}}, Kind: programState, IsInteger: true},
-		{Array: kitArray{Name: "rank", Target: abiEdge}, Kind: programRank, IsInteger: true},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiMax},
+	Forward:  kitPrograms{&tangent_EdgeConv_program0, &tangent_EdgeConv_program0},
+	Gradient: kitPrograms{&tangent_EdgeConv_program1, &tangent_EdgeConv_program1},
+}
+
+var tangent_EdgeConv_program0 = flowProgram{
+	Outputs: []int{11},
+	Slots:   12,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "p", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "q", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "p_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "q_change", Type: dtypeF64, Dims: []int{-2, -4, -5}},
 	},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// winner2[i] = the max over edges of max(p[i] - q[i], 0)
-			{Op: programFold, States: [2]string{"", "winner2[i]"}, Inner: "i", Reducer: abiMax, IsPlain: true, Variants: []abiVariant{
-				{Family: &family_argmax_edgeconv_winner_go, Roles: []abiRole{"p[i]", "q[i]"}},
-			}},
-			// out2[i] = the sum over edges of select(winner2[i] == rank, select(exceeds(p[i] - q[i], 0), p_change[i] + neg(q_change[i]), 0), 0)
-			{Op: programFold, Out: "out2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_edgeconv_tangent_out2_osgogo, Roles: []abiRole{"winner2[i]", "rank", "p[i]", "q[i]", "p_change[i]", "q_change[i]"}},
-			}},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10, 11}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			Values: []flowValue{
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0, HoldsRanks: true},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowRanked, Array: 0, Width: size_1, Height: size_open5, Index: 0, HoldsRanks: true},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+			},
+			Stages: []flowStage{
+				// a10[i0] = winner of the max of max(p[i1] - q[i0], 0)
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+				}},
+				// a11[i0] = sum of select(a10[i0] == rank, select(exceeds(p[i1] - q[i0], 0), p_change[i1], 0), 0) + select(a10[i0] == rank, select(exceeds(p[i1] - q[i0], 0), neg(q_change[i0]), 0), 0)
+				{Op: programFold, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 0, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{nil}},
+					{Value: 1, Strides: []flowSize{size_1}},
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+					{Value: 6, Strides: []flowSize{size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// d_q2[i] = the sum over edges of 0
-			{Op: programFold, Out: "d_q2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gine_tangent_d0, Roles: []abiRole{}},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// d_p2[i] = the sum over edges of 0
-			{Op: programFold, Out: "d_p2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gine_tangent_d0, Roles: []abiRole{}},
-			}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_argmax_edgeconv_grad0_go, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_sum_edgeconv_tangent_out1_osgogo, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4", "in5"}},
+		},
 	},
 }
 
-var function_Force2Vec = kitScript{
+var tangent_EdgeConv_program1 = flowProgram{
+	Outputs: []int{12, 13},
+	Slots:   14,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "p", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "q", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "p_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "q_change", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{},
+	Steps: []flowStep{
+		{Op: flowConstant, DependsOn: 0b10, Out: []int{11}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open2,
+			Lengths: []int{0, 3, 4},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
+				{Place: flowShared, Array: 11, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// 0 = 0
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{nil}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{13}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open5,
+			Lengths: []int{1, 3, 4},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 13, Stride: size_open6, Width: size_open6},
+				{Place: flowShared, Array: 11, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// 0 = 0
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{nil}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_gine_tangent_grad0_s, Roles: []abiRole{"in0"}},
+		},
+	},
+}
+
+var function_Force2Vec = kitMarked{
 	Function: kitFunction{Name: "Force2Vec", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "xu", Target: abiSrc, Axes: []int{0}}, {Name: "xv", Target: abiDst, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Sweep:  execJoint,
-	Names:  []string{"xu", "xv", "d_xu", "d_xv", "out", "d_out"},
-	Locals: []kitLocal{
-		{Array: kitArray{Name: "sum", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part2", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part3", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum2", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part4", Target: abiEdge}, Kind: programTemporary},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiSum},
+	Forward:  kitPrograms{&function_Force2Vec_program0, &function_Force2Vec_program0},
+	Gradient: kitPrograms{&function_Force2Vec_program1, &function_Force2Vec_program1},
+}
+
+var function_Force2Vec_program0 = flowProgram{
+	Outputs: []int{8},
+	Slots:   9,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "xu", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "xv", Type: dtypeF64, Dims: []int{-2, -4, -5}},
 	},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// sum = the sum of xu[i] * xv[i]
-			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu[i]", "xv[i]"}, Contracts: true},
-			}},
-			// part = select(sum < 0, exp(neg(abs(sum))), 1) / (exp(neg(abs(sum))) + 1)
-			{Op: programFlat, Out: "part", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part_s, Roles: []abiRole{"sum"}},
-			}},
-			// out[i] = the sum over edges of part * xu[i]
-			{Op: programFold, Out: "out[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_force2vec_out_gs, Roles: []abiRole{"xu[i]", "part"}},
-			}},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{8}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			Values: []flowValue{
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowScratch, Home: 1, Width: size_open3},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+			},
+			Stages: []flowStage{
+				// t2 = sum(xu[i1] * xv[i0])
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t1 = select(t2 < 0, exp(neg(abs(t2))), 1) / (exp(neg(abs(t2))) + 1)
+				{Op: programFlat, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+				}},
+				// a8[i0] = sum of t1 * xu[i1]
+				{Op: programFold, abiKernel: 2, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1, nil}},
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// sum = the sum of xu[i] * xv[i]
-			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu[i]", "xv[i]"}, Contracts: true},
-			}},
-			// part2 = exp(neg(abs(sum)))
-			{Op: programFlat, Out: "part2", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part2_s, Roles: []abiRole{"sum"}},
-			}},
-			// part3 = select(sum < 0, part2, 1) / (part2 + 1)
-			{Op: programFlat, Out: "part3", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part3_ss, Roles: []abiRole{"sum", "part2"}},
-			}},
-			// sum2 = the sum of d_out[i] * xu[i]
-			{Op: programMap, Out: "sum2", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu[i]", "d_out[i]"}, Contracts: true},
-			}},
-			// part4 = sum2 * (part2 / ((part2 + 1) * (part2 + 1)))
-			{Op: programFlat, Out: "part4", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part4_ss, Roles: []abiRole{"sum2", "part2"}},
-			}},
-			// d_xv[i] = the sum over edges of part4 * xu[i]
-			{Op: programFold, Out: "d_xv[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_force2vec_out_gs, Roles: []abiRole{"xu[i]", "part4"}},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// d_xu[i] = the sum over edges of d_out[i] * part3 + part4 * xv[i]
-			{Op: programFold, Out: "d_xu[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_force2vec_d0, Roles: []abiRole{"d_out[i]", "part3", "xv[i]", "part4"}},
-			}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in0", "in1"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_force2vec_out1_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_sum_force2vec_out2_gs, Roles: []abiRole{"in1", "in0"}},
+		},
 	},
 }
 
-var tangent_Force2Vec = kitScript{
+var function_Force2Vec_program1 = flowProgram{
+	Outputs: []int{12, 11},
+	Slots:   13,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "xu", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "xv", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9, 10, 11}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{2, 3, 1, 4, 0},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
+				{Place: flowScratch, Home: 1, Width: size_open3},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowScratch, Home: 5, Width: size_open3},
+				{Place: flowOwn, Array: 10, Stride: size_open3, Width: size_open3},
+				{Place: flowScratch, Home: 1, Width: size_open3},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+			},
+			Stages: []flowStage{
+				// t2 = sum(xu[i0] * xv[i1])
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t5 = exp(neg(abs(t2)))
+				{Op: programFlat, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 5, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+				}},
+				// t1 = select(t2 < 0, t5, 1) / (t5 + 1)
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+				}},
+				// a9 = t1
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+				// t8 = sum(gradOut0[i1] * xu[i0])
+				{Op: programMap, abiKernel: 4, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 8, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 9, Strides: []flowSize{size_open4, size_1}},
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t7 = t8 * (t5 / ((t5 + 1) * (t5 + 1)))
+				{Op: programFlat, abiKernel: 5, Dims: []flowSize{size_open3}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 8, Strides: []flowSize{size_1}},
+					{Value: 5, Strides: []flowSize{size_1}},
+				}},
+				// a10 = t7
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 6, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 7, Strides: []flowSize{size_1}},
+				}},
+				// a11[i1] = sum of t7 * xu[i0]
+				{Op: programFold, abiKernel: 6, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 10, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 7, Strides: []flowSize{size_1, nil}},
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 2, 1},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 12, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
+				{Place: flowOwn, Array: 10, Stride: size_open3, Width: size_open3},
+				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+			},
+			Stages: []flowStage{
+				// a12[i0] = sum of gradOut0[i1] * a9 + a10 * xv[i1]
+				{Op: programFold, abiKernel: 7, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_open4, size_1}},
+					{Value: 2, Strides: []flowSize{size_1, nil}},
+					{Value: 3, Strides: []flowSize{size_1, nil}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in0", "in1"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_force2vec_grad1_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_force2vec_grad2_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in1", "in0"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_force2vec_grad5_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_sum_force2vec_out2_gs, Roles: []abiRole{"in1", "in0"}},
+		},
+		{
+			{Family: &family_sum_force2vec_grad7, Roles: []abiRole{"in0", "in1", "in3", "in2"}},
+		},
+	},
+}
+
+var tangent_Force2Vec = kitMarked{
 	Function: kitFunction{Name: "Force2Vec", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "xu", Target: abiSrc, Axes: []int{0}}, {Name: "xv", Target: abiDst, Axes: []int{0}}, {Name: "xu_change", Target: abiSrc, Axes: []int{0}}, {Name: "xv_change", Target: abiDst, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Sweep:  execJoint,
-	Names:  []string{"xu", "xv", "xu_change", "xv_change", "d_xu2", "d_xv2", "d_xu_change", "d_xv_change", "out2", "d_out2"},
-	Locals: []kitLocal{
-		{Array: kitArray{Name: "sum3", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part2", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part5", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part3", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part7", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part8", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part6", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum5", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum6", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part9", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum4", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sent", Target: abiEdge, Axes: []int{0}}, Kind: programTemporary},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiSum},
+	Forward:  kitPrograms{&tangent_Force2Vec_program0, &tangent_Force2Vec_program0},
+	Gradient: kitPrograms{&tangent_Force2Vec_program1, &tangent_Force2Vec_program1},
+}
+
+var tangent_Force2Vec_program0 = flowProgram{
+	Outputs: []int{10},
+	Slots:   11,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "xu", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "xv", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "xu_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "xv_change", Type: dtypeF64, Dims: []int{-2, -4, -5}},
 	},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// sum3 = the sum of xu_change[i] * xv[i] + xv_change[i] * xu[i]
-			{Op: programMap, Out: "sum3", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_sum3_gogo, Roles: []abiRole{"xu_change[i]", "xv[i]", "xu[i]", "xv_change[i]"}, Contracts: true},
-			}},
-			// sum = the sum of xu[i] * xv[i]
-			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu[i]", "xv[i]"}, Contracts: true},
-			}},
-			// part2 = exp(neg(abs(sum)))
-			{Op: programFlat, Out: "part2", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part2_s, Roles: []abiRole{"sum"}},
-			}},
-			// part5 = sum3 * (part2 / ((part2 + 1) * (part2 + 1)))
-			{Op: programFlat, Out: "part5", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part4_ss, Roles: []abiRole{"sum3", "part2"}},
-			}},
-			// part3 = select(sum < 0, part2, 1) / (part2 + 1)
-			{Op: programFlat, Out: "part3", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part3_ss, Roles: []abiRole{"sum", "part2"}},
-			}},
-			// out2[i] = the sum over edges of part5 * xu[i] + xu_change[i] * part3
-			{Op: programFold, Out: "out2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_force2vec_tangent_out2_gsgs, Roles: []abiRole{"xu[i]", "part5", "xu_change[i]", "part3"}},
-			}},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			Values: []flowValue{
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowScratch, Home: 1, Width: size_open3},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowScratch, Home: 7, Width: size_open3},
+				{Place: flowScratch, Home: 8, Width: size_open3},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+			},
+			Stages: []flowStage{
+				// t2 = sum(xu_change[i1] * xv[i0] + xv_change[i0] * xu[i1])
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t8 = sum(xu[i1] * xv[i0])
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 8, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t7 = exp(neg(abs(t8)))
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 8, Strides: []flowSize{size_1}},
+				}},
+				// t1 = t2 * (t7 / ((t7 + 1) * (t7 + 1)))
+				{Op: programFlat, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 7, Strides: []flowSize{size_1}},
+				}},
+				// t9 = select(t8 < 0, t7, 1) / (t7 + 1)
+				{Op: programFlat, abiKernel: 4, Dims: []flowSize{size_open3}, Out: flowUse{Value: 9, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 8, Strides: []flowSize{size_1}},
+					{Value: 7, Strides: []flowSize{size_1}},
+				}},
+				// a10[i0] = sum of t1 * xu[i1] + xu_change[i1] * t9
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1, nil}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 9, Strides: []flowSize{size_1, nil}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// sum3 = the sum of xu_change[i] * xv[i] + xv_change[i] * xu[i]
-			{Op: programMap, Out: "sum3", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_sum3_gogo, Roles: []abiRole{"xu_change[i]", "xv[i]", "xu[i]", "xv_change[i]"}, Contracts: true},
-			}},
-			// sum = the sum of xu[i] * xv[i]
-			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu[i]", "xv[i]"}, Contracts: true},
-			}},
-			// part2 = exp(neg(abs(sum)))
-			{Op: programFlat, Out: "part2", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part2_s, Roles: []abiRole{"sum"}},
-			}},
-			// part7 = part2 / ((part2 + 1) * (part2 + 1))
-			{Op: programFlat, Out: "part7", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_part7_s, Roles: []abiRole{"part2"}},
-			}},
-			// part8 = sum3 * part7
-			{Op: programFlat, Out: "part8", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_part8_ss, Roles: []abiRole{"sum3", "part7"}},
-			}},
-			// part3 = select(sum < 0, part2, 1) / (part2 + 1)
-			{Op: programFlat, Out: "part3", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_part3_ss, Roles: []abiRole{"sum", "part2"}},
-			}},
-			// part6 = 1 - part3
-			{Op: programFlat, Out: "part6", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_part6_s, Roles: []abiRole{"part3"}},
-			}},
-			// sum5 = the sum of (d_out2[i] * xu[i] * sum3 * part6 + neg(d_out2[i] * xu[i] * sum3 * part3)) * part7
-			{Op: programMap, Out: "sum5", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_sum5_gossss, Roles: []abiRole{"xu[i]", "d_out2[i]", "sum3", "part6", "part3", "part7"}, Contracts: true},
-			}},
-			// sum6 = the sum of d_out2[i] * xu_change[i]
-			{Op: programMap, Out: "sum6", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"xu_change[i]", "d_out2[i]"}, Contracts: true},
-			}},
-			// part9 = sum5 + sum6 * part7
-			{Op: programFlat, Out: "part9", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_part9_sss, Roles: []abiRole{"sum5", "sum6", "part7"}},
-			}},
-			// sum4 = the sum of d_out2[i] * xu[i] * part7
-			{Op: programMap, Out: "sum4", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_sum4_gos, Roles: []abiRole{"xu[i]", "d_out2[i]", "part7"}, Contracts: true},
-			}},
-			// d_xv2[i] = the sum over edges of part9 * xu[i] + sum4 * xu_change[i]
-			{Op: programFold, Out: "d_xv2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_force2vec_tangent_out2_gsgs, Roles: []abiRole{"xu[i]", "part9", "xu_change[i]", "sum4"}},
-			}},
-			// sent[i] = d_out2[i] * part8 + part9 * xv[i] + sum4 * xv_change[i]
-			{Op: programMap, Out: "sent[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_force2vec_tangent_sent_ososos, Roles: []abiRole{"xv_change[i]", "sum4", "d_out2[i]", "part8", "xv[i]", "part9"}},
-			}},
-			// d_xu2[i] = the sum over edges of sent[i]
-			{Op: programSend, Out: "d_xu2[i]", Factors: []abiRole{"sent"}, Variants: []abiVariant{
-				{Family: &family_map_send_go, Roles: []abiRole{"old", "value"}},
-			}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_force2vec_tangent_out0_gogo, Roles: []abiRole{"in0", "in1", "in3", "in2"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in0", "in1"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_force2vec_grad1_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_force2vec_grad5_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_force2vec_grad2_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_sum_force2vec_tangent_out5_gsgs, Roles: []abiRole{"in1", "in0", "in2", "in3"}},
+		},
 	},
 }
 
-var function_TransE = kitScript{
+var tangent_Force2Vec_program1 = flowProgram{
+	Outputs: []int{11, 12},
+	Slots:   13,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "xu", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "xv", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "xu_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "xv_change", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{11, 12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 1, 2},
+			Values: []flowValue{
+				{Place: flowPicked, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowScratch, Home: 1, Width: size_open6},
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowScratch, Home: 3, Width: size_open3},
+				{Place: flowScratch, Home: 4, Width: size_open3},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowScratch, Home: 9, Width: size_open3},
+				{Place: flowScratch, Home: 10, Width: size_open3},
+				{Place: flowScratch, Home: 11, Width: size_open3},
+				{Place: flowScratch, Home: 12, Width: size_open3},
+				{Place: flowScratch, Home: 13, Width: size_open3},
+				{Place: flowScratch, Home: 14, Width: size_open3},
+				{Place: flowFolded, Array: 12, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+			},
+			Stages: []flowStage{
+				// t4 = sum(xu_change[i0] * xv[i1] + xv_change[i1] * xu[i0])
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 4, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+					{Value: 8, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t10 = sum(xu[i0] * xv[i1])
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 10, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 8, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t9 = exp(neg(abs(t10)))
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 9, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 10, Strides: []flowSize{size_1}},
+				}},
+				// t3 = t4 * (t9 / ((t9 + 1) * (t9 + 1)))
+				{Op: programFlat, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 9, Strides: []flowSize{size_1}},
+				}},
+				// t12 = sum(gradOut0[i1] * xu[i0])
+				{Op: programMap, abiKernel: 4, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 12, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_open4, size_1}},
+					{Value: 8, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t11 = t12 * (t9 / ((t9 + 1) * (t9 + 1)))
+				{Op: programFlat, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 11, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 12, Strides: []flowSize{size_1}},
+					{Value: 9, Strides: []flowSize{size_1}},
+				}},
+				// t14 = sum(gradOut0[i1] * xu_change[i0])
+				{Op: programMap, abiKernel: 4, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 14, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t13 = (t12 * t4 * (1 - select(t10 < 0, t9, 1) / (t9 + 1)) + neg(t12 * t4 * (select(t10 < 0, t9, 1) / (t9 + 1)))) * (t9 / ((t9 + 1) * (t9 + 1))) + t14 * (t9 / ((t9 + 1) * (t9 + 1)))
+				{Op: programFlat, abiKernel: 5, Dims: []flowSize{size_open3}, Out: flowUse{Value: 13, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 12, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 10, Strides: []flowSize{size_1}},
+					{Value: 9, Strides: []flowSize{size_1}},
+					{Value: 14, Strides: []flowSize{size_1}},
+				}},
+				// t1 = gradOut0[i1] * t3 + t11 * xv_change[i1] + t13 * xv[i1]
+				{Op: programMap, abiKernel: 6, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 1, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_open4, size_1}},
+					{Value: 3, Strides: []flowSize{size_1, nil}},
+					{Value: 11, Strides: []flowSize{size_1, nil}},
+					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+					{Value: 13, Strides: []flowSize{size_1, nil}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// a11[i0] = a11[i0] + t1
+				{Op: programSend, abiKernel: 7, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+				// a12[i1] = sum of t11 * xu_change[i0] + t13 * xu[i0]
+				{Op: programFold, abiKernel: 8, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 15, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 11, Strides: []flowSize{size_1, nil}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 13, Strides: []flowSize{size_1, nil}},
+					{Value: 8, Strides: []flowSize{size_open4, size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_force2vec_tangent_out0_gogo, Roles: []abiRole{"in0", "in1", "in3", "in2"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in0", "in1"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_force2vec_grad1_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_force2vec_grad5_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in1", "in0"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_force2vec_tangent_grad5_sssss, Roles: []abiRole{"in2", "in3", "in0", "in1", "in4"}},
+		},
+		{
+			{Family: &family_map_force2vec_tangent_grad6_ososos, Roles: []abiRole{"in5", "in4", "in0", "in1", "in3", "in2"}},
+		},
+		{
+			{Family: &family_map_transe_grad4_go, Roles: []abiRole{"old", "in0"}},
+		},
+		{
+			{Family: &family_sum_force2vec_tangent_out5_gsgs, Roles: []abiRole{"in1", "in0", "in3", "in2"}},
+		},
+	},
+}
+
+var function_TransE = kitMarked{
 	Function: kitFunction{Name: "TransE", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiEdge}},
 			Operands: []kitArray{{Name: "head", Target: abiSrc, Axes: []int{0}}, {Name: "relation", Target: abiEdge, Axes: []int{0}}, {Name: "tail", Target: abiDst, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Sweep:  execJoint,
-	Names:  []string{"head", "relation", "tail", "d_head", "d_relation", "d_tail", "out", "d_out"},
-	Locals: []kitLocal{
-		{Array: kitArray{Name: "sum", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part2", Target: abiEdge}, Kind: programTemporary},
+	Axes:        []kitAxis{{Name: "width"}},
+	Reducers:    []abiReducer{abiNone},
+	Forward:     kitPrograms{&function_TransE_program0, &function_TransE_program0},
+	Gradient:    kitPrograms{&function_TransE_program1, &function_TransE_program1},
+	Overwriting: kitPrograms{&function_TransE_program2, &function_TransE_program2},
+}
+
+var function_TransE_program0 = flowProgram{
+	Outputs: []int{9},
+	Slots:   10,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "head", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "relation", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "tail", Type: dtypeF64, Dims: []int{-2, -4, -5}},
 	},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// sum = the sum of (head[i] + relation[i] - tail[i]) * (head[i] + relation[i] - tail[i])
-			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_sum_ggo, Roles: []abiRole{"head[i]", "relation[i]", "tail[i]"}, Contracts: true},
-			}},
-			// out = neg(sqrt(sum))
-			{Op: programMap, Out: "out", Inner: "heads", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_out_s, Roles: []abiRole{"sum"}},
-			}},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{2, 3, 4, 0, 1},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
+				{Place: flowScratch, Home: 1, Width: size_open3},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+			},
+			Stages: []flowStage{
+				// t2 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t1 = neg(sqrt(t2))
+				{Op: programFlat, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+				}},
+				// a9 = t1
+				{Op: programMap, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// sum = the sum of (head[i] + relation[i] - tail[i]) * (head[i] + relation[i] - tail[i])
-			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_sum_ggo, Roles: []abiRole{"head[i]", "relation[i]", "tail[i]"}, Contracts: true},
-			}},
-			// part = neg(d_out)
-			{Op: programMap, Out: "part", Inner: "heads", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_part, Roles: []abiRole{"d_out"}},
-			}},
-			// part2 = select(sqrt(sum) == 0, 0, part / (sqrt(sum) + sqrt(sum)))
-			{Op: programFlat, Out: "part2", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_transe_part2_ss, Roles: []abiRole{"sum", "part"}},
-			}},
-			// d_relation[i] = select(part2 == 0, 0, part2 * (head[i] + relation[i] - tail[i]) + part2 * (head[i] + relation[i] - tail[i]))
-			{Op: programMap, Out: "d_relation[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_d1_sggo, Roles: []abiRole{"part2", "head[i]", "relation[i]", "tail[i]"}},
-			}},
-			// d_tail[i] = the sum over edges of select(part2 == 0, 0, neg(part2 * (head[i] + relation[i] - tail[i]) + part2 * (head[i] + relation[i] - tail[i])))
-			{Op: programFold, Out: "d_tail[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_transe_d2_sggo, Roles: []abiRole{"part2", "head[i]", "relation[i]", "tail[i]"}},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// d_head[i] = the sum over edges of select(part2 == 0, 0, part2 * (head[i] + relation[i] - tail[i]) + part2 * (head[i] + relation[i] - tail[i]))
-			{Op: programFold, Out: "d_head[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_transe_d0_ggog, Roles: []abiRole{"part2", "relation[i]", "head[i]", "tail[i]"}},
-			}, Shortcut: &kitStep{Op: programFold, Out: "d_head[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gine_d0, Roles: []abiRole{"d_relation[i]"}},
-			}}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_transe_out0_ggo, Roles: []abiRole{"in0", "in1", "in2"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_transe_out1_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"in0"}},
+		},
 	},
 }
 
-var tangent_TransE = kitScript{
+var function_TransE_program1 = flowProgram{
+	Outputs: []int{10, 12, 11},
+	Slots:   13,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "head", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "relation", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "tail", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-3, -4}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10, 11, 12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 1, 2},
+			Values: []flowValue{
+				{Place: flowPicked, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowScratch, Home: 1, Width: size_open6},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowScratch, Home: 3, Width: size_open3},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowScratch, Home: 7, Width: size_open3},
+				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
+				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// t3 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 3, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t7 = neg(gradOut0)
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 8, Strides: []flowSize{size_1}},
+				}},
+				// t2 = select(sqrt(t3) == 0, 0, t7 / (sqrt(t3) + sqrt(t3)))
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 2, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{size_1}},
+					{Value: 7, Strides: []flowSize{size_1}},
+				}},
+				// t1 = select(t2 == 0, 0, t2 * (head[i0] + relation - tail[i1]) + t2 * (head[i0] + relation - tail[i1]))
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 1, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1, nil}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// a10[i0] = a10[i0] + t1
+				{Op: programSend, abiKernel: 4, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+				// a11[i1] = sum of select(t2 == 0, 0, neg(t2 * (head[i0] + relation - tail[i1]) + t2 * (head[i0] + relation - tail[i1])))
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 9, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1, nil}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// a12 = t1
+				{Op: programMap, abiKernel: 6, Dims: []flowSize{size_open6}, Out: flowUse{Value: 10, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_transe_out0_ggo, Roles: []abiRole{"in0", "in1", "in2"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_transe_grad1, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_transe_grad2_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_transe_grad3_sggo, Roles: []abiRole{"in0", "in1", "in2", "in3"}},
+		},
+		{
+			{Family: &family_map_transe_grad4_go, Roles: []abiRole{"old", "in0"}},
+		},
+		{
+			{Family: &family_sum_transe_grad5_sggo, Roles: []abiRole{"in0", "in1", "in2", "in3"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"in0"}},
+		},
+	},
+}
+
+var function_TransE_program2 = flowProgram{
+	Outputs: []int{12, 10, 11},
+	Slots:   13,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "head", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "relation", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "tail", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-3, -4}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10, 11}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{2, 3, 4, 1, 0},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
+				{Place: flowScratch, Home: 1, Width: size_open3},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowScratch, Home: 6, Width: size_open3},
+				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
+				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+			},
+			Stages: []flowStage{
+				// t2 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t6 = neg(gradOut0)
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 6, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 7, Strides: []flowSize{size_1}},
+				}},
+				// t1 = select(sqrt(t2) == 0, 0, t6 / (sqrt(t2) + sqrt(t2)))
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 6, Strides: []flowSize{size_1}},
+				}},
+				// a10 = select(t1 == 0, 0, t1 * (head[i0] + relation - tail[i1]) + t1 * (head[i0] + relation - tail[i1]))
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1, nil}},
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// a11[i1] = sum of select(t1 == 0, 0, neg(t1 * (head[i0] + relation - tail[i1]) + t1 * (head[i0] + relation - tail[i1])))
+				{Op: programFold, abiKernel: 4, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 8, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1, nil}},
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 2},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 12, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// a12[i0] = sum of a10
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_transe_out0_ggo, Roles: []abiRole{"in0", "in1", "in2"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_transe_grad1, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_transe_grad2_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_transe_grad3_sggo, Roles: []abiRole{"in0", "in1", "in2", "in3"}},
+		},
+		{
+			{Family: &family_sum_transe_grad5_sggo, Roles: []abiRole{"in0", "in1", "in2", "in3"}},
+		},
+		{
+			{Family: &family_sum_gine_grad1, Roles: []abiRole{"in0"}},
+		},
+	},
+}
+
+var tangent_TransE = kitMarked{
 	Function: kitFunction{Name: "TransE", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiEdge}},
 			Operands: []kitArray{{Name: "head", Target: abiSrc, Axes: []int{0}}, {Name: "relation", Target: abiEdge, Axes: []int{0}}, {Name: "tail", Target: abiDst, Axes: []int{0}}, {Name: "head_change", Target: abiSrc, Axes: []int{0}}, {Name: "relation_change", Target: abiEdge, Axes: []int{0}}, {Name: "tail_change", Target: abiDst, Axes: []int{0}}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Sweep:  execJoint,
-	Names:  []string{"head", "relation", "tail", "head_change", "relation_change", "tail_change", "d_head2", "d_relation2", "d_tail2", "d_head_change", "d_relation_change", "d_tail_change", "out2", "d_out2"},
-	Locals: []kitLocal{
-		{Array: kitArray{Name: "sum", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "sum2", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part3", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part4", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part5", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part6", Target: abiEdge}, Kind: programTemporary},
-		{Array: kitArray{Name: "part7", Target: abiEdge}, Kind: programTemporary},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiNone},
+	Forward:  kitPrograms{&tangent_TransE_program0, &tangent_TransE_program0},
+	Gradient: kitPrograms{&tangent_TransE_program1, &tangent_TransE_program1},
+}
+
+var tangent_TransE_program0 = flowProgram{
+	Outputs: []int{12},
+	Slots:   13,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "head", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "relation", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "tail", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "head_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "relation_change", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "tail_change", Type: dtypeF64, Dims: []int{-2, -4, -5}},
 	},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// sum = the sum of (head[i] + relation[i] - tail[i]) * (head[i] + relation[i] - tail[i])
-			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_sum_ggo, Roles: []abiRole{"head[i]", "relation[i]", "tail[i]"}, Contracts: true},
-			}},
-			// sum2 = the sum of (head_change[i] + relation_change[i] + neg(tail_change[i])) * (head[i] + relation[i] - tail[i]) + (head_change[i] + relation_change[i] + neg(tail_change[i])) * (head[i] + relation[i] - tail[i])
-			{Op: programMap, Out: "sum2", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_tangent_sum2_ggoggo, Roles: []abiRole{"head_change[i]", "relation_change[i]", "tail_change[i]", "head[i]", "relation[i]", "tail[i]"}, Contracts: true},
-			}},
-			// part3 = neg(select(sqrt(sum) == 0, 0, sum2 / (sqrt(sum) + sqrt(sum))))
-			{Op: programFlat, Out: "part3", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_transe_tangent_part3_ss, Roles: []abiRole{"sum", "sum2"}},
-			}},
-			// out2 = part3
-			{Op: programMap, Out: "out2", Inner: "heads", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_gatedgcn_d2_s, Roles: []abiRole{"part3"}},
-			}},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{2, 3, 4, 0, 1},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 12, Stride: size_open3, Width: size_open3},
+				{Place: flowScratch, Home: 1, Width: size_open3},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowScratch, Home: 6, Width: size_open3},
+				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+			},
+			Stages: []flowStage{
+				// t2 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t6 = sum(head_change[i0] * (head[i0] + relation - tail[i1]) + head_change[i0] * (head[i0] + relation - tail[i1]) + (relation_change * (head[i0] + relation - tail[i1]) + relation_change * (head[i0] + relation - tail[i1])) + neg(tail_change[i1] * (head[i0] + relation - tail[i1]) + tail_change[i1] * (head[i0] + relation - tail[i1])))
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 6, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 8, Strides: []flowSize{size_open4, size_1}},
+					{Value: 9, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t1 = select(sqrt(t2) == 0, 0, neg(t6) / (sqrt(t2) + sqrt(t2)))
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1}},
+					{Value: 6, Strides: []flowSize{size_1}},
+				}},
+				// a12 = t1
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// sum = the sum of (head[i] + relation[i] - tail[i]) * (head[i] + relation[i] - tail[i])
-			{Op: programMap, Out: "sum", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_sum_ggo, Roles: []abiRole{"head[i]", "relation[i]", "tail[i]"}, Contracts: true},
-			}},
-			// part4 = neg(d_out2)
-			{Op: programMap, Out: "part4", Inner: "heads", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_part, Roles: []abiRole{"d_out2"}},
-			}},
-			// part5 = part4 / (sqrt(sum) + sqrt(sum))
-			{Op: programFlat, Out: "part5", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_transe_tangent_part5_ss, Roles: []abiRole{"part4", "sum"}},
-			}},
-			// part6 = select(sqrt(sum) == 0, 0, part5) + select(sqrt(sum) == 0, 0, part5)
-			{Op: programFlat, Out: "part6", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_transe_tangent_part6_ss, Roles: []abiRole{"sum", "part5"}},
-			}},
-			// sum2 = the sum of (head_change[i] + relation_change[i] + neg(tail_change[i])) * (head[i] + relation[i] - tail[i]) + (head_change[i] + relation_change[i] + neg(tail_change[i])) * (head[i] + relation[i] - tail[i])
-			{Op: programMap, Out: "sum2", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_tangent_sum2_ggoggo, Roles: []abiRole{"head_change[i]", "relation_change[i]", "tail_change[i]", "head[i]", "relation[i]", "tail[i]"}, Contracts: true},
-			}},
-			// part7 = select(sqrt(sum) == 0, 0, select(sqrt(sum) == 0, 0, (neg(part5 * (sum2 / (sqrt(sum) + sqrt(sum)))) + neg(part5 * (sum2 / (sqrt(sum) + sqrt(sum))))) / (sqrt(sum) + sqrt(sum))))
-			{Op: programFlat, Out: "part7", Inner: "heads", Variants: []abiVariant{
-				{Family: &family_map_transe_tangent_part7_sss, Roles: []abiRole{"sum", "part5", "sum2"}},
-			}},
-			// d_relation2[i] = select(part6 == 0, 0, part6 * (head_change[i] + relation_change[i] + neg(tail_change[i]))) + select(part7 == 0, 0, part7 * (head[i] + relation[i] - tail[i]) + part7 * (head[i] + relation[i] - tail[i]))
-			{Op: programMap, Out: "d_relation2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_transe_tangent_d1_sggosggo, Roles: []abiRole{"part6", "head_change[i]", "relation_change[i]", "tail_change[i]", "part7", "head[i]", "relation[i]", "tail[i]"}},
-			}},
-			// d_tail2[i] = the sum over edges of select(part6 == 0, 0, neg(part6 * (head_change[i] + relation_change[i] + neg(tail_change[i])))) + select(part7 == 0, 0, neg(part7 * (head[i] + relation[i] - tail[i]) + part7 * (head[i] + relation[i] - tail[i])))
-			{Op: programFold, Out: "d_tail2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_transe_tangent_d2_sggosggo, Roles: []abiRole{"part6", "head_change[i]", "relation_change[i]", "tail_change[i]", "part7", "head[i]", "relation[i]", "tail[i]"}},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// d_head2[i] = the sum over edges of select(part6 == 0, 0, part6 * (head_change[i] + relation_change[i] + neg(tail_change[i]))) + select(part7 == 0, 0, part7 * (head[i] + relation[i] - tail[i]) + part7 * (head[i] + relation[i] - tail[i]))
-			{Op: programFold, Out: "d_head2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_transe_tangent_d0_ggogggog, Roles: []abiRole{"part6", "relation_change[i]", "head_change[i]", "tail_change[i]", "part7", "relation[i]", "head[i]", "tail[i]"}},
-			}, Shortcut: &kitStep{Op: programFold, Out: "d_head2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_gine_d0, Roles: []abiRole{"d_relation2[i]"}},
-			}}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_transe_out0_ggo, Roles: []abiRole{"in0", "in1", "in2"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_transe_tangent_out1_gggogo, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4", "in5"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_transe_tangent_out2_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"in0"}},
+		},
 	},
 }
 
-var function_Weighted = kitScript{
+var tangent_TransE_program1 = flowProgram{
+	Outputs: []int{13, 15, 14},
+	Slots:   16,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "head", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "relation", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "tail", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "head_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "relation_change", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "tail_change", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-3, -4}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 14, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 15, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{13, 14, 15}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 1, 2},
+			Values: []flowValue{
+				{Place: flowPicked, Array: 13, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowScratch, Home: 1, Width: size_open6},
+				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowScratch, Home: 3, Width: size_open3},
+				{Place: flowScratch, Home: 4, Width: size_open3},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowScratch, Home: 8, Width: size_open3},
+				{Place: flowScratch, Home: 9, Width: size_open3},
+				{Place: flowOwn, Array: 12, Stride: size_open3, Width: size_open3},
+				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowScratch, Home: 9, Width: size_open3},
+				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowScratch, Home: 15, Width: size_open3},
+				{Place: flowScratch, Home: 3, Width: size_open3},
+				{Place: flowFolded, Array: 14, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 15, Stride: size_open6, Width: size_open6},
+			},
+			Stages: []flowStage{
+				// t4 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 4, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t9 = gradOut0
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 9, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 10, Strides: []flowSize{size_1}},
+				}},
+				// t8 = t9 / (sqrt(t4) + sqrt(t4))
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 8, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 9, Strides: []flowSize{size_1}},
+					{Value: 4, Strides: []flowSize{size_1}},
+				}},
+				// t3 = select(sqrt(t4) == 0, 0, neg(t8))
+				{Op: programFlat, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 8, Strides: []flowSize{size_1}},
+				}},
+				// t2 = neg(t3) + neg(t3)
+				{Op: programFlat, abiKernel: 4, Dims: []flowSize{size_open3}, Out: flowUse{Value: 2, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{size_1}},
+				}},
+				// t12 = t3 + t3
+				{Op: programFlat, abiKernel: 5, Dims: []flowSize{size_open3}, Out: flowUse{Value: 12, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{size_1}},
+				}},
+				// t16 = sum(head_change[i0] * (head[i0] + relation - tail[i1]) + head_change[i0] * (head[i0] + relation - tail[i1]) + (relation_change * (head[i0] + relation - tail[i1]) + relation_change * (head[i0] + relation - tail[i1])) + neg(tail_change[i1] * (head[i0] + relation - tail[i1]) + tail_change[i1] * (head[i0] + relation - tail[i1])))
+				{Op: programMap, abiKernel: 6, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 16, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 14, Strides: []flowSize{size_open4, size_1}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+					{Value: 13, Strides: []flowSize{size_open4, size_1}},
+					{Value: 11, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// t15 = select(sqrt(t4) == 0, 0, select(sqrt(t4) == 0, 0, (neg(t8 * (neg(t16) / (sqrt(t4) + sqrt(t4)))) + neg(t8 * (neg(t16) / (sqrt(t4) + sqrt(t4))))) / (sqrt(t4) + sqrt(t4))))
+				{Op: programFlat, abiKernel: 7, Dims: []flowSize{size_open3}, Out: flowUse{Value: 15, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{size_1}},
+					{Value: 8, Strides: []flowSize{size_1}},
+					{Value: 16, Strides: []flowSize{size_1}},
+				}},
+				// t1 = select(t2 == 0, 0, t2 * tail_change[i1]) + select(t12 == 0, 0, t12 * relation_change) + select(t12 == 0, 0, t12 * head_change[i0]) + select(t15 == 0, 0, t15 * (head[i0] + relation - tail[i1]) + t15 * (head[i0] + relation - tail[i1]))
+				{Op: programMap, abiKernel: 8, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 1, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1, nil}},
+					{Value: 11, Strides: []flowSize{size_open4, size_1}},
+					{Value: 12, Strides: []flowSize{size_1, nil}},
+					{Value: 13, Strides: []flowSize{size_open4, size_1}},
+					{Value: 14, Strides: []flowSize{size_open4, size_1}},
+					{Value: 15, Strides: []flowSize{size_1, nil}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// a13[i0] = a13[i0] + t1
+				{Op: programSend, abiKernel: 9, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+				// a14[i1] = sum of select(t2 == 0, 0, neg(t2 * tail_change[i1])) + select(t12 == 0, 0, neg(t12 * relation_change)) + select(t12 == 0, 0, neg(t12 * head_change[i0])) + select(t15 == 0, 0, neg(t15 * (head[i0] + relation - tail[i1]) + t15 * (head[i0] + relation - tail[i1])))
+				{Op: programFold, abiKernel: 10, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 17, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{size_1, nil}},
+					{Value: 11, Strides: []flowSize{size_open4, size_1}},
+					{Value: 12, Strides: []flowSize{size_1, nil}},
+					{Value: 13, Strides: []flowSize{size_open4, size_1}},
+					{Value: 14, Strides: []flowSize{size_open4, size_1}},
+					{Value: 15, Strides: []flowSize{size_1, nil}},
+					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+				}},
+				// a15 = t1
+				{Op: programMap, abiKernel: 11, Dims: []flowSize{size_open6}, Out: flowUse{Value: 18, Strides: []flowSize{size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_transe_out0_ggo, Roles: []abiRole{"in0", "in1", "in2"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_widen, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_transe_tangent_grad2_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_transe_tangent_grad3_ss, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_transe_tangent_grad4_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_transe_tangent_grad5_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_map_transe_tangent_out1_gggogo, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4", "in5"}, Contracts: true},
+		},
+		{
+			{Family: &family_map_transe_tangent_grad7_sss, Roles: []abiRole{"in0", "in1", "in2"}},
+		},
+		{
+			{Family: &family_map_transe_tangent_grad8_sggosggso, Roles: []abiRole{"in5", "in6", "in7", "in8", "in2", "in4", "in3", "in0", "in1"}},
+		},
+		{
+			{Family: &family_map_transe_grad4_go, Roles: []abiRole{"old", "in0"}},
+		},
+		{
+			{Family: &family_sum_transe_tangent_grad10_sggosggso, Roles: []abiRole{"in5", "in6", "in7", "in8", "in2", "in4", "in3", "in0", "in1"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"in0"}},
+		},
+	},
+}
+
+var function_Weighted = kitMarked{
 	Function: kitFunction{Name: "Weighted", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "x", Target: abiSrc, Axes: []int{0}}, {Name: "w", Target: abiEdge}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Names:  []string{"x", "w", "d_x", "d_w", "out", "d_out"},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// out[i] = the sum over edges of x[i] * w
-			{Op: programFold, Out: "out[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_u_mul_e_sum_out_2, Roles: []abiRole{"x[i]", "w"}},
-			}},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiSum},
+	Forward:  kitPrograms{&function_Weighted_program0, &function_Weighted_program0},
+	Gradient: kitPrograms{&function_Weighted_program1, &function_Weighted_program1},
+}
+
+var function_Weighted_program0 = flowProgram{
+	Outputs: []int{8},
+	Slots:   9,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "x", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "w", Type: dtypeF64, Dims: []int{-3, -4}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{8}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: size_open3, Width: size_open3},
+			},
+			Stages: []flowStage{
+				// a8[i0] = sum of x[i1] * w
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_open4, size_1}},
+					{Value: 2, Strides: []flowSize{size_1, nil}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// d_w = the sum of d_out[i] * x[i]
-			{Op: programMap, Out: "d_w", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"x[i]", "d_out[i]"}, Contracts: true},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// d_x[i] = the sum over edges of d_out[i] * w
-			{Op: programFold, Out: "d_x[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_u_mul_e_sum_out_2, Roles: []abiRole{"d_out[i]", "w"}},
-			}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_sum_u_mul_e_sum_out_2, Roles: []abiRole{"in0", "in1"}},
+		},
 	},
 }
 
-var tangent_Weighted = kitScript{
+var function_Weighted_program1 = flowProgram{
+	Outputs: []int{9, 10},
+	Slots:   11,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "x", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "w", Type: dtypeF64, Dims: []int{-3, -4}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 2, 1},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: size_open3, Width: size_open3},
+			},
+			Stages: []flowStage{
+				// a9[i0] = sum of gradOut0[i1] * w
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_open4, size_1}},
+					{Value: 2, Strides: []flowSize{size_1, nil}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{2, 3, 4, 1, 0},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowOwn, Array: 10, Stride: size_open3, Width: size_open3},
+				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+			},
+			Stages: []flowStage{
+				// a10 = sum(gradOut0[i1] * x[i0])
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_open4, size_1}},
+					{Value: 2, Strides: []flowSize{size_open4, size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_sum_u_mul_e_sum_out_2, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in1", "in0"}, Contracts: true},
+		},
+	},
+}
+
+var tangent_Weighted = kitMarked{
 	Function: kitFunction{Name: "Weighted", Helpers: &helpers_message, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "x", Target: abiSrc, Axes: []int{0}}, {Name: "w", Target: abiEdge}, {Name: "x_change", Target: abiSrc, Axes: []int{0}}, {Name: "w_change", Target: abiEdge}},
 		},
 	}},
-	Widths: []kitWidth{{Name: "width"}},
-	Names:  []string{"x", "w", "x_change", "w_change", "d_x2", "d_w2", "d_x_change", "d_w_change", "out2", "d_out2"},
-	Forward: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// out2[i] = the sum over edges of x_change[i] * w + w_change * x[i]
-			{Op: programFold, Out: "out2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_weighted_tangent_out2, Roles: []abiRole{"x_change[i]", "w", "x[i]", "w_change"}},
-			}},
+	Axes:     []kitAxis{{Name: "width"}},
+	Reducers: []abiReducer{abiSum},
+	Forward:  kitPrograms{&tangent_Weighted_program0, &tangent_Weighted_program0},
+	Gradient: kitPrograms{&tangent_Weighted_program1, &tangent_Weighted_program1},
+}
+
+var tangent_Weighted_program0 = flowProgram{
+	Outputs: []int{10},
+	Slots:   11,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "x", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "w", Type: dtypeF64, Dims: []int{-3, -4}},
+		{Name: "x_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "w_change", Type: dtypeF64, Dims: []int{-3, -4}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{1, 3, 4, 2, 0},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: size_open3, Width: size_open3},
+				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
+				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+			},
+			Stages: []flowStage{
+				// a10[i0] = sum of x_change[i1] * w + w_change * x[i1]
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_open4, size_1}},
+					{Value: 2, Strides: []flowSize{size_1, nil}},
+					{Value: 3, Strides: []flowSize{size_1, nil}},
+					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				}},
+			},
 		}},
 	},
-	Gradient: []kitSweep{
-		{By: abiDst, Steps: []kitStep{
-			// d_w2 = the sum of d_out2[i] * x_change[i]
-			{Op: programMap, Out: "d_w2", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"x_change[i]", "d_out2[i]"}, Contracts: true},
-			}},
-		}},
-		{By: abiSrc, Steps: []kitStep{
-			// d_x2[i] = the sum over edges of d_out2[i] * w_change
-			{Op: programFold, Out: "d_x2[i]", Inner: "i", IsPlain: true, Variants: []abiVariant{
-				{Family: &family_sum_u_mul_e_sum_out_2, Roles: []abiRole{"d_out2[i]", "w_change"}},
-			}},
-		}},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_sum_weighted_tangent_out0, Roles: []abiRole{"in0", "in1", "in3", "in2"}},
+		},
 	},
 }
+
+var tangent_Weighted_program1 = flowProgram{
+	Outputs: []int{11, 12},
+	Slots:   13,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "x", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "w", Type: dtypeF64, Dims: []int{-3, -4}},
+		{Name: "x_change", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "w_change", Type: dtypeF64, Dims: []int{-3, -4}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{11}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{0, 3, 4, 2, 1},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowPicked, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
+			},
+			Stages: []flowStage{
+				// a11[i0] = sum of gradOut0[i1] * w_change
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_open4, size_1}},
+					{Value: 2, Strides: []flowSize{size_1, nil}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    size_open1,
+			Lengths: []int{2, 3, 4, 1, 0},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowOwn, Array: 12, Stride: size_open3, Width: size_open3},
+				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+			},
+			Stages: []flowStage{
+				// a12 = sum(gradOut0[i1] * x_change[i0])
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_1, nil}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{size_open4, size_1}},
+					{Value: 2, Strides: []flowSize{size_open4, size_1}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_sum_u_mul_e_sum_out_2, Roles: []abiRole{"in0", "in1"}},
+		},
+		{
+			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in1", "in0"}, Contracts: true},
+		},
+	},
+}
+
+var (
+	size_2     = flowSize{{Factor: 2}}
+	size_open1 = flowSize{{Factor: 1, Of: []int{2}}}
+	size_open2 = flowSize{{Factor: 1, Of: []int{0}}}
+	size_open3 = flowSize{{Factor: 1, Of: []int{3}}}
+	size_open4 = flowSize{{Factor: 1, Of: []int{4}}}
+	size_open5 = flowSize{{Factor: 1, Of: []int{1}}}
+	size_open6 = flowSize{{Factor: 1, Of: []int{3, 4}}}
+	size_1     = flowSize{{Factor: 1}}
+)
 
 var (
 	family_max_copy_u_max_out                    = abiFamily{dtypeF32: {&kernel_max_copy_u_max_out_f32_int32, nil}}
@@ -775,69 +2663,63 @@ var (
 	family_map_u_mul_e_sum_d1_go                 = abiFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_go_f32_int32, nil}}
 	family_sum_u_mul_e_sum_d0                    = abiFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_d0_f32_int32, nil}}
 	family_map_u_mul_e_sum_d1_2                  = abiFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_f32_int32_2, nil}}
-	family_sum_gine_out                          = abiFamily{dtypeF32: {&kernel_sum_gine_out_f32_int32, nil}}
-	family_map_gine_d1_gsg                       = abiFamily{dtypeF32: {&kernel_map_gine_d1_gsg_f32_int32, nil}}
-	family_sum_gine_d0_gog                       = abiFamily{dtypeF32: {&kernel_sum_gine_d0_gog_f32_int32, nil}}
-	family_sum_gine_d0                           = abiFamily{dtypeF32: {&kernel_sum_gine_d0_f32_int32, nil}}
-	family_sum_gatedgcn_out_gggo                 = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_out_gggo_f32_int32, nil}}
-	family_map_gatedgcn_part2_goggo              = abiFamily{dtypeF32: {&kernel_map_gatedgcn_part2_goggo_f32_int32, nil}}
-	family_sum_gatedgcn_d0_s                     = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_d0_s_f32_int32, nil}}
-	family_map_gatedgcn_d2_s                     = abiFamily{dtypeF32: {&kernel_map_gatedgcn_d2_s_f32, nil}}
-	family_map_gatedgcn_part_ggo                 = abiFamily{dtypeF32: {&kernel_map_gatedgcn_part_ggo_f32_int32, nil}}
-	family_sum_gatedgcn_d1_gos                   = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_d1_gos_f32_int32, nil}}
-	family_sum_gatedgcn_d3_gggos                 = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_d3_gggos_f32_int32, nil}}
-	family_max_edgeconv_out_go                   = abiFamily{dtypeF32: {&kernel_max_edgeconv_out_go_f32_int32, nil}}
-	family_argmax_edgeconv_winner_go             = abiFamily{dtypeF32: {&kernel_argmax_edgeconv_winner_go_f32_int32, nil}}
-	family_sum_edgeconv_total_osgoo              = abiFamily{dtypeF32: {&kernel_sum_edgeconv_total_osgoo_f32_int32, nil}}
-	family_sum_edgeconv_d1_osgoo                 = abiFamily{dtypeF32: {&kernel_sum_edgeconv_d1_osgoo_f32_int32, nil}}
-	family_sum_edgeconv_d0_gsg                   = abiFamily{dtypeF32: {&kernel_sum_copy_u_max_d0_gsg_f32_int32, nil}}
-	family_map_force2vec_part_s                  = abiFamily{dtypeF32: {&kernel_map_force2vec_part_s_f32, nil}}
-	family_sum_force2vec_out_gs                  = abiFamily{dtypeF32: {&kernel_sum_force2vec_out_gs_f32_int32, nil}}
-	family_map_force2vec_part2_s                 = abiFamily{dtypeF32: {&kernel_map_force2vec_part2_s_f32, nil}}
-	family_map_force2vec_part3_ss                = abiFamily{dtypeF32: {&kernel_map_force2vec_part3_ss_f32, nil}}
-	family_map_force2vec_part4_ss                = abiFamily{dtypeF32: {&kernel_map_force2vec_part4_ss_f32, nil}}
-	family_sum_force2vec_d0                      = abiFamily{dtypeF32: {&kernel_sum_force2vec_d0_f32_int32, nil}}
-	family_map_transe_sum_ggo                    = abiFamily{dtypeF32: {&kernel_map_transe_sum_ggo_f32_int32, nil}}
-	family_map_transe_out_s                      = abiFamily{dtypeF32: {&kernel_map_transe_out_s_f32, nil}}
-	family_map_transe_part                       = abiFamily{dtypeF32: {&kernel_map_transe_part_f32_int32, nil}}
-	family_map_transe_part2_ss                   = abiFamily{dtypeF32: {&kernel_map_transe_part2_ss_f32, nil}}
-	family_map_transe_d1_sggo                    = abiFamily{dtypeF32: {&kernel_map_transe_d1_sggo_f32_int32, nil}}
-	family_sum_transe_d2_sggo                    = abiFamily{dtypeF32: {&kernel_sum_transe_d2_sggo_f32_int32, nil}}
-	family_sum_transe_d0_ggog                    = abiFamily{dtypeF32: {&kernel_sum_transe_d0_ggog_f32_int32, nil}}
+	family_sum_gine_out0                         = abiFamily{dtypeF32: {&kernel_sum_gine_out0_f32_int32, nil}}
+	family_sum_gine_grad0_gog                    = abiFamily{dtypeF32: {&kernel_sum_gine_grad0_gog_f32_int32, nil}}
+	family_map_gine_grad1_gsg                    = abiFamily{dtypeF32: {&kernel_map_gine_grad1_gsg_f32_int32, nil}}
+	family_sum_gine_grad1                        = abiFamily{dtypeF32: {&kernel_sum_gine_grad1_f32_int32, nil}}
+	family_sum_gatedgcn_out0_gggo                = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_out0_gggo_f32_int32, nil}}
+	family_map_gatedgcn_grad0_goggo              = abiFamily{dtypeF32: {&kernel_map_gatedgcn_grad0_goggo_f32_int32, nil}}
+	family_sum_gatedgcn_grad1_s                  = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_grad1_s_f32_int32, nil}}
+	family_map_gatedgcn_grad2_s                  = abiFamily{dtypeF32: {&kernel_map_gatedgcn_grad2_s_f32, nil}}
+	family_map_gatedgcn_grad3_ggo                = abiFamily{dtypeF32: {&kernel_map_gatedgcn_grad3_ggo_f32_int32, nil}}
+	family_sum_gatedgcn_grad4_gos                = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_grad4_gos_f32_int32, nil}}
+	family_sum_gatedgcn_grad5_gggos              = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_grad5_gggos_f32_int32, nil}}
+	family_max_edgeconv_out0_go                  = abiFamily{dtypeF32: {&kernel_max_edgeconv_out0_go_f32_int32, nil}}
+	family_argmax_edgeconv_grad0_go              = abiFamily{dtypeF32: {&kernel_argmax_edgeconv_grad0_go_f32_int32, nil}}
+	family_sum_edgeconv_grad1_osgoo              = abiFamily{dtypeF32: {&kernel_sum_edgeconv_grad1_osgoo_f32_int32, nil}}
+	family_sum_edgeconv_grad2_osgoo              = abiFamily{dtypeF32: {&kernel_sum_edgeconv_grad2_osgoo_f32_int32, nil}}
+	family_sum_edgeconv_grad3_gsg                = abiFamily{dtypeF32: {&kernel_sum_copy_u_max_d0_gsg_f32_int32, nil}}
+	family_map_force2vec_out1_s                  = abiFamily{dtypeF32: {&kernel_map_force2vec_out1_s_f32, nil}}
+	family_sum_force2vec_out2_gs                 = abiFamily{dtypeF32: {&kernel_sum_force2vec_out2_gs_f32_int32, nil}}
+	family_map_force2vec_grad1_s                 = abiFamily{dtypeF32: {&kernel_map_force2vec_grad1_s_f32, nil}}
+	family_map_force2vec_grad2_ss                = abiFamily{dtypeF32: {&kernel_map_force2vec_grad2_ss_f32, nil}}
+	family_map_force2vec_grad5_ss                = abiFamily{dtypeF32: {&kernel_map_force2vec_grad5_ss_f32, nil}}
+	family_sum_force2vec_grad7                   = abiFamily{dtypeF32: {&kernel_sum_force2vec_grad7_f32_int32, nil}}
+	family_map_transe_out0_ggo                   = abiFamily{dtypeF32: {&kernel_map_transe_out0_ggo_f32_int32, nil}}
+	family_map_transe_out1_s                     = abiFamily{dtypeF32: {&kernel_map_transe_out1_s_f32, nil}}
+	family_map_transe_grad1                      = abiFamily{dtypeF32: {&kernel_map_transe_grad1_f32_int32, nil}}
+	family_map_transe_grad2_ss                   = abiFamily{dtypeF32: {&kernel_map_transe_grad2_ss_f32, nil}}
+	family_map_transe_grad3_sggo                 = abiFamily{dtypeF32: {&kernel_map_transe_grad3_sggo_f32_int32, nil}}
+	family_map_transe_grad4_go                   = abiFamily{dtypeF32: {&kernel_map_transe_grad4_go_f32_int32, nil}}
+	family_sum_transe_grad5_sggo                 = abiFamily{dtypeF32: {&kernel_sum_transe_grad5_sggo_f32_int32, nil}}
 	family_map_gather                            = abiFamily{dtypeF32: {&kernel_map_gather_f32_int32, nil}}
 	family_map_copy_to_s                         = abiFamily{dtypeF32: {&kernel_map_copy_to_s_f32_int32, nil}}
-	family_map_store_s                           = abiFamily{dtypeF32: {&kernel_map_gatedgcn_d2_s_f32, nil}}
+	family_map_store_s                           = abiFamily{dtypeF32: {&kernel_map_gatedgcn_grad2_s_f32, nil}}
 	family_map_scatter_s                         = abiFamily{dtypeF32: {&kernel_map_copy_to_s_f32_int32, nil}}
 	family_map_store_add_ss                      = abiFamily{dtypeF32: {&kernel_map_store_add_ss_f32, nil}}
 	family_map_scatter_add_gs                    = abiFamily{dtypeF32: {&kernel_map_scatter_add_gs_f32_int32, nil}}
-	family_map_widen_s                           = abiFamily{dtypeF32: {&kernel_map_gatedgcn_d2_s_f32, nil}}
+	family_map_widen_s                           = abiFamily{dtypeF32: {&kernel_map_gatedgcn_grad2_s_f32, nil}}
 	family_map_widen                             = abiFamily{dtypeF32: {&kernel_map_gather_f32_int32, nil}}
-	family_sum_gine_tangent_out2                 = abiFamily{dtypeF32: {&kernel_sum_gine_tangent_out2_f32_int32, nil}}
-	family_map_gine_tangent_d1                   = abiFamily{dtypeF32: {&kernel_map_gine_tangent_d1_f32, nil}}
-	family_sum_gine_tangent_d0                   = abiFamily{dtypeF32: {&kernel_sum_gine_tangent_d0_f32_int32, nil}}
-	family_sum_gatedgcn_tangent_out2_ggoggogg    = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_tangent_out2_ggoggogg_f32_int32, nil}}
-	family_map_gatedgcn_tangent_part3_gogggoggos = abiFamily{dtypeF32: {&kernel_map_gatedgcn_tangent_part3_gogggoggos_f32_int32, nil}}
-	family_map_send_go                           = abiFamily{dtypeF32: {&kernel_map_send_go_f32_int32, nil}}
-	family_map_gatedgcn_tangent_sent2_ggoso      = abiFamily{dtypeF32: {&kernel_map_gatedgcn_tangent_sent2_ggoso_f32_int32, nil}}
-	family_sum_edgeconv_tangent_out2_osgogo      = abiFamily{dtypeF32: {&kernel_sum_edgeconv_tangent_out2_osgogo_f32_int32, nil}}
-	family_map_force2vec_tangent_sum3_gogo       = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sum3_gogo_f32_int32, nil}}
-	family_sum_force2vec_tangent_out2_gsgs       = abiFamily{dtypeF32: {&kernel_sum_force2vec_tangent_out2_gsgs_f32_int32, nil}}
-	family_map_force2vec_tangent_part7_s         = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part7_s_f32, nil}}
-	family_map_force2vec_tangent_part8_ss        = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part8_ss_f32, nil}}
-	family_map_force2vec_tangent_part6_s         = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part6_s_f32, nil}}
-	family_map_force2vec_tangent_sum5_gossss     = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sum5_gossss_f32_int32, nil}}
-	family_map_force2vec_tangent_part9_sss       = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_part9_sss_f32, nil}}
-	family_map_force2vec_tangent_sum4_gos        = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sum4_gos_f32_int32, nil}}
-	family_map_force2vec_tangent_sent_ososos     = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_sent_ososos_f32_int32, nil}}
-	family_map_transe_tangent_sum2_ggoggo        = abiFamily{dtypeF32: {&kernel_map_transe_tangent_sum2_ggoggo_f32_int32, nil}}
-	family_map_transe_tangent_part3_ss           = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part3_ss_f32, nil}}
-	family_map_transe_tangent_part5_ss           = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part5_ss_f32, nil}}
-	family_map_transe_tangent_part6_ss           = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part6_ss_f32, nil}}
-	family_map_transe_tangent_part7_sss          = abiFamily{dtypeF32: {&kernel_map_transe_tangent_part7_sss_f32, nil}}
-	family_map_transe_tangent_d1_sggosggo        = abiFamily{dtypeF32: {&kernel_map_transe_tangent_d1_sggosggo_f32_int32, nil}}
-	family_sum_transe_tangent_d2_sggosggo        = abiFamily{dtypeF32: {&kernel_sum_transe_tangent_d2_sggosggo_f32_int32, nil}}
-	family_sum_transe_tangent_d0_ggogggog        = abiFamily{dtypeF32: {&kernel_sum_transe_tangent_d0_ggogggog_f32_int32, nil}}
-	family_sum_weighted_tangent_out2             = abiFamily{dtypeF32: {&kernel_sum_force2vec_d0_f32_int32, nil}}
+	family_sum_gine_tangent_out0                 = abiFamily{dtypeF32: {&kernel_sum_gine_tangent_out0_f32_int32, nil}}
+	family_map_gine_tangent_grad0_s              = abiFamily{dtypeF32: {&kernel_map_gine_tangent_grad0_s_f32, nil}}
+	family_sum_gatedgcn_tangent_out0_gggogggo    = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_tangent_out0_gggogggo_f32_int32, nil}}
+	family_map_gatedgcn_tangent_grad1_ggoggosggo = abiFamily{dtypeF32: {&kernel_map_gatedgcn_tangent_grad1_ggoggosggo_f32_int32, nil}}
+	family_map_gatedgcn_tangent_grad4_gosgo      = abiFamily{dtypeF32: {&kernel_map_gatedgcn_tangent_grad4_gosgo_f32_int32, nil}}
+	family_sum_edgeconv_tangent_out1_osgogo      = abiFamily{dtypeF32: {&kernel_sum_edgeconv_tangent_out1_osgogo_f32_int32, nil}}
+	family_map_force2vec_tangent_out0_gogo       = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_out0_gogo_f32_int32, nil}}
+	family_sum_force2vec_tangent_out5_gsgs       = abiFamily{dtypeF32: {&kernel_sum_force2vec_tangent_out5_gsgs_f32_int32, nil}}
+	family_map_force2vec_tangent_grad5_sssss     = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_grad5_sssss_f32, nil}}
+	family_map_force2vec_tangent_grad6_ososos    = abiFamily{dtypeF32: {&kernel_map_force2vec_tangent_grad6_ososos_f32_int32, nil}}
+	family_map_transe_tangent_out1_gggogo        = abiFamily{dtypeF32: {&kernel_map_transe_tangent_out1_gggogo_f32_int32, nil}}
+	family_map_transe_tangent_out2_ss            = abiFamily{dtypeF32: {&kernel_map_transe_tangent_out2_ss_f32, nil}}
+	family_map_transe_tangent_grad2_ss           = abiFamily{dtypeF32: {&kernel_map_transe_tangent_grad2_ss_f32, nil}}
+	family_map_transe_tangent_grad3_ss           = abiFamily{dtypeF32: {&kernel_map_transe_tangent_grad3_ss_f32, nil}}
+	family_map_transe_tangent_grad4_s            = abiFamily{dtypeF32: {&kernel_map_transe_tangent_grad4_s_f32, nil}}
+	family_map_transe_tangent_grad5_s            = abiFamily{dtypeF32: {&kernel_map_transe_tangent_grad5_s_f32, nil}}
+	family_map_transe_tangent_grad7_sss          = abiFamily{dtypeF32: {&kernel_map_transe_tangent_grad7_sss_f32, nil}}
+	family_map_transe_tangent_grad8_sggosggso    = abiFamily{dtypeF32: {&kernel_map_transe_tangent_grad8_sggosggso_f32_int32, nil}}
+	family_sum_transe_tangent_grad10_sggosggso   = abiFamily{dtypeF32: {&kernel_sum_transe_tangent_grad10_sggosggso_f32_int32, nil}}
+	family_sum_weighted_tangent_out0             = abiFamily{dtypeF32: {&kernel_sum_force2vec_grad7_f32_int32, nil}}
 )
 
 var (
@@ -850,61 +2732,55 @@ var (
 	kernel_map_u_mul_e_sum_d1_go_f32_int32                 = abiKernel{Symbol: "map_u_mul_e_sum_d1_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_u_mul_e_sum_d1_go_f32_int32, Vectors: &vectors_map_u_mul_e_sum_d1_go_f32_int32}
 	kernel_sum_u_mul_e_sum_d0_f32_int32                    = abiKernel{Symbol: "sum_u_mul_e_sum_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: sum_u_mul_e_sum_d0_f32_int32, Vectors: &vectors_sum_u_mul_e_sum_d0_f32_int32}
 	kernel_map_u_mul_e_sum_d1_f32_int32_2                  = abiKernel{Symbol: "map_u_mul_e_sum_d1_f32_int32_2", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_u_mul_e_sum_d1_f32_int32_2, Vectors: &vectors_map_u_mul_e_sum_d1_f32_int32_2}
-	kernel_sum_gine_out_f32_int32                          = abiKernel{Symbol: "sum_gine_out_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_out_f32_int32, Vectors: &vectors_sum_gine_out_f32_int32}
-	kernel_map_gine_d1_gsg_f32_int32                       = abiKernel{Symbol: "map_gine_d1_gsg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gine_d1_gsg_f32_int32, Vectors: &vectors_map_gine_d1_gsg_f32_int32}
-	kernel_sum_gine_d0_gog_f32_int32                       = abiKernel{Symbol: "sum_gine_d0_gog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_d0_gog_f32_int32, Vectors: &vectors_sum_gine_d0_gog_f32_int32}
-	kernel_sum_gine_d0_f32_int32                           = abiKernel{Symbol: "sum_gine_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_d0_f32_int32, Vectors: &vectors_sum_gine_d0_f32_int32}
-	kernel_sum_gatedgcn_out_gggo_f32_int32                 = abiKernel{Symbol: "sum_gatedgcn_out_gggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_out_gggo_f32_int32, Vectors: &vectors_sum_gatedgcn_out_gggo_f32_int32}
-	kernel_map_gatedgcn_part2_goggo_f32_int32              = abiKernel{Symbol: "map_gatedgcn_part2_goggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_part2_goggo_f32_int32, Vectors: &vectors_map_gatedgcn_part2_goggo_f32_int32}
-	kernel_sum_gatedgcn_d0_s_f32_int32                     = abiKernel{Symbol: "sum_gatedgcn_d0_s_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_d0_s_f32_int32, Vectors: &vectors_sum_gatedgcn_d0_s_f32_int32}
-	kernel_map_gatedgcn_d2_s_f32                           = abiKernel{Symbol: "map_gatedgcn_d2_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_d2_s_f32, Vectors: &vectors_map_gatedgcn_d2_s_f32}
-	kernel_map_gatedgcn_part_ggo_f32_int32                 = abiKernel{Symbol: "map_gatedgcn_part_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_part_ggo_f32_int32, Vectors: &vectors_map_gatedgcn_part_ggo_f32_int32}
-	kernel_sum_gatedgcn_d1_gos_f32_int32                   = abiKernel{Symbol: "sum_gatedgcn_d1_gos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_d1_gos_f32_int32, Vectors: &vectors_sum_gatedgcn_d1_gos_f32_int32}
-	kernel_sum_gatedgcn_d3_gggos_f32_int32                 = abiKernel{Symbol: "sum_gatedgcn_d3_gggos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_d3_gggos_f32_int32, Vectors: &vectors_sum_gatedgcn_d3_gggos_f32_int32}
-	kernel_max_edgeconv_out_go_f32_int32                   = abiKernel{Symbol: "max_edgeconv_out_go_f32_int32", Fold: abiFoldMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: max_edgeconv_out_go_f32_int32, Vectors: &vectors_max_edgeconv_out_go_f32_int32}
-	kernel_argmax_edgeconv_winner_go_f32_int32             = abiKernel{Symbol: "argmax_edgeconv_winner_go_f32_int32", Fold: abiFoldArgMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: argmax_edgeconv_winner_go_f32_int32, Vectors: &vectors_argmax_edgeconv_winner_go_f32_int32}
-	kernel_sum_edgeconv_total_osgoo_f32_int32              = abiKernel{Symbol: "sum_edgeconv_total_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_total_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_total_osgoo_f32_int32}
-	kernel_sum_edgeconv_d1_osgoo_f32_int32                 = abiKernel{Symbol: "sum_edgeconv_d1_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_d1_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_d1_osgoo_f32_int32}
-	kernel_map_force2vec_part_s_f32                        = abiKernel{Symbol: "map_force2vec_part_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part_s_f32, Vectors: &vectors_map_force2vec_part_s_f32}
-	kernel_sum_force2vec_out_gs_f32_int32                  = abiKernel{Symbol: "sum_force2vec_out_gs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_out_gs_f32_int32, Vectors: &vectors_sum_force2vec_out_gs_f32_int32}
-	kernel_map_force2vec_part2_s_f32                       = abiKernel{Symbol: "map_force2vec_part2_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part2_s_f32, Vectors: &vectors_map_force2vec_part2_s_f32}
-	kernel_map_force2vec_part3_ss_f32                      = abiKernel{Symbol: "map_force2vec_part3_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part3_ss_f32, Vectors: &vectors_map_force2vec_part3_ss_f32}
-	kernel_map_force2vec_part4_ss_f32                      = abiKernel{Symbol: "map_force2vec_part4_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_part4_ss_f32, Vectors: &vectors_map_force2vec_part4_ss_f32}
-	kernel_sum_force2vec_d0_f32_int32                      = abiKernel{Symbol: "sum_force2vec_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_d0_f32_int32, Vectors: &vectors_sum_force2vec_d0_f32_int32}
-	kernel_map_transe_sum_ggo_f32_int32                    = abiKernel{Symbol: "map_transe_sum_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_transe_sum_ggo_f32_int32, Vectors: &vectors_map_transe_sum_ggo_f32_int32}
-	kernel_map_transe_out_s_f32                            = abiKernel{Symbol: "map_transe_out_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_out_s_f32, Vectors: &vectors_map_transe_out_s_f32}
-	kernel_map_transe_part_f32_int32                       = abiKernel{Symbol: "map_transe_part_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_part_f32_int32, Vectors: &vectors_map_transe_part_f32_int32}
-	kernel_map_transe_part2_ss_f32                         = abiKernel{Symbol: "map_transe_part2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_part2_ss_f32, Vectors: &vectors_map_transe_part2_ss_f32}
-	kernel_map_transe_d1_sggo_f32_int32                    = abiKernel{Symbol: "map_transe_d1_sggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_d1_sggo_f32_int32, Vectors: &vectors_map_transe_d1_sggo_f32_int32}
-	kernel_sum_transe_d2_sggo_f32_int32                    = abiKernel{Symbol: "sum_transe_d2_sggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_d2_sggo_f32_int32, Vectors: &vectors_sum_transe_d2_sggo_f32_int32}
-	kernel_sum_transe_d0_ggog_f32_int32                    = abiKernel{Symbol: "sum_transe_d0_ggog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_d0_ggog_f32_int32, Vectors: &vectors_sum_transe_d0_ggog_f32_int32}
+	kernel_sum_gine_out0_f32_int32                         = abiKernel{Symbol: "sum_gine_out0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_out0_f32_int32, Vectors: &vectors_sum_gine_out0_f32_int32}
+	kernel_sum_gine_grad0_gog_f32_int32                    = abiKernel{Symbol: "sum_gine_grad0_gog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_grad0_gog_f32_int32, Vectors: &vectors_sum_gine_grad0_gog_f32_int32}
+	kernel_map_gine_grad1_gsg_f32_int32                    = abiKernel{Symbol: "map_gine_grad1_gsg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gine_grad1_gsg_f32_int32, Vectors: &vectors_map_gine_grad1_gsg_f32_int32}
+	kernel_sum_gine_grad1_f32_int32                        = abiKernel{Symbol: "sum_gine_grad1_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_grad1_f32_int32, Vectors: &vectors_sum_gine_grad1_f32_int32}
+	kernel_sum_gatedgcn_out0_gggo_f32_int32                = abiKernel{Symbol: "sum_gatedgcn_out0_gggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_out0_gggo_f32_int32, Vectors: &vectors_sum_gatedgcn_out0_gggo_f32_int32}
+	kernel_map_gatedgcn_grad0_goggo_f32_int32              = abiKernel{Symbol: "map_gatedgcn_grad0_goggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_grad0_goggo_f32_int32, Vectors: &vectors_map_gatedgcn_grad0_goggo_f32_int32}
+	kernel_sum_gatedgcn_grad1_s_f32_int32                  = abiKernel{Symbol: "sum_gatedgcn_grad1_s_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_grad1_s_f32_int32, Vectors: &vectors_sum_gatedgcn_grad1_s_f32_int32}
+	kernel_map_gatedgcn_grad2_s_f32                        = abiKernel{Symbol: "map_gatedgcn_grad2_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_grad2_s_f32, Vectors: &vectors_map_gatedgcn_grad2_s_f32}
+	kernel_map_gatedgcn_grad3_ggo_f32_int32                = abiKernel{Symbol: "map_gatedgcn_grad3_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_grad3_ggo_f32_int32, Vectors: &vectors_map_gatedgcn_grad3_ggo_f32_int32}
+	kernel_sum_gatedgcn_grad4_gos_f32_int32                = abiKernel{Symbol: "sum_gatedgcn_grad4_gos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_grad4_gos_f32_int32, Vectors: &vectors_sum_gatedgcn_grad4_gos_f32_int32}
+	kernel_sum_gatedgcn_grad5_gggos_f32_int32              = abiKernel{Symbol: "sum_gatedgcn_grad5_gggos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_grad5_gggos_f32_int32, Vectors: &vectors_sum_gatedgcn_grad5_gggos_f32_int32}
+	kernel_max_edgeconv_out0_go_f32_int32                  = abiKernel{Symbol: "max_edgeconv_out0_go_f32_int32", Fold: abiFoldMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: max_edgeconv_out0_go_f32_int32, Vectors: &vectors_max_edgeconv_out0_go_f32_int32}
+	kernel_argmax_edgeconv_grad0_go_f32_int32              = abiKernel{Symbol: "argmax_edgeconv_grad0_go_f32_int32", Fold: abiFoldArgMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: argmax_edgeconv_grad0_go_f32_int32, Vectors: &vectors_argmax_edgeconv_grad0_go_f32_int32}
+	kernel_sum_edgeconv_grad1_osgoo_f32_int32              = abiKernel{Symbol: "sum_edgeconv_grad1_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_grad1_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_grad1_osgoo_f32_int32}
+	kernel_sum_edgeconv_grad2_osgoo_f32_int32              = abiKernel{Symbol: "sum_edgeconv_grad2_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_grad2_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_grad2_osgoo_f32_int32}
+	kernel_map_force2vec_out1_s_f32                        = abiKernel{Symbol: "map_force2vec_out1_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_out1_s_f32, Vectors: &vectors_map_force2vec_out1_s_f32}
+	kernel_sum_force2vec_out2_gs_f32_int32                 = abiKernel{Symbol: "sum_force2vec_out2_gs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_out2_gs_f32_int32, Vectors: &vectors_sum_force2vec_out2_gs_f32_int32}
+	kernel_map_force2vec_grad1_s_f32                       = abiKernel{Symbol: "map_force2vec_grad1_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_grad1_s_f32, Vectors: &vectors_map_force2vec_grad1_s_f32}
+	kernel_map_force2vec_grad2_ss_f32                      = abiKernel{Symbol: "map_force2vec_grad2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_grad2_ss_f32, Vectors: &vectors_map_force2vec_grad2_ss_f32}
+	kernel_map_force2vec_grad5_ss_f32                      = abiKernel{Symbol: "map_force2vec_grad5_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_grad5_ss_f32, Vectors: &vectors_map_force2vec_grad5_ss_f32}
+	kernel_sum_force2vec_grad7_f32_int32                   = abiKernel{Symbol: "sum_force2vec_grad7_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_grad7_f32_int32, Vectors: &vectors_sum_force2vec_grad7_f32_int32}
+	kernel_map_transe_out0_ggo_f32_int32                   = abiKernel{Symbol: "map_transe_out0_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_transe_out0_ggo_f32_int32, Vectors: &vectors_map_transe_out0_ggo_f32_int32}
+	kernel_map_transe_out1_s_f32                           = abiKernel{Symbol: "map_transe_out1_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_out1_s_f32, Vectors: &vectors_map_transe_out1_s_f32}
+	kernel_map_transe_grad1_f32_int32                      = abiKernel{Symbol: "map_transe_grad1_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_grad1_f32_int32, Vectors: &vectors_map_transe_grad1_f32_int32}
+	kernel_map_transe_grad2_ss_f32                         = abiKernel{Symbol: "map_transe_grad2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_grad2_ss_f32, Vectors: &vectors_map_transe_grad2_ss_f32}
+	kernel_map_transe_grad3_sggo_f32_int32                 = abiKernel{Symbol: "map_transe_grad3_sggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_grad3_sggo_f32_int32, Vectors: &vectors_map_transe_grad3_sggo_f32_int32}
+	kernel_map_transe_grad4_go_f32_int32                   = abiKernel{Symbol: "map_transe_grad4_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32}, Portable: map_transe_grad4_go_f32_int32, Vectors: &vectors_map_transe_grad4_go_f32_int32}
+	kernel_sum_transe_grad5_sggo_f32_int32                 = abiKernel{Symbol: "sum_transe_grad5_sggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_grad5_sggo_f32_int32, Vectors: &vectors_sum_transe_grad5_sggo_f32_int32}
 	kernel_map_gather_f32_int32                            = abiKernel{Symbol: "map_gather_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gather_f32_int32, Vectors: &vectors_map_gather_f32_int32}
 	kernel_map_copy_to_s_f32_int32                         = abiKernel{Symbol: "map_copy_to_s_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_copy_to_s_f32_int32, Vectors: &vectors_map_copy_to_s_f32_int32}
 	kernel_map_store_add_ss_f32                            = abiKernel{Symbol: "map_store_add_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_store_add_ss_f32, Vectors: &vectors_map_store_add_ss_f32}
 	kernel_map_scatter_add_gs_f32_int32                    = abiKernel{Symbol: "map_scatter_add_gs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_scatter_add_gs_f32_int32}
-	kernel_sum_gine_tangent_out2_f32_int32                 = abiKernel{Symbol: "sum_gine_tangent_out2_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_tangent_out2_f32_int32}
-	kernel_map_gine_tangent_d1_f32                         = abiKernel{Symbol: "map_gine_tangent_d1_f32", Fold: abiNoFold, Inputs: []abiPort{}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gine_tangent_d1_f32}
-	kernel_sum_gine_tangent_d0_f32_int32                   = abiKernel{Symbol: "sum_gine_tangent_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_tangent_d0_f32_int32}
-	kernel_sum_gatedgcn_tangent_out2_ggoggogg_f32_int32    = abiKernel{Symbol: "sum_gatedgcn_tangent_out2_ggoggogg_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_tangent_out2_ggoggogg_f32_int32}
-	kernel_map_gatedgcn_tangent_part3_gogggoggos_f32_int32 = abiKernel{Symbol: "map_gatedgcn_tangent_part3_gogggoggos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_tangent_part3_gogggoggos_f32_int32}
-	kernel_map_send_go_f32_int32                           = abiKernel{Symbol: "map_send_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32}, Portable: map_send_go_f32_int32}
-	kernel_map_gatedgcn_tangent_sent2_ggoso_f32_int32      = abiKernel{Symbol: "map_gatedgcn_tangent_sent2_ggoso_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_tangent_sent2_ggoso_f32_int32}
-	kernel_sum_edgeconv_tangent_out2_osgogo_f32_int32      = abiKernel{Symbol: "sum_edgeconv_tangent_out2_osgogo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_tangent_out2_osgogo_f32_int32}
-	kernel_map_force2vec_tangent_sum3_gogo_f32_int32       = abiKernel{Symbol: "map_force2vec_tangent_sum3_gogo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_sum3_gogo_f32_int32}
-	kernel_sum_force2vec_tangent_out2_gsgs_f32_int32       = abiKernel{Symbol: "sum_force2vec_tangent_out2_gsgs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_tangent_out2_gsgs_f32_int32}
-	kernel_map_force2vec_tangent_part7_s_f32               = abiKernel{Symbol: "map_force2vec_tangent_part7_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part7_s_f32}
-	kernel_map_force2vec_tangent_part8_ss_f32              = abiKernel{Symbol: "map_force2vec_tangent_part8_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part8_ss_f32}
-	kernel_map_force2vec_tangent_part6_s_f32               = abiKernel{Symbol: "map_force2vec_tangent_part6_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part6_s_f32}
-	kernel_map_force2vec_tangent_sum5_gossss_f32_int32     = abiKernel{Symbol: "map_force2vec_tangent_sum5_gossss_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_sum5_gossss_f32_int32}
-	kernel_map_force2vec_tangent_part9_sss_f32             = abiKernel{Symbol: "map_force2vec_tangent_part9_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_part9_sss_f32}
-	kernel_map_force2vec_tangent_sum4_gos_f32_int32        = abiKernel{Symbol: "map_force2vec_tangent_sum4_gos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_sum4_gos_f32_int32}
-	kernel_map_force2vec_tangent_sent_ososos_f32_int32     = abiKernel{Symbol: "map_force2vec_tangent_sent_ososos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_sent_ososos_f32_int32}
-	kernel_map_transe_tangent_sum2_ggoggo_f32_int32        = abiKernel{Symbol: "map_transe_tangent_sum2_ggoggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_transe_tangent_sum2_ggoggo_f32_int32}
-	kernel_map_transe_tangent_part3_ss_f32                 = abiKernel{Symbol: "map_transe_tangent_part3_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part3_ss_f32}
-	kernel_map_transe_tangent_part5_ss_f32                 = abiKernel{Symbol: "map_transe_tangent_part5_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part5_ss_f32}
-	kernel_map_transe_tangent_part6_ss_f32                 = abiKernel{Symbol: "map_transe_tangent_part6_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part6_ss_f32}
-	kernel_map_transe_tangent_part7_sss_f32                = abiKernel{Symbol: "map_transe_tangent_part7_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_part7_sss_f32}
-	kernel_map_transe_tangent_d1_sggosggo_f32_int32        = abiKernel{Symbol: "map_transe_tangent_d1_sggosggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_d1_sggosggo_f32_int32}
-	kernel_sum_transe_tangent_d2_sggosggo_f32_int32        = abiKernel{Symbol: "sum_transe_tangent_d2_sggosggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_tangent_d2_sggosggo_f32_int32}
-	kernel_sum_transe_tangent_d0_ggogggog_f32_int32        = abiKernel{Symbol: "sum_transe_tangent_d0_ggogggog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_tangent_d0_ggogggog_f32_int32}
+	kernel_sum_gine_tangent_out0_f32_int32                 = abiKernel{Symbol: "sum_gine_tangent_out0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_tangent_out0_f32_int32}
+	kernel_map_gine_tangent_grad0_s_f32                    = abiKernel{Symbol: "map_gine_tangent_grad0_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gine_tangent_grad0_s_f32}
+	kernel_sum_gatedgcn_tangent_out0_gggogggo_f32_int32    = abiKernel{Symbol: "sum_gatedgcn_tangent_out0_gggogggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_tangent_out0_gggogggo_f32_int32}
+	kernel_map_gatedgcn_tangent_grad1_ggoggosggo_f32_int32 = abiKernel{Symbol: "map_gatedgcn_tangent_grad1_ggoggosggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_tangent_grad1_ggoggosggo_f32_int32}
+	kernel_map_gatedgcn_tangent_grad4_gosgo_f32_int32      = abiKernel{Symbol: "map_gatedgcn_tangent_grad4_gosgo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_tangent_grad4_gosgo_f32_int32}
+	kernel_sum_edgeconv_tangent_out1_osgogo_f32_int32      = abiKernel{Symbol: "sum_edgeconv_tangent_out1_osgogo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_tangent_out1_osgogo_f32_int32}
+	kernel_map_force2vec_tangent_out0_gogo_f32_int32       = abiKernel{Symbol: "map_force2vec_tangent_out0_gogo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_force2vec_tangent_out0_gogo_f32_int32}
+	kernel_sum_force2vec_tangent_out5_gsgs_f32_int32       = abiKernel{Symbol: "sum_force2vec_tangent_out5_gsgs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_tangent_out5_gsgs_f32_int32}
+	kernel_map_force2vec_tangent_grad5_sssss_f32           = abiKernel{Symbol: "map_force2vec_tangent_grad5_sssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_grad5_sssss_f32}
+	kernel_map_force2vec_tangent_grad6_ososos_f32_int32    = abiKernel{Symbol: "map_force2vec_tangent_grad6_ososos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_tangent_grad6_ososos_f32_int32}
+	kernel_map_transe_tangent_out1_gggogo_f32_int32        = abiKernel{Symbol: "map_transe_tangent_out1_gggogo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_transe_tangent_out1_gggogo_f32_int32}
+	kernel_map_transe_tangent_out2_ss_f32                  = abiKernel{Symbol: "map_transe_tangent_out2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_out2_ss_f32}
+	kernel_map_transe_tangent_grad2_ss_f32                 = abiKernel{Symbol: "map_transe_tangent_grad2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_grad2_ss_f32}
+	kernel_map_transe_tangent_grad3_ss_f32                 = abiKernel{Symbol: "map_transe_tangent_grad3_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_grad3_ss_f32}
+	kernel_map_transe_tangent_grad4_s_f32                  = abiKernel{Symbol: "map_transe_tangent_grad4_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_grad4_s_f32}
+	kernel_map_transe_tangent_grad5_s_f32                  = abiKernel{Symbol: "map_transe_tangent_grad5_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_grad5_s_f32}
+	kernel_map_transe_tangent_grad7_sss_f32                = abiKernel{Symbol: "map_transe_tangent_grad7_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_grad7_sss_f32}
+	kernel_map_transe_tangent_grad8_sggosggso_f32_int32    = abiKernel{Symbol: "map_transe_tangent_grad8_sggosggso_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_tangent_grad8_sggosggso_f32_int32}
+	kernel_sum_transe_tangent_grad10_sggosggso_f32_int32   = abiKernel{Symbol: "sum_transe_tangent_grad10_sggosggso_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_transe_tangent_grad10_sggosggso_f32_int32}
 )

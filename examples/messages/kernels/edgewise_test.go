@@ -89,10 +89,9 @@ func TestUMulESumAgainstPlainLoop(t *testing.T) {
 func TestGINEAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_GINE.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_GINE),
+			Form:     &function_GINE.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_GINE),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					out[i] = abiGreatest(in[0][i]+in[1][i], 0)
@@ -115,10 +114,9 @@ func TestGINEAgainstPlainLoop(t *testing.T) {
 func TestGatedGCNAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_GatedGCN.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_GatedGCN),
+			Form:     &function_GatedGCN.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_GatedGCN),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					t0 := in[0][i] + in[1][i] + in[2][i]
@@ -143,10 +141,9 @@ func TestGatedGCNAgainstPlainLoop(t *testing.T) {
 func TestEdgeConvAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_EdgeConv.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_EdgeConv),
+			Form:     &function_EdgeConv.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_EdgeConv),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					out[i] = abiGreatest(in[0][i]-in[1][i], 0)
@@ -169,10 +166,9 @@ func TestEdgeConvAgainstPlainLoop(t *testing.T) {
 func TestForce2VecAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_Force2Vec.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_Force2Vec),
+			Form:     &function_Force2Vec.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_Force2Vec),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				a2 := make([]float64, 1)
 				for i := range widths[0] {
@@ -200,10 +196,9 @@ func TestForce2VecAgainstPlainLoop(t *testing.T) {
 func TestTransEAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_TransE.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_TransE),
+			Form:     &function_TransE.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_TransE),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				a3 := make([]float64, 1)
 				for i := range widths[0] {
@@ -231,10 +226,9 @@ func TestTransEAgainstPlainLoop(t *testing.T) {
 func TestWeightedAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_Weighted.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_Weighted),
+			Form:     &function_Weighted.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_Weighted),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					out[i] = in[0][i] * in[1][0]
@@ -254,48 +248,15 @@ func TestWeightedAgainstPlainLoop(t *testing.T) {
 	}
 }
 
-// halfToF16 rounds x to the nearest binary16.
-func halfToF16(x float32) halfF16 {
-	bits := math.Float32bits(x)
-	sign, magnitude := halfF16(bits>>16)&0x8000, bits&^half_signBit
-	switch {
-	case magnitude > half_infinity:
-		return sign | 0x7e00 | halfF16(magnitude>>13)&0x3ff
-	case magnitude >= half_overflow:
-		return sign | 0x7c00
-	case magnitude < half_smallestNormal:
-		// One unit in the last place of 0.5 is the smallest subnormal, so
-		// the addition does the rounding.
-		return sign | halfF16(math.Float32bits(math.Float32frombits(magnitude)+0.5))
-	}
-	return sign | halfF16(half_shiftToEven(magnitude-half_rebias, 13))
-}
-
-// halfToBF16 rounds x to the nearest bfloat16.
-func halfToBF16(x float32) halfBF16 {
-	bits := math.Float32bits(x)
-	if bits&^half_signBit > half_infinity {
-		return halfBF16(bits>>16) | 0x40 // Rounding could carry a NaN into infinity.
-	}
-	return halfBF16(half_shiftToEven(bits, 16))
-}
-
-// half_shiftToEven returns bits / 2^n, rounded to nearest even.
-func half_shiftToEven(bits uint32, n uint) uint32 {
-	return (bits + 1<<(n-1) - 1 + bits>>n&1) >> n
-}
-
 // kittestCase is one form of a function.
 type kittestCase struct {
 	Form       *kitForm
 	Parameters int
 	Widths     []int
-	// Complete, if set, adds further widths and targets.
-	Complete  func(*kittestProblem, *rand.Rand)
-	Reference kittestReference
+	Complete   func(*kittestProblem, *rand.Rand)
+	Reference  kittestReference
 }
 
-// kittestCall calls a function with its slices in order.
 type kittestCall[T kitElement] func(g *Graph, s [][]T, p *kittestProblem, o ...Option) error
 
 // kittestCheck compares a function with its reference, and its gradient, which may be nil, with the reference's slopes.
@@ -323,14 +284,12 @@ type kittest_run[T kitElement] struct {
 	random  *rand.Rand
 	problem kittestProblem
 	graph   *Graph
-	// in holds the operands, and stored the same numbers in T.
-	in     [][]float64
-	stored [][]T
-	// Gradients that are asked for together may share work, so if isSplit they come one by one.
+	in      [][]float64
+	stored  [][]T
 	isSplit bool
 }
 
-// prepare draws a graph whose last destination has no edge. Every other one is sorted, which has kernels of its own.
+// prepare draws a graph whose last destination has no edge.
 func (r *kittest_run[T]) prepare(t *testing.T, heads, width int) {
 	const numSrc, numDst, numEdges = 7, 6, 20
 	src, dst := make([]int, numEdges), make([]int, numEdges)
@@ -395,7 +354,7 @@ func (r *kittest_run[T]) drawResults() (exact []float64, stored []T, each [][]T)
 	return exact, stored, each
 }
 
-// kittest_agrees allows for rounding, relative to the array's largest element. A number near the type's limit may overflow.
+// kittest_agrees allows for rounding, relative to the array's largest element.
 func kittest_agrees[T kitElement](got T, want, largest float64) bool {
 	tolerance := [...]float64{dtypeF32: 1e-4, dtypeF64: 1e-6, dtypeF16: 2e-3, dtypeBF16: 1e-2}[kitTypeOf[T]()]
 	limit := [...]float64{dtypeF32: 1e30, dtypeF64: 1e300, dtypeF16: 6e4, dtypeBF16: 1e30}[kitTypeOf[T]()]
@@ -459,7 +418,7 @@ func (r *kittest_run[T]) checkGradient(t *testing.T, gradient kittestCall[T]) {
 	}
 }
 
-// slope is that of seed·result by one element. There is none at a kink, or where the result is not finite.
+// slope is that of seed·result by one element.
 func (r *kittest_run[T]) slope(element *float64, middle, seed []float64) (slope float64, smooth bool) {
 	const step = 1e-6
 	var sides [2]float64
@@ -474,9 +433,42 @@ func (r *kittest_run[T]) slope(element *float64, middle, seed []float64) (slope 
 	return slope, math.Abs(sides[0]-sides[1]) <= 1e-4*math.Abs(slope)+1e-7
 }
 
+// kittestCompleteMarked returns the Case.Complete of a user's own message.
+func kittestCompleteMarked(s *kitMarked) func(*kittestProblem, *rand.Rand) {
+	const tableRows, longest = 3, 23
+	return func(p *kittestProblem, random *rand.Rand) {
+		width := p.Widths[0]
+		p.Widths = nil
+		for _, w := range s.Axes {
+			p.Widths, width = append(p.Widths, cmp.Or(w.Fixed, max(width, w.Least))), 1+(5*width+1)%longest
+		}
+		for _, a := range s.Function.Forms[0].Operands {
+			for len(p.Rows) <= int(a.Target) {
+				count, rows := 1, make([]int, p.Counts[abiEdge])
+				if slices.Contains(s.Tables, abiTarget(len(p.Rows))) {
+					count = tableRows
+				}
+				for edge := range rows {
+					rows[edge] = random.IntN(count)
+				}
+				p.Rows, p.Counts = append(p.Rows, rows), append(p.Counts, count)
+			}
+		}
+	}
+}
+
+// kittestReduceEach is the reference for a message with several reducers.
+func kittestReduceEach(message kittestMessage, reducers ...abiReducer) kittestReference {
+	return func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) (all []float64) {
+		for _, r := range reducers {
+			all = append(all, kittestReduce(r, message)(p, result, operands, in)...)
+		}
+		return all
+	}
+}
+
 // kittestProblem is a graph, and the sizes and parameters of one call.
 type kittestProblem struct {
-	// Rows holds, for each target, the row of each edge. Counts holds how many rows each has.
 	Rows       [][]int
 	Counts     []int
 	Heads      int
@@ -494,15 +486,11 @@ func (p *kittestProblem) length(a kitArray) int {
 
 func (p *kittestProblem) size(a kitArray) int { return p.Counts[a.Target] * p.Heads * p.length(a) }
 
-// at returns what an edge's head has of an array.
 func (p *kittestProblem) at(array []float64, a kitArray, edge, head int) []float64 {
 	return array[(p.Rows[a.Target][edge]*p.Heads+head)*p.length(a):][:p.length(a)]
 }
 
-// kittestReference computes a function's results with plain loops, and returns them one after another.
 type kittestReference func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) []float64
-
-// kittestMessage gets one edge's operands, and then the parameters.
 type kittestMessage func(out []float64, in [][]float64, widths []int)
 
 // kittestReduce is the reference for a message.
@@ -545,38 +533,4 @@ func kittest_fold(reducer abiReducer, old, x float64, n int) float64 {
 		return old * x
 	}
 	return old + x
-}
-
-// kittestScripted returns the Case.Complete of a user's own message. Its widths all differ.
-func kittestScripted(s *kitScript) func(*kittestProblem, *rand.Rand) {
-	const tableRows, longest = 3, 23
-	return func(p *kittestProblem, random *rand.Rand) {
-		width := p.Widths[0]
-		p.Widths = nil
-		for _, w := range s.Widths {
-			p.Widths, width = append(p.Widths, cmp.Or(w.Fixed, max(width, w.Least))), 1+(5*width+1)%longest
-		}
-		for _, a := range s.Function.Forms[0].Operands {
-			for len(p.Rows) <= int(a.Target) {
-				count, rows := 1, make([]int, p.Counts[abiEdge])
-				if slices.Contains(s.Tables, abiTarget(len(p.Rows))) {
-					count = tableRows
-				}
-				for edge := range rows {
-					rows[edge] = random.IntN(count)
-				}
-				p.Rows, p.Counts = append(p.Rows, rows), append(p.Counts, count)
-			}
-		}
-	}
-}
-
-// kittestReduceEach is the reference for a message with several reducers.
-func kittestReduceEach(message kittestMessage, reducers ...abiReducer) kittestReference {
-	return func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) (all []float64) {
-		for _, r := range reducers {
-			all = append(all, kittestReduce(r, message)(p, result, operands, in)...)
-		}
-		return all
-	}
 }

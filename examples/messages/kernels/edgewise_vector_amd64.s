@@ -53,7 +53,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -123,7 +123,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -188,7 +188,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -236,7 +236,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -285,7 +285,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -322,7 +322,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1343,7 +1343,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -1399,7 +1399,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -1464,7 +1464,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -1510,7 +1510,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -1559,7 +1559,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -1600,7 +1600,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -1726,7 +1726,7 @@ TEXT ·map_u_mul_e_sum_d1_go_f32_int32_avx2(SB), NOSPLIT, $64-8
 	// 1 x 64 columns.
 edge_8x8_by8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8_by8
+	JNE   far_8x8_by8
 
 near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
@@ -1776,7 +1776,7 @@ near_8x8_by8:
 	VZEROUPPER
 	RET
 
-relay_8x8_by8:
+far_8x8_by8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1791,7 +1791,7 @@ tile1:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8_by4
+	JNE   far_4x8_by4
 
 near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
@@ -1831,7 +1831,7 @@ near_4x8_by4:
 	VZEROUPPER
 	RET
 
-relay_4x8_by4:
+far_4x8_by4:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1844,7 +1844,7 @@ tile2:
 	// A run of any length.
 edge_1x1:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x1
+	JNE   far_1x1
 
 near_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -1929,7 +1929,7 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-relay_1x1:
+far_1x1:
 	MOVL  160(R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -2356,9 +2356,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_gine_out_f32_int32_avx2(args *abi.Args)
+// func sum_gine_out0_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·sum_gine_out_f32_int32_avx2(SB), NOSPLIT, $56-8
+TEXT ·sum_gine_out0_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of max(a[i] + b[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -2610,227 +2610,9 @@ DATA all_0000000000000000<>+16(SB)/8, $0x0000000000000000
 DATA all_0000000000000000<>+24(SB)/8, $0x0000000000000000
 GLOBL all_0000000000000000<>(SB), RODATA|NOPTR, $32
 
-// func map_gine_d1_gsg_f32_int32_avx2(args *abi.Args)
+// func sum_gine_grad0_gog_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_gine_d1_gsg_f32_int32_avx2(SB), NOSPLIT, $16-8
-	// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R12
-	ADDQ  160(AX), R12
-	MOVQ  176(AX), R13
-	MOVQ  24(AX), R14
-	LEAQ  (R13)(R14*4), R14
-	MOVQ  200(AX), R15
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ R15, BX
-	ADDQ  BX, R9
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-
-	// Width 56 to 64.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_8x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R13)(CX*4), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y9
-	VADDPS     (R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     (R10), Y9, Y1
-	VMOVUPS    32(R9), Y9
-	VADDPS     32(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     32(R10), Y9, Y2
-	VMOVUPS    64(R9), Y9
-	VADDPS     64(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     64(R10), Y9, Y3
-	VMOVUPS    96(R9), Y9
-	VADDPS     96(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     96(R10), Y9, Y4
-	VMOVUPS    128(R9), Y9
-	VADDPS     128(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     128(R10), Y9, Y5
-	VMOVUPS    160(R9), Y9
-	VADDPS     160(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     160(R10), Y9, Y6
-	VMOVUPS    192(R9), Y9
-	VADDPS     192(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     192(R10), Y9, Y7
-	VMOVUPS    (R9)(SI*4), Y9
-	VADDPS     (R8)(SI*4), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     (R10)(SI*4), Y9, Y8
-	ADDQ       R15, R9
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_8x8
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, 32(DI)
-	VMOVUPS    Y3, 64(DI)
-	VMOVUPS    Y4, 96(DI)
-	VMOVUPS    Y5, 128(DI)
-	VMOVUPS    Y6, 160(DI)
-	VMOVUPS    Y7, 192(DI)
-	VMOVUPS    Y8, (DI)(SI*4)
-
-next_8x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
-	VZEROUPPER
-	RET
-
-bypass_8x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, 96(DI)
-	VMOVNTPS Y5, 128(DI)
-	VMOVNTPS Y6, 160(DI)
-	VMOVNTPS Y7, 192(DI)
-	VMOVNTPS Y8, (DI)(SI*4)
-	JMP      next_8x8
-
-tile1:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R13)(CX*4), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y3
-	VADDPS     (R8), Y3, Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VANDPS     (R10), Y3, Y1
-	VMOVUPS    (R9)(SI*4), Y3
-	VADDPS     (R8)(SI*4), Y3, Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VANDPS     (R10)(SI*4), Y3, Y2
-	ADDQ       R15, R9
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_2x8
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, (DI)(SI*4)
-
-next_2x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x1:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R8), Y2
-	VBROADCASTSS (R9), Y3
-	VADDPS       Y3, Y2, Y2
-	VCMPPS       $0x16, Y0, Y2, Y2
-	VBROADCASTSS (R10), Y3
-	VANDPS       Y3, Y2, Y1
-	ADDQ         R15, R9
-	VMOVSS       X1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func sum_gine_d0_gog_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·sum_gine_d0_gog_f32_int32_avx2(SB), NOSPLIT, $64-8
+TEXT ·sum_gine_grad0_gog_f32_int32_avx2(SB), NOSPLIT, $64-8
 	// out[i] = sum of select(exceeds(a[i] + b[i], 0), c[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -3102,9 +2884,227 @@ empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
 
-// func sum_gine_d0_f32_int32_avx2(args *abi.Args)
+// func map_gine_grad1_gsg_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·sum_gine_d0_f32_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·map_gine_grad1_gsg_f32_int32_avx2(SB), NOSPLIT, $16-8
+	// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
+	MOVQ  176(AX), R13
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R9), Y9
+	VADDPS     (R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     (R10), Y9, Y1
+	VMOVUPS    32(R9), Y9
+	VADDPS     32(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     32(R10), Y9, Y2
+	VMOVUPS    64(R9), Y9
+	VADDPS     64(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     64(R10), Y9, Y3
+	VMOVUPS    96(R9), Y9
+	VADDPS     96(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     96(R10), Y9, Y4
+	VMOVUPS    128(R9), Y9
+	VADDPS     128(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     128(R10), Y9, Y5
+	VMOVUPS    160(R9), Y9
+	VADDPS     160(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     160(R10), Y9, Y6
+	VMOVUPS    192(R9), Y9
+	VADDPS     192(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     192(R10), Y9, Y7
+	VMOVUPS    (R9)(SI*4), Y9
+	VADDPS     (R8)(SI*4), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     (R10)(SI*4), Y9, Y8
+	ADDQ       R15, R9
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	VMOVUPS    Y3, 64(DI)
+	VMOVUPS    Y4, 96(DI)
+	VMOVUPS    Y5, 128(DI)
+	VMOVUPS    Y6, 160(DI)
+	VMOVUPS    Y7, 192(DI)
+	VMOVUPS    Y8, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R9), Y3
+	VADDPS     (R8), Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VANDPS     (R10), Y3, Y1
+	VMOVUPS    (R9)(SI*4), Y3
+	VADDPS     (R8)(SI*4), Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VANDPS     (R10)(SI*4), Y3, Y2
+	ADDQ       R15, R9
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         (SP), R10
+	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R9), Y3
+	VADDPS       Y3, Y2, Y2
+	VCMPPS       $0x16, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VANDPS       Y3, Y2, Y1
+	ADDQ         R15, R9
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func sum_gine_grad1_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·sum_gine_grad1_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -3151,7 +3151,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL       (R13)(CX*4), BX
@@ -3197,7 +3197,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3273,7 +3273,7 @@ row_16x8:
 
 edge_16x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_16x8
+	JNE   far_16x8
 
 near_16x8:
 	MOVL       (R13)(CX*4), BX
@@ -3339,7 +3339,7 @@ next_16x8:
 	VZEROUPPER
 	RET
 
-relay_16x8:
+far_16x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3432,7 +3432,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL       (R13)(CX*4), BX
@@ -3468,7 +3468,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3517,7 +3517,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL       (R13)(CX*4), BX
@@ -3548,7 +3548,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3620,9 +3620,9 @@ modes_1x1:
 	VBROADCASTSS (R8), Y1
 	JMP          edge_1x1
 
-// func sum_gatedgcn_out_gggo_f32_int32_avx2(args *abi.Args)
+// func sum_gatedgcn_out0_gggo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_gatedgcn_out_gggo_f32_int32_avx2(SB), NOSPLIT, $344-8
+TEXT ·sum_gatedgcn_out0_gggo_f32_int32_avx2(SB), NOSPLIT, $344-8
 	// out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, exp(neg(abs(b[i] + (c[i] + d[i])))), 1) / (exp(neg(abs(b[i] + (c[i] + d[i])))) + 1)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -4318,9 +4318,9 @@ DATA all_3f8000003f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA all_3f8000003f800000<>+24(SB)/8, $0x3f8000003f800000
 GLOBL all_3f8000003f800000<>(SB), RODATA|NOPTR, $32
 
-// func map_gatedgcn_part2_goggo_f32_int32_avx2(args *abi.Args)
+// func map_gatedgcn_grad0_goggo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_gatedgcn_part2_goggo_f32_int32_avx2(SB), NOSPLIT, $312-8
+TEXT ·map_gatedgcn_grad0_goggo_f32_int32_avx2(SB), NOSPLIT, $312-8
 	// out[i] = a[i] * b[i] * (exp(neg(abs(c[i] + (d[i] + e[i])))) / ((exp(neg(abs(c[i] + (d[i] + e[i])))) + 1) * (exp(neg(abs(c[i] + (d[i] + e[i])))) + 1))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -4904,9 +4904,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_gatedgcn_d0_s_f32_int32_avx2(args *abi.Args)
+// func sum_gatedgcn_grad1_s_f32_int32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·sum_gatedgcn_d0_s_f32_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·sum_gatedgcn_grad1_s_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i], over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -5318,9 +5318,9 @@ modes_1x1:
 	VBROADCASTSS (R8), Y1
 	JMP          edge_1x1
 
-// func map_gatedgcn_d2_s_f32_avx2(args *abi.Args)
+// func map_gatedgcn_grad2_s_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_gatedgcn_d2_s_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_gatedgcn_grad2_s_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -5493,9 +5493,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_gatedgcn_part_ggo_f32_int32_avx2(args *abi.Args)
+// func map_gatedgcn_grad3_ggo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_gatedgcn_part_ggo_f32_int32_avx2(SB), NOSPLIT, $24-8
+TEXT ·map_gatedgcn_grad3_ggo_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = exp(neg(abs(a[i] + (b[i] + c[i])))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -5930,9 +5930,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_gatedgcn_d1_gos_f32_int32_avx2(args *abi.Args)
+// func sum_gatedgcn_grad4_gos_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sum_gatedgcn_d1_gos_f32_int32_avx2(SB), NOSPLIT, $48-8
+TEXT ·sum_gatedgcn_grad4_gos_f32_int32_avx2(SB), NOSPLIT, $48-8
 	// out[i] = sum of a[i] * b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1))), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -6194,9 +6194,9 @@ empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
 
-// func sum_gatedgcn_d3_gggos_f32_int32_avx2(args *abi.Args)
+// func sum_gatedgcn_grad5_gggos_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sum_gatedgcn_d3_gggos_f32_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·sum_gatedgcn_grad5_gggos_f32_int32_avx2(SB), NOSPLIT, $88-8
 	// out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, e[i], 1) / (e[i] + 1)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -6570,9 +6570,9 @@ empty_1x1:
 	VBROADCASTSS 80(AX), Y3
 	JMP          store_1x1
 
-// func max_edgeconv_out_go_f32_int32_avx2(args *abi.Args)
+// func max_edgeconv_out0_go_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·max_edgeconv_out_go_f32_int32_avx2(SB), NOSPLIT, $16-8
+TEXT ·max_edgeconv_out0_go_f32_int32_avx2(SB), NOSPLIT, $16-8
 	// out[i] = max of max(a[i] - b[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -6854,9 +6854,9 @@ modes_1x1:
 	VBROADCASTSS (R8), Y2
 	JMP          edge_1x1
 
-// func argmax_edgeconv_winner_go_f32_int32_avx2(args *abi.Args)
+// func argmax_edgeconv_grad0_go_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·argmax_edgeconv_winner_go_f32_int32_avx2(SB), NOSPLIT, $16-8
+TEXT ·argmax_edgeconv_grad0_go_f32_int32_avx2(SB), NOSPLIT, $16-8
 	// out[i] = argmax of max(a[i] - b[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -7110,9 +7110,9 @@ empty_1x1:
 	VXORPS       X4, X4, X4
 	JMP          store_1x1
 
-// func sum_edgeconv_total_osgoo_f32_int32_avx2(args *abi.Args)
+// func sum_edgeconv_grad1_osgoo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_edgeconv_total_osgoo_f32_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_edgeconv_grad1_osgoo_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), e[i], 0), 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -7454,9 +7454,9 @@ modes_1x1:
 	VBROADCASTSS (R8), Y2
 	JMP          edge_1x1
 
-// func sum_edgeconv_d1_osgoo_f32_int32_avx2(args *abi.Args)
+// func sum_edgeconv_grad2_osgoo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_edgeconv_d1_osgoo_f32_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_edgeconv_grad2_osgoo_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), neg(e[i]), 0), 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -7819,9 +7819,9 @@ modes_1x1:
 	VBROADCASTSS (R8), Y2
 	JMP          edge_1x1
 
-// func map_force2vec_part_s_f32_avx2(args *abi.Args)
+// func map_force2vec_out1_s_f32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
-TEXT ·map_force2vec_part_s_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_force2vec_out1_s_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -7968,9 +7968,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_force2vec_out_gs_f32_int32_avx2(args *abi.Args)
+// func sum_force2vec_out2_gs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sum_force2vec_out_gs_f32_int32_avx2(SB), NOSPLIT, $40-8
+TEXT ·sum_force2vec_out2_gs_f32_int32_avx2(SB), NOSPLIT, $40-8
 	// out[i] = sum of a[i] * b, over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -8021,7 +8021,7 @@ row_8x8:
 
 edge_8x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x8
+	JNE   far_8x8
 
 near_8x8:
 	MOVL         (R14)(CX*4), BX
@@ -8069,7 +8069,7 @@ next_8x8:
 	VZEROUPPER
 	RET
 
-relay_8x8:
+far_8x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8134,7 +8134,7 @@ row_4x8:
 
 edge_4x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x8
+	JNE   far_4x8
 
 near_4x8:
 	MOVL         (R14)(CX*4), BX
@@ -8172,7 +8172,7 @@ next_4x8:
 	VZEROUPPER
 	RET
 
-relay_4x8:
+far_4x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8221,7 +8221,7 @@ row_2x8:
 
 edge_2x8:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x8
+	JNE   far_2x8
 
 near_2x8:
 	MOVL         (R14)(CX*4), BX
@@ -8254,7 +8254,7 @@ next_2x8:
 	VZEROUPPER
 	RET
 
-relay_2x8:
+far_2x8:
 	MOVL       160(R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8328,9 +8328,9 @@ modes_1x1:
 	VBROADCASTSS (R8), Y1
 	JMP          edge_1x1
 
-// func map_force2vec_part2_s_f32_avx2(args *abi.Args)
+// func map_force2vec_grad1_s_f32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
-TEXT ·map_force2vec_part2_s_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_force2vec_grad1_s_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -8465,9 +8465,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_force2vec_part3_ss_f32_avx2(args *abi.Args)
+// func map_force2vec_grad2_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_force2vec_part3_ss_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_force2vec_grad2_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] < 0, b[i], 1) / (b[i] + 1), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -8613,9 +8613,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_force2vec_part4_ss_f32_avx2(args *abi.Args)
+// func map_force2vec_grad5_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_force2vec_part4_ss_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_force2vec_grad5_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * (b[i] / ((b[i] + 1) * (b[i] + 1))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -8752,9 +8752,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_force2vec_d0_f32_int32_avx2(args *abi.Args)
+// func sum_force2vec_grad7_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·sum_force2vec_d0_f32_int32_avx2(SB), NOSPLIT, $96-8
+TEXT ·sum_force2vec_grad7_f32_int32_avx2(SB), NOSPLIT, $96-8
 	// out[i] = sum of a[i] * b + c[i] * d, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -9075,9 +9075,9 @@ empty_1x1:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
 
-// func map_transe_sum_ggo_f32_int32_avx2(args *abi.Args)
+// func map_transe_out0_ggo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_transe_sum_ggo_f32_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·map_transe_out0_ggo_f32_int32_avx2(SB), NOSPLIT, $88-8
 	// out = sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i])), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -9313,9 +9313,9 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_transe_out_s_f32_avx2(args *abi.Args)
+// func map_transe_out1_s_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_transe_out_s_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_transe_out1_s_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = neg(sqrt(a[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -9337,81 +9337,45 @@ TEXT ·map_transe_out_s_f32_avx2(SB), NOSPLIT, $0-8
 	JEQ   tile1
 	CMPQ  32(AX), $0x02
 	JEQ   tile2
-	CMPQ  32(AX), $0x03
-	JEQ   tile3
-	CMPQ  32(AX), $0x04
-	JEQ   tile4
 
-	// Width 8.
+	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
 
-edge_1x8:
-	VSQRTPS (R8), Y2
-	VXORPS  Y0, Y2, Y1
+edge_4x8:
+	VSQRTPS (R8), Y5
+	VXORPS  Y0, Y5, Y1
+	VSQRTPS 32(R8), Y5
+	VXORPS  Y0, Y5, Y2
+	VSQRTPS 64(R8), Y5
+	VXORPS  Y0, Y5, Y3
+	VSQRTPS (R8)(SI*4), Y5
+	VXORPS  Y0, Y5, Y4
 	ADDQ    R9, R8
 	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x8
+	JNE     bypass_4x8
 	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*4)
 
-next_1x8:
+next_4x8:
 	ADDQ R10, DI
 	INCQ CX
 	CMPQ CX, DX
-	JLT  edge_1x8
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
 
-bypass_1x8:
+bypass_4x8:
 	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
-	// Width 4 to 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VMOVUPS (R8), X3
-	VMOVUPS (R8)(SI*4), X4
-	VSQRTPS Y3, Y3
-	VSQRTPS Y4, Y4
-	VXORPS  Y0, Y3, Y1
-	VXORPS  Y0, Y4, Y2
-	ADDQ    R9, R8
-	VMOVUPS X1, (DI)
-	VMOVUPS X2, (DI)(SI*4)
-	ADDQ    R10, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x4
-	VZEROUPPER
-	RET
-
-tile2:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VMOVSD  (R8), X3
-	VMOVSD  (R8)(SI*4), X4
-	VSQRTPS Y3, Y3
-	VSQRTPS Y4, Y4
-	VXORPS  Y0, Y3, Y1
-	VXORPS  Y0, Y4, Y2
-	ADDQ    R9, R8
-	VMOVSD  X1, (DI)
-	VMOVSD  X2, (DI)(SI*4)
-	ADDQ    R10, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x2
-	VZEROUPPER
-	RET
-
-tile3:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -9419,9 +9383,9 @@ tile3:
 
 edge_2x8:
 	VSQRTPS (R8), Y3
-	VSQRTPS (R8)(SI*4), Y4
 	VXORPS  Y0, Y3, Y1
-	VXORPS  Y0, Y4, Y2
+	VSQRTPS (R8)(SI*4), Y3
+	VXORPS  Y0, Y3, Y2
 	ADDQ    R9, R8
 	TESTB   $0x04, 64(AX)
 	JNE     bypass_2x8
@@ -9441,7 +9405,7 @@ bypass_2x8:
 	VMOVNTPS Y2, (DI)(SI*4)
 	JMP      next_2x8
 
-tile4:
+tile2:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -9458,9 +9422,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_transe_part_f32_int32_avx2(args *abi.Args)
+// func map_transe_grad1_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_transe_part_f32_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_transe_grad1_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = neg(a[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -9632,9 +9596,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_transe_part2_ss_f32_avx2(args *abi.Args)
+// func map_transe_grad2_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_transe_part2_ss_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_transe_grad2_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(sqrt(a[i]) == 0, 0, b[i] / (sqrt(a[i]) + sqrt(a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -9778,9 +9742,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_transe_d1_sggo_f32_int32_avx2(args *abi.Args)
+// func map_transe_grad3_sggo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_transe_d1_sggo_f32_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·map_transe_grad3_sggo_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = select(a == 0, 0, (b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -10046,9 +10010,174 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_transe_d2_sggo_f32_int32_avx2(args *abi.Args)
+// func map_transe_grad4_go_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·sum_transe_d2_sggo_f32_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·map_transe_grad4_go_f32_int32_avx2(SB), NOSPLIT, $16-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R10
+	MOVQ 152(AX), R11
+	ADDQ 160(AX), R11
+	MOVQ 176(AX), R12
+	MOVQ 24(AX), R13
+	LEAQ (R12)(R13*4), R13
+	MOVQ 200(AX), R14
+	MOVQ 184(AX), R15
+	ADDQ 192(AX), R15
+	MOVQ 88(AX), BX
+	ADDQ 96(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 24(AX), BX
+	MOVQ 112(AX), DI
+	LEAQ (DI)(BX*4), BX
+	MOVQ BX, 8(SP)
+	MOVQ 8(AX), DX
+	ADDQ CX, DX
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y8
+	VADDPS     (R8), Y8, Y0
+	VMOVUPS    32(R9), Y8
+	VADDPS     32(R8), Y8, Y1
+	VMOVUPS    64(R9), Y8
+	VADDPS     64(R8), Y8, Y2
+	VMOVUPS    96(R9), Y8
+	VADDPS     96(R8), Y8, Y3
+	VMOVUPS    128(R9), Y8
+	VADDPS     128(R8), Y8, Y4
+	VMOVUPS    160(R9), Y8
+	VADDPS     160(R8), Y8, Y5
+	VMOVUPS    192(R9), Y8
+	VADDPS     192(R8), Y8, Y6
+	VMOVUPS    (R9)(SI*4), Y8
+	VADDPS     (R8)(SI*4), Y8, Y7
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	VMOVUPS    Y4, 128(DI)
+	VMOVUPS    Y5, 160(DI)
+	VMOVUPS    Y6, 192(DI)
+	VMOVUPS    Y7, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y2
+	VADDPS     (R8), Y2, Y0
+	VMOVUPS    (R9)(SI*4), Y2
+	VADDPS     (R8)(SI*4), Y2, Y1
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 1.
+edge_1x1:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        104(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         112(AX), DI
+	MOVL         (DI)(CX*4), DI
+	IMULQ        104(AX), DI
+	ADDQ         (SP), DI
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VADDPS       Y2, Y1, Y0
+	VMOVSS       X0, (DI)
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func sum_transe_grad5_sggo_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·sum_transe_grad5_sggo_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a == 0, 0, neg((b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -10370,349 +10499,6 @@ store_1x1:
 	ADDQ   104(AX), R8
 	ADDQ   $0x04, DI
 	CMPQ   DI, 32(SP)
-	JNE    row_1x1
-	VZEROUPPER
-	RET
-
-empty_1x1:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x1
-
-// func sum_transe_d0_ggog_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·sum_transe_d0_ggog_f32_int32_avx2(SB), NOSPLIT, $88-8
-	// out[i] = sum of select(a == 0, 0, (b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a), over each row's edges
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 168(AX), R13
-	MOVQ 152(AX), R14
-	ADDQ 160(AX), R14
-	MOVQ 176(AX), R15
-	MOVQ 24(AX), BX
-	LEAQ (R15)(BX*4), BX
-	MOVQ BX, (SP)
-	MOVQ 184(AX), BX
-	ADDQ 192(AX), BX
-	MOVQ BX, 8(SP)
-	MOVQ 24(AX), BX
-	MOVQ 208(AX), R10
-	LEAQ (R10)(BX*4), BX
-	MOVQ BX, 16(SP)
-	MOVQ 216(AX), BX
-	ADDQ 224(AX), BX
-	MOVQ BX, 24(SP)
-	MOVQ 248(AX), BX
-	ADDQ 256(AX), BX
-	MOVQ BX, 32(SP)
-	MOVQ 24(AX), BX
-	MOVQ 272(AX), R12
-	LEAQ (R12)(BX*4), BX
-	MOVQ BX, 40(SP)
-	MOVQ 88(AX), R8
-	ADDQ 96(AX), R8
-	MOVQ 8(AX), DX
-	MOVQ 16(AX), DI
-	LEAQ (DI)(DX*4), BX
-	MOVQ BX, 48(SP)
-	CMPQ 32(AX), $0x01
-	JEQ  tile1
-	CMPQ 32(AX), $0x02
-	JEQ  tile2
-
-	// Width 56 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_8x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_8x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-
-edge_8x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         32(SP), R12
-	VBROADCASTSS (R9), Y10
-	VCMPPS       $0x00, Y1, Y10, Y10
-	VBROADCASTSS (R9), Y11
-	VMOVUPS      (R11), Y12
-	VADDPS       (R10), Y12, Y12
-	VSUBPS       (R12), Y12, Y12
-	VMULPS       Y11, Y12, Y12
-	VADDPS       Y12, Y12, Y12
-	VANDNPS      Y12, Y10, Y12
-	VADDPS       Y12, Y2, Y2
-	VMOVUPS      32(R11), Y12
-	VADDPS       32(R10), Y12, Y12
-	VSUBPS       32(R12), Y12, Y12
-	VMULPS       Y11, Y12, Y12
-	VADDPS       Y12, Y12, Y12
-	VANDNPS      Y12, Y10, Y12
-	VADDPS       Y12, Y3, Y3
-	VMOVUPS      64(R11), Y12
-	VADDPS       64(R10), Y12, Y12
-	VSUBPS       64(R12), Y12, Y12
-	VMULPS       Y11, Y12, Y12
-	VADDPS       Y12, Y12, Y12
-	VANDNPS      Y12, Y10, Y12
-	VADDPS       Y12, Y4, Y4
-	VMOVUPS      96(R11), Y12
-	VADDPS       96(R10), Y12, Y12
-	VSUBPS       96(R12), Y12, Y12
-	VMULPS       Y11, Y12, Y12
-	VADDPS       Y12, Y12, Y12
-	VANDNPS      Y12, Y10, Y12
-	VADDPS       Y12, Y5, Y5
-	VMOVUPS      128(R11), Y12
-	VADDPS       128(R10), Y12, Y12
-	VSUBPS       128(R12), Y12, Y12
-	VMULPS       Y11, Y12, Y12
-	VADDPS       Y12, Y12, Y12
-	VANDNPS      Y12, Y10, Y12
-	VADDPS       Y12, Y6, Y6
-	VMOVUPS      160(R11), Y12
-	VADDPS       160(R10), Y12, Y12
-	VSUBPS       160(R12), Y12, Y12
-	VMULPS       Y11, Y12, Y12
-	VADDPS       Y12, Y12, Y12
-	VANDNPS      Y12, Y10, Y12
-	VADDPS       Y12, Y7, Y7
-	VMOVUPS      192(R11), Y12
-	VADDPS       192(R10), Y12, Y12
-	VSUBPS       192(R12), Y12, Y12
-	VMULPS       Y11, Y12, Y12
-	VADDPS       Y12, Y12, Y12
-	VANDNPS      Y12, Y10, Y12
-	VADDPS       Y12, Y8, Y8
-	VMOVUPS      (R11)(SI*4), Y12
-	VADDPS       (R10)(SI*4), Y12, Y12
-	VSUBPS       (R12)(SI*4), Y12, Y12
-	VMULPS       Y11, Y12, Y12
-	VADDPS       Y12, Y12, Y12
-	VANDNPS      Y12, Y10, Y12
-	VADDPS       Y12, Y9, Y9
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
-
-store_8x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 48(SP)
-	JNE     row_8x8
-	VZEROUPPER
-	RET
-
-empty_8x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	JMP          store_8x8
-
-tile1:
-	// Width 8 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_2x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         32(SP), R12
-	VBROADCASTSS (R9), Y4
-	VCMPPS       $0x00, Y1, Y4, Y4
-	VBROADCASTSS (R9), Y5
-	VMOVUPS      (R11), Y6
-	VADDPS       (R10), Y6, Y6
-	VSUBPS       (R12), Y6, Y6
-	VMULPS       Y5, Y6, Y6
-	VADDPS       Y6, Y6, Y6
-	VANDNPS      Y6, Y4, Y6
-	VADDPS       Y6, Y2, Y2
-	VMOVUPS      (R11)(SI*4), Y6
-	VADDPS       (R10)(SI*4), Y6, Y6
-	VSUBPS       (R12)(SI*4), Y6, Y6
-	VMULPS       Y5, Y6, Y6
-	VADDPS       Y6, Y6, Y6
-	VANDNPS      Y6, Y4, Y6
-	VADDPS       Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
-
-store_2x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 48(SP)
-	JNE     row_2x8
-	VZEROUPPER
-	RET
-
-empty_2x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x8
-
-tile2:
-	// Width 1.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x1:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x1
-	VMOVUPS Y0, Y2
-
-edge_1x1:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         32(SP), R12
-	VBROADCASTSS (R9), Y3
-	VCMPPS       $0x00, Y1, Y3, Y3
-	VBROADCASTSS (R9), Y4
-	VBROADCASTSS (R10), Y5
-	VBROADCASTSS (R11), Y6
-	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS (R12), Y6
-	VSUBPS       Y6, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VADDPS       Y5, Y5, Y5
-	VANDNPS      Y5, Y3, Y5
-	VADDPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-
-store_1x1:
-	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 48(SP)
 	JNE    row_1x1
 	VZEROUPPER
 	RET

@@ -2995,8 +2995,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_gine_out_f32_int32_neon(args *abi.Args)
-TEXT ·sum_gine_out_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_gine_out0_f32_int32_neon(args *abi.Args)
+TEXT ·sum_gine_out0_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of max(a[i] + b[i], 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -3436,355 +3436,8 @@ empty_1x1:
 	VLD1R (R16), [V2.S4]
 	B store_1x1
 
-// func map_gine_d1_gsg_f32_int32_neon(args *abi.Args)
-TEXT ·map_gine_d1_gsg_f32_int32_neon(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge
-	MOVD args+0(FP), R0
-	MOVD (R0), R1
-	MOVD 168(R0), R9
-	MOVD 152(R0), R10
-	MOVD 160(R0), R16
-	ADD R16, R10
-	MOVD 176(R0), R11
-	MOVD 24(R0), R12
-	ADD R12<<2, R11, R12
-	MOVD 200(R0), R13
-	MOVD 184(R0), R7
-	MOVD 192(R0), R16
-	ADD R16, R7
-	MOVD R1, R3
-	MUL R13, R3
-	ADD R3, R7
-	MOVD 232(R0), R14
-	MOVD 216(R0), R15
-	MOVD 224(R0), R16
-	ADD R16, R15
-	MOVD 240(R0), R19
-	MOVD 24(R0), R20
-	ADD R20<<2, R19, R20
-	MOVD 104(R0), R21
-	MOVD 88(R0), R5
-	MOVD 96(R0), R16
-	ADD R16, R5
-	MOVD R1, R3
-	MUL R21, R3
-	ADD R3, R5
-	MOVD 8(R0), R2
-	ADD R1, R2
-	MOVD 32(R0), R17
-	CMP $1, R17
-	BEQ tile1
-	MOVD 32(R0), R17
-	CMP $2, R17
-	BEQ tile2
-	MOVD 32(R0), R17
-	CMP $3, R17
-	BEQ tile3
-	// Width 60 to 64.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-	MOVD 56(R0), R4
-	SUB $4, R4
-
-edge_16x4:
-	MOVWU (R12)(R1<<2), R3
-	MADD R9, R10, R3, R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 64(R3), PLDL1KEEP
-	PRFM 128(R3), PLDL1KEEP
-	PRFM 192(R3), PLDL1KEEP
-	ADD R4<<2, R3, R25
-	PRFM 8(R25), PLDL1KEEP
-	MOVWU (R11)(R1<<2), R6
-	MADD R9, R10, R6, R6
-	MOVWU (R20)(R1<<2), R3
-	MADD R14, R15, R3, R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 64(R3), PLDL1KEEP
-	PRFM 128(R3), PLDL1KEEP
-	PRFM 192(R3), PLDL1KEEP
-	ADD R4<<2, R3, R26
-	PRFM 8(R26), PLDL1KEEP
-	MOVWU (R19)(R1<<2), R8
-	MADD R14, R15, R8, R8
-	FMOVQ (R7), F17
-	FMOVQ (R6), F31
-	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
-	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
-	WORD $0x6e205a31 // mvn v17.16b, v17.16b
-	FMOVQ (R8), F30
-	VAND V30.B16, V17.B16, V1.B16
-	FMOVQ 16(R7), F18
-	FMOVQ 16(R6), F31
-	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
-	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
-	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	FMOVQ 16(R8), F30
-	VAND V30.B16, V18.B16, V2.B16
-	FMOVQ 32(R7), F17
-	FMOVQ 32(R6), F31
-	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
-	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
-	WORD $0x6e205a31 // mvn v17.16b, v17.16b
-	FMOVQ 32(R8), F30
-	VAND V30.B16, V17.B16, V3.B16
-	FMOVQ 48(R7), F18
-	FMOVQ 48(R6), F31
-	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
-	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
-	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	FMOVQ 48(R8), F30
-	VAND V30.B16, V18.B16, V4.B16
-	FMOVQ 64(R7), F17
-	FMOVQ 64(R6), F31
-	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
-	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
-	WORD $0x6e205a31 // mvn v17.16b, v17.16b
-	FMOVQ 64(R8), F30
-	VAND V30.B16, V17.B16, V5.B16
-	FMOVQ 80(R7), F18
-	FMOVQ 80(R6), F31
-	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
-	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
-	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	FMOVQ 80(R8), F30
-	VAND V30.B16, V18.B16, V6.B16
-	FMOVQ 96(R7), F17
-	FMOVQ 96(R6), F31
-	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
-	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
-	WORD $0x6e205a31 // mvn v17.16b, v17.16b
-	FMOVQ 96(R8), F30
-	VAND V30.B16, V17.B16, V7.B16
-	FMOVQ 112(R7), F18
-	FMOVQ 112(R6), F31
-	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
-	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
-	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	FMOVQ 112(R8), F30
-	VAND V30.B16, V18.B16, V8.B16
-	FMOVQ 128(R7), F17
-	FMOVQ 128(R6), F31
-	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
-	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
-	WORD $0x6e205a31 // mvn v17.16b, v17.16b
-	FMOVQ 128(R8), F30
-	VAND V30.B16, V17.B16, V9.B16
-	FMOVQ 144(R7), F18
-	FMOVQ 144(R6), F31
-	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
-	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
-	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	FMOVQ 144(R8), F30
-	VAND V30.B16, V18.B16, V10.B16
-	FMOVQ 160(R7), F17
-	FMOVQ 160(R6), F31
-	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
-	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
-	WORD $0x6e205a31 // mvn v17.16b, v17.16b
-	FMOVQ 160(R8), F30
-	VAND V30.B16, V17.B16, V11.B16
-	FMOVQ 176(R7), F18
-	FMOVQ 176(R6), F31
-	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
-	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
-	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	FMOVQ 176(R8), F30
-	VAND V30.B16, V18.B16, V12.B16
-	FMOVQ 192(R7), F17
-	FMOVQ 192(R6), F31
-	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
-	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
-	WORD $0x6e205a31 // mvn v17.16b, v17.16b
-	FMOVQ 192(R8), F30
-	VAND V30.B16, V17.B16, V13.B16
-	FMOVQ 208(R7), F18
-	FMOVQ 208(R6), F31
-	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
-	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
-	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	FMOVQ 208(R8), F30
-	VAND V30.B16, V18.B16, V14.B16
-	FMOVQ 224(R7), F17
-	FMOVQ 224(R6), F31
-	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
-	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
-	WORD $0x6e205a31 // mvn v17.16b, v17.16b
-	FMOVQ 224(R8), F30
-	VAND V30.B16, V17.B16, V15.B16
-	ADD R4<<2, R7, R25
-	FMOVQ (R25), F18
-	ADD R4<<2, R6, R26
-	FMOVQ (R26), F31
-	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
-	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
-	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	ADD R4<<2, R8, R25
-	FMOVQ (R25), F30
-	VAND V30.B16, V18.B16, V16.B16
-	ADD R13, R7
-	FSTPQ (F1, F2), (R5)
-	FSTPQ (F3, F4), 32(R5)
-	FSTPQ (F5, F6), 64(R5)
-	FSTPQ (F7, F8), 96(R5)
-	FSTPQ (F9, F10), 128(R5)
-	FSTPQ (F11, F12), 160(R5)
-	FSTPQ (F13, F14), 192(R5)
-	FMOVQ F15, 224(R5)
-	ADD R4<<2, R5, R26
-	FMOVQ F16, (R26)
-	ADD R21, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_16x4
-	RET
-
-tile1:
-	// Width 12 to 16.
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F0
-	MOVD 56(R0), R4
-	SUB $4, R4
-
-edge_4x4:
-	MOVWU (R12)(R1<<2), R3
-	MADD R9, R10, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R26
-	PRFM 8(R26), PLDL1KEEP
-	MOVWU (R11)(R1<<2), R6
-	MADD R9, R10, R6, R6
-	MOVWU (R20)(R1<<2), R3
-	MADD R14, R15, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R25
-	PRFM 8(R25), PLDL1KEEP
-	MOVWU (R19)(R1<<2), R8
-	MADD R14, R15, R8, R8
-	FMOVQ (R7), F5
-	FMOVQ (R6), F31
-	WORD $0x4e3fd4a6 // fadd v6.4s, v5.4s, v31.4s
-	WORD $0x6e26e405 // fcmge v5.4s, v0.4s, v6.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	FMOVQ (R8), F30
-	VAND V30.B16, V5.B16, V1.B16
-	FMOVQ 16(R7), F6
-	FMOVQ 16(R6), F31
-	WORD $0x4e3fd4c5 // fadd v5.4s, v6.4s, v31.4s
-	WORD $0x6e25e406 // fcmge v6.4s, v0.4s, v5.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	FMOVQ 16(R8), F30
-	VAND V30.B16, V6.B16, V2.B16
-	FMOVQ 32(R7), F5
-	FMOVQ 32(R6), F31
-	WORD $0x4e3fd4a6 // fadd v6.4s, v5.4s, v31.4s
-	WORD $0x6e26e405 // fcmge v5.4s, v0.4s, v6.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	FMOVQ 32(R8), F30
-	VAND V30.B16, V5.B16, V3.B16
-	ADD R4<<2, R7, R26
-	FMOVQ (R26), F6
-	ADD R4<<2, R6, R25
-	FMOVQ (R25), F31
-	WORD $0x4e3fd4c5 // fadd v5.4s, v6.4s, v31.4s
-	WORD $0x6e25e406 // fcmge v6.4s, v0.4s, v5.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	ADD R4<<2, R8, R26
-	FMOVQ (R26), F30
-	VAND V30.B16, V6.B16, V4.B16
-	ADD R13, R7
-	FSTPQ (F1, F2), (R5)
-	FMOVQ F3, 32(R5)
-	ADD R4<<2, R5, R25
-	FMOVQ F4, (R25)
-	ADD R21, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_4x4
-	RET
-
-tile2:
-	// Width 4 to 8.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-	MOVD 56(R0), R4
-	SUB $4, R4
-
-edge_2x4:
-	MOVWU (R12)(R1<<2), R3
-	MADD R9, R10, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R25
-	PRFM 8(R25), PLDL1KEEP
-	MOVWU (R11)(R1<<2), R6
-	MADD R9, R10, R6, R6
-	MOVWU (R20)(R1<<2), R3
-	MADD R14, R15, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R26
-	PRFM 8(R26), PLDL1KEEP
-	MOVWU (R19)(R1<<2), R8
-	MADD R14, R15, R8, R8
-	FMOVQ (R7), F3
-	FMOVQ (R6), F31
-	WORD $0x4e3fd464 // fadd v4.4s, v3.4s, v31.4s
-	WORD $0x6e24e403 // fcmge v3.4s, v0.4s, v4.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	FMOVQ (R8), F30
-	VAND V30.B16, V3.B16, V1.B16
-	ADD R4<<2, R7, R25
-	FMOVQ (R25), F4
-	ADD R4<<2, R6, R26
-	FMOVQ (R26), F31
-	WORD $0x4e3fd483 // fadd v3.4s, v4.4s, v31.4s
-	WORD $0x6e23e404 // fcmge v4.4s, v0.4s, v3.4s
-	WORD $0x6e205884 // mvn v4.16b, v4.16b
-	ADD R4<<2, R8, R25
-	FMOVQ (R25), F30
-	VAND V30.B16, V4.B16, V2.B16
-	ADD R13, R7
-	FMOVQ F1, (R5)
-	ADD R4<<2, R5, R26
-	FMOVQ F2, (R26)
-	ADD R21, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_2x4
-	RET
-
-tile3:
-	// Width 1.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-
-edge_1x1:
-	MOVWU (R12)(R1<<2), R3
-	MADD R9, R10, R3, R3
-	PRFM (R3), PLDL1KEEP
-	MOVWU (R11)(R1<<2), R6
-	MADD R9, R10, R6, R6
-	MOVWU (R20)(R1<<2), R3
-	MADD R14, R15, R3, R3
-	PRFM (R3), PLDL1KEEP
-	MOVWU (R19)(R1<<2), R8
-	MADD R14, R15, R8, R8
-	VLD1R (R6), [V2.S4]
-	VLD1R (R7), [V3.S4]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x6e22e403 // fcmge v3.4s, v0.4s, v2.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	VLD1R (R8), [V2.S4]
-	VAND V2.B16, V3.B16, V1.B16
-	ADD R13, R7
-	FMOVS F1, (R5)
-	ADD R21, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_1x1
-	RET
-
-// func sum_gine_d0_gog_f32_int32_neon(args *abi.Args)
-TEXT ·sum_gine_d0_gog_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_gine_grad0_gog_f32_int32_neon(args *abi.Args)
+TEXT ·sum_gine_grad0_gog_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of select(exceeds(a[i] + b[i], 0), c[i], 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -4268,8 +3921,355 @@ empty_1x1:
 	VLD1R (R16), [V2.S4]
 	B store_1x1
 
-// func sum_gine_d0_f32_int32_neon(args *abi.Args)
-TEXT ·sum_gine_d0_f32_int32_neon(SB), NOSPLIT, $32-8
+// func map_gine_grad1_gsg_f32_int32_neon(args *abi.Args)
+TEXT ·map_gine_grad1_gsg_f32_int32_neon(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 168(R0), R9
+	MOVD 152(R0), R10
+	MOVD 160(R0), R16
+	ADD R16, R10
+	MOVD 176(R0), R11
+	MOVD 24(R0), R12
+	ADD R12<<2, R11, R12
+	MOVD 200(R0), R13
+	MOVD 184(R0), R7
+	MOVD 192(R0), R16
+	ADD R16, R7
+	MOVD R1, R3
+	MUL R13, R3
+	ADD R3, R7
+	MOVD 232(R0), R14
+	MOVD 216(R0), R15
+	MOVD 224(R0), R16
+	ADD R16, R15
+	MOVD 240(R0), R19
+	MOVD 24(R0), R20
+	ADD R20<<2, R19, R20
+	MOVD 104(R0), R21
+	MOVD 88(R0), R5
+	MOVD 96(R0), R16
+	ADD R16, R5
+	MOVD R1, R3
+	MUL R21, R3
+	ADD R3, R5
+	MOVD 8(R0), R2
+	ADD R1, R2
+	MOVD 32(R0), R17
+	CMP $1, R17
+	BEQ tile1
+	MOVD 32(R0), R17
+	CMP $2, R17
+	BEQ tile2
+	MOVD 32(R0), R17
+	CMP $3, R17
+	BEQ tile3
+	// Width 60 to 64.
+	MOVD $all_0000000000000000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_16x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	PRFM 128(R3), PLDL1KEEP
+	PRFM 192(R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R6
+	MADD R9, R10, R6, R6
+	MOVWU (R20)(R1<<2), R3
+	MADD R14, R15, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	PRFM 128(R3), PLDL1KEEP
+	PRFM 192(R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R19)(R1<<2), R8
+	MADD R14, R15, R8, R8
+	FMOVQ (R7), F17
+	FMOVQ (R6), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	FMOVQ (R8), F30
+	VAND V30.B16, V17.B16, V1.B16
+	FMOVQ 16(R7), F18
+	FMOVQ 16(R6), F31
+	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
+	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	FMOVQ 16(R8), F30
+	VAND V30.B16, V18.B16, V2.B16
+	FMOVQ 32(R7), F17
+	FMOVQ 32(R6), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	FMOVQ 32(R8), F30
+	VAND V30.B16, V17.B16, V3.B16
+	FMOVQ 48(R7), F18
+	FMOVQ 48(R6), F31
+	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
+	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	FMOVQ 48(R8), F30
+	VAND V30.B16, V18.B16, V4.B16
+	FMOVQ 64(R7), F17
+	FMOVQ 64(R6), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	FMOVQ 64(R8), F30
+	VAND V30.B16, V17.B16, V5.B16
+	FMOVQ 80(R7), F18
+	FMOVQ 80(R6), F31
+	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
+	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	FMOVQ 80(R8), F30
+	VAND V30.B16, V18.B16, V6.B16
+	FMOVQ 96(R7), F17
+	FMOVQ 96(R6), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	FMOVQ 96(R8), F30
+	VAND V30.B16, V17.B16, V7.B16
+	FMOVQ 112(R7), F18
+	FMOVQ 112(R6), F31
+	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
+	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	FMOVQ 112(R8), F30
+	VAND V30.B16, V18.B16, V8.B16
+	FMOVQ 128(R7), F17
+	FMOVQ 128(R6), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	FMOVQ 128(R8), F30
+	VAND V30.B16, V17.B16, V9.B16
+	FMOVQ 144(R7), F18
+	FMOVQ 144(R6), F31
+	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
+	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	FMOVQ 144(R8), F30
+	VAND V30.B16, V18.B16, V10.B16
+	FMOVQ 160(R7), F17
+	FMOVQ 160(R6), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	FMOVQ 160(R8), F30
+	VAND V30.B16, V17.B16, V11.B16
+	FMOVQ 176(R7), F18
+	FMOVQ 176(R6), F31
+	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
+	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	FMOVQ 176(R8), F30
+	VAND V30.B16, V18.B16, V12.B16
+	FMOVQ 192(R7), F17
+	FMOVQ 192(R6), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	FMOVQ 192(R8), F30
+	VAND V30.B16, V17.B16, V13.B16
+	FMOVQ 208(R7), F18
+	FMOVQ 208(R6), F31
+	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
+	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	FMOVQ 208(R8), F30
+	VAND V30.B16, V18.B16, V14.B16
+	FMOVQ 224(R7), F17
+	FMOVQ 224(R6), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e411 // fcmge v17.4s, v0.4s, v18.4s
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	FMOVQ 224(R8), F30
+	VAND V30.B16, V17.B16, V15.B16
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F18
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F31
+	WORD $0x4e3fd651 // fadd v17.4s, v18.4s, v31.4s
+	WORD $0x6e31e412 // fcmge v18.4s, v0.4s, v17.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	ADD R4<<2, R8, R25
+	FMOVQ (R25), F30
+	VAND V30.B16, V18.B16, V16.B16
+	ADD R13, R7
+	FSTPQ (F1, F2), (R5)
+	FSTPQ (F3, F4), 32(R5)
+	FSTPQ (F5, F6), 64(R5)
+	FSTPQ (F7, F8), 96(R5)
+	FSTPQ (F9, F10), 128(R5)
+	FSTPQ (F11, F12), 160(R5)
+	FSTPQ (F13, F14), 192(R5)
+	FMOVQ F15, 224(R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F16, (R26)
+	ADD R21, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_16x4
+	RET
+
+tile1:
+	// Width 12 to 16.
+	MOVD $all_0000000000000000<>(SB), R25
+	FMOVQ (R25), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_4x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R6
+	MADD R9, R10, R6, R6
+	MOVWU (R20)(R1<<2), R3
+	MADD R14, R15, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R19)(R1<<2), R8
+	MADD R14, R15, R8, R8
+	FMOVQ (R7), F5
+	FMOVQ (R6), F31
+	WORD $0x4e3fd4a6 // fadd v6.4s, v5.4s, v31.4s
+	WORD $0x6e26e405 // fcmge v5.4s, v0.4s, v6.4s
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	FMOVQ (R8), F30
+	VAND V30.B16, V5.B16, V1.B16
+	FMOVQ 16(R7), F6
+	FMOVQ 16(R6), F31
+	WORD $0x4e3fd4c5 // fadd v5.4s, v6.4s, v31.4s
+	WORD $0x6e25e406 // fcmge v6.4s, v0.4s, v5.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	FMOVQ 16(R8), F30
+	VAND V30.B16, V6.B16, V2.B16
+	FMOVQ 32(R7), F5
+	FMOVQ 32(R6), F31
+	WORD $0x4e3fd4a6 // fadd v6.4s, v5.4s, v31.4s
+	WORD $0x6e26e405 // fcmge v5.4s, v0.4s, v6.4s
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	FMOVQ 32(R8), F30
+	VAND V30.B16, V5.B16, V3.B16
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F6
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F31
+	WORD $0x4e3fd4c5 // fadd v5.4s, v6.4s, v31.4s
+	WORD $0x6e25e406 // fcmge v6.4s, v0.4s, v5.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	ADD R4<<2, R8, R26
+	FMOVQ (R26), F30
+	VAND V30.B16, V6.B16, V4.B16
+	ADD R13, R7
+	FSTPQ (F1, F2), (R5)
+	FMOVQ F3, 32(R5)
+	ADD R4<<2, R5, R25
+	FMOVQ F4, (R25)
+	ADD R21, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_4x4
+	RET
+
+tile2:
+	// Width 4 to 8.
+	MOVD $all_0000000000000000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_2x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R6
+	MADD R9, R10, R6, R6
+	MOVWU (R20)(R1<<2), R3
+	MADD R14, R15, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R19)(R1<<2), R8
+	MADD R14, R15, R8, R8
+	FMOVQ (R7), F3
+	FMOVQ (R6), F31
+	WORD $0x4e3fd464 // fadd v4.4s, v3.4s, v31.4s
+	WORD $0x6e24e403 // fcmge v3.4s, v0.4s, v4.4s
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	FMOVQ (R8), F30
+	VAND V30.B16, V3.B16, V1.B16
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F4
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F31
+	WORD $0x4e3fd483 // fadd v3.4s, v4.4s, v31.4s
+	WORD $0x6e23e404 // fcmge v4.4s, v0.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	ADD R4<<2, R8, R25
+	FMOVQ (R25), F30
+	VAND V30.B16, V4.B16, V2.B16
+	ADD R13, R7
+	FMOVQ F1, (R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F2, (R26)
+	ADD R21, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x4
+	RET
+
+tile3:
+	// Width 1.
+	MOVD $all_0000000000000000<>(SB), R26
+	FMOVQ (R26), F0
+
+edge_1x1:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R6
+	MADD R9, R10, R6, R6
+	MOVWU (R20)(R1<<2), R3
+	MADD R14, R15, R3, R3
+	PRFM (R3), PLDL1KEEP
+	MOVWU (R19)(R1<<2), R8
+	MADD R14, R15, R8, R8
+	VLD1R (R6), [V2.S4]
+	VLD1R (R7), [V3.S4]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6e22e403 // fcmge v3.4s, v0.4s, v2.4s
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	VLD1R (R8), [V2.S4]
+	VAND V2.B16, V3.B16, V1.B16
+	ADD R13, R7
+	FMOVS F1, (R5)
+	ADD R21, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
+// func sum_gine_grad1_f32_int32_neon(args *abi.Args)
+TEXT ·sum_gine_grad1_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i], over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -4693,8 +4693,8 @@ modes_1x1:
 	VLD1R (R6), [V1.S4]
 	B edge_1x1
 
-// func sum_gatedgcn_out_gggo_f32_int32_neon(args *abi.Args)
-TEXT ·sum_gatedgcn_out_gggo_f32_int32_neon(SB), NOSPLIT, $48-8
+// func sum_gatedgcn_out0_gggo_f32_int32_neon(args *abi.Args)
+TEXT ·sum_gatedgcn_out0_gggo_f32_int32_neon(SB), NOSPLIT, $48-8
 	// out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, exp(neg(abs(b[i] + (c[i] + d[i])))), 1) / (exp(neg(abs(b[i] + (c[i] + d[i])))) + 1)), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -6303,8 +6303,8 @@ empty_1x1:
 	VLD1R (R16), [V16.S4]
 	B store_1x1
 
-// func map_gatedgcn_part2_goggo_f32_int32_neon(args *abi.Args)
-TEXT ·map_gatedgcn_part2_goggo_f32_int32_neon(SB), NOSPLIT, $32-8
+// func map_gatedgcn_grad0_goggo_f32_int32_neon(args *abi.Args)
+TEXT ·map_gatedgcn_grad0_goggo_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = a[i] * b[i] * (exp(neg(abs(c[i] + (d[i] + e[i])))) / ((exp(neg(abs(c[i] + (d[i] + e[i])))) + 1) * (exp(neg(abs(c[i] + (d[i] + e[i])))) + 1))), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -7823,8 +7823,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_gatedgcn_d0_s_f32_int32_neon(args *abi.Args)
-TEXT ·sum_gatedgcn_d0_s_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_gatedgcn_grad1_s_f32_int32_neon(args *abi.Args)
+TEXT ·sum_gatedgcn_grad1_s_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i], over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -8216,8 +8216,8 @@ modes_1x1:
 	VLD1R (R6), [V1.S4]
 	B edge_1x1
 
-// func map_gatedgcn_d2_s_f32_neon(args *abi.Args)
-TEXT ·map_gatedgcn_d2_s_f32_neon(SB), NOSPLIT, $0-8
+// func map_gatedgcn_grad2_s_f32_neon(args *abi.Args)
+TEXT ·map_gatedgcn_grad2_s_f32_neon(SB), NOSPLIT, $0-8
 	// out[i] = a[i], for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -8372,8 +8372,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_gatedgcn_part_ggo_f32_int32_neon(args *abi.Args)
-TEXT ·map_gatedgcn_part_ggo_f32_int32_neon(SB), NOSPLIT, $0-8
+// func map_gatedgcn_grad3_ggo_f32_int32_neon(args *abi.Args)
+TEXT ·map_gatedgcn_grad3_ggo_f32_int32_neon(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i] + (b[i] + c[i])))), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -9578,8 +9578,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_gatedgcn_d1_gos_f32_int32_neon(args *abi.Args)
-TEXT ·sum_gatedgcn_d1_gos_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_gatedgcn_grad4_gos_f32_int32_neon(args *abi.Args)
+TEXT ·sum_gatedgcn_grad4_gos_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i] * b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1))), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -10033,8 +10033,8 @@ empty_1x1:
 	VLD1R (R16), [V2.S4]
 	B store_1x1
 
-// func sum_gatedgcn_d3_gggos_f32_int32_neon(args *abi.Args)
-TEXT ·sum_gatedgcn_d3_gggos_f32_int32_neon(SB), NOSPLIT, $48-8
+// func sum_gatedgcn_grad5_gggos_f32_int32_neon(args *abi.Args)
+TEXT ·sum_gatedgcn_grad5_gggos_f32_int32_neon(SB), NOSPLIT, $48-8
 	// out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, e[i], 1) / (e[i] + 1)), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -10698,8 +10698,8 @@ empty_1x1:
 	VLD1R (R16), [V3.S4]
 	B store_1x1
 
-// func max_edgeconv_out_go_f32_int32_neon(args *abi.Args)
-TEXT ·max_edgeconv_out_go_f32_int32_neon(SB), NOSPLIT, $0-8
+// func max_edgeconv_out0_go_f32_int32_neon(args *abi.Args)
+TEXT ·max_edgeconv_out0_go_f32_int32_neon(SB), NOSPLIT, $0-8
 	// out[i] = max of max(a[i] - b[i], 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -11224,8 +11224,8 @@ modes_1x1:
 	VLD1R (R6), [V2.S4]
 	B edge_1x1
 
-// func argmax_edgeconv_winner_go_f32_int32_neon(args *abi.Args)
-TEXT ·argmax_edgeconv_winner_go_f32_int32_neon(SB), NOSPLIT, $0-8
+// func argmax_edgeconv_grad0_go_f32_int32_neon(args *abi.Args)
+TEXT ·argmax_edgeconv_grad0_go_f32_int32_neon(SB), NOSPLIT, $0-8
 	// out[i] = argmax of max(a[i] - b[i], 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -11707,8 +11707,8 @@ empty_1x1:
 	VMOVI $0, V4.B16
 	B store_1x1
 
-// func sum_edgeconv_total_osgoo_f32_int32_neon(args *abi.Args)
-TEXT ·sum_edgeconv_total_osgoo_f32_int32_neon(SB), NOSPLIT, $48-8
+// func sum_edgeconv_grad1_osgoo_f32_int32_neon(args *abi.Args)
+TEXT ·sum_edgeconv_grad1_osgoo_f32_int32_neon(SB), NOSPLIT, $48-8
 	// out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), e[i], 0), 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -12348,8 +12348,8 @@ modes_1x1:
 	VLD1R (R6), [V2.S4]
 	B edge_1x1
 
-// func sum_edgeconv_d1_osgoo_f32_int32_neon(args *abi.Args)
-TEXT ·sum_edgeconv_d1_osgoo_f32_int32_neon(SB), NOSPLIT, $48-8
+// func sum_edgeconv_grad2_osgoo_f32_int32_neon(args *abi.Args)
+TEXT ·sum_edgeconv_grad2_osgoo_f32_int32_neon(SB), NOSPLIT, $48-8
 	// out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), neg(e[i]), 0), 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -13012,8 +13012,8 @@ modes_1x1:
 	VLD1R (R6), [V2.S4]
 	B edge_1x1
 
-// func map_force2vec_part_s_f32_neon(args *abi.Args)
-TEXT ·map_force2vec_part_s_f32_neon(SB), NOSPLIT, $0-8
+// func map_force2vec_out1_s_f32_neon(args *abi.Args)
+TEXT ·map_force2vec_out1_s_f32_neon(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -13453,8 +13453,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_force2vec_out_gs_f32_int32_neon(args *abi.Args)
-TEXT ·sum_force2vec_out_gs_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_force2vec_out2_gs_f32_int32_neon(args *abi.Args)
+TEXT ·sum_force2vec_out2_gs_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i] * b, over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -13895,8 +13895,8 @@ modes_1x1:
 	VLD1R (R6), [V1.S4]
 	B edge_1x1
 
-// func map_force2vec_part2_s_f32_neon(args *abi.Args)
-TEXT ·map_force2vec_part2_s_f32_neon(SB), NOSPLIT, $0-8
+// func map_force2vec_grad1_s_f32_neon(args *abi.Args)
+TEXT ·map_force2vec_grad1_s_f32_neon(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i]))), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -14289,8 +14289,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_force2vec_part3_ss_f32_neon(args *abi.Args)
-TEXT ·map_force2vec_part3_ss_f32_neon(SB), NOSPLIT, $0-8
+// func map_force2vec_grad2_ss_f32_neon(args *abi.Args)
+TEXT ·map_force2vec_grad2_ss_f32_neon(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] < 0, b[i], 1) / (b[i] + 1), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -14505,8 +14505,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_force2vec_part4_ss_f32_neon(args *abi.Args)
-TEXT ·map_force2vec_part4_ss_f32_neon(SB), NOSPLIT, $0-8
+// func map_force2vec_grad5_ss_f32_neon(args *abi.Args)
+TEXT ·map_force2vec_grad5_ss_f32_neon(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * (b[i] / ((b[i] + 1) * (b[i] + 1))), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -14713,8 +14713,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_force2vec_d0_f32_int32_neon(args *abi.Args)
-TEXT ·sum_force2vec_d0_f32_int32_neon(SB), NOSPLIT, $64-8
+// func sum_force2vec_grad7_f32_int32_neon(args *abi.Args)
+TEXT ·sum_force2vec_grad7_f32_int32_neon(SB), NOSPLIT, $64-8
 	// out[i] = sum of a[i] * b + c[i] * d, over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -15223,8 +15223,8 @@ empty_1x1:
 	VLD1R (R16), [V1.S4]
 	B store_1x1
 
-// func map_transe_sum_ggo_f32_int32_neon(args *abi.Args)
-TEXT ·map_transe_sum_ggo_f32_int32_neon(SB), NOSPLIT, $64-8
+// func map_transe_out0_ggo_f32_int32_neon(args *abi.Args)
+TEXT ·map_transe_out0_ggo_f32_int32_neon(SB), NOSPLIT, $64-8
 	// out = sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i])), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -15546,8 +15546,8 @@ summed_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_transe_out_s_f32_neon(args *abi.Args)
-TEXT ·map_transe_out_s_f32_neon(SB), NOSPLIT, $0-8
+// func map_transe_out1_s_f32_neon(args *abi.Args)
+TEXT ·map_transe_out1_s_f32_neon(SB), NOSPLIT, $0-8
 	// out[i] = neg(sqrt(a[i])), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -15576,107 +15576,105 @@ TEXT ·map_transe_out_s_f32_neon(SB), NOSPLIT, $0-8
 	MOVD 32(R0), R17
 	CMP $3, R17
 	BEQ tile3
-	MOVD 32(R0), R17
-	CMP $4, R17
-	BEQ tile4
-	// Width 4 to 8.
-	MOVD $all_8000000080000000<>(SB), R25
-	FMOVQ (R25), F0
-	MOVD 56(R0), R4
-	SUB $4, R4
-
-edge_2x4:
-	FMOVQ (R6), F31
-	WORD $0x6ea1fbe3 // fsqrt v3.4s, v31.4s
-	ADD R4<<2, R6, R26
-	FMOVQ (R26), F30
-	WORD $0x6ea1fbc4 // fsqrt v4.4s, v30.4s
-	VEOR V0.B16, V3.B16, V1.B16
-	VEOR V0.B16, V4.B16, V2.B16
-	ADD R7, R6
-	FMOVQ F1, (R5)
-	ADD R4<<2, R5, R25
-	FMOVQ F2, (R25)
-	ADD R8, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_2x4
-	RET
-
-tile1:
-	// Width 4.
-	MOVD $all_8000000080000000<>(SB), R25
-	FMOVQ (R25), F0
-
-edge_1x4:
-	FMOVQ (R6), F31
-	WORD $0x6ea1fbe2 // fsqrt v2.4s, v31.4s
-	VEOR V0.B16, V2.B16, V1.B16
-	ADD R7, R6
-	FMOVQ F1, (R5)
-	ADD R8, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_1x4
-	RET
-
-tile2:
-	// Width 2 to 4.
-	MOVD $all_8000000080000000<>(SB), R25
-	FMOVQ (R25), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_2x2:
-	FMOVD (R6), F3
-	ADD R4<<2, R6, R26
-	FMOVD (R26), F5
-	WORD $0x6ea1f864 // fsqrt v4.4s, v3.4s
-	WORD $0x6ea1f8a6 // fsqrt v6.4s, v5.4s
-	VEOR V0.B16, V4.B16, V1.B16
-	VEOR V0.B16, V6.B16, V2.B16
-	ADD R7, R6
-	FMOVD F1, (R5)
-	ADD R4<<2, R5, R25
-	FMOVD F2, (R25)
-	ADD R8, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_2x2
-	RET
-
-tile3:
-	// Width 12 to 16.
+	// Width 28 to 32.
 	MOVD $all_8000000080000000<>(SB), R26
 	FMOVQ (R26), F0
 	MOVD 56(R0), R4
 	SUB $4, R4
 
-edge_4x4:
-	FLDPQ (R6), (F30, F31)
-	WORD $0x6ea1fbc5 // fsqrt v5.4s, v30.4s
-	WORD $0x6ea1fbe6 // fsqrt v6.4s, v31.4s
-	VEOR V0.B16, V5.B16, V1.B16
-	VEOR V0.B16, V6.B16, V2.B16
-	FMOVQ 32(R6), F30
-	WORD $0x6ea1fbc5 // fsqrt v5.4s, v30.4s
+edge_8x4:
+	FLDPQ (R6), (F31, F30)
+	WORD $0x6ea1fbe9 // fsqrt v9.4s, v31.4s
+	VEOR V0.B16, V9.B16, V1.B16
+	WORD $0x6ea1fbca // fsqrt v10.4s, v30.4s
+	VEOR V0.B16, V10.B16, V2.B16
+	FLDPQ 32(R6), (F31, F30)
+	WORD $0x6ea1fbe9 // fsqrt v9.4s, v31.4s
+	VEOR V0.B16, V9.B16, V3.B16
+	WORD $0x6ea1fbca // fsqrt v10.4s, v30.4s
+	VEOR V0.B16, V10.B16, V4.B16
+	FLDPQ 64(R6), (F31, F30)
+	WORD $0x6ea1fbe9 // fsqrt v9.4s, v31.4s
+	VEOR V0.B16, V9.B16, V5.B16
+	WORD $0x6ea1fbca // fsqrt v10.4s, v30.4s
+	VEOR V0.B16, V10.B16, V6.B16
+	FMOVQ 96(R6), F31
+	WORD $0x6ea1fbe9 // fsqrt v9.4s, v31.4s
+	VEOR V0.B16, V9.B16, V7.B16
 	ADD R4<<2, R6, R25
-	FMOVQ (R25), F31
-	WORD $0x6ea1fbe6 // fsqrt v6.4s, v31.4s
+	FMOVQ (R25), F30
+	WORD $0x6ea1fbca // fsqrt v10.4s, v30.4s
+	VEOR V0.B16, V10.B16, V8.B16
+	ADD R7, R6
+	FSTPQ (F1, F2), (R5)
+	FSTPQ (F3, F4), 32(R5)
+	FSTPQ (F5, F6), 64(R5)
+	FMOVQ F7, 96(R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F8, (R26)
+	ADD R8, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_8x4
+	RET
+
+tile1:
+	// Width 12 to 16.
+	MOVD $all_8000000080000000<>(SB), R25
+	FMOVQ (R25), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_4x4:
+	FLDPQ (R6), (F31, F30)
+	WORD $0x6ea1fbe5 // fsqrt v5.4s, v31.4s
+	VEOR V0.B16, V5.B16, V1.B16
+	WORD $0x6ea1fbc6 // fsqrt v6.4s, v30.4s
+	VEOR V0.B16, V6.B16, V2.B16
+	FMOVQ 32(R6), F31
+	WORD $0x6ea1fbe5 // fsqrt v5.4s, v31.4s
 	VEOR V0.B16, V5.B16, V3.B16
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F30
+	WORD $0x6ea1fbc6 // fsqrt v6.4s, v30.4s
 	VEOR V0.B16, V6.B16, V4.B16
 	ADD R7, R6
 	FSTPQ (F1, F2), (R5)
 	FMOVQ F3, 32(R5)
-	ADD R4<<2, R5, R26
-	FMOVQ F4, (R26)
+	ADD R4<<2, R5, R25
+	FMOVQ F4, (R25)
 	ADD R8, R5
 	ADD $1, R1
 	CMP R2, R1
 	BLT edge_4x4
 	RET
 
-tile4:
+tile2:
+	// Width 4 to 8.
+	MOVD $all_8000000080000000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_2x4:
+	FMOVQ (R6), F31
+	WORD $0x6ea1fbe3 // fsqrt v3.4s, v31.4s
+	VEOR V0.B16, V3.B16, V1.B16
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F30
+	WORD $0x6ea1fbc4 // fsqrt v4.4s, v30.4s
+	VEOR V0.B16, V4.B16, V2.B16
+	ADD R7, R6
+	FMOVQ F1, (R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F2, (R26)
+	ADD R8, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x4
+	RET
+
+tile3:
 	// Width 1.
 	MOVD $all_8000000080000000<>(SB), R26
 	FMOVQ (R26), F0
@@ -15693,8 +15691,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_transe_part_f32_int32_neon(args *abi.Args)
-TEXT ·map_transe_part_f32_int32_neon(SB), NOSPLIT, $0-8
+// func map_transe_grad1_f32_int32_neon(args *abi.Args)
+TEXT ·map_transe_grad1_f32_int32_neon(SB), NOSPLIT, $0-8
 	// out[i] = neg(a[i]), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -15857,8 +15855,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_transe_part2_ss_f32_neon(args *abi.Args)
-TEXT ·map_transe_part2_ss_f32_neon(SB), NOSPLIT, $0-8
+// func map_transe_grad2_ss_f32_neon(args *abi.Args)
+TEXT ·map_transe_grad2_ss_f32_neon(SB), NOSPLIT, $0-8
 	// out[i] = select(sqrt(a[i]) == 0, 0, b[i] / (sqrt(a[i]) + sqrt(a[i]))), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -16080,8 +16078,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_transe_d1_sggo_f32_int32_neon(args *abi.Args)
-TEXT ·map_transe_d1_sggo_f32_int32_neon(SB), NOSPLIT, $0-8
+// func map_transe_grad3_sggo_f32_int32_neon(args *abi.Args)
+TEXT ·map_transe_grad3_sggo_f32_int32_neon(SB), NOSPLIT, $0-8
 	// out[i] = select(a == 0, 0, (b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -16479,8 +16477,227 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_transe_d2_sggo_f32_int32_neon(args *abi.Args)
-TEXT ·sum_transe_d2_sggo_f32_int32_neon(SB), NOSPLIT, $32-8
+// func map_transe_grad4_go_f32_int32_neon(args *abi.Args)
+TEXT ·map_transe_grad4_go_f32_int32_neon(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 168(R0), R8
+	MOVD 152(R0), R9
+	MOVD 160(R0), R16
+	ADD R16, R9
+	MOVD 176(R0), R10
+	MOVD 24(R0), R11
+	ADD R11<<2, R10, R11
+	MOVD 200(R0), R12
+	MOVD 184(R0), R13
+	MOVD 192(R0), R16
+	ADD R16, R13
+	MOVD 208(R0), R14
+	MOVD 104(R0), R15
+	MOVD 88(R0), R19
+	MOVD 96(R0), R16
+	ADD R16, R19
+	MOVD 112(R0), R20
+	MOVD 24(R0), R21
+	ADD R21<<2, R20, R21
+	MOVD 8(R0), R2
+	ADD R1, R2
+	MOVD 32(R0), R17
+	CMP $1, R17
+	BEQ tile1
+	MOVD 32(R0), R17
+	CMP $2, R17
+	BEQ tile2
+	MOVD 32(R0), R17
+	CMP $3, R17
+	BEQ tile3
+	// Width 60 to 64.
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_16x4:
+	MOVWU (R21)(R1<<2), R3
+	MADD R15, R19, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	PRFM 128(R3), PLDL1KEEP
+	PRFM 192(R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R20)(R1<<2), R5
+	MADD R15, R19, R5, R5
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	PRFM 128(R3), PLDL1KEEP
+	PRFM 192(R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R6
+	MADD R8, R9, R6, R6
+	MOVWU (R14)(R1<<2), R7
+	MADD R12, R13, R7, R7
+	FLDPQ (R7), (F16, F17)
+	FLDPQ (R6), (F31, F30)
+	WORD $0x4e3fd600 // fadd v0.4s, v16.4s, v31.4s
+	WORD $0x4e3ed621 // fadd v1.4s, v17.4s, v30.4s
+	FLDPQ 32(R7), (F16, F17)
+	FLDPQ 32(R6), (F31, F30)
+	WORD $0x4e3fd602 // fadd v2.4s, v16.4s, v31.4s
+	WORD $0x4e3ed623 // fadd v3.4s, v17.4s, v30.4s
+	FLDPQ 64(R7), (F16, F17)
+	FLDPQ 64(R6), (F31, F30)
+	WORD $0x4e3fd604 // fadd v4.4s, v16.4s, v31.4s
+	WORD $0x4e3ed625 // fadd v5.4s, v17.4s, v30.4s
+	FLDPQ 96(R7), (F16, F17)
+	FLDPQ 96(R6), (F31, F30)
+	WORD $0x4e3fd606 // fadd v6.4s, v16.4s, v31.4s
+	WORD $0x4e3ed627 // fadd v7.4s, v17.4s, v30.4s
+	FLDPQ 128(R7), (F16, F17)
+	FLDPQ 128(R6), (F31, F30)
+	WORD $0x4e3fd608 // fadd v8.4s, v16.4s, v31.4s
+	WORD $0x4e3ed629 // fadd v9.4s, v17.4s, v30.4s
+	FLDPQ 160(R7), (F16, F17)
+	FLDPQ 160(R6), (F31, F30)
+	WORD $0x4e3fd60a // fadd v10.4s, v16.4s, v31.4s
+	WORD $0x4e3ed62b // fadd v11.4s, v17.4s, v30.4s
+	FLDPQ 192(R7), (F16, F17)
+	FLDPQ 192(R6), (F31, F30)
+	WORD $0x4e3fd60c // fadd v12.4s, v16.4s, v31.4s
+	WORD $0x4e3ed62d // fadd v13.4s, v17.4s, v30.4s
+	FMOVQ 224(R7), F16
+	FMOVQ 224(R6), F31
+	WORD $0x4e3fd60e // fadd v14.4s, v16.4s, v31.4s
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F17
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F30
+	WORD $0x4e3ed62f // fadd v15.4s, v17.4s, v30.4s
+	FSTPQ (F0, F1), (R5)
+	FSTPQ (F2, F3), 32(R5)
+	FSTPQ (F4, F5), 64(R5)
+	FSTPQ (F6, F7), 96(R5)
+	FSTPQ (F8, F9), 128(R5)
+	FSTPQ (F10, F11), 160(R5)
+	FSTPQ (F12, F13), 192(R5)
+	FMOVQ F14, 224(R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F15, (R26)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_16x4
+	RET
+
+tile1:
+	// Width 12 to 16.
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_4x4:
+	MOVWU (R21)(R1<<2), R3
+	MADD R15, R19, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R20)(R1<<2), R5
+	MADD R15, R19, R5, R5
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R6
+	MADD R8, R9, R6, R6
+	MOVWU (R14)(R1<<2), R7
+	MADD R12, R13, R7, R7
+	FLDPQ (R7), (F4, F5)
+	FLDPQ (R6), (F31, F30)
+	WORD $0x4e3fd480 // fadd v0.4s, v4.4s, v31.4s
+	WORD $0x4e3ed4a1 // fadd v1.4s, v5.4s, v30.4s
+	FMOVQ 32(R7), F4
+	FMOVQ 32(R6), F31
+	WORD $0x4e3fd482 // fadd v2.4s, v4.4s, v31.4s
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F5
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F30
+	WORD $0x4e3ed4a3 // fadd v3.4s, v5.4s, v30.4s
+	FSTPQ (F0, F1), (R5)
+	FMOVQ F2, 32(R5)
+	ADD R4<<2, R5, R25
+	FMOVQ F3, (R25)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_4x4
+	RET
+
+tile2:
+	// Width 4 to 8.
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_2x4:
+	MOVWU (R21)(R1<<2), R3
+	MADD R15, R19, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R20)(R1<<2), R5
+	MADD R15, R19, R5, R5
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R6
+	MADD R8, R9, R6, R6
+	MOVWU (R14)(R1<<2), R7
+	MADD R12, R13, R7, R7
+	FMOVQ (R7), F2
+	FMOVQ (R6), F31
+	WORD $0x4e3fd440 // fadd v0.4s, v2.4s, v31.4s
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F3
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F30
+	WORD $0x4e3ed461 // fadd v1.4s, v3.4s, v30.4s
+	FMOVQ F0, (R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F1, (R26)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x4
+	RET
+
+tile3:
+	// Width 1.
+
+edge_1x1:
+	MOVWU (R21)(R1<<2), R3
+	MADD R15, R19, R3, R3
+	PRFM (R3), PLDL1KEEP
+	MOVWU (R20)(R1<<2), R5
+	MADD R15, R19, R5, R5
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R6
+	MADD R8, R9, R6, R6
+	MOVWU (R14)(R1<<2), R7
+	MADD R12, R13, R7, R7
+	VLD1R (R6), [V1.S4]
+	VLD1R (R7), [V2.S4]
+	WORD $0x4e22d420 // fadd v0.4s, v1.4s, v2.4s
+	FMOVS F0, (R5)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
+// func sum_transe_grad5_sggo_f32_int32_neon(args *abi.Args)
+TEXT ·sum_transe_grad5_sggo_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of select(a == 0, 0, neg((b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a)), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -17030,581 +17247,6 @@ store_1x1:
 	ADD R16, R6
 	ADD $4, R5
 	MOVD 8(RSP), R16
-	CMP R16, R5
-	BNE row_1x1
-	RET
-
-empty_1x1:
-	ADD $80, R0, R16
-	VLD1R (R16), [V2.S4]
-	B store_1x1
-
-// func sum_transe_d0_ggog_f32_int32_neon(args *abi.Args)
-TEXT ·sum_transe_d0_ggog_f32_int32_neon(SB), NOSPLIT, $48-8
-	// out[i] = sum of select(a == 0, 0, (b[i] + c[i] - d[i]) * a + (b[i] + c[i] - d[i]) * a), over each row's edges
-	MOVD args+0(FP), R0
-	MOVD (R0), R1
-	MOVD 168(R0), R11
-	MOVD 152(R0), R12
-	MOVD 160(R0), R16
-	ADD R16, R12
-	MOVD 176(R0), R13
-	MOVD 24(R0), R14
-	ADD R14<<2, R13, R14
-	MOVD 200(R0), R15
-	MOVD 184(R0), R19
-	MOVD 192(R0), R16
-	ADD R16, R19
-	MOVD 208(R0), R20
-	MOVD 24(R0), R21
-	ADD R21<<2, R20, R21
-	MOVD 232(R0), R22
-	MOVD 216(R0), R23
-	MOVD 224(R0), R16
-	ADD R16, R23
-	MOVD 240(R0), R24
-	MOVD 248(R0), R3
-	MOVD 256(R0), R16
-	ADD R16, R3
-	MOVD R3, 8(RSP)
-	MOVD 24(R0), R3
-	MOVD 272(R0), R10
-	ADD R3<<2, R10, R3
-	MOVD R3, 16(RSP)
-	MOVD 88(R0), R6
-	MOVD 96(R0), R16
-	ADD R16, R6
-	MOVD 8(R0), R2
-	MOVD 16(R0), R5
-	ADD R2<<2, R5, R3
-	MOVD R3, 24(RSP)
-	MOVD 32(R0), R17
-	CMP $1, R17
-	BEQ tile1
-	MOVD 32(R0), R17
-	CMP $2, R17
-	BEQ tile2
-	MOVD 32(R0), R17
-	CMP $3, R17
-	BEQ tile3
-	// Width 60 to 64.
-	MOVD $all_8000000080000000<>(SB), R26
-	FMOVQ (R26), F0
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F1
-	MOVD 56(R0), R4
-	SUB $4, R4
-
-row_16x4:
-	MOVWU (R5), R2
-	CMP R2, R1
-	BEQ empty_16x4
-	VMOV V0.B16, V2.B16
-	VMOV V2.B16, V3.B16
-	VMOV V2.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	VMOV V2.B16, V6.B16
-	VMOV V2.B16, V7.B16
-	VMOV V2.B16, V8.B16
-	VMOV V2.B16, V9.B16
-	VMOV V2.B16, V10.B16
-	VMOV V2.B16, V11.B16
-	VMOV V2.B16, V12.B16
-	VMOV V2.B16, V13.B16
-	VMOV V2.B16, V14.B16
-	VMOV V2.B16, V15.B16
-	VMOV V2.B16, V16.B16
-	VMOV V2.B16, V17.B16
-
-edge_16x4:
-	MOVWU (R14)(R1<<2), R3
-	MADD R11, R12, R3, R3
-	PRFM (R3), PLDL1KEEP
-	MOVWU (R13)(R1<<2), R7
-	MADD R11, R12, R7, R7
-	MOVWU (R21)(R1<<2), R3
-	MADD R15, R19, R3, R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 64(R3), PLDL1KEEP
-	PRFM 128(R3), PLDL1KEEP
-	PRFM 192(R3), PLDL1KEEP
-	ADD R4<<2, R3, R26
-	PRFM 8(R26), PLDL1KEEP
-	MOVWU (R20)(R1<<2), R8
-	MADD R15, R19, R8, R8
-	MOVWU (R24)(R1<<2), R9
-	MADD R22, R23, R9, R9
-	MOVD 16(RSP), R3
-	MOVWU (R3)(R1<<2), R3
-	MOVD 264(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R3, R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 64(R3), PLDL1KEEP
-	PRFM 128(R3), PLDL1KEEP
-	PRFM 192(R3), PLDL1KEEP
-	ADD R4<<2, R3, R25
-	PRFM 8(R25), PLDL1KEEP
-	MOVD 272(R0), R10
-	MOVWU (R10)(R1<<2), R10
-	MOVD 264(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R10, R10
-	VLD1R (R7), [V18.S4]
-	WORD $0x4e21e653 // fcmeq v19.4s, v18.4s, v1.4s
-	VLD1R (R7), [V18.S4]
-	FMOVQ (R9), F20
-	FMOVQ (R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ (R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
-	FMOVQ 16(R9), F20
-	FMOVQ 16(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 16(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
-	FMOVQ 32(R9), F20
-	FMOVQ 32(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 32(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
-	FMOVQ 48(R9), F20
-	FMOVQ 48(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 48(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
-	FMOVQ 64(R9), F20
-	FMOVQ 64(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 64(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
-	FMOVQ 80(R9), F20
-	FMOVQ 80(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 80(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
-	FMOVQ 96(R9), F20
-	FMOVQ 96(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 96(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
-	FMOVQ 112(R9), F20
-	FMOVQ 112(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 112(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
-	FMOVQ 128(R9), F20
-	FMOVQ 128(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 128(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
-	FMOVQ 144(R9), F20
-	FMOVQ 144(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 144(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
-	FMOVQ 160(R9), F20
-	FMOVQ 160(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 160(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
-	FMOVQ 176(R9), F20
-	FMOVQ 176(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 176(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
-	FMOVQ 192(R9), F20
-	FMOVQ 192(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 192(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
-	FMOVQ 208(R9), F20
-	FMOVQ 208(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 208(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
-	FMOVQ 224(R9), F20
-	FMOVQ 224(R8), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	FMOVQ 224(R10), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d610 // fadd v16.4s, v16.4s, v21.4s
-	ADD R4<<2, R9, R26
-	FMOVQ (R26), F20
-	ADD R4<<2, R8, R25
-	FMOVQ (R25), F30
-	WORD $0x4e3ed695 // fadd v21.4s, v20.4s, v30.4s
-	ADD R4<<2, R10, R26
-	FMOVQ (R26), F31
-	WORD $0x4ebfd6b4 // fsub v20.4s, v21.4s, v31.4s
-	WORD $0x6e32de95 // fmul v21.4s, v20.4s, v18.4s
-	WORD $0x4e35d6b4 // fadd v20.4s, v21.4s, v21.4s
-	WORD $0x4e731e95 // bic v21.16b, v20.16b, v19.16b
-	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_16x4
-
-store_16x4:
-	FSTPQ (F2, F3), (R6)
-	FSTPQ (F4, F5), 32(R6)
-	FSTPQ (F6, F7), 64(R6)
-	FSTPQ (F8, F9), 96(R6)
-	FSTPQ (F10, F11), 128(R6)
-	FSTPQ (F12, F13), 160(R6)
-	FSTPQ (F14, F15), 192(R6)
-	FMOVQ F16, 224(R6)
-	ADD R4<<2, R6, R25
-	FMOVQ F17, (R25)
-	MOVD 104(R0), R16
-	ADD R16, R6
-	ADD $4, R5
-	MOVD 24(RSP), R16
-	CMP R16, R5
-	BNE row_16x4
-	RET
-
-empty_16x4:
-	ADD $80, R0, R16
-	VLD1R (R16), [V2.S4]
-	VMOV V2.B16, V3.B16
-	VMOV V2.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	VMOV V2.B16, V6.B16
-	VMOV V2.B16, V7.B16
-	VMOV V2.B16, V8.B16
-	VMOV V2.B16, V9.B16
-	VMOV V2.B16, V10.B16
-	VMOV V2.B16, V11.B16
-	VMOV V2.B16, V12.B16
-	VMOV V2.B16, V13.B16
-	VMOV V2.B16, V14.B16
-	VMOV V2.B16, V15.B16
-	VMOV V2.B16, V16.B16
-	VMOV V2.B16, V17.B16
-	B store_16x4
-
-tile1:
-	// Width 12 to 16.
-	MOVD $all_8000000080000000<>(SB), R26
-	FMOVQ (R26), F0
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F1
-	MOVD 56(R0), R4
-	SUB $4, R4
-
-row_4x4:
-	MOVWU (R5), R2
-	CMP R2, R1
-	BEQ empty_4x4
-	VMOV V0.B16, V2.B16
-	VMOV V2.B16, V3.B16
-	VMOV V2.B16, V4.B16
-	VMOV V2.B16, V5.B16
-
-edge_4x4:
-	MOVWU (R14)(R1<<2), R3
-	MADD R11, R12, R3, R3
-	PRFM (R3), PLDL1KEEP
-	MOVWU (R13)(R1<<2), R7
-	MADD R11, R12, R7, R7
-	MOVWU (R21)(R1<<2), R3
-	MADD R15, R19, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R26
-	PRFM 8(R26), PLDL1KEEP
-	MOVWU (R20)(R1<<2), R8
-	MADD R15, R19, R8, R8
-	MOVWU (R24)(R1<<2), R9
-	MADD R22, R23, R9, R9
-	MOVD 16(RSP), R3
-	MOVWU (R3)(R1<<2), R3
-	MOVD 264(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R25
-	PRFM 8(R25), PLDL1KEEP
-	MOVD 272(R0), R10
-	MOVWU (R10)(R1<<2), R10
-	MOVD 264(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R10, R10
-	VLD1R (R7), [V6.S4]
-	WORD $0x4e21e4c7 // fcmeq v7.4s, v6.4s, v1.4s
-	VLD1R (R7), [V6.S4]
-	FMOVQ (R9), F8
-	FMOVQ (R8), F31
-	WORD $0x4e3fd509 // fadd v9.4s, v8.4s, v31.4s
-	FMOVQ (R10), F30
-	WORD $0x4ebed528 // fsub v8.4s, v9.4s, v30.4s
-	WORD $0x6e26dd09 // fmul v9.4s, v8.4s, v6.4s
-	WORD $0x4e29d528 // fadd v8.4s, v9.4s, v9.4s
-	WORD $0x4e671d09 // bic v9.16b, v8.16b, v7.16b
-	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	FMOVQ 16(R9), F8
-	FMOVQ 16(R8), F31
-	WORD $0x4e3fd509 // fadd v9.4s, v8.4s, v31.4s
-	FMOVQ 16(R10), F30
-	WORD $0x4ebed528 // fsub v8.4s, v9.4s, v30.4s
-	WORD $0x6e26dd09 // fmul v9.4s, v8.4s, v6.4s
-	WORD $0x4e29d528 // fadd v8.4s, v9.4s, v9.4s
-	WORD $0x4e671d09 // bic v9.16b, v8.16b, v7.16b
-	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	FMOVQ 32(R9), F8
-	FMOVQ 32(R8), F31
-	WORD $0x4e3fd509 // fadd v9.4s, v8.4s, v31.4s
-	FMOVQ 32(R10), F30
-	WORD $0x4ebed528 // fsub v8.4s, v9.4s, v30.4s
-	WORD $0x6e26dd09 // fmul v9.4s, v8.4s, v6.4s
-	WORD $0x4e29d528 // fadd v8.4s, v9.4s, v9.4s
-	WORD $0x4e671d09 // bic v9.16b, v8.16b, v7.16b
-	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-	ADD R4<<2, R9, R26
-	FMOVQ (R26), F8
-	ADD R4<<2, R8, R25
-	FMOVQ (R25), F31
-	WORD $0x4e3fd509 // fadd v9.4s, v8.4s, v31.4s
-	ADD R4<<2, R10, R26
-	FMOVQ (R26), F30
-	WORD $0x4ebed528 // fsub v8.4s, v9.4s, v30.4s
-	WORD $0x6e26dd09 // fmul v9.4s, v8.4s, v6.4s
-	WORD $0x4e29d528 // fadd v8.4s, v9.4s, v9.4s
-	WORD $0x4e671d09 // bic v9.16b, v8.16b, v7.16b
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_4x4
-
-store_4x4:
-	FSTPQ (F2, F3), (R6)
-	FMOVQ F4, 32(R6)
-	ADD R4<<2, R6, R25
-	FMOVQ F5, (R25)
-	MOVD 104(R0), R16
-	ADD R16, R6
-	ADD $4, R5
-	MOVD 24(RSP), R16
-	CMP R16, R5
-	BNE row_4x4
-	RET
-
-empty_4x4:
-	ADD $80, R0, R16
-	VLD1R (R16), [V2.S4]
-	VMOV V2.B16, V3.B16
-	VMOV V2.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	B store_4x4
-
-tile2:
-	// Width 4 to 8.
-	MOVD $all_8000000080000000<>(SB), R26
-	FMOVQ (R26), F0
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F1
-	MOVD 56(R0), R4
-	SUB $4, R4
-
-row_2x4:
-	MOVWU (R5), R2
-	CMP R2, R1
-	BEQ empty_2x4
-	VMOV V0.B16, V2.B16
-	VMOV V2.B16, V3.B16
-
-edge_2x4:
-	MOVWU (R14)(R1<<2), R3
-	MADD R11, R12, R3, R3
-	PRFM (R3), PLDL1KEEP
-	MOVWU (R13)(R1<<2), R7
-	MADD R11, R12, R7, R7
-	MOVWU (R21)(R1<<2), R3
-	MADD R15, R19, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R26
-	PRFM 8(R26), PLDL1KEEP
-	MOVWU (R20)(R1<<2), R8
-	MADD R15, R19, R8, R8
-	MOVWU (R24)(R1<<2), R9
-	MADD R22, R23, R9, R9
-	MOVD 16(RSP), R3
-	MOVWU (R3)(R1<<2), R3
-	MOVD 264(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R25
-	PRFM 8(R25), PLDL1KEEP
-	MOVD 272(R0), R10
-	MOVWU (R10)(R1<<2), R10
-	MOVD 264(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R10, R10
-	VLD1R (R7), [V4.S4]
-	WORD $0x4e21e485 // fcmeq v5.4s, v4.4s, v1.4s
-	VLD1R (R7), [V4.S4]
-	FMOVQ (R9), F6
-	FMOVQ (R8), F30
-	WORD $0x4e3ed4c7 // fadd v7.4s, v6.4s, v30.4s
-	FMOVQ (R10), F31
-	WORD $0x4ebfd4e6 // fsub v6.4s, v7.4s, v31.4s
-	WORD $0x6e24dcc7 // fmul v7.4s, v6.4s, v4.4s
-	WORD $0x4e27d4e6 // fadd v6.4s, v7.4s, v7.4s
-	WORD $0x4e651cc7 // bic v7.16b, v6.16b, v5.16b
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	ADD R4<<2, R9, R26
-	FMOVQ (R26), F6
-	ADD R4<<2, R8, R25
-	FMOVQ (R25), F30
-	WORD $0x4e3ed4c7 // fadd v7.4s, v6.4s, v30.4s
-	ADD R4<<2, R10, R26
-	FMOVQ (R26), F31
-	WORD $0x4ebfd4e6 // fsub v6.4s, v7.4s, v31.4s
-	WORD $0x6e24dcc7 // fmul v7.4s, v6.4s, v4.4s
-	WORD $0x4e27d4e6 // fadd v6.4s, v7.4s, v7.4s
-	WORD $0x4e651cc7 // bic v7.16b, v6.16b, v5.16b
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_2x4
-
-store_2x4:
-	FMOVQ F2, (R6)
-	ADD R4<<2, R6, R25
-	FMOVQ F3, (R25)
-	MOVD 104(R0), R16
-	ADD R16, R6
-	ADD $4, R5
-	MOVD 24(RSP), R16
-	CMP R16, R5
-	BNE row_2x4
-	RET
-
-empty_2x4:
-	ADD $80, R0, R16
-	VLD1R (R16), [V2.S4]
-	VMOV V2.B16, V3.B16
-	B store_2x4
-
-tile3:
-	// Width 1.
-	MOVD $all_8000000080000000<>(SB), R26
-	FMOVQ (R26), F0
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F1
-
-row_1x1:
-	MOVWU (R5), R2
-	CMP R2, R1
-	BEQ empty_1x1
-	VMOV V0.B16, V2.B16
-
-edge_1x1:
-	MOVWU (R14)(R1<<2), R3
-	MADD R11, R12, R3, R3
-	PRFM (R3), PLDL1KEEP
-	MOVWU (R13)(R1<<2), R7
-	MADD R11, R12, R7, R7
-	MOVWU (R21)(R1<<2), R3
-	MADD R15, R19, R3, R3
-	PRFM (R3), PLDL1KEEP
-	MOVWU (R20)(R1<<2), R8
-	MADD R15, R19, R8, R8
-	MOVWU (R24)(R1<<2), R9
-	MADD R22, R23, R9, R9
-	MOVD 16(RSP), R3
-	MOVWU (R3)(R1<<2), R3
-	MOVD 264(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R3, R3
-	PRFM (R3), PLDL1KEEP
-	MOVD 272(R0), R10
-	MOVWU (R10)(R1<<2), R10
-	MOVD 264(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R10, R10
-	VLD1R (R7), [V3.S4]
-	WORD $0x4e21e464 // fcmeq v4.4s, v3.4s, v1.4s
-	VLD1R (R7), [V3.S4]
-	VLD1R (R8), [V5.S4]
-	VLD1R (R9), [V6.S4]
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	VLD1R (R10), [V6.S4]
-	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	WORD $0x6e23dca6 // fmul v6.4s, v5.4s, v3.4s
-	WORD $0x4e26d4c5 // fadd v5.4s, v6.4s, v6.4s
-	WORD $0x4e641ca6 // bic v6.16b, v5.16b, v4.16b
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_1x1
-
-store_1x1:
-	FMOVS F2, (R6)
-	MOVD 104(R0), R16
-	ADD R16, R6
-	ADD $4, R5
-	MOVD 24(RSP), R16
 	CMP R16, R5
 	BNE row_1x1
 	RET

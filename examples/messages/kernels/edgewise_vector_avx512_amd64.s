@@ -56,7 +56,7 @@ row_4x16:
 
 edge_4x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_4x16
+	JNE   far_4x16
 
 near_4x16:
 	MOVL        (R13)(CX*4), BX
@@ -102,7 +102,7 @@ next_4x16:
 	VZEROUPPER
 	RET
 
-relay_4x16:
+far_4x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -166,7 +166,7 @@ row_8x16:
 
 edge_8x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_8x16
+	JNE   far_8x16
 
 near_8x16:
 	MOVL        (R13)(CX*4), BX
@@ -232,7 +232,7 @@ next_8x16:
 	VZEROUPPER
 	RET
 
-relay_8x16:
+far_8x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -306,7 +306,7 @@ row_2x16:
 
 edge_2x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_2x16
+	JNE   far_2x16
 
 near_2x16:
 	MOVL        (R13)(CX*4), BX
@@ -342,7 +342,7 @@ next_2x16:
 	VZEROUPPER
 	RET
 
-relay_2x16:
+far_2x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -391,7 +391,7 @@ row_1x16:
 
 edge_1x16:
 	TESTB $0x08, 64(AX)
-	JNE   relay_1x16
+	JNE   far_1x16
 
 near_1x16:
 	MOVL        (R13)(CX*4), BX
@@ -422,7 +422,7 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-relay_1x16:
+far_1x16:
 	MOVL       160(R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -736,9 +736,9 @@ DATA all_0000000100000001<>+48(SB)/8, $0x0000000100000001
 DATA all_0000000100000001<>+56(SB)/8, $0x0000000100000001
 GLOBL all_0000000100000001<>(SB), RODATA|NOPTR, $64
 
-// func sum_gatedgcn_out_gggo_f32_int32_avx512(args *abi.Args)
+// func sum_gatedgcn_out0_gggo_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_gatedgcn_out_gggo_f32_int32_avx512(SB), NOSPLIT, $120-8
+TEXT ·sum_gatedgcn_out0_gggo_f32_int32_avx512(SB), NOSPLIT, $120-8
 	// out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, exp(neg(abs(b[i] + (c[i] + d[i])))), 1) / (exp(neg(abs(b[i] + (c[i] + d[i])))) + 1)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -1260,9 +1260,9 @@ DATA all_3f8000003f800000<>+48(SB)/8, $0x3f8000003f800000
 DATA all_3f8000003f800000<>+56(SB)/8, $0x3f8000003f800000
 GLOBL all_3f8000003f800000<>(SB), RODATA|NOPTR, $64
 
-// func map_gatedgcn_part2_goggo_f32_int32_avx512(args *abi.Args)
+// func map_gatedgcn_grad0_goggo_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_gatedgcn_part2_goggo_f32_int32_avx512(SB), NOSPLIT, $56-8
+TEXT ·map_gatedgcn_grad0_goggo_f32_int32_avx512(SB), NOSPLIT, $56-8
 	// out[i] = a[i] * b[i] * (exp(neg(abs(c[i] + (d[i] + e[i])))) / ((exp(neg(abs(c[i] + (d[i] + e[i])))) + 1) * (exp(neg(abs(c[i] + (d[i] + e[i])))) + 1))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -1617,9 +1617,9 @@ bypass_1x16:
 	VMOVNTPS Z15, (DI)
 	JMP      next_1x16
 
-// func map_gatedgcn_part_ggo_f32_int32_avx512(args *abi.Args)
+// func map_gatedgcn_grad3_ggo_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_gatedgcn_part_ggo_f32_int32_avx512(SB), NOSPLIT, $24-8
+TEXT ·map_gatedgcn_grad3_ggo_f32_int32_avx512(SB), NOSPLIT, $24-8
 	// out[i] = exp(neg(abs(a[i] + (b[i] + c[i])))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -1899,9 +1899,9 @@ bypass_1x16:
 	VMOVNTPS Z14, (DI)
 	JMP      next_1x16
 
-// func sum_gatedgcn_d3_gggos_f32_int32_avx512(args *abi.Args)
+// func sum_gatedgcn_grad5_gggos_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_gatedgcn_d3_gggos_f32_int32_avx512(SB), NOSPLIT, $120-8
+TEXT ·sum_gatedgcn_grad5_gggos_f32_int32_avx512(SB), NOSPLIT, $120-8
 	// out[i] = sum of a[i] * (select(b[i] + (c[i] + d[i]) < 0, e[i], 1) / (e[i] + 1)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -2156,9 +2156,9 @@ empty_1x16:
 	VBROADCASTSS 80(AX), Z3
 	JMP          store_1x16
 
-// func max_edgeconv_out_go_f32_int32_avx512(args *abi.Args)
+// func max_edgeconv_out0_go_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·max_edgeconv_out_go_f32_int32_avx512(SB), NOSPLIT, $16-8
+TEXT ·max_edgeconv_out0_go_f32_int32_avx512(SB), NOSPLIT, $16-8
 	// out[i] = max of max(a[i] - b[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -2340,9 +2340,9 @@ modes_1x16:
 	VMOVUPS.Z (R8), K1, Z3
 	JMP       edge_1x16
 
-// func argmax_edgeconv_winner_go_f32_int32_avx512(args *abi.Args)
+// func argmax_edgeconv_grad0_go_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·argmax_edgeconv_winner_go_f32_int32_avx512(SB), NOSPLIT, $16-8
+TEXT ·argmax_edgeconv_grad0_go_f32_int32_avx512(SB), NOSPLIT, $16-8
 	// out[i] = argmax of max(a[i] - b[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -2633,9 +2633,9 @@ empty_1x16:
 	VXORPS       X4, X4, X4
 	JMP          store_1x16
 
-// func map_force2vec_part_s_f32_avx512(args *abi.Args)
+// func map_force2vec_out1_s_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_force2vec_part_s_f32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_force2vec_out1_s_f32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -2822,9 +2822,9 @@ bypass_1x16:
 	VMOVNTPS Z16, (DI)
 	JMP      next_1x16
 
-// func map_force2vec_part2_s_f32_avx512(args *abi.Args)
+// func map_force2vec_grad1_s_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_force2vec_part2_s_f32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_force2vec_grad1_s_f32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX

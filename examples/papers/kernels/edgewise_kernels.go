@@ -19,13 +19,13 @@ type Float interface {
 // over the edges e from u to v. out has width numbers for each destination; xu has width
 // numbers for each source; xv has width numbers for each destination; a has width numbers.
 func GATv2[T Float](g *Graph, out, xu, xv, a []T, width int, options ...Option) error {
-	return kitRunScript(&function_GATv2, g, []int{width}, nil, options, nil, out, xu, xv, a)
+	return kitRunMarked(&function_GATv2, g, []int{width}, nil, options, nil, out, xu, xv, a)
 }
 
 // GATv2Grad sets each gradient that is not nil, given gradOut, the gradient of the result of
 // GATv2. A gradient has its operand's shape.
 func GATv2Grad[T Float](g *Graph, gradXu, gradXv, gradA, gradOut, xu, xv, a []T, width int, options ...Option) error {
-	return kitRunScript(&function_GATv2, g, []int{width}, nil, options, nil, gradXu, gradXv, gradA, gradOut, xu, xv, a)
+	return kitRunMarked(&function_GATv2, g, []int{width}, nil, options, nil, gradXu, gradXv, gradA, gradOut, xu, xv, a)
 }
 
 // Transformer sets out[v] to the sum of the message Transformer, weighted by the softmax of
@@ -33,13 +33,13 @@ func GATv2Grad[T Float](g *Graph, gradXu, gradXv, gradA, gradOut, xu, xv, a []T,
 // has width numbers for each source; value has width numbers for each source; query has width
 // numbers for each destination; e has width numbers for each edge.
 func Transformer[T Float](g *Graph, out, key, value, query, e []T, width int, options ...Option) error {
-	return kitRunScript(&function_Transformer, g, []int{width}, nil, options, nil, out, key, value, query, e)
+	return kitRunMarked(&function_Transformer, g, []int{width}, nil, options, nil, out, key, value, query, e)
 }
 
 // TransformerGrad sets each gradient that is not nil, given gradOut, the gradient of the
 // result of Transformer. A gradient has its operand's shape.
 func TransformerGrad[T Float](g *Graph, gradKey, gradValue, gradQuery, gradE, gradOut, key, value, query, e []T, width int, options ...Option) error {
-	return kitRunScript(&function_Transformer, g, []int{width}, nil, options, nil, gradKey, gradValue, gradQuery, gradE, gradOut, key, value, query, e)
+	return kitRunMarked(&function_Transformer, g, []int{width}, nil, options, nil, gradKey, gradValue, gradQuery, gradE, gradOut, key, value, query, e)
 }
 
 // Crystal sets out[v] to the sum of the message Crystal, over the edges e from u to v. out
@@ -47,13 +47,13 @@ func TransformerGrad[T Float](g *Graph, gradKey, gradValue, gradQuery, gradE, gr
 // width numbers for each source; gateV has width numbers for each destination; coreV has
 // width numbers for each destination.
 func Crystal[T Float](g *Graph, out, gateU, coreU, gateV, coreV []T, width int, options ...Option) error {
-	return kitRunScript(&function_Crystal, g, []int{width}, nil, options, nil, out, gateU, coreU, gateV, coreV)
+	return kitRunMarked(&function_Crystal, g, []int{width}, nil, options, nil, out, gateU, coreU, gateV, coreV)
 }
 
 // CrystalGrad sets each gradient that is not nil, given gradOut, the gradient of the result
 // of Crystal. A gradient has its operand's shape.
 func CrystalGrad[T Float](g *Graph, gradGateU, gradCoreU, gradGateV, gradCoreV, gradOut, gateU, coreU, gateV, coreV []T, width int, options ...Option) error {
-	return kitRunScript(&function_Crystal, g, []int{width}, nil, options, nil, gradGateU, gradCoreU, gradGateV, gradCoreV, gradOut, gateU, coreU, gateV, coreV)
+	return kitRunMarked(&function_Crystal, g, []int{width}, nil, options, nil, gradGateU, gradCoreU, gradGateV, gradCoreV, gradOut, gateU, coreU, gateV, coreV)
 }
 
 // SchNet sets out[v] to the sum of the message SchNet, over the edges e from u to v. out has
@@ -61,26 +61,26 @@ func CrystalGrad[T Float](g *Graph, gradGateU, gradCoreU, gradGateV, gradCoreV, 
 // numbers for each source; to has 3 numbers for each destination; centres has centresWidth
 // numbers; w has outWidth × centresWidth numbers.
 func SchNet[T Float](g *Graph, out, x, from, to, centres, w []T, cutoff float64, outWidth, centresWidth int, options ...Option) error {
-	return kitRunScript(&function_SchNet, g, []int{outWidth, centresWidth}, nil, options, []float64{cutoff}, out, x, from, to, centres, w)
+	return kitRunMarked(&function_SchNet, g, []int{outWidth, centresWidth}, nil, options, []float64{cutoff}, out, x, from, to, centres, w)
 }
 
 // SchNetGrad sets each gradient that is not nil, given gradOut, the gradient of the result of
 // SchNet. A gradient has its operand's shape.
 func SchNetGrad[T Float](g *Graph, gradX, gradFrom, gradTo, gradCentres, gradW, gradOut, x, from, to, centres, w []T, cutoff float64, outWidth, centresWidth int, options ...Option) error {
-	return kitRunScript(&function_SchNet, g, []int{outWidth, centresWidth}, nil, options, []float64{cutoff}, gradX, gradFrom, gradTo, gradCentres, gradW, gradOut, x, from, to, centres, w)
+	return kitRunMarked(&function_SchNet, g, []int{outWidth, centresWidth}, nil, options, []float64{cutoff}, gradX, gradFrom, gradTo, gradCentres, gradW, gradOut, x, from, to, centres, w)
 }
 
 // RGCN sets out[v] to the mean of the message RGCN, over the edges e from u to v. out has
 // outWidth numbers for each destination; x has xWidth numbers for each source; w has outWidth
 // × xWidth numbers for each row, and wIndex the row of each edge.
 func RGCN[T Float, I ~int | ~int32 | ~int64](g *Graph, out, x, w []T, wIndex []I, outWidth, xWidth int, options ...Option) error {
-	return kitRunScript(&function_RGCN, g, []int{outWidth, xWidth}, []kitLookup{kitNewLookup(wIndex)}, options, nil, out, x, w)
+	return kitRunMarked(&function_RGCN, g, []int{outWidth, xWidth}, []kitLookup{kitNewLookup(wIndex)}, options, nil, out, x, w)
 }
 
 // RGCNGrad sets each gradient that is not nil, given gradOut, the gradient of the result of
 // RGCN. A gradient has its operand's shape.
 func RGCNGrad[T Float, I ~int | ~int32 | ~int64](g *Graph, gradX, gradW, gradOut, x, w []T, wIndex []I, outWidth, xWidth int, options ...Option) error {
-	return kitRunScript(&function_RGCN, g, []int{outWidth, xWidth}, []kitLookup{kitNewLookup(wIndex)}, options, nil, gradX, gradW, gradOut, x, w)
+	return kitRunMarked(&function_RGCN, g, []int{outWidth, xWidth}, []kitLookup{kitNewLookup(wIndex)}, options, nil, gradX, gradW, gradOut, x, w)
 }
 
 // DistMult sets out[e] to the message DistMult, for each edge e from u to v. out has one
@@ -88,13 +88,13 @@ func RGCNGrad[T Float, I ~int | ~int32 | ~int64](g *Graph, gradX, gradW, gradOut
 // for each row, and relationIndex the row of each edge; tail has width numbers for each
 // destination.
 func DistMult[T Float, I ~int | ~int32 | ~int64](g *Graph, out, head, relation []T, relationIndex []I, tail []T, width int, options ...Option) error {
-	return kitRunScript(&function_DistMult, g, []int{width}, []kitLookup{kitNewLookup(relationIndex)}, options, nil, out, head, relation, tail)
+	return kitRunMarked(&function_DistMult, g, []int{width}, []kitLookup{kitNewLookup(relationIndex)}, options, nil, out, head, relation, tail)
 }
 
 // DistMultGrad sets each gradient that is not nil, given gradOut, the gradient of the result
 // of DistMult. A gradient has its operand's shape.
 func DistMultGrad[T Float, I ~int | ~int32 | ~int64](g *Graph, gradHead, gradRelation, gradTail, gradOut, head, relation []T, relationIndex []I, tail []T, width int, options ...Option) error {
-	return kitRunScript(&function_DistMult, g, []int{width}, []kitLookup{kitNewLookup(relationIndex)}, options, nil, gradHead, gradRelation, gradTail, gradOut, head, relation, tail)
+	return kitRunMarked(&function_DistMult, g, []int{width}, []kitLookup{kitNewLookup(relationIndex)}, options, nil, gradHead, gradRelation, gradTail, gradOut, head, relation, tail)
 }
 
 // RotatE sets out[e] to the message RotatE, for each edge e from u to v. out has one number
@@ -102,39 +102,39 @@ func DistMultGrad[T Float, I ~int | ~int32 | ~int64](g *Graph, gradHead, gradRel
 // source; phase has width numbers for each row, and phaseIndex the row of each edge; tailRe
 // has width numbers for each destination; tailIm has width numbers for each destination.
 func RotatE[T Float, I ~int | ~int32 | ~int64](g *Graph, out, headRe, headIm, phase []T, phaseIndex []I, tailRe, tailIm []T, width int, options ...Option) error {
-	return kitRunScript(&function_RotatE, g, []int{width}, []kitLookup{kitNewLookup(phaseIndex)}, options, nil, out, headRe, headIm, phase, tailRe, tailIm)
+	return kitRunMarked(&function_RotatE, g, []int{width}, []kitLookup{kitNewLookup(phaseIndex)}, options, nil, out, headRe, headIm, phase, tailRe, tailIm)
 }
 
 // RotatEGrad sets each gradient that is not nil, given gradOut, the gradient of the result of
 // RotatE. A gradient has its operand's shape.
 func RotatEGrad[T Float, I ~int | ~int32 | ~int64](g *Graph, gradHeadRe, gradHeadIm, gradPhase, gradTailRe, gradTailIm, gradOut, headRe, headIm, phase []T, phaseIndex []I, tailRe, tailIm []T, width int, options ...Option) error {
-	return kitRunScript(&function_RotatE, g, []int{width}, []kitLookup{kitNewLookup(phaseIndex)}, options, nil, gradHeadRe, gradHeadIm, gradPhase, gradTailRe, gradTailIm, gradOut, headRe, headIm, phase, tailRe, tailIm)
+	return kitRunMarked(&function_RotatE, g, []int{width}, []kitLookup{kitNewLookup(phaseIndex)}, options, nil, gradHeadRe, gradHeadIm, gradPhase, gradTailRe, gradTailIm, gradOut, headRe, headIm, phase, tailRe, tailIm)
 }
 
 // Poincare sets out[e] to the message Poincare, for each edge e from u to v. out has one
 // number for each edge; u has width numbers for each source; v has width numbers for each
 // destination.
 func Poincare[T Float](g *Graph, out, u, v []T, width int, options ...Option) error {
-	return kitRunScript(&function_Poincare, g, []int{width}, nil, options, nil, out, u, v)
+	return kitRunMarked(&function_Poincare, g, []int{width}, nil, options, nil, out, u, v)
 }
 
 // PoincareGrad sets each gradient that is not nil, given gradOut, the gradient of the result
 // of Poincare. A gradient has its operand's shape.
 func PoincareGrad[T Float](g *Graph, gradU, gradV, gradOut, u, v []T, width int, options ...Option) error {
-	return kitRunScript(&function_Poincare, g, []int{width}, nil, options, nil, gradU, gradV, gradOut, u, v)
+	return kitRunMarked(&function_Poincare, g, []int{width}, nil, options, nil, gradU, gradV, gradOut, u, v)
 }
 
 // PowerMean sets out[v] to the mean of the message PowerMean, over the edges e from u to v.
 // out has width numbers for each destination; h has width numbers for each source; e has
 // width numbers for each edge; p has one number.
 func PowerMean[T Float](g *Graph, out, h, e, p []T, width int, options ...Option) error {
-	return kitRunScript(&function_PowerMean, g, []int{width}, nil, options, nil, out, h, e, p)
+	return kitRunMarked(&function_PowerMean, g, []int{width}, nil, options, nil, out, h, e, p)
 }
 
 // PowerMeanGrad sets each gradient that is not nil, given gradOut, the gradient of the result
 // of PowerMean. A gradient has its operand's shape.
 func PowerMeanGrad[T Float](g *Graph, gradH, gradE, gradP, gradOut, h, e, p []T, width int, options ...Option) error {
-	return kitRunScript(&function_PowerMean, g, []int{width}, nil, options, nil, gradH, gradE, gradP, gradOut, h, e, p)
+	return kitRunMarked(&function_PowerMean, g, []int{width}, nil, options, nil, gradH, gradE, gradP, gradOut, h, e, p)
 }
 
 // PNA sets outMean[v] to the mean of the message PNA, over the edges e from u to v. It also
@@ -144,24 +144,24 @@ func PowerMeanGrad[T Float](g *Graph, gradH, gradE, gradP, gradOut, h, e, p []T,
 // has width numbers for each destination; xu has width numbers for each source; xv has width
 // numbers for each destination.
 func PNA[T Float](g *Graph, outMean, outMin, outMax, xu, xv []T, width int, options ...Option) error {
-	return kitRunScript(&function_PNA, g, []int{width}, nil, options, nil, outMean, outMin, outMax, xu, xv)
+	return kitRunMarked(&function_PNA, g, []int{width}, nil, options, nil, outMean, outMin, outMax, xu, xv)
 }
 
 // PNAGrad sets each gradient that is not nil, given gradOutMean and gradOutMin and
 // gradOutMax, the gradient of the result of PNA. A gradient has its operand's shape.
 func PNAGrad[T Float](g *Graph, gradXu, gradXv, gradOutMean, gradOutMin, gradOutMax, xu, xv []T, width int, options ...Option) error {
-	return kitRunScript(&function_PNA, g, []int{width}, nil, options, nil, gradXu, gradXv, gradOutMean, gradOutMin, gradOutMax, xu, xv)
+	return kitRunMarked(&function_PNA, g, []int{width}, nil, options, nil, gradXu, gradXv, gradOutMean, gradOutMin, gradOutMax, xu, xv)
 }
 
 // LennardJones sets out[v] to the sum of the message LennardJones, over the edges e from u to
 // v. out has 3 numbers for each destination; from has 3 numbers for each source; to has 3
 // numbers for each destination.
 func LennardJones[T Float](g *Graph, out, from, to []T, sigma, epsilon float64, options ...Option) error {
-	return kitRunScript(&function_LennardJones, g, nil, nil, options, []float64{sigma, epsilon}, out, from, to)
+	return kitRunMarked(&function_LennardJones, g, nil, nil, options, []float64{sigma, epsilon}, out, from, to)
 }
 
 // LennardJonesGrad sets each gradient that is not nil, given gradOut, the gradient of the
 // result of LennardJones. A gradient has its operand's shape.
 func LennardJonesGrad[T Float](g *Graph, gradFrom, gradTo, gradOut, from, to []T, sigma, epsilon float64, options ...Option) error {
-	return kitRunScript(&function_LennardJones, g, nil, nil, options, []float64{sigma, epsilon}, gradFrom, gradTo, gradOut, from, to)
+	return kitRunMarked(&function_LennardJones, g, nil, nil, options, []float64{sigma, epsilon}, gradFrom, gradTo, gradOut, from, to)
 }

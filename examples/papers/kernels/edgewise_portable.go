@@ -8,8 +8,32 @@ import (
 	"math"
 )
 
+// out[i] = a[i], for each edge.
+func map_gatv2_out0_f32_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = a[i]
+		}
+	}
+}
+
+// out[i] = a[i], for each edge.
+func map_gatv2_out0_f64_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = a[i]
+		}
+	}
+}
+
 // out = sum(a[i] * max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224)), for each edge.
-func map_gatv2_sum_sgo_f32_int32(args *abiArgs) {
+func map_gatv2_out1_sgo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -28,7 +52,7 @@ func map_gatv2_sum_sgo_f32_int32(args *abiArgs) {
 }
 
 // out = sum(a[i] * max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224)), for each edge.
-func map_gatv2_sum_sgo_f64_int32(args *abiArgs) {
+func map_gatv2_out1_sgo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -47,7 +71,7 @@ func map_gatv2_sum_sgo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = max of a[i], over each row's edges.
-func max_gatv2_highest_s_f32_int32(args *abiArgs) {
+func max_gatv2_out2_s_f32_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -74,7 +98,7 @@ func max_gatv2_highest_s_f32_int32(args *abiArgs) {
 }
 
 // out[i] = max of a[i], over each row's edges.
-func max_gatv2_highest_s_f64_int32(args *abiArgs) {
+func max_gatv2_out2_s_f64_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -100,58 +124,60 @@ func max_gatv2_highest_s_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] - select(b[i] == -Inf, 0, b[i]), for each edge.
-func map_gatv2_part_so_f32_int32(args *abiArgs) {
+// out[i] = a[i] - b[i], for each edge.
+func map_gatv2_out3_so_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			out[i] = a[i] - abiSelect(b[i] == float32(math.Inf(-1)), 0, b[i])
+			out[i] = a[i] - b[i]
 		}
 	}
 }
 
-// out[i] = a[i] - select(b[i] == -Inf, 0, b[i]), for each edge.
-func map_gatv2_part_so_f64_int32(args *abiArgs) {
+// out[i] = a[i] - b[i], for each edge.
+func map_gatv2_out3_so_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			out[i] = a[i] - abiSelect(b[i] == float64(math.Inf(-1)), 0, b[i])
+			out[i] = a[i] - b[i]
 		}
 	}
 }
 
-// out[i] = exp(a[i]), for each edge.
-func map_gatv2_part2_s_f32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+// out[i] = select(a[i] == -Inf, 0, exp(b[i])), for each edge.
+func map_gatv2_out4_ss_f32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
 		for i := range out {
-			out[i] = abiExp(a[i])
+			out[i] = abiSelect(a[i] == float32(math.Inf(-1)), 0, abiExp(b[i]))
 		}
 	}
 }
 
-// out[i] = exp(a[i]), for each edge.
-func map_gatv2_part2_s_f64(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+// out[i] = select(a[i] == -Inf, 0, exp(b[i])), for each edge.
+func map_gatv2_out4_ss_f64(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
 		for i := range out {
-			out[i] = abiExp(a[i])
+			out[i] = abiSelect(a[i] == float64(math.Inf(-1)), 0, abiExp(b[i]))
 		}
 	}
 }
 
 // out[i] = sum of a[i], over each row's edges.
-func sum_gatv2_total_s_f32_int32(args *abiArgs) {
+func sum_gatv2_out5_s_f32_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -179,7 +205,7 @@ func sum_gatv2_total_s_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i], over each row's edges.
-func sum_gatv2_total_s_f64_int32(args *abiArgs) {
+func sum_gatv2_out5_s_f64_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -206,34 +232,34 @@ func sum_gatv2_total_s_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] / max(b[i], 1), for each edge.
-func map_gatv2_weight_so_f32_int32(args *abiArgs) {
+// out[i] = select(a[i] == 0, 0, b[i] / a[i]), for each edge.
+func map_gatv2_out6_os_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
 		for i := range out {
-			out[i] = a[i] / abiGreatest(b[i], 1)
+			out[i] = abiSelect(a[i] == 0, 0, b[i]/a[i])
 		}
 	}
 }
 
-// out[i] = a[i] / max(b[i], 1), for each edge.
-func map_gatv2_weight_so_f64_int32(args *abiArgs) {
+// out[i] = select(a[i] == 0, 0, b[i] / a[i]), for each edge.
+func map_gatv2_out6_os_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
 		for i := range out {
-			out[i] = a[i] / abiGreatest(b[i], 1)
+			out[i] = abiSelect(a[i] == 0, 0, b[i]/a[i])
 		}
 	}
 }
 
 // out[i] = sum of a[i] * b, over each row's edges.
-func sum_gatv2_out_gs_f32_int32(args *abiArgs) {
+func sum_gatv2_out7_gs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -262,7 +288,7 @@ func sum_gatv2_out_gs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b, over each row's edges.
-func sum_gatv2_out_gs_f64_int32(args *abiArgs) {
+func sum_gatv2_out7_gs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -290,8 +316,32 @@ func sum_gatv2_out_gs_f64_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = a[i], for each edge.
+func map_gatv2_grad7_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = a[i]
+		}
+	}
+}
+
+// out[i] = a[i], for each edge.
+func map_gatv2_grad7_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		for i := range out {
+			out[i] = a[i]
+		}
+	}
+}
+
 // out = sum(a[i] * b[i]), for each edge.
-func map_gatv2_sum2_go_f32_int32(args *abiArgs) {
+func map_gatv2_grad8_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	p, end := args.Begin, args.Begin+args.Rows
 	for ; p+4 <= end; p += 4 {
@@ -326,7 +376,7 @@ func map_gatv2_sum2_go_f32_int32(args *abiArgs) {
 }
 
 // out = sum(a[i] * b[i]), for each edge.
-func map_gatv2_sum2_go_f64_int32(args *abiArgs) {
+func map_gatv2_grad8_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	p, end := args.Begin, args.Begin+args.Rows
 	for ; p+4 <= end; p += 4 {
@@ -360,8 +410,8 @@ func map_gatv2_sum2_go_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * b[i], over each row's edges.
-func sum_gatv2_total2_ss_f32_int32(args *abiArgs) {
+// out[i] = sum of a[i] * neg(b[i]), over each row's edges.
+func sum_gatv2_grad9_ss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -371,7 +421,7 @@ func sum_gatv2_total2_ss_f32_int32(args *abiArgs) {
 			a := abiRow[float32](in0, p, n)
 			b := abiRow[float32](in1, p, n)
 			for i := range out {
-				out[i] += a[i] * b[i]
+				out[i] += a[i] * -b[i]
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -379,8 +429,8 @@ func sum_gatv2_total2_ss_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * b[i], over each row's edges.
-func sum_gatv2_total2_ss_f64_int32(args *abiArgs) {
+// out[i] = sum of a[i] * neg(b[i]), over each row's edges.
+func sum_gatv2_grad9_ss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -390,7 +440,7 @@ func sum_gatv2_total2_ss_f64_int32(args *abiArgs) {
 			a := abiRow[float64](in0, p, n)
 			b := abiRow[float64](in1, p, n)
 			for i := range out {
-				out[i] += a[i] * b[i]
+				out[i] += a[i] * -b[i]
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -398,36 +448,36 @@ func sum_gatv2_total2_ss_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] * (b[i] - c[i]), for each edge.
-func map_gatv2_part3_sso_f32_int32(args *abiArgs) {
+// out[i] = (a[i] + b[i]) * c[i], for each edge.
+func map_gatv2_grad10_oss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		c := abiRow[float32](in2, p, n)
 		for i := range out {
-			out[i] = a[i] * (b[i] - c[i])
+			out[i] = (a[i] + b[i]) * c[i]
 		}
 	}
 }
 
-// out[i] = a[i] * (b[i] - c[i]), for each edge.
-func map_gatv2_part3_sso_f64_int32(args *abiArgs) {
+// out[i] = (a[i] + b[i]) * c[i], for each edge.
+func map_gatv2_grad10_oss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		c := abiRow[float64](in2, p, n)
 		for i := range out {
-			out[i] = a[i] * (b[i] - c[i])
+			out[i] = (a[i] + b[i]) * c[i]
 		}
 	}
 }
 
 // out[i] = sum of select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), over each row's edges.
-func sum_gatv2_d1_goss_f32_int32(args *abiArgs) {
+func sum_gatv2_grad11_goss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -451,7 +501,7 @@ func sum_gatv2_d1_goss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), over each row's edges.
-func sum_gatv2_d1_goss_f64_int32(args *abiArgs) {
+func sum_gatv2_grad11_goss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -475,7 +525,7 @@ func sum_gatv2_d1_goss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * d, for each edge.
-func map_gatv2_all_d_a_sgos_f32_int32(args *abiArgs) {
+func map_gatv2_grad12_sgos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -491,7 +541,7 @@ func map_gatv2_all_d_a_sgos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * d, for each edge.
-func map_gatv2_all_d_a_sgos_f64_int32(args *abiArgs) {
+func map_gatv2_grad12_sgos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -507,7 +557,7 @@ func map_gatv2_all_d_a_sgos_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b + (select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, 0, e[i] * f) + select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, e[i] * f * 0.20000000298023224, 0)), over each row's edges.
-func sum_gatv2_d0_gggosg_f32_int32(args *abiArgs) {
+func sum_gatv2_grad13_gggosg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -533,7 +583,7 @@ func sum_gatv2_d0_gggosg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b + (select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, 0, e[i] * f) + select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, e[i] * f * 0.20000000298023224, 0)), over each row's edges.
-func sum_gatv2_d0_gggosg_f64_int32(args *abiArgs) {
+func sum_gatv2_grad13_gggosg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -558,32 +608,64 @@ func sum_gatv2_d0_gggosg_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i], for each edge.
-func map_gatv2_d2_s_f32(args *abiArgs) {
+// out[i] = sum of a[i], over each row's edges.
+func sum_gatv2_grad14_f32_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		for i := range out {
-			out[i] = a[i]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0 := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			a1 := abiRow[float32](in0, abiLookup[int32](in0, p+1), n)
+			a2 := abiRow[float32](in0, abiLookup[int32](in0, p+2), n)
+			a3 := abiRow[float32](in0, abiLookup[int32](in0, p+3), n)
+			for i := range n {
+				out[i] = out[i] + a0[i] + a1[i] + a2[i] + a3[i]
+			}
 		}
+		for ; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			for i := range out {
+				out[i] += a[i]
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
 	}
 }
 
-// out[i] = a[i], for each edge.
-func map_gatv2_d2_s_f64(args *abiArgs) {
+// out[i] = sum of a[i], over each row's edges.
+func sum_gatv2_grad14_f64_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		for i := range out {
-			out[i] = a[i]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		p := begin
+		for ; p+4 <= int(end); p += 4 {
+			a0 := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			a1 := abiRow[float64](in0, abiLookup[int32](in0, p+1), n)
+			a2 := abiRow[float64](in0, abiLookup[int32](in0, p+2), n)
+			a3 := abiRow[float64](in0, abiLookup[int32](in0, p+3), n)
+			for i := range n {
+				out[i] = out[i] + a0[i] + a1[i] + a2[i] + a3[i]
+			}
 		}
+		for ; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			for i := range out {
+				out[i] += a[i]
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
 	}
 }
 
 // out = sum((a[i] + b[i]) * c[i]), for each edge.
-func map_transformer_sum_ggo_f32_int32(args *abiArgs) {
+func map_transformer_out0_ggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -601,7 +683,7 @@ func map_transformer_sum_ggo_f32_int32(args *abiArgs) {
 }
 
 // out = sum((a[i] + b[i]) * c[i]), for each edge.
-func map_transformer_sum_ggo_f64_int32(args *abiArgs) {
+func map_transformer_out0_ggo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -619,7 +701,7 @@ func map_transformer_sum_ggo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] / sqrt(b), for each edge.
-func map_transformer_part_ss_f32(args *abiArgs) {
+func map_transformer_out1_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -633,7 +715,7 @@ func map_transformer_part_ss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] / sqrt(b), for each edge.
-func map_transformer_part_ss_f64(args *abiArgs) {
+func map_transformer_out1_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -647,7 +729,7 @@ func map_transformer_part_ss_f64(args *abiArgs) {
 }
 
 // out[i] = sum of (a[i] + b[i]) * c, over each row's edges.
-func sum_transformer_out_ggs_f32_int32(args *abiArgs) {
+func sum_transformer_out7_ggs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -667,7 +749,7 @@ func sum_transformer_out_ggs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of (a[i] + b[i]) * c, over each row's edges.
-func sum_transformer_out_ggs_f64_int32(args *abiArgs) {
+func sum_transformer_out7_ggs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -687,7 +769,7 @@ func sum_transformer_out_ggs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b + c[i] * d, for each edge.
-func map_transformer_d3_osos_f32_int32(args *abiArgs) {
+func map_transformer_grad11_osos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -702,7 +784,7 @@ func map_transformer_d3_osos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b + c[i] * d, for each edge.
-func map_transformer_d3_osos_f64_int32(args *abiArgs) {
+func map_transformer_grad11_osos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -717,7 +799,7 @@ func map_transformer_d3_osos_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b, over each row's edges.
-func sum_transformer_d0_f32_int32(args *abiArgs) {
+func sum_transformer_grad12_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -746,7 +828,7 @@ func sum_transformer_d0_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b, over each row's edges.
-func sum_transformer_d0_f64_int32(args *abiArgs) {
+func sum_transformer_grad12_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -775,7 +857,7 @@ func sum_transformer_d0_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of (max(a[i] + b[i], 0) + smalllog1p(exp(neg(abs(a[i] + b[i]))))) * (select(neg(neg(c[i]) - d[i]) < 0, exp(neg(abs(neg(neg(c[i]) - d[i])))), 1) / (exp(neg(abs(neg(neg(c[i]) - d[i])))) + 1)), over each row's edges.
-func sum_crystal_out_gogo_f32_int32(args *abiArgs) {
+func sum_crystal_out0_gogo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -799,7 +881,7 @@ func sum_crystal_out_gogo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of (max(a[i] + b[i], 0) + smalllog1p(exp(neg(abs(a[i] + b[i]))))) * (select(neg(neg(c[i]) - d[i]) < 0, exp(neg(abs(neg(neg(c[i]) - d[i])))), 1) / (exp(neg(abs(neg(neg(c[i]) - d[i])))) + 1)), over each row's edges.
-func sum_crystal_out_gogo_f64_int32(args *abiArgs) {
+func sum_crystal_out0_gogo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -823,7 +905,7 @@ func sum_crystal_out_gogo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(a[i] + b[i]))), for each edge.
-func map_crystal_part_go_f32_int32(args *abiArgs) {
+func map_crystal_grad0_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -836,7 +918,7 @@ func map_crystal_part_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(a[i] + b[i]))), for each edge.
-func map_crystal_part_go_f64_int32(args *abiArgs) {
+func map_crystal_grad0_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -849,7 +931,7 @@ func map_crystal_part_go_f64_int32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
-func map_crystal_part2_go_f32_int32(args *abiArgs) {
+func map_crystal_grad1_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -862,7 +944,7 @@ func map_crystal_part2_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
-func map_crystal_part2_go_f64_int32(args *abiArgs) {
+func map_crystal_grad1_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -874,264 +956,144 @@ func map_crystal_part2_go_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
-func sum_crystal_d2_ogoss_f32_int32(args *abiArgs) {
+// out[i] = a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), for each edge.
+func map_crystal_grad2_ogoss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, p, n)
-			e := abiRow[float32](in4, p, n)
-			for i := range out {
-				t0 := e[i] + 1
-				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
-func sum_crystal_d2_ogoss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float64](in3, p, n)
-			e := abiRow[float64](in4, p, n)
-			for i := range out {
-				t0 := e[i] + 1
-				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
-func sum_crystal_d3_ogosgos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, p, n)
-			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float32](in6, p, n)
-			for i := range out {
-				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
-func sum_crystal_d3_ogosgos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float64](in3, p, n)
-			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float64](in6, p, n)
-			for i := range out {
-				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
-func map_crystal_part2_og_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
 		for i := range out {
-			out[i] = abiExp(-abiAbs(-(-a[i] - b[i])))
+			t0 := e[i] + 1
+			out[i] = a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
 		}
 	}
 }
 
-// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
-func map_crystal_part2_og_f64_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+// out[i] = a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), for each edge.
+func map_crystal_grad2_ogoss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
 		for i := range out {
-			out[i] = abiExp(-abiAbs(-(-a[i] - b[i])))
+			t0 := e[i] + 1
+			out[i] = a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
 		}
 	}
 }
 
-// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
-func sum_crystal_d0_ggoss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, p, n)
-			e := abiRow[float32](in4, p, n)
-			for i := range out {
-				t0 := e[i] + 1
-				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
-func sum_crystal_d0_ggoss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float64](in3, p, n)
-			e := abiRow[float64](in4, p, n)
-			for i := range out {
-				t0 := e[i] + 1
-				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
-func sum_crystal_d1_gogsgos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, p, n)
-			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float32](in6, p, n)
-			for i := range out {
-				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
-func sum_crystal_d1_gogsgos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float64](in3, p, n)
-			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float64](in6, p, n)
-			for i := range out {
-				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out = (a - b) * (a - b) + ((c - d) * (c - d) + (e - f) * (e - f)), for each edge.
-func map_schnet_part_gogogo_f32_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+// out[i] = a[i] + b[i], for each edge.
+func map_crystal_grad3_go_f32_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, abiLookup[int32](in0, p))
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, abiLookup[int32](in2, p))
-		d := abiAt[float32](in3, abiLookup[int32](in3, p))
-		e := abiAt[float32](in4, abiLookup[int32](in4, p))
-		f := abiAt[float32](in5, abiLookup[int32](in5, p))
-		t0 := a - b
-		t1 := c - d
-		t2 := e - f
-		t3 := t0*t0 + (t1*t1 + t2*t2)
+		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			out[i] = t3
+			out[i] = a[i] + b[i]
 		}
 	}
 }
 
-// out = (a - b) * (a - b) + ((c - d) * (c - d) + (e - f) * (e - f)), for each edge.
-func map_schnet_part_gogogo_f64_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+// out[i] = a[i] + b[i], for each edge.
+func map_crystal_grad3_go_f64_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, abiLookup[int32](in0, p))
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, abiLookup[int32](in2, p))
-		d := abiAt[float64](in3, abiLookup[int32](in3, p))
-		e := abiAt[float64](in4, abiLookup[int32](in4, p))
-		f := abiAt[float64](in5, abiLookup[int32](in5, p))
-		t0 := a - b
-		t1 := c - d
-		t2 := e - f
-		t3 := t0*t0 + (t1*t1 + t2*t2)
+		out := abiRow[float64](out0, abiLookup[int32](out0, p), n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			out[i] = t3
+			out[i] = a[i] + b[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), for each edge.
+func map_crystal_grad4_ogosgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		for i := range out {
+			out[i] = a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+		}
+	}
+}
+
+// out[i] = a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), for each edge.
+func map_crystal_grad4_ogosgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		for i := range out {
+			out[i] = a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * (a[i] - b[i]) + ((c[i] - d[i]) * (c[i] - d[i]) + (e[i] - f[i]) * (e[i] - f[i])), for each edge.
+func map_schnet_out1_gogogo_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		for i := range out {
+			t0 := a[i] - b[i]
+			t1 := c[i] - d[i]
+			t2 := e[i] - f[i]
+			out[i] = t0*t0 + (t1*t1 + t2*t2)
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * (a[i] - b[i]) + ((c[i] - d[i]) * (c[i] - d[i]) + (e[i] - f[i]) * (e[i] - f[i])), for each edge.
+func map_schnet_out1_gogogo_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		for i := range out {
+			t0 := a[i] - b[i]
+			t1 := c[i] - d[i]
+			t2 := e[i] - f[i]
+			out[i] = t0*t0 + (t1*t1 + t2*t2)
 		}
 	}
 }
 
 // out[i] = sqrt(a[i]), for each edge.
-func map_schnet_part2_s_f32(args *abiArgs) {
+func map_schnet_out2_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1143,7 +1105,7 @@ func map_schnet_part2_s_f32(args *abiArgs) {
 }
 
 // out[i] = sqrt(a[i]), for each edge.
-func map_schnet_part2_s_f64(args *abiArgs) {
+func map_schnet_out2_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1155,7 +1117,7 @@ func map_schnet_part2_s_f64(args *abiArgs) {
 }
 
 // out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge.
-func map_schnet_vector_ss_f32(args *abiArgs) {
+func map_schnet_out3_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1169,7 +1131,7 @@ func map_schnet_vector_ss_f32(args *abiArgs) {
 }
 
 // out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge.
-func map_schnet_vector_ss_f64(args *abiArgs) {
+func map_schnet_out3_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1183,7 +1145,7 @@ func map_schnet_vector_ss_f64(args *abiArgs) {
 }
 
 // out[i] = (cos(a[i] / b * 3.141592653589793) + 1) / 2, for each edge.
-func map_schnet_part3_ss_f32(args *abiArgs) {
+func map_schnet_out4_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1196,7 +1158,7 @@ func map_schnet_part3_ss_f32(args *abiArgs) {
 }
 
 // out[i] = (cos(a[i] / b * 3.141592653589793) + 1) / 2, for each edge.
-func map_schnet_part3_ss_f64(args *abiArgs) {
+func map_schnet_out4_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1209,7 +1171,7 @@ func map_schnet_part3_ss_f64(args *abiArgs) {
 }
 
 // out[i] = sum of select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(exp(neg(abs(d[i]))))) * e, 0), over each row's edges.
-func sum_schnet_out_ssgss_f32_int32(args *abiArgs) {
+func sum_schnet_out5_ssgss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1232,7 +1194,7 @@ func sum_schnet_out_ssgss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(exp(neg(abs(d[i]))))) * e, 0), over each row's edges.
-func sum_schnet_out_ssgss_f64_int32(args *abiArgs) {
+func sum_schnet_out5_ssgss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1255,7 +1217,7 @@ func sum_schnet_out_ssgss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(a[i]))), for each edge.
-func map_schnet_part5_s_f32(args *abiArgs) {
+func map_schnet_grad6_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1267,7 +1229,7 @@ func map_schnet_part5_s_f32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(a[i]))), for each edge.
-func map_schnet_part5_s_f64(args *abiArgs) {
+func map_schnet_grad6_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1279,7 +1241,7 @@ func map_schnet_part5_s_f64(args *abiArgs) {
 }
 
 // out = sum(select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(e[i])) * f[i], 0)), for each edge.
-func map_schnet_sum_ssgsso_f32_int32(args *abiArgs) {
+func map_schnet_grad7_ssgsso_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -1301,7 +1263,7 @@ func map_schnet_sum_ssgsso_f32_int32(args *abiArgs) {
 }
 
 // out = sum(select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(e[i])) * f[i], 0)), for each edge.
-func map_schnet_sum_ssgsso_f64_int32(args *abiArgs) {
+func map_schnet_grad7_ssgsso_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -1322,8 +1284,36 @@ func map_schnet_sum_ssgsso_f64_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i]), for each edge.
+func map_schnet_grad8_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		for i := range out {
+			out[i] = -float32(a[i]/2*abiSin(b[i]/c*3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i]), for each edge.
+func map_schnet_grad8_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		for i := range out {
+			out[i] = -float64(a[i]/2*abiSin(b[i]/c*3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i])
+		}
+	}
+}
+
 // out[i] = select(exceeds(a, b), c[i] * (d[i] * e) * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0), for each edge.
-func map_schnet_part7_ssgosss_f32_int32(args *abiArgs) {
+func map_schnet_grad9_ssgosss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1342,7 +1332,7 @@ func map_schnet_part7_ssgosss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(exceeds(a, b), c[i] * (d[i] * e) * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0), for each edge.
-func map_schnet_part7_ssgosss_f64_int32(args *abiArgs) {
+func map_schnet_grad9_ssgosss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1361,7 +1351,7 @@ func map_schnet_part7_ssgosss_f64_int32(args *abiArgs) {
 }
 
 // out = sum(abs(a[i])), for each edge.
-func map_schnet_sum2_s_f32(args *abiArgs) {
+func map_schnet_grad10_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -1377,7 +1367,7 @@ func map_schnet_sum2_s_f32(args *abiArgs) {
 }
 
 // out = sum(abs(a[i])), for each edge.
-func map_schnet_sum2_s_f64(args *abiArgs) {
+func map_schnet_grad10_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -1393,7 +1383,7 @@ func map_schnet_sum2_s_f64(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge.
-func map_schnet_part8_sssss_f32(args *abiArgs) {
+func map_schnet_grad11_sssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1412,7 +1402,7 @@ func map_schnet_part8_sssss_f32(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge.
-func map_schnet_part8_sssss_f64(args *abiArgs) {
+func map_schnet_grad11_sssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1431,7 +1421,7 @@ func map_schnet_part8_sssss_f64(args *abiArgs) {
 }
 
 // out = sum(select(select(a == 0, 0, b[i]) == 0, 0, c[i])), for each edge.
-func map_schnet_sum3_sss_f32(args *abiArgs) {
+func map_schnet_grad12_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -1450,7 +1440,7 @@ func map_schnet_sum3_sss_f32(args *abiArgs) {
 }
 
 // out = sum(select(select(a == 0, 0, b[i]) == 0, 0, c[i])), for each edge.
-func map_schnet_sum3_sss_f64(args *abiArgs) {
+func map_schnet_grad12_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -1468,66 +1458,34 @@ func map_schnet_sum3_sss_f64(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge.
-func map_schnet_part9_ssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+// out[i] = a[i] - b[i], for each edge.
+func map_schnet_grad13_go_f32_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			out[i] = a[i] + abiSelect(b[i] == 0, 0, -float32(b[i]/2*abiSin(c[i]/d*3.141592653589793))*3.141592653589793/d)
+			out[i] = a[i] - b[i]
 		}
 	}
 }
 
-// out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge.
-func map_schnet_part9_ssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+// out[i] = a[i] - b[i], for each edge.
+func map_schnet_grad13_go_f64_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			out[i] = a[i] + abiSelect(b[i] == 0, 0, -float64(b[i]/2*abiSin(c[i]/d*3.141592653589793))*3.141592653589793/d)
-		}
-	}
-}
-
-// out = a - b, for each edge.
-func map_schnet_part10_go_f32_int32(args *abiArgs) {
-	out0, in0, in1 := args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, abiLookup[int32](in0, p))
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		t0 := a - b
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
-// out = a - b, for each edge.
-func map_schnet_part10_go_f64_int32(args *abiArgs) {
-	out0, in0, in1 := args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, abiLookup[int32](in0, p))
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		t0 := a - b
-		for i := range out {
-			out[i] = t0
+			out[i] = a[i] - b[i]
 		}
 	}
 }
 
 // out[i] = a[i] * (b[i] / (c[i] + c[i])) + a[i] * (b[i] / (c[i] + c[i])), for each edge.
-func map_schnet_part11_sss_f32(args *abiArgs) {
+func map_schnet_grad14_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1542,7 +1500,7 @@ func map_schnet_part11_sss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] * (b[i] / (c[i] + c[i])) + a[i] * (b[i] / (c[i] + c[i])), for each edge.
-func map_schnet_part11_sss_f64(args *abiArgs) {
+func map_schnet_grad14_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1556,64 +1514,88 @@ func map_schnet_part11_sss_f64(args *abiArgs) {
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i])), for each edge.
-func map_schnet_part12_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, (c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i])) + select(b[i] == 0, 0, select(f[i] == 0, 0, g[i])), for each edge.
+func map_schnet_grad15_ssgosss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
 		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, c[i]))
+			t0 := b[i] == 0
+			t1 := (c[i] - d[i]) * e[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t1+t1)) + abiSelect(t0, 0, abiSelect(f[i] == 0, 0, g[i]))
 		}
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i])), for each edge.
-func map_schnet_part12_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, (c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i])) + select(b[i] == 0, 0, select(f[i] == 0, 0, g[i])), for each edge.
+func map_schnet_grad15_ssgosss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
 		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, c[i]))
+			t0 := b[i] == 0
+			t1 := (c[i] - d[i]) * e[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t1+t1)) + abiSelect(t0, 0, abiSelect(f[i] == 0, 0, g[i]))
 		}
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i]))), for each edge.
-func map_schnet_part19_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg((c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i]))) + select(b[i] == 0, 0, select(f[i] == 0, 0, neg(g[i]))), for each edge.
+func map_schnet_grad16_ssgosss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
 		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, -c[i]))
+			t0 := b[i] == 0
+			t1 := (c[i] - d[i]) * e[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, -(t1+t1))) + abiSelect(t0, 0, abiSelect(f[i] == 0, 0, -g[i]))
 		}
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i]))), for each edge.
-func map_schnet_part19_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg((c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i]))) + select(b[i] == 0, 0, select(f[i] == 0, 0, neg(g[i]))), for each edge.
+func map_schnet_grad16_ssgosss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
 		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, -c[i]))
+			t0 := b[i] == 0
+			t1 := (c[i] - d[i]) * e[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, -(t1+t1))) + abiSelect(t0, 0, abiSelect(f[i] == 0, 0, -g[i]))
 		}
 	}
 }
 
-// out[i] = sum of select(a[i] == 0, b, 0) + select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0), over each row's edges.
-func sum_schnet_d2_ssss_f32_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges.
+func sum_schnet_grad17_ssss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1625,7 +1607,7 @@ func sum_schnet_d2_ssss_f32_int32(args *abiArgs) {
 			c := abiAt[float32](in2, p)
 			d := abiAt[float32](in3, p)
 			for i := range out {
-				out[i] += abiSelect(a[i] == 0, b, 0) + abiSelect(a[i] == 1, c, 0) + abiSelect(a[i] == 2, d, 0)
+				out[i] += abiSelect(a[i] == 0, b, 0) + (abiSelect(a[i] == 1, c, 0) + abiSelect(a[i] == 2, d, 0))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -1633,8 +1615,8 @@ func sum_schnet_d2_ssss_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(a[i] == 0, b, 0) + select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0), over each row's edges.
-func sum_schnet_d2_ssss_f64_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges.
+func sum_schnet_grad17_ssss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1646,7 +1628,7 @@ func sum_schnet_d2_ssss_f64_int32(args *abiArgs) {
 			c := abiAt[float64](in2, p)
 			d := abiAt[float64](in3, p)
 			for i := range out {
-				out[i] += abiSelect(a[i] == 0, b, 0) + abiSelect(a[i] == 1, c, 0) + abiSelect(a[i] == 2, d, 0)
+				out[i] += abiSelect(a[i] == 0, b, 0) + (abiSelect(a[i] == 1, c, 0) + abiSelect(a[i] == 2, d, 0))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -1655,7 +1637,7 @@ func sum_schnet_d2_ssss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(select(b == 0, 0, c[i]) == 0, 0, neg(d[i])), for each edge.
-func map_schnet_all_d_centres_ssss_f32(args *abiArgs) {
+func map_schnet_grad18_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1671,7 +1653,7 @@ func map_schnet_all_d_centres_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(select(b == 0, 0, c[i]) == 0, 0, neg(d[i])), for each edge.
-func map_schnet_all_d_centres_ssss_f64(args *abiArgs) {
+func map_schnet_grad18_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1687,7 +1669,7 @@ func map_schnet_all_d_centres_ssss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a == 0, 0, b[i]), for each edge.
-func map_schnet_vector2_ss_f32(args *abiArgs) {
+func map_schnet_grad19_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1701,7 +1683,7 @@ func map_schnet_vector2_ss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a == 0, 0, b[i]), for each edge.
-func map_schnet_vector2_ss_f64(args *abiArgs) {
+func map_schnet_grad19_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1715,7 +1697,7 @@ func map_schnet_vector2_ss_f64(args *abiArgs) {
 }
 
 // out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge.
-func map_schnet_part4_gs_f32_int32(args *abiArgs) {
+func map_schnet_grad20_gs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1729,7 +1711,7 @@ func map_schnet_part4_gs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge.
-func map_schnet_part4_gs_f64_int32(args *abiArgs) {
+func map_schnet_grad20_gs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1743,7 +1725,7 @@ func map_schnet_part4_gs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges.
-func sum_schnet_d0_sgggs_f32_int32(args *abiArgs) {
+func sum_schnet_grad21_sgggs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1766,7 +1748,7 @@ func sum_schnet_d0_sgggs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges.
-func sum_schnet_d0_sgggs_f64_int32(args *abiArgs) {
+func sum_schnet_grad21_sgggs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1788,8 +1770,8 @@ func sum_schnet_d0_sgggs_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(a[i] == 0, b, 0) + select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0), over each row's edges.
-func sum_schnet_d1_sggg_f32_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges.
+func sum_schnet_grad22_sggg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1801,7 +1783,7 @@ func sum_schnet_d1_sggg_f32_int32(args *abiArgs) {
 			c := abiAt[float32](in2, abiLookup[int32](in2, p))
 			d := abiAt[float32](in3, abiLookup[int32](in3, p))
 			for i := range out {
-				out[i] += abiSelect(a[i] == 0, b, 0) + abiSelect(a[i] == 1, c, 0) + abiSelect(a[i] == 2, d, 0)
+				out[i] += abiSelect(a[i] == 0, b, 0) + (abiSelect(a[i] == 1, c, 0) + abiSelect(a[i] == 2, d, 0))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -1809,8 +1791,8 @@ func sum_schnet_d1_sggg_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(a[i] == 0, b, 0) + select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0), over each row's edges.
-func sum_schnet_d1_sggg_f64_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges.
+func sum_schnet_grad22_sggg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1822,7 +1804,7 @@ func sum_schnet_d1_sggg_f64_int32(args *abiArgs) {
 			c := abiAt[float64](in2, abiLookup[int32](in2, p))
 			d := abiAt[float64](in3, abiLookup[int32](in3, p))
 			for i := range out {
-				out[i] += abiSelect(a[i] == 0, b, 0) + abiSelect(a[i] == 1, c, 0) + abiSelect(a[i] == 2, d, 0)
+				out[i] += abiSelect(a[i] == 0, b, 0) + (abiSelect(a[i] == 1, c, 0) + abiSelect(a[i] == 2, d, 0))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -1830,32 +1812,32 @@ func sum_schnet_d1_sggg_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i], for each edge.
-func map_rgcn_vector_f32_int32(args *abiArgs) {
+// out[i] = 1 / a[i], for each edge.
+func map_rgcn_grad1_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		a := abiRow[float32](in0, p, n)
 		for i := range out {
-			out[i] = a[i]
+			out[i] = 1 / a[i]
 		}
 	}
 }
 
-// out[i] = a[i], for each edge.
-func map_rgcn_vector_f64_int32(args *abiArgs) {
+// out[i] = 1 / a[i], for each edge.
+func map_rgcn_grad1_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		a := abiRow[float64](in0, p, n)
 		for i := range out {
-			out[i] = a[i]
+			out[i] = 1 / a[i]
 		}
 	}
 }
 
 // out[i] = a[i] * b, for each edge.
-func map_rgcn_vector2_oo_f32_int32(args *abiArgs) {
+func map_rgcn_grad2_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1868,7 +1850,7 @@ func map_rgcn_vector2_oo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b, for each edge.
-func map_rgcn_vector2_oo_f64_int32(args *abiArgs) {
+func map_rgcn_grad2_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1881,7 +1863,7 @@ func map_rgcn_vector2_oo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b, for each edge.
-func map_rgcn_vector2_f32_int32(args *abiArgs) {
+func map_rgcn_grad4_oo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1894,7 +1876,7 @@ func map_rgcn_vector2_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b, for each edge.
-func map_rgcn_vector2_f64_int32(args *abiArgs) {
+func map_rgcn_grad4_oo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1907,7 +1889,7 @@ func map_rgcn_vector2_f64_int32(args *abiArgs) {
 }
 
 // out = sum(a[i] * b[i] * c[i]), for each edge.
-func map_distmult_out_ggo_f32_int32(args *abiArgs) {
+func map_distmult_out0_ggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -1925,7 +1907,7 @@ func map_distmult_out_ggo_f32_int32(args *abiArgs) {
 }
 
 // out = sum(a[i] * b[i] * c[i]), for each edge.
-func map_distmult_out_ggo_f64_int32(args *abiArgs) {
+func map_distmult_out0_ggo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -1942,8 +1924,48 @@ func map_distmult_out_ggo_f64_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = sum of a[i] * (b[i] * c), over each row's edges.
+func sum_distmult_grad0_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiAt[float32](in2, abiLookup[int32](in2, p))
+			for i := range out {
+				out[i] += a[i] * (b[i] * c)
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * (b[i] * c), over each row's edges.
+func sum_distmult_grad0_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiAt[float64](in2, abiLookup[int32](in2, p))
+			for i := range out {
+				out[i] += a[i] * (b[i] * c)
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
 // out[i] = a[i] + b[i] * (c[i] * d), for each edge.
-func map_distmult_all_d_relation_ggog_f32_int32(args *abiArgs) {
+func map_distmult_grad1_ggog_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
@@ -1958,7 +1980,7 @@ func map_distmult_all_d_relation_ggog_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + b[i] * (c[i] * d), for each edge.
-func map_distmult_all_d_relation_ggog_f64_int32(args *abiArgs) {
+func map_distmult_grad1_ggog_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, abiLookup[int32](out0, p), n)
@@ -1973,7 +1995,7 @@ func map_distmult_all_d_relation_ggog_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b[i] * c, over each row's edges.
-func sum_distmult_d2_f32_int32(args *abiArgs) {
+func sum_distmult_grad2_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1993,7 +2015,7 @@ func sum_distmult_d2_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b[i] * c, over each row's edges.
-func sum_distmult_d2_f64_int32(args *abiArgs) {
+func sum_distmult_grad2_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2012,48 +2034,8 @@ func sum_distmult_d2_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * (b[i] * c), over each row's edges.
-func sum_distmult_d0_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiAt[float32](in2, abiLookup[int32](in2, p))
-			for i := range out {
-				out[i] += a[i] * (b[i] * c)
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * (b[i] * c), over each row's edges.
-func sum_distmult_d0_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiAt[float64](in2, abiLookup[int32](in2, p))
-			for i := range out {
-				out[i] += a[i] * (b[i] * c)
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
 // out[i] = cos(a[i]), for each edge.
-func map_rotate_part_s_f32(args *abiArgs) {
+func map_rotate_out0_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2065,7 +2047,7 @@ func map_rotate_part_s_f32(args *abiArgs) {
 }
 
 // out[i] = cos(a[i]), for each edge.
-func map_rotate_part_s_f64(args *abiArgs) {
+func map_rotate_out0_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2077,7 +2059,7 @@ func map_rotate_part_s_f64(args *abiArgs) {
 }
 
 // out[i] = sin(a[i]), for each edge.
-func map_rotate_part2_s_f32(args *abiArgs) {
+func map_rotate_out1_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2089,7 +2071,7 @@ func map_rotate_part2_s_f32(args *abiArgs) {
 }
 
 // out[i] = sin(a[i]), for each edge.
-func map_rotate_part2_s_f64(args *abiArgs) {
+func map_rotate_out1_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2101,7 +2083,7 @@ func map_rotate_part2_s_f64(args *abiArgs) {
 }
 
 // out = sum(select(select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)) == 0, 0, select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)))), for each edge.
-func map_rotate_out_ggggoo_f32_int32(args *abiArgs) {
+func map_rotate_out2_ggggoo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -2127,7 +2109,7 @@ func map_rotate_out_ggggoo_f32_int32(args *abiArgs) {
 }
 
 // out = sum(select(select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)) == 0, 0, select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)))), for each edge.
-func map_rotate_out_ggggoo_f64_int32(args *abiArgs) {
+func map_rotate_out2_ggggoo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -2152,8 +2134,210 @@ func map_rotate_out_ggggoo_f64_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(c[i] * b[i] + a[i] * d[i] - f[i]) == +Inf, abs(c[i] * b[i] + a[i] * d[i] - f[i]), formula_4354009782611c54a4964ab9)), for each edge.
+func map_rotate_grad2_gogogg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		for i := range out {
+			t0 := abiAbs(a[i]*b[i] - c[i]*d[i] - e[i])
+			t1 := abiAbs(c[i]*b[i] + a[i]*d[i] - f[i])
+			t2 := abiGreatest(t0, t1)
+			t3 := abiLeast(t0, t1) / t2
+			out[i] = abiSelect(t0 == float32(math.Inf(1)), t0, abiSelect(t1 == float32(math.Inf(1)), t1, abiSelect(t2 == 0, 0, t2*abiSqrt(t3*t3+1))))
+		}
+	}
+}
+
+// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(c[i] * b[i] + a[i] * d[i] - f[i]) == +Inf, abs(c[i] * b[i] + a[i] * d[i] - f[i]), formula_4354009782611c54a4964ab9)), for each edge.
+func map_rotate_grad2_gogogg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		for i := range out {
+			t0 := abiAbs(a[i]*b[i] - c[i]*d[i] - e[i])
+			t1 := abiAbs(c[i]*b[i] + a[i]*d[i] - f[i])
+			t2 := abiGreatest(t0, t1)
+			t3 := abiLeast(t0, t1) / t2
+			out[i] = abiSelect(t0 == float64(math.Inf(1)), t0, abiSelect(t1 == float64(math.Inf(1)), t1, abiSelect(t2 == 0, 0, t2*abiSqrt(t3*t3+1))))
+		}
+	}
+}
+
+// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge.
+func map_rotate_grad3_gogogsg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiAt[float32](in6, abiLookup[int32](in6, p))
+		for i := range out {
+			out[i] = (a[i]*b[i] + c[i]*d[i] - e[i]) / f[i] * g
+		}
+	}
+}
+
+// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge.
+func map_rotate_grad3_gogogsg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiAt[float64](in6, abiLookup[int32](in6, p))
+		for i := range out {
+			out[i] = (a[i]*b[i] + c[i]*d[i] - e[i]) / f[i] * g
+		}
+	}
+}
+
+// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge.
+func map_rotate_grad4_gogogsg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiAt[float32](in6, abiLookup[int32](in6, p))
+		for i := range out {
+			out[i] = (a[i]*b[i] - c[i]*d[i] - e[i]) / f[i] * g
+		}
+	}
+}
+
+// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge.
+func map_rotate_grad4_gogogsg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiAt[float64](in6, abiLookup[int32](in6, p))
+		for i := range out {
+			out[i] = (a[i]*b[i] - c[i]*d[i] - e[i]) / f[i] * g
+		}
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, b[i] * c[i] + d[i] * e[i]), over each row's edges.
+func sum_rotate_grad5_sgsgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, p, n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, p, n)
+			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float32](in4, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == 0, 0, b[i]*c[i]+d[i]*e[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, b[i] * c[i] + d[i] * e[i]), over each row's edges.
+func sum_rotate_grad5_sgsgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, p, n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, p, n)
+			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float64](in4, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == 0, 0, b[i]*c[i]+d[i]*e[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, b[i] * c[i] + d[i] * neg(e[i])), over each row's edges.
+func sum_rotate_grad6_sgsgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, p, n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, p, n)
+			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float32](in4, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == 0, 0, b[i]*c[i]+d[i]*-e[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, b[i] * c[i] + d[i] * neg(e[i])), over each row's edges.
+func sum_rotate_grad6_sgsgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, p, n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, p, n)
+			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float64](in4, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == 0, 0, b[i]*c[i]+d[i]*-e[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
 // out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)), for each edge.
-func map_rotate_part3_ggggoo_f32_int32(args *abiArgs) {
+func map_rotate_grad7_ggggoo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2174,7 +2358,7 @@ func map_rotate_part3_ggggoo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)), for each edge.
-func map_rotate_part3_ggggoo_f64_int32(args *abiArgs) {
+func map_rotate_grad7_ggggoo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2195,7 +2379,7 @@ func map_rotate_part3_ggggoo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge.
-func map_rotate_part4_ggggosg_f32_int32(args *abiArgs) {
+func map_rotate_grad8_ggggosg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2213,7 +2397,7 @@ func map_rotate_part4_ggggosg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge.
-func map_rotate_part4_ggggosg_f64_int32(args *abiArgs) {
+func map_rotate_grad8_ggggosg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2231,7 +2415,7 @@ func map_rotate_part4_ggggosg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge.
-func map_rotate_part5_ggggosg_f32_int32(args *abiArgs) {
+func map_rotate_grad9_ggggosg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2249,7 +2433,7 @@ func map_rotate_part5_ggggosg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge.
-func map_rotate_part5_ggggosg_f64_int32(args *abiArgs) {
+func map_rotate_grad9_ggggosg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2267,7 +2451,7 @@ func map_rotate_part5_ggggosg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(b[i] == 0, 0, c[i] * (d[i] * e[i] + f[i] * neg(g[i])) + neg(h[i] * (f[i] * e[i] + d[i] * g[i]))), for each edge.
-func map_rotate_all_d_phase_gsggsgsg_f32_int32(args *abiArgs) {
+func map_rotate_grad10_gsggsgsg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
@@ -2286,7 +2470,7 @@ func map_rotate_all_d_phase_gsggsgsg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(b[i] == 0, 0, c[i] * (d[i] * e[i] + f[i] * neg(g[i])) + neg(h[i] * (f[i] * e[i] + d[i] * g[i]))), for each edge.
-func map_rotate_all_d_phase_gsggsgsg_f64_int32(args *abiArgs) {
+func map_rotate_grad10_gsggsgsg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, abiLookup[int32](out0, p), n)
@@ -2305,7 +2489,7 @@ func map_rotate_all_d_phase_gsggsgsg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] == 0, 0, neg(b[i])), over each row's edges.
-func sum_rotate_d3_ss_f32_int32(args *abiArgs) {
+func sum_rotate_grad11_ss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2324,7 +2508,7 @@ func sum_rotate_d3_ss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] == 0, 0, neg(b[i])), over each row's edges.
-func sum_rotate_d3_ss_f64_int32(args *abiArgs) {
+func sum_rotate_grad11_ss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2342,210 +2526,8 @@ func sum_rotate_d3_ss_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(c[i] * b[i] + a[i] * d[i] - f[i]) == +Inf, abs(c[i] * b[i] + a[i] * d[i] - f[i]), formula_4354009782611c54a4964ab9)), for each edge.
-func map_rotate_part3_gogogg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		for i := range out {
-			t0 := abiAbs(a[i]*b[i] - c[i]*d[i] - e[i])
-			t1 := abiAbs(c[i]*b[i] + a[i]*d[i] - f[i])
-			t2 := abiGreatest(t0, t1)
-			t3 := abiLeast(t0, t1) / t2
-			out[i] = abiSelect(t0 == float32(math.Inf(1)), t0, abiSelect(t1 == float32(math.Inf(1)), t1, abiSelect(t2 == 0, 0, t2*abiSqrt(t3*t3+1))))
-		}
-	}
-}
-
-// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(c[i] * b[i] + a[i] * d[i] - f[i]) == +Inf, abs(c[i] * b[i] + a[i] * d[i] - f[i]), formula_4354009782611c54a4964ab9)), for each edge.
-func map_rotate_part3_gogogg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		for i := range out {
-			t0 := abiAbs(a[i]*b[i] - c[i]*d[i] - e[i])
-			t1 := abiAbs(c[i]*b[i] + a[i]*d[i] - f[i])
-			t2 := abiGreatest(t0, t1)
-			t3 := abiLeast(t0, t1) / t2
-			out[i] = abiSelect(t0 == float64(math.Inf(1)), t0, abiSelect(t1 == float64(math.Inf(1)), t1, abiSelect(t2 == 0, 0, t2*abiSqrt(t3*t3+1))))
-		}
-	}
-}
-
-// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge.
-func map_rotate_part4_gogogsg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, p, n)
-		g := abiAt[float32](in6, abiLookup[int32](in6, p))
-		for i := range out {
-			out[i] = (a[i]*b[i] + c[i]*d[i] - e[i]) / f[i] * g
-		}
-	}
-}
-
-// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge.
-func map_rotate_part4_gogogsg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, p, n)
-		g := abiAt[float64](in6, abiLookup[int32](in6, p))
-		for i := range out {
-			out[i] = (a[i]*b[i] + c[i]*d[i] - e[i]) / f[i] * g
-		}
-	}
-}
-
-// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge.
-func map_rotate_part5_gogogsg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, p, n)
-		g := abiAt[float32](in6, abiLookup[int32](in6, p))
-		for i := range out {
-			out[i] = (a[i]*b[i] - c[i]*d[i] - e[i]) / f[i] * g
-		}
-	}
-}
-
-// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge.
-func map_rotate_part5_gogogsg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, p, n)
-		g := abiAt[float64](in6, abiLookup[int32](in6, p))
-		for i := range out {
-			out[i] = (a[i]*b[i] - c[i]*d[i] - e[i]) / f[i] * g
-		}
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, 0, b[i] * c[i] + d[i] * e[i]), over each row's edges.
-func sum_rotate_d0_sgsgs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, p, n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, p, n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float32](in4, p, n)
-			for i := range out {
-				out[i] += abiSelect(a[i] == 0, 0, b[i]*c[i]+d[i]*e[i])
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, 0, b[i] * c[i] + d[i] * e[i]), over each row's edges.
-func sum_rotate_d0_sgsgs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, p, n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float64](in2, p, n)
-			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float64](in4, p, n)
-			for i := range out {
-				out[i] += abiSelect(a[i] == 0, 0, b[i]*c[i]+d[i]*e[i])
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, 0, b[i] * c[i] + d[i] * neg(e[i])), over each row's edges.
-func sum_rotate_d1_sgsgs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, p, n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, p, n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float32](in4, p, n)
-			for i := range out {
-				out[i] += abiSelect(a[i] == 0, 0, b[i]*c[i]+d[i]*-e[i])
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, 0, b[i] * c[i] + d[i] * neg(e[i])), over each row's edges.
-func sum_rotate_d1_sgsgs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, p, n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float64](in2, p, n)
-			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float64](in4, p, n)
-			for i := range out {
-				out[i] += abiSelect(a[i] == 0, 0, b[i]*c[i]+d[i]*-e[i])
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
 // out = sum(a[i] * a[i]), for each edge.
-func map_poincare_sum_s_f32(args *abiArgs) {
+func map_poincare_out0_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -2561,7 +2543,7 @@ func map_poincare_sum_s_f32(args *abiArgs) {
 }
 
 // out = sum(a[i] * a[i]), for each edge.
-func map_poincare_sum_s_f64(args *abiArgs) {
+func map_poincare_out0_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -2577,7 +2559,7 @@ func map_poincare_sum_s_f64(args *abiArgs) {
 }
 
 // out = sum((a[i] - b[i]) * (a[i] - b[i])), for each edge.
-func map_poincare_sum3_go_f32_int32(args *abiArgs) {
+func map_poincare_out1_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -2595,7 +2577,7 @@ func map_poincare_sum3_go_f32_int32(args *abiArgs) {
 }
 
 // out = sum((a[i] - b[i]) * (a[i] - b[i])), for each edge.
-func map_poincare_sum3_go_f64_int32(args *abiArgs) {
+func map_poincare_out1_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -2613,7 +2595,7 @@ func map_poincare_sum3_go_f64_int32(args *abiArgs) {
 }
 
 // out[i] = (1 - a[i]) * (1 - b[i]), for each edge.
-func map_poincare_part_go_f32_int32(args *abiArgs) {
+func map_poincare_out2_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2626,7 +2608,7 @@ func map_poincare_part_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = (1 - a[i]) * (1 - b[i]), for each edge.
-func map_poincare_part_go_f64_int32(args *abiArgs) {
+func map_poincare_out2_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2639,7 +2621,7 @@ func map_poincare_part_go_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] * 2 / b[i] + 1 == 1, 0, acosh(a[i] * 2 / b[i] + 1)), for each edge.
-func map_poincare_part2_ss_f32(args *abiArgs) {
+func map_poincare_out3_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2653,7 +2635,7 @@ func map_poincare_part2_ss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] * 2 / b[i] + 1 == 1, 0, acosh(a[i] * 2 / b[i] + 1)), for each edge.
-func map_poincare_part2_ss_f64(args *abiArgs) {
+func map_poincare_out3_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2667,7 +2649,7 @@ func map_poincare_part2_ss_f64(args *abiArgs) {
 }
 
 // out[i] = a[i] * 2 / b[i], for each edge.
-func map_poincare_part3_ss_f32(args *abiArgs) {
+func map_poincare_grad3_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2680,7 +2662,7 @@ func map_poincare_part3_ss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] * 2 / b[i], for each edge.
-func map_poincare_part3_ss_f64(args *abiArgs) {
+func map_poincare_grad3_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2693,7 +2675,7 @@ func map_poincare_part3_ss_f64(args *abiArgs) {
 }
 
 // out[i] = a[i] / (sqrt(b[i] + 1 + 1) * sqrt(b[i] + 1 - 1)) / c[i], for each edge.
-func map_poincare_part5_sss_f32(args *abiArgs) {
+func map_poincare_grad5_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2708,7 +2690,7 @@ func map_poincare_part5_sss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] / (sqrt(b[i] + 1 + 1) * sqrt(b[i] + 1 - 1)) / c[i], for each edge.
-func map_poincare_part5_sss_f64(args *abiArgs) {
+func map_poincare_grad5_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2723,7 +2705,7 @@ func map_poincare_part5_sss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge.
-func map_poincare_part6_sos_f32_int32(args *abiArgs) {
+func map_poincare_grad6_sos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2737,7 +2719,7 @@ func map_poincare_part6_sos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge.
-func map_poincare_part6_sos_f64_int32(args *abiArgs) {
+func map_poincare_grad6_sos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2751,7 +2733,7 @@ func map_poincare_part6_sos_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, b[i] * 2), for each edge.
-func map_poincare_part7_ss_f32(args *abiArgs) {
+func map_poincare_grad8_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2764,7 +2746,7 @@ func map_poincare_part7_ss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, b[i] * 2), for each edge.
-func map_poincare_part7_ss_f64(args *abiArgs) {
+func map_poincare_grad8_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2777,7 +2759,7 @@ func map_poincare_part7_ss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge.
-func map_poincare_part8_sgs_f32_int32(args *abiArgs) {
+func map_poincare_grad9_sgs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2791,7 +2773,7 @@ func map_poincare_part8_sgs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge.
-func map_poincare_part8_sgs_f64_int32(args *abiArgs) {
+func map_poincare_grad9_sgs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2805,7 +2787,7 @@ func map_poincare_part8_sgs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + select(c == 0, 0, neg((d[i] - b[i]) * c + (d[i] - b[i]) * c)), over each row's edges.
-func sum_poincare_d1_sosg_f32_int32(args *abiArgs) {
+func sum_poincare_grad10_sosg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2830,7 +2812,7 @@ func sum_poincare_d1_sosg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + select(c == 0, 0, neg((d[i] - b[i]) * c + (d[i] - b[i]) * c)), over each row's edges.
-func sum_poincare_d1_sosg_f64_int32(args *abiArgs) {
+func sum_poincare_grad10_sosg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2855,7 +2837,7 @@ func sum_poincare_d1_sosg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + select(d == 0, 0, b[i] * d + b[i] * d), over each row's edges.
-func sum_poincare_d0_gogg_f32_int32(args *abiArgs) {
+func sum_poincare_grad11_gogg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2880,7 +2862,7 @@ func sum_poincare_d0_gogg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + select(d == 0, 0, b[i] * d + b[i] * d), over each row's edges.
-func sum_poincare_d0_gogg_f64_int32(args *abiArgs) {
+func sum_poincare_grad11_gogg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2905,7 +2887,7 @@ func sum_poincare_d0_gogg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of pow(max(a[i] + b[i], 0) + 1e-07, c), over each row's edges.
-func sum_powermean_out_ggs_f32_int32(args *abiArgs) {
+func sum_powermean_out1_ggs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2925,7 +2907,7 @@ func sum_powermean_out_ggs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of pow(max(a[i] + b[i], 0) + 1e-07, c), over each row's edges.
-func sum_powermean_out_ggs_f64_int32(args *abiArgs) {
+func sum_powermean_out1_ggs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2944,118 +2926,8 @@ func sum_powermean_out_ggs_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), for each edge.
-func map_powermean_d1_sgsgg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiAt[float32](in4, abiLookup[int32](in4, p))
-		t0 := a == 0
-		t1 := a - 1
-		for i := range out {
-			t2 := b[i] + c[i]
-			out[i] = abiSelect(t0, 0, abiSelect(!(t2 <= 0), d[i]*e*(abiPow(abiGreatest(t2, 0)+1e-07, t1)*a), 0))
-		}
-	}
-}
-
-// out[i] = select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), for each edge.
-func map_powermean_d1_sgsgg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiAt[float64](in4, abiLookup[int32](in4, p))
-		t0 := a == 0
-		t1 := a - 1
-		for i := range out {
-			t2 := b[i] + c[i]
-			out[i] = abiSelect(t0, 0, abiSelect(!(t2 <= 0), d[i]*e*(abiPow(abiGreatest(t2, 0)+1e-07, t1)*a), 0))
-		}
-	}
-}
-
-// out = sum(select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge.
-func map_powermean_sum_gssgg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiAt[float32](in4, abiLookup[int32](in4, p))
-		t0 := abiLeast(c, 0)
-		var sum1 float32
-		for i := range n {
-			t2 := abiGreatest(a[i]+b[i], 0) + 1e-07
-			sum1 += abiSelect(abiAbs(t2)-t0 == 0, 0, d[i]*e*(abiLog(t2)*abiPow(t2, c)))
-		}
-		for i := range out {
-			out[i] = sum1
-		}
-	}
-}
-
-// out = sum(select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge.
-func map_powermean_sum_gssgg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiAt[float64](in4, abiLookup[int32](in4, p))
-		t0 := abiLeast(c, 0)
-		var sum1 float64
-		for i := range n {
-			t2 := abiGreatest(a[i]+b[i], 0) + 1e-07
-			sum1 += abiSelect(abiAbs(t2)-t0 == 0, 0, d[i]*e*(abiLog(t2)*abiPow(t2, c)))
-		}
-		for i := range out {
-			out[i] = sum1
-		}
-	}
-}
-
-// out = a + b, for each edge.
-func map_powermean_all_d_p_ss_f32(args *abiArgs) {
-	out0, in0, in1 := args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, p)
-		b := abiAt[float32](in1, p)
-		t0 := a + b
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
-// out = a + b, for each edge.
-func map_powermean_all_d_p_ss_f64(args *abiArgs) {
-	out0, in0, in1 := args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, p)
-		b := abiAt[float64](in1, p)
-		t0 := a + b
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
 // out[i] = sum of select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), over each row's edges.
-func sum_powermean_d0_sgogg_f32_int32(args *abiArgs) {
+func sum_powermean_grad3_sgogg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3080,7 +2952,7 @@ func sum_powermean_d0_sgogg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), over each row's edges.
-func sum_powermean_d0_sgogg_f64_int32(args *abiArgs) {
+func sum_powermean_grad3_sgogg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3104,88 +2976,116 @@ func sum_powermean_d0_sgogg_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i], over each row's edges.
-func sum_powermean_d0_f32_int32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		p := begin
-		for ; p+4 <= int(end); p += 4 {
-			a0 := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			a1 := abiRow[float32](in0, abiLookup[int32](in0, p+1), n)
-			a2 := abiRow[float32](in0, abiLookup[int32](in0, p+2), n)
-			a3 := abiRow[float32](in0, abiLookup[int32](in0, p+3), n)
-			for i := range n {
-				out[i] = out[i] + a0[i] + a1[i] + a2[i] + a3[i]
-			}
-		}
-		for ; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			for i := range out {
-				out[i] += a[i]
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i], over each row's edges.
-func sum_powermean_d0_f64_int32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		p := begin
-		for ; p+4 <= int(end); p += 4 {
-			a0 := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			a1 := abiRow[float64](in0, abiLookup[int32](in0, p+1), n)
-			a2 := abiRow[float64](in0, abiLookup[int32](in0, p+2), n)
-			a3 := abiRow[float64](in0, abiLookup[int32](in0, p+3), n)
-			for i := range n {
-				out[i] = out[i] + a0[i] + a1[i] + a2[i] + a3[i]
-			}
-		}
-		for ; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			for i := range out {
-				out[i] += a[i]
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out = a, for each edge.
-func map_powermean_d2_s_f32(args *abiArgs) {
-	out0, in0 := args.Out[0], args.In[0]
+// out = sum(select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge.
+func map_powermean_grad4_gssgg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, p)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiAt[float32](in4, abiLookup[int32](in4, p))
+		t0 := abiLeast(c, 0)
+		var sum1 float32
+		for i := range n {
+			t2 := abiGreatest(a[i]+b[i], 0) + 1e-07
+			sum1 += abiSelect(abiAbs(t2)-t0 == 0, 0, d[i]*e*(abiLog(t2)*abiPow(t2, c)))
+		}
 		for i := range out {
-			out[i] = a
+			out[i] = sum1
 		}
 	}
 }
 
-// out = a, for each edge.
-func map_powermean_d2_s_f64(args *abiArgs) {
-	out0, in0 := args.Out[0], args.In[0]
+// out = sum(select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge.
+func map_powermean_grad4_gssgg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, p)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiAt[float64](in4, abiLookup[int32](in4, p))
+		t0 := abiLeast(c, 0)
+		var sum1 float64
+		for i := range n {
+			t2 := abiGreatest(a[i]+b[i], 0) + 1e-07
+			sum1 += abiSelect(abiAbs(t2)-t0 == 0, 0, d[i]*e*(abiLog(t2)*abiPow(t2, c)))
+		}
 		for i := range out {
-			out[i] = a
+			out[i] = sum1
+		}
+	}
+}
+
+// out[i] = a[i] + b[i], for each edge.
+func map_powermean_grad5_ss_f32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		for i := range out {
+			out[i] = a[i] + b[i]
+		}
+	}
+}
+
+// out[i] = a[i] + b[i], for each edge.
+func map_powermean_grad5_ss_f64(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		for i := range out {
+			out[i] = a[i] + b[i]
+		}
+	}
+}
+
+// out[i] = select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), for each edge.
+func map_powermean_grad6_sgsgg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiAt[float32](in4, abiLookup[int32](in4, p))
+		t0 := a == 0
+		t1 := a - 1
+		for i := range out {
+			t2 := b[i] + c[i]
+			out[i] = abiSelect(t0, 0, abiSelect(!(t2 <= 0), d[i]*e*(abiPow(abiGreatest(t2, 0)+1e-07, t1)*a), 0))
+		}
+	}
+}
+
+// out[i] = select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), for each edge.
+func map_powermean_grad6_sgsgg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiAt[float64](in4, abiLookup[int32](in4, p))
+		t0 := a == 0
+		t1 := a - 1
+		for i := range out {
+			t2 := b[i] + c[i]
+			out[i] = abiSelect(t0, 0, abiSelect(!(t2 <= 0), d[i]*e*(abiPow(abiGreatest(t2, 0)+1e-07, t1)*a), 0))
 		}
 	}
 }
 
 // out[i] = sum of a[i] + b[i], over each row's edges.
-func sum_pna_outmean_go_f32_int32(args *abiArgs) {
+func sum_pna_out0_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3204,7 +3104,7 @@ func sum_pna_outmean_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] + b[i], over each row's edges.
-func sum_pna_outmean_go_f64_int32(args *abiArgs) {
+func sum_pna_out0_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3223,7 +3123,7 @@ func sum_pna_outmean_go_f64_int32(args *abiArgs) {
 }
 
 // out[i] = min of a[i] + b[i], over each row's edges.
-func min_pna_outmin_go_f32_int32(args *abiArgs) {
+func min_pna_out1_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3241,7 +3141,7 @@ func min_pna_outmin_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = min of a[i] + b[i], over each row's edges.
-func min_pna_outmin_go_f64_int32(args *abiArgs) {
+func min_pna_out1_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3259,7 +3159,7 @@ func min_pna_outmin_go_f64_int32(args *abiArgs) {
 }
 
 // out[i] = max of a[i] + b[i], over each row's edges.
-func max_pna_outmax_go_f32_int32(args *abiArgs) {
+func max_pna_out2_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3277,7 +3177,7 @@ func max_pna_outmax_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = max of a[i] + b[i], over each row's edges.
-func max_pna_outmax_go_f64_int32(args *abiArgs) {
+func max_pna_out2_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3294,54 +3194,8 @@ func max_pna_outmax_go_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = argmax of a[i] + b[i], over each row's edges.
-func argmax_pna_winner_go_f32_int32(args *abiArgs) {
-	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		aux := abiRow[int32](out1, row, n)
-		abiStart(args, out, float32(math.Inf(-1)), int(end)-begin)
-		clear(aux)
-		for p := begin; p < int(end); p++ {
-			rank := int32(p - begin)
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			for i := range out {
-				t0 := a[i] + b[i]
-				t1 := !(t0 <= out[i]) && out[i] == out[i]
-				out[i], aux[i] = abiSelect(t1, t0, out[i]), abiSelect(t1, rank, aux[i])
-			}
-		}
-		begin = int(end)
-	}
-}
-
-// out[i] = argmax of a[i] + b[i], over each row's edges.
-func argmax_pna_winner_go_f64_int32(args *abiArgs) {
-	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		aux := abiRow[int64](out1, row, n)
-		abiStart(args, out, float64(math.Inf(-1)), int(end)-begin)
-		clear(aux)
-		for p := begin; p < int(end); p++ {
-			rank := int64(p - begin)
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			for i := range out {
-				t0 := a[i] + b[i]
-				t1 := !(t0 <= out[i]) && out[i] == out[i]
-				out[i], aux[i] = abiSelect(t1, t0, out[i]), abiSelect(t1, rank, aux[i])
-			}
-		}
-		begin = int(end)
-	}
-}
-
 // out[i] = argmin of a[i] + b[i], over each row's edges.
-func argmin_pna_winner2_go_f32_int32(args *abiArgs) {
+func argmin_pna_grad2_go_f32_int32(args *abiArgs) {
 	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3364,7 +3218,7 @@ func argmin_pna_winner2_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = argmin of a[i] + b[i], over each row's edges.
-func argmin_pna_winner2_go_f64_int32(args *abiArgs) {
+func argmin_pna_grad2_go_f64_int32(args *abiArgs) {
 	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3386,56 +3240,54 @@ func argmin_pna_winner2_go_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * b + (select(c[i] == d, e[i], 0) + select(f[i] == d, g[i], 0)), over each row's edges.
-func sum_pna_d1_ooosooo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = argmax of a[i] + b[i], over each row's edges.
+func argmax_pna_grad3_go_f32_int32(args *abiArgs) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
+		aux := abiRow[int32](out1, row, n)
+		abiStart(args, out, float32(math.Inf(-1)), int(end)-begin)
+		clear(aux)
 		for p := begin; p < int(end); p++ {
+			rank := int32(p - begin)
 			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiAt[float32](in1, abiLookup[int32](in1, p))
-			c := abiRow[int32](in2, abiLookup[int32](in2, p), n)
-			d := abiAt[int32](in3, p)
-			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-			f := abiRow[int32](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 			for i := range out {
-				out[i] += a[i]*b + (abiSelect(c[i] == d, e[i], 0) + abiSelect(f[i] == d, g[i], 0))
+				t0 := a[i] + b[i]
+				t1 := !(t0 <= out[i]) && out[i] == out[i]
+				out[i], aux[i] = abiSelect(t1, t0, out[i]), abiSelect(t1, rank, aux[i])
 			}
 		}
-		abiFinishSum(args, out, int(end)-begin)
 		begin = int(end)
 	}
 }
 
-// out[i] = sum of a[i] * b + (select(c[i] == d, e[i], 0) + select(f[i] == d, g[i], 0)), over each row's edges.
-func sum_pna_d1_ooosooo_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = argmax of a[i] + b[i], over each row's edges.
+func argmax_pna_grad3_go_f64_int32(args *abiArgs) {
+	n, out0, out1, in0, in1 := args.Length, args.Out[0], args.Out[1], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
+		aux := abiRow[int64](out1, row, n)
+		abiStart(args, out, float64(math.Inf(-1)), int(end)-begin)
+		clear(aux)
 		for p := begin; p < int(end); p++ {
+			rank := int64(p - begin)
 			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiAt[float64](in1, abiLookup[int32](in1, p))
-			c := abiRow[int64](in2, abiLookup[int32](in2, p), n)
-			d := abiAt[int64](in3, p)
-			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-			f := abiRow[int64](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 			for i := range out {
-				out[i] += a[i]*b + (abiSelect(c[i] == d, e[i], 0) + abiSelect(f[i] == d, g[i], 0))
+				t0 := a[i] + b[i]
+				t1 := !(t0 <= out[i]) && out[i] == out[i]
+				out[i], aux[i] = abiSelect(t1, t0, out[i]), abiSelect(t1, rank, aux[i])
 			}
 		}
-		abiFinishSum(args, out, int(end)-begin)
 		begin = int(end)
 	}
 }
 
 // out[i] = a[i] * b + (select(c[i] == d, e[i], 0) + select(f[i] == d, g[i], 0)), for each edge.
-func map_pna_sent_ooosooo_f32_int32(args *abiArgs) {
+func map_pna_grad4_ooosooo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -3453,7 +3305,7 @@ func map_pna_sent_ooosooo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b + (select(c[i] == d, e[i], 0) + select(f[i] == d, g[i], 0)), for each edge.
-func map_pna_sent_ooosooo_f64_int32(args *abiArgs) {
+func map_pna_grad4_ooosooo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -3470,34 +3322,8 @@ func map_pna_sent_ooosooo_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] + b[i], for each edge.
-func map_send_go_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		for i := range out {
-			out[i] = a[i] + b[i]
-		}
-	}
-}
-
-// out[i] = a[i] + b[i], for each edge.
-func map_send_go_f64_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, abiLookup[int32](out0, p), n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		for i := range out {
-			out[i] = a[i] + b[i]
-		}
-	}
-}
-
 // out[i] = a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * (c * 24) * (a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * 2 - 1) / b[i], for each edge.
-func map_lennardjones_part2_sss_f32(args *abiArgs) {
+func map_lennardjones_out1_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -3515,7 +3341,7 @@ func map_lennardjones_part2_sss_f32(args *abiArgs) {
 }
 
 // out[i] = a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * (c * 24) * (a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * 2 - 1) / b[i], for each edge.
-func map_lennardjones_part2_sss_f64(args *abiArgs) {
+func map_lennardjones_out1_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -3533,7 +3359,7 @@ func map_lennardjones_part2_sss_f64(args *abiArgs) {
 }
 
 // out[i] = sum of (a[i] - b[i]) * c, over each row's edges.
-func sum_lennardjones_out_ogs_f32_int32(args *abiArgs) {
+func sum_lennardjones_out2_ogs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3553,7 +3379,7 @@ func sum_lennardjones_out_ogs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of (a[i] - b[i]) * c, over each row's edges.
-func sum_lennardjones_out_ogs_f64_int32(args *abiArgs) {
+func sum_lennardjones_out2_ogs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3573,7 +3399,7 @@ func sum_lennardjones_out_ogs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * (c * 24), for each edge.
-func map_lennardjones_part3_sss_f32(args *abiArgs) {
+func map_lennardjones_grad1_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -3590,7 +3416,7 @@ func map_lennardjones_part3_sss_f32(args *abiArgs) {
 }
 
 // out[i] = a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * (c * 24), for each edge.
-func map_lennardjones_part3_sss_f64(args *abiArgs) {
+func map_lennardjones_grad1_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -3607,7 +3433,7 @@ func map_lennardjones_part3_sss_f64(args *abiArgs) {
 }
 
 // out[i] = a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * 2 - 1, for each edge.
-func map_lennardjones_part4_ss_f32(args *abiArgs) {
+func map_lennardjones_grad2_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -3622,7 +3448,7 @@ func map_lennardjones_part4_ss_f32(args *abiArgs) {
 }
 
 // out[i] = a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * 2 - 1, for each edge.
-func map_lennardjones_part4_ss_f64(args *abiArgs) {
+func map_lennardjones_grad2_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -3637,7 +3463,7 @@ func map_lennardjones_part4_ss_f64(args *abiArgs) {
 }
 
 // out[i] = a[i] * b[i] / c[i], for each edge.
-func map_lennardjones_part5_sss_f32(args *abiArgs) {
+func map_lennardjones_grad3_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -3651,7 +3477,7 @@ func map_lennardjones_part5_sss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b[i] / c[i], for each edge.
-func map_lennardjones_part5_sss_f64(args *abiArgs) {
+func map_lennardjones_grad3_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -3664,50 +3490,48 @@ func map_lennardjones_part5_sss_f64(args *abiArgs) {
 	}
 }
 
-// out = a * (b - c) + (d * (e - f) + g * (h - x8)), for each edge.
-func map_lennardjones_part6_oogoogoog_f32_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+// out[i] = a[i] * (b[i] - c[i]) + (d[i] * (e[i] - f[i]) + g[i] * (h[i] - x8[i])), for each edge.
+func map_lennardjones_grad4_oogoogoog_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, abiLookup[int32](in0, p))
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, abiLookup[int32](in2, p))
-		d := abiAt[float32](in3, abiLookup[int32](in3, p))
-		e := abiAt[float32](in4, abiLookup[int32](in4, p))
-		f := abiAt[float32](in5, abiLookup[int32](in5, p))
-		g := abiAt[float32](in6, abiLookup[int32](in6, p))
-		h := abiAt[float32](in7, abiLookup[int32](in7, p))
-		x8 := abiAt[float32](in8, abiLookup[int32](in8, p))
-		t0 := a*(b-c) + (d*(e-f) + g*(h-x8))
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
 		for i := range out {
-			out[i] = t0
+			out[i] = a[i]*(b[i]-c[i]) + (d[i]*(e[i]-f[i]) + g[i]*(h[i]-x8[i]))
 		}
 	}
 }
 
-// out = a * (b - c) + (d * (e - f) + g * (h - x8)), for each edge.
-func map_lennardjones_part6_oogoogoog_f64_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+// out[i] = a[i] * (b[i] - c[i]) + (d[i] * (e[i] - f[i]) + g[i] * (h[i] - x8[i])), for each edge.
+func map_lennardjones_grad4_oogoogoog_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, abiLookup[int32](in0, p))
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, abiLookup[int32](in2, p))
-		d := abiAt[float64](in3, abiLookup[int32](in3, p))
-		e := abiAt[float64](in4, abiLookup[int32](in4, p))
-		f := abiAt[float64](in5, abiLookup[int32](in5, p))
-		g := abiAt[float64](in6, abiLookup[int32](in6, p))
-		h := abiAt[float64](in7, abiLookup[int32](in7, p))
-		x8 := abiAt[float64](in8, abiLookup[int32](in8, p))
-		t0 := a*(b-c) + (d*(e-f) + g*(h-x8))
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
 		for i := range out {
-			out[i] = t0
+			out[i] = a[i]*(b[i]-c[i]) + (d[i]*(e[i]-f[i]) + g[i]*(h[i]-x8[i]))
 		}
 	}
 }
 
 // out[i] = neg((a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + (a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + a * a / b[i] * (a * a / b[i]) * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2))) / b[i] * (a * a / b[i])) + neg(g[i] * (d[i] / b[i])), for each edge.
-func map_lennardjones_part7_sssssss_f32(args *abiArgs) {
+func map_lennardjones_grad5_sssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -3731,7 +3555,7 @@ func map_lennardjones_part7_sssssss_f32(args *abiArgs) {
 }
 
 // out[i] = neg((a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + (a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + a * a / b[i] * (a * a / b[i]) * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2))) / b[i] * (a * a / b[i])) + neg(g[i] * (d[i] / b[i])), for each edge.
-func map_lennardjones_part7_sssssss_f64(args *abiArgs) {
+func map_lennardjones_grad5_sssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -3754,40 +3578,72 @@ func map_lennardjones_part7_sssssss_f64(args *abiArgs) {
 	}
 }
 
-// out = (a - b) * c + (a - b) * c, for each edge.
-func map_lennardjones_part8_gos_f32_int32(args *abiArgs) {
-	out0, in0, in1, in2 := args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = (a[i] - b[i]) * c[i] + (a[i] - b[i]) * c[i], for each edge.
+func map_lennardjones_grad6_gos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, abiLookup[int32](in0, p))
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, p)
-		t0 := (a - b) * c
-		t1 := t0 + t0
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
 		for i := range out {
-			out[i] = t1
+			t0 := (a[i] - b[i]) * c[i]
+			out[i] = t0 + t0
 		}
 	}
 }
 
-// out = (a - b) * c + (a - b) * c, for each edge.
-func map_lennardjones_part8_gos_f64_int32(args *abiArgs) {
-	out0, in0, in1, in2 := args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = (a[i] - b[i]) * c[i] + (a[i] - b[i]) * c[i], for each edge.
+func map_lennardjones_grad6_gos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, abiLookup[int32](in0, p))
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, p)
-		t0 := (a - b) * c
-		t1 := t0 + t0
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
 		for i := range out {
-			out[i] = t1
+			t0 := (a[i] - b[i]) * c[i]
+			out[i] = t0 + t0
+		}
+	}
+}
+
+// out[i] = neg(a[i] * b) + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), for each edge.
+func map_lennardjones_grad7_osssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float32](in1, p)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		e := abiAt[float32](in4, p)
+		f := abiAt[float32](in5, p)
+		for i := range out {
+			out[i] = -float32(a[i]*b) + abiSelect(c[i] == 2, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 0, f, 0)
+		}
+	}
+}
+
+// out[i] = neg(a[i] * b) + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), for each edge.
+func map_lennardjones_grad7_osssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float64](in1, p)
+		c := abiRow[float64](in2, p, n)
+		d := abiAt[float64](in3, p)
+		e := abiAt[float64](in4, p)
+		f := abiAt[float64](in5, p)
+		for i := range out {
+			out[i] = -float64(a[i]*b) + abiSelect(c[i] == 2, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 0, f, 0)
 		}
 	}
 }
 
 // out[i] = neg(a[i]), for each edge.
-func map_lennardjones_part11_s_f32(args *abiArgs) {
+func map_lennardjones_grad9_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -3799,7 +3655,7 @@ func map_lennardjones_part11_s_f32(args *abiArgs) {
 }
 
 // out[i] = neg(a[i]), for each edge.
-func map_lennardjones_part11_s_f64(args *abiArgs) {
+func map_lennardjones_grad9_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -3810,8 +3666,8 @@ func map_lennardjones_part11_s_f64(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * b + select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0), over each row's edges.
-func sum_lennardjones_d1_osssss_f32_int32(args *abiArgs) {
+// out[i] = sum of a[i] * b + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), over each row's edges.
+func sum_lennardjones_grad10_osssss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3825,7 +3681,7 @@ func sum_lennardjones_d1_osssss_f32_int32(args *abiArgs) {
 			e := abiAt[float32](in4, p)
 			f := abiAt[float32](in5, p)
 			for i := range out {
-				out[i] += a[i]*b + abiSelect(c[i] == 0, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 2, f, 0)
+				out[i] += a[i]*b + abiSelect(c[i] == 2, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 0, f, 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -3833,8 +3689,8 @@ func sum_lennardjones_d1_osssss_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * b + select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0), over each row's edges.
-func sum_lennardjones_d1_osssss_f64_int32(args *abiArgs) {
+// out[i] = sum of a[i] * b + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), over each row's edges.
+func sum_lennardjones_grad10_osssss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3848,45 +3704,11 @@ func sum_lennardjones_d1_osssss_f64_int32(args *abiArgs) {
 			e := abiAt[float64](in4, p)
 			f := abiAt[float64](in5, p)
 			for i := range out {
-				out[i] += a[i]*b + abiSelect(c[i] == 0, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 2, f, 0)
+				out[i] += a[i]*b + abiSelect(c[i] == 2, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 0, f, 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
 		begin = int(end)
-	}
-}
-
-// out[i] = neg(a[i] * b) + select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0), for each edge.
-func map_lennardjones_sent_osssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		e := abiAt[float32](in4, p)
-		f := abiAt[float32](in5, p)
-		for i := range out {
-			out[i] = -float32(a[i]*b) + abiSelect(c[i] == 0, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 2, f, 0)
-		}
-	}
-}
-
-// out[i] = neg(a[i] * b) + select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0), for each edge.
-func map_lennardjones_sent_osssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
-		e := abiAt[float64](in4, p)
-		f := abiAt[float64](in5, p)
-		for i := range out {
-			out[i] = -float64(a[i]*b) + abiSelect(c[i] == 0, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 2, f, 0)
-		}
 	}
 }
 
@@ -3910,32 +3732,6 @@ func map_copy_to_s_f64_int32(args *abiArgs) {
 		a := abiRow[float64](in0, p, n)
 		for i := range out {
 			out[i] = a[i]
-		}
-	}
-}
-
-// out[i] = a[i] + b[i], for each edge.
-func map_store_add_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = a[i] + b[i]
-		}
-	}
-}
-
-// out[i] = a[i] + b[i], for each edge.
-func map_store_add_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			out[i] = a[i] + b[i]
 		}
 	}
 }
@@ -3992,516 +3788,32 @@ func map_divide_ss_f64(args *abiArgs) {
 	}
 }
 
-// out = sum(a[i] * (select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, (d[i] + e[i]) * 0.20000000298023224, 0) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] + e[i])) + f[i] * max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224)), for each edge.
-func map_gatv2_tangent_sum3_sgogos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, p, n)
-		var sum0 float32
-		for i := range n {
-			t1 := b[i] + c[i]
-			t2 := t1 * 0.20000000298023224
-			t3 := t1 < t2
-			t4 := d[i] + e[i]
-			sum0 += a[i]*(abiSelect(t3, t4*0.20000000298023224, 0)+abiSelect(t3, 0, t4)) + f[i]*abiGreatest(t1, t2)
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(a[i] * (select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, (d[i] + e[i]) * 0.20000000298023224, 0) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] + e[i])) + f[i] * max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224)), for each edge.
-func map_gatv2_tangent_sum3_sgogos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, p, n)
-		var sum0 float64
-		for i := range n {
-			t1 := b[i] + c[i]
-			t2 := t1 * 0.20000000298023224
-			t3 := t1 < t2
-			t4 := d[i] + e[i]
-			sum0 += a[i]*(abiSelect(t3, t4*0.20000000298023224, 0)+abiSelect(t3, 0, t4)) + f[i]*abiGreatest(t1, t2)
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out[i] = sum of a[i] * b + c[i] * d, over each row's edges.
-func sum_gatv2_tangent_out2_gsgs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiAt[float32](in1, p)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiAt[float32](in3, p)
-			for i := range out {
-				out[i] += a[i]*b + c[i]*d
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of a[i] * b + c[i] * d, over each row's edges.
-func sum_gatv2_tangent_out2_gsgs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiAt[float64](in1, p)
-			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiAt[float64](in3, p)
-			for i := range out {
-				out[i] += a[i]*b + c[i]*d
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, (c[i] + d[i]) * 0.20000000298023224, 0) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] + d[i]), for each edge.
-func map_gatv2_tangent_part6_gogo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		for i := range out {
-			t0 := a[i] + b[i]
-			t1 := t0 < t0*0.20000000298023224
-			t2 := c[i] + d[i]
-			out[i] = abiSelect(t1, t2*0.20000000298023224, 0) + abiSelect(t1, 0, t2)
-		}
-	}
-}
-
-// out[i] = select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, (c[i] + d[i]) * 0.20000000298023224, 0) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] + d[i]), for each edge.
-func map_gatv2_tangent_part6_gogo_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		for i := range out {
-			t0 := a[i] + b[i]
-			t1 := t0 < t0*0.20000000298023224
-			t2 := c[i] + d[i]
-			out[i] = abiSelect(t1, t2*0.20000000298023224, 0) + abiSelect(t1, 0, t2)
-		}
-	}
-}
-
-// out = sum(a[i] * b[i] + c[i] * max(d[i] + e[i], (d[i] + e[i]) * 0.20000000298023224)), for each edge.
-func map_gatv2_tangent_sum3_sssgo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		var sum0 float32
-		for i := range n {
-			t1 := d[i] + e[i]
-			sum0 += a[i]*b[i] + c[i]*abiGreatest(t1, t1*0.20000000298023224)
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(a[i] * b[i] + c[i] * max(d[i] + e[i], (d[i] + e[i]) * 0.20000000298023224)), for each edge.
-func map_gatv2_tangent_sum3_sssgo_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		var sum0 float64
-		for i := range n {
-			t1 := d[i] + e[i]
-			sum0 += a[i]*b[i] + c[i]*abiGreatest(t1, t1*0.20000000298023224)
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out[i] = a[i] - b[i], for each edge.
-func map_gatv2_tangent_part7_so_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+// out[i] = exp(a[i]), for each edge.
+func map_gatv2_tangent_out4_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			out[i] = a[i] - b[i]
+			out[i] = abiExp(a[i])
 		}
 	}
 }
 
-// out[i] = a[i] - b[i], for each edge.
-func map_gatv2_tangent_part7_so_f64_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+// out[i] = exp(a[i]), for each edge.
+func map_gatv2_tangent_out4_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		for i := range out {
-			out[i] = a[i] - b[i]
+			out[i] = abiExp(a[i])
 		}
 	}
 }
 
-// out[i] = a[i] * b[i], for each edge.
-func map_gatv2_tangent_part8_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = a[i] * b[i]
-		}
-	}
-}
-
-// out[i] = a[i] * b[i], for each edge.
-func map_gatv2_tangent_part8_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			out[i] = a[i] * b[i]
-		}
-	}
-}
-
-// out = sum(a[i] * b[i] * c), for each edge.
-func map_gatv2_tangent_sum5_gos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiAt[float32](in2, p)
-		var sum0 float32
-		for i := range n {
-			sum0 += a[i] * b[i] * c
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(a[i] * b[i] * c), for each edge.
-func map_gatv2_tangent_sum5_gos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiAt[float64](in2, p)
-		var sum0 float64
-		for i := range n {
-			sum0 += a[i] * b[i] * c
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(neg(a[i] * b[i] * c)), for each edge.
-func map_gatv2_tangent_sum6_gos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiAt[float32](in2, p)
-		var sum0 float32
-		for i := range n {
-			sum0 += -float32(a[i] * b[i] * c)
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(neg(a[i] * b[i] * c)), for each edge.
-func map_gatv2_tangent_sum6_gos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiAt[float64](in2, p)
-		var sum0 float64
-		for i := range n {
-			sum0 += -float64(a[i] * b[i] * c)
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out[i] = a[i] * b[i] + c[i], for each edge.
-func map_gatv2_tangent_part9_oss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		for i := range out {
-			out[i] = a[i]*b[i] + c[i]
-		}
-	}
-}
-
-// out[i] = a[i] * b[i] + c[i], for each edge.
-func map_gatv2_tangent_part9_oss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		for i := range out {
-			out[i] = a[i]*b[i] + c[i]
-		}
-	}
-}
-
-// out[i] = select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), for each edge.
-func map_gatv2_tangent_part10_goss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		for i := range out {
-			t0 := a[i] + b[i]
-			t1 := t0 < t0*0.20000000298023224
-			t2 := c[i] * d
-			out[i] = abiSelect(t1, 0, t2) + abiSelect(t1, t2*0.20000000298023224, 0)
-		}
-	}
-}
-
-// out[i] = select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), for each edge.
-func map_gatv2_tangent_part10_goss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
-		for i := range out {
-			t0 := a[i] + b[i]
-			t1 := t0 < t0*0.20000000298023224
-			t2 := c[i] * d
-			out[i] = abiSelect(t1, 0, t2) + abiSelect(t1, t2*0.20000000298023224, 0)
-		}
-	}
-}
-
-// out = sum(a[i] * b[i] + c[i] * b[i] * d), for each edge.
-func map_gatv2_tangent_sum4_gogs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float32](in3, p)
-		var sum0 float32
-		for i := range n {
-			sum0 += a[i]*b[i] + c[i]*b[i]*d
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(a[i] * b[i] + c[i] * b[i] * d), for each edge.
-func map_gatv2_tangent_sum4_gogs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float64](in3, p)
-		var sum0 float64
-		for i := range n {
-			sum0 += a[i]*b[i] + c[i]*b[i]*d
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out[i] = sum of (a[i] * b[i] + c[i]) * d[i], over each row's edges.
-func sum_gatv2_tangent_total5_osss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, p, n)
-			c := abiRow[float32](in2, p, n)
-			d := abiRow[float32](in3, p, n)
-			for i := range out {
-				out[i] += (a[i]*b[i] + c[i]) * d[i]
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of (a[i] * b[i] + c[i]) * d[i], over each row's edges.
-func sum_gatv2_tangent_total5_osss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, p, n)
-			c := abiRow[float64](in2, p, n)
-			d := abiRow[float64](in3, p, n)
-			for i := range out {
-				out[i] += (a[i]*b[i] + c[i]) * d[i]
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = (a[i] * b[i] + c[i] - d[i]) * e[i], for each edge.
-func map_gatv2_tangent_part11_ossos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, p, n)
-		for i := range out {
-			out[i] = (a[i]*b[i] + c[i] - d[i]) * e[i]
-		}
-	}
-}
-
-// out[i] = (a[i] * b[i] + c[i] - d[i]) * e[i], for each edge.
-func map_gatv2_tangent_part11_ossos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, p, n)
-		for i := range out {
-			out[i] = (a[i]*b[i] + c[i] - d[i]) * e[i]
-		}
-	}
-}
-
-// out[i] = select(a == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] * a) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, d[i] * a * 0.20000000298023224, 0)), for each edge.
-func map_gatv2_tangent_part12_sgos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, p, n)
-		t0 := a == 0
-		for i := range out {
-			t1 := b[i] + c[i]
-			t2 := t1 < t1*0.20000000298023224
-			t3 := d[i] * a
-			out[i] = abiSelect(t0, 0, abiSelect(t2, 0, t3)+abiSelect(t2, t3*0.20000000298023224, 0))
-		}
-	}
-}
-
-// out[i] = select(a == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] * a) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, d[i] * a * 0.20000000298023224, 0)), for each edge.
-func map_gatv2_tangent_part12_sgos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, p, n)
-		t0 := a == 0
-		for i := range out {
-			t1 := b[i] + c[i]
-			t2 := t1 < t1*0.20000000298023224
-			t3 := d[i] * a
-			out[i] = abiSelect(t0, 0, abiSelect(t2, 0, t3)+abiSelect(t2, t3*0.20000000298023224, 0))
-		}
-	}
-}
-
-// out[i] = sum of a[i] + b[i], over each row's edges.
-func sum_gatv2_tangent_d1_ss_f32_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == -Inf, 0, b[i]), over each row's edges.
+func sum_gatv2_tangent_out5_ss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4511,7 +3823,7 @@ func sum_gatv2_tangent_d1_ss_f32_int32(args *abiArgs) {
 			a := abiRow[float32](in0, p, n)
 			b := abiRow[float32](in1, p, n)
 			for i := range out {
-				out[i] += a[i] + b[i]
+				out[i] += abiSelect(a[i] == float32(math.Inf(-1)), 0, b[i])
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -4519,8 +3831,8 @@ func sum_gatv2_tangent_d1_ss_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] + b[i], over each row's edges.
-func sum_gatv2_tangent_d1_ss_f64_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == -Inf, 0, b[i]), over each row's edges.
+func sum_gatv2_tangent_out5_ss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4530,7 +3842,7 @@ func sum_gatv2_tangent_d1_ss_f64_int32(args *abiArgs) {
 			a := abiRow[float64](in0, p, n)
 			b := abiRow[float64](in1, p, n)
 			for i := range out {
-				out[i] += a[i] + b[i]
+				out[i] += abiSelect(a[i] == float64(math.Inf(-1)), 0, b[i])
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -4538,76 +3850,846 @@ func sum_gatv2_tangent_d1_ss_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] + (b[i] * c + select(d == 0, 0, max(e[i] + f[i], (e[i] + f[i]) * 0.20000000298023224) * d)), for each edge.
-func map_gatv2_tangent_all_d_a2_ssssgo_f32_int32(args *abiArgs) {
+// out = sum(a[i] * max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) + (select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] * e[i]) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, d[i] * e[i] * 0.20000000298023224, 0)) + (select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, f[i] * e[i]) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, f[i] * e[i] * 0.20000000298023224, 0))), for each edge.
+func map_gatv2_tangent_out6_sgogso_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		var sum0 float32
+		for i := range n {
+			t1 := b[i] + c[i]
+			t2 := t1 * 0.20000000298023224
+			t3 := t1 < t2
+			t4 := d[i] * e[i]
+			t5 := f[i] * e[i]
+			sum0 += a[i]*abiGreatest(t1, t2) + (abiSelect(t3, 0, t4) + abiSelect(t3, t4*0.20000000298023224, 0)) + (abiSelect(t3, 0, t5) + abiSelect(t3, t5*0.20000000298023224, 0))
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
+// out = sum(a[i] * max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) + (select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] * e[i]) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, d[i] * e[i] * 0.20000000298023224, 0)) + (select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, f[i] * e[i]) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, f[i] * e[i] * 0.20000000298023224, 0))), for each edge.
+func map_gatv2_tangent_out6_sgogso_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		var sum0 float64
+		for i := range n {
+			t1 := b[i] + c[i]
+			t2 := t1 * 0.20000000298023224
+			t3 := t1 < t2
+			t4 := d[i] * e[i]
+			t5 := f[i] * e[i]
+			sum0 += a[i]*abiGreatest(t1, t2) + (abiSelect(t3, 0, t4) + abiSelect(t3, t4*0.20000000298023224, 0)) + (abiSelect(t3, 0, t5) + abiSelect(t3, t5*0.20000000298023224, 0))
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
+// out[i] = sum of select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])), over each row's edges.
+func sum_gatv2_tangent_out7_sss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, p, n)
+			b := abiRow[float32](in1, p, n)
+			c := abiRow[float32](in2, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == float32(math.Inf(-1)), 0, abiSelect(b[i] == 0, 0, b[i]*c[i]))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])), over each row's edges.
+func sum_gatv2_tangent_out7_sss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, p, n)
+			b := abiRow[float64](in1, p, n)
+			c := abiRow[float64](in2, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == float64(math.Inf(-1)), 0, abiSelect(b[i] == 0, 0, b[i]*c[i]))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = a[i], for each edge.
+func map_gatv2_tangent_out8_o_f32_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = a[i]
+		}
+	}
+}
+
+// out[i] = a[i], for each edge.
+func map_gatv2_tangent_out8_o_f64_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = a[i]
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(b[i] == -Inf, 0, c[i]) / a[i]), for each edge.
+func map_gatv2_tangent_out9_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == float32(math.Inf(-1)), 0, c[i])/a[i])
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(b[i] == -Inf, 0, c[i]) / a[i]), for each edge.
+func map_gatv2_tangent_out9_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == float64(math.Inf(-1)), 0, c[i])/a[i])
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i])))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, select(e[i] == 0, 0, e[i] * d[i])) == 0, 0, select(c[i] == -Inf, 0, select(e[i] == 0, 0, e[i] * d[i])) / a[i])), for each edge.
+func map_gatv2_tangent_out10_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := c[i] == float32(math.Inf(-1))
+			t2 := abiSelect(t1, 0, abiSelect(e[i] == 0, 0, e[i]*d[i]))
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, -float32(b[i]/a[i]*(abiSelect(t1, 0, d[i])/a[i])))) + abiSelect(t0, 0, abiSelect(t2 == 0, 0, t2/a[i]))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i])))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, select(e[i] == 0, 0, e[i] * d[i])) == 0, 0, select(c[i] == -Inf, 0, select(e[i] == 0, 0, e[i] * d[i])) / a[i])), for each edge.
+func map_gatv2_tangent_out10_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := c[i] == float64(math.Inf(-1))
+			t2 := abiSelect(t1, 0, abiSelect(e[i] == 0, 0, e[i]*d[i]))
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, -float64(b[i]/a[i]*(abiSelect(t1, 0, d[i])/a[i])))) + abiSelect(t0, 0, abiSelect(t2 == 0, 0, t2/a[i]))
+		}
+	}
+}
+
+// out[i] = sum of a[i] * b + select(c == 0, 0, d[i] * c), over each row's edges.
+func sum_gatv2_tangent_out11_gssg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiAt[float32](in1, p)
+			c := abiAt[float32](in2, p)
+			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			t0 := c == 0
+			for i := range out {
+				out[i] += a[i]*b + abiSelect(t0, 0, d[i]*c)
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * b + select(c == 0, 0, d[i] * c), over each row's edges.
+func sum_gatv2_tangent_out11_gssg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiAt[float64](in1, p)
+			c := abiAt[float64](in2, p)
+			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			t0 := c == 0
+			for i := range out {
+				out[i] += a[i]*b + abiSelect(t0, 0, d[i]*c)
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) / d[i], for each edge.
+func map_gatv2_tangent_grad9_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == float32(math.Inf(-1)), 0, abiSelect(b[i] == 0, 0, b[i]*c[i])) / d[i]
+		}
+	}
+}
+
+// out[i] = select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) / d[i], for each edge.
+func map_gatv2_tangent_grad9_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == float64(math.Inf(-1)), 0, abiSelect(b[i] == 0, 0, b[i]*c[i])) / d[i]
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(select(b[i] == -Inf, 0, select(c[i] == 0, 0, c[i] * d[i])) == 0, 0, e[i])), for each edge.
+func map_gatv2_tangent_grad10_ossss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(abiSelect(b[i] == float32(math.Inf(-1)), 0, abiSelect(c[i] == 0, 0, c[i]*d[i])) == 0, 0, e[i]))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(select(b[i] == -Inf, 0, select(c[i] == 0, 0, c[i] * d[i])) == 0, 0, e[i])), for each edge.
+func map_gatv2_tangent_grad10_ossss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(abiSelect(b[i] == float64(math.Inf(-1)), 0, abiSelect(c[i] == 0, 0, c[i]*d[i])) == 0, 0, e[i]))
+		}
+	}
+}
+
+// out[i] = a[i] + select(b[i] == 0, 0, select(c[i] == 0, 0, neg(c[i] / b[i] * (select(d[i] == -Inf, 0, e[i]) / b[i])))), for each edge.
+func map_gatv2_tangent_grad11_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		for i := range out {
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, abiSelect(c[i] == 0, 0, -float32(c[i]/b[i]*(abiSelect(d[i] == float32(math.Inf(-1)), 0, e[i])/b[i]))))
+		}
+	}
+}
+
+// out[i] = a[i] + select(b[i] == 0, 0, select(c[i] == 0, 0, neg(c[i] / b[i] * (select(d[i] == -Inf, 0, e[i]) / b[i])))), for each edge.
+func map_gatv2_tangent_grad11_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		for i := range out {
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, abiSelect(c[i] == 0, 0, -float64(c[i]/b[i]*(abiSelect(d[i] == float64(math.Inf(-1)), 0, e[i])/b[i]))))
+		}
+	}
+}
+
+// out = sum(select(a == 0, 0, b[i] * c[i])), for each edge.
+func map_gatv2_tangent_grad13_sgo_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		t0 := a == 0
+		var sum1 float32
+		for i := range n {
+			sum1 += abiSelect(t0, 0, b[i]*c[i])
+		}
+		for i := range out {
+			out[i] = sum1
+		}
+	}
+}
+
+// out = sum(select(a == 0, 0, b[i] * c[i])), for each edge.
+func map_gatv2_tangent_grad13_sgo_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		t0 := a == 0
+		var sum1 float64
+		for i := range n {
+			sum1 += abiSelect(t0, 0, b[i]*c[i])
+		}
+		for i := range out {
+			out[i] = sum1
+		}
+	}
+}
+
+// out[i] = neg(a[i]) * (select(b[i] == -Inf, 0, c[i]) / d[i]) / d[i], for each edge.
+func map_gatv2_tangent_grad14_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		for i := range out {
+			out[i] = -a[i] * (abiSelect(b[i] == float32(math.Inf(-1)), 0, c[i]) / d[i]) / d[i]
+		}
+	}
+}
+
+// out[i] = neg(a[i]) * (select(b[i] == -Inf, 0, c[i]) / d[i]) / d[i], for each edge.
+func map_gatv2_tangent_grad14_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		for i := range out {
+			out[i] = -a[i] * (abiSelect(b[i] == float64(math.Inf(-1)), 0, c[i]) / d[i]) / d[i]
+		}
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, select(b[i] == 0, 0, select(neg(c[i]) == 0, 0, d[i]))), over each row's edges.
+func sum_gatv2_tangent_grad15_ooss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, p, n)
+			d := abiRow[float32](in3, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, abiSelect(-c[i] == 0, 0, d[i])))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, select(b[i] == 0, 0, select(neg(c[i]) == 0, 0, d[i]))), over each row's edges.
+func sum_gatv2_tangent_grad15_ooss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, p, n)
+			d := abiRow[float64](in3, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, abiSelect(-c[i] == 0, 0, d[i])))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = a[i] + select(b[i] == 0, 0, select(select(c[i] == -Inf, 0, select(d[i] == 0, 0, d[i] * e[i])) == 0, 0, select(f[i] == 0, 0, f[i] / b[i]))), for each edge.
+func map_gatv2_tangent_grad16_ssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		d := abiAt[float32](in3, p)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		t0 := d == 0
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
 		for i := range out {
-			t1 := e[i] + f[i]
-			out[i] = a[i] + (b[i]*c + abiSelect(t0, 0, abiGreatest(t1, t1*0.20000000298023224)*d))
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, abiSelect(abiSelect(c[i] == float32(math.Inf(-1)), 0, abiSelect(d[i] == 0, 0, d[i]*e[i])) == 0, 0, abiSelect(f[i] == 0, 0, f[i]/b[i])))
 		}
 	}
 }
 
-// out[i] = a[i] + (b[i] * c + select(d == 0, 0, max(e[i] + f[i], (e[i] + f[i]) * 0.20000000298023224) * d)), for each edge.
-func map_gatv2_tangent_all_d_a2_ssssgo_f64_int32(args *abiArgs) {
+// out[i] = a[i] + select(b[i] == 0, 0, select(select(c[i] == -Inf, 0, select(d[i] == 0, 0, d[i] * e[i])) == 0, 0, select(f[i] == 0, 0, f[i] / b[i]))), for each edge.
+func map_gatv2_tangent_grad16_ssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
-		d := abiAt[float64](in3, p)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		t0 := d == 0
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
 		for i := range out {
-			t1 := e[i] + f[i]
-			out[i] = a[i] + (b[i]*c + abiSelect(t0, 0, abiGreatest(t1, t1*0.20000000298023224)*d))
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, abiSelect(abiSelect(c[i] == float64(math.Inf(-1)), 0, abiSelect(d[i] == 0, 0, d[i]*e[i])) == 0, 0, abiSelect(f[i] == 0, 0, f[i]/b[i])))
 		}
 	}
 }
 
-// out[i] = a[i] * b + c[i] + d[i], for each edge.
-func map_gatv2_tangent_sent_osss_f32_int32(args *abiArgs) {
+// out[i] = select(a[i] == -Inf, 0, select(b[i] == 0, 0, select(c[i] == 0, 0, c[i] * d[i]))), for each edge.
+func map_gatv2_tangent_grad17_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == float32(math.Inf(-1)), 0, abiSelect(b[i] == 0, 0, abiSelect(c[i] == 0, 0, c[i]*d[i])))
+		}
+	}
+}
+
+// out[i] = select(a[i] == -Inf, 0, select(b[i] == 0, 0, select(c[i] == 0, 0, c[i] * d[i]))), for each edge.
+func map_gatv2_tangent_grad17_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == float64(math.Inf(-1)), 0, abiSelect(b[i] == 0, 0, abiSelect(c[i] == 0, 0, c[i]*d[i])))
+		}
+	}
+}
+
+// out[i] = a[i] / b[i] * neg(c[i]) / b[i], for each edge.
+func map_gatv2_tangent_grad18_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			out[i] = a[i] / b[i] * -c[i] / b[i]
+		}
+	}
+}
+
+// out[i] = a[i] / b[i] * neg(c[i]) / b[i], for each edge.
+func map_gatv2_tangent_grad18_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			out[i] = a[i] / b[i] * -c[i] / b[i]
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))) + (select(a[i] == 0, 0, select(e[i] == 0, 0, select(neg(f[i]) == 0, 0, neg(g[i] * (e[i] / a[i])) + neg(h[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, select(x8[i] == 0, 0, x8[i] * d[i])) == 0, 0, select(f[i] == 0, 0, neg(x9[i] * (f[i] / a[i])))))), for each edge.
+func map_gatv2_tangent_grad20_ssssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := c[i] == float32(math.Inf(-1))
+			t2 := abiSelect(t1, 0, d[i]) / a[i]
+			out[i] = abiSelect(t0, 0, -float32(b[i]/a[i]*t2)) + (abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(-f[i] == 0, 0, -float32(g[i]*(e[i]/a[i]))+-float32(h[i]*t2)))) + abiSelect(t0, 0, abiSelect(abiSelect(t1, 0, abiSelect(x8[i] == 0, 0, x8[i]*d[i])) == 0, 0, abiSelect(f[i] == 0, 0, -float32(x9[i]*(f[i]/a[i]))))))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))) + (select(a[i] == 0, 0, select(e[i] == 0, 0, select(neg(f[i]) == 0, 0, neg(g[i] * (e[i] / a[i])) + neg(h[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, select(x8[i] == 0, 0, x8[i] * d[i])) == 0, 0, select(f[i] == 0, 0, neg(x9[i] * (f[i] / a[i])))))), for each edge.
+func map_gatv2_tangent_grad20_ssssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := c[i] == float64(math.Inf(-1))
+			t2 := abiSelect(t1, 0, d[i]) / a[i]
+			out[i] = abiSelect(t0, 0, -float64(b[i]/a[i]*t2)) + (abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(-f[i] == 0, 0, -float64(g[i]*(e[i]/a[i]))+-float64(h[i]*t2)))) + abiSelect(t0, 0, abiSelect(abiSelect(t1, 0, abiSelect(x8[i] == 0, 0, x8[i]*d[i])) == 0, 0, abiSelect(f[i] == 0, 0, -float64(x9[i]*(f[i]/a[i]))))))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, select(neg(c[i]) == 0, 0, d[i]))), for each edge.
+func map_gatv2_tangent_grad22_ooss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float32](in1, p)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		for i := range out {
-			out[i] = a[i]*b + c[i] + d[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, abiSelect(-c[i] == 0, 0, d[i])))
 		}
 	}
 }
 
-// out[i] = a[i] * b + c[i] + d[i], for each edge.
-func map_gatv2_tangent_sent_osss_f64_int32(args *abiArgs) {
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, select(neg(c[i]) == 0, 0, d[i]))), for each edge.
+func map_gatv2_tangent_grad22_ooss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float64](in1, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		for i := range out {
-			out[i] = a[i]*b + c[i] + d[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, abiSelect(-c[i] == 0, 0, d[i])))
 		}
 	}
 }
 
-// out = sum((a[i] + b[i]) * c[i] + (d[i] + e[i]) * f[i]), for each edge.
-func map_transformer_tangent_sum3_ggoggo_f32_int32(args *abiArgs) {
+// out[i] = select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, select(h[i] == 0, 0, f[i] * (h[i] * g[i])))), for each edge.
+func map_gatv2_tangent_grad23_ssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		for i := range out {
+			t0 := a[i] == float32(math.Inf(-1))
+			t1 := b[i] + (c[i] + abiSelect(d[i] == 0, 0, e[i]/d[i]))
+			out[i] = abiSelect(t0, 0, abiSelect(t1 == 0, 0, f[i]*t1)) + abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(h[i] == 0, 0, f[i]*(h[i]*g[i]))))
+		}
+	}
+}
+
+// out[i] = select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, select(h[i] == 0, 0, f[i] * (h[i] * g[i])))), for each edge.
+func map_gatv2_tangent_grad23_ssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		for i := range out {
+			t0 := a[i] == float64(math.Inf(-1))
+			t1 := b[i] + (c[i] + abiSelect(d[i] == 0, 0, e[i]/d[i]))
+			out[i] = abiSelect(t0, 0, abiSelect(t1 == 0, 0, f[i]*t1)) + abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(h[i] == 0, 0, f[i]*(h[i]*g[i]))))
+		}
+	}
+}
+
+// out[i] = sum of select(a == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] * a) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, d[i] * a * 0.20000000298023224, 0)) + select(e == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, f[i] * e) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, f[i] * e * 0.20000000298023224, 0)), over each row's edges.
+func sum_gatv2_tangent_grad24_sgosss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float32](in0, p)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float32](in3, p, n)
+			e := abiAt[float32](in4, p)
+			f := abiRow[float32](in5, p, n)
+			t0 := a == 0
+			t1 := e == 0
+			for i := range out {
+				t2 := b[i] + c[i]
+				t3 := t2 < t2*0.20000000298023224
+				t4 := d[i] * a
+				t5 := f[i] * e
+				out[i] += abiSelect(t0, 0, abiSelect(t3, 0, t4)+abiSelect(t3, t4*0.20000000298023224, 0)) + abiSelect(t1, 0, abiSelect(t3, 0, t5)+abiSelect(t3, t5*0.20000000298023224, 0))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] * a) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, d[i] * a * 0.20000000298023224, 0)) + select(e == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, f[i] * e) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, f[i] * e * 0.20000000298023224, 0)), over each row's edges.
+func sum_gatv2_tangent_grad24_sgosss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float64](in0, p)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float64](in3, p, n)
+			e := abiAt[float64](in4, p)
+			f := abiRow[float64](in5, p, n)
+			t0 := a == 0
+			t1 := e == 0
+			for i := range out {
+				t2 := b[i] + c[i]
+				t3 := t2 < t2*0.20000000298023224
+				t4 := d[i] * a
+				t5 := f[i] * e
+				out[i] += abiSelect(t0, 0, abiSelect(t3, 0, t4)+abiSelect(t3, t4*0.20000000298023224, 0)) + abiSelect(t1, 0, abiSelect(t3, 0, t5)+abiSelect(t3, t5*0.20000000298023224, 0))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, a[i] * 0.20000000298023224), for each edge.
+func map_gatv2_tangent_grad25_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == 0, 0, a[i]*0.20000000298023224)
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, a[i] * 0.20000000298023224), for each edge.
+func map_gatv2_tangent_grad25_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == 0, 0, a[i]*0.20000000298023224)
+		}
+	}
+}
+
+// out[i] = a[i] + (formula_69418c6602d7ce849d819063 + select(h == 0, 0, max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * h)), for each edge.
+func map_gatv2_tangent_grad26_sgossgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float32](in3, p)
+		e := abiAt[float32](in4, p)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiAt[float32](in7, p)
+		t0 := h == 0
+		for i := range out {
+			t1 := b[i] + c[i]
+			t2 := t1 * 0.20000000298023224
+			t3 := t1 < t2
+			t4 := abiSelect(t3, 0, d) + abiSelect(t3, e, 0)
+			t5 := t4 == 0
+			out[i] = a[i] + (abiSelect(t5, 0, f[i]*t4) + abiSelect(t5, 0, g[i]*t4) + abiSelect(t0, 0, abiGreatest(t1, t2)*h))
+		}
+	}
+}
+
+// out[i] = a[i] + (formula_69418c6602d7ce849d819063 + select(h == 0, 0, max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * h)), for each edge.
+func map_gatv2_tangent_grad26_sgossgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float64](in3, p)
+		e := abiAt[float64](in4, p)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiAt[float64](in7, p)
+		t0 := h == 0
+		for i := range out {
+			t1 := b[i] + c[i]
+			t2 := t1 * 0.20000000298023224
+			t3 := t1 < t2
+			t4 := abiSelect(t3, 0, d) + abiSelect(t3, e, 0)
+			t5 := t4 == 0
+			out[i] = a[i] + (abiSelect(t5, 0, f[i]*t4) + abiSelect(t5, 0, g[i]*t4) + abiSelect(t0, 0, abiGreatest(t1, t2)*h))
+		}
+	}
+}
+
+// out[i] = sum of select(a == 0, 0, b[i] * a) + select(c == 0, 0, select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, 0, f[i] * c) + select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, f[i] * c * 0.20000000298023224, 0)) + select(g == 0, 0, select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, 0, h[i] * g) + select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, h[i] * g * 0.20000000298023224, 0)), over each row's edges.
+func sum_gatv2_tangent_grad27_ggggosgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float32](in0, abiLookup[int32](in0, p))
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiAt[float32](in2, abiLookup[int32](in2, p))
+			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float32](in5, p, n)
+			g := abiAt[float32](in6, abiLookup[int32](in6, p))
+			h := abiRow[float32](in7, p, n)
+			t0 := a == 0
+			t1 := c == 0
+			t2 := g == 0
+			for i := range out {
+				t3 := d[i] + e[i]
+				t4 := t3 < t3*0.20000000298023224
+				t5 := f[i] * c
+				t6 := h[i] * g
+				out[i] += abiSelect(t0, 0, b[i]*a) + abiSelect(t1, 0, abiSelect(t4, 0, t5)+abiSelect(t4, t5*0.20000000298023224, 0)) + abiSelect(t2, 0, abiSelect(t4, 0, t6)+abiSelect(t4, t6*0.20000000298023224, 0))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a == 0, 0, b[i] * a) + select(c == 0, 0, select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, 0, f[i] * c) + select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, f[i] * c * 0.20000000298023224, 0)) + select(g == 0, 0, select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, 0, h[i] * g) + select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, h[i] * g * 0.20000000298023224, 0)), over each row's edges.
+func sum_gatv2_tangent_grad27_ggggosgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float64](in0, abiLookup[int32](in0, p))
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiAt[float64](in2, abiLookup[int32](in2, p))
+			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float64](in5, p, n)
+			g := abiAt[float64](in6, abiLookup[int32](in6, p))
+			h := abiRow[float64](in7, p, n)
+			t0 := a == 0
+			t1 := c == 0
+			t2 := g == 0
+			for i := range out {
+				t3 := d[i] + e[i]
+				t4 := t3 < t3*0.20000000298023224
+				t5 := f[i] * c
+				t6 := h[i] * g
+				out[i] += abiSelect(t0, 0, b[i]*a) + abiSelect(t1, 0, abiSelect(t4, 0, t5)+abiSelect(t4, t5*0.20000000298023224, 0)) + abiSelect(t2, 0, abiSelect(t4, 0, t6)+abiSelect(t4, t6*0.20000000298023224, 0))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out = sum((a[i] + b[i]) * c[i] + d[i] * e[i] + f[i] * e[i]), for each edge.
+func map_transformer_tangent_out6_ggogog_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -4619,7 +4701,7 @@ func map_transformer_tangent_sum3_ggoggo_f32_int32(args *abiArgs) {
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 		var sum0 float32
 		for i := range n {
-			sum0 += (a[i]+b[i])*c[i] + (d[i]+e[i])*f[i]
+			sum0 += (a[i]+b[i])*c[i] + d[i]*e[i] + f[i]*e[i]
 		}
 		for i := range out {
 			out[i] = sum0
@@ -4627,8 +4709,8 @@ func map_transformer_tangent_sum3_ggoggo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out = sum((a[i] + b[i]) * c[i] + (d[i] + e[i]) * f[i]), for each edge.
-func map_transformer_tangent_sum3_ggoggo_f64_int32(args *abiArgs) {
+// out = sum((a[i] + b[i]) * c[i] + d[i] * e[i] + f[i] * e[i]), for each edge.
+func map_transformer_tangent_out6_ggogog_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -4640,7 +4722,7 @@ func map_transformer_tangent_sum3_ggoggo_f64_int32(args *abiArgs) {
 		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
 		var sum0 float64
 		for i := range n {
-			sum0 += (a[i]+b[i])*c[i] + (d[i]+e[i])*f[i]
+			sum0 += (a[i]+b[i])*c[i] + d[i]*e[i] + f[i]*e[i]
 		}
 		for i := range out {
 			out[i] = sum0
@@ -4648,8 +4730,74 @@ func map_transformer_tangent_sum3_ggoggo_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of (a[i] + b[i]) * c + (d[i] + e[i]) * f, over each row's edges.
-func sum_transformer_tangent_out2_ggsggs_f32_int32(args *abiArgs) {
+// out[i] = select(a[i] == -Inf, 0, b[i] * (c[i] / sqrt(d))), for each edge.
+func map_transformer_tangent_out7_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		t0 := abiSqrt(d)
+		for i := range out {
+			out[i] = abiSelect(a[i] == float32(math.Inf(-1)), 0, b[i]*(c[i]/t0))
+		}
+	}
+}
+
+// out[i] = select(a[i] == -Inf, 0, b[i] * (c[i] / sqrt(d))), for each edge.
+func map_transformer_tangent_out7_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiAt[float64](in3, p)
+		t0 := abiSqrt(d)
+		for i := range out {
+			out[i] = abiSelect(a[i] == float64(math.Inf(-1)), 0, b[i]*(c[i]/t0))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, b[i] / a[i])) + select(a[i] == 0, 0, select(c[i] == 0, 0, neg(c[i] / a[i] * (select(d[i] == -Inf, 0, e[i]) / a[i])))), for each edge.
+func map_transformer_tangent_out11_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, b[i]/a[i])) + abiSelect(t0, 0, abiSelect(c[i] == 0, 0, -float32(c[i]/a[i]*(abiSelect(d[i] == float32(math.Inf(-1)), 0, e[i])/a[i]))))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, b[i] / a[i])) + select(a[i] == 0, 0, select(c[i] == 0, 0, neg(c[i] / a[i] * (select(d[i] == -Inf, 0, e[i]) / a[i])))), for each edge.
+func map_transformer_tangent_out11_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, b[i]/a[i])) + abiSelect(t0, 0, abiSelect(c[i] == 0, 0, -float64(c[i]/a[i]*(abiSelect(d[i] == float64(math.Inf(-1)), 0, e[i])/a[i]))))
+		}
+	}
+}
+
+// out[i] = sum of (a[i] + b[i]) * c + select(d == 0, 0, (e[i] + f[i]) * d), over each row's edges.
+func sum_transformer_tangent_out12_ggssgg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4659,11 +4807,12 @@ func sum_transformer_tangent_out2_ggsggs_f32_int32(args *abiArgs) {
 			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 			c := abiAt[float32](in2, p)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			d := abiAt[float32](in3, p)
 			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-			f := abiAt[float32](in5, p)
+			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+			t0 := d == 0
 			for i := range out {
-				out[i] += (a[i]+b[i])*c + (d[i]+e[i])*f
+				out[i] += (a[i]+b[i])*c + abiSelect(t0, 0, (e[i]+f[i])*d)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -4671,8 +4820,8 @@ func sum_transformer_tangent_out2_ggsggs_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of (a[i] + b[i]) * c + (d[i] + e[i]) * f, over each row's edges.
-func sum_transformer_tangent_out2_ggsggs_f64_int32(args *abiArgs) {
+// out[i] = sum of (a[i] + b[i]) * c + select(d == 0, 0, (e[i] + f[i]) * d), over each row's edges.
+func sum_transformer_tangent_out12_ggssgg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4682,11 +4831,12 @@ func sum_transformer_tangent_out2_ggsggs_f64_int32(args *abiArgs) {
 			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
 			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 			c := abiAt[float64](in2, p)
-			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			d := abiAt[float64](in3, p)
 			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-			f := abiAt[float64](in5, p)
+			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+			t0 := d == 0
 			for i := range out {
-				out[i] += (a[i]+b[i])*c + (d[i]+e[i])*f
+				out[i] += (a[i]+b[i])*c + abiSelect(t0, 0, (e[i]+f[i])*d)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -4694,232 +4844,394 @@ func sum_transformer_tangent_out2_ggsggs_f64_int32(args *abiArgs) {
 	}
 }
 
-// out = sum((a[i] + b[i]) * c[i] * d / sqrt(e)), for each edge.
-func map_transformer_tangent_sum5_ggoss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float32](in3, p)
-		e := abiAt[float32](in4, p)
-		t0 := abiSqrt(e)
-		var sum1 float32
-		for i := range n {
-			sum1 += (a[i] + b[i]) * c[i] * d / t0
-		}
-		for i := range out {
-			out[i] = sum1
-		}
-	}
-}
-
-// out = sum((a[i] + b[i]) * c[i] * d / sqrt(e)), for each edge.
-func map_transformer_tangent_sum5_ggoss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float64](in3, p)
-		e := abiAt[float64](in4, p)
-		t0 := abiSqrt(e)
-		var sum1 float64
-		for i := range n {
-			sum1 += (a[i] + b[i]) * c[i] * d / t0
-		}
-		for i := range out {
-			out[i] = sum1
-		}
-	}
-}
-
-// out = sum(neg((a[i] + b[i]) * c[i] * d)), for each edge.
-func map_transformer_tangent_sum6_ggos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float32](in3, p)
-		var sum0 float32
-		for i := range n {
-			sum0 += -float32((a[i] + b[i]) * c[i] * d)
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(neg((a[i] + b[i]) * c[i] * d)), for each edge.
-func map_transformer_tangent_sum6_ggos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float64](in3, p)
-		var sum0 float64
-		for i := range n {
-			sum0 += -float64((a[i] + b[i]) * c[i] * d)
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out[i] = a[i] * b[i], for each edge.
-func map_transformer_tangent_part9_os_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = a[i] * b[i]
-		}
-	}
-}
-
-// out[i] = a[i] * b[i], for each edge.
-func map_transformer_tangent_part9_os_f64_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			out[i] = a[i] * b[i]
-		}
-	}
-}
-
-// out[i] = a[i] + b[i] / sqrt(c), for each edge.
-func map_transformer_tangent_part10_sss_f32(args *abiArgs) {
+// out[i] = sum of select(a[i] == -Inf, 0, b[i] * c[i]), over each row's edges.
+func sum_transformer_tangent_grad7_sss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, p, n)
+			b := abiRow[float32](in1, p, n)
+			c := abiRow[float32](in2, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == float32(math.Inf(-1)), 0, b[i]*c[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == -Inf, 0, b[i] * c[i]), over each row's edges.
+func sum_transformer_tangent_grad7_sss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, p, n)
+			b := abiRow[float64](in1, p, n)
+			c := abiRow[float64](in2, p, n)
+			for i := range out {
+				out[i] += abiSelect(a[i] == float64(math.Inf(-1)), 0, b[i]*c[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i])))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, e[i] * d[i]) == 0, 0, select(c[i] == -Inf, 0, e[i] * d[i]) / a[i])), for each edge.
+func map_transformer_tangent_grad9_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		t0 := abiSqrt(c)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
 		for i := range out {
-			out[i] = a[i] + b[i]/t0
+			t0 := a[i] == 0
+			t1 := c[i] == float32(math.Inf(-1))
+			t2 := abiSelect(t1, 0, e[i]*d[i])
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, -float32(b[i]/a[i]*(abiSelect(t1, 0, d[i])/a[i])))) + abiSelect(t0, 0, abiSelect(t2 == 0, 0, t2/a[i]))
 		}
 	}
 }
 
-// out[i] = a[i] + b[i] / sqrt(c), for each edge.
-func map_transformer_tangent_part10_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i])))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, e[i] * d[i]) == 0, 0, select(c[i] == -Inf, 0, e[i] * d[i]) / a[i])), for each edge.
+func map_transformer_tangent_grad9_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
-		t0 := abiSqrt(c)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
 		for i := range out {
-			out[i] = a[i] + b[i]/t0
+			t0 := a[i] == 0
+			t1 := c[i] == float64(math.Inf(-1))
+			t2 := abiSelect(t1, 0, e[i]*d[i])
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, -float64(b[i]/a[i]*(abiSelect(t1, 0, d[i])/a[i])))) + abiSelect(t0, 0, abiSelect(t2 == 0, 0, t2/a[i]))
 		}
 	}
 }
 
-// out = sum((a[i] + b[i]) * c[i] + (d[i] + e[i]) * c[i] * f), for each edge.
-func map_transformer_tangent_sum4_ggoggs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+// out = sum(select(a == 0, 0, (b[i] + c[i]) * d[i])), for each edge.
+func map_transformer_tangent_grad11_sggo_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		a := abiAt[float32](in0, p)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiAt[float32](in5, p)
-		var sum0 float32
+		t0 := a == 0
+		var sum1 float32
 		for i := range n {
-			sum0 += (a[i]+b[i])*c[i] + (d[i]+e[i])*c[i]*f
+			sum1 += abiSelect(t0, 0, (b[i]+c[i])*d[i])
 		}
 		for i := range out {
-			out[i] = sum0
+			out[i] = sum1
 		}
 	}
 }
 
-// out = sum((a[i] + b[i]) * c[i] + (d[i] + e[i]) * c[i] * f), for each edge.
-func map_transformer_tangent_sum4_ggoggs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+// out = sum(select(a == 0, 0, (b[i] + c[i]) * d[i])), for each edge.
+func map_transformer_tangent_grad11_sggo_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		a := abiAt[float64](in0, p)
 		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiAt[float64](in5, p)
-		var sum0 float64
+		t0 := a == 0
+		var sum1 float64
 		for i := range n {
-			sum0 += (a[i]+b[i])*c[i] + (d[i]+e[i])*c[i]*f
+			sum1 += abiSelect(t0, 0, (b[i]+c[i])*d[i])
 		}
 		for i := range out {
-			out[i] = sum0
+			out[i] = sum1
 		}
 	}
 }
 
-// out[i] = a[i] * b + (c[i] * d + e[i] * f), for each edge.
-func map_transformer_tangent_d3_ososos_f32_int32(args *abiArgs) {
+// out[i] = a[i] + select(b[i] == 0, 0, select(select(c[i] == -Inf, 0, d[i] * e[i]) == 0, 0, select(f[i] == 0, 0, f[i] / b[i]))), for each edge.
+func map_transformer_tangent_grad14_ssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float32](in3, p)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiAt[float32](in5, p)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
 		for i := range out {
-			out[i] = a[i]*b + (c[i]*d + e[i]*f)
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, abiSelect(abiSelect(c[i] == float32(math.Inf(-1)), 0, d[i]*e[i]) == 0, 0, abiSelect(f[i] == 0, 0, f[i]/b[i])))
 		}
 	}
 }
 
-// out[i] = a[i] * b + (c[i] * d + e[i] * f), for each edge.
-func map_transformer_tangent_d3_ososos_f64_int32(args *abiArgs) {
+// out[i] = a[i] + select(b[i] == 0, 0, select(select(c[i] == -Inf, 0, d[i] * e[i]) == 0, 0, select(f[i] == 0, 0, f[i] / b[i]))), for each edge.
+func map_transformer_tangent_grad14_ssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float64](in3, p)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiAt[float64](in5, p)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
 		for i := range out {
-			out[i] = a[i]*b + (c[i]*d + e[i]*f)
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, abiSelect(abiSelect(c[i] == float64(math.Inf(-1)), 0, d[i]*e[i]) == 0, 0, abiSelect(f[i] == 0, 0, f[i]/b[i])))
 		}
 	}
 }
 
-// out[i] = sum of a[i] * b + c[i] * d, over each row's edges.
-func sum_transformer_tangent_d0_f32_int32(args *abiArgs) {
+// out[i] = select(select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) == 0, 0, select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) / sqrt(d)), for each edge.
+func map_transformer_tangent_grad15_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		t0 := abiSqrt(d)
+		for i := range out {
+			t1 := abiSelect(a[i] == float32(math.Inf(-1)), 0, abiSelect(b[i] == 0, 0, b[i]*c[i]))
+			out[i] = abiSelect(t1 == 0, 0, t1/t0)
+		}
+	}
+}
+
+// out[i] = select(select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) == 0, 0, select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) / sqrt(d)), for each edge.
+func map_transformer_tangent_grad15_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiAt[float64](in3, p)
+		t0 := abiSqrt(d)
+		for i := range out {
+			t1 := abiSelect(a[i] == float64(math.Inf(-1)), 0, abiSelect(b[i] == 0, 0, b[i]*c[i]))
+			out[i] = abiSelect(t1 == 0, 0, t1/t0)
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))) + (select(a[i] == 0, 0, select(e[i] == 0, 0, select(neg(f[i]) == 0, 0, neg(g[i] * (e[i] / a[i])) + neg(h[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, x8[i] * d[i]) == 0, 0, select(f[i] == 0, 0, neg(f[i] / a[i] * (select(c[i] == -Inf, 0, x8[i] * d[i]) / a[i])))))), for each edge.
+func map_transformer_tangent_grad17_sssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := c[i] == float32(math.Inf(-1))
+			t2 := abiSelect(t1, 0, d[i]) / a[i]
+			t3 := abiSelect(t1, 0, x8[i]*d[i])
+			out[i] = abiSelect(t0, 0, -float32(b[i]/a[i]*t2)) + (abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(-f[i] == 0, 0, -float32(g[i]*(e[i]/a[i]))+-float32(h[i]*t2)))) + abiSelect(t0, 0, abiSelect(t3 == 0, 0, abiSelect(f[i] == 0, 0, -float32(f[i]/a[i]*(t3/a[i]))))))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))) + (select(a[i] == 0, 0, select(e[i] == 0, 0, select(neg(f[i]) == 0, 0, neg(g[i] * (e[i] / a[i])) + neg(h[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, x8[i] * d[i]) == 0, 0, select(f[i] == 0, 0, neg(f[i] / a[i] * (select(c[i] == -Inf, 0, x8[i] * d[i]) / a[i])))))), for each edge.
+func map_transformer_tangent_grad17_sssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := c[i] == float64(math.Inf(-1))
+			t2 := abiSelect(t1, 0, d[i]) / a[i]
+			t3 := abiSelect(t1, 0, x8[i]*d[i])
+			out[i] = abiSelect(t0, 0, -float64(b[i]/a[i]*t2)) + (abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(-f[i] == 0, 0, -float64(g[i]*(e[i]/a[i]))+-float64(h[i]*t2)))) + abiSelect(t0, 0, abiSelect(t3 == 0, 0, abiSelect(f[i] == 0, 0, -float64(f[i]/a[i]*(t3/a[i]))))))
+		}
+	}
+}
+
+// out[i] = select(select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, f[i] * (g[i] * h[i]))) == 0, 0, (select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, f[i] * (g[i] * h[i])))) / sqrt(x8)), for each edge.
+func map_transformer_tangent_grad20_sssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiAt[float32](in8, p)
+		t0 := abiSqrt(x8)
+		for i := range out {
+			t1 := a[i] == float32(math.Inf(-1))
+			t2 := b[i] + (c[i] + abiSelect(d[i] == 0, 0, e[i]/d[i]))
+			t3 := abiSelect(t1, 0, abiSelect(t2 == 0, 0, f[i]*t2)) + abiSelect(t1, 0, abiSelect(g[i] == 0, 0, f[i]*(g[i]*h[i])))
+			out[i] = abiSelect(t3 == 0, 0, t3/t0)
+		}
+	}
+}
+
+// out[i] = select(select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, f[i] * (g[i] * h[i]))) == 0, 0, (select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, f[i] * (g[i] * h[i])))) / sqrt(x8)), for each edge.
+func map_transformer_tangent_grad20_sssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiAt[float64](in8, p)
+		t0 := abiSqrt(x8)
+		for i := range out {
+			t1 := a[i] == float64(math.Inf(-1))
+			t2 := b[i] + (c[i] + abiSelect(d[i] == 0, 0, e[i]/d[i]))
+			t3 := abiSelect(t1, 0, abiSelect(t2 == 0, 0, f[i]*t2)) + abiSelect(t1, 0, abiSelect(g[i] == 0, 0, f[i]*(g[i]*h[i])))
+			out[i] = abiSelect(t3 == 0, 0, t3/t0)
+		}
+	}
+}
+
+// out[i] = sum of select(a == 0, 0, (b[i] + c[i]) * a) + (select(d == 0, 0, e[i] * d) + select(d == 0, 0, f[i] * d)), over each row's edges.
+func sum_transformer_tangent_grad21_sggsgg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float32](in0, p)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiAt[float32](in3, p)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+			t0 := a == 0
+			t1 := d == 0
+			for i := range out {
+				out[i] += abiSelect(t0, 0, (b[i]+c[i])*a) + (abiSelect(t1, 0, e[i]*d) + abiSelect(t1, 0, f[i]*d))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a == 0, 0, (b[i] + c[i]) * a) + (select(d == 0, 0, e[i] * d) + select(d == 0, 0, f[i] * d)), over each row's edges.
+func sum_transformer_tangent_grad21_sggsgg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float64](in0, p)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+			d := abiAt[float64](in3, p)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+			t0 := a == 0
+			t1 := d == 0
+			for i := range out {
+				out[i] += abiSelect(t0, 0, (b[i]+c[i])*a) + (abiSelect(t1, 0, e[i]*d) + abiSelect(t1, 0, f[i]*d))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = select(a == 0, 0, b[i] * a) + (select(c == 0, 0, d[i] * c) + select(e == 0, 0, f[i] * e)), for each edge.
+func map_transformer_tangent_grad22_sososo_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiAt[float32](in4, p)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		t0 := a == 0
+		t1 := c == 0
+		t2 := e == 0
+		for i := range out {
+			out[i] = abiSelect(t0, 0, b[i]*a) + (abiSelect(t1, 0, d[i]*c) + abiSelect(t2, 0, f[i]*e))
+		}
+	}
+}
+
+// out[i] = select(a == 0, 0, b[i] * a) + (select(c == 0, 0, d[i] * c) + select(e == 0, 0, f[i] * e)), for each edge.
+func map_transformer_tangent_grad22_sososo_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiAt[float64](in4, p)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		t0 := a == 0
+		t1 := c == 0
+		t2 := e == 0
+		for i := range out {
+			out[i] = abiSelect(t0, 0, b[i]*a) + (abiSelect(t1, 0, d[i]*c) + abiSelect(t2, 0, f[i]*e))
+		}
+	}
+}
+
+// out[i] = sum of select(a == 0, 0, b[i] * a) + select(c == 0, 0, d[i] * c), over each row's edges.
+func sum_transformer_tangent_grad23_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiAt[float32](in1, abiLookup[int32](in1, p))
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiAt[float32](in3, abiLookup[int32](in3, p))
+			a := abiAt[float32](in0, abiLookup[int32](in0, p))
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiAt[float32](in2, abiLookup[int32](in2, p))
+			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			t0 := a == 0
+			t1 := c == 0
 			for i := range out {
-				out[i] += a[i]*b + c[i]*d
+				out[i] += abiSelect(t0, 0, b[i]*a) + abiSelect(t1, 0, d[i]*c)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -4927,20 +5239,22 @@ func sum_transformer_tangent_d0_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * b + c[i] * d, over each row's edges.
-func sum_transformer_tangent_d0_f64_int32(args *abiArgs) {
+// out[i] = sum of select(a == 0, 0, b[i] * a) + select(c == 0, 0, d[i] * c), over each row's edges.
+func sum_transformer_tangent_grad23_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float64](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiAt[float64](in1, abiLookup[int32](in1, p))
-			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiAt[float64](in3, abiLookup[int32](in3, p))
+			a := abiAt[float64](in0, abiLookup[int32](in0, p))
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiAt[float64](in2, abiLookup[int32](in2, p))
+			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			t0 := a == 0
+			t1 := c == 0
 			for i := range out {
-				out[i] += a[i]*b + c[i]*d
+				out[i] += abiSelect(t0, 0, b[i]*a) + abiSelect(t1, 0, d[i]*c)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -4948,8 +5262,48 @@ func sum_transformer_tangent_d0_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of (a[i] + b[i]) * (select(c[i] + d[i] < 0, exp(neg(abs(c[i] + d[i]))), 1) / (exp(neg(abs(c[i] + d[i]))) + 1)) * (select(neg(neg(e[i]) - f[i]) < 0, exp(neg(abs(neg(neg(e[i]) - f[i])))), 1) / (exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1)) + exp(neg(abs(neg(neg(e[i]) - f[i])))) / ((exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1) * (exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1)) * neg(neg(g[i]) + neg(h[i])) * (max(c[i] + d[i], 0) + smalllog1p(exp(neg(abs(c[i] + d[i]))))), over each row's edges.
-func sum_crystal_tangent_out2_gogogogo_f32_int32(args *abiArgs) {
+// out[i] = sum of select(a == 0, 0, b[i] * a), over each row's edges.
+func sum_transformer_tangent_grad24_f32_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float32](in0, abiLookup[int32](in0, p))
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			t0 := a == 0
+			for i := range out {
+				out[i] += abiSelect(t0, 0, b[i]*a)
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a == 0, 0, b[i] * a), over each row's edges.
+func sum_transformer_tangent_grad24_f64_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float64](in0, abiLookup[int32](in0, p))
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			t0 := a == 0
+			for i := range out {
+				out[i] += abiSelect(t0, 0, b[i]*a)
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(exp(neg(abs(b[i] + c[i]))))) * (exp(neg(abs(neg(neg(d[i]) - e[i])))) / ((exp(neg(abs(neg(neg(d[i]) - e[i])))) + 1) * (exp(neg(abs(neg(neg(d[i]) - e[i])))) + 1))) + (formula_9250f9210f3a32898884d242), over each row's edges.
+func sum_crystal_tangent_out0_ogogoggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4965,12 +5319,16 @@ func sum_crystal_tangent_out2_gogogogo_f32_int32(args *abiArgs) {
 			g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
 			h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
 			for i := range out {
-				t0 := c[i] + d[i]
+				t0 := b[i] + c[i]
 				t1 := abiExp(-abiAbs(t0))
-				t2 := -(-e[i] - f[i])
-				t3 := abiExp(-abiAbs(t2))
-				t4 := t3 + 1
-				out[i] += (a[i]+b[i])*(abiSelect(t0 < 0, t1, 1)/(t1+1))*(abiSelect(t2 < 0, t3, 1)/t4) + t3/(t4*t4)*-(-g[i]+-h[i])*(abiGreatest(t0, 0)+abiLog1p(t1))
+				t2 := abiGreatest(t0, 0) + abiLog1p(t1)
+				t3 := -(-d[i] - e[i])
+				t4 := abiExp(-abiAbs(t3))
+				t5 := t4 + 1
+				t6 := t4 / (t5 * t5)
+				t7 := abiSelect(t3 < 0, t4, 1) / t5
+				t8 := abiSelect(t0 < 0, t1, 1) / (t1 + 1)
+				out[i] += a[i]*t2*t6 + (f[i]*t2*t6 + (g[i]*t7*t8 + h[i]*t7*t8))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -4978,8 +5336,8 @@ func sum_crystal_tangent_out2_gogogogo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of (a[i] + b[i]) * (select(c[i] + d[i] < 0, exp(neg(abs(c[i] + d[i]))), 1) / (exp(neg(abs(c[i] + d[i]))) + 1)) * (select(neg(neg(e[i]) - f[i]) < 0, exp(neg(abs(neg(neg(e[i]) - f[i])))), 1) / (exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1)) + exp(neg(abs(neg(neg(e[i]) - f[i])))) / ((exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1) * (exp(neg(abs(neg(neg(e[i]) - f[i])))) + 1)) * neg(neg(g[i]) + neg(h[i])) * (max(c[i] + d[i], 0) + smalllog1p(exp(neg(abs(c[i] + d[i]))))), over each row's edges.
-func sum_crystal_tangent_out2_gogogogo_f64_int32(args *abiArgs) {
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(exp(neg(abs(b[i] + c[i]))))) * (exp(neg(abs(neg(neg(d[i]) - e[i])))) / ((exp(neg(abs(neg(neg(d[i]) - e[i])))) + 1) * (exp(neg(abs(neg(neg(d[i]) - e[i])))) + 1))) + (formula_9250f9210f3a32898884d242), over each row's edges.
+func sum_crystal_tangent_out0_ogogoggo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4995,12 +5353,16 @@ func sum_crystal_tangent_out2_gogogogo_f64_int32(args *abiArgs) {
 			g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
 			h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
 			for i := range out {
-				t0 := c[i] + d[i]
+				t0 := b[i] + c[i]
 				t1 := abiExp(-abiAbs(t0))
-				t2 := -(-e[i] - f[i])
-				t3 := abiExp(-abiAbs(t2))
-				t4 := t3 + 1
-				out[i] += (a[i]+b[i])*(abiSelect(t0 < 0, t1, 1)/(t1+1))*(abiSelect(t2 < 0, t3, 1)/t4) + t3/(t4*t4)*-(-g[i]+-h[i])*(abiGreatest(t0, 0)+abiLog1p(t1))
+				t2 := abiGreatest(t0, 0) + abiLog1p(t1)
+				t3 := -(-d[i] - e[i])
+				t4 := abiExp(-abiAbs(t3))
+				t5 := t4 + 1
+				t6 := t4 / (t5 * t5)
+				t7 := abiSelect(t3 < 0, t4, 1) / t5
+				t8 := abiSelect(t0 < 0, t1, 1) / (t1 + 1)
+				out[i] += a[i]*t2*t6 + (f[i]*t2*t6 + (g[i]*t7*t8 + h[i]*t7*t8))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -5009,7 +5371,7 @@ func sum_crystal_tangent_out2_gogogogo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(neg(neg(a[i]) - b[i]) < 0, c[i], 1) / (c[i] + 1), for each edge.
-func map_crystal_tangent_part5_gos_f32_int32(args *abiArgs) {
+func map_crystal_tangent_grad2_gos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5023,7 +5385,7 @@ func map_crystal_tangent_part5_gos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(neg(neg(a[i]) - b[i]) < 0, c[i], 1) / (c[i] + 1), for each edge.
-func map_crystal_tangent_part5_gos_f64_int32(args *abiArgs) {
+func map_crystal_tangent_grad2_gos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5037,7 +5399,7 @@ func map_crystal_tangent_part5_gos_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + b[i] < 0, c[i], 1) / (c[i] + 1), for each edge.
-func map_crystal_tangent_part6_gos_f32_int32(args *abiArgs) {
+func map_crystal_tangent_grad3_gos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5051,7 +5413,7 @@ func map_crystal_tangent_part6_gos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + b[i] < 0, c[i], 1) / (c[i] + 1), for each edge.
-func map_crystal_tangent_part6_gos_f64_int32(args *abiArgs) {
+func map_crystal_tangent_grad3_gos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5064,869 +5426,293 @@ func map_crystal_tangent_part6_gos_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = ((a[i] + b[i]) * c[i] * d[i] + ((1 - e[i]) * (d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i]))) + neg(d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i])) * e[i]))) * (x10[i] / ((x10[i] + 1) * (x10[i] + 1))), for each edge.
-func map_crystal_tangent_part7_gososgosgos_f32_int32(args *abiArgs) {
+// out[i] = ((1 - a[i]) * (b[i] * (c[i] * (max(d[i] + e[i], 0) + smalllog1p(f[i])))) + neg(b[i] * (c[i] * (max(d[i] + e[i], 0) + smalllog1p(f[i]))) * a[i])) * (g[i] / ((g[i] + 1) * (g[i] + 1))) + (h[i] * (max(d[i] + e[i], 0) + smalllog1p(f[i])) * b[i] * (1 - a[i]) + neg(h[i] * (max(d[i] + e[i], 0) + smalllog1p(f[i])) * b[i] * a[i])) * (g[i] / ((g[i] + 1) * (g[i] + 1))) + x8[i] * (b[i] * x9[i]) * (g[i] / ((g[i] + 1) * (g[i] + 1))) + x10[i] * (b[i] * x9[i]) * (g[i] / ((g[i] + 1) * (g[i] + 1))), for each edge.
+func map_crystal_tangent_grad4_soogossgosg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		for i := range out {
+			t0 := 1 - a[i]
+			t1 := abiGreatest(d[i]+e[i], 0) + abiLog1p(f[i])
+			t2 := b[i] * (c[i] * t1)
+			t3 := g[i] + 1
+			t4 := g[i] / (t3 * t3)
+			t5 := h[i] * t1 * b[i]
+			t6 := b[i] * x9[i]
+			out[i] = (t0*t2+-float32(t2*a[i]))*t4 + (t5*t0+-float32(t5*a[i]))*t4 + x8[i]*t6*t4 + x10[i]*t6*t4
+		}
+	}
+}
+
+// out[i] = ((1 - a[i]) * (b[i] * (c[i] * (max(d[i] + e[i], 0) + smalllog1p(f[i])))) + neg(b[i] * (c[i] * (max(d[i] + e[i], 0) + smalllog1p(f[i]))) * a[i])) * (g[i] / ((g[i] + 1) * (g[i] + 1))) + (h[i] * (max(d[i] + e[i], 0) + smalllog1p(f[i])) * b[i] * (1 - a[i]) + neg(h[i] * (max(d[i] + e[i], 0) + smalllog1p(f[i])) * b[i] * a[i])) * (g[i] / ((g[i] + 1) * (g[i] + 1))) + x8[i] * (b[i] * x9[i]) * (g[i] / ((g[i] + 1) * (g[i] + 1))) + x10[i] * (b[i] * x9[i]) * (g[i] / ((g[i] + 1) * (g[i] + 1))), for each edge.
+func map_crystal_tangent_grad4_soogossgosg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		for i := range out {
+			t0 := 1 - a[i]
+			t1 := abiGreatest(d[i]+e[i], 0) + abiLog1p(f[i])
+			t2 := b[i] * (c[i] * t1)
+			t3 := g[i] + 1
+			t4 := g[i] / (t3 * t3)
+			t5 := h[i] * t1 * b[i]
+			t6 := b[i] * x9[i]
+			out[i] = (t0*t2+-float64(t2*a[i]))*t4 + (t5*t0+-float64(t5*a[i]))*t4 + x8[i]*t6*t4 + x10[i]*t6*t4
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1)))) * d[i] + e[i] * (b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1)))) * d[i] + b[i] * (f[i] * g[i]) * (h[i] / ((h[i] + 1) * (h[i] + 1))) + x8[i] * g[i] * b[i] * (h[i] / ((h[i] + 1) * (h[i] + 1))), for each edge.
+func map_crystal_tangent_grad6_gossoossg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		g := abiRow[float32](in6, p, n)
 		h := abiRow[float32](in7, p, n)
 		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
-		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
-		x10 := abiRow[float32](in10, p, n)
 		for i := range out {
-			t0 := d[i] * (abiGreatest(f[i]+g[i], 0) + abiLog1p(h[i])) * -(-x8[i] + -x9[i])
-			t1 := x10[i] + 1
-			out[i] = ((a[i]+b[i])*c[i]*d[i] + ((1-e[i])*t0 + -float32(t0*e[i]))) * (x10[i] / (t1 * t1))
+			t0 := c[i] + 1
+			t1 := b[i] * (c[i] / (t0 * t0))
+			t2 := h[i] + 1
+			t3 := h[i] / (t2 * t2)
+			out[i] = a[i]*t1*d[i] + e[i]*t1*d[i] + b[i]*(f[i]*g[i])*t3 + x8[i]*g[i]*b[i]*t3
 		}
 	}
 }
 
-// out[i] = ((a[i] + b[i]) * c[i] * d[i] + ((1 - e[i]) * (d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i]))) + neg(d[i] * (max(f[i] + g[i], 0) + smalllog1p(h[i])) * neg(neg(x8[i]) + neg(x9[i])) * e[i]))) * (x10[i] / ((x10[i] + 1) * (x10[i] + 1))), for each edge.
-func map_crystal_tangent_part7_gososgosgos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+// out[i] = a[i] * (b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1)))) * d[i] + e[i] * (b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1)))) * d[i] + b[i] * (f[i] * g[i]) * (h[i] / ((h[i] + 1) * (h[i] + 1))) + x8[i] * g[i] * b[i] * (h[i] / ((h[i] + 1) * (h[i] + 1))), for each edge.
+func map_crystal_tangent_grad6_gossoossg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
 		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		g := abiRow[float64](in6, p, n)
 		h := abiRow[float64](in7, p, n)
 		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
-		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
-		x10 := abiRow[float64](in10, p, n)
 		for i := range out {
-			t0 := d[i] * (abiGreatest(f[i]+g[i], 0) + abiLog1p(h[i])) * -(-x8[i] + -x9[i])
-			t1 := x10[i] + 1
-			out[i] = ((a[i]+b[i])*c[i]*d[i] + ((1-e[i])*t0 + -float64(t0*e[i]))) * (x10[i] / (t1 * t1))
+			t0 := c[i] + 1
+			t1 := b[i] * (c[i] / (t0 * t0))
+			t2 := h[i] + 1
+			t3 := h[i] / (t2 * t2)
+			out[i] = a[i]*t1*d[i] + e[i]*t1*d[i] + b[i]*(f[i]*g[i])*t3 + x8[i]*g[i]*b[i]*t3
 		}
 	}
 }
 
-// out[i] = (a[i] + b[i]) * (c[i] * d[i]) * (e[i] / ((e[i] + 1) * (e[i] + 1))) + c[i] * (f[i] / ((f[i] + 1) * (f[i] + 1)) * neg(neg(g[i]) + neg(h[i]))) * x8[i], for each edge.
-func map_crystal_tangent_part8_goosssgos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
-		x8 := abiRow[float32](in8, p, n)
-		for i := range out {
-			t0 := e[i] + 1
-			t1 := f[i] + 1
-			out[i] = (a[i]+b[i])*(c[i]*d[i])*(e[i]/(t0*t0)) + c[i]*(f[i]/(t1*t1)*-(-g[i]+-h[i]))*x8[i]
-		}
-	}
-}
-
-// out[i] = (a[i] + b[i]) * (c[i] * d[i]) * (e[i] / ((e[i] + 1) * (e[i] + 1))) + c[i] * (f[i] / ((f[i] + 1) * (f[i] + 1)) * neg(neg(g[i]) + neg(h[i]))) * x8[i], for each edge.
-func map_crystal_tangent_part8_goosssgos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, p, n)
-		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
-		x8 := abiRow[float64](in8, p, n)
-		for i := range out {
-			t0 := e[i] + 1
-			t1 := f[i] + 1
-			out[i] = (a[i]+b[i])*(c[i]*d[i])*(e[i]/(t0*t0)) + c[i]*(f[i]/(t1*t1)*-(-g[i]+-h[i]))*x8[i]
-		}
-	}
-}
-
-// out = (a + neg(b)) * (c - d) + (a + neg(b)) * (c - d) + ((e + neg(f)) * (g - h) + (e + neg(f)) * (g - h) + ((x8 + neg(x9)) * (x10 - x11) + (x8 + neg(x9)) * (x10 - x11))), for each edge.
-func map_schnet_tangent_part22_gogogogogogo_f32_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, abiLookup[int32](in0, p))
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, abiLookup[int32](in2, p))
-		d := abiAt[float32](in3, abiLookup[int32](in3, p))
-		e := abiAt[float32](in4, abiLookup[int32](in4, p))
-		f := abiAt[float32](in5, abiLookup[int32](in5, p))
-		g := abiAt[float32](in6, abiLookup[int32](in6, p))
-		h := abiAt[float32](in7, abiLookup[int32](in7, p))
-		x8 := abiAt[float32](in8, abiLookup[int32](in8, p))
-		x9 := abiAt[float32](in9, abiLookup[int32](in9, p))
-		x10 := abiAt[float32](in10, abiLookup[int32](in10, p))
-		x11 := abiAt[float32](in11, abiLookup[int32](in11, p))
-		t0 := (a + -b) * (c - d)
-		t1 := (e + -f) * (g - h)
-		t2 := (x8 + -x9) * (x10 - x11)
-		t3 := t0 + t0 + (t1 + t1 + (t2 + t2))
-		for i := range out {
-			out[i] = t3
-		}
-	}
-}
-
-// out = (a + neg(b)) * (c - d) + (a + neg(b)) * (c - d) + ((e + neg(f)) * (g - h) + (e + neg(f)) * (g - h) + ((x8 + neg(x9)) * (x10 - x11) + (x8 + neg(x9)) * (x10 - x11))), for each edge.
-func map_schnet_tangent_part22_gogogogogogo_f64_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, abiLookup[int32](in0, p))
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, abiLookup[int32](in2, p))
-		d := abiAt[float64](in3, abiLookup[int32](in3, p))
-		e := abiAt[float64](in4, abiLookup[int32](in4, p))
-		f := abiAt[float64](in5, abiLookup[int32](in5, p))
-		g := abiAt[float64](in6, abiLookup[int32](in6, p))
-		h := abiAt[float64](in7, abiLookup[int32](in7, p))
-		x8 := abiAt[float64](in8, abiLookup[int32](in8, p))
-		x9 := abiAt[float64](in9, abiLookup[int32](in9, p))
-		x10 := abiAt[float64](in10, abiLookup[int32](in10, p))
-		x11 := abiAt[float64](in11, abiLookup[int32](in11, p))
-		t0 := (a + -b) * (c - d)
-		t1 := (e + -f) * (g - h)
-		t2 := (x8 + -x9) * (x10 - x11)
-		t3 := t0 + t0 + (t1 + t1 + (t2 + t2))
-		for i := range out {
-			out[i] = t3
-		}
-	}
-}
-
-// out[i] = select(a[i] == 0, 0, b[i] / (a[i] + a[i])), for each edge.
-func map_schnet_tangent_part23_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, b[i]/(a[i]+a[i]))
-		}
-	}
-}
-
-// out[i] = select(a[i] == 0, 0, b[i] / (a[i] + a[i])), for each edge.
-func map_schnet_tangent_part23_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, b[i]/(a[i]+a[i]))
-		}
-	}
-}
-
-// out[i] = ((a - b[i]) * -10 * (neg(c[i]) + d) + (neg(c[i]) + d) * -10 * (a - b[i])) * e[i], for each edge.
-func map_schnet_tangent_vector3_sssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		e := abiRow[float32](in4, p, n)
-		for i := range out {
-			t0 := a - b[i]
-			t1 := -c[i] + d
-			out[i] = (t0*-10*t1 + t1*-10*t0) * e[i]
-		}
-	}
-}
-
-// out[i] = ((a - b[i]) * -10 * (neg(c[i]) + d) + (neg(c[i]) + d) * -10 * (a - b[i])) * e[i], for each edge.
-func map_schnet_tangent_vector3_sssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
-		e := abiRow[float64](in4, p, n)
-		for i := range out {
-			t0 := a - b[i]
-			t1 := -c[i] + d
-			out[i] = (t0*-10*t1 + t1*-10*t0) * e[i]
-		}
-	}
-}
-
-// out[i] = neg(a[i] / b * 3.141592653589793 * sin(c[i] / b * 3.141592653589793)) / 2, for each edge.
-func map_schnet_tangent_part24_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, p, n)
-		for i := range out {
-			out[i] = -float32(a[i]/b*3.141592653589793*abiSin(c[i]/b*3.141592653589793)) / 2
-		}
-	}
-}
-
-// out[i] = neg(a[i] / b * 3.141592653589793 * sin(c[i] / b * 3.141592653589793)) / 2, for each edge.
-func map_schnet_tangent_part24_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, p, n)
-		for i := range out {
-			out[i] = -float64(a[i]/b*3.141592653589793*abiSin(c[i]/b*3.141592653589793)) / 2
-		}
-	}
-}
-
-// out[i] = sum of select(exceeds(a, b), ((c[i] + d[i]) * (select(e[i] < 0, exp(neg(abs(e[i]))), 1) / (exp(neg(abs(e[i]))) + 1)) * f[i] + g[i] * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i])))))) * h + f[i] * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))) * x8, 0), over each row's edges.
-func sum_schnet_tangent_out2_sssssggss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiAt[float32](in0, p)
-			b := abiAt[float32](in1, p)
-			c := abiRow[float32](in2, p, n)
-			d := abiRow[float32](in3, p, n)
-			e := abiRow[float32](in4, p, n)
-			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-			h := abiAt[float32](in7, p)
-			x8 := abiAt[float32](in8, p)
-			t0 := !(a <= b)
-			for i := range out {
-				t1 := abiExp(-abiAbs(e[i]))
-				t2 := abiGreatest(e[i], 0) + abiLog1p(t1)
-				out[i] += abiSelect(t0, ((c[i]+d[i])*(abiSelect(e[i] < 0, t1, 1)/(t1+1))*f[i]+g[i]*t2)*h+f[i]*t2*x8, 0)
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(exceeds(a, b), ((c[i] + d[i]) * (select(e[i] < 0, exp(neg(abs(e[i]))), 1) / (exp(neg(abs(e[i]))) + 1)) * f[i] + g[i] * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i])))))) * h + f[i] * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))) * x8, 0), over each row's edges.
-func sum_schnet_tangent_out2_sssssggss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiAt[float64](in0, p)
-			b := abiAt[float64](in1, p)
-			c := abiRow[float64](in2, p, n)
-			d := abiRow[float64](in3, p, n)
-			e := abiRow[float64](in4, p, n)
-			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-			h := abiAt[float64](in7, p)
-			x8 := abiAt[float64](in8, p)
-			t0 := !(a <= b)
-			for i := range out {
-				t1 := abiExp(-abiAbs(e[i]))
-				t2 := abiGreatest(e[i], 0) + abiLog1p(t1)
-				out[i] += abiSelect(t0, ((c[i]+d[i])*(abiSelect(e[i] < 0, t1, 1)/(t1+1))*f[i]+g[i]*t2)*h+f[i]*t2*x8, 0)
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = a[i] + a[i], for each edge.
-func map_schnet_tangent_part25_s_f32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		for i := range out {
-			out[i] = a[i] + a[i]
-		}
-	}
-}
-
-// out[i] = a[i] + a[i], for each edge.
-func map_schnet_tangent_part25_s_f64(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		for i := range out {
-			out[i] = a[i] + a[i]
-		}
-	}
-}
-
-// out[i] = a[i] / b[i], for each edge.
-func map_schnet_tangent_part26_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = a[i] / b[i]
-		}
-	}
-}
-
-// out[i] = a[i] / b[i], for each edge.
-func map_schnet_tangent_part26_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			out[i] = a[i] / b[i]
-		}
-	}
-}
-
-// out[i] = select(a[i] == 0, 0, b[i]), for each edge.
-func map_schnet_tangent_part27_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, b[i])
-		}
-	}
-}
-
-// out[i] = select(a[i] == 0, 0, b[i]), for each edge.
-func map_schnet_tangent_part27_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, b[i])
-		}
-	}
-}
-
-// out[i] = a[i] / b * 3.141592653589793, for each edge.
-func map_schnet_tangent_part29_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiAt[float32](in1, p)
-		for i := range out {
-			out[i] = a[i] / b * 3.141592653589793
-		}
-	}
-}
-
-// out[i] = a[i] / b * 3.141592653589793, for each edge.
-func map_schnet_tangent_part29_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiAt[float64](in1, p)
-		for i := range out {
-			out[i] = a[i] / b * 3.141592653589793
-		}
-	}
-}
-
-// out[i] = sin(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_part30_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiAt[float32](in1, p)
-		for i := range out {
-			out[i] = abiSin(a[i] / b * 3.141592653589793)
-		}
-	}
-}
-
-// out[i] = sin(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_part30_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiAt[float64](in1, p)
-		for i := range out {
-			out[i] = abiSin(a[i] / b * 3.141592653589793)
-		}
-	}
-}
-
-// out[i] = neg(a[i] * b[i]) / 2, for each edge.
-func map_schnet_tangent_part31_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = -float32(a[i]*b[i]) / 2
-		}
-	}
-}
-
-// out[i] = neg(a[i] * b[i]) / 2, for each edge.
-func map_schnet_tangent_part31_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			out[i] = -float64(a[i]*b[i]) / 2
-		}
-	}
-}
-
-// out[i] = max(a[i], 0) + smalllog1p(b[i]), for each edge.
-func map_schnet_tangent_part6_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = abiGreatest(a[i], 0) + abiLog1p(b[i])
-		}
-	}
-}
-
-// out[i] = max(a[i], 0) + smalllog1p(b[i]), for each edge.
-func map_schnet_tangent_part6_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			out[i] = abiGreatest(a[i], 0) + abiLog1p(b[i])
-		}
-	}
-}
-
-// out[i] = cos(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_part32_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiAt[float32](in1, p)
-		for i := range out {
-			out[i] = abiCos(a[i] / b * 3.141592653589793)
-		}
-	}
-}
-
-// out[i] = cos(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_part32_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiAt[float64](in1, p)
-		for i := range out {
-			out[i] = abiCos(a[i] / b * 3.141592653589793)
-		}
-	}
-}
-
-// out[i] = (a[i] + 1) / 2, for each edge.
-func map_schnet_tangent_part33_s_f32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		for i := range out {
-			out[i] = (a[i] + 1) / 2
-		}
-	}
-}
-
-// out[i] = (a[i] + 1) / 2, for each edge.
-func map_schnet_tangent_part33_s_f64(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		for i := range out {
-			out[i] = (a[i] + 1) / 2
-		}
-	}
-}
-
-// out[i] = (a - b[i]) * -10 * (neg(c[i]) + d) + (neg(c[i]) + d) * -10 * (a - b[i]), for each edge.
-func map_schnet_tangent_part28_ssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		for i := range out {
-			t0 := a - b[i]
-			t1 := -c[i] + d
-			out[i] = t0*-10*t1 + t1*-10*t0
-		}
-	}
-}
-
-// out[i] = (a - b[i]) * -10 * (neg(c[i]) + d) + (neg(c[i]) + d) * -10 * (a - b[i]), for each edge.
-func map_schnet_tangent_part28_ssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
-		for i := range out {
-			t0 := a - b[i]
-			t1 := -c[i] + d
-			out[i] = t0*-10*t1 + t1*-10*t0
-		}
-	}
-}
-
-// out[i] = neg(a[i] * b[i] * c[i] / 2) * d * 3.141592653589793 / e / f, for each edge.
-func map_schnet_tangent_part35_gsosss_f32_int32(args *abiArgs) {
+// out[i] = select(a == 0, b[i], 0) + (select(c == 0, d[i], 0) + select(e == 0, f[i], 0)), for each edge.
+func map_schnet_tangent_out1_ssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float32](in3, p)
-		e := abiAt[float32](in4, p)
-		f := abiAt[float32](in5, p)
-		for i := range out {
-			out[i] = -(a[i] * b[i] * c[i] / 2) * d * 3.141592653589793 / e / f
-		}
-	}
-}
-
-// out[i] = neg(a[i] * b[i] * c[i] / 2) * d * 3.141592653589793 / e / f, for each edge.
-func map_schnet_tangent_part35_gsosss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float64](in3, p)
-		e := abiAt[float64](in4, p)
-		f := abiAt[float64](in5, p)
-		for i := range out {
-			out[i] = -(a[i] * b[i] * c[i] / 2) * d * 3.141592653589793 / e / f
-		}
-	}
-}
-
-// out[i] = (a[i] + a[i]) * (b + neg(c)) + select(d == 0, 0, (neg(a[i] * e) + neg(a[i] * e)) / f * (g - h)) + select(d == 0, 0, (neg(a[i] * e) + neg(a[i] * e)) / f * (g - h)), for each edge.
-func map_schnet_tangent_part36_sgosssgo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, abiLookup[int32](in2, p))
-		d := abiAt[float32](in3, p)
-		e := abiAt[float32](in4, p)
-		f := abiAt[float32](in5, p)
-		g := abiAt[float32](in6, abiLookup[int32](in6, p))
-		h := abiAt[float32](in7, abiLookup[int32](in7, p))
-		t0 := b + -c
-		t1 := d == 0
-		t2 := g - h
-		for i := range out {
-			t3 := -float32(a[i] * e)
-			t4 := abiSelect(t1, 0, (t3+t3)/f*t2)
-			out[i] = (a[i]+a[i])*t0 + t4 + t4
-		}
-	}
-}
-
-// out[i] = (a[i] + a[i]) * (b + neg(c)) + select(d == 0, 0, (neg(a[i] * e) + neg(a[i] * e)) / f * (g - h)) + select(d == 0, 0, (neg(a[i] * e) + neg(a[i] * e)) / f * (g - h)), for each edge.
-func map_schnet_tangent_part36_sgosssgo_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, abiLookup[int32](in2, p))
-		d := abiAt[float64](in3, p)
-		e := abiAt[float64](in4, p)
-		f := abiAt[float64](in5, p)
-		g := abiAt[float64](in6, abiLookup[int32](in6, p))
-		h := abiAt[float64](in7, abiLookup[int32](in7, p))
-		t0 := b + -c
-		t1 := d == 0
-		t2 := g - h
-		for i := range out {
-			t3 := -float64(a[i] * e)
-			t4 := abiSelect(t1, 0, (t3+t3)/f*t2)
-			out[i] = (a[i]+a[i])*t0 + t4 + t4
-		}
-	}
-}
-
-// out = sum(select(exceeds(a, b), select(b == 0, 0, c[i]), 0)), for each edge.
-func map_schnet_tangent_sum6_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, p)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, p, n)
-		t0 := !(a <= b)
-		t1 := b == 0
-		var sum2 float32
-		for i := range n {
-			sum2 += abiSelect(t0, abiSelect(t1, 0, c[i]), 0)
-		}
-		for i := range out {
-			out[i] = sum2
-		}
-	}
-}
-
-// out = sum(select(exceeds(a, b), select(b == 0, 0, c[i]), 0)), for each edge.
-func map_schnet_tangent_sum6_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, p)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, p, n)
-		t0 := !(a <= b)
-		t1 := b == 0
-		var sum2 float64
-		for i := range n {
-			sum2 += abiSelect(t0, abiSelect(t1, 0, c[i]), 0)
-		}
-		for i := range out {
-			out[i] = sum2
-		}
-	}
-}
-
-// out[i] = ((a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i]))) / f, for each edge.
-func map_schnet_tangent_part40_ssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		e := abiRow[float32](in4, p, n)
-		f := abiAt[float32](in5, p)
-		t0 := d == 0
-		for i := range out {
-			t1 := a - b[i]
-			t2 := c[i] * abiSelect(t0, 0, e[i])
-			out[i] = (t1*t2*-10 + t1*-10*t2) / f
-		}
-	}
-}
-
-// out[i] = ((a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i]))) / f, for each edge.
-func map_schnet_tangent_part40_ssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
-		e := abiRow[float64](in4, p, n)
-		f := abiAt[float64](in5, p)
-		t0 := d == 0
-		for i := range out {
-			t1 := a - b[i]
-			t2 := c[i] * abiSelect(t0, 0, e[i])
-			out[i] = (t1*t2*-10 + t1*-10*t2) / f
-		}
-	}
-}
-
-// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, select(c == 0, 0, d[i]))), for each edge.
-func map_schnet_tangent_sum19_ssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
 		a := abiAt[float32](in0, p)
 		b := abiRow[float32](in1, p, n)
 		c := abiAt[float32](in2, p)
 		d := abiRow[float32](in3, p, n)
+		e := abiAt[float32](in4, p)
+		f := abiRow[float32](in5, p, n)
 		t0 := a == 0
 		t1 := c == 0
-		var sum2 float32
-		for i := range n {
-			sum2 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, abiSelect(t1, 0, d[i]))
-		}
+		t2 := e == 0
 		for i := range out {
-			out[i] = sum2
+			out[i] = abiSelect(t0, b[i], 0) + (abiSelect(t1, d[i], 0) + abiSelect(t2, f[i], 0))
 		}
 	}
 }
 
-// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, select(c == 0, 0, d[i]))), for each edge.
-func map_schnet_tangent_sum19_ssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+// out[i] = select(a == 0, b[i], 0) + (select(c == 0, d[i], 0) + select(e == 0, f[i], 0)), for each edge.
+func map_schnet_tangent_out1_ssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
+		out := abiRow[float64](out0, p, n)
 		a := abiAt[float64](in0, p)
 		b := abiRow[float64](in1, p, n)
 		c := abiAt[float64](in2, p)
 		d := abiRow[float64](in3, p, n)
+		e := abiAt[float64](in4, p)
+		f := abiRow[float64](in5, p, n)
 		t0 := a == 0
 		t1 := c == 0
-		var sum2 float64
-		for i := range n {
-			sum2 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, abiSelect(t1, 0, d[i]))
-		}
+		t2 := e == 0
 		for i := range out {
-			out[i] = sum2
+			out[i] = abiSelect(t0, b[i], 0) + (abiSelect(t1, d[i], 0) + abiSelect(t2, f[i], 0))
 		}
 	}
 }
 
-// out = sum(select(exceeds(a, b), neg(c[i] * d[i] * e[i] / 2) * f * g * 3.141592653589793 / a, 0)), for each edge.
-func map_schnet_tangent_sum4_ssgsoss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = select(a == 1, b[i], 0) + (select(c == 1, d[i], 0) + select(e == 1, f[i], 0)), for each edge.
+func map_schnet_tangent_out2_ssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
+		out := abiRow[float32](out0, p, n)
 		a := abiAt[float32](in0, p)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
 		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiAt[float32](in5, p)
-		g := abiAt[float32](in6, p)
-		t0 := !(a <= b)
-		var sum1 float32
-		for i := range n {
-			sum1 += abiSelect(t0, -(c[i]*d[i]*e[i]/2)*f*g*3.141592653589793/a, 0)
-		}
+		e := abiAt[float32](in4, p)
+		f := abiRow[float32](in5, p, n)
+		t0 := a == 1
+		t1 := c == 1
+		t2 := e == 1
 		for i := range out {
-			out[i] = sum1
+			out[i] = abiSelect(t0, b[i], 0) + (abiSelect(t1, d[i], 0) + abiSelect(t2, f[i], 0))
 		}
 	}
 }
 
-// out = sum(select(exceeds(a, b), neg(c[i] * d[i] * e[i] / 2) * f * g * 3.141592653589793 / a, 0)), for each edge.
-func map_schnet_tangent_sum4_ssgsoss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = select(a == 1, b[i], 0) + (select(c == 1, d[i], 0) + select(e == 1, f[i], 0)), for each edge.
+func map_schnet_tangent_out2_ssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
+		out := abiRow[float64](out0, p, n)
 		a := abiAt[float64](in0, p)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
 		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiAt[float64](in5, p)
-		g := abiAt[float64](in6, p)
-		t0 := !(a <= b)
-		var sum1 float64
-		for i := range n {
-			sum1 += abiSelect(t0, -(c[i]*d[i]*e[i]/2)*f*g*3.141592653589793/a, 0)
-		}
+		e := abiAt[float64](in4, p)
+		f := abiRow[float64](in5, p, n)
+		t0 := a == 1
+		t1 := c == 1
+		t2 := e == 1
 		for i := range out {
-			out[i] = sum1
+			out[i] = abiSelect(t0, b[i], 0) + (abiSelect(t1, d[i], 0) + abiSelect(t2, f[i], 0))
 		}
 	}
 }
 
-// out = sum(select(exceeds(a, b), ((c[i] + d[i]) * (select(e[i] < 0, f[i], 1) / (f[i] + 1)) * g[i] + h[i] * x8[i]) * x9[i], 0)), for each edge.
-func map_schnet_tangent_sum5_ssssssggso_f32_int32(args *abiArgs) {
+// out[i] = select(a == 2, b[i], 0) + (select(c == 2, d[i], 0) + select(e == 2, f[i], 0)), for each edge.
+func map_schnet_tangent_out3_ssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, p, n)
+		e := abiAt[float32](in4, p)
+		f := abiRow[float32](in5, p, n)
+		t0 := a == 2
+		t1 := c == 2
+		t2 := e == 2
+		for i := range out {
+			out[i] = abiSelect(t0, b[i], 0) + (abiSelect(t1, d[i], 0) + abiSelect(t2, f[i], 0))
+		}
+	}
+}
+
+// out[i] = select(a == 2, b[i], 0) + (select(c == 2, d[i], 0) + select(e == 2, f[i], 0)), for each edge.
+func map_schnet_tangent_out3_ssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, p, n)
+		e := abiAt[float64](in4, p)
+		f := abiRow[float64](in5, p, n)
+		t0 := a == 2
+		t1 := c == 2
+		t2 := e == 2
+		for i := range out {
+			out[i] = abiSelect(t0, b[i], 0) + (abiSelect(t1, d[i], 0) + abiSelect(t2, f[i], 0))
+		}
+	}
+}
+
+// out[i] = formula_e48219b6daca7b724b1d606f + select(a[i] == 0, 0, select(x9[i] == 0, 0, neg(c[i] * (x9[i] / (a[i] + a[i])) + c[i] * (x9[i] / (a[i] + a[i]))))), for each edge.
+func map_schnet_tangent_out11_ssssssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, p)
-		b := abiAt[float32](in1, p)
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, p, n)
 		f := abiRow[float32](in5, p, n)
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
 		x8 := abiRow[float32](in8, p, n)
-		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
-		t0 := !(a <= b)
-		var sum1 float32
-		for i := range n {
-			sum1 += abiSelect(t0, ((c[i]+d[i])*(abiSelect(e[i] < 0, f[i], 1)/(f[i]+1))*g[i]+h[i]*x8[i])*x9[i], 0)
-		}
+		x9 := abiRow[float32](in9, p, n)
 		for i := range out {
-			out[i] = sum1
+			t0 := a[i] == 0
+			t1 := a[i] + a[i]
+			t2 := c[i] * (b[i] / t1)
+			t3 := e[i] * (d[i] / t1)
+			t4 := g[i] * (f[i] / t1)
+			t5 := g[i] * (h[i] / t1)
+			t6 := e[i] * (x8[i] / t1)
+			t7 := c[i] * (x9[i] / t1)
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, t2+t2)) + (abiSelect(t0, 0, abiSelect(d[i] == 0, 0, t3+t3)) + (abiSelect(t0, 0, abiSelect(f[i] == 0, 0, t4+t4)) + abiSelect(t0, 0, abiSelect(h[i] == 0, 0, -(t5+t5)))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, -(t6+t6)))) + abiSelect(t0, 0, abiSelect(x9[i] == 0, 0, -(t7+t7)))
 		}
 	}
 }
 
-// out = sum(select(exceeds(a, b), ((c[i] + d[i]) * (select(e[i] < 0, f[i], 1) / (f[i] + 1)) * g[i] + h[i] * x8[i]) * x9[i], 0)), for each edge.
-func map_schnet_tangent_sum5_ssssssggso_f64_int32(args *abiArgs) {
+// out[i] = formula_e48219b6daca7b724b1d606f + select(a[i] == 0, 0, select(x9[i] == 0, 0, neg(c[i] * (x9[i] / (a[i] + a[i])) + c[i] * (x9[i] / (a[i] + a[i]))))), for each edge.
+func map_schnet_tangent_out11_ssssssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, p)
-		b := abiAt[float64](in1, p)
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		e := abiRow[float64](in4, p, n)
 		f := abiRow[float64](in5, p, n)
-		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
 		x8 := abiRow[float64](in8, p, n)
-		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
-		t0 := !(a <= b)
-		var sum1 float64
-		for i := range n {
-			sum1 += abiSelect(t0, ((c[i]+d[i])*(abiSelect(e[i] < 0, f[i], 1)/(f[i]+1))*g[i]+h[i]*x8[i])*x9[i], 0)
-		}
+		x9 := abiRow[float64](in9, p, n)
 		for i := range out {
-			out[i] = sum1
+			t0 := a[i] == 0
+			t1 := a[i] + a[i]
+			t2 := c[i] * (b[i] / t1)
+			t3 := e[i] * (d[i] / t1)
+			t4 := g[i] * (f[i] / t1)
+			t5 := g[i] * (h[i] / t1)
+			t6 := e[i] * (x8[i] / t1)
+			t7 := c[i] * (x9[i] / t1)
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, t2+t2)) + (abiSelect(t0, 0, abiSelect(d[i] == 0, 0, t3+t3)) + (abiSelect(t0, 0, abiSelect(f[i] == 0, 0, t4+t4)) + abiSelect(t0, 0, abiSelect(h[i] == 0, 0, -(t5+t5)))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, -(t6+t6)))) + abiSelect(t0, 0, abiSelect(x9[i] == 0, 0, -(t7+t7)))
 		}
 	}
 }
 
-// out[i] = ((a - b[i]) * (c[i] * (d[i] * select(e == 0, 0, f[i]))) + c[i] * select(e == 0, 0, f[i]) * (neg(g[i]) + h)) * -10 + (a - b[i]) * -10 * (c[i] * (d[i] * select(e == 0, 0, f[i]))) + (neg(g[i]) + h) * -10 * (c[i] * select(e == 0, 0, f[i])), for each edge.
-func map_schnet_tangent_part44_ssssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = neg((a - b[i]) * (c[i] * d[i]) * -10 + (a - b[i]) * -10 * (c[i] * d[i])) + select(e == 0, 0, (a - b[i]) * (d[i] * e) * -10 + (a - b[i]) * -10 * (d[i] * e)), for each edge.
+func map_schnet_tangent_out12_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiAt[float32](in0, p)
@@ -5934,24 +5720,20 @@ func map_schnet_tangent_part44_ssssssss_f32(args *abiArgs) {
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		e := abiAt[float32](in4, p)
-		f := abiRow[float32](in5, p, n)
-		g := abiRow[float32](in6, p, n)
-		h := abiAt[float32](in7, p)
 		t0 := e == 0
 		for i := range out {
 			t1 := a - b[i]
-			t2 := abiSelect(t0, 0, f[i])
-			t3 := c[i] * (d[i] * t2)
-			t4 := c[i] * t2
-			t5 := -g[i] + h
-			out[i] = (t1*t3+t4*t5)*-10 + t1*-10*t3 + t5*-10*t4
+			t2 := c[i] * d[i]
+			t3 := t1 * -10
+			t4 := d[i] * e
+			out[i] = -(t1*t2*-10 + t3*t2) + abiSelect(t0, 0, t1*t4*-10+t3*t4)
 		}
 	}
 }
 
-// out[i] = ((a - b[i]) * (c[i] * (d[i] * select(e == 0, 0, f[i]))) + c[i] * select(e == 0, 0, f[i]) * (neg(g[i]) + h)) * -10 + (a - b[i]) * -10 * (c[i] * (d[i] * select(e == 0, 0, f[i]))) + (neg(g[i]) + h) * -10 * (c[i] * select(e == 0, 0, f[i])), for each edge.
-func map_schnet_tangent_part44_ssssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = neg((a - b[i]) * (c[i] * d[i]) * -10 + (a - b[i]) * -10 * (c[i] * d[i])) + select(e == 0, 0, (a - b[i]) * (d[i] * e) * -10 + (a - b[i]) * -10 * (d[i] * e)), for each edge.
+func map_schnet_tangent_out12_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiAt[float64](in0, p)
@@ -5959,510 +5741,2014 @@ func map_schnet_tangent_part44_ssssssss_f64(args *abiArgs) {
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		e := abiAt[float64](in4, p)
-		f := abiRow[float64](in5, p, n)
-		g := abiRow[float64](in6, p, n)
-		h := abiAt[float64](in7, p)
 		t0 := e == 0
 		for i := range out {
 			t1 := a - b[i]
-			t2 := abiSelect(t0, 0, f[i])
-			t3 := c[i] * (d[i] * t2)
-			t4 := c[i] * t2
-			t5 := -g[i] + h
-			out[i] = (t1*t3+t4*t5)*-10 + t1*-10*t3 + t5*-10*t4
+			t2 := c[i] * d[i]
+			t3 := t1 * -10
+			t4 := d[i] * e
+			out[i] = -(t1*t2*-10 + t3*t2) + abiSelect(t0, 0, t1*t4*-10+t3*t4)
 		}
 	}
 }
 
-// out[i] = select(exceeds(a, b), (c[i] * (d[i] * e) + f[i] * (d[i] * g)) * (select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) + c[i] * (d[i] * g) * (x9[i] + x10[i]) * (x8[i] / ((x8[i] + 1) * (x8[i] + 1))), 0), for each edge.
-func map_schnet_tangent_part45_ssgosgsssss_f32_int32(args *abiArgs) {
+// out[i] = formula_f110499124af241e31d964d4 + select(x10[i] == 0, 0, select(b[i] == 0, 0, neg(x9[i] * (neg(x10[i] / 2 * sin(b[i] / d * 3.141592653589793)) * 3.141592653589793 / d / (b[i] + b[i])) + x9[i] * (neg(x10[i] / 2 * sin(b[i] / d * 3.141592653589793)) * 3.141592653589793 / d / (b[i] + b[i]))))), for each edge.
+func map_schnet_tangent_out13_sssssssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiAt[float32](in4, p)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiAt[float32](in6, p)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
 		h := abiRow[float32](in7, p, n)
 		x8 := abiRow[float32](in8, p, n)
 		x9 := abiRow[float32](in9, p, n)
 		x10 := abiRow[float32](in10, p, n)
-		t0 := !(a <= b)
 		for i := range out {
-			t1 := d[i] * g
-			t2 := x8[i] + 1
-			out[i] = abiSelect(t0, (c[i]*(d[i]*e)+f[i]*t1)*(abiSelect(h[i] < 0, x8[i], 1)/t2)+c[i]*t1*(x9[i]+x10[i])*(x8[i]/(t2*t2)), 0)
+			t0 := b[i] == 0
+			t1 := abiSin(b[i] / d * 3.141592653589793)
+			t2 := b[i] + b[i]
+			t3 := c[i] * (-float32(a[i]/2*t1) * 3.141592653589793 / d / t2)
+			t4 := f[i] * (-float32(e[i]/2*t1) * 3.141592653589793 / d / t2)
+			t5 := f[i] * (-float32(g[i]/2*t1) * 3.141592653589793 / d / t2)
+			t6 := c[i] * (-float32(h[i]/2*t1) * 3.141592653589793 / d / t2)
+			t7 := x9[i] * (-float32(x8[i]/2*t1) * 3.141592653589793 / d / t2)
+			t8 := x9[i] * (-float32(x10[i]/2*t1) * 3.141592653589793 / d / t2)
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t3+t3)) + (abiSelect(e[i] == 0, 0, abiSelect(t0, 0, t4+t4)) + abiSelect(g[i] == 0, 0, abiSelect(t0, 0, -(t5+t5)))) + abiSelect(h[i] == 0, 0, abiSelect(t0, 0, -(t6+t6))) + abiSelect(x8[i] == 0, 0, abiSelect(t0, 0, t7+t7)) + abiSelect(x10[i] == 0, 0, abiSelect(t0, 0, -(t8+t8)))
 		}
 	}
 }
 
-// out[i] = select(exceeds(a, b), (c[i] * (d[i] * e) + f[i] * (d[i] * g)) * (select(h[i] < 0, x8[i], 1) / (x8[i] + 1)) + c[i] * (d[i] * g) * (x9[i] + x10[i]) * (x8[i] / ((x8[i] + 1) * (x8[i] + 1))), 0), for each edge.
-func map_schnet_tangent_part45_ssgosgsssss_f64_int32(args *abiArgs) {
+// out[i] = formula_f110499124af241e31d964d4 + select(x10[i] == 0, 0, select(b[i] == 0, 0, neg(x9[i] * (neg(x10[i] / 2 * sin(b[i] / d * 3.141592653589793)) * 3.141592653589793 / d / (b[i] + b[i])) + x9[i] * (neg(x10[i] / 2 * sin(b[i] / d * 3.141592653589793)) * 3.141592653589793 / d / (b[i] + b[i]))))), for each edge.
+func map_schnet_tangent_out13_sssssssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiAt[float64](in4, p)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		g := abiAt[float64](in6, p)
-		h := abiRow[float64](in7, p, n)
-		x8 := abiRow[float64](in8, p, n)
-		x9 := abiRow[float64](in9, p, n)
-		x10 := abiRow[float64](in10, p, n)
-		t0 := !(a <= b)
-		for i := range out {
-			t1 := d[i] * g
-			t2 := x8[i] + 1
-			out[i] = abiSelect(t0, (c[i]*(d[i]*e)+f[i]*t1)*(abiSelect(h[i] < 0, x8[i], 1)/t2)+c[i]*t1*(x9[i]+x10[i])*(x8[i]/(t2*t2)), 0)
-		}
-	}
-}
-
-// out[i] = (a - b[i]) * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))) * -10 + (a - b[i]) * -10 * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))), for each edge.
-func map_schnet_tangent_part46_sssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		e := abiRow[float32](in4, p, n)
-		f := abiAt[float32](in5, p)
-		g := abiRow[float32](in6, p, n)
-		t0 := d == 0
-		t1 := f == 0
-		for i := range out {
-			t2 := a - b[i]
-			t3 := c[i] * (abiSelect(t0, 0, e[i]) + abiSelect(t1, 0, g[i]))
-			out[i] = t2*t3*-10 + t2*-10*t3
-		}
-	}
-}
-
-// out[i] = (a - b[i]) * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))) * -10 + (a - b[i]) * -10 * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))), for each edge.
-func map_schnet_tangent_part46_sssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
-		e := abiRow[float64](in4, p, n)
-		f := abiAt[float64](in5, p)
-		g := abiRow[float64](in6, p, n)
-		t0 := d == 0
-		t1 := f == 0
-		for i := range out {
-			t2 := a - b[i]
-			t3 := c[i] * (abiSelect(t0, 0, e[i]) + abiSelect(t1, 0, g[i]))
-			out[i] = t2*t3*-10 + t2*-10*t3
-		}
-	}
-}
-
-// out = sum(select(select(a == 0, 0, b[i]) + select(c == 0, 0, d[i]) == 0, 0, e[i])), for each edge.
-func map_schnet_tangent_sum33_sssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
-		t0 := a == 0
-		t1 := c == 0
-		var sum2 float32
-		for i := range n {
-			sum2 += abiSelect(abiSelect(t0, 0, b[i])+abiSelect(t1, 0, d[i]) == 0, 0, e[i])
-		}
-		for i := range out {
-			out[i] = sum2
-		}
-	}
-}
-
-// out = sum(select(select(a == 0, 0, b[i]) + select(c == 0, 0, d[i]) == 0, 0, e[i])), for each edge.
-func map_schnet_tangent_sum33_sssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
-		t0 := a == 0
-		t1 := c == 0
-		var sum2 float64
-		for i := range n {
-			sum2 += abiSelect(abiSelect(t0, 0, b[i])+abiSelect(t1, 0, d[i]) == 0, 0, e[i])
-		}
-		for i := range out {
-			out[i] = sum2
-		}
-	}
-}
-
-// out[i] = a[i] + (b[i] + (c[i] + select(d[i] == 0, 0, neg(e[i] * (d[i] / 2)) * 3.141592653589793 / f))), for each edge.
-func map_schnet_tangent_part47_ssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
-		f := abiAt[float32](in5, p)
-		for i := range out {
-			out[i] = a[i] + (b[i] + (c[i] + abiSelect(d[i] == 0, 0, -float32(e[i]*(d[i]/2))*3.141592653589793/f)))
-		}
-	}
-}
-
-// out[i] = a[i] + (b[i] + (c[i] + select(d[i] == 0, 0, neg(e[i] * (d[i] / 2)) * 3.141592653589793 / f))), for each edge.
-func map_schnet_tangent_part47_ssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
-		f := abiAt[float64](in5, p)
-		for i := range out {
-			out[i] = a[i] + (b[i] + (c[i] + abiSelect(d[i] == 0, 0, -float64(e[i]*(d[i]/2))*3.141592653589793/f)))
-		}
-	}
-}
-
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i] * (b[i] / d[i]) + c[i] * (b[i] / d[i]))), for each edge.
-func map_schnet_tangent_part48_ssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		for i := range out {
-			t0 := c[i] * (b[i] / d[i])
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, t0+t0))
-		}
-	}
-}
-
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i] * (b[i] / d[i]) + c[i] * (b[i] / d[i]))), for each edge.
-func map_schnet_tangent_part48_ssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		for i := range out {
-			t0 := c[i] * (b[i] / d[i])
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, t0+t0))
-		}
-	}
-}
-
-// out = sum(select(exceeds(a, b), select(b == 0, 0, neg(c[i])), 0)), for each edge.
-func map_schnet_tangent_sum7_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, p)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, p, n)
-		t0 := !(a <= b)
-		t1 := b == 0
-		var sum2 float32
-		for i := range n {
-			sum2 += abiSelect(t0, abiSelect(t1, 0, -c[i]), 0)
-		}
-		for i := range out {
-			out[i] = sum2
-		}
-	}
-}
-
-// out = sum(select(exceeds(a, b), select(b == 0, 0, neg(c[i])), 0)), for each edge.
-func map_schnet_tangent_sum7_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, p)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, p, n)
-		t0 := !(a <= b)
-		t1 := b == 0
-		var sum2 float64
-		for i := range n {
-			sum2 += abiSelect(t0, abiSelect(t1, 0, -c[i]), 0)
-		}
-		for i := range out {
-			out[i] = sum2
-		}
-	}
-}
-
-// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, select(c == 0, 0, neg(d[i])))), for each edge.
-func map_schnet_tangent_sum20_ssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		d := abiRow[float32](in3, p, n)
-		t0 := a == 0
-		t1 := c == 0
-		var sum2 float32
-		for i := range n {
-			sum2 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, abiSelect(t1, 0, -d[i]))
-		}
-		for i := range out {
-			out[i] = sum2
-		}
-	}
-}
-
-// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, select(c == 0, 0, neg(d[i])))), for each edge.
-func map_schnet_tangent_sum20_ssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
-		d := abiRow[float64](in3, p, n)
-		t0 := a == 0
-		t1 := c == 0
-		var sum2 float64
-		for i := range n {
-			sum2 += abiSelect(abiSelect(t0, 0, b[i]) == 0, 0, abiSelect(t1, 0, -d[i]))
-		}
-		for i := range out {
-			out[i] = sum2
-		}
-	}
-}
-
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i] * (b[i] / d[i]) + c[i] * (b[i] / d[i])))), for each edge.
-func map_schnet_tangent_part51_ssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		for i := range out {
-			t0 := c[i] * (b[i] / d[i])
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, -(t0+t0)))
-		}
-	}
-}
-
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i] * (b[i] / d[i]) + c[i] * (b[i] / d[i])))), for each edge.
-func map_schnet_tangent_part51_ssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		for i := range out {
-			t0 := c[i] * (b[i] / d[i])
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, -(t0+t0)))
-		}
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 0, c, 0) + (select(a[i] == 0, d, 0) + select(a[i] == 1, e, 0) + select(a[i] == 2, f, 0)) + select(a[i] == 1, g, 0) + select(a[i] == 2, h, 0)) + select(a[i] == 1, x8, 0) + select(a[i] == 2, x9, 0), over each row's edges.
-func sum_schnet_tangent_d2_ssssssssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, p, n)
-			b := abiAt[float32](in1, p)
-			c := abiAt[float32](in2, p)
-			d := abiAt[float32](in3, p)
-			e := abiAt[float32](in4, p)
-			f := abiAt[float32](in5, p)
-			g := abiAt[float32](in6, p)
-			h := abiAt[float32](in7, p)
-			x8 := abiAt[float32](in8, p)
-			x9 := abiAt[float32](in9, p)
-			for i := range out {
-				t0 := a[i] == 0
-				t1 := a[i] == 1
-				t2 := a[i] == 2
-				out[i] += abiSelect(t0, b, 0) + (abiSelect(t0, c, 0) + (abiSelect(t0, d, 0) + abiSelect(t1, e, 0) + abiSelect(t2, f, 0)) + abiSelect(t1, g, 0) + abiSelect(t2, h, 0)) + abiSelect(t1, x8, 0) + abiSelect(t2, x9, 0)
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 0, c, 0) + (select(a[i] == 0, d, 0) + select(a[i] == 1, e, 0) + select(a[i] == 2, f, 0)) + select(a[i] == 1, g, 0) + select(a[i] == 2, h, 0)) + select(a[i] == 1, x8, 0) + select(a[i] == 2, x9, 0), over each row's edges.
-func sum_schnet_tangent_d2_ssssssssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, p, n)
-			b := abiAt[float64](in1, p)
-			c := abiAt[float64](in2, p)
-			d := abiAt[float64](in3, p)
-			e := abiAt[float64](in4, p)
-			f := abiAt[float64](in5, p)
-			g := abiAt[float64](in6, p)
-			h := abiAt[float64](in7, p)
-			x8 := abiAt[float64](in8, p)
-			x9 := abiAt[float64](in9, p)
-			for i := range out {
-				t0 := a[i] == 0
-				t1 := a[i] == 1
-				t2 := a[i] == 2
-				out[i] += abiSelect(t0, b, 0) + (abiSelect(t0, c, 0) + (abiSelect(t0, d, 0) + abiSelect(t1, e, 0) + abiSelect(t2, f, 0)) + abiSelect(t1, g, 0) + abiSelect(t2, h, 0)) + abiSelect(t1, x8, 0) + abiSelect(t2, x9, 0)
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = a[i] + (select(select(b == 0, 0, c[i]) + select(d == 0, 0, e[i]) == 0, 0, neg(f[i])) + select(select(b == 0, 0, g[i]) == 0, 0, neg(h[i]))), for each edge.
-func map_schnet_tangent_all_d_centres2_ssssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
-		g := abiRow[float32](in6, p, n)
-		h := abiRow[float32](in7, p, n)
-		t0 := b == 0
-		t1 := d == 0
-		for i := range out {
-			out[i] = a[i] + (abiSelect(abiSelect(t0, 0, c[i])+abiSelect(t1, 0, e[i]) == 0, 0, -f[i]) + abiSelect(abiSelect(t0, 0, g[i]) == 0, 0, -h[i]))
-		}
-	}
-}
-
-// out[i] = a[i] + (select(select(b == 0, 0, c[i]) + select(d == 0, 0, e[i]) == 0, 0, neg(f[i])) + select(select(b == 0, 0, g[i]) == 0, 0, neg(h[i]))), for each edge.
-func map_schnet_tangent_all_d_centres2_ssssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiAt[float64](in1, p)
 		c := abiRow[float64](in2, p, n)
 		d := abiAt[float64](in3, p)
 		e := abiRow[float64](in4, p, n)
 		f := abiRow[float64](in5, p, n)
 		g := abiRow[float64](in6, p, n)
 		h := abiRow[float64](in7, p, n)
-		t0 := b == 0
-		t1 := d == 0
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, p, n)
 		for i := range out {
-			out[i] = a[i] + (abiSelect(abiSelect(t0, 0, c[i])+abiSelect(t1, 0, e[i]) == 0, 0, -f[i]) + abiSelect(abiSelect(t0, 0, g[i]) == 0, 0, -h[i]))
+			t0 := b[i] == 0
+			t1 := abiSin(b[i] / d * 3.141592653589793)
+			t2 := b[i] + b[i]
+			t3 := c[i] * (-float64(a[i]/2*t1) * 3.141592653589793 / d / t2)
+			t4 := f[i] * (-float64(e[i]/2*t1) * 3.141592653589793 / d / t2)
+			t5 := f[i] * (-float64(g[i]/2*t1) * 3.141592653589793 / d / t2)
+			t6 := c[i] * (-float64(h[i]/2*t1) * 3.141592653589793 / d / t2)
+			t7 := x9[i] * (-float64(x8[i]/2*t1) * 3.141592653589793 / d / t2)
+			t8 := x9[i] * (-float64(x10[i]/2*t1) * 3.141592653589793 / d / t2)
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t3+t3)) + (abiSelect(e[i] == 0, 0, abiSelect(t0, 0, t4+t4)) + abiSelect(g[i] == 0, 0, abiSelect(t0, 0, -(t5+t5)))) + abiSelect(h[i] == 0, 0, abiSelect(t0, 0, -(t6+t6))) + abiSelect(x8[i] == 0, 0, abiSelect(t0, 0, t7+t7)) + abiSelect(x10[i] == 0, 0, abiSelect(t0, 0, -(t8+t8)))
 		}
 	}
 }
 
-// out[i] = select(a == 0, 0, b[i] * c[i]), for each edge.
-func map_schnet_tangent_vector5_sss_f32(args *abiArgs) {
+// out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0) + select(exceeds(a, b), select(f[i] + g[i] == 0, 0, (f[i] + g[i]) * d * h[i] * (select(e[i] < 0, exp(neg(abs(e[i]))), 1) / (exp(neg(abs(e[i]))) + 1))), 0) + select(exceeds(a, b), select(x8 == 0, 0, h[i] * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))) * x8), 0), over each row's edges.
+func sum_schnet_tangent_out14_ssgssssgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float32](in0, p)
+			b := abiAt[float32](in1, p)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiAt[float32](in3, p)
+			e := abiRow[float32](in4, p, n)
+			f := abiRow[float32](in5, p, n)
+			g := abiRow[float32](in6, p, n)
+			h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+			x8 := abiAt[float32](in8, p)
+			t0 := !(a <= b)
+			t1 := x8 == 0
+			for i := range out {
+				t2 := abiExp(-abiAbs(e[i]))
+				t3 := abiGreatest(e[i], 0) + abiLog1p(t2)
+				t4 := f[i] + g[i]
+				out[i] += abiSelect(t0, c[i]*d*t3, 0) + abiSelect(t0, abiSelect(t4 == 0, 0, t4*d*h[i]*(abiSelect(e[i] < 0, t2, 1)/(t2+1))), 0) + abiSelect(t0, abiSelect(t1, 0, h[i]*t3*x8), 0)
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0) + select(exceeds(a, b), select(f[i] + g[i] == 0, 0, (f[i] + g[i]) * d * h[i] * (select(e[i] < 0, exp(neg(abs(e[i]))), 1) / (exp(neg(abs(e[i]))) + 1))), 0) + select(exceeds(a, b), select(x8 == 0, 0, h[i] * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))) * x8), 0), over each row's edges.
+func sum_schnet_tangent_out14_ssgssssgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiAt[float64](in0, p)
+			b := abiAt[float64](in1, p)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+			d := abiAt[float64](in3, p)
+			e := abiRow[float64](in4, p, n)
+			f := abiRow[float64](in5, p, n)
+			g := abiRow[float64](in6, p, n)
+			h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+			x8 := abiAt[float64](in8, p)
+			t0 := !(a <= b)
+			t1 := x8 == 0
+			for i := range out {
+				t2 := abiExp(-abiAbs(e[i]))
+				t3 := abiGreatest(e[i], 0) + abiLog1p(t2)
+				t4 := f[i] + g[i]
+				out[i] += abiSelect(t0, c[i]*d*t3, 0) + abiSelect(t0, abiSelect(t4 == 0, 0, t4*d*h[i]*(abiSelect(e[i] < 0, t2, 1)/(t2+1))), 0) + abiSelect(t0, abiSelect(t1, 0, h[i]*t3*x8), 0)
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sin(a[i] / b * 3.141592653589793), for each edge.
+func map_schnet_tangent_grad11_ss_f32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiAt[float32](in1, p)
+		for i := range out {
+			out[i] = abiSin(a[i] / b * 3.141592653589793)
+		}
+	}
+}
+
+// out[i] = sin(a[i] / b * 3.141592653589793), for each edge.
+func map_schnet_tangent_grad11_ss_f64(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiAt[float64](in1, p)
+		for i := range out {
+			out[i] = abiSin(a[i] / b * 3.141592653589793)
+		}
+	}
+}
+
+// out[i] = neg(a[i] * (b[i] / 2)) * 3.141592653589793 / c / (d[i] + d[i]), for each edge.
+func map_schnet_tangent_grad12_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, p, n)
+		for i := range out {
+			out[i] = -float32(a[i]*(b[i]/2)) * 3.141592653589793 / c / (d[i] + d[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i] * (b[i] / 2)) * 3.141592653589793 / c / (d[i] + d[i]), for each edge.
+func map_schnet_tangent_grad12_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, p, n)
+		for i := range out {
+			out[i] = -float64(a[i]*(b[i]/2)) * 3.141592653589793 / c / (d[i] + d[i])
+		}
+	}
+}
+
+// out[i] = formula_af00798634af4bd732b36f73, for each edge.
+func map_schnet_tangent_grad13_gsgosggosggosososos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float32](in12, p, n)
+		x13 := abiRow[float32](in13, abiLookup[int32](in13, p), n)
+		x14 := abiRow[float32](in14, p, n)
+		x15 := abiRow[float32](in15, abiLookup[int32](in15, p), n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, abiLookup[int32](in17, p), n)
+		x18 := abiRow[float32](in18, p, n)
+		for i := range out {
+			t0 := b[i] == 0
+			t1 := c[i] - d[i]
+			t2 := t1 * e[i]
+			t3 := g[i] - h[i]
+			t4 := t3 * x8[i]
+			t5 := x10[i] - x11[i]
+			t6 := t5 * x12[i]
+			t7 := t5 * x14[i]
+			t8 := t3 * x16[i]
+			t9 := t1 * x18[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t2+t2)) + (abiSelect(f[i] == 0, 0, abiSelect(t0, 0, t4+t4)) + (abiSelect(x9[i] == 0, 0, abiSelect(t0, 0, t6+t6)) + abiSelect(x13[i] == 0, 0, abiSelect(t0, 0, -(t7+t7)))) + abiSelect(x15[i] == 0, 0, abiSelect(t0, 0, -(t8+t8)))) + abiSelect(x17[i] == 0, 0, abiSelect(t0, 0, -(t9+t9)))
+		}
+	}
+}
+
+// out[i] = formula_af00798634af4bd732b36f73, for each edge.
+func map_schnet_tangent_grad13_gsgosggosggosososos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float64](in12, p, n)
+		x13 := abiRow[float64](in13, abiLookup[int32](in13, p), n)
+		x14 := abiRow[float64](in14, p, n)
+		x15 := abiRow[float64](in15, abiLookup[int32](in15, p), n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, abiLookup[int32](in17, p), n)
+		x18 := abiRow[float64](in18, p, n)
+		for i := range out {
+			t0 := b[i] == 0
+			t1 := c[i] - d[i]
+			t2 := t1 * e[i]
+			t3 := g[i] - h[i]
+			t4 := t3 * x8[i]
+			t5 := x10[i] - x11[i]
+			t6 := t5 * x12[i]
+			t7 := t5 * x14[i]
+			t8 := t3 * x16[i]
+			t9 := t1 * x18[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t2+t2)) + (abiSelect(f[i] == 0, 0, abiSelect(t0, 0, t4+t4)) + (abiSelect(x9[i] == 0, 0, abiSelect(t0, 0, t6+t6)) + abiSelect(x13[i] == 0, 0, abiSelect(t0, 0, -(t7+t7)))) + abiSelect(x15[i] == 0, 0, abiSelect(t0, 0, -(t8+t8)))) + abiSelect(x17[i] == 0, 0, abiSelect(t0, 0, -(t9+t9)))
+		}
+	}
+}
+
+// out[i] = cos(a[i] / b * 3.141592653589793), for each edge.
+func map_schnet_tangent_grad14_ss_f32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiAt[float32](in1, p)
+		for i := range out {
+			out[i] = abiCos(a[i] / b * 3.141592653589793)
+		}
+	}
+}
+
+// out[i] = cos(a[i] / b * 3.141592653589793), for each edge.
+func map_schnet_tangent_grad14_ss_f64(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiAt[float64](in1, p)
+		for i := range out {
+			out[i] = abiCos(a[i] / b * 3.141592653589793)
+		}
+	}
+}
+
+// out[i] = (a[i] + 1) / 2, for each edge.
+func map_schnet_tangent_grad15_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = (a[i] + 1) / 2
+		}
+	}
+}
+
+// out[i] = (a[i] + 1) / 2, for each edge.
+func map_schnet_tangent_grad15_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		for i := range out {
+			out[i] = (a[i] + 1) / 2
+		}
+	}
+}
+
+// out[i] = max(a[i], 0) + smalllog1p(b[i]), for each edge.
+func map_schnet_tangent_grad18_ss_f32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		for i := range out {
+			out[i] = abiGreatest(a[i], 0) + abiLog1p(b[i])
+		}
+	}
+}
+
+// out[i] = max(a[i], 0) + smalllog1p(b[i]), for each edge.
+func map_schnet_tangent_grad18_ss_f64(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		for i := range out {
+			out[i] = abiGreatest(a[i], 0) + abiLog1p(b[i])
+		}
+	}
+}
+
+// out = sum(select(exceeds(a, b), select(c == 0, 0, d[i] * e[i] * f[i]), 0)), for each edge.
+func map_schnet_tangent_grad19_sssgso_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiAt[float32](in0, p)
+		b := abiAt[float32](in1, p)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		t0 := !(a <= b)
+		t1 := c == 0
+		var sum2 float32
+		for i := range n {
+			sum2 += abiSelect(t0, abiSelect(t1, 0, d[i]*e[i]*f[i]), 0)
+		}
+		for i := range out {
+			out[i] = sum2
+		}
+	}
+}
+
+// out = sum(select(exceeds(a, b), select(c == 0, 0, d[i] * e[i] * f[i]), 0)), for each edge.
+func map_schnet_tangent_grad19_sssgso_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiAt[float64](in0, p)
+		b := abiAt[float64](in1, p)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		t0 := !(a <= b)
+		t1 := c == 0
+		var sum2 float64
+		for i := range n {
+			sum2 += abiSelect(t0, abiSelect(t1, 0, d[i]*e[i]*f[i]), 0)
+		}
+		for i := range out {
+			out[i] = sum2
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * (neg(c[i]) + neg(c[i])), for each edge.
+func map_schnet_tangent_grad20_gos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			t0 := -c[i]
+			out[i] = (a[i] - b[i]) * (t0 + t0)
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * (neg(c[i]) + neg(c[i])), for each edge.
+func map_schnet_tangent_grad20_gos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			t0 := -c[i]
+			out[i] = (a[i] - b[i]) * (t0 + t0)
+		}
+	}
+}
+
+// out[i] = (a[i] * (b[i] / 2 * neg(c[i] / (d[i] + d[i]) / e * 3.141592653589793)) * 3.141592653589793 / e + (neg(f[i] * (c[i] / (d[i] + d[i]))) + neg(f[i] * (c[i] / (d[i] + d[i]))))) / (d[i] + d[i]), for each edge.
+func map_schnet_tangent_grad21_ssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiAt[float32](in4, p)
+		f := abiRow[float32](in5, p, n)
+		for i := range out {
+			t0 := d[i] + d[i]
+			t1 := c[i] / t0
+			t2 := -float32(f[i] * t1)
+			out[i] = (a[i]*(b[i]/2*-float32(t1/e*3.141592653589793))*3.141592653589793/e + (t2 + t2)) / t0
+		}
+	}
+}
+
+// out[i] = (a[i] * (b[i] / 2 * neg(c[i] / (d[i] + d[i]) / e * 3.141592653589793)) * 3.141592653589793 / e + (neg(f[i] * (c[i] / (d[i] + d[i]))) + neg(f[i] * (c[i] / (d[i] + d[i]))))) / (d[i] + d[i]), for each edge.
+func map_schnet_tangent_grad21_ssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiAt[float64](in4, p)
+		f := abiRow[float64](in5, p, n)
+		for i := range out {
+			t0 := d[i] + d[i]
+			t1 := c[i] / t0
+			t2 := -float64(f[i] * t1)
+			out[i] = (a[i]*(b[i]/2*-float64(t1/e*3.141592653589793))*3.141592653589793/e + (t2 + t2)) / t0
+		}
+	}
+}
+
+// out[i] = a[i] * (neg(b[i]) + neg(b[i])) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]), for each edge.
+func map_schnet_tangent_grad22_sssgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		for i := range out {
+			t0 := -b[i]
+			t1 := abiSelect(c[i] == 0, 0, (d[i]-e[i])*f[i])
+			out[i] = a[i]*(t0+t0) + t1 + t1
+		}
+	}
+}
+
+// out[i] = a[i] * (neg(b[i]) + neg(b[i])) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]), for each edge.
+func map_schnet_tangent_grad22_sssgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		for i := range out {
+			t0 := -b[i]
+			t1 := abiSelect(c[i] == 0, 0, (d[i]-e[i])*f[i])
+			out[i] = a[i]*(t0+t0) + t1 + t1
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * (c[i] + c[i]), for each edge.
+func map_schnet_tangent_grad23_gos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			out[i] = (a[i] - b[i]) * (c[i] + c[i])
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * (c[i] + c[i]), for each edge.
+func map_schnet_tangent_grad23_gos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			out[i] = (a[i] - b[i]) * (c[i] + c[i])
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] + b[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]), for each edge.
+func map_schnet_tangent_grad24_sssgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		for i := range out {
+			t0 := abiSelect(c[i] == 0, 0, (d[i]-e[i])*f[i])
+			out[i] = a[i]*(b[i]+b[i]) + t0 + t0
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] + b[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]), for each edge.
+func map_schnet_tangent_grad24_sssgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		for i := range out {
+			t0 := abiSelect(c[i] == 0, 0, (d[i]-e[i])*f[i])
+			out[i] = a[i]*(b[i]+b[i]) + t0 + t0
+		}
+	}
+}
+
+// out[i] = a[i] * (select(b[i] < 0, c[i], 1) / (c[i] + 1)), for each edge.
+func map_schnet_tangent_grad26_oss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			out[i] = a[i] * (abiSelect(b[i] < 0, c[i], 1) / (c[i] + 1))
+		}
+	}
+}
+
+// out[i] = a[i] * (select(b[i] < 0, c[i], 1) / (c[i] + 1)), for each edge.
+func map_schnet_tangent_grad26_oss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			out[i] = a[i] * (abiSelect(b[i] < 0, c[i], 1) / (c[i] + 1))
+		}
+	}
+}
+
+// out = sum(abs(select(exceeds(a, b), select(c[i] + d[i] == 0, 0, e[i] * f[i] * g), 0))), for each edge.
+func map_schnet_tangent_grad27_ssssgss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiAt[float32](in0, p)
+		b := abiAt[float32](in1, p)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiAt[float32](in6, p)
+		t0 := !(a <= b)
+		var sum1 float32
+		for i := range n {
+			sum1 += abiAbs(abiSelect(t0, abiSelect(c[i]+d[i] == 0, 0, e[i]*f[i]*g), 0))
+		}
+		for i := range out {
+			out[i] = sum1
+		}
+	}
+}
+
+// out = sum(abs(select(exceeds(a, b), select(c[i] + d[i] == 0, 0, e[i] * f[i] * g), 0))), for each edge.
+func map_schnet_tangent_grad27_ssssgss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiAt[float64](in0, p)
+		b := abiAt[float64](in1, p)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiAt[float64](in6, p)
+		t0 := !(a <= b)
+		var sum1 float64
+		for i := range n {
+			sum1 += abiAbs(abiSelect(t0, abiSelect(c[i]+d[i] == 0, 0, e[i]*f[i]*g), 0))
+		}
+		for i := range out {
+			out[i] = sum1
+		}
+	}
+}
+
+// out[i] = select(exceeds(a, b), select(c[i] + d[i] == 0, 0, e[i] * f[i] * g), 0), for each edge.
+func map_schnet_tangent_grad28_ssssgss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiAt[float32](in1, p)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiAt[float32](in6, p)
+		t0 := !(a <= b)
+		for i := range out {
+			out[i] = abiSelect(t0, abiSelect(c[i]+d[i] == 0, 0, e[i]*f[i]*g), 0)
+		}
+	}
+}
+
+// out[i] = select(exceeds(a, b), select(c[i] + d[i] == 0, 0, e[i] * f[i] * g), 0), for each edge.
+func map_schnet_tangent_grad28_ssssgss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiAt[float64](in1, p)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiAt[float64](in6, p)
+		t0 := !(a <= b)
+		for i := range out {
+			out[i] = abiSelect(t0, abiSelect(c[i]+d[i] == 0, 0, e[i]*f[i]*g), 0)
+		}
+	}
+}
+
+// out[i] = (a - b[i]) * (select(c == 0, 0, d[i]) * -10) + (a - b[i]) * -10 * select(c == 0, 0, d[i]), for each edge.
+func map_schnet_tangent_grad29_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, p, n)
+		t0 := c == 0
+		for i := range out {
+			t1 := a - b[i]
+			t2 := abiSelect(t0, 0, d[i])
+			out[i] = t1*(t2*-10) + t1*-10*t2
+		}
+	}
+}
+
+// out[i] = (a - b[i]) * (select(c == 0, 0, d[i]) * -10) + (a - b[i]) * -10 * select(c == 0, 0, d[i]), for each edge.
+func map_schnet_tangent_grad29_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, p, n)
+		t0 := c == 0
+		for i := range out {
+			t1 := a - b[i]
+			t2 := abiSelect(t0, 0, d[i])
+			out[i] = t1*(t2*-10) + t1*-10*t2
+		}
+	}
+}
+
+// out = sum(select(a == 0, 0, select(select(b == 0, 0, c[i]) == 0, 0, d[i] * e[i]))), for each edge.
+func map_schnet_tangent_grad30_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiAt[float32](in0, p)
+		b := abiAt[float32](in1, p)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		t0 := a == 0
+		t1 := b == 0
+		var sum2 float32
+		for i := range n {
+			sum2 += abiSelect(t0, 0, abiSelect(abiSelect(t1, 0, c[i]) == 0, 0, d[i]*e[i]))
+		}
+		for i := range out {
+			out[i] = sum2
+		}
+	}
+}
+
+// out = sum(select(a == 0, 0, select(select(b == 0, 0, c[i]) == 0, 0, d[i] * e[i]))), for each edge.
+func map_schnet_tangent_grad30_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiAt[float64](in0, p)
+		b := abiAt[float64](in1, p)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		t0 := a == 0
+		t1 := b == 0
+		var sum2 float64
+		for i := range n {
+			sum2 += abiSelect(t0, 0, abiSelect(abiSelect(t1, 0, c[i]) == 0, 0, d[i]*e[i]))
+		}
+		for i := range out {
+			out[i] = sum2
+		}
+	}
+}
+
+// out[i] = (neg(a[i] / (b[i] + b[i]) * (c[i] / (b[i] + b[i]))) + neg(a[i] / (b[i] + b[i]) * (c[i] / (b[i] + b[i])))) / (b[i] + b[i]), for each edge.
+func map_schnet_tangent_grad31_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			t0 := b[i] + b[i]
+			t1 := -float32(a[i] / t0 * (c[i] / t0))
+			out[i] = (t1 + t1) / t0
+		}
+	}
+}
+
+// out[i] = (neg(a[i] / (b[i] + b[i]) * (c[i] / (b[i] + b[i]))) + neg(a[i] / (b[i] + b[i]) * (c[i] / (b[i] + b[i])))) / (b[i] + b[i]), for each edge.
+func map_schnet_tangent_grad31_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			t0 := b[i] + b[i]
+			t1 := -float64(a[i] / t0 * (c[i] / t0))
+			out[i] = (t1 + t1) / t0
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, (b[i] - c[i]) * d[i]), for each edge.
+func map_schnet_tangent_grad32_sgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == 0, 0, (b[i]-c[i])*d[i])
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, (b[i] - c[i]) * d[i]), for each edge.
+func map_schnet_tangent_grad32_sgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i] == 0, 0, (b[i]-c[i])*d[i])
+		}
+	}
+}
+
+// out[i] = a[i] + (a[i] + b[i] / (c[i] + c[i]) * (neg(d[i]) + neg(d[i]))), for each edge.
+func map_schnet_tangent_grad33_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		for i := range out {
+			t0 := -d[i]
+			out[i] = a[i] + (a[i] + b[i]/(c[i]+c[i])*(t0+t0))
+		}
+	}
+}
+
+// out[i] = a[i] + (a[i] + b[i] / (c[i] + c[i]) * (neg(d[i]) + neg(d[i]))), for each edge.
+func map_schnet_tangent_grad33_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		for i := range out {
+			t0 := -d[i]
+			out[i] = a[i] + (a[i] + b[i]/(c[i]+c[i])*(t0+t0))
+		}
+	}
+}
+
+// out[i] = (a[i] + a[i]) * (b[i] / (c[i] + c[i])) + d[i] + d[i], for each edge.
+func map_schnet_tangent_grad34_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		for i := range out {
+			out[i] = (a[i]+a[i])*(b[i]/(c[i]+c[i])) + d[i] + d[i]
+		}
+	}
+}
+
+// out[i] = (a[i] + a[i]) * (b[i] / (c[i] + c[i])) + d[i] + d[i], for each edge.
+func map_schnet_tangent_grad34_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		for i := range out {
+			out[i] = (a[i]+a[i])*(b[i]/(c[i]+c[i])) + d[i] + d[i]
+		}
+	}
+}
+
+// out = sum(select(exceeds(a, b), c[i] * (d[i] * e[i]), 0) + select(exceeds(a, b), select(f[i] + g[i] == 0, 0, h[i] * x8[i] * (f[i] + g[i])), 0)), for each edge.
+func map_schnet_tangent_grad35_ssgosssgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiAt[float32](in0, p)
+		b := abiAt[float32](in1, p)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, p, n)
+		t0 := !(a <= b)
+		var sum1 float32
+		for i := range n {
+			t2 := f[i] + g[i]
+			sum1 += abiSelect(t0, c[i]*(d[i]*e[i]), 0) + abiSelect(t0, abiSelect(t2 == 0, 0, h[i]*x8[i]*t2), 0)
+		}
+		for i := range out {
+			out[i] = sum1
+		}
+	}
+}
+
+// out = sum(select(exceeds(a, b), c[i] * (d[i] * e[i]), 0) + select(exceeds(a, b), select(f[i] + g[i] == 0, 0, h[i] * x8[i] * (f[i] + g[i])), 0)), for each edge.
+func map_schnet_tangent_grad35_ssgosssgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiAt[float64](in0, p)
+		b := abiAt[float64](in1, p)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, p, n)
+		t0 := !(a <= b)
+		var sum1 float64
+		for i := range n {
+			t2 := f[i] + g[i]
+			sum1 += abiSelect(t0, c[i]*(d[i]*e[i]), 0) + abiSelect(t0, abiSelect(t2 == 0, 0, h[i]*x8[i]*t2), 0)
+		}
+		for i := range out {
+			out[i] = sum1
+		}
+	}
+}
+
+// out[i] = (((a - b[i]) * (neg(select(c == 0, 0, d[i])) * -10) + (a - b[i]) * -10 * neg(select(c == 0, 0, d[i]))) * e[i] * f[i] * (a - b[i]) + e[i] * f[i] * neg(select(c == 0, 0, d[i]))) * -10 + (((a - b[i]) * (neg(select(c == 0, 0, d[i])) * -10) + (a - b[i]) * -10 * neg(select(c == 0, 0, d[i]))) * e[i] * f[i] * ((a - b[i]) * -10) + e[i] * f[i] * (neg(select(c == 0, 0, d[i])) * -10)), for each edge.
+func map_schnet_tangent_grad36_ssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		t0 := c == 0
+		for i := range out {
+			t1 := a - b[i]
+			t2 := -abiSelect(t0, 0, d[i])
+			t3 := t2 * -10
+			t4 := t1 * -10
+			t5 := (t1*t3 + t4*t2) * e[i] * f[i]
+			t6 := e[i] * f[i]
+			out[i] = (t5*t1+t6*t2)*-10 + (t5*t4 + t6*t3)
+		}
+	}
+}
+
+// out[i] = (((a - b[i]) * (neg(select(c == 0, 0, d[i])) * -10) + (a - b[i]) * -10 * neg(select(c == 0, 0, d[i]))) * e[i] * f[i] * (a - b[i]) + e[i] * f[i] * neg(select(c == 0, 0, d[i]))) * -10 + (((a - b[i]) * (neg(select(c == 0, 0, d[i])) * -10) + (a - b[i]) * -10 * neg(select(c == 0, 0, d[i]))) * e[i] * f[i] * ((a - b[i]) * -10) + e[i] * f[i] * (neg(select(c == 0, 0, d[i])) * -10)), for each edge.
+func map_schnet_tangent_grad36_ssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		t0 := c == 0
+		for i := range out {
+			t1 := a - b[i]
+			t2 := -abiSelect(t0, 0, d[i])
+			t3 := t2 * -10
+			t4 := t1 * -10
+			t5 := (t1*t3 + t4*t2) * e[i] * f[i]
+			t6 := e[i] * f[i]
+			out[i] = (t5*t1+t6*t2)*-10 + (t5*t4 + t6*t3)
+		}
+	}
+}
+
+// out[i] = ((a - b[i]) * (c[i] * (d[i] * e)) + c[i] * e * select(f == 0, 0, g[i])) * -10 + ((a - b[i]) * -10 * (c[i] * (d[i] * e)) + c[i] * e * (select(f == 0, 0, g[i]) * -10)), for each edge.
+func map_schnet_tangent_grad37_sssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiAt[float32](in0, p)
 		b := abiRow[float32](in1, p, n)
 		c := abiRow[float32](in2, p, n)
-		t0 := a == 0
+		d := abiRow[float32](in3, p, n)
+		e := abiAt[float32](in4, p)
+		f := abiAt[float32](in5, p)
+		g := abiRow[float32](in6, p, n)
+		t0 := f == 0
 		for i := range out {
-			out[i] = abiSelect(t0, 0, b[i]*c[i])
+			t1 := a - b[i]
+			t2 := c[i] * (d[i] * e)
+			t3 := c[i] * e
+			t4 := abiSelect(t0, 0, g[i])
+			out[i] = (t1*t2+t3*t4)*-10 + (t1*-10*t2 + t3*(t4*-10))
 		}
 	}
 }
 
-// out[i] = select(a == 0, 0, b[i] * c[i]), for each edge.
-func map_schnet_tangent_vector5_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = ((a - b[i]) * (c[i] * (d[i] * e)) + c[i] * e * select(f == 0, 0, g[i])) * -10 + ((a - b[i]) * -10 * (c[i] * (d[i] * e)) + c[i] * e * (select(f == 0, 0, g[i]) * -10)), for each edge.
+func map_schnet_tangent_grad37_sssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiAt[float64](in0, p)
 		b := abiRow[float64](in1, p, n)
 		c := abiRow[float64](in2, p, n)
-		t0 := a == 0
+		d := abiRow[float64](in3, p, n)
+		e := abiAt[float64](in4, p)
+		f := abiAt[float64](in5, p)
+		g := abiRow[float64](in6, p, n)
+		t0 := f == 0
 		for i := range out {
-			out[i] = abiSelect(t0, 0, b[i]*c[i])
+			t1 := a - b[i]
+			t2 := c[i] * (d[i] * e)
+			t3 := c[i] * e
+			t4 := abiSelect(t0, 0, g[i])
+			out[i] = (t1*t2+t3*t4)*-10 + (t1*-10*t2 + t3*(t4*-10))
 		}
 	}
 }
 
-// out[i] = ((a - b[i]) * -10 * (neg(c[i]) + d) + (neg(c[i]) + d) * -10 * (a - b[i])) * e[i], for each edge.
-func map_schnet_tangent_vector4_gssgs_f32_int32(args *abiArgs) {
+// out[i] = select(exceeds(a, b), c[i] * d * e[i] * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0) + (select(exceeds(a, b), select(h == 0, 0, x8[i] * (e[i] * h) * (select(f[i] < 0, g[i], 1) / (g[i] + 1))), 0) + select(exceeds(a, b), select(x9[i] + x10[i] == 0, 0, (x9[i] + x10[i]) * d * x8[i] * e[i] * (g[i] / ((g[i] + 1) * (g[i] + 1)))), 0)), for each edge.
+func map_schnet_tangent_grad38_ssgsosssgss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiAt[float32](in1, p)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float32](in3, p)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiAt[float32](in7, p)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, p, n)
+		t0 := !(a <= b)
+		t1 := h == 0
+		for i := range out {
+			t2 := g[i] + 1
+			t3 := abiSelect(f[i] < 0, g[i], 1) / t2
+			t4 := x9[i] + x10[i]
+			out[i] = abiSelect(t0, c[i]*d*e[i]*t3, 0) + (abiSelect(t0, abiSelect(t1, 0, x8[i]*(e[i]*h)*t3), 0) + abiSelect(t0, abiSelect(t4 == 0, 0, t4*d*x8[i]*e[i]*(g[i]/(t2*t2))), 0))
+		}
+	}
+}
+
+// out[i] = select(exceeds(a, b), c[i] * d * e[i] * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0) + (select(exceeds(a, b), select(h == 0, 0, x8[i] * (e[i] * h) * (select(f[i] < 0, g[i], 1) / (g[i] + 1))), 0) + select(exceeds(a, b), select(x9[i] + x10[i] == 0, 0, (x9[i] + x10[i]) * d * x8[i] * e[i] * (g[i] / ((g[i] + 1) * (g[i] + 1)))), 0)), for each edge.
+func map_schnet_tangent_grad38_ssgsosssgss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiAt[float64](in1, p)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float64](in3, p)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiAt[float64](in7, p)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, p, n)
+		t0 := !(a <= b)
+		t1 := h == 0
+		for i := range out {
+			t2 := g[i] + 1
+			t3 := abiSelect(f[i] < 0, g[i], 1) / t2
+			t4 := x9[i] + x10[i]
+			out[i] = abiSelect(t0, c[i]*d*e[i]*t3, 0) + (abiSelect(t0, abiSelect(t1, 0, x8[i]*(e[i]*h)*t3), 0) + abiSelect(t0, abiSelect(t4 == 0, 0, t4*d*x8[i]*e[i]*(g[i]/(t2*t2))), 0))
+		}
+	}
+}
+
+// out[i] = (a - b[i]) * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))) * -10 + (a - b[i]) * -10 * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))), for each edge.
+func map_schnet_tangent_grad40_sssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		e := abiRow[float32](in4, p, n)
+		f := abiAt[float32](in5, p)
+		g := abiRow[float32](in6, p, n)
+		t0 := d == 0
+		t1 := f == 0
+		for i := range out {
+			t2 := a - b[i]
+			t3 := c[i] * (abiSelect(t0, 0, e[i]) + abiSelect(t1, 0, g[i]))
+			out[i] = t2*t3*-10 + t2*-10*t3
+		}
+	}
+}
+
+// out[i] = (a - b[i]) * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))) * -10 + (a - b[i]) * -10 * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))), for each edge.
+func map_schnet_tangent_grad40_sssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiAt[float64](in3, p)
+		e := abiRow[float64](in4, p, n)
+		f := abiAt[float64](in5, p)
+		g := abiRow[float64](in6, p, n)
+		t0 := d == 0
+		t1 := f == 0
+		for i := range out {
+			t2 := a - b[i]
+			t3 := c[i] * (abiSelect(t0, 0, e[i]) + abiSelect(t1, 0, g[i]))
+			out[i] = t2*t3*-10 + t2*-10*t3
+		}
+	}
+}
+
+// out = sum(select(a == 0, 0, select(select(b == 0, 0, c[i]) == 0, 0, d[i])) + select(neg(select(b == 0, 0, c[i])) == 0, 0, e[i]) + select(select(b == 0, 0, f[i]) + select(g == 0, 0, h[i]) == 0, 0, x8[i])), for each edge.
+func map_schnet_tangent_grad41_sssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiAt[float32](in0, p)
+		b := abiAt[float32](in1, p)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiAt[float32](in6, p)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, p, n)
+		t0 := a == 0
+		t1 := b == 0
+		t2 := g == 0
+		var sum3 float32
+		for i := range n {
+			t4 := abiSelect(t1, 0, c[i])
+			sum3 += abiSelect(t0, 0, abiSelect(t4 == 0, 0, d[i])) + abiSelect(-t4 == 0, 0, e[i]) + abiSelect(abiSelect(t1, 0, f[i])+abiSelect(t2, 0, h[i]) == 0, 0, x8[i])
+		}
+		for i := range out {
+			out[i] = sum3
+		}
+	}
+}
+
+// out = sum(select(a == 0, 0, select(select(b == 0, 0, c[i]) == 0, 0, d[i])) + select(neg(select(b == 0, 0, c[i])) == 0, 0, e[i]) + select(select(b == 0, 0, f[i]) + select(g == 0, 0, h[i]) == 0, 0, x8[i])), for each edge.
+func map_schnet_tangent_grad41_sssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiAt[float64](in0, p)
+		b := abiAt[float64](in1, p)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiAt[float64](in6, p)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, p, n)
+		t0 := a == 0
+		t1 := b == 0
+		t2 := g == 0
+		var sum3 float64
+		for i := range n {
+			t4 := abiSelect(t1, 0, c[i])
+			sum3 += abiSelect(t0, 0, abiSelect(t4 == 0, 0, d[i])) + abiSelect(-t4 == 0, 0, e[i]) + abiSelect(abiSelect(t1, 0, f[i])+abiSelect(t2, 0, h[i]) == 0, 0, x8[i])
+		}
+		for i := range out {
+			out[i] = sum3
+		}
+	}
+}
+
+// out[i] = formula_7607c52bbf53061c03d929b6 + select(x23[i] == 0, 0, select(b[i] == 0, 0, (h[i] - x8[i]) * x24[i] + (h[i] - x8[i]) * x24[i])) + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
+func map_schnet_tangent_grad43_gsssosogosgsosgssssssssssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		x18 := abiRow[float32](in18, p, n)
+		x19 := abiRow[float32](in19, p, n)
+		x20 := abiRow[float32](in20, p, n)
+		x21 := abiRow[float32](in21, p, n)
+		x22 := abiRow[float32](in22, p, n)
+		x23 := abiRow[float32](in23, p, n)
+		x24 := abiRow[float32](in24, p, n)
+		x25 := abiRow[float32](in25, p, n)
+		x26 := abiRow[float32](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := e[i] == 0
+			t4 := -c[i]
+			t5 := t4+t4 == 0
+			t6 := g[i] == 0
+			t7 := h[i] - x8[i]
+			t8 := t7 * x9[i]
+			t9 := x10[i] == 0
+			t10 := t7 * x11[i]
+			t11 := x12[i] == 0
+			t12 := t7 * x13[i]
+			t13 := x14[i] == 0
+			t14 := t7 * x15[i]
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := x16[i]+x16[i] == 0
+			t18 := t7 * x19[i]
+			t19 := t7 * x20[i]
+			t20 := t7 * x21[i]
+			t21 := t7 * x22[i]
+			t22 := t7 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, d[i]))) + abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t5, 0, f[i]))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, t8+t8)))) + abiSelect(t9, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t10+t10)))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, t12+t12)))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t14+t14)))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t16, 0, x17[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t17, 0, x18[i]))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, t18+t18)))) + abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t17, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t17, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_7607c52bbf53061c03d929b6 + select(x23[i] == 0, 0, select(b[i] == 0, 0, (h[i] - x8[i]) * x24[i] + (h[i] - x8[i]) * x24[i])) + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
+func map_schnet_tangent_grad43_gsssosogosgsosgssssssssssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		x18 := abiRow[float64](in18, p, n)
+		x19 := abiRow[float64](in19, p, n)
+		x20 := abiRow[float64](in20, p, n)
+		x21 := abiRow[float64](in21, p, n)
+		x22 := abiRow[float64](in22, p, n)
+		x23 := abiRow[float64](in23, p, n)
+		x24 := abiRow[float64](in24, p, n)
+		x25 := abiRow[float64](in25, p, n)
+		x26 := abiRow[float64](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := e[i] == 0
+			t4 := -c[i]
+			t5 := t4+t4 == 0
+			t6 := g[i] == 0
+			t7 := h[i] - x8[i]
+			t8 := t7 * x9[i]
+			t9 := x10[i] == 0
+			t10 := t7 * x11[i]
+			t11 := x12[i] == 0
+			t12 := t7 * x13[i]
+			t13 := x14[i] == 0
+			t14 := t7 * x15[i]
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := x16[i]+x16[i] == 0
+			t18 := t7 * x19[i]
+			t19 := t7 * x20[i]
+			t20 := t7 * x21[i]
+			t21 := t7 * x22[i]
+			t22 := t7 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, d[i]))) + abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t5, 0, f[i]))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, t8+t8)))) + abiSelect(t9, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t10+t10)))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, t12+t12)))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t14+t14)))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t16, 0, x17[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t17, 0, x18[i]))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, t18+t18)))) + abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t17, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t17, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_865b240b8f9eeb44cd26f0e4 + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
+func map_schnet_tangent_grad44_gsssggososososgssssssssssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		x18 := abiRow[float32](in18, p, n)
+		x19 := abiRow[float32](in19, p, n)
+		x20 := abiRow[float32](in20, p, n)
+		x21 := abiRow[float32](in21, p, n)
+		x22 := abiRow[float32](in22, p, n)
+		x23 := abiRow[float32](in23, p, n)
+		x24 := abiRow[float32](in24, p, n)
+		x25 := abiRow[float32](in25, p, n)
+		x26 := abiRow[float32](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := e[i] == 0
+			t4 := f[i] - g[i]
+			t5 := t4 * h[i]
+			t6 := x8[i] == 0
+			t7 := -c[i]
+			t8 := t7+t7 == 0
+			t9 := t4 * x9[i]
+			t10 := x10[i] == 0
+			t11 := x12[i] == 0
+			t12 := t4 * x13[i]
+			t13 := x14[i] == 0
+			t14 := t4 * x15[i]
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := t4 * x17[i]
+			t18 := x16[i]+x16[i] == 0
+			t19 := t4 * x18[i]
+			t20 := t4 * x21[i]
+			t21 := t4 * x22[i]
+			t22 := t4 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, d[i]))) + (abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t5+t5)))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, t9+t9)))) + abiSelect(t10, 0, abiSelect(t1, 0, abiSelect(t8, 0, x11[i])))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, t12+t12)))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t14+t14)))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, t17+t17)))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t18, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t10, 0, abiSelect(t16, 0, x19[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, x20[i]))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t18, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_865b240b8f9eeb44cd26f0e4 + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
+func map_schnet_tangent_grad44_gsssggososososgssssssssssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		x18 := abiRow[float64](in18, p, n)
+		x19 := abiRow[float64](in19, p, n)
+		x20 := abiRow[float64](in20, p, n)
+		x21 := abiRow[float64](in21, p, n)
+		x22 := abiRow[float64](in22, p, n)
+		x23 := abiRow[float64](in23, p, n)
+		x24 := abiRow[float64](in24, p, n)
+		x25 := abiRow[float64](in25, p, n)
+		x26 := abiRow[float64](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := e[i] == 0
+			t4 := f[i] - g[i]
+			t5 := t4 * h[i]
+			t6 := x8[i] == 0
+			t7 := -c[i]
+			t8 := t7+t7 == 0
+			t9 := t4 * x9[i]
+			t10 := x10[i] == 0
+			t11 := x12[i] == 0
+			t12 := t4 * x13[i]
+			t13 := x14[i] == 0
+			t14 := t4 * x15[i]
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := t4 * x17[i]
+			t18 := x16[i]+x16[i] == 0
+			t19 := t4 * x18[i]
+			t20 := t4 * x21[i]
+			t21 := t4 * x22[i]
+			t22 := t4 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, d[i]))) + (abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t5+t5)))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, t9+t9)))) + abiSelect(t10, 0, abiSelect(t1, 0, abiSelect(t8, 0, x11[i])))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, t12+t12)))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t14+t14)))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, t17+t17)))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t18, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t10, 0, abiSelect(t16, 0, x19[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, x20[i]))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t18, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_069fab39442bb3b440c3a11a + select(x23[i] == 0, 0, select(b[i] == 0, 0, (d[i] - e[i]) * x24[i] + (d[i] - e[i]) * x24[i])) + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
+func map_schnet_tangent_grad45_gssgosgsosososgssssssssssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		x18 := abiRow[float32](in18, p, n)
+		x19 := abiRow[float32](in19, p, n)
+		x20 := abiRow[float32](in20, p, n)
+		x21 := abiRow[float32](in21, p, n)
+		x22 := abiRow[float32](in22, p, n)
+		x23 := abiRow[float32](in23, p, n)
+		x24 := abiRow[float32](in24, p, n)
+		x25 := abiRow[float32](in25, p, n)
+		x26 := abiRow[float32](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := d[i] - e[i]
+			t4 := t3 * f[i]
+			t5 := g[i] == 0
+			t6 := t3 * h[i]
+			t7 := x8[i] == 0
+			t8 := -c[i]
+			t9 := t8+t8 == 0
+			t10 := t3 * x9[i]
+			t11 := x10[i] == 0
+			t12 := t3 * x11[i]
+			t13 := x12[i] == 0
+			t14 := x14[i] == 0
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := t3 * x17[i]
+			t18 := x16[i]+x16[i] == 0
+			t19 := t3 * x18[i]
+			t20 := t3 * x19[i]
+			t21 := t3 * x20[i]
+			t22 := t3 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t4+t4)))) + (abiSelect(t5, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t6+t6)))) + abiSelect(t7, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, t10+t10)))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t9, 0, x13[i]))) + abiSelect(t14, 0, abiSelect(t1, 0, abiSelect(t2, 0, x15[i]))) + abiSelect(t1, 0, abiSelect(t7, 0, abiSelect(t16, 0, abiSelect(t1, 0, t17+t17)))) + abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t18, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t16, 0, x21[i]))) + abiSelect(t1, 0, abiSelect(t14, 0, abiSelect(t18, 0, x22[i]))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_069fab39442bb3b440c3a11a + select(x23[i] == 0, 0, select(b[i] == 0, 0, (d[i] - e[i]) * x24[i] + (d[i] - e[i]) * x24[i])) + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
+func map_schnet_tangent_grad45_gssgosgsosososgssssssssssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		x18 := abiRow[float64](in18, p, n)
+		x19 := abiRow[float64](in19, p, n)
+		x20 := abiRow[float64](in20, p, n)
+		x21 := abiRow[float64](in21, p, n)
+		x22 := abiRow[float64](in22, p, n)
+		x23 := abiRow[float64](in23, p, n)
+		x24 := abiRow[float64](in24, p, n)
+		x25 := abiRow[float64](in25, p, n)
+		x26 := abiRow[float64](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := d[i] - e[i]
+			t4 := t3 * f[i]
+			t5 := g[i] == 0
+			t6 := t3 * h[i]
+			t7 := x8[i] == 0
+			t8 := -c[i]
+			t9 := t8+t8 == 0
+			t10 := t3 * x9[i]
+			t11 := x10[i] == 0
+			t12 := t3 * x11[i]
+			t13 := x12[i] == 0
+			t14 := x14[i] == 0
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := t3 * x17[i]
+			t18 := x16[i]+x16[i] == 0
+			t19 := t3 * x18[i]
+			t20 := t3 * x19[i]
+			t21 := t3 * x20[i]
+			t22 := t3 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t4+t4)))) + (abiSelect(t5, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t6+t6)))) + abiSelect(t7, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, t10+t10)))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t9, 0, x13[i]))) + abiSelect(t14, 0, abiSelect(t1, 0, abiSelect(t2, 0, x15[i]))) + abiSelect(t1, 0, abiSelect(t7, 0, abiSelect(t16, 0, abiSelect(t1, 0, t17+t17)))) + abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t18, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t16, 0, x21[i]))) + abiSelect(t1, 0, abiSelect(t14, 0, abiSelect(t18, 0, x22[i]))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_7b8a3cd345b1682731b4015a + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((h[i] - x8[i]) * x24[i] + (h[i] - x8[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
+func map_schnet_tangent_grad46_gsssosogosgsosgssssssssssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		x18 := abiRow[float32](in18, p, n)
+		x19 := abiRow[float32](in19, p, n)
+		x20 := abiRow[float32](in20, p, n)
+		x21 := abiRow[float32](in21, p, n)
+		x22 := abiRow[float32](in22, p, n)
+		x23 := abiRow[float32](in23, p, n)
+		x24 := abiRow[float32](in24, p, n)
+		x25 := abiRow[float32](in25, p, n)
+		x26 := abiRow[float32](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := e[i] == 0
+			t4 := -c[i]
+			t5 := t4+t4 == 0
+			t6 := g[i] == 0
+			t7 := h[i] - x8[i]
+			t8 := t7 * x9[i]
+			t9 := x10[i] == 0
+			t10 := t7 * x11[i]
+			t11 := x12[i] == 0
+			t12 := t7 * x13[i]
+			t13 := x14[i] == 0
+			t14 := t7 * x15[i]
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := x16[i]+x16[i] == 0
+			t18 := t7 * x19[i]
+			t19 := t7 * x20[i]
+			t20 := t7 * x21[i]
+			t21 := t7 * x22[i]
+			t22 := t7 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, -d[i]))) + abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t5, 0, -f[i]))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, -(t8+t8))))) + abiSelect(t9, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t10+t10))))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, -(t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t14+t14))))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t16, 0, -x17[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t17, 0, -x18[i]))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t18+t18))))) + abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t17, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t17, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_7b8a3cd345b1682731b4015a + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((h[i] - x8[i]) * x24[i] + (h[i] - x8[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
+func map_schnet_tangent_grad46_gsssosogosgsosgssssssssssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		x18 := abiRow[float64](in18, p, n)
+		x19 := abiRow[float64](in19, p, n)
+		x20 := abiRow[float64](in20, p, n)
+		x21 := abiRow[float64](in21, p, n)
+		x22 := abiRow[float64](in22, p, n)
+		x23 := abiRow[float64](in23, p, n)
+		x24 := abiRow[float64](in24, p, n)
+		x25 := abiRow[float64](in25, p, n)
+		x26 := abiRow[float64](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := e[i] == 0
+			t4 := -c[i]
+			t5 := t4+t4 == 0
+			t6 := g[i] == 0
+			t7 := h[i] - x8[i]
+			t8 := t7 * x9[i]
+			t9 := x10[i] == 0
+			t10 := t7 * x11[i]
+			t11 := x12[i] == 0
+			t12 := t7 * x13[i]
+			t13 := x14[i] == 0
+			t14 := t7 * x15[i]
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := x16[i]+x16[i] == 0
+			t18 := t7 * x19[i]
+			t19 := t7 * x20[i]
+			t20 := t7 * x21[i]
+			t21 := t7 * x22[i]
+			t22 := t7 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, -d[i]))) + abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t5, 0, -f[i]))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, -(t8+t8))))) + abiSelect(t9, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t10+t10))))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, -(t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t14+t14))))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t16, 0, -x17[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t17, 0, -x18[i]))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t18+t18))))) + abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t17, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t17, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_38503b7ef01b583ebfbc36f4 + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((f[i] - g[i]) * x24[i] + (f[i] - g[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
+func map_schnet_tangent_grad47_gsssggososososgssssssssssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		x18 := abiRow[float32](in18, p, n)
+		x19 := abiRow[float32](in19, p, n)
+		x20 := abiRow[float32](in20, p, n)
+		x21 := abiRow[float32](in21, p, n)
+		x22 := abiRow[float32](in22, p, n)
+		x23 := abiRow[float32](in23, p, n)
+		x24 := abiRow[float32](in24, p, n)
+		x25 := abiRow[float32](in25, p, n)
+		x26 := abiRow[float32](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := e[i] == 0
+			t4 := f[i] - g[i]
+			t5 := t4 * h[i]
+			t6 := x8[i] == 0
+			t7 := -c[i]
+			t8 := t7+t7 == 0
+			t9 := t4 * x9[i]
+			t10 := x10[i] == 0
+			t11 := x12[i] == 0
+			t12 := t4 * x13[i]
+			t13 := x14[i] == 0
+			t14 := t4 * x15[i]
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := t4 * x17[i]
+			t18 := x16[i]+x16[i] == 0
+			t19 := t4 * x18[i]
+			t20 := t4 * x21[i]
+			t21 := t4 * x22[i]
+			t22 := t4 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, -d[i]))) + (abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t5+t5))))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, -(t9+t9))))) + abiSelect(t10, 0, abiSelect(t1, 0, abiSelect(t8, 0, -x11[i])))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, -(t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t14+t14))))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t17+t17))))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t10, 0, abiSelect(t16, 0, -x19[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, -x20[i]))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_38503b7ef01b583ebfbc36f4 + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((f[i] - g[i]) * x24[i] + (f[i] - g[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
+func map_schnet_tangent_grad47_gsssggososososgssssssssssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		x18 := abiRow[float64](in18, p, n)
+		x19 := abiRow[float64](in19, p, n)
+		x20 := abiRow[float64](in20, p, n)
+		x21 := abiRow[float64](in21, p, n)
+		x22 := abiRow[float64](in22, p, n)
+		x23 := abiRow[float64](in23, p, n)
+		x24 := abiRow[float64](in24, p, n)
+		x25 := abiRow[float64](in25, p, n)
+		x26 := abiRow[float64](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := e[i] == 0
+			t4 := f[i] - g[i]
+			t5 := t4 * h[i]
+			t6 := x8[i] == 0
+			t7 := -c[i]
+			t8 := t7+t7 == 0
+			t9 := t4 * x9[i]
+			t10 := x10[i] == 0
+			t11 := x12[i] == 0
+			t12 := t4 * x13[i]
+			t13 := x14[i] == 0
+			t14 := t4 * x15[i]
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := t4 * x17[i]
+			t18 := x16[i]+x16[i] == 0
+			t19 := t4 * x18[i]
+			t20 := t4 * x21[i]
+			t21 := t4 * x22[i]
+			t22 := t4 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, -d[i]))) + (abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t5+t5))))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, -(t9+t9))))) + abiSelect(t10, 0, abiSelect(t1, 0, abiSelect(t8, 0, -x11[i])))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, -(t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t14+t14))))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t17+t17))))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t10, 0, abiSelect(t16, 0, -x19[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, -x20[i]))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_7171decd009710487550d3ea + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((d[i] - e[i]) * x24[i] + (d[i] - e[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
+func map_schnet_tangent_grad48_gssgosgsosososgssssssssssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		x18 := abiRow[float32](in18, p, n)
+		x19 := abiRow[float32](in19, p, n)
+		x20 := abiRow[float32](in20, p, n)
+		x21 := abiRow[float32](in21, p, n)
+		x22 := abiRow[float32](in22, p, n)
+		x23 := abiRow[float32](in23, p, n)
+		x24 := abiRow[float32](in24, p, n)
+		x25 := abiRow[float32](in25, p, n)
+		x26 := abiRow[float32](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := d[i] - e[i]
+			t4 := t3 * f[i]
+			t5 := g[i] == 0
+			t6 := t3 * h[i]
+			t7 := x8[i] == 0
+			t8 := -c[i]
+			t9 := t8+t8 == 0
+			t10 := t3 * x9[i]
+			t11 := x10[i] == 0
+			t12 := t3 * x11[i]
+			t13 := x12[i] == 0
+			t14 := x14[i] == 0
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := t3 * x17[i]
+			t18 := x16[i]+x16[i] == 0
+			t19 := t3 * x18[i]
+			t20 := t3 * x19[i]
+			t21 := t3 * x20[i]
+			t22 := t3 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t4+t4))))) + (abiSelect(t5, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t6+t6))))) + abiSelect(t7, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, -(t10+t10))))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, -(t12+t12)))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t9, 0, -x13[i]))) + abiSelect(t14, 0, abiSelect(t1, 0, abiSelect(t2, 0, -x15[i]))) + abiSelect(t1, 0, abiSelect(t7, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t17+t17))))) + abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t16, 0, -x21[i]))) + abiSelect(t1, 0, abiSelect(t14, 0, abiSelect(t18, 0, -x22[i]))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+		}
+	}
+}
+
+// out[i] = formula_7171decd009710487550d3ea + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((d[i] - e[i]) * x24[i] + (d[i] - e[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
+func map_schnet_tangent_grad48_gssgosgsosososgssssssssssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		x18 := abiRow[float64](in18, p, n)
+		x19 := abiRow[float64](in19, p, n)
+		x20 := abiRow[float64](in20, p, n)
+		x21 := abiRow[float64](in21, p, n)
+		x22 := abiRow[float64](in22, p, n)
+		x23 := abiRow[float64](in23, p, n)
+		x24 := abiRow[float64](in24, p, n)
+		x25 := abiRow[float64](in25, p, n)
+		x26 := abiRow[float64](in26, p, n)
+		for i := range out {
+			t0 := a[i] == 0
+			t1 := b[i] == 0
+			t2 := c[i]+c[i] == 0
+			t3 := d[i] - e[i]
+			t4 := t3 * f[i]
+			t5 := g[i] == 0
+			t6 := t3 * h[i]
+			t7 := x8[i] == 0
+			t8 := -c[i]
+			t9 := t8+t8 == 0
+			t10 := t3 * x9[i]
+			t11 := x10[i] == 0
+			t12 := t3 * x11[i]
+			t13 := x12[i] == 0
+			t14 := x14[i] == 0
+			t15 := -x16[i]
+			t16 := t15+t15 == 0
+			t17 := t3 * x17[i]
+			t18 := x16[i]+x16[i] == 0
+			t19 := t3 * x18[i]
+			t20 := t3 * x19[i]
+			t21 := t3 * x20[i]
+			t22 := t3 * x24[i]
+			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t4+t4))))) + (abiSelect(t5, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t6+t6))))) + abiSelect(t7, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, -(t10+t10))))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, -(t12+t12)))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t9, 0, -x13[i]))) + abiSelect(t14, 0, abiSelect(t1, 0, abiSelect(t2, 0, -x15[i]))) + abiSelect(t1, 0, abiSelect(t7, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t17+t17))))) + abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t16, 0, -x21[i]))) + abiSelect(t1, 0, abiSelect(t14, 0, abiSelect(t18, 0, -x22[i]))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+		}
+	}
+}
+
+// out[i] = a[i] + (select(b == 0, 0, select(select(c == 0, 0, d[i]) == 0, 0, neg(e[i]))) + select(neg(select(c == 0, 0, d[i])) == 0, 0, neg(f[i])) + select(select(c == 0, 0, g[i]) + select(h == 0, 0, x8[i]) == 0, 0, neg(x9[i]))), for each edge.
+func map_schnet_tangent_grad50_ssssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiAt[float32](in1, p)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiAt[float32](in7, p)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, p, n)
+		t0 := b == 0
+		t1 := c == 0
+		t2 := h == 0
+		for i := range out {
+			t3 := abiSelect(t1, 0, d[i])
+			out[i] = a[i] + (abiSelect(t0, 0, abiSelect(t3 == 0, 0, -e[i])) + abiSelect(-t3 == 0, 0, -f[i]) + abiSelect(abiSelect(t1, 0, g[i])+abiSelect(t2, 0, x8[i]) == 0, 0, -x9[i]))
+		}
+	}
+}
+
+// out[i] = a[i] + (select(b == 0, 0, select(select(c == 0, 0, d[i]) == 0, 0, neg(e[i]))) + select(neg(select(c == 0, 0, d[i])) == 0, 0, neg(f[i])) + select(select(c == 0, 0, g[i]) + select(h == 0, 0, x8[i]) == 0, 0, neg(x9[i]))), for each edge.
+func map_schnet_tangent_grad50_ssssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiAt[float64](in1, p)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiAt[float64](in7, p)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, p, n)
+		t0 := b == 0
+		t1 := c == 0
+		t2 := h == 0
+		for i := range out {
+			t3 := abiSelect(t1, 0, d[i])
+			out[i] = a[i] + (abiSelect(t0, 0, abiSelect(t3 == 0, 0, -e[i])) + abiSelect(-t3 == 0, 0, -f[i]) + abiSelect(abiSelect(t1, 0, g[i])+abiSelect(t2, 0, x8[i]) == 0, 0, -x9[i]))
+		}
+	}
+}
+
+// out[i] = neg((a - b[i]) * (c[i] * d[i]) * -10 + (a - b[i]) * -10 * (c[i] * d[i])) + select(e == 0, 0, (a - b[i]) * (d[i] * e) * -10 + (a - b[i]) * -10 * (d[i] * e)), for each edge.
+func map_schnet_tangent_grad53_gsssg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiAt[float32](in0, abiLookup[int32](in0, p))
 		b := abiRow[float32](in1, p, n)
 		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, abiLookup[int32](in3, p))
-		e := abiRow[float32](in4, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiAt[float32](in4, abiLookup[int32](in4, p))
+		t0 := e == 0
 		for i := range out {
-			t0 := a - b[i]
-			t1 := -c[i] + d
-			out[i] = (t0*-10*t1 + t1*-10*t0) * e[i]
+			t1 := a - b[i]
+			t2 := c[i] * d[i]
+			t3 := t1 * -10
+			t4 := d[i] * e
+			out[i] = -(t1*t2*-10 + t3*t2) + abiSelect(t0, 0, t1*t4*-10+t3*t4)
 		}
 	}
 }
 
-// out[i] = ((a - b[i]) * -10 * (neg(c[i]) + d) + (neg(c[i]) + d) * -10 * (a - b[i])) * e[i], for each edge.
-func map_schnet_tangent_vector4_gssgs_f64_int32(args *abiArgs) {
+// out[i] = neg((a - b[i]) * (c[i] * d[i]) * -10 + (a - b[i]) * -10 * (c[i] * d[i])) + select(e == 0, 0, (a - b[i]) * (d[i] * e) * -10 + (a - b[i]) * -10 * (d[i] * e)), for each edge.
+func map_schnet_tangent_grad53_gsssg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiAt[float64](in0, abiLookup[int32](in0, p))
 		b := abiRow[float64](in1, p, n)
 		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, abiLookup[int32](in3, p))
-		e := abiRow[float64](in4, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiAt[float64](in4, abiLookup[int32](in4, p))
+		t0 := e == 0
 		for i := range out {
-			t0 := a - b[i]
-			t1 := -c[i] + d
-			out[i] = (t0*-10*t1 + t1*-10*t0) * e[i]
+			t1 := a - b[i]
+			t2 := c[i] * d[i]
+			t3 := t1 * -10
+			t4 := d[i] * e
+			out[i] = -(t1*t2*-10 + t3*t2) + abiSelect(t0, 0, t1*t4*-10+t3*t4)
 		}
 	}
 }
 
-// out[i] = sum of select(exceeds(a, b), (c[i] + d[i]) * (select(e[i] < 0, exp(neg(abs(e[i]))), 1) / (exp(neg(abs(e[i]))) + 1)) * (f[i] * g) + f[i] * h * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges.
-func sum_schnet_tangent_d0_sgsssggg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = sum of select(exceeds(a, b), select(c == 0, 0, d[i] * c * (max(e[i], 0) + smalllog1p(f[i]))), 0) + select(exceeds(a, b), select(g[i] + h[i] == 0, 0, (g[i] + h[i]) * x8 * (d[i] * (select(e[i] < 0, f[i], 1) / (f[i] + 1)))), 0), over each row's edges.
+func sum_schnet_tangent_grad54_sgggssssg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
@@ -6470,16 +7756,18 @@ func sum_schnet_tangent_d0_sgsssggg_f32_int32(args *abiArgs) {
 		for p := begin; p < int(end); p++ {
 			a := abiAt[float32](in0, p)
 			b := abiAt[float32](in1, abiLookup[int32](in1, p))
-			c := abiRow[float32](in2, p, n)
-			d := abiRow[float32](in3, p, n)
+			c := abiAt[float32](in2, abiLookup[int32](in2, p))
+			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 			e := abiRow[float32](in4, p, n)
-			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-			g := abiAt[float32](in6, abiLookup[int32](in6, p))
-			h := abiAt[float32](in7, abiLookup[int32](in7, p))
+			f := abiRow[float32](in5, p, n)
+			g := abiRow[float32](in6, p, n)
+			h := abiRow[float32](in7, p, n)
+			x8 := abiAt[float32](in8, abiLookup[int32](in8, p))
 			t0 := !(a <= b)
+			t1 := c == 0
 			for i := range out {
-				t1 := abiExp(-abiAbs(e[i]))
-				out[i] += abiSelect(t0, (c[i]+d[i])*(abiSelect(e[i] < 0, t1, 1)/(t1+1))*(f[i]*g)+f[i]*h*(abiGreatest(e[i], 0)+abiLog1p(t1)), 0)
+				t2 := g[i] + h[i]
+				out[i] += abiSelect(t0, abiSelect(t1, 0, d[i]*c*(abiGreatest(e[i], 0)+abiLog1p(f[i]))), 0) + abiSelect(t0, abiSelect(t2 == 0, 0, t2*x8*(d[i]*(abiSelect(e[i] < 0, f[i], 1)/(f[i]+1)))), 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -6487,9 +7775,9 @@ func sum_schnet_tangent_d0_sgsssggg_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(exceeds(a, b), (c[i] + d[i]) * (select(e[i] < 0, exp(neg(abs(e[i]))), 1) / (exp(neg(abs(e[i]))) + 1)) * (f[i] * g) + f[i] * h * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges.
-func sum_schnet_tangent_d0_sgsssggg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = sum of select(exceeds(a, b), select(c == 0, 0, d[i] * c * (max(e[i], 0) + smalllog1p(f[i]))), 0) + select(exceeds(a, b), select(g[i] + h[i] == 0, 0, (g[i] + h[i]) * x8 * (d[i] * (select(e[i] < 0, f[i], 1) / (f[i] + 1)))), 0), over each row's edges.
+func sum_schnet_tangent_grad54_sgggssssg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float64](out0, row, n)
@@ -6497,85 +7785,53 @@ func sum_schnet_tangent_d0_sgsssggg_f64_int32(args *abiArgs) {
 		for p := begin; p < int(end); p++ {
 			a := abiAt[float64](in0, p)
 			b := abiAt[float64](in1, abiLookup[int32](in1, p))
-			c := abiRow[float64](in2, p, n)
-			d := abiRow[float64](in3, p, n)
-			e := abiRow[float64](in4, p, n)
-			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-			g := abiAt[float64](in6, abiLookup[int32](in6, p))
-			h := abiAt[float64](in7, abiLookup[int32](in7, p))
-			t0 := !(a <= b)
-			for i := range out {
-				t1 := abiExp(-abiAbs(e[i]))
-				out[i] += abiSelect(t0, (c[i]+d[i])*(abiSelect(e[i] < 0, t1, 1)/(t1+1))*(f[i]*g)+f[i]*h*(abiGreatest(e[i], 0)+abiLog1p(t1)), 0)
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 0, c, 0) + (select(a[i] == 0, d, 0) + select(a[i] == 1, e, 0) + select(a[i] == 2, f, 0)) + select(a[i] == 1, g, 0) + select(a[i] == 2, h, 0)) + select(a[i] == 1, x8, 0) + select(a[i] == 2, x9, 0), over each row's edges.
-func sum_schnet_tangent_d1_sggggggggg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, p, n)
-			b := abiAt[float32](in1, abiLookup[int32](in1, p))
-			c := abiAt[float32](in2, abiLookup[int32](in2, p))
-			d := abiAt[float32](in3, abiLookup[int32](in3, p))
-			e := abiAt[float32](in4, abiLookup[int32](in4, p))
-			f := abiAt[float32](in5, abiLookup[int32](in5, p))
-			g := abiAt[float32](in6, abiLookup[int32](in6, p))
-			h := abiAt[float32](in7, abiLookup[int32](in7, p))
-			x8 := abiAt[float32](in8, abiLookup[int32](in8, p))
-			x9 := abiAt[float32](in9, abiLookup[int32](in9, p))
-			for i := range out {
-				t0 := a[i] == 0
-				t1 := a[i] == 1
-				t2 := a[i] == 2
-				out[i] += abiSelect(t0, b, 0) + (abiSelect(t0, c, 0) + (abiSelect(t0, d, 0) + abiSelect(t1, e, 0) + abiSelect(t2, f, 0)) + abiSelect(t1, g, 0) + abiSelect(t2, h, 0)) + abiSelect(t1, x8, 0) + abiSelect(t2, x9, 0)
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 0, c, 0) + (select(a[i] == 0, d, 0) + select(a[i] == 1, e, 0) + select(a[i] == 2, f, 0)) + select(a[i] == 1, g, 0) + select(a[i] == 2, h, 0)) + select(a[i] == 1, x8, 0) + select(a[i] == 2, x9, 0), over each row's edges.
-func sum_schnet_tangent_d1_sggggggggg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, p, n)
-			b := abiAt[float64](in1, abiLookup[int32](in1, p))
 			c := abiAt[float64](in2, abiLookup[int32](in2, p))
-			d := abiAt[float64](in3, abiLookup[int32](in3, p))
-			e := abiAt[float64](in4, abiLookup[int32](in4, p))
-			f := abiAt[float64](in5, abiLookup[int32](in5, p))
-			g := abiAt[float64](in6, abiLookup[int32](in6, p))
-			h := abiAt[float64](in7, abiLookup[int32](in7, p))
+			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float64](in4, p, n)
+			f := abiRow[float64](in5, p, n)
+			g := abiRow[float64](in6, p, n)
+			h := abiRow[float64](in7, p, n)
 			x8 := abiAt[float64](in8, abiLookup[int32](in8, p))
-			x9 := abiAt[float64](in9, abiLookup[int32](in9, p))
+			t0 := !(a <= b)
+			t1 := c == 0
 			for i := range out {
-				t0 := a[i] == 0
-				t1 := a[i] == 1
-				t2 := a[i] == 2
-				out[i] += abiSelect(t0, b, 0) + (abiSelect(t0, c, 0) + (abiSelect(t0, d, 0) + abiSelect(t1, e, 0) + abiSelect(t2, f, 0)) + abiSelect(t1, g, 0) + abiSelect(t2, h, 0)) + abiSelect(t1, x8, 0) + abiSelect(t2, x9, 0)
+				t2 := g[i] + h[i]
+				out[i] += abiSelect(t0, abiSelect(t1, 0, d[i]*c*(abiGreatest(e[i], 0)+abiLog1p(f[i]))), 0) + abiSelect(t0, abiSelect(t2 == 0, 0, t2*x8*(d[i]*(abiSelect(e[i] < 0, f[i], 1)/(f[i]+1)))), 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
 		begin = int(end)
+	}
+}
+
+// out[i] = a[i] + b[i], for each edge.
+func map_schnet_tangent_grad57_f32_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		for i := range out {
+			out[i] = a[i] + b[i]
+		}
+	}
+}
+
+// out[i] = a[i] + b[i], for each edge.
+func map_schnet_tangent_grad57_f64_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		for i := range out {
+			out[i] = a[i] + b[i]
+		}
 	}
 }
 
 // out[i] = sum of (a[i] + b[i]) * c, over each row's edges.
-func sum_rgcn_tangent_out2_sso_f32_int32(args *abiArgs) {
+func sum_rgcn_tangent_out3_sso_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -6595,7 +7851,7 @@ func sum_rgcn_tangent_out2_sso_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of (a[i] + b[i]) * c, over each row's edges.
-func sum_rgcn_tangent_out2_sso_f64_int32(args *abiArgs) {
+func sum_rgcn_tangent_out3_sso_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -6614,8 +7870,8 @@ func sum_rgcn_tangent_out2_sso_f64_int32(args *abiArgs) {
 	}
 }
 
-// out = sum((a[i] * b[i] + c[i] * d[i]) * e[i] + d[i] * b[i] * f[i]), for each edge.
-func map_distmult_tangent_out2_ggggoo_f32_int32(args *abiArgs) {
+// out = sum(a[i] * (b[i] * c[i]) + d[i] * (e[i] * c[i]) + d[i] * a[i] * f[i]), for each edge.
+func map_distmult_tangent_out0_ggoggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -6627,7 +7883,7 @@ func map_distmult_tangent_out2_ggggoo_f32_int32(args *abiArgs) {
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 		var sum0 float32
 		for i := range n {
-			sum0 += (a[i]*b[i]+c[i]*d[i])*e[i] + d[i]*b[i]*f[i]
+			sum0 += a[i]*(b[i]*c[i]) + d[i]*(e[i]*c[i]) + d[i]*a[i]*f[i]
 		}
 		for i := range out {
 			out[i] = sum0
@@ -6635,8 +7891,8 @@ func map_distmult_tangent_out2_ggggoo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out = sum((a[i] * b[i] + c[i] * d[i]) * e[i] + d[i] * b[i] * f[i]), for each edge.
-func map_distmult_tangent_out2_ggggoo_f64_int32(args *abiArgs) {
+// out = sum(a[i] * (b[i] * c[i]) + d[i] * (e[i] * c[i]) + d[i] * a[i] * f[i]), for each edge.
+func map_distmult_tangent_out0_ggoggo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -6648,7 +7904,7 @@ func map_distmult_tangent_out2_ggggoo_f64_int32(args *abiArgs) {
 		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
 		var sum0 float64
 		for i := range n {
-			sum0 += (a[i]*b[i]+c[i]*d[i])*e[i] + d[i]*b[i]*f[i]
+			sum0 += a[i]*(b[i]*c[i]) + d[i]*(e[i]*c[i]) + d[i]*a[i]*f[i]
 		}
 		for i := range out {
 			out[i] = sum0
@@ -6656,8 +7912,52 @@ func map_distmult_tangent_out2_ggggoo_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] + (b[i] * (c[i] * d) + e[i] * (f[i] * d)), for each edge.
-func map_distmult_tangent_all_d_relation2_ggoggo_f32_int32(args *abiArgs) {
+// out[i] = sum of a[i] * (b[i] * c) + d[i] * e[i] * c, over each row's edges.
+func sum_distmult_tangent_grad0_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiAt[float32](in2, abiLookup[int32](in2, p))
+			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			for i := range out {
+				out[i] += a[i]*(b[i]*c) + d[i]*e[i]*c
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * (b[i] * c) + d[i] * e[i] * c, over each row's edges.
+func sum_distmult_tangent_grad0_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiAt[float64](in2, abiLookup[int32](in2, p))
+			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			for i := range out {
+				out[i] += a[i]*(b[i]*c) + d[i]*e[i]*c
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = a[i] + (b[i] * (c[i] * d) + e[i] * f[i] * d), for each edge.
+func map_distmult_tangent_grad1_ggoggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
@@ -6668,13 +7968,13 @@ func map_distmult_tangent_all_d_relation2_ggoggo_f32_int32(args *abiArgs) {
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
 		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
 		for i := range out {
-			out[i] = a[i] + (b[i]*(c[i]*d) + e[i]*(f[i]*d))
+			out[i] = a[i] + (b[i]*(c[i]*d) + e[i]*f[i]*d)
 		}
 	}
 }
 
-// out[i] = a[i] + (b[i] * (c[i] * d) + e[i] * (f[i] * d)), for each edge.
-func map_distmult_tangent_all_d_relation2_ggoggo_f64_int32(args *abiArgs) {
+// out[i] = a[i] + (b[i] * (c[i] * d) + e[i] * f[i] * d), for each edge.
+func map_distmult_tangent_grad1_ggoggo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, abiLookup[int32](out0, p), n)
@@ -6685,57 +7985,13 @@ func map_distmult_tangent_all_d_relation2_ggoggo_f64_int32(args *abiArgs) {
 		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
 		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
 		for i := range out {
-			out[i] = a[i] + (b[i]*(c[i]*d) + e[i]*(f[i]*d))
+			out[i] = a[i] + (b[i]*(c[i]*d) + e[i]*f[i]*d)
 		}
-	}
-}
-
-// out[i] = sum of (a[i] * b[i] + c[i] * d[i]) * e, over each row's edges.
-func sum_distmult_tangent_d2_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			e := abiAt[float32](in4, abiLookup[int32](in4, p))
-			for i := range out {
-				out[i] += (a[i]*b[i] + c[i]*d[i]) * e
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of (a[i] * b[i] + c[i] * d[i]) * e, over each row's edges.
-func sum_distmult_tangent_d2_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-			e := abiAt[float64](in4, abiLookup[int32](in4, p))
-			for i := range out {
-				out[i] += (a[i]*b[i] + c[i]*d[i]) * e
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
 	}
 }
 
 // out[i] = sum of a[i] * (b[i] * c) + d[i] * (e[i] * c), over each row's edges.
-func sum_distmult_tangent_d0_f32_int32(args *abiArgs) {
+func sum_distmult_tangent_grad2_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -6757,7 +8013,7 @@ func sum_distmult_tangent_d0_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * (b[i] * c) + d[i] * (e[i] * c), over each row's edges.
-func sum_distmult_tangent_d0_f64_int32(args *abiArgs) {
+func sum_distmult_tangent_grad2_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -6778,7 +8034,7 @@ func sum_distmult_tangent_d0_f64_int32(args *abiArgs) {
 	}
 }
 
-// out = sum(select(select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)) == 0, 0, formula_80a2f836728f1b4f23894b50)), for each edge.
+// out = sum(formula_85d6ca8f8a2359d51000fac3 + select(select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)) == 0, 0, formula_6c5a97654f75ad5bb776aaf1) + formula_950f9c07ffbf25303efb9e35 + formula_cd27ca3701b8cf4d174f83a6), for each edge.
 func map_rotate_tangent_out2_ggggoogggoo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -6803,9 +8059,12 @@ func map_rotate_tangent_out2_ggggoogggoo_f32_int32(args *abiArgs) {
 			t5 := abiGreatest(t2, t4)
 			t6 := abiLeast(t2, t4) / t5
 			t7 := abiSelect(t2 == float32(math.Inf(1)), t2, abiSelect(t4 == float32(math.Inf(1)), t4, abiSelect(t5 == 0, 0, t5*abiSqrt(t6*t6+1))))
-			t8 := g[i] * b[i]
-			t9 := -float32(g[i] * d[i])
-			sum0 += abiSelect(t7 == 0, 0, t3/t7*(a[i]*t8+h[i]*d[i]+(x8[i]*b[i]+c[i]*t9)+-x9[i])+t1/t7*(h[i]*b[i]+a[i]*t9+-(c[i]*t8+x8[i]*d[i])+-x10[i]))
+			t8 := t7 == 0
+			t9 := t3 / t7
+			t10 := t9 * g[i]
+			t11 := t1 / t7
+			t12 := t11 * g[i]
+			sum0 += abiSelect(t8, 0, b[i]*(t10*a[i]+c[i]*-t12)+-float32(d[i]*(t10*c[i]+t12*a[i]))) + abiSelect(t8, 0, t9*h[i]*d[i]+t11*h[i]*b[i]) + abiSelect(t8, 0, t9*x8[i]*b[i]+d[i]*-float32(t11*x8[i])) + abiSelect(t8, 0, -float32(t11*x9[i])) + abiSelect(t8, 0, -float32(t9*x10[i]))
 		}
 		for i := range out {
 			out[i] = sum0
@@ -6813,7 +8072,7 @@ func map_rotate_tangent_out2_ggggoogggoo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out = sum(select(select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)) == 0, 0, formula_80a2f836728f1b4f23894b50)), for each edge.
+// out = sum(formula_85d6ca8f8a2359d51000fac3 + select(select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)) == 0, 0, formula_6c5a97654f75ad5bb776aaf1) + formula_950f9c07ffbf25303efb9e35 + formula_cd27ca3701b8cf4d174f83a6), for each edge.
 func map_rotate_tangent_out2_ggggoogggoo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
@@ -6838,9 +8097,12 @@ func map_rotate_tangent_out2_ggggoogggoo_f64_int32(args *abiArgs) {
 			t5 := abiGreatest(t2, t4)
 			t6 := abiLeast(t2, t4) / t5
 			t7 := abiSelect(t2 == float64(math.Inf(1)), t2, abiSelect(t4 == float64(math.Inf(1)), t4, abiSelect(t5 == 0, 0, t5*abiSqrt(t6*t6+1))))
-			t8 := g[i] * b[i]
-			t9 := -float64(g[i] * d[i])
-			sum0 += abiSelect(t7 == 0, 0, t3/t7*(a[i]*t8+h[i]*d[i]+(x8[i]*b[i]+c[i]*t9)+-x9[i])+t1/t7*(h[i]*b[i]+a[i]*t9+-(c[i]*t8+x8[i]*d[i])+-x10[i]))
+			t8 := t7 == 0
+			t9 := t3 / t7
+			t10 := t9 * g[i]
+			t11 := t1 / t7
+			t12 := t11 * g[i]
+			sum0 += abiSelect(t8, 0, b[i]*(t10*a[i]+c[i]*-t12)+-float64(d[i]*(t10*c[i]+t12*a[i]))) + abiSelect(t8, 0, t9*h[i]*d[i]+t11*h[i]*b[i]) + abiSelect(t8, 0, t9*x8[i]*b[i]+d[i]*-float64(t11*x8[i])) + abiSelect(t8, 0, -float64(t11*x9[i])) + abiSelect(t8, 0, -float64(t9*x10[i]))
 		}
 		for i := range out {
 			out[i] = sum0
@@ -6849,7 +8111,7 @@ func map_rotate_tangent_out2_ggggoogggoo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i], for each edge.
-func map_rotate_tangent_part6_ggggos_f32_int32(args *abiArgs) {
+func map_rotate_tangent_grad3_gogogs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6866,7 +8128,7 @@ func map_rotate_tangent_part6_ggggos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i], for each edge.
-func map_rotate_tangent_part6_ggggos_f64_int32(args *abiArgs) {
+func map_rotate_tangent_grad3_gogogs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6882,8 +8144,74 @@ func map_rotate_tangent_part6_ggggos_f64_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = neg(a[i] * neg(b) / c[i] * d[i]), for each edge.
+func map_rotate_tangent_grad4_ggss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float32](in1, abiLookup[int32](in1, p))
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		t0 := -b
+		for i := range out {
+			out[i] = -float32(a[i] * t0 / c[i] * d[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i] * neg(b) / c[i] * d[i]), for each edge.
+func map_rotate_tangent_grad4_ggss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float64](in1, abiLookup[int32](in1, p))
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		t0 := -b
+		for i := range out {
+			out[i] = -float64(a[i] * t0 / c[i] * d[i])
+		}
+	}
+}
+
+// out[i] = a[i] * neg(b) / c[i] + d[i] * e[i], for each edge.
+func map_rotate_tangent_grad5_ggsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float32](in1, abiLookup[int32](in1, p))
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		t0 := -b
+		for i := range out {
+			out[i] = a[i]*t0/c[i] + d[i]*e[i]
+		}
+	}
+}
+
+// out[i] = a[i] * neg(b) / c[i] + d[i] * e[i], for each edge.
+func map_rotate_tangent_grad5_ggsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float64](in1, abiLookup[int32](in1, p))
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		t0 := -b
+		for i := range out {
+			out[i] = a[i]*t0/c[i] + d[i]*e[i]
+		}
+	}
+}
+
 // out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i], for each edge.
-func map_rotate_tangent_part7_ggggos_f32_int32(args *abiArgs) {
+func map_rotate_tangent_grad6_gogogs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6900,7 +8228,7 @@ func map_rotate_tangent_part7_ggggos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i], for each edge.
-func map_rotate_tangent_part7_ggggos_f64_int32(args *abiArgs) {
+func map_rotate_tangent_grad6_gogogs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6916,9 +8244,373 @@ func map_rotate_tangent_part7_ggggos_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = (a[i] * (b[i] * c[i]) + d[i] * e[i] + (f[i] * c[i] + g[i] * neg(b[i] * e[i])) + neg(h[i])) * x8 / x9[i], for each edge.
-func map_rotate_tangent_part8_gggggggogs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+// out[i] = neg(a[i] * b * c[i] / d[i] * e[i]) + neg(c[i] * neg(f[i] * b) / d[i] * g[i]), for each edge.
+func map_rotate_tangent_grad7_ggossgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float32](in1, abiLookup[int32](in1, p))
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		for i := range out {
+			out[i] = -float32(a[i]*b*c[i]/d[i]*e[i]) + -float32(c[i]*-float32(f[i]*b)/d[i]*g[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i] * b * c[i] / d[i] * e[i]) + neg(c[i] * neg(f[i] * b) / d[i] * g[i]), for each edge.
+func map_rotate_tangent_grad7_ggossgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float64](in1, abiLookup[int32](in1, p))
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		for i := range out {
+			out[i] = -float64(a[i]*b*c[i]/d[i]*e[i]) + -float64(c[i]*-float64(f[i]*b)/d[i]*g[i])
+		}
+	}
+}
+
+// out[i] = a[i] * b * c[i] / d[i] + e[i] * f[i], for each edge.
+func map_rotate_tangent_grad8_ggosss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float32](in1, abiLookup[int32](in1, p))
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		for i := range out {
+			out[i] = a[i]*b*c[i]/d[i] + e[i]*f[i]
+		}
+	}
+}
+
+// out[i] = a[i] * b * c[i] / d[i] + e[i] * f[i], for each edge.
+func map_rotate_tangent_grad8_ggosss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float64](in1, abiLookup[int32](in1, p))
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		for i := range out {
+			out[i] = a[i]*b*c[i]/d[i] + e[i]*f[i]
+		}
+	}
+}
+
+// out[i] = a[i] * neg(b[i] * c) / d[i] + e[i] * f[i], for each edge.
+func map_rotate_tangent_grad9_oggsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float32](in2, abiLookup[int32](in2, p))
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		for i := range out {
+			out[i] = a[i]*-float32(b[i]*c)/d[i] + e[i]*f[i]
+		}
+	}
+}
+
+// out[i] = a[i] * neg(b[i] * c) / d[i] + e[i] * f[i], for each edge.
+func map_rotate_tangent_grad9_oggsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float64](in2, abiLookup[int32](in2, p))
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		for i := range out {
+			out[i] = a[i]*-float64(b[i]*c)/d[i] + e[i]*f[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * c * d[i] + e[i] * neg(c) * f[i]) / g[i], for each edge.
+func map_rotate_tangent_grad10_gggogos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float32](in2, abiLookup[int32](in2, p))
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		t0 := -c
+		for i := range out {
+			out[i] = a[i] * (b[i]*c*d[i] + e[i]*t0*f[i]) / g[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * c * d[i] + e[i] * neg(c) * f[i]) / g[i], for each edge.
+func map_rotate_tangent_grad10_gggogos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float64](in2, abiLookup[int32](in2, p))
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		t0 := -c
+		for i := range out {
+			out[i] = a[i] * (b[i]*c*d[i] + e[i]*t0*f[i]) / g[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * neg(c) * d[i] + neg(e[i] * c * f[i])) / g[i], for each edge.
+func map_rotate_tangent_grad11_gggogos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float32](in2, abiLookup[int32](in2, p))
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		t0 := -c
+		for i := range out {
+			out[i] = a[i] * (b[i]*t0*d[i] + -float32(e[i]*c*f[i])) / g[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * neg(c) * d[i] + neg(e[i] * c * f[i])) / g[i], for each edge.
+func map_rotate_tangent_grad11_gggogos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float64](in2, abiLookup[int32](in2, p))
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		t0 := -c
+		for i := range out {
+			out[i] = a[i] * (b[i]*t0*d[i] + -float64(e[i]*c*f[i])) / g[i]
+		}
+	}
+}
+
+// out[i] = neg(a[i] * b * c[i] / d[i] * e[i]) + neg(f[i] * b * c[i] / d[i] * g[i]), for each edge.
+func map_rotate_tangent_grad12_ggossgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float32](in1, abiLookup[int32](in1, p))
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		for i := range out {
+			out[i] = -float32(a[i]*b*c[i]/d[i]*e[i]) + -float32(f[i]*b*c[i]/d[i]*g[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i] * b * c[i] / d[i] * e[i]) + neg(f[i] * b * c[i] / d[i] * g[i]), for each edge.
+func map_rotate_tangent_grad12_ggossgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float64](in1, abiLookup[int32](in1, p))
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		for i := range out {
+			out[i] = -float64(a[i]*b*c[i]/d[i]*e[i]) + -float64(f[i]*b*c[i]/d[i]*g[i])
+		}
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, b[i] * (c[i] * d[i]) + e[i] * f[i]) + select(a[i] == 0, 0, e[i] * (g[i] * h[i]) + b[i] * x8[i]) + select(a[i] == 0, 0, e[i] * x9[i] + b[i] * x10[i]) + select(a[i] == 0, 0, b[i] * (x11[i] + d[i] * (neg(x11[i] * d[i]) + neg(x12[i] * h[i]))) + (e[i] * (x12[i] + h[i] * (neg(x11[i] * d[i]) + neg(x12[i] * h[i]))) + (b[i] * x13 * (x14[i] * h[i]) + x14[i] * d[i] * (e[i] * neg(x13))))) + select(a[i] == 0, 0, e[i] * x15[i] + b[i] * x16[i]), over each row's edges.
+func sum_rotate_tangent_grad13_sgssgssssssssggss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, p, n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, p, n)
+			d := abiRow[float32](in3, p, n)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float32](in5, p, n)
+			g := abiRow[float32](in6, p, n)
+			h := abiRow[float32](in7, p, n)
+			x8 := abiRow[float32](in8, p, n)
+			x9 := abiRow[float32](in9, p, n)
+			x10 := abiRow[float32](in10, p, n)
+			x11 := abiRow[float32](in11, p, n)
+			x12 := abiRow[float32](in12, p, n)
+			x13 := abiAt[float32](in13, abiLookup[int32](in13, p))
+			x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+			x15 := abiRow[float32](in15, p, n)
+			x16 := abiRow[float32](in16, p, n)
+			t0 := -x13
+			for i := range out {
+				t1 := a[i] == 0
+				t2 := -float32(x11[i]*d[i]) + -float32(x12[i]*h[i])
+				out[i] += abiSelect(t1, 0, b[i]*(c[i]*d[i])+e[i]*f[i]) + abiSelect(t1, 0, e[i]*(g[i]*h[i])+b[i]*x8[i]) + abiSelect(t1, 0, e[i]*x9[i]+b[i]*x10[i]) + abiSelect(t1, 0, b[i]*(x11[i]+d[i]*t2)+(e[i]*(x12[i]+h[i]*t2)+(b[i]*x13*(x14[i]*h[i])+x14[i]*d[i]*(e[i]*t0)))) + abiSelect(t1, 0, e[i]*x15[i]+b[i]*x16[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, b[i] * (c[i] * d[i]) + e[i] * f[i]) + select(a[i] == 0, 0, e[i] * (g[i] * h[i]) + b[i] * x8[i]) + select(a[i] == 0, 0, e[i] * x9[i] + b[i] * x10[i]) + select(a[i] == 0, 0, b[i] * (x11[i] + d[i] * (neg(x11[i] * d[i]) + neg(x12[i] * h[i]))) + (e[i] * (x12[i] + h[i] * (neg(x11[i] * d[i]) + neg(x12[i] * h[i]))) + (b[i] * x13 * (x14[i] * h[i]) + x14[i] * d[i] * (e[i] * neg(x13))))) + select(a[i] == 0, 0, e[i] * x15[i] + b[i] * x16[i]), over each row's edges.
+func sum_rotate_tangent_grad13_sgssgssssssssggss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, p, n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, p, n)
+			d := abiRow[float64](in3, p, n)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float64](in5, p, n)
+			g := abiRow[float64](in6, p, n)
+			h := abiRow[float64](in7, p, n)
+			x8 := abiRow[float64](in8, p, n)
+			x9 := abiRow[float64](in9, p, n)
+			x10 := abiRow[float64](in10, p, n)
+			x11 := abiRow[float64](in11, p, n)
+			x12 := abiRow[float64](in12, p, n)
+			x13 := abiAt[float64](in13, abiLookup[int32](in13, p))
+			x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+			x15 := abiRow[float64](in15, p, n)
+			x16 := abiRow[float64](in16, p, n)
+			t0 := -x13
+			for i := range out {
+				t1 := a[i] == 0
+				t2 := -float64(x11[i]*d[i]) + -float64(x12[i]*h[i])
+				out[i] += abiSelect(t1, 0, b[i]*(c[i]*d[i])+e[i]*f[i]) + abiSelect(t1, 0, e[i]*(g[i]*h[i])+b[i]*x8[i]) + abiSelect(t1, 0, e[i]*x9[i]+b[i]*x10[i]) + abiSelect(t1, 0, b[i]*(x11[i]+d[i]*t2)+(e[i]*(x12[i]+h[i]*t2)+(b[i]*x13*(x14[i]*h[i])+x14[i]*d[i]*(e[i]*t0)))) + abiSelect(t1, 0, e[i]*x15[i]+b[i]*x16[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, b[i] * (c[i] * d[i]) + e[i] * neg(f[i])) + select(a[i] == 0, 0, b[i] * g[i] + e[i] * neg(h[i] * x8[i])) + select(a[i] == 0, 0, b[i] * x9[i] + e[i] * neg(x10[i])) + select(a[i] == 0, 0, b[i] * (x11[i] + d[i] * (neg(x12[i] * x8[i]) + neg(x11[i] * d[i]))) + (b[i] * x13 * neg(x14[i] * x8[i]) + x14[i] * d[i] * (e[i] * neg(x13))) + e[i] * neg(x12[i] + x8[i] * (neg(x12[i] * x8[i]) + neg(x11[i] * d[i])))) + select(a[i] == 0, 0, b[i] * x15[i] + e[i] * neg(x16[i])), over each row's edges.
+func sum_rotate_tangent_grad14_sgssgssssssssggss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, p, n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, p, n)
+			d := abiRow[float32](in3, p, n)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float32](in5, p, n)
+			g := abiRow[float32](in6, p, n)
+			h := abiRow[float32](in7, p, n)
+			x8 := abiRow[float32](in8, p, n)
+			x9 := abiRow[float32](in9, p, n)
+			x10 := abiRow[float32](in10, p, n)
+			x11 := abiRow[float32](in11, p, n)
+			x12 := abiRow[float32](in12, p, n)
+			x13 := abiAt[float32](in13, abiLookup[int32](in13, p))
+			x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+			x15 := abiRow[float32](in15, p, n)
+			x16 := abiRow[float32](in16, p, n)
+			t0 := -x13
+			for i := range out {
+				t1 := a[i] == 0
+				t2 := -float32(x12[i]*x8[i]) + -float32(x11[i]*d[i])
+				out[i] += abiSelect(t1, 0, b[i]*(c[i]*d[i])+e[i]*-f[i]) + abiSelect(t1, 0, b[i]*g[i]+e[i]*-float32(h[i]*x8[i])) + abiSelect(t1, 0, b[i]*x9[i]+e[i]*-x10[i]) + abiSelect(t1, 0, b[i]*(x11[i]+d[i]*t2)+(b[i]*x13*-float32(x14[i]*x8[i])+x14[i]*d[i]*(e[i]*t0))+e[i]*-(x12[i]+x8[i]*t2)) + abiSelect(t1, 0, b[i]*x15[i]+e[i]*-x16[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, b[i] * (c[i] * d[i]) + e[i] * neg(f[i])) + select(a[i] == 0, 0, b[i] * g[i] + e[i] * neg(h[i] * x8[i])) + select(a[i] == 0, 0, b[i] * x9[i] + e[i] * neg(x10[i])) + select(a[i] == 0, 0, b[i] * (x11[i] + d[i] * (neg(x12[i] * x8[i]) + neg(x11[i] * d[i]))) + (b[i] * x13 * neg(x14[i] * x8[i]) + x14[i] * d[i] * (e[i] * neg(x13))) + e[i] * neg(x12[i] + x8[i] * (neg(x12[i] * x8[i]) + neg(x11[i] * d[i])))) + select(a[i] == 0, 0, b[i] * x15[i] + e[i] * neg(x16[i])), over each row's edges.
+func sum_rotate_tangent_grad14_sgssgssssssssggss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, p, n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, p, n)
+			d := abiRow[float64](in3, p, n)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float64](in5, p, n)
+			g := abiRow[float64](in6, p, n)
+			h := abiRow[float64](in7, p, n)
+			x8 := abiRow[float64](in8, p, n)
+			x9 := abiRow[float64](in9, p, n)
+			x10 := abiRow[float64](in10, p, n)
+			x11 := abiRow[float64](in11, p, n)
+			x12 := abiRow[float64](in12, p, n)
+			x13 := abiAt[float64](in13, abiLookup[int32](in13, p))
+			x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+			x15 := abiRow[float64](in15, p, n)
+			x16 := abiRow[float64](in16, p, n)
+			t0 := -x13
+			for i := range out {
+				t1 := a[i] == 0
+				t2 := -float64(x12[i]*x8[i]) + -float64(x11[i]*d[i])
+				out[i] += abiSelect(t1, 0, b[i]*(c[i]*d[i])+e[i]*-f[i]) + abiSelect(t1, 0, b[i]*g[i]+e[i]*-float64(h[i]*x8[i])) + abiSelect(t1, 0, b[i]*x9[i]+e[i]*-x10[i]) + abiSelect(t1, 0, b[i]*(x11[i]+d[i]*t2)+(b[i]*x13*-float64(x14[i]*x8[i])+x14[i]*d[i]*(e[i]*t0))+e[i]*-(x12[i]+x8[i]*t2)) + abiSelect(t1, 0, b[i]*x15[i]+e[i]*-x16[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i], for each edge.
+func map_rotate_tangent_grad16_ggggos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
@@ -6926,20 +8618,16 @@ func map_rotate_tangent_part8_gggggggogs_f32_int32(args *abiArgs) {
 		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
-		x8 := abiAt[float32](in8, abiLookup[int32](in8, p))
-		x9 := abiRow[float32](in9, p, n)
+		f := abiRow[float32](in5, p, n)
 		for i := range out {
-			out[i] = (a[i]*(b[i]*c[i]) + d[i]*e[i] + (f[i]*c[i] + g[i]*-float32(b[i]*e[i])) + -h[i]) * x8 / x9[i]
+			out[i] = (a[i]*b[i] + c[i]*d[i] - e[i]) / f[i]
 		}
 	}
 }
 
-// out[i] = (a[i] * (b[i] * c[i]) + d[i] * e[i] + (f[i] * c[i] + g[i] * neg(b[i] * e[i])) + neg(h[i])) * x8 / x9[i], for each edge.
-func map_rotate_tangent_part8_gggggggogs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i], for each edge.
+func map_rotate_tangent_grad16_ggggos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
@@ -6947,20 +8635,82 @@ func map_rotate_tangent_part8_gggggggogs_f64_int32(args *abiArgs) {
 		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
-		x8 := abiAt[float64](in8, abiLookup[int32](in8, p))
-		x9 := abiRow[float64](in9, p, n)
+		f := abiRow[float64](in5, p, n)
 		for i := range out {
-			out[i] = (a[i]*(b[i]*c[i]) + d[i]*e[i] + (f[i]*c[i] + g[i]*-float64(b[i]*e[i])) + -h[i]) * x8 / x9[i]
+			out[i] = (a[i]*b[i] + c[i]*d[i] - e[i]) / f[i]
 		}
 	}
 }
 
-// out[i] = (a[i] * b[i] + c[i] * neg(d[i] * e[i]) + neg(f[i] * (d[i] * b[i]) + g[i] * e[i]) + neg(h[i])) * x8 / x9[i], for each edge.
-func map_rotate_tangent_part9_gggggggogs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+// out[i] = neg(a[i] * neg(b) / c[i] * d[i]), for each edge.
+func map_rotate_tangent_grad17_ogss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float32](in1, abiLookup[int32](in1, p))
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		t0 := -b
+		for i := range out {
+			out[i] = -float32(a[i] * t0 / c[i] * d[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i] * neg(b) / c[i] * d[i]), for each edge.
+func map_rotate_tangent_grad17_ogss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float64](in1, abiLookup[int32](in1, p))
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		t0 := -b
+		for i := range out {
+			out[i] = -float64(a[i] * t0 / c[i] * d[i])
+		}
+	}
+}
+
+// out[i] = a[i] * neg(b) / c[i] + d[i] * e[i], for each edge.
+func map_rotate_tangent_grad18_ogsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float32](in1, abiLookup[int32](in1, p))
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		t0 := -b
+		for i := range out {
+			out[i] = a[i]*t0/c[i] + d[i]*e[i]
+		}
+	}
+}
+
+// out[i] = a[i] * neg(b) / c[i] + d[i] * e[i], for each edge.
+func map_rotate_tangent_grad18_ogsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiAt[float64](in1, abiLookup[int32](in1, p))
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		t0 := -b
+		for i := range out {
+			out[i] = a[i]*t0/c[i] + d[i]*e[i]
+		}
+	}
+}
+
+// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i], for each edge.
+func map_rotate_tangent_grad19_ggggos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
@@ -6968,20 +8718,16 @@ func map_rotate_tangent_part9_gggggggogs_f32_int32(args *abiArgs) {
 		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
-		x8 := abiAt[float32](in8, abiLookup[int32](in8, p))
-		x9 := abiRow[float32](in9, p, n)
+		f := abiRow[float32](in5, p, n)
 		for i := range out {
-			out[i] = (a[i]*b[i] + c[i]*-float32(d[i]*e[i]) + -(f[i]*(d[i]*b[i]) + g[i]*e[i]) + -h[i]) * x8 / x9[i]
+			out[i] = (a[i]*b[i] - c[i]*d[i] - e[i]) / f[i]
 		}
 	}
 }
 
-// out[i] = (a[i] * b[i] + c[i] * neg(d[i] * e[i]) + neg(f[i] * (d[i] * b[i]) + g[i] * e[i]) + neg(h[i])) * x8 / x9[i], for each edge.
-func map_rotate_tangent_part9_gggggggogs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i], for each edge.
+func map_rotate_tangent_grad19_ggggos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
@@ -6989,19 +8735,195 @@ func map_rotate_tangent_part9_gggggggogs_f64_int32(args *abiArgs) {
 		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
-		x8 := abiAt[float64](in8, abiLookup[int32](in8, p))
-		x9 := abiRow[float64](in9, p, n)
+		f := abiRow[float64](in5, p, n)
 		for i := range out {
-			out[i] = (a[i]*b[i] + c[i]*-float64(d[i]*e[i]) + -(f[i]*(d[i]*b[i]) + g[i]*e[i]) + -h[i]) * x8 / x9[i]
+			out[i] = (a[i]*b[i] - c[i]*d[i] - e[i]) / f[i]
 		}
 	}
 }
 
-// out[i] = neg(a[i] + b[i] * (neg(c[i] * d[i]) + neg(a[i] * b[i]))), for each edge.
-func map_rotate_tangent_part10_ssss_f32(args *abiArgs) {
+// out[i] = neg(a[i] * (b[i] * c) / d[i] * e[i]) + neg(a[i] * neg(f[i] * c) / d[i] * g[i]), for each edge.
+func map_rotate_tangent_grad20_gggssgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float32](in2, abiLookup[int32](in2, p))
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		for i := range out {
+			out[i] = -float32(a[i]*(b[i]*c)/d[i]*e[i]) + -float32(a[i]*-float32(f[i]*c)/d[i]*g[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i] * (b[i] * c) / d[i] * e[i]) + neg(a[i] * neg(f[i] * c) / d[i] * g[i]), for each edge.
+func map_rotate_tangent_grad20_gggssgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float64](in2, abiLookup[int32](in2, p))
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		for i := range out {
+			out[i] = -float64(a[i]*(b[i]*c)/d[i]*e[i]) + -float64(a[i]*-float64(f[i]*c)/d[i]*g[i])
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * c) / d[i] + e[i] * f[i], for each edge.
+func map_rotate_tangent_grad21_gggsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float32](in2, abiLookup[int32](in2, p))
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		for i := range out {
+			out[i] = a[i]*(b[i]*c)/d[i] + e[i]*f[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * c) / d[i] + e[i] * f[i], for each edge.
+func map_rotate_tangent_grad21_gggsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float64](in2, abiLookup[int32](in2, p))
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		for i := range out {
+			out[i] = a[i]*(b[i]*c)/d[i] + e[i]*f[i]
+		}
+	}
+}
+
+// out[i] = a[i] * neg(b[i] * c) / d[i] + e[i] * f[i], for each edge.
+func map_rotate_tangent_grad22_gggsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float32](in2, abiLookup[int32](in2, p))
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		for i := range out {
+			out[i] = a[i]*-float32(b[i]*c)/d[i] + e[i]*f[i]
+		}
+	}
+}
+
+// out[i] = a[i] * neg(b[i] * c) / d[i] + e[i] * f[i], for each edge.
+func map_rotate_tangent_grad22_gggsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float64](in2, abiLookup[int32](in2, p))
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		for i := range out {
+			out[i] = a[i]*-float64(b[i]*c)/d[i] + e[i]*f[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * (c[i] * d) + e[i] * (f[i] * neg(d))) / g[i], for each edge.
+func map_rotate_tangent_grad23_ggggggs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float32](in3, abiLookup[int32](in3, p))
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		t0 := -d
+		for i := range out {
+			out[i] = a[i] * (b[i]*(c[i]*d) + e[i]*(f[i]*t0)) / g[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * (c[i] * d) + e[i] * (f[i] * neg(d))) / g[i], for each edge.
+func map_rotate_tangent_grad23_ggggggs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float64](in3, abiLookup[int32](in3, p))
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		t0 := -d
+		for i := range out {
+			out[i] = a[i] * (b[i]*(c[i]*d) + e[i]*(f[i]*t0)) / g[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * (c[i] * neg(d)) + neg(e[i] * (f[i] * d))) / g[i], for each edge.
+func map_rotate_tangent_grad24_ggggggs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float32](in3, abiLookup[int32](in3, p))
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		t0 := -d
+		for i := range out {
+			out[i] = a[i] * (b[i]*(c[i]*t0) + -float32(e[i]*(f[i]*d))) / g[i]
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] * (c[i] * neg(d)) + neg(e[i] * (f[i] * d))) / g[i], for each edge.
+func map_rotate_tangent_grad24_ggggggs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float64](in3, abiLookup[int32](in3, p))
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		t0 := -d
+		for i := range out {
+			out[i] = a[i] * (b[i]*(c[i]*t0) + -float64(e[i]*(f[i]*d))) / g[i]
+		}
+	}
+}
+
+// out[i] = neg(a[i] + b[i] * (neg(a[i] * b[i]) + neg(c[i] * d[i]))), for each edge.
+func map_rotate_tangent_grad25_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -7010,13 +8932,13 @@ func map_rotate_tangent_part10_ssss_f32(args *abiArgs) {
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		for i := range out {
-			out[i] = -(a[i] + b[i]*(-float32(c[i]*d[i])+-float32(a[i]*b[i])))
+			out[i] = -(a[i] + b[i]*(-float32(a[i]*b[i])+-float32(c[i]*d[i])))
 		}
 	}
 }
 
-// out[i] = neg(a[i] + b[i] * (neg(c[i] * d[i]) + neg(a[i] * b[i]))), for each edge.
-func map_rotate_tangent_part10_ssss_f64(args *abiArgs) {
+// out[i] = neg(a[i] + b[i] * (neg(a[i] * b[i]) + neg(c[i] * d[i]))), for each edge.
+func map_rotate_tangent_grad25_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -7025,14 +8947,50 @@ func map_rotate_tangent_part10_ssss_f64(args *abiArgs) {
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		for i := range out {
-			out[i] = -(a[i] + b[i]*(-float64(c[i]*d[i])+-float64(a[i]*b[i])))
+			out[i] = -(a[i] + b[i]*(-float64(a[i]*b[i])+-float64(c[i]*d[i])))
 		}
 	}
 }
 
-// out[i] = a[i] + select(b[i] == 0, 0, c[i] * (d[i] * (e[i] * f) + g[i] * neg(h[i] * f) + x8[i] * neg(x9[i] * (e[i] * f) + x10[i] * (h[i] * f)) + x10[i] * (x11[i] + e[i] * (neg(x11[i] * e[i]) + neg(x12[i] * h[i]))) + x9[i] * x13[i]) + neg(x14[i] * (x8[i] * (x10[i] * (e[i] * f) + x9[i] * neg(h[i] * f)) + g[i] * (e[i] * f) + d[i] * (h[i] * f) + x9[i] * (x11[i] + e[i] * (neg(x11[i] * e[i]) + neg(x12[i] * h[i]))) + x10[i] * (x12[i] + h[i] * (neg(x11[i] * e[i]) + neg(x12[i] * h[i])))))), for each edge.
-func map_rotate_tangent_all_d_phase2_gsggsggsgggsssg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14]
+// out[i] = neg(a[i] * (b[i] * c) / d[i] * e[i]) + neg(a[i] * (f[i] * c) / d[i] * g[i]), for each edge.
+func map_rotate_tangent_grad26_gggssgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float32](in2, abiLookup[int32](in2, p))
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		for i := range out {
+			out[i] = -float32(a[i]*(b[i]*c)/d[i]*e[i]) + -float32(a[i]*(f[i]*c)/d[i]*g[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i] * (b[i] * c) / d[i] * e[i]) + neg(a[i] * (f[i] * c) / d[i] * g[i]), for each edge.
+func map_rotate_tangent_grad26_gggssgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float64](in2, abiLookup[int32](in2, p))
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		for i := range out {
+			out[i] = -float64(a[i]*(b[i]*c)/d[i]*e[i]) + -float64(a[i]*(f[i]*c)/d[i]*g[i])
+		}
+	}
+}
+
+// out[i] = a[i] + (formula_42a1abd19ff4f48037e6532c + select(b[i] == 0, 0, x11[i] * (f[i] * x20[i] + x21[i] * e[i] * h + c[i] * neg(x22[i])) + neg(x12[i] * (f[i] * x22[i] + (c[i] * x20[i] + x21[i] * g[i] * h))))), for each edge.
+func map_rotate_tangent_grad27_gsggsgsgsssggsssssgssgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
@@ -7040,30 +8998,41 @@ func map_rotate_tangent_all_d_phase2_gsggsggsgggsssg_f32_int32(args *abiArgs) {
 		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float32](in4, p, n)
-		f := abiAt[float32](in5, abiLookup[int32](in5, p))
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float32](in7, p, n)
-		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
-		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
-		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
-		x11 := abiRow[float32](in11, p, n)
-		x12 := abiRow[float32](in12, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		h := abiAt[float32](in7, abiLookup[int32](in7, p))
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, p, n)
+		x11 := abiRow[float32](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
 		x13 := abiRow[float32](in13, p, n)
-		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x14 := abiRow[float32](in14, p, n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		x18 := abiRow[float32](in18, abiLookup[int32](in18, p), n)
+		x19 := abiRow[float32](in19, p, n)
+		x20 := abiRow[float32](in20, p, n)
+		x21 := abiRow[float32](in21, abiLookup[int32](in21, p), n)
+		x22 := abiRow[float32](in22, p, n)
+		t0 := -h
 		for i := range out {
-			t0 := e[i] * f
-			t1 := h[i] * f
-			t2 := -t1
-			t3 := -float32(x11[i]*e[i]) + -float32(x12[i]*h[i])
-			t4 := x11[i] + e[i]*t3
-			out[i] = a[i] + abiSelect(b[i] == 0, 0, c[i]*(d[i]*t0+g[i]*t2+x8[i]*-(x9[i]*t0+x10[i]*t1)+x10[i]*t4+x9[i]*x13[i])+-float32(x14[i]*(x8[i]*(x10[i]*t0+x9[i]*t2)+g[i]*t0+d[i]*t1+x9[i]*t4+x10[i]*(x12[i]+h[i]*t3))))
+			t1 := b[i] == 0
+			t2 := d[i] * e[i]
+			t3 := d[i] * g[i]
+			t4 := -float32(x9[i]*g[i]) + -float32(x8[i]*e[i])
+			t5 := x8[i] + e[i]*t4
+			t6 := x13[i] * e[i]
+			t7 := x16[i] * g[i]
+			out[i] = a[i] + (abiSelect(t1, 0, ((c[i]*t2+f[i]*t3)*t0+f[i]*t5+c[i]*x10[i])*x11[i]+-float32(((f[i]*t2+c[i]*-t3)*h+c[i]*t5+f[i]*(x9[i]+g[i]*t4))*x12[i])) + (abiSelect(t1, 0, x11[i]*(f[i]*t6+c[i]*-x14[i])+-float32(x12[i]*(c[i]*t6+f[i]*x14[i]))) + abiSelect(t1, 0, x11[i]*(f[i]*x15[i]+c[i]*-t7)+-float32(x12[i]*(f[i]*t7+c[i]*x15[i]))) + abiSelect(t1, 0, x11[i]*(f[i]*x17[i]+-float32(x18[i]*g[i])*h+c[i]*-x19[i])+-float32(x12[i]*(f[i]*x19[i]+(c[i]*x17[i]+x18[i]*e[i]*h))))) + abiSelect(t1, 0, x11[i]*(f[i]*x20[i]+x21[i]*e[i]*h+c[i]*-x22[i])+-float32(x12[i]*(f[i]*x22[i]+(c[i]*x20[i]+x21[i]*g[i]*h)))))
 		}
 	}
 }
 
-// out[i] = a[i] + select(b[i] == 0, 0, c[i] * (d[i] * (e[i] * f) + g[i] * neg(h[i] * f) + x8[i] * neg(x9[i] * (e[i] * f) + x10[i] * (h[i] * f)) + x10[i] * (x11[i] + e[i] * (neg(x11[i] * e[i]) + neg(x12[i] * h[i]))) + x9[i] * x13[i]) + neg(x14[i] * (x8[i] * (x10[i] * (e[i] * f) + x9[i] * neg(h[i] * f)) + g[i] * (e[i] * f) + d[i] * (h[i] * f) + x9[i] * (x11[i] + e[i] * (neg(x11[i] * e[i]) + neg(x12[i] * h[i]))) + x10[i] * (x12[i] + h[i] * (neg(x11[i] * e[i]) + neg(x12[i] * h[i])))))), for each edge.
-func map_rotate_tangent_all_d_phase2_gsggsggsgggsssg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14]
+// out[i] = a[i] + (formula_42a1abd19ff4f48037e6532c + select(b[i] == 0, 0, x11[i] * (f[i] * x20[i] + x21[i] * e[i] * h + c[i] * neg(x22[i])) + neg(x12[i] * (f[i] * x22[i] + (c[i] * x20[i] + x21[i] * g[i] * h))))), for each edge.
+func map_rotate_tangent_grad27_gsggsgsgsssggsssssgssgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, abiLookup[int32](out0, p), n)
 		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
@@ -7071,68 +9040,41 @@ func map_rotate_tangent_all_d_phase2_gsggsggsgggsssg_f64_int32(args *abiArgs) {
 		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float64](in4, p, n)
-		f := abiAt[float64](in5, abiLookup[int32](in5, p))
-		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float64](in7, p, n)
-		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
-		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
-		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
-		x11 := abiRow[float64](in11, p, n)
-		x12 := abiRow[float64](in12, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		h := abiAt[float64](in7, abiLookup[int32](in7, p))
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, p, n)
+		x11 := abiRow[float64](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
 		x13 := abiRow[float64](in13, p, n)
-		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x14 := abiRow[float64](in14, p, n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		x18 := abiRow[float64](in18, abiLookup[int32](in18, p), n)
+		x19 := abiRow[float64](in19, p, n)
+		x20 := abiRow[float64](in20, p, n)
+		x21 := abiRow[float64](in21, abiLookup[int32](in21, p), n)
+		x22 := abiRow[float64](in22, p, n)
+		t0 := -h
 		for i := range out {
-			t0 := e[i] * f
-			t1 := h[i] * f
-			t2 := -t1
-			t3 := -float64(x11[i]*e[i]) + -float64(x12[i]*h[i])
-			t4 := x11[i] + e[i]*t3
-			out[i] = a[i] + abiSelect(b[i] == 0, 0, c[i]*(d[i]*t0+g[i]*t2+x8[i]*-(x9[i]*t0+x10[i]*t1)+x10[i]*t4+x9[i]*x13[i])+-float64(x14[i]*(x8[i]*(x10[i]*t0+x9[i]*t2)+g[i]*t0+d[i]*t1+x9[i]*t4+x10[i]*(x12[i]+h[i]*t3))))
+			t1 := b[i] == 0
+			t2 := d[i] * e[i]
+			t3 := d[i] * g[i]
+			t4 := -float64(x9[i]*g[i]) + -float64(x8[i]*e[i])
+			t5 := x8[i] + e[i]*t4
+			t6 := x13[i] * e[i]
+			t7 := x16[i] * g[i]
+			out[i] = a[i] + (abiSelect(t1, 0, ((c[i]*t2+f[i]*t3)*t0+f[i]*t5+c[i]*x10[i])*x11[i]+-float64(((f[i]*t2+c[i]*-t3)*h+c[i]*t5+f[i]*(x9[i]+g[i]*t4))*x12[i])) + (abiSelect(t1, 0, x11[i]*(f[i]*t6+c[i]*-x14[i])+-float64(x12[i]*(c[i]*t6+f[i]*x14[i]))) + abiSelect(t1, 0, x11[i]*(f[i]*x15[i]+c[i]*-t7)+-float64(x12[i]*(f[i]*t7+c[i]*x15[i]))) + abiSelect(t1, 0, x11[i]*(f[i]*x17[i]+-float64(x18[i]*g[i])*h+c[i]*-x19[i])+-float64(x12[i]*(f[i]*x19[i]+(c[i]*x17[i]+x18[i]*e[i]*h))))) + abiSelect(t1, 0, x11[i]*(f[i]*x20[i]+x21[i]*e[i]*h+c[i]*-x22[i])+-float64(x12[i]*(f[i]*x22[i]+(c[i]*x20[i]+x21[i]*g[i]*h)))))
 		}
 	}
 }
 
-// out[i] = sum of select(a[i] == 0, 0, b[i]), over each row's edges.
-func sum_rotate_tangent_d3_ss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, p, n)
-			b := abiRow[float32](in1, p, n)
-			for i := range out {
-				out[i] += abiSelect(a[i] == 0, 0, b[i])
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, 0, b[i]), over each row's edges.
-func sum_rotate_tangent_d3_ss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, p, n)
-			b := abiRow[float64](in1, p, n)
-			for i := range out {
-				out[i] += abiSelect(a[i] == 0, 0, b[i])
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of select(a[i] == 0, 0, neg(b[i] + c[i] * (neg(b[i] * c[i]) + neg(d[i] * e[i])))), over each row's edges.
-func sum_rotate_tangent_d4_sssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = sum of select(a[i] == 0, 0, b[i]) + (select(a[i] == 0, 0, neg(c[i] * d[i])) + select(a[i] == 0, 0, neg(e[i])) + select(a[i] == 0, 0, neg(f[i]))) + select(a[i] == 0, 0, neg(g[i])), over each row's edges.
+func sum_rotate_tangent_grad28_sssssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
@@ -7143,8 +9085,11 @@ func sum_rotate_tangent_d4_sssss_f32_int32(args *abiArgs) {
 			c := abiRow[float32](in2, p, n)
 			d := abiRow[float32](in3, p, n)
 			e := abiRow[float32](in4, p, n)
+			f := abiRow[float32](in5, p, n)
+			g := abiRow[float32](in6, p, n)
 			for i := range out {
-				out[i] += abiSelect(a[i] == 0, 0, -(b[i] + c[i]*(-float32(b[i]*c[i])+-float32(d[i]*e[i]))))
+				t0 := a[i] == 0
+				out[i] += abiSelect(t0, 0, b[i]) + (abiSelect(t0, 0, -float32(c[i]*d[i])) + abiSelect(t0, 0, -e[i]) + abiSelect(t0, 0, -f[i])) + abiSelect(t0, 0, -g[i])
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -7152,9 +9097,9 @@ func sum_rotate_tangent_d4_sssss_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(a[i] == 0, 0, neg(b[i] + c[i] * (neg(b[i] * c[i]) + neg(d[i] * e[i])))), over each row's edges.
-func sum_rotate_tangent_d4_sssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = sum of select(a[i] == 0, 0, b[i]) + (select(a[i] == 0, 0, neg(c[i] * d[i])) + select(a[i] == 0, 0, neg(e[i])) + select(a[i] == 0, 0, neg(f[i]))) + select(a[i] == 0, 0, neg(g[i])), over each row's edges.
+func sum_rotate_tangent_grad28_sssssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float64](out0, row, n)
@@ -7165,8 +9110,11 @@ func sum_rotate_tangent_d4_sssss_f64_int32(args *abiArgs) {
 			c := abiRow[float64](in2, p, n)
 			d := abiRow[float64](in3, p, n)
 			e := abiRow[float64](in4, p, n)
+			f := abiRow[float64](in5, p, n)
+			g := abiRow[float64](in6, p, n)
 			for i := range out {
-				out[i] += abiSelect(a[i] == 0, 0, -(b[i] + c[i]*(-float64(b[i]*c[i])+-float64(d[i]*e[i]))))
+				t0 := a[i] == 0
+				out[i] += abiSelect(t0, 0, b[i]) + (abiSelect(t0, 0, -float64(c[i]*d[i])) + abiSelect(t0, 0, -e[i]) + abiSelect(t0, 0, -f[i])) + abiSelect(t0, 0, -g[i])
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -7174,50 +9122,588 @@ func sum_rotate_tangent_d4_sssss_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, b[i] * (c[i] + d[i] * (neg(e[i] * f[i]) + neg(c[i] * d[i]))) + (g[i] * (e[i] + f[i] * (neg(e[i] * f[i]) + neg(c[i] * d[i]))) + (h[i] * b[i] * (f[i] * x8) + d[i] * x8 * neg(h[i] * g[i])))), for each edge.
-func map_rotate_tangent_sent_sgssssggg_f32_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == 0, 0, neg(b[i] * c[i])) + select(a[i] == 0, 0, neg(d[i])) + select(a[i] == 0, 0, neg(e[i])) + select(a[i] == 0, 0, neg(f[i] + c[i] * (neg(g[i] * h[i]) + neg(f[i] * c[i])))) + select(a[i] == 0, 0, neg(x8[i])), over each row's edges.
+func sum_rotate_tangent_grad29_sssssssss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, p, n)
+			b := abiRow[float32](in1, p, n)
+			c := abiRow[float32](in2, p, n)
+			d := abiRow[float32](in3, p, n)
+			e := abiRow[float32](in4, p, n)
+			f := abiRow[float32](in5, p, n)
+			g := abiRow[float32](in6, p, n)
+			h := abiRow[float32](in7, p, n)
+			x8 := abiRow[float32](in8, p, n)
+			for i := range out {
+				t0 := a[i] == 0
+				out[i] += abiSelect(t0, 0, -float32(b[i]*c[i])) + abiSelect(t0, 0, -d[i]) + abiSelect(t0, 0, -e[i]) + abiSelect(t0, 0, -(f[i]+c[i]*(-float32(g[i]*h[i])+-float32(f[i]*c[i])))) + abiSelect(t0, 0, -x8[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == 0, 0, neg(b[i] * c[i])) + select(a[i] == 0, 0, neg(d[i])) + select(a[i] == 0, 0, neg(e[i])) + select(a[i] == 0, 0, neg(f[i] + c[i] * (neg(g[i] * h[i]) + neg(f[i] * c[i])))) + select(a[i] == 0, 0, neg(x8[i])), over each row's edges.
+func sum_rotate_tangent_grad29_sssssssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, p, n)
+			b := abiRow[float64](in1, p, n)
+			c := abiRow[float64](in2, p, n)
+			d := abiRow[float64](in3, p, n)
+			e := abiRow[float64](in4, p, n)
+			f := abiRow[float64](in5, p, n)
+			g := abiRow[float64](in6, p, n)
+			h := abiRow[float64](in7, p, n)
+			x8 := abiRow[float64](in8, p, n)
+			for i := range out {
+				t0 := a[i] == 0
+				out[i] += abiSelect(t0, 0, -float64(b[i]*c[i])) + abiSelect(t0, 0, -d[i]) + abiSelect(t0, 0, -e[i]) + abiSelect(t0, 0, -(f[i]+c[i]*(-float64(g[i]*h[i])+-float64(f[i]*c[i])))) + abiSelect(t0, 0, -x8[i])
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out = sum(a[i] * b[i] + a[i] * b[i]), for each edge.
+func map_poincare_tangent_out1_ss_f32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		var sum0 float32
+		for i := range n {
+			t1 := a[i] * b[i]
+			sum0 += t1 + t1
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
+// out = sum(a[i] * b[i] + a[i] * b[i]), for each edge.
+func map_poincare_tangent_out1_ss_f64(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		var sum0 float64
+		for i := range n {
+			t1 := a[i] * b[i]
+			sum0 += t1 + t1
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
+// out = sum(a[i] * (b[i] - c[i]) + a[i] * (b[i] - c[i]) + neg((b[i] - c[i]) * d[i] + (b[i] - c[i]) * d[i])), for each edge.
+func map_poincare_tangent_out4_ggoo_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		var sum0 float32
+		for i := range n {
+			t1 := b[i] - c[i]
+			t2 := a[i] * t1
+			t3 := t1 * d[i]
+			sum0 += t2 + t2 + -(t3 + t3)
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
+// out = sum(a[i] * (b[i] - c[i]) + a[i] * (b[i] - c[i]) + neg((b[i] - c[i]) * d[i] + (b[i] - c[i]) * d[i])), for each edge.
+func map_poincare_tangent_out4_ggoo_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		var sum0 float64
+		for i := range n {
+			t1 := b[i] - c[i]
+			t2 := a[i] * t1
+			t3 := t1 * d[i]
+			sum0 += t2 + t2 + -(t3 + t3)
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
+// out[i] = 1 - a[i], for each edge.
+func map_poincare_tangent_out6_o_f32_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = 1 - a[i]
+		}
+	}
+}
+
+// out[i] = 1 - a[i], for each edge.
+func map_poincare_tangent_out6_o_f64_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = 1 - a[i]
+		}
+	}
+}
+
+// out[i] = 1 - a[i], for each edge.
+func map_poincare_tangent_out8_f32_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = 1 - a[i]
+		}
+	}
+}
+
+// out[i] = 1 - a[i], for each edge.
+func map_poincare_tangent_out8_f64_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = 1 - a[i]
+		}
+	}
+}
+
+// out[i] = select(a[i] * 2 / b[i] + 1 == 1, 0, c[i] / (sqrt(a[i] * 2 / b[i] + 1 + 1) * sqrt(a[i] * 2 / b[i] + 1 - 1)) / b[i] * 2) + select(a[i] * 2 / b[i] + 1 == 1, 0, neg(d[i] * neg(a[i] * 2 / b[i] * (e[i] / (sqrt(a[i] * 2 / b[i] + 1 + 1) * sqrt(a[i] * 2 / b[i] + 1 - 1)) / b[i])))) + select(a[i] * 2 / b[i] + 1 == 1, 0, neg(f[i] * neg(a[i] * 2 / b[i] * (g[i] / (sqrt(a[i] * 2 / b[i] + 1 + 1) * sqrt(a[i] * 2 / b[i] + 1 - 1)) / b[i])))), for each edge.
+func map_poincare_tangent_out9_sssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		b := abiRow[float32](in1, p, n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, p, n)
 		f := abiRow[float32](in5, p, n)
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
-		x8 := abiAt[float32](in8, abiLookup[int32](in8, p))
+		g := abiRow[float32](in6, p, n)
 		for i := range out {
-			t0 := -float32(e[i]*f[i]) + -float32(c[i]*d[i])
-			out[i] = abiSelect(a[i] == 0, 0, b[i]*(c[i]+d[i]*t0)+(g[i]*(e[i]+f[i]*t0)+(h[i]*b[i]*(f[i]*x8)+d[i]*x8*-float32(h[i]*g[i]))))
+			t0 := a[i] * 2 / b[i]
+			t1 := t0 + 1
+			t2 := t1 == 1
+			t3 := abiSqrt(t1+1) * abiSqrt(t1-1)
+			out[i] = abiSelect(t2, 0, c[i]/t3/b[i]*2) + abiSelect(t2, 0, -float32(d[i]*-float32(t0*(e[i]/t3/b[i])))) + abiSelect(t2, 0, -float32(f[i]*-float32(t0*(g[i]/t3/b[i]))))
 		}
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, b[i] * (c[i] + d[i] * (neg(e[i] * f[i]) + neg(c[i] * d[i]))) + (g[i] * (e[i] + f[i] * (neg(e[i] * f[i]) + neg(c[i] * d[i]))) + (h[i] * b[i] * (f[i] * x8) + d[i] * x8 * neg(h[i] * g[i])))), for each edge.
-func map_rotate_tangent_sent_sgssssggg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+// out[i] = select(a[i] * 2 / b[i] + 1 == 1, 0, c[i] / (sqrt(a[i] * 2 / b[i] + 1 + 1) * sqrt(a[i] * 2 / b[i] + 1 - 1)) / b[i] * 2) + select(a[i] * 2 / b[i] + 1 == 1, 0, neg(d[i] * neg(a[i] * 2 / b[i] * (e[i] / (sqrt(a[i] * 2 / b[i] + 1 + 1) * sqrt(a[i] * 2 / b[i] + 1 - 1)) / b[i])))) + select(a[i] * 2 / b[i] + 1 == 1, 0, neg(f[i] * neg(a[i] * 2 / b[i] * (g[i] / (sqrt(a[i] * 2 / b[i] + 1 + 1) * sqrt(a[i] * 2 / b[i] + 1 - 1)) / b[i])))), for each edge.
+func map_poincare_tangent_out9_sssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		b := abiRow[float64](in1, p, n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		e := abiRow[float64](in4, p, n)
 		f := abiRow[float64](in5, p, n)
-		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
-		x8 := abiAt[float64](in8, abiLookup[int32](in8, p))
+		g := abiRow[float64](in6, p, n)
 		for i := range out {
-			t0 := -float64(e[i]*f[i]) + -float64(c[i]*d[i])
-			out[i] = abiSelect(a[i] == 0, 0, b[i]*(c[i]+d[i]*t0)+(g[i]*(e[i]+f[i]*t0)+(h[i]*b[i]*(f[i]*x8)+d[i]*x8*-float64(h[i]*g[i]))))
+			t0 := a[i] * 2 / b[i]
+			t1 := t0 + 1
+			t2 := t1 == 1
+			t3 := abiSqrt(t1+1) * abiSqrt(t1-1)
+			out[i] = abiSelect(t2, 0, c[i]/t3/b[i]*2) + abiSelect(t2, 0, -float64(d[i]*-float64(t0*(e[i]/t3/b[i])))) + abiSelect(t2, 0, -float64(f[i]*-float64(t0*(g[i]/t3/b[i]))))
 		}
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, b[i] * (c[i] + d[i] * (neg(c[i] * d[i]) + neg(e[i] * f[i]))) + (g[i] * b[i] * neg(f[i] * h) + d[i] * h * neg(g[i] * x8[i])) + x8[i] * x9[i]), for each edge.
-func map_rotate_tangent_sent2_sgssssgggs_f32_int32(args *abiArgs) {
+// out[i] = a[i] * neg((1 - b[i]) * neg(c[i])), for each edge.
+func map_poincare_tangent_grad5_sog_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		for i := range out {
+			out[i] = a[i] * -float32((1-b[i])*-c[i])
+		}
+	}
+}
+
+// out[i] = a[i] * neg((1 - b[i]) * neg(c[i])), for each edge.
+func map_poincare_tangent_grad5_sog_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		for i := range out {
+			out[i] = a[i] * -float64((1-b[i])*-c[i])
+		}
+	}
+}
+
+// out[i] = a[i] / b[i], for each edge.
+func map_poincare_tangent_grad6_ss_f32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		for i := range out {
+			out[i] = a[i] / b[i]
+		}
+	}
+}
+
+// out[i] = a[i] / b[i], for each edge.
+func map_poincare_tangent_grad6_ss_f64(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		for i := range out {
+			out[i] = a[i] / b[i]
+		}
+	}
+}
+
+// out[i] = sqrt(a[i] + 1 + 1) * sqrt(a[i] + 1 - 1), for each edge.
+func map_poincare_tangent_grad7_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			t0 := a[i] + 1
+			out[i] = abiSqrt(t0+1) * abiSqrt(t0-1)
+		}
+	}
+}
+
+// out[i] = sqrt(a[i] + 1 + 1) * sqrt(a[i] + 1 - 1), for each edge.
+func map_poincare_tangent_grad7_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		for i := range out {
+			t0 := a[i] + 1
+			out[i] = abiSqrt(t0+1) * abiSqrt(t0-1)
+		}
+	}
+}
+
+// out[i] = select(a[i] + 1 == 1, 0, b[i] / c[i]), for each edge.
+func map_poincare_tangent_grad8_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i]+1 == 1, 0, b[i]/c[i])
+		}
+	}
+}
+
+// out[i] = select(a[i] + 1 == 1, 0, b[i] / c[i]), for each edge.
+func map_poincare_tangent_grad8_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			out[i] = abiSelect(a[i]+1 == 1, 0, b[i]/c[i])
+		}
+	}
+}
+
+// out[i] = a[i] + a[i], for each edge.
+func map_poincare_tangent_grad9_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = a[i] + a[i]
+		}
+	}
+}
+
+// out[i] = a[i] + a[i], for each edge.
+func map_poincare_tangent_grad9_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		for i := range out {
+			out[i] = a[i] + a[i]
+		}
+	}
+}
+
+// out[i] = a[i] * 2, for each edge.
+func map_poincare_tangent_grad10_f32_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = a[i] * 2
+		}
+	}
+}
+
+// out[i] = a[i] * 2, for each edge.
+func map_poincare_tangent_grad10_f64_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = a[i] * 2
+		}
+	}
+}
+
+// out[i] = neg(a[i]) + neg(a[i]), for each edge.
+func map_poincare_tangent_grad11_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			t0 := -a[i]
+			out[i] = t0 + t0
+		}
+	}
+}
+
+// out[i] = neg(a[i]) + neg(a[i]), for each edge.
+func map_poincare_tangent_grad11_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		for i := range out {
+			t0 := -a[i]
+			out[i] = t0 + t0
+		}
+	}
+}
+
+// out[i] = a[i] / b[i] / c[i], for each edge.
+func map_poincare_tangent_grad13_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			out[i] = a[i] / b[i] / c[i]
+		}
+	}
+}
+
+// out[i] = a[i] / b[i] / c[i], for each edge.
+func map_poincare_tangent_grad13_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			out[i] = a[i] / b[i] / c[i]
+		}
+	}
+}
+
+// out[i] = a[i] * neg((1 - b[i]) * neg(c[i])), for each edge.
+func map_poincare_tangent_grad14_sgg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		for i := range out {
+			out[i] = a[i] * -float32((1-b[i])*-c[i])
+		}
+	}
+}
+
+// out[i] = a[i] * neg((1 - b[i]) * neg(c[i])), for each edge.
+func map_poincare_tangent_grad14_sgg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		for i := range out {
+			out[i] = a[i] * -float64((1-b[i])*-c[i])
+		}
+	}
+}
+
+// out[i] = (a[i] + (neg(b[i] / c[i] * (d[i] / c[i])) * sqrt(e[i] + 1 + 1) / (sqrt(e[i] + 1 - 1) + sqrt(e[i] + 1 - 1)) + neg(b[i] / c[i] * (d[i] / c[i])) * sqrt(e[i] + 1 - 1) / (sqrt(e[i] + 1 + 1) + sqrt(e[i] + 1 + 1)))) / f[i], for each edge.
+func map_poincare_tangent_grad15_ssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		for i := range out {
+			t0 := -float32(b[i] / c[i] * (d[i] / c[i]))
+			t1 := e[i] + 1
+			t2 := abiSqrt(t1 + 1)
+			t3 := abiSqrt(t1 - 1)
+			out[i] = (a[i] + (t0*t2/(t3+t3) + t0*t3/(t2+t2))) / f[i]
+		}
+	}
+}
+
+// out[i] = (a[i] + (neg(b[i] / c[i] * (d[i] / c[i])) * sqrt(e[i] + 1 + 1) / (sqrt(e[i] + 1 - 1) + sqrt(e[i] + 1 - 1)) + neg(b[i] / c[i] * (d[i] / c[i])) * sqrt(e[i] + 1 - 1) / (sqrt(e[i] + 1 + 1) + sqrt(e[i] + 1 + 1)))) / f[i], for each edge.
+func map_poincare_tangent_grad15_ssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		for i := range out {
+			t0 := -float64(b[i] / c[i] * (d[i] / c[i]))
+			t1 := e[i] + 1
+			t2 := abiSqrt(t1 + 1)
+			t3 := abiSqrt(t1 - 1)
+			out[i] = (a[i] + (t0*t2/(t3+t3) + t0*t3/(t2+t2))) / f[i]
+		}
+	}
+}
+
+// out[i] = (neg(a[i] / b[i] * (c[i] / b[i])) * sqrt(d[i] + 1 + 1) / (sqrt(d[i] + 1 - 1) + sqrt(d[i] + 1 - 1)) + neg(a[i] / b[i] * (c[i] / b[i])) * sqrt(d[i] + 1 - 1) / (sqrt(d[i] + 1 + 1) + sqrt(d[i] + 1 + 1))) / e[i], for each edge.
+func map_poincare_tangent_grad18_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		for i := range out {
+			t0 := -float32(a[i] / b[i] * (c[i] / b[i]))
+			t1 := d[i] + 1
+			t2 := abiSqrt(t1 + 1)
+			t3 := abiSqrt(t1 - 1)
+			out[i] = (t0*t2/(t3+t3) + t0*t3/(t2+t2)) / e[i]
+		}
+	}
+}
+
+// out[i] = (neg(a[i] / b[i] * (c[i] / b[i])) * sqrt(d[i] + 1 + 1) / (sqrt(d[i] + 1 - 1) + sqrt(d[i] + 1 - 1)) + neg(a[i] / b[i] * (c[i] / b[i])) * sqrt(d[i] + 1 - 1) / (sqrt(d[i] + 1 + 1) + sqrt(d[i] + 1 + 1))) / e[i], for each edge.
+func map_poincare_tangent_grad18_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		for i := range out {
+			t0 := -float64(a[i] / b[i] * (c[i] / b[i]))
+			t1 := d[i] + 1
+			t2 := abiSqrt(t1 + 1)
+			t3 := abiSqrt(t1 - 1)
+			out[i] = (t0*t2/(t3+t3) + t0*t3/(t2+t2)) / e[i]
+		}
+	}
+}
+
+// out[i] = neg(a[i] * (b[i] / c[i] / d[i])) + neg(e[i] * f[i]), for each edge.
+func map_poincare_tangent_grad19_ssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		for i := range out {
+			out[i] = -float32(a[i]*(b[i]/c[i]/d[i])) + -float32(e[i]*f[i])
+		}
+	}
+}
+
+// out[i] = neg(a[i] * (b[i] / c[i] / d[i])) + neg(e[i] * f[i]), for each edge.
+func map_poincare_tangent_grad19_ssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		for i := range out {
+			out[i] = -float64(a[i]*(b[i]/c[i]/d[i])) + -float64(e[i]*f[i])
+		}
+	}
+}
+
+// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * (neg(c[i] * d[i]) + neg(e[i] * a[i])) + neg(f[i]) * neg(d[i] * a[i]))) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * (neg(g[i] * h[i]) + neg(x8[i] * a[i])))) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * x9[i])), for each edge.
+func map_poincare_tangent_grad20_sosssgssss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -7226,19 +9712,21 @@ func map_rotate_tangent_sent2_sgssssgggs_f32_int32(args *abiArgs) {
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-		h := abiAt[float32](in7, abiLookup[int32](in7, p))
-		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, p, n)
 		x9 := abiRow[float32](in9, p, n)
 		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, b[i]*(c[i]+d[i]*(-float32(c[i]*d[i])+-float32(e[i]*f[i])))+(g[i]*b[i]*-float32(f[i]*h)+d[i]*h*-float32(g[i]*x8[i]))+x8[i]*x9[i])
+			t0 := a[i]+1 == 1
+			t1 := 1 - b[i]
+			out[i] = abiSelect(t0, 0, -(t1*(-float32(c[i]*d[i])+-float32(e[i]*a[i]))+-f[i]*-float32(d[i]*a[i]))) + abiSelect(t0, 0, -float32(t1*(-float32(g[i]*h[i])+-float32(x8[i]*a[i])))) + abiSelect(t0, 0, -float32(t1*x9[i]))
 		}
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, b[i] * (c[i] + d[i] * (neg(c[i] * d[i]) + neg(e[i] * f[i]))) + (g[i] * b[i] * neg(f[i] * h) + d[i] * h * neg(g[i] * x8[i])) + x8[i] * x9[i]), for each edge.
-func map_rotate_tangent_sent2_sgssssgggs_f64_int32(args *abiArgs) {
+// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * (neg(c[i] * d[i]) + neg(e[i] * a[i])) + neg(f[i]) * neg(d[i] * a[i]))) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * (neg(g[i] * h[i]) + neg(x8[i] * a[i])))) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * x9[i])), for each edge.
+func map_poincare_tangent_grad20_sosssgssss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -7247,125 +9735,21 @@ func map_rotate_tangent_sent2_sgssssgggs_f64_int32(args *abiArgs) {
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, p, n)
-		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-		h := abiAt[float64](in7, abiLookup[int32](in7, p))
-		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, p, n)
 		x9 := abiRow[float64](in9, p, n)
 		for i := range out {
-			out[i] = abiSelect(a[i] == 0, 0, b[i]*(c[i]+d[i]*(-float64(c[i]*d[i])+-float64(e[i]*f[i])))+(g[i]*b[i]*-float64(f[i]*h)+d[i]*h*-float64(g[i]*x8[i]))+x8[i]*x9[i])
+			t0 := a[i]+1 == 1
+			t1 := 1 - b[i]
+			out[i] = abiSelect(t0, 0, -(t1*(-float64(c[i]*d[i])+-float64(e[i]*a[i]))+-f[i]*-float64(d[i]*a[i]))) + abiSelect(t0, 0, -float64(t1*(-float64(g[i]*h[i])+-float64(x8[i]*a[i])))) + abiSelect(t0, 0, -float64(t1*x9[i]))
 		}
 	}
 }
 
-// out = sum(a[i] * b[i] + a[i] * b[i]), for each edge.
-func map_poincare_tangent_sum5_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		var sum0 float32
-		for i := range n {
-			t1 := a[i] * b[i]
-			sum0 += t1 + t1
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum(a[i] * b[i] + a[i] * b[i]), for each edge.
-func map_poincare_tangent_sum5_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		var sum0 float64
-		for i := range n {
-			t1 := a[i] * b[i]
-			sum0 += t1 + t1
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum((a[i] + neg(b[i])) * (c[i] - d[i]) + (a[i] + neg(b[i])) * (c[i] - d[i])), for each edge.
-func map_poincare_tangent_sum4_gogo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		var sum0 float32
-		for i := range n {
-			t1 := (a[i] + -b[i]) * (c[i] - d[i])
-			sum0 += t1 + t1
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out = sum((a[i] + neg(b[i])) * (c[i] - d[i]) + (a[i] + neg(b[i])) * (c[i] - d[i])), for each edge.
-func map_poincare_tangent_sum4_gogo_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		var sum0 float64
-		for i := range n {
-			t1 := (a[i] + -b[i]) * (c[i] - d[i])
-			sum0 += t1 + t1
-		}
-		for i := range out {
-			out[i] = sum0
-		}
-	}
-}
-
-// out[i] = (1 - a[i]) * neg(b[i]) + (1 - c[i]) * neg(d[i]), for each edge.
-func map_poincare_tangent_part9_goog_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		for i := range out {
-			out[i] = (1-a[i])*-b[i] + (1-c[i])*-d[i]
-		}
-	}
-}
-
-// out[i] = (1 - a[i]) * neg(b[i]) + (1 - c[i]) * neg(d[i]), for each edge.
-func map_poincare_tangent_part9_goog_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		for i := range out {
-			out[i] = (1-a[i])*-b[i] + (1-c[i])*-d[i]
-		}
-	}
-}
-
-// out[i] = select(a[i] * 2 / b[i] + 1 == 1, 0, (c[i] * 2 / b[i] + neg(a[i] * 2 / b[i] * (d[i] / b[i]))) / (sqrt(a[i] * 2 / b[i] + 1 + 1) * sqrt(a[i] * 2 / b[i] + 1 - 1))), for each edge.
-func map_poincare_tangent_part10_ssss_f32(args *abiArgs) {
+// out[i] = select(a[i] + 1 == 1, 0, b[i] * 2) + (select(a[i] + 1 == 1, 0, c[i] * 2) + select(a[i] + 1 == 1, 0, d[i] * 2)), for each edge.
+func map_poincare_tangent_grad21_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -7374,15 +9758,14 @@ func map_poincare_tangent_part10_ssss_f32(args *abiArgs) {
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		for i := range out {
-			t0 := a[i] * 2 / b[i]
-			t1 := t0 + 1
-			out[i] = abiSelect(t1 == 1, 0, (c[i]*2/b[i]+-float32(t0*(d[i]/b[i])))/(abiSqrt(t1+1)*abiSqrt(t1-1)))
+			t0 := a[i]+1 == 1
+			out[i] = abiSelect(t0, 0, b[i]*2) + (abiSelect(t0, 0, c[i]*2) + abiSelect(t0, 0, d[i]*2))
 		}
 	}
 }
 
-// out[i] = select(a[i] * 2 / b[i] + 1 == 1, 0, (c[i] * 2 / b[i] + neg(a[i] * 2 / b[i] * (d[i] / b[i]))) / (sqrt(a[i] * 2 / b[i] + 1 + 1) * sqrt(a[i] * 2 / b[i] + 1 - 1))), for each edge.
-func map_poincare_tangent_part10_ssss_f64(args *abiArgs) {
+// out[i] = select(a[i] + 1 == 1, 0, b[i] * 2) + (select(a[i] + 1 == 1, 0, c[i] * 2) + select(a[i] + 1 == 1, 0, d[i] * 2)), for each edge.
+func map_poincare_tangent_grad21_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -7391,330 +9774,115 @@ func map_poincare_tangent_part10_ssss_f64(args *abiArgs) {
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		for i := range out {
-			t0 := a[i] * 2 / b[i]
-			t1 := t0 + 1
-			out[i] = abiSelect(t1 == 1, 0, (c[i]*2/b[i]+-float64(t0*(d[i]/b[i])))/(abiSqrt(t1+1)*abiSqrt(t1-1)))
+			t0 := a[i]+1 == 1
+			out[i] = abiSelect(t0, 0, b[i]*2) + (abiSelect(t0, 0, c[i]*2) + abiSelect(t0, 0, d[i]*2))
 		}
 	}
 }
 
-// out[i] = sqrt(a[i] + 1 + 1) * sqrt(a[i] + 1 - 1), for each edge.
-func map_poincare_tangent_part11_s_f32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+// out[i] = select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + (select(d == 0, 0, b[i] * d + b[i] * d) + (select(e == 0, 0, f[i] * e) + (select(g == 0, 0, f[i] * g) + select(h == 0, 0, x8[i] * h)))), for each edge.
+func map_poincare_tangent_grad22_sgossgsso_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float32](in3, p)
+		e := abiAt[float32](in4, p)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiAt[float32](in6, p)
+		h := abiAt[float32](in7, p)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		t0 := a == 0
+		t1 := d == 0
+		t2 := e == 0
+		t3 := g == 0
+		t4 := h == 0
 		for i := range out {
-			t0 := a[i] + 1
-			out[i] = abiSqrt(t0+1) * abiSqrt(t0-1)
+			t5 := (b[i] - c[i]) * a
+			t6 := b[i] * d
+			out[i] = abiSelect(t0, 0, t5+t5) + (abiSelect(t1, 0, t6+t6) + (abiSelect(t2, 0, f[i]*e) + (abiSelect(t3, 0, f[i]*g) + abiSelect(t4, 0, x8[i]*h))))
 		}
 	}
 }
 
-// out[i] = sqrt(a[i] + 1 + 1) * sqrt(a[i] + 1 - 1), for each edge.
-func map_poincare_tangent_part11_s_f64(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+// out[i] = select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + (select(d == 0, 0, b[i] * d + b[i] * d) + (select(e == 0, 0, f[i] * e) + (select(g == 0, 0, f[i] * g) + select(h == 0, 0, x8[i] * h)))), for each edge.
+func map_poincare_tangent_grad22_sgossgsso_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiAt[float64](in3, p)
+		e := abiAt[float64](in4, p)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiAt[float64](in6, p)
+		h := abiAt[float64](in7, p)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		t0 := a == 0
+		t1 := d == 0
+		t2 := e == 0
+		t3 := g == 0
+		t4 := h == 0
 		for i := range out {
-			t0 := a[i] + 1
-			out[i] = abiSqrt(t0+1) * abiSqrt(t0-1)
+			t5 := (b[i] - c[i]) * a
+			t6 := b[i] * d
+			out[i] = abiSelect(t0, 0, t5+t5) + (abiSelect(t1, 0, t6+t6) + (abiSelect(t2, 0, f[i]*e) + (abiSelect(t3, 0, f[i]*g) + abiSelect(t4, 0, x8[i]*h))))
 		}
 	}
 }
 
-// out[i] = a[i] * neg(b[i] / c[i]) / d[i], for each edge.
-func map_poincare_tangent_part13_ssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		for i := range out {
-			out[i] = a[i] * -(b[i] / c[i]) / d[i]
-		}
-	}
-}
-
-// out[i] = a[i] * neg(b[i] / c[i]) / d[i], for each edge.
-func map_poincare_tangent_part13_ssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		for i := range out {
-			out[i] = a[i] * -(b[i] / c[i]) / d[i]
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i])) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i])), for each edge.
-func map_poincare_tangent_part14_sos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * (neg(c[i] * d[i]) + neg(e[i] * a[i])) + neg(f[i]) * neg(d[i] * a[i]))) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * (neg(g[i] * h[i]) + neg(x8[i] * a[i])))) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * x9[i])), for each edge.
+func map_poincare_tangent_grad24_sgsssgssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, p, n)
-		for i := range out {
-			t0 := abiSelect(a[i]+1 == 1, 0, -float32((1-b[i])*c[i]))
-			out[i] = t0 + t0
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i])) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i])), for each edge.
-func map_poincare_tangent_part14_sos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, p, n)
-		for i := range out {
-			t0 := abiSelect(a[i]+1 == 1, 0, -float64((1-b[i])*c[i]))
-			out[i] = t0 + t0
-		}
-	}
-}
-
-// out[i] = a[i] / b[i] / c[i], for each edge.
-func map_poincare_tangent_part15_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		for i := range out {
-			out[i] = a[i] / b[i] / c[i]
-		}
-	}
-}
-
-// out[i] = a[i] / b[i] / c[i], for each edge.
-func map_poincare_tangent_part15_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		for i := range out {
-			out[i] = a[i] / b[i] / c[i]
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, b[i] * 2) + select(a[i] + 1 == 1, 0, b[i] * 2), for each edge.
-func map_poincare_tangent_part16_ss_f32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			t0 := abiSelect(a[i]+1 == 1, 0, b[i]*2)
-			out[i] = t0 + t0
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, b[i] * 2) + select(a[i] + 1 == 1, 0, b[i] * 2), for each edge.
-func map_poincare_tangent_part16_ss_f64(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			t0 := abiSelect(a[i]+1 == 1, 0, b[i]*2)
-			out[i] = t0 + t0
-		}
-	}
-}
-
-// out[i] = (a[i] * neg(b[i] / c[i]) + (neg((d[i] + neg(a[i] * e[i])) / c[i] * (b[i] / c[i])) * sqrt(e[i] + 1 + 1) / (sqrt(e[i] + 1 - 1) + sqrt(e[i] + 1 - 1)) + neg((d[i] + neg(a[i] * e[i])) / c[i] * (b[i] / c[i])) * sqrt(e[i] + 1 - 1) / (sqrt(e[i] + 1 + 1) + sqrt(e[i] + 1 + 1)))) / f[i], for each edge.
-func map_poincare_tangent_part19_ssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, p, n)
 		for i := range out {
-			t0 := b[i] / c[i]
-			t1 := -float32((d[i] + -float32(a[i]*e[i])) / c[i] * t0)
-			t2 := e[i] + 1
-			t3 := abiSqrt(t2 + 1)
-			t4 := abiSqrt(t2 - 1)
-			out[i] = (a[i]*-t0 + (t1*t3/(t4+t4) + t1*t4/(t3+t3))) / f[i]
+			t0 := a[i]+1 == 1
+			t1 := 1 - b[i]
+			out[i] = abiSelect(t0, 0, -(t1*(-float32(c[i]*d[i])+-float32(e[i]*a[i]))+-f[i]*-float32(d[i]*a[i]))) + abiSelect(t0, 0, -float32(t1*(-float32(g[i]*h[i])+-float32(x8[i]*a[i])))) + abiSelect(t0, 0, -float32(t1*x9[i]))
 		}
 	}
 }
 
-// out[i] = (a[i] * neg(b[i] / c[i]) + (neg((d[i] + neg(a[i] * e[i])) / c[i] * (b[i] / c[i])) * sqrt(e[i] + 1 + 1) / (sqrt(e[i] + 1 - 1) + sqrt(e[i] + 1 - 1)) + neg((d[i] + neg(a[i] * e[i])) / c[i] * (b[i] / c[i])) * sqrt(e[i] + 1 - 1) / (sqrt(e[i] + 1 + 1) + sqrt(e[i] + 1 + 1)))) / f[i], for each edge.
-func map_poincare_tangent_part19_ssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * (neg(c[i] * d[i]) + neg(e[i] * a[i])) + neg(f[i]) * neg(d[i] * a[i]))) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * (neg(g[i] * h[i]) + neg(x8[i] * a[i])))) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * x9[i])), for each edge.
+func map_poincare_tangent_grad24_sgsssgssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, p, n)
 		for i := range out {
-			t0 := b[i] / c[i]
-			t1 := -float64((d[i] + -float64(a[i]*e[i])) / c[i] * t0)
-			t2 := e[i] + 1
-			t3 := abiSqrt(t2 + 1)
-			t4 := abiSqrt(t2 - 1)
-			out[i] = (a[i]*-t0 + (t1*t3/(t4+t4) + t1*t4/(t3+t3))) / f[i]
+			t0 := a[i]+1 == 1
+			t1 := 1 - b[i]
+			out[i] = abiSelect(t0, 0, -(t1*(-float64(c[i]*d[i])+-float64(e[i]*a[i]))+-f[i]*-float64(d[i]*a[i]))) + abiSelect(t0, 0, -float64(t1*(-float64(g[i]*h[i])+-float64(x8[i]*a[i])))) + abiSelect(t0, 0, -float64(t1*x9[i]))
 		}
 	}
 }
 
-// out[i] = neg(a[i] * b[i]) + (neg(c[i] * d[i]) + neg(e[i] * f[i])), for each edge.
-func map_poincare_tangent_part20_ssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
-		for i := range out {
-			out[i] = -float32(a[i]*b[i]) + (-float32(c[i]*d[i]) + -float32(e[i]*f[i]))
-		}
-	}
-}
-
-// out[i] = neg(a[i] * b[i]) + (neg(c[i] * d[i]) + neg(e[i] * f[i])), for each edge.
-func map_poincare_tangent_part20_ssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, p, n)
-		for i := range out {
-			out[i] = -float64(a[i]*b[i]) + (-float64(c[i]*d[i]) + -float64(e[i]*f[i]))
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i] + d[i] * neg(e[i]))), for each edge.
-func map_poincare_tangent_part21_sosso_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		for i := range out {
-			out[i] = abiSelect(a[i]+1 == 1, 0, -((1-b[i])*c[i] + d[i]*-e[i]))
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i] + d[i] * neg(e[i]))), for each edge.
-func map_poincare_tangent_part21_sosso_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		for i := range out {
-			out[i] = abiSelect(a[i]+1 == 1, 0, -((1-b[i])*c[i] + d[i]*-e[i]))
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i])) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i])), for each edge.
-func map_poincare_tangent_part23_sgs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, p, n)
-		for i := range out {
-			t0 := abiSelect(a[i]+1 == 1, 0, -float32((1-b[i])*c[i]))
-			out[i] = t0 + t0
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i])) + select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i])), for each edge.
-func map_poincare_tangent_part23_sgs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, p, n)
-		for i := range out {
-			t0 := abiSelect(a[i]+1 == 1, 0, -float64((1-b[i])*c[i]))
-			out[i] = t0 + t0
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i] + d[i] * neg(e[i]))), for each edge.
-func map_poincare_tangent_part24_sgssg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		for i := range out {
-			out[i] = abiSelect(a[i]+1 == 1, 0, -((1-b[i])*c[i] + d[i]*-e[i]))
-		}
-	}
-}
-
-// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * c[i] + d[i] * neg(e[i]))), for each edge.
-func map_poincare_tangent_part24_sgssg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		for i := range out {
-			out[i] = abiSelect(a[i]+1 == 1, 0, -((1-b[i])*c[i] + d[i]*-e[i]))
-		}
-	}
-}
-
-// out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + (select(c == 0, 0, d[i] * c) + select(e == 0, 0, neg((f[i] + neg(d[i])) * e))) + select(g == 0, 0, neg((h[i] - b[i]) * g + (h[i] - b[i]) * g)), over each row's edges.
-func sum_poincare_tangent_d1_sososgsg_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + (select(c == 0, 0, d[i] * c) + select(e == 0, 0, neg(d[i] * e)) + select(f == 0, 0, neg(g[i] * f))) + select(h == 0, 0, neg((x8[i] - b[i]) * h + (x8[i] - b[i]) * h)), over each row's edges.
+func sum_poincare_tangent_grad25_sosossgsg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
@@ -7725,17 +9893,19 @@ func sum_poincare_tangent_d1_sososgsg_f32_int32(args *abiArgs) {
 			c := abiAt[float32](in2, p)
 			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 			e := abiAt[float32](in4, p)
-			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-			g := abiAt[float32](in6, p)
-			h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+			f := abiAt[float32](in5, p)
+			g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+			h := abiAt[float32](in7, p)
+			x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
 			t0 := a == 0
 			t1 := c == 0
 			t2 := e == 0
-			t3 := g == 0
+			t3 := f == 0
+			t4 := h == 0
 			for i := range out {
-				t4 := b[i] * a
-				t5 := (h[i] - b[i]) * g
-				out[i] += abiSelect(t0, 0, t4+t4) + (abiSelect(t1, 0, d[i]*c) + abiSelect(t2, 0, -float32((f[i]+-d[i])*e))) + abiSelect(t3, 0, -(t5+t5))
+				t5 := b[i] * a
+				t6 := (x8[i] - b[i]) * h
+				out[i] += abiSelect(t0, 0, t5+t5) + (abiSelect(t1, 0, d[i]*c) + abiSelect(t2, 0, -float32(d[i]*e)) + abiSelect(t3, 0, -float32(g[i]*f))) + abiSelect(t4, 0, -(t6+t6))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -7743,9 +9913,9 @@ func sum_poincare_tangent_d1_sososgsg_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + (select(c == 0, 0, d[i] * c) + select(e == 0, 0, neg((f[i] + neg(d[i])) * e))) + select(g == 0, 0, neg((h[i] - b[i]) * g + (h[i] - b[i]) * g)), over each row's edges.
-func sum_poincare_tangent_d1_sososgsg_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + (select(c == 0, 0, d[i] * c) + select(e == 0, 0, neg(d[i] * e)) + select(f == 0, 0, neg(g[i] * f))) + select(h == 0, 0, neg((x8[i] - b[i]) * h + (x8[i] - b[i]) * h)), over each row's edges.
+func sum_poincare_tangent_grad25_sosossgsg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float64](out0, row, n)
@@ -7756,17 +9926,19 @@ func sum_poincare_tangent_d1_sososgsg_f64_int32(args *abiArgs) {
 			c := abiAt[float64](in2, p)
 			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
 			e := abiAt[float64](in4, p)
-			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-			g := abiAt[float64](in6, p)
-			h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+			f := abiAt[float64](in5, p)
+			g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+			h := abiAt[float64](in7, p)
+			x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
 			t0 := a == 0
 			t1 := c == 0
 			t2 := e == 0
-			t3 := g == 0
+			t3 := f == 0
+			t4 := h == 0
 			for i := range out {
-				t4 := b[i] * a
-				t5 := (h[i] - b[i]) * g
-				out[i] += abiSelect(t0, 0, t4+t4) + (abiSelect(t1, 0, d[i]*c) + abiSelect(t2, 0, -float64((f[i]+-d[i])*e))) + abiSelect(t3, 0, -(t5+t5))
+				t5 := b[i] * a
+				t6 := (x8[i] - b[i]) * h
+				out[i] += abiSelect(t0, 0, t5+t5) + (abiSelect(t1, 0, d[i]*c) + abiSelect(t2, 0, -float64(d[i]*e)) + abiSelect(t3, 0, -float64(g[i]*f))) + abiSelect(t4, 0, -(t6+t6))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -7774,58 +9946,8 @@ func sum_poincare_tangent_d1_sososgsg_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(a == 0, 0, (b[i] + neg(c[i])) * a) + select(d == 0, 0, b[i] * d) + select(e == 0, 0, f[i] * e + f[i] * e) + select(g == 0, 0, (f[i] - h[i]) * g + (f[i] - h[i]) * g), for each edge.
-func map_poincare_tangent_sent_sgossgso_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float32](in3, p)
-		e := abiAt[float32](in4, p)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiAt[float32](in6, p)
-		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
-		t0 := a == 0
-		t1 := d == 0
-		t2 := e == 0
-		t3 := g == 0
-		for i := range out {
-			t4 := f[i] * e
-			t5 := (f[i] - h[i]) * g
-			out[i] = abiSelect(t0, 0, (b[i]+-c[i])*a) + abiSelect(t1, 0, b[i]*d) + abiSelect(t2, 0, t4+t4) + abiSelect(t3, 0, t5+t5)
-		}
-	}
-}
-
-// out[i] = select(a == 0, 0, (b[i] + neg(c[i])) * a) + select(d == 0, 0, b[i] * d) + select(e == 0, 0, f[i] * e + f[i] * e) + select(g == 0, 0, (f[i] - h[i]) * g + (f[i] - h[i]) * g), for each edge.
-func map_poincare_tangent_sent_sgossgso_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiAt[float64](in3, p)
-		e := abiAt[float64](in4, p)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		g := abiAt[float64](in6, p)
-		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
-		t0 := a == 0
-		t1 := d == 0
-		t2 := e == 0
-		t3 := g == 0
-		for i := range out {
-			t4 := f[i] * e
-			t5 := (f[i] - h[i]) * g
-			out[i] = abiSelect(t0, 0, (b[i]+-c[i])*a) + abiSelect(t1, 0, b[i]*d) + abiSelect(t2, 0, t4+t4) + abiSelect(t3, 0, t5+t5)
-		}
-	}
-}
-
-// out[i] = sum of (select(a == 0, 0, pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a * select(exceeds(b[i] + c[i], 0), d[i] + e[i], 0)) + select(abs(max(b[i] + c[i], 0) + 1e-07) - min(a, 0) == 0, 0, log(max(b[i] + c[i], 0) + 1e-07) * pow(max(b[i] + c[i], 0) + 1e-07, a) * f)) * g, over each row's edges.
-func sum_powermean_tangent_out2_sggggso_f32_int32(args *abiArgs) {
+// out[i] = sum of formula_6fdf0148fa7c21d99aebc91b, over each row's edges.
+func sum_powermean_tangent_out3_sggggso_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -7844,8 +9966,11 @@ func sum_powermean_tangent_out2_sggggso_f32_int32(args *abiArgs) {
 			t2 := abiLeast(a, 0)
 			for i := range out {
 				t3 := b[i] + c[i]
-				t4 := abiGreatest(t3, 0) + 1e-07
-				out[i] += (abiSelect(t0, 0, abiPow(t4, t1)*a*abiSelect(!(t3 <= 0), d[i]+e[i], 0)) + abiSelect(abiAbs(t4)-t2 == 0, 0, abiLog(t4)*abiPow(t4, a)*f)) * g
+				t4 := !(t3 <= 0)
+				t5 := abiGreatest(t3, 0) + 1e-07
+				t6 := abiPow(t5, t1) * a
+				t7 := abiSelect(t0, 0, abiSelect(t4, d[i]*t6, 0)) + abiSelect(t0, 0, abiSelect(t4, e[i]*t6, 0)) + abiSelect(abiAbs(t5)-t2 == 0, 0, abiLog(t5)*abiPow(t5, a)*f)
+				out[i] += abiSelect(t7 == 0, 0, t7*g)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -7853,8 +9978,8 @@ func sum_powermean_tangent_out2_sggggso_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of (select(a == 0, 0, pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a * select(exceeds(b[i] + c[i], 0), d[i] + e[i], 0)) + select(abs(max(b[i] + c[i], 0) + 1e-07) - min(a, 0) == 0, 0, log(max(b[i] + c[i], 0) + 1e-07) * pow(max(b[i] + c[i], 0) + 1e-07, a) * f)) * g, over each row's edges.
-func sum_powermean_tangent_out2_sggggso_f64_int32(args *abiArgs) {
+// out[i] = sum of formula_6fdf0148fa7c21d99aebc91b, over each row's edges.
+func sum_powermean_tangent_out3_sggggso_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -7873,8 +9998,11 @@ func sum_powermean_tangent_out2_sggggso_f64_int32(args *abiArgs) {
 			t2 := abiLeast(a, 0)
 			for i := range out {
 				t3 := b[i] + c[i]
-				t4 := abiGreatest(t3, 0) + 1e-07
-				out[i] += (abiSelect(t0, 0, abiPow(t4, t1)*a*abiSelect(!(t3 <= 0), d[i]+e[i], 0)) + abiSelect(abiAbs(t4)-t2 == 0, 0, abiLog(t4)*abiPow(t4, a)*f)) * g
+				t4 := !(t3 <= 0)
+				t5 := abiGreatest(t3, 0) + 1e-07
+				t6 := abiPow(t5, t1) * a
+				t7 := abiSelect(t0, 0, abiSelect(t4, d[i]*t6, 0)) + abiSelect(t0, 0, abiSelect(t4, e[i]*t6, 0)) + abiSelect(abiAbs(t5)-t2 == 0, 0, abiLog(t5)*abiPow(t5, a)*f)
+				out[i] += abiSelect(t7 == 0, 0, t7*g)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -7882,250 +10010,125 @@ func sum_powermean_tangent_out2_sggggso_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c), for each edge.
-func map_powermean_tangent_part2_gss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		for i := range out {
-			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, c)
-		}
-	}
-}
-
-// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c), for each edge.
-func map_powermean_tangent_part2_gss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
-		for i := range out {
-			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, c)
-		}
-	}
-}
-
-// out[i] = log(max(a[i] + b[i], 0) + 1e-07), for each edge.
-func map_powermean_tangent_part3_gs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		for i := range out {
-			out[i] = abiLog(abiGreatest(a[i]+b[i], 0) + 1e-07)
-		}
-	}
-}
-
-// out[i] = log(max(a[i] + b[i], 0) + 1e-07), for each edge.
-func map_powermean_tangent_part3_gs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		for i := range out {
-			out[i] = abiLog(abiGreatest(a[i]+b[i], 0) + 1e-07)
-		}
-	}
-}
-
 // out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c - 1), for each edge.
-func map_powermean_tangent_part4_gss_f32_int32(args *abiArgs) {
+func map_powermean_tangent_grad3_gos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		t0 := c - 1
-		for i := range out {
-			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, t0)
-		}
-	}
-}
-
-// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c - 1), for each edge.
-func map_powermean_tangent_part4_gss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
-		t0 := c - 1
-		for i := range out {
-			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, t0)
-		}
-	}
-}
-
-// out[i] = select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * h * x8[i] / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * x9[i] * (x10[i] * c))), 0), for each edge.
-func map_powermean_tangent_d1_gssgggsssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiAt[float32](in4, abiLookup[int32](in4, p))
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float32](in6, p, n)
-		h := abiAt[float32](in7, p)
-		x8 := abiRow[float32](in8, p, n)
-		x9 := abiRow[float32](in9, p, n)
-		x10 := abiRow[float32](in10, p, n)
-		t0 := c == 0
-		t1 := c - 1
-		t2 := t1 == 0
-		t3 := t1 - 1
-		t4 := abiLeast(c, 0)
-		for i := range out {
-			t5 := a[i] + b[i]
-			t6 := !(t5 <= 0)
-			t7 := d[i] * e
-			t8 := abiGreatest(t5, 0) + 1e-07
-			t9 := t7 * h
-			out[i] = abiSelect(t6, abiSelect(t0, 0, abiSelect(t2, 0, t7*abiSelect(t6, f[i]+g[i], 0)*c*(abiPow(t8, t3)*t1)))+abiSelect(abiAbs(t8)-t4 == 0, 0, t9*x8[i]/t8+abiSelect(t0, 0, t9*x9[i]*(x10[i]*c))), 0)
-		}
-	}
-}
-
-// out[i] = select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * h * x8[i] / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * x9[i] * (x10[i] * c))), 0), for each edge.
-func map_powermean_tangent_d1_gssgggsssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiAt[float64](in4, abiLookup[int32](in4, p))
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float64](in6, p, n)
-		h := abiAt[float64](in7, p)
-		x8 := abiRow[float64](in8, p, n)
-		x9 := abiRow[float64](in9, p, n)
-		x10 := abiRow[float64](in10, p, n)
-		t0 := c == 0
-		t1 := c - 1
-		t2 := t1 == 0
-		t3 := t1 - 1
-		t4 := abiLeast(c, 0)
-		for i := range out {
-			t5 := a[i] + b[i]
-			t6 := !(t5 <= 0)
-			t7 := d[i] * e
-			t8 := abiGreatest(t5, 0) + 1e-07
-			t9 := t7 * h
-			out[i] = abiSelect(t6, abiSelect(t0, 0, abiSelect(t2, 0, t7*abiSelect(t6, f[i]+g[i], 0)*c*(abiPow(t8, t3)*t1)))+abiSelect(abiAbs(t8)-t4 == 0, 0, t9*x8[i]/t8+abiSelect(t0, 0, t9*x9[i]*(x10[i]*c))), 0)
-		}
-	}
-}
-
-// out = sum(select(a == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * h[i]) + select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a, 0) == 0, 0, select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a, 0) == 0, 0, b[i] * c * x8 * x9[i] * (x10[i] * x9[i]))) + select(a == 0, 0, select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a - 1, 0) == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * a * (h[i] * x9[i])))), for each edge.
-func map_powermean_tangent_sum2_sgggsgsssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, p)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiAt[float32](in2, abiLookup[int32](in2, p))
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float32](in6, p, n)
-		h := abiRow[float32](in7, p, n)
-		x8 := abiAt[float32](in8, p)
-		x9 := abiRow[float32](in9, p, n)
-		x10 := abiRow[float32](in10, p, n)
-		t0 := a == 0
-		t1 := abiLeast(a, 0)
-		t2 := abiLeast(a-1, 0)
-		var sum3 float32
-		for i := range n {
-			t4 := b[i] * c
-			t5 := d[i] + e[i]
-			t6 := t4 * abiSelect(!(t5 <= 0), f[i]+g[i], 0)
-			t7 := abiAbs(abiGreatest(t5, 0) + 1e-07)
-			t8 := t7-t1 == 0
-			sum3 += abiSelect(t0, 0, t6*h[i]) + abiSelect(t8, 0, abiSelect(t8, 0, t4*x8*x9[i]*(x10[i]*x9[i]))) + abiSelect(t0, 0, abiSelect(t7-t2 == 0, 0, t6*a*(h[i]*x9[i])))
-		}
+		c := abiAt[float32](in2, p)
+		t0 := c - 1
 		for i := range out {
-			out[i] = sum3
+			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, t0)
 		}
 	}
 }
 
-// out = sum(select(a == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * h[i]) + select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a, 0) == 0, 0, select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a, 0) == 0, 0, b[i] * c * x8 * x9[i] * (x10[i] * x9[i]))) + select(a == 0, 0, select(abs(max(d[i] + e[i], 0) + 1e-07) - min(a - 1, 0) == 0, 0, b[i] * c * select(exceeds(d[i] + e[i], 0), f[i] + g[i], 0) * a * (h[i] * x9[i])))), for each edge.
-func map_powermean_tangent_sum2_sgggsgsssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c - 1), for each edge.
+func map_powermean_tangent_grad3_gos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, p)
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiAt[float64](in2, abiLookup[int32](in2, p))
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float64](in6, p, n)
-		h := abiRow[float64](in7, p, n)
-		x8 := abiAt[float64](in8, p)
-		x9 := abiRow[float64](in9, p, n)
-		x10 := abiRow[float64](in10, p, n)
-		t0 := a == 0
-		t1 := abiLeast(a, 0)
-		t2 := abiLeast(a-1, 0)
-		var sum3 float64
-		for i := range n {
-			t4 := b[i] * c
-			t5 := d[i] + e[i]
-			t6 := t4 * abiSelect(!(t5 <= 0), f[i]+g[i], 0)
-			t7 := abiAbs(abiGreatest(t5, 0) + 1e-07)
-			t8 := t7-t1 == 0
-			sum3 += abiSelect(t0, 0, t6*h[i]) + abiSelect(t8, 0, abiSelect(t8, 0, t4*x8*x9[i]*(x10[i]*x9[i]))) + abiSelect(t0, 0, abiSelect(t7-t2 == 0, 0, t6*a*(h[i]*x9[i])))
-		}
+		c := abiAt[float64](in2, p)
+		t0 := c - 1
 		for i := range out {
-			out[i] = sum3
+			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, t0)
 		}
 	}
 }
 
-// out[i] = sum of select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * h * pow(max(a[i] + b[i], 0) + 1e-07, c) / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * log(max(a[i] + b[i], 0) + 1e-07) * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1) * c))), 0), over each row's edges.
-func sum_powermean_tangent_d0_gosgggos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c), for each edge.
+func map_powermean_tangent_grad4_gos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float32](in2, p)
+		for i := range out {
+			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, c)
+		}
+	}
+}
+
+// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c), for each edge.
+func map_powermean_tangent_grad4_gos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiAt[float64](in2, p)
+		for i := range out {
+			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, c)
+		}
+	}
+}
+
+// out[i] = log(max(a[i] + b[i], 0) + 1e-07), for each edge.
+func map_powermean_tangent_grad5_go_f32_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		for i := range out {
+			out[i] = abiLog(abiGreatest(a[i]+b[i], 0) + 1e-07)
+		}
+	}
+}
+
+// out[i] = log(max(a[i] + b[i], 0) + 1e-07), for each edge.
+func map_powermean_tangent_grad5_go_f64_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		for i := range out {
+			out[i] = abiLog(abiGreatest(a[i]+b[i], 0) + 1e-07)
+		}
+	}
+}
+
+// out[i] = sum of formula_d18e75edcbebc1cad3a1d767, over each row's edges.
+func sum_powermean_tangent_grad6_sgogsosssgg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			a := abiAt[float32](in0, p)
 			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiAt[float32](in2, p)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			e := abiAt[float32](in4, abiLookup[int32](in4, p))
+			e := abiRow[float32](in4, p, n)
 			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-			h := abiAt[float32](in7, p)
-			t0 := c == 0
-			t1 := c - 1
-			t2 := t1 == 0
-			t3 := t1 - 1
-			t4 := abiLeast(c, 0)
+			g := abiRow[float32](in6, p, n)
+			h := abiRow[float32](in7, p, n)
+			x8 := abiAt[float32](in8, p)
+			x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
+			x10 := abiAt[float32](in10, abiLookup[int32](in10, p))
+			t0 := a == 0
+			t1 := abiLeast(a, 0)
+			t2 := a - 1
+			t3 := t2 == 0
+			t4 := t2 - 1
 			for i := range out {
-				t5 := a[i] + b[i]
+				t5 := b[i] + c[i]
 				t6 := !(t5 <= 0)
-				t7 := d[i] * e
+				t7 := e[i] * a
 				t8 := abiGreatest(t5, 0) + 1e-07
-				t9 := t7 * h
-				out[i] += abiSelect(t6, abiSelect(t0, 0, abiSelect(t2, 0, t7*abiSelect(t6, f[i]+g[i], 0)*c*(abiPow(t8, t3)*t1)))+abiSelect(abiAbs(t8)-t4 == 0, 0, t9*abiPow(t8, c)/t8+abiSelect(t0, 0, t9*abiLog(t8)*(abiPow(t8, t1)*c))), 0)
+				t9 := abiAbs(t8)-t1 == 0
+				t10 := abiSelect(abiSelect(t0, 0, abiSelect(t6, d[i]*t7, 0))+abiSelect(t0, 0, abiSelect(t6, f[i]*t7, 0))+abiSelect(t9, 0, g[i]*h[i]*x8) == 0, 0, x9[i]*x10)
+				t11 := t10 == 0
+				t12 := abiPow(t8, t4) * t2
+				t13 := t10 * x8
+				out[i] += abiSelect(t0, 0, abiSelect(t6, abiSelect(t11, 0, abiSelect(t3, 0, abiSelect(t6, f[i]*t10*a*t12, 0))), 0)) + (abiSelect(t0, 0, abiSelect(t6, abiSelect(t11, 0, abiSelect(t3, 0, abiSelect(t6, d[i]*t10*a*t12, 0))), 0)) + abiSelect(t9, 0, abiSelect(t11, 0, abiSelect(t6, g[i]*t13/t8+abiSelect(t0, 0, h[i]*t13*t7), 0))))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -8133,34 +10136,41 @@ func sum_powermean_tangent_d0_gosgggos_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(exceeds(a[i] + b[i], 0), select(c == 0, 0, select(c - 1 == 0, 0, d[i] * e * select(exceeds(a[i] + b[i], 0), f[i] + g[i], 0) * c * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1 - 1) * (c - 1)))) + select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * h * pow(max(a[i] + b[i], 0) + 1e-07, c) / (max(a[i] + b[i], 0) + 1e-07) + select(c == 0, 0, d[i] * e * h * log(max(a[i] + b[i], 0) + 1e-07) * (pow(max(a[i] + b[i], 0) + 1e-07, c - 1) * c))), 0), over each row's edges.
-func sum_powermean_tangent_d0_gosgggos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
+// out[i] = sum of formula_d18e75edcbebc1cad3a1d767, over each row's edges.
+func sum_powermean_tangent_grad6_sgogsosssgg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float64](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			a := abiAt[float64](in0, p)
 			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiAt[float64](in2, p)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
 			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-			e := abiAt[float64](in4, abiLookup[int32](in4, p))
+			e := abiRow[float64](in4, p, n)
 			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-			g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-			h := abiAt[float64](in7, p)
-			t0 := c == 0
-			t1 := c - 1
-			t2 := t1 == 0
-			t3 := t1 - 1
-			t4 := abiLeast(c, 0)
+			g := abiRow[float64](in6, p, n)
+			h := abiRow[float64](in7, p, n)
+			x8 := abiAt[float64](in8, p)
+			x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
+			x10 := abiAt[float64](in10, abiLookup[int32](in10, p))
+			t0 := a == 0
+			t1 := abiLeast(a, 0)
+			t2 := a - 1
+			t3 := t2 == 0
+			t4 := t2 - 1
 			for i := range out {
-				t5 := a[i] + b[i]
+				t5 := b[i] + c[i]
 				t6 := !(t5 <= 0)
-				t7 := d[i] * e
+				t7 := e[i] * a
 				t8 := abiGreatest(t5, 0) + 1e-07
-				t9 := t7 * h
-				out[i] += abiSelect(t6, abiSelect(t0, 0, abiSelect(t2, 0, t7*abiSelect(t6, f[i]+g[i], 0)*c*(abiPow(t8, t3)*t1)))+abiSelect(abiAbs(t8)-t4 == 0, 0, t9*abiPow(t8, c)/t8+abiSelect(t0, 0, t9*abiLog(t8)*(abiPow(t8, t1)*c))), 0)
+				t9 := abiAbs(t8)-t1 == 0
+				t10 := abiSelect(abiSelect(t0, 0, abiSelect(t6, d[i]*t7, 0))+abiSelect(t0, 0, abiSelect(t6, f[i]*t7, 0))+abiSelect(t9, 0, g[i]*h[i]*x8) == 0, 0, x9[i]*x10)
+				t11 := t10 == 0
+				t12 := abiPow(t8, t4) * t2
+				t13 := t10 * x8
+				out[i] += abiSelect(t0, 0, abiSelect(t6, abiSelect(t11, 0, abiSelect(t3, 0, abiSelect(t6, f[i]*t10*a*t12, 0))), 0)) + (abiSelect(t0, 0, abiSelect(t6, abiSelect(t11, 0, abiSelect(t3, 0, abiSelect(t6, d[i]*t10*a*t12, 0))), 0)) + abiSelect(t9, 0, abiSelect(t11, 0, abiSelect(t6, g[i]*t13/t8+abiSelect(t0, 0, h[i]*t13*t7), 0))))
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -8168,8 +10178,284 @@ func sum_powermean_tangent_d0_gosgggos_f64_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c - 1), for each edge.
+func map_powermean_tangent_grad7_gss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		t0 := c - 1
+		for i := range out {
+			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, t0)
+		}
+	}
+}
+
+// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c - 1), for each edge.
+func map_powermean_tangent_grad7_gss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		t0 := c - 1
+		for i := range out {
+			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, t0)
+		}
+	}
+}
+
+// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c), for each edge.
+func map_powermean_tangent_grad8_gss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		for i := range out {
+			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, c)
+		}
+	}
+}
+
+// out[i] = pow(max(a[i] + b[i], 0) + 1e-07, c), for each edge.
+func map_powermean_tangent_grad8_gss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		for i := range out {
+			out[i] = abiPow(abiGreatest(a[i]+b[i], 0)+1e-07, c)
+		}
+	}
+}
+
+// out[i] = log(max(a[i] + b[i], 0) + 1e-07), for each edge.
+func map_powermean_tangent_grad9_gs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		for i := range out {
+			out[i] = abiLog(abiGreatest(a[i]+b[i], 0) + 1e-07)
+		}
+	}
+}
+
+// out[i] = log(max(a[i] + b[i], 0) + 1e-07), for each edge.
+func map_powermean_tangent_grad9_gs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		for i := range out {
+			out[i] = abiLog(abiGreatest(a[i]+b[i], 0) + 1e-07)
+		}
+	}
+}
+
+// out[i] = select(select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * (e[i] * a), 0)) + select(a == 0, 0, select(exceeds(b[i] + c[i], 0), f[i] * (e[i] * a), 0)) + select(abs(max(b[i] + c[i], 0) + 1e-07) - min(a, 0) == 0, 0, g[i] * h[i] * x8) == 0, 0, x9[i] * x10), for each edge.
+func map_powermean_tangent_grad10_sgsgsssssgg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiAt[float32](in8, p)
+		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
+		x10 := abiAt[float32](in10, abiLookup[int32](in10, p))
+		t0 := a == 0
+		t1 := abiLeast(a, 0)
+		for i := range out {
+			t2 := b[i] + c[i]
+			t3 := !(t2 <= 0)
+			t4 := e[i] * a
+			out[i] = abiSelect(abiSelect(t0, 0, abiSelect(t3, d[i]*t4, 0))+abiSelect(t0, 0, abiSelect(t3, f[i]*t4, 0))+abiSelect(abiAbs(abiGreatest(t2, 0)+1e-07)-t1 == 0, 0, g[i]*h[i]*x8) == 0, 0, x9[i]*x10)
+		}
+	}
+}
+
+// out[i] = select(select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * (e[i] * a), 0)) + select(a == 0, 0, select(exceeds(b[i] + c[i], 0), f[i] * (e[i] * a), 0)) + select(abs(max(b[i] + c[i], 0) + 1e-07) - min(a, 0) == 0, 0, g[i] * h[i] * x8) == 0, 0, x9[i] * x10), for each edge.
+func map_powermean_tangent_grad10_sgsgsssssgg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiAt[float64](in8, p)
+		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
+		x10 := abiAt[float64](in10, abiLookup[int32](in10, p))
+		t0 := a == 0
+		t1 := abiLeast(a, 0)
+		for i := range out {
+			t2 := b[i] + c[i]
+			t3 := !(t2 <= 0)
+			t4 := e[i] * a
+			out[i] = abiSelect(abiSelect(t0, 0, abiSelect(t3, d[i]*t4, 0))+abiSelect(t0, 0, abiSelect(t3, f[i]*t4, 0))+abiSelect(abiAbs(abiGreatest(t2, 0)+1e-07)-t1 == 0, 0, g[i]*h[i]*x8) == 0, 0, x9[i]*x10)
+		}
+	}
+}
+
+// out = sum(formula_3b4d5295f7f577a2cfe4d325), for each edge.
+func map_powermean_tangent_grad11_sgssgsssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, 1)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiAt[float32](in8, p)
+		x9 := abiRow[float32](in9, p, n)
+		t0 := a == 0
+		t1 := abiLeast(a-1, 0)
+		t2 := abiLeast(a, 0)
+		var sum3 float32
+		for i := range n {
+			t4 := b[i] + c[i]
+			t5 := !(t4 <= 0)
+			t6 := d[i] == 0
+			t7 := e[i] * d[i]
+			t8 := abiAbs(abiGreatest(t4, 0) + 1e-07)
+			t9 := t8-t1 == 0
+			t10 := f[i] * g[i]
+			t11 := d[i] * h[i]
+			t12 := t8-t2 == 0
+			sum3 += abiSelect(t0, 0, abiSelect(t5, abiSelect(t6, 0, t7*f[i]+abiSelect(t9, 0, t7*a*t10)), 0)) + (abiSelect(t0, 0, abiSelect(t5, abiSelect(t6, 0, f[i]*t11+abiSelect(t9, 0, t10*(t11*a))), 0)) + abiSelect(t12, 0, abiSelect(t6, 0, abiSelect(t12, 0, g[i]*(d[i]*x8)*(x9[i]*g[i])))))
+		}
+		for i := range out {
+			out[i] = sum3
+		}
+	}
+}
+
+// out = sum(formula_3b4d5295f7f577a2cfe4d325), for each edge.
+func map_powermean_tangent_grad11_sgssgsssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, 1)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiAt[float64](in8, p)
+		x9 := abiRow[float64](in9, p, n)
+		t0 := a == 0
+		t1 := abiLeast(a-1, 0)
+		t2 := abiLeast(a, 0)
+		var sum3 float64
+		for i := range n {
+			t4 := b[i] + c[i]
+			t5 := !(t4 <= 0)
+			t6 := d[i] == 0
+			t7 := e[i] * d[i]
+			t8 := abiAbs(abiGreatest(t4, 0) + 1e-07)
+			t9 := t8-t1 == 0
+			t10 := f[i] * g[i]
+			t11 := d[i] * h[i]
+			t12 := t8-t2 == 0
+			sum3 += abiSelect(t0, 0, abiSelect(t5, abiSelect(t6, 0, t7*f[i]+abiSelect(t9, 0, t7*a*t10)), 0)) + (abiSelect(t0, 0, abiSelect(t5, abiSelect(t6, 0, f[i]*t11+abiSelect(t9, 0, t10*(t11*a))), 0)) + abiSelect(t12, 0, abiSelect(t6, 0, abiSelect(t12, 0, g[i]*(d[i]*x8)*(x9[i]*g[i])))))
+		}
+		for i := range out {
+			out[i] = sum3
+		}
+	}
+}
+
+// out[i] = formula_08564abcd2720aeff9046f45, for each edge.
+func map_powermean_tangent_grad13_sgssgsssss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiAt[float32](in7, p)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, p, n)
+		t0 := a == 0
+		t1 := a - 1
+		t2 := t1 == 0
+		t3 := t1 - 1
+		t4 := abiLeast(a, 0)
+		for i := range out {
+			t5 := b[i] + c[i]
+			t6 := !(t5 <= 0)
+			t7 := d[i] == 0
+			t8 := abiGreatest(t5, 0) + 1e-07
+			t9 := abiPow(t8, t3) * t1
+			t10 := d[i] * h
+			out[i] = abiSelect(t0, 0, abiSelect(t6, abiSelect(t7, 0, abiSelect(t2, 0, abiSelect(t6, e[i]*d[i]*a*t9, 0))), 0)) + (abiSelect(t0, 0, abiSelect(t6, abiSelect(t7, 0, abiSelect(t2, 0, abiSelect(t6, d[i]*f[i]*a*t9, 0))), 0)) + abiSelect(abiAbs(t8)-t4 == 0, 0, abiSelect(t7, 0, abiSelect(t6, g[i]*t10/t8+abiSelect(t0, 0, x8[i]*t10*(x9[i]*a)), 0))))
+		}
+	}
+}
+
+// out[i] = formula_08564abcd2720aeff9046f45, for each edge.
+func map_powermean_tangent_grad13_sgssgsssss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiAt[float64](in7, p)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, p, n)
+		t0 := a == 0
+		t1 := a - 1
+		t2 := t1 == 0
+		t3 := t1 - 1
+		t4 := abiLeast(a, 0)
+		for i := range out {
+			t5 := b[i] + c[i]
+			t6 := !(t5 <= 0)
+			t7 := d[i] == 0
+			t8 := abiGreatest(t5, 0) + 1e-07
+			t9 := abiPow(t8, t3) * t1
+			t10 := d[i] * h
+			out[i] = abiSelect(t0, 0, abiSelect(t6, abiSelect(t7, 0, abiSelect(t2, 0, abiSelect(t6, e[i]*d[i]*a*t9, 0))), 0)) + (abiSelect(t0, 0, abiSelect(t6, abiSelect(t7, 0, abiSelect(t2, 0, abiSelect(t6, d[i]*f[i]*a*t9, 0))), 0)) + abiSelect(abiAbs(t8)-t4 == 0, 0, abiSelect(t7, 0, abiSelect(t6, g[i]*t10/t8+abiSelect(t0, 0, x8[i]*t10*(x9[i]*a)), 0))))
+		}
+	}
+}
+
 // out[i] = sum of (a[i] + b[i]) * c, over each row's edges.
-func sum_pna_tangent_outmean2_goo_f32_int32(args *abiArgs) {
+func sum_pna_tangent_out4_goo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -8189,7 +10475,7 @@ func sum_pna_tangent_outmean2_goo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of (a[i] + b[i]) * c, over each row's edges.
-func sum_pna_tangent_outmean2_goo_f64_int32(args *abiArgs) {
+func sum_pna_tangent_out4_goo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -8208,8 +10494,8 @@ func sum_pna_tangent_outmean2_goo_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(a[i] == b, c[i] + d[i], 0), over each row's edges.
-func sum_pna_tangent_outmin2_osgo_f32_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == b, c[i], 0) + select(a[i] == b, d[i], 0), over each row's edges.
+func sum_pna_tangent_out5_osgo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -8221,7 +10507,8 @@ func sum_pna_tangent_outmin2_osgo_f32_int32(args *abiArgs) {
 			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 			for i := range out {
-				out[i] += abiSelect(a[i] == b, c[i]+d[i], 0)
+				t0 := a[i] == b
+				out[i] += abiSelect(t0, c[i], 0) + abiSelect(t0, d[i], 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -8229,8 +10516,8 @@ func sum_pna_tangent_outmin2_osgo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(a[i] == b, c[i] + d[i], 0), over each row's edges.
-func sum_pna_tangent_outmin2_osgo_f64_int32(args *abiArgs) {
+// out[i] = sum of select(a[i] == b, c[i], 0) + select(a[i] == b, d[i], 0), over each row's edges.
+func sum_pna_tangent_out5_osgo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -8242,7 +10529,8 @@ func sum_pna_tangent_outmin2_osgo_f64_int32(args *abiArgs) {
 			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
 			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
 			for i := range out {
-				out[i] += abiSelect(a[i] == b, c[i]+d[i], 0)
+				t0 := a[i] == b
+				out[i] += abiSelect(t0, c[i], 0) + abiSelect(t0, d[i], 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -8250,16 +10538,155 @@ func sum_pna_tangent_outmin2_osgo_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of 0, over each row's edges.
-func sum_pna_tangent_d1_f32_int32(args *abiArgs) {
-	n, out0 := args.Length, args.Out[0]
+// out[i] = a, for each edge.
+func map_pna_tangent_grad0_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		for i := range out {
+			out[i] = a
+		}
+	}
+}
+
+// out[i] = a, for each edge.
+func map_pna_tangent_grad0_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		for i := range out {
+			out[i] = a
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, formula_909948447a0fdcbe059c81f4) + (select(h[i] == 0, 0, formula_a18dbdadd5ae3fc29e9dbfbc) + (select(x9[i] == 0, 0, formula_d3c93096705452dc588aa9a3) + select(x11[i] == 0, 0, neg(formula_6044f2c65c2a98fb03414219))) + select(x12[i] == 0, 0, neg(formula_c89e7bac639634080143cd29))) + select(x13[i] == 0, 0, neg(formula_0b34f09ba452f29edeeb8bfc)), for each edge.
+func map_lennardjones_tangent_out9_ssssssssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiAt[float32](in2, p)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiAt[float32](in5, p)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, p, n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, p, n)
+		x13 := abiRow[float32](in13, p, n)
+		t0 := c * c
+		t1 := f * 24
+		for i := range out {
+			t2 := t0 / d[i]
+			t3 := a[i] / d[i]
+			t4 := e[i]*t3*t1 + g[i]*t3*2
+			t5 := t2 * (t2 * t4)
+			t6 := t2 * t2
+			t7 := g[i] * e[i] / d[i]
+			t8 := b[i] * (-float32((t5+(t5+t6*t4))/d[i]*t2) + -float32(t7*t3))
+			t9 := h[i] / d[i]
+			t10 := e[i]*t9*t1 + g[i]*t9*2
+			t11 := t2 * (t2 * t10)
+			t12 := x8[i] * (-float32((t11+(t11+t6*t10))/d[i]*t2) + -float32(t7*t9))
+			t13 := x9[i] / d[i]
+			t14 := e[i]*t13*t1 + g[i]*t13*2
+			t15 := t2 * (t2 * t14)
+			t16 := x10[i] * (-float32((t15+(t15+t6*t14))/d[i]*t2) + -float32(t7*t13))
+			t17 := x11[i] / d[i]
+			t18 := e[i]*t17*t1 + g[i]*t17*2
+			t19 := t2 * (t2 * t18)
+			t20 := x10[i] * (-float32((t19+(t19+t6*t18))/d[i]*t2) + -float32(t7*t17))
+			t21 := x12[i] / d[i]
+			t22 := e[i]*t21*t1 + g[i]*t21*2
+			t23 := t2 * (t2 * t22)
+			t24 := x8[i] * (-float32((t23+(t23+t6*t22))/d[i]*t2) + -float32(t7*t21))
+			t25 := x13[i] / d[i]
+			t26 := e[i]*t25*t1 + g[i]*t25*2
+			t27 := t2 * (t2 * t26)
+			t28 := b[i] * (-float32((t27+(t27+t6*t26))/d[i]*t2) + -float32(t7*t25))
+			out[i] = abiSelect(a[i] == 0, 0, t8+t8) + (abiSelect(h[i] == 0, 0, t12+t12) + (abiSelect(x9[i] == 0, 0, t16+t16) + abiSelect(x11[i] == 0, 0, -(t20+t20))) + abiSelect(x12[i] == 0, 0, -(t24+t24))) + abiSelect(x13[i] == 0, 0, -(t28+t28))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, formula_909948447a0fdcbe059c81f4) + (select(h[i] == 0, 0, formula_a18dbdadd5ae3fc29e9dbfbc) + (select(x9[i] == 0, 0, formula_d3c93096705452dc588aa9a3) + select(x11[i] == 0, 0, neg(formula_6044f2c65c2a98fb03414219))) + select(x12[i] == 0, 0, neg(formula_c89e7bac639634080143cd29))) + select(x13[i] == 0, 0, neg(formula_0b34f09ba452f29edeeb8bfc)), for each edge.
+func map_lennardjones_tangent_out9_ssssssssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiAt[float64](in2, p)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiAt[float64](in5, p)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, p, n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, p, n)
+		x13 := abiRow[float64](in13, p, n)
+		t0 := c * c
+		t1 := f * 24
+		for i := range out {
+			t2 := t0 / d[i]
+			t3 := a[i] / d[i]
+			t4 := e[i]*t3*t1 + g[i]*t3*2
+			t5 := t2 * (t2 * t4)
+			t6 := t2 * t2
+			t7 := g[i] * e[i] / d[i]
+			t8 := b[i] * (-float64((t5+(t5+t6*t4))/d[i]*t2) + -float64(t7*t3))
+			t9 := h[i] / d[i]
+			t10 := e[i]*t9*t1 + g[i]*t9*2
+			t11 := t2 * (t2 * t10)
+			t12 := x8[i] * (-float64((t11+(t11+t6*t10))/d[i]*t2) + -float64(t7*t9))
+			t13 := x9[i] / d[i]
+			t14 := e[i]*t13*t1 + g[i]*t13*2
+			t15 := t2 * (t2 * t14)
+			t16 := x10[i] * (-float64((t15+(t15+t6*t14))/d[i]*t2) + -float64(t7*t13))
+			t17 := x11[i] / d[i]
+			t18 := e[i]*t17*t1 + g[i]*t17*2
+			t19 := t2 * (t2 * t18)
+			t20 := x10[i] * (-float64((t19+(t19+t6*t18))/d[i]*t2) + -float64(t7*t17))
+			t21 := x12[i] / d[i]
+			t22 := e[i]*t21*t1 + g[i]*t21*2
+			t23 := t2 * (t2 * t22)
+			t24 := x8[i] * (-float64((t23+(t23+t6*t22))/d[i]*t2) + -float64(t7*t21))
+			t25 := x13[i] / d[i]
+			t26 := e[i]*t25*t1 + g[i]*t25*2
+			t27 := t2 * (t2 * t26)
+			t28 := b[i] * (-float64((t27+(t27+t6*t26))/d[i]*t2) + -float64(t7*t25))
+			out[i] = abiSelect(a[i] == 0, 0, t8+t8) + (abiSelect(h[i] == 0, 0, t12+t12) + (abiSelect(x9[i] == 0, 0, t16+t16) + abiSelect(x11[i] == 0, 0, -(t20+t20))) + abiSelect(x12[i] == 0, 0, -(t24+t24))) + abiSelect(x13[i] == 0, 0, -(t28+t28))
+		}
+	}
+}
+
+// out[i] = sum of a[i] * b + select(c == 0, 0, (d[i] - e[i]) * c) + neg(f[i] * b), over each row's edges.
+func sum_lennardjones_tangent_out11_ossogg_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiAt[float32](in1, p)
+			c := abiAt[float32](in2, p)
+			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+			t0 := c == 0
 			for i := range out {
-				out[i] += 0
+				out[i] += a[i]*b + abiSelect(t0, 0, (d[i]-e[i])*c) + -float32(f[i]*b)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -8267,16 +10694,23 @@ func sum_pna_tangent_d1_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of 0, over each row's edges.
-func sum_pna_tangent_d1_f64_int32(args *abiArgs) {
-	n, out0 := args.Length, args.Out[0]
+// out[i] = sum of a[i] * b + select(c == 0, 0, (d[i] - e[i]) * c) + neg(f[i] * b), over each row's edges.
+func sum_lennardjones_tangent_out11_ossogg_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float64](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiAt[float64](in1, p)
+			c := abiAt[float64](in2, p)
+			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+			t0 := c == 0
 			for i := range out {
-				out[i] += 0
+				out[i] += a[i]*b + abiSelect(t0, 0, (d[i]-e[i])*c) + -float64(f[i]*b)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -8284,9 +10718,297 @@ func sum_pna_tangent_d1_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = ((a * a / b[i] * (a * a / b[i] * neg(a * a / b[i] * (c[i] / b[i])) + a * a / b[i] * neg(a * a / b[i] * (c[i] / b[i]))) + a * a / b[i] * (a * a / b[i]) * neg(a * a / b[i] * (c[i] / b[i]))) * (d * 24) * e[i] + (a * a / b[i] * (a * a / b[i] * neg(a * a / b[i] * (c[i] / b[i])) + a * a / b[i] * neg(a * a / b[i] * (c[i] / b[i]))) + a * a / b[i] * (a * a / b[i]) * neg(a * a / b[i] * (c[i] / b[i]))) * 2 * f[i]) / b[i] + neg(g[i] * (c[i] / b[i])), for each edge.
-func map_lennardjones_tangent_part15_sssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = a[i] * (b[i] / c[i]) * (d * 24) + e[i] * (b[i] / c[i]) * 2, for each edge.
+func map_lennardjones_tangent_grad7_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		e := abiRow[float32](in4, p, n)
+		t0 := d * 24
+		for i := range out {
+			t1 := b[i] / c[i]
+			out[i] = a[i]*t1*t0 + e[i]*t1*2
+		}
+	}
+}
+
+// out[i] = a[i] * (b[i] / c[i]) * (d * 24) + e[i] * (b[i] / c[i]) * 2, for each edge.
+func map_lennardjones_tangent_grad7_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiAt[float64](in3, p)
+		e := abiRow[float64](in4, p, n)
+		t0 := d * 24
+		for i := range out {
+			t1 := b[i] / c[i]
+			out[i] = a[i]*t1*t0 + e[i]*t1*2
+		}
+	}
+}
+
+// out[i] = (a * a / b[i] * (a * a / b[i] * c[i]) + (a * a / b[i] * (a * a / b[i] * c[i]) + a * a / b[i] * (a * a / b[i]) * c[i])) / b[i], for each edge.
+func map_lennardjones_tangent_grad8_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		t0 := a * a
+		for i := range out {
+			t1 := t0 / b[i]
+			t2 := t1 * (t1 * c[i])
+			out[i] = (t2 + (t2 + t1*t1*c[i])) / b[i]
+		}
+	}
+}
+
+// out[i] = (a * a / b[i] * (a * a / b[i] * c[i]) + (a * a / b[i] * (a * a / b[i] * c[i]) + a * a / b[i] * (a * a / b[i]) * c[i])) / b[i], for each edge.
+func map_lennardjones_tangent_grad8_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		t0 := a * a
+		for i := range out {
+			t1 := t0 / b[i]
+			t2 := t1 * (t1 * c[i])
+			out[i] = (t2 + (t2 + t1*t1*c[i])) / b[i]
+		}
+	}
+}
+
+// out[i] = neg(a * a / b[i] * c[i]) + neg(d[i] * e[i] / b[i] * (f[i] / b[i])), for each edge.
+func map_lennardjones_tangent_grad9_ssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		t0 := a * a
+		for i := range out {
+			out[i] = -float32(t0/b[i]*c[i]) + -float32(d[i]*e[i]/b[i]*(f[i]/b[i]))
+		}
+	}
+}
+
+// out[i] = neg(a * a / b[i] * c[i]) + neg(d[i] * e[i] / b[i] * (f[i] / b[i])), for each edge.
+func map_lennardjones_tangent_grad9_ssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		t0 := a * a
+		for i := range out {
+			out[i] = -float64(t0/b[i]*c[i]) + -float64(d[i]*e[i]/b[i]*(f[i]/b[i]))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, (b[i] - c[i]) * d[i] + (b[i] - c[i]) * d[i]) + (select(e[i] == 0, 0, (f[i] - g[i]) * h[i] + (f[i] - g[i]) * h[i]) + (select(x8[i] == 0, 0, (x9[i] - x10[i]) * x11[i] + (x9[i] - x10[i]) * x11[i]) + select(x12[i] == 0, 0, neg((x9[i] - x10[i]) * x13[i] + (x9[i] - x10[i]) * x13[i]))) + select(x14[i] == 0, 0, neg((f[i] - g[i]) * x15[i] + (f[i] - g[i]) * x15[i]))) + select(x16[i] == 0, 0, neg((b[i] - c[i]) * x17[i] + (b[i] - c[i]) * x17[i])), for each edge.
+func map_lennardjones_tangent_grad11_ggosggosggosososos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, p, n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, abiLookup[int32](in16, p), n)
+		x17 := abiRow[float32](in17, p, n)
+		for i := range out {
+			t0 := b[i] - c[i]
+			t1 := t0 * d[i]
+			t2 := f[i] - g[i]
+			t3 := t2 * h[i]
+			t4 := x9[i] - x10[i]
+			t5 := t4 * x11[i]
+			t6 := t4 * x13[i]
+			t7 := t2 * x15[i]
+			t8 := t0 * x17[i]
+			out[i] = abiSelect(a[i] == 0, 0, t1+t1) + (abiSelect(e[i] == 0, 0, t3+t3) + (abiSelect(x8[i] == 0, 0, t5+t5) + abiSelect(x12[i] == 0, 0, -(t6+t6))) + abiSelect(x14[i] == 0, 0, -(t7+t7))) + abiSelect(x16[i] == 0, 0, -(t8+t8))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, (b[i] - c[i]) * d[i] + (b[i] - c[i]) * d[i]) + (select(e[i] == 0, 0, (f[i] - g[i]) * h[i] + (f[i] - g[i]) * h[i]) + (select(x8[i] == 0, 0, (x9[i] - x10[i]) * x11[i] + (x9[i] - x10[i]) * x11[i]) + select(x12[i] == 0, 0, neg((x9[i] - x10[i]) * x13[i] + (x9[i] - x10[i]) * x13[i]))) + select(x14[i] == 0, 0, neg((f[i] - g[i]) * x15[i] + (f[i] - g[i]) * x15[i]))) + select(x16[i] == 0, 0, neg((b[i] - c[i]) * x17[i] + (b[i] - c[i]) * x17[i])), for each edge.
+func map_lennardjones_tangent_grad11_ggosggosggosososos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, p, n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, abiLookup[int32](in16, p), n)
+		x17 := abiRow[float64](in17, p, n)
+		for i := range out {
+			t0 := b[i] - c[i]
+			t1 := t0 * d[i]
+			t2 := f[i] - g[i]
+			t3 := t2 * h[i]
+			t4 := x9[i] - x10[i]
+			t5 := t4 * x11[i]
+			t6 := t4 * x13[i]
+			t7 := t2 * x15[i]
+			t8 := t0 * x17[i]
+			out[i] = abiSelect(a[i] == 0, 0, t1+t1) + (abiSelect(e[i] == 0, 0, t3+t3) + (abiSelect(x8[i] == 0, 0, t5+t5) + abiSelect(x12[i] == 0, 0, -(t6+t6))) + abiSelect(x14[i] == 0, 0, -(t7+t7))) + abiSelect(x16[i] == 0, 0, -(t8+t8))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, b[i] * (c[i] - d[i])) + (select(a[i] == 0, 0, e[i] * (f[i] - g[i])) + select(a[i] == 0, 0, h[i] * (x8[i] - x9[i]))), for each edge.
+func map_lennardjones_tangent_grad12_soogoogoog_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
+		for i := range out {
+			t0 := a[i] == 0
+			out[i] = abiSelect(t0, 0, b[i]*(c[i]-d[i])) + (abiSelect(t0, 0, e[i]*(f[i]-g[i])) + abiSelect(t0, 0, h[i]*(x8[i]-x9[i])))
+		}
+	}
+}
+
+// out[i] = select(a[i] == 0, 0, b[i] * (c[i] - d[i])) + (select(a[i] == 0, 0, e[i] * (f[i] - g[i])) + select(a[i] == 0, 0, h[i] * (x8[i] - x9[i]))), for each edge.
+func map_lennardjones_tangent_grad12_soogoogoog_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
+		for i := range out {
+			t0 := a[i] == 0
+			out[i] = abiSelect(t0, 0, b[i]*(c[i]-d[i])) + (abiSelect(t0, 0, e[i]*(f[i]-g[i])) + abiSelect(t0, 0, h[i]*(x8[i]-x9[i])))
+		}
+	}
+}
+
+// out[i] = neg((a[i] - b[i]) * (neg(c[i]) + neg(c[i]))), for each edge.
+func map_lennardjones_tangent_grad13_gos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			t0 := -c[i]
+			out[i] = -float32((a[i] - b[i]) * (t0 + t0))
+		}
+	}
+}
+
+// out[i] = neg((a[i] - b[i]) * (neg(c[i]) + neg(c[i]))), for each edge.
+func map_lennardjones_tangent_grad13_gos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			t0 := -c[i]
+			out[i] = -float64((a[i] - b[i]) * (t0 + t0))
+		}
+	}
+}
+
+// out[i] = a[i] * neg((b[i] - c[i]) * (neg(d[i]) + neg(d[i]))), for each edge.
+func map_lennardjones_tangent_grad14_sgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, p, n)
+		for i := range out {
+			t0 := -d[i]
+			out[i] = a[i] * -float32((b[i]-c[i])*(t0+t0))
+		}
+	}
+}
+
+// out[i] = a[i] * neg((b[i] - c[i]) * (neg(d[i]) + neg(d[i]))), for each edge.
+func map_lennardjones_tangent_grad14_sgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, p, n)
+		for i := range out {
+			t0 := -d[i]
+			out[i] = a[i] * -float64((b[i]-c[i])*(t0+t0))
+		}
+	}
+}
+
+// out[i] = formula_ccc73905fb401287810cebbe, for each edge.
+func map_lennardjones_tangent_grad15_ssssssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiAt[float32](in0, p)
@@ -8296,22 +11018,33 @@ func map_lennardjones_tangent_part15_sssssss_f32(args *abiArgs) {
 		e := abiRow[float32](in4, p, n)
 		f := abiRow[float32](in5, p, n)
 		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, p, n)
 		t0 := a * a
 		t1 := d * 24
 		for i := range out {
 			t2 := t0 / b[i]
-			t3 := c[i] / b[i]
-			t4 := -float32(t2 * t3)
+			t3 := t2 * c[i] / b[i]
+			t4 := t3 + t3
 			t5 := t2 * t4
-			t6 := t2*(t5+t5) + t2*t2*t4
-			out[i] = (t6*t1*e[i]+t6*2*f[i])/b[i] + -float32(g[i]*t3)
+			t6 := t2 * t2
+			t7 := t2*t5 + t6*t3
+			t8 := t7 * t1
+			t9 := t7 * 2
+			t10 := f[i] * e[i] / b[i]
+			t11 := g[i] / b[i]
+			t12 := c[i] * t11 / b[i]
+			t13 := (t8*t11+f[i]*t12)*2 + (t9*t11+e[i]*t12)*t1
+			t14 := t2 * (t13*t2 + t3*h[i])
+			out[i] = -float32((t8*e[i]+t9*f[i]+c[i]*t10)/b[i]*t11) + (-float32((t14+(t14+(t13*t6+(t5*h[i]+(t2*h[i]*t4+x8[i])))))/b[i]*t2) + (-float32(t3*x9[i]) + -float32(t12*t10)))
 		}
 	}
 }
 
-// out[i] = ((a * a / b[i] * (a * a / b[i] * neg(a * a / b[i] * (c[i] / b[i])) + a * a / b[i] * neg(a * a / b[i] * (c[i] / b[i]))) + a * a / b[i] * (a * a / b[i]) * neg(a * a / b[i] * (c[i] / b[i]))) * (d * 24) * e[i] + (a * a / b[i] * (a * a / b[i] * neg(a * a / b[i] * (c[i] / b[i])) + a * a / b[i] * neg(a * a / b[i] * (c[i] / b[i]))) + a * a / b[i] * (a * a / b[i]) * neg(a * a / b[i] * (c[i] / b[i]))) * 2 * f[i]) / b[i] + neg(g[i] * (c[i] / b[i])), for each edge.
-func map_lennardjones_tangent_part15_sssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = formula_ccc73905fb401287810cebbe, for each edge.
+func map_lennardjones_tangent_grad15_ssssssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiAt[float64](in0, p)
@@ -8321,575 +11054,130 @@ func map_lennardjones_tangent_part15_sssssss_f64(args *abiArgs) {
 		e := abiRow[float64](in4, p, n)
 		f := abiRow[float64](in5, p, n)
 		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, p, n)
 		t0 := a * a
 		t1 := d * 24
 		for i := range out {
 			t2 := t0 / b[i]
-			t3 := c[i] / b[i]
-			t4 := -float64(t2 * t3)
+			t3 := t2 * c[i] / b[i]
+			t4 := t3 + t3
 			t5 := t2 * t4
-			t6 := t2*(t5+t5) + t2*t2*t4
-			out[i] = (t6*t1*e[i]+t6*2*f[i])/b[i] + -float64(g[i]*t3)
+			t6 := t2 * t2
+			t7 := t2*t5 + t6*t3
+			t8 := t7 * t1
+			t9 := t7 * 2
+			t10 := f[i] * e[i] / b[i]
+			t11 := g[i] / b[i]
+			t12 := c[i] * t11 / b[i]
+			t13 := (t8*t11+f[i]*t12)*2 + (t9*t11+e[i]*t12)*t1
+			t14 := t2 * (t13*t2 + t3*h[i])
+			out[i] = -float64((t8*e[i]+t9*f[i]+c[i]*t10)/b[i]*t11) + (-float64((t14+(t14+(t13*t6+(t5*h[i]+(t2*h[i]*t4+x8[i])))))/b[i]*t2) + (-float64(t3*x9[i]) + -float64(t12*t10)))
 		}
 	}
 }
 
-// out[i] = sum of (a[i] + neg(b[i])) * c + (d[i] - e[i]) * f, over each row's edges.
-func sum_lennardjones_tangent_out2_ogsogs_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-			c := abiAt[float32](in2, p)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-			f := abiAt[float32](in5, p)
-			for i := range out {
-				out[i] += (a[i]+-b[i])*c + (d[i]-e[i])*f
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out[i] = sum of (a[i] + neg(b[i])) * c + (d[i] - e[i]) * f, over each row's edges.
-func sum_lennardjones_tangent_out2_ogsogs_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float64](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-			c := abiAt[float64](in2, p)
-			d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-			f := abiAt[float64](in5, p)
-			for i := range out {
-				out[i] += (a[i]+-b[i])*c + (d[i]-e[i])*f
-			}
-		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
-	}
-}
-
-// out = a * neg(b * (c - d)), for each edge.
-func map_lennardjones_tangent_part25_soog_f32_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, p)
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, abiLookup[int32](in2, p))
-		d := abiAt[float32](in3, abiLookup[int32](in3, p))
-		t0 := a * -float32(b*(c-d))
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
-// out = a * neg(b * (c - d)), for each edge.
-func map_lennardjones_tangent_part25_soog_f64_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, p)
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, abiLookup[int32](in2, p))
-		d := abiAt[float64](in3, abiLookup[int32](in3, p))
-		t0 := a * -float64(b*(c-d))
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
-// out = a * (b - c), for each edge.
-func map_lennardjones_tangent_part20_oog_f32_int32(args *abiArgs) {
-	out0, in0, in1, in2 := args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, abiLookup[int32](in0, p))
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, abiLookup[int32](in2, p))
-		t0 := a * (b - c)
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
-// out = a * (b - c), for each edge.
-func map_lennardjones_tangent_part20_oog_f64_int32(args *abiArgs) {
-	out0, in0, in1, in2 := args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, abiLookup[int32](in0, p))
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, abiLookup[int32](in2, p))
-		t0 := a * (b - c)
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
-// out[i] = a * a / b[i] * neg(a * a / b[i] * c[i]) + a * a / b[i] * neg(a * a / b[i] * c[i]), for each edge.
-func map_lennardjones_tangent_part17_sss_f32(args *abiArgs) {
+// out[i] = neg((a[i] - b[i]) * (c[i] + c[i])), for each edge.
+func map_lennardjones_tangent_grad16_gos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
-		t0 := a * a
 		for i := range out {
-			t1 := t0 / b[i]
-			t2 := t1 * -float32(t1*c[i])
-			out[i] = t2 + t2
+			out[i] = -float32((a[i] - b[i]) * (c[i] + c[i]))
 		}
 	}
 }
 
-// out[i] = a * a / b[i] * neg(a * a / b[i] * c[i]) + a * a / b[i] * neg(a * a / b[i] * c[i]), for each edge.
-func map_lennardjones_tangent_part17_sss_f64(args *abiArgs) {
+// out[i] = neg((a[i] - b[i]) * (c[i] + c[i])), for each edge.
+func map_lennardjones_tangent_grad16_gos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
-		t0 := a * a
 		for i := range out {
-			t1 := t0 / b[i]
-			t2 := t1 * -float64(t1*c[i])
-			out[i] = t2 + t2
+			out[i] = -float64((a[i] - b[i]) * (c[i] + c[i]))
 		}
 	}
 }
 
-// out[i] = a * a / b[i] * (a * a / b[i]) * neg(a * a / b[i] * c[i]) + a * a / b[i] * d[i], for each edge.
-func map_lennardjones_tangent_part18_ssss_f32(args *abiArgs) {
+// out[i] = a[i] * neg((b[i] - c[i]) * (d[i] + d[i])), for each edge.
+func map_lennardjones_tangent_grad17_sgos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float32](in3, p, n)
-		t0 := a * a
 		for i := range out {
-			t1 := t0 / b[i]
-			out[i] = t1*t1*-float32(t1*c[i]) + t1*d[i]
+			out[i] = a[i] * -float32((b[i]-c[i])*(d[i]+d[i]))
 		}
 	}
 }
 
-// out[i] = a * a / b[i] * (a * a / b[i]) * neg(a * a / b[i] * c[i]) + a * a / b[i] * d[i], for each edge.
-func map_lennardjones_tangent_part18_ssss_f64(args *abiArgs) {
+// out[i] = a[i] * neg((b[i] - c[i]) * (d[i] + d[i])), for each edge.
+func map_lennardjones_tangent_grad17_sgos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		t0 := a * a
-		for i := range out {
-			t1 := t0 / b[i]
-			out[i] = t1*t1*-float64(t1*c[i]) + t1*d[i]
-		}
-	}
-}
-
-// out[i] = (a[i] * (b[i] * (c * 24)) + d[i] * (b[i] * 2)) / e[i], for each edge.
-func map_lennardjones_tangent_part19_sssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
-		t0 := c * 24
-		for i := range out {
-			out[i] = (a[i]*(b[i]*t0) + d[i]*(b[i]*2)) / e[i]
-		}
-	}
-}
-
-// out[i] = (a[i] * (b[i] * (c * 24)) + d[i] * (b[i] * 2)) / e[i], for each edge.
-func map_lennardjones_tangent_part19_sssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
 		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
-		t0 := c * 24
 		for i := range out {
-			out[i] = (a[i]*(b[i]*t0) + d[i]*(b[i]*2)) / e[i]
+			out[i] = a[i] * -float64((b[i]-c[i])*(d[i]+d[i]))
 		}
 	}
 }
 
-// out[i] = a[i] * (b[i] / c[i]) * (d * 24) + e[i] * (b[i] / c[i]) * 2, for each edge.
-func map_lennardjones_tangent_part21_sssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = a[i] * neg(b[i]) + b[i] * c[i] + (d[i] * neg(e[i]) + e[i] * f[i] + (g[i] * neg(h[i]) + h[i] * x8[i])), for each edge.
+func map_lennardjones_tangent_grad18_googoogoo_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		e := abiRow[float32](in4, p, n)
-		t0 := d * 24
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
 		for i := range out {
-			t1 := b[i] / c[i]
-			out[i] = a[i]*t1*t0 + e[i]*t1*2
+			out[i] = a[i]*-b[i] + b[i]*c[i] + (d[i]*-e[i] + e[i]*f[i] + (g[i]*-h[i] + h[i]*x8[i]))
 		}
 	}
 }
 
-// out[i] = a[i] * (b[i] / c[i]) * (d * 24) + e[i] * (b[i] / c[i]) * 2, for each edge.
-func map_lennardjones_tangent_part21_sssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+// out[i] = a[i] * neg(b[i]) + b[i] * c[i] + (d[i] * neg(e[i]) + e[i] * f[i] + (g[i] * neg(h[i]) + h[i] * x8[i])), for each edge.
+func map_lennardjones_tangent_grad18_googoogoo_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
-		e := abiRow[float64](in4, p, n)
-		t0 := d * 24
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
 		for i := range out {
-			t1 := b[i] / c[i]
-			out[i] = a[i]*t1*t0 + e[i]*t1*2
-		}
-	}
-}
-
-// out[i] = neg(a * a / b[i] * (a * a / b[i] * c[i] + a * a / b[i] * c[i]) + a * a / b[i] * (a * a / b[i]) * c[i]), for each edge.
-func map_lennardjones_tangent_part22_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		t0 := a * a
-		for i := range out {
-			t1 := t0 / b[i]
-			t2 := t1 * c[i]
-			out[i] = -(t1*(t2+t2) + t1*t1*c[i])
-		}
-	}
-}
-
-// out[i] = neg(a * a / b[i] * (a * a / b[i] * c[i] + a * a / b[i] * c[i]) + a * a / b[i] * (a * a / b[i]) * c[i]), for each edge.
-func map_lennardjones_tangent_part22_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		t0 := a * a
-		for i := range out {
-			t1 := t0 / b[i]
-			t2 := t1 * c[i]
-			out[i] = -(t1*(t2+t2) + t1*t1*c[i])
-		}
-	}
-}
-
-// out = neg(a * (b - c)), for each edge.
-func map_lennardjones_tangent_part23_oog_f32_int32(args *abiArgs) {
-	out0, in0, in1, in2 := args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, abiLookup[int32](in0, p))
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, abiLookup[int32](in2, p))
-		t0 := -float32(a * (b - c))
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
-// out = neg(a * (b - c)), for each edge.
-func map_lennardjones_tangent_part23_oog_f64_int32(args *abiArgs) {
-	out0, in0, in1, in2 := args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, abiLookup[int32](in0, p))
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, abiLookup[int32](in2, p))
-		t0 := -float64(a * (b - c))
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
-// out[i] = (a * a / b[i] * c[i] + d[i] * (e[i] * f[i] / b[i])) / b[i], for each edge.
-func map_lennardjones_tangent_part24_ssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
-		t0 := a * a
-		for i := range out {
-			out[i] = (t0/b[i]*c[i] + d[i]*(e[i]*f[i]/b[i])) / b[i]
-		}
-	}
-}
-
-// out[i] = (a * a / b[i] * c[i] + d[i] * (e[i] * f[i] / b[i])) / b[i], for each edge.
-func map_lennardjones_tangent_part24_ssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, p, n)
-		t0 := a * a
-		for i := range out {
-			out[i] = (t0/b[i]*c[i] + d[i]*(e[i]*f[i]/b[i])) / b[i]
-		}
-	}
-}
-
-// out[i] = neg(((a * a / b[i] * c[i] + a * a / b[i] * c[i]) * neg(a * a / b[i] * d[i]) + (c[i] * e[i] + (formula_082017b7babd91db0cff9b28)) + x11[i] * d[i]) / b[i] * (a * a / b[i])) + (neg(x12[i] * (h[i] / b[i])) + neg(x8[i] * x10[i] / b[i] * (x9[i] / b[i]))) + neg(x13[i] * d[i]), for each edge.
-func map_lennardjones_tangent_part26_ssssssssssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiAt[float32](in0, p)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
-		g := abiAt[float32](in6, p)
-		h := abiRow[float32](in7, p, n)
-		x8 := abiRow[float32](in8, p, n)
-		x9 := abiRow[float32](in9, p, n)
-		x10 := abiRow[float32](in10, p, n)
-		x11 := abiRow[float32](in11, p, n)
-		x12 := abiRow[float32](in12, p, n)
-		x13 := abiRow[float32](in13, p, n)
-		t0 := a * a
-		t1 := g * 24
-		for i := range out {
-			t2 := t0 / b[i]
-			t3 := t2 * c[i]
-			t4 := -float32(t2 * d[i])
-			t5 := h[i] / b[i]
-			t6 := x9[i] / b[i]
-			t7 := (f[i]*t1*t5+x8[i]*t6)*2 + (x10[i]*t6+f[i]*2*t5)*t1
-			t8 := (t7*t2 + c[i]*t4) * t2
-			out[i] = -float32(((t3+t3)*t4+(c[i]*e[i]+(t8+(t8+t7*(t2*t2))))+x11[i]*d[i])/b[i]*t2) + (-float32(x12[i]*t5) + -float32(x8[i]*x10[i]/b[i]*t6)) + -float32(x13[i]*d[i])
-		}
-	}
-}
-
-// out[i] = neg(((a * a / b[i] * c[i] + a * a / b[i] * c[i]) * neg(a * a / b[i] * d[i]) + (c[i] * e[i] + (formula_082017b7babd91db0cff9b28)) + x11[i] * d[i]) / b[i] * (a * a / b[i])) + (neg(x12[i] * (h[i] / b[i])) + neg(x8[i] * x10[i] / b[i] * (x9[i] / b[i]))) + neg(x13[i] * d[i]), for each edge.
-func map_lennardjones_tangent_part26_ssssssssssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiAt[float64](in0, p)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, p, n)
-		g := abiAt[float64](in6, p)
-		h := abiRow[float64](in7, p, n)
-		x8 := abiRow[float64](in8, p, n)
-		x9 := abiRow[float64](in9, p, n)
-		x10 := abiRow[float64](in10, p, n)
-		x11 := abiRow[float64](in11, p, n)
-		x12 := abiRow[float64](in12, p, n)
-		x13 := abiRow[float64](in13, p, n)
-		t0 := a * a
-		t1 := g * 24
-		for i := range out {
-			t2 := t0 / b[i]
-			t3 := t2 * c[i]
-			t4 := -float64(t2 * d[i])
-			t5 := h[i] / b[i]
-			t6 := x9[i] / b[i]
-			t7 := (f[i]*t1*t5+x8[i]*t6)*2 + (x10[i]*t6+f[i]*2*t5)*t1
-			t8 := (t7*t2 + c[i]*t4) * t2
-			out[i] = -float64(((t3+t3)*t4+(c[i]*e[i]+(t8+(t8+t7*(t2*t2))))+x11[i]*d[i])/b[i]*t2) + (-float64(x12[i]*t5) + -float64(x8[i]*x10[i]/b[i]*t6)) + -float64(x13[i]*d[i])
-		}
-	}
-}
-
-// out = (a + neg(b)) * (c + c) + ((d - e) * f + (d - e) * f), for each edge.
-func map_lennardjones_tangent_part27_gosgos_f32_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, abiLookup[int32](in0, p))
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, p)
-		d := abiAt[float32](in3, abiLookup[int32](in3, p))
-		e := abiAt[float32](in4, abiLookup[int32](in4, p))
-		f := abiAt[float32](in5, p)
-		t0 := (d - e) * f
-		t1 := (a+-b)*(c+c) + (t0 + t0)
-		for i := range out {
-			out[i] = t1
-		}
-	}
-}
-
-// out = (a + neg(b)) * (c + c) + ((d - e) * f + (d - e) * f), for each edge.
-func map_lennardjones_tangent_part27_gosgos_f64_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, abiLookup[int32](in0, p))
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, p)
-		d := abiAt[float64](in3, abiLookup[int32](in3, p))
-		e := abiAt[float64](in4, abiLookup[int32](in4, p))
-		f := abiAt[float64](in5, p)
-		t0 := (d - e) * f
-		t1 := (a+-b)*(c+c) + (t0 + t0)
-		for i := range out {
-			out[i] = t1
-		}
-	}
-}
-
-// out[i] = a[i] + (b[i] + c[i]), for each edge.
-func map_lennardjones_tangent_part44_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		for i := range out {
-			out[i] = a[i] + (b[i] + c[i])
-		}
-	}
-}
-
-// out[i] = a[i] + (b[i] + c[i]), for each edge.
-func map_lennardjones_tangent_part44_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		for i := range out {
-			out[i] = a[i] + (b[i] + c[i])
-		}
-	}
-}
-
-// out[i] = a[i] + neg(b[i] * (c[i] * d[i] / e[i])), for each edge.
-func map_lennardjones_tangent_part53_sssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
-		for i := range out {
-			out[i] = a[i] + -float32(b[i]*(c[i]*d[i]/e[i]))
-		}
-	}
-}
-
-// out[i] = a[i] + neg(b[i] * (c[i] * d[i] / e[i])), for each edge.
-func map_lennardjones_tangent_part53_sssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
-		for i := range out {
-			out[i] = a[i] + -float64(b[i]*(c[i]*d[i]/e[i]))
-		}
-	}
-}
-
-// out = a * (b + neg(c)) + (d * (e + neg(f)) + g * (h + neg(x8))), for each edge.
-func map_lennardjones_tangent_part54_oogoogoog_f32_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, 1)
-		a := abiAt[float32](in0, abiLookup[int32](in0, p))
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
-		c := abiAt[float32](in2, abiLookup[int32](in2, p))
-		d := abiAt[float32](in3, abiLookup[int32](in3, p))
-		e := abiAt[float32](in4, abiLookup[int32](in4, p))
-		f := abiAt[float32](in5, abiLookup[int32](in5, p))
-		g := abiAt[float32](in6, abiLookup[int32](in6, p))
-		h := abiAt[float32](in7, abiLookup[int32](in7, p))
-		x8 := abiAt[float32](in8, abiLookup[int32](in8, p))
-		t0 := a*(b+-c) + (d*(e+-f) + g*(h+-x8))
-		for i := range out {
-			out[i] = t0
-		}
-	}
-}
-
-// out = a * (b + neg(c)) + (d * (e + neg(f)) + g * (h + neg(x8))), for each edge.
-func map_lennardjones_tangent_part54_oogoogoog_f64_int32(args *abiArgs) {
-	out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, 1)
-		a := abiAt[float64](in0, abiLookup[int32](in0, p))
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		c := abiAt[float64](in2, abiLookup[int32](in2, p))
-		d := abiAt[float64](in3, abiLookup[int32](in3, p))
-		e := abiAt[float64](in4, abiLookup[int32](in4, p))
-		f := abiAt[float64](in5, abiLookup[int32](in5, p))
-		g := abiAt[float64](in6, abiLookup[int32](in6, p))
-		h := abiAt[float64](in7, abiLookup[int32](in7, p))
-		x8 := abiAt[float64](in8, abiLookup[int32](in8, p))
-		t0 := a*(b+-c) + (d*(e+-f) + g*(h+-x8))
-		for i := range out {
-			out[i] = t0
+			out[i] = a[i]*-b[i] + b[i]*c[i] + (d[i]*-e[i] + e[i]*f[i] + (g[i]*-h[i] + h[i]*x8[i]))
 		}
 	}
 }
 
 // out[i] = neg((a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + (a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + a * a / b[i] * (a * a / b[i]) * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2))) / b[i] * (a * a / b[i])) + neg(f[i] * c[i] / b[i] * (d[i] / b[i])), for each edge.
-func map_lennardjones_tangent_part55_ssssss_f32(args *abiArgs) {
+func map_lennardjones_tangent_grad19_ssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -8912,7 +11200,7 @@ func map_lennardjones_tangent_part55_ssssss_f32(args *abiArgs) {
 }
 
 // out[i] = neg((a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + (a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + a * a / b[i] * (a * a / b[i]) * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2))) / b[i] * (a * a / b[i])) + neg(f[i] * c[i] / b[i] * (d[i] / b[i])), for each edge.
-func map_lennardjones_tangent_part55_ssssss_f64(args *abiArgs) {
+func map_lennardjones_tangent_grad19_ssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -8934,56 +11222,563 @@ func map_lennardjones_tangent_part55_ssssss_f64(args *abiArgs) {
 	}
 }
 
-// out[i] = neg(a[i]) + (neg(b[i]) + neg(c[i])), for each edge.
-func map_lennardjones_tangent_part59_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = (a[i] - b[i]) * c[i] + (a[i] - b[i]) * c[i] + (formula_bad6fa56f1f37a272eb5f88e + select(x16[i] == 0, 0, select(e[i] + e[i] == 0, 0, (a[i] - b[i]) * x17[i] + (a[i] - b[i]) * x17[i]))), for each edge.
+func map_lennardjones_tangent_grad20_gosgsssossosgsosgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, abiLookup[int32](in16, p), n)
+		x17 := abiRow[float32](in17, p, n)
 		for i := range out {
-			out[i] = -a[i] + (-b[i] + -c[i])
+			t0 := a[i] - b[i]
+			t1 := t0 * c[i]
+			t2 := e[i] + e[i]
+			t3 := t2 == 0
+			t4 := t0 * f[i]
+			t5 := -e[i]
+			t6 := t5 + t5
+			t7 := t6 == 0
+			t8 := t0 * x8[i]
+			t9 := t0 * x11[i]
+			t10 := t0 * x13[i]
+			t11 := t0 * x15[i]
+			t12 := t0 * x17[i]
+			out[i] = t1 + t1 + (abiSelect(d[i] == 0, 0, abiSelect(t3, 0, t4+(t4+g[i]*t2))) + abiSelect(h[i] == 0, 0, abiSelect(t7, 0, t8+(t8+x9[i]*t6))) + abiSelect(x10[i] == 0, 0, abiSelect(t7, 0, t9+t9)) + abiSelect(x12[i] == 0, 0, abiSelect(t3, 0, t10+t10)) + abiSelect(x14[i] == 0, 0, abiSelect(t7, 0, t11+t11)) + abiSelect(x16[i] == 0, 0, abiSelect(t3, 0, t12+t12)))
 		}
 	}
 }
 
-// out[i] = neg(a[i]) + (neg(b[i]) + neg(c[i])), for each edge.
-func map_lennardjones_tangent_part59_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+// out[i] = (a[i] - b[i]) * c[i] + (a[i] - b[i]) * c[i] + (formula_bad6fa56f1f37a272eb5f88e + select(x16[i] == 0, 0, select(e[i] + e[i] == 0, 0, (a[i] - b[i]) * x17[i] + (a[i] - b[i]) * x17[i]))), for each edge.
+func map_lennardjones_tangent_grad20_gosgsssossosgsosgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, abiLookup[int32](in16, p), n)
+		x17 := abiRow[float64](in17, p, n)
 		for i := range out {
-			out[i] = -a[i] + (-b[i] + -c[i])
+			t0 := a[i] - b[i]
+			t1 := t0 * c[i]
+			t2 := e[i] + e[i]
+			t3 := t2 == 0
+			t4 := t0 * f[i]
+			t5 := -e[i]
+			t6 := t5 + t5
+			t7 := t6 == 0
+			t8 := t0 * x8[i]
+			t9 := t0 * x11[i]
+			t10 := t0 * x13[i]
+			t11 := t0 * x15[i]
+			t12 := t0 * x17[i]
+			out[i] = t1 + t1 + (abiSelect(d[i] == 0, 0, abiSelect(t3, 0, t4+(t4+g[i]*t2))) + abiSelect(h[i] == 0, 0, abiSelect(t7, 0, t8+(t8+x9[i]*t6))) + abiSelect(x10[i] == 0, 0, abiSelect(t7, 0, t9+t9)) + abiSelect(x12[i] == 0, 0, abiSelect(t3, 0, t10+t10)) + abiSelect(x14[i] == 0, 0, abiSelect(t7, 0, t11+t11)) + abiSelect(x16[i] == 0, 0, abiSelect(t3, 0, t12+t12)))
 		}
 	}
 }
 
-// out[i] = sum of a[i] * b + (select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0)) + select(c[i] == 0, g, 0) + select(c[i] == 1, h, 0) + select(c[i] == 2, x8, 0), over each row's edges.
-func sum_lennardjones_tangent_d1_ossssssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+// out[i] = (a[i] - b[i]) * c[i] + (a[i] - b[i]) * c[i] + (formula_7def308cbb9823e8071f11df + select(x16[i] == 0, 0, select(e[i] + e[i] == 0, 0, (a[i] - b[i]) * x17[i] + (a[i] - b[i]) * x17[i]))), for each edge.
+func map_lennardjones_tangent_grad21_gosgsssgsosossosgs_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float32](in10, p, n)
+		x11 := abiRow[float32](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float32](in12, p, n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, abiLookup[int32](in16, p), n)
+		x17 := abiRow[float32](in17, p, n)
+		for i := range out {
+			t0 := a[i] - b[i]
+			t1 := t0 * c[i]
+			t2 := e[i] + e[i]
+			t3 := t2 == 0
+			t4 := t0 * f[i]
+			t5 := t0 * x8[i]
+			t6 := -e[i]
+			t7 := t6 + t6
+			t8 := t7 == 0
+			t9 := t0 * x10[i]
+			t10 := t0 * x12[i]
+			t11 := t0 * x15[i]
+			t12 := t0 * x17[i]
+			out[i] = t1 + t1 + (abiSelect(d[i] == 0, 0, abiSelect(t3, 0, t4+(t4+g[i]*t2))) + (abiSelect(h[i] == 0, 0, abiSelect(t3, 0, t5+t5)) + abiSelect(x9[i] == 0, 0, abiSelect(t8, 0, t9+t9)) + abiSelect(x11[i] == 0, 0, abiSelect(t8, 0, t10+(t10+x13[i]*t7)))) + abiSelect(x14[i] == 0, 0, abiSelect(t8, 0, t11+t11)) + abiSelect(x16[i] == 0, 0, abiSelect(t3, 0, t12+t12)))
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * c[i] + (a[i] - b[i]) * c[i] + (formula_7def308cbb9823e8071f11df + select(x16[i] == 0, 0, select(e[i] + e[i] == 0, 0, (a[i] - b[i]) * x17[i] + (a[i] - b[i]) * x17[i]))), for each edge.
+func map_lennardjones_tangent_grad21_gosgsssgsosossosgs_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float64](in10, p, n)
+		x11 := abiRow[float64](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float64](in12, p, n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, abiLookup[int32](in16, p), n)
+		x17 := abiRow[float64](in17, p, n)
+		for i := range out {
+			t0 := a[i] - b[i]
+			t1 := t0 * c[i]
+			t2 := e[i] + e[i]
+			t3 := t2 == 0
+			t4 := t0 * f[i]
+			t5 := t0 * x8[i]
+			t6 := -e[i]
+			t7 := t6 + t6
+			t8 := t7 == 0
+			t9 := t0 * x10[i]
+			t10 := t0 * x12[i]
+			t11 := t0 * x15[i]
+			t12 := t0 * x17[i]
+			out[i] = t1 + t1 + (abiSelect(d[i] == 0, 0, abiSelect(t3, 0, t4+(t4+g[i]*t2))) + (abiSelect(h[i] == 0, 0, abiSelect(t3, 0, t5+t5)) + abiSelect(x9[i] == 0, 0, abiSelect(t8, 0, t9+t9)) + abiSelect(x11[i] == 0, 0, abiSelect(t8, 0, t10+(t10+x13[i]*t7)))) + abiSelect(x14[i] == 0, 0, abiSelect(t8, 0, t11+t11)) + abiSelect(x16[i] == 0, 0, abiSelect(t3, 0, t12+t12)))
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * c[i] + (a[i] - b[i]) * c[i] + (formula_4b9e15590754f6f4cd3e60c2 + select(x15[i] == 0, 0, select(e[i] + e[i] == 0, 0, (a[i] - b[i]) * x16[i] + ((a[i] - b[i]) * x16[i] + x17[i] * (e[i] + e[i]))))), for each edge.
+func map_lennardjones_tangent_grad22_gosgssgsososossgss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, p, n)
+		x15 := abiRow[float32](in15, abiLookup[int32](in15, p), n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		for i := range out {
+			t0 := a[i] - b[i]
+			t1 := t0 * c[i]
+			t2 := e[i] + e[i]
+			t3 := t2 == 0
+			t4 := t0 * f[i]
+			t5 := t0 * h[i]
+			t6 := -e[i]
+			t7 := t6 + t6
+			t8 := t7 == 0
+			t9 := t0 * x9[i]
+			t10 := t0 * x11[i]
+			t11 := t0 * x13[i]
+			t12 := t0 * x16[i]
+			out[i] = t1 + t1 + (abiSelect(d[i] == 0, 0, abiSelect(t3, 0, t4+t4)) + (abiSelect(g[i] == 0, 0, abiSelect(t3, 0, t5+t5)) + abiSelect(x8[i] == 0, 0, abiSelect(t8, 0, t9+t9)) + abiSelect(x10[i] == 0, 0, abiSelect(t8, 0, t10+t10))) + abiSelect(x12[i] == 0, 0, abiSelect(t8, 0, t11+(t11+x14[i]*t7))) + abiSelect(x15[i] == 0, 0, abiSelect(t3, 0, t12+(t12+x17[i]*t2))))
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * c[i] + (a[i] - b[i]) * c[i] + (formula_4b9e15590754f6f4cd3e60c2 + select(x15[i] == 0, 0, select(e[i] + e[i] == 0, 0, (a[i] - b[i]) * x16[i] + ((a[i] - b[i]) * x16[i] + x17[i] * (e[i] + e[i]))))), for each edge.
+func map_lennardjones_tangent_grad22_gosgssgsososossgss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, abiLookup[int32](in12, p), n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, p, n)
+		x15 := abiRow[float64](in15, abiLookup[int32](in15, p), n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		for i := range out {
+			t0 := a[i] - b[i]
+			t1 := t0 * c[i]
+			t2 := e[i] + e[i]
+			t3 := t2 == 0
+			t4 := t0 * f[i]
+			t5 := t0 * h[i]
+			t6 := -e[i]
+			t7 := t6 + t6
+			t8 := t7 == 0
+			t9 := t0 * x9[i]
+			t10 := t0 * x11[i]
+			t11 := t0 * x13[i]
+			t12 := t0 * x16[i]
+			out[i] = t1 + t1 + (abiSelect(d[i] == 0, 0, abiSelect(t3, 0, t4+t4)) + (abiSelect(g[i] == 0, 0, abiSelect(t3, 0, t5+t5)) + abiSelect(x8[i] == 0, 0, abiSelect(t8, 0, t9+t9)) + abiSelect(x10[i] == 0, 0, abiSelect(t8, 0, t10+t10))) + abiSelect(x12[i] == 0, 0, abiSelect(t8, 0, t11+(t11+x14[i]*t7))) + abiSelect(x15[i] == 0, 0, abiSelect(t3, 0, t12+(t12+x17[i]*t2))))
+		}
+	}
+}
+
+// out[i] = select(a == 0, 0, neg(b[i] * a)) + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), for each edge.
+func map_lennardjones_tangent_grad23_sossss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiAt[float32](in0, p)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		e := abiAt[float32](in4, p)
+		f := abiAt[float32](in5, p)
+		t0 := a == 0
+		for i := range out {
+			out[i] = abiSelect(t0, 0, -float32(b[i]*a)) + abiSelect(c[i] == 2, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 0, f, 0)
+		}
+	}
+}
+
+// out[i] = select(a == 0, 0, neg(b[i] * a)) + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), for each edge.
+func map_lennardjones_tangent_grad23_sossss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiAt[float64](in0, p)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		d := abiAt[float64](in3, p)
+		e := abiAt[float64](in4, p)
+		f := abiAt[float64](in5, p)
+		t0 := a == 0
+		for i := range out {
+			out[i] = abiSelect(t0, 0, -float64(b[i]*a)) + abiSelect(c[i] == 2, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 0, f, 0)
+		}
+	}
+}
+
+// out[i] = formula_23f738a79ad9915146860207 + select(x15[i] == 0, 0, select(b[i] + b[i] == 0, 0, neg((c[i] - d[i]) * x16[i] + (c[i] - d[i]) * x16[i]))) + neg((c[i] - d[i]) * x17[i] + (c[i] - d[i]) * x17[i]), for each edge.
+func map_lennardjones_tangent_grad25_gsgossossosgsosgss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float32](in10, p, n)
+		x11 := abiRow[float32](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float32](in12, p, n)
+		x13 := abiRow[float32](in13, abiLookup[int32](in13, p), n)
+		x14 := abiRow[float32](in14, p, n)
+		x15 := abiRow[float32](in15, abiLookup[int32](in15, p), n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		for i := range out {
+			t0 := b[i] + b[i]
+			t1 := t0 == 0
+			t2 := c[i] - d[i]
+			t3 := t2 * e[i]
+			t4 := -b[i]
+			t5 := t4 + t4
+			t6 := t5 == 0
+			t7 := t2 * h[i]
+			t8 := t2 * x10[i]
+			t9 := t2 * x12[i]
+			t10 := t2 * x14[i]
+			t11 := t2 * x16[i]
+			t12 := t2 * x17[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t1, 0, -(t3+(t3+f[i]*t0)))) + abiSelect(g[i] == 0, 0, abiSelect(t6, 0, -(t7+(t7+x8[i]*t5)))) + abiSelect(x9[i] == 0, 0, abiSelect(t6, 0, -(t8+t8))) + abiSelect(x11[i] == 0, 0, abiSelect(t1, 0, -(t9+t9))) + abiSelect(x13[i] == 0, 0, abiSelect(t6, 0, -(t10+t10))) + abiSelect(x15[i] == 0, 0, abiSelect(t1, 0, -(t11+t11))) + -(t12 + t12)
+		}
+	}
+}
+
+// out[i] = formula_23f738a79ad9915146860207 + select(x15[i] == 0, 0, select(b[i] + b[i] == 0, 0, neg((c[i] - d[i]) * x16[i] + (c[i] - d[i]) * x16[i]))) + neg((c[i] - d[i]) * x17[i] + (c[i] - d[i]) * x17[i]), for each edge.
+func map_lennardjones_tangent_grad25_gsgossossosgsosgss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float64](in10, p, n)
+		x11 := abiRow[float64](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float64](in12, p, n)
+		x13 := abiRow[float64](in13, abiLookup[int32](in13, p), n)
+		x14 := abiRow[float64](in14, p, n)
+		x15 := abiRow[float64](in15, abiLookup[int32](in15, p), n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		for i := range out {
+			t0 := b[i] + b[i]
+			t1 := t0 == 0
+			t2 := c[i] - d[i]
+			t3 := t2 * e[i]
+			t4 := -b[i]
+			t5 := t4 + t4
+			t6 := t5 == 0
+			t7 := t2 * h[i]
+			t8 := t2 * x10[i]
+			t9 := t2 * x12[i]
+			t10 := t2 * x14[i]
+			t11 := t2 * x16[i]
+			t12 := t2 * x17[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t1, 0, -(t3+(t3+f[i]*t0)))) + abiSelect(g[i] == 0, 0, abiSelect(t6, 0, -(t7+(t7+x8[i]*t5)))) + abiSelect(x9[i] == 0, 0, abiSelect(t6, 0, -(t8+t8))) + abiSelect(x11[i] == 0, 0, abiSelect(t1, 0, -(t9+t9))) + abiSelect(x13[i] == 0, 0, abiSelect(t6, 0, -(t10+t10))) + abiSelect(x15[i] == 0, 0, abiSelect(t1, 0, -(t11+t11))) + -(t12 + t12)
+		}
+	}
+}
+
+// out[i] = formula_cbc4caa177912599f37da05e + select(x15[i] == 0, 0, select(b[i] + b[i] == 0, 0, neg((c[i] - d[i]) * x16[i] + (c[i] - d[i]) * x16[i]))) + neg((c[i] - d[i]) * x17[i] + (c[i] - d[i]) * x17[i]), for each edge.
+func map_lennardjones_tangent_grad26_gsgossgsosossosgss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float32](in7, p, n)
+		x8 := abiRow[float32](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float32](in9, p, n)
+		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float32](in11, p, n)
+		x12 := abiRow[float32](in12, p, n)
+		x13 := abiRow[float32](in13, abiLookup[int32](in13, p), n)
+		x14 := abiRow[float32](in14, p, n)
+		x15 := abiRow[float32](in15, abiLookup[int32](in15, p), n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		for i := range out {
+			t0 := b[i] + b[i]
+			t1 := t0 == 0
+			t2 := c[i] - d[i]
+			t3 := t2 * e[i]
+			t4 := t2 * h[i]
+			t5 := -b[i]
+			t6 := t5 + t5
+			t7 := t6 == 0
+			t8 := t2 * x9[i]
+			t9 := t2 * x11[i]
+			t10 := t2 * x14[i]
+			t11 := t2 * x16[i]
+			t12 := t2 * x17[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t1, 0, -(t3+(t3+f[i]*t0)))) + (abiSelect(g[i] == 0, 0, abiSelect(t1, 0, -(t4+t4))) + abiSelect(x8[i] == 0, 0, abiSelect(t7, 0, -(t8+t8))) + abiSelect(x10[i] == 0, 0, abiSelect(t7, 0, -(t9+(t9+x12[i]*t6))))) + abiSelect(x13[i] == 0, 0, abiSelect(t7, 0, -(t10+t10))) + abiSelect(x15[i] == 0, 0, abiSelect(t1, 0, -(t11+t11))) + -(t12 + t12)
+		}
+	}
+}
+
+// out[i] = formula_cbc4caa177912599f37da05e + select(x15[i] == 0, 0, select(b[i] + b[i] == 0, 0, neg((c[i] - d[i]) * x16[i] + (c[i] - d[i]) * x16[i]))) + neg((c[i] - d[i]) * x17[i] + (c[i] - d[i]) * x17[i]), for each edge.
+func map_lennardjones_tangent_grad26_gsgossgsosossosgss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
+		h := abiRow[float64](in7, p, n)
+		x8 := abiRow[float64](in8, abiLookup[int32](in8, p), n)
+		x9 := abiRow[float64](in9, p, n)
+		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
+		x11 := abiRow[float64](in11, p, n)
+		x12 := abiRow[float64](in12, p, n)
+		x13 := abiRow[float64](in13, abiLookup[int32](in13, p), n)
+		x14 := abiRow[float64](in14, p, n)
+		x15 := abiRow[float64](in15, abiLookup[int32](in15, p), n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		for i := range out {
+			t0 := b[i] + b[i]
+			t1 := t0 == 0
+			t2 := c[i] - d[i]
+			t3 := t2 * e[i]
+			t4 := t2 * h[i]
+			t5 := -b[i]
+			t6 := t5 + t5
+			t7 := t6 == 0
+			t8 := t2 * x9[i]
+			t9 := t2 * x11[i]
+			t10 := t2 * x14[i]
+			t11 := t2 * x16[i]
+			t12 := t2 * x17[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t1, 0, -(t3+(t3+f[i]*t0)))) + (abiSelect(g[i] == 0, 0, abiSelect(t1, 0, -(t4+t4))) + abiSelect(x8[i] == 0, 0, abiSelect(t7, 0, -(t8+t8))) + abiSelect(x10[i] == 0, 0, abiSelect(t7, 0, -(t9+(t9+x12[i]*t6))))) + abiSelect(x13[i] == 0, 0, abiSelect(t7, 0, -(t10+t10))) + abiSelect(x15[i] == 0, 0, abiSelect(t1, 0, -(t11+t11))) + -(t12 + t12)
+		}
+	}
+}
+
+// out[i] = formula_5577fcc1e893ca41420affc2 + select(x14[i] == 0, 0, select(b[i] + b[i] == 0, 0, neg((c[i] - d[i]) * x15[i] + ((c[i] - d[i]) * x15[i] + x16[i] * (b[i] + b[i]))))) + neg((c[i] - d[i]) * x17[i] + (c[i] - d[i]) * x17[i]), for each edge.
+func map_lennardjones_tangent_grad27_gsgosgsososossgsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float32](in6, p, n)
+		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float32](in8, p, n)
+		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float32](in10, p, n)
+		x11 := abiRow[float32](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float32](in12, p, n)
+		x13 := abiRow[float32](in13, p, n)
+		x14 := abiRow[float32](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float32](in15, p, n)
+		x16 := abiRow[float32](in16, p, n)
+		x17 := abiRow[float32](in17, p, n)
+		for i := range out {
+			t0 := b[i] + b[i]
+			t1 := t0 == 0
+			t2 := c[i] - d[i]
+			t3 := t2 * e[i]
+			t4 := t2 * g[i]
+			t5 := -b[i]
+			t6 := t5 + t5
+			t7 := t6 == 0
+			t8 := t2 * x8[i]
+			t9 := t2 * x10[i]
+			t10 := t2 * x12[i]
+			t11 := t2 * x15[i]
+			t12 := t2 * x17[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t1, 0, -(t3+t3))) + (abiSelect(f[i] == 0, 0, abiSelect(t1, 0, -(t4+t4))) + abiSelect(h[i] == 0, 0, abiSelect(t7, 0, -(t8+t8))) + abiSelect(x9[i] == 0, 0, abiSelect(t7, 0, -(t9+t9)))) + abiSelect(x11[i] == 0, 0, abiSelect(t7, 0, -(t10+(t10+x13[i]*t6)))) + abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, -(t11+(t11+x16[i]*t0)))) + -(t12 + t12)
+		}
+	}
+}
+
+// out[i] = formula_5577fcc1e893ca41420affc2 + select(x14[i] == 0, 0, select(b[i] + b[i] == 0, 0, neg((c[i] - d[i]) * x15[i] + ((c[i] - d[i]) * x15[i] + x16[i] * (b[i] + b[i]))))) + neg((c[i] - d[i]) * x17[i] + (c[i] - d[i]) * x17[i]), for each edge.
+func map_lennardjones_tangent_grad27_gsgosgsososossgsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+		g := abiRow[float64](in6, p, n)
+		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
+		x8 := abiRow[float64](in8, p, n)
+		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
+		x10 := abiRow[float64](in10, p, n)
+		x11 := abiRow[float64](in11, abiLookup[int32](in11, p), n)
+		x12 := abiRow[float64](in12, p, n)
+		x13 := abiRow[float64](in13, p, n)
+		x14 := abiRow[float64](in14, abiLookup[int32](in14, p), n)
+		x15 := abiRow[float64](in15, p, n)
+		x16 := abiRow[float64](in16, p, n)
+		x17 := abiRow[float64](in17, p, n)
+		for i := range out {
+			t0 := b[i] + b[i]
+			t1 := t0 == 0
+			t2 := c[i] - d[i]
+			t3 := t2 * e[i]
+			t4 := t2 * g[i]
+			t5 := -b[i]
+			t6 := t5 + t5
+			t7 := t6 == 0
+			t8 := t2 * x8[i]
+			t9 := t2 * x10[i]
+			t10 := t2 * x12[i]
+			t11 := t2 * x15[i]
+			t12 := t2 * x17[i]
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t1, 0, -(t3+t3))) + (abiSelect(f[i] == 0, 0, abiSelect(t1, 0, -(t4+t4))) + abiSelect(h[i] == 0, 0, abiSelect(t7, 0, -(t8+t8))) + abiSelect(x9[i] == 0, 0, abiSelect(t7, 0, -(t9+t9)))) + abiSelect(x11[i] == 0, 0, abiSelect(t7, 0, -(t10+(t10+x13[i]*t6)))) + abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, -(t11+(t11+x16[i]*t0)))) + -(t12 + t12)
+		}
+	}
+}
+
+// out[i] = sum of select(a == 0, 0, b[i] * a) + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), over each row's edges.
+func sum_lennardjones_tangent_grad28_sossss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-			b := abiAt[float32](in1, p)
+			a := abiAt[float32](in0, p)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 			c := abiRow[float32](in2, p, n)
 			d := abiAt[float32](in3, p)
 			e := abiAt[float32](in4, p)
 			f := abiAt[float32](in5, p)
-			g := abiAt[float32](in6, p)
-			h := abiAt[float32](in7, p)
-			x8 := abiAt[float32](in8, p)
+			t0 := a == 0
 			for i := range out {
-				t0 := c[i] == 0
-				t1 := c[i] == 1
-				t2 := c[i] == 2
-				out[i] += a[i]*b + (abiSelect(t0, d, 0) + abiSelect(t1, e, 0) + abiSelect(t2, f, 0)) + abiSelect(t0, g, 0) + abiSelect(t1, h, 0) + abiSelect(t2, x8, 0)
+				out[i] += abiSelect(t0, 0, b[i]*a) + abiSelect(c[i] == 2, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 0, f, 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
@@ -8991,77 +11786,26 @@ func sum_lennardjones_tangent_d1_ossssssss_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of a[i] * b + (select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0)) + select(c[i] == 0, g, 0) + select(c[i] == 1, h, 0) + select(c[i] == 2, x8, 0), over each row's edges.
-func sum_lennardjones_tangent_d1_ossssssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
+// out[i] = sum of select(a == 0, 0, b[i] * a) + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), over each row's edges.
+func sum_lennardjones_tangent_grad28_sossss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float64](out0, row, n)
 		abiStartSum(args, out, int(end)-begin)
 		for p := begin; p < int(end); p++ {
-			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-			b := abiAt[float64](in1, p)
+			a := abiAt[float64](in0, p)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 			c := abiRow[float64](in2, p, n)
 			d := abiAt[float64](in3, p)
 			e := abiAt[float64](in4, p)
 			f := abiAt[float64](in5, p)
-			g := abiAt[float64](in6, p)
-			h := abiAt[float64](in7, p)
-			x8 := abiAt[float64](in8, p)
+			t0 := a == 0
 			for i := range out {
-				t0 := c[i] == 0
-				t1 := c[i] == 1
-				t2 := c[i] == 2
-				out[i] += a[i]*b + (abiSelect(t0, d, 0) + abiSelect(t1, e, 0) + abiSelect(t2, f, 0)) + abiSelect(t0, g, 0) + abiSelect(t1, h, 0) + abiSelect(t2, x8, 0)
+				out[i] += abiSelect(t0, 0, b[i]*a) + abiSelect(c[i] == 2, d, 0) + abiSelect(c[i] == 1, e, 0) + abiSelect(c[i] == 0, f, 0)
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)
 		begin = int(end)
-	}
-}
-
-// out[i] = neg(a[i] * b) + (select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0)) + select(c[i] == 0, g, 0) + select(c[i] == 1, h, 0) + select(c[i] == 2, x8, 0), for each edge.
-func map_lennardjones_tangent_sent2_ossssssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float32](in1, p)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		e := abiAt[float32](in4, p)
-		f := abiAt[float32](in5, p)
-		g := abiAt[float32](in6, p)
-		h := abiAt[float32](in7, p)
-		x8 := abiAt[float32](in8, p)
-		for i := range out {
-			t0 := c[i] == 0
-			t1 := c[i] == 1
-			t2 := c[i] == 2
-			out[i] = -float32(a[i]*b) + (abiSelect(t0, d, 0) + abiSelect(t1, e, 0) + abiSelect(t2, f, 0)) + abiSelect(t0, g, 0) + abiSelect(t1, h, 0) + abiSelect(t2, x8, 0)
-		}
-	}
-}
-
-// out[i] = neg(a[i] * b) + (select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0)) + select(c[i] == 0, g, 0) + select(c[i] == 1, h, 0) + select(c[i] == 2, x8, 0), for each edge.
-func map_lennardjones_tangent_sent2_ossssssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float64](in1, p)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
-		e := abiAt[float64](in4, p)
-		f := abiAt[float64](in5, p)
-		g := abiAt[float64](in6, p)
-		h := abiAt[float64](in7, p)
-		x8 := abiAt[float64](in8, p)
-		for i := range out {
-			t0 := c[i] == 0
-			t1 := c[i] == 1
-			t2 := c[i] == 2
-			out[i] = -float64(a[i]*b) + (abiSelect(t0, d, 0) + abiSelect(t1, e, 0) + abiSelect(t2, f, 0)) + abiSelect(t0, g, 0) + abiSelect(t1, h, 0) + abiSelect(t2, x8, 0)
-		}
 	}
 }

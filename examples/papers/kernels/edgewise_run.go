@@ -13,13 +13,11 @@ import (
 	"math/bits"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"unsafe"
 )
 
-// kitElement is a type that kernels take.
 type kitElement interface{ ~float32 | ~float64 | ~uint16 }
 
 // kitTypeOf returns the dtype of T.
@@ -35,30 +33,31 @@ func kitTypeOf[T kitElement]() dtypeType {
 	return dtypeBF16
 }
 
-// kit_call is one call of a function, or of its gradient. It stays on the stack.
+// kit_call is one call of a function, or of its gradient.
 type kit_call struct {
-	function *kitFunction
-	graph    *Graph
-	key      kit_key
-	ctx      context.Context
-	adds     bool
-	// The slices are the gradients, if any, then the results or their gradients, and then the operands.
+	function                           *kitFunction
+	graph                              *Graph
+	key                                kit_key
+	ctx                                context.Context
+	adds                               bool
 	slices                             [kit_mostSlices]kit_slice
 	gradients, results, count, strides int
+	isTable                            [kit_mostTargets]bool
 }
 
-// kit_slice is an argument. Its length is -1 if it is nil, and its stride 0 if it has no gaps.
 type kit_slice struct {
 	base                        unsafe.Pointer
 	length, stride, rows, width int
 }
 
 func kit_newCall[T kitElement](f *kitFunction, g *Graph, options []Option, slices [][]T) kit_call {
-	c := kit_call{function: f, graph: g, ctx: context.Background(), results: len(f.Forms[0].Results), count: len(slices), strides: -1}
+	c := kit_call{function: f, graph: g, ctx: context.Background(), count: len(slices), strides: -1}
+	c.results = len(f.Forms[0].Results)
 	c.key = kit_key{layout: kitLayout{Type: kitTypeOf[T](), Heads: 1}, threads: 1, isa: kitISA}
 	c.gradients = len(slices) - c.results - len(f.Forms[0].Operands)
 	for i, s := range slices {
-		if c.slices[i] = (kit_slice{base: unsafe.Pointer(unsafe.SliceData(s)), length: len(s)}); s == nil {
+		c.slices[i] = kit_slice{base: unsafe.Pointer(unsafe.SliceData(s)), length: len(s)}
+		if s == nil {
 			c.slices[i] = kit_slice{base: unsafe.Pointer(f), length: -1} // Even an empty row needs an address.
 		}
 	}
@@ -77,31 +76,32 @@ func (c *kit_call) blame(err error) error {
 
 func (c *kit_call) run(p *kit_plan, parameters []float64) error {
 	defer c.graph.returnPlan(p)
+	x := p.exec_runner.(*execPlan)
 	bind := func(values []*programValue, first int) {
 		for i, v := range values {
 			s := &c.slices[first+i]
-			if v.Axis == abiShared {
-				s.stride = 0
-			}
-			p.exec.execBuffer(v).Bind(s.base, s.stride*v.Type.Size())
+			x.execBuffer(v).Bind(s.base, s.stride*v.Type.Size())
 		}
 	}
 	for i, v := range p.arrays.Parameters {
-		p.exec.execBuffer(v).SetFloat(0, parameters[i])
+		x.execBuffer(v).SetFloat(0, parameters[i])
 	}
-	if bind(p.arrays.Operands, c.gradients+c.results); c.gradients == 0 {
+	bind(p.arrays.Operands, c.gradients+c.results)
+	if c.gradients == 0 {
 		bind(p.arrays.Results, 0)
-		return p.exec.Forward(c.ctx, c.adds)
+		return x.Forward(c.ctx, c.adds)
 	}
 	bind(p.arrays.GradResults, c.gradients)
 	bind(p.arrays.Changes, 0)
 	for i, s := range c.slices[:c.gradients] {
 		p.wanted[i] = s.rows*s.width > 0
 	}
-	return p.exec.Backward(c.ctx, p.wanted[:len(p.arrays.Changes)], c.adds)
+	return x.Backward(c.ctx, p.wanted[:len(p.arrays.Changes)], c.adds)
 }
 
-// checkSizes comes before any arithmetic with them.
+const kit_mostElements = min(math.MaxInt/16, 1<<44)
+
+// checkSizes comes before any arithmetic with the sizes.
 func (c *kit_call) checkSizes() error {
 	g, l := c.graph, &c.key.layout
 	if g == nil || g.edges == nil {
@@ -111,15 +111,16 @@ func (c *kit_call) checkSizes() error {
 	for _, width := range l.Widths {
 		switch {
 		case width < 0 || l.Heads < 1 || c.key.threads < 0:
-			return indexErrorf("the width is %d, with %d heads and %d threads; want at least 0, 1 and 0", width, l.Heads, c.key.threads)
-		case max(width, 1) > min(math.MaxInt/16, 1<<44)/max(g.NumSrc(), g.NumDst(), g.NumEdges(), 1)/l.Heads:
+			const problem = "the width is %d, with %d heads and %d threads; want at least 0, 1 and 0"
+			return indexErrorf(problem, width, l.Heads, c.key.threads)
+		case max(width, 1) > kit_mostElements/max(g.NumSrc(), g.NumDst(), g.NumEdges(), 1)/l.Heads:
 			return indexErrorf("%d heads of width %d are too large for memory", l.Heads, width)
 		}
 	}
 	return nil
 }
 
-// check chooses the form, and lays out the caller's slices. Kernels check nothing themselves.
+// check chooses the form, and lays out the caller's slices.
 func (c *kit_call) check() error {
 	if err := c.checkSizes(); err != nil {
 		return err
@@ -195,7 +196,7 @@ func (c *kit_call) fits(f *kitForm, kit_slice int) bool {
 	return whole && s.stride >= width && s.length >= width && (s.length-width)/s.stride >= rows-1
 }
 
-// explain names a slice that fits no form. Failing that, they do not fit the same one.
+// explain names a slice that fits no form.
 func (c *kit_call) explain() error {
 	forms := c.function.Forms
 	for i, s := range c.slices[:c.count] {
@@ -222,7 +223,6 @@ func (c *kit_call) explain() error {
 func (c *kit_call) checkOverlaps() error {
 	for output := range cmp.Or(c.gradients, c.results) {
 		for other := range c.count {
-			// Gradients are added one after another, so they may share memory.
 			allowed := other == output || c.adds && other < c.gradients
 			if !allowed && kit_overlap(c.slices[output], c.slices[other], c.key.layout.Type.Size()) {
 				return errors.New(c.name(output) + " overlaps " + c.name(other))
@@ -245,7 +245,7 @@ func kit_overlap(a, b kit_slice, size int) bool {
 	return a.stride != b.stride && b.rows > 1 || column < a.width || column+b.width > a.stride
 }
 
-// kitISA chooses the code. EDGEWISE_ISA may name a lesser set than the CPU's, and GODEBUG may turn extensions off.
+// kitISA chooses the code.
 var kitISA = func() abiISA {
 	name, _ := syscall.Getenv("EDGEWISE_ISA")
 	best, asked := kit_bestISA(), abiParseISA(name)
@@ -284,17 +284,14 @@ func kitBestX86() abiISA {
 type kitFunction struct {
 	Name     string
 	Describe kitDescriber
-	// Helpers and Stages are what its programs run. A binary links them only for the functions that it calls.
-	Helpers *abiHelpers
-	Stages  execStages
-	// Forms holds the ways in which the operands may broadcast. The first that fits a call runs.
-	Forms []kitForm
+	Helpers  *abiHelpers
+	Stages   execStages
+	Forms    []kitForm
 }
 
-// A Describer returns the operation for one kind of call.
 type kitDescriber func(*kitForm, kitLayout) programOperation
 
-// kitForm holds a function's arrays. That of a built-in message has its kernels too.
+// kitForm holds a function's arrays.
 type kitForm struct {
 	Results, Operands []kitArray
 
@@ -305,24 +302,21 @@ type kitForm struct {
 
 // kitArray has a row for each of its target's.
 type kitArray struct {
-	Name   string
-	Target abiTarget
-	// Axes holds the number of the width of each axis that a row has for each head.
+	Name     string
+	Target   abiTarget
 	Axes     []int
 	IsAbsent bool
 }
 
 // kitLayout is what a plan depends on, besides its form and its graph.
 type kitLayout struct {
-	Type   dtypeType
-	Heads  int
-	Widths [kit_mostWidths]int
-	// Rows counts those of each target. The heads of one that IsHeadless all read the same numbers.
+	Type       dtypeType
+	Heads      int
+	Widths     [kit_mostWidths]int
 	Rows       [kit_mostTargets]int
 	IsHeadless [kit_mostTargets]bool
-	// Fill holds the bits of a float64, if it is set.
-	Fill    uint64
-	HasFill bool
+	Fill       uint64
+	HasFill    bool
 }
 
 func (l *kitLayout) fill() *float64 {
@@ -446,7 +440,7 @@ func (g *Graph) NumEdges() int { return g.topology().Count(abiEdge) }
 func (g *Graph) Reverse() *Graph { return &Graph{g.topology().Reverse(), new(kit_plans)} }
 
 // kitBorrow returns a graph on another's checked lists, or nil if there are no kernels for their
-// type. It calls each function at most once, for the edges in the order of that end.
+// type.
 func kitBorrow[I int32 | int64](numSrc, numDst int, src, dst []I, bySrc, byDst func() (_, _, _ []I)) *Graph {
 	if kit_checkSize(numSrc, numDst, unsafe.Sizeof(I(0)) == 8) != nil {
 		return nil
@@ -462,13 +456,220 @@ func kitBorrow[I int32 | int64](numSrc, numDst int, src, dst []I, bySrc, byDst f
 	return &Graph{g, new(kit_plans)}
 }
 
-// kitLookup holds the row of a table that each edge picks.
+// kitMarked describes a function that a user has marked.
+type kitMarked struct {
+	Function kitFunction
+	Axes     []kitAxis
+	Tables   []abiTarget
+	Reducers []abiReducer
+
+	Forward, Gradient kitPrograms
+	Overwriting       kitPrograms
+}
+
+type kitPrograms [2]*flowProgram
+
+type kitAxis struct {
+	Name         string
+	Fixed, Least int
+}
+
+// kit_markedPlan runs one program of a marked function on one graph.
+type kit_markedPlan struct {
+	*flowRunner
+	symbols  []int
+	settings []float64
+	lookups  []indexList
+}
+
+// kitRunMarked is [Run] for a marked function.
+func kitRunMarked[T kitElement](
+	m *kitMarked, g *Graph, widths []int, lookups []kitLookup, options []Option, settings []float64, slices ...[]T,
+) error {
+	c := kit_newCall(&m.Function, g, options, slices)
+	if err := c.checkMarked(m, widths, lookups); err != nil {
+		return c.blame(err)
+	}
+	program := c.chooseProgram(m)
+	p := g.takePlan(&c.key)
+	if p == nil {
+		checked, err := c.checkLookups(m, lookups)
+		if err != nil {
+			return c.blame(err)
+		}
+		p = &kit_plan{key: c.key, exec_runner: c.newMarkedPlan(program, widths, len(settings), checked)}
+	}
+	defer g.returnPlan(p)
+
+	run := p.exec_runner.(*kit_markedPlan)
+	c.setArguments(m, run, settings)
+	if err := run.Run(c.ctx, c.key.threads); err != nil {
+		if c.ctx.Err() != nil {
+			return c.ctx.Err()
+		}
+		return c.blame(err)
+	}
+	for i := 0; c.gradients == 0 && i < c.results; i++ {
+		kit_fillEmptyRows(&c, m.Reducers[i], slices[i], &c.slices[i])
+	}
+	return nil
+}
+
+// chooseProgram also notes in the key what the choice depends on.
+func (c *kit_call) chooseProgram(m *kitMarked) *flowProgram {
+	data := c.key.layout.Type
+	if c.gradients == 0 {
+		return m.Forward[data.Wide()]
+	}
+	c.key.isGradient = true
+	c.key.adds = c.adds
+	for i, s := range c.slices[:c.gradients] {
+		c.key.skipped[i] = s.length < 0
+	}
+	wantsAll := !slices.Contains(c.key.skipped[:m.differentiated()], true)
+	if p := m.Overwriting[data.Wide()]; p != nil && wantsAll && !c.adds && data == data.Wide() {
+		return p
+	}
+	return m.Gradient[data.Wide()]
+}
+
+// differentiated counts the operands that have a gradient.
+func (m *kitMarked) differentiated() int {
+	for _, p := range m.Gradient {
+		if p != nil {
+			return len(p.Outputs)
+		}
+	}
+	return 0
+}
+
+func (c *kit_call) newMarkedPlan(program *flowProgram, widths []int, settings int, lookups []indexList) *kit_markedPlan {
+	layout := &c.key.layout
+	products := flowProducts{kit_multiplies[dtypeF32][c.key.isa], kit_multiplies[dtypeF64][c.key.isa]}
+	isWide := c.graph.edges.Wide()
+	p := &kit_markedPlan{
+		flowRunner: flowNewKernelRunner(program, c.host(), products, layout.Type, isWide, c.key.skipped[:]),
+		settings:   make([]float64, settings),
+		lookups:    lookups,
+	}
+	p.symbols = append(p.symbols, layout.Rows[:abiShared]...)
+	p.symbols = append(p.symbols, layout.Heads)
+	for _, o := range c.key.form.Operands {
+		if int(o.Target) == len(p.symbols) {
+			p.symbols = append(p.symbols, c.leadingLength(o.Target))
+		}
+	}
+	p.symbols = append(p.symbols, widths...)
+	return p
+}
+
+// leadingLength returns the rows of a table, or the heads for which a shared operand has numbers.
+func (c *kit_call) leadingLength(t abiTarget) int {
+	if l := &c.key.layout; c.isTable[t] || l.IsHeadless[t] {
+		return l.Rows[t]
+	}
+	return c.key.layout.Heads
+}
+
+func (c *kit_call) setArguments(m *kitMarked, p *kit_markedPlan, settings []float64) {
+	for i := range p.symbols {
+		flowSetIntegers(p.flowRunner, i, p.symbols[i:i+1], nil)
+	}
+	input := len(p.symbols)
+	p.SetGraph(input, c.graph.edges)
+	input++
+
+	for i, value := range settings {
+		room := unsafe.Pointer(&p.settings[i])
+		if c.key.layout.Type == dtypeF64 {
+			*(*float64)(room) = value
+		} else {
+			*(*float32)(room) = float32(value)
+		}
+		p.SetFloats(input, room, nil)
+		input++
+	}
+	for i := range m.Tables {
+		if p.lookups != nil {
+			p.SetList(input, p.lookups[i])
+		}
+		p.KeepIntegers(input)
+		input++
+	}
+	p.lookups = nil
+
+	firstOperand := c.gradients + c.results
+	for i := firstOperand; i < c.count; i++ {
+		p.SetRows(input, c.slices[i].base, c.rowStride(i))
+		input++
+	}
+	outputs := c.results
+	if c.gradients > 0 {
+		outputs = m.differentiated()
+		for i := c.gradients; i < firstOperand; i++ {
+			p.SetRows(input, c.slices[i].base, c.rowStride(i))
+			input++
+		}
+	}
+	for i := range outputs {
+		p.SetOutputRows(i, c.slices[i].base, c.rowStride(i), c.adds)
+	}
+}
+
+// rowStride is 0 for a slice without gaps.
+func (c *kit_call) rowStride(i int) int {
+	if s := &c.slices[i]; s.stride != s.width {
+		return s.stride
+	}
+	return 0
+}
+
+// kit_fillEmptyRows adds the fill to the zeros that a program leaves in the destinations without edges.
+func kit_fillEmptyRows[T kitElement](c *kit_call, r abiReducer, out []T, s *kit_slice) {
+	layout := &c.key.layout
+	fill := math.Float64frombits(layout.Fill)
+	switch {
+	case r == abiNone || !layout.HasFill && r != abiProd:
+		return
+	case !layout.HasFill:
+		fill = 1
+	}
+	groups := c.graph.edges.By(abiDst)
+	for row := range groups.Rows {
+		for column := 0; column < s.width && groups.Degree(row) == 0; column++ {
+			element := &out[row*s.stride+column]
+			*element = kit_filled(*element, fill, c.adds)
+		}
+	}
+}
+
+// kit_filled rounds only once.
+func kit_filled[T kitElement](old T, fill float64, adds bool) T {
+	t := kitTypeOf[T]()
+	switch {
+	case !adds:
+	case t == dtypeF16:
+		fill += float64(halfF16(old).Float32())
+	case t == dtypeBF16:
+		fill += float64(halfBF16(old).Float32())
+	default:
+		fill += float64(old)
+	}
+	switch t {
+	case dtypeF16:
+		return T(halfToF16(halfRoundToOdd(fill)))
+	case dtypeBF16:
+		return T(halfToBF16(halfRoundToOdd(fill)))
+	default:
+		return T(fill)
+	}
+}
+
 type kitLookup struct {
 	bytes  []byte
 	isWide bool
 }
 
-// kitNewLookup does not copy the rows.
 func kitNewLookup[I ~int | ~int32 | ~int64](rows []I) kitLookup {
 	size := int(unsafe.Sizeof(I(0)))
 	return kitLookup{unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(rows))), len(rows)*size), size == 8}
@@ -480,37 +681,27 @@ func kit_lookupRows[I int32 | int64](l kitLookup) []I {
 
 var kit_lookupSeed = maphash.MakeSeed()
 
-// kit_mostLocal bounds what one edge and head computes in an array of several axes.
-const kit_mostLocal = 1 << 22
-
-// checkScript completes the layout of a script's call, and checks it.
-func (c *kit_call) checkScript(s *kitScript, widths []int, lookups []kitLookup) error {
+// checkMarked completes the layout of a marked function's call, and checks the call.
+func (c *kit_call) checkMarked(m *kitMarked, widths []int, lookups []kitLookup) error {
 	l := &c.key.layout
-	for i, w := range s.Widths {
-		if l.Widths[i] = w.Fixed; i < len(widths) {
+	for i, axis := range m.Axes {
+		l.Widths[i] = axis.Fixed
+		if i < len(widths) {
 			l.Widths[i] = widths[i]
 		}
-		if l.Widths[i] < w.Least && l.Widths[i] >= 0 {
-			return indexErrorf(w.Name+" is %d, but the function reads column %d", l.Widths[i], w.Least-1)
+		if l.Widths[i] < axis.Least && l.Widths[i] >= 0 {
+			return indexErrorf(axis.Name+" is %d, but the function reads column %d", l.Widths[i], axis.Least-1)
 		}
 	}
-	if err := cmp.Or(c.checkSizes(), c.checkVolumes(s)); err != nil {
+	if err := cmp.Or(c.checkSizes(), c.checkVolumes()); err != nil {
 		return err
 	}
-	l.Rows[abiShared] = 1
-	for i, a := range s.Function.Forms[0].Operands {
-		if given := c.slices[c.gradients+c.results+i]; slices.Contains(s.Tables, a.Target) {
-			if err := c.measureTable(a, given); err != nil {
-				return err
-			}
-		} else if a.Target > abiShared {
-			l.Rows[a.Target], l.IsHeadless[a.Target] = 1, l.IsHeadless[a.Target] || l.Heads > 1 && given.length*l.Heads == l.rowWidth(a)
-		}
+	if err := c.measureShared(m); err != nil {
+		return err
 	}
 	for _, lookup := range lookups {
-		// The plan that the hash leads to has checked its own copy.
-		hash := maphash.Bytes(kit_lookupSeed, lookup.bytes)
-		if c.key.lookups = bits.RotateLeft64(c.key.lookups, 1) + hash; lookup.isWide {
+		c.key.lookups = bits.RotateLeft64(c.key.lookups, 1) + maphash.Bytes(kit_lookupSeed, lookup.bytes)
+		if lookup.isWide {
 			c.key.lookups = ^c.key.lookups
 		}
 	}
@@ -521,23 +712,18 @@ func (c *kit_call) checkScript(s *kitScript, widths []int, lookups []kitLookup) 
 	return nil
 }
 
-func (c *kit_call) checkVolumes(s *kitScript) error {
-	l, form := &c.key.layout, &s.Function.Forms[0]
-	isBeyond := func(a kitArray, limit float64) bool {
-		volume := 1.0
-		for _, axis := range a.Axes {
-			volume *= float64(max(l.Widths[axis], 1))
-		}
-		return len(a.Axes) > 1 && volume > limit
-	}
-	for _, local := range s.Locals {
-		if !local.IsTotal && isBeyond(local.Array, kit_mostLocal) {
-			return indexErrorf("at these widths, one edge needs an array of more than %d numbers", kit_mostLocal)
-		}
-	}
+// checkVolumes keeps the number of elements in an array of several axes from overflowing.
+func (c *kit_call) checkVolumes() error {
+	l := &c.key.layout
+	form := &c.function.Forms[0]
+	limit := kit_mostElements / float64(max(slices.Max(l.Rows[:]), 1)) / float64(l.Heads)
 	for _, arrays := range [...][]kitArray{form.Results, form.Operands} {
 		for _, a := range arrays {
-			if isBeyond(a, min(math.MaxInt/16, 1<<44)/float64(max(slices.Max(l.Rows[:]), 1))/float64(l.Heads)) {
+			volume := 1.0
+			for _, axis := range a.Axes {
+				volume *= float64(max(l.Widths[axis], 1))
+			}
+			if len(a.Axes) > 1 && volume > limit {
 				return errors.New("at these widths, " + a.Name + " is too large for memory")
 			}
 		}
@@ -545,10 +731,29 @@ func (c *kit_call) checkVolumes(s *kitScript) error {
 	return nil
 }
 
-// measureTable takes its rows from its length. A table of empty rows has one, which every index leads to.
+// measureShared finds the rows of each table, and which shared operands have one set of numbers for all heads.
+func (c *kit_call) measureShared(m *kitMarked) error {
+	l := &c.key.layout
+	for i, a := range m.Function.Forms[0].Operands {
+		given := c.slices[c.gradients+c.results+i]
+		c.isTable[a.Target] = slices.Contains(m.Tables, a.Target)
+		if c.isTable[a.Target] {
+			if err := c.measureTable(a, given); err != nil {
+				return err
+			}
+		} else if a.Target > abiShared {
+			l.Rows[a.Target] = 1
+			l.IsHeadless[a.Target] = l.IsHeadless[a.Target] || l.Heads > 1 && given.length*l.Heads == l.rowWidth(a)
+		}
+	}
+	return nil
+}
+
+// measureTable takes its rows from its length.
 func (c *kit_call) measureTable(a kitArray, given kit_slice) error {
 	l := &c.key.layout
-	width, length := l.rowWidth(a), max(given.length, 0)
+	width := l.rowWidth(a)
+	length := max(given.length, 0)
 	switch {
 	case width == 0:
 		l.Rows[a.Target] = 1
@@ -565,7 +770,8 @@ func (c *kit_call) measureTable(a kitArray, given kit_slice) error {
 	return nil
 }
 
-// keepSharersApart leaves to one thread gradients that are added to the same memory, unless a sweep gives each row one writer.
+// keepSharersApart leaves to one thread gradients that are added to the same memory,
+// unless a sweep gives each row one writer.
 func (c *kit_call) keepSharersApart() {
 	for i, a := range c.slices[:c.gradients] {
 		for j, b := range c.slices[:i] {
@@ -578,106 +784,43 @@ func (c *kit_call) keepSharersApart() {
 	}
 }
 
-// mappings returns a checked copy of each table's index.
-func (c *kit_call) mappings(s *kitScript, lookups []kitLookup) (all [kit_mostTargets]indexList, err error) {
-	edges, isWide, operands := c.graph.NumEdges(), c.graph.edges.Wide(), c.key.form.Operands
-	for i, target := range s.Tables {
+// checkLookups returns a checked copy of each table's index.
+func (c *kit_call) checkLookups(m *kitMarked, lookups []kitLookup) (all []indexList, err error) {
+	operands := c.key.form.Operands
+	for i, target := range m.Tables {
 		table := operands[slices.IndexFunc(operands, func(a kitArray) bool { return a.Target == target })]
-		name, rows := table.Name+"Index", c.key.layout.Rows[target]
-		isEmpty := c.key.layout.rowWidth(table) == 0
-		if isEmpty {
-			rows = math.MaxInt
+		checked, err := c.checkLookup(table, lookups[i])
+		if err != nil {
+			return nil, err
 		}
-		if lookups[i].isWide {
-			all[target], err = indexChecked(name, kit_lookupRows[int64](lookups[i]), 0, rows, isWide)
-		} else {
-			all[target], err = indexChecked(name, kit_lookupRows[int32](lookups[i]), 0, rows, isWide)
-		}
-		switch {
-		case err != nil:
-			return all, err
-		case all[target].Len() != edges:
-			return all, indexErrorf(name+" has %d entries, want one for each of the %d edges", all[target].Len(), edges)
-		case isEmpty:
-			all[target] = indexMake(edges, isWide)
-		}
+		all = append(all, checked)
 	}
 	return all, nil
 }
 
-// kit_parseElement takes w[i][j] apart.
-func kit_parseElement(element string) (name string, indices []string) {
-	words := strings.Split(strings.ReplaceAll(element, "]", ""), "[")
-	return words[0], words[1:]
-}
-
-// kit_nest is the loops around a step's runs: one over the heads, and one for each outer index.
-type kit_nest struct {
-	*kit_performance
-	heads, length int
-	outer         []string
-	ranges        map[string]int
-}
-
-func (p *kit_performance) newNest(step kitStep, out string, roles []abiRole) kit_nest {
-	n := kit_nest{kit_performance: p, heads: p.layout.Heads, ranges: map[string]int{"": 1, kitAcrossHeads: p.layout.Heads}}
-	for _, element := range append([]abiRole{abiRole(out)}, roles...) {
-		name, indices := kit_parseElement(string(element))
-		for axis, i := range indices {
-			if _, isKnown := n.ranges[i]; !isKnown && kit_isName(i) {
-				if n.ranges[i] = p.layout.Widths[p.arrays[name].Array.Axes[axis]]; i != step.Inner && step.Factors == nil {
-					n.outer = append(n.outer, i)
-				}
-			}
-		}
+func (c *kit_call) checkLookup(table kitArray, lookup kitLookup) (checked indexList, err error) {
+	name := table.Name + "Index"
+	edges := c.graph.NumEdges()
+	isWide := c.graph.edges.Wide()
+	rows := c.key.layout.Rows[table.Target]
+	isEmpty := c.key.layout.rowWidth(table) == 0
+	if isEmpty {
+		rows = math.MaxInt
 	}
-	switch n.length = n.ranges[step.Inner]; {
-	case step.Inner == kitAcrossHeads:
-		n.heads = 1
-	case n.length == 0 && !step.Variants[0].Contracts:
-		n.heads = 0
+	if lookup.isWide {
+		checked, err = indexChecked(name, kit_lookupRows[int64](lookup), 0, rows, isWide)
+	} else {
+		checked, err = indexChecked(name, kit_lookupRows[int32](lookup), 0, rows, isWide)
 	}
-	return n
-}
-
-func kit_isName(index string) bool { return index[0] > '9' }
-
-// kit_parseColumn does without strconv.Atoi, whose errors would add 20 KB to a user's binary.
-func kit_parseColumn(digits string) (number int) {
-	for _, digit := range digits {
-		number = 10*number + int(digit-'0')
+	switch {
+	case err != nil:
+		return checked, err
+	case checked.Len() != edges:
+		return checked, indexErrorf(name+" has %d entries, want one for each of the %d edges", checked.Len(), edges)
+	case isEmpty:
+		return indexMake(edges, isWide), nil
 	}
-	return number
-}
-
-// offsets returns where each run starts in a row of the element's array.
-func (n kit_nest) offsets(element string) []int {
-	name, indices := kit_parseElement(element)
-	strides, steps, first := n.strides(n.arrays[name]), map[string]int{}, 0
-	for axis, i := range indices {
-		if kit_isName(i) {
-			steps[i] += strides[axis+1]
-		} else {
-			first += kit_parseColumn(i) * strides[axis+1]
-		}
-	}
-	if !n.hasHeads(n.arrays[name]) {
-		strides[0] = 0
-	}
-	offsets := programMultiples(n.heads, strides[0])
-	for i := range offsets {
-		offsets[i] += first
-	}
-	for _, i := range n.outer {
-		inner := make([]int, 0, len(offsets)*n.ranges[i])
-		for _, offset := range offsets {
-			for at := range n.ranges[i] {
-				inner = append(inner, offset+at*steps[i])
-			}
-		}
-		offsets = inner
-	}
-	return offsets
+	return checked, nil
 }
 
 // An Option changes one call.
@@ -750,155 +893,12 @@ func (c *kit_call) apply(o *Option) {
 	}
 }
 
-// kit_performance is a script with a layout: a program.Operation.
-type kit_performance struct {
-	programSignature
-	script *kitScript
-	layout kitLayout
-	// mappings holds each table's index.
-	mappings [kit_mostTargets]indexList
-	arrays   map[string]kitLocal
-	values   map[string]*programValue
-}
-
-func (s *kitScript) perform(l kitLayout, mappings [kit_mostTargets]indexList) *kit_performance {
-	p := &kit_performance{script: s, layout: l, mappings: mappings, arrays: map[string]kitLocal{}, values: map[string]*programValue{}}
-	form, names := &s.Function.Forms[0], s.Names
-	arguments := func(arrays []kitArray) (values []*programValue) {
-		for _, a := range arrays {
-			a.Name, names = names[0], names[1:]
-			values = append(values, p.declare(kitLocal{Array: a}))
-		}
-		return values
-	}
-	p.Operands, p.Changes = arguments(form.Operands), arguments(form.Operands)
-	p.Results, p.GradResults = arguments(form.Results), arguments(form.Results)
-	p.Result, p.GradResult = p.Results[0], p.GradResults[0]
-	for _, name := range names {
-		p.Parameters = append(p.Parameters, p.declare(kitLocal{Array: kitArray{Name: name, Target: abiShared}, Kind: programParameter}))
-	}
-	for _, local := range s.Locals {
-		p.declare(local)
-	}
-	return p
-}
-
-// declare gives an array a new value.
-func (p *kit_performance) declare(l kitLocal) *programValue {
-	a := l.Array
-	v := &programValue{Name: a.Name, Kind: l.Kind, Axis: min(a.Target, abiShared), Type: p.layout.Type, Rows: p.layout.Rows[a.Target]}
-	if v.Mapping = p.mappings[a.Target]; !v.Mapping.Absent() {
-		v.Axis = abiEdge
-	}
-	if v.Width = p.strides(l)[0]; p.hasHeads(l) {
-		v.Width *= p.layout.Heads
-	}
-	switch {
-	case l.Kind == programParameter:
-		v.Type, v.Width = v.Type.Wide(), 1
-	case l.IsInteger:
-		v.Type = v.Type.Rank()
-	case l.Kind != programArgument:
-		v.Type = v.Type.Wide()
-	}
-	p.arrays[a.Name], p.values[a.Name] = l, v
-	return v
-}
-
-func (p *kit_performance) hasHeads(l kitLocal) bool {
-	if l.Kind == programArgument || l.IsTotal {
-		return !p.layout.IsHeadless[l.Array.Target]
-	}
-	return l.Kind == programTemporary || l.Kind == programState
-}
-
-// strides returns the elements of a head, and then those from one index to the next along each axis.
-func (p *kit_performance) strides(l kitLocal) []int {
-	axes := l.Array.Axes
-	strides := make([]int, len(axes)+1)
-	strides[len(axes)] = 1
-	for i := len(axes) - 1; i >= 0; i-- {
-		length := p.layout.Widths[axes[i]]
-		if l.IsPadded {
-			tile := programOuterTile(p.layout.Type)[i]
-			length = (length + tile - 1) / tile * tile
-		}
-		strides[i] = strides[i+1] * length
-	}
-	return strides
-}
-
-// Forward implements program.Operation.
-func (p *kit_performance) Forward(to *programProgram) { p.add(to, p.script.Forward, programRequest{}) }
-
-// Gradient implements program.Differentiable.
-func (p *kit_performance) Gradient(to *programProgram, r programRequest) {
-	p.add(to, p.script.Gradient, r)
-}
-
-func (p *kit_performance) add(to *programProgram, sweeps []kitSweep, r programRequest) {
-	for _, sweep := range sweeps {
-		var stages programSweep
-		for _, step := range sweep.Steps {
-			if p.allowsShortcut(step, r) {
-				step = *step.Shortcut
-			}
-			stages = append(stages, p.stage(step, sweep.By))
-		}
-		to.Joint(stages)
-	}
-}
-
-// allowsShortcut reports whether the gradient that it reads is written, and holds just the terms.
-func (p *kit_performance) allowsShortcut(s kitStep, r programRequest) bool {
-	if s.Shortcut == nil || r.Adds || p.layout.Type != p.layout.Type.Wide() {
-		return false
-	}
-	name, _ := kit_parseElement(string(s.Shortcut.Variants[0].Roles[0]))
-	return r.Wanted[slices.Index(p.Changes, p.values[name])]
-}
-
-// written returns the value that an element goes to. A local gets a new one, since each sweep has its own scratch.
-func (p *kit_performance) written(element string) *programValue {
-	name, _ := kit_parseElement(element)
-	if l := p.arrays[name]; element != "" && l.Kind != programArgument {
-		return p.declare(l)
-	}
-	return p.values[name]
-}
-
-func (p *kit_performance) stage(step kitStep, by abiTarget) *programStage {
-	s := &programStage{Op: step.Op, By: by, Variants: step.Variants, IsPlain: step.IsPlain, Out: p.written(step.Out)}
-	s.States = [...]*programValue{p.written(step.States[0]), p.written(step.States[1])}
-	if slices.Contains(p.Results, s.Out) {
-		s.Reduce(step.Reducer, p.layout.fill())
-	} else if step.IsPeak {
-		s.Fill = math.Inf(-1)
-	}
-	if step.Op == programSend {
-		s.Runs, s.In = programOneRun(s.Out.Width), []programUse{{Role: abiValue, Value: p.values[string(step.Factors[0])]}}
-		return s
-	}
-	roles := step.Factors
-	if roles == nil {
-		roles = slices.DeleteFunc(slices.Clone(step.Variants[0].Roles), func(r abiRole) bool { return r == abiOld })
-	}
-	out := cmp.Or(step.Out, step.States[1])
-	n := p.newNest(step, out, roles)
-	s.Runs = programRuns{Length: n.length, Offsets: n.offsets(out)}
-	for _, role := range roles {
-		name, _ := kit_parseElement(string(role))
-		s.In = append(s.In, programUse{Role: role, Value: p.values[name], Offsets: n.offsets(string(role))})
-	}
-	return s
-}
-
 // kit_plan serves one kind of call, for one caller at a time.
 type kit_plan struct {
-	key    kit_key
-	exec   *execPlan
-	arrays *programSignature
-	wanted [kit_mostSlices]bool
+	key         kit_key
+	exec_runner interface{ Release() }
+	arrays      *programSignature
+	wanted      [kit_mostSlices]bool
 }
 
 type kit_key struct {
@@ -906,17 +906,17 @@ type kit_key struct {
 	layout  kitLayout
 	threads int
 	isa     abiISA
-	// lookups is a hash of their indices.
-	lookups uint64
+
+	lookups          uint64
+	isGradient, adds bool
+	skipped          [kit_mostSlices]bool
 }
 
-// kit_plans holds those of a graph that no call is using, from the least recent on.
 type kit_plans struct {
 	lock sync.Mutex
 	idle []*kit_plan
 }
 
-// kit_mostIdle bounds the memory that a graph holds on to.
 const kit_mostIdle = 16
 
 // takePlan returns an idle plan, or else nil.
@@ -944,100 +944,12 @@ func kit_newHost(isa abiISA, helpers *abiHelpers, stages *execStages, threads in
 	}
 }
 
-func (c *kit_call) newPlan(o programOperation, host execHost) *kit_plan {
-	return &kit_plan{key: c.key, arrays: o.Arrays(), exec: execNew(c.graph.edges, o, host)}
-}
-
 func (g *Graph) returnPlan(p *kit_plan) {
-	p.exec.Release()
+	p.exec_runner.Release()
 	g.plans.lock.Lock()
 	defer g.plans.lock.Unlock()
 	if len(g.plans.idle) == kit_mostIdle {
 		g.plans.idle = slices.Delete(g.plans.idle, 0, 1)
 	}
 	g.plans.idle = append(g.plans.idle, p)
-}
-
-// kitScript describes a user's own message, as steps in index notation. Its Function has one form.
-type kitScript struct {
-	Function kitFunction
-	// Sweep is nil if each sweep is one plain step.
-	Sweep execSweeper
-	// Products takes its place in a script with matrices.
-	Products func(func(*abiProductArgs)) execSweeper
-	Widths   []kitWidth
-	// Tables holds the targets that a lookup leads to.
-	Tables []abiTarget
-	// The steps call the operands, their gradients, the results, their gradients, and the parameters by these names.
-	Names  []string
-	Locals []kitLocal
-
-	Forward, Gradient []kitSweep
-}
-
-// kitWidth is the length of an axis. Those that a call gives come first.
-type kitWidth struct {
-	Name string
-	// Fixed is that of a Go array, and otherwise 0. Least covers the constant indices.
-	Fixed, Least int
-}
-
-// kitLocal is an array that is not the caller's. A Parameter is the length of its one axis.
-type kitLocal struct {
-	Array kitArray
-	Kind  programKind
-	// IsPadded is for the result of program.Outer, and IsTotal for that of any total.
-	IsInteger, IsPadded, IsTotal bool
-}
-
-// kitSweep is a program.Sweep for any layout.
-type kitSweep struct {
-	By    abiTarget
-	Steps []kitStep
-}
-
-// kitStep is a program.Stage likewise. Its output and its roles are elements, such as w[i][j] or x[0].
-type kitStep struct {
-	Op     programOp
-	Out    string
-	States [2]string
-	// Inner is the index along which a run goes. It may be AcrossHeads, or empty for runs of one element.
-	Inner   string
-	Reducer abiReducer
-	IsPeak  bool
-	IsPlain bool
-	// A product has Factors in place of Variants. That of program.Send is the name of its input.
-	Variants []abiVariant
-	Factors  []abiRole
-	// Shortcut, if set, adds up the gradient of an edge operand that has the same terms.
-	Shortcut *kitStep
-}
-
-// kitAcrossHeads is the Inner of a step on scalars.
-const kitAcrossHeads = "heads"
-
-// kitRunScript is [Run] for a script. The widths are those that are not fixed, and the lookups follow Script.Tables.
-func kitRunScript[T kitElement](s *kitScript, g *Graph, widths []int, lookups []kitLookup, options []Option, parameters []float64, slices ...[]T) error {
-	c := kit_newCall(&s.Function, g, options, slices)
-	if err := c.checkScript(s, widths, lookups); err != nil {
-		return c.blame(err)
-	}
-	if p := g.takePlan(&c.key); p != nil {
-		return c.run(p, parameters)
-	}
-	mappings, err := c.mappings(s, lookups)
-	if err != nil {
-		return c.blame(err)
-	}
-	kit_performance, host := s.perform(c.key.layout, mappings), c.host()
-	if host.Sweep = s.Sweep; s.Products != nil {
-		host.Sweep = s.Products(kit_multiplies[c.key.layout.Type.Wide()][c.key.isa])
-	}
-	p := c.newPlan(kit_performance, host)
-	for _, l := range s.Locals {
-		if l.Kind == programParameter {
-			p.exec.execBuffer(kit_performance.values[l.Array.Name]).SetFloat(0, float64(c.key.layout.Widths[l.Array.Axes[0]]))
-		}
-	}
-	return c.run(p, parameters)
 }

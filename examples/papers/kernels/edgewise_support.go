@@ -8,8 +8,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/bits"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sort"
@@ -22,62 +24,6 @@ import (
 	"unsafe"
 )
 
-// abiArgs is the one argument of every kernel. A worker reuses its block from
-// call to call.
-type abiArgs struct {
-	// Begin is the first position and Rows the number of rows to write.
-	Begin, Rows int
-	// Ends points at Rows indices: the position where each row of a fold ends.
-	Ends unsafe.Pointer
-	// Ahead is how far to prefetch. Streams must reach that far past the last position, and with Relay by RelayLead more.
-	Ahead int
-
-	// Tile selects one of Vector.Tiles. Portable kernels ignore it.
-	Tile int
-	// Length is the number of columns in the run, the stretch of a row over
-	// which each input is contiguous or constant. The call writes Width of
-	// them, starting at Column. Portable kernels take whole runs.
-	Length, Column, Width int
-
-	Mode abiMode
-	// Fill64 and Fill32 hold the value of a row without edges.
-	Fill64 float64
-	Fill32 float32
-
-	// Out holds the result and, for folds with two states, the second one.
-	Out [2]abiOperand
-	In  [abiMaxInputs]abiOperand
-}
-
-// abiOperand locates the rows of an array: row r is at Base + Offset + r*Stride.
-// Offset is apart from Base because it may point outside the array.
-type abiOperand struct {
-	Base           unsafe.Pointer
-	Offset, Stride int
-	// Stream points at the row number for each position, unless the access is Sequential.
-	Stream unsafe.Pointer
-}
-
-// abiMode varies how a row begins and ends. A kernel ignores the bits that it has no code for.
-type abiMode int
-
-// The modes are bits.
-const (
-	// Resume starts a row from the output's contents, not from the fold's identity.
-	abiResume abiMode = 1 << iota
-	// Average divides a sum by its number of edges.
-	abiAverage
-	// Bypass writes past the caches. The tile must fill whole, aligned vectors. Other
-	// threads see the rows after the writer's next atomic operation.
-	abiBypass
-	// Relay also prefetches rows into the second-level cache, from further ahead. Tiles under a cache line ignore it.
-	abiRelay
-)
-
-// abiRelayLead is how many positions further.
-const abiRelayLead = 40
-
-// dtypeType is an element type.
 type dtypeType uint8
 
 // The float types come first, so that they can index the kernel table.
@@ -99,7 +45,6 @@ const (
 	dtypeC128
 )
 
-// The sizes of the kernel table's two type axes.
 const (
 	dtypeNumFloats  = 4
 	dtypeNumIndices = 2
@@ -115,14 +60,9 @@ var dtype_properties = [...]struct {
 	dtypeBool: {"bool", 1}, dtypeC64: {"complex64", 8}, dtypeC128: {"complex128", 16},
 }
 
-// IsFloat reports whether t is a real floating-point type.
-func (t dtypeType) IsFloat() bool { return t < dtypeNumFloats }
-
-// IsInteger reports whether t is a signed or unsigned integer type.
-func (t dtypeType) IsInteger() bool { return t >= dtypeI32 && t <= dtypeU64 }
-
-// Size returns the bytes in one element.
-func (t dtypeType) Size() int { return dtype_properties[t].size }
+func (t dtypeType) IsFloat() bool    { return t < dtypeNumFloats }
+func (t dtypeType) IsUnsigned() bool { return t >= dtypeU8 && t <= dtypeBool }
+func (t dtypeType) Size() int        { return dtype_properties[t].size }
 
 // Wide returns the type in which the float type t is computed and accumulated.
 func (t dtypeType) Wide() dtypeType {
@@ -140,10 +80,44 @@ func (t dtypeType) Rank() dtypeType {
 	return dtypeI32
 }
 
-// abiISA is an instruction set.
+// abiArgs is the one argument of every kernel.
+type abiArgs struct {
+	Begin, Rows int
+	Ends        unsafe.Pointer
+	Ahead       int
+
+	Tile                  int
+	Length, Column, Width int
+
+	Mode   abiMode
+	Fill64 float64
+	Fill32 float32
+
+	Out [2]abiOperand
+	In  [abiMaxInputs]abiOperand
+}
+
+type abiOperand struct {
+	Base           unsafe.Pointer
+	Offset, Stride int
+	Stream         unsafe.Pointer
+}
+
+type abiMode int
+
+// The modes are bits.
+const (
+	abiResume abiMode = 1 << iota
+	abiAverage
+	abiBypass
+	abiPrefetchFar
+)
+
+const abiFarLead = 40
+
 type abiISA uint8
 
-// abiGeneric stands for the portable Go code. A CPU with AVX512 has AVX2 as well.
+// abiGeneric stands for the portable Go code.
 const (
 	abiGeneric abiISA = iota
 	abiAVX2
@@ -152,10 +126,8 @@ const (
 	abiNumISAs
 )
 
-// abiISANames is for code that is copied into users' packages, where a call of any String method would bring all of them.
 var abiISANames = [abiNumISAs]string{"generic", "avx2", "avx512", "neon"}
 
-// Runs reports whether a CPU with this set can run the other's code.
 func (i abiISA) Runs(other abiISA) bool {
 	return other == i || other == abiGeneric || i == abiAVX512 && other == abiAVX2
 }
@@ -168,21 +140,17 @@ func abiParseISA(name string) (isa abiISA) {
 	return isa
 }
 
-// abiCPU is what planning knows about the processor.
 type abiCPU struct {
 	ISA    abiISA
 	Caches abiCaches
 }
 
-// abiCaches describes the CPU's.
 type abiCaches struct {
-	// Second and Last are the bytes of those levels.
 	Second, Last int
-	// SlowLast is true if the last level is slow, and the second can await more lines than the first, as on Intel's.
-	SlowLast bool
+	SlowLast     bool
 }
 
-// abiListCaches reads the list that Intel and AMD give in one format under different leaves. Without one, it guesses.
+// abiListCaches reads the list that Intel and AMD give in one format under different leaves.
 func abiListCaches(cpuid func(leaf, subleaf uint32) (eax, ebx, ecx uint32)) abiCaches {
 	const intel, extended, mostCaches = 4, 0x8000_0000, 8
 	var c abiCaches
@@ -198,7 +166,8 @@ func abiListCaches(cpuid func(leaf, subleaf uint32) (eax, ebx, ecx uint32)) abiC
 			if level := kind >> 5 & 7; level == 2 {
 				c.Second = bytes
 			}
-			c.Last, c.SlowLast = max(c.Last, bytes), leaf == intel
+			c.Last = max(c.Last, bytes)
+			c.SlowLast = leaf == intel
 		}
 	}
 	if c.Second == 0 {
@@ -207,69 +176,53 @@ func abiListCaches(cpuid func(leaf, subleaf uint32) (eax, ebx, ecx uint32)) abiC
 	return c
 }
 
-// abiLine is the size of a cache line. A row that starts on one touches the fewest.
 const abiLine = 64
 
-// abiAligned returns n zero bytes that start on a cache line.
 func abiAligned(n int) []byte {
-	// One spare byte keeps the pointer to an empty slice inside the allocation.
 	raw := make([]byte, n+abiLine)
 	skip := int(-uintptr(unsafe.Pointer(&raw[0])) % abiLine)
 	return raw[skip : skip+n]
 }
 
-// abiFunc is the code of a kernel.
 type abiFunc func(*abiArgs)
 
 // abiKernel describes one body, which may serve many table entries.
 type abiKernel struct {
-	// Symbol names the portable function. A vector one adds its instruction set, as in "_avx2".
-	Symbol string
-	Fold   abiFold
-	// Inputs describes Args.In, and Output describes Args.Out[0].
+	Symbol   string
+	Fold     abiFold
 	Inputs   []abiPort
 	Output   abiPort
 	Portable abiFunc
-	// Vectors points at the code for this architecture, the best last. It may be nil.
 	Vectors  *[]abiVector
 	Rounding *abiKernel // It may have a twin that writes the data's type itself.
 }
 
 // abiVector is a kernel's code for one instruction set.
 type abiVector struct {
-	ISA  abiISA
-	Call abiFunc
-	// Tiles lists the shapes for which it has a loop, and Ignores the modes for which it has no path.
+	ISA     abiISA
+	Call    abiFunc
 	Tiles   []abiTile
 	Ignores abiMode
 }
 
-// abiFamily holds one formula's kernels, by dtype and index type.
 type abiFamily [dtypeNumFloats][dtypeNumIndices]*abiKernel
 
-// abiVariant is one way to compute something. Of a list, the caller takes the first
-// whose accesses it can offer.
+// abiVariant is one way to compute something.
 type abiVariant struct {
-	Family *abiFamily
-	// Roles says which array goes in each of Args.In.
-	Roles []abiRole
-	// Contracts is true if the kernels write one element for each run.
+	Family    *abiFamily
+	Roles     []abiRole
 	Contracts bool
-	// Factor is 1 or -1 if the winner's gradient is the output's times that, and otherwise 0.
-	Factor int
-	// Stage and Form tell the variants of a table entry apart.
-	Stage abiStage
-	Form  abiForm
+	Factor    int
+	Stage     abiStage
+	Form      abiForm
 }
 
-// abiCode is a kernel that is ready to call. The portable code has no tiles, and takes whole runs.
 type abiCode struct {
 	*abiKernel
 	abiVector
 	Roles []abiRole
 }
 
-// Code returns the variant for a pair of types, in the best code that the CPU runs.
 func (v *abiVariant) Code(data, index dtypeType, isa abiISA) abiCode {
 	return v.Family[data][index-dtypeI32].code(isa, v.Roles)
 }
@@ -284,7 +237,9 @@ func (k *abiKernel) code(isa abiISA, roles []abiRole) abiCode {
 	return c
 }
 
-// For returns the best code for runs of so many bytes. Those that leave most of a wide register empty gain nothing by it.
+func (c abiCode) Rounded(isa abiISA) abiCode { return c.Rounding.code(isa, c.Roles) }
+
+// For returns the best code for runs of so many bytes.
 func (c abiCode) For(runBytes int) abiCode {
 	if c.ISA == abiAVX512 && runBytes < abiLine {
 		return c.code(abiAVX2, c.Roles)
@@ -292,7 +247,6 @@ func (c abiCode) For(runBytes int) abiCode {
 	return c
 }
 
-// IsVector reports whether Call is assembly.
 func (c abiCode) IsVector() bool { return c.ISA != abiGeneric }
 
 // Name returns the symbol of the function that Call is.
@@ -309,53 +263,43 @@ func (c abiCode) Name() string {
 //go:noinline
 func abiInvoke(kernel abiFunc, args *abiArgs) { kernel(args) }
 
-// abiPort describes how a kernel touches one array.
 type abiPort struct {
-	Type dtypeType
-	// Uniform is true for one element per run, and false for one per column.
+	Type    dtypeType
 	Uniform bool
 	Access  abiAccess
 }
 
-// GathersRows reports whether the port has more than one number to fetch from anywhere.
 func (p abiPort) GathersRows() bool { return p.Access == abiGathered && !p.Uniform }
 
-// abiAccess is how a position leads to a row.
 type abiAccess uint8
 
-// Each access is a special case of the one before it.
 const (
-	// Gathered rows come from a stream, and are prefetched.
 	abiGathered abiAccess = iota
-	// Ordered rows come from an ascending stream, which the CPU prefetches itself.
 	abiOrdered
-	// Sequential rows are numbered as the positions are.
 	abiSequential
 )
 
-// abiFold is how a kernel combines the values of one row's edges.
+func (a abiAccess) Satisfies(port abiAccess) bool {
+	return port == abiGathered || a == port || a == abiSequential
+}
+
 type abiFold uint8
 
-// The folds from FoldArgMax on keep a second state, which gradients need.
+// FoldArgMax, FoldArgMin and FoldProdOthers keep a second state, which gradients need.
 const (
-	// NoFold writes one row for each position.
 	abiNoFold abiFold = iota
 	abiFoldSum
 	abiFoldMax
 	abiFoldMin
 	abiFoldProd
-	// FoldArgMax and FoldArgMin also keep the winning edge's rank within its row.
 	abiFoldArgMax
 	abiFoldArgMin
-	// FoldProdOthers also keeps the product of all factors but a zero one.
 	abiFoldProdOthers
 )
 
-// Resumes reports whether kernels with this fold honour Resume.
 func (f abiFold) Resumes() bool { return f == abiFoldSum || f == abiFoldMax || f == abiFoldMin }
 
-// abiSelect returns yes if the condition holds, and otherwise no. It picks
-// between their bits, as Go compiles that without a branch to mispredict.
+// abiSelect returns yes if the condition holds, and otherwise no.
 func abiSelect[T abiIndex | abiWide](condition bool, yes, no T) T {
 	if unsafe.Sizeof(no) == 4 {
 		bits := abi_choose(condition, *(*uint32)(unsafe.Pointer(&yes)), *(*uint32)(unsafe.Pointer(&no)))
@@ -372,7 +316,6 @@ func abi_choose[T uint32 | uint64](condition bool, yes, no T) T {
 	return no
 }
 
-// abiGreatest is max, except that a wins a tie between zeros, as in the vector code.
 func abiGreatest[T abiWide](a, b T) T { return -abiLeast(-a, -b) }
 
 // abiLeast is min likewise.
@@ -383,10 +326,7 @@ func abiLeast[T abiWide](a, b T) T {
 	return a
 }
 
-// abiAbs returns |x|.
-func abiAbs[T abiWide](x T) T { return T(math.Abs(float64(x))) }
-
-// abiSqrt returns the square root of x.
+func abiAbs[T abiWide](x T) T  { return T(math.Abs(float64(x))) }
 func abiSqrt[T abiWide](x T) T { return T(math.Sqrt(float64(x))) }
 
 // abiExp returns e^x.
@@ -394,14 +334,12 @@ func abiExp[T abiWide](x T) T {
 	if unsafe.Sizeof(x) == 4 && x > -110 && x < 90 {
 		return T(abi_shortExp(float64(x)))
 	}
-	// On amd64, math.Exp overflows too early.
 	if x > 709 {
 		return T(math.Exp(float64(x)-1) * math.E)
 	}
 	return T(math.Exp(float64(x)))
 }
 
-// abi_shifter has no fraction bits. Adding it to a number leaves the nearest integer in the low bits of the sum.
 const abi_shifter = 0x1.8p52
 
 // abi_shortExp is good to 12 digits, which rounds to the nearest float32 all but very rarely.
@@ -417,7 +355,6 @@ func abi_shortExp(x float64) float64 {
 
 // abiLog returns the natural logarithm of x.
 func abiLog[T abiWide](x T) T {
-	// On amd64, math.Log is wrong for subnormal numbers.
 	if wide := float64(x); wide > 0 && wide < 0x1p-1022 {
 		return T(math.Log(wide*0x1p64) - 64*math.Ln2)
 	}
@@ -433,37 +370,24 @@ func abi_splitNearOne(x float64) (m, n float64) {
 	return m, float64(exponent)
 }
 
-// abiLog1p returns the logarithm of 1 + x.
 func abiLog1p[T abiWide](x T) T { return T(math.Log1p(float64(x))) }
-
-// abiAcosh returns the inverse hyperbolic cosine of x.
 func abiAcosh[T abiWide](x T) T { return T(math.Acosh(float64(x))) }
 
-// abiIndex is the type of a stream's entries.
 type abiIndex interface{ int32 | int64 }
-
-// abiWide is a type in which kernels compute.
 type abiWide interface{ float32 | float64 }
-
-// abiLane is a type that a kernel loads or stores.
 type abiLane interface{ abiIndex | abiWide | ~uint16 }
 
-// abiEnds returns the position at which each row of a fold ends.
 func abiEnds[I abiIndex](args *abiArgs) []I { return unsafe.Slice((*I)(args.Ends), args.Rows) }
 
-// abiLookup returns the row that the operand's stream holds for position p.
 func abiLookup[I abiIndex](o abiOperand, p int) int {
 	var entry I
 	return int(*(*I)(unsafe.Add(o.Stream, p*int(unsafe.Sizeof(entry)))))
 }
 
-// abiRow returns n elements from the start of row r.
 func abiRow[T abiLane](o abiOperand, r, n int) []T {
-	// This has fewer checks than unsafe.Slice, which show on short rows.
 	return (*[min(1<<40, math.MaxInt/16)]T)(unsafe.Add(o.Base, o.Offset+r*o.Stride))[:n:n]
 }
 
-// abiAt returns the first element of row r.
 func abiAt[T abiLane](o abiOperand, r int) T { return *(*T)(unsafe.Add(o.Base, o.Offset+r*o.Stride)) }
 
 // abiStart readies the state of a fold that has the given number of edges.
@@ -476,7 +400,6 @@ func abiStart[T abiWide](args *abiArgs, state []T, identity T, edges int) {
 	abiSet(state, identity)
 }
 
-// abiSet fills a state with one value.
 func abiSet[T abiLane](state []T, value T) {
 	for i := range state {
 		state[i] = value
@@ -492,7 +415,7 @@ func abiStartOrResume[T abiWide](args *abiArgs, state []T, identity T, edges int
 	}
 }
 
-// abiStartSum is that for a sum. Its identity is -0, which unlike +0 changes no value.
+// abiStartSum is StartOrResume for a sum. Its identity is -0, which unlike +0 changes no value.
 //
 //go:noinline
 func abiStartSum[T abiWide](args *abiArgs, sum []T, edges int) {
@@ -510,7 +433,7 @@ func abiFinishSum[T abiWide](args *abiArgs, sum []T, edges int) {
 	}
 }
 
-// abiPow returns x to the power y. The error of math.Pow grows with y.
+// abiPow returns x to the power y.
 func abiPow[T abiWide](x, y T) T {
 	base, exponent := float64(x), float64(y)
 	size := math.Abs(base)
@@ -520,7 +443,6 @@ func abiPow[T abiWide](x, y T) T {
 	case exponent == 2:
 		return T(base * base)
 	case !isFinite || !isReal || base == 0 || math.Abs(exponent) == 0.5:
-		// Package math has the special cases, and takes a square root for ±½.
 		return T(math.Pow(base, exponent))
 	}
 	sign := 1.0
@@ -533,28 +455,23 @@ func abiPow[T abiWide](x, y T) T {
 	return T(sign * abi_preciseExp(abi_preciseLog(size).times(abi_doubleFloat{high: exponent})))
 }
 
-// abi_doubleFloat is the unevaluated sum of two numbers, which has up to twice the digits of one.
 type abi_doubleFloat struct{ high, low float64 }
 
-// abi_fastTwoSum is the exact sum of a and b, if a is zero or the larger in magnitude.
 func abi_fastTwoSum(a, b float64) abi_doubleFloat {
 	sum := a + b
 	return abi_doubleFloat{sum, a - sum + b}
 }
 
-// plus requires that a is zero or the larger in magnitude.
 func (a abi_doubleFloat) plus(b abi_doubleFloat) abi_doubleFloat {
 	sum := abi_fastTwoSum(a.high, b.high)
 	return abi_fastTwoSum(sum.high, sum.low+a.low+b.low)
 }
 
 func (a abi_doubleFloat) times(b abi_doubleFloat) abi_doubleFloat {
-	// The conversion keeps Go from fusing the product into a later sum.
 	product := float64(a.high * b.high)
 	return abi_doubleFloat{product, math.FMA(a.high, b.high, -product) + a.high*b.low + a.low*b.high}
 }
 
-// abi_ln2High is so short that its product with any exponent is exact.
 const abi_ln2High, abi_ln2Low = 0x1.62e42feep-1, math.Ln2 - 0x1.62e42feep-1
 
 // abi_preciseLog is the logarithm of a positive, finite x, to about 64 bits:
@@ -579,8 +496,7 @@ func abi_preciseLog(x float64) abi_doubleFloat {
 	return abi_fastTwoSum(n*abi_ln2High, float64(n*abi_ln2Low)).plus(logarithm)
 }
 
-// abi_preciseExp is e^x. Its error before the last rounding is well under half an ulp, so a result that float64
-// holds comes out exact.
+// abi_preciseExp is e^x.
 func abi_preciseExp(x abi_doubleFloat) float64 {
 	const outOfRange = 746
 	if math.Abs(x.high) > outOfRange {
@@ -600,29 +516,32 @@ func abi_preciseExp(x abi_doubleFloat) float64 {
 	return math.Ldexp(linear.high+(linear.low+r.low*linear.high+series*r.high), int(n))
 }
 
-// The tile of the result that MatMul's inner loop holds in registers.
 const (
 	abiProductRows = 6
 	abiPanelBytes  = 64
 )
 
 // abiProductArgs is the argument of MatMul's inner loop, which multiplies
-// ProductRows rows of A by some panels of B. Strides are in bytes.
+// ProductRows rows of A by some panels of B.
 type abiProductArgs struct {
-	// Element (i, k) of A is at A + i*ARow + k*AStep.
-	A           unsafe.Pointer
-	ARow, AStep int
-	// B holds the panels one after another, each with Depth rows of PanelBytes.
+	A             unsafe.Pointer
+	ARow, AStep   int
 	B             unsafe.Pointer
 	Depth, Panels int
-	// The rows of C are contiguous.
-	C    unsafe.Pointer
-	CRow int
-	// Add is 1 to add to C, and 0 to overwrite it.
-	Add int
+	C             unsafe.Pointer
+	CRow          int
+	Add           int
 }
 
-// abiPortableProduct is the inner loop in Go. It takes four columns at a time, which registers can hold.
+type abiProductCode struct {
+	Multiply        func(*abiProductArgs)
+	Transpose       func(*abiProductArgs)
+	TransposedBytes int
+}
+
+const abiTransposedDepth = 4
+
+// abiPortableProduct is the inner loop in Go.
 func abiPortableProduct[T abiWide](args *abiProductArgs) {
 	const group = 4
 	size := int(unsafe.Sizeof(T(0)))
@@ -645,46 +564,34 @@ func abiPortableProduct[T abiWide](args *abiProductArgs) {
 	}
 }
 
-// abiRole names an array in a formula, so that the generator and the planner
-// agree on it wherever canonical ordering moves it.
 type abiRole string
 
 // The roles in binary reduce and its gradients.
 const (
-	abiLHS abiRole = "lhs"
-	abiRHS abiRole = "rhs"
-	// Grad is the gradient of the result.
-	abiGrad abiRole = "grad"
-	// Scale is a factor: one over the degree for a mean, or attention's slope or temperature.
-	abiScale abiRole = "scale"
-	// Rank is an edge's place within its row, and Winner the rank that a max or min chose.
-	abiRank   abiRole = "rank"
-	abiWinner abiRole = "winner"
-	// Product and Others are the two states of FoldProdOthers.
+	abiLHS     abiRole = "lhs"
+	abiRHS     abiRole = "rhs"
+	abiGrad    abiRole = "grad"
+	abiScale   abiRole = "scale"
+	abiRank    abiRole = "rank"
+	abiWinner  abiRole = "winner"
 	abiProduct abiRole = "product"
 	abiOthers  abiRole = "others"
 )
 
 // The further roles in helpers.
 const (
-	// Value is a helper's main input.
-	abiValue abiRole = "value"
-	// Old is the output's present contents.
-	abiOld  abiRole = "old"
-	abiBias abiRole = "bias"
-	// Weight is a softmax's result.
+	abiValue  abiRole = "value"
+	abiOld    abiRole = "old"
+	abiBias   abiRole = "bias"
 	abiWeight abiRole = "weight"
-	// PerRow is a statistic of the edge's row.
 	abiPerRow abiRole = "perRow"
 )
 
-// abiHelper is a kernel that programs and the executor need beside those of a message. The formulas are in package space.
 type abiHelper uint8
 
 // The executor itself needs those up to Divide.
 const (
 	abiNoHelper abiHelper = iota
-	// Copy goes from the wide type to itself, Store from that to the data's, and Widen back.
 	abiCopy
 	abiStore
 	abiStoreAdd
@@ -710,10 +617,9 @@ const (
 	abiNumHelpers
 )
 
-// abiHelpers holds the variants of each, best first. Those that its owner never needs may be left out.
 type abiHelpers [abiNumHelpers][]abiVariant
 
-// abiTurnsPerRadian holds the binary digits of 1/(2π). The point lies after the first word.
+// abiTurnsPerRadian holds the binary digits of 1/(2π).
 var abiTurnsPerRadian = [...]uint64{
 	0x0000000000000000, 0x28be60db9391054a, 0x7f09d5f47d4d3770, 0x36d8a5664f10e410, 0x7f9458eaf7aef158,
 	0x6dc91b8e909374b8, 0x01924bba82746487, 0x3f877ac72c4a69cf, 0xba208d7d4baed121, 0x3a671c09ad17df90,
@@ -721,7 +627,7 @@ var abiTurnsPerRadian = [...]uint64{
 	0xd3d18fd9a797fa8b, 0x5d49eeb1faf97c5e, 0xcf41ce7de294a4ba, 0x9afed7ec47e35742, 0x1580cc11bf1edaea,
 }
 
-// abiSin returns the sine of x. That of package math loses its digits near the roots.
+// abiSin returns the sine of x.
 func abiSin[T abiWide](x T) T {
 	if x == 0 {
 		return x
@@ -729,10 +635,9 @@ func abiSin[T abiWide](x T) T {
 	return T(abi_sine(float64(x), 0))
 }
 
-// abiCos returns the cosine of x.
 func abiCos[T abiWide](x T) T { return T(abi_sine(float64(x), 1)) }
 
-// abi_sine returns that of x plus so many quarter turns. It sums both of Taylor's series, to have no branch to mispredict.
+// abi_sine returns that of x plus so many quarter turns.
 func abi_sine(x float64, quarters uint64) float64 {
 	quadrant, r := abi_reduceAngle(x)
 	quadrant += quarters
@@ -750,9 +655,8 @@ func abi_sine(x float64, quarters uint64) float64 {
 	return [4]float64{sin, cos, -sin, -cos}[quadrant&3]
 }
 
-// abi_reduceAngle writes x as quadrant * π/2 + rest, but for whole turns. It uses Cody and Waite's method where it can.
+// abi_reduceAngle writes x as quadrant * π/2 + rest, but for whole turns.
 func abi_reduceAngle(x float64) (quadrant uint64, rest float64) {
-	// These add up to π/2. The first two are so short that their products with n are exact.
 	const high, middle, low = 0x1.921fb544p0, 0x1.0b4611a6p-34, math.Pi/2 - 0x1.921fb544p0 - 0x1.0b4611a6p-34
 	shifted := x*(2/math.Pi) + abi_shifter
 	n := shifted - abi_shifter
@@ -776,7 +680,6 @@ func abi_payneHanek(x float64) (quadrant uint64, rest float64) {
 	mantissa := math.Float64bits(x)&(1<<mantissaBits-1) | 1<<mantissaBits
 	exponent := int(math.Float64bits(x)>>mantissaBits) - bias - mantissaBits
 
-	// The digits before these three words give whole turns, and those after them are negligible.
 	var digits [3]uint64
 	first, shift := (exponent+64)/64, uint(exponent+64)%64
 	for i := range digits {
@@ -787,7 +690,6 @@ func abi_payneHanek(x float64) (quadrant uint64, rest float64) {
 	low, carry := bits.Add64(low, least, 0)
 	high += mantissa*digits[0] + carry
 
-	// The top two bits count quarter turns. The others are a fraction of one, in two's complement.
 	quadrant = (high + 1<<61) >> 62
 	high, low = high<<2|low>>62, low<<2
 	if int64(high) < 0 {
@@ -804,7 +706,6 @@ func abi_quartersToRadians(high, low uint64) float64 {
 	return float64(product) * 0x1p-126 * float64(uint64(1)<<(63-zeros))
 }
 
-// abiReducer is how messages that share a destination are combined.
 type abiReducer uint8
 
 // abiNone keeps one result for each edge.
@@ -818,7 +719,6 @@ const (
 	abiNumReducers
 )
 
-// abiTarget is what an operand has a row for.
 type abiTarget uint8
 
 // The targets, which DGL calls u, v and e.
@@ -827,40 +727,25 @@ const (
 	abiDst
 	abiEdge
 	abiNumTargets
-	// Shared has one row for all edges.
 	abiShared = abiNumTargets
 )
 
-// abiForm says which operands vary along a run. The other has one element for all of it.
-type abiForm uint8
+func (t abiTarget) OtherEnd() abiTarget { return abiSrc + abiDst - t }
 
-// abiStage is the job that a variant does within an entry.
+type abiForm uint8
 type abiStage uint8
 
-// abiTile is the shape of the registers in which a vector loop holds its result.
-//
-// With Span 0 it is Vectors registers of Lanes columns each, within one run.
-// The last register ends at the last column and may overlap the one before,
-// so no load or store strays outside a row. If IsMasked, it leaves out lanes instead.
-//
-// Otherwise each run must be exactly Span registers long, and the tile covers
-// Vectors/Span whole runs that lie side by side.
 type abiTile struct {
 	Vectors, Lanes, Span int
 	Fetch                abiFetch
 	IsMasked             bool
 }
 
-// abiFetch is how much of a row a tile prefetches. It affects only speed.
 type abiFetch uint8
 
-// A tile that prefetches less follows its twin with FetchAll in Vector.Tiles.
 const (
-	// FetchAll touches every line, and the last byte in case the row straddles one more.
 	abiFetchAll abiFetch = iota
-	// FetchLines is for rows that start on a line.
 	abiFetchLines
-	// FetchEnds touches the first and the last line, which is enough for rows in the last-level cache.
 	abiFetchEnds
 )
 
@@ -882,7 +767,7 @@ func (t abiTile) Runs() int {
 }
 
 // NextTile picks the smallest tile that takes all the remaining columns of a
-// run. Failing that it takes a power of two, which keeps later tiles on cache lines.
+// run.
 func (v *abiVector) NextTile(remaining int) (tile, width int) {
 	best := -1
 	for i, t := range v.Tiles {
@@ -894,11 +779,12 @@ func (v *abiVector) NextTile(remaining int) (tile, width int) {
 		return best, remaining
 	}
 	for i, t := range v.Tiles {
-		if columns := t.Vectors * t.Lanes; t.Span == 0 && t.Vectors&(t.Vectors-1) == 0 && width < columns && columns < remaining {
+		columns := t.Vectors * t.Lanes
+		isPowerOfTwo := t.Vectors&(t.Vectors-1) == 0
+		if t.Span == 0 && isPowerOfTwo && width < columns && columns < remaining {
 			best, width = i, columns
 		}
 	}
-	// Leave a whole vector, where less would have to go column by column.
 	t, rest := v.Tiles[best], remaining-width
 	if rest < t.Lanes && t.Vectors > 1 && !slices.ContainsFunc(v.Tiles, func(t abiTile) bool { return t.Covers(rest) }) {
 		width = remaining - t.Lanes
@@ -906,157 +792,384 @@ func (v *abiVector) NextTile(remaining int) (tile, width int) {
 	return best, width
 }
 
-// halfF16 is an IEEE 754 binary16 number.
-type halfF16 uint16
-
-// halfBF16 is a bfloat16 number: the upper half of a float32.
-type halfBF16 uint16
-
 const (
-	half_signBit  = 1 << 31
-	half_infinity = 0xff << 23
+	schedMaxWorkers = 256
 
-	// Float32 bit patterns of the limits of binary16.
-	half_smallestNormal = (127 - 14) << 23
-	half_overflow       = (127 + 16) << 23
-
-	half_rebias = (127 - 15) << 23
+	sched_spinTime      = 100 * time.Microsecond
+	sched_spinsPerYield = 1 << 14
 )
 
-// Float32 returns h exactly.
-func (h halfF16) Float32() float32 {
-	sign, magnitude := uint32(h&0x8000)<<16, uint32(h&0x7fff)<<13
-	if h&0x7c00 == 0x7c00 {
-		return math.Float32frombits(sign | half_infinity | magnitude)
-	}
-	// The product moves the exponent's bias, and normalises subnormals.
-	return math.Float32frombits(sign|magnitude) * 0x1p112
-}
-
-// Float32 returns h exactly.
-func (h halfBF16) Float32() float32 { return math.Float32frombits(uint32(h) << 16) }
-
-// halfRoundToOdd narrows x so that rounding the result to 16 bits equals rounding
-// x itself. A plain conversion would round twice.
-func halfRoundToOdd(x float64) float32 {
-	nearest := float32(x)
-	if float64(nearest) == x || math.IsNaN(x) {
-		return nearest
-	}
-	bits := math.Float32bits(nearest)
-	if math.Abs(float64(nearest)) > math.Abs(x) {
-		bits--
-	}
-	return math.Float32frombits(bits | 1)
-}
-
-// The further ops of a joint sweep.
-const (
-	// Flat is a Map of scalars that lie side by side, so that a vector holds those of several edges.
-	programFlat = programNumOps + iota
-	// Accumulate is a Map whose runs go on from what earlier ones left, starting from Stage.Fill.
-	programAccumulate
-	// Send adds each edge's row of its one input to the row of the edge's source, in the order of the sweep.
-	programSend
-	// Total adds each edge's term to the row of a shared value, or of a table, that the edge leads to.
-	programTotal
-	// Product multiplies a matrix, or BackProduct its transpose, by a vector. Each run is a head.
-	programProduct
-	programBackProduct
-	// Outer is the Total of two vectors' outer product. The result's matrices are padded to whole tiles.
-	programOuter
+var (
+	sched_requests = make(chan *schedTeam, schedMaxWorkers)
+	sched_helpers  atomic.Int64
 )
 
-// programCounting is the kind of a value whose one row holds 0, 1, 2, ...
-const programCounting = programRank + 1
-
-// Joint adds a sweep in which any stage may fold, or write an argument, and later stages may read any
-// of them. A sweep by abi.Shared visits no edges, but the rows of the values that it writes.
-func (p *programProgram) Joint(sweep programSweep) {
-	p.Sweeps, p.joinStages, p.isJoint = append(p.Sweeps, sweep), program_confine, true
-}
-
-// program_confine makes scratch of what only its own sweep reads, row by row.
-func program_confine(p *programProgram) {
-	for i, sweep := range p.Sweeps {
-		for _, s := range sweep {
-			if s.IsLocal() && !program_isRead(s.Out, p.Sweeps[i+1:]...) {
-				s.Out.Kind = programScratch
-			}
+// sched_requestHelpers asks for n helpers, and starts any that do not exist yet.
+func sched_requestHelpers(t *schedTeam, n int) {
+	for started := sched_helpers.Load(); started < int64(n); started = sched_helpers.Load() {
+		if sched_helpers.CompareAndSwap(started, started+1) {
+			go sched_serve()
+		}
+	}
+	for range n {
+		select {
+		case sched_requests <- t:
+		default:
+			return
 		}
 	}
 }
 
-// IsTotal reports whether the stage adds to rows that other tasks add to.
-func (s *programStage) IsTotal() bool { return s.Op == programTotal || s.Op == programOuter }
-
-// IsLocal reports whether the stage computes a row of its own at each position, for other stages to read.
-func (s *programStage) IsLocal() bool {
-	return s.Op != programFold && !s.IsTotal() && s.Out.Kind != programArgument
-}
-
-// programOuterTile returns the rows and the columns to whose multiples the result of Outer is padded.
-func programOuterTile(t dtypeType) [2]int {
-	return [...]int{abiProductRows, abiPanelBytes / t.Wide().Size()}
-}
-
-// Shares reports whether another stage reads the stage's value, or writes a part of it.
-func (s programSweep) Shares(stage *programStage) bool {
-	v := stage.Written()
-	return program_isRead(v, s) || slices.ContainsFunc(s, func(other *programStage) bool { return other != stage && other.Written() == v })
-}
-
-// programAfterPass sees each program after each pass, if it is set. Tests set it to run [Program.Check].
-var programAfterPass func(pass string, p *programProgram)
-
-// Optimise readies a program that must write the given values.
-func (p *programProgram) Optimise(wanted []*programValue) {
-	p.done("build")
-	p.prune(wanted)
-	if p.done("prune"); p.joinStages != nil {
-		p.joinStages(p)
-	}
-}
-
-func (p *programProgram) done(pass string) {
-	if programAfterPass != nil {
-		programAfterPass(pass, p)
-	}
-}
-
-// prune drops the stages that nothing wanted depends on.
-func (p *programProgram) prune(wanted []*programValue) {
-	live := slices.Clone(wanted)
-	for i := len(p.Sweeps) - 1; i >= 0; i-- {
-		for j := len(p.Sweeps[i]) - 1; j >= 0; j-- {
-			s := p.Sweeps[i][j]
-			if !slices.Contains(live, s.Written()) {
-				p.Sweeps[i] = slices.Delete(p.Sweeps[i], j, j+1)
+func sched_serve() {
+	for team := range sched_requests {
+		team.help()
+		for idle := time.Now(); len(sched_requests) == 0 && time.Since(idle) < sched_spinTime; {
+			for spins := 0; spins < sched_spinsPerYield && len(sched_requests) == 0; spins++ {
 				continue
 			}
-			for _, use := range s.In {
-				live = append(live, use.Value)
+			if len(sched_requests) == 0 {
+				runtime.Gosched()
 			}
 		}
 	}
-	p.Sweeps = slices.DeleteFunc(p.Sweeps, func(s programSweep) bool { return len(s) == 0 })
 }
 
-func program_isRead(v *programValue, sweeps ...programSweep) bool {
-	for _, sweep := range sweeps {
-		for _, s := range sweep {
-			if slices.ContainsFunc(s.In, func(use programUse) bool { return use.Value == v }) {
-				return true
+func sched_inBubble() bool {
+	now := time.Now()
+	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading.
+}
+
+// The sizes of work, in bytes touched.
+const (
+	schedTaskBytes   = 256 << 10
+	schedPieceBytes  = 2 << 20
+	schedWorkerBytes = 512 << 10
+
+	sched_shortestPiece, sched_longestPiece = 32, 4096
+)
+
+func schedPieceFor(edgeBytes int) int {
+	return min(max(schedPieceBytes/max(edgeBytes, 1), sched_shortestPiece), sched_longestPiece)
+}
+
+// Divide sizes tasks for the bytes that each edge touches, and says how many of the threads they can keep busy.
+func (s *schedSplit) Divide(rows int, offset func(row int) int, edgeBytes, piece, threads int) (workers int) {
+	const line = 64
+	edgeBytes = max(edgeBytes, line)
+	s.fill(rows, offset, min(max(schedTaskBytes/edgeBytes, 1), piece), piece)
+	work := float64(offset(rows)+rows) * float64(edgeBytes)
+	return max(int(min(work/schedWorkerBytes, float64(min(threads, len(s.Tasks))))), 1)
+}
+
+type schedTask struct {
+	Row, Rows  int
+	Begin, End int
+	Piece      int
+}
+
+const schedWhole = -1
+
+type schedHub struct{ Row, FirstPiece, Pieces int }
+
+type schedSplit struct {
+	Tasks                       []schedTask
+	Hubs                        []schedHub
+	Pieces, MostRows, MostEdges int
+}
+
+// fill makes tasks of up to budget edges and rows together.
+func (s *schedSplit) fill(rows int, offset func(row int) int, budget, piece int) {
+	*s = schedSplit{Tasks: s.Tasks[:0], Hubs: s.Hubs[:0]}
+	for row := 0; row < rows; {
+		begin := offset(row)
+		n := max(1, sort.Search(min(budget, rows-row), func(i int) bool {
+			return offset(row+i+1)-begin+i+1 > budget
+		}))
+		end := offset(row + n)
+		if end-begin <= piece {
+			s.add(schedTask{Row: row, Rows: n, Begin: begin, End: end, Piece: schedWhole})
+		} else {
+			s.cut(row, begin, end, piece)
+		}
+		row += n
+	}
+}
+
+func (s *schedSplit) cut(row, begin, end, piece int) {
+	first := s.Pieces
+	for ; begin < end; begin += piece {
+		s.add(schedTask{Row: row, Rows: 1, Begin: begin, End: min(begin+piece, end), Piece: s.Pieces})
+		s.Pieces++
+	}
+	s.Hubs = append(s.Hubs, schedHub{Row: row, FirstPiece: first, Pieces: s.Pieces - first})
+}
+
+func (s *schedSplit) add(t schedTask) {
+	s.Tasks = append(s.Tasks, t)
+	s.MostRows = max(s.MostRows, t.Rows)
+	s.MostEdges = max(s.MostEdges, t.End-t.Begin)
+}
+
+type schedJob interface {
+	RunTask(worker, task int)
+}
+
+// schedTeam runs one job at a time, on the caller's goroutine and on helpers that
+// all teams share.
+type schedTeam struct {
+	job            schedJob
+	done           <-chan struct{}
+	tasks, workers int
+
+	next                  atomic.Int64
+	freeWorkers, finished atomic.Int64
+	stopped               atomic.Bool
+}
+
+// Run does the tasks on up to the given number of workers.
+func (t *schedTeam) Run(ctx context.Context, job schedJob, tasks, workers int) error {
+	done := ctx.Done()
+	workers = min(workers, tasks)
+	if workers <= 1 {
+		for task := range tasks {
+			if sched_ended(done) {
+				return ctx.Err()
 			}
+			job.RunTask(0, task)
+		}
+		t.Fence()
+		return nil
+	}
+
+	t.job, t.done = job, done
+	t.tasks, t.workers = tasks, workers
+	t.next.Store(0)
+	t.finished.Store(0)
+	t.stopped.Store(false)
+	if sched_inBubble() {
+		for worker := 1; worker < workers; worker++ {
+			go t.workAndRelease(worker)
+		}
+	} else {
+		t.freeWorkers.Store(int64(workers - 1))
+		sched_requestHelpers(t, workers-1)
+	}
+	t.work(0)
+
+	joined := int64(workers-1) - t.freeWorkers.Swap(0)
+	for spins := 1; t.finished.Load() < joined; spins++ {
+		if spins%sched_spinsPerYield == 0 {
+			runtime.Gosched()
 		}
 	}
-	return false
+	if t.stopped.Load() {
+		return ctx.Err()
+	}
+	return nil
 }
 
-// indexSkip is the row number that leaves an item out.
+// help works on the current job, if that has a worker number left to acquire.
+func (t *schedTeam) help() {
+	for worker := t.freeWorkers.Load(); worker > 0; worker = t.freeWorkers.Load() {
+		if t.freeWorkers.CompareAndSwap(worker, worker-1) {
+			t.workAndRelease(int(worker))
+			return
+		}
+	}
+}
+
+func (t *schedTeam) workAndRelease(worker int) {
+	t.work(worker)
+	t.finished.Add(1)
+}
+
+// work claims runs of neighbouring tasks, which keeps prefetching useful.
+func (t *schedTeam) work(worker int) {
+	const longestRun = 64
+	for {
+		remaining := t.tasks - int(t.next.Load())
+		run := min(max(remaining/(2*t.workers), 1), longestRun)
+		end := int(t.next.Add(int64(run)))
+		for task := end - run; task < end; task++ {
+			if task >= t.tasks {
+				return
+			}
+			if sched_ended(t.done) {
+				t.stopped.Store(true)
+				return
+			}
+			t.job.RunTask(worker, task)
+		}
+	}
+}
+
+func sched_ended(done <-chan struct{}) bool {
+	if done == nil {
+		return false
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t *schedTeam) Fence() { t.finished.Store(0) }
+
+// execAccumulate is one of the [Stages].
+func execAccumulate(p *exec_pass) error {
+	out, fill := p.output, p.stage.Fill
+	update, err := p.newUpdatingStep(exec_inOrder(abiOld, out))
+	p.addAction(func(w *exec_worker, t *schedTask) {
+		first := out.row(w, t, t.Begin)
+		count := (t.End - t.Begin) * out.width
+		switch {
+		case fill == 0:
+			clear(unsafe.Slice((*byte)(first), count*p.wide.Size()))
+		case p.wide == dtypeF64:
+			abiSet(unsafe.Slice((*float64)(first), count), fill)
+		default:
+			abiSet(unsafe.Slice((*float32)(first), count), float32(fill))
+		}
+		update.into(w, t, out)
+	})
+	return err
+}
+
+// newUpdatingStep returns the step of a stage that also reads its output, as abi.Old.
+func (p *exec_pass) newUpdatingStep(old exec_input) (*exec_step, error) {
+	given, err := p.bindInputs()
+	if err != nil {
+		return nil, err
+	}
+	old.role = abiOld
+	return p.newStep(p.codes(p.stage.Variants), p.stage.Runs, append(given, old.from(p.stage.Runs.Offsets))...), nil
+}
+
+// exec_autotuner stands in for a pass that has several strategies, which all give the same bits.
+type exec_autotuner struct {
+	*execPlan
+	partner    *execPlan
+	best       exec_candidate
+	others     []exec_candidate
+	isRetiming bool
+	hasRun     bool
+}
+
+// exec_candidate is a strategy with its memory policy, and its timings.
+type exec_candidate struct {
+	exec_runner
+	policy   exec_memoryPolicy
+	runs     int
+	shortest time.Duration
+}
+
+const (
+	exec_timedRuns    = 2
+	exec_hopeless     = 2
+	exec_winningShare = 0.96
+)
+
+// add passes over nil, and over a candidate that the autotuner has already.
+func (a *exec_autotuner) add(r exec_runner, policy exec_memoryPolicy) {
+	isSame := func(c exec_candidate) bool {
+		return c.policy == policy && slices.Equal(exec_describe(c.exec_runner), exec_describe(r))
+	}
+	switch {
+	case r == nil:
+	case a.best.exec_runner == nil:
+		a.best = exec_candidate{exec_runner: r, policy: policy}
+	case !isSame(a.best) && !slices.ContainsFunc(a.others, isSame):
+		a.others = append(a.others, exec_candidate{exec_runner: r, policy: policy})
+	}
+}
+
+// next returns the candidate that the next run takes.
+func (a *exec_autotuner) next() *exec_candidate {
+	if a.best.runs < exec_timedRuns || len(a.others) == 0 {
+		return &a.best
+	}
+	return &a.others[0]
+}
+
+func (a *exec_autotuner) run(ctx context.Context, out *execBuffer, adds bool) error {
+	if a.isDryRun { // This autotuner is a part of a candidate of another.
+		a.dryRun(ctx, out, adds)
+		return a.runCandidate(ctx, &a.best, out, adds)
+	}
+	c := a.next()
+	start := time.Now()
+	if err := a.runCandidate(ctx, c, out, adds); err != nil || len(a.others) == 0 {
+		return err
+	}
+	c.record(time.Since(start))
+
+	if a.hasRun {
+		a.decide()
+	} else {
+		a.hasRun = true
+		a.dryRun(ctx, out, adds)
+	}
+	return nil
+}
+
+func (c *exec_candidate) record(took time.Duration) {
+	if c.shortest == 0 || took < c.shortest {
+		c.shortest = took
+	}
+	c.runs++
+}
+
+func (a *exec_autotuner) runCandidate(ctx context.Context, c *exec_candidate, out *execBuffer, adds bool) error {
+	usual := a.policy
+	a.policy = c.policy
+	defer func() { a.policy = usual }()
+	return c.run(ctx, out, adds)
+}
+
+// decide drops the best or the candidate that is being timed, once one of the two has lost.
+func (a *exec_autotuner) decide() {
+	timed := a.others[0]
+	if a.best.runs < exec_timedRuns || timed.runs < exec_timedRuns && timed.shortest <= exec_hopeless*a.best.shortest {
+		return
+	}
+	wins := float64(timed.shortest) < exec_winningShare*float64(a.best.shortest)
+	a.isRetiming = wins && !a.isRetiming
+	if a.isRetiming {
+		a.best.runs = 0 // The machine may only have warmed up since the best was timed.
+		return
+	}
+	if wins {
+		a.best = timed
+	}
+	a.others = slices.Delete(a.others, 0, 1)
+}
+
+// dryRun takes the other candidates through a run without tasks.
+func (a *exec_autotuner) dryRun(ctx context.Context, out *execBuffer, adds bool) {
+	defer a.setTeam(a.setTeam(exec_idleTeam{}))
+	if a.partner != nil {
+		defer a.partner.setTeam(a.partner.setTeam(exec_idleTeam{}))
+	}
+	a.others = slices.DeleteFunc(a.others, func(c exec_candidate) bool { return a.runCandidate(ctx, &c, out, adds) != nil })
+}
+
+// setTeam returns the team that the plan had before.
+func (x *execPlan) setTeam(team execTeam) execTeam {
+	old := x.host.Team
+	x.host.Team = team
+	x.isDryRun = team == exec_idleTeam{}
+	return old
+}
+
+type exec_idleTeam struct{}
+
+func (exec_idleTeam) Run(context.Context, schedJob, int, int) error { return nil }
+
 const indexSkip = -1
 
-// indexChecked copies values that must lie in [lowest, limit). The error names the first that does not.
+// indexChecked copies values that must lie in [lowest, limit).
 func indexChecked[I indexInt](name string, values []I, lowest, limit int, wide bool) (indexList, error) {
 	l := indexMake(len(values), wide)
 	var bad int
@@ -1082,7 +1195,8 @@ func index_copyChecked[T index_stored, I indexInt](to []T, from []I, lowest, lim
 }
 
 func index_outOfRange(name string, position int, value int64, lowest, limit int) error {
-	return indexErrorf(name+"[%d] is %d, want at least %d and less than %d", int64(position), value, int64(lowest), int64(limit))
+	format := name + "[%d] is %d, want at least %d and less than %d"
+	return indexErrorf(format, int64(position), value, int64(lowest), int64(limit))
 }
 
 // indexCheck is Checked without the copy, for values from 0 up.
@@ -1109,7 +1223,8 @@ func indexCheckOffsets[I indexInt](offsets []I, rows, entries int) error {
 		}
 	}
 	if int64(offsets[rows]) != int64(entries) {
-		return indexErrorf("offsets[%d] is %d, want the number of edges, %d", int64(rows), int64(offsets[rows]), int64(entries))
+		const format = "offsets[%d] is %d, want the number of edges, %d"
+		return indexErrorf(format, int64(rows), int64(offsets[rows]), int64(entries))
 	}
 	return nil
 }
@@ -1132,9 +1247,7 @@ func index_expand[I indexInt](offsets []I, wide bool) indexList {
 	return owners
 }
 
-// indexGroup is a stable counting sort. It lists the items 0, 1, ... by key, leaving
-// out those whose key is Skip: group k is order[offsets[k]:offsets[k+1]].
-// If the items are already in order, order is absent. The lists lie in the two rooms.
+// indexGroup is a stable counting sort.
 func indexGroup(keys indexList, groups int, rooms *[2]indexRoom) (offsets, order indexList) {
 	slots := rooms[0].Make(groups+2, keys.Wide())
 	if keys.Wide() {
@@ -1144,12 +1257,11 @@ func indexGroup(keys indexList, groups int, rooms *[2]indexRoom) (offsets, order
 }
 
 func index_group[T index_stored](keys, slots []T, room *indexRoom) (offsets, order indexList) {
-	// Key k counts in slot k+2. After the prefix sum, slot k+1 is the group's
-	// start, and placing its items moves that on to its end.
 	sorted, previous := true, T(0)
 	for _, key := range keys {
 		slots[key+2]++
-		sorted, previous = sorted && key >= previous, key
+		sorted = sorted && key >= previous
+		previous = key
 	}
 	slots[indexSkip+2] = 0
 	for i := 2; i < len(slots); i++ {
@@ -1169,16 +1281,10 @@ func index_group[T index_stored](keys, slots []T, room *indexRoom) (offsets, ord
 	return indexWrap(slots[:len(slots)-1]), order
 }
 
-// indexInt is a type in which callers give row numbers.
 type indexInt interface{ ~int | ~int32 | ~int64 }
-
-// index_stored is a type in which a List keeps them.
 type index_stored interface{ int32 | int64 }
 
-// indexList is a list of numbers in one of two widths. The zero List is absent,
-// which differs from empty.
 type indexList struct {
-	// A wide entry takes two words. With one slice for both widths, a List fits in registers.
 	words []int32
 	wide  bool
 }
@@ -1192,7 +1298,6 @@ func indexWrap[T index_stored](values []T) indexList {
 	return indexList{unsafe.Slice((*int32)(unsafe.Pointer(unsafe.SliceData(values))), size*len(values)), size == 2}
 }
 
-// indexEntries is the reverse of Wrap. T must have the list's width.
 func indexEntries[T index_stored](l indexList) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(l.words))), l.Len())
 }
@@ -1232,14 +1337,9 @@ func indexBuild(n int, wide bool, f func(int) int) indexList {
 	return l
 }
 
-// indexIota returns the list 0, 1, ..., n-1.
 func indexIota(n int, wide bool) indexList { return indexBuild(n, wide, func(i int) int { return i }) }
-
-// Absent reports whether l is the zero List.
-func (l indexList) Absent() bool { return l.words == nil }
-
-// Wide reports whether the entries have 64 bits.
-func (l indexList) Wide() bool { return l.wide }
+func (l indexList) Absent() bool           { return l.words == nil }
+func (l indexList) Wide() bool             { return l.wide }
 
 // Len returns the number of entries.
 func (l indexList) Len() int {
@@ -1282,16 +1382,10 @@ func (l indexList) Pointer(i int) unsafe.Pointer {
 	return unsafe.Pointer(&l.words[l.word(i)])
 }
 
-// Prefix returns the first n entries.
 func (l indexList) Prefix(n int) indexList { return l.Range(0, n) }
-
-// Range returns the entries from first up to end.
 func (l indexList) Range(first, end int) indexList {
 	return indexList{l.words[l.word(first):l.word(end)], l.wide}
 }
-
-// Take returns l[at[0]], l[at[1]], .... An absent list on either side is the
-// identity. The two must have the same width.
 func (l indexList) Take(at indexList) indexList { return l.TakeInto(new(indexRoom), at) }
 
 // TakeInto is Take with a room for any new list.
@@ -1317,8 +1411,7 @@ func index_take[T index_stored](taken, values, at []T) {
 	}
 }
 
-// indexErrorf puts the numbers in place of each %d. It stands in for package fmt,
-// which would add half a megabyte to a program that has only vendored kernels.
+// indexErrorf puts the numbers in place of each %d.
 func indexErrorf[I indexInt](format string, numbers ...I) error {
 	for _, n := range numbers {
 		format = strings.Replace(format, "%d", strconv.FormatInt(int64(n), 10), 1)
@@ -1326,7 +1419,6 @@ func indexErrorf[I indexInt](format string, numbers ...I) error {
 	return errors.New(format)
 }
 
-// indexRoom is memory for one list at a time, so that a graph can be built again without allocating.
 type indexRoom struct{ last indexList }
 
 // Make returns a list of n zeros, in the place of the one before.
@@ -1339,229 +1431,14 @@ func (r *indexRoom) Make(n int, wide bool) indexList {
 	return r.last.Prefix(n)
 }
 
-// A Value has a row for each source, destination or edge.
-type programValue struct {
-	Name  string
-	Kind  programKind
-	Axis  abiTarget
-	Type  dtypeType
-	Width int
-	// Mapping, unless it is absent, leads from the axis to one of Rows rows.
-	Mapping indexList
-	Rows    int
-	// Home, if set, is an earlier value whose memory this one takes over.
-	Home *programValue
-}
-
-// programKind says where a value lives.
-type programKind uint8
-
-// Edges come in the caller's order in an argument, and in that of their destinations in a temporary.
-const (
-	// Argument is an array of the caller's.
-	programArgument programKind = iota
-	// Temporary goes from one sweep to a later one.
-	programTemporary
-	// Scratch is a temporary within one sweep. Only a task's rows of it exist, in the cache.
-	programScratch
-	// State goes from the forward program to the derivatives.
-	programState
-	// Parameter is one number that all rows share.
-	programParameter
-	// InverseDegree is one over the edges of a row of the result, and Rank an edge's place among them.
-	programInverseDegree
-	programRank
-)
-
-// programRuns cuts a row into stretches over which each input is contiguous or constant.
-type programRuns struct {
-	Length int
-	// Offsets holds the element at which each starts in the output.
-	Offsets []int
-}
-
-// programOneRun is a whole row. An empty row has no run.
-func programOneRun(length int) programRuns { return programRuns{length, make([]int, min(length, 1))} }
-
-// programMultiples returns 0, step, 2*step, ... with n entries.
-func programMultiples(n, step int) []int {
-	offsets := make([]int, n)
-	for i := range offsets {
-		offsets[i] = i * step
-	}
-	return offsets
-}
-
-// programUse is an input of a stage.
-type programUse struct {
-	Role  abiRole
-	Value *programValue
-	// Offsets holds where each run starts. If it is nil, all start at 0.
-	Offsets []int
-}
-
-// programOp is what a stage does with its edges.
-type programOp uint8
-
-// The first three run a kernel.
-const (
-	// Map computes a row for each edge.
-	programMap programOp = iota
-	// Fold combines the edges of each row of its output.
-	programFold
-	// Scatter is a sum in which only the winners of a maximum count. Where rows
-	// have many edges, it goes from the winners in place of visiting them all.
-	programScatter
-	// Softmax normalises each column over the edges of each destination.
-	programSoftmax
-	// Dropout zeroes some elements, and scales up the others.
-	programDropout
-	// Winners turns the ranks of a maximum's winners into the numbers of their edges.
-	programWinners
-	programNumOps
-)
-
-// A Stage computes one value.
-type programStage struct {
-	Op programOp
-	// By is what the edges are sorted by.
-	By abiTarget
-	// The kernel is the helper, or else one of the variants.
-	Helper   abiHelper
-	Variants []abiVariant
-	Runs     programRuns
-
-	In  []programUse
-	Out *programValue
-	// States keep a fold's own. Out may then be nil.
-	States [2]*programValue
-
-	Mode abiMode
-	// IsPlain is for a [Program.Joint] sweep. It marks a stage that reads only whole rows of sources, destinations and edges.
-	IsPlain bool
-	// Fill is for a row without edges, and Rate is the chance of dropping out.
-	Fill, Rate float64
-}
-
-// Written returns a value that has the rows and the width of the stage's result.
-func (s *programStage) Written() *programValue {
-	if s.Out == nil {
-		return s.States[1]
-	}
-	return s.Out
-}
-
-// Reduce sets how a fold ends. Its fill may be nil.
-func (s *programStage) Reduce(r abiReducer, fill *float64) {
-	switch {
-	case fill != nil && s.Out.Type.Size() == 2:
-		s.Fill = float64(halfRoundToOdd(*fill))
-	case fill != nil:
-		s.Fill = *fill
-	case r == abiProd:
-		s.Fill = 1
-	}
-	if r == abiMean {
-		s.Mode = abiAverage
-	}
-}
-
-// A Sweep runs its stages on one task's few hundred edges before it goes on to the next.
-type programSweep []*programStage
-
-// Last returns the stage that decides the order of the edges.
-func (s programSweep) Last() *programStage { return s[len(s)-1] }
-
-// A Program is sweeps in the order in which they run.
-type programProgram struct {
-	Sweeps []programSweep
-	// joinStages is set with the first temporary of edges. So a package without any does not carry those passes.
-	joinStages func(*programProgram)
-	isJoint    bool
-}
-
-// add returns the stage's output.
-func (p *programProgram) add(s programStage) *programValue {
-	p.Sweeps = append(p.Sweeps, programSweep{&s})
-	return s.Out
-}
-
-// programSignature holds the values that the caller of an operation provides or keeps.
-type programSignature struct {
-	// Changes holds the gradient, or the tangent, of each operand.
-	Operands, Changes []*programValue
-	Parameters        []*programValue
-	// Result and GradResult are the first of Results and GradResults.
-	Results, GradResults []*programValue
-	Result, GradResult   *programValue
-	// Report, if set, is a second result: winners or weights.
-	Report *programValue
-	// States holds those that the forward program can save.
-	States [2]*programValue
-}
-
-// Arrays implements a part of [Operation].
-func (s *programSignature) Arrays() *programSignature { return s }
-
-// programRequest says which derivatives a program is for.
-type programRequest struct {
-	// Wanted has an entry for each operand.
-	Wanted []bool
-	// Saved is true if the states are those of the operands, and Adds if the results go on top of the outputs.
-	Saved, Adds bool
-}
-
-// An Operation adds the stages that compute its result.
-type programOperation interface {
-	Arrays() *programSignature
-	Forward(*programProgram)
-}
-
-// A Differentiable one also adds those for the gradients of its operands.
-type programDifferentiable interface {
-	Gradient(*programProgram, programRequest)
-}
-
-// A Linearisation also adds those that write to Result its change, for that of one operand.
-type programLinearisation interface {
-	Tangent(p *programProgram, operand int)
-}
-
-// godebug_last returns the value that GODEBUG gives last to any of the names.
-func godebug_last(names ...string) (value string) {
-	settings, _ := syscall.Getenv("GODEBUG") // Package os would add 150 kB to a program that has only vendored kernels.
-	for _, setting := range strings.Split(settings, ",") {
-		if name, given, _ := strings.Cut(setting, "="); slices.Contains(names, name) {
-			value = given
-		}
-	}
-	return value
-}
-
-// godebugAllowsCPU reports whether all the extensions are left on.
-func godebugAllowsCPU(extensions ...string) bool {
-	for _, extension := range extensions {
-		if godebug_last("cpu.all", "cpu."+extension) == "off" {
-			return false
-		}
-	}
-	return true
-}
-
 // topologyGrouping puts a graph's edges in the order of the rows that they belong to.
-// Within a row they keep their numbers' order.
 type topologyGrouping struct {
-	Graph *topologyGraph
-	Rows  int
-	// Row r owns the positions from Offsets[r] up to Offsets[r+1]. If Offsets
-	// is absent, each position is a row.
-	Offsets indexList
-	// Order holds the edge at each position. If it is absent, edge p is at position p.
-	Order indexList
-	// RowOrder, unless it is absent, holds the node that each row stands for.
+	Graph    *topologyGraph
+	Rows     int
+	Offsets  indexList
+	Order    indexList
 	RowOrder indexList
 
-	// by is the end whose cached lists match Order, or abi.Edge if neither does.
 	by abiTarget
 }
 
@@ -1584,28 +1461,22 @@ func (g *topologyGraph) By(t abiTarget) topologyGrouping {
 	return grouping
 }
 
-// Items returns n rows of one position each, for a pass that reads no edges.
 func (g *topologyGraph) Items(n int) topologyGrouping {
 	return topologyGrouping{Graph: g, Rows: n, by: abiEdge}
 }
 
-// PerEdge returns the same order with each position as a row.
 func (g topologyGrouping) PerEdge() topologyGrouping {
-	g.Rows, g.Offsets = g.Positions(), indexList{}
+	g.Rows = g.Positions()
+	g.Offsets = indexList{}
 	return g
 }
 
-// Positions returns the number of edges that are not left out.
-func (g *topologyGrouping) Positions() int { return g.Offset(g.Rows) }
-
-// Offset returns the first position of a row.
+func (g *topologyGrouping) Positions() int     { return g.Offset(g.Rows) }
 func (g *topologyGrouping) Offset(row int) int { return g.Offsets.Map(row) }
-
-// Degree returns the number of edges in a row.
 func (g *topologyGrouping) Degree(row int) int { return g.Offset(row+1) - g.Offset(row) }
 
 // Stream returns the row of an operand to read at each position, and how that
-// list moves. The mapping may be absent. A Sequential stream's list is.
+// list moves.
 func (g *topologyGrouping) Stream(t abiTarget, mapping indexList) (indexList, abiAccess) {
 	var rows indexList
 	access := abiGathered
@@ -1617,7 +1488,8 @@ func (g *topologyGrouping) Stream(t abiTarget, mapping indexList) (indexList, ab
 	case g.by == abiEdge:
 		rows = g.Graph.Rows(t).Take(g.Order)
 	case g.by == t:
-		rows, access = g.sorted(&g.Graph.end(t).own, t), abiOrdered
+		rows = g.sorted(&g.Graph.end(t).own, t)
+		access = abiOrdered
 	default:
 		rows = g.sorted(&g.Graph.end(g.by).other, t)
 	}
@@ -1627,7 +1499,6 @@ func (g *topologyGrouping) Stream(t abiTarget, mapping indexList) (indexList, ab
 	return rows, access
 }
 
-// sorted returns one end's nodes in the grouping's order, from the cache.
 func (g *topologyGrouping) sorted(cache *topology_lazyList, t abiTarget) indexList {
 	return cache.get(func(room *indexRoom) indexList { return g.Graph.Rows(t).TakeInto(room, g.Order) })
 }
@@ -1646,64 +1517,101 @@ func (g *topologyGraph) PositionsByDst() indexList {
 	})
 }
 
-// topologyOrigin is what a block knows of the graph that it was cut from. It has an entry for each source.
 type topologyOrigin struct {
-	Nodes []int
-	// Degrees counts the incoming edges, and Loops those of them that are self-loops. An unknown degree is negative.
+	Nodes          []int
 	Degrees, Loops []int
+}
+
+// Origin returns nil unless g is a block.
+func (g *topologyGraph) Origin() *topologyOrigin {
+	if g.flip != 0 {
+		return nil
+	}
+	return g.shared.origin
 }
 
 type topology_lazyGraph struct {
 	once  sync.Once
 	graph topologyGraph
-	// from holds each edge's number in the parent, or index.Skip.
 	from  indexList
 	rooms [3]indexRoom
 }
 
-// topologyGraph is immutable, except to the builder that owns it. What it builds on
-// first use, it builds once for all goroutines and shares with its reverse.
+// SetSchedule takes an absent list, or a permutation of the first nodes.
+func (g *topologyGraph) SetSchedule(nodes indexList) {
+	g.shared.schedule = nodes
+	if nodes.Absent() {
+		return
+	}
+	for _, view := range []*topologyGraph{g, g.Reverse()} {
+		for _, t := range []abiTarget{abiSrc, abiDst} {
+			g.shared.scheduled[view.flip][t] = sync.OnceValue(func() topologyGrouping { return topology_regroup(view.By(t), nodes) })
+		}
+	}
+}
+
+func (g *topologyGraph) Schedule() indexList { return g.shared.schedule }
+
+func topology_regroup(usual topologyGrouping, nodes indexList) topologyGrouping {
+	g := usual.Graph
+	order := indexIota(usual.Rows, g.Wide())
+	for row := range nodes.Len() {
+		order.Set(row, nodes.At(row))
+	}
+	moved, _ := usual.Moved(order)
+	moved.Graph = topologyNew(g.Count(abiSrc), g.Count(abiDst), g.Rows(abiSrc), g.Rows(abiDst), g.Bipartite())
+	moved.by = usual.by
+	return moved
+}
+
+// Moved returns the grouping with its rows in another order, and the old position of each new one.
+func (g *topologyGrouping) Moved(order indexList) (moved topologyGrouping, positions indexList) {
+	moved = topologyGrouping{Graph: g.Graph, Rows: g.Rows, RowOrder: order, by: abiEdge}
+	moved.Offsets = indexMake(g.Rows+1, order.Wide())
+	positions = indexMake(g.Positions(), order.Wide())
+	starts, ends := g.Offsets.Take(order), g.Offsets.Range(1, g.Rows+1).Take(order)
+	position := 0
+	for row := range g.Rows {
+		for old, topology_end := starts.At(row), ends.At(row); old < topology_end; old++ {
+			positions.Set(position, old)
+			position++
+		}
+		moved.Offsets.Set(row+1, position)
+	}
+	moved.Order = g.Order.Take(positions)
+	return moved, positions
+}
+
 type topologyGraph struct {
 	shared *topology_edges
-	// flip is 1 in a reverse.
-	flip abiTarget
+	flip   abiTarget
 }
 
 type topology_edges struct {
 	ends            [2]topology_end
 	count           int
 	wide, bipartite bool
-	// version counts the times that the graph was filled.
-	version uint64
-	// counting is 0, 1, ..., count.
-	counting topology_lazyList
-	// origin is set for a block, and looped holds each direction's twin with self-loops.
-	origin *topologyOrigin
-	looped [2]topology_lazyGraph
-	// lender, if set, has sorted the edges already.
-	lender func(by abiTarget) (offsets, others, order indexList)
-	// schedule, unless it is absent, is the order in which to visit the nodes. scheduled then groups the edges so.
-	schedule  indexList
-	scheduled [2][2]func() topologyGrouping
+	version         uint64
+	counting        topology_lazyList
+	origin          *topologyOrigin
+	looped          [2]topology_lazyGraph
+	lender          func(by abiTarget) (offsets, others, order indexList)
+	schedule        indexList
+	scheduled       [2][2]func() topologyGrouping
 }
 
 // topology_end is the sources or the destinations.
 type topology_end struct {
-	count int
-	// nodes holds each edge's node. own and other list the two ends' nodes in the order of the groups.
+	count             int
 	nodes, own, other topology_lazyList
-	// loops counts each node's self-loops.
-	loops topology_lazyList
-	// crossing leads from a position among these groups to that among the other end's.
-	crossing topology_lazyList
+	loops             topology_lazyList
+	crossing          topology_lazyList
 
-	// The groups sort the edges by this end.
 	grouped        sync.Once
 	offsets, order indexList
 	rooms          [2]indexRoom
 }
 
-// topology_lazyList is a list that is built on first use, in memory that outlasts a refill.
 type topology_lazyList struct {
 	once sync.Once
 	list indexList
@@ -1717,31 +1625,37 @@ func (l *topology_lazyList) get(build func(*indexRoom) indexList) indexList {
 
 func (l *topology_lazyList) set(list indexList) { l.once.Do(func() { l.list = list }) }
 
-// topologyNew takes ownership of two checked lists of the same length and width.
 func topologyNew(numSrc, numDst int, src, dst indexList, bipartite bool) *topologyGraph {
 	g := new(topologyGraph)
 	g.Refill(numSrc, numDst, src, dst, bipartite)
 	return g
 }
 
-// Refill is New in the memory of g, which nothing may be reading.
+func topologyRows(n int, wide bool) *topologyGraph {
+	return &topologyGraph{shared: &topology_edges{count: n, wide: wide}}
+}
+
+func (g *topologyGraph) SetRows(n int) {
+	g.shared.count = n
+	g.shared.counting.once = sync.Once{}
+}
+
 func (g *topologyGraph) Refill(numSrc, numDst int, src, dst indexList, bipartite bool) {
 	g.reset(numSrc, numDst, src, bipartite)
 	g.end(abiSrc).nodes.set(src)
 	g.end(abiDst).nodes.set(dst)
 }
 
-// topologyCompressed is New for checked lists that are already grouped by one end. It keeps them, and copies nothing.
+// topologyCompressed is New for checked lists that are already grouped by one end.
 func topologyCompressed(numSrc, numDst int, by abiTarget, offsets, others indexList) *topologyGraph {
 	g := new(topologyGraph)
 	g.reset(numSrc, numDst, others, numSrc != numDst)
-	g.end(1 - by).nodes.set(others)
+	g.end(by.OtherEnd()).nodes.set(others)
 	grouped := g.end(by)
 	grouped.grouped.Do(func() { grouped.offsets = offsets })
 	return g
 }
 
-// Lend makes a new graph take its groups, and the other end's nodes in their order, from a function.
 func (g *topologyGraph) Lend(lender func(by abiTarget) (offsets, others, order indexList)) {
 	g.shared.lender = lender
 }
@@ -1751,25 +1665,27 @@ func (g *topologyGraph) reset(numSrc, numDst int, like indexList, bipartite bool
 		g.shared = new(topology_edges)
 	}
 	s := g.shared
-	s.count, s.wide, s.bipartite, s.origin, s.schedule = like.Len(), like.Wide(), bipartite, nil, indexList{}
+	s.count, s.wide = like.Len(), like.Wide()
+	s.bipartite = bipartite
+	s.origin = nil
+	s.schedule = indexList{}
 	s.version++
 	s.counting.once = sync.Once{}
 	for t, count := range [...]int{abiSrc: numSrc, abiDst: numDst} {
 		e := &s.ends[t]
-		e.count, s.looped[t].once = count, sync.Once{}
-		for _, once := range [...]*sync.Once{&e.grouped, &e.nodes.once, &e.own.once, &e.other.once, &e.loops.once, &e.crossing.once} {
-			*once = sync.Once{}
+		e.count = count
+		e.grouped, s.looped[t].once = sync.Once{}, sync.Once{}
+		for _, list := range [...]*topology_lazyList{&e.nodes, &e.own, &e.other, &e.loops, &e.crossing} {
+			list.once = sync.Once{}
 		}
 	}
 }
 
 func (g *topologyGraph) end(t abiTarget) *topology_end { return &g.shared.ends[t^g.flip] }
-
-// Reverse returns the graph with each edge turned around, in constant time.
-func (g *topologyGraph) Reverse() *topologyGraph { return &topologyGraph{g.shared, g.flip ^ 1} }
-
-// Wide reports whether indices have 64 bits.
-func (g *topologyGraph) Wide() bool { return g.shared.wide }
+func (g *topologyGraph) Reverse() *topologyGraph       { return &topologyGraph{g.shared, g.flip ^ 1} }
+func (g *topologyGraph) Version() uint64               { return g.shared.version }
+func (g *topologyGraph) Bipartite() bool               { return g.shared.bipartite }
+func (g *topologyGraph) Wide() bool                    { return g.shared.wide }
 
 // Count returns the number of sources, destinations or edges.
 func (g *topologyGraph) Count(t abiTarget) int {
@@ -1779,7 +1695,7 @@ func (g *topologyGraph) Count(t abiTarget) int {
 	return g.end(t).count
 }
 
-// Rows returns each edge's source or destination. For abi.Edge the list is absent: the identity.
+// Rows returns each edge's source or destination.
 func (g *topologyGraph) Rows(t abiTarget) indexList {
 	if t == abiEdge {
 		return indexList{}
@@ -1788,7 +1704,6 @@ func (g *topologyGraph) Rows(t abiTarget) indexList {
 	return e.nodes.get(func(*indexRoom) indexList { return indexExpand(e.offsets) })
 }
 
-// Counting returns 0, 1, ..., the number of edges.
 func (g *topologyGraph) Counting() indexList { return g.shared.counting.get(g.count) }
 
 func (g *topologyGraph) count(room *indexRoom) indexList {
@@ -1799,24 +1714,22 @@ func (g *topologyGraph) count(room *indexRoom) indexList {
 	return l
 }
 
-// exec_band is one stretch of each row's positions. Side by side they have positions of their own.
 type exec_band struct {
-	// firsts holds where each stretch starts among the old positions, and offsets among the new.
 	firsts, offsets indexList
 }
 
 // exec_cutIntoBands cuts each row where its stream first reaches each block of
-// blockRows, and leaves out the rows that are longer than longest. Positions
-// keep their order, so it returns nil unless most rows ascend.
-func exec_cutIntoBands(rows *topologyGrouping, stream indexList, blockRows, exec_blocks, longest int) []exec_band {
-	bands := make([]exec_band, exec_blocks)
+// blockRows, and leaves out the rows that are longer than longest.
+func exec_cutIntoBands(rows *topologyGrouping, stream indexList, blockRows, count, longest int) []exec_band {
+	bands := make([]exec_band, count)
 	for i := range bands {
 		bands[i] = exec_band{indexMake(rows.Rows, stream.Wide()), indexMake(rows.Rows+1, stream.Wide())}
 	}
-	measure, astray := exec_measureStretch[int32], 0
+	measure := exec_measureStretch[int32]
 	if stream.Wide() {
 		measure = exec_measureStretch[int64]
 	}
+	misplaced := 0
 	for row := range rows.Rows {
 		first, end := rows.Offset(row), rows.Offset(row+1)
 		if end-first > longest {
@@ -1826,16 +1739,17 @@ func exec_cutIntoBands(rows *topologyGrouping, stream indexList, blockRows, exec
 			length, below := measure(stream.Range(first, end), i*blockRows, (i+1)*blockRows)
 			b.firsts.Set(row, first)
 			b.offsets.Set(row+1, b.offsets.At(row)+length)
-			first, astray = first+length, astray+below
+			first += length
+			misplaced += below
 		}
-		if astray > stream.Len()/8 {
+		if misplaced > stream.Len()/8 {
 			return nil
 		}
 	}
 	return bands
 }
 
-// exec_measureStretch counts the entries before the first that reaches high, and those of them that are below low.
+// exec_measureStretch counts the entries before the first that reaches high, and how many of them are below low.
 func exec_measureStretch[I abiIndex](stream indexList, low, high int) (length, below int) {
 	for _, row := range indexEntries[I](stream) {
 		if int(row) >= high {
@@ -1851,7 +1765,7 @@ func exec_measureStretch[I abiIndex](stream indexList, low, high int) (length, b
 
 func (b exec_band) positions() int { return b.offsets.At(b.firsts.Len()) }
 
-// take returns the band's part of a list with an entry for each old position. An absent list is the identity.
+// take returns the band's part of a list with an entry for each old position.
 func (b exec_band) take(l indexList, into []byte) indexList {
 	if b.firsts.Wide() {
 		return exec_takeBand[int64](b, l, into)
@@ -1875,298 +1789,300 @@ func exec_takeBand[I abiIndex](b exec_band, l indexList, into []byte) indexList 
 	return indexWrap(taken)
 }
 
+type programOp uint8
+
+// The ops.
 const (
-	// MaxWorkers bounds the goroutines on one job.
-	schedMaxWorkers = 256
+	programMap programOp = iota
+	programFold
+	programScatter
+	programSoftmax
+	programDropout
+	programWinners
+	programFlat
+	programAccumulate
+	programSend
+	programTotal
+	programProduct
+	programBackProduct
+	programOuter
 
-	// linger is how long an idle helper polls before it sleeps. Waking a thread
-	// takes about as long as a small kernel, and kernels come in quick succession.
-	sched_linger        = 100 * time.Microsecond
-	sched_spinsPerYield = 1 << 14
+	programNumOps
 )
 
-var (
-	// invitations may outlive the job that they were for. The helper then finds no seat.
-	sched_invitations = make(chan *schedTeam, schedMaxWorkers)
-	sched_helpers     atomic.Int64
-)
+// program_opRow holds the properties of an op.
+type program_opRow struct {
+	name   string
+	inputs int
 
-// sched_invite asks for n helpers, and starts any that do not exist yet. They never exit.
-func sched_invite(t *schedTeam, n int) {
-	for started := sched_helpers.Load(); started < int64(n); started = sched_helpers.Load() {
-		if sched_helpers.CompareAndSwap(started, started+1) {
-			go sched_serve()
-		}
-	}
-	for range n {
-		select {
-		case sched_invitations <- t:
-		default:
-			return
-		}
-	}
+	hasKernel, readsOutput, writesNodes, isTotal, isProduct bool
 }
 
-func sched_serve() {
-	for team := range sched_invitations {
-		team.help()
-		for idle := time.Now(); len(sched_invitations) == 0 && time.Since(idle) < sched_linger; {
-			for spins := 0; spins < sched_spinsPerYield && len(sched_invitations) == 0; spins++ {
-				continue
-			}
-			if len(sched_invitations) == 0 {
-				runtime.Gosched()
-			}
-		}
-	}
+var program_ops = [programNumOps]program_opRow{
+	programMap:         {name: "map", hasKernel: true},
+	programFold:        {name: "fold", hasKernel: true, writesNodes: true},
+	programScatter:     {name: "scatter", hasKernel: true, writesNodes: true},
+	programSoftmax:     {name: "softmax", inputs: 1},
+	programDropout:     {name: "dropout", inputs: 1},
+	programWinners:     {name: "winners", inputs: 1, writesNodes: true},
+	programFlat:        {name: "flat", hasKernel: true},
+	programAccumulate:  {name: "accumulate", hasKernel: true, readsOutput: true},
+	programSend:        {name: "send", inputs: 1, hasKernel: true, readsOutput: true},
+	programTotal:       {name: "total", hasKernel: true, readsOutput: true, isTotal: true},
+	programProduct:     {name: "product", inputs: 2, isProduct: true},
+	programBackProduct: {name: "backProduct", inputs: 2, isProduct: true},
+	programOuter:       {name: "outer", inputs: 2, isProduct: true, isTotal: true},
 }
 
-// sched_inBubble reports whether the caller runs under testing/synctest, whose clock has no monotonic reading.
-// A helper that started there would keep the test from ending, and one from outside may not touch its context.
-func sched_inBubble() bool {
-	now := time.Now()
-	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading.
+func (o programOp) WritesNodes() bool { return program_ops[o].writesNodes }
+func (o programOp) IsTotal() bool     { return program_ops[o].isTotal }
+func (o programOp) IsProduct() bool   { return program_ops[o].isProduct }
+
+type programOperation interface {
+	Arrays() *programSignature
+	Forward(*programProgram)
 }
 
-// The sizes of work, in bytes touched. None depends on the number of threads.
+type programDifferentiable interface {
+	Gradient(*programProgram, programRequest)
+}
+
+type programLinearisation interface {
+	Tangent(p *programProgram, operand int)
+}
+
+type programRequest struct {
+	Wanted      []bool
+	Saved, Adds bool
+}
+
+// programSignature holds the values that the caller of an operation provides or keeps.
+type programSignature struct {
+	Operands, Changes    []*programValue
+	Parameters           []*programValue
+	Results, GradResults []*programValue
+	Result, GradResult   *programValue
+	Report               *programValue
+	States               [2]*programValue
+}
+
+func (s *programSignature) Arrays() *programSignature { return s }
+
+type programProgram struct{ Sweeps []programSweep }
+
+func (p *programProgram) Add(sweep programSweep) { p.Sweeps = append(p.Sweeps, sweep) }
+
+type programSweep []*programStage
+
+func (s programSweep) By() abiTarget { return s[0].By }
+
+// Shares reports whether another stage of the sweep reads the stage's value, or writes a part of it.
+func (s programSweep) Shares(stage *programStage) bool {
+	v := stage.Written()
+	return slices.ContainsFunc(s, func(other *programStage) bool {
+		return other != stage && (other.Reads(v) || other.Written() == v)
+	})
+}
+
+type halfF16 uint16
+type halfBF16 uint16
+
 const (
-	// TaskBytes lets the tiles of a task find its rows still in the second-level cache.
-	schedTaskBytes = 256 << 10
-	// PieceBytes keeps a call of assembly, which nothing can interrupt, near 100 µs.
-	schedPieceBytes = 2 << 20
-	// WorkerBytes is the least work that repays waking another thread.
-	schedWorkerBytes = 512 << 10
+	half_signBit  = 1 << 31
+	half_infinity = 0xff << 23
 
-	sched_shortestPiece, sched_longestPiece = 32, 4096
+	half_smallestNormal = (127 - 14) << 23
+	half_overflow       = (127 + 16) << 23
+
+	half_rebias = (127 - 15) << 23
 )
 
-// schedPieceFor returns the number of edges at which hubs are cut, given the bytes that each edge touches.
-func schedPieceFor(edgeBytes int) int {
-	return min(max(schedPieceBytes/max(edgeBytes, 1), sched_shortestPiece), sched_longestPiece)
-}
-
-// Divide sizes tasks for the bytes that each edge touches, and says how many of the threads they can keep busy.
-// It uses the memory of the tasks before.
-func (s *schedSplit) Divide(rows int, offset func(row int) int, edgeBytes, piece, threads int) (workers int) {
-	const line = 64
-	edgeBytes = max(edgeBytes, line)
-	s.fill(rows, offset, min(max(schedTaskBytes/edgeBytes, 1), piece), piece)
-	work := float64(offset(rows)+rows) * float64(edgeBytes)
-	return max(int(min(work/schedWorkerBytes, float64(min(threads, len(s.Tasks))))), 1)
-}
-
-// schedTask is a few whole rows, or one piece of a hub: a row with too many edges for one task.
-type schedTask struct {
-	Row, Rows int
-	// Begin and End bound the task's positions.
-	Begin, End int
-	// Piece numbers the pieces of all hubs in order. It is Whole for whole rows.
-	Piece int
-}
-
-// schedWhole is the Piece of a task with whole rows.
-const schedWhole = -1
-
-// schedHub is a row that was cut into Pieces pieces, numbered from FirstPiece.
-type schedHub struct{ Row, FirstPiece, Pieces int }
-
-// schedSplit is the tasks of one pass.
-type schedSplit struct {
-	Tasks []schedTask
-	Hubs  []schedHub
-	// Pieces counts the pieces of all hubs. MostRows and MostEdges bound every task.
-	Pieces, MostRows, MostEdges int
-}
-
-// fill makes tasks of up to budget edges and rows together. A longer row is
-// a task of its own, and is cut if it has more than piece edges, which must be
-// at least budget. Row r starts at position offset(r).
-func (s *schedSplit) fill(rows int, offset func(row int) int, budget, piece int) {
-	*s = schedSplit{Tasks: s.Tasks[:0], Hubs: s.Hubs[:0]}
-	for row := 0; row < rows; {
-		begin := offset(row)
-		n := max(1, sort.Search(min(budget, rows-row), func(i int) bool {
-			return offset(row+i+1)-begin+i+1 > budget
-		}))
-		end := offset(row + n)
-		if end-begin <= piece {
-			s.add(schedTask{Row: row, Rows: n, Begin: begin, End: end, Piece: schedWhole})
-		} else {
-			s.cut(row, begin, end, piece)
-		}
-		row += n
+// Float32 returns h exactly.
+func (h halfF16) Float32() float32 {
+	sign, magnitude := uint32(h&0x8000)<<16, uint32(h&0x7fff)<<13
+	if h&0x7c00 == 0x7c00 {
+		return math.Float32frombits(sign | half_infinity | magnitude)
 	}
+	return math.Float32frombits(sign|magnitude) * 0x1p112
 }
 
-func (s *schedSplit) cut(row, begin, end, piece int) {
-	first := s.Pieces
-	for ; begin < end; begin += piece {
-		s.add(schedTask{Row: row, Rows: 1, Begin: begin, End: min(begin+piece, end), Piece: s.Pieces})
-		s.Pieces++
+// halfToF16 rounds x to the nearest binary16.
+func halfToF16(x float32) halfF16 {
+	bits := math.Float32bits(x)
+	sign, magnitude := halfF16(bits>>16)&0x8000, bits&^half_signBit
+	switch {
+	case magnitude > half_infinity:
+		return sign | 0x7e00 | halfF16(magnitude>>13)&0x3ff
+	case magnitude >= half_overflow:
+		return sign | 0x7c00
+	case magnitude < half_smallestNormal:
+		return sign | halfF16(math.Float32bits(math.Float32frombits(magnitude)+0.5))
 	}
-	s.Hubs = append(s.Hubs, schedHub{Row: row, FirstPiece: first, Pieces: s.Pieces - first})
+	return sign | halfF16(half_shiftToEven(magnitude-half_rebias, 13))
 }
 
-func (s *schedSplit) add(t schedTask) {
-	s.Tasks = append(s.Tasks, t)
-	s.MostRows, s.MostEdges = max(s.MostRows, t.Rows), max(s.MostEdges, t.End-t.Begin)
-}
+func (h halfBF16) Float32() float32 { return math.Float32frombits(uint32(h) << 16) }
 
-// schedJob is work in numbered tasks that may run in any order.
-type schedJob interface {
-	// RunTask does one task. No two calls with the same worker number overlap.
-	RunTask(worker, task int)
-}
-
-// schedTeam runs one job at a time, on the caller's goroutine and on helpers that
-// all teams share. It allocates nothing. The zero Team is ready.
-type schedTeam struct {
-	job            schedJob
-	done           <-chan struct{}
-	tasks, workers int
-
-	next atomic.Int64
-	// seats counts down the helpers that may still join, and left counts those that have finished.
-	seats, left atomic.Int64
-	stopped     atomic.Bool
-}
-
-// Run does the tasks on up to the given number of workers. If the context ends
-// first, it waits for the tasks in progress and returns the context's error.
-func (t *schedTeam) Run(ctx context.Context, job schedJob, tasks, workers int) error {
-	done := ctx.Done()
-	if workers = min(workers, tasks); workers <= 1 {
-		for task := range tasks {
-			if sched_ended(done) {
-				return ctx.Err()
-			}
-			job.RunTask(0, task)
-		}
-		t.Fence()
-		return nil
+// halfToBF16 rounds x to the nearest bfloat16.
+func halfToBF16(x float32) halfBF16 {
+	bits := math.Float32bits(x)
+	if bits&^half_signBit > half_infinity {
+		return halfBF16(bits>>16) | 0x40 // Rounding could carry a NaN into infinity.
 	}
-
-	t.job, t.done, t.tasks, t.workers = job, done, tasks, workers
-	t.next.Store(0)
-	t.left.Store(0)
-	t.stopped.Store(false)
-	if sched_inBubble() {
-		for seat := 1; seat < workers; seat++ {
-			go t.sit(seat)
-		}
-	} else {
-		t.seats.Store(int64(workers - 1))
-		sched_invite(t, workers-1)
-	}
-	t.work(0)
-
-	// A helper that has not joined by now is not waited for.
-	joined := int64(workers-1) - t.seats.Swap(0)
-	for spins := 1; t.left.Load() < joined; spins++ {
-		if spins%sched_spinsPerYield == 0 {
-			runtime.Gosched()
-		}
-	}
-	if t.stopped.Load() {
-		return ctx.Err()
-	}
-	return nil
+	return halfBF16(half_shiftToEven(bits, 16))
 }
 
-// help works on the current job, if it has a seat left.
-func (t *schedTeam) help() {
-	for seat := t.seats.Load(); seat > 0; seat = t.seats.Load() {
-		if t.seats.CompareAndSwap(seat, seat-1) {
-			t.sit(int(seat))
-			return
-		}
-	}
+func half_shiftToEven(bits uint32, n uint) uint32 {
+	return (bits + 1<<(n-1) - 1 + bits>>n&1) >> n
 }
 
-func (t *schedTeam) sit(seat int) {
-	t.work(seat)
-	t.left.Add(1)
+// halfRoundToOdd narrows x so that rounding the result to 16 bits equals rounding
+// x itself.
+func halfRoundToOdd(x float64) float32 {
+	nearest := float32(x)
+	if float64(nearest) == x || math.IsNaN(x) {
+		return nearest
+	}
+	bits := math.Float32bits(nearest)
+	if math.Abs(float64(nearest)) > math.Abs(x) {
+		bits--
+	}
+	return math.Float32frombits(bits | 1)
 }
 
-// work claims runs of neighbouring tasks, which keeps prefetching useful. The
-// runs shrink towards the end, so that all workers finish together.
-func (t *schedTeam) work(worker int) {
-	const longestRun = 64
-	for {
-		remaining := t.tasks - int(t.next.Load())
-		run := min(max(remaining/(2*t.workers), 1), longestRun)
-		end := int(t.next.Add(int64(run)))
-		for task := end - run; task < end; task++ {
-			if task >= t.tasks {
-				return
-			}
-			if sched_ended(t.done) {
-				t.stopped.Store(true)
-				return
-			}
-			t.job.RunTask(worker, task)
-		}
-	}
+// A Stage computes one value.
+type programStage struct {
+	Op       programOp
+	By       abiTarget
+	Helper   abiHelper
+	Variants []abiVariant
+	Runs     programRuns
+
+	In     []programUse
+	Out    *programValue
+	States [2]*programValue
+
+	Mode       abiMode
+	IsPlain    bool
+	Fill, Rate float64
 }
 
-func sched_ended(done <-chan struct{}) bool {
-	if done == nil {
-		return false
-	}
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
+type programRuns struct {
+	Length  int
+	Offsets []int
 }
 
-// Fence is an atomic operation, which publishes the caller's writes that went past the cache.
-func (t *schedTeam) Fence() { t.left.Store(0) }
+func programOneRun(length int) programRuns { return programRuns{length, make([]int, min(length, 1))} }
 
-// exec_blocks stands in for a pass on a dense graph. It takes the edges in one sweep
-// for each block of the gathered rows, which then stay in the second-level cache.
-// A fold resumes from sweep to sweep, in the pass's order and so with its bits.
+// programMultiples returns 0, step, 2*step, ...
+func programMultiples(n, step int) []int {
+	offsets := make([]int, n)
+	for i := range offsets {
+		offsets[i] = i * step
+	}
+	return offsets
+}
+
+type programUse struct {
+	Role    abiRole
+	Value   *programValue
+	Offsets []int
+}
+
+// Written returns a value that has the rows and the width of the stage's result.
+func (s *programStage) Written() *programValue {
+	if s.Out == nil {
+		return s.States[1]
+	}
+	return s.Out
+}
+
+func (s *programStage) Reads(v *programValue) bool {
+	return slices.ContainsFunc(s.In, func(use programUse) bool { return use.Value == v })
+}
+
+func (s *programStage) IsLocal() bool {
+	return !s.Op.WritesNodes() && !s.Op.IsTotal() && s.Op != programSend && s.Out.Kind != programArgument
+}
+
+// A Value has a row for each source, destination or edge.
+type programValue struct {
+	Name          string
+	Kind          programKind
+	Axis          abiTarget
+	Type          dtypeType
+	Width         int
+	Mapping       indexList
+	Rows          int
+	Home          *programValue
+	IsOverwritten bool
+}
+
+type programKind uint8
+
+// Edges come in the caller's order in an argument, and in the order of their destinations in a temporary.
+const (
+	programArgument programKind = iota
+	programTemporary
+	programScratch
+	programState
+	programParameter
+	programInverseDegree
+	programRank
+)
+
+// Memory returns the value that owns the memory in which v lies.
+func (v *programValue) Memory() *programValue {
+	if v.Home != nil {
+		return v.Home
+	}
+	return v
+}
+
+func programOuterTile(t dtypeType) [2]int {
+	return [...]int{abiProductRows, abiPanelBytes / t.Wide().Size()}
+}
+
+func programOuterWidth(rows, columns int, t dtypeType) int {
+	tile := programOuterTile(t)
+	return (rows + tile[0] - 1) / tile[0] * tile[0] * ((columns + tile[1] - 1) / tile[1] * tile[1])
+}
+
+// exec_blocks is cache blocking, a strategy for dense graphs.
 type exec_blocks struct {
 	whole  *exec_pass
 	source *execBuffer
-	sweeps []exec_runner
+	parts  []exec_runner
 
-	// The folds build up in sums: the output itself, or else aside.
-	sums  execBuffer
-	aside exec_aside
-	// average, if set, divides sums by the degrees.
+	sums    execBuffer
+	spill   exec_accumulator
 	average *exec_pass
-	// rest is the whole pass on just the rows that the sweeps leave out: hubs, and those without edges.
-	rest *exec_pass
+	rest    *exec_pass
 }
 
-// inBlocks returns nil where blocks have worse odds.
-func (p *exec_pass) inBlocks(least exec_odds) exec_runner {
+// inBlocks returns nil where blocks have less than the given chance of paying.
+func (p *exec_pass) inBlocks(least exec_chance) exec_runner {
 	source := p.main.inputs[p.widestGathered()]
 	rows := p.blockRows(source, least)
-	if rows == 0 || !p.canResume() || !slices.ContainsFunc(p.variants, p.inputsInBands().allow) {
+	if rows == 0 || !p.canResume() || !slices.ContainsFunc(p.variants, p.reorderedInputs().allow) {
 		return nil
 	}
-	count := (source.height + rows - 1) / rows
 	groups, longest := p.rows, p.piece
 	if p.resultsPerEdge() {
 		groups, longest = p.graph.By(abiDst), math.MaxInt
 	}
 	b := &exec_blocks{whole: p, source: source.execBuffer}
-	for i, part := range exec_cutIntoBands(&groups, source.rows, rows, count, longest) {
-		sweep, err := b.newSweep(part, i > 0)
+	for i, edges := range exec_cutIntoBands(&groups, source.rows, rows, exec_ceilDiv(source.height, rows), longest) {
+		part, err := b.newPart(edges, i > 0)
 		if err != nil {
-			return nil // The pass needs no memory.
+			return nil // The whole pass needs no memory.
 		}
-		// Scalars that were in order now come in stretches, which need no lining up.
-		if slices.ContainsFunc(p.main.inputs, p.linesUp) {
-			b.sweeps = append(b.sweeps, sweep.lineUp().afterLineups(sweep))
-		} else {
-			b.sweeps = append(b.sweeps, sweep)
+		if slices.ContainsFunc(p.main.inputs, p.shouldPregather) {
+			part.pregatherScalars()
 		}
+		b.parts = append(b.parts, part.afterPregathers(part))
 	}
-	if len(b.sweeps) == 0 || !p.resultsPerEdge() && b.planFinish() != nil {
+	if len(b.parts) == 0 || !p.resultsPerEdge() && b.planFinish() != nil {
 		return nil
 	}
 	return b
@@ -2174,17 +2090,16 @@ func (p *exec_pass) inBlocks(least exec_odds) exec_runner {
 
 // canResume reports whether the pass's results can be computed a few edges at a time.
 func (p *exec_pass) canResume() bool {
+	code, runs := p.main.code, p.main.runs
 	if p.resultsPerEdge() {
-		return p.main.code.Fold == abiNoFold && p.main.code.Output.Uniform
+		return code.Fold == abiNoFold && code.Output.Uniform
 	}
-	// A row that several runs add to would get their terms in another order.
-	code, runs := p.main.code, p.main.cover
 	resumes := code.Fold.Resumes() && code.Ignores&abiResume == 0
 	return resumes && !code.Output.Uniform && len(runs.Offsets)*runs.Length == p.width
 }
 
-// inputsInBands returns the inputs as a band reads them. It skips positions, so only a parameter stays sequential.
-func (p *exec_pass) inputsInBands() exec_inputs {
+// reorderedInputs returns the inputs for a pass that skips or moves positions.
+func (p *exec_pass) reorderedInputs() exec_inputs {
 	given := slices.Clone(p.main.inputs)
 	for i, in := range given {
 		if in.access == abiSequential && !in.isParameter {
@@ -2194,48 +2109,51 @@ func (p *exec_pass) inputsInBands() exec_inputs {
 	return given
 }
 
-// newSweep is the whole pass on one band of its positions.
-func (b *exec_blocks) newSweep(part exec_band, resumes bool) (_ *exec_pass, err error) {
-	p, rows := b.whole, b.whole.graph.Items(part.positions())
+// newPart returns the whole pass on one band of its positions.
+func (b *exec_blocks) newPart(edges exec_band, resumes bool) (_ *exec_pass, err error) {
+	p := b.whole
+	rows := p.graph.Items(edges.positions())
 	if !p.resultsPerEdge() {
-		rows.Rows, rows.Offsets = p.rows.Rows, part.offsets
+		rows.Rows, rows.Offsets = p.rows.Rows, edges.offsets
 	}
 	take := func(l indexList) indexList {
-		into, failure := p.host.Allocate(part.positions(), p.index.Size())
-		if err = cmp.Or(err, failure); err != nil {
+		into, failure := p.host.Allocate(edges.positions(), p.index.Size())
+		if failure != nil {
+			err = failure
 			return l
 		}
-		return part.take(l, into)
+		return edges.take(l, into)
 	}
-	given := p.inputsInBands()
+	given := p.reorderedInputs()
 	for i, in := range given {
 		if in.access != abiSequential {
 			given[i].rows = take(in.rows)
 		}
 	}
-	sweep := p.newPassCutAt(rows, b.source.rowBytes(), p.piece).compute(p.variants, p.main.cover, p.width, given...)
-	sweep.fill, sweep.inPart = exec_identities[p.main.code.Fold], true
+	part := p.onOtherRows(rows, b.source.rowBytes()).compute(p.variants, p.main.runs, p.width, given...)
+	part.mode, part.fill = 0, exec_identities[p.main.code.Fold]
+	part.keepsInCache = true
 	if p.resultsPerEdge() {
-		sweep.scatter = take(p.scatter)
+		part.scatter = take(p.scatter)
 	} else if resumes {
-		sweep.mode = abiResume
+		part.mode = abiResume
 	}
-	return sweep, err
+	return part, err
 }
 
-var exec_identities = [abiFoldMin + 1]float64{abiFoldSum: math.Copysign(0, -1), abiFoldMax: math.Inf(-1), abiFoldMin: math.Inf(1)}
+var exec_identities = [...]float64{abiFoldSum: math.Copysign(0, -1), abiFoldMax: math.Inf(-1), abiFoldMin: math.Inf(1)}
 
 func (b *exec_blocks) planFinish() error {
 	p := b.whole
 	b.sums = execBuffer{dtype: p.wide, width: p.width}
-	b.rest = p.newPassCutAt(p.rows, b.source.rowBytes(), p.piece).compute(p.variants, p.main.cover, p.width, p.main.inputs...)
-	b.rest.mode, b.rest.fill = p.mode, p.fill
-	b.rest.split.Tasks = slices.DeleteFunc(b.rest.split.Tasks, func(t schedTask) bool { return t.Piece == schedWhole })
+	b.rest = p.onOtherRows(p.rows, b.source.rowBytes()).compute(p.variants, p.main.runs, p.width, p.main.inputs...)
+	tasks := slices.DeleteFunc(b.rest.split.Tasks, func(t schedTask) bool { return t.Piece == schedWhole })
 	for row := range p.rows.Rows {
 		if at := p.rows.Offset(row); p.rows.Degree(row) == 0 {
-			b.rest.split.Tasks = append(b.rest.split.Tasks, schedTask{Row: row, Rows: 1, Begin: at, End: at, Piece: schedWhole})
+			tasks = append(tasks, schedTask{Row: row, Rows: 1, Begin: at, End: at, Piece: schedWhole})
 		}
 	}
+	b.rest.split.Tasks = tasks
 	if p.mode&abiAverage == 0 {
 		return nil
 	}
@@ -2251,35 +2169,33 @@ func (b *exec_blocks) planFinish() error {
 	return nil
 }
 
-func (b *exec_blocks) run(ctx context.Context, out *execBuffer, adds bool) (err error) {
+func (b *exec_blocks) run(ctx context.Context, out *execBuffer, adds bool) error {
 	p := b.whole
 	if p.resultsPerEdge() {
-		return b.sweepAll(ctx, out, adds)
+		return b.runParts(ctx, out, adds)
 	}
-	inPlace := out.dtype == p.wide && out.strided == nil && !adds && out.stride == out.rowBytes()
-	sums := out
-	if !inPlace {
-		if sums, err = b.aside.provide(p.execPlan, p.rows.Rows, p.width); err != nil {
-			return err
-		}
+	sums, err := b.spill.begin(p.execPlan, out, p.rows.Rows, !adds && out.stride == out.rowBytes())
+	if err != nil {
+		return err
 	}
 	b.sums = *sums
 	defer b.sums.Bind(nil, 0)
-	if err = b.sweepAll(ctx, &b.sums, false); err == nil && b.average != nil {
+	err = b.runParts(ctx, &b.sums, false)
+	if err == nil && b.average != nil {
 		err = b.average.run(ctx, &b.sums, false)
 	}
 	if err == nil {
 		err = b.rest.run(ctx, &b.sums, false)
 	}
-	if err != nil || inPlace {
+	if err != nil {
 		return err
 	}
-	return b.aside.deliver.run(ctx, out, adds)
+	return b.spill.end(ctx, out, adds)
 }
 
-func (b *exec_blocks) sweepAll(ctx context.Context, out *execBuffer, adds bool) error {
-	for _, sweep := range b.sweeps {
-		if err := sweep.run(ctx, out, adds); err != nil {
+func (b *exec_blocks) runParts(ctx context.Context, out *execBuffer, adds bool) error {
+	for _, part := range b.parts {
+		if err := part.run(ctx, out, adds); err != nil {
 			return err
 		}
 	}
@@ -2289,29 +2205,22 @@ func (b *exec_blocks) sweepAll(ctx context.Context, out *execBuffer, adds bool) 
 // execBuffer is rows of elements, as kernels see them: a caller's array, a plan's
 // own, or scratch that holds one task's rows.
 type execBuffer struct {
-	// Revision, unless it is 0, changes whenever the elements do. They are then packed or lined up only once.
 	Revision uint64
 
-	// value is set for an argument.
 	value         *programValue
 	dtype         dtypeType
 	height, width int
-	// isParameter is true for one number that all rows share.
-	isParameter bool
+	isParameter   bool
 
-	base   unsafe.Pointer
-	stride int
-	// strided is set, in place of base, for an array whose rows are not contiguous.
+	base    unsafe.Pointer
+	stride  int
 	strided execStrided
 
-	// copies holds each worker's base, for scratch, and room the rows of each.
-	copies []unsafe.Pointer
-	room   int
-	// perEdge is true for scratch with a row for each of the task's positions, not its rows.
-	perEdge bool
+	copies   []unsafe.Pointer
+	capacity int
+	perEdge  bool
 }
 
-// execStrided copies a row of an array to or from contiguous memory.
 type execStrided interface {
 	ReadRow(row int, to unsafe.Pointer)
 	WriteRow(row int, from unsafe.Pointer)
@@ -2329,14 +2238,13 @@ func (x *execPlan) newBuffer(t dtypeType, rows, width int) (*execBuffer, error) 
 	return b, err
 }
 
-// Bind makes the buffer an array with so many bytes from one row to the next.
 func (b *execBuffer) Bind(base unsafe.Pointer, stride int) {
-	b.base, b.stride, b.strided = base, stride, nil
+	b.base, b.stride = base, stride
+	b.strided = nil
 }
 
 func (b *execBuffer) rowBytes() int { return b.width * b.dtype.Size() }
 
-// columns returns the part of each row that starts at the given element.
 func (b *execBuffer) columns(first, width int) execBuffer {
 	return execBuffer{dtype: b.dtype, width: width, base: unsafe.Add(b.base, first*b.dtype.Size()), stride: b.stride}
 }
@@ -2354,14 +2262,16 @@ func (b *execBuffer) locate(o *abiOperand, w *exec_worker, t *schedTask) {
 	}
 }
 
-// row returns the address of a row, numbered as for locate.
 func (b *execBuffer) row(w *exec_worker, t *schedTask, row int) unsafe.Pointer {
 	var o abiOperand
 	b.locate(&o, w, t)
 	return unsafe.Add(o.Base, o.Offset+row*o.Stride)
 }
 
-// exec_elements returns a row as a slice of its element type.
+func (b *execBuffer) span(w *exec_worker, t *schedTask, first, end int) []byte {
+	return unsafe.Slice((*byte)(b.row(w, t, first)), (end-first)*b.stride)
+}
+
 func exec_elements[T abiLane | byte](b *execBuffer, w *exec_worker, t *schedTask, row int) []T {
 	var element T
 	return unsafe.Slice((*T)(b.row(w, t, row)), b.rowBytes()/int(unsafe.Sizeof(element)))
@@ -2376,42 +2286,46 @@ func (b *execBuffer) SetFloat(row int, value float64) {
 	}
 }
 
-// tilingReach is how far the vector code prefetches.
-type tilingReach struct {
-	ahead int
-	relay bool
+type tilingPrefetching struct {
+	ahead      int
+	mayLookFar bool
 }
 
-// tilingNewReach looks further for narrow rows, which go by faster. Rows from memory may be relayed.
-func tilingNewReach(k *abiCode, calls []tilingCall, fromMemory bool) tilingReach {
+// tilingNewPrefetching looks further for narrow rows, which go by faster.
+func tilingNewPrefetching(k *abiCode, calls []tilingCall, fromMemory bool) tilingPrefetching {
 	const usual = 16
 	if len(calls) == 0 {
-		return tilingReach{}
+		return tilingPrefetching{}
 	}
 	mostBytes := 12 << 10 / min(len(calls), 3) // What one tile fetches for the next task must outlast the others.
-	columns, bytes := calls[0].Width*k.Tiles[calls[0].Shape].Runs(), 0
+	columns := calls[0].Width * k.Tiles[calls[0].Shape].Runs()
+	bytes := 0
 	for _, port := range k.Inputs {
 		if port.GathersRows() {
 			bytes += columns * port.Type.Size()
 		}
 	}
-	relay := fromMemory && bytes >= abiLine
+	mayLookFar := fromMemory && bytes >= abiLine
 	bytes = max(bytes, abiLine)
-	return tilingReach{max(min(usual+usual*abiLine/bytes, mostBytes/bytes), 2), relay}
+	return tilingPrefetching{max(min(usual+usual*abiLine/bytes, mostBytes/bytes), 2), mayLookFar}
 }
 
 // Distance returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
-func (r tilingReach) Distance(positions, lookahead int, relays bool) (ahead int, mode abiMode) {
-	if ahead = lookahead * r.ahead; r.relay && relays && ahead+abiRelayLead <= positions {
-		mode = abiRelay
+func (p tilingPrefetching) Distance(positions, lookahead int, looksFar bool) (ahead int, mode abiMode) {
+	ahead = lookahead * p.ahead
+	if p.mayLookFar && looksFar && ahead+abiFarLead <= positions {
+		mode = abiPrefetchFar
 	}
 	return min(ahead, positions), mode
 }
 
 // Prefetch moves a call of the vector code to the twin of its tile that prefetches least, but no less than fetch.
 func (c *tilingCall) Prefetch(k *abiCode, fetch abiFetch) {
-	for next := c.Shape + 1; next < len(k.Tiles) && k.Tiles[next].Fetch != abiFetchAll && k.Tiles[next].Fetch <= fetch; next++ {
-		c.Shape = next
+	for _, twin := range k.Tiles[c.Shape+1:] {
+		if twin.Fetch == abiFetchAll || twin.Fetch != fetch && fetch != abiFetchEnds {
+			return
+		}
+		c.Shape++
 	}
 }
 
@@ -2422,8 +2336,8 @@ func tilingCanBypass(k *abiCode, calls []tilingCall, base uintptr, stride, stret
 	}
 	return !slices.ContainsFunc(calls, func(c tilingCall) bool {
 		shape := k.Tiles[c.Shape]
-		columns, size := c.Width*shape.Runs(), k.Output.Type.Size()
-		// Rows of one vector, side by side, fill lines together.
+		columns := c.Width * shape.Runs()
+		size := k.Output.Type.Size()
 		isDense := shape.Vectors == 1 && columns*size == stride && k.Output.Access == abiSequential
 		isWhole := isDense || (c.Out|columns*size|stride)%max(stretch, shape.Lanes*size) == 0
 		return c.Mode != 0 || !isWhole || columns != shape.Vectors*shape.Lanes
@@ -2432,16 +2346,12 @@ func tilingCanBypass(k *abiCode, calls []tilingCall, base uintptr, stride, stret
 
 // tilingCall is one kernel call's share of a row.
 type tilingCall struct {
-	// Shape indexes Vector.Tiles.
 	Shape, Column, Width int
-	// Mode is Resume if an earlier call wrote the same columns.
-	Mode abiMode
-	// These are offsets in bytes.
-	In  [abiMaxInputs]int
-	Out int
+	Mode                 abiMode
+	In                   [abiMaxInputs]int
+	Out                  int
 }
 
-// tilingRuns says at which element each run starts in a row of each array. An input without offsets has them all at 0.
 type tilingRuns struct {
 	Length int
 	Out    []int
@@ -2465,7 +2375,8 @@ func tilingCover(k *abiCode, r *tilingRuns) []tilingCall {
 		case !k.IsVector():
 			calls = append(calls, r.at(k, run, 0, 0, r.Length))
 		case spanning >= 0:
-			calls, covered = append(calls, r.at(k, run, spanning, 0, r.Length)), k.Tiles[spanning].Runs()
+			calls = append(calls, r.at(k, run, spanning, 0, r.Length))
+			covered = k.Tiles[spanning].Runs()
 		case k.Output.Uniform:
 			calls = append(calls, r.at(k, run, len(k.Tiles)-1, 0, r.Length))
 		default:
@@ -2517,7 +2428,7 @@ func (r *tilingRuns) spanning(k *abiCode, run, written int) int {
 }
 
 // sideBySide reports whether the next run follows this one in every array, as
-// a spanning tile assumes. A contracting one reads each uniform input only once.
+// a spanning tile assumes.
 func (r *tilingRuns) sideBySide(k *abiCode, run int) bool {
 	outStep, uniformStep := r.Length, 1
 	if k.Output.Uniform {
@@ -2535,73 +2446,67 @@ func (r *tilingRuns) sideBySide(k *abiCode, run int) bool {
 	return r.Out[run+1]-r.Out[run] == outStep
 }
 
-// exec_odds is what the sizes predict for a way of running a pass. Only a trial can tell whether a possible gain is real.
-type exec_odds bool
+type exec_chance bool
 
-const exec_possible, exec_likely exec_odds = false, true
+const exec_possible, exec_likely exec_chance = false, true
 
-// tuned returns the way that is likely to be fastest. Only a pass of one kernel has a choice.
-func (p *exec_pass) tuned(hasChoice bool) exec_runner {
-	switch {
-	case p.instead != nil:
-		return p.instead
-	case !hasChoice || len(p.prepare) > 0 || len(p.main.inputs) == 0:
-		return p
-	case p.host.Trial != nil && p.host.Tunes:
-		return p.host.Trial(p)
-	}
-	if b := p.inBlocks(exec_likely); b != nil {
-		return b
-	}
-	p.lineUp()
-	return p.afterLineups(p.inSlabs(exec_likely))
+func (p *exec_pass) hasStrategies() bool {
+	return p.stage.IsPlain && p.main != nil && len(p.actions) == 0 && len(p.main.inputs) > 0 && p.saved[1] == nil
 }
 
-// These are sixteenths of the last level. An array within slabShare stays in it beside the indices
-// and the output, and one beyond spillShare does not. One beyond smallShare pushes others out.
-const exec_smallShare, exec_slabShare, exec_spillShare, exec_wholeCache = 2, 6, 7, 16
+// chooseStrategy returns an autotuner if the host has one, and else the strategy that is likely to be fastest.
+func (p *exec_pass) chooseStrategy() exec_runner {
+	if p.host.Autotune != nil && p.host.Tunes {
+		return p.host.Autotune(p)
+	}
+	if blocked := p.inBlocks(exec_likely); blocked != nil {
+		return blocked
+	}
+	p.pregatherScalars()
+	return p.afterPregathers(p.inSlabs(exec_likely))
+}
+
+const exec_scalarShare, exec_smallShare, exec_slabShare, exec_spillShare, exec_wholeCache = 1, 2, 6, 7, 16
 
 func (x *execPlan) fits(rows, rowBytes, share int) bool {
 	return rows <= x.host.abiCPU.Caches.Last/exec_wholeCache*share/max(rowBytes, 1)
 }
 
-// isTunable reports whether the pass folds whole rows, of a cache line or more.
 func (p *exec_pass) isTunable() bool {
 	main := p.main
 	return p.host.Tunes && !main.code.Output.Uniform && !p.resultsPerEdge() &&
-		len(main.cover.Offsets) == 1 && main.cover.Length == p.width && p.width*p.wide.Size() >= abiLine
+		len(main.runs.Offsets) == 1 && main.runs.Length == p.width && p.width*p.wide.Size() >= abiLine
 }
 
-// linesUp reports whether to gather the input in a pass of its own.
-func (p *exec_pass) linesUp(in exec_input) bool {
-	return p.isTunable() && in.width == 1 && in.dtype.IsFloat() && in.access == abiGathered && !p.fits(in.height, in.dtype.Size(), 1)
+func (p *exec_pass) shouldPregather(in exec_input) bool {
+	isScalar := in.width == 1 && in.dtype.IsFloat()
+	return p.isTunable() && isScalar && in.access == abiGathered && !p.fits(in.height, in.dtype.Size(), exec_scalarShare)
 }
 
-// slabBytes returns the width of the slabs in which to gather the source, or 0 if they would not pay.
-func (p *exec_pass) slabBytes(source exec_input, least exec_odds) int {
-	// Packing pays if each row is gathered often enough. At the lower bound it
-	// only does for an array beyond a fast cache, whose results need no unpacking.
+// slabBytes returns the width of the slabs in which to gather the source, or 0 if slabs would not pay.
+func (p *exec_pass) slabBytes(source exec_input, least exec_chance) int {
 	const leastReuse, ampleReuse = 8, 20
-	rows, share := source.height, exec_slabShare
+	rows, rowBytes := source.height, source.rowBytes()
+	needsAmpleReuse := p.host.abiCPU.Caches.SlowLast || p.fits(rows, rowBytes, exec_wholeCache) || rowBytes%abiLine != 0
+	share := exec_slabShare
 	switch {
 	case !p.isTunable() || source.access != abiGathered || source.width != p.width:
 		return 0
-	case p.fits(rows, source.rowBytes(), exec_spillShare) || p.rows.Positions()/leastReuse < rows || exec_isLocal(source.rows, rows):
+	case p.fits(rows, rowBytes, exec_spillShare) || p.rows.Positions()/leastReuse < rows || exec_isLocal(source.rows, rows):
 		return 0
 	case least == exec_possible:
 		share *= 2
-	case p.rows.Positions()/ampleReuse < rows && (p.host.abiCPU.Caches.SlowLast || p.fits(rows, source.rowBytes(), exec_wholeCache) || source.rowBytes()%abiLine != 0):
+	case needsAmpleReuse && p.rows.Positions()/ampleReuse < rows:
 		return 0
 	}
-	// Every sweep reads the other inputs again, so they must be scalars.
-	wide := 0
+	wideInputs := 0
 	for _, in := range p.main.inputs {
 		if in.width != 1 {
-			wide++
+			wideInputs++
 		}
 	}
-	for bytes := exec_burstBytes; bytes >= abiLine && wide == 1; bytes /= 2 {
-		if 2*bytes <= source.rowBytes() && p.fits(rows, bytes, share) {
+	for bytes := exec_burstBytes; bytes >= abiLine && wideInputs == 1; bytes /= 2 {
+		if 2*bytes <= rowBytes && p.fits(rows, bytes, share) {
 			return bytes
 		}
 	}
@@ -2609,7 +2514,7 @@ func (p *exec_pass) slabBytes(source exec_input, least exec_odds) int {
 }
 
 // exec_isLocal reports whether nearby positions mostly read nearby rows, as in a
-// mesh or a well-ordered graph. Those are in the cache without any help.
+// mesh or a well-ordered graph.
 func exec_isLocal(stream indexList, rows int) bool {
 	const samples, apart = 512, 256
 	near := 0
@@ -2633,12 +2538,11 @@ func (s *exec_step) gathersFromMemory() bool {
 }
 
 // blockRows returns how many of the source's rows to gather from at a time, or 0 if blocks would not pay.
-func (p *exec_pass) blockRows(source exec_input, least exec_odds) int {
+func (p *exec_pass) blockRows(source exec_input, least exec_chance) int {
 	rows := p.blockRowsOf(source.height, max(source.stride, source.rowBytes()), least)
 	if rows == 0 || !p.host.Tunes || source.access != abiGathered || exec_isLocal(source.rows, source.height) {
 		return 0
 	}
-	// Another wide input would push the block out again.
 	for _, in := range p.main.inputs {
 		if in.execBuffer != source.execBuffer && in.access != abiOrdered && in.rowBytes() >= abiLine {
 			return 0
@@ -2648,12 +2552,12 @@ func (p *exec_pass) blockRows(source exec_input, least exec_odds) int {
 }
 
 // blockRowsOf shares out an array in blocks that fill half the second-level cache, if the graph is dense enough.
-func (p *exec_pass) blockRowsOf(height, rowBytes int, least exec_odds) int {
-	// Each block visits every row of the output. That pays sooner where the last level is slow.
-	leastEdgesPerVisit, visited := 16, p.rows.Rows
+func (p *exec_pass) blockRowsOf(height, rowBytes int, least exec_chance) int {
+	leastEdgesPerVisit := 16
 	if least == exec_possible || p.host.abiCPU.Caches.SlowLast {
 		leastEdgesPerVisit = 6
 	}
+	visited := p.rows.Rows
 	if p.resultsPerEdge() {
 		visited = p.graph.Count(abiDst)
 	}
@@ -2661,15 +2565,16 @@ func (p *exec_pass) blockRowsOf(height, rowBytes int, least exec_odds) int {
 	if rowBytes < abiLine || most == 0 || height <= 2*most {
 		return 0
 	}
-	exec_blocks := (height + most - 1) / most
-	if p.rows.Positions()/exec_blocks/leastEdgesPerVisit < max(visited, 1) {
+	count := exec_ceilDiv(height, most)
+	if p.rows.Positions()/count/leastEdgesPerVisit < max(visited, 1) {
 		return 0
 	}
-	return (height + exec_blocks - 1) / exec_blocks
+	return exec_ceilDiv(height, count)
 }
 
+func exec_ceilDiv(n, d int) int { return (n + d - 1) / d }
+
 // leastFetch returns how little a call may prefetch, for the arrays now bound.
-// Others bound later get the same result, only more slowly.
 func (s *exec_step) leastFetch(t *tilingCall) abiFetch {
 	fetch := abiFetchEnds
 	for i, port := range s.code.Inputs {
@@ -2684,64 +2589,330 @@ func (s *exec_step) leastFetch(t *tilingCall) abiFetch {
 	return fetch
 }
 
-// bypass returns abi.Bypass if writing out would push the inputs out of the cache,
-// and could go past it: a line that is also read is there already.
+// bypass returns abi.Bypass if writing out would push the inputs out of the cache, and can go past the cache.
 func (s *exec_step) bypass(out *execBuffer) abiMode {
-	p, rows := s.exec_pass, s.exec_pass.rows.Rows
+	p := s.exec_pass
+	rows := p.rows.Rows
 	if p.resultsPerEdge() {
 		rows = p.rows.Positions()
 	}
 	isRead := slices.ContainsFunc(s.inputs, func(in exec_input) bool { return in.execBuffer == out })
 	isLarge := out.copies == nil && !p.fits(rows, out.stride, exec_smallShare)
-	if isRead || !isLarge || !tilingCanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.manner.bypassBytes) {
+	if isRead || !isLarge || !tilingCanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.policy.bypassBytes) {
 		return 0
 	}
 	return abiBypass
 }
 
+// execAutotune is for a [Host].
+func execAutotune(p *exec_pass) exec_runner {
+	a := &exec_autotuner{execPlan: p.execPlan}
+	plain := a.addStrategies(p)
+	for _, policy := range p.otherPolicies() {
+		a.add(plain, policy)
+	}
+	for _, c := range append([]exec_candidate{a.best}, a.others...) {
+		if exec_gathersManyLines(c.exec_runner) {
+			c.policy.lookahead = 2
+			a.add(c.exec_runner, c.policy)
+		}
+	}
+
+	if len(a.others) == 0 {
+		return a.best.exec_runner
+	}
+	return a
+}
+
+// addStrategies returns the strategy that goes over the edges once, in their order.
+func (a *exec_autotuner) addStrategies(p *exec_pass) (plain exec_runner) {
+	if !p.rows.RowOrder.Absent() { // A schedule keeps most rows in the cache by itself.
+		plain = p.plainStrategy()
+		a.add(plain, p.policy)
+		return plain
+	}
+
+	blocked := p.inBlocks(exec_likely)
+	a.add(blocked, p.policy)
+	if blocked == nil {
+		blocked = p.inBlocks(exec_possible)
+	}
+
+	plain = p.plainStrategy()
+	for _, r := range []exec_runner{p.inSlabs(exec_likely), p.inSlabs(exec_possible), p, p.byDegree(), p.inStreams()} {
+		if r == p {
+			a.add(plain, p.policy)
+		} else if r != nil {
+			a.add(p.afterPregathers(r), p.policy)
+		}
+	}
+	a.add(blocked, p.policy)
+	return plain
+}
+
+func (p *exec_pass) plainStrategy() exec_runner {
+	p.pregatherScalars()
+	return p.afterPregathers(p.withRounding())
+}
+
+// otherPolicies returns the memory policies that may suit the pass better than its own.
+func (p *exec_pass) otherPolicies() (others []exec_memoryPolicy) {
+	const never = 1 << 30 // No kernel writes such a stretch at once.
+	if p.main.gathersFromMemory() && p.main.code.IsVector() && p.main.code.Ignores&abiPrefetchFar == 0 {
+		other := p.policy
+		other.prefetchesFar = !other.prefetchesFar
+		others = append(others, other)
+	}
+
+	other := p.policy
+	rowBytes := p.width * p.wide.Size()
+	switch {
+	case !p.isTunable() || p.fits(p.rows.Rows, rowBytes, exec_smallShare):
+		return others
+	case rowBytes%abiLine == abiLine/2:
+		other.bypassBytes = abiLine / 2
+	case rowBytes%abiLine == 0 && p.data == p.wide && p.fits(p.rows.Rows, rowBytes, exec_slabShare):
+		other.bypassBytes = never
+	}
+	return append(others, other)
+}
+
+// exec_gathersManyLines reports whether rows of one line fill much of the last level.
+func exec_gathersManyLines(r exec_runner) bool {
+	switch r := r.(type) {
+	case *exec_pregathered:
+		return exec_gathersManyLines(r.next)
+	case *exec_slabs:
+		return exec_gathersManyLines(r.fold)
+	case *exec_rounded:
+		return exec_gathersManyLines(r.exec_pass)
+	case *exec_pass:
+		source := r.main.inputs[r.widestGathered()]
+		isOneLine := source.access == abiGathered && source.rowBytes() == abiLine
+		return isOneLine && !r.fits(source.height, abiLine, exec_smallShare)
+	}
+	return false
+}
+
 // exec_flat takes the scalars of a task's edges as one long row.
 type exec_flat struct {
-	code   abiCode
-	out    *execBuffer
-	inputs exec_inputs
-	// The row goes through the kernel in stretches of one tile, and what is left one by one.
+	code          abiCode
+	out           *execBuffer
+	inputs        exec_inputs
 	tiles, widths [2]int
 }
 
-func (p *exec_pass) addFlat(code abiCode, out *execBuffer, given exec_inputs) {
-	f := &exec_flat{code: code, out: out}
-	for _, role := range code.Roles {
+// execFlat is one of the [Stages].
+func execFlat(p *exec_pass) error {
+	given, err := p.bindInputs()
+	if err != nil {
+		return err
+	}
+	f := &exec_flat{code: p.codes(p.stage.Variants)[0], out: p.output, widths: [...]int{2 * abiLine / p.wide.Size(), 1}}
+	for _, role := range f.code.Roles {
 		f.inputs = append(f.inputs, given.with(role))
 	}
-	for i, columns := range [...]int{2 * abiLine / p.wide.Size(), 1} {
-		if f.widths[i] = columns; code.IsVector() {
-			f.tiles[i], f.widths[i] = code.NextTile(columns)
+	if f.code.IsVector() {
+		for i, columns := range f.widths {
+			f.tiles[i], f.widths[i] = f.code.NextTile(columns)
 		}
 	}
-	p.prepare = append(p.prepare, f.run)
+	p.addAction(f.runTask)
+	return nil
 }
 
-func (f *exec_flat) run(w *exec_worker, t *schedTask) {
-	args, size := &w.args, f.out.dtype.Size()
+func (f *exec_flat) runTask(w *exec_worker, t *schedTask) {
+	args := &w.args
+	size := f.out.dtype.Size()
 	first, end := t.Begin*f.out.width, t.End*f.out.width
 	for i, width := range f.widths {
-		if args.Rows = (end - first) / width; args.Rows == 0 {
+		args.Rows = (end - first) / width
+		if args.Rows == 0 {
 			continue
 		}
 		args.Begin, args.Ahead, args.Mode = 0, 0, 0
-		args.Tile, args.Length, args.Column, args.Width = f.tiles[i], width, 0, width
-		aim := func(o *abiOperand, b *execBuffer) {
-			if b.locate(o, w, t); o.Stride != 0 {
-				o.Offset, o.Stride = o.Offset+first*size, width*size
+		args.Tile = f.tiles[i]
+		args.Length, args.Column, args.Width = width, 0, width
+		locate := func(o *abiOperand, b *execBuffer) {
+			b.locate(o, w, t)
+			if o.Stride != 0 {
+				o.Offset += first * size
+				o.Stride = width * size
 			}
 		}
 		for j := range f.inputs {
-			aim(&args.In[j], f.inputs[j].execBuffer)
+			locate(&args.In[j], f.inputs[j].execBuffer)
 		}
-		aim(&args.Out[0], f.out)
+		locate(&args.Out[0], f.out)
 		abiInvoke(f.code.Call, args)
 		first += args.Rows * width
 	}
+}
+
+// exec_fusedLayer takes a chunk of rows through both sweeps of a layer, so that the links never leave the cache.
+type exec_fusedLayer struct {
+	folds, rows *exec_sweep
+	windows     []exec_window
+	tasks       []schedTask
+	firstTasks  []int
+}
+
+const exec_chunkRows = 8 * abiProductRows
+
+type exec_window struct {
+	folded, read   *execBuffer
+	bases, cursors []unsafe.Pointer
+}
+
+// exec_newFusedLayer returns nil for plans that it does not suit, or whose rows stay in the cache anyway.
+func exec_newFusedLayer(folds, rows *execPlan, links []execLink) exec_runner {
+	if len(folds.forward.sweeps) != 1 || len(rows.forward.sweeps) != 1 || !folds.host.Tunes {
+		return nil
+	}
+	l := &exec_fusedLayer{folds: folds.forward.sweeps[0], rows: rows.forward.sweeps[0]}
+	linkBytes := 0
+	for _, link := range links {
+		w := exec_window{folded: folds.execBuffer(link.Folded), read: rows.execBuffer(link.Read)}
+		l.windows = append(l.windows, w)
+		linkBytes += w.folded.rowBytes()
+	}
+	if !l.folds.rows.RowOrder.Absent() || l.rows.numWorkers < l.folds.numWorkers || l.folds.ordered != nil ||
+		l.folds.rows.Rows*linkBytes <= folds.host.abiCPU.Caches.Second {
+		return nil
+	}
+
+	l.cutIntoChunks()
+	l.provide()
+	return l.folds.passes[0].afterPregathers(l)
+}
+
+func (l *exec_fusedLayer) cutIntoChunks() {
+	groups := &l.folds.rows
+	for _, t := range l.folds.split.Tasks {
+		if t.Piece != schedWhole && t.Begin != groups.Offset(t.Row) {
+			continue // A hub's first piece stands for its row.
+		}
+		for end := t.Row + t.Rows; t.Row < end; t.Row += t.Rows {
+			if t.Row%exec_chunkRows == 0 {
+				l.firstTasks = append(l.firstTasks, len(l.tasks))
+			}
+			t.Rows = min(end-t.Row, exec_chunkRows-t.Row%exec_chunkRows)
+			t.Begin, t.End = groups.Offset(t.Row), groups.Offset(t.Row+t.Rows)
+			l.tasks = append(l.tasks, t)
+		}
+	}
+	l.firstTasks = append(l.firstTasks, len(l.tasks))
+}
+
+// provide allocates the windows, and makes the second sweep's scratch as long as a chunk.
+func (l *exec_fusedLayer) provide() {
+	workers := l.folds.numWorkers
+	for i := range l.windows {
+		w := &l.windows[i]
+		w.cursors = exec_cursors(workers)
+		for range workers {
+			w.bases = append(w.bases, exec_allocate(exec_chunkRows*w.folded.rowBytes()))
+		}
+	}
+
+	split := &l.rows.split
+	split.MostRows = max(split.MostRows, exec_chunkRows)
+	split.MostEdges = max(split.MostEdges, exec_chunkRows)
+	for _, p := range l.rows.passes {
+		for _, scratch := range p.scratches {
+			p.fit(scratch)
+		}
+	}
+}
+
+func (l *exec_fusedLayer) run(ctx context.Context, _ *execBuffer, _ bool) error {
+	if err := l.foldHubs(ctx); err != nil {
+		return err
+	}
+	for _, w := range l.windows {
+		w.folded.copies, w.read.copies = w.cursors, w.bases
+	}
+	defer l.end()
+	if err := cmp.Or(l.folds.begin(ctx, false), l.rows.begin(ctx, false)); err != nil {
+		return err
+	}
+	return l.folds.host.Team.Run(ctx, l, len(l.firstTasks)-1, l.folds.numWorkers)
+}
+
+func (l *exec_fusedLayer) foldHubs(ctx context.Context) error {
+	if l.folds.split.Pieces == 0 {
+		return nil
+	}
+	l.folds.onlyHubs = true
+	defer func() { l.folds.onlyHubs = false }()
+	return l.folds.runPasses(ctx, false)
+}
+
+// end gives the links their own memory back.
+func (l *exec_fusedLayer) end() {
+	for _, w := range l.windows {
+		w.folded.copies, w.read.copies = nil, nil
+	}
+	l.folds.end()
+	l.rows.end()
+}
+
+// RunTask implements sched.Job, with a task for each chunk.
+func (l *exec_fusedLayer) RunTask(exec_worker, chunk int) {
+	first := chunk * exec_chunkRows
+	end := min(first+exec_chunkRows, l.folds.rows.Rows)
+	for i := l.firstTasks[chunk]; i < l.firstTasks[chunk+1]; i++ {
+		l.fold(exec_worker, &l.tasks[i], first)
+	}
+
+	w := l.rows.workers[exec_worker]
+	w.task = schedTask{Row: first, Rows: end - first, Begin: first, End: end, Piece: schedWhole}
+	for _, p := range l.rows.passes {
+		p.runTask(w, &w.task)
+	}
+}
+
+// fold leaves a task's rows in the windows, whose first row is given.
+func (l *exec_fusedLayer) fold(exec_worker int, t *schedTask, first int) {
+	isHub := t.Piece != schedWhole
+	for i := range l.windows {
+		w := &l.windows[i]
+		bytes := w.folded.stride
+		w.cursors[exec_worker] = unsafe.Add(w.bases[exec_worker], (t.Row-first)*bytes)
+		if isHub {
+			folded := unsafe.Add(w.folded.base, t.Row*bytes)
+			copy(unsafe.Slice((*byte)(w.cursors[exec_worker]), bytes), unsafe.Slice((*byte)(folded), bytes))
+		}
+	}
+	if isHub {
+		return
+	}
+	for _, p := range l.folds.passes {
+		p.runTask(l.folds.workers[exec_worker], t)
+	}
+}
+
+// execHost is what the library, or a generated package, provides.
+type execHost struct {
+	abiCPU         abiCPU
+	Helpers        *abiHelpers
+	Stages         *execStages
+	Multiply       func(*abiProductArgs)
+	ByMapping      func(*execPlan, *programValue) topologyGrouping
+	Autotune       func(*exec_pass) exec_runner
+	FollowSchedule func(*exec_sweep)
+	Verify         func(*programProgram) error
+	Allocate       func(count, size int) ([]byte, error)
+	Spare          *[2][]byte
+	Team           execTeam
+	Threads        int
+	Tunes          bool
+}
+
+type execStages [programNumOps]func(*exec_pass) error
+
+type execTeam interface {
+	Run(ctx context.Context, job schedJob, tasks, workers int) error
 }
 
 func (p *exec_pass) allocatePartials() (err error) {
@@ -2766,30 +2937,29 @@ func (p *exec_pass) checkRanks() error {
 	return nil
 }
 
-// exec_joinColumns is the width of one task of joining, so that even a single hub is shared and can be cancelled.
 const exec_joinColumns = 64
 
-// joinHubs combines each hub's pieces into the first, in order, and delivers its row.
+// joinHubs combines each hub's pieces into the first, in order, and stores the hub's row.
 func (p *exec_pass) joinHubs(ctx context.Context) error {
 	workers := min(p.numWorkers, 1+p.split.Pieces*p.partials[0].rowBytes()/schedWorkerBytes)
 	if err := p.host.Team.Run(ctx, (*exec_hubJoin)(p), len(p.split.Hubs)*p.joinsPerHub(), workers); err != nil {
 		return err
 	}
-	return p.host.Team.Run(ctx, (*exec_hubDelivery)(p), len(p.split.Hubs), workers)
+	return p.host.Team.Run(ctx, (*exec_hubStore)(p), len(p.split.Hubs), workers)
 }
 
-func (p *exec_pass) joinsPerHub() int { return (p.width + exec_joinColumns - 1) / exec_joinColumns }
+func (p *exec_pass) joinsPerHub() int { return exec_ceilDiv(p.width, exec_joinColumns) }
 
-// exec_hubJoin and hubDelivery are a pass seen as those two jobs.
 type (
-	exec_hubJoin     exec_pass
-	exec_hubDelivery exec_pass
+	exec_hubJoin  exec_pass
+	exec_hubStore exec_pass
 )
 
 // RunTask implements sched.Job.
 func (j *exec_hubJoin) RunTask(_, task int) {
 	p := (*exec_pass)(j)
-	hub, first := p.split.Hubs[task/p.joinsPerHub()], task%p.joinsPerHub()*exec_joinColumns
+	hub := p.split.Hubs[task/p.joinsPerHub()]
+	first := task % p.joinsPerHub() * exec_joinColumns
 	if p.wide == dtypeF64 {
 		exec_joinPieces[float64, int64](p, hub, first)
 	} else {
@@ -2798,19 +2968,18 @@ func (j *exec_hubJoin) RunTask(_, task int) {
 }
 
 // RunTask implements sched.Job.
-func (j *exec_hubDelivery) RunTask(exec_worker, task int) {
+func (j *exec_hubStore) RunTask(exec_worker, task int) {
 	p := (*exec_pass)(j)
 	w, hub := p.workers[exec_worker], p.split.Hubs[task]
 	t := schedTask{Row: hub.Row, Rows: 1, Piece: schedWhole}
-	for i, home := range [...]*execBuffer{p.stage, p.saved[1]} {
+	for i, home := range [...]*execBuffer{p.staging, p.saved[1]} {
 		if home != nil {
 			copy(exec_elements[byte](home, w, &t, hub.Row), exec_elements[byte](p.partials[i], w, &t, hub.FirstPiece))
 		}
 	}
-	p.deliver(w, &t)
+	p.flush(w, &t)
 }
 
-// exec_partial returns one task's columns of a state of a hub's piece.
 func exec_partial[T abiLane](p *exec_pass, state int, hub schedHub, piece, first int) []T {
 	return exec_elements[T](p.partials[state], nil, nil, hub.FirstPiece+piece)[first:min(first+exec_joinColumns, p.width)]
 }
@@ -2822,7 +2991,7 @@ func exec_joinPieces[T abiWide, Rank abiIndex](p *exec_pass, hub schedHub, first
 		switch fold := p.main.code.Fold; fold {
 		case abiFoldArgMax, abiFoldArgMin:
 			winners, partWinners := exec_partial[Rank](p, 1, hub, 0, first), exec_partial[Rank](p, 1, hub, i, first)
-			exec_joinWinners(total, part, winners, partWinners, Rank(i*p.piece), fold == abiFoldArgMax)
+			exec_joinWinners(total, part, winners, partWinners, Rank(i*p.piece), fold)
 		case abiFoldProdOthers:
 			exec_joinProducts(total, part, exec_partial[T](p, 1, hub, 0, first), exec_partial[T](p, 1, hub, i, first))
 		default:
@@ -2852,7 +3021,8 @@ func exec_joinValues[T abiWide](total, part []T, fold abiFold) {
 }
 
 // exec_joinWinners keeps the earlier piece's winner on a tie, and the first NaN.
-func exec_joinWinners[T abiWide, Rank abiIndex](total, part []T, winners, partWinners []Rank, firstRank Rank, greatest bool) {
+func exec_joinWinners[T abiWide, R abiIndex](total, part []T, winners, partWinners []R, firstRank R, fold abiFold) {
+	greatest := fold == abiFoldArgMax
 	for c, x := range part {
 		noBetter := greatest && x <= total[c] || !greatest && x >= total[c]
 		if !noBetter && !math.IsNaN(float64(total[c])) {
@@ -2868,444 +3038,263 @@ func exec_joinProducts[T abiWide](total, part, others, partOthers []T) {
 	}
 }
 
-// execJoint is the Sweeper for program.Joint. A sweep of one plain stage needs none.
-var execJoint execSweeper = func(x *execPlan, sweep programSweep) (*exec_pass, error) { return x.newJoint(sweep, nil) }
+type execLayer struct{ exec_runner }
+type execLink struct{ Folded, Read *programValue }
 
-// execJointWithProducts returns that for programs with matrices, given MatMul's inner loop or nil for the portable one.
-func execJointWithProducts(multiply func(*abiProductArgs)) execSweeper {
-	return func(x *execPlan, sweep programSweep) (*exec_pass, error) {
-		return x.newJoint(sweep, func(p *exec_pass, s *programStage) error { return exec_addProduct(p, s, multiply) })
+// execNewLayer takes plans whose arguments are bound.
+func execNewLayer(folds, rows *execPlan, links []execLink) (execLayer, error) {
+	for _, x := range [...]*execPlan{folds, rows} {
+		if err := x.Prepare(); err != nil {
+			return execLayer{}, err
+		}
 	}
+	separate := &exec_separateLayer{folds, rows}
+	fused := exec_newFusedLayer(folds, rows, links)
+	if fused == nil {
+		return execLayer{separate}, nil
+	}
+
+	first, second := fused, exec_runner(separate)
+	if exec_revisitsRows(folds.forward.sweeps[0].strategy) {
+		first, second = second, first
+	}
+	return execLayer{&exec_autotuner{
+		execPlan: folds, partner: rows,
+		best:   exec_candidate{exec_runner: first, policy: folds.policy},
+		others: []exec_candidate{{exec_runner: second, policy: folds.policy}},
+	}}, nil
 }
 
-// exec_joint takes each task through several passes, which share their split.
-//
-// The pieces of a hub have no fold's result until all are done. So they take a further round
-// for each fold that a later stage reads, and compute their scratch again in it.
-type exec_joint struct {
-	*exec_pass
-	sweep    programSweep
-	branches []*exec_branch
-	// rounds counts them, and round is the present one.
-	rounds, round int
-	// A strand is a stretch of tasks that one worker takes in order.
-	strands int
-	ctx     context.Context
-	// onlyHubs leaves the other rows to a chain.
-	onlyHubs bool
-
-	// These are for a sweep that sends. pieces lists the tasks that are of hubs.
-	post        *exec_post
-	pieces      []int
-	claims      exec_turn
-	strandTurns []exec_turn
+// exec_revisitsRows reports whether a strategy comes to each row of its output several times.
+func exec_revisitsRows(r exec_runner) bool {
+	switch r := r.(type) {
+	case *exec_autotuner:
+		return exec_revisitsRows(r.best.exec_runner)
+	case *exec_pregathered:
+		return exec_revisitsRows(r.next)
+	case *exec_blocks, *exec_slabs:
+		return true
+	}
+	return false
 }
 
-// exec_branch is the pass of one stage.
-type exec_branch struct {
-	*exec_pass
-	stage  *programStage
-	output *execBuffer
-	// round is the first in which a hub has the stage's inputs.
-	round  int
-	tally  *exec_tally
-	sender *exec_sender
-}
+func (l execLayer) Forward(ctx context.Context) error { return l.run(ctx, nil, false) }
 
-func (x *execPlan) newJoint(sweep programSweep, exec_addProduct func(*exec_pass, *programStage) error) (*exec_pass, error) {
-	first := sweep[0]
-	if len(sweep) == 1 && first.IsPlain {
-		return x.newSweep(sweep)
-	}
-	var lead *exec_pass
-	if bytes := exec_touchedBytes(sweep); first.By == abiShared {
-		lead = x.overRows(x.height(first.Out), bytes)
-	} else {
-		lead = x.newPassOf(sweep, x.graph.By(first.By), bytes)
-	}
-	lead.by = first.By
-	all := &exec_joint{exec_pass: lead, sweep: sweep, rounds: 1}
-	all.countStrands()
-	if slices.ContainsFunc(sweep, func(s *programStage) bool { return s.Op == programSend }) {
-		all.post, all.strandTurns = lead.newPost(), make([]exec_turn, all.strands)
-		for task, t := range lead.split.Tasks {
-			if t.Piece != schedWhole {
-				all.pieces = append(all.pieces, task)
-			}
-		}
-	}
-	for _, s := range sweep {
-		if s.Written().Width == 0 {
-			continue
-		}
-		own := *lead
-		own.inPart = s.Written().Kind != programArgument || sweep.Shares(s)
-		b := &exec_branch{exec_pass: &own, stage: s, round: all.firstRound(s)}
-		if err := b.build(all, exec_addProduct); err != nil {
-			return nil, err
-		}
-		all.branches, all.rounds = append(all.branches, b), max(all.rounds, b.round+1)
-	}
-	lead.instead = all
-	return lead, nil
-}
+type exec_separateLayer struct{ folds, rows *execPlan }
 
-func (j *exec_joint) countStrands() {
-	j.strands = len(j.split.Tasks)
-	for _, s := range j.sweep {
-		if s.IsTotal() {
-			j.strands = min(j.strands, j.strandsFor(s.Out, j.edgeBytes))
-		}
-	}
-}
-
-// exec_touchedBytes adds up the rows that the sweep meets at each edge. Those of tables stay in the cache.
-func exec_touchedBytes(sweep programSweep) (bytes int) {
-	var seen []*programValue
-	meet := func(v *programValue) {
-		v = cmp.Or(v.Home, v)
-		if isTable := v.Axis == abiShared || !v.Mapping.Absent(); (!isTable || sweep[0].By == abiShared) && !slices.Contains(seen, v) {
-			seen, bytes = append(seen, v), bytes+v.Width*v.Type.Size()
-		}
-	}
-	for _, s := range sweep {
-		for _, use := range s.In {
-			meet(use.Value)
-		}
-		meet(s.Written())
-	}
-	// Each matrix of a table should find many of its edges in a task.
-	isGrouped := func(s *programStage) bool {
-		return s.Op >= programProduct && (!s.Out.Mapping.Absent() || !s.In[0].Value.Mapping.Absent())
-	}
-	if sweep[0].By != abiShared && slices.ContainsFunc(sweep, isGrouped) {
-		return bytes / 2
-	}
-	if sweep[0].By == abiEdge && slices.ContainsFunc(sweep, func(s *programStage) bool { return s.Op >= programProduct }) {
-		// A task gets whole tiles of rows, each of which counts as an edge and a row.
-		rows := max(schedTaskBytes/(2*max(bytes, 1))/abiProductRows, 2) * abiProductRows
-		return schedTaskBytes / (2 * rows)
-	}
-	return bytes
-}
-
-func (j *exec_joint) firstRound(s *programStage) (round int) {
-	for _, b := range j.branches {
-		isRead := func(use programUse) bool { return use.Value == b.stage.Written() }
-		switch {
-		case j.split.Pieces == 0 || !slices.ContainsFunc(s.In, isRead):
-		case b.stage.Op == programFold:
-			round = max(round, b.round+1)
-		default:
-			round = max(round, b.round)
-		}
-	}
-	return round
-}
-
-func (b *exec_branch) build(j *exec_joint, exec_addProduct func(*exec_pass, *programStage) error) (err error) {
-	s := b.stage
-	if s.Out != nil {
-		if b.output, err = b.placeAny(s.Out); err != nil {
-			return err
-		}
-	}
-	if s.IsTotal() {
-		if b.tally, err = b.newTally(s, b.output, j.strands); err != nil {
-			return err
-		}
-		b.out = &b.tally.current
-	}
-	if s.Op == programSend {
-		return b.addSender(j.post)
-	}
-	if s.Op >= programProduct {
-		return exec_addProduct(b.exec_pass, s)
-	}
-	given, err := b.meetAll(s)
-	switch variants := b.codes(s.Variants); {
-	case err != nil:
+func (s *exec_separateLayer) run(ctx context.Context, _ *execBuffer, _ bool) error {
+	if err := s.folds.Forward(ctx, false); err != nil {
 		return err
-	case s.Op == programFlat:
-		b.addFlat(variants[0], b.output, given)
-	case s.Op == programAccumulate:
-		b.addAccumulation(s, b.output, variants, given)
-	case s.Op == programTotal:
-		return b.addTotal(s, b.tally.copies, variants, given)
-	default:
-		if s.Written().Kind == programArgument && s.Op == programMap {
-			b.scatter = b.rows.Order
+	}
+	return s.rows.Forward(ctx, false)
+}
+
+// exec_sink takes a pass's results to the output.
+type exec_sink struct {
+	width   int
+	scatter indexList
+
+	out      *execBuffer
+	adds     bool
+	isDirect bool
+	bypass   abiMode
+
+	staging                  *execBuffer
+	contiguous               *execBuffer
+	target                   execBuffer
+	store                    *exec_step
+	stores, scatteringStores [abiNumHelpers]*exec_step
+}
+
+func (p *exec_pass) compute(variants []abiCode, r programRuns, width int, given ...exec_input) *exec_pass {
+	p.variants, p.width = variants, width
+	p.main = p.newStep(variants, r, given...)
+	return p
+}
+
+func (p *exec_pass) copyRows(b *execBuffer) *exec_pass {
+	return p.compute(p.helper(abiCopy), programOneRun(b.width), b.width, exec_inOrder(abiValue, b))
+}
+
+func (p *exec_pass) resultsPerEdge() bool {
+	return p.main.code.Fold == abiNoFold || p.rows.Offsets.Absent()
+}
+
+func (p *exec_pass) acceptsDirectly(s *exec_step, out *execBuffer, adds bool) bool {
+	return out != nil && out.dtype == s.code.Output.Type && out.strided == nil && !adds &&
+		p.scatter.Absent() && p.saved[0] == nil && len(s.tiles) > 0
+}
+
+// prepareSink decides how the results reach the output of this run.
+func (p *exec_pass) prepareSink() error {
+	p.isDirect = p.acceptsDirectly(p.main, p.out, p.adds)
+	p.bypass = 0
+	if p.isDirect && !p.keepsInCache {
+		p.bypass = p.main.bypass(p.out)
+	}
+	hasHubs := p.split.Pieces > 0 && !p.resultsPerEdge()
+	if p.isDirect && !hasHubs {
+		return nil
+	}
+	p.staging = cmp.Or(p.staging, p.saved[0])
+	if p.staging == nil {
+		p.staging = p.scratch(p.wide, p.width, p.resultsPerEdge())
+	}
+	if hasHubs && p.partials[0] == nil {
+		if err := p.allocatePartials(); err != nil {
+			return err
 		}
-		return b.addStep(s, !s.IsLocal(), variants, given)
+	}
+	if p.out != nil {
+		p.chooseStore(p.out)
 	}
 	return nil
 }
 
-// placeAny is place for any value of a joint sweep.
-func (p *exec_pass) placeAny(v *programValue) (*execBuffer, error) {
-	isNew := p.buffers[cmp.Or(v.Home, v)] == nil
-	b, err := p.place(v)
-	if err != nil || !isNew {
-		return b, err
+func (p *exec_pass) chooseStore(out *execBuffer) {
+	p.target = *out
+	if out.strided != nil {
+		if p.contiguous == nil {
+			p.contiguous = p.scratch(out.dtype, p.width, p.resultsPerEdge())
+		}
+		p.target = *p.contiguous
 	}
-	if v.Kind == programCounting {
-		b.stride = v.Type.Size()
-		for column := range v.Width {
-			b.SetFloat(column, float64(column))
+	helper := abiStore
+	if p.adds {
+		helper = abiStoreAdd
+	} else if out.dtype != p.data {
+		helper = abiCopy // A temporary is not rounded.
+	}
+	scatters := out.strided == nil && !p.scatter.Absent()
+	known := &p.stores[helper]
+	if scatters {
+		known = &p.scatteringStores[helper]
+	}
+	if *known == nil {
+		*known = p.newStore(helper, scatters)
+	}
+	p.store = *known
+	if !p.isDirect {
+		p.bypass = p.store.bypass(&p.target)
+	}
+}
+
+func (p *exec_pass) newStore(helper abiHelper, scatters bool) *exec_step {
+	old := exec_inOrder(abiOld, &p.target)
+	if scatters {
+		old.rows, old.access = p.scatter, abiGathered
+	}
+	variants := slices.DeleteFunc(p.helper(helper), func(c abiCode) bool {
+		return scatters == (c.Output.Access == abiSequential)
+	})
+	s := p.newStep(variants, programOneRun(p.width), exec_inOrder(abiValue, p.staging), old)
+	s.overRows = !p.resultsPerEdge()
+	s.scatter = p.scatter.Pointer(0)
+	return s
+}
+
+// flush moves a task's results from the staging buffer to the output.
+func (p *exec_pass) flush(w *exec_worker, t *schedTask) {
+	first, end := t.Row, t.Row+t.Rows
+	if p.resultsPerEdge() {
+		first, end = t.Begin, t.End
+	}
+	switch {
+	case p.out == nil || first == end:
+	case p.isDirect: // This is a hub's row.
+		p.store.into(w, t, &p.target)
+	case p.out.strided == nil:
+		p.store.run(w, t, t, &p.target, nil, t.Row, p.bypass)
+	default:
+		for row := first; row < end && p.adds; row++ {
+			p.out.strided.ReadRow(p.scatter.Map(row), p.contiguous.row(w, t, row))
+		}
+		p.store.into(w, t, &p.target)
+		for row := first; row < end; row++ {
+			p.out.strided.WriteRow(p.scatter.Map(row), p.contiguous.row(w, t, row))
 		}
 	}
-	if v.Axis == abiShared && v.Kind != programScratch {
-		b.stride = 0
-	}
-	return b, nil
 }
 
-// meet is read likewise.
-func (p *exec_pass) meet(use programUse) (exec_input, error) {
-	v := use.Value
-	if v.Kind == programRank {
-		return p.read(use)
-	}
-	b, err := p.placeAny(v)
-	in := exec_inOrder(use.Role, b).from(use.Offsets)
-	switch {
-	case err != nil || p.by == abiShared || v.Axis == abiShared || v.Kind == programScratch:
-	case v.Mapping.Absent():
-		return p.read(use)
-	default:
-		in.rows, in.access = p.rows.Stream(abiEdge, v.Mapping)
-	}
-	return in, err
+type exec_accumulator struct {
+	sums   *execBuffer
+	store  *exec_pass
+	isUsed bool
 }
 
-func (p *exec_pass) meetAll(s *programStage) (given exec_inputs, err error) {
-	given = make(exec_inputs, len(s.In))
-	for i, use := range s.In {
-		if given[i], err = p.meet(use); err != nil {
+// begin returns the output itself if sums can build up there and canShare is set, and else the accumulator's memory.
+func (a *exec_accumulator) begin(x *execPlan, out *execBuffer, rows int, canShare bool) (*execBuffer, error) {
+	a.isUsed = !canShare || out.dtype != x.wide || out.strided != nil
+	if !a.isUsed {
+		return out, nil
+	}
+	if a.sums == nil {
+		sums, err := x.newBuffer(x.wide, rows, out.width)
+		if err != nil {
 			return nil, err
 		}
+		a.sums = sums
+		a.store = x.overRows(rows, sums.rowBytes()).copyRows(sums)
 	}
-	return given, nil
+	return a.sums, nil
 }
 
-func (j *exec_joint) run(ctx context.Context, _ *execBuffer, adds bool) (err error) {
-	err = j.begin(ctx, adds)
-	for j.round = 0; err == nil && j.round < j.rounds; j.round++ {
-		err = j.runRound(ctx)
+// end takes the sums to the output, unless they are there.
+func (a *exec_accumulator) end(ctx context.Context, out *execBuffer, adds bool) error {
+	if !a.isUsed {
+		return nil
 	}
-	for _, b := range j.branches {
-		switch b.target.Bind(nil, 0); {
-		case err != nil:
-		case b.tally != nil:
-			err = b.tally.join.run(ctx, nil, false)
-		case b.sender != nil:
-			err = b.endSending(ctx, adds)
-		}
-		if b.sender != nil {
-			b.sender.sums.Bind(nil, 0)
-		}
-	}
-	return err
+	return a.store.run(ctx, out, adds)
 }
 
-func (j *exec_joint) begin(ctx context.Context, adds bool) (err error) {
-	j.ctx = ctx
-	for i := 0; err == nil && i < len(j.branches); i++ {
-		if b := j.branches[i]; b.sender != nil {
-			err = b.beginSending(ctx, adds)
-		} else {
-			err = b.ready(ctx, b.output, adds && b.stage.Written().Kind == programArgument)
+// clearing returns a pass that zeroes the buffer that it is given as its output.
+func (x *execPlan) clearing(rows, rowBytes int) *exec_pass {
+	p := x.overRows(rows, rowBytes)
+	p.addAction(func(w *exec_worker, t *schedTask) {
+		for row := t.Row; row < t.Row+t.Rows; row++ {
+			clear(exec_elements[byte](p.out, w, t, row))
 		}
-	}
-	return err
-}
-
-func (j *exec_joint) runRound(ctx context.Context) (err error) {
-	if j.post != nil {
-		err = j.runInTurn(ctx)
-	} else {
-		err = j.host.Team.Run(ctx, j, j.strands, j.numWorkers)
-	}
-	err = cmp.Or(err, ctx.Err())
-	for _, b := range j.branches {
-		if err == nil && b.round == j.round && b.partials[0] != nil {
-			err = b.joinHubs(ctx)
-		}
-	}
-	return err
-}
-
-// RunTask implements sched.Job. A strand can be long, so it looks at the context itself.
-func (j *exec_joint) RunTask(exec_worker, strand int) {
-	j.beginStrand(exec_worker, strand, j.round == 0)
-	tasks := len(j.split.Tasks)
-	first, end := strand*tasks/j.strands, (strand+1)*tasks/j.strands
-	for task := first; task < end && (task == first || j.ctx.Err() == nil); task++ {
-		j.runBranches(exec_worker, task)
-	}
-}
-
-func (j *exec_joint) beginStrand(exec_worker, strand int, isFirst bool) {
-	for _, b := range j.branches {
-		if b.tally != nil {
-			b.tally.begin(exec_worker, strand, isFirst)
-		}
-	}
-}
-
-func (j *exec_joint) runBranches(exec_worker, task int) {
-	for _, b := range j.branches {
-		if j.runs(b, &j.split.Tasks[task]) {
-			b.RunTask(exec_worker, task)
-		}
-	}
-}
-
-// runs reports whether the branch has the task in this round.
-func (j *exec_joint) runs(b *exec_branch, t *schedTask) bool {
-	if t.Piece == schedWhole {
-		return j.round == 0 && !j.onlyHubs
-	}
-	return b.round == j.round || b.round < j.round && b.stage.IsLocal()
-}
-
-// exec_linedUp stands in for a pass that gathers a scalar for each edge beside a
-// wide row. It first copies the scalars into the order of the sweep. On their
-// own they stay in the cache, where the rows would push them out.
-type exec_linedUp struct {
-	copies []exec_lineup
-	sweep  exec_runner
-}
-
-// exec_lineup copies one input, unless it has that version already.
-type exec_lineup struct {
-	*exec_pass
-	from, to *execBuffer
-}
-
-func (l *exec_linedUp) run(ctx context.Context, out *execBuffer, adds bool) error {
-	for _, c := range l.copies {
-		if c.from.Revision != 0 && c.from.Revision == c.to.Revision {
-			continue
-		}
-		if err := c.run(ctx, c.to, false); err != nil {
-			return err
-		}
-		if !c.isRehearsal {
-			c.to.Revision = c.from.Revision
-		}
-	}
-	return l.sweep.run(ctx, out, adds)
-}
-
-// lineUp makes the pass read copies of its scalars, where that pays.
-func (p *exec_pass) lineUp() *exec_pass {
-	var copies []exec_lineup
-	given := slices.Clone(p.main.inputs)
-	for i, in := range given {
-		if !p.linesUp(in) {
-			continue
-		}
-		lined, err := p.newBuffer(in.dtype, p.rows.Positions(), 1)
-		if err != nil {
-			return p // It needs no memory.
-		}
-		given[i] = exec_inOrder(in.role, lined)
-		helper := p.helper(abiWiden)
-		if in.dtype == p.wide {
-			helper = p.helper(abiCopy)
-		}
-		in.role = helper[0].Roles[0]
-		gather := p.newPass(p.rows.PerEdge(), 0).compute(helper, programOneRun(1), 1, in.from(nil))
-		copies = append(copies, exec_lineup{exec_pass: gather, from: in.execBuffer, to: lined})
-	}
-	if copies != nil {
-		p.steps, p.lineups = nil, copies
-		p.compute(p.variants, programOneRun(p.width), p.width, given...)
-	}
+	})
 	return p
 }
 
-// afterLineups puts any copies before a way of running the pass.
-func (p *exec_pass) afterLineups(sweep exec_runner) exec_runner {
-	if p.lineups == nil {
-		return sweep
-	}
-	return &exec_linedUp{p.lineups, sweep}
-}
-
-// exec_pass goes once over the edges.
+// exec_pass does one stage's work on each task of a traversal.
 type exec_pass struct {
-	*execPlan
-	// by is what rows sorts the edges by, unless a mapping decides.
-	by    abiTarget
-	rows  topologyGrouping
-	split schedSplit
-	// edgeBytes is what each edge touches, and piece the number of edges at which hubs are cut.
-	edgeBytes, piece int
-	numWorkers       int
-	steps            []*exec_step
-	scratches        []*execBuffer
-	lineups          []exec_lineup
-	// refitProduct is set for a stage with a matrix.
-	refitProduct func() bool
+	*exec_traversal
+	owner  *exec_sweep
+	stage  *programStage
+	output *execBuffer
+	round  int
 
-	// before, if set, runs ahead of the tasks, and instead in the place of the whole pass.
-	before  func(context.Context) error
-	instead exec_runner
-	// prepare starts each task. main, if set, then computes its result.
-	prepare []func(*exec_worker, *schedTask)
+	actions []func(*exec_worker, *schedTask)
 	main    *exec_step
-	// variants are the kernels that main was chosen from, and name is the symbol to report if not main's.
-	variants []abiCode
-	name     string
-	mode     abiMode
-	fill     float64
-	// inPart is true if other passes go on with the same output, which must therefore stay in the cache.
-	inPart bool
-	// saved holds the whole-graph homes of the fold's states, where they are kept.
-	saved [2]*execBuffer
-	// partials holds the states of each piece of a hub.
-	partials [2]*execBuffer
-
 	exec_sink
+
+	before, after func(context.Context) error
+	beginGroup    func(exec_worker, group int, isFirst bool)
+	refits        []func() bool
+
+	steps        []*exec_step
+	scratches    []*execBuffer
+	pregathers   []exec_pregather
+	variants     []abiCode
+	mode         abiMode
+	fill         float64
+	keepsInCache bool
+	saved        [2]*execBuffer
+	partials     [2]*execBuffer
 }
 
-// exec_worker is the memory that one goroutine writes between kernel calls.
-type exec_worker struct {
-	number int
-	args   abiArgs
-	// One of these is Args.Ends for a piece of a hub.
-	end32 int32
-	end64 int64
-	// task is for a job that makes up its own.
-	task schedTask
-	// touched keeps loads that only fill the cache from being optimised away.
-	touched byte
-	_       [abiLine]byte // Keeps workers off each other's cache lines.
-}
-
-// newPass sizes tasks for the bytes that each edge touches.
 func (x *execPlan) newPass(rows topologyGrouping, edgeBytes int) *exec_pass {
-	return x.newPassCutAt(rows, edgeBytes, schedPieceFor(edgeBytes))
+	return &exec_pass{exec_traversal: x.newTraversal(rows, edgeBytes, schedPieceFor(edgeBytes))}
 }
 
-func (x *execPlan) newPassCutAt(rows topologyGrouping, edgeBytes, piece int) *exec_pass {
-	p := &exec_pass{execPlan: x, rows: rows, edgeBytes: edgeBytes, piece: piece}
-	p.divide()
-	return p
-}
-
-func (p *exec_pass) divide() {
-	p.numWorkers = p.split.Divide(p.rows.Rows, p.rows.Offset, p.edgeBytes, p.piece, p.host.Threads)
-	for len(p.workers) < p.numWorkers {
-		p.workers = append(p.workers, &exec_worker{number: len(p.workers)})
-	}
-}
-
-// overRows returns a pass that reads no edges.
 func (x *execPlan) overRows(rows, rowBytes int) *exec_pass {
 	return x.newPass(x.graph.Items(rows), rowBytes)
+}
+
+func (p *exec_pass) onOtherRows(rows topologyGrouping, edgeBytes int) *exec_pass {
+	return &exec_pass{exec_traversal: p.newTraversal(rows, edgeBytes, p.piece), mode: p.mode, fill: p.fill}
 }
 
 func (x *execPlan) helper(h abiHelper) []abiCode { return x.codes(x.host.Helpers[h]) }
@@ -3318,6 +3307,73 @@ func (x *execPlan) codes(variants []abiVariant) []abiCode {
 	return codes
 }
 
+func (p *exec_pass) mayAdd() bool {
+	out := p.stage.Written()
+	return out.Kind == programArgument && !out.IsOverwritten
+}
+
+func (p *exec_pass) addAction(action func(*exec_worker, *schedTask)) {
+	p.actions = append(p.actions, action)
+}
+
+// addKernel makes the pass run a map or a fold.
+func (p *exec_pass) addKernel() error {
+	s := p.stage
+	given, err := p.bindInputs()
+	if err != nil {
+		return err
+	}
+	p.mode, p.fill = s.Mode, s.Fill
+	for i, state := range s.States {
+		if state != nil && err == nil {
+			p.saved[i], err = p.place(state)
+		}
+	}
+
+	variants := p.codes(s.Variants)
+	if s.Helper != abiNoHelper {
+		variants = p.helper(s.Helper)
+	}
+	isMap := func(c abiCode) bool { return c.Fold == abiNoFold }
+	isFold := func(c abiCode) bool { return c.Fold != abiNoFold }
+	if slices.ContainsFunc(variants, isFold) && (!p.rows.Offsets.Absent() || exec_revisits(s.Runs)) {
+		variants = slices.DeleteFunc(variants, isMap)
+	}
+	p.addResult(variants, s.Runs, given)
+	return cmp.Or(err, p.checkRanks())
+}
+
+// exec_revisits reports whether several runs go to one place in the output.
+func exec_revisits(r programRuns) bool {
+	for i := 1; i < len(r.Offsets); i++ {
+		if r.Offsets[i] <= r.Offsets[i-1] {
+			return true
+		}
+	}
+	return false
+}
+
+// addResult adds the step that writes the stage's value.
+func (p *exec_pass) addResult(variants []abiCode, r programRuns, given exec_inputs) {
+	out := p.stage.Written()
+	if p.stage.IsLocal() && (out.Kind == programScratch || p.keepsInCache) {
+		local := p.newStep(variants, r, given...)
+		p.addAction(func(w *exec_worker, t *schedTask) { local.into(w, t, p.output) })
+		return
+	}
+	p.compute(variants, r, out.Width, given...)
+	p.findOutputRows()
+}
+
+// findOutputRows tells the sink where each result goes.
+func (p *exec_pass) findOutputRows() {
+	if !p.resultsPerEdge() {
+		p.scatter = p.rows.RowOrder
+	} else if p.stage.Written().Kind == programArgument {
+		p.scatter = p.rows.Order
+	}
+}
+
 // scratch allocates, for each worker, a row for each row or position of a task.
 func (p *exec_pass) scratch(t dtypeType, width int, perEdge bool) *execBuffer {
 	b := &execBuffer{dtype: t, width: width, stride: width * t.Size(), perEdge: perEdge}
@@ -3326,42 +3382,42 @@ func (p *exec_pass) scratch(t dtypeType, width int, perEdge bool) *execBuffer {
 	return b
 }
 
-// fit makes scratch large enough for the split. What has grown once will grow again, so it doubles.
+// fit makes scratch large enough for the split.
 func (p *exec_pass) fit(b *execBuffer) {
 	rows := p.split.MostRows
 	if b.perEdge {
 		rows = p.split.MostEdges
 	}
-	if rows > b.room {
-		b.room, b.copies = max(rows, 2*b.room), nil
+	if rows > b.capacity {
+		b.capacity = max(rows, 2*b.capacity)
+		b.copies = nil
 	}
 	for len(b.copies) < p.numWorkers {
-		b.copies = append(b.copies, exec_allocate(b.room*b.stride))
+		b.copies = append(b.copies, exec_allocate(b.capacity*b.stride))
 	}
 }
 
-// run only fills the saved states, if there is no output.
 func (p *exec_pass) run(ctx context.Context, out *execBuffer, adds bool) error {
 	return p.runAs(ctx, p, out, adds)
 }
 
-func (p *exec_pass) runAs(ctx context.Context, exec_job schedJob, out *execBuffer, adds bool) error {
-	if out != nil && out.width == 0 {
-		return nil
-	}
+// runAs is run with another job in the place of the pass's RunTask.
+func (p *exec_pass) runAs(ctx context.Context, job schedJob, out *execBuffer, adds bool) error {
 	defer p.target.Bind(nil, 0)
-	if err := p.ready(ctx, out, adds); err != nil {
+	if err := p.begin(ctx, out, adds); err != nil {
 		return err
 	}
-	if err := p.host.Team.Run(ctx, exec_job, len(p.split.Tasks), p.numWorkers); err != nil || p.partials[0] == nil {
+	if err := p.host.Team.Run(ctx, job, len(p.split.Tasks), p.numWorkers); err != nil || p.partials[0] == nil {
 		return err
 	}
 	return p.joinHubs(ctx)
 }
 
-func (p *exec_pass) ready(ctx context.Context, out *execBuffer, adds bool) error {
+// begin readies the pass for the arrays that are now bound.
+func (p *exec_pass) begin(ctx context.Context, out *execBuffer, adds bool) error {
+	p.out, p.adds = out, adds
 	if p.main != nil {
-		if err := p.aim(out, adds); err != nil {
+		if err := p.prepareSink(); err != nil {
 			return err
 		}
 	}
@@ -3374,14 +3430,13 @@ func (p *exec_pass) ready(ctx context.Context, out *execBuffer, adds bool) error
 	return p.before(ctx)
 }
 
-// RunTask implements sched.Job.
 func (p *exec_pass) RunTask(exec_worker, task int) {
 	p.runTask(p.workers[exec_worker], &p.split.Tasks[task])
 }
 
 func (p *exec_pass) runTask(w *exec_worker, t *schedTask) {
-	for _, prepare := range p.prepare {
-		prepare(w, t)
+	for _, action := range p.actions {
+		action(w, t)
 	}
 	switch {
 	case p.main == nil:
@@ -3390,106 +3445,59 @@ func (p *exec_pass) runTask(w *exec_worker, t *schedTask) {
 	case p.isDirect:
 		p.main.run(w, t, t, p.out, p.saved[1], t.Row, p.mode|p.bypass)
 	default:
-		p.main.run(w, t, t, p.stage, p.saved[1], t.Row, p.mode)
-		p.deliver(w, t)
+		p.main.run(w, t, t, p.staging, p.saved[1], t.Row, p.mode)
+		p.flush(w, t)
 	}
 }
 
-// execHost is what the library, or a generated package, provides.
-type execHost struct {
-	abiCPU  abiCPU
-	Helpers *abiHelpers
-	// Stages holds the code of the ops beyond Map and Fold. A host links only those that it lists.
-	Stages *execStages
-	// Sweep, if set, takes the place of the usual one.
-	Sweep execSweeper
-	// ByMapping is the function of that name, for a host whose values may have mappings.
-	ByMapping func(*execPlan, *programValue) topologyGrouping
-	// Trial and FollowSchedule are the functions of those names, for a host that can afford their code. The second needs the first.
-	Trial          func(*exec_pass) exec_runner
-	FollowSchedule func(*exec_pass, programSweep)
-	// Allocate returns count*size zero bytes that start on a cache line.
-	Allocate func(count, size int) ([]byte, error)
-	// Spare, if set, holds the two large temporaries of slabs for plans that never run at the same time.
-	Spare   *[2][]byte
-	Team    execTeam
-	Threads int
-	// Tunes lets a pass take large temporaries to fit the caches. That pays for vector code that will run again.
-	Tunes bool
-}
-
-// execStages holds, for an op, the function that adds one of its stages to a pass.
-type execStages [programNumOps]func(p *exec_pass, s *programStage, isLast bool) error
-
-// A Sweeper turns a sweep into a pass.
-type execSweeper func(*execPlan, programSweep) (*exec_pass, error)
-
-// execTeam is a sched.Team, perhaps with more care.
-type execTeam interface {
-	Run(ctx context.Context, exec_job schedJob, tasks, workers int) error
-}
-
-// execPlan runs an operation on one graph, for one goroutine at a time. It compiles each
-// program when it is first needed, and allocates nothing when that runs again.
+// execPlan runs an operation on one graph, for one goroutine at a time.
 type execPlan struct {
-	// Seed is dropout's.
 	Seed uint64
 
-	host      execHost
-	graph     *topologyGraph
-	operation programOperation
-	arrays    *programSignature
-	// data is the arguments' type, and wide the one that they are computed in.
+	host              execHost
+	graph             *topologyGraph
+	operation         programOperation
+	arrays            *programSignature
 	data, wide, index dtypeType
-	manner            exec_manner
-	// isRehearsal is true during a run that does no task.
-	isRehearsal bool
+	policy            exec_memoryPolicy
+	isDryRun          bool
 
-	buffers map[*programValue]*execBuffer
-	// arguments lists those of them that are the caller's.
+	buffers   map[*programValue]*execBuffer
 	arguments []*execBuffer
 	workers   []*exec_worker
-	// mapped groups the edges by the rows that the result's mapping leads to.
-	mapped *topologyGrouping
+	byResult  *topologyGrouping
 
 	forward   *exec_routine
 	gradients []*exec_routine
 	tangents  []*exec_routine
-	// saved is true if the states are those of the latest forward run.
-	saved bool
+	saved     bool
 }
 
-// exec_manner is how the kernels treat memory.
-type exec_manner struct {
-	// relays prefetches rows from memory twice: early into the second level, then into the first.
-	relays bool
-	// lookahead multiplies the distance at which rows are prefetched.
-	lookahead int
-	// bypassBytes is the least stretch of memory that is worth writing past the caches.
-	bypassBytes int
+type exec_memoryPolicy struct {
+	prefetchesFar bool
+	lookahead     int
+	bypassBytes   int
 }
 
-// exec_routine is a compiled program.
 type exec_routine struct {
-	program *programProgram
-	request programRequest
-	jobs    []exec_job
-	saves   bool
+	request     programRequest
+	sweeps      []*exec_sweep
+	savesStates bool
 }
 
-// execNew returns a plan without programs. Bind the arguments' buffers before each run.
+// execNew returns a plan without programs.
 func execNew(g *topologyGraph, operation programOperation, host execHost) *execPlan {
-	x := &execPlan{host: host, graph: g, operation: operation, arrays: operation.Arrays(), index: dtypeI32}
-	x.data, x.wide = x.arrays.Result.Type, x.arrays.Result.Type.Wide()
-	x.manner = exec_manner{relays: host.abiCPU.Caches.SlowLast, lookahead: 1, bypassBytes: abiLine}
+	host.Threads = min(host.Threads, schedMaxWorkers)
+	arrays := operation.Arrays()
+	x := &execPlan{
+		host: host, graph: g, operation: operation, arrays: arrays,
+		data: arrays.Result.Type, wide: arrays.Result.Type.Wide(), index: dtypeI32,
+		policy:  exec_memoryPolicy{prefetchesFar: host.abiCPU.Caches.SlowLast, lookahead: 1, bypassBytes: abiLine},
+		buffers: map[*programValue]*execBuffer{},
+	}
 	if g.Wide() {
 		x.index = dtypeI64
 	}
-	if host.Sweep == nil {
-		x.host.Sweep = (*execPlan).newSweep
-	}
-	x.host.Threads = min(host.Threads, schedMaxWorkers)
-	x.buffers = map[*programValue]*execBuffer{}
 	return x
 }
 
@@ -3498,51 +3506,45 @@ func (x *execPlan) Prepare() (err error) {
 	if x.forward == nil {
 		var p programProgram
 		x.operation.Forward(&p)
-		x.forward, err = x.compile(&p, append([]*programValue{x.arrays.Report}, x.arrays.Results...)...)
+		x.forward, err = x.compile(&p)
 	}
 	return err
 }
 
-// Forward writes the result, or adds it to what is there.
+// Forward writes the result, or adds the result to what the output holds.
 func (x *execPlan) Forward(ctx context.Context, adds bool) error {
 	if err := x.Prepare(); err != nil {
 		return err
 	}
 	err := x.forward.run(ctx, adds)
-	x.saved = err == nil && x.forward.saves
+	x.saved = err == nil && x.forward.savesStates
 	return err
 }
 
-// Backward does so for the gradients that are wanted.
+// Backward writes or adds the gradients that are wanted.
 func (x *execPlan) Backward(ctx context.Context, wanted []bool, adds bool) error {
 	if !slices.Contains(wanted, true) {
 		return nil
 	}
-	request := programRequest{Saved: x.saved, Adds: adds}
 	for _, r := range x.gradients {
-		if r.request.Saved == request.Saved && r.request.Adds == request.Adds && slices.Equal(r.request.Wanted, wanted) {
+		if r.request.Saved == x.saved && r.request.Adds == adds && slices.Equal(r.request.Wanted, wanted) {
 			return r.run(ctx, adds)
 		}
 	}
 
-	request.Wanted = append(request.Wanted, wanted...)
+	request := programRequest{Wanted: append([]bool(nil), wanted...), Saved: x.saved, Adds: adds}
 	var p programProgram
-	var outputs []*programValue
 	x.operation.(programDifferentiable).Gradient(&p, request)
-	for i, change := range x.arrays.Changes {
-		if wanted[i] {
-			outputs = append(outputs, change)
-		}
-	}
-	r, err := x.compile(&p, outputs...)
+	r, err := x.compile(&p)
 	if err != nil {
 		return err
 	}
-	r.request, x.gradients = request, append(x.gradients, r)
+	r.request = request
+	x.gradients = append(x.gradients, r)
 	return r.run(ctx, adds)
 }
 
-// Tangent writes to the result its change for that of one operand. Any states must have been saved.
+// Tangent writes to the result its change for that of one operand.
 func (x *execPlan) Tangent(ctx context.Context, operand int) (err error) {
 	if x.tangents == nil {
 		x.tangents = make([]*exec_routine, len(x.arrays.Operands))
@@ -3550,14 +3552,14 @@ func (x *execPlan) Tangent(ctx context.Context, operand int) (err error) {
 	if x.tangents[operand] == nil {
 		var p programProgram
 		x.operation.(programLinearisation).Tangent(&p, operand)
-		if x.tangents[operand], err = x.compile(&p, x.arrays.Result); err != nil {
+		if x.tangents[operand], err = x.compile(&p); err != nil {
 			return err
 		}
 	}
 	return x.tangents[operand].run(ctx, false)
 }
 
-// Release lets go of the caller's memory, and forgets what was saved of it.
+// Release lets go of the caller's memory, and forgets the states that were saved from it.
 func (x *execPlan) Release() {
 	x.saved = false
 	for _, b := range x.arguments {
@@ -3568,75 +3570,323 @@ func (x *execPlan) Release() {
 	}
 }
 
-func (x *execPlan) compile(p *programProgram, wanted ...*programValue) (*exec_routine, error) {
-	p.Optimise(wanted)
-	r := &exec_routine{program: p}
-	for _, sweep := range p.Sweeps {
-		last := sweep.Last()
-		exec_pass, err := x.host.Sweep(x, sweep)
+func (x *execPlan) compile(p *programProgram) (*exec_routine, error) {
+	if x.host.Verify != nil {
+		if err := x.host.Verify(p); err != nil {
+			return nil, err
+		}
+	}
+	r := new(exec_routine)
+	for _, stages := range p.Sweeps {
+		s, err := x.newSweep(stages)
 		if err != nil {
 			return nil, err
 		}
-		j := exec_job{exec_runner: exec_pass.tuned(len(sweep) == 1 && last.States[1] == nil), exec_pass: exec_pass}
-		if last.Out != nil {
-			j.out = x.buffers[cmp.Or(last.Out.Home, last.Out)]
-		}
-		j.adds = slices.ContainsFunc(sweep, func(s *programStage) bool { return s.Written().Kind == programArgument })
-		r.jobs, r.saves = append(r.jobs, j), r.saves || last.States[1] != nil
+		r.sweeps = append(r.sweeps, s)
+		r.savesStates = r.savesStates || stages[0].States[1] != nil
 	}
 	return r, nil
 }
 
 func (r *exec_routine) run(ctx context.Context, adds bool) error {
-	for _, j := range r.jobs {
-		if err := j.run(ctx, j.out, adds && j.adds); err != nil {
+	for _, s := range r.sweeps {
+		if err := s.run(ctx, adds); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// exec_runner is a pass, or something that stands in for one.
-type exec_runner interface {
-	// run sets out to the result, or adds the result to it.
-	run(ctx context.Context, out *execBuffer, adds bool) error
+type exec_pregathered struct {
+	copies []exec_pregather
+	next   exec_runner
 }
 
-// exec_job is a runner with the pass that it stands for, its output, and whether that may be added to.
-type exec_job struct {
-	exec_runner
-	exec_pass *exec_pass
-	out       *execBuffer
-	adds      bool
+type exec_pregather struct {
+	*exec_pass
+	from, to *execBuffer
+}
+
+func (g *exec_pregathered) run(ctx context.Context, out *execBuffer, adds bool) error {
+	for _, c := range g.copies {
+		if c.from.Revision != 0 && c.from.Revision == c.to.Revision {
+			continue
+		}
+		if err := c.run(ctx, c.to, false); err != nil {
+			return err
+		}
+		if !c.isDryRun {
+			c.to.Revision = c.from.Revision
+		}
+	}
+	return g.next.run(ctx, out, adds)
+}
+
+// pregatherScalars makes the pass read copies of its scalars, where that pays.
+func (p *exec_pass) pregatherScalars() {
+	var copies []exec_pregather
+	given := slices.Clone(p.main.inputs)
+	for i, in := range given {
+		if !p.shouldPregather(in) {
+			continue
+		}
+		ordered, err := p.newBuffer(in.dtype, p.rows.Positions(), 1)
+		if err != nil {
+			return // The pass needs no memory as it is.
+		}
+		given[i] = exec_inOrder(in.role, ordered)
+		helper := p.helper(abiWiden)
+		if in.dtype == p.wide {
+			helper = p.helper(abiCopy)
+		}
+		in.role = helper[0].Roles[0]
+		gather := p.newPass(p.rows.PerEdge(), 0).compute(helper, programOneRun(1), 1, in.from(nil))
+		copies = append(copies, exec_pregather{exec_pass: gather, from: in.execBuffer, to: ordered})
+	}
+	if copies != nil {
+		p.steps = nil
+		p.pregathers = copies
+		p.compute(p.variants, programOneRun(p.width), p.width, given...)
+	}
+}
+
+// afterPregathers puts the pass's copies, if it has any, before a strategy for the pass.
+func (p *exec_pass) afterPregathers(next exec_runner) exec_runner {
+	if p.pregathers == nil {
+		return next
+	}
+	return &exec_pregathered{p.pregathers, next}
+}
+
+func (s *exec_sweep) describe() (notes []string) {
+	if s.strategy != nil {
+		return exec_describe(s.strategy)
+	}
+	for _, p := range s.passes {
+		notes = append(notes, exec_describe(p)...)
+	}
+	slices.Sort(notes)
+	return slices.Compact(notes)
+}
+
+// exec_describe names a strategy and its variations.
+func exec_describe(used exec_runner) (notes []string) {
+	note := func(text string, isTrue bool) {
+		if isTrue {
+			notes = append(notes, text)
+		}
+	}
+	switch used := used.(type) {
+	case *exec_autotuner:
+		next := used.next()
+		notes = exec_describe(next.exec_runner)
+		note("with another memory policy", next.policy != used.policy)
+		note("autotuning", len(used.others) > 0)
+	case *exec_scatter:
+		note("scattered", true)
+	case *exec_streamed:
+		note("streamed", true)
+	case *exec_rounded:
+		notes = append(exec_describe(used.exec_pass), "rounded")
+	case *exec_pregathered:
+		notes = append(exec_describe(used.next), "pregathered")
+	case *exec_slabs:
+		_, isBlocked := used.fold.(*exec_blocks)
+		note("slabs of "+strconv.Itoa(used.slab.stride), true)
+		note("unpacked", used.results != nil && used.whole.width%used.columns != 0)
+		note("blocks of slabs", isBlocked)
+	case *exec_blocks:
+		_, isPregathered := used.parts[0].(*exec_pregathered)
+		note("blocks of fold "+strconv.Itoa(int(used.whole.main.code.Fold)), true)
+		note("blocks of heads", len(used.whole.main.runs.Offsets) > 1)
+		note("blocks of a mean", used.average != nil)
+		note("blocks beside a hub", used.rest != nil && used.rest.split.Pieces > 0)
+		note("blocks pregathered", isPregathered)
+	case *exec_pass:
+		note("scheduled", !used.rows.RowOrder.Absent())
+		note("bypassed", used.bypass != 0)
+		if used.main != nil {
+			policy := used.policy
+			_, mode := used.main.prefetch.Distance(used.rows.Positions(), policy.lookahead, policy.prefetchesFar)
+			note("prefetched from far", mode == abiPrefetchFar)
+		}
+	}
+	return notes
+}
+
+type packingMatrix struct {
+	Base                    unsafe.Pointer
+	RowStride, ColumnStride int
+}
+
+func (m packingMatrix) At(row, column int) unsafe.Pointer {
+	return unsafe.Add(m.Base, row*m.RowStride+column*m.ColumnStride)
+}
+
+func (m packingMatrix) From(row, column int) packingMatrix {
+	m.Base = m.At(row, column)
+	return m
+}
+
+// packingSource is a matrix to pack.
+type packingSource struct {
+	View          packingMatrix
+	Type          dtypeType
+	Rows, Columns int
+	Picks         indexList
+	Origin        int
+}
+
+func (s *packingSource) at(row, column int) unsafe.Pointer {
+	if !s.Picks.Absent() {
+		row = s.Picks.At(row) - s.Origin
+	}
+	return s.View.At(row, column)
+}
+
+type packingTransposer struct {
+	Code abiProductCode
+	args abiProductArgs
+}
+
+// packingLeft copies the left factor of a product, which is of a wide type, to a matrix of any layout.
+func packingLeft(to packingMatrix, from *packingSource) {
+	size := from.Type.Size()
+	rowBytes := from.Columns * size
+	inOrder := from.Picks.Absent()
+	switch {
+	case from.Rows == 0 || from.Columns == 0:
+	case inOrder && to == (packingMatrix{to.Base, rowBytes, size}) && from.View == (packingMatrix{from.View.Base, rowBytes, size}):
+		packing_copyBytes(to.Base, from.View.Base, from.Rows*rowBytes)
+	case to.ColumnStride == size && from.View.ColumnStride == size:
+		for row := range from.Rows {
+			packing_copyBytes(to.At(row, 0), from.at(row, 0), rowBytes)
+		}
+	case inOrder && to.RowStride == size && from.View.RowStride == size:
+		for column := range from.Columns {
+			packing_copyBytes(to.At(0, column), from.View.At(0, column), from.Rows*size)
+		}
+	default:
+		packing_copyElements(to, from, 0, from.Rows, 0, from.Columns)
+	}
+}
+
+type packing_panelRow = [abiPanelBytes]byte
+
+// packingRight copies the right factor of a product into panels of its wide type, and pads the last panel with zeros.
+func packingRight(panels unsafe.Pointer, from *packingSource, transposer *packingTransposer) {
+	if from.Rows == 0 {
+		return
+	}
+	size := from.Type.Wide().Size()
+	width := abiPanelBytes / size
+	count := (from.Columns + width - 1) / width
+	rows := unsafe.Slice((*packing_panelRow)(panels), count*from.Rows)
+	hasContiguousRows := from.Type.Size() == size && from.View.ColumnStride == size
+
+	whole := 0
+	if hasContiguousRows {
+		whole = from.Columns / width
+		packing_copyWholePanels(rows, from, whole)
+	}
+	for panel := whole; panel < count; panel++ {
+		part := *from
+		part.View = from.View.From(0, panel*width)
+		part.Columns = min(width, from.Columns-panel*width)
+		block := rows[panel*from.Rows:][:from.Rows]
+		if part.Columns < width {
+			clear(block)
+		}
+		to := packingMatrix{unsafe.Pointer(&block[0]), abiPanelBytes, size}
+		if hasContiguousRows {
+			packingLeft(to, &part)
+			continue
+		}
+		doneRows, doneColumns := transposer.transpose(to, &part)
+		packing_copyElements(to, &part, 0, doneRows, doneColumns, part.Columns)
+		packing_copyElements(to, &part, doneRows, part.Rows, 0, part.Columns)
+	}
+}
+
+func packing_copyWholePanels(rows []packing_panelRow, from *packingSource, panels int) {
+	depth := from.Rows
+	for k := 0; k < depth && panels > 0; k++ {
+		start := from.at(k, 0)
+		for panel := range panels {
+			row := *(*packing_panelRow)(unsafe.Add(start, panel*abiPanelBytes))
+			rows[panel*depth+k] = row
+		}
+	}
+}
+
+// transpose fills as large a corner of one panel as the vector code can, and returns the size of that corner.
+func (t *packingTransposer) transpose(panel packingMatrix, from *packingSource) (rows, columns int) {
+	size := panel.ColumnStride
+	isTransposed := from.Type.Size() == size && from.View.RowStride == size && from.Picks.Absent()
+	rows = from.Rows / abiTransposedDepth * abiTransposedDepth
+	if t == nil || t.Code.Transpose == nil || !isTransposed || rows == 0 {
+		return 0, 0
+	}
+	for step := t.Code.TransposedBytes / size; columns+step <= from.Columns; columns += step {
+		t.args.A, t.args.ARow = from.View.At(0, columns), from.View.ColumnStride
+		t.args.B, t.args.Depth = panel.At(0, columns), rows
+		t.Code.Transpose(&t.args)
+	}
+	t.args.A = nil // The matrix is the caller's.
+	return rows, columns
+}
+
+func packing_copyBytes(to, from unsafe.Pointer, n int) {
+	copy(unsafe.Slice((*byte)(to), n), unsafe.Slice((*byte)(from), n))
+}
+
+// packing_copyElements copies a rectangle one element at a time, and widens 16-bit floats.
+func packing_copyElements(to packingMatrix, from *packingSource, firstRow, endRow, firstColumn, endColumn int) {
+	columns := endColumn - firstColumn
+	toStep, fromStep := to.ColumnStride, from.View.ColumnStride
+	for row := firstRow; row < endRow && columns > 0; row++ {
+		out, in := to.At(row, firstColumn), from.at(row, firstColumn)
+		switch from.Type {
+		case dtypeF16:
+			for i := range columns {
+				*(*float32)(unsafe.Add(out, i*toStep)) = (*halfF16)(unsafe.Add(in, i*fromStep)).Float32()
+			}
+		case dtypeBF16:
+			for i := range columns {
+				*(*float32)(unsafe.Add(out, i*toStep)) = (*halfBF16)(unsafe.Add(in, i*fromStep)).Float32()
+			}
+		case dtypeF32:
+			for i := range columns {
+				*(*float32)(unsafe.Add(out, i*toStep)) = *(*float32)(unsafe.Add(in, i*fromStep))
+			}
+		default:
+			for i := range columns {
+				*(*float64)(unsafe.Add(out, i*toStep)) = *(*float64)(unsafe.Add(in, i*fromStep))
+			}
+		}
+	}
 }
 
 // exec_product runs a stage with a matrix through MatMul's inner loop, on those of a task's edges that share the matrix.
 type exec_product struct {
 	*exec_pass
-	multiply func(*abiProductArgs)
-	// keys holds each position's row of the table, and order each task's positions sorted by that.
-	// Both are absent for a shared matrix.
+	multiply    func(*abiProductArgs)
 	keys, order indexList
-	// used groups all positions by key.
-	used  indexList
-	rooms struct {
+	keyOffsets  indexList
+	rooms       struct {
 		keys, tasks, sortedTasks, order indexRoom
 		byKey, byTask                   [2]indexRoom
 	}
 
-	// table holds a product's matrices, and packed the version of them that right has.
-	table    exec_input
-	packed   uint64
-	packsAll bool
+	table          exec_input
+	packedRevision uint64
+	packsAll       bool
 
-	// The result has so many columns for each head. A product's vector, or an outer product's first, is depth long.
 	heads, columns, depth int
 	size, panels          int
-	// left and right are an outer product's vectors. A product has left, and packs its matrices into right.
-	left, right, result *execBuffer
-	// a, b and c are each worker's tiles of the inner loop's three matrices, and args its argument.
-	a, b, c *execBuffer
-	args    []exec_productArgs
+	left, right, result   *execBuffer
+	a, b, c               *execBuffer
+	args                  []exec_productArgs
 }
 
 type exec_productArgs struct {
@@ -3644,49 +3894,66 @@ type exec_productArgs struct {
 	_ [abiLine]byte
 }
 
-func exec_addProduct(p *exec_pass, s *programStage, multiply func(*abiProductArgs)) error {
-	given, err := p.meetAll(s)
+// execProduct is one of the [Stages], for each op that is a product.
+func execProduct(p *exec_pass) error {
+	s := p.stage
+	given, err := p.bindInputs()
 	if err != nil {
 		return err
 	}
-	m := &exec_product{exec_pass: p, heads: len(s.Runs.Offsets), size: p.wide.Size()}
-	p.refitProduct, m.args = m.refit, make([]exec_productArgs, p.numWorkers)
-	if m.multiply = multiply; m.multiply == nil {
-		m.multiply = [...]func(*abiProductArgs){abiPortableProduct[float32], abiPortableProduct[float64]}[p.wide]
+	m := &exec_product{exec_pass: p, multiply: p.host.Multiply, heads: len(s.Runs.Offsets), size: p.wide.Size()}
+	if m.multiply == nil {
+		m.multiply = abiPortableProduct[float32]
+		if p.wide == dtypeF64 {
+			m.multiply = abiPortableProduct[float64]
+		}
 	}
+	p.refits = append(p.refits, m.refitTable)
 	if s.Op == programOuter {
-		m.left, m.right, m.result = given[0].execBuffer, given[1].execBuffer, p.out
-		m.measure(m.right, s.Out)
-		m.a, m.b = m.scratch(p.wide, exec_roundUp(m.depth, abiProductRows), true), m.scratch(p.wide, m.paddedColumns(), true)
-		m.eachGroup(m.addOuter)
-		return nil
+		return m.planOuter(given[0].execBuffer, given[1].execBuffer)
 	}
-	m.left, m.result = given[1].execBuffer, p.buffers[cmp.Or(s.Out.Home, s.Out)]
-	m.measure(m.result, s.In[0].Value)
-	m.a, m.c = m.tile(m.depth), m.tile(m.paddedColumns())
-	m.provideTiles()
-	m.eachGroup(m.apply)
-	return m.planPacking(given[0], s.Op == programBackProduct)
+	m.table = given[0]
+	m.left, m.result = given[1].execBuffer, p.output
+	m.measure(m.result.width, s.In[0].Value)
+	m.a = &execBuffer{stride: m.depth * m.size}
+	m.c = &execBuffer{stride: m.panels * abiPanelBytes}
+	m.provideForWorkers()
+	m.forEachBatch(m.apply)
+	return m.planPacking()
+}
+
+func (m *exec_product) planOuter(left, right *execBuffer) error {
+	sums, err := m.addPartialSums()
+	if err != nil {
+		return err
+	}
+	m.left, m.right, m.result = left, right, &sums.current
+	m.measure(right.width, m.stage.Out)
+	m.a = m.scratch(m.wide, exec_roundUp(m.depth, abiProductRows), true)
+	m.b = m.scratch(m.wide, m.paddedColumns(), true)
+	m.provideForWorkers()
+	m.forEachBatch(m.addOuter)
+	return nil
 }
 
 func (m *exec_product) paddedColumns() int { return m.panels * abiPanelBytes / m.size }
 
-func (m *exec_product) tile(width int) *execBuffer {
-	return &execBuffer{dtype: m.wide, width: width, stride: width * m.size}
-}
-
-func (m *exec_product) provideTiles() {
-	for len(m.a.copies) < m.numWorkers {
-		m.a.copies = append(m.a.copies, exec_allocate(abiProductRows*m.a.stride))
-		m.c.copies = append(m.c.copies, exec_allocate(abiProductRows*m.c.stride))
-		m.args = append(m.args[:len(m.a.copies)-1], exec_productArgs{})
+// provideForWorkers gives each worker an argument, and the tiles of a product that is no outer product.
+func (m *exec_product) provideForWorkers() {
+	for len(m.args) < m.numWorkers {
+		m.args = append(m.args, exec_productArgs{})
+		if m.stage.Op != programOuter {
+			m.a.copies = append(m.a.copies, exec_allocate(abiProductRows*m.a.stride))
+			m.c.copies = append(m.c.copies, exec_allocate(abiProductRows*m.c.stride))
+		}
 	}
 }
 
-// measure takes the columns from a buffer.
-func (m *exec_product) measure(columns *execBuffer, table *programValue) {
-	m.columns, m.depth = columns.width/m.heads, m.left.width/m.heads
-	m.panels = exec_roundUp(m.columns*m.size, abiPanelBytes) / abiPanelBytes
+// measure takes the columns of all heads together, and the value that holds the matrices.
+func (m *exec_product) measure(allColumns int, table *programValue) {
+	m.columns = allColumns / m.heads
+	m.depth = m.left.width / m.heads
+	m.panels = exec_ceilDiv(m.columns*m.size, abiPanelBytes)
 	if table.Axis != abiShared {
 		m.sortByKey(table)
 	}
@@ -3694,7 +3961,8 @@ func (m *exec_product) measure(columns *execBuffer, table *programValue) {
 
 // sortByKey sorts each task's positions by their rows in the table.
 func (m *exec_product) sortByKey(table *programValue) {
-	positions, isWide, rooms := m.rows.Positions(), m.graph.Wide(), &m.rooms
+	rooms := &m.rooms
+	positions, isWide := m.rows.Positions(), m.graph.Wide()
 	if m.by == abiShared {
 		m.keys = indexIota(positions, isWide)
 	} else {
@@ -3707,48 +3975,63 @@ func (m *exec_product) sortByKey(table *programValue) {
 		}
 	}
 	var byKey indexList
-	m.used, byKey = indexGroup(m.keys, table.Rows, &rooms.byKey)
+	m.keyOffsets, byKey = indexGroup(m.keys, table.Rows, &rooms.byKey)
 	_, byTask := indexGroup(tasks.TakeInto(&rooms.sortedTasks, byKey), len(m.split.Tasks), &rooms.byTask)
 	m.order = byKey.TakeInto(&rooms.order, byTask)
 }
 
-// exec_group is a stretch of order that has one key.
-type exec_group struct{ first, end, key, head int }
+// refitTable reports false if the table has other rows now.
+func (m *exec_product) refitTable() bool {
+	m.provideForWorkers()
+	switch {
+	case m.stage.Op == programOuter:
+		return true
+	case m.table.height != m.right.height:
+		return false
+	case m.table.value.Axis == abiShared:
+		return true
+	}
+	m.sortByKey(m.table.value)
+	if !m.packsAll {
+		m.packsAll = true
+		m.packedRevision = 0
+	}
+	return true
+}
 
-func (m *exec_product) eachGroup(run func(*exec_worker, *schedTask, exec_group)) {
-	m.prepare = append(m.prepare, func(w *exec_worker, t *schedTask) {
-		for g := (exec_group{first: t.Begin, end: t.End}); g.first < t.End; g.first = g.end {
+type exec_batch struct{ first, end, key, head int }
+
+func (m *exec_product) forEachBatch(run func(*exec_worker, *schedTask, exec_batch)) {
+	m.addAction(func(w *exec_worker, t *schedTask) {
+		for b := (exec_batch{first: t.Begin, end: t.End}); b.first < t.End; b.first = b.end {
 			if !m.keys.Absent() {
-				g.key, g.end = m.keys.At(m.order.Map(g.first)), g.first+1
-				for g.end < t.End && m.keys.At(m.order.Map(g.end)) == g.key {
-					g.end++
+				b.key = m.keys.At(m.order.Map(b.first))
+				b.end = b.first + 1
+				for b.end < t.End && m.keys.At(m.order.Map(b.end)) == b.key {
+					b.end++
 				}
 			}
-			for g.head = 0; g.head < m.heads; g.head++ {
-				run(w, t, g)
+			for b.head = 0; b.head < m.heads; b.head++ {
+				run(w, t, b)
 			}
 		}
 	})
 }
 
-// exec_headRows finds one head's part of a task's rows.
-type exec_headRows struct {
-	base                  unsafe.Pointer
-	offset, stride, bytes int
+func (m *exec_product) ofHead(b *execBuffer, w *exec_worker, t *schedTask, head, width int) packingMatrix {
+	first := unsafe.Add(b.row(w, t, t.Begin), head*width*m.size)
+	return packingMatrix{Base: first, RowStride: b.stride, ColumnStride: m.size}
 }
 
-func (m *exec_product) rowsOfHead(b *execBuffer, w *exec_worker, t *schedTask, head, width int) exec_headRows {
-	var o abiOperand
-	b.locate(&o, w, t)
-	return exec_headRows{o.Base, o.Offset + head*width*m.size, o.Stride, width * m.size}
-}
-
-func (r *exec_headRows) start(position int) unsafe.Pointer {
-	return unsafe.Add(r.base, r.offset+position*r.stride)
-}
-
-func (r *exec_headRows) row(position int) []byte {
-	return unsafe.Slice((*byte)(r.start(position)), r.bytes)
+// pick returns the rows of a result of ofHead that a stretch of order lists.
+func (m *exec_product) pick(rows packingMatrix, t *schedTask, first, end, columns int) packingSource {
+	picked := packingSource{View: rows, Type: m.wide, Rows: end - first, Columns: columns}
+	if m.order.Absent() {
+		picked.View = rows.From(first-t.Begin, 0)
+	} else {
+		picked.Picks, picked.Origin = m.order.Range(first, end), t.Begin
+	}
+	return picked
 }
 
 // invoke is where the scheduler can stop the goroutine, like abi.Invoke. The inner loop cannot add up nothing.
@@ -3764,156 +4047,155 @@ func (m *exec_product) invoke(args *abiProductArgs) {
 	}
 }
 
-// apply multiplies the group's vectors by their matrix. Whole tiles of neighbouring rows need no copy.
-func (m *exec_product) apply(w *exec_worker, t *schedTask, g exec_group) {
+// apply multiplies the batch's vectors by their matrix.
+func (m *exec_product) apply(w *exec_worker, t *schedTask, b exec_batch) {
+	vectors := m.ofHead(m.left, w, t, b.head, m.depth)
+	results := m.ofHead(m.result, w, t, b.head, m.columns)
+	ownA := packingMatrix{Base: m.a.copies[w.number], RowStride: m.a.stride, ColumnStride: m.size}
+	ownC := packingMatrix{Base: m.c.copies[w.number], RowStride: m.c.stride, ColumnStride: m.size}
+	resultBytes := m.columns * m.size
+
 	args := &m.args[w.number].abiProductArgs
-	vectors, results := m.rowsOfHead(m.left, w, t, g.head, m.depth), m.rowsOfHead(m.result, w, t, g.head, m.columns)
-	a, c := exec_headRows{m.a.copies[w.number], 0, m.a.stride, vectors.bytes}, exec_headRows{m.c.copies[w.number], 0, m.c.stride, results.bytes}
-	args.B = unsafe.Add(m.right.row(nil, nil, g.key), g.head*m.panels*m.depth*abiPanelBytes)
+	args.B = m.panelsOf(b.key, b.head)
 	args.Depth, args.Panels, args.AStep = m.depth, m.panels, m.size
-	for first := g.first; first < g.end; first += abiProductRows {
-		rows := min(abiProductRows, g.end-first)
-		isTile := rows == abiProductRows && m.order.Absent()
-		args.A, args.ARow, args.C, args.CRow = a.base, a.stride, c.base, c.stride
-		if isTile {
-			args.A, args.ARow = vectors.start(first), vectors.stride
+	for first := b.first; first < b.end; first += abiProductRows {
+		rows := min(abiProductRows, b.end-first)
+		readsInPlace := rows == abiProductRows && m.order.Absent()
+		writesInPlace := readsInPlace && resultBytes == ownC.RowStride
+		if readsInPlace {
+			args.A, args.ARow = vectors.At(first-t.Begin, 0), vectors.RowStride
+		} else {
+			picked := m.pick(vectors, t, first, first+rows, m.depth)
+			packingLeft(ownA, &picked)
+			args.A, args.ARow = ownA.Base, ownA.RowStride
 		}
-		for i := 0; i < rows && !isTile; i++ {
-			copy(a.row(i), vectors.row(m.order.Map(first+i)))
+		if writesInPlace {
+			args.C, args.CRow = results.At(first-t.Begin, 0), results.RowStride
+			m.invoke(args)
+			continue
 		}
-		if isTile = isTile && c.bytes == c.stride; isTile {
-			args.C, args.CRow = results.start(first), results.stride
-		}
+		args.C, args.CRow = ownC.Base, ownC.RowStride
 		m.invoke(args)
-		for i := 0; i < rows && !isTile; i++ {
-			copy(results.row(m.order.Map(first+i)), c.row(i))
+		for i := range rows {
+			to := results.At(m.order.Map(first+i)-t.Begin, 0)
+			copy(unsafe.Slice((*byte)(to), resultBytes), unsafe.Slice((*byte)(ownC.At(i, 0)), resultBytes))
 		}
 	}
 }
 
-// addOuter adds the group's outer products, as one product whose depth is the edges. The padding gets rubbish.
-func (m *exec_product) addOuter(w *exec_worker, t *schedTask, g exec_group) {
-	args, edges := &m.args[w.number].abiProductArgs, g.end-g.first
-	a := m.packLefts(w, m.rowsOfHead(m.left, w, t, g.head, m.depth), g)
-	panels := unsafe.Slice((*exec_panelRow)(m.b.copies[w.number]), m.panels*edges)
-	m.packRights(panels, m.rowsOfHead(m.right, w, t, g.head, m.columns), g)
+// addOuter adds the batch's outer products, as one product whose depth is the edges.
+func (m *exec_product) addOuter(w *exec_worker, t *schedTask, b exec_batch) {
+	lefts := m.pick(m.ofHead(m.left, w, t, b.head, m.depth), t, b.first, b.end, m.depth)
+	a := packingMatrix{Base: m.a.copies[w.number], RowStride: m.depth * m.size, ColumnStride: m.size}
+	packingLeft(a, &lefts)
+	rights := m.pick(m.ofHead(m.right, w, t, b.head, m.columns), t, b.first, b.end, m.columns)
+	packingRight(m.b.copies[w.number], &rights, nil)
 
-	args.ARow, args.AStep, args.CRow = m.size, a.stride, m.panels*abiPanelBytes
-	args.B, args.Depth, args.Panels, args.Add = unsafe.Pointer(&panels[0]), edges, m.panels, 1
-	matrix := unsafe.Add(m.result.copies[w.number], g.key*m.result.stride+g.head*m.headStride(args.CRow))
+	args := &m.args[w.number].abiProductArgs
+	args.ARow, args.AStep = m.size, a.RowStride
+	args.B, args.Depth, args.Panels = m.b.copies[w.number], b.end-b.first, m.panels
+	args.CRow, args.Add = m.panels*abiPanelBytes, 1
+	headStride := m.a.width * args.CRow % m.result.rowBytes()
+	matrix := unsafe.Add(m.result.copies[w.number], b.key*m.result.stride+b.head*headStride)
 	for row := 0; row < m.depth; row += abiProductRows {
-		args.A, args.C = unsafe.Add(a.base, row*m.size), unsafe.Add(matrix, row*args.CRow)
+		args.A = a.At(0, row)
+		args.C = unsafe.Add(matrix, row*args.CRow)
 		m.invoke(args)
 	}
 }
 
-// packLefts copies a group's first vectors to where the last tile may read past a vector's end.
-func (m *exec_product) packLefts(w *exec_worker, lefts exec_headRows, g exec_group) exec_headRows {
-	a, edges := exec_headRows{m.a.copies[w.number], 0, m.a.stride, lefts.bytes}, g.end-g.first
-	if m.order.Absent() && lefts.stride == lefts.bytes {
-		a.stride = lefts.stride
-		copy(unsafe.Slice((*byte)(a.base), edges*a.stride), unsafe.Slice((*byte)(lefts.start(g.first)), edges*a.stride))
-		return a
-	}
-	for i := range edges {
-		copy(a.row(i), lefts.row(m.order.Map(g.first+i)))
-	}
-	return a
+func (m *exec_product) panelsOf(key, head int) unsafe.Pointer {
+	return unsafe.Add(m.right.row(nil, nil, key), head*m.panels*m.depth*abiPanelBytes)
 }
 
-// exec_panelRow is in parts that Go copies without a call of memmove.
-type exec_panelRow [4][abiPanelBytes / 4]byte
-
-// packRights cuts a group's second vectors into panels.
-func (m *exec_product) packRights(panels []exec_panelRow, rights exec_headRows, g exec_group) {
-	edges, whole := g.end-g.first, rights.bytes/abiPanelBytes
-	for i := range edges {
-		right := rights.start(m.order.Map(g.first + i))
-		for panel := range whole {
-			to, from := &panels[panel*edges+i], (*exec_panelRow)(unsafe.Add(right, panel*abiPanelBytes))
-			to[0] = from[0]
-			to[1] = from[1]
-			to[2] = from[2]
-			to[3] = from[3]
-		}
-	}
-	for i := 0; i < edges && whole < m.panels; i++ {
-		to := (*[abiPanelBytes]byte)(unsafe.Pointer(&panels[whole*edges+i]))
-		copy(to[:], rights.row(m.order.Map(g.first + i))[whole*abiPanelBytes:])
-	}
-}
-
-// headStride is 0 for a result that the heads share.
-func (m *exec_product) headStride(rowBytes int) int {
-	return m.a.width * rowBytes % m.result.rowBytes()
-}
-
-// planPacking makes a run start by copying the matrices that edges use into panels, unless they are known to be there.
-func (m *exec_product) planPacking(table exec_input, isTransposed bool) (err error) {
-	m.table = table
-	m.right, err = m.newBuffer(m.wide, table.height, m.heads*m.depth*m.paddedColumns())
-	pack := exec_packMatrix[float32]
-	if m.wide == dtypeF64 {
-		pack = exec_packMatrix[float64]
+// planPacking makes a run start by packing the matrices that edges use, unless they are known to be packed.
+func (m *exec_product) planPacking() (err error) {
+	if m.right, err = m.newBuffer(m.wide, m.table.height, m.heads*m.depth*m.paddedColumns()); err != nil {
+		return err
 	}
 	const weight = 8 // An element takes about this many times longer to pack than to stream.
-	packing := m.overRows(table.height, weight*m.right.stride)
-	packing.prepare = append(packing.prepare, func(_ *exec_worker, t *schedTask) {
+	pack := m.overRows(m.table.height, weight*m.right.stride)
+	pack.addAction(func(_ *exec_worker, t *schedTask) {
 		for key := t.Begin; key < t.End; key++ {
-			for head := 0; head < m.heads && (m.packsAll || m.used.Map(key) < m.used.Map(key+1)); head++ {
-				pack(m, table, key, head, isTransposed)
+			if m.packsAll || m.keyOffsets.Map(key) < m.keyOffsets.Map(key+1) {
+				m.packMatrices(key)
 			}
 		}
 	})
 	m.before = func(ctx context.Context) error {
-		if table.Revision != 0 && table.Revision == m.packed {
+		if m.table.Revision != 0 && m.table.Revision == m.packedRevision {
 			return nil
 		}
-		err := packing.run(ctx, nil, false)
-		if m.packed = table.Revision; err != nil {
-			m.packed = 0
+		m.packedRevision = 0
+		if err := pack.run(ctx, nil, false); err != nil {
+			return err
 		}
-		return err
+		if !m.isDryRun {
+			m.packedRevision = m.table.Revision
+		}
+		return nil
 	}
-	return err
+	return nil
 }
 
-func exec_packMatrix[T abiWide](m *exec_product, table exec_input, key, head int, isTransposed bool) {
-	if m.depth == 0 {
-		return
+// packMatrices packs each head's matrix of one row of the table.
+func (m *exec_product) packMatrices(key int) {
+	size := m.table.dtype.Size()
+	matrix := packingSource{Type: m.table.dtype, Rows: m.depth, Columns: m.columns}
+	matrix.View.RowStride, matrix.View.ColumnStride = size, m.depth*size
+	if m.stage.Op == programBackProduct {
+		matrix.View.RowStride, matrix.View.ColumnStride = m.columns*size, size
 	}
-	perPanel, size := abiPanelBytes/m.size, table.dtype.Size()
-	columnStep, depthStep := m.depth*size, size
-	if isTransposed {
-		columnStep, depthStep = size, m.columns*size
-	}
-	matrix := unsafe.Add(table.row(nil, nil, key), table.offsets[head]*size)
-	panels := exec_elements[T](m.right, nil, nil, key)[head*m.depth*m.paddedColumns():]
-	for column := range m.columns {
-		first := column/perPanel*m.depth*perPanel + column%perPanel
-		exec_packColumn(panels[first:], perPanel, unsafe.Add(matrix, column*columnStep), depthStep, m.depth, table.dtype)
-	}
-}
-
-// exec_packColumn copies so many elements of a type. The step of to counts elements, and that of from counts bytes.
-func exec_packColumn[T abiWide](to []T, toStep int, from unsafe.Pointer, fromStep, count int, t dtypeType) {
-	switch t {
-	case dtypeF16:
-		for k := range count {
-			to[k*toStep] = T((*halfF16)(unsafe.Add(from, k*fromStep)).Float32())
-		}
-	case dtypeBF16:
-		for k := range count {
-			to[k*toStep] = T((*halfBF16)(unsafe.Add(from, k*fromStep)).Float32())
-		}
-	default:
-		for k := range count {
-			to[k*toStep] = *(*T)(unsafe.Add(from, k*fromStep))
-		}
+	for head := 0; head < m.heads && m.depth > 0; head++ {
+		matrix.View.Base = unsafe.Add(m.table.row(nil, nil, key), m.table.offsets[head]*size)
+		packingRight(m.panelsOf(key, head), &matrix, nil)
 	}
 }
 
-// refit brings up to date all that the pass has taken from its rows and its split.
+// Rebind fits the forward program to a graph that has been refilled, and to the values' present mappings.
+func (x *execPlan) Rebind() bool {
+	if x.forward == nil {
+		return false
+	}
+	for _, b := range x.arguments {
+		b.height = x.height(b.value)
+	}
+	for _, s := range x.forward.sweeps {
+		if !s.rebind() {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *exec_sweep) rebind() bool {
+	_, isPass := s.strategy.(*exec_pass)
+	if s.strategy != nil && !isPass || slices.ContainsFunc(s.stages, exec_holdsOnToGraph) {
+		return false
+	}
+	s.rows = s.groupFor(s.stages)
+	s.divide()
+	s.countGroups()
+	s.countRounds()
+	for _, p := range s.passes {
+		if !p.refit() {
+			return false
+		}
+	}
+	return true
+}
+
+// exec_holdsOnToGraph reports whether a stage's pass has lists or memory that were made for one graph.
+func exec_holdsOnToGraph(s *programStage) bool {
+	isPerGraph := func(v *programValue) bool {
+		kinds := [...]programKind{programTemporary, programState, programInverseDegree, programRank}
+		return v != nil && slices.Contains(kinds[:], v.Kind)
+	}
+	return s.Op == programSend || s.Op == programSoftmax || isPerGraph(s.Out) || isPerGraph(s.States[1]) ||
+		slices.ContainsFunc(s.In, func(use programUse) bool { return isPerGraph(use.Value) })
+}
+
+// refit brings up to date all that the pass has taken from its traversal.
 func (p *exec_pass) refit() bool {
 	for _, b := range p.scratches {
 		p.fit(b)
@@ -3921,17 +4203,25 @@ func (p *exec_pass) refit() bool {
 	if p.partials[0] != nil && p.partials[0].height < p.split.Pieces {
 		p.partials = [2]*execBuffer{}
 	}
+	if p.main != nil {
+		p.findOutputRows()
+	}
 	for _, s := range p.steps {
 		if !s.refit() {
 			return false
 		}
 	}
-	for _, s := range p.stores[exec_storeScatters:] {
+	for _, s := range &p.scatteringStores {
 		if s != nil {
 			s.scatter = p.scatter.Pointer(0)
 		}
 	}
-	return p.refitProduct == nil || p.refitProduct()
+	for _, refit := range p.refits {
+		if !refit() {
+			return false
+		}
+	}
+	return true
 }
 
 // refit reports false if the step's kernel counts on an order that the rows no longer have.
@@ -3941,381 +4231,451 @@ func (s *exec_step) refit() bool {
 	for i := range s.inputs {
 		in := &s.inputs[i]
 		if v := in.value; v != nil && v.Axis != abiShared {
-			if in.rows, in.access = p.rows.Stream(v.Axis, indexList{}); !v.Mapping.Absent() {
+			in.rows, in.access = p.rows.Stream(v.Axis, indexList{})
+			if !v.Mapping.Absent() {
 				in.rows, in.access = v.Mapping.TakeInto(&in.room, in.rows), abiGathered
 			}
 		}
-		if in.access < s.code.Inputs[i].Access {
+		if !in.access.Satisfies(s.code.Inputs[i].Access) {
 			return false
 		}
-		s.point(in, s.code.Inputs[i])
+		s.setStream(in, s.code.Inputs[i])
 	}
 	return true
 }
 
-// refit reports false if the table has other rows now.
-func (m *exec_product) refit() bool {
-	if m.table.execBuffer == nil { // It is an outer product, whose tally has been seen to.
-		m.args = append(m.args, make([]exec_productArgs, max(m.numWorkers-len(m.args), 0))...)
-		return true
+// exec_rounded is a strategy for a plain sum of 16-bit rows.
+type exec_rounded struct {
+	*exec_pass
+	sum      *exec_step
+	mode     abiMode
+	isSuited bool
+}
+
+// withRounding returns the pass itself if its kernel has no rounding twin, or if the twin would need more tiles.
+func (p *exec_pass) withRounding() exec_runner {
+	main := p.main
+	if main.code.Rounding == nil || !p.isTunable() {
+		return p
 	}
-	if m.table.height != m.right.height {
+	sum := p.newStep([]abiCode{main.code.Rounded(p.host.abiCPU.ISA)}, main.runs, main.inputs...)
+	if !sum.code.IsVector() || len(sum.tiles) > len(main.tiles) {
+		return p
+	}
+	return &exec_rounded{exec_pass: p, sum: sum}
+}
+
+func (r *exec_rounded) run(ctx context.Context, out *execBuffer, adds bool) error {
+	r.isSuited = r.acceptsDirectly(r.sum, out, adds)
+	r.mode = r.exec_pass.mode | r.sum.bypass(out)
+	return r.runAs(ctx, r, out, adds)
+}
+
+// RunTask implements sched.Job.
+func (r *exec_rounded) RunTask(exec_worker, task int) {
+	w, t := r.workers[exec_worker], &r.split.Tasks[task]
+	if r.isSuited && t.Piece == schedWhole {
+		r.sum.run(w, t, t, r.out, nil, t.Row, r.mode)
+	} else {
+		r.runTask(w, t)
+	}
+}
+
+// exec_scatter is a strategy for the gradient of max and min, for an operand whose derivative is a
+// constant.
+type exec_scatter struct {
+	*execPlan
+	factor  float64
+	groups  topologyGrouping
+	rows    indexList
+	winners *execBuffer
+
+	stripes      []exec_stripe
+	grads        *execBuffer
+	blockRows    int
+	sums         *execBuffer
+	spill        exec_accumulator
+	locate, zero *exec_pass
+
+	ctx context.Context
+	add func(*exec_scatter, *exec_worker, *schedTask, *exec_stripe)
+}
+
+type exec_stripe struct {
+	first   int
+	targets *execBuffer
+	load    *exec_step
+}
+
+// scattersFromWinners reports whether a stage is a Scatter whose rows have enough edges for scattering to pay.
+func (x *execPlan) scattersFromWinners(s *programStage) bool {
+	const leastDegree = 32
+	if s.Op != programScatter || s.Out.Width == 0 || x.host.Stages == nil || x.host.Stages[s.Op] == nil {
 		return false
 	}
-	m.provideTiles()
-	if m.table.value.Axis == abiShared {
-		return true
+	groups := x.ResultGroups()
+	return groups.Positions()/leastDegree >= groups.Rows
+}
+
+// execScatter is one of the [Stages].
+func execScatter(p *exec_pass) error {
+	x, s := p.execPlan, p.stage
+	c := &exec_scatter{execPlan: x, factor: float64(s.Variants[0].Factor), groups: x.ResultGroups()}
+	var grad *execBuffer
+	for _, use := range s.In {
+		if v := use.Value; v.Type.IsFloat() {
+			grad = x.execBuffer(v)
+		} else if v.Kind != programRank {
+			c.winners = x.execBuffer(v)
+		}
 	}
-	m.sortByKey(m.table.value)
-	// Other edges use other matrices, so from now on all are packed.
-	if !m.packsAll {
-		m.packsAll, m.packed = true, 0
+	c.rows, _ = c.groups.Stream(s.Out.Axis, s.Out.Mapping)
+
+	const weight = 8
+	rowBytes := s.Out.Width * x.wide.Size()
+	c.locate = x.overRows(c.groups.Rows, weight*rowBytes)
+	c.zero = x.clearing(p.output.height, rowBytes)
+	switch isWide := x.graph.Wide(); {
+	case x.wide == dtypeF64 && isWide:
+		exec_bindLoops[float64, int64, int64](c)
+	case x.wide == dtypeF64:
+		exec_bindLoops[float64, int64, int32](c)
+	case isWide:
+		exec_bindLoops[float32, int32, int64](c)
+	default:
+		exec_bindLoops[float32, int32, int32](c)
 	}
-	return true
+	p.owner.strategy = c
+	return c.cutIntoStripes(grad, s.Out.Width)
 }
 
-// scatters reports whether a stage's rows have enough edges for scattering to pay.
-func (x *execPlan) scatters(s *programStage) bool {
-	const leastDegree = 32
-	groups := x.Groups()
-	return s.Out.Width > 0 && groups.Positions()/leastDegree >= groups.Rows
+// cutIntoStripes gives each worker whole cache lines of each row.
+func (c *exec_scatter) cutIntoStripes(grad *execBuffer, width int) error {
+	perLine := abiLine / c.wide.Size()
+	columns := exec_ceilDiv(width, perLine*c.locate.numWorkers) * perLine
+	c.grads = c.locate.scratch(c.wide, columns, false)
+	c.blockRows = max(c.locate.split.MostRows, 1)
+	helper, role := abiWiden, abiLHS
+	if grad.dtype != c.data {
+		helper, role = abiCopy, abiValue
+	}
+	for first := 0; first < width; first += columns {
+		targets, err := c.newBuffer(c.index, c.groups.Rows, min(columns, width-first))
+		if err != nil {
+			return err
+		}
+		grads := exec_inOrder(role, grad).from([]int{first})
+		load := c.locate.newStep(c.helper(helper), programOneRun(targets.width), grads)
+		c.stripes = append(c.stripes, exec_stripe{first, targets, load})
+	}
+	return nil
 }
 
-// exec_post lets a sweep that is not by source add to the sources' rows, which saves a second sweep.
-//
-// The sources are divided into districts, and the tasks visit each district strictly one after another.
-// So a row gets its terms in the order of the sweep whatever the threads, and workers wait only for the district ahead.
-type exec_post struct {
-	districts int
-	// order lists each task's positions by district, and sources their rows. stops has where each such stretch begins.
-	order, sources, stops indexList
-	turns                 []exec_turn
+func exec_bindLoops[T abiWide, Rank, I abiIndex](c *exec_scatter) {
+	c.add = exec_addBlock[T, I]
+	c.locate.addAction(func(w *exec_worker, t *schedTask) {
+		for row := t.Row; row < t.Row+t.Rows; row++ {
+			exec_locateWinners[Rank, I](c, w, row)
+		}
+	})
 }
 
-// exec_turn counts the tasks that have passed some place.
-type exec_turn struct {
-	passed atomic.Int64
-	_      [abiLine]byte
+func (c *exec_scatter) run(ctx context.Context, out *execBuffer, adds bool) (err error) {
+	if c.sums, err = c.spill.begin(c.execPlan, out, out.height, !adds); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.locate.run(ctx, nil, false), c.zero.run(ctx, c.sums, false)); err != nil {
+		return err
+	}
+	c.ctx = ctx
+	if err := cmp.Or(c.host.Team.Run(ctx, c, len(c.stripes), len(c.stripes)), ctx.Err()); err != nil {
+		return err
+	}
+	return c.spill.end(ctx, out, adds)
 }
 
-func (t *exec_turn) await(passed int) {
+// RunTask implements sched.Job.
+func (c *exec_scatter) RunTask(exec_worker, task int) {
+	w, s := c.workers[exec_worker], &c.stripes[task]
+	for row := 0; row < c.groups.Rows && c.ctx.Err() == nil; row += c.blockRows {
+		end := min(row+c.blockRows, c.groups.Rows)
+		w.task = schedTask{Row: row, Rows: end - row, Begin: row, End: end, Piece: schedWhole}
+		s.load.into(w, &w.task, c.grads)
+		c.add(c, w, &w.task, s)
+	}
+}
+
+func exec_locateWinners[Rank, I abiIndex](c *exec_scatter, w *exec_worker, row int) {
+	rows := unsafe.Slice((*I)(c.rows.Pointer(c.groups.Offset(row))), c.groups.Degree(row))
+	winners := exec_elements[Rank](c.winners, nil, nil, row)
+	if len(rows) == 0 {
+		return
+	}
+	if size := int(unsafe.Sizeof(rows[0])); len(rows)*size <= len(winners)*abiLine {
+		w.touch(unsafe.Pointer(&rows[0]), len(rows)*size)
+	}
+	for _, s := range c.stripes {
+		targets := exec_elements[I](s.targets, nil, nil, row)
+		for i, winner := range winners[s.first:][:len(targets)] {
+			targets[i] = rows[winner]
+		}
+	}
+}
+
+// touch brings memory into the cache.
+func (w *exec_worker) touch(at unsafe.Pointer, bytes int) {
+	var sum byte
+	for i := 0; i < bytes; i += abiLine {
+		sum += *(*byte)(unsafe.Add(at, i))
+	}
+	w.touched = sum
+}
+
+// exec_addBlock reads a batch of sums before it writes any.
+func exec_addBlock[T abiWide, I abiIndex](c *exec_scatter, w *exec_worker, t *schedTask, s *exec_stripe) {
+	factor := T(c.factor)
+	sums := c.sums.columns(s.first, s.targets.width)
+	base, stride := sums.base, sums.stride
+	at := func(target I, column int) *T {
+		return (*T)(unsafe.Add(base, int(target)*stride+column*int(unsafe.Sizeof(factor))))
+	}
+	for row := t.Row; row < t.Row+t.Rows; row++ {
+		if c.groups.Degree(row) == 0 {
+			continue
+		}
+		targets := exec_elements[I](s.targets, w, t, row)
+		values := exec_elements[T](c.grads, w, t, row)[:len(targets)]
+		for i, target := range targets {
+			values[i] = *at(target, i) + factor*values[i]
+		}
+		for i, target := range targets {
+			*at(target, i) = values[i]
+		}
+	}
+}
+
+const exec_longRow = 16
+
+// byDegree is a strategy that sorts neighbouring rows by their number of edges, so that the CPU foresees where each
+// row ends.
+func (p *exec_pass) byDegree() exec_runner {
+	const exec_window, leastRows, widestBytes = 256, 4096, 2 * abiLine
+	source := p.main.inputs[p.widestGathered()]
+	usual := &p.rows
+	hasShortRows := !p.resultsPerEdge() && usual.Rows >= leastRows && usual.Positions()/exec_longRow < usual.Rows
+	isCached := p.fits(usual.Positions(), p.index.Size(), exec_slabShare) &&
+		p.fits(source.height, source.rowBytes(), exec_slabShare)
+	if !hasShortRows || !isCached || source.rowBytes() > widestBytes ||
+		!slices.ContainsFunc(p.variants, p.reorderedInputs().allow) {
+		return nil
+	}
+	keys := indexBuild(usual.Rows, p.graph.Wide(), func(row int) int {
+		return row/exec_window*exec_window + min(usual.Degree(row), exec_window-1)
+	})
+	_, order := indexGroup(keys, usual.Rows+exec_window, new([2]indexRoom))
+	if order.Absent() {
+		return nil
+	}
+
+	rows, positions := usual.Moved(order)
+	given := p.reorderedInputs()
+	for i, in := range given {
+		if in.access != abiSequential {
+			given[i].rows = in.rows.Take(positions)
+		}
+	}
+	sorted := p.onOtherRows(rows, p.edgeBytes).compute(p.variants, p.main.runs, p.width, given...)
+	sorted.scatter = order
+	return sorted
+}
+
+// exec_orderedScatter lets a sweep that is not by source add to the sources' rows, which saves a second sweep.
+type exec_orderedScatter struct {
+	*exec_sweep
+	shards                 int
+	order, sources, starts indexList
+	pieces                 []int
+	senders                []*exec_sender
+
+	tickets                atomic.Int64
+	shardLocks, groupLocks []exec_ticketLock
+}
+
+type exec_ticketLock struct {
+	serving atomic.Int64
+	_       [abiLine]byte
+}
+
+func (l *exec_ticketLock) lock(ticket int) {
 	const spinsPerYield = 256
-	for spins := 1; t.passed.Load() != int64(passed); spins++ {
+	for spins := 1; l.serving.Load() != int64(ticket); spins++ {
 		if spins%spinsPerYield == 0 {
 			runtime.Gosched()
 		}
 	}
 }
 
-func (p *exec_pass) newPost() *exec_post {
-	const mostDistricts = 32
-	o := &exec_post{districts: min(2*p.numWorkers-1, mostDistricts)}
-	positions, isWide := p.rows.Positions(), p.graph.Wide() || indexNeedsWide(len(p.split.Tasks)*o.districts+2)
-	sources, _ := p.rows.Stream(abiSrc, indexList{})
-	keys := indexMake(positions, isWide)
-	for task, t := range p.split.Tasks {
-		for position := t.Begin; position < t.End; position++ {
-			// Neighbouring rows stay together, since narrow ones share a cache line.
-			keys.Set(position, task*o.districts+sources.At(position)/abiLine%o.districts)
-		}
-	}
-	stops, order := indexGroup(keys, len(p.split.Tasks)*o.districts, new([2]indexRoom))
-	o.order = indexBuild(positions, p.graph.Wide(), order.Map)
-	o.stops, o.sources, o.turns = stops, sources.Take(o.order), make([]exec_turn, o.districts)
-	return o
-}
+func (l *exec_ticketLock) unlock() { l.serving.Add(1) }
 
-// exec_sender is the part of a branch that runs program.Send.
+// exec_sender runs a stage of program.Send.
 type exec_sender struct {
-	step *exec_step
-	// sums is the output itself, or else aside.
-	sums  execBuffer
-	aside exec_aside
+	*exec_pass
+	add   *exec_step
 	zero  *exec_pass
+	spill exec_accumulator
 }
 
-func (b *exec_branch) addSender(o *exec_post) (err error) {
-	terms, err := b.meet(b.stage.In[0])
+// execSend is one of the [Stages].
+func execSend(p *exec_pass) error {
+	o, exists := p.owner.ordered.(*exec_orderedScatter)
+	if !exists {
+		o = exec_newOrderedScatter(p.owner)
+		p.owner.ordered = o
+	}
+	terms, err := p.bindInput(p.stage.In[0])
 	if err != nil {
 		return err
 	}
-	// The step's task starts at a district's stretch, so its Row tells where the scratch does.
 	scratch := *terms.execBuffer
-	scratch.perEdge, terms.execBuffer, terms.rows, terms.access = false, &scratch, o.order, abiOrdered
-	s := &exec_sender{zero: b.overRows(b.output.height, b.output.rowBytes())}
-	s.step = b.newStep(b.codes(b.stage.Variants), programOneRun(b.output.width), terms, exec_input{execBuffer: &s.sums, role: abiOld, rows: o.sources})
-	s.step.scatter, b.sender = o.sources.Pointer(0), s
-	s.zero.prepare = append(s.zero.prepare, func(w *exec_worker, t *schedTask) {
-		for row := t.Row; row < t.Row+t.Rows; row++ {
-			clear(exec_elements[byte](&s.sums, w, t, row))
-		}
-	})
+	scratch.perEdge = false
+	terms.execBuffer = &scratch
+	terms.rows, terms.access = o.order, abiOrdered
+	old := exec_input{execBuffer: &p.target, role: abiOld, rows: o.sources}
+
+	s := &exec_sender{exec_pass: p, zero: p.clearing(p.output.height, p.output.rowBytes())}
+	s.add = p.newStep(p.codes(p.stage.Variants), programOneRun(p.output.width), terms, old)
+	s.add.scatter = o.sources.Pointer(0)
+	p.before = s.clearSums
+	p.after = func(ctx context.Context) error { return s.spill.end(ctx, p.output, p.adds) }
+	o.senders = append(o.senders, s)
 	return nil
 }
 
-func (b *exec_branch) beginSending(ctx context.Context, adds bool) (err error) {
-	sums := b.output
-	if sums.dtype != b.wide || adds {
-		if sums, err = b.sender.aside.provide(b.execPlan, sums.height, sums.width); err != nil {
-			return err
+func (s *exec_sender) clearSums(ctx context.Context) error {
+	sums, err := s.spill.begin(s.execPlan, s.output, s.output.height, !s.adds)
+	if err != nil {
+		return err
+	}
+	s.target = *sums
+	return s.zero.run(ctx, sums, false)
+}
+
+func exec_newOrderedScatter(s *exec_sweep) *exec_orderedScatter {
+	const mostShards = 32
+	s.countGroups()
+	o := &exec_orderedScatter{exec_sweep: s, shards: min(2*s.numWorkers-1, mostShards)}
+	o.shardLocks = make([]exec_ticketLock, o.shards)
+	o.groupLocks = make([]exec_ticketLock, s.groups)
+
+	positions, stretches := s.rows.Positions(), len(s.split.Tasks)*o.shards
+	sources, _ := s.rows.Stream(abiSrc, indexList{})
+	keys := indexMake(positions, s.graph.Wide() || indexNeedsWide(stretches+2))
+	for task, t := range s.split.Tasks {
+		for position := t.Begin; position < t.End; position++ {
+			keys.Set(position, task*o.shards+sources.At(position)/abiLine%o.shards)
+		}
+		if t.Piece != schedWhole {
+			o.pieces = append(o.pieces, task)
 		}
 	}
-	b.sender.sums = *sums
-	return b.sender.zero.run(ctx, nil, false)
+	starts, order := indexGroup(keys, stretches, new([2]indexRoom))
+	o.starts = starts
+	o.order = indexBuild(positions, s.graph.Wide(), order.Map)
+	o.sources = sources.Take(o.order)
+	return o
 }
 
-func (b *exec_branch) endSending(ctx context.Context, adds bool) error {
-	if b.sender.sums.base == b.output.base {
-		return nil
-	}
-	return b.sender.aside.deliver.run(ctx, b.output, adds)
-}
-
-// send takes a task through the districts. Its ticket counts the tasks before it in this round.
-func (j *exec_joint) send(w *exec_worker, task, ticket int) {
-	t, o := &j.split.Tasks[task], j.post
-	for district := range o.districts {
-		stop := task*o.districts + district
-		w.task = schedTask{Row: t.Begin, Begin: o.stops.At(stop), End: o.stops.At(stop + 1)}
-		o.turns[district].await(ticket)
-		for _, b := range j.branches {
-			if b.sender != nil && j.runs(b, t) {
-				b.sender.step.run(w, &w.task, &w.task, &b.sender.sums, nil, 0, 0)
-			}
+func (o *exec_orderedScatter) runRound() error {
+	o.tickets.Store(0)
+	for _, locks := range [...][]exec_ticketLock{o.groupLocks, o.shardLocks} {
+		for i := range locks {
+			locks[i].serving.Store(0)
 		}
-		o.turns[district].passed.Add(1)
 	}
+	return o.host.Team.Run(o.ctx, o, o.numWorkers, o.numWorkers)
 }
 
-// exec_inTurn is the job of a joint sweep with a post. Each of its tasks is a worker, which claims the sweep's one by one.
-type exec_inTurn exec_joint
-
-// RunTask implements sched.Job. A claimed task is always finished, since later ones wait for it.
-func (exec_job *exec_inTurn) RunTask(exec_worker, _ int) {
-	j := (*exec_joint)(exec_job)
-	for j.ctx.Err() == nil {
-		ticket := int(j.claims.passed.Add(1)) - 1
-		task := ticket
-		if j.round > 0 && ticket < len(j.pieces) {
-			task = j.pieces[ticket]
-		} else if j.round > 0 || ticket >= len(j.split.Tasks) {
+// RunTask implements sched.Job, with a task for each worker, which claims the sweep's tasks one by one.
+func (o *exec_orderedScatter) RunTask(exec_worker, _ int) {
+	w := o.workers[exec_worker]
+	for o.ctx.Err() == nil {
+		ticket := int(o.tickets.Add(1)) - 1
+		task, exists := o.taskOf(ticket)
+		if !exists {
 			return
 		}
-		// The tasks of a strand lie apart here, and so take turns too.
-		strand := ticket % j.strands
-		j.strandTurns[strand].await(ticket / j.strands)
-		j.beginStrand(exec_worker, strand, j.round == 0 && ticket == strand)
-		j.runBranches(exec_worker, task)
-		j.strandTurns[strand].passed.Add(1)
-		j.send(j.workers[exec_worker], task, ticket)
+		group := ticket % o.groups
+		o.groupLocks[group].lock(ticket / o.groups)
+		o.beginGroup(exec_worker, group, o.round == 0 && ticket == group)
+		o.runTask(w, &o.split.Tasks[task])
+		o.groupLocks[group].unlock()
+		o.send(w, task, ticket)
 	}
 }
 
-func (j *exec_joint) runInTurn(ctx context.Context) error {
-	j.claims.passed.Store(0)
-	for _, turns := range [...][]exec_turn{j.strandTurns, j.post.turns} {
-		for i := range turns {
-			turns[i].passed.Store(0)
-		}
-	}
-	return j.host.Team.Run(ctx, (*exec_inTurn)(j), j.numWorkers, j.numWorkers)
-}
-
-// exec_sink takes a pass's results to the output.
-//
-// Kernels write whole rows of the wide type, in order. Where the output needs
-// anything else, they write to a stage that stays in cache, and a second
-// kernel rounds, adds or scatters from there.
-type exec_sink struct {
-	// width is the number of elements in a result's row.
-	width int
-	// scatter holds each position's row in the output, if they differ.
-	scatter indexList
-
-	out  *execBuffer
-	adds bool
-	// isDirect is true if the main kernel writes the output itself.
-	isDirect bool
-	// bypass is abi.Bypass if the kernel that does so should write past the caches.
-	bypass abiMode
-
-	stage *execBuffer
-	// flat is a contiguous copy of a task's rows of a strided output.
-	flat *execBuffer
-	// target is where store writes, and what it adds to: out or flat.
-	target execBuffer
-	store  *exec_step
-	// stores holds the step for each kind that has been needed.
-	stores [exec_numStoreKinds]*exec_step
-}
-
-// exec_storeKind is 0 for rounding rows in order.
-type exec_storeKind = int32
-
-// exec_storeWide is for a temporary, which is not rounded. storeScatters goes with any of the others.
-const exec_storeAdds, exec_storeWide, exec_storeScatters, exec_numStoreKinds exec_storeKind = 1, 2, 4, 8
-
-// compute sets the step that produces the pass's result.
-func (p *exec_pass) compute(variants []abiCode, r programRuns, width int, given ...exec_input) *exec_pass {
-	p.variants, p.main, p.width = variants, p.newStep(variants, r, given...), width
-	return p
-}
-
-// copyRows makes the result a buffer of the wide type.
-func (p *exec_pass) copyRows(b *execBuffer) *exec_pass {
-	return p.compute(p.helper(abiCopy), programOneRun(b.width), b.width, exec_inOrder(abiValue, b))
-}
-
-func (p *exec_pass) resultsPerEdge() bool {
-	return p.main.code.Fold == abiNoFold || p.rows.Offsets.Absent()
-}
-
-// aim readies the pass for an output.
-func (p *exec_pass) aim(out *execBuffer, adds bool) error {
-	p.out, p.adds, p.bypass = out, adds, 0
-	p.isDirect = out != nil && out.dtype == p.main.code.Output.Type && out.strided == nil && !adds &&
-		p.scatter.Absent() && p.saved[0] == nil && len(p.main.tiles) > 0
-	if p.isDirect && !p.inPart {
-		p.bypass = p.main.bypass(out)
-	}
-	hasHubs := p.split.Pieces > 0 && !p.resultsPerEdge()
-	if p.isDirect && !hasHubs {
-		return nil
-	}
-	if p.stage == nil {
-		if p.stage = p.saved[0]; p.stage == nil {
-			p.stage = p.scratch(p.wide, p.width, p.resultsPerEdge())
-		}
-	}
-	if hasHubs && p.partials[0] == nil {
-		if err := p.allocatePartials(); err != nil {
-			return err
-		}
-	}
-	if out != nil {
-		p.chooseStore(out)
-	}
-	return nil
-}
-
-func (p *exec_pass) chooseStore(out *execBuffer) {
-	p.target = *out
-	if out.strided != nil {
-		if p.flat == nil {
-			p.flat = p.scratch(out.dtype, p.width, p.resultsPerEdge())
-		}
-		p.target = *p.flat
-	}
-	kind := abiSelect(p.adds, exec_storeAdds, abiSelect(out.dtype != p.data, exec_storeWide, 0))
-	if out.strided == nil && !p.scatter.Absent() {
-		kind |= exec_storeScatters
-	}
-	if p.store = p.stores[kind]; p.store == nil {
-		p.store = p.newStore(kind)
-	}
-	if !p.isDirect {
-		p.bypass = p.store.bypass(&p.target)
-	}
-}
-
-func (p *exec_pass) newStore(kind exec_storeKind) *exec_step {
-	helper := [...]abiHelper{abiStore, exec_storeAdds: abiStoreAdd, exec_storeWide: abiCopy}[kind&^exec_storeScatters]
-	old, scatters := exec_inOrder(abiOld, &p.target), kind&exec_storeScatters != 0
-	if scatters {
-		old.rows, old.access = p.scatter, abiGathered
-	}
-	variants := slices.DeleteFunc(p.helper(helper), func(c abiCode) bool {
-		return scatters == (c.Output.Access == abiSequential)
-	})
-	s := p.newStep(variants, programOneRun(p.width), exec_inOrder(abiValue, p.stage), old)
-	s.overRows, s.scatter = !p.resultsPerEdge(), p.scatter.Pointer(0)
-	p.stores[kind] = s
-	return s
-}
-
-// deliver moves a task's results from the stage to the output.
-func (p *exec_pass) deliver(w *exec_worker, t *schedTask) {
-	first, end := t.Row, t.Row+t.Rows
-	if p.resultsPerEdge() {
-		first, end = t.Begin, t.End
-	}
+func (o *exec_orderedScatter) taskOf(ticket int) (task int, exists bool) {
 	switch {
-	case p.out == nil || first == end:
-	case p.isDirect: // This is a hub's row.
-		p.store.into(w, t, &p.target)
-	case p.out.strided == nil:
-		p.store.run(w, t, t, &p.target, nil, t.Row, p.bypass)
-	default:
-		for row := first; row < end && p.adds; row++ {
-			p.out.strided.ReadRow(p.scatter.Map(row), p.flat.row(w, t, row))
+	case o.round == 0:
+		return ticket, ticket < len(o.split.Tasks)
+	case ticket < len(o.pieces):
+		return o.pieces[ticket], true
+	}
+	return 0, false
+}
+
+// send takes a task through the shards.
+func (o *exec_orderedScatter) send(w *exec_worker, task, ticket int) {
+	t := &o.split.Tasks[task]
+	for shard := range o.shards {
+		stretch := task*o.shards + shard
+		w.task = schedTask{Row: t.Begin, Begin: o.starts.At(stretch), End: o.starts.At(stretch + 1)}
+		o.shardLocks[shard].lock(ticket)
+		for _, s := range o.senders {
+			if o.isDue(s.exec_pass, t) {
+				s.add.run(w, &w.task, &w.task, &s.target, nil, 0, 0)
+			}
 		}
-		p.store.into(w, t, &p.target)
-		for row := first; row < end; row++ {
-			p.out.strided.WriteRow(p.scatter.Map(row), p.flat.row(w, t, row))
-		}
+		o.shardLocks[shard].unlock()
 	}
 }
 
-// exec_aside is where sums build up if the output cannot hold them. deliver then rounds or adds them.
-type exec_aside struct {
-	sums    *execBuffer
-	deliver *exec_pass
-}
-
-func (a *exec_aside) provide(x *execPlan, rows, width int) (*execBuffer, error) {
-	if a.sums == nil {
-		sums, err := x.newBuffer(x.wide, rows, width)
-		if err != nil {
-			return nil, err
-		}
-		a.sums, a.deliver = sums, x.overRows(rows, sums.rowBytes()).copyRows(sums)
-	}
-	return a.sums, nil
-}
-
-// exec_burstBytes is how much of each row is packed at once, and so the widest
-// slab. Memory is slow at moving shorter pieces.
 const exec_burstBytes = 256
 
-// exec_slabs stands in for a pass that gathers from an array too large for the
-// cache. It packs a few columns of all rows side by side, so that they do fit,
-// and sweeps the edges once for each such slab. The bits are those of the pass.
+// exec_slabs is tiling by columns, a strategy for a pass that gathers from an array too large for the
+// cache.
 type exec_slabs struct {
-	whole  *exec_pass
-	source *execBuffer
-	// columns is the width of a slab.
+	whole   *exec_pass
+	source  *execBuffer
 	columns int
 
-	// pack fills packed with the slabs of one burst. packTiles has a tile for each slab.
 	pack      *exec_pass
 	packed    *execBuffer
 	packTiles []tilingCall
-	// sweep gathers from slab, the current part of packed.
-	sweep exec_runner
-	slab  execBuffer
+	fold      exec_runner
+	slab      execBuffer
 
-	// Where slabs do not fall on the output's cache lines, their results
-	// collect in results, and unpack has a pass for each burst to move them.
 	results *execBuffer
 	unpack  []*exec_pass
-	// window is the part of the output or of results that is being written.
-	window execBuffer
+	window  execBuffer
 }
+
+const exec_packingRowBytes = 8 * exec_burstBytes
 
 // widestGathered returns the number of the input that the cache matters most to.
 func (p *exec_pass) widestGathered() (widest int) {
 	for i, in := range p.main.inputs {
-		if old := p.main.inputs[widest]; in.access == abiGathered && (old.access != abiGathered || in.width > old.width) {
+		old := p.main.inputs[widest]
+		if in.access == abiGathered && (old.access != abiGathered || in.width > old.width) {
 			widest = i
 		}
 	}
 	return widest
 }
 
-// inSlabs returns the pass itself where slabs have worse odds.
-func (p *exec_pass) inSlabs(least exec_odds) exec_runner {
-	wide := p.widestGathered()
-	source := p.main.inputs[wide]
+// inSlabs returns the pass itself where slabs have less than the given chance of paying.
+func (p *exec_pass) inSlabs(least exec_chance) exec_runner {
+	widest := p.widestGathered()
+	source := p.main.inputs[widest]
 	bytes := p.slabBytes(source, least)
 	if bytes == 0 {
 		return p
@@ -4323,13 +4683,20 @@ func (p *exec_pass) inSlabs(least exec_odds) exec_runner {
 	s := &exec_slabs{whole: p, source: source.execBuffer, columns: bytes / source.dtype.Size()}
 	s.slab = execBuffer{dtype: source.dtype, height: source.height, width: s.columns, stride: bytes}
 	if s.planPacking() != nil {
-		return p // It needs no memory.
+		return p // The whole pass needs no memory.
 	}
-	s.planSweep(wide, least)
+
+	given := slices.Clone(p.main.inputs)
+	given[widest].execBuffer = &s.slab
+	fold := p.onOtherRows(p.rows, bytes).compute(p.variants, programOneRun(s.columns), s.columns, given...)
+	s.fold = fold.inBlocks(least)
+	if s.fold == nil {
+		s.fold = fold
+	}
 	return s
 }
 
-// spareBuffer is newBuffer in one of the host's spares. It holds rubbish.
+// spareBuffer is newBuffer in one of the host's spares.
 func (x *execPlan) spareBuffer(spare, rows, width int) (b *execBuffer, err error) {
 	b = &execBuffer{dtype: x.wide, height: rows, width: width, stride: width * x.wide.Size()}
 	memory := &cmp.Or(x.host.Spare, new([2][]byte))[spare]
@@ -4340,43 +4707,30 @@ func (x *execPlan) spareBuffer(spare, rows, width int) (b *execBuffer, err error
 	return b, err
 }
 
-func (s *exec_slabs) count() int    { return (s.whole.width + s.columns - 1) / s.columns }
-func (s *exec_slabs) perBurst() int { return min(exec_burstBytes/s.slab.stride, s.count()) }
-
-// firstColumn lets the last slab end with the row, overlapping the one before.
+func (s *exec_slabs) count() int               { return exec_ceilDiv(s.whole.width, s.columns) }
+func (s *exec_slabs) perBurst() int            { return min(exec_burstBytes/s.slab.stride, s.count()) }
 func (s *exec_slabs) firstColumn(slab int) int { return min(slab*s.columns, s.whole.width-s.columns) }
 
 // planPacking copies with the wide type's kernel, whatever the dtype.
 func (s *exec_slabs) planPacking() (err error) {
-	// Small tasks let a burst's slabs find the same rows in the first-level cache.
-	const rowWeight = 8
 	x, rows := s.whole.execPlan, s.source.height
 	if s.packed, err = x.spareBuffer(0, rows*s.perBurst(), s.slab.stride/x.wide.Size()); err != nil {
 		return err
 	}
-	s.pack = x.overRows(rows, rowWeight*exec_burstBytes)
+	s.pack = x.overRows(rows, exec_packingRowBytes)
 	copyRows := s.pack.newStep(x.helper(abiCopy), programOneRun(s.packed.width), exec_inOrder(abiValue, s.source))
 	for i := range s.count() {
-		t := copyRows.tiles[0]
-		t.In[0], t.Out, t.Mode = s.firstColumn(i)*s.source.dtype.Size(), i%s.perBurst()*rows*s.slab.stride, abiBypass
-		s.packTiles = append(s.packTiles, t)
+		tile := copyRows.tiles[0]
+		tile.In[0] = s.firstColumn(i) * s.source.dtype.Size()
+		tile.Out = i % s.perBurst() * rows * s.slab.stride
+		tile.Mode = abiBypass
+		s.packTiles = append(s.packTiles, tile)
 	}
-	s.pack.prepare = append(s.pack.prepare, func(w *exec_worker, t *schedTask) { copyRows.into(w, t, s.packed) })
+	s.pack.addAction(func(w *exec_worker, t *schedTask) { copyRows.into(w, t, s.packed) })
 	return nil
 }
 
-func (s *exec_slabs) planSweep(wide int, least exec_odds) {
-	p, given := s.whole, slices.Clone(s.whole.main.inputs)
-	given[wide].execBuffer = &s.slab
-	sweep := p.newPassCutAt(p.rows, s.slab.stride, p.piece)
-	sweep.compute(p.variants, programOneRun(s.columns), s.columns, given...)
-	sweep.mode, sweep.fill = p.mode, p.fill
-	if s.sweep = sweep.inBlocks(least); s.sweep == nil {
-		s.sweep = sweep
-	}
-}
-
-// planUnpacking gives the results a sweep of their own, since they are wide and the output may not be.
+// planUnpacking gives the results a pass of their own, since they are wide and the output may not be.
 func (s *exec_slabs) planUnpacking() error {
 	x, rows := s.whole.execPlan, s.whole.rows.Rows
 	results, err := x.spareBuffer(1, rows*s.perBurst(), s.columns)
@@ -4386,13 +4740,14 @@ func (s *exec_slabs) planUnpacking() error {
 	s.results = results
 	for first := 0; first < s.count(); first += s.perBurst() {
 		width := min(s.perBurst()*s.columns, s.whole.width-first*s.columns)
-		p := x.overRows(rows, 8*exec_burstBytes)
+		p := x.overRows(rows, exec_packingRowBytes)
 		joined := p.scratch(x.wide, width, true)
 		for i := 0; i*s.columns < width; i++ {
 			overlap := (first+i)*s.columns - s.firstColumn(first+i)
 			part := exec_inOrder(abiValue, results).from([]int{i*rows*s.columns + overlap})
-			join := p.newStep(x.helper(abiCopy), programRuns{Length: s.columns - overlap, Offsets: []int{i * s.columns}}, part)
-			p.prepare = append(p.prepare, func(w *exec_worker, t *schedTask) { join.into(w, t, joined) })
+			run := programRuns{Length: s.columns - overlap, Offsets: []int{i * s.columns}}
+			join := p.newStep(x.helper(abiCopy), run, part)
+			p.addAction(func(w *exec_worker, t *schedTask) { join.into(w, t, joined) })
 		}
 		s.unpack = append(s.unpack, p.copyRows(joined))
 	}
@@ -4421,7 +4776,7 @@ func (s *exec_slabs) run(ctx context.Context, out *execBuffer, adds bool) error 
 			} else {
 				s.window = s.results.columns(i*s.whole.rows.Rows*s.columns, s.columns)
 			}
-			err = s.sweep.run(ctx, &s.window, false)
+			err = s.fold.run(ctx, &s.window, false)
 		}
 		if !onLines && err == nil {
 			unpack := s.unpack[first/s.perBurst()]
@@ -4438,31 +4793,25 @@ func (s *exec_slabs) run(ctx context.Context, out *execBuffer, adds bool) error 
 // exec_input says which rows of a buffer a step reads.
 type exec_input struct {
 	*execBuffer
-	role abiRole
-	// rows holds the row for each position. It is absent if access is Sequential.
-	rows   indexList
-	access abiAccess
-	// offsets holds where each run starts. If it is nil, all start at 0.
+	role    abiRole
+	rows    indexList
+	access  abiAccess
 	offsets []int
 
 	stream unsafe.Pointer
 	room   indexRoom
-	// packed is scratch for a task's rows, if the buffer is strided.
 	packed *execBuffer
 }
 
-// exec_inOrder reads the buffer's row p at position p.
 func exec_inOrder(role abiRole, b *execBuffer) exec_input {
 	return exec_input{execBuffer: b, role: role, access: abiSequential}
 }
 
-// from returns the input with its runs at the given offsets.
 func (in exec_input) from(offsets []int) exec_input {
 	in.offsets = offsets
 	return in
 }
 
-// exec_inputs is what a step can choose its own from.
 type exec_inputs []exec_input
 
 func (all exec_inputs) with(role abiRole) exec_input {
@@ -4472,7 +4821,7 @@ func (all exec_inputs) with(role abiRole) exec_input {
 // allow reports whether the rows come in the order that the code takes for granted.
 func (all exec_inputs) allow(c abiCode) bool {
 	for i, port := range c.Inputs {
-		if all.with(c.Roles[i]).access < port.Access {
+		if !all.with(c.Roles[i]).access.Satisfies(port.Access) {
 			return false
 		}
 	}
@@ -4481,32 +4830,31 @@ func (all exec_inputs) allow(c abiCode) bool {
 
 // exec_step applies one kernel to the tasks of a pass.
 type exec_step struct {
-	exec_pass *exec_pass
-	code      abiCode
-	inputs    exec_inputs
-	tiles     []tilingCall
-	cover     programRuns
-	// streamLength limits the reach.
-	reach        tilingReach
+	exec_pass    *exec_pass
+	code         abiCode
+	inputs       exec_inputs
+	tiles        []tilingCall
+	runs         programRuns
+	prefetch     tilingPrefetching
 	streamLength int
-	// overRows makes a map take the task's rows for positions.
-	overRows bool
-	scatter  unsafe.Pointer
+	overRows     bool
+	scatter      unsafe.Pointer
 }
 
 // newStep picks the first variant whose accesses the inputs allow.
 func (p *exec_pass) newStep(variants []abiCode, r programRuns, given ...exec_input) *exec_step {
 	code := variants[slices.IndexFunc(variants, exec_inputs(given).allow)].For(r.Length * p.wide.Size())
-	s := &exec_step{exec_pass: p, code: code, cover: r, inputs: make(exec_inputs, 0, len(code.Roles)), streamLength: p.rows.Positions()}
+	s := &exec_step{exec_pass: p, code: code, runs: r, inputs: make(exec_inputs, 0, len(code.Roles)), streamLength: p.rows.Positions()}
 	layout := tilingRuns{Length: r.Length, Out: r.Offsets}
 	for i, role := range code.Roles {
 		in := exec_inputs(given).with(role)
-		s.point(&in, code.Inputs[i])
-		s.inputs, layout.In[i] = append(s.inputs, in), in.offsets
+		s.setStream(&in, code.Inputs[i])
+		s.inputs = append(s.inputs, in)
+		layout.In[i] = in.offsets
 	}
 	s.tiles = tilingCover(&s.code, &layout)
 	if code.IsVector() {
-		s.reach = tilingNewReach(&s.code, s.tiles, s.gathersFromMemory())
+		s.prefetch = tilingNewPrefetching(&s.code, s.tiles, s.gathersFromMemory())
 		for i := range s.tiles {
 			s.tiles[i].Prefetch(&s.code, s.leastFetch(&s.tiles[i]))
 		}
@@ -4515,14 +4863,15 @@ func (p *exec_pass) newStep(variants []abiCode, r programRuns, given ...exec_inp
 	return s
 }
 
-// point gives an input the stream that its port reads.
-func (s *exec_step) point(in *exec_input, port abiPort) {
-	if in.stream = in.rows.Pointer(0); in.rows.Absent() && port.Access != abiSequential {
+// setStream gives an input the stream that its port reads.
+func (s *exec_step) setStream(in *exec_input, port abiPort) {
+	in.stream = in.rows.Pointer(0)
+	if in.rows.Absent() && port.Access != abiSequential {
 		in.stream = s.exec_pass.graph.Counting().Pointer(0)
 	}
 }
 
-// provide allocates what the buffers now bound need. Workers never allocate.
+// provide allocates what the buffers now bound need.
 func (s *exec_step) provide() {
 	for i := range s.inputs {
 		if in := &s.inputs[i]; in.strided != nil && in.packed == nil {
@@ -4533,7 +4882,6 @@ func (s *exec_step) provide() {
 }
 
 // run writes the results of a part of the task, which may be all of it, to out.
-// A fold writes from the given row on, and its second state to aux.
 func (s *exec_step) run(w *exec_worker, t, part *schedTask, out, aux *execBuffer, row int, mode abiMode) {
 	args := &w.args
 	if !s.setRange(w, part) {
@@ -4555,11 +4903,13 @@ func (s *exec_step) run(w *exec_worker, t, part *schedTask, out, aux *execBuffer
 		auxStart = args.Out[1].Offset + row*aux.stride
 	}
 
-	var relay abiMode
-	args.Ahead, relay = s.reach.Distance(s.streamLength-t.End, s.exec_pass.manner.lookahead, s.exec_pass.manner.relays)
+	policy := &s.exec_pass.policy
+	ahead, prefetchMode := s.prefetch.Distance(s.streamLength-t.End, policy.lookahead, policy.prefetchesFar)
+	args.Ahead = ahead
 	for i := range s.tiles {
 		tile := &s.tiles[i]
-		args.Tile, args.Column, args.Width, args.Mode = tile.Shape, tile.Column, tile.Width, mode|relay|tile.Mode
+		args.Tile, args.Column, args.Width = tile.Shape, tile.Column, tile.Width
+		args.Mode = mode | prefetchMode | tile.Mode
 		for j := range s.inputs {
 			args.In[j].Offset = starts[j] + tile.In[j]
 		}
@@ -4568,7 +4918,6 @@ func (s *exec_step) run(w *exec_worker, t, part *schedTask, out, aux *execBuffer
 	}
 }
 
-// into is run for a step that leaves its result in scratch.
 func (s *exec_step) into(w *exec_worker, t *schedTask, out *execBuffer) {
 	s.run(w, t, t, out, nil, t.Row, 0)
 }
@@ -4576,7 +4925,7 @@ func (s *exec_step) into(w *exec_worker, t *schedTask, out *execBuffer) {
 // setRange tells the kernel which positions to visit, and reports whether it has anything to write.
 func (s *exec_step) setRange(w *exec_worker, t *schedTask) bool {
 	args, p := &w.args, s.exec_pass
-	args.Begin, args.Rows, args.Length = t.Begin, t.Rows, s.cover.Length
+	args.Begin, args.Rows, args.Length = t.Begin, t.Rows, s.runs.Length
 	args.Fill64, args.Fill32 = p.fill, float32(p.fill)
 	switch {
 	case s.overRows:
@@ -4584,9 +4933,11 @@ func (s *exec_step) setRange(w *exec_worker, t *schedTask) bool {
 	case s.code.Fold == abiNoFold:
 		args.Rows = t.End - t.Begin
 	case t.Piece != schedWhole && p.graph.Wide():
-		w.end64, args.Ends = int64(t.End), unsafe.Pointer(&w.end64)
+		w.end64 = int64(t.End)
+		args.Ends = unsafe.Pointer(&w.end64)
 	case t.Piece != schedWhole:
-		w.end32, args.Ends = int32(t.End), unsafe.Pointer(&w.end32)
+		w.end32 = int32(t.End)
+		args.Ends = unsafe.Pointer(&w.end32)
 	case p.rows.Offsets.Absent():
 		args.Ends = p.graph.Counting().Pointer(t.Row + 1)
 	default:
@@ -4595,8 +4946,7 @@ func (s *exec_step) setRange(w *exec_worker, t *schedTask) bool {
 	return args.Rows > 0
 }
 
-// locateFor points o at the input. It copies a strided one's rows for this task
-// alone, since a copy of all of it could be as large as edges x width.
+// locateFor points o at the input.
 func (in *exec_input) locateFor(o *abiOperand, p *exec_pass, w *exec_worker, t *schedTask) {
 	if in.strided == nil {
 		in.locate(o, w, t)
@@ -4610,44 +4960,484 @@ func (in *exec_input) locateFor(o *abiOperand, p *exec_pass, w *exec_worker, t *
 	o.Stream = p.graph.Counting().Pointer(0)
 }
 
-func (x *execPlan) newSweep(sweep programSweep) (*exec_pass, error) {
-	if s := sweep[0]; s.Op == programScatter && x.scatters(s) {
-		p := &exec_pass{execPlan: x} // It needs no sorting by the operand's rows.
-		return p, x.host.Stages[s.Op](p, s, true)
+// exec_streamed is a strategy for a fold whose rows are no whole cache lines, so that its kernel cannot write past the
+// caches.
+type exec_streamed struct {
+	*exec_pass
+	collected *execBuffer
+	copyLines *exec_step
+	from, to  execBuffer
+}
+
+// inStreams returns nil for a pass whose output stays in the cache, or can bypass the cache as it is.
+func (p *exec_pass) inStreams() exec_runner {
+	rowBytes := p.width * p.wide.Size()
+	if !p.isTunable() || rowBytes%abiLine == 0 || p.data != p.wide || p.fits(p.rows.Rows, rowBytes, exec_smallShare) {
+		return nil
 	}
-	rows, columns, sum := x.group(sweep.Last()), 0, 0
-	for _, s := range sweep {
-		if s.Op == programSoftmax {
-			// This makes tasks small enough for the scratch to stay in the first-level cache.
-			const scratchWeight = 8
-			rows, columns = x.graph.By(abiDst), scratchWeight*s.Out.Width
-		}
-		if len(sweep) == 1 || slices.ContainsFunc(s.In, exec_isArgument) {
-			sum += exec_widestRow(s)
-		}
+	line := func() execBuffer {
+		bases := exec_cursors(p.numWorkers)
+		return execBuffer{dtype: p.wide, width: abiLine / p.wide.Size(), stride: abiLine, copies: bases, perEdge: true}
 	}
-	p := x.newPassOf(sweep, rows, max(columns, sum)*x.wide.Size())
-	for i, s := range sweep {
-		add := (*exec_pass).addKernel
-		if s.Op > programScatter {
-			add = x.host.Stages[s.Op]
+	s := &exec_streamed{exec_pass: p, from: line(), to: line()}
+	scatters := func(c abiCode) bool { return c.Output.Access != abiSequential }
+	variants := slices.DeleteFunc(p.helper(abiCopy), scatters)
+	s.copyLines = p.overRows(0, 0).newStep(variants, programOneRun(s.to.width), exec_inOrder(abiValue, &s.from))
+	if !tilingCanBypass(&s.copyLines.code, s.copyLines.tiles, 0, abiLine, abiLine) {
+		return nil
+	}
+	s.collected = p.scratch(p.wide, p.width, false)
+	return s
+}
+
+func exec_cursors(workers int) []unsafe.Pointer {
+	return make([]unsafe.Pointer, workers, workers+abiLine)
+}
+
+func (s *exec_streamed) run(ctx context.Context, out *execBuffer, adds bool) error {
+	return s.runAs(ctx, s, out, adds)
+}
+
+// RunTask implements sched.Job.
+func (s *exec_streamed) RunTask(exec_worker, task int) {
+	w, t := s.workers[exec_worker], &s.split.Tasks[task]
+	if t.Piece != schedWhole || !s.isDirect || s.out.stride != s.collected.stride {
+		s.runTask(w, t)
+		return
+	}
+	s.main.run(w, t, t, s.collected, s.saved[1], t.Row, s.mode)
+
+	from := s.collected.span(w, t, t.Row, t.Row+t.Rows)
+	to := s.out.span(w, t, t.Row, t.Row+t.Rows)
+	head := min(int(-uintptr(unsafe.Pointer(&to[0]))%abiLine), len(to))
+	lines := (len(to) - head) / abiLine
+	tail := head + lines*abiLine
+	if lines > 0 {
+		s.from.copies[exec_worker] = unsafe.Pointer(&from[head])
+		s.to.copies[exec_worker] = unsafe.Pointer(&to[head])
+		w.task = schedTask{End: lines}
+		s.copyLines.run(w, &w.task, &w.task, &s.to, nil, 0, abiBypass)
+		s.to.copies[exec_worker] = nil // The output is the caller's.
+	}
+	copy(to[:head], from)
+	copy(to[tail:], from[tail:])
+}
+
+// exec_sweep is a compiled program.Sweep.
+type exec_sweep struct {
+	*exec_traversal
+	stages   programSweep
+	passes   []*exec_pass
+	kernel   string
+	strategy exec_runner
+
+	rounds, round int
+	groups        int
+	ordered       interface{ runRound() error }
+	onlyHubs      bool
+	ctx           context.Context
+}
+
+type exec_runner interface {
+	run(ctx context.Context, out *execBuffer, adds bool) error
+}
+
+func (x *execPlan) newSweep(stages programSweep) (*exec_sweep, error) {
+	s := &exec_sweep{stages: stages}
+	if x.scattersFromWinners(stages[0]) {
+		s.exec_traversal = &exec_traversal{execPlan: x} // Scattering needs no sorting by the operand's rows.
+		return s, s.addPass(stages[0], x.host.Stages[programScatter])
+	}
+
+	edgeBytes := x.edgeBytesOf(stages)
+	s.exec_traversal = x.newTraversal(x.groupFor(stages), edgeBytes, schedPieceFor(edgeBytes))
+	s.by = stages.By()
+	if x.host.FollowSchedule != nil {
+		x.host.FollowSchedule(s)
+	}
+	s.groups = len(s.split.Tasks)
+	for _, stage := range stages {
+		if stage.Written().Width == 0 && !stage.IsPlain {
+			continue
 		}
-		if err := add(p, s, i == len(sweep)-1); err != nil {
+		if err := s.addPass(stage, x.builderOf(stage.Op)); err != nil {
 			return nil, err
 		}
 	}
-	if p.main != nil && p.resultsPerEdge() && sweep.Last().Written().Kind == programArgument {
-		p.scatter = p.rows.Order
+	s.countRounds()
+	if len(stages) == 1 && len(s.passes) == 1 && s.passes[0].hasStrategies() {
+		s.strategy = s.passes[0].chooseStrategy()
 	}
-	return p, nil
+	return s, nil
 }
 
-func (x *execPlan) newPassOf(sweep programSweep, rows topologyGrouping, edgeBytes int) *exec_pass {
-	p := x.newPass(rows, edgeBytes)
-	if p.by = sweep.Last().By; x.host.FollowSchedule != nil {
-		x.host.FollowSchedule(p, sweep)
+// builderOf returns nil for an op whose code the host has not linked.
+func (x *execPlan) builderOf(op programOp) func(*exec_pass) error {
+	switch {
+	case op == programMap || op == programFold || op == programScatter:
+		return (*exec_pass).addKernel
+	case x.host.Stages == nil:
+		return nil
 	}
-	return p
+	return x.host.Stages[op]
+}
+
+func (s *exec_sweep) addPass(stage *programStage, build func(*exec_pass) error) (err error) {
+	if build == nil {
+		return indexErrorf("the host has no code for op %d of a stage", int(stage.Op))
+	}
+	p := &exec_pass{exec_traversal: s.exec_traversal, owner: s, stage: stage, keepsInCache: s.stages.Shares(stage)}
+	if stage.Out != nil {
+		if p.output, err = p.place(stage.Out); err != nil {
+			return err
+		}
+	}
+	s.kernel = ""
+	if err := build(p); err != nil {
+		return err
+	}
+	if stage.Written().Width > 0 {
+		s.passes = append(s.passes, p)
+	}
+	if p.main != nil && s.kernel == "" {
+		s.kernel = p.main.code.Name()
+	}
+	return nil
+}
+
+// countRounds finds the first round in which a hub has the inputs of each pass.
+func (s *exec_sweep) countRounds() {
+	s.rounds = 1
+	for i, p := range s.passes {
+		p.round = 0
+		for _, earlier := range s.passes[:i] {
+			from := earlier.stage
+			isRead := p.stage.Reads(from.Out) || p.stage.Reads(from.States[0]) || p.stage.Reads(from.States[1])
+			switch {
+			case s.split.Pieces == 0 || !isRead:
+			case from.Op.WritesNodes():
+				p.round = max(p.round, earlier.round+1)
+			default:
+				p.round = max(p.round, earlier.round)
+			}
+		}
+		s.rounds = max(s.rounds, p.round+1)
+	}
+}
+
+// run writes the sweep's outputs.
+func (s *exec_sweep) run(ctx context.Context, adds bool) error {
+	switch {
+	case len(s.passes) == 0:
+		return nil
+	case s.strategy != nil:
+		return s.strategy.run(ctx, s.passes[0].output, adds && s.passes[0].mayAdd())
+	}
+	return s.runPasses(ctx, adds)
+}
+
+func (s *exec_sweep) runPasses(ctx context.Context, adds bool) error {
+	defer s.end()
+	err := s.begin(ctx, adds)
+	for s.round = 0; err == nil && s.round < s.rounds; s.round++ {
+		err = s.runRound()
+	}
+	for _, p := range s.passes {
+		if err == nil && p.after != nil {
+			err = p.after(ctx)
+		}
+	}
+	return err
+}
+
+func (s *exec_sweep) begin(ctx context.Context, adds bool) error {
+	s.ctx = ctx
+	for _, p := range s.passes {
+		if err := p.begin(ctx, p.output, adds && p.mayAdd()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// end lets go of what is the caller's.
+func (s *exec_sweep) end() {
+	s.ctx = nil
+	for _, p := range s.passes {
+		p.target.Bind(nil, 0)
+	}
+}
+
+func (s *exec_sweep) runRound() (err error) {
+	if s.ordered != nil {
+		err = s.ordered.runRound()
+	} else {
+		err = s.host.Team.Run(s.ctx, s, s.groups, s.numWorkers)
+	}
+	err = cmp.Or(err, s.ctx.Err())
+	for _, p := range s.passes {
+		if err == nil && p.round == s.round && p.partials[0] != nil {
+			err = p.joinHubs(s.ctx)
+		}
+	}
+	return err
+}
+
+// RunTask implements sched.Job, with a task for each group.
+func (s *exec_sweep) RunTask(exec_worker, group int) {
+	s.beginGroup(exec_worker, group, s.round == 0)
+	tasks := len(s.split.Tasks)
+	first, end := group*tasks/s.groups, (group+1)*tasks/s.groups
+	for task := first; task < end && (task == first || s.ctx.Err() == nil); task++ {
+		s.runTask(s.workers[exec_worker], &s.split.Tasks[task])
+	}
+}
+
+func (s *exec_sweep) beginGroup(exec_worker, group int, isFirst bool) {
+	for _, p := range s.passes {
+		if p.beginGroup != nil {
+			p.beginGroup(exec_worker, group, isFirst)
+		}
+	}
+}
+
+func (s *exec_sweep) runTask(w *exec_worker, t *schedTask) {
+	for _, p := range s.passes {
+		if s.isDue(p, t) {
+			p.runTask(w, t)
+		}
+	}
+}
+
+// isDue reports whether the pass has the task in this round.
+func (s *exec_sweep) isDue(p *exec_pass, t *schedTask) bool {
+	if t.Piece == schedWhole {
+		return s.round == 0 && !s.onlyHubs
+	}
+	return p.round == s.round || p.round < s.round && p.stage.IsLocal()
+}
+
+// exec_partialSums adds up the gradient of a shared value or a table.
+type exec_partialSums struct {
+	*exec_pass
+	copies   *execBuffer
+	capacity int
+	parts    int
+	current  execBuffer
+}
+
+// countGroups limits the sweep's groups to as many as its totals can afford copies for.
+func (s *exec_sweep) countGroups() {
+	s.groups = len(s.split.Tasks)
+	for _, stage := range s.stages {
+		if stage.Op.IsTotal() {
+			s.groups = min(s.groups, s.affordableCopies(stage.Out))
+		}
+	}
+}
+
+// affordableCopies returns how many copies of a value are a small part of the work and of the memory.
+func (s *exec_sweep) affordableCopies(v *programValue) int {
+	const most, leastWhenLarge, mostBytes, workPerCopy = 256, 4, 32 << 20, 16
+	bytes := max(s.height(v)*v.Width*v.Type.Size(), 1)
+	repaid := float64(s.rows.Positions()) * float64(max(s.edgeBytes, abiLine)) / float64(workPerCopy*bytes)
+	const few, furtherWorkPerCopy = 8, 8
+	repaid = max(min(repaid, few), repaid/furtherWorkPerCopy)
+	fitting := min(most, max(mostBytes/bytes, leastWhenLarge))
+	return max(int(min(repaid, float64(fitting))), 1)
+}
+
+// addPartialSums makes the pass's tasks add to copies of the output, which are joined after the last round.
+func (p *exec_pass) addPartialSums() (_ *exec_partialSums, err error) {
+	p.owner.countGroups()
+	groups := p.owner.groups
+	a := &exec_partialSums{exec_pass: p, capacity: groups, parts: 1, current: *p.output}
+	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
+	if p.stage.Op == programTotal && p.stage.Out.Axis == abiShared {
+		a.parts = 2
+	}
+	length := p.output.height * p.output.width
+	a.copies, err = p.newBuffer(p.wide, groups, a.parts*exec_roundUp(length, abiLine/p.wide.Size()))
+
+	add := exec_addCopies[float32]
+	if p.wide == dtypeF64 {
+		add = exec_addCopies[float64]
+	}
+	join := p.overRows(exec_ceilDiv(length, exec_joinedChunk), groups*exec_joinedChunk*p.wide.Size())
+	join.addAction(func(_ *exec_worker, t *schedTask) {
+		for first := t.Begin * exec_joinedChunk; first < t.End*exec_joinedChunk; first += exec_joinedChunk {
+			add(a, first, min(first+exec_joinedChunk, length))
+		}
+	})
+	p.beginGroup = a.useCopy
+	p.after = func(ctx context.Context) error { return join.run(ctx, nil, false) }
+	p.refits = append(p.refits, a.refitCopies)
+	return a, err
+}
+
+func exec_roundUp(n, exec_step int) int { return exec_ceilDiv(n, exec_step) * exec_step }
+
+const exec_joinedChunk = 1024
+
+func exec_addCopies[T abiWide](a *exec_partialSums, first, end int) {
+	var wide [exec_joinedChunk]float64
+	for group := range a.copies.height {
+		parts := exec_elements[T](a.copies, nil, nil, group)
+		for start := 0; start < len(parts); start += len(parts) / a.parts {
+			for i, x := range parts[start+first : start+end] {
+				wide[i] += float64(x)
+			}
+		}
+	}
+	sums := unsafe.Slice((*T)(a.output.base), end)[first:]
+	for i := range sums {
+		sums[i] = T(wide[i])
+	}
+}
+
+func (a *exec_partialSums) useCopy(exec_worker, group int, isFirst bool) {
+	a.current.copies[exec_worker] = a.copies.row(nil, nil, group)
+	if isFirst {
+		clear(exec_elements[byte](a.copies, nil, nil, group))
+	}
+}
+
+// refitCopies is for a shared value, whose copies stay as long.
+func (a *exec_partialSums) refitCopies() bool {
+	if a.stage.Out.Axis != abiShared || a.owner.groups > a.capacity {
+		return false
+	}
+	a.copies.height = a.owner.groups
+	for len(a.current.copies) < a.numWorkers {
+		a.current.copies = append(a.current.copies, nil)
+	}
+	return true
+}
+
+// execTotal is one of the [Stages].
+func execTotal(p *exec_pass) error {
+	out := p.stage.Out
+	sums, err := p.addPartialSums()
+	if err != nil {
+		return err
+	}
+	old, err := p.bindInput(programUse{Value: out})
+	if err != nil {
+		return err
+	}
+	old.execBuffer = &sums.current
+	add, err := p.newUpdatingStep(old)
+	if err != nil {
+		return err
+	}
+	add.scatter = old.rows.Pointer(0)
+	carryOver := exec_carry[float32]
+	if p.wide == dtypeF64 {
+		carryOver = exec_carry[float64]
+	}
+	p.addAction(func(w *exec_worker, t *schedTask) {
+		w.task = schedTask{Begin: t.Begin, End: t.End} // A copy has all rows, from 0 on.
+		if out.Axis != abiShared {
+			add.into(w, &w.task, &sums.current)
+			return
+		}
+		for first := t.Begin; first < t.End; first += exec_longestSum {
+			part := schedTask{Begin: first, End: min(first+exec_longestSum, t.End)}
+			add.run(w, &w.task, &part, &sums.current, nil, 0, 0)
+			carryOver(sums.current.copies[w.number], sums.copies.width/2, out.Width)
+		}
+	})
+	return nil
+}
+
+const exec_longestSum = 64
+
+// exec_carry moves a partial sum into the total that follows it in memory, and leaves behind what rounding would lose.
+func exec_carry[T abiWide](exec_partial unsafe.Pointer, gap, width int) {
+	both := unsafe.Slice((*T)(exec_partial), gap+width)
+	partials, totals := both[:width], both[gap:][:width]
+	for i, x := range partials {
+		total := totals[i] + x
+		lost := x - (total - totals[i])
+		totals[i] = total
+		partials[i] = abiSelect(abiAbs(lost) < abiAbs(total), lost, 0)
+	}
+}
+
+// exec_traversal is an order of the edges, split into tasks.
+type exec_traversal struct {
+	*execPlan
+	by               abiTarget
+	rows             topologyGrouping
+	split            schedSplit
+	edgeBytes, piece int
+	numWorkers       int
+}
+
+// exec_worker is the memory that one goroutine writes between kernel calls.
+type exec_worker struct {
+	number  int
+	args    abiArgs
+	end32   int32
+	end64   int64
+	task    schedTask
+	touched byte
+	_       [abiLine]byte // Keeps workers off each other's cache lines.
+}
+
+func (x *execPlan) newTraversal(rows topologyGrouping, edgeBytes, piece int) *exec_traversal {
+	t := &exec_traversal{execPlan: x, rows: rows, edgeBytes: edgeBytes, piece: piece}
+	t.divide()
+	return t
+}
+
+// divide splits the rows into tasks, and makes sure that there are workers for them.
+func (t *exec_traversal) divide() {
+	t.numWorkers = t.split.Divide(t.rows.Rows, t.rows.Offset, t.edgeBytes, t.piece, t.host.Threads)
+	for len(t.workers) < t.numWorkers {
+		t.workers = append(t.workers, &exec_worker{number: len(t.workers)})
+	}
+}
+
+// ResultGroups returns the edges of each row of the result.
+func (x *execPlan) ResultGroups() topologyGrouping {
+	if result := x.arrays.Result; result.Mapping.Absent() {
+		return x.graph.By(result.Axis)
+	}
+	return x.host.ByMapping(x, x.arrays.Result)
+}
+
+// groupFor sorts the edges by the rows that a sweep writes.
+func (x *execPlan) groupFor(stages programSweep) topologyGrouping {
+	out := stages[0].Written()
+	needsNodes := func(s *programStage) bool { return s.Op.WritesNodes() || s.Op == programSoftmax }
+	switch {
+	case stages.By() == abiShared:
+		return x.graph.Items(x.height(out))
+	case stages[0].IsPlain && (!out.Mapping.Absent() || !x.arrays.Result.Mapping.Absent()):
+		return x.host.ByMapping(x, out)
+	case slices.ContainsFunc(stages, needsNodes):
+		return x.graph.By(stages.By())
+	}
+	return x.graph.By(stages.By()).PerEdge()
+}
+
+// edgeBytesOf estimates the bytes that a sweep touches at each edge, which decide the size of its tasks.
+func (x *execPlan) edgeBytesOf(stages programSweep) int {
+	if slices.ContainsFunc(stages, func(s *programStage) bool { return !s.IsPlain }) {
+		return exec_bytesOfAllRows(stages)
+	}
+	const softmaxWeight = 8
+	columns, softmaxColumns := 0, 0
+	for _, s := range stages {
+		if s.Op == programSoftmax {
+			softmaxColumns = softmaxWeight * s.Out.Width
+		}
+		if len(stages) == 1 || slices.ContainsFunc(s.In, exec_isArgument) {
+			columns += exec_widestRow(s)
+		}
+	}
+	return max(columns, softmaxColumns) * x.wide.Size()
 }
 
 func exec_isArgument(use programUse) bool { return use.Value.Kind == programArgument }
@@ -4660,23 +5450,35 @@ func exec_widestRow(s *programStage) int {
 	return widest
 }
 
-// Groups returns the edges of each row of the result.
-func (x *execPlan) Groups() topologyGrouping {
-	if result := x.arrays.Result; result.Mapping.Absent() {
-		return x.graph.By(result.Axis)
+// exec_bytesOfAllRows adds up the rows that the sweep meets at each edge.
+func exec_bytesOfAllRows(stages programSweep) (bytes int) {
+	var seen []*programValue
+	count := func(v *programValue) {
+		isTable := v.Axis == abiShared || !v.Mapping.Absent()
+		if (!isTable || stages.By() == abiShared) && !slices.Contains(seen, v) {
+			seen = append(seen, v)
+			bytes += v.Width * v.Type.Size()
+		}
 	}
-	return x.host.ByMapping(x, x.arrays.Result)
-}
-
-// group sorts the edges by the rows that a stage writes.
-func (x *execPlan) group(s *programStage) topologyGrouping {
-	switch out := s.Written(); {
-	case !out.Mapping.Absent() || !x.arrays.Result.Mapping.Absent():
-		return x.host.ByMapping(x, out)
-	case out.Axis == abiEdge:
-		return x.graph.By(s.By).PerEdge()
+	hasProduct, hasTableOfMatrices := false, false
+	for _, s := range stages {
+		for _, use := range s.In {
+			count(use.Value.Memory())
+		}
+		count(s.Written().Memory())
+		if s.Op.IsProduct() {
+			hasProduct = true
+			hasTableOfMatrices = hasTableOfMatrices || !s.Out.Mapping.Absent() || !s.In[0].Value.Mapping.Absent()
+		}
 	}
-	return x.graph.By(s.By)
+	switch {
+	case hasTableOfMatrices && stages.By() != abiShared:
+		return bytes / 2
+	case hasProduct && stages.By() == abiEdge:
+		rows := max(schedTaskBytes/(2*max(bytes, 1))/abiProductRows, 2) * abiProductRows
+		return schedTaskBytes / (2 * rows)
+	}
+	return bytes
 }
 
 func (x *execPlan) height(v *programValue) int {
@@ -4688,39 +5490,45 @@ func (x *execPlan) height(v *programValue) int {
 
 // Buffer returns the place of an argument or a parameter.
 func (x *execPlan) execBuffer(v *programValue) *execBuffer {
-	b := x.buffers[v]
-	if b == nil {
-		b = &execBuffer{dtype: v.Type, width: v.Width, isParameter: v.Kind == programParameter}
-		if b.isParameter {
-			b.base = exec_allocate(v.Type.Size())
-		} else {
-			b.value, b.height, x.arguments = v, x.height(v), append(x.arguments, b)
-		}
-		x.buffers[v] = b
+	if b := x.buffers[v]; b != nil {
+		return b
 	}
+	b := &execBuffer{dtype: v.Type, width: v.Width, isParameter: v.Kind == programParameter}
+	if b.isParameter {
+		b.base = exec_allocate(v.Type.Size())
+	} else {
+		b.value, b.height = v, x.height(v)
+		x.arguments = append(x.arguments, b)
+	}
+	x.buffers[v] = b
 	return b
 }
 
-// place returns the memory of any value.
-func (p *exec_pass) place(v *programValue) (b *execBuffer, err error) {
-	v = cmp.Or(v.Home, v)
-	switch b = p.buffers[v]; {
+// place returns the memory of any value, and allocates that memory on first use.
+func (p *exec_pass) place(v *programValue) (*execBuffer, error) {
+	v = v.Memory()
+	switch {
 	case v.Kind == programRank:
 		return p.ranks(v), nil
-	case b != nil || v.Kind == programArgument || v.Kind == programParameter:
+	case p.buffers[v] != nil || v.Kind == programArgument || v.Kind == programParameter:
 		return p.execBuffer(v), nil
 	case v.Kind == programScratch:
-		b = p.scratch(v.Type, v.Width, true)
-	default:
-		if b, err = p.newBuffer(v.Type, p.height(v), v.Width); err != nil {
-			return nil, err
-		}
+		p.buffers[v] = p.scratch(v.Type, v.Width, true)
+		return p.buffers[v], nil
+	}
+
+	b, err := p.newBuffer(v.Type, p.height(v), v.Width)
+	if err != nil {
+		return nil, err
 	}
 	if v.Kind == programInverseDegree {
-		groups := p.Groups()
+		groups := p.ResultGroups()
 		for row := range groups.Rows {
 			b.SetFloat(row, 1/float64(max(groups.Degree(row), 1)))
 		}
+	}
+	if v.Axis == abiShared {
+		b.stride = 0
 	}
 	p.buffers[v] = b
 	return b, nil
@@ -4728,7 +5536,8 @@ func (p *exec_pass) place(v *programValue) (b *execBuffer, err error) {
 
 // ranks returns each edge's place within its row of the result, in the order of the pass.
 func (p *exec_pass) ranks(v *programValue) *execBuffer {
-	groups, isWide := p.Groups(), v.Type.Size() == 8
+	groups := p.ResultGroups()
+	isWide := v.Type == dtypeI64
 	byEdge := indexMake(p.graph.Count(abiEdge), isWide)
 	for row := range groups.Rows {
 		first := groups.Offset(row)
@@ -4740,210 +5549,1913 @@ func (p *exec_pass) ranks(v *programValue) *execBuffer {
 	return &execBuffer{dtype: v.Type, width: 1, base: ranks.Pointer(0), stride: v.Type.Size()}
 }
 
-// read returns the rows of a value that the pass meets.
-func (p *exec_pass) read(use programUse) (exec_input, error) {
+// bindInput returns a stage input's buffer and row stream.
+func (p *exec_pass) bindInput(use programUse) (exec_input, error) {
 	v := use.Value
 	b, err := p.place(v)
 	in := exec_inOrder(use.Role, b).from(use.Offsets)
-	switch isTemporary := v.Kind == programTemporary || v.Kind == programScratch; {
-	case v.Kind == programParameter || v.Kind == programRank:
-	case v.Axis != abiEdge || !isTemporary:
+	switch {
+	case v.Kind == programParameter || v.Kind == programRank || v.Kind == programScratch:
+	case v.Axis == abiShared || p.by == abiShared:
+	case v.Kind != programTemporary || v.Axis != abiEdge || !v.Mapping.Absent():
 		in.rows, in.access = p.rows.Stream(v.Axis, v.Mapping)
 	case p.by != abiDst:
-		if in.rows = p.graph.PositionsByDst(); !in.rows.Absent() {
+		in.rows = p.graph.PositionsByDst()
+		if !in.rows.Absent() {
 			in.access = abiGathered
 		}
 	}
 	return in, err
 }
 
-// addKernel adds a map or a fold.
-func (p *exec_pass) addKernel(s *programStage, isLast bool) (err error) {
-	given := make(exec_inputs, len(s.In))
-	for i, use := range s.In {
-		if given[i], err = p.read(use); err != nil {
-			return err
+func (p *exec_pass) bindInputs() (given exec_inputs, err error) {
+	given = make(exec_inputs, len(p.stage.In))
+	for i, use := range p.stage.In {
+		if given[i], err = p.bindInput(use); err != nil {
+			return nil, err
 		}
 	}
-	variants := p.helper(s.Helper)
-	if s.Helper == abiNoHelper {
-		variants = p.codes(s.Variants)
-		// An entry of the table offers a fold as well, for edges that are left out or share a column.
-		if !p.rows.Offsets.Absent() || exec_revisits(s.Runs) {
-			variants = slices.DeleteFunc(variants, func(c abiCode) bool { return c.Fold == abiNoFold })
-		}
-	}
-	return p.addStep(s, isLast, variants, given)
+	return given, nil
 }
 
-func (p *exec_pass) addStep(s *programStage, isLast bool, variants []abiCode, given exec_inputs) (err error) {
-	p.mode, p.fill = s.Mode, s.Fill
-	for i, state := range s.States {
-		if state != nil && err == nil {
-			p.saved[i], err = p.place(state)
+// godebug_last returns the value that GODEBUG gives last to any of the names.
+func godebug_last(names ...string) (value string) {
+	settings, _ := syscall.Getenv("GODEBUG") // Package os would add 150 kB to a program that has only vendored kernels.
+	for _, setting := range strings.Split(settings, ",") {
+		if name, given, _ := strings.Cut(setting, "="); slices.Contains(names, name) {
+			value = given
 		}
 	}
-	return cmp.Or(err, p.checkRanks(), p.finish(s.Out, isLast, variants, s.Runs, s.Written().Width, given))
+	return value
 }
 
-// finish adds the step that writes a stage's value.
-func (p *exec_pass) finish(out *programValue, isLast bool, variants []abiCode, r programRuns, width int, given exec_inputs) (err error) {
-	var b *execBuffer
-	if out != nil {
-		b, err = p.place(out)
-	}
-	if isLast {
-		if p.compute(variants, r, width, given...); !p.resultsPerEdge() {
-			p.scatter = p.rows.RowOrder
+// godebugAllowsCPU reports whether all the extensions are left on.
+func godebugAllowsCPU(extensions ...string) bool {
+	for _, extension := range extensions {
+		if godebug_last("cpu.all", "cpu."+extension) == "off" {
+			return false
 		}
-		return err
 	}
-	exec_step := p.newStep(variants, r, given...)
-	p.prepare = append(p.prepare, func(w *exec_worker, t *schedTask) { exec_step.into(w, t, b) })
-	return err
+	return true
 }
 
-// exec_revisits reports whether several runs go to one place in the output.
-func exec_revisits(r programRuns) bool {
-	for i := 1; i < len(r.Offsets); i++ {
-		if r.Offsets[i] <= r.Offsets[i-1] {
+type flowCaller interface {
+	Call(ctx context.Context, r *flowRunner, s *flowStep) error
+}
+
+func (r *flowRunner) call(ctx context.Context, s *flowStep) {
+	if r.caller == nil {
+		r.fail(errors.New("only autodiff can run " + s.Text))
+		return
+	}
+	for i := range s.In {
+		r.viewCount(&s.In[i])
+	}
+	if r.err == nil {
+		r.fail(r.caller.Call(ctx, r, s))
+	}
+}
+
+func (r *flowRunner) Result(s *flowStep, i int) (unsafe.Pointer, []int) {
+	a := &r.arrays[s.Out[i]]
+	return a.base, a.dims
+}
+
+type flowDevice interface {
+	RunStep(ctx context.Context, r *flowRunner, number int) error
+}
+
+func (r *flowRunner) KeepIntegers(input int) bool {
+	r.given[input].isSet = r.arrays[input].base != nil || r.given[input].graph != nil
+	return r.given[input].isSet
+}
+
+func (r *flowRunner) Err() error            { return r.err }
+func (r *flowRunner) Length(s flowSize) int { return r.length(s) }
+
+// Integer returns the element of an array that sizes are made of.
+func (r *flowRunner) Integer(flow_array int) int {
+	if !r.demand(r.arrays[flow_array].count == 1) {
+		return 0
+	}
+	return int(flow_whole[int64](r, flow_array)[0])
+}
+
+func (r *flowRunner) Entries(v *flowValue, rows int) (entries indexList, generation int) {
+	l := r.listOf(v, rows)
+	return l.entries, l.generation
+}
+
+// guard notes whether the run may go on with the program's rewrites.
+func (r *flowRunner) guard(s *flowStep) {
+	if r.elementType(s.In[0].Array) == dtypeF64 {
+		r.fallsBack = flow_cancels(flow_elements[float64](r, &s.In[0]), flow_elements[float64](r, &s.In[1]), s.Number)
+	} else {
+		r.fallsBack = flow_cancels(flow_elements[float32](r, &s.In[0]), flow_elements[float32](r, &s.In[1]), s.Number)
+	}
+}
+
+// flow_cancels is also true if the squares have left the range of their type, or are NaN.
+func flow_cancels[T flowElement](terms, results []T, limitOfRow float64) bool {
+	const limit = 64
+	var allTerms, allResults float64
+	for i, result := range results[:min(len(results), len(terms))] {
+		if float64(terms[i]) > limitOfRow*float64(result) {
 			return true
 		}
+		allTerms += float64(terms[i])
+		allResults += float64(result)
 	}
-	return false
+	isWithinLimit := allTerms < limit*allResults && !math.IsInf(allResults, 0)
+	return !isWithinLimit
 }
 
-// exec_tally adds up the gradient of a shared value or a table. Each strand adds to a copy of
-// its own, and the copies are then added in order. So the threads change no bits.
-type exec_tally struct {
-	// copies has one row for each strand, and memory for as many as room says.
-	copies *execBuffer
-	room   int
-	// parts is 2 if a copy has a second row, into which [carry] moves the first.
-	parts int
-	// current leads each worker to its strand's.
-	current execBuffer
-	join    *exec_pass
+// runFallback gives the inputs of the present run to a runner of the program's fallback.
+func (r *flowRunner) runFallback(ctx context.Context) error {
+	if r.fallback == nil {
+		p := *r.program.Fallback
+		p.Kernels = r.program.Kernels
+		r.fallback = flowNewRunner(&p, r.host, r.products)
+		r.fallback.device = r.device
+	}
+	for i := range r.given {
+		r.lend(i, r.fallback)
+	}
+	return r.fallback.Run(ctx, r.host.Threads)
 }
 
-// strandsFor returns as many as keep the copies of a value a small part of the work and of the memory.
-func (p *exec_pass) strandsFor(v *programValue, edgeBytes int) int {
-	const most, leastWhenLarge, mostBytes, workPerCopy = 256, 4, 32 << 20, 16
-	bytes := max(p.height(v)*v.Width*v.Type.Size(), 1)
-	repaid := float64(p.rows.Positions()) * float64(max(edgeBytes, abiLine)) / float64(workPerCopy*bytes)
-	// A few copies give the workers something to share. Further ones must cost far less.
-	const few, furtherWorkPerCopy = 8, 8
-	repaid = max(min(repaid, few), repaid/furtherWorkPerCopy)
-	return max(int(min(repaid, float64(min(most, max(mostBytes/bytes, leastWhenLarge))))), 1)
+func (r *flowRunner) lend(input int, to *flowRunner) {
+	switch a, from := &r.arrays[input], &r.given[input]; {
+	case !from.isSet:
+	case from.graph != nil:
+		to.SetGraph(input, from.graph)
+	case !r.elementType(input).IsFloat():
+		flowSetIntegers(to, input, flow_whole[int64](r, input), a.dims)
+	case !from.isConstant:
+		to.SetFloats(input, a.base, a.dims)
+	case to.arrays[input].version != a.version:
+		to.SetConstant(input, a.base, a.dims)
+		to.arrays[input].version = a.version
+	}
 }
 
-// newTally takes the stage that adds to the sum.
-func (p *exec_pass) newTally(s *programStage, sum *execBuffer, strands int) (*exec_tally, error) {
-	// A line apart, so that workers share none.
-	length, perLine := sum.height*sum.width, abiLine/p.wide.Size()
-	parts := 1
-	if s.Op == programTotal && s.Out.Axis == abiShared {
-		parts = 2
+// Latest returns the runner that has the results of the last run: r, or that of the fallback.
+func (r *flowRunner) Latest() *flowRunner {
+	if r.fallsBack {
+		return r.fallback
 	}
-	copies, err := p.newBuffer(p.wide, strands, parts*exec_roundUp(length, perLine))
-	a := &exec_tally{copies: copies, room: strands, parts: parts, current: *sum}
-	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
+	return r
+}
 
-	add := exec_addCopies[float32]
-	if p.wide == dtypeF64 {
-		add = exec_addCopies[float64]
+// flow_givenGraph is an edge list that [Runner.SetGraph] has set.
+type flow_givenGraph struct {
+	graph      *topologyGraph
+	into       [2]topologyGraph
+	version    uint64
+	generation int
+	isCopied   bool
+}
+
+// SetGraph sets an edge list, with the sources in its first row.
+func (r *flowRunner) SetGraph(input int, g *topologyGraph) {
+	from := &r.given[input]
+	from.isSet = true
+	isSame := from.graph != nil && from.into[abiDst] == *g && from.version == g.Version()
+	from.graph = g
+	if isSame {
+		return
 	}
-	a.join = p.overRows(exec_roundUp(length, exec_joinedChunk)/exec_joinedChunk, strands*exec_joinedChunk*p.wide.Size())
-	a.join.prepare = append(a.join.prepare, func(_ *exec_worker, t *schedTask) {
-		for first := t.Begin * exec_joinedChunk; first < t.End*exec_joinedChunk; first += exec_joinedChunk {
-			add(sum, a, first, min(first+exec_joinedChunk, length))
+	from.into = [...]topologyGraph{abiSrc: *g.Reverse(), abiDst: *g}
+	from.version = g.Version()
+	from.generation = r.newGeneration()
+	from.isCopied = false
+
+	a := &r.arrays[input]
+	r.shape(a, []int{2, g.Count(abiEdge)})
+	a.base = nil
+	r.stale |= flowChangeOf(input)
+}
+
+func (r *flowRunner) newGeneration() int {
+	r.generations++
+	return r.generations
+}
+
+// copyEdges gives an array its integers, if it is an edge list that only its graph has so far.
+func (r *flowRunner) copyEdges(flow_array int) {
+	if flow_array >= len(r.given) || r.given[flow_array].graph == nil || r.given[flow_array].isCopied {
+		return
+	}
+	from := &r.given[flow_array]
+	edges := from.graph.Count(abiEdge)
+	r.arrays[flow_array].count = 2 * edges
+	r.reserve(flow_array)
+	if r.err != nil {
+		return
+	}
+	own := flow_whole[int64](r, flow_array)
+	flow_widenList(own[:edges], from.graph.Rows(abiSrc))
+	flow_widenList(own[edges:], from.graph.Rows(abiDst))
+	from.isCopied = true
+}
+
+func flow_widenList(to []int64, from indexList) {
+	if from.Wide() {
+		copy(to, indexEntries[int64](from))
+	} else {
+		flow_widen(to, indexEntries[int32](from))
+	}
+}
+
+type flow_graphEnd struct {
+	*flow_givenGraph
+	end abiTarget
+}
+
+// endOf returns the end of a given graph whose nodes a value's index lists for so many rows.
+func (r *flowRunner) endOf(v *flowValue, rows int) flow_graphEnd {
+	entries := &r.program.Indices[v.Index].Entries
+	if entries.Array >= len(r.given) || r.given[entries.Array].graph == nil || len(entries.Dims) != 1 {
+		return flow_graphEnd{}
+	}
+	from := &r.given[entries.Array].flow_givenGraph
+	end, start := abiSrc, 0
+	if entries.Offset != nil {
+		end, start = abiDst, rows
+	}
+	g := from.graph
+	if g.Wide() != r.isWide || g.Count(abiEdge) != rows || r.length(entries.Dims[0]) != rows ||
+		r.length(entries.Offset) != start || r.length(v.Height) != g.Count(end) {
+		return flow_graphEnd{}
+	}
+	return flow_graphEnd{from, end}
+}
+
+// flow_sweepGraph is the graph of a sweep.
+type flow_sweepGraph struct {
+	graph      *topologyGraph
+	src, dst   *flowValue
+	generation int
+	isGiven    bool
+}
+
+func (r *flowRunner) graphOf(s *flowSweep, rows int) (g flow_sweepGraph) {
+	first := slices.IndexFunc(s.Values, func(v flowValue) bool { return v.Place == flowFolded })
+	if first < 0 || r.err != nil {
+		return g
+	}
+	g.dst = &s.Values[first]
+	g.src = g.dst
+	flow_given := r.endOf(g.dst, rows)
+	hasOtherEnd := false
+	for i := len(s.Values) - 1; i >= 0 && !hasOtherEnd; i-- {
+		if v := &s.Values[i]; (v.Place == flowPicked || v.Place == flowRanked) && v.Index != g.dst.Index {
+			g.src = v
+			hasOtherEnd = flow_given.flow_givenGraph != nil && r.endOf(v, rows) == flow_graphEnd{flow_given.flow_givenGraph, 1 - flow_given.end}
 		}
-	})
-	return a, err
+	}
+
+	if flow_given.flow_givenGraph == nil || !hasOtherEnd && g.src != g.dst && s.IsPlain {
+		g.graph = r.sorted(g.src, g.dst, rows)
+		g.generation = int(g.graph.Version())
+		return g
+	}
+	if !hasOtherEnd {
+		g.src = g.dst
+	}
+	g.graph = &flow_given.into[flow_given.end]
+	g.generation = flow_given.generation
+	g.isGiven = true
+	return g
 }
 
-func exec_roundUp(n, exec_step int) int { return (n + exec_step - 1) / exec_step * exec_step }
+type flow_graphKey struct{ src, dst int }
 
-// exec_joinedChunk is the number of elements that go through all copies together.
-const exec_joinedChunk = 1024
+type flow_sortedRows struct {
+	graph   topologyGraph
+	heights [2]flowSize
+	state   [4]int
+}
 
-func exec_addCopies[T abiWide](sum *execBuffer, a *exec_tally, first, end int) {
-	var wide [exec_joinedChunk]float64
-	for strand := range a.copies.height {
-		parts := exec_elements[T](a.copies, nil, nil, strand)
-		for start := 0; start < len(parts); start += len(parts) / a.parts {
-			for i, x := range parts[start+first : start+end] {
-				wide[i] += float64(x)
+// sorted refills the graph of two indices if they have changed, which all plans on the graph must heed.
+func (r *flowRunner) sorted(src, dst *flowValue, rows int) *topologyGraph {
+	key := flow_graphKey{src.Index, dst.Index}
+	i := slices.IndexFunc(r.graphs[key], func(known *flow_sortedRows) bool {
+		return known.heights[0].Equal(src.Height) && known.heights[1].Equal(dst.Height)
+	})
+	isNew := i < 0
+	if isNew {
+		i = len(r.graphs[key])
+		r.graphs[key] = append(r.graphs[key], &flow_sortedRows{heights: [...]flowSize{src.Height, dst.Height}})
+	}
+
+	known := r.graphs[key][i]
+	sources, destinations := r.listOf(src, rows), r.listOf(dst, rows)
+	state := [...]int{sources.generation, destinations.generation, r.length(src.Height), r.length(dst.Height)}
+	if isNew || known.state != state {
+		known.graph.Refill(state[2], state[3], sources.entries, destinations.entries, true)
+		known.state = state
+	}
+	return &known.graph
+}
+
+// lendSchedule gives a graph of the runner's own the schedule of the largest given graph whose nodes it can have.
+func (r *flowRunner) lendSchedule(to *topologyGraph) {
+	for i := range r.given {
+		from := r.given[i].graph
+		if from == nil {
+			continue
+		}
+		if nodes := from.Schedule(); to.Schedule().Len() < nodes.Len() && nodes.Len() <= to.Count(abiDst) {
+			to.SetSchedule(nodes)
+		}
+	}
+}
+
+type flow_given struct {
+	isSet, isConstant bool
+	flow_givenGraph
+	input, axis int
+}
+
+// SetFloats lends the next run a contiguous array of the input's type.
+func (r *flowRunner) SetFloats(input int, base unsafe.Pointer, dims []int) {
+	a := &r.arrays[input]
+	if a.base, r.given[input].isSet = base, true; r.shape(a, dims) == 0 {
+		a.base = unsafe.Pointer(&flow_nothing)
+	}
+}
+
+func (r *flowRunner) SetConstant(input int, base unsafe.Pointer, dims []int) {
+	r.SetFloats(input, base, dims)
+	r.given[input].isConstant, r.stale = true, r.stale|flowOnce
+	r.arrays[input].version++
+}
+
+var flow_nothing [abiLine]byte
+
+func (r *flowRunner) shape(a *flow_array, dims []int) (flow_count int) {
+	a.dims, a.count = append(a.dims[:0], dims...), 1
+	for _, n := range dims {
+		a.count = r.times(a.count, n)
+	}
+	return a.count
+}
+
+// flowSetIntegers copies them, unless they are those of the run before.
+func flowSetIntegers[I indexInt](r *flowRunner, input int, values []I, dims []int) {
+	same := func(old int64, value I) bool { return old == int64(value) }
+	a := &r.arrays[input]
+	r.given[input].isSet = true
+	hasIntegers := a.base != nil && r.given[input].graph == nil
+	if hasIntegers && slices.Equal(a.dims, dims) && slices.EqualFunc(flow_whole[int64](r, input), values, same) {
+		return
+	}
+	own := r.change(input, dims)
+	flow_widen(own, values[:len(own)])
+	r.checkRange(input)
+}
+
+// checkRange refuses the integers that an input's own type does not hold.
+func (r *flowRunner) checkRange(input int) {
+	in := &r.program.Inputs[input]
+	if in.Type == dtypeI64 {
+		return
+	}
+	for _, x := range flow_whole[int64](r, input) {
+		if x != flowWrap(x, in.Type) || in.Type == dtypeBool && x > 1 || in.Type.IsUnsigned() && x < 0 {
+			r.fail(fmt.Errorf("%s has %d, which is no value of its type %v", in.Name, x, in.Type))
+			r.arrays[input].base, r.arrays[input].count = nil, 0
+			return
+		}
+	}
+}
+
+func flow_widen[I indexInt](to []int64, from []I) {
+	to = to[:len(from)]
+	for i, x := range from {
+		to[i] = int64(x)
+	}
+}
+
+func (r *flowRunner) change(input int, dims []int) []int64 {
+	r.stale |= flowChangeOf(input)
+	r.given[input].flow_givenGraph = flow_givenGraph{}
+	r.shape(&r.arrays[input], dims)
+	if r.reserve(input); r.err != nil {
+		r.arrays[input].base = nil // Nothing may take it for the input of the run before.
+	}
+	return flow_whole[int64](r, input)
+}
+
+// Shape has an asterisk for each open axis.
+func (in *flowInput) Shape() string {
+	words := make([]string, len(in.Dims))
+	for axis, n := range in.Dims {
+		if words[axis] = "*"; n >= 0 {
+			words[axis] = strconv.Itoa(n)
+		}
+	}
+	return "[" + strings.Join(words, " ") + "]"
+}
+
+// Release forgets the caller's memory, and any error.
+func (r *flowRunner) Release() {
+	r.err = nil
+	for _, out := range r.program.Outputs {
+		if a := &r.arrays[out]; a.isLent {
+			a.base = nil
+		}
+	}
+	for i := range r.given {
+		if r.given[i].isConstant {
+			continue
+		}
+		if r.given[i].isSet = false; r.elementType(i).IsFloat() {
+			r.arrays[i].base, r.arrays[i].count = nil, 0
+		}
+	}
+}
+
+// measureInputs checks their shapes, and sets the symbols.
+func (r *flowRunner) measureInputs() {
+	for i := 0; i < len(r.given) && r.err == nil; i++ {
+		switch in := &r.program.Inputs[i]; {
+		case in.IsSymbol || in.IsSeed:
+		case !r.given[i].isSet:
+			r.fail(fmt.Errorf("the input %s is missing", in.Name))
+		case !slices.EqualFunc(r.arrays[i].dims, in.Dims, func(got, want int) bool { return want < 0 || got == want }):
+			r.fail(fmt.Errorf("%s has the shape %v, want %s; only the axes that were exported as dynamic may vary",
+				in.Name, r.arrays[i].dims, in.Shape()))
+		default:
+			r.setSymbols(i)
+		}
+	}
+}
+
+func (r *flowRunner) setSymbols(input int) {
+	inputs, dims := r.program.Inputs, r.arrays[input].dims
+	for axis, n := range inputs[input].Dims {
+		if n >= 0 {
+			continue
+		}
+		symbol := &r.given[^n]
+		if !symbol.isSet {
+			flowSetIntegers(r, ^n, dims[axis:axis+1], nil)
+			symbol.input, symbol.axis = input, axis
+		}
+		if length := flow_whole[int64](r, ^n); r.err == nil && length[0] != int64(dims[axis]) {
+			r.fail(fmt.Errorf("%s has the shape %v, but axis %d must be as long as axis %d of %s, which has %v",
+				inputs[input].Name, dims, axis, symbol.axis, inputs[symbol.input].Name, r.arrays[symbol.input].dims))
+		}
+	}
+}
+
+type flowFunction uint8
+
+// Those up to Max also reduce.
+const (
+	flowAdd flowFunction = iota
+	flowMul
+	flowMin
+	flowMax
+	flowSub
+	flowQuotient
+	flowRemainder
+	flowPower
+	flowEqual
+	flowLess
+	flowAnd
+	flowOr
+	flowXor
+	flowTruncate
+	flowShiftLeft
+	flowShiftRight
+
+	flowMean
+	flowArgMin
+	flowArgMax
+)
+
+func (f flowFunction) Divides() bool {
+	return f == flowQuotient || f == flowRemainder || f == flowTruncate
+}
+
+// flowWrap returns the value that an integer type has for the low bits of x.
+func flowWrap(x int64, t dtypeType) int64 {
+	unused := 64 - 8*t.Size()
+	if t.IsUnsigned() {
+		return int64(uint64(x) << unused >> unused)
+	}
+	return x << unused >> unused
+}
+
+// Apply returns 0 for a division by zero.
+func (f flowFunction) Apply(a, b int64) int64 {
+	switch f {
+	case flowAdd:
+		return a + b
+	case flowMul:
+		return a * b
+	case flowMin:
+		return min(a, b)
+	case flowMax:
+		return max(a, b)
+	case flowSub:
+		return a - b
+	case flowQuotient, flowRemainder, flowTruncate:
+		return f.divide(a, b)
+	case flowPower:
+		return flow_power(a, b)
+	case flowEqual:
+		return abiSelect[int64](a == b, 1, 0)
+	case flowLess:
+		return abiSelect[int64](a < b, 1, 0)
+	case flowAnd:
+		return a & b
+	case flowOr:
+		return a | b
+	case flowShiftLeft:
+		return a << uint64(b)
+	case flowShiftRight:
+		return a >> uint64(b)
+	default:
+		return a ^ b
+	}
+}
+
+func (f flowFunction) divide(a, b int64) int64 {
+	if b == 0 {
+		return 0
+	}
+	quotient, rest := a/b, a%b
+	if f != flowTruncate && rest != 0 && rest < 0 != (b < 0) {
+		quotient, rest = quotient-1, rest+b
+	}
+	return abiSelect(f == flowRemainder, rest, quotient)
+}
+
+func flow_power(base, exponent int64) int64 {
+	if exponent < 0 && base != 1 && base != -1 {
+		return 0
+	}
+	result := int64(1)
+	for bits := uint64(exponent); bits != 0; bits, base = bits>>1, base*base {
+		result *= abiSelect(bits&1 == 1, base, 1)
+	}
+	return result
+}
+
+func (f flowFunction) Identity() int64 {
+	return [...]int64{flowAdd: 0, flowMul: 1, flowMin: math.MaxInt64, flowMax: math.MinInt64}[f]
+}
+
+func (r *flowRunner) runOnIntegers(s *flowStep) {
+	if s.Op == flowCheck {
+		r.check(s)
+		return
+	}
+	switch out := flow_whole[int64](r, s.Out[0]); s.Op {
+	case flowCopy:
+		if len(out) > 0 {
+			r.copyView(out, &s.In[0], 0, r.length(s.In[0].Offset))
+		}
+	case flowIota:
+		flow_count(out)
+	case flowCompute:
+		r.compute(s.Function, out, flow_elements[int64](r, &s.In[0]), flow_elements[int64](r, &s.In[1]))
+	case flowTake:
+		r.take(s, out, flow_elements[int64](r, &s.In[0]), flow_elements[int64](r, &s.In[1]))
+	case flowFold:
+		r.fold(s, out, flow_elements[int64](r, &s.In[0]), flow_elements[int64](r, &s.In[1]))
+	case flowReduce:
+		r.reduce(s, out, flow_elements[int64](r, &s.In[0]))
+	default:
+		r.nonzero(out, flow_elements[int64](r, &s.In[0]))
+	}
+}
+
+func (r *flowRunner) copyView(out []int64, v *flowView, axis, first int) {
+	from, length, stride := flow_whole[int64](r, v.Array), r.length(v.Dims[axis]), r.length(v.Strides[axis])
+	if !r.demand(length > 0 && len(out)%length == 0 && first+r.times(length-1, stride) < len(from)) {
+		return
+	}
+	inner := len(out) / length
+	if inner == 1 {
+		for i := range out {
+			out[i] = from[first+i*stride]
+		}
+		return
+	}
+	for i := 0; i < length && r.demand(axis+1 < len(v.Dims)); i++ {
+		r.copyView(out[i*inner:][:inner], v, axis+1, first+i*stride)
+	}
+}
+
+// compute repeats an operand of one element.
+func (r *flowRunner) compute(f flowFunction, out, a, b []int64) {
+	if len(out) == 0 || !r.demand((len(a) == 1 || len(a) == len(out)) && (len(b) == 1 || len(b) == len(out))) {
+		return
+	}
+	for i := 0; f.Divides() && i < len(b); i++ {
+		if b[i] == 0 {
+			r.fail(errors.New("an integer is divided by zero"))
+			return
+		}
+	}
+	if f == flowLess && len(a) == len(out) && len(b) == 1 { // Each sample's indices are cut this way.
+		for i, x := range a {
+			out[i] = abiSelect[int64](x < b[0], 1, 0)
+		}
+		return
+	}
+	stepA, stepB := min(len(a)-1, 1), min(len(b)-1, 1)
+	switch f {
+	case flowEqual:
+		for i := range out {
+			out[i] = abiSelect[int64](a[i*stepA] == b[i*stepB], 1, 0)
+		}
+	case flowSub:
+		for i := range out {
+			out[i] = a[i*stepA] - b[i*stepB]
+		}
+	default:
+		for i := range out {
+			out[i] = f.Apply(a[i*stepA], b[i*stepB])
+		}
+	}
+}
+
+// row returns the one that an entry of an index leads to, or -1.
+func (r *flowRunner) row(s *flowStep, entry int64, rows int) int {
+	if entry < 0 && s.Wraps && entry >= -int64(rows) {
+		entry += int64(rows)
+	}
+	if entry < 0 || entry >= int64(rows) {
+		r.fail(flow_outOfRange(s.Text, entry, rows))
+		return -1
+	}
+	return int(entry)
+}
+
+func flow_outOfRange(origin string, entry int64, rows int) error {
+	if origin != "" {
+		origin = " from " + origin
+	}
+	return fmt.Errorf("the index %d%s is out of range for %d rows", entry, origin, rows)
+}
+
+func (r *flowRunner) take(s *flowStep, out, table, entries []int64) {
+	rows, width := r.length(s.In[0].Dims[0]), len(out)/max(len(entries), 1)
+	if !r.demand(len(table) == rows*width || len(entries) == 0) {
+		return
+	}
+	for i, entry := range entries {
+		if width == 1 && uint64(entry) < uint64(len(table)) {
+			out[i] = table[entry]
+			continue
+		}
+		row := r.row(s, entry, rows)
+		if row < 0 {
+			return
+		}
+		for column := 0; column < width; column++ {
+			out[i*width+column] = table[row*width+column]
+		}
+	}
+}
+
+// fold leaves the function's identity in a row that no entry leads to.
+func (r *flowRunner) fold(s *flowStep, out, x, entries []int64) {
+	rows, width := r.arrays[s.Out[0]].dims[0], len(x)/max(len(entries), 1)
+	if abiSet(out, s.Function.Identity()); !r.demand(len(out) == rows*width || len(entries) == 0 || rows == 0) {
+		return
+	}
+	for i, entry := range entries {
+		row := r.row(s, entry, rows)
+		if row < 0 {
+			return
+		}
+		for column := 0; column < width; column++ {
+			out[row*width+column] = s.Function.Apply(out[row*width+column], x[i*width+column])
+		}
+	}
+}
+
+func (r *flowRunner) reduce(s *flowStep, out, x []int64) {
+	length, inner := r.axes(s)
+	if abiSet(out, s.Function.Identity()); !r.demand(len(x) == len(out)*length) {
+		return
+	}
+	if len(out) == 1 && (s.Function == flowAdd || s.Function == flowMax) {
+		out[0] = flow_reduceAll(s.Function, x)
+		return
+	}
+	for i := range out {
+		first := i/inner*length*inner + i%inner
+		for k := 0; k < length; k++ {
+			out[i] = s.Function.Apply(out[i], x[first+k*inner])
+		}
+	}
+}
+
+// flow_reduceAll is for Add and Max, which each sample's indices go through.
+func flow_reduceAll(f flowFunction, x []int64) int64 {
+	result := f.Identity()
+	if f == flowAdd {
+		for _, value := range x {
+			result += value
+		}
+		return result
+	}
+	for _, value := range x {
+		result = max(result, value)
+	}
+	return result
+}
+
+func (r *flowRunner) nonzero(places, mask []int64) {
+	found := 0
+	for i, x := range mask {
+		if x != 0 && r.demand(found < len(places)) {
+			places[found] = int64(i)
+			found++
+		}
+	}
+	r.demand(found == len(places))
+}
+
+// flowNewKernelRunner returns a runner for a kernel.
+func flowNewKernelRunner(p *flowProgram, host execHost, products flowProducts, data dtypeType, isWide bool, skipped []bool) *flowRunner {
+	own := *p
+	own.setTypes(data)
+	own.prune(skipped)
+	r := flow_newRunner(&own, host, products)
+	r.isWide = isWide
+	return r
+}
+
+// setTypes gives the operands and the outputs a type, and all other floats the type of arithmetic on that.
+func (p *flowProgram) setTypes(data dtypeType) {
+	p.Arrays = slices.Clone(p.Arrays)
+	for i := range p.Arrays {
+		a := &p.Arrays[i]
+		isOperand := i < len(p.Inputs) && len(a.Dims) > 0
+		switch {
+		case !a.Type.IsFloat():
+		case isOperand || slices.Contains(p.Outputs, i):
+			a.Type = data
+		default:
+			a.Type = data.Wide()
+		}
+	}
+	p.Steps = slices.Clone(p.Steps)
+	for i := range p.Steps {
+		if s := &p.Steps[i]; s.Op == flowRunSweep {
+			s.Type = data
+		}
+	}
+}
+
+// prune drops the stages and the sweeps that only skipped outputs need.
+func (p *flowProgram) prune(skipped []bool) {
+	isNeeded := make([]bool, len(p.Arrays))
+	for i, out := range p.Outputs {
+		isNeeded[out] = !skipped[i]
+	}
+	for i := len(p.Steps) - 1; i >= 0; i-- {
+		s := &p.Steps[i]
+		for _, in := range s.In {
+			isNeeded[in.Array] = true
+		}
+		if s.Op == flowRunSweep {
+			s.Sweep = s.Sweep.pruned(isNeeded)
+			s.Out = slices.DeleteFunc(slices.Clone(s.Out), func(out int) bool { return !isNeeded[out] })
+		}
+	}
+	p.Steps = slices.DeleteFunc(p.Steps, func(s flowStep) bool { return s.Op == flowRunSweep && len(s.Out) == 0 })
+}
+
+// pruned returns the sweep with only the stages that needed arrays depend on.
+func (s *flowSweep) pruned(isNeeded []bool) *flowSweep {
+	isScratchNeeded := make([]bool, len(s.Values))
+	flag := func(value int) *bool {
+		if v := &s.Values[value]; v.Place != flowScratch && v.Place != flowRanked {
+			return &isNeeded[v.Array]
+		}
+		return &isScratchNeeded[value]
+	}
+	own := *s
+	own.Stages = nil
+	for i := len(s.Stages) - 1; i >= 0; i-- {
+		if stage := s.Stages[i]; *flag(stage.Out.Value) {
+			own.Stages = append(own.Stages, stage)
+			for _, use := range stage.In {
+				*flag(use.Value) = true
 			}
 		}
 	}
-	for i := range end - first {
-		unsafe.Slice((*T)(sum.base), end)[first+i] = T(wide[i])
+	slices.Reverse(own.Stages)
+	return &own
+}
+
+// SetRows lends the next run an operand of a kernel, whose shape the symbols must have been set for.
+func (r *flowRunner) SetRows(input int, base unsafe.Pointer, stride int) {
+	r.measure(input)
+	r.arrays[input].base = base
+	r.arrays[input].stride = stride
+	r.given[input].isSet = true
+}
+
+// SetOutputRows is SetRows for an output.
+func (r *flowRunner) SetOutputRows(output int, base unsafe.Pointer, stride int, adds bool) {
+	a := &r.arrays[r.program.Outputs[output]]
+	a.base = base
+	a.stride = stride
+	a.isLent = true
+	r.adds = adds
+}
+
+// SetList is SetIntegers for one axis.
+func (r *flowRunner) SetList(input int, entries indexList) {
+	r.given[input].isSet = true
+	own := r.change(input, []int{entries.Len()})
+	if r.err == nil {
+		flow_widenList(own, entries)
 	}
 }
 
-func (a *exec_tally) begin(exec_worker, strand int, isFirst bool) {
-	if a.current.copies[exec_worker] = a.copies.row(nil, nil, strand); isFirst {
-		clear(exec_elements[byte](a.copies, nil, nil, strand))
-	}
+type flow_boundLayer struct {
+	execLayer
+	plans [2]*execPlan
 }
 
-// goOn returns the step of a stage that also reads its output, as abi.Old.
-func (p *exec_pass) goOn(s *programStage, old exec_input, variants []abiCode, given exec_inputs) *exec_step {
-	old.role, old.offsets = abiOld, s.Runs.Offsets
-	return p.newStep(variants, s.Runs, append(given, old)...)
-}
-
-// addTotal writes to p.out, which is a tally's current copy.
-func (p *exec_pass) addTotal(s *programStage, copies *execBuffer, variants []abiCode, given exec_inputs) error {
-	old, err := p.meet(programUse{Value: s.Out})
-	old.execBuffer = p.out
-	exec_step := p.goOn(s, old, variants, given)
-	exec_step.scatter = old.rows.Pointer(0)
-	carryOver := exec_carry[float32]
-	if p.wide == dtypeF64 {
-		carryOver = exec_carry[float64]
-	}
-	p.prepare = append(p.prepare, func(w *exec_worker, t *schedTask) {
-		w.task = schedTask{Begin: t.Begin, End: t.End} // A copy has all rows, from 0 on.
-		if s.Out.Axis != abiShared {
-			exec_step.into(w, &w.task, p.out)
-			return
+func (r *flowRunner) runLayer(ctx context.Context, folds, rows *flow_boundSweep, first, second *flowSweep) error {
+	if !r.host.Tunes || len(folds.stages) == 0 || len(rows.stages) == 0 {
+		if err := folds.run(ctx); err != nil {
+			return err
 		}
-		for first := t.Begin; first < t.End; first += exec_longestSum {
-			part := schedTask{Begin: first, End: min(first+exec_longestSum, t.End)}
-			exec_step.run(w, &w.task, &part, p.out, nil, 0, 0)
-			carryOver(p.out.copies[w.number], copies.width/2, s.Out.Width)
+		return rows.run(ctx)
+	}
+
+	if plans := [...]*execPlan{folds.plan, rows.plan}; rows.layer.plans != plans {
+		var links []execLink
+		for _, flow_array := range first.Links {
+			links = append(links, execLink{Folded: folds.valueOf(first, flow_array), Read: rows.valueOf(second, flow_array)})
 		}
+		layer, err := execNewLayer(folds.plan, rows.plan, links)
+		if err != nil {
+			return err
+		}
+		rows.layer = flow_boundLayer{layer, plans}
+	}
+	return rows.layer.Forward(ctx)
+}
+
+func (b *flow_boundSweep) valueOf(s *flowSweep, flow_array int) *programValue {
+	return b.values[slices.IndexFunc(s.Values, func(v flowValue) bool { return v.Place != flowScratch && v.Array == flow_array })].value
+}
+
+func (r *flowRunner) dropPending() {
+	if r.pending != nil {
+		r.pending.release()
+		r.pending = nil
+	}
+}
+
+// flow_list is an index as kernels read it.
+type flow_list struct {
+	entries         indexList
+	room            indexRoom
+	least, greatest int64
+	generation      int
+	version         uint64
+	shift           int
+}
+
+var flow_errTooManyRows = errors.New("a model takes fewer than 2^31 nodes and edges")
+
+// listOf returns the rows that a value's index leads to, checked.
+func (r *flowRunner) listOf(v *flowValue, rows int) flow_list {
+	if flow_given := r.endOf(v, rows); flow_given.flow_givenGraph != nil {
+		return flow_list{entries: flow_given.graph.Rows(flow_given.end), generation: flow_given.generation}
+	}
+	height := r.length(v.Height)
+	described := &r.program.Indices[v.Index]
+	l := r.refresh(&r.lists[v.Index][0], &described.Entries, 0)
+	switch {
+	case !r.demand(l.entries.Len() == rows):
+	case !r.isWide && indexNeedsWide(rows, height):
+		r.fail(flow_errTooManyRows)
+	case l.greatest >= int64(height):
+		r.fail(flow_outOfRange(described.Origin, l.greatest, height))
+	case l.least < 0 && (!v.Wraps || l.least < -int64(height)):
+		r.fail(flow_outOfRange(described.Origin, l.least, height))
+	case l.least < 0:
+		return r.wrapped(v, height)
+	}
+	return *l
+}
+
+// generationOf is that of listOf.
+func (r *flowRunner) generationOf(v *flowValue, rows int) int {
+	if flow_given := r.endOf(v, rows); flow_given.flow_givenGraph != nil {
+		return flow_given.generation
+	}
+	return r.listOf(v, rows).generation
+}
+
+func (r *flowRunner) wrapped(v *flowValue, height int) flow_list {
+	return *r.refresh(&r.lists[v.Index][1], &r.program.Indices[v.Index].Entries, height)
+}
+
+func (r *flowRunner) refresh(l *flow_list, v *flowView, shift int) *flow_list {
+	r.copyEdges(v.Array)
+	if r.err != nil {
+		return l
+	}
+	entries := flow_elements[int64](r, v)
+	version := r.arrays[v.Array].version
+	switch {
+	case l.version == version && l.shift == shift && l.entries.Len() == len(entries) || r.err != nil:
+		return l
+	case r.isWide:
+		flow_refill[int64](r, l, entries, shift)
+	case len(entries) >= math.MaxInt32:
+		r.fail(flow_errTooManyRows)
+		return l
+	default:
+		flow_refill[int32](r, l, entries, shift)
+	}
+	l.version = version
+	l.shift = shift
+	return l
+}
+
+func flow_refill[I int32 | int64](r *flowRunner, l *flow_list, entries []int64, shift int) {
+	isSame := func(old I, entry int64) bool { return old == flow_shifted[I](entry, shift) }
+	if l.entries.Absent() || !slices.EqualFunc(indexEntries[I](l.entries), entries, isSame) {
+		if shift != 0 { // One sweep may read the index with several heights.
+			l.room = indexRoom{}
+		}
+		l.entries = l.room.Make(len(entries), r.isWide)
+		l.generation = r.newGeneration()
+	}
+	l.least, l.greatest = flow_shiftAll(indexEntries[I](l.entries), entries, shift)
+}
+
+func flow_shifted[I int32 | int64](entry int64, shift int) I {
+	return I(entry + int64(shift)&(entry>>63))
+}
+
+// flow_shiftAll also returns the range of the entries, which is widened to include 0 at its lower end.
+func flow_shiftAll[I int32 | int64](to []I, entries []int64, shift int) (least, greatest int64) {
+	to = to[:len(entries)]
+	greatest = -1
+	for i, entry := range entries {
+		to[i] = flow_shifted[I](entry, shift)
+		least = min(least, entry)
+		greatest = max(greatest, entry)
+	}
+	return least, greatest
+}
+
+func (r *flowRunner) runPlain(s *flowStep) {
+	if s.Op > flowSort {
+		r.runOnIntegers(s)
+		return
+	}
+	typed := s.Out[0]
+	if s.Op == flowConvert || s.Op == flowSort {
+		typed = s.In[0].Array
+	}
+	switch r.elementType(typed) {
+	case dtypeF32:
+		flow_runOn[float32, float64](r, s)
+	case dtypeF64:
+		flow_runOn[float64, float64](r, s)
+	default:
+		flow_runOn[int64, int64](r, s)
+	}
+}
+
+// flow_runOn takes the type of the step's elements, and the type that they are added up in.
+func flow_runOn[T, Sum flowElement](r *flowRunner, s *flowStep) {
+	out := s.Out[0]
+	switch s.Op {
+	case flowConstant:
+		flow_whole[T](r, out)[0] = T(s.Number)
+		if s.Size != nil {
+			flow_whole[T](r, out)[0] = T(r.integer(s.Size))
+		}
+	case flowConvert:
+		flow_convertFrom(r, s, flow_elements[T](r, &s.In[0]))
+	case flowConcat:
+		rest := flow_whole[T](r, out)
+		for i := range s.In {
+			if part := flow_elements[T](r, &s.In[i]); r.demand(len(part) <= len(rest)) {
+				rest = rest[copy(rest, part):]
+			}
+		}
+		r.demand(len(rest) == 0)
+	case flowMask:
+		if seed := flow_elements[int64](r, &s.In[0]); r.demand(len(seed) == 1) {
+			flow_drawMask(flow_whole[T](r, out), s.Number, uint64(seed[0]))
+		}
+	case flowScan:
+		flow_scan[T, Sum](r, s, flow_whole[T](r, out), flow_elements[T](r, &s.In[0]))
+	default:
+		flow_sort(r, s, flow_whole[int64](r, out), flow_elements[T](r, &s.In[0]))
+	}
+}
+
+func flow_convertFrom[From flowElement](r *flowRunner, s *flowStep, from []From) {
+	switch out := s.Out[0]; r.elementType(out) {
+	case dtypeF32:
+		flow_convert(r, flow_whole[float32](r, out), from)
+	case dtypeF64:
+		flow_convert(r, flow_whole[float64](r, out), from)
+	default:
+		integers := flow_whole[int64](r, out)
+		flow_convert(r, integers, from)
+		for i := 0; i < len(integers) && s.Type != dtypeI64; i++ {
+			integers[i] = flowWrap(integers[i], s.Type)
+		}
+	}
+}
+
+func flow_convert[To, From flowElement](r *flowRunner, to []To, from []From) {
+	if r.demand(len(to) == len(from)) {
+		for i, x := range from {
+			to[i] = To(x)
+		}
+	}
+}
+
+// flow_drawMask takes four draws of 16 bits from each random number.
+func flow_drawMask[T flowElement](mask []T, rate float64, seed uint64) {
+	threshold, factors := uint32(rate*(1<<16)+0.5), [2]T{}
+	if rate < 1 {
+		factors[0] = T(1 / (1 - rate))
+	}
+	factor := func(draw uint64) T { return factors[(uint32(uint16(draw))-threshold)>>31] }
+	random := rand.NewPCG(seed, seed)
+	for ; len(mask) >= 4; mask = mask[4:] {
+		draws := random.Uint64()
+		mask[0], mask[1], mask[2], mask[3] = factor(draws), factor(draws>>16), factor(draws>>32), factor(draws>>48)
+	}
+	draws := random.Uint64()
+	for i := range mask {
+		mask[i] = factor(draws >> (16 * i))
+	}
+}
+
+func (r *flowRunner) axes(s *flowStep) (length, inner int) {
+	return r.length(s.In[0].Dims[1]), r.length(s.In[0].Dims[2])
+}
+
+// flow_scan adds floats up in f64, as PyTorch does, so that a long sum does not drift.
+func flow_scan[T, Sum flowElement](r *flowRunner, s *flowStep, sums, x []T) {
+	const block = 64 // So many columns go down the axis together.
+	length, inner := r.axes(s)
+	for first := 0; first < len(x) && r.demand(len(sums) == len(x)); first += length * inner {
+		for column := 0; column < inner; column += block {
+			var totals [block]Sum
+			width := min(block, inner-column)
+			for row := first + column; row < first+length*inner; row += inner {
+				for i, value := range x[row : row+width] {
+					totals[i] += Sum(value)
+					sums[row+i] = T(totals[i])
+				}
+			}
+		}
+	}
+}
+
+// flow_sort is stable, and takes NaN for the greatest.
+func flow_sort[T flowElement](r *flowRunner, s *flowStep, order []int64, keys []T) {
+	length, _ := r.axes(s)
+	for first := 0; first < len(keys) && r.demand(len(order) == len(keys)); first += length {
+		row, places := keys[first:first+length], order[first:first+length]
+		flow_count(places)
+		slices.SortFunc(places, func(i, j int64) int {
+			a, b := row[i], row[j]
+			if isNaN := a != a || b != b; isNaN != s.Descending { //nolint:gocritic,staticcheck // Only NaN differs from itself.
+				a, b = b, a
+			}
+			return cmp.Or(cmp.Compare(a, b), cmp.Compare(i, j))
+		})
+	}
+}
+
+func flow_count(numbers []int64) {
+	for i := range numbers {
+		numbers[i] = int64(i)
+	}
+}
+
+// check puts the further operands' elements at the first zero into its complaint.
+func (r *flowRunner) check(s *flowStep) {
+	place := slices.Index(flow_elements[int64](r, &s.In[0]), 0)
+	if place < 0 {
+		return
+	}
+	complaint := s.Text
+	for i := range s.In[1:] {
+		complaint = strings.Replace(complaint, "%v", r.formatElement(&s.In[i+1], place), 1)
+	}
+	r.fail(errors.New(complaint))
+}
+
+func (r *flowRunner) formatElement(v *flowView, place int) string {
+	if !r.demand(place < r.viewCount(v)) {
+		return ""
+	}
+	switch r.elementType(v.Array) {
+	case dtypeF32:
+		return fmt.Sprint(flow_elements[float32](r, v)[place])
+	case dtypeF64:
+		return fmt.Sprint(flow_elements[float64](r, v)[place])
+	default:
+		return fmt.Sprint(flow_elements[int64](r, v)[place])
+	}
+}
+
+// flowProgram computes with f32, f64 and int64.
+type flowProgram struct {
+	Inputs   []flowInput
+	Arrays   []flowArray
+	Outputs  []int
+	Slots    int
+	Indices  []flowIndex
+	Steps    []flowStep
+	Kernels  [][]abiVariant
+	Fallback *flowProgram
+}
+
+// flowInput is an argument, a weight, or a symbol: a length that the arguments decide.
+type flowInput struct {
+	Name     string
+	IsSymbol bool
+	IsSeed   bool
+	Type     dtypeType
+	Dims     []int
+}
+
+type flowSize []flowTerm
+
+func (s flowSize) Equal(t flowSize) bool {
+	return slices.EqualFunc(s, t, func(a, b flowTerm) bool { return a.Factor == b.Factor && slices.Equal(a.Of, b.Of) })
+}
+
+type flowTerm struct {
+	Factor int
+	Of     []int
+}
+
+type flowArray struct {
+	Dims []flowSize
+	Type dtypeType
+	Slot int
+}
+
+type flowView struct {
+	Array         int
+	Offset        flowSize
+	Dims, Strides []flowSize
+}
+
+type flowIndex struct {
+	Entries flowView
+	Origin  string
+}
+
+type flowChanges uint64
+
+const (
+	flowAlways flowChanges = 1 << iota
+	flowOnce
+	flowSeeded
+)
+
+// Latest leaves only Seeded, or else only Always, since either makes the other reasons irrelevant.
+func (c flowChanges) Latest() flowChanges {
+	switch {
+	case c&flowSeeded != 0:
+		return flowSeeded
+	case c&flowAlways != 0:
+		return flowAlways
+	}
+	return c
+}
+
+func (c flowChanges) IsEachRun() bool    { return c&(flowAlways|flowSeeded) != 0 }
+func flowChangeOf(input int) flowChanges { return 8 << (input % 61) }
+
+// flowStep writes its arrays, after any of the changes that it DependsOn.
+type flowStep struct {
+	Op        flowOp
+	DependsOn flowChanges
+	Where     string
+	Out       []int
+	In        []flowView
+
+	Type       dtypeType
+	Function   flowFunction
+	Size       flowSize
+	Number     float64
+	Text       string
+	Wraps      bool
+	Descending bool
+	Callee     int
+	Results    []int
+	Sweep      *flowSweep
+}
+
+type flowOp uint8
+
+// An operand of a Reduce, a Scan or a Sort has three axes, and the step works along the second.
+const (
+	flowRunSweep flowOp = iota
+	flowConstant
+	flowConvert
+	flowConcat
+	flowScan
+	flowMask
+	flowSort
+	flowCopy
+	flowIota
+	flowCompute
+	flowTake
+	flowFold
+	flowReduce
+	flowNonzero
+	flowCheck
+	flowGuard
+	flowCall
+)
+
+// flowSweep takes each few hundred of its rows through all its stages.
+type flowSweep struct {
+	Rows    flowSize
+	Values  []flowValue
+	Stages  []flowStage
+	Lengths []int
+	IsPlain bool
+	Links   []int
+}
+
+// flowValue is an array, or scratch, as the rows of a sweep see it.
+type flowValue struct {
+	Place                 flowPlace
+	Array                 int
+	Offset, Stride, Width flowSize
+	Height                flowSize
+	Index                 int
+	Wraps                 bool
+	HoldsRanks            bool
+	Home                  int
+}
+
+type flowPlace uint8
+
+// All Folded values of a sweep have one index, by which it sorts its rows.
+const (
+	flowScratch flowPlace = iota
+	flowOwn
+	flowShared
+	flowPicked
+	flowFolded
+	flowTable
+	flowRanked
+)
+
+func (p flowPlace) IsIndexed() bool {
+	return p == flowPicked || p == flowFolded || p == flowTable || p == flowRanked
+}
+
+// flowStage is a program.Stage for any sizes.
+type flowStage struct {
+	Op        programOp
+	abiKernel int
+	Dims      []flowSize
+	Out       flowUse
+	In        []flowUse
+	Fill      float64
+	Averages  bool
+}
+
+type flowUse struct {
+	Value   int
+	Offset  flowSize
+	Strides []flowSize
+}
+
+func flowRole(input int) abiRole { return abiRole("in" + strconv.Itoa(input)) }
+
+// rebind fits a sweep's plan to other rows and indices without allocating, or reports that it needs a new one.
+func (r *flowRunner) rebind(b *flow_boundSweep, s *flowSweep) bool {
+	if !b.canRebind || len(b.stages) == 0 || b.state[0] != r.host.Threads {
+		return false
+	}
+	rows := r.length(s.Rows)
+	if b.stages[0].By == abiEdge {
+		b.graph.SetRows(rows)
+	} else if g := r.graphOf(s, rows); g.graph != b.graph || g.src != b.src {
+		return false
+	}
+	for i := range s.Values {
+		v, bound := &s.Values[i], &b.values[i]
+		bound.offset, bound.stride = r.length(v.Offset), r.length(v.Stride)
+		if !bound.value.Mapping.Absent() {
+			bound.value.Mapping, bound.value.Rows = r.listOf(v, rows).entries, r.length(v.Height)
+		}
+		r.checkReach(v, bound, rows)
+	}
+	return r.err == nil && b.plan.Rebind()
+}
+
+// hasFixedStages reports whether the work on one row is the same in every run.
+func (s *flowSweep) hasFixedStages() bool {
+	var sizes []flowSize
+	for _, v := range s.Values {
+		sizes = append(sizes, v.Width)
+		if v.Place == flowShared || v.Place == flowTable {
+			sizes = append(sizes, v.Offset)
+		}
+	}
+	for _, stage := range s.Stages {
+		sizes = append(sizes, stage.Dims...)
+		for _, use := range append(slices.Clip(stage.In), stage.Out) {
+			sizes = append(append(sizes, use.Offset), use.Strides...)
+		}
+	}
+	return !slices.ContainsFunc(sizes, func(size flowSize) bool {
+		return slices.ContainsFunc(size, func(t flowTerm) bool { return len(t.Of) > 0 })
 	})
-	return err
 }
 
-// exec_longestSum is the most rows that a total adds one after the other. A longer sum would drift.
-const exec_longestSum = 64
+// flowRunner runs a program for one goroutine at a time.
+type flowRunner struct {
+	program     *flowProgram
+	host        execHost
+	products    flowProducts
+	device      flowDevice
+	caller      flowCaller
+	arrays      []flow_array
+	given       []flow_given
+	slots       [][]byte
+	sweeps      []*flow_boundSweep
+	lists       [][2]flow_list
+	graphs      map[flow_graphKey][]*flow_sortedRows
+	generations int
+	isWide      bool
+	adds        bool
+	pending     *flow_boundSweep
+	fallback    *flowRunner
+	fallsBack   bool
+	stale       flowChanges
+	err         error
+}
 
-// exec_carry moves a partial sum into the total that follows it in memory, and leaves behind what rounding would lose.
-func exec_carry[T abiWide](exec_partial unsafe.Pointer, gap, width int) {
-	both := unsafe.Slice((*T)(exec_partial), gap+width)
-	partials, totals := both[:width], both[gap:][:width]
-	for i, x := range partials {
-		total := totals[i] + x
-		lost := x - (total - totals[i])
-		totals[i], partials[i] = total, abiSelect(abiAbs(lost) < abiAbs(total), lost, 0)
+type flow_array struct {
+	base    unsafe.Pointer
+	dims    []int
+	count   int
+	slack   int
+	version uint64
+	stride  int
+	isLent  bool
+}
+
+type flowProducts [2]func(*abiProductArgs)
+
+func flowNewRunner(p *flowProgram, host execHost, products flowProducts) *flowRunner {
+	host.Autotune = execAutotune
+	return flow_newRunner(p, host, products)
+}
+
+func flow_newRunner(p *flowProgram, host execHost, products flowProducts) *flowRunner {
+	host.Spare = new([2][]byte)
+	return &flowRunner{
+		program: p, host: host, products: products, stale: ^flowChanges(0), graphs: map[flow_graphKey][]*flow_sortedRows{},
+		arrays: make([]flow_array, len(p.Arrays)), given: make([]flow_given, len(p.Inputs)), slots: make([][]byte, p.Slots),
+		sweeps: make([]*flow_boundSweep, len(p.Steps)), lists: make([][2]flow_list, len(p.Indices)),
 	}
 }
 
-func (p *exec_pass) addAccumulation(s *programStage, out *execBuffer, variants []abiCode, given exec_inputs) {
-	exec_step := p.goOn(s, exec_inOrder(abiOld, out), variants, given)
-	p.prepare = append(p.prepare, func(w *exec_worker, t *schedTask) {
-		switch first, n := out.row(w, t, t.Begin), (t.End-t.Begin)*out.width; {
-		case s.Fill == 0:
-			clear(unsafe.Slice((*byte)(first), n*p.wide.Size()))
-		case p.wide == dtypeF64:
-			abiSet(unsafe.Slice((*float64)(first), n), s.Fill)
+// Run computes the outputs, on up to so many threads, or on all cores for 0.
+func (r *flowRunner) Run(ctx context.Context, threads int) error {
+	defer r.Release()
+	defer r.dropPending()
+	switch {
+	case ctx == nil:
+		return errors.New("the context is nil")
+	case threads < 0:
+		return fmt.Errorf("threads is %d, want 0 for all cores, or more", threads)
+	case threads == 0:
+		threads = runtime.GOMAXPROCS(0)
+	}
+	r.host.Threads = threads
+	r.stale |= flowAlways
+	r.fallsBack = false
+	r.measureInputs()
+	if r.err != nil {
+		return r.err
+	}
+	if err := r.runSteps(ctx, r.stale&^flowSeeded); err != nil {
+		return err
+	}
+	r.stale = 0
+	if r.fallsBack {
+		return r.runFallback(ctx)
+	}
+	return nil
+}
+
+// runSteps runs the steps that depend on any of the changes.
+func (r *flowRunner) runSteps(ctx context.Context, changes flowChanges) error {
+	for i := range r.program.Steps {
+		s := &r.program.Steps[i]
+		if s.DependsOn&changes == 0 || r.fallsBack && s.DependsOn == flowAlways {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if r.device != nil {
+			r.fail(r.device.RunStep(ctx, r, i))
+		} else {
+			r.runStep(ctx, i, s)
+		}
+		switch {
+		case r.err == nil:
+		case s.Where == "" || ctx.Err() != nil:
+			return r.err
 		default:
-			abiSet(unsafe.Slice((*float32)(first), n), float32(s.Fill))
+			return fmt.Errorf("%s: %w", s.Where, r.err)
 		}
-		exec_step.into(w, t, out)
-	})
+	}
+	return nil
+}
+
+func (r *flowRunner) runStep(ctx context.Context, number int, s *flowStep) {
+	for _, out := range s.Out {
+		r.provide(out)
+	}
+	for i := range s.In {
+		r.copyEdges(s.In[i].Array)
+	}
+	switch {
+	case r.err != nil:
+	case s.Op == flowRunSweep:
+		r.exec_sweep(ctx, number, s)
+	case s.Op == flowGuard:
+		r.guard(s)
+	case s.Op == flowCall:
+		r.call(ctx, s)
+	default:
+		r.runPlain(s)
+	}
+}
+
+func (r *flowRunner) Output(i int) (base unsafe.Pointer, dims []int) {
+	r = r.Latest()
+	a := &r.arrays[r.program.Outputs[i]]
+	return a.base, a.dims
+}
+
+func (r *flowRunner) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+var flow_errSizes = errors.New("the sizes of its operands do not agree")
+
+// demand notes a breach of what the compiler took for granted, which a damaged model or its inputs can cause.
+func (r *flowRunner) demand(holds bool) bool {
+	if !holds {
+		r.fail(flow_errSizes)
+	}
+	return r.err == nil
+}
+
+const flow_mostElements = min(1<<44, math.MaxInt/16)
+
+func (r *flowRunner) times(a, b int) int {
+	if math.Abs(float64(a)*float64(b)) > flow_mostElements {
+		r.fail(errors.New("an array would be too large"))
+		return 0
+	}
+	return a * b
+}
+
+func (r *flowRunner) size(s flowSize) (sum int) {
+	for _, t := range s {
+		product := t.Factor
+		for _, of := range t.Of {
+			if r.demand(r.arrays[of].count == 1) {
+				product = r.times(product, int(*(*int64)(r.arrays[of].base)))
+			}
+		}
+		sum += product
+	}
+	return sum
+}
+
+// integer is size for a value that is no length, and so may be large or wrap around.
+func (r *flowRunner) integer(s flowSize) (sum int64) {
+	for _, t := range s {
+		product := int64(t.Factor)
+		for _, of := range t.Of {
+			if r.demand(r.arrays[of].count == 1) {
+				product *= flow_whole[int64](r, of)[0]
+			}
+		}
+		sum += product
+	}
+	return sum
+}
+
+func (r *flowRunner) length(s flowSize) int {
+	n := r.size(s)
+	r.demand(n >= 0)
+	return r.times(max(n, 0), 1)
+}
+
+func (r *flowRunner) elementType(flow_array int) dtypeType { return r.program.Arrays[flow_array].Type }
+
+// provide gives an array its shape and its memory, which holds rubbish.
+func (r *flowRunner) provide(number int) {
+	r.measure(number)
+	if !r.arrays[number].isLent {
+		r.reserve(number)
+	}
+}
+
+func (r *flowRunner) measure(number int) {
+	a := &r.arrays[number]
+	a.dims = a.dims[:0]
+	a.count = 1
+	for _, size := range r.program.Arrays[number].Dims {
+		n := r.length(size)
+		a.dims = append(a.dims, n)
+		a.count = r.times(a.count, n)
+	}
+}
+
+func (r *flowRunner) reserve(number int) {
+	a, size := &r.arrays[number], r.elementType(number).Size()
+	slot := &r.slots[r.program.Arrays[number].Slot]
+	if r.err == nil && len(*slot) <= a.count*size {
+		room := a.count + 1 + min(a.slack, a.count/4)
+		r.vacate(r.program.Arrays[number].Slot, a)
+		*slot, r.err = r.host.Allocate(room, size)
+	}
+	if a.base, a.version = unsafe.Pointer(unsafe.SliceData(*slot)), a.version+1; r.err != nil {
+		a.count = 0
+	}
+	a.slack = a.count
+}
+
+// vacate lets go of a slot's memory, for the sake of the array that is to have it.
+func (r *flowRunner) vacate(slot int, next *flow_array) {
+	r.slots[slot] = nil
+	for i := range r.arrays {
+		if a := &r.arrays[i]; r.program.Arrays[i].Slot == slot && a != next {
+			a.base, a.count = nil, 0
+		}
+	}
+}
+
+type flowElement interface{ float32 | float64 | int64 }
+
+func flow_whole[T flowElement](r *flowRunner, flow_array int) []T {
+	return unsafe.Slice((*T)(r.arrays[flow_array].base), r.arrays[flow_array].count)
+}
+
+// flow_elements returns those of a contiguous view.
+func flow_elements[T flowElement](r *flowRunner, v *flowView) []T {
+	flow_count := r.viewCount(v)
+	if flow_count == 0 {
+		return nil
+	}
+	return flow_whole[T](r, v.Array)[r.length(v.Offset):][:flow_count]
+}
+
+// viewCount returns the number of a contiguous view's elements, or 0 if the view reaches beyond its array.
+func (r *flowRunner) viewCount(v *flowView) int {
+	flow_count := 1
+	for _, size := range v.Dims {
+		flow_count = r.times(flow_count, r.length(size))
+	}
+	if flow_count == 0 || !r.demand(r.length(v.Offset)+flow_count <= r.arrays[v.Array].count) {
+		return 0
+	}
+	return flow_count
+}
+
+// stage returns nil for one with nothing to write.
+func (r *flowRunner) stage(b *flow_boundSweep, s *flowStage) *programStage {
+	stage := &programStage{Op: s.Op, Fill: s.Fill, Out: b.values[s.Out.Value].value}
+	if stage.Out.Width == 0 {
+		return nil
+	}
+	if s.Op.IsProduct() {
+		return r.product(b, s, stage)
+	}
+	if s.Averages {
+		stage.Mode = abiAverage
+	}
+	if s.Op == programFold && !stage.Out.Type.IsFloat() {
+		stage.States[1] = stage.Out
+		stage.Out = nil
+	}
+	stage.Variants = r.program.Kernels[s.abiKernel]
+	last := len(s.Dims) - 1
+	stage.Runs = programRuns{Length: r.length(s.Dims[last]), Offsets: r.offsets(b, s, &s.Out)}
+	for i := range s.In {
+		use := programUse{Role: flowRole(i), Value: b.values[s.In[i].Value].value, Offsets: r.offsets(b, s, &s.In[i])}
+		stage.In = append(stage.In, use)
+	}
+	isEmpty := len(stage.Runs.Offsets) == 0 || stage.Runs.Length == 0 && !stage.Variants[0].Contracts
+	switch {
+	case !isEmpty:
+	case s.Op == programAccumulate:
+		stage.Runs = programRuns{}
+	default:
+		return nil
+	}
+	return stage
+}
+
+// offsets returns where each run starts.
+func (r *flowRunner) offsets(b *flow_boundSweep, s *flowStage, use *flowUse) []int {
+	const mostRuns = 1 << 20
+	offsets, last := []int{r.length(use.Offset)}, len(s.Dims)-1
+	for axis, size := range s.Dims[:last] {
+		length, stride := r.length(size), r.length(use.Strides[axis])
+		if r.times(len(offsets), length) > mostRuns {
+			r.fail(errors.New("a row has more than 2^20 parts"))
+		}
+		var inner []int
+		for i := 0; i < len(offsets) && r.err == nil; i++ {
+			for k := 0; k < length; k++ {
+				inner = append(inner, offsets[i]+r.times(k, stride))
+			}
+		}
+		offsets = inner
+	}
+	if v, length := &b.values[use.Value], r.length(s.Dims[last]); len(offsets) > 0 && length > 0 {
+		v.reach = max(v.reach, offsets[len(offsets)-1]+(length-1)*r.length(use.Strides[last])+1)
+	}
+	return offsets
+}
+
+// product takes whole rows: matrices and vectors, or two rows of vectors.
+func (r *flowRunner) product(b *flow_boundSweep, s *flowStage, stage *programStage) *programStage {
+	heads, matrices := r.length(s.Dims[0]), r.length(s.Dims[1])
+	if !r.demand(heads > 0 && (matrices == 1 || matrices == heads)) {
+		return nil
+	}
+	stage.Runs = programRuns{Length: 1, Offsets: make([]int, heads)}
+	for i, use := range append([]flowUse{s.Out}, s.In...) {
+		v := &b.values[use.Value]
+		if v.reach = max(v.reach, v.value.Width); i > 0 {
+			stage.In = append(stage.In, programUse{Role: flowRole(i), Value: v.value, Offsets: stage.Runs.Offsets})
+		}
+	}
+	first, second := stage.In[0].Value.Width, stage.In[1].Value.Width/heads
+	if s.Op == programOuter {
+		r.demand(stage.Out.Width == matrices*programOuterWidth(first/heads, second, b.floats))
+		return stage
+	}
+	if r.demand(first == matrices*r.times(second, stage.Out.Width/heads)); matrices > 1 {
+		stage.In[0].Offsets = programMultiples(heads, first/heads)
+	}
+	return stage
+}
+
+// flow_boundSweep is a sweep with its sizes and its indices: a program.Operation.
+type flow_boundSweep struct {
+	plan *execPlan
+	flow_sweepGraph
+	floats      dtypeType
+	adds        bool
+	arrays      programSignature
+	stages      programSweep
+	values      []flow_boundValue
+	state, next []int
+	canRebind   bool
+	layer       flow_boundLayer
+}
+
+// flow_stageCode links the ops that a program's stages may have.
+var flow_stageCode = execStages{
+	programScatter:     execScatter,
+	programFlat:        execFlat,
+	programAccumulate:  execAccumulate,
+	programSend:        execSend,
+	programTotal:       execTotal,
+	programProduct:     execProduct,
+	programBackProduct: execProduct,
+	programOuter:       execProduct,
+}
+
+type flow_boundValue struct {
+	value          *programValue
+	offset, stride int
+	reach          int
+}
+
+func (b *flow_boundSweep) Arrays() *programSignature { return &b.arrays }
+func (b *flow_boundSweep) Forward(p *programProgram) { p.Add(b.stages) }
+
+// sweep leaves the first sweep of a layer to be run with the second.
+func (r *flowRunner) exec_sweep(ctx context.Context, number int, s *flowStep) {
+	b := r.ready(number, s)
+	switch {
+	case r.err != nil:
+	case s.Sweep.Links != nil:
+		r.pending = b
+		return
+	case r.pending != nil:
+		r.err = r.runLayer(ctx, r.pending, b, r.program.Steps[number-1].Sweep, s.Sweep)
+	default:
+		r.err = b.run(ctx)
+	}
+	b.release()
+	r.dropPending()
+	if r.err != nil || !s.DependsOn.IsEachRun() {
+		r.sweeps[number] = nil
+	}
+}
+
+// ready returns a step's sweep, planned and with its arrays.
+func (r *flowRunner) ready(number int, s *flowStep) *flow_boundSweep {
+	if r.sweeps[number] == nil {
+		r.sweeps[number] = new(flow_boundSweep)
+	}
+	b := r.sweeps[number]
+	if b.next = r.stateOf(s.Sweep, b.next[:0]); r.err == nil && !slices.Equal(b.state, b.next) {
+		if !r.rebind(b, s.Sweep) {
+			r.bind(b, s)
+		}
+		b.state = append(b.state[:0], b.next...)
+	}
+	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
+		if v := &b.values[i]; v.value.Kind == programArgument {
+			r.bindArray(b.plan.execBuffer(v.value), v, &r.arrays[s.Sweep.Values[i].Array])
+		}
+	}
+	b.adds = r.adds
+	return b
+}
+
+func (r *flowRunner) bindArray(buffer *execBuffer, v *flow_boundValue, a *flow_array) {
+	size := v.value.Type.Size()
+	stride := v.stride
+	if a.stride != 0 && stride != 0 {
+		stride = a.stride
+	}
+	buffer.Bind(unsafe.Add(a.base, v.offset*size), stride*size)
+	buffer.Revision = a.version
+}
+
+func (b *flow_boundSweep) run(ctx context.Context) error {
+	if len(b.stages) == 0 {
+		return nil
+	}
+	return b.plan.Forward(ctx, b.adds)
+}
+
+func (b *flow_boundSweep) release() {
+	if b.plan != nil {
+		b.plan.Release()
+	}
+}
+
+func (r *flowRunner) stateOf(s *flowSweep, state []int) []int {
+	rows := r.length(s.Rows)
+	if !r.isWide && indexNeedsWide(rows) {
+		r.fail(flow_errTooManyRows)
+	}
+	state = append(state, r.host.Threads)
+	for _, length := range s.Lengths {
+		state = append(state, r.Integer(length))
+	}
+	for i := range s.Values {
+		if v := &s.Values[i]; v.Place.IsIndexed() {
+			state = append(state, r.generationOf(v, rows))
+		}
+	}
+	return append(state, r.graphOf(s, rows).generation)
+}
+
+func (r *flowRunner) bind(b *flow_boundSweep, step *flowStep) {
+	s := step.Sweep
+	rows := r.length(s.Rows)
+	b.flow_sweepGraph = r.graphOf(s, rows)
+	by := abiDst
+	switch {
+	case b.graph == nil:
+		b.graph = topologyRows(rows, r.isWide)
+		by = abiEdge
+	case !b.isGiven:
+		r.lendSchedule(b.graph)
+	}
+	b.floats = step.Type.Wide()
+	b.canRebind = !r.host.Tunes && s.hasFixedStages()
+	b.arrays, b.stages, b.values = programSignature{}, nil, make([]flow_boundValue, len(s.Values))
+	for i := range s.Values {
+		v := &s.Values[i]
+		b.values[i] = flow_boundValue{offset: r.length(v.Offset), stride: r.length(v.Stride)}
+		b.values[i].value = r.describe(v, b.floats, b.src, b.dst, rows)
+		if v.Place == flowScratch && v.Home != i {
+			b.values[i].value.Home = b.values[v.Home].value
+		}
+	}
+	for i := range s.Stages {
+		if stage := r.stage(b, &s.Stages[i]); stage != nil {
+			stage.By, stage.IsPlain, b.stages = by, s.IsPlain, append(b.stages, stage)
+			if out := stage.Written(); out.Kind == programArgument {
+				b.arrays.Results = append(b.arrays.Results, out)
+			}
+		}
+	}
+	for i := range s.Values {
+		r.checkReach(&s.Values[i], &b.values[i], rows)
+	}
+	if b.arrays.Results == nil {
+		b.stages = nil
+	} else {
+		b.arrays.Result = &programValue{Type: step.Type} // It picks the kernels, also for a result in bfloat16.
+		for _, v := range b.values {
+			if v.value.Kind == programRank { // The executor counts ranks within the rows of the result.
+				b.arrays.Result.Axis = v.value.Axis
+			}
+		}
+		host := r.host
+		host.Stages = &flow_stageCode
+		host.Multiply = r.products[b.floats]
+		host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
+		b.plan = execNew(b.graph, b, host)
+	}
+}
+
+const flow_widestScratch = 1 << 22
+
+func (r *flowRunner) describe(v *flowValue, floats dtypeType, src, dst *flowValue, rows int) *programValue {
+	described := &programValue{Axis: abiEdge, Type: floats, Width: r.length(v.Width), Rows: 1}
+	isLike := func(end *flowValue) bool {
+		return end != nil && v.Place != flowTable && v.Index == end.Index && v.Height.Equal(end.Height)
+	}
+	switch {
+	case v.HoldsRanks:
+		described.Type = floats.Rank()
+	case v.Place != flowScratch:
+		described.Type = r.elementType(v.Array)
+		described.IsOverwritten = !r.arrays[v.Array].isLent
+	}
+	if v.Place == flowRanked {
+		described.Kind = programRank
+		r.demand(isLike(src) || isLike(dst))
+	}
+	switch {
+	case v.Place == flowScratch:
+		if described.Kind = programScratch; described.Width > flow_widestScratch {
+			r.fail(errors.New("a row has more than 2^22 elements"))
+		}
+	case v.Place == flowOwn:
+	case v.Place == flowShared:
+		described.Axis = abiShared
+	case isLike(dst):
+		described.Axis = abiDst
+	case isLike(src):
+		described.Axis = abiSrc
+	default:
+		described.Mapping, described.Rows = r.listOf(v, rows).entries, r.length(v.Height)
+	}
+	return described
+}
+
+// checkReach keeps the kernels, which check nothing, within the arrays and the memory.
+func (r *flowRunner) checkReach(v *flowValue, bound *flow_boundValue, rows int) {
+	switch {
+	case v.Place == flowScratch:
+		r.demand(bound.reach <= bound.value.Width)
+		return
+	case v.Place == flowRanked:
+		return
+	case v.Place == flowShared:
+		rows = 1
+	case v.Place != flowOwn:
+		rows = r.length(v.Height)
+	}
+	if rows == 0 || bound.reach == 0 {
+		bound.offset = 0
+	} else {
+		r.demand(bound.offset+r.times(rows-1, bound.stride)+bound.reach <= r.arrays[v.Array].count)
+	}
 }

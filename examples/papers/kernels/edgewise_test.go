@@ -16,10 +16,9 @@ import (
 func TestGATv2AgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_GATv2.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_GATv2),
+			Form:     &function_GATv2.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_GATv2),
 			Reference: kittestSoftmaxSum(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					out[i] = in[0][i]
@@ -60,10 +59,9 @@ func TestGATv2AgainstPlainLoop(t *testing.T) {
 func TestTransformerAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_Transformer.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_Transformer),
+			Form:     &function_Transformer.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_Transformer),
 			Reference: kittestSoftmaxSum(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					out[i] = in[1][i] + in[3][i]
@@ -103,10 +101,9 @@ func TestTransformerAgainstPlainLoop(t *testing.T) {
 func TestCrystalAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_Crystal.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_Crystal),
+			Form:     &function_Crystal.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_Crystal),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					t0 := in[1][i] + in[3][i]
@@ -144,24 +141,16 @@ func TestSchNetAgainstPlainLoop(t *testing.T) {
 			Form:       &function_SchNet.Function.Forms[0],
 			Parameters: 1,
 			Widths:     []int{64},
-			Complete:   kittestScripted(&function_SchNet),
+			Complete:   kittestCompleteMarked(&function_SchNet),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
-				a5 := make([]float64, 1)
-				{
-					t0 := in[1][0] - in[2][0]
-					t1 := in[1][1] - in[2][1]
-					t2 := in[1][2] - in[2][2]
-					a5[0] = abiSqrt(t0*t0 + t1*t1 + t2*t2)
-				}
-				a7 := make([]float64, widths[1])
-				for i := range widths[1] {
-					t0 := a5[0] - in[3][i]
-					a7[i] = abiExp(-10 * t0 * t0)
-				}
-				a8 := make([]float64, widths[0])
+				a6 := make([]float64, widths[0])
 				for i := range widths[0] {
 					for j := range widths[1] {
-						a8[i] = a8[i] + in[4][(i)*widths[1]+j]*a7[j]
+						t0 := in[1][0] - in[2][0]
+						t1 := in[1][1] - in[2][1]
+						t2 := in[1][2] - in[2][2]
+						t3 := abiSqrt(t0*t0+t1*t1+t2*t2) - in[3][j]
+						a6[i] = a6[i] + in[4][(i)*widths[1]+j]*abiExp(-10*t3*t3)
 					}
 				}
 				for i := range widths[0] {
@@ -169,7 +158,7 @@ func TestSchNetAgainstPlainLoop(t *testing.T) {
 					t1 := in[1][1] - in[2][1]
 					t2 := in[1][2] - in[2][2]
 					t3 := abiSqrt(t0*t0 + t1*t1 + t2*t2)
-					out[i] = abiSelect(!(in[5][0] <= t3), in[0][i]*(abiGreatest(a8[i], 0)+abiLog1p(abiExp(-abiAbs(a8[i]))))*((1+abiCos(3.141592653589793*(t3/in[5][0])))/2), 0)
+					out[i] = abiSelect(!(in[5][0] <= t3), in[0][i]*(abiGreatest(a6[i], 0)+abiLog1p(abiExp(-abiAbs(a6[i]))))*((1+abiCos(3.141592653589793*(t3/in[5][0])))/2), 0)
 				}
 			}, abiSum),
 		},
@@ -198,10 +187,9 @@ func TestSchNetAgainstPlainLoop(t *testing.T) {
 func TestRGCNAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_RGCN.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_RGCN),
+			Form:     &function_RGCN.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_RGCN),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				a2 := make([]float64, widths[0])
 				for i := range widths[0] {
@@ -239,10 +227,9 @@ func TestRGCNAgainstPlainLoop(t *testing.T) {
 func TestDistMultAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_DistMult.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_DistMult),
+			Form:     &function_DistMult.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_DistMult),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				a3 := make([]float64, 1)
 				for i := range widths[0] {
@@ -278,10 +265,9 @@ func TestDistMultAgainstPlainLoop(t *testing.T) {
 func TestRotatEAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_RotatE.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_RotatE),
+			Form:     &function_RotatE.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_RotatE),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				a5 := make([]float64, 1)
 				for i := range widths[0] {
@@ -324,10 +310,9 @@ func TestRotatEAgainstPlainLoop(t *testing.T) {
 func TestPoincareAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_Poincare.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_Poincare),
+			Form:     &function_Poincare.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_Poincare),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				a2 := make([]float64, 1)
 				for i := range widths[0] {
@@ -373,10 +358,9 @@ func TestPoincareAgainstPlainLoop(t *testing.T) {
 func TestPowerMeanAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_PowerMean.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_PowerMean),
+			Form:     &function_PowerMean.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_PowerMean),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					out[i] = abiPow(abiGreatest(in[0][i]+in[1][i], 0)+1e-07, in[2][0])
@@ -408,10 +392,9 @@ func TestPowerMeanAgainstPlainLoop(t *testing.T) {
 func TestPNAAgainstPlainLoop(t *testing.T) {
 	for _, c := range []kittestCase{
 		{
-			Form:       &function_PNA.Function.Forms[0],
-			Parameters: 0,
-			Widths:     []int{64},
-			Complete:   kittestScripted(&function_PNA),
+			Form:     &function_PNA.Function.Forms[0],
+			Widths:   []int{64},
+			Complete: kittestCompleteMarked(&function_PNA),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					out[i] = in[0][i] + in[1][i]
@@ -446,7 +429,7 @@ func TestLennardJonesAgainstPlainLoop(t *testing.T) {
 			Form:       &function_LennardJones.Function.Forms[0],
 			Parameters: 2,
 			Widths:     []int{64},
-			Complete:   kittestScripted(&function_LennardJones),
+			Complete:   kittestCompleteMarked(&function_LennardJones),
 			Reference: kittestReduceEach(func(out []float64, in [][]float64, widths []int) {
 				for i := range widths[0] {
 					t0 := in[0][0] - in[1][0]
@@ -481,48 +464,15 @@ func TestLennardJonesAgainstPlainLoop(t *testing.T) {
 	}
 }
 
-// halfToF16 rounds x to the nearest binary16.
-func halfToF16(x float32) halfF16 {
-	bits := math.Float32bits(x)
-	sign, magnitude := halfF16(bits>>16)&0x8000, bits&^half_signBit
-	switch {
-	case magnitude > half_infinity:
-		return sign | 0x7e00 | halfF16(magnitude>>13)&0x3ff
-	case magnitude >= half_overflow:
-		return sign | 0x7c00
-	case magnitude < half_smallestNormal:
-		// One unit in the last place of 0.5 is the smallest subnormal, so
-		// the addition does the rounding.
-		return sign | halfF16(math.Float32bits(math.Float32frombits(magnitude)+0.5))
-	}
-	return sign | halfF16(half_shiftToEven(magnitude-half_rebias, 13))
-}
-
-// halfToBF16 rounds x to the nearest bfloat16.
-func halfToBF16(x float32) halfBF16 {
-	bits := math.Float32bits(x)
-	if bits&^half_signBit > half_infinity {
-		return halfBF16(bits>>16) | 0x40 // Rounding could carry a NaN into infinity.
-	}
-	return halfBF16(half_shiftToEven(bits, 16))
-}
-
-// half_shiftToEven returns bits / 2^n, rounded to nearest even.
-func half_shiftToEven(bits uint32, n uint) uint32 {
-	return (bits + 1<<(n-1) - 1 + bits>>n&1) >> n
-}
-
 // kittestCase is one form of a function.
 type kittestCase struct {
 	Form       *kitForm
 	Parameters int
 	Widths     []int
-	// Complete, if set, adds further widths and targets.
-	Complete  func(*kittestProblem, *rand.Rand)
-	Reference kittestReference
+	Complete   func(*kittestProblem, *rand.Rand)
+	Reference  kittestReference
 }
 
-// kittestCall calls a function with its slices in order.
 type kittestCall[T kitElement] func(g *Graph, s [][]T, p *kittestProblem, o ...Option) error
 
 // kittestCheck compares a function with its reference, and its gradient, which may be nil, with the reference's slopes.
@@ -550,14 +500,12 @@ type kittest_run[T kitElement] struct {
 	random  *rand.Rand
 	problem kittestProblem
 	graph   *Graph
-	// in holds the operands, and stored the same numbers in T.
-	in     [][]float64
-	stored [][]T
-	// Gradients that are asked for together may share work, so if isSplit they come one by one.
+	in      [][]float64
+	stored  [][]T
 	isSplit bool
 }
 
-// prepare draws a graph whose last destination has no edge. Every other one is sorted, which has kernels of its own.
+// prepare draws a graph whose last destination has no edge.
 func (r *kittest_run[T]) prepare(t *testing.T, heads, width int) {
 	const numSrc, numDst, numEdges = 7, 6, 20
 	src, dst := make([]int, numEdges), make([]int, numEdges)
@@ -622,7 +570,7 @@ func (r *kittest_run[T]) drawResults() (exact []float64, stored []T, each [][]T)
 	return exact, stored, each
 }
 
-// kittest_agrees allows for rounding, relative to the array's largest element. A number near the type's limit may overflow.
+// kittest_agrees allows for rounding, relative to the array's largest element.
 func kittest_agrees[T kitElement](got T, want, largest float64) bool {
 	tolerance := [...]float64{dtypeF32: 1e-4, dtypeF64: 1e-6, dtypeF16: 2e-3, dtypeBF16: 1e-2}[kitTypeOf[T]()]
 	limit := [...]float64{dtypeF32: 1e30, dtypeF64: 1e300, dtypeF16: 6e4, dtypeBF16: 1e30}[kitTypeOf[T]()]
@@ -686,7 +634,7 @@ func (r *kittest_run[T]) checkGradient(t *testing.T, gradient kittestCall[T]) {
 	}
 }
 
-// slope is that of seed·result by one element. There is none at a kink, or where the result is not finite.
+// slope is that of seed·result by one element.
 func (r *kittest_run[T]) slope(element *float64, middle, seed []float64) (slope float64, smooth bool) {
 	const step = 1e-6
 	var sides [2]float64
@@ -701,9 +649,57 @@ func (r *kittest_run[T]) slope(element *float64, middle, seed []float64) (slope 
 	return slope, math.Abs(sides[0]-sides[1]) <= 1e-4*math.Abs(slope)+1e-7
 }
 
+// kittestCompleteMarked returns the Case.Complete of a user's own message.
+func kittestCompleteMarked(s *kitMarked) func(*kittestProblem, *rand.Rand) {
+	const tableRows, longest = 3, 23
+	return func(p *kittestProblem, random *rand.Rand) {
+		width := p.Widths[0]
+		p.Widths = nil
+		for _, w := range s.Axes {
+			p.Widths, width = append(p.Widths, cmp.Or(w.Fixed, max(width, w.Least))), 1+(5*width+1)%longest
+		}
+		for _, a := range s.Function.Forms[0].Operands {
+			for len(p.Rows) <= int(a.Target) {
+				count, rows := 1, make([]int, p.Counts[abiEdge])
+				if slices.Contains(s.Tables, abiTarget(len(p.Rows))) {
+					count = tableRows
+				}
+				for edge := range rows {
+					rows[edge] = random.IntN(count)
+				}
+				p.Rows, p.Counts = append(p.Rows, rows), append(p.Counts, count)
+			}
+		}
+	}
+}
+
+// kittestReduceEach is the reference for a message with several reducers.
+func kittestReduceEach(message kittestMessage, reducers ...abiReducer) kittestReference {
+	return func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) (all []float64) {
+		for _, r := range reducers {
+			all = append(all, kittestReduce(r, message)(p, result, operands, in)...)
+		}
+		return all
+	}
+}
+
+// kittestSoftmaxSum is that for a message that is weighted by the softmax of its score.
+func kittestSoftmaxSum(message, score kittestMessage) kittestReference {
+	return func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) []float64 {
+		out, perEdge := make([]float64, p.size(result)), kitArray{Target: abiEdge, Axes: result.Axes}
+		messages := kittestReduce(abiNone, message)(p, perEdge, operands, in)
+		for i, weight := range kittest_softmax(p, kittestReduce(abiNone, score)(p, kitArray{Target: abiEdge}, operands, in), p.Heads) {
+			row := p.at(out, result, i/p.Heads, i%p.Heads)
+			for column, x := range p.at(messages, perEdge, i/p.Heads, i%p.Heads) {
+				row[column] += weight * x
+			}
+		}
+		return out
+	}
+}
+
 // kittestProblem is a graph, and the sizes and parameters of one call.
 type kittestProblem struct {
-	// Rows holds, for each target, the row of each edge. Counts holds how many rows each has.
 	Rows       [][]int
 	Counts     []int
 	Heads      int
@@ -721,15 +717,11 @@ func (p *kittestProblem) length(a kitArray) int {
 
 func (p *kittestProblem) size(a kitArray) int { return p.Counts[a.Target] * p.Heads * p.length(a) }
 
-// at returns what an edge's head has of an array.
 func (p *kittestProblem) at(array []float64, a kitArray, edge, head int) []float64 {
 	return array[(p.Rows[a.Target][edge]*p.Heads+head)*p.length(a):][:p.length(a)]
 }
 
-// kittestReference computes a function's results with plain loops, and returns them one after another.
 type kittestReference func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) []float64
-
-// kittestMessage gets one edge's operands, and then the parameters.
 type kittestMessage func(out []float64, in [][]float64, widths []int)
 
 // kittestReduce is the reference for a message.
@@ -788,53 +780,4 @@ func kittest_softmax(p *kittestProblem, scores []float64, width int) []float64 {
 		weights[i] = math.Exp(score-peaks[place(i)]) / max(totals[place(i)], 1)
 	}
 	return weights
-}
-
-// kittestScripted returns the Case.Complete of a user's own message. Its widths all differ.
-func kittestScripted(s *kitScript) func(*kittestProblem, *rand.Rand) {
-	const tableRows, longest = 3, 23
-	return func(p *kittestProblem, random *rand.Rand) {
-		width := p.Widths[0]
-		p.Widths = nil
-		for _, w := range s.Widths {
-			p.Widths, width = append(p.Widths, cmp.Or(w.Fixed, max(width, w.Least))), 1+(5*width+1)%longest
-		}
-		for _, a := range s.Function.Forms[0].Operands {
-			for len(p.Rows) <= int(a.Target) {
-				count, rows := 1, make([]int, p.Counts[abiEdge])
-				if slices.Contains(s.Tables, abiTarget(len(p.Rows))) {
-					count = tableRows
-				}
-				for edge := range rows {
-					rows[edge] = random.IntN(count)
-				}
-				p.Rows, p.Counts = append(p.Rows, rows), append(p.Counts, count)
-			}
-		}
-	}
-}
-
-// kittestReduceEach is the reference for a message with several reducers.
-func kittestReduceEach(message kittestMessage, reducers ...abiReducer) kittestReference {
-	return func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) (all []float64) {
-		for _, r := range reducers {
-			all = append(all, kittestReduce(r, message)(p, result, operands, in)...)
-		}
-		return all
-	}
-}
-
-// kittestSoftmaxSum is that for a message that is weighted by the softmax of its score.
-func kittestSoftmaxSum(message, score kittestMessage) kittestReference {
-	return func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) []float64 {
-		out, perEdge := make([]float64, p.size(result)), kitArray{Target: abiEdge, Axes: result.Axes}
-		messages := kittestReduce(abiNone, message)(p, perEdge, operands, in)
-		for i, weight := range kittest_softmax(p, kittestReduce(abiNone, score)(p, kitArray{Target: abiEdge}, operands, in), p.Heads) {
-			row := p.at(out, result, i/p.Heads, i%p.Heads)
-			for column, x := range p.at(messages, perEdge, i/p.Heads, i%p.Heads) {
-				row[column] += weight * x
-			}
-		}
-		return out
-	}
 }

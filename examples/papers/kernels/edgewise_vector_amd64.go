@@ -12,552 +12,528 @@ func kit_bestISA() abiISA {
 
 func kit_cpuid(leaf, subleaf uint32) (eax, ebx, ecx uint32)
 func kit_xgetbv() uint32
-func map_gatv2_sum_sgo_f32_int32_avx2(args *abiArgs)
-func map_gatv2_sum_sgo_f64_int32_avx2(args *abiArgs)
-func max_gatv2_highest_s_f32_int32_avx2(args *abiArgs)
-func max_gatv2_highest_s_f32_int32_avx512(args *abiArgs)
-func max_gatv2_highest_s_f64_int32_avx2(args *abiArgs)
-func max_gatv2_highest_s_f64_int32_avx512(args *abiArgs)
-func map_gatv2_part_so_f32_int32_avx2(args *abiArgs)
-func map_gatv2_part_so_f64_int32_avx2(args *abiArgs)
-func map_gatv2_part2_s_f32_avx2(args *abiArgs)
-func map_gatv2_part2_s_f32_avx512(args *abiArgs)
-func map_gatv2_part2_s_f64_avx2(args *abiArgs)
-func map_gatv2_part2_s_f64_avx512(args *abiArgs)
-func sum_gatv2_total_s_f32_int32_avx2(args *abiArgs)
-func sum_gatv2_total_s_f64_int32_avx2(args *abiArgs)
-func map_gatv2_weight_so_f32_int32_avx2(args *abiArgs)
-func map_gatv2_weight_so_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_out_gs_f32_int32_avx2(args *abiArgs)
-func sum_gatv2_out_gs_f64_int32_avx2(args *abiArgs)
-func map_gatv2_sum2_go_f32_int32_avx2(args *abiArgs)
-func map_gatv2_sum2_go_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_total2_ss_f32_int32_avx2(args *abiArgs)
-func sum_gatv2_total2_ss_f64_int32_avx2(args *abiArgs)
-func map_gatv2_part3_sso_f32_int32_avx2(args *abiArgs)
-func map_gatv2_part3_sso_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_d1_goss_f32_int32_avx2(args *abiArgs)
-func sum_gatv2_d1_goss_f32_int32_avx512(args *abiArgs)
-func sum_gatv2_d1_goss_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_d1_goss_f64_int32_avx512(args *abiArgs)
-func map_gatv2_all_d_a_sgos_f32_int32_avx2(args *abiArgs)
-func map_gatv2_all_d_a_sgos_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_d0_gggosg_f32_int32_avx2(args *abiArgs)
-func sum_gatv2_d0_gggosg_f32_int32_avx512(args *abiArgs)
-func sum_gatv2_d0_gggosg_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_d0_gggosg_f64_int32_avx512(args *abiArgs)
-func map_gatv2_d2_s_f32_avx2(args *abiArgs)
-func map_gatv2_d2_s_f64_avx2(args *abiArgs)
-func map_transformer_sum_ggo_f32_int32_avx2(args *abiArgs)
-func map_transformer_sum_ggo_f64_int32_avx2(args *abiArgs)
-func map_transformer_part_ss_f32_avx2(args *abiArgs)
-func map_transformer_part_ss_f64_avx2(args *abiArgs)
-func sum_transformer_out_ggs_f32_int32_avx2(args *abiArgs)
-func sum_transformer_out_ggs_f64_int32_avx2(args *abiArgs)
-func map_transformer_d3_osos_f32_int32_avx2(args *abiArgs)
-func map_transformer_d3_osos_f64_int32_avx2(args *abiArgs)
-func sum_transformer_d0_f32_int32_avx2(args *abiArgs)
-func sum_transformer_d0_f64_int32_avx2(args *abiArgs)
-func sum_crystal_out_gogo_f32_int32_avx2(args *abiArgs)
-func sum_crystal_out_gogo_f32_int32_avx512(args *abiArgs)
-func sum_crystal_out_gogo_f64_int32_avx2(args *abiArgs)
-func sum_crystal_out_gogo_f64_int32_avx512(args *abiArgs)
-func map_crystal_part_go_f32_int32_avx2(args *abiArgs)
-func map_crystal_part_go_f32_int32_avx512(args *abiArgs)
-func map_crystal_part_go_f64_int32_avx2(args *abiArgs)
-func map_crystal_part_go_f64_int32_avx512(args *abiArgs)
-func map_crystal_part2_go_f32_int32_avx2(args *abiArgs)
-func map_crystal_part2_go_f32_int32_avx512(args *abiArgs)
-func map_crystal_part2_go_f64_int32_avx2(args *abiArgs)
-func map_crystal_part2_go_f64_int32_avx512(args *abiArgs)
-func sum_crystal_d2_ogoss_f32_int32_avx2(args *abiArgs)
-func sum_crystal_d2_ogoss_f32_int32_avx512(args *abiArgs)
-func sum_crystal_d2_ogoss_f64_int32_avx2(args *abiArgs)
-func sum_crystal_d2_ogoss_f64_int32_avx512(args *abiArgs)
-func sum_crystal_d3_ogosgos_f32_int32_avx2(args *abiArgs)
-func sum_crystal_d3_ogosgos_f32_int32_avx512(args *abiArgs)
-func sum_crystal_d3_ogosgos_f64_int32_avx2(args *abiArgs)
-func sum_crystal_d3_ogosgos_f64_int32_avx512(args *abiArgs)
-func map_crystal_part2_og_f32_int32_avx2(args *abiArgs)
-func map_crystal_part2_og_f32_int32_avx512(args *abiArgs)
-func map_crystal_part2_og_f64_int32_avx2(args *abiArgs)
-func map_crystal_part2_og_f64_int32_avx512(args *abiArgs)
-func sum_crystal_d0_ggoss_f32_int32_avx2(args *abiArgs)
-func sum_crystal_d0_ggoss_f32_int32_avx512(args *abiArgs)
-func sum_crystal_d0_ggoss_f64_int32_avx2(args *abiArgs)
-func sum_crystal_d0_ggoss_f64_int32_avx512(args *abiArgs)
-func sum_crystal_d1_gogsgos_f32_int32_avx2(args *abiArgs)
-func sum_crystal_d1_gogsgos_f32_int32_avx512(args *abiArgs)
-func sum_crystal_d1_gogsgos_f64_int32_avx2(args *abiArgs)
-func sum_crystal_d1_gogsgos_f64_int32_avx512(args *abiArgs)
-func map_schnet_part_gogogo_f32_int32_avx2(args *abiArgs)
-func map_schnet_part_gogogo_f32_int32_avx512(args *abiArgs)
-func map_schnet_part_gogogo_f64_int32_avx2(args *abiArgs)
-func map_schnet_part_gogogo_f64_int32_avx512(args *abiArgs)
-func map_schnet_part2_s_f32_avx2(args *abiArgs)
-func map_schnet_part2_s_f64_avx2(args *abiArgs)
-func map_schnet_vector_ss_f32_avx2(args *abiArgs)
-func map_schnet_vector_ss_f32_avx512(args *abiArgs)
-func map_schnet_vector_ss_f64_avx2(args *abiArgs)
-func map_schnet_vector_ss_f64_avx512(args *abiArgs)
-func map_schnet_part3_ss_f32_avx2(args *abiArgs)
-func map_schnet_part3_ss_f32_avx512(args *abiArgs)
-func map_schnet_part3_ss_f64_avx2(args *abiArgs)
-func map_schnet_part3_ss_f64_avx512(args *abiArgs)
-func sum_schnet_out_ssgss_f32_int32_avx2(args *abiArgs)
-func sum_schnet_out_ssgss_f32_int32_avx512(args *abiArgs)
-func sum_schnet_out_ssgss_f64_int32_avx2(args *abiArgs)
-func sum_schnet_out_ssgss_f64_int32_avx512(args *abiArgs)
-func map_schnet_part5_s_f32_avx2(args *abiArgs)
-func map_schnet_part5_s_f32_avx512(args *abiArgs)
-func map_schnet_part5_s_f64_avx2(args *abiArgs)
-func map_schnet_part5_s_f64_avx512(args *abiArgs)
-func map_schnet_sum_ssgsso_f32_int32_avx2(args *abiArgs)
-func map_schnet_sum_ssgsso_f32_int32_avx512(args *abiArgs)
-func map_schnet_sum_ssgsso_f64_int32_avx2(args *abiArgs)
-func map_schnet_sum_ssgsso_f64_int32_avx512(args *abiArgs)
-func map_schnet_part7_ssgosss_f32_int32_avx2(args *abiArgs)
-func map_schnet_part7_ssgosss_f32_int32_avx512(args *abiArgs)
-func map_schnet_part7_ssgosss_f64_int32_avx2(args *abiArgs)
-func map_schnet_part7_ssgosss_f64_int32_avx512(args *abiArgs)
-func map_schnet_sum2_s_f32_avx2(args *abiArgs)
-func map_schnet_sum2_s_f64_avx2(args *abiArgs)
-func map_schnet_part8_sssss_f32_avx2(args *abiArgs)
-func map_schnet_part8_sssss_f32_avx512(args *abiArgs)
-func map_schnet_part8_sssss_f64_avx2(args *abiArgs)
-func map_schnet_part8_sssss_f64_avx512(args *abiArgs)
-func map_schnet_sum3_sss_f32_avx2(args *abiArgs)
-func map_schnet_sum3_sss_f64_avx2(args *abiArgs)
-func map_schnet_part9_ssss_f32_avx2(args *abiArgs)
-func map_schnet_part9_ssss_f32_avx512(args *abiArgs)
-func map_schnet_part9_ssss_f64_avx2(args *abiArgs)
-func map_schnet_part9_ssss_f64_avx512(args *abiArgs)
-func map_schnet_part10_go_f32_int32_avx2(args *abiArgs)
-func map_schnet_part10_go_f64_int32_avx2(args *abiArgs)
-func map_schnet_part11_sss_f32_avx2(args *abiArgs)
-func map_schnet_part11_sss_f64_avx2(args *abiArgs)
-func map_schnet_part12_sss_f32_avx2(args *abiArgs)
-func map_schnet_part12_sss_f64_avx2(args *abiArgs)
-func map_schnet_part19_sss_f32_avx2(args *abiArgs)
-func map_schnet_part19_sss_f64_avx2(args *abiArgs)
-func sum_schnet_d2_ssss_f32_int32_avx2(args *abiArgs)
-func sum_schnet_d2_ssss_f32_int32_avx512(args *abiArgs)
-func sum_schnet_d2_ssss_f64_int32_avx2(args *abiArgs)
-func sum_schnet_d2_ssss_f64_int32_avx512(args *abiArgs)
-func map_schnet_all_d_centres_ssss_f32_avx2(args *abiArgs)
-func map_schnet_all_d_centres_ssss_f64_avx2(args *abiArgs)
-func map_schnet_vector2_ss_f32_avx2(args *abiArgs)
-func map_schnet_vector2_ss_f64_avx2(args *abiArgs)
-func map_schnet_part4_gs_f32_int32_avx2(args *abiArgs)
-func map_schnet_part4_gs_f32_int32_avx512(args *abiArgs)
-func map_schnet_part4_gs_f64_int32_avx2(args *abiArgs)
-func map_schnet_part4_gs_f64_int32_avx512(args *abiArgs)
-func sum_schnet_d0_sgggs_f32_int32_avx2(args *abiArgs)
-func sum_schnet_d0_sgggs_f32_int32_avx512(args *abiArgs)
-func sum_schnet_d0_sgggs_f64_int32_avx2(args *abiArgs)
-func sum_schnet_d0_sgggs_f64_int32_avx512(args *abiArgs)
-func sum_schnet_d1_sggg_f32_int32_avx2(args *abiArgs)
-func sum_schnet_d1_sggg_f32_int32_avx512(args *abiArgs)
-func sum_schnet_d1_sggg_f64_int32_avx2(args *abiArgs)
-func sum_schnet_d1_sggg_f64_int32_avx512(args *abiArgs)
-func map_rgcn_vector_f32_int32_avx2(args *abiArgs)
-func map_rgcn_vector_f64_int32_avx2(args *abiArgs)
-func map_rgcn_vector2_oo_f32_int32_avx2(args *abiArgs)
-func map_rgcn_vector2_oo_f64_int32_avx2(args *abiArgs)
-func map_rgcn_vector2_f32_int32_avx2(args *abiArgs)
-func map_rgcn_vector2_f64_int32_avx2(args *abiArgs)
-func map_distmult_out_ggo_f32_int32_avx2(args *abiArgs)
-func map_distmult_out_ggo_f64_int32_avx2(args *abiArgs)
-func map_distmult_all_d_relation_ggog_f32_int32_avx2(args *abiArgs)
-func map_distmult_all_d_relation_ggog_f64_int32_avx2(args *abiArgs)
-func sum_distmult_d2_f32_int32_avx2(args *abiArgs)
-func sum_distmult_d2_f64_int32_avx2(args *abiArgs)
-func sum_distmult_d0_f32_int32_avx2(args *abiArgs)
-func sum_distmult_d0_f64_int32_avx2(args *abiArgs)
-func map_rotate_part_s_f32_avx2(args *abiArgs)
-func map_rotate_part_s_f32_avx512(args *abiArgs)
-func map_rotate_part_s_f64_avx2(args *abiArgs)
-func map_rotate_part_s_f64_avx512(args *abiArgs)
-func map_rotate_part2_s_f32_avx2(args *abiArgs)
-func map_rotate_part2_s_f32_avx512(args *abiArgs)
-func map_rotate_part2_s_f64_avx2(args *abiArgs)
-func map_rotate_part2_s_f64_avx512(args *abiArgs)
-func map_rotate_out_ggggoo_f32_int32_avx2(args *abiArgs)
-func map_rotate_out_ggggoo_f32_int32_avx512(args *abiArgs)
-func map_rotate_out_ggggoo_f64_int32_avx2(args *abiArgs)
-func map_rotate_out_ggggoo_f64_int32_avx512(args *abiArgs)
-func map_rotate_part3_ggggoo_f32_int32_avx2(args *abiArgs)
-func map_rotate_part3_ggggoo_f32_int32_avx512(args *abiArgs)
-func map_rotate_part3_ggggoo_f64_int32_avx2(args *abiArgs)
-func map_rotate_part3_ggggoo_f64_int32_avx512(args *abiArgs)
-func map_rotate_part4_ggggosg_f32_int32_avx2(args *abiArgs)
-func map_rotate_part4_ggggosg_f32_int32_avx512(args *abiArgs)
-func map_rotate_part4_ggggosg_f64_int32_avx2(args *abiArgs)
-func map_rotate_part4_ggggosg_f64_int32_avx512(args *abiArgs)
-func map_rotate_part5_ggggosg_f32_int32_avx2(args *abiArgs)
-func map_rotate_part5_ggggosg_f32_int32_avx512(args *abiArgs)
-func map_rotate_part5_ggggosg_f64_int32_avx2(args *abiArgs)
-func map_rotate_part5_ggggosg_f64_int32_avx512(args *abiArgs)
-func map_rotate_all_d_phase_gsggsgsg_f32_int32_avx2(args *abiArgs)
-func map_rotate_all_d_phase_gsggsgsg_f64_int32_avx2(args *abiArgs)
-func sum_rotate_d3_ss_f32_int32_avx2(args *abiArgs)
-func sum_rotate_d3_ss_f64_int32_avx2(args *abiArgs)
-func map_rotate_part3_gogogg_f32_int32_avx2(args *abiArgs)
-func map_rotate_part3_gogogg_f32_int32_avx512(args *abiArgs)
-func map_rotate_part3_gogogg_f64_int32_avx2(args *abiArgs)
-func map_rotate_part3_gogogg_f64_int32_avx512(args *abiArgs)
-func map_rotate_part4_gogogsg_f32_int32_avx2(args *abiArgs)
-func map_rotate_part4_gogogsg_f32_int32_avx512(args *abiArgs)
-func map_rotate_part4_gogogsg_f64_int32_avx2(args *abiArgs)
-func map_rotate_part4_gogogsg_f64_int32_avx512(args *abiArgs)
-func map_rotate_part5_gogogsg_f32_int32_avx2(args *abiArgs)
-func map_rotate_part5_gogogsg_f32_int32_avx512(args *abiArgs)
-func map_rotate_part5_gogogsg_f64_int32_avx2(args *abiArgs)
-func map_rotate_part5_gogogsg_f64_int32_avx512(args *abiArgs)
-func sum_rotate_d0_sgsgs_f32_int32_avx2(args *abiArgs)
-func sum_rotate_d0_sgsgs_f64_int32_avx2(args *abiArgs)
-func sum_rotate_d1_sgsgs_f32_int32_avx2(args *abiArgs)
-func sum_rotate_d1_sgsgs_f64_int32_avx2(args *abiArgs)
-func map_poincare_sum_s_f32_avx2(args *abiArgs)
-func map_poincare_sum_s_f64_avx2(args *abiArgs)
-func map_poincare_sum3_go_f32_int32_avx2(args *abiArgs)
-func map_poincare_sum3_go_f64_int32_avx2(args *abiArgs)
-func map_poincare_part_go_f32_int32_avx2(args *abiArgs)
-func map_poincare_part_go_f64_int32_avx2(args *abiArgs)
-func map_poincare_part2_ss_f32_avx2(args *abiArgs)
-func map_poincare_part2_ss_f32_avx512(args *abiArgs)
-func map_poincare_part2_ss_f64_avx2(args *abiArgs)
-func map_poincare_part2_ss_f64_avx512(args *abiArgs)
-func map_poincare_part3_ss_f32_avx2(args *abiArgs)
-func map_poincare_part3_ss_f64_avx2(args *abiArgs)
-func map_poincare_part5_sss_f32_avx2(args *abiArgs)
-func map_poincare_part5_sss_f64_avx2(args *abiArgs)
-func map_poincare_part6_sos_f32_int32_avx2(args *abiArgs)
-func map_poincare_part6_sos_f32_int32_avx512(args *abiArgs)
-func map_poincare_part6_sos_f64_int32_avx2(args *abiArgs)
-func map_poincare_part6_sos_f64_int32_avx512(args *abiArgs)
-func map_poincare_part7_ss_f32_avx2(args *abiArgs)
-func map_poincare_part7_ss_f64_avx2(args *abiArgs)
-func map_poincare_part8_sgs_f32_int32_avx2(args *abiArgs)
-func map_poincare_part8_sgs_f32_int32_avx512(args *abiArgs)
-func map_poincare_part8_sgs_f64_int32_avx2(args *abiArgs)
-func map_poincare_part8_sgs_f64_int32_avx512(args *abiArgs)
-func sum_poincare_d1_sosg_f32_int32_avx2(args *abiArgs)
-func sum_poincare_d1_sosg_f32_int32_avx512(args *abiArgs)
-func sum_poincare_d1_sosg_f64_int32_avx2(args *abiArgs)
-func sum_poincare_d1_sosg_f64_int32_avx512(args *abiArgs)
-func sum_poincare_d0_gogg_f32_int32_avx2(args *abiArgs)
-func sum_poincare_d0_gogg_f32_int32_avx512(args *abiArgs)
-func sum_poincare_d0_gogg_f64_int32_avx2(args *abiArgs)
-func sum_poincare_d0_gogg_f64_int32_avx512(args *abiArgs)
-func sum_powermean_out_ggs_f32_int32_avx2(args *abiArgs)
-func sum_powermean_out_ggs_f32_int32_avx512(args *abiArgs)
-func sum_powermean_out_ggs_f64_int32_avx2(args *abiArgs)
-func sum_powermean_out_ggs_f64_int32_avx512(args *abiArgs)
-func map_powermean_d1_sgsgg_f32_int32_avx2(args *abiArgs)
-func map_powermean_d1_sgsgg_f32_int32_avx512(args *abiArgs)
-func map_powermean_d1_sgsgg_f64_int32_avx2(args *abiArgs)
-func map_powermean_d1_sgsgg_f64_int32_avx512(args *abiArgs)
-func map_powermean_sum_gssgg_f32_int32_avx2(args *abiArgs)
-func map_powermean_sum_gssgg_f32_int32_avx512(args *abiArgs)
-func map_powermean_sum_gssgg_f64_int32_avx2(args *abiArgs)
-func map_powermean_sum_gssgg_f64_int32_avx512(args *abiArgs)
-func map_powermean_all_d_p_ss_f32_avx2(args *abiArgs)
-func map_powermean_all_d_p_ss_f64_avx2(args *abiArgs)
-func sum_powermean_d0_sgogg_f32_int32_avx2(args *abiArgs)
-func sum_powermean_d0_sgogg_f32_int32_avx512(args *abiArgs)
-func sum_powermean_d0_sgogg_f64_int32_avx2(args *abiArgs)
-func sum_powermean_d0_sgogg_f64_int32_avx512(args *abiArgs)
-func sum_powermean_d0_f32_int32_avx2(args *abiArgs)
-func sum_powermean_d0_f64_int32_avx2(args *abiArgs)
-func map_powermean_d2_s_f32_avx2(args *abiArgs)
-func map_powermean_d2_s_f64_avx2(args *abiArgs)
-func sum_pna_outmean_go_f32_int32_avx2(args *abiArgs)
-func sum_pna_outmean_go_f64_int32_avx2(args *abiArgs)
-func min_pna_outmin_go_f32_int32_avx2(args *abiArgs)
-func min_pna_outmin_go_f32_int32_avx512(args *abiArgs)
-func min_pna_outmin_go_f64_int32_avx2(args *abiArgs)
-func min_pna_outmin_go_f64_int32_avx512(args *abiArgs)
-func max_pna_outmax_go_f32_int32_avx2(args *abiArgs)
-func max_pna_outmax_go_f32_int32_avx512(args *abiArgs)
-func max_pna_outmax_go_f64_int32_avx2(args *abiArgs)
-func max_pna_outmax_go_f64_int32_avx512(args *abiArgs)
-func argmax_pna_winner_go_f32_int32_avx2(args *abiArgs)
-func argmax_pna_winner_go_f32_int32_avx512(args *abiArgs)
-func argmax_pna_winner_go_f64_int32_avx2(args *abiArgs)
-func argmax_pna_winner_go_f64_int32_avx512(args *abiArgs)
-func argmin_pna_winner2_go_f32_int32_avx2(args *abiArgs)
-func argmin_pna_winner2_go_f32_int32_avx512(args *abiArgs)
-func argmin_pna_winner2_go_f64_int32_avx2(args *abiArgs)
-func argmin_pna_winner2_go_f64_int32_avx512(args *abiArgs)
-func sum_pna_d1_ooosooo_f32_int32_avx2(args *abiArgs)
-func sum_pna_d1_ooosooo_f32_int32_avx512(args *abiArgs)
-func sum_pna_d1_ooosooo_f64_int32_avx2(args *abiArgs)
-func sum_pna_d1_ooosooo_f64_int32_avx512(args *abiArgs)
-func map_pna_sent_ooosooo_f32_int32_avx2(args *abiArgs)
-func map_pna_sent_ooosooo_f32_int32_avx512(args *abiArgs)
-func map_pna_sent_ooosooo_f64_int32_avx2(args *abiArgs)
-func map_pna_sent_ooosooo_f64_int32_avx512(args *abiArgs)
-func map_send_go_f32_int32_avx2(args *abiArgs)
-func map_send_go_f64_int32_avx2(args *abiArgs)
-func map_lennardjones_part2_sss_f32_avx2(args *abiArgs)
-func map_lennardjones_part2_sss_f32_avx512(args *abiArgs)
-func map_lennardjones_part2_sss_f64_avx2(args *abiArgs)
-func map_lennardjones_part2_sss_f64_avx512(args *abiArgs)
-func sum_lennardjones_out_ogs_f32_int32_avx2(args *abiArgs)
-func sum_lennardjones_out_ogs_f64_int32_avx2(args *abiArgs)
-func map_lennardjones_part3_sss_f32_avx2(args *abiArgs)
-func map_lennardjones_part3_sss_f64_avx2(args *abiArgs)
-func map_lennardjones_part4_ss_f32_avx2(args *abiArgs)
-func map_lennardjones_part4_ss_f64_avx2(args *abiArgs)
-func map_lennardjones_part5_sss_f32_avx2(args *abiArgs)
-func map_lennardjones_part5_sss_f64_avx2(args *abiArgs)
-func map_lennardjones_part6_oogoogoog_f32_int32_avx2(args *abiArgs)
-func map_lennardjones_part6_oogoogoog_f32_int32_avx512(args *abiArgs)
-func map_lennardjones_part6_oogoogoog_f64_int32_avx2(args *abiArgs)
-func map_lennardjones_part6_oogoogoog_f64_int32_avx512(args *abiArgs)
-func map_lennardjones_part7_sssssss_f32_avx2(args *abiArgs)
-func map_lennardjones_part7_sssssss_f32_avx512(args *abiArgs)
-func map_lennardjones_part7_sssssss_f64_avx2(args *abiArgs)
-func map_lennardjones_part7_sssssss_f64_avx512(args *abiArgs)
-func map_lennardjones_part8_gos_f32_int32_avx2(args *abiArgs)
-func map_lennardjones_part8_gos_f64_int32_avx2(args *abiArgs)
-func map_lennardjones_part11_s_f32_avx2(args *abiArgs)
-func map_lennardjones_part11_s_f64_avx2(args *abiArgs)
-func sum_lennardjones_d1_osssss_f32_int32_avx2(args *abiArgs)
-func sum_lennardjones_d1_osssss_f32_int32_avx512(args *abiArgs)
-func sum_lennardjones_d1_osssss_f64_int32_avx2(args *abiArgs)
-func sum_lennardjones_d1_osssss_f64_int32_avx512(args *abiArgs)
-func map_lennardjones_sent_osssss_f32_int32_avx2(args *abiArgs)
-func map_lennardjones_sent_osssss_f32_int32_avx512(args *abiArgs)
-func map_lennardjones_sent_osssss_f64_int32_avx2(args *abiArgs)
-func map_lennardjones_sent_osssss_f64_int32_avx512(args *abiArgs)
+func map_gatv2_out0_f32_int32_avx2(args *abiArgs)
+func map_gatv2_out0_f64_int32_avx2(args *abiArgs)
+func map_gatv2_out1_sgo_f32_int32_avx2(args *abiArgs)
+func map_gatv2_out1_sgo_f64_int32_avx2(args *abiArgs)
+func max_gatv2_out2_s_f32_int32_avx2(args *abiArgs)
+func max_gatv2_out2_s_f32_int32_avx512(args *abiArgs)
+func max_gatv2_out2_s_f64_int32_avx2(args *abiArgs)
+func max_gatv2_out2_s_f64_int32_avx512(args *abiArgs)
+func map_gatv2_out3_so_f32_int32_avx2(args *abiArgs)
+func map_gatv2_out3_so_f64_int32_avx2(args *abiArgs)
+func map_gatv2_out4_ss_f32_avx2(args *abiArgs)
+func map_gatv2_out4_ss_f32_avx512(args *abiArgs)
+func map_gatv2_out4_ss_f64_avx2(args *abiArgs)
+func map_gatv2_out4_ss_f64_avx512(args *abiArgs)
+func sum_gatv2_out5_s_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_out5_s_f64_int32_avx2(args *abiArgs)
+func map_gatv2_out6_os_f32_int32_avx2(args *abiArgs)
+func map_gatv2_out6_os_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_out7_gs_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_out7_gs_f64_int32_avx2(args *abiArgs)
+func map_gatv2_grad7_s_f32_avx2(args *abiArgs)
+func map_gatv2_grad7_s_f64_avx2(args *abiArgs)
+func map_gatv2_grad8_go_f32_int32_avx2(args *abiArgs)
+func map_gatv2_grad8_go_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad9_ss_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_grad9_ss_f64_int32_avx2(args *abiArgs)
+func map_gatv2_grad10_oss_f32_int32_avx2(args *abiArgs)
+func map_gatv2_grad10_oss_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad11_goss_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_grad11_goss_f32_int32_avx512(args *abiArgs)
+func sum_gatv2_grad11_goss_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad11_goss_f64_int32_avx512(args *abiArgs)
+func map_gatv2_grad12_sgos_f32_int32_avx2(args *abiArgs)
+func map_gatv2_grad12_sgos_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad13_gggosg_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_grad13_gggosg_f32_int32_avx512(args *abiArgs)
+func sum_gatv2_grad13_gggosg_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad13_gggosg_f64_int32_avx512(args *abiArgs)
+func sum_gatv2_grad14_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_grad14_f64_int32_avx2(args *abiArgs)
+func map_transformer_out0_ggo_f32_int32_avx2(args *abiArgs)
+func map_transformer_out0_ggo_f64_int32_avx2(args *abiArgs)
+func map_transformer_out1_ss_f32_avx2(args *abiArgs)
+func map_transformer_out1_ss_f64_avx2(args *abiArgs)
+func sum_transformer_out7_ggs_f32_int32_avx2(args *abiArgs)
+func sum_transformer_out7_ggs_f64_int32_avx2(args *abiArgs)
+func map_transformer_grad11_osos_f32_int32_avx2(args *abiArgs)
+func map_transformer_grad11_osos_f64_int32_avx2(args *abiArgs)
+func sum_transformer_grad12_f32_int32_avx2(args *abiArgs)
+func sum_transformer_grad12_f64_int32_avx2(args *abiArgs)
+func sum_crystal_out0_gogo_f32_int32_avx2(args *abiArgs)
+func sum_crystal_out0_gogo_f32_int32_avx512(args *abiArgs)
+func sum_crystal_out0_gogo_f64_int32_avx2(args *abiArgs)
+func sum_crystal_out0_gogo_f64_int32_avx512(args *abiArgs)
+func map_crystal_grad0_go_f32_int32_avx2(args *abiArgs)
+func map_crystal_grad0_go_f32_int32_avx512(args *abiArgs)
+func map_crystal_grad0_go_f64_int32_avx2(args *abiArgs)
+func map_crystal_grad0_go_f64_int32_avx512(args *abiArgs)
+func map_crystal_grad1_go_f32_int32_avx2(args *abiArgs)
+func map_crystal_grad1_go_f32_int32_avx512(args *abiArgs)
+func map_crystal_grad1_go_f64_int32_avx2(args *abiArgs)
+func map_crystal_grad1_go_f64_int32_avx512(args *abiArgs)
+func map_crystal_grad2_ogoss_f32_int32_avx2(args *abiArgs)
+func map_crystal_grad2_ogoss_f32_int32_avx512(args *abiArgs)
+func map_crystal_grad2_ogoss_f64_int32_avx2(args *abiArgs)
+func map_crystal_grad2_ogoss_f64_int32_avx512(args *abiArgs)
+func map_crystal_grad3_go_f32_int32_avx2(args *abiArgs)
+func map_crystal_grad3_go_f64_int32_avx2(args *abiArgs)
+func map_crystal_grad4_ogosgos_f32_int32_avx2(args *abiArgs)
+func map_crystal_grad4_ogosgos_f32_int32_avx512(args *abiArgs)
+func map_crystal_grad4_ogosgos_f64_int32_avx2(args *abiArgs)
+func map_crystal_grad4_ogosgos_f64_int32_avx512(args *abiArgs)
+func map_schnet_out1_gogogo_f32_int32_avx2(args *abiArgs)
+func map_schnet_out1_gogogo_f32_int32_avx512(args *abiArgs)
+func map_schnet_out1_gogogo_f64_int32_avx2(args *abiArgs)
+func map_schnet_out1_gogogo_f64_int32_avx512(args *abiArgs)
+func map_schnet_out2_s_f32_avx2(args *abiArgs)
+func map_schnet_out2_s_f64_avx2(args *abiArgs)
+func map_schnet_out3_ss_f32_avx2(args *abiArgs)
+func map_schnet_out3_ss_f32_avx512(args *abiArgs)
+func map_schnet_out3_ss_f64_avx2(args *abiArgs)
+func map_schnet_out3_ss_f64_avx512(args *abiArgs)
+func map_schnet_out4_ss_f32_avx2(args *abiArgs)
+func map_schnet_out4_ss_f32_avx512(args *abiArgs)
+func map_schnet_out4_ss_f64_avx2(args *abiArgs)
+func map_schnet_out4_ss_f64_avx512(args *abiArgs)
+func sum_schnet_out5_ssgss_f32_int32_avx2(args *abiArgs)
+func sum_schnet_out5_ssgss_f32_int32_avx512(args *abiArgs)
+func sum_schnet_out5_ssgss_f64_int32_avx2(args *abiArgs)
+func sum_schnet_out5_ssgss_f64_int32_avx512(args *abiArgs)
+func map_schnet_grad6_s_f32_avx2(args *abiArgs)
+func map_schnet_grad6_s_f32_avx512(args *abiArgs)
+func map_schnet_grad6_s_f64_avx2(args *abiArgs)
+func map_schnet_grad6_s_f64_avx512(args *abiArgs)
+func map_schnet_grad7_ssgsso_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad7_ssgsso_f32_int32_avx512(args *abiArgs)
+func map_schnet_grad7_ssgsso_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad7_ssgsso_f64_int32_avx512(args *abiArgs)
+func map_schnet_grad8_sss_f32_avx2(args *abiArgs)
+func map_schnet_grad8_sss_f32_avx512(args *abiArgs)
+func map_schnet_grad8_sss_f64_avx2(args *abiArgs)
+func map_schnet_grad8_sss_f64_avx512(args *abiArgs)
+func map_schnet_grad9_ssgosss_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad9_ssgosss_f32_int32_avx512(args *abiArgs)
+func map_schnet_grad9_ssgosss_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad9_ssgosss_f64_int32_avx512(args *abiArgs)
+func map_schnet_grad10_s_f32_avx2(args *abiArgs)
+func map_schnet_grad10_s_f64_avx2(args *abiArgs)
+func map_schnet_grad11_sssss_f32_avx2(args *abiArgs)
+func map_schnet_grad11_sssss_f32_avx512(args *abiArgs)
+func map_schnet_grad11_sssss_f64_avx2(args *abiArgs)
+func map_schnet_grad11_sssss_f64_avx512(args *abiArgs)
+func map_schnet_grad12_sss_f32_avx2(args *abiArgs)
+func map_schnet_grad12_sss_f64_avx2(args *abiArgs)
+func map_schnet_grad13_go_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad13_go_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad14_sss_f32_avx2(args *abiArgs)
+func map_schnet_grad14_sss_f64_avx2(args *abiArgs)
+func map_schnet_grad15_ssgosss_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad15_ssgosss_f32_int32_avx512(args *abiArgs)
+func map_schnet_grad15_ssgosss_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad15_ssgosss_f64_int32_avx512(args *abiArgs)
+func map_schnet_grad16_ssgosss_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad16_ssgosss_f32_int32_avx512(args *abiArgs)
+func map_schnet_grad16_ssgosss_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad16_ssgosss_f64_int32_avx512(args *abiArgs)
+func sum_schnet_grad17_ssss_f32_int32_avx2(args *abiArgs)
+func sum_schnet_grad17_ssss_f32_int32_avx512(args *abiArgs)
+func sum_schnet_grad17_ssss_f64_int32_avx2(args *abiArgs)
+func sum_schnet_grad17_ssss_f64_int32_avx512(args *abiArgs)
+func map_schnet_grad18_ssss_f32_avx2(args *abiArgs)
+func map_schnet_grad18_ssss_f64_avx2(args *abiArgs)
+func map_schnet_grad19_ss_f32_avx2(args *abiArgs)
+func map_schnet_grad19_ss_f64_avx2(args *abiArgs)
+func map_schnet_grad20_gs_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad20_gs_f32_int32_avx512(args *abiArgs)
+func map_schnet_grad20_gs_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad20_gs_f64_int32_avx512(args *abiArgs)
+func sum_schnet_grad21_sgggs_f32_int32_avx2(args *abiArgs)
+func sum_schnet_grad21_sgggs_f32_int32_avx512(args *abiArgs)
+func sum_schnet_grad21_sgggs_f64_int32_avx2(args *abiArgs)
+func sum_schnet_grad21_sgggs_f64_int32_avx512(args *abiArgs)
+func sum_schnet_grad22_sggg_f32_int32_avx2(args *abiArgs)
+func sum_schnet_grad22_sggg_f32_int32_avx512(args *abiArgs)
+func sum_schnet_grad22_sggg_f64_int32_avx2(args *abiArgs)
+func sum_schnet_grad22_sggg_f64_int32_avx512(args *abiArgs)
+func map_rgcn_grad1_s_f32_avx2(args *abiArgs)
+func map_rgcn_grad1_s_f64_avx2(args *abiArgs)
+func map_rgcn_grad2_f32_int32_avx2(args *abiArgs)
+func map_rgcn_grad2_f64_int32_avx2(args *abiArgs)
+func map_rgcn_grad4_oo_f32_int32_avx2(args *abiArgs)
+func map_rgcn_grad4_oo_f64_int32_avx2(args *abiArgs)
+func map_distmult_out0_ggo_f32_int32_avx2(args *abiArgs)
+func map_distmult_out0_ggo_f64_int32_avx2(args *abiArgs)
+func sum_distmult_grad0_f32_int32_avx2(args *abiArgs)
+func sum_distmult_grad0_f64_int32_avx2(args *abiArgs)
+func map_distmult_grad1_ggog_f32_int32_avx2(args *abiArgs)
+func map_distmult_grad1_ggog_f64_int32_avx2(args *abiArgs)
+func sum_distmult_grad2_f32_int32_avx2(args *abiArgs)
+func sum_distmult_grad2_f64_int32_avx2(args *abiArgs)
+func map_rotate_out0_s_f32_avx2(args *abiArgs)
+func map_rotate_out0_s_f32_avx512(args *abiArgs)
+func map_rotate_out0_s_f64_avx2(args *abiArgs)
+func map_rotate_out0_s_f64_avx512(args *abiArgs)
+func map_rotate_out1_s_f32_avx2(args *abiArgs)
+func map_rotate_out1_s_f32_avx512(args *abiArgs)
+func map_rotate_out1_s_f64_avx2(args *abiArgs)
+func map_rotate_out1_s_f64_avx512(args *abiArgs)
+func map_rotate_out2_ggggoo_f32_int32_avx2(args *abiArgs)
+func map_rotate_out2_ggggoo_f32_int32_avx512(args *abiArgs)
+func map_rotate_out2_ggggoo_f64_int32_avx2(args *abiArgs)
+func map_rotate_out2_ggggoo_f64_int32_avx512(args *abiArgs)
+func map_rotate_grad2_gogogg_f32_int32_avx2(args *abiArgs)
+func map_rotate_grad2_gogogg_f32_int32_avx512(args *abiArgs)
+func map_rotate_grad2_gogogg_f64_int32_avx2(args *abiArgs)
+func map_rotate_grad2_gogogg_f64_int32_avx512(args *abiArgs)
+func map_rotate_grad3_gogogsg_f32_int32_avx2(args *abiArgs)
+func map_rotate_grad3_gogogsg_f32_int32_avx512(args *abiArgs)
+func map_rotate_grad3_gogogsg_f64_int32_avx2(args *abiArgs)
+func map_rotate_grad3_gogogsg_f64_int32_avx512(args *abiArgs)
+func map_rotate_grad4_gogogsg_f32_int32_avx2(args *abiArgs)
+func map_rotate_grad4_gogogsg_f32_int32_avx512(args *abiArgs)
+func map_rotate_grad4_gogogsg_f64_int32_avx2(args *abiArgs)
+func map_rotate_grad4_gogogsg_f64_int32_avx512(args *abiArgs)
+func sum_rotate_grad5_sgsgs_f32_int32_avx2(args *abiArgs)
+func sum_rotate_grad5_sgsgs_f64_int32_avx2(args *abiArgs)
+func sum_rotate_grad6_sgsgs_f32_int32_avx2(args *abiArgs)
+func sum_rotate_grad6_sgsgs_f64_int32_avx2(args *abiArgs)
+func map_rotate_grad7_ggggoo_f32_int32_avx2(args *abiArgs)
+func map_rotate_grad7_ggggoo_f32_int32_avx512(args *abiArgs)
+func map_rotate_grad7_ggggoo_f64_int32_avx2(args *abiArgs)
+func map_rotate_grad7_ggggoo_f64_int32_avx512(args *abiArgs)
+func map_rotate_grad8_ggggosg_f32_int32_avx2(args *abiArgs)
+func map_rotate_grad8_ggggosg_f32_int32_avx512(args *abiArgs)
+func map_rotate_grad8_ggggosg_f64_int32_avx2(args *abiArgs)
+func map_rotate_grad8_ggggosg_f64_int32_avx512(args *abiArgs)
+func map_rotate_grad9_ggggosg_f32_int32_avx2(args *abiArgs)
+func map_rotate_grad9_ggggosg_f32_int32_avx512(args *abiArgs)
+func map_rotate_grad9_ggggosg_f64_int32_avx2(args *abiArgs)
+func map_rotate_grad9_ggggosg_f64_int32_avx512(args *abiArgs)
+func map_rotate_grad10_gsggsgsg_f32_int32_avx2(args *abiArgs)
+func map_rotate_grad10_gsggsgsg_f64_int32_avx2(args *abiArgs)
+func sum_rotate_grad11_ss_f32_int32_avx2(args *abiArgs)
+func sum_rotate_grad11_ss_f64_int32_avx2(args *abiArgs)
+func map_poincare_out0_s_f32_avx2(args *abiArgs)
+func map_poincare_out0_s_f64_avx2(args *abiArgs)
+func map_poincare_out1_go_f32_int32_avx2(args *abiArgs)
+func map_poincare_out1_go_f64_int32_avx2(args *abiArgs)
+func map_poincare_out2_go_f32_int32_avx2(args *abiArgs)
+func map_poincare_out2_go_f64_int32_avx2(args *abiArgs)
+func map_poincare_out3_ss_f32_avx2(args *abiArgs)
+func map_poincare_out3_ss_f32_avx512(args *abiArgs)
+func map_poincare_out3_ss_f64_avx2(args *abiArgs)
+func map_poincare_out3_ss_f64_avx512(args *abiArgs)
+func map_poincare_grad3_ss_f32_avx2(args *abiArgs)
+func map_poincare_grad3_ss_f64_avx2(args *abiArgs)
+func map_poincare_grad5_sss_f32_avx2(args *abiArgs)
+func map_poincare_grad5_sss_f64_avx2(args *abiArgs)
+func map_poincare_grad6_sos_f32_int32_avx2(args *abiArgs)
+func map_poincare_grad6_sos_f32_int32_avx512(args *abiArgs)
+func map_poincare_grad6_sos_f64_int32_avx2(args *abiArgs)
+func map_poincare_grad6_sos_f64_int32_avx512(args *abiArgs)
+func map_poincare_grad8_ss_f32_avx2(args *abiArgs)
+func map_poincare_grad8_ss_f64_avx2(args *abiArgs)
+func map_poincare_grad9_sgs_f32_int32_avx2(args *abiArgs)
+func map_poincare_grad9_sgs_f32_int32_avx512(args *abiArgs)
+func map_poincare_grad9_sgs_f64_int32_avx2(args *abiArgs)
+func map_poincare_grad9_sgs_f64_int32_avx512(args *abiArgs)
+func sum_poincare_grad10_sosg_f32_int32_avx2(args *abiArgs)
+func sum_poincare_grad10_sosg_f32_int32_avx512(args *abiArgs)
+func sum_poincare_grad10_sosg_f64_int32_avx2(args *abiArgs)
+func sum_poincare_grad10_sosg_f64_int32_avx512(args *abiArgs)
+func sum_poincare_grad11_gogg_f32_int32_avx2(args *abiArgs)
+func sum_poincare_grad11_gogg_f32_int32_avx512(args *abiArgs)
+func sum_poincare_grad11_gogg_f64_int32_avx2(args *abiArgs)
+func sum_poincare_grad11_gogg_f64_int32_avx512(args *abiArgs)
+func sum_powermean_out1_ggs_f32_int32_avx2(args *abiArgs)
+func sum_powermean_out1_ggs_f32_int32_avx512(args *abiArgs)
+func sum_powermean_out1_ggs_f64_int32_avx2(args *abiArgs)
+func sum_powermean_out1_ggs_f64_int32_avx512(args *abiArgs)
+func sum_powermean_grad3_sgogg_f32_int32_avx2(args *abiArgs)
+func sum_powermean_grad3_sgogg_f32_int32_avx512(args *abiArgs)
+func sum_powermean_grad3_sgogg_f64_int32_avx2(args *abiArgs)
+func sum_powermean_grad3_sgogg_f64_int32_avx512(args *abiArgs)
+func map_powermean_grad4_gssgg_f32_int32_avx2(args *abiArgs)
+func map_powermean_grad4_gssgg_f32_int32_avx512(args *abiArgs)
+func map_powermean_grad4_gssgg_f64_int32_avx2(args *abiArgs)
+func map_powermean_grad4_gssgg_f64_int32_avx512(args *abiArgs)
+func map_powermean_grad5_ss_f32_avx2(args *abiArgs)
+func map_powermean_grad5_ss_f64_avx2(args *abiArgs)
+func map_powermean_grad6_sgsgg_f32_int32_avx2(args *abiArgs)
+func map_powermean_grad6_sgsgg_f32_int32_avx512(args *abiArgs)
+func map_powermean_grad6_sgsgg_f64_int32_avx2(args *abiArgs)
+func map_powermean_grad6_sgsgg_f64_int32_avx512(args *abiArgs)
+func sum_pna_out0_go_f32_int32_avx2(args *abiArgs)
+func sum_pna_out0_go_f64_int32_avx2(args *abiArgs)
+func min_pna_out1_go_f32_int32_avx2(args *abiArgs)
+func min_pna_out1_go_f32_int32_avx512(args *abiArgs)
+func min_pna_out1_go_f64_int32_avx2(args *abiArgs)
+func min_pna_out1_go_f64_int32_avx512(args *abiArgs)
+func max_pna_out2_go_f32_int32_avx2(args *abiArgs)
+func max_pna_out2_go_f32_int32_avx512(args *abiArgs)
+func max_pna_out2_go_f64_int32_avx2(args *abiArgs)
+func max_pna_out2_go_f64_int32_avx512(args *abiArgs)
+func argmin_pna_grad2_go_f32_int32_avx2(args *abiArgs)
+func argmin_pna_grad2_go_f32_int32_avx512(args *abiArgs)
+func argmin_pna_grad2_go_f64_int32_avx2(args *abiArgs)
+func argmin_pna_grad2_go_f64_int32_avx512(args *abiArgs)
+func argmax_pna_grad3_go_f32_int32_avx2(args *abiArgs)
+func argmax_pna_grad3_go_f32_int32_avx512(args *abiArgs)
+func argmax_pna_grad3_go_f64_int32_avx2(args *abiArgs)
+func argmax_pna_grad3_go_f64_int32_avx512(args *abiArgs)
+func map_pna_grad4_ooosooo_f32_int32_avx2(args *abiArgs)
+func map_pna_grad4_ooosooo_f32_int32_avx512(args *abiArgs)
+func map_pna_grad4_ooosooo_f64_int32_avx2(args *abiArgs)
+func map_pna_grad4_ooosooo_f64_int32_avx512(args *abiArgs)
+func map_lennardjones_out1_sss_f32_avx2(args *abiArgs)
+func map_lennardjones_out1_sss_f32_avx512(args *abiArgs)
+func map_lennardjones_out1_sss_f64_avx2(args *abiArgs)
+func map_lennardjones_out1_sss_f64_avx512(args *abiArgs)
+func sum_lennardjones_out2_ogs_f32_int32_avx2(args *abiArgs)
+func sum_lennardjones_out2_ogs_f64_int32_avx2(args *abiArgs)
+func map_lennardjones_grad1_sss_f32_avx2(args *abiArgs)
+func map_lennardjones_grad1_sss_f64_avx2(args *abiArgs)
+func map_lennardjones_grad2_ss_f32_avx2(args *abiArgs)
+func map_lennardjones_grad2_ss_f64_avx2(args *abiArgs)
+func map_lennardjones_grad3_sss_f32_avx2(args *abiArgs)
+func map_lennardjones_grad3_sss_f64_avx2(args *abiArgs)
+func map_lennardjones_grad4_oogoogoog_f32_int32_avx2(args *abiArgs)
+func map_lennardjones_grad4_oogoogoog_f32_int32_avx512(args *abiArgs)
+func map_lennardjones_grad4_oogoogoog_f64_int32_avx2(args *abiArgs)
+func map_lennardjones_grad4_oogoogoog_f64_int32_avx512(args *abiArgs)
+func map_lennardjones_grad5_sssssss_f32_avx2(args *abiArgs)
+func map_lennardjones_grad5_sssssss_f32_avx512(args *abiArgs)
+func map_lennardjones_grad5_sssssss_f64_avx2(args *abiArgs)
+func map_lennardjones_grad5_sssssss_f64_avx512(args *abiArgs)
+func map_lennardjones_grad6_gos_f32_int32_avx2(args *abiArgs)
+func map_lennardjones_grad6_gos_f64_int32_avx2(args *abiArgs)
+func map_lennardjones_grad7_osssss_f32_int32_avx2(args *abiArgs)
+func map_lennardjones_grad7_osssss_f32_int32_avx512(args *abiArgs)
+func map_lennardjones_grad7_osssss_f64_int32_avx2(args *abiArgs)
+func map_lennardjones_grad7_osssss_f64_int32_avx512(args *abiArgs)
+func map_lennardjones_grad9_s_f32_avx2(args *abiArgs)
+func map_lennardjones_grad9_s_f64_avx2(args *abiArgs)
+func sum_lennardjones_grad10_osssss_f32_int32_avx2(args *abiArgs)
+func sum_lennardjones_grad10_osssss_f32_int32_avx512(args *abiArgs)
+func sum_lennardjones_grad10_osssss_f64_int32_avx2(args *abiArgs)
+func sum_lennardjones_grad10_osssss_f64_int32_avx512(args *abiArgs)
 func map_copy_to_s_f32_int32_avx2(args *abiArgs)
 func map_copy_to_s_f64_int32_avx2(args *abiArgs)
-func map_store_add_ss_f32_avx2(args *abiArgs)
-func map_store_add_ss_f64_avx2(args *abiArgs)
 func map_divide_ss_f32_avx2(args *abiArgs)
 func map_divide_ss_f64_avx2(args *abiArgs)
 
 var (
-	vectors_map_gatv2_sum_sgo_f32_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_sum_sgo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 16, Lanes: 8, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_sum_sgo_f64_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_sum_sgo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 16, Lanes: 4, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_max_gatv2_highest_s_f32_int32              = []abiVector{{ISA: abiAVX2, Call: max_gatv2_highest_s_f32_int32_avx2, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_gatv2_highest_s_f32_int32_avx512, Tiles: []abiTile{{Vectors: 8, Lanes: 16, IsMasked: true}, {Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_max_gatv2_highest_s_f64_int32              = []abiVector{{ISA: abiAVX2, Call: max_gatv2_highest_s_f64_int32_avx2, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_gatv2_highest_s_f64_int32_avx512, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_gatv2_part_so_f32_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_part_so_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_part_so_f64_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_part_so_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_part2_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_gatv2_part2_s_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_gatv2_part2_s_f32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_gatv2_part2_s_f64                      = []abiVector{{ISA: abiAVX2, Call: map_gatv2_part2_s_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_gatv2_part2_s_f64_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_gatv2_total_s_f32_int32                = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_total_s_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 16, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_total_s_f64_int32                = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_total_s_f64_int32_avx2, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 16, Lanes: 4}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_weight_so_f32_int32              = []abiVector{{ISA: abiAVX2, Call: map_gatv2_weight_so_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_weight_so_f64_int32              = []abiVector{{ISA: abiAVX2, Call: map_gatv2_weight_so_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_out_gs_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_out_gs_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_out_gs_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_out_gs_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_sum2_go_f32_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_sum2_go_f32_int32_avx2, Ignores: abiBypass, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 16, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_sum2_go_f64_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_sum2_go_f64_int32_avx2, Ignores: abiBypass, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 16, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 8}, {Vectors: 4, Lanes: 4, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_total2_ss_f32_int32              = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_total2_ss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_total2_ss_f64_int32              = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_total2_ss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_part3_sso_f32_int32              = []abiVector{{ISA: abiAVX2, Call: map_gatv2_part3_sso_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_part3_sso_f64_int32              = []abiVector{{ISA: abiAVX2, Call: map_gatv2_part3_sso_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_d1_goss_f32_int32                = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_d1_goss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_d1_goss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 8, Lanes: 16, Span: 1}, {Vectors: 8, Lanes: 16, Span: 2}, {Vectors: 8, Lanes: 16, Span: 4}, {Vectors: 4, Lanes: 16, Span: 2}, {Vectors: 4, Lanes: 16, Span: 1}, {Vectors: 2, Lanes: 16, Span: 1}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_gatv2_d1_goss_f64_int32                = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_d1_goss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_d1_goss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_gatv2_all_d_a_sgos_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_gatv2_all_d_a_sgos_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_all_d_a_sgos_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_gatv2_all_d_a_sgos_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_d0_gggosg_f32_int32              = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_d0_gggosg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_d0_gggosg_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 8, Lanes: 16, Span: 1}, {Vectors: 8, Lanes: 16, Span: 2}, {Vectors: 8, Lanes: 16, Span: 4}, {Vectors: 4, Lanes: 16, Span: 2}, {Vectors: 4, Lanes: 16, Span: 1}, {Vectors: 2, Lanes: 16, Span: 1}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_gatv2_d0_gggosg_f64_int32              = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_d0_gggosg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_d0_gggosg_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_gatv2_d2_s_f32                         = []abiVector{{ISA: abiAVX2, Call: map_gatv2_d2_s_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_d2_s_f64                         = []abiVector{{ISA: abiAVX2, Call: map_gatv2_d2_s_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_transformer_sum_ggo_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_transformer_sum_ggo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 16, Lanes: 8, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_transformer_sum_ggo_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_transformer_sum_ggo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 16, Lanes: 4, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_transformer_part_ss_f32                = []abiVector{{ISA: abiAVX2, Call: map_transformer_part_ss_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_transformer_part_ss_f64                = []abiVector{{ISA: abiAVX2, Call: map_transformer_part_ss_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_transformer_out_ggs_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_transformer_out_ggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_transformer_out_ggs_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_transformer_out_ggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_transformer_d3_osos_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_transformer_d3_osos_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_transformer_d3_osos_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_transformer_d3_osos_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_transformer_d0_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_transformer_d0_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_transformer_d0_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_transformer_d0_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_crystal_out_gogo_f32_int32             = []abiVector{{ISA: abiAVX2, Call: sum_crystal_out_gogo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_out_gogo_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_crystal_out_gogo_f64_int32             = []abiVector{{ISA: abiAVX2, Call: sum_crystal_out_gogo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_out_gogo_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_crystal_part_go_f32_int32              = []abiVector{{ISA: abiAVX2, Call: map_crystal_part_go_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_part_go_f32_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_crystal_part_go_f64_int32              = []abiVector{{ISA: abiAVX2, Call: map_crystal_part_go_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_part_go_f64_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_crystal_part2_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_part2_go_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_part2_go_f32_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_crystal_part2_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_part2_go_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_part2_go_f64_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_crystal_d2_ogoss_f32_int32             = []abiVector{{ISA: abiAVX2, Call: sum_crystal_d2_ogoss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_d2_ogoss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_crystal_d2_ogoss_f64_int32             = []abiVector{{ISA: abiAVX2, Call: sum_crystal_d2_ogoss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_d2_ogoss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_crystal_d3_ogosgos_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_crystal_d3_ogosgos_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_d3_ogosgos_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_crystal_d3_ogosgos_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_crystal_d3_ogosgos_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_d3_ogosgos_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_crystal_part2_og_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_part2_og_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_part2_og_f32_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_crystal_part2_og_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_part2_og_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_part2_og_f64_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_crystal_d0_ggoss_f32_int32             = []abiVector{{ISA: abiAVX2, Call: sum_crystal_d0_ggoss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_d0_ggoss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_crystal_d0_ggoss_f64_int32             = []abiVector{{ISA: abiAVX2, Call: sum_crystal_d0_ggoss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_d0_ggoss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_crystal_d1_gogsgos_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_crystal_d1_gogsgos_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_d1_gogsgos_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_crystal_d1_gogsgos_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_crystal_d1_gogsgos_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_d1_gogsgos_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_part_gogogo_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_schnet_part_gogogo_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part_gogogo_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part_gogogo_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_schnet_part_gogogo_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part_gogogo_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part2_s_f32                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_part2_s_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part2_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_part2_s_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_vector_ss_f32                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_vector_ss_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_vector_ss_f32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_vector_ss_f64                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_vector_ss_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_vector_ss_f64_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_part3_ss_f32                    = []abiVector{{ISA: abiAVX2, Call: map_schnet_part3_ss_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part3_ss_f32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_part3_ss_f64                    = []abiVector{{ISA: abiAVX2, Call: map_schnet_part3_ss_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part3_ss_f64_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_schnet_out_ssgss_f32_int32             = []abiVector{{ISA: abiAVX2, Call: sum_schnet_out_ssgss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_out_ssgss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_schnet_out_ssgss_f64_int32             = []abiVector{{ISA: abiAVX2, Call: sum_schnet_out_ssgss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_out_ssgss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_part5_s_f32                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_part5_s_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part5_s_f32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_part5_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_part5_s_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part5_s_f64_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_sum_ssgsso_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_schnet_sum_ssgsso_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_sum_ssgsso_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_sum_ssgsso_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_schnet_sum_ssgsso_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_sum_ssgsso_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part7_ssgosss_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_schnet_part7_ssgosss_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part7_ssgosss_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_part7_ssgosss_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_schnet_part7_ssgosss_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part7_ssgosss_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_sum2_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_schnet_sum2_s_f32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_sum2_s_f64                      = []abiVector{{ISA: abiAVX2, Call: map_schnet_sum2_s_f64_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part8_sssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_part8_sssss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part8_sssss_f32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_part8_sssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_part8_sssss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part8_sssss_f64_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_sum3_sss_f32                    = []abiVector{{ISA: abiAVX2, Call: map_schnet_sum3_sss_f32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_sum3_sss_f64                    = []abiVector{{ISA: abiAVX2, Call: map_schnet_sum3_sss_f64_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part9_ssss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_part9_ssss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part9_ssss_f32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_part9_ssss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_part9_ssss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part9_ssss_f64_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_part10_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_part10_go_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part10_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_part10_go_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part11_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_part11_sss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part11_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_part11_sss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part12_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_part12_sss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part12_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_part12_sss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part19_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_part19_sss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part19_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_part19_sss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_schnet_d2_ssss_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_schnet_d2_ssss_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_d2_ssss_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_schnet_d2_ssss_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_schnet_d2_ssss_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_d2_ssss_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_all_d_centres_ssss_f32          = []abiVector{{ISA: abiAVX2, Call: map_schnet_all_d_centres_ssss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_all_d_centres_ssss_f64          = []abiVector{{ISA: abiAVX2, Call: map_schnet_all_d_centres_ssss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_vector2_ss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_vector2_ss_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_vector2_ss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_vector2_ss_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_part4_gs_f32_int32              = []abiVector{{ISA: abiAVX2, Call: map_schnet_part4_gs_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part4_gs_f32_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_part4_gs_f64_int32              = []abiVector{{ISA: abiAVX2, Call: map_schnet_part4_gs_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_part4_gs_f64_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_schnet_d0_sgggs_f32_int32              = []abiVector{{ISA: abiAVX2, Call: sum_schnet_d0_sgggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_d0_sgggs_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_schnet_d0_sgggs_f64_int32              = []abiVector{{ISA: abiAVX2, Call: sum_schnet_d0_sgggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_d0_sgggs_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_schnet_d1_sggg_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_schnet_d1_sggg_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_d1_sggg_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_schnet_d1_sggg_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_schnet_d1_sggg_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_d1_sggg_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_rgcn_vector_f32_int32                  = []abiVector{{ISA: abiAVX2, Call: map_rgcn_vector_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rgcn_vector_f64_int32                  = []abiVector{{ISA: abiAVX2, Call: map_rgcn_vector_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rgcn_vector2_oo_f32_int32              = []abiVector{{ISA: abiAVX2, Call: map_rgcn_vector2_oo_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rgcn_vector2_oo_f64_int32              = []abiVector{{ISA: abiAVX2, Call: map_rgcn_vector2_oo_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rgcn_vector2_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: map_rgcn_vector2_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rgcn_vector2_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: map_rgcn_vector2_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_distmult_out_ggo_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_distmult_out_ggo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_distmult_out_ggo_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_distmult_out_ggo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_distmult_all_d_relation_ggog_f32_int32 = []abiVector{{ISA: abiAVX2, Call: map_distmult_all_d_relation_ggog_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_distmult_all_d_relation_ggog_f64_int32 = []abiVector{{ISA: abiAVX2, Call: map_distmult_all_d_relation_ggog_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_distmult_d2_f32_int32                  = []abiVector{{ISA: abiAVX2, Call: sum_distmult_d2_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_distmult_d2_f64_int32                  = []abiVector{{ISA: abiAVX2, Call: sum_distmult_d2_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_distmult_d0_f32_int32                  = []abiVector{{ISA: abiAVX2, Call: sum_distmult_d0_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_distmult_d0_f64_int32                  = []abiVector{{ISA: abiAVX2, Call: sum_distmult_d0_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rotate_part_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_rotate_part_s_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part_s_f32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_rotate_part_s_f64                      = []abiVector{{ISA: abiAVX2, Call: map_rotate_part_s_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part_s_f64_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_rotate_part2_s_f32                     = []abiVector{{ISA: abiAVX2, Call: map_rotate_part2_s_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part2_s_f32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_rotate_part2_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_rotate_part2_s_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part2_s_f64_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_rotate_out_ggggoo_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_rotate_out_ggggoo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_out_ggggoo_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rotate_out_ggggoo_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_rotate_out_ggggoo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_out_ggggoo_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rotate_part3_ggggoo_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_rotate_part3_ggggoo_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part3_ggggoo_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_rotate_part3_ggggoo_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_rotate_part3_ggggoo_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part3_ggggoo_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_rotate_part4_ggggosg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_part4_ggggosg_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part4_ggggosg_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_rotate_part4_ggggosg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_part4_ggggosg_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part4_ggggosg_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_rotate_part5_ggggosg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_part5_ggggosg_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part5_ggggosg_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_rotate_part5_ggggosg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_part5_ggggosg_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part5_ggggosg_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_rotate_all_d_phase_gsggsgsg_f32_int32  = []abiVector{{ISA: abiAVX2, Call: map_rotate_all_d_phase_gsggsgsg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rotate_all_d_phase_gsggsgsg_f64_int32  = []abiVector{{ISA: abiAVX2, Call: map_rotate_all_d_phase_gsggsgsg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_rotate_d3_ss_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_rotate_d3_ss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_rotate_d3_ss_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_rotate_d3_ss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rotate_part3_gogogg_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_rotate_part3_gogogg_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part3_gogogg_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_rotate_part3_gogogg_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_rotate_part3_gogogg_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part3_gogogg_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_rotate_part4_gogogsg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_part4_gogogsg_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part4_gogogsg_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_rotate_part4_gogogsg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_part4_gogogsg_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part4_gogogsg_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_rotate_part5_gogogsg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_part5_gogogsg_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part5_gogogsg_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_rotate_part5_gogogsg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_part5_gogogsg_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_part5_gogogsg_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_rotate_d0_sgsgs_f32_int32              = []abiVector{{ISA: abiAVX2, Call: sum_rotate_d0_sgsgs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_rotate_d0_sgsgs_f64_int32              = []abiVector{{ISA: abiAVX2, Call: sum_rotate_d0_sgsgs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_rotate_d1_sgsgs_f32_int32              = []abiVector{{ISA: abiAVX2, Call: sum_rotate_d1_sgsgs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_rotate_d1_sgsgs_f64_int32              = []abiVector{{ISA: abiAVX2, Call: sum_rotate_d1_sgsgs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_sum_s_f32                     = []abiVector{{ISA: abiAVX2, Call: map_poincare_sum_s_f32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_sum_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_poincare_sum_s_f64_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_sum3_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_poincare_sum3_go_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_sum3_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_poincare_sum3_go_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_part_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_poincare_part_go_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_part_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_poincare_part_go_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_part2_ss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_part2_ss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_part2_ss_f32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_poincare_part2_ss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_part2_ss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_part2_ss_f64_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_poincare_part3_ss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_part3_ss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_part3_ss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_part3_ss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_part5_sss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_poincare_part5_sss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_part5_sss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_poincare_part5_sss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_part6_sos_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_part6_sos_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_part6_sos_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_poincare_part6_sos_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_part6_sos_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_part6_sos_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_poincare_part7_ss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_part7_ss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_part7_ss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_part7_ss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_part8_sgs_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_part8_sgs_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_part8_sgs_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_poincare_part8_sgs_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_part8_sgs_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_part8_sgs_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_poincare_d1_sosg_f32_int32             = []abiVector{{ISA: abiAVX2, Call: sum_poincare_d1_sosg_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_d1_sosg_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_poincare_d1_sosg_f64_int32             = []abiVector{{ISA: abiAVX2, Call: sum_poincare_d1_sosg_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_d1_sosg_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_poincare_d0_gogg_f32_int32             = []abiVector{{ISA: abiAVX2, Call: sum_poincare_d0_gogg_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_d0_gogg_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_poincare_d0_gogg_f64_int32             = []abiVector{{ISA: abiAVX2, Call: sum_poincare_d0_gogg_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_d0_gogg_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_powermean_out_ggs_f32_int32            = []abiVector{{ISA: abiAVX2, Call: sum_powermean_out_ggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_out_ggs_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_powermean_out_ggs_f64_int32            = []abiVector{{ISA: abiAVX2, Call: sum_powermean_out_ggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_out_ggs_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_powermean_d1_sgsgg_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_powermean_d1_sgsgg_f32_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_powermean_d1_sgsgg_f32_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_powermean_d1_sgsgg_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_powermean_d1_sgsgg_f64_int32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_powermean_d1_sgsgg_f64_int32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_powermean_sum_gssgg_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_powermean_sum_gssgg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_powermean_sum_gssgg_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_powermean_sum_gssgg_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_powermean_sum_gssgg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_powermean_sum_gssgg_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_powermean_all_d_p_ss_f32               = []abiVector{{ISA: abiAVX2, Call: map_powermean_all_d_p_ss_f32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_powermean_all_d_p_ss_f64               = []abiVector{{ISA: abiAVX2, Call: map_powermean_all_d_p_ss_f64_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_sum_powermean_d0_sgogg_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_powermean_d0_sgogg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_d0_sgogg_f32_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_powermean_d0_sgogg_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_powermean_d0_sgogg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_d0_sgogg_f64_int32_avx512, Ignores: abiResume | abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_powermean_d0_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_powermean_d0_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 16, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_powermean_d0_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_powermean_d0_f64_int32_avx2, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_powermean_d2_s_f32                     = []abiVector{{ISA: abiAVX2, Call: map_powermean_d2_s_f32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_powermean_d2_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_powermean_d2_s_f64_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_sum_pna_outmean_go_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_pna_outmean_go_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_pna_outmean_go_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_pna_outmean_go_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_min_pna_outmin_go_f32_int32                = []abiVector{{ISA: abiAVX2, Call: min_pna_outmin_go_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: min_pna_outmin_go_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_min_pna_outmin_go_f64_int32                = []abiVector{{ISA: abiAVX2, Call: min_pna_outmin_go_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: min_pna_outmin_go_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_max_pna_outmax_go_f32_int32                = []abiVector{{ISA: abiAVX2, Call: max_pna_outmax_go_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_pna_outmax_go_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_max_pna_outmax_go_f64_int32                = []abiVector{{ISA: abiAVX2, Call: max_pna_outmax_go_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_pna_outmax_go_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_argmax_pna_winner_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: argmax_pna_winner_go_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmax_pna_winner_go_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_argmax_pna_winner_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: argmax_pna_winner_go_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmax_pna_winner_go_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_argmin_pna_winner2_go_f32_int32            = []abiVector{{ISA: abiAVX2, Call: argmin_pna_winner2_go_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmin_pna_winner2_go_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_argmin_pna_winner2_go_f64_int32            = []abiVector{{ISA: abiAVX2, Call: argmin_pna_winner2_go_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmin_pna_winner2_go_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_pna_d1_ooosooo_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_pna_d1_ooosooo_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_pna_d1_ooosooo_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_pna_d1_ooosooo_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_pna_d1_ooosooo_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_pna_d1_ooosooo_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_pna_sent_ooosooo_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_pna_sent_ooosooo_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_pna_sent_ooosooo_f32_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_pna_sent_ooosooo_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_pna_sent_ooosooo_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_pna_sent_ooosooo_f64_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_send_go_f32_int32                      = []abiVector{{ISA: abiAVX2, Call: map_send_go_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_send_go_f64_int32                      = []abiVector{{ISA: abiAVX2, Call: map_send_go_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part2_sss_f32             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part2_sss_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_part2_sss_f32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_lennardjones_part2_sss_f64             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part2_sss_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_part2_sss_f64_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_lennardjones_out_ogs_f32_int32         = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_out_ogs_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_lennardjones_out_ogs_f64_int32         = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_out_ogs_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part3_sss_f32             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part3_sss_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part3_sss_f64             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part3_sss_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part4_ss_f32              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part4_ss_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part4_ss_f64              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part4_ss_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part5_sss_f32             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part5_sss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part5_sss_f64             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part5_sss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part6_oogoogoog_f32_int32 = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part6_oogoogoog_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_part6_oogoogoog_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part6_oogoogoog_f64_int32 = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part6_oogoogoog_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_part6_oogoogoog_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part7_sssssss_f32         = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part7_sssssss_f32_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_part7_sssssss_f32_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_lennardjones_part7_sssssss_f64         = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part7_sssssss_f64_avx2, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_part7_sssssss_f64_avx512, Ignores: abiResume | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_lennardjones_part8_gos_f32_int32       = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part8_gos_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part8_gos_f64_int32       = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part8_gos_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part11_s_f32              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part11_s_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_lennardjones_part11_s_f64              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_part11_s_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_lennardjones_d1_osssss_f32_int32       = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_d1_osssss_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_lennardjones_d1_osssss_f32_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_lennardjones_d1_osssss_f64_int32       = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_d1_osssss_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_lennardjones_d1_osssss_f64_int32_avx512, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_lennardjones_sent_osssss_f32_int32     = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_sent_osssss_f32_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_sent_osssss_f32_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_lennardjones_sent_osssss_f64_int32     = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_sent_osssss_f64_int32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_sent_osssss_f64_int32_avx512, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_copy_to_s_f32_int32                    = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f32_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_copy_to_s_f64_int32                    = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f64_int32_avx2, Ignores: abiBypass | abiRelay, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_store_add_ss_f32                       = []abiVector{{ISA: abiAVX2, Call: map_store_add_ss_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_store_add_ss_f64                       = []abiVector{{ISA: abiAVX2, Call: map_store_add_ss_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_divide_ss_f32                          = []abiVector{{ISA: abiAVX2, Call: map_divide_ss_f32_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_divide_ss_f64                          = []abiVector{{ISA: abiAVX2, Call: map_divide_ss_f64_avx2, Ignores: abiRelay, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_out0_f32_int32                   = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out0_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_out0_f64_int32                   = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out0_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_out1_sgo_f32_int32               = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out1_sgo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 16, Lanes: 8, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_out1_sgo_f64_int32               = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out1_sgo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 16, Lanes: 4, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_max_gatv2_out2_s_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: max_gatv2_out2_s_f32_int32_avx2, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_gatv2_out2_s_f32_int32_avx512, Tiles: []abiTile{{Vectors: 8, Lanes: 16, IsMasked: true}, {Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_max_gatv2_out2_s_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: max_gatv2_out2_s_f64_int32_avx2, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_gatv2_out2_s_f64_int32_avx512, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_gatv2_out3_so_f32_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out3_so_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_out3_so_f64_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out3_so_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_out4_ss_f32                      = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out4_ss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_gatv2_out4_ss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_gatv2_out4_ss_f64                      = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out4_ss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_gatv2_out4_ss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_gatv2_out5_s_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_out5_s_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 16, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_out5_s_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_out5_s_f64_int32_avx2, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 16, Lanes: 4}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_out6_os_f32_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out6_os_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_out6_os_f64_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out6_os_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_out7_gs_f32_int32                = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_out7_gs_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_out7_gs_f64_int32                = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_out7_gs_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad7_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad7_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad7_s_f64                      = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad7_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad8_go_f32_int32               = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad8_go_f32_int32_avx2, Ignores: abiBypass, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 16, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad8_go_f64_int32               = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad8_go_f64_int32_avx2, Ignores: abiBypass, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 16, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 8}, {Vectors: 4, Lanes: 4, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad9_ss_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad9_ss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad9_ss_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad9_ss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad10_oss_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad10_oss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad10_oss_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad10_oss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad11_goss_f32_int32            = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad11_goss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad11_goss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 8, Lanes: 16, Span: 1}, {Vectors: 8, Lanes: 16, Span: 2}, {Vectors: 8, Lanes: 16, Span: 4}, {Vectors: 4, Lanes: 16, Span: 2}, {Vectors: 4, Lanes: 16, Span: 1}, {Vectors: 2, Lanes: 16, Span: 1}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_gatv2_grad11_goss_f64_int32            = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad11_goss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad11_goss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_gatv2_grad12_sgos_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad12_sgos_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad12_sgos_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad12_sgos_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad13_gggosg_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad13_gggosg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad13_gggosg_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 8, Lanes: 16, Span: 1}, {Vectors: 8, Lanes: 16, Span: 2}, {Vectors: 8, Lanes: 16, Span: 4}, {Vectors: 4, Lanes: 16, Span: 2}, {Vectors: 4, Lanes: 16, Span: 1}, {Vectors: 2, Lanes: 16, Span: 1}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_gatv2_grad13_gggosg_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad13_gggosg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad13_gggosg_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_gatv2_grad14_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad14_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 16, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad14_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad14_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 16, Lanes: 4}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_transformer_out0_ggo_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_transformer_out0_ggo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 16, Lanes: 8, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_transformer_out0_ggo_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_transformer_out0_ggo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 16, Lanes: 4, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_transformer_out1_ss_f32                = []abiVector{{ISA: abiAVX2, Call: map_transformer_out1_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_transformer_out1_ss_f64                = []abiVector{{ISA: abiAVX2, Call: map_transformer_out1_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_transformer_out7_ggs_f32_int32         = []abiVector{{ISA: abiAVX2, Call: sum_transformer_out7_ggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_transformer_out7_ggs_f64_int32         = []abiVector{{ISA: abiAVX2, Call: sum_transformer_out7_ggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_transformer_grad11_osos_f32_int32      = []abiVector{{ISA: abiAVX2, Call: map_transformer_grad11_osos_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_transformer_grad11_osos_f64_int32      = []abiVector{{ISA: abiAVX2, Call: map_transformer_grad11_osos_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_transformer_grad12_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_transformer_grad12_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_transformer_grad12_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_transformer_grad12_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_crystal_out0_gogo_f32_int32            = []abiVector{{ISA: abiAVX2, Call: sum_crystal_out0_gogo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_out0_gogo_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_crystal_out0_gogo_f64_int32            = []abiVector{{ISA: abiAVX2, Call: sum_crystal_out0_gogo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_out0_gogo_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_crystal_grad0_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad0_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad0_go_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_crystal_grad0_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad0_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad0_go_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_crystal_grad1_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad1_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad1_go_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_crystal_grad1_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad1_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad1_go_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_crystal_grad2_ogoss_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad2_ogoss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad2_ogoss_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_crystal_grad2_ogoss_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad2_ogoss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad2_ogoss_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_crystal_grad3_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad3_go_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_crystal_grad3_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad3_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_crystal_grad4_ogosgos_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad4_ogosgos_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad4_ogosgos_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_crystal_grad4_ogosgos_f64_int32        = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad4_ogosgos_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad4_ogosgos_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_out1_gogogo_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_schnet_out1_gogogo_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_out1_gogogo_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_out1_gogogo_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_schnet_out1_gogogo_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_out1_gogogo_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_out2_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_schnet_out2_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_out2_s_f64                      = []abiVector{{ISA: abiAVX2, Call: map_schnet_out2_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_out3_ss_f32                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_out3_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_out3_ss_f32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_out3_ss_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_out3_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_out3_ss_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_out4_ss_f32                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_out4_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_out4_ss_f32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_out4_ss_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_out4_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_out4_ss_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_schnet_out5_ssgss_f32_int32            = []abiVector{{ISA: abiAVX2, Call: sum_schnet_out5_ssgss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_out5_ssgss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_schnet_out5_ssgss_f64_int32            = []abiVector{{ISA: abiAVX2, Call: sum_schnet_out5_ssgss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_out5_ssgss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad6_s_f32                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad6_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad6_s_f32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad6_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad6_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad6_s_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad7_ssgsso_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad7_ssgsso_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad7_ssgsso_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad7_ssgsso_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad7_ssgsso_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad7_ssgsso_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad8_sss_f32                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad8_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad8_sss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad8_sss_f64                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad8_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad8_sss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad9_ssgosss_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad9_ssgosss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad9_ssgosss_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad9_ssgosss_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad9_ssgosss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad9_ssgosss_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad10_s_f32                    = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_s_f32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad10_s_f64                    = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_s_f64_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad11_sssss_f32                = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad11_sssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad11_sssss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad11_sssss_f64                = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad11_sssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad11_sssss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad12_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad12_sss_f32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad12_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad12_sss_f64_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad13_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad13_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad13_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad13_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad14_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad14_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad14_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad14_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad15_ssgosss_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_ssgosss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad15_ssgosss_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad15_ssgosss_f64_int32        = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_ssgosss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad15_ssgosss_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad16_ssgosss_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad16_ssgosss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad16_ssgosss_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad16_ssgosss_f64_int32        = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad16_ssgosss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad16_ssgosss_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_schnet_grad17_ssss_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad17_ssss_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad17_ssss_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_schnet_grad17_ssss_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad17_ssss_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad17_ssss_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad18_ssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad18_ssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad18_ssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad18_ssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad19_ss_f32                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad19_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad19_ss_f64                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad19_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad20_gs_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad20_gs_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad20_gs_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad20_gs_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad20_gs_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad20_gs_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_schnet_grad21_sgggs_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad21_sgggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad21_sgggs_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_schnet_grad21_sgggs_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad21_sgggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad21_sgggs_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_schnet_grad22_sggg_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad22_sggg_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad22_sggg_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_schnet_grad22_sggg_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad22_sggg_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad22_sggg_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_rgcn_grad1_s_f32                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad1_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad1_s_f64                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad1_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad2_f32_int32                   = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad2_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad2_f64_int32                   = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad2_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad4_oo_f32_int32                = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad4_oo_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad4_oo_f64_int32                = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad4_oo_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_distmult_out0_ggo_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_distmult_out0_ggo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_distmult_out0_ggo_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_distmult_out0_ggo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_distmult_grad0_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_distmult_grad0_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_distmult_grad0_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_distmult_grad0_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_distmult_grad1_ggog_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_distmult_grad1_ggog_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_distmult_grad1_ggog_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_distmult_grad1_ggog_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_distmult_grad2_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_distmult_grad2_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_distmult_grad2_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_distmult_grad2_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rotate_out0_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_rotate_out0_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_out0_s_f32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_rotate_out0_s_f64                      = []abiVector{{ISA: abiAVX2, Call: map_rotate_out0_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_out0_s_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_rotate_out1_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_rotate_out1_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_out1_s_f32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_rotate_out1_s_f64                      = []abiVector{{ISA: abiAVX2, Call: map_rotate_out1_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_out1_s_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_rotate_out2_ggggoo_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_rotate_out2_ggggoo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_out2_ggggoo_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rotate_out2_ggggoo_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_rotate_out2_ggggoo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_out2_ggggoo_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rotate_grad2_gogogg_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad2_gogogg_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad2_gogogg_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_rotate_grad2_gogogg_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad2_gogogg_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad2_gogogg_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_rotate_grad3_gogogsg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad3_gogogsg_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad3_gogogsg_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_rotate_grad3_gogogsg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad3_gogogsg_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad3_gogogsg_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_rotate_grad4_gogogsg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad4_gogogsg_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad4_gogogsg_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_rotate_grad4_gogogsg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad4_gogogsg_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad4_gogogsg_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_rotate_grad5_sgsgs_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_rotate_grad5_sgsgs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_rotate_grad5_sgsgs_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_rotate_grad5_sgsgs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_rotate_grad6_sgsgs_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_rotate_grad6_sgsgs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_rotate_grad6_sgsgs_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_rotate_grad6_sgsgs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rotate_grad7_ggggoo_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad7_ggggoo_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad7_ggggoo_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_rotate_grad7_ggggoo_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad7_ggggoo_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad7_ggggoo_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_rotate_grad8_ggggosg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad8_ggggosg_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad8_ggggosg_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_rotate_grad8_ggggosg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad8_ggggosg_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad8_ggggosg_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_rotate_grad9_ggggosg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad9_ggggosg_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad9_ggggosg_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_rotate_grad9_ggggosg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad9_ggggosg_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_rotate_grad9_ggggosg_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_rotate_grad10_gsggsgsg_f32_int32       = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad10_gsggsgsg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rotate_grad10_gsggsgsg_f64_int32       = []abiVector{{ISA: abiAVX2, Call: map_rotate_grad10_gsggsgsg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_rotate_grad11_ss_f32_int32             = []abiVector{{ISA: abiAVX2, Call: sum_rotate_grad11_ss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_rotate_grad11_ss_f64_int32             = []abiVector{{ISA: abiAVX2, Call: sum_rotate_grad11_ss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_out0_s_f32                    = []abiVector{{ISA: abiAVX2, Call: map_poincare_out0_s_f32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_out0_s_f64                    = []abiVector{{ISA: abiAVX2, Call: map_poincare_out0_s_f64_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_out1_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_poincare_out1_go_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_out1_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_poincare_out1_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_out2_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_poincare_out2_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_out2_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_poincare_out2_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_out3_ss_f32                   = []abiVector{{ISA: abiAVX2, Call: map_poincare_out3_ss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_out3_ss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_poincare_out3_ss_f64                   = []abiVector{{ISA: abiAVX2, Call: map_poincare_out3_ss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_out3_ss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_poincare_grad3_ss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad3_ss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_grad3_ss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad3_ss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_grad5_sss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad5_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_grad5_sss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad5_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_grad6_sos_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad6_sos_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad6_sos_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_poincare_grad6_sos_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad6_sos_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad6_sos_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_poincare_grad8_ss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad8_ss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_grad8_ss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad8_ss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_grad9_sgs_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad9_sgs_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad9_sgs_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_poincare_grad9_sgs_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad9_sgs_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad9_sgs_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_poincare_grad10_sosg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad10_sosg_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad10_sosg_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_poincare_grad10_sosg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad10_sosg_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad10_sosg_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_poincare_grad11_gogg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad11_gogg_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad11_gogg_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_poincare_grad11_gogg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad11_gogg_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad11_gogg_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_powermean_out1_ggs_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_powermean_out1_ggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_out1_ggs_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_powermean_out1_ggs_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_powermean_out1_ggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_out1_ggs_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_powermean_grad3_sgogg_f32_int32        = []abiVector{{ISA: abiAVX2, Call: sum_powermean_grad3_sgogg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_grad3_sgogg_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_powermean_grad3_sgogg_f64_int32        = []abiVector{{ISA: abiAVX2, Call: sum_powermean_grad3_sgogg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_grad3_sgogg_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_powermean_grad4_gssgg_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_powermean_grad4_gssgg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_powermean_grad4_gssgg_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
+	vectors_map_powermean_grad4_gssgg_f64_int32        = []abiVector{{ISA: abiAVX2, Call: map_powermean_grad4_gssgg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_powermean_grad4_gssgg_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
+	vectors_map_powermean_grad5_ss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_powermean_grad5_ss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_powermean_grad5_ss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_powermean_grad5_ss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_powermean_grad6_sgsgg_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_powermean_grad6_sgsgg_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_powermean_grad6_sgsgg_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_powermean_grad6_sgsgg_f64_int32        = []abiVector{{ISA: abiAVX2, Call: map_powermean_grad6_sgsgg_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_powermean_grad6_sgsgg_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_pna_out0_go_f32_int32                  = []abiVector{{ISA: abiAVX2, Call: sum_pna_out0_go_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_pna_out0_go_f64_int32                  = []abiVector{{ISA: abiAVX2, Call: sum_pna_out0_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_min_pna_out1_go_f32_int32                  = []abiVector{{ISA: abiAVX2, Call: min_pna_out1_go_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: min_pna_out1_go_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_min_pna_out1_go_f64_int32                  = []abiVector{{ISA: abiAVX2, Call: min_pna_out1_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: min_pna_out1_go_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_max_pna_out2_go_f32_int32                  = []abiVector{{ISA: abiAVX2, Call: max_pna_out2_go_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_pna_out2_go_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_max_pna_out2_go_f64_int32                  = []abiVector{{ISA: abiAVX2, Call: max_pna_out2_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_pna_out2_go_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_argmin_pna_grad2_go_f32_int32              = []abiVector{{ISA: abiAVX2, Call: argmin_pna_grad2_go_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmin_pna_grad2_go_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_argmin_pna_grad2_go_f64_int32              = []abiVector{{ISA: abiAVX2, Call: argmin_pna_grad2_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmin_pna_grad2_go_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_argmax_pna_grad3_go_f32_int32              = []abiVector{{ISA: abiAVX2, Call: argmax_pna_grad3_go_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmax_pna_grad3_go_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_argmax_pna_grad3_go_f64_int32              = []abiVector{{ISA: abiAVX2, Call: argmax_pna_grad3_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmax_pna_grad3_go_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_pna_grad4_ooosooo_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_pna_grad4_ooosooo_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_pna_grad4_ooosooo_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_pna_grad4_ooosooo_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_pna_grad4_ooosooo_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_pna_grad4_ooosooo_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_lennardjones_out1_sss_f32              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_out1_sss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_out1_sss_f32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_lennardjones_out1_sss_f64              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_out1_sss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_out1_sss_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_lennardjones_out2_ogs_f32_int32        = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_out2_ogs_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_lennardjones_out2_ogs_f64_int32        = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_out2_ogs_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad1_sss_f32             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad1_sss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad1_sss_f64             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad1_sss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad2_ss_f32              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad2_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad2_ss_f64              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad2_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad3_sss_f32             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad3_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad3_sss_f64             = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad3_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad4_oogoogoog_f32_int32 = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad4_oogoogoog_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_grad4_oogoogoog_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_lennardjones_grad4_oogoogoog_f64_int32 = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad4_oogoogoog_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_grad4_oogoogoog_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_lennardjones_grad5_sssssss_f32         = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad5_sssssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_grad5_sssssss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_lennardjones_grad5_sssssss_f64         = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad5_sssssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_grad5_sssssss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_lennardjones_grad6_gos_f32_int32       = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad6_gos_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad6_gos_f64_int32       = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad6_gos_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad7_osssss_f32_int32    = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad7_osssss_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_grad7_osssss_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_lennardjones_grad7_osssss_f64_int32    = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad7_osssss_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_grad7_osssss_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_lennardjones_grad9_s_f32               = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad9_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_lennardjones_grad9_s_f64               = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad9_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_lennardjones_grad10_osssss_f32_int32   = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_grad10_osssss_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_lennardjones_grad10_osssss_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_lennardjones_grad10_osssss_f64_int32   = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_grad10_osssss_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_lennardjones_grad10_osssss_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_copy_to_s_f32_int32                    = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
+	vectors_map_copy_to_s_f64_int32                    = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
+	vectors_map_divide_ss_f32                          = []abiVector{{ISA: abiAVX2, Call: map_divide_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_divide_ss_f64                          = []abiVector{{ISA: abiAVX2, Call: map_divide_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 )
 
 func product_f32_avx2(args *abiProductArgs)

@@ -6,9 +6,9 @@
 
 #include "textflag.h"
 
-// func max_gatv2_highest_s_f32_int32_avx512(args *abi.Args)
+// func max_gatv2_out2_s_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F
-TEXT ·max_gatv2_highest_s_f32_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·max_gatv2_out2_s_f32_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = max of a[i], over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -366,9 +366,9 @@ DATA all_0000002200000022<>+48(SB)/8, $0x0000002200000022
 DATA all_0000002200000022<>+56(SB)/8, $0x0000002200000022
 GLOBL all_0000002200000022<>(SB), RODATA|NOPTR, $64
 
-// func max_gatv2_highest_s_f64_int32_avx512(args *abi.Args)
+// func max_gatv2_out2_s_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F
-TEXT ·max_gatv2_highest_s_f64_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·max_gatv2_out2_s_f64_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = max of a[i], over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -716,23 +716,29 @@ DATA all_fff0000000000000<>+48(SB)/8, $0xfff0000000000000
 DATA all_fff0000000000000<>+56(SB)/8, $0xfff0000000000000
 GLOBL all_fff0000000000000<>(SB), RODATA|NOPTR, $64
 
-// func map_gatv2_part2_s_f32_avx512(args *abi.Args)
-// Requires: AVX, AVX512F
-TEXT ·map_gatv2_part2_s_f32_avx512(SB), NOSPLIT, $0-8
-	// out[i] = exp(a[i]), for each edge
+// func map_gatv2_out4_ss_f32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·map_gatv2_out4_ss_f32_avx512(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] == -Inf, 0, exp(b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R9
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R9, BX
+	IMULQ R10, BX
 	ADDQ  BX, R8
-	MOVQ  104(AX), R10
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
-	IMULQ R10, BX
+	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
@@ -740,19 +746,20 @@ TEXT ·map_gatv2_part2_s_f32_avx512(SB), NOSPLIT, $0-8
 	JEQ   tile1
 
 	// Width 17 to 32.
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Z0
-	VMOVUPS all_42b2000042b20000<>+0(SB), Z1
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Z2
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Z3
-	VMOVUPS all_3f3170003f317000<>+0(SB), Z4
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Z5
-	VMOVUPS all_39500d0139500d01<>+0(SB), Z6
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Z7
-	VMOVUPS all_3c0888893c088889<>+0(SB), Z8
-	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Z9
-	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Z10
-	VMOVUPS all_3f0000003f000000<>+0(SB), Z11
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z12
+	VMOVUPS all_ff800000ff800000<>+0(SB), Z0
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Z1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Z2
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Z3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Z4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Z5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Z6
+	VMOVUPS all_39500d0139500d01<>+0(SB), Z7
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Z8
+	VMOVUPS all_3c0888893c088889<>+0(SB), Z9
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Z10
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Z11
+	VMOVUPS all_3f0000003f000000<>+0(SB), Z12
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z13
 	MOVQ    56(AX), SI
 	SUBQ    $0x10, SI
 	XORQ    BX, BX
@@ -763,62 +770,69 @@ TEXT ·map_gatv2_part2_s_f32_avx512(SB), NOSPLIT, $0-8
 	SUBQ    $0x10, SI
 
 edge_2x16:
-	VMOVUPS      (R8), Z15
-	VMOVUPS.Z    64(R8), K1, Z19
-	VMOVUPS      Z0, Z16
-	VMOVUPS      Z0, Z20
-	VMAXPS       Z15, Z16, Z16
-	VMAXPS       Z19, Z20, Z20
+	VCMPPS       $0x00, (R8), Z0, K2
+	VPMOVM2D     K2, Z16
+	VCMPPS       $0x00, 64(R8), Z0, K1, K2
+	VPMOVM2D     K2, Z21
+	VMOVUPS      (R9), Z17
+	VMOVUPS.Z    64(R9), K1, Z22
 	VMOVUPS      Z1, Z18
-	VMOVUPS      Z1, Z22
-	VMINPS       Z16, Z18, Z16
-	VMINPS       Z20, Z22, Z20
-	VMOVUPS      Z2, Z17
-	VMOVUPS      Z2, Z21
-	VFMADD231PS  Z3, Z16, Z17
-	VFMADD231PS  Z3, Z20, Z21
-	VSUBPS       Z2, Z17, Z18
-	VSUBPS       Z2, Z21, Z22
-	VFNMADD231PS Z4, Z18, Z16
-	VFNMADD231PS Z4, Z22, Z20
-	VFNMADD231PS Z5, Z18, Z16
-	VFNMADD231PS Z5, Z22, Z20
-	VMOVUPS      Z6, Z13
-	VMOVUPS      Z6, Z14
-	VFMADD213PS  Z7, Z16, Z13
-	VFMADD213PS  Z7, Z20, Z14
-	VFMADD213PS  Z8, Z16, Z13
-	VFMADD213PS  Z8, Z20, Z14
-	VFMADD213PS  Z9, Z16, Z13
-	VFMADD213PS  Z9, Z20, Z14
-	VFMADD213PS  Z10, Z16, Z13
-	VFMADD213PS  Z10, Z20, Z14
-	VFMADD213PS  Z11, Z16, Z13
-	VFMADD213PS  Z11, Z20, Z14
-	VFMADD213PS  Z12, Z16, Z13
-	VFMADD213PS  Z12, Z20, Z14
-	VFMADD213PS  Z12, Z16, Z13
-	VFMADD213PS  Z12, Z20, Z14
-	VPSRLD       $0x01, Z17, Z16
-	VPSRLD       $0x01, Z21, Z20
-	VPSUBD       Z16, Z17, Z17
-	VPSUBD       Z20, Z21, Z21
-	VPSLLD       $0x17, Z16, Z16
-	VPSLLD       $0x17, Z20, Z20
-	VMULPS       Z16, Z13, Z13
-	VMULPS       Z20, Z14, Z14
-	VPSLLD       $0x17, Z17, Z17
-	VPSLLD       $0x17, Z21, Z21
-	VMULPS       Z17, Z13, Z13
-	VMULPS       Z21, Z14, Z14
-	ADDQ         R9, R8
+	VMOVUPS      Z1, Z23
+	VMAXPS       Z17, Z18, Z18
+	VMAXPS       Z22, Z23, Z23
+	VMOVUPS      Z2, Z20
+	VMOVUPS      Z2, Z25
+	VMINPS       Z18, Z20, Z18
+	VMINPS       Z23, Z25, Z23
+	VMOVUPS      Z3, Z19
+	VMOVUPS      Z3, Z24
+	VFMADD231PS  Z4, Z18, Z19
+	VFMADD231PS  Z4, Z23, Z24
+	VSUBPS       Z3, Z19, Z20
+	VSUBPS       Z3, Z24, Z25
+	VFNMADD231PS Z5, Z20, Z18
+	VFNMADD231PS Z5, Z25, Z23
+	VFNMADD231PS Z6, Z20, Z18
+	VFNMADD231PS Z6, Z25, Z23
+	VMOVUPS      Z7, Z17
+	VMOVUPS      Z7, Z22
+	VFMADD213PS  Z8, Z18, Z17
+	VFMADD213PS  Z8, Z23, Z22
+	VFMADD213PS  Z9, Z18, Z17
+	VFMADD213PS  Z9, Z23, Z22
+	VFMADD213PS  Z10, Z18, Z17
+	VFMADD213PS  Z10, Z23, Z22
+	VFMADD213PS  Z11, Z18, Z17
+	VFMADD213PS  Z11, Z23, Z22
+	VFMADD213PS  Z12, Z18, Z17
+	VFMADD213PS  Z12, Z23, Z22
+	VFMADD213PS  Z13, Z18, Z17
+	VFMADD213PS  Z13, Z23, Z22
+	VFMADD213PS  Z13, Z18, Z17
+	VFMADD213PS  Z13, Z23, Z22
+	VPSRLD       $0x01, Z19, Z18
+	VPSRLD       $0x01, Z24, Z23
+	VPSUBD       Z18, Z19, Z19
+	VPSUBD       Z23, Z24, Z24
+	VPSLLD       $0x17, Z18, Z18
+	VPSLLD       $0x17, Z23, Z23
+	VMULPS       Z18, Z17, Z17
+	VMULPS       Z23, Z22, Z22
+	VPSLLD       $0x17, Z19, Z19
+	VPSLLD       $0x17, Z24, Z24
+	VMULPS       Z19, Z17, Z17
+	VMULPS       Z24, Z22, Z22
+	VANDNPS      Z17, Z16, Z14
+	VANDNPS      Z22, Z21, Z15
+	ADDQ         R10, R8
+	ADDQ         R11, R9
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_2x16
-	VMOVUPS      Z13, (DI)
-	VMOVUPS      Z14, K1, 64(DI)
+	VMOVUPS      Z14, (DI)
+	VMOVUPS      Z15, K1, 64(DI)
 
 next_2x16:
-	ADDQ R10, DI
+	ADDQ R12, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_2x16
@@ -826,25 +840,26 @@ next_2x16:
 	RET
 
 bypass_2x16:
-	VMOVNTPS Z13, (DI)
-	VMOVNTPS Z14, 64(DI)
+	VMOVNTPS Z14, (DI)
+	VMOVNTPS Z15, 64(DI)
 	JMP      next_2x16
 
 tile1:
 	// Width 1 to 16.
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Z0
-	VMOVUPS all_42b2000042b20000<>+0(SB), Z1
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Z2
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Z3
-	VMOVUPS all_3f3170003f317000<>+0(SB), Z4
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Z5
-	VMOVUPS all_39500d0139500d01<>+0(SB), Z6
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Z7
-	VMOVUPS all_3c0888893c088889<>+0(SB), Z8
-	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Z9
-	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Z10
-	VMOVUPS all_3f0000003f000000<>+0(SB), Z11
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z12
+	VMOVUPS all_ff800000ff800000<>+0(SB), Z0
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Z1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Z2
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Z3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Z4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Z5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Z6
+	VMOVUPS all_39500d0139500d01<>+0(SB), Z7
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Z8
+	VMOVUPS all_3c0888893c088889<>+0(SB), Z9
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Z10
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Z11
+	VMOVUPS all_3f0000003f000000<>+0(SB), Z12
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z13
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -855,37 +870,41 @@ tile1:
 	SUBQ    $0x10, SI
 
 edge_1x16:
-	VMOVUPS.Z    (R8), K1, Z14
-	VMOVUPS      Z0, Z15
-	VMAXPS       Z14, Z15, Z15
+	VCMPPS       $0x00, (R8), Z0, K1, K2
+	VPMOVM2D     K2, Z15
+	VMOVUPS.Z    (R9), K1, Z16
 	VMOVUPS      Z1, Z17
-	VMINPS       Z15, Z17, Z15
-	VMOVUPS      Z2, Z16
-	VFMADD231PS  Z3, Z15, Z16
-	VSUBPS       Z2, Z16, Z17
-	VFNMADD231PS Z4, Z17, Z15
-	VFNMADD231PS Z5, Z17, Z15
-	VMOVUPS      Z6, Z13
-	VFMADD213PS  Z7, Z15, Z13
-	VFMADD213PS  Z8, Z15, Z13
-	VFMADD213PS  Z9, Z15, Z13
-	VFMADD213PS  Z10, Z15, Z13
-	VFMADD213PS  Z11, Z15, Z13
-	VFMADD213PS  Z12, Z15, Z13
-	VFMADD213PS  Z12, Z15, Z13
-	VPSRLD       $0x01, Z16, Z15
-	VPSUBD       Z15, Z16, Z16
-	VPSLLD       $0x17, Z15, Z15
-	VMULPS       Z15, Z13, Z13
-	VPSLLD       $0x17, Z16, Z16
-	VMULPS       Z16, Z13, Z13
-	ADDQ         R9, R8
+	VMAXPS       Z16, Z17, Z17
+	VMOVUPS      Z2, Z19
+	VMINPS       Z17, Z19, Z17
+	VMOVUPS      Z3, Z18
+	VFMADD231PS  Z4, Z17, Z18
+	VSUBPS       Z3, Z18, Z19
+	VFNMADD231PS Z5, Z19, Z17
+	VFNMADD231PS Z6, Z19, Z17
+	VMOVUPS      Z7, Z16
+	VFMADD213PS  Z8, Z17, Z16
+	VFMADD213PS  Z9, Z17, Z16
+	VFMADD213PS  Z10, Z17, Z16
+	VFMADD213PS  Z11, Z17, Z16
+	VFMADD213PS  Z12, Z17, Z16
+	VFMADD213PS  Z13, Z17, Z16
+	VFMADD213PS  Z13, Z17, Z16
+	VPSRLD       $0x01, Z18, Z17
+	VPSUBD       Z17, Z18, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z17, Z16, Z16
+	VPSLLD       $0x17, Z18, Z18
+	VMULPS       Z18, Z16, Z16
+	VANDNPS      Z16, Z15, Z14
+	ADDQ         R10, R8
+	ADDQ         R11, R9
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_1x16
-	VMOVUPS      Z13, K1, (DI)
+	VMOVUPS      Z14, K1, (DI)
 
 next_1x16:
-	ADDQ R10, DI
+	ADDQ R12, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_1x16
@@ -893,7 +912,7 @@ next_1x16:
 	RET
 
 bypass_1x16:
-	VMOVNTPS Z13, (DI)
+	VMOVNTPS Z14, (DI)
 	JMP      next_1x16
 
 DATA all_c2d20000c2d20000<>+0(SB)/8, $0xc2d20000c2d20000
@@ -1026,23 +1045,29 @@ DATA all_3f8000003f800000<>+48(SB)/8, $0x3f8000003f800000
 DATA all_3f8000003f800000<>+56(SB)/8, $0x3f8000003f800000
 GLOBL all_3f8000003f800000<>(SB), RODATA|NOPTR, $64
 
-// func map_gatv2_part2_s_f64_avx512(args *abi.Args)
-// Requires: AVX, AVX512F
-TEXT ·map_gatv2_part2_s_f64_avx512(SB), NOSPLIT, $0-8
-	// out[i] = exp(a[i]), for each edge
+// func map_gatv2_out4_ss_f64_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·map_gatv2_out4_ss_f64_avx512(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] == -Inf, 0, exp(b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R9
+	MOVQ  168(AX), R10
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R9, BX
+	IMULQ R10, BX
 	ADDQ  BX, R8
-	MOVQ  104(AX), R10
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
-	IMULQ R10, BX
+	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
@@ -1050,25 +1075,26 @@ TEXT ·map_gatv2_part2_s_f64_avx512(SB), NOSPLIT, $0-8
 	JEQ   tile1
 
 	// Width 9 to 16.
-	VMOVUPS all_c087500000000000<>+0(SB), Z0
-	VMOVUPS all_4086300000000000<>+0(SB), Z1
-	VMOVUPS all_43380000000007fe<>+0(SB), Z2
-	VMOVUPS all_3ff71547652b82fe<>+0(SB), Z3
-	VMOVUPS all_3fe62e42fee00000<>+0(SB), Z4
-	VMOVUPS all_3dea39ef35793c76<>+0(SB), Z5
-	VMOVUPS all_3de6124613a86d09<>+0(SB), Z6
-	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Z7
-	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Z8
-	VMOVUPS all_3e927e4fb7789f5c<>+0(SB), Z9
-	VMOVUPS all_3ec71de3a556c734<>+0(SB), Z10
-	VMOVUPS all_3efa01a01a01a01a<>+0(SB), Z11
-	VMOVUPS all_3f2a01a01a01a01a<>+0(SB), Z12
-	VMOVUPS all_3f56c16c16c16c17<>+0(SB), Z13
-	VMOVUPS all_3f81111111111111<>+0(SB), Z14
-	VMOVUPS all_3fa5555555555555<>+0(SB), Z15
-	VMOVUPS all_3fc5555555555555<>+0(SB), Z16
-	VMOVUPS all_3fe0000000000000<>+0(SB), Z17
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z18
+	VMOVUPS all_fff0000000000000<>+0(SB), Z0
+	VMOVUPS all_c087500000000000<>+0(SB), Z1
+	VMOVUPS all_4086300000000000<>+0(SB), Z2
+	VMOVUPS all_43380000000007fe<>+0(SB), Z3
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Z4
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Z5
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Z6
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Z7
+	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Z8
+	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Z9
+	VMOVUPS all_3e927e4fb7789f5c<>+0(SB), Z10
+	VMOVUPS all_3ec71de3a556c734<>+0(SB), Z11
+	VMOVUPS all_3efa01a01a01a01a<>+0(SB), Z12
+	VMOVUPS all_3f2a01a01a01a01a<>+0(SB), Z13
+	VMOVUPS all_3f56c16c16c16c17<>+0(SB), Z14
+	VMOVUPS all_3f81111111111111<>+0(SB), Z15
+	VMOVUPS all_3fa5555555555555<>+0(SB), Z16
+	VMOVUPS all_3fc5555555555555<>+0(SB), Z17
+	VMOVUPS all_3fe0000000000000<>+0(SB), Z18
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z19
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 	XORQ    BX, BX
@@ -1079,74 +1105,81 @@ TEXT ·map_gatv2_part2_s_f64_avx512(SB), NOSPLIT, $0-8
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	VMOVUPS      (R8), Z21
-	VMOVUPD.Z    64(R8), K1, Z25
-	VMOVUPS      Z0, Z22
-	VMOVUPS      Z0, Z26
-	VMAXPD       Z21, Z22, Z22
-	VMAXPD       Z25, Z26, Z26
+	VCMPPD       $0x00, (R8), Z0, K2
+	VPMOVM2Q     K2, Z22
+	VCMPPD       $0x00, 64(R8), Z0, K1, K2
+	VPMOVM2Q     K2, Z27
+	VMOVUPS      (R9), Z23
+	VMOVUPD.Z    64(R9), K1, Z28
 	VMOVUPS      Z1, Z24
-	VMOVUPS      Z1, Z28
-	VMINPD       Z22, Z24, Z22
-	VMINPD       Z26, Z28, Z26
-	VMOVUPS      Z2, Z23
-	VMOVUPS      Z2, Z27
-	VFMADD231PD  Z3, Z22, Z23
-	VFMADD231PD  Z3, Z26, Z27
-	VSUBPD       Z2, Z23, Z24
-	VSUBPD       Z2, Z27, Z28
-	VFNMADD231PD Z4, Z24, Z22
-	VFNMADD231PD Z4, Z28, Z26
-	VFNMADD231PD Z5, Z24, Z22
-	VFNMADD231PD Z5, Z28, Z26
-	VMOVUPS      Z6, Z19
-	VMOVUPS      Z6, Z20
-	VFMADD213PD  Z7, Z22, Z19
-	VFMADD213PD  Z7, Z26, Z20
-	VFMADD213PD  Z8, Z22, Z19
-	VFMADD213PD  Z8, Z26, Z20
-	VFMADD213PD  Z9, Z22, Z19
-	VFMADD213PD  Z9, Z26, Z20
-	VFMADD213PD  Z10, Z22, Z19
-	VFMADD213PD  Z10, Z26, Z20
-	VFMADD213PD  Z11, Z22, Z19
-	VFMADD213PD  Z11, Z26, Z20
-	VFMADD213PD  Z12, Z22, Z19
-	VFMADD213PD  Z12, Z26, Z20
-	VFMADD213PD  Z13, Z22, Z19
-	VFMADD213PD  Z13, Z26, Z20
-	VFMADD213PD  Z14, Z22, Z19
-	VFMADD213PD  Z14, Z26, Z20
-	VFMADD213PD  Z15, Z22, Z19
-	VFMADD213PD  Z15, Z26, Z20
-	VFMADD213PD  Z16, Z22, Z19
-	VFMADD213PD  Z16, Z26, Z20
-	VFMADD213PD  Z17, Z22, Z19
-	VFMADD213PD  Z17, Z26, Z20
-	VFMADD213PD  Z18, Z22, Z19
-	VFMADD213PD  Z18, Z26, Z20
-	VFMADD213PD  Z18, Z22, Z19
-	VFMADD213PD  Z18, Z26, Z20
-	VPSRLQ       $0x01, Z23, Z22
-	VPSRLQ       $0x01, Z27, Z26
-	VPSUBQ       Z22, Z23, Z23
-	VPSUBQ       Z26, Z27, Z27
-	VPSLLQ       $0x34, Z22, Z22
-	VPSLLQ       $0x34, Z26, Z26
-	VMULPD       Z22, Z19, Z19
-	VMULPD       Z26, Z20, Z20
-	VPSLLQ       $0x34, Z23, Z23
-	VPSLLQ       $0x34, Z27, Z27
-	VMULPD       Z23, Z19, Z19
-	VMULPD       Z27, Z20, Z20
-	ADDQ         R9, R8
+	VMOVUPS      Z1, Z29
+	VMAXPD       Z23, Z24, Z24
+	VMAXPD       Z28, Z29, Z29
+	VMOVUPS      Z2, Z26
+	VMOVUPS      Z2, Z31
+	VMINPD       Z24, Z26, Z24
+	VMINPD       Z29, Z31, Z29
+	VMOVUPS      Z3, Z25
+	VMOVUPS      Z3, Z30
+	VFMADD231PD  Z4, Z24, Z25
+	VFMADD231PD  Z4, Z29, Z30
+	VSUBPD       Z3, Z25, Z26
+	VSUBPD       Z3, Z30, Z31
+	VFNMADD231PD Z5, Z26, Z24
+	VFNMADD231PD Z5, Z31, Z29
+	VFNMADD231PD Z6, Z26, Z24
+	VFNMADD231PD Z6, Z31, Z29
+	VMOVUPS      Z7, Z23
+	VMOVUPS      Z7, Z28
+	VFMADD213PD  Z8, Z24, Z23
+	VFMADD213PD  Z8, Z29, Z28
+	VFMADD213PD  Z9, Z24, Z23
+	VFMADD213PD  Z9, Z29, Z28
+	VFMADD213PD  Z10, Z24, Z23
+	VFMADD213PD  Z10, Z29, Z28
+	VFMADD213PD  Z11, Z24, Z23
+	VFMADD213PD  Z11, Z29, Z28
+	VFMADD213PD  Z12, Z24, Z23
+	VFMADD213PD  Z12, Z29, Z28
+	VFMADD213PD  Z13, Z24, Z23
+	VFMADD213PD  Z13, Z29, Z28
+	VFMADD213PD  Z14, Z24, Z23
+	VFMADD213PD  Z14, Z29, Z28
+	VFMADD213PD  Z15, Z24, Z23
+	VFMADD213PD  Z15, Z29, Z28
+	VFMADD213PD  Z16, Z24, Z23
+	VFMADD213PD  Z16, Z29, Z28
+	VFMADD213PD  Z17, Z24, Z23
+	VFMADD213PD  Z17, Z29, Z28
+	VFMADD213PD  Z18, Z24, Z23
+	VFMADD213PD  Z18, Z29, Z28
+	VFMADD213PD  Z19, Z24, Z23
+	VFMADD213PD  Z19, Z29, Z28
+	VFMADD213PD  Z19, Z24, Z23
+	VFMADD213PD  Z19, Z29, Z28
+	VPSRLQ       $0x01, Z25, Z24
+	VPSRLQ       $0x01, Z30, Z29
+	VPSUBQ       Z24, Z25, Z25
+	VPSUBQ       Z29, Z30, Z30
+	VPSLLQ       $0x34, Z24, Z24
+	VPSLLQ       $0x34, Z29, Z29
+	VMULPD       Z24, Z23, Z23
+	VMULPD       Z29, Z28, Z28
+	VPSLLQ       $0x34, Z25, Z25
+	VPSLLQ       $0x34, Z30, Z30
+	VMULPD       Z25, Z23, Z23
+	VMULPD       Z30, Z28, Z28
+	VANDNPD      Z23, Z22, Z20
+	VANDNPD      Z28, Z27, Z21
+	ADDQ         R10, R8
+	ADDQ         R11, R9
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_2x8
-	VMOVUPS      Z19, (DI)
-	VMOVUPD      Z20, K1, 64(DI)
+	VMOVUPS      Z20, (DI)
+	VMOVUPD      Z21, K1, 64(DI)
 
 next_2x8:
-	ADDQ R10, DI
+	ADDQ R12, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_2x8
@@ -1154,31 +1187,32 @@ next_2x8:
 	RET
 
 bypass_2x8:
-	VMOVNTPS Z19, (DI)
-	VMOVNTPS Z20, 64(DI)
+	VMOVNTPS Z20, (DI)
+	VMOVNTPS Z21, 64(DI)
 	JMP      next_2x8
 
 tile1:
 	// Width 1 to 8.
-	VMOVUPS all_c087500000000000<>+0(SB), Z0
-	VMOVUPS all_4086300000000000<>+0(SB), Z1
-	VMOVUPS all_43380000000007fe<>+0(SB), Z2
-	VMOVUPS all_3ff71547652b82fe<>+0(SB), Z3
-	VMOVUPS all_3fe62e42fee00000<>+0(SB), Z4
-	VMOVUPS all_3dea39ef35793c76<>+0(SB), Z5
-	VMOVUPS all_3de6124613a86d09<>+0(SB), Z6
-	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Z7
-	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Z8
-	VMOVUPS all_3e927e4fb7789f5c<>+0(SB), Z9
-	VMOVUPS all_3ec71de3a556c734<>+0(SB), Z10
-	VMOVUPS all_3efa01a01a01a01a<>+0(SB), Z11
-	VMOVUPS all_3f2a01a01a01a01a<>+0(SB), Z12
-	VMOVUPS all_3f56c16c16c16c17<>+0(SB), Z13
-	VMOVUPS all_3f81111111111111<>+0(SB), Z14
-	VMOVUPS all_3fa5555555555555<>+0(SB), Z15
-	VMOVUPS all_3fc5555555555555<>+0(SB), Z16
-	VMOVUPS all_3fe0000000000000<>+0(SB), Z17
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z18
+	VMOVUPS all_fff0000000000000<>+0(SB), Z0
+	VMOVUPS all_c087500000000000<>+0(SB), Z1
+	VMOVUPS all_4086300000000000<>+0(SB), Z2
+	VMOVUPS all_43380000000007fe<>+0(SB), Z3
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Z4
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Z5
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Z6
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Z7
+	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Z8
+	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Z9
+	VMOVUPS all_3e927e4fb7789f5c<>+0(SB), Z10
+	VMOVUPS all_3ec71de3a556c734<>+0(SB), Z11
+	VMOVUPS all_3efa01a01a01a01a<>+0(SB), Z12
+	VMOVUPS all_3f2a01a01a01a01a<>+0(SB), Z13
+	VMOVUPS all_3f56c16c16c16c17<>+0(SB), Z14
+	VMOVUPS all_3f81111111111111<>+0(SB), Z15
+	VMOVUPS all_3fa5555555555555<>+0(SB), Z16
+	VMOVUPS all_3fc5555555555555<>+0(SB), Z17
+	VMOVUPS all_3fe0000000000000<>+0(SB), Z18
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z19
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -1189,43 +1223,47 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_1x8:
-	VMOVUPD.Z    (R8), K1, Z20
-	VMOVUPS      Z0, Z21
-	VMAXPD       Z20, Z21, Z21
+	VCMPPD       $0x00, (R8), Z0, K1, K2
+	VPMOVM2Q     K2, Z21
+	VMOVUPD.Z    (R9), K1, Z22
 	VMOVUPS      Z1, Z23
-	VMINPD       Z21, Z23, Z21
-	VMOVUPS      Z2, Z22
-	VFMADD231PD  Z3, Z21, Z22
-	VSUBPD       Z2, Z22, Z23
-	VFNMADD231PD Z4, Z23, Z21
-	VFNMADD231PD Z5, Z23, Z21
-	VMOVUPS      Z6, Z19
-	VFMADD213PD  Z7, Z21, Z19
-	VFMADD213PD  Z8, Z21, Z19
-	VFMADD213PD  Z9, Z21, Z19
-	VFMADD213PD  Z10, Z21, Z19
-	VFMADD213PD  Z11, Z21, Z19
-	VFMADD213PD  Z12, Z21, Z19
-	VFMADD213PD  Z13, Z21, Z19
-	VFMADD213PD  Z14, Z21, Z19
-	VFMADD213PD  Z15, Z21, Z19
-	VFMADD213PD  Z16, Z21, Z19
-	VFMADD213PD  Z17, Z21, Z19
-	VFMADD213PD  Z18, Z21, Z19
-	VFMADD213PD  Z18, Z21, Z19
-	VPSRLQ       $0x01, Z22, Z21
-	VPSUBQ       Z21, Z22, Z22
-	VPSLLQ       $0x34, Z21, Z21
-	VMULPD       Z21, Z19, Z19
-	VPSLLQ       $0x34, Z22, Z22
-	VMULPD       Z22, Z19, Z19
-	ADDQ         R9, R8
+	VMAXPD       Z22, Z23, Z23
+	VMOVUPS      Z2, Z25
+	VMINPD       Z23, Z25, Z23
+	VMOVUPS      Z3, Z24
+	VFMADD231PD  Z4, Z23, Z24
+	VSUBPD       Z3, Z24, Z25
+	VFNMADD231PD Z5, Z25, Z23
+	VFNMADD231PD Z6, Z25, Z23
+	VMOVUPS      Z7, Z22
+	VFMADD213PD  Z8, Z23, Z22
+	VFMADD213PD  Z9, Z23, Z22
+	VFMADD213PD  Z10, Z23, Z22
+	VFMADD213PD  Z11, Z23, Z22
+	VFMADD213PD  Z12, Z23, Z22
+	VFMADD213PD  Z13, Z23, Z22
+	VFMADD213PD  Z14, Z23, Z22
+	VFMADD213PD  Z15, Z23, Z22
+	VFMADD213PD  Z16, Z23, Z22
+	VFMADD213PD  Z17, Z23, Z22
+	VFMADD213PD  Z18, Z23, Z22
+	VFMADD213PD  Z19, Z23, Z22
+	VFMADD213PD  Z19, Z23, Z22
+	VPSRLQ       $0x01, Z24, Z23
+	VPSUBQ       Z23, Z24, Z24
+	VPSLLQ       $0x34, Z23, Z23
+	VMULPD       Z23, Z22, Z22
+	VPSLLQ       $0x34, Z24, Z24
+	VMULPD       Z24, Z22, Z22
+	VANDNPD      Z22, Z21, Z20
+	ADDQ         R10, R8
+	ADDQ         R11, R9
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_1x8
-	VMOVUPD      Z19, K1, (DI)
+	VMOVUPD      Z20, K1, (DI)
 
 next_1x8:
-	ADDQ R10, DI
+	ADDQ R12, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_1x8
@@ -1233,7 +1271,7 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS Z19, (DI)
+	VMOVNTPS Z20, (DI)
 	JMP      next_1x8
 
 DATA all_c087500000000000<>+0(SB)/8, $0xc087500000000000
@@ -1426,9 +1464,9 @@ DATA all_3ff0000000000000<>+48(SB)/8, $0x3ff0000000000000
 DATA all_3ff0000000000000<>+56(SB)/8, $0x3ff0000000000000
 GLOBL all_3ff0000000000000<>(SB), RODATA|NOPTR, $64
 
-// func sum_gatv2_d1_goss_f32_int32_avx512(args *abi.Args)
+// func sum_gatv2_grad11_goss_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_gatv2_d1_goss_f32_int32_avx512(SB), NOSPLIT, $88-8
+TEXT ·sum_gatv2_grad11_goss_f32_int32_avx512(SB), NOSPLIT, $88-8
 	// out[i] = sum of select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -2710,9 +2748,9 @@ DATA all_3e4ccccd3e4ccccd<>+48(SB)/8, $0x3e4ccccd3e4ccccd
 DATA all_3e4ccccd3e4ccccd<>+56(SB)/8, $0x3e4ccccd3e4ccccd
 GLOBL all_3e4ccccd3e4ccccd<>(SB), RODATA|NOPTR, $64
 
-// func sum_gatv2_d1_goss_f64_int32_avx512(args *abi.Args)
+// func sum_gatv2_grad11_goss_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_gatv2_d1_goss_f64_int32_avx512(SB), NOSPLIT, $88-8
+TEXT ·sum_gatv2_grad11_goss_f64_int32_avx512(SB), NOSPLIT, $88-8
 	// out[i] = sum of select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -4205,9 +4243,9 @@ DATA all_3fc99999a0000000<>+48(SB)/8, $0x3fc99999a0000000
 DATA all_3fc99999a0000000<>+56(SB)/8, $0x3fc99999a0000000
 GLOBL all_3fc99999a0000000<>(SB), RODATA|NOPTR, $64
 
-// func sum_gatv2_d0_gggosg_f32_int32_avx512(args *abi.Args)
+// func sum_gatv2_grad13_gggosg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_gatv2_d0_gggosg_f32_int32_avx512(SB), NOSPLIT, $144-8
+TEXT ·sum_gatv2_grad13_gggosg_f32_int32_avx512(SB), NOSPLIT, $144-8
 	// out[i] = sum of a[i] * b + (select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, 0, e[i] * f) + select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, e[i] * f * 0.20000000298023224, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -5843,9 +5881,9 @@ average_1x16:
 	VDIVPS 80(SP), Z2, Z2
 	JMP    store_1x16
 
-// func sum_gatv2_d0_gggosg_f64_int32_avx512(args *abi.Args)
+// func sum_gatv2_grad13_gggosg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_gatv2_d0_gggosg_f64_int32_avx512(SB), NOSPLIT, $144-8
+TEXT ·sum_gatv2_grad13_gggosg_f64_int32_avx512(SB), NOSPLIT, $144-8
 	// out[i] = sum of a[i] * b + (select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, 0, e[i] * f) + select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, e[i] * f * 0.20000000298023224, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -7744,9 +7782,9 @@ average_1x8:
 	VDIVPD 80(SP), Z2, Z2
 	JMP    store_1x8
 
-// func sum_crystal_out_gogo_f32_int32_avx512(args *abi.Args)
+// func sum_crystal_out0_gogo_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_crystal_out_gogo_f32_int32_avx512(SB), NOSPLIT, $112-8
+TEXT ·sum_crystal_out0_gogo_f32_int32_avx512(SB), NOSPLIT, $112-8
 	// out[i] = sum of (max(a[i] + b[i], 0) + smalllog1p(exp(neg(abs(a[i] + b[i]))))) * (select(neg(neg(c[i]) - d[i]) < 0, exp(neg(abs(neg(neg(c[i]) - d[i])))), 1) / (exp(neg(abs(neg(neg(c[i]) - d[i])))) + 1)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -8508,9 +8546,9 @@ DATA all_3f2aaaab3f2aaaab<>+48(SB)/8, $0x3f2aaaab3f2aaaab
 DATA all_3f2aaaab3f2aaaab<>+56(SB)/8, $0x3f2aaaab3f2aaaab
 GLOBL all_3f2aaaab3f2aaaab<>(SB), RODATA|NOPTR, $64
 
-// func sum_crystal_out_gogo_f64_int32_avx512(args *abi.Args)
+// func sum_crystal_out0_gogo_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_crystal_out_gogo_f64_int32_avx512(SB), NOSPLIT, $112-8
+TEXT ·sum_crystal_out0_gogo_f64_int32_avx512(SB), NOSPLIT, $112-8
 	// out[i] = sum of (max(a[i] + b[i], 0) + smalllog1p(exp(neg(abs(a[i] + b[i]))))) * (select(neg(neg(c[i]) - d[i]) < 0, exp(neg(abs(neg(neg(c[i]) - d[i])))), 1) / (exp(neg(abs(neg(neg(c[i]) - d[i])))) + 1)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -10359,9 +10397,9 @@ DATA all_3fe5555555555555<>+48(SB)/8, $0x3fe5555555555555
 DATA all_3fe5555555555555<>+56(SB)/8, $0x3fe5555555555555
 GLOBL all_3fe5555555555555<>(SB), RODATA|NOPTR, $64
 
-// func map_crystal_part_go_f32_int32_avx512(args *abi.Args)
+// func map_crystal_grad0_go_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_crystal_part_go_f32_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_crystal_grad0_go_f32_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i] + b[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -10605,9 +10643,9 @@ bypass_1x16:
 	VMOVNTPS Z14, (DI)
 	JMP      next_1x16
 
-// func map_crystal_part_go_f64_int32_avx512(args *abi.Args)
+// func map_crystal_grad0_go_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_crystal_part_go_f64_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_crystal_grad0_go_f64_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i] + b[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -11188,9 +11226,9 @@ bypass_1x8:
 	VMOVNTPS Z20, (DI)
 	JMP      next_1x8
 
-// func map_crystal_part2_go_f32_int32_avx512(args *abi.Args)
+// func map_crystal_grad1_go_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_crystal_part2_go_f32_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_crystal_grad1_go_f32_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -11444,9 +11482,9 @@ bypass_1x16:
 	VMOVNTPS Z14, (DI)
 	JMP      next_1x16
 
-// func map_crystal_part2_go_f64_int32_avx512(args *abi.Args)
+// func map_crystal_grad1_go_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_crystal_part2_go_f64_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_crystal_grad1_go_f64_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -12053,2221 +12091,36 @@ bypass_1x8:
 	VMOVNTPS Z20, (DI)
 	JMP      next_1x8
 
-// func sum_crystal_d2_ogoss_f32_int32_avx512(args *abi.Args)
+// func map_crystal_grad2_ogoss_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·sum_crystal_d2_ogoss_f32_int32_avx512(SB), NOSPLIT, $96-8
-	// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges
+TEXT ·map_crystal_grad2_ogoss_f32_int32_avx512(SB), NOSPLIT, $24-8
+	// out[i] = a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R15
-	ADDQ  160(AX), R15
+	MOVQ  168(AX), R13
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
+	MOVQ  176(AX), R15
 	MOVQ  184(AX), BX
 	ADDQ  192(AX), BX
 	MOVQ  BX, (SP)
 	MOVQ  24(AX), BX
-	MOVQ  208(AX), R10
-	LEAQ  (R10)(BX*4), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, 8(SP)
 	MOVQ  216(AX), BX
 	ADDQ  224(AX), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
 	MOVQ  CX, BX
 	IMULQ 264(AX), BX
-	ADDQ  BX, R12
-	MOVQ  280(AX), R13
-	ADDQ  288(AX), R13
+	ADDQ  BX, R11
+	MOVQ  280(AX), R12
+	ADDQ  288(AX), R12
 	MOVQ  CX, BX
 	IMULQ 296(AX), BX
-	ADDQ  BX, R13
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 24(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-
-	// Width 49 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000040000000<>+0(SB), Z2
-	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Z3
-	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Z4
-	VMOVUPS all_3e638e393e638e39<>+0(SB), Z5
-	VMOVUPS all_3e9249253e924925<>+0(SB), Z6
-	VMOVUPS all_3ecccccd3ecccccd<>+0(SB), Z7
-	VMOVUPS all_3f2aaaab3f2aaaab<>+0(SB), Z8
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z9
-	MOVQ    56(AX), SI
-	SUBQ    $0x30, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_4x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x16
-
-start_4x16:
-	VMOVUPS Z0, Z10
-	VMOVAPS Z10, Z11
-	VMOVAPS Z10, Z12
-	VMOVAPS Z10, Z13
-
-edge_4x16:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        (SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        16(SP), R11
-	VMOVUPS     (R11), Z14
-	VMOVUPS     64(R11), Z19
-	VADDPS      (R10), Z14, Z14
-	VADDPS      64(R10), Z19, Z19
-	VMAXPS      Z14, Z1, Z14
-	VMAXPS      Z19, Z1, Z19
-	VMOVUPS     (R12), Z15
-	VMOVUPS     64(R12), Z20
-	VADDPS      Z2, Z15, Z16
-	VADDPS      Z2, Z20, Z21
-	VDIVPS      Z16, Z15, Z16
-	VDIVPS      Z21, Z20, Z21
-	VMULPS      Z16, Z16, Z17
-	VMULPS      Z21, Z21, Z22
-	VMOVUPS     Z3, Z18
-	VMOVUPS     Z3, Z23
-	VFMADD213PS Z4, Z17, Z18
-	VFMADD213PS Z4, Z22, Z23
-	VFMADD213PS Z5, Z17, Z18
-	VFMADD213PS Z5, Z22, Z23
-	VFMADD213PS Z6, Z17, Z18
-	VFMADD213PS Z6, Z22, Z23
-	VFMADD213PS Z7, Z17, Z18
-	VFMADD213PS Z7, Z22, Z23
-	VFMADD213PS Z8, Z17, Z18
-	VFMADD213PS Z8, Z22, Z23
-	VMULPS      Z18, Z17, Z17
-	VMULPS      Z23, Z22, Z22
-	VSUBPS      Z15, Z17, Z17
-	VSUBPS      Z20, Z22, Z22
-	VFMADD231PS Z17, Z16, Z15
-	VFMADD231PS Z22, Z21, Z20
-	VADDPS      Z15, Z14, Z14
-	VADDPS      Z20, Z19, Z19
-	VMULPS      (R9), Z14, Z14
-	VMULPS      64(R9), Z19, Z19
-	VMOVUPS     (R13), Z15
-	VMOVUPS     64(R13), Z20
-	VADDPS      Z9, Z15, Z16
-	VADDPS      Z9, Z20, Z21
-	VMULPS      Z16, Z16, Z16
-	VMULPS      Z21, Z21, Z21
-	VDIVPS      Z16, Z15, Z15
-	VDIVPS      Z21, Z20, Z20
-	VFMADD231PS Z15, Z14, Z10
-	VFMADD231PS Z20, Z19, Z11
-	VMOVUPS     128(R11), Z14
-	VMOVUPS.Z   192(R11), K1, Z19
-	VADDPS      128(R10), Z14, Z14
-	VADDPS      192(R10), Z19, K1, Z19
-	VMAXPS      Z14, Z1, Z14
-	VMAXPS      Z19, Z1, Z19
-	VMOVUPS     128(R12), Z15
-	VMOVUPS.Z   192(R12), K1, Z20
-	VADDPS      Z2, Z15, Z16
-	VADDPS      Z2, Z20, Z21
-	VDIVPS      Z16, Z15, Z16
-	VDIVPS      Z21, Z20, Z21
-	VMULPS      Z16, Z16, Z17
-	VMULPS      Z21, Z21, Z22
-	VMOVUPS     Z3, Z18
-	VMOVUPS     Z3, Z23
-	VFMADD213PS Z4, Z17, Z18
-	VFMADD213PS Z4, Z22, Z23
-	VFMADD213PS Z5, Z17, Z18
-	VFMADD213PS Z5, Z22, Z23
-	VFMADD213PS Z6, Z17, Z18
-	VFMADD213PS Z6, Z22, Z23
-	VFMADD213PS Z7, Z17, Z18
-	VFMADD213PS Z7, Z22, Z23
-	VFMADD213PS Z8, Z17, Z18
-	VFMADD213PS Z8, Z22, Z23
-	VMULPS      Z18, Z17, Z17
-	VMULPS      Z23, Z22, Z22
-	VSUBPS      Z15, Z17, Z17
-	VSUBPS      Z20, Z22, Z22
-	VFMADD231PS Z17, Z16, Z15
-	VFMADD231PS Z22, Z21, Z20
-	VADDPS      Z15, Z14, Z14
-	VADDPS      Z20, Z19, Z19
-	VMULPS      128(R9), Z14, Z14
-	VMULPS      192(R9), Z19, K1, Z19
-	VMOVUPS     128(R13), Z15
-	VMOVUPS.Z   192(R13), K1, Z20
-	VADDPS      Z9, Z15, Z16
-	VADDPS      Z9, Z20, Z21
-	VMULPS      Z16, Z16, Z16
-	VMULPS      Z21, Z21, Z21
-	VDIVPS      Z16, Z15, Z15
-	VDIVPS      Z21, Z20, Z20
-	VFMADD231PS Z15, Z14, Z12
-	VFMADD231PS Z20, Z19, Z13
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_4x16
-	TESTB       $0x02, 64(AX)
-	JNE         average_4x16
-
-store_4x16:
-	VMOVUPS Z10, (R8)
-	VMOVUPS Z11, 64(R8)
-	VMOVUPS Z12, 128(R8)
-	VMOVUPS Z13, K1, 192(R8)
-
-next_4x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 24(SP)
-	JNE  row_4x16
-	VZEROUPPER
-	RET
-
-empty_4x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x16
-	VBROADCASTSS 80(AX), Z10
-	VMOVAPS      Z10, Z11
-	VMOVAPS      Z10, Z12
-	VMOVAPS      Z10, Z13
-	JMP          store_4x16
-
-modes_4x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X10, X10, X10
-	VCVTSI2SSQ   BX, X10, X10
-	VBROADCASTSS X10, Z10
-	VMOVUPS      Z10, 32(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x16
-	VMOVUPS      (R8), Z10
-	VMOVUPS      64(R8), Z11
-	VMOVUPS      128(R8), Z12
-	VMOVUPS.Z    192(R8), K1, Z13
-	JMP          edge_4x16
-
-average_4x16:
-	VDIVPS 32(SP), Z10, Z10
-	VDIVPS 32(SP), Z11, Z11
-	VDIVPS 32(SP), Z12, Z12
-	VDIVPS 32(SP), Z13, Z13
-	JMP    store_4x16
-
-tile1:
-	// Width 1 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000040000000<>+0(SB), Z2
-	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Z3
-	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Z4
-	VMOVUPS all_3e638e393e638e39<>+0(SB), Z5
-	VMOVUPS all_3e9249253e924925<>+0(SB), Z6
-	VMOVUPS all_3ecccccd3ecccccd<>+0(SB), Z7
-	VMOVUPS all_3f2aaaab3f2aaaab<>+0(SB), Z8
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z9
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_1x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x16
-
-start_1x16:
-	VMOVUPS Z0, Z10
-
-edge_1x16:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        (SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        16(SP), R11
-	VMOVUPS.Z   (R11), K1, Z11
-	VADDPS      (R10), Z11, K1, Z11
-	VMAXPS      Z11, Z1, Z11
-	VMOVUPS.Z   (R12), K1, Z12
-	VADDPS      Z2, Z12, Z13
-	VDIVPS      Z13, Z12, Z13
-	VMULPS      Z13, Z13, Z14
-	VMOVUPS     Z3, Z15
-	VFMADD213PS Z4, Z14, Z15
-	VFMADD213PS Z5, Z14, Z15
-	VFMADD213PS Z6, Z14, Z15
-	VFMADD213PS Z7, Z14, Z15
-	VFMADD213PS Z8, Z14, Z15
-	VMULPS      Z15, Z14, Z14
-	VSUBPS      Z12, Z14, Z14
-	VFMADD231PS Z14, Z13, Z12
-	VADDPS      Z12, Z11, Z11
-	VMULPS      (R9), Z11, K1, Z11
-	VMOVUPS.Z   (R13), K1, Z12
-	VADDPS      Z9, Z12, Z13
-	VMULPS      Z13, Z13, Z13
-	VDIVPS      Z13, Z12, Z12
-	VFMADD231PS Z12, Z11, Z10
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x16
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x16
-
-store_1x16:
-	VMOVUPS Z10, K1, (R8)
-
-next_1x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 24(SP)
-	JNE  row_1x16
-	VZEROUPPER
-	RET
-
-empty_1x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x16
-	VBROADCASTSS 80(AX), Z10
-	JMP          store_1x16
-
-modes_1x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X10, X10, X10
-	VCVTSI2SSQ   BX, X10, X10
-	VBROADCASTSS X10, Z10
-	VMOVUPS      Z10, 32(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x16
-	VMOVUPS.Z    (R8), K1, Z10
-	JMP          edge_1x16
-
-average_1x16:
-	VDIVPS 32(SP), Z10, Z10
-	JMP    store_1x16
-
-// func sum_crystal_d2_ogoss_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·sum_crystal_d2_ogoss_f64_int32_avx512(SB), NOSPLIT, $96-8
-	// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R15
-	ADDQ  160(AX), R15
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
 	ADDQ  BX, R12
-	MOVQ  280(AX), R13
-	ADDQ  288(AX), R13
-	MOVQ  CX, BX
-	IMULQ 296(AX), BX
-	ADDQ  BX, R13
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 24(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-
-	// Width 57 to 64.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000000000000<>+0(SB), Z2
-	VMOVUPS all_3fb0842108421084<>+0(SB), Z3
-	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Z4
-	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Z5
-	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Z6
-	VMOVUPS all_3fb642c8590b2164<>+0(SB), Z7
-	VMOVUPS all_3fb8618618618618<>+0(SB), Z8
-	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Z9
-	VMOVUPS all_3fbe1e1e1e1e1e1e<>+0(SB), Z10
-	VMOVUPS all_3fc1111111111111<>+0(SB), Z11
-	VMOVUPS all_3fc3b13b13b13b14<>+0(SB), Z12
-	VMOVUPS all_3fc745d1745d1746<>+0(SB), Z13
-	MOVQ    56(AX), SI
-	SUBQ    $0x38, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_8x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_8x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_8x8
-
-start_8x8:
-	VMOVUPS Z0, Z14
-	VMOVAPS Z14, Z15
-	VMOVAPS Z14, Z16
-	VMOVAPS Z14, Z17
-	VMOVAPS Z14, Z18
-	VMOVAPS Z14, Z19
-	VMOVAPS Z14, Z20
-	VMOVAPS Z14, Z21
-
-edge_8x8:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        (SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        16(SP), R11
-	VMOVUPS     (R11), Z22
-	VMOVUPS     64(R11), Z27
-	VADDPD      (R10), Z22, Z22
-	VADDPD      64(R10), Z27, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     (R12), Z23
-	VMOVUPS     64(R12), Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      (R9), Z22, Z22
-	VMULPD      64(R9), Z27, Z27
-	VMOVUPS     (R13), Z23
-	VMOVUPS     64(R13), Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z14
-	VFMADD231PD Z28, Z27, Z15
-	VMOVUPS     128(R11), Z22
-	VMOVUPS     192(R11), Z27
-	VADDPD      128(R10), Z22, Z22
-	VADDPD      192(R10), Z27, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     128(R12), Z23
-	VMOVUPS     192(R12), Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      128(R9), Z22, Z22
-	VMULPD      192(R9), Z27, Z27
-	VMOVUPS     128(R13), Z23
-	VMOVUPS     192(R13), Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z16
-	VFMADD231PD Z28, Z27, Z17
-	VMOVUPS     256(R11), Z22
-	VMOVUPS     320(R11), Z27
-	VADDPD      256(R10), Z22, Z22
-	VADDPD      320(R10), Z27, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     256(R12), Z23
-	VMOVUPS     320(R12), Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      256(R9), Z22, Z22
-	VMULPD      320(R9), Z27, Z27
-	VMOVUPS     256(R13), Z23
-	VMOVUPS     320(R13), Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z18
-	VFMADD231PD Z28, Z27, Z19
-	VMOVUPS     384(R11), Z22
-	VMOVUPD.Z   448(R11), K1, Z27
-	VADDPD      384(R10), Z22, Z22
-	VADDPD      448(R10), Z27, K1, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     384(R12), Z23
-	VMOVUPD.Z   448(R12), K1, Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      384(R9), Z22, Z22
-	VMULPD      448(R9), Z27, K1, Z27
-	VMOVUPS     384(R13), Z23
-	VMOVUPD.Z   448(R13), K1, Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z20
-	VFMADD231PD Z28, Z27, Z21
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_8x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_8x8
-
-store_8x8:
-	VMOVUPS Z14, (R8)
-	VMOVUPS Z15, 64(R8)
-	VMOVUPS Z16, 128(R8)
-	VMOVUPS Z17, 192(R8)
-	VMOVUPS Z18, 256(R8)
-	VMOVUPS Z19, 320(R8)
-	VMOVUPS Z20, 384(R8)
-	VMOVUPD Z21, K1, 448(R8)
-
-next_8x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 24(SP)
-	JNE  row_8x8
-	VZEROUPPER
-	RET
-
-empty_8x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8
-	VBROADCASTSD 72(AX), Z14
-	VMOVAPS      Z14, Z15
-	VMOVAPS      Z14, Z16
-	VMOVAPS      Z14, Z17
-	VMOVAPS      Z14, Z18
-	VMOVAPS      Z14, Z19
-	VMOVAPS      Z14, Z20
-	VMOVAPS      Z14, Z21
-	JMP          store_8x8
-
-modes_8x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X14, X14, X14
-	VCVTSI2SDQ   BX, X14, X14
-	VBROADCASTSD X14, Z14
-	VMOVUPS      Z14, 32(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8
-	VMOVUPS      (R8), Z14
-	VMOVUPS      64(R8), Z15
-	VMOVUPS      128(R8), Z16
-	VMOVUPS      192(R8), Z17
-	VMOVUPS      256(R8), Z18
-	VMOVUPS      320(R8), Z19
-	VMOVUPS      384(R8), Z20
-	VMOVUPD.Z    448(R8), K1, Z21
-	JMP          edge_8x8
-
-average_8x8:
-	VDIVPD 32(SP), Z14, Z14
-	VDIVPD 32(SP), Z15, Z15
-	VDIVPD 32(SP), Z16, Z16
-	VDIVPD 32(SP), Z17, Z17
-	VDIVPD 32(SP), Z18, Z18
-	VDIVPD 32(SP), Z19, Z19
-	VDIVPD 32(SP), Z20, Z20
-	VDIVPD 32(SP), Z21, Z21
-	JMP    store_8x8
-
-tile1:
-	// Width 25 to 32.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000000000000<>+0(SB), Z2
-	VMOVUPS all_3fb0842108421084<>+0(SB), Z3
-	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Z4
-	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Z5
-	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Z6
-	VMOVUPS all_3fb642c8590b2164<>+0(SB), Z7
-	VMOVUPS all_3fb8618618618618<>+0(SB), Z8
-	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Z9
-	VMOVUPS all_3fbe1e1e1e1e1e1e<>+0(SB), Z10
-	VMOVUPS all_3fc1111111111111<>+0(SB), Z11
-	VMOVUPS all_3fc3b13b13b13b14<>+0(SB), Z12
-	VMOVUPS all_3fc745d1745d1746<>+0(SB), Z13
-	VMOVUPS all_3fcc71c71c71c71c<>+0(SB), Z14
-	VMOVUPS all_3fd2492492492492<>+0(SB), Z15
-	VMOVUPS all_3fd999999999999a<>+0(SB), Z16
-	VMOVUPS all_3fe5555555555555<>+0(SB), Z17
-	MOVQ    56(AX), SI
-	SUBQ    $0x18, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_4x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x8
-
-start_4x8:
-	VMOVUPS Z0, Z18
-	VMOVAPS Z18, Z19
-	VMOVAPS Z18, Z20
-	VMOVAPS Z18, Z21
-
-edge_4x8:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        (SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        16(SP), R11
-	VMOVUPS     (R11), Z22
-	VMOVUPS     64(R11), Z27
-	VADDPD      (R10), Z22, Z22
-	VADDPD      64(R10), Z27, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     (R12), Z23
-	VMOVUPS     64(R12), Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD Z14, Z25, Z26
-	VFMADD213PD Z14, Z30, Z31
-	VFMADD213PD Z15, Z25, Z26
-	VFMADD213PD Z15, Z30, Z31
-	VFMADD213PD Z16, Z25, Z26
-	VFMADD213PD Z16, Z30, Z31
-	VFMADD213PD Z17, Z25, Z26
-	VFMADD213PD Z17, Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      (R9), Z22, Z22
-	VMULPD      64(R9), Z27, Z27
-	VMOVUPS     (R13), Z23
-	VMOVUPS     64(R13), Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z18
-	VFMADD231PD Z28, Z27, Z19
-	VMOVUPS     128(R11), Z22
-	VMOVUPD.Z   192(R11), K1, Z27
-	VADDPD      128(R10), Z22, Z22
-	VADDPD      192(R10), Z27, K1, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     128(R12), Z23
-	VMOVUPD.Z   192(R12), K1, Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD Z14, Z25, Z26
-	VFMADD213PD Z14, Z30, Z31
-	VFMADD213PD Z15, Z25, Z26
-	VFMADD213PD Z15, Z30, Z31
-	VFMADD213PD Z16, Z25, Z26
-	VFMADD213PD Z16, Z30, Z31
-	VFMADD213PD Z17, Z25, Z26
-	VFMADD213PD Z17, Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      128(R9), Z22, Z22
-	VMULPD      192(R9), Z27, K1, Z27
-	VMOVUPS     128(R13), Z23
-	VMOVUPD.Z   192(R13), K1, Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z20
-	VFMADD231PD Z28, Z27, Z21
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_4x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_4x8
-
-store_4x8:
-	VMOVUPS Z18, (R8)
-	VMOVUPS Z19, 64(R8)
-	VMOVUPS Z20, 128(R8)
-	VMOVUPD Z21, K1, 192(R8)
-
-next_4x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 24(SP)
-	JNE  row_4x8
-	VZEROUPPER
-	RET
-
-empty_4x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8
-	VBROADCASTSD 72(AX), Z18
-	VMOVAPS      Z18, Z19
-	VMOVAPS      Z18, Z20
-	VMOVAPS      Z18, Z21
-	JMP          store_4x8
-
-modes_4x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X18, X18, X18
-	VCVTSI2SDQ   BX, X18, X18
-	VBROADCASTSD X18, Z18
-	VMOVUPS      Z18, 32(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8
-	VMOVUPS      (R8), Z18
-	VMOVUPS      64(R8), Z19
-	VMOVUPS      128(R8), Z20
-	VMOVUPD.Z    192(R8), K1, Z21
-	JMP          edge_4x8
-
-average_4x8:
-	VDIVPD 32(SP), Z18, Z18
-	VDIVPD 32(SP), Z19, Z19
-	VDIVPD 32(SP), Z20, Z20
-	VDIVPD 32(SP), Z21, Z21
-	JMP    store_4x8
-
-tile2:
-	// Width 1 to 8.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000000000000<>+0(SB), Z2
-	VMOVUPS all_3fb0842108421084<>+0(SB), Z3
-	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Z4
-	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Z5
-	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Z6
-	VMOVUPS all_3fb642c8590b2164<>+0(SB), Z7
-	VMOVUPS all_3fb8618618618618<>+0(SB), Z8
-	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Z9
-	VMOVUPS all_3fbe1e1e1e1e1e1e<>+0(SB), Z10
-	VMOVUPS all_3fc1111111111111<>+0(SB), Z11
-	VMOVUPS all_3fc3b13b13b13b14<>+0(SB), Z12
-	VMOVUPS all_3fc745d1745d1746<>+0(SB), Z13
-	VMOVUPS all_3fcc71c71c71c71c<>+0(SB), Z14
-	VMOVUPS all_3fd2492492492492<>+0(SB), Z15
-	VMOVUPS all_3fd999999999999a<>+0(SB), Z16
-	VMOVUPS all_3fe5555555555555<>+0(SB), Z17
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z18
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Z0, Z19
-
-edge_1x8:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        (SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        16(SP), R11
-	VMOVUPD.Z   (R11), K1, Z20
-	VADDPD      (R10), Z20, K1, Z20
-	VMAXPD      Z20, Z1, Z20
-	VMOVUPD.Z   (R12), K1, Z21
-	VADDPD      Z2, Z21, Z22
-	VDIVPD      Z22, Z21, Z22
-	VMULPD      Z22, Z22, Z23
-	VMOVUPS     Z3, Z24
-	VFMADD213PD Z4, Z23, Z24
-	VFMADD213PD Z5, Z23, Z24
-	VFMADD213PD Z6, Z23, Z24
-	VFMADD213PD Z7, Z23, Z24
-	VFMADD213PD Z8, Z23, Z24
-	VFMADD213PD Z9, Z23, Z24
-	VFMADD213PD Z10, Z23, Z24
-	VFMADD213PD Z11, Z23, Z24
-	VFMADD213PD Z12, Z23, Z24
-	VFMADD213PD Z13, Z23, Z24
-	VFMADD213PD Z14, Z23, Z24
-	VFMADD213PD Z15, Z23, Z24
-	VFMADD213PD Z16, Z23, Z24
-	VFMADD213PD Z17, Z23, Z24
-	VMULPD      Z24, Z23, Z23
-	VSUBPD      Z21, Z23, Z23
-	VFMADD231PD Z23, Z22, Z21
-	VADDPD      Z21, Z20, Z20
-	VMULPD      (R9), Z20, K1, Z20
-	VMOVUPD.Z   (R13), K1, Z21
-	VADDPD      Z18, Z21, Z22
-	VMULPD      Z22, Z22, Z22
-	VDIVPD      Z22, Z21, Z21
-	VFMADD231PD Z21, Z20, Z19
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPD Z19, K1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 24(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSD 72(AX), Z19
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X19, X19, X19
-	VCVTSI2SDQ   BX, X19, X19
-	VBROADCASTSD X19, Z19
-	VMOVUPS      Z19, 32(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPD.Z    (R8), K1, Z19
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPD 32(SP), Z19, Z19
-	JMP    store_1x8
-
-// func sum_crystal_d3_ogosgos_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_crystal_d3_ogosgos_f32_int32_avx512(SB), NOSPLIT, $128-8
-	// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R12
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  24(AX), BX
-	MOVQ  304(AX), R13
-	LEAQ  (R13)(BX*4), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  312(AX), BX
-	ADDQ  320(AX), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  344(AX), R15
-	ADDQ  352(AX), R15
-	MOVQ  CX, BX
-	IMULQ 360(AX), BX
-	ADDQ  BX, R15
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-
-	// Width 49 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x30, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_4x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x16
-
-start_4x16:
-	VMOVUPS Z0, Z3
-	VMOVAPS Z3, Z4
-	VMOVAPS Z3, Z5
-	VMOVAPS Z3, Z6
-
-edge_4x16:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        40(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        32(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        32(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        48(SP), R14
-	VMOVUPS     (R10), Z7
-	VXORPS      Z0, Z7, Z7
-	VSUBPS      (R11), Z7, Z7
-	VXORPS      Z0, Z7, Z7
-	VCMPPS      $0x11, Z1, Z7, K2
-	VPMOVM2D    K2, Z7
-	VMOVUPS     (R12), Z8
-	VPTERNLOGD  $0xac, Z8, Z2, Z7
-	VADDPS      Z2, Z8, Z8
-	VDIVPS      Z8, Z7, Z7
-	VMULPS      (R9), Z7, Z7
-	VMOVUPS     (R14), Z8
-	VADDPS      (R13), Z8, Z8
-	VCMPPS      $0x11, Z1, Z8, K2
-	VPMOVM2D    K2, Z8
-	VMOVUPS     (R15), Z9
-	VPTERNLOGD  $0xac, Z9, Z2, Z8
-	VADDPS      Z2, Z9, Z9
-	VDIVPS      Z9, Z8, Z8
-	VFMADD231PS Z8, Z7, Z3
-	VMOVUPS     64(R10), Z7
-	VXORPS      Z0, Z7, Z7
-	VSUBPS      64(R11), Z7, Z7
-	VXORPS      Z0, Z7, Z7
-	VCMPPS      $0x11, Z1, Z7, K2
-	VPMOVM2D    K2, Z7
-	VMOVUPS     64(R12), Z8
-	VPTERNLOGD  $0xac, Z8, Z2, Z7
-	VADDPS      Z2, Z8, Z8
-	VDIVPS      Z8, Z7, Z7
-	VMULPS      64(R9), Z7, Z7
-	VMOVUPS     64(R14), Z8
-	VADDPS      64(R13), Z8, Z8
-	VCMPPS      $0x11, Z1, Z8, K2
-	VPMOVM2D    K2, Z8
-	VMOVUPS     64(R15), Z9
-	VPTERNLOGD  $0xac, Z9, Z2, Z8
-	VADDPS      Z2, Z9, Z9
-	VDIVPS      Z9, Z8, Z8
-	VFMADD231PS Z8, Z7, Z4
-	VMOVUPS     128(R10), Z7
-	VXORPS      Z0, Z7, Z7
-	VSUBPS      128(R11), Z7, Z7
-	VXORPS      Z0, Z7, Z7
-	VCMPPS      $0x11, Z1, Z7, K2
-	VPMOVM2D    K2, Z7
-	VMOVUPS     128(R12), Z8
-	VPTERNLOGD  $0xac, Z8, Z2, Z7
-	VADDPS      Z2, Z8, Z8
-	VDIVPS      Z8, Z7, Z7
-	VMULPS      128(R9), Z7, Z7
-	VMOVUPS     128(R14), Z8
-	VADDPS      128(R13), Z8, Z8
-	VCMPPS      $0x11, Z1, Z8, K2
-	VPMOVM2D    K2, Z8
-	VMOVUPS     128(R15), Z9
-	VPTERNLOGD  $0xac, Z9, Z2, Z8
-	VADDPS      Z2, Z9, Z9
-	VDIVPS      Z9, Z8, Z8
-	VFMADD231PS Z8, Z7, Z5
-	VMOVUPS.Z   192(R10), K1, Z7
-	VXORPS      Z0, Z7, Z7
-	VSUBPS      192(R11), Z7, K1, Z7
-	VXORPS      Z0, Z7, Z7
-	VCMPPS      $0x11, Z1, Z7, K2
-	VPMOVM2D    K2, Z7
-	VMOVUPS.Z   192(R12), K1, Z8
-	VPTERNLOGD  $0xac, Z8, Z2, Z7
-	VADDPS      Z2, Z8, Z8
-	VDIVPS      Z8, Z7, Z7
-	VMULPS      192(R9), Z7, K1, Z7
-	VMOVUPS.Z   192(R14), K1, Z8
-	VADDPS      192(R13), Z8, K1, Z8
-	VCMPPS      $0x11, Z1, Z8, K2
-	VPMOVM2D    K2, Z8
-	VMOVUPS.Z   192(R15), K1, Z9
-	VPTERNLOGD  $0xac, Z9, Z2, Z8
-	VADDPS      Z2, Z9, Z9
-	VDIVPS      Z9, Z8, Z8
-	VFMADD231PS Z8, Z7, Z6
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_4x16
-	TESTB       $0x02, 64(AX)
-	JNE         average_4x16
-
-store_4x16:
-	VMOVUPS Z3, (R8)
-	VMOVUPS Z4, 64(R8)
-	VMOVUPS Z5, 128(R8)
-	VMOVUPS Z6, K1, 192(R8)
-
-next_4x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_4x16
-	VZEROUPPER
-	RET
-
-empty_4x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x16
-	VBROADCASTSS 80(AX), Z3
-	VMOVAPS      Z3, Z4
-	VMOVAPS      Z3, Z5
-	VMOVAPS      Z3, Z6
-	JMP          store_4x16
-
-modes_4x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Z3
-	VMOVUPS      Z3, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x16
-	VMOVUPS      (R8), Z3
-	VMOVUPS      64(R8), Z4
-	VMOVUPS      128(R8), Z5
-	VMOVUPS.Z    192(R8), K1, Z6
-	JMP          edge_4x16
-
-average_4x16:
-	VDIVPS 64(SP), Z3, Z3
-	VDIVPS 64(SP), Z4, Z4
-	VDIVPS 64(SP), Z5, Z5
-	VDIVPS 64(SP), Z6, Z6
-	JMP    store_4x16
-
-tile1:
-	// Width 1 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_1x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x16
-
-start_1x16:
-	VMOVUPS Z0, Z3
-
-edge_1x16:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        40(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        32(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        32(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        48(SP), R14
-	VMOVUPS.Z   (R10), K1, Z4
-	VXORPS      Z0, Z4, Z4
-	VSUBPS      (R11), Z4, K1, Z4
-	VXORPS      Z0, Z4, Z4
-	VCMPPS      $0x11, Z1, Z4, K2
-	VPMOVM2D    K2, Z4
-	VMOVUPS.Z   (R12), K1, Z5
-	VPTERNLOGD  $0xac, Z5, Z2, Z4
-	VADDPS      Z2, Z5, Z5
-	VDIVPS      Z5, Z4, Z4
-	VMULPS      (R9), Z4, K1, Z4
-	VMOVUPS.Z   (R14), K1, Z5
-	VADDPS      (R13), Z5, K1, Z5
-	VCMPPS      $0x11, Z1, Z5, K2
-	VPMOVM2D    K2, Z5
-	VMOVUPS.Z   (R15), K1, Z6
-	VPTERNLOGD  $0xac, Z6, Z2, Z5
-	VADDPS      Z2, Z6, Z6
-	VDIVPS      Z6, Z5, Z5
-	VFMADD231PS Z5, Z4, Z3
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x16
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x16
-
-store_1x16:
-	VMOVUPS Z3, K1, (R8)
-
-next_1x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x16
-	VZEROUPPER
-	RET
-
-empty_1x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x16
-	VBROADCASTSS 80(AX), Z3
-	JMP          store_1x16
-
-modes_1x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Z3
-	VMOVUPS      Z3, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x16
-	VMOVUPS.Z    (R8), K1, Z3
-	JMP          edge_1x16
-
-average_1x16:
-	VDIVPS 64(SP), Z3, Z3
-	JMP    store_1x16
-
-// func sum_crystal_d3_ogosgos_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_crystal_d3_ogosgos_f64_int32_avx512(SB), NOSPLIT, $128-8
-	// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R12
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  24(AX), BX
-	MOVQ  304(AX), R13
-	LEAQ  (R13)(BX*4), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  312(AX), BX
-	ADDQ  320(AX), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  344(AX), R15
-	ADDQ  352(AX), R15
-	MOVQ  CX, BX
-	IMULQ 360(AX), BX
-	ADDQ  BX, R15
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-
-	// Width 57 to 64.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x38, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_8x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_8x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_8x8
-
-start_8x8:
-	VMOVUPS Z0, Z3
-	VMOVAPS Z3, Z4
-	VMOVAPS Z3, Z5
-	VMOVAPS Z3, Z6
-	VMOVAPS Z3, Z7
-	VMOVAPS Z3, Z8
-	VMOVAPS Z3, Z9
-	VMOVAPS Z3, Z10
-
-edge_8x8:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        40(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        32(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        32(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        48(SP), R14
-	VMOVUPS     (R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      (R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     (R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      (R9), Z11, Z11
-	VMOVUPS     (R14), Z12
-	VADDPD      (R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     (R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z3
-	VMOVUPS     64(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      64(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     64(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      64(R9), Z11, Z11
-	VMOVUPS     64(R14), Z12
-	VADDPD      64(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     64(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z4
-	VMOVUPS     128(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      128(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     128(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      128(R9), Z11, Z11
-	VMOVUPS     128(R14), Z12
-	VADDPD      128(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     128(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z5
-	VMOVUPS     192(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      192(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     192(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      192(R9), Z11, Z11
-	VMOVUPS     192(R14), Z12
-	VADDPD      192(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     192(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z6
-	VMOVUPS     256(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      256(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     256(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      256(R9), Z11, Z11
-	VMOVUPS     256(R14), Z12
-	VADDPD      256(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     256(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z7
-	VMOVUPS     320(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      320(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     320(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      320(R9), Z11, Z11
-	VMOVUPS     320(R14), Z12
-	VADDPD      320(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     320(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z8
-	VMOVUPS     384(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      384(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     384(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      384(R9), Z11, Z11
-	VMOVUPS     384(R14), Z12
-	VADDPD      384(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     384(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z9
-	VMOVUPD.Z   448(R10), K1, Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      448(R11), Z11, K1, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPD.Z   448(R12), K1, Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      448(R9), Z11, K1, Z11
-	VMOVUPD.Z   448(R14), K1, Z12
-	VADDPD      448(R13), Z12, K1, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPD.Z   448(R15), K1, Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z10
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_8x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_8x8
-
-store_8x8:
-	VMOVUPS Z3, (R8)
-	VMOVUPS Z4, 64(R8)
-	VMOVUPS Z5, 128(R8)
-	VMOVUPS Z6, 192(R8)
-	VMOVUPS Z7, 256(R8)
-	VMOVUPS Z8, 320(R8)
-	VMOVUPS Z9, 384(R8)
-	VMOVUPD Z10, K1, 448(R8)
-
-next_8x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_8x8
-	VZEROUPPER
-	RET
-
-empty_8x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8
-	VBROADCASTSD 72(AX), Z3
-	VMOVAPS      Z3, Z4
-	VMOVAPS      Z3, Z5
-	VMOVAPS      Z3, Z6
-	VMOVAPS      Z3, Z7
-	VMOVAPS      Z3, Z8
-	VMOVAPS      Z3, Z9
-	VMOVAPS      Z3, Z10
-	JMP          store_8x8
-
-modes_8x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SDQ   BX, X3, X3
-	VBROADCASTSD X3, Z3
-	VMOVUPS      Z3, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8
-	VMOVUPS      (R8), Z3
-	VMOVUPS      64(R8), Z4
-	VMOVUPS      128(R8), Z5
-	VMOVUPS      192(R8), Z6
-	VMOVUPS      256(R8), Z7
-	VMOVUPS      320(R8), Z8
-	VMOVUPS      384(R8), Z9
-	VMOVUPD.Z    448(R8), K1, Z10
-	JMP          edge_8x8
-
-average_8x8:
-	VDIVPD 64(SP), Z3, Z3
-	VDIVPD 64(SP), Z4, Z4
-	VDIVPD 64(SP), Z5, Z5
-	VDIVPD 64(SP), Z6, Z6
-	VDIVPD 64(SP), Z7, Z7
-	VDIVPD 64(SP), Z8, Z8
-	VDIVPD 64(SP), Z9, Z9
-	VDIVPD 64(SP), Z10, Z10
-	JMP    store_8x8
-
-tile1:
-	// Width 25 to 32.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x18, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_4x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x8
-
-start_4x8:
-	VMOVUPS Z0, Z3
-	VMOVAPS Z3, Z4
-	VMOVAPS Z3, Z5
-	VMOVAPS Z3, Z6
-
-edge_4x8:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        40(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        32(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        32(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        48(SP), R14
-	VMOVUPS     (R10), Z7
-	VXORPD      Z0, Z7, Z7
-	VSUBPD      (R11), Z7, Z7
-	VXORPD      Z0, Z7, Z7
-	VCMPPD      $0x11, Z1, Z7, K2
-	VPMOVM2Q    K2, Z7
-	VMOVUPS     (R12), Z8
-	VPTERNLOGQ  $0xac, Z8, Z2, Z7
-	VADDPD      Z2, Z8, Z8
-	VDIVPD      Z8, Z7, Z7
-	VMULPD      (R9), Z7, Z7
-	VMOVUPS     (R14), Z8
-	VADDPD      (R13), Z8, Z8
-	VCMPPD      $0x11, Z1, Z8, K2
-	VPMOVM2Q    K2, Z8
-	VMOVUPS     (R15), Z9
-	VPTERNLOGQ  $0xac, Z9, Z2, Z8
-	VADDPD      Z2, Z9, Z9
-	VDIVPD      Z9, Z8, Z8
-	VFMADD231PD Z8, Z7, Z3
-	VMOVUPS     64(R10), Z7
-	VXORPD      Z0, Z7, Z7
-	VSUBPD      64(R11), Z7, Z7
-	VXORPD      Z0, Z7, Z7
-	VCMPPD      $0x11, Z1, Z7, K2
-	VPMOVM2Q    K2, Z7
-	VMOVUPS     64(R12), Z8
-	VPTERNLOGQ  $0xac, Z8, Z2, Z7
-	VADDPD      Z2, Z8, Z8
-	VDIVPD      Z8, Z7, Z7
-	VMULPD      64(R9), Z7, Z7
-	VMOVUPS     64(R14), Z8
-	VADDPD      64(R13), Z8, Z8
-	VCMPPD      $0x11, Z1, Z8, K2
-	VPMOVM2Q    K2, Z8
-	VMOVUPS     64(R15), Z9
-	VPTERNLOGQ  $0xac, Z9, Z2, Z8
-	VADDPD      Z2, Z9, Z9
-	VDIVPD      Z9, Z8, Z8
-	VFMADD231PD Z8, Z7, Z4
-	VMOVUPS     128(R10), Z7
-	VXORPD      Z0, Z7, Z7
-	VSUBPD      128(R11), Z7, Z7
-	VXORPD      Z0, Z7, Z7
-	VCMPPD      $0x11, Z1, Z7, K2
-	VPMOVM2Q    K2, Z7
-	VMOVUPS     128(R12), Z8
-	VPTERNLOGQ  $0xac, Z8, Z2, Z7
-	VADDPD      Z2, Z8, Z8
-	VDIVPD      Z8, Z7, Z7
-	VMULPD      128(R9), Z7, Z7
-	VMOVUPS     128(R14), Z8
-	VADDPD      128(R13), Z8, Z8
-	VCMPPD      $0x11, Z1, Z8, K2
-	VPMOVM2Q    K2, Z8
-	VMOVUPS     128(R15), Z9
-	VPTERNLOGQ  $0xac, Z9, Z2, Z8
-	VADDPD      Z2, Z9, Z9
-	VDIVPD      Z9, Z8, Z8
-	VFMADD231PD Z8, Z7, Z5
-	VMOVUPD.Z   192(R10), K1, Z7
-	VXORPD      Z0, Z7, Z7
-	VSUBPD      192(R11), Z7, K1, Z7
-	VXORPD      Z0, Z7, Z7
-	VCMPPD      $0x11, Z1, Z7, K2
-	VPMOVM2Q    K2, Z7
-	VMOVUPD.Z   192(R12), K1, Z8
-	VPTERNLOGQ  $0xac, Z8, Z2, Z7
-	VADDPD      Z2, Z8, Z8
-	VDIVPD      Z8, Z7, Z7
-	VMULPD      192(R9), Z7, K1, Z7
-	VMOVUPD.Z   192(R14), K1, Z8
-	VADDPD      192(R13), Z8, K1, Z8
-	VCMPPD      $0x11, Z1, Z8, K2
-	VPMOVM2Q    K2, Z8
-	VMOVUPD.Z   192(R15), K1, Z9
-	VPTERNLOGQ  $0xac, Z9, Z2, Z8
-	VADDPD      Z2, Z9, Z9
-	VDIVPD      Z9, Z8, Z8
-	VFMADD231PD Z8, Z7, Z6
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_4x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_4x8
-
-store_4x8:
-	VMOVUPS Z3, (R8)
-	VMOVUPS Z4, 64(R8)
-	VMOVUPS Z5, 128(R8)
-	VMOVUPD Z6, K1, 192(R8)
-
-next_4x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_4x8
-	VZEROUPPER
-	RET
-
-empty_4x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8
-	VBROADCASTSD 72(AX), Z3
-	VMOVAPS      Z3, Z4
-	VMOVAPS      Z3, Z5
-	VMOVAPS      Z3, Z6
-	JMP          store_4x8
-
-modes_4x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SDQ   BX, X3, X3
-	VBROADCASTSD X3, Z3
-	VMOVUPS      Z3, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8
-	VMOVUPS      (R8), Z3
-	VMOVUPS      64(R8), Z4
-	VMOVUPS      128(R8), Z5
-	VMOVUPD.Z    192(R8), K1, Z6
-	JMP          edge_4x8
-
-average_4x8:
-	VDIVPD 64(SP), Z3, Z3
-	VDIVPD 64(SP), Z4, Z4
-	VDIVPD 64(SP), Z5, Z5
-	VDIVPD 64(SP), Z6, Z6
-	JMP    store_4x8
-
-tile2:
-	// Width 1 to 8.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Z0, Z3
-
-edge_1x8:
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        40(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        32(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        32(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        48(SP), R14
-	VMOVUPD.Z   (R10), K1, Z4
-	VXORPD      Z0, Z4, Z4
-	VSUBPD      (R11), Z4, K1, Z4
-	VXORPD      Z0, Z4, Z4
-	VCMPPD      $0x11, Z1, Z4, K2
-	VPMOVM2Q    K2, Z4
-	VMOVUPD.Z   (R12), K1, Z5
-	VPTERNLOGQ  $0xac, Z5, Z2, Z4
-	VADDPD      Z2, Z5, Z5
-	VDIVPD      Z5, Z4, Z4
-	VMULPD      (R9), Z4, K1, Z4
-	VMOVUPD.Z   (R14), K1, Z5
-	VADDPD      (R13), Z5, K1, Z5
-	VCMPPD      $0x11, Z1, Z5, K2
-	VPMOVM2Q    K2, Z5
-	VMOVUPD.Z   (R15), K1, Z6
-	VPTERNLOGQ  $0xac, Z6, Z2, Z5
-	VADDPD      Z2, Z6, Z6
-	VDIVPD      Z6, Z5, Z5
-	VFMADD231PD Z5, Z4, Z3
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPD Z3, K1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSD 72(AX), Z3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SDQ   BX, X3, X3
-	VBROADCASTSD X3, Z3
-	VMOVUPS      Z3, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPD.Z    (R8), K1, Z3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPD 64(SP), Z3, Z3
-	JMP    store_1x8
-
-// func map_crystal_part2_og_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_crystal_part2_og_f32_int32_avx512(SB), NOSPLIT, $8-8
-	// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R10
-	MOVQ  152(AX), R11
-	ADDQ  160(AX), R11
-	MOVQ  176(AX), R12
-	MOVQ  200(AX), R13
-	MOVQ  184(AX), R14
-	ADDQ  192(AX), R14
-	MOVQ  208(AX), R15
-	MOVQ  24(AX), BX
-	LEAQ  (R15)(BX*4), BX
-	MOVQ  BX, (SP)
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
@@ -14279,20 +12132,15 @@ TEXT ·map_crystal_part2_og_f32_int32_avx512(SB), NOSPLIT, $8-8
 	JEQ   tile1
 
 	// Width 49 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z1
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Z2
-	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Z3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Z4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Z5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Z6
-	VMOVUPS all_19500d0119500d01<>+0(SB), Z7
-	VMOVUPS all_1ab60b611ab60b61<>+0(SB), Z8
-	VMOVUPS all_1c0888891c088889<>+0(SB), Z9
-	VMOVUPS all_1d2aaaab1d2aaaab<>+0(SB), Z10
-	VMOVUPS all_1e2aaaab1e2aaaab<>+0(SB), Z11
-	VMOVUPS all_1f0000001f000000<>+0(SB), Z12
-	VMOVUPS all_1f8000001f800000<>+0(SB), Z13
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+	VMOVUPS all_4000000040000000<>+0(SB), Z1
+	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Z2
+	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Z3
+	VMOVUPS all_3e638e393e638e39<>+0(SB), Z4
+	VMOVUPS all_3e9249253e924925<>+0(SB), Z5
+	VMOVUPS all_3ecccccd3ecccccd<>+0(SB), Z6
+	VMOVUPS all_3f2aaaab3f2aaaab<>+0(SB), Z7
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z8
 	MOVQ    56(AX), SI
 	SUBQ    $0x30, SI
 	XORQ    BX, BX
@@ -14303,119 +12151,126 @@ TEXT ·map_crystal_part2_og_f32_int32_avx512(SB), NOSPLIT, $8-8
 	SUBQ    $0x10, SI
 
 edge_4x16:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VMOVUPS      (R8), Z18
-	VMOVUPS      64(R8), Z22
-	VXORPS       Z0, Z18, Z18
-	VXORPS       Z0, Z22, Z22
-	VSUBPS       (R9), Z18, Z18
-	VSUBPS       64(R9), Z22, Z22
-	VXORPS       Z0, Z18, Z18
-	VXORPS       Z0, Z22, Z22
-	VANDPS       Z1, Z18, Z18
-	VANDPS       Z1, Z22, Z22
-	VXORPS       Z0, Z18, Z18
-	VXORPS       Z0, Z22, Z22
-	VMOVUPS      Z2, Z19
-	VMOVUPS      Z2, Z23
-	VMAXPS       Z18, Z19, Z19
-	VMAXPS       Z22, Z23, Z23
-	VMOVUPS      Z3, Z20
-	VMOVUPS      Z3, Z24
-	VFMADD231PS  Z4, Z19, Z20
-	VFMADD231PS  Z4, Z23, Z24
-	VSUBPS       Z3, Z20, Z21
-	VSUBPS       Z3, Z24, Z25
-	VFNMADD231PS Z5, Z21, Z19
-	VFNMADD231PS Z5, Z25, Z23
-	VFNMADD231PS Z6, Z21, Z19
-	VFNMADD231PS Z6, Z25, Z23
-	VMOVUPS      Z7, Z14
-	VMOVUPS      Z7, Z15
-	VFMADD213PS  Z8, Z19, Z14
-	VFMADD213PS  Z8, Z23, Z15
-	VFMADD213PS  Z9, Z19, Z14
-	VFMADD213PS  Z9, Z23, Z15
-	VFMADD213PS  Z10, Z19, Z14
-	VFMADD213PS  Z10, Z23, Z15
-	VFMADD213PS  Z11, Z19, Z14
-	VFMADD213PS  Z11, Z23, Z15
-	VFMADD213PS  Z12, Z19, Z14
-	VFMADD213PS  Z12, Z23, Z15
-	VFMADD213PS  Z13, Z19, Z14
-	VFMADD213PS  Z13, Z23, Z15
-	VFMADD213PS  Z13, Z19, Z14
-	VFMADD213PS  Z13, Z23, Z15
-	VPSLLD       $0x17, Z20, Z20
-	VPSLLD       $0x17, Z24, Z24
-	VMULPS       Z20, Z14, Z14
-	VMULPS       Z24, Z15, Z15
-	VMOVUPS      128(R8), Z18
-	VMOVUPS.Z    192(R8), K1, Z22
-	VXORPS       Z0, Z18, Z18
-	VXORPS       Z0, Z22, Z22
-	VSUBPS       128(R9), Z18, Z18
-	VSUBPS       192(R9), Z22, K1, Z22
-	VXORPS       Z0, Z18, Z18
-	VXORPS       Z0, Z22, Z22
-	VANDPS       Z1, Z18, Z18
-	VANDPS       Z1, Z22, Z22
-	VXORPS       Z0, Z18, Z18
-	VXORPS       Z0, Z22, Z22
-	VMOVUPS      Z2, Z19
-	VMOVUPS      Z2, Z23
-	VMAXPS       Z18, Z19, Z19
-	VMAXPS       Z22, Z23, Z23
-	VMOVUPS      Z3, Z20
-	VMOVUPS      Z3, Z24
-	VFMADD231PS  Z4, Z19, Z20
-	VFMADD231PS  Z4, Z23, Z24
-	VSUBPS       Z3, Z20, Z21
-	VSUBPS       Z3, Z24, Z25
-	VFNMADD231PS Z5, Z21, Z19
-	VFNMADD231PS Z5, Z25, Z23
-	VFNMADD231PS Z6, Z21, Z19
-	VFNMADD231PS Z6, Z25, Z23
-	VMOVUPS      Z7, Z16
-	VMOVUPS      Z7, Z17
-	VFMADD213PS  Z8, Z19, Z16
-	VFMADD213PS  Z8, Z23, Z17
-	VFMADD213PS  Z9, Z19, Z16
-	VFMADD213PS  Z9, Z23, Z17
-	VFMADD213PS  Z10, Z19, Z16
-	VFMADD213PS  Z10, Z23, Z17
-	VFMADD213PS  Z11, Z19, Z16
-	VFMADD213PS  Z11, Z23, Z17
-	VFMADD213PS  Z12, Z19, Z16
-	VFMADD213PS  Z12, Z23, Z17
-	VFMADD213PS  Z13, Z19, Z16
-	VFMADD213PS  Z13, Z23, Z17
-	VFMADD213PS  Z13, Z19, Z16
-	VFMADD213PS  Z13, Z23, Z17
-	VPSLLD       $0x17, Z20, Z20
-	VPSLLD       $0x17, Z24, Z24
-	VMULPS       Z20, Z16, Z16
-	VMULPS       Z24, Z17, Z17
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x16
-	VMOVUPS      Z14, (DI)
-	VMOVUPS      Z15, 64(DI)
-	VMOVUPS      Z16, 128(DI)
-	VMOVUPS      Z17, K1, 192(DI)
+	MOVL        (R15)(CX*4), R8
+	IMULQ       R13, R8
+	ADDQ        R14, R8
+	MOVQ        8(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        (SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        16(SP), R10
+	VMOVUPS     (R10), Z13
+	VMOVUPS     64(R10), Z18
+	VADDPS      (R9), Z13, Z13
+	VADDPS      64(R9), Z18, Z18
+	VMAXPS      Z13, Z0, Z13
+	VMAXPS      Z18, Z0, Z18
+	VMOVUPS     (R11), Z14
+	VMOVUPS     64(R11), Z19
+	VADDPS      Z1, Z14, Z15
+	VADDPS      Z1, Z19, Z20
+	VDIVPS      Z15, Z14, Z15
+	VDIVPS      Z20, Z19, Z20
+	VMULPS      Z15, Z15, Z16
+	VMULPS      Z20, Z20, Z21
+	VMOVUPS     Z2, Z17
+	VMOVUPS     Z2, Z22
+	VFMADD213PS Z3, Z16, Z17
+	VFMADD213PS Z3, Z21, Z22
+	VFMADD213PS Z4, Z16, Z17
+	VFMADD213PS Z4, Z21, Z22
+	VFMADD213PS Z5, Z16, Z17
+	VFMADD213PS Z5, Z21, Z22
+	VFMADD213PS Z6, Z16, Z17
+	VFMADD213PS Z6, Z21, Z22
+	VFMADD213PS Z7, Z16, Z17
+	VFMADD213PS Z7, Z21, Z22
+	VMULPS      Z17, Z16, Z16
+	VMULPS      Z22, Z21, Z21
+	VSUBPS      Z14, Z16, Z16
+	VSUBPS      Z19, Z21, Z21
+	VFMADD231PS Z16, Z15, Z14
+	VFMADD231PS Z21, Z20, Z19
+	VADDPS      Z14, Z13, Z13
+	VADDPS      Z19, Z18, Z18
+	VMULPS      (R8), Z13, Z13
+	VMULPS      64(R8), Z18, Z18
+	VMOVUPS     (R12), Z14
+	VMOVUPS     64(R12), Z19
+	VADDPS      Z8, Z14, Z15
+	VADDPS      Z8, Z19, Z20
+	VMULPS      Z15, Z15, Z15
+	VMULPS      Z20, Z20, Z20
+	VDIVPS      Z15, Z14, Z14
+	VDIVPS      Z20, Z19, Z19
+	VMULPS      Z14, Z13, Z9
+	VMULPS      Z19, Z18, Z10
+	VMOVUPS     128(R10), Z13
+	VMOVUPS.Z   192(R10), K1, Z18
+	VADDPS      128(R9), Z13, Z13
+	VADDPS      192(R9), Z18, K1, Z18
+	VMAXPS      Z13, Z0, Z13
+	VMAXPS      Z18, Z0, Z18
+	VMOVUPS     128(R11), Z14
+	VMOVUPS.Z   192(R11), K1, Z19
+	VADDPS      Z1, Z14, Z15
+	VADDPS      Z1, Z19, Z20
+	VDIVPS      Z15, Z14, Z15
+	VDIVPS      Z20, Z19, Z20
+	VMULPS      Z15, Z15, Z16
+	VMULPS      Z20, Z20, Z21
+	VMOVUPS     Z2, Z17
+	VMOVUPS     Z2, Z22
+	VFMADD213PS Z3, Z16, Z17
+	VFMADD213PS Z3, Z21, Z22
+	VFMADD213PS Z4, Z16, Z17
+	VFMADD213PS Z4, Z21, Z22
+	VFMADD213PS Z5, Z16, Z17
+	VFMADD213PS Z5, Z21, Z22
+	VFMADD213PS Z6, Z16, Z17
+	VFMADD213PS Z6, Z21, Z22
+	VFMADD213PS Z7, Z16, Z17
+	VFMADD213PS Z7, Z21, Z22
+	VMULPS      Z17, Z16, Z16
+	VMULPS      Z22, Z21, Z21
+	VSUBPS      Z14, Z16, Z16
+	VSUBPS      Z19, Z21, Z21
+	VFMADD231PS Z16, Z15, Z14
+	VFMADD231PS Z21, Z20, Z19
+	VADDPS      Z14, Z13, Z13
+	VADDPS      Z19, Z18, Z18
+	VMULPS      128(R8), Z13, Z13
+	VMULPS      192(R8), Z18, K1, Z18
+	VMOVUPS     128(R12), Z14
+	VMOVUPS.Z   192(R12), K1, Z19
+	VADDPS      Z8, Z14, Z15
+	VADDPS      Z8, Z19, Z20
+	VMULPS      Z15, Z15, Z15
+	VMULPS      Z20, Z20, Z20
+	VDIVPS      Z15, Z14, Z14
+	VDIVPS      Z20, Z19, Z19
+	VMULPS      Z14, Z13, Z11
+	VMULPS      Z19, Z18, Z12
+	ADDQ        264(AX), R11
+	ADDQ        296(AX), R12
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_4x16
+	VMOVUPS     Z9, (DI)
+	VMOVUPS     Z10, 64(DI)
+	VMOVUPS     Z11, 128(DI)
+	VMOVUPS     Z12, K1, 192(DI)
 
 next_4x16:
 	ADDQ 104(AX), DI
@@ -14426,28 +12281,23 @@ next_4x16:
 	RET
 
 bypass_4x16:
-	VMOVNTPS Z14, (DI)
-	VMOVNTPS Z15, 64(DI)
-	VMOVNTPS Z16, 128(DI)
-	VMOVNTPS Z17, 192(DI)
+	VMOVNTPS Z9, (DI)
+	VMOVNTPS Z10, 64(DI)
+	VMOVNTPS Z11, 128(DI)
+	VMOVNTPS Z12, 192(DI)
 	JMP      next_4x16
 
 tile1:
 	// Width 1 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z1
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Z2
-	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Z3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Z4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Z5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Z6
-	VMOVUPS all_19500d0119500d01<>+0(SB), Z7
-	VMOVUPS all_1ab60b611ab60b61<>+0(SB), Z8
-	VMOVUPS all_1c0888891c088889<>+0(SB), Z9
-	VMOVUPS all_1d2aaaab1d2aaaab<>+0(SB), Z10
-	VMOVUPS all_1e2aaaab1e2aaaab<>+0(SB), Z11
-	VMOVUPS all_1f0000001f000000<>+0(SB), Z12
-	VMOVUPS all_1f8000001f800000<>+0(SB), Z13
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+	VMOVUPS all_4000000040000000<>+0(SB), Z1
+	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Z2
+	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Z3
+	VMOVUPS all_3e638e393e638e39<>+0(SB), Z4
+	VMOVUPS all_3e9249253e924925<>+0(SB), Z5
+	VMOVUPS all_3ecccccd3ecccccd<>+0(SB), Z6
+	VMOVUPS all_3f2aaaab3f2aaaab<>+0(SB), Z7
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z8
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -14458,44 +12308,51 @@ tile1:
 	SUBQ    $0x10, SI
 
 edge_1x16:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VMOVUPS.Z    (R8), K1, Z15
-	VXORPS       Z0, Z15, Z15
-	VSUBPS       (R9), Z15, K1, Z15
-	VXORPS       Z0, Z15, Z15
-	VANDPS       Z1, Z15, Z15
-	VXORPS       Z0, Z15, Z15
-	VMOVUPS      Z2, Z16
-	VMAXPS       Z15, Z16, Z16
-	VMOVUPS      Z3, Z17
-	VFMADD231PS  Z4, Z16, Z17
-	VSUBPS       Z3, Z17, Z18
-	VFNMADD231PS Z5, Z18, Z16
-	VFNMADD231PS Z6, Z18, Z16
-	VMOVUPS      Z7, Z14
-	VFMADD213PS  Z8, Z16, Z14
-	VFMADD213PS  Z9, Z16, Z14
-	VFMADD213PS  Z10, Z16, Z14
-	VFMADD213PS  Z11, Z16, Z14
-	VFMADD213PS  Z12, Z16, Z14
-	VFMADD213PS  Z13, Z16, Z14
-	VFMADD213PS  Z13, Z16, Z14
-	VPSLLD       $0x17, Z17, Z17
-	VMULPS       Z17, Z14, Z14
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x16
-	VMOVUPS      Z14, K1, (DI)
+	MOVL        (R15)(CX*4), R8
+	IMULQ       R13, R8
+	ADDQ        R14, R8
+	MOVQ        8(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        (SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        16(SP), R10
+	VMOVUPS.Z   (R10), K1, Z10
+	VADDPS      (R9), Z10, K1, Z10
+	VMAXPS      Z10, Z0, Z10
+	VMOVUPS.Z   (R11), K1, Z11
+	VADDPS      Z1, Z11, Z12
+	VDIVPS      Z12, Z11, Z12
+	VMULPS      Z12, Z12, Z13
+	VMOVUPS     Z2, Z14
+	VFMADD213PS Z3, Z13, Z14
+	VFMADD213PS Z4, Z13, Z14
+	VFMADD213PS Z5, Z13, Z14
+	VFMADD213PS Z6, Z13, Z14
+	VFMADD213PS Z7, Z13, Z14
+	VMULPS      Z14, Z13, Z13
+	VSUBPS      Z11, Z13, Z13
+	VFMADD231PS Z13, Z12, Z11
+	VADDPS      Z11, Z10, Z10
+	VMULPS      (R8), Z10, K1, Z10
+	VMOVUPS.Z   (R12), K1, Z11
+	VADDPS      Z8, Z11, Z12
+	VMULPS      Z12, Z12, Z12
+	VDIVPS      Z12, Z11, Z11
+	VMULPS      Z11, Z10, Z9
+	ADDQ        264(AX), R11
+	ADDQ        296(AX), R12
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x16
+	VMOVUPS     Z9, K1, (DI)
 
 next_1x16:
 	ADDQ 104(AX), DI
@@ -14506,26 +12363,1018 @@ next_1x16:
 	RET
 
 bypass_1x16:
-	VMOVNTPS Z14, (DI)
+	VMOVNTPS Z9, (DI)
 	JMP      next_1x16
 
-// func map_crystal_part2_og_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_crystal_part2_og_f64_int32_avx512(SB), NOSPLIT, $8-8
-	// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge
+// func map_crystal_grad2_ogoss_f64_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·map_crystal_grad2_ogoss_f64_int32_avx512(SB), NOSPLIT, $24-8
+	// out[i] = a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R10
-	MOVQ  152(AX), R11
-	ADDQ  160(AX), R11
-	MOVQ  176(AX), R12
-	MOVQ  200(AX), R13
-	MOVQ  184(AX), R14
-	ADDQ  192(AX), R14
-	MOVQ  208(AX), R15
-	MOVQ  24(AX), BX
-	LEAQ  (R15)(BX*4), BX
+	MOVQ  168(AX), R13
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
+	MOVQ  176(AX), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
 	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R11
+	MOVQ  280(AX), R12
+	ADDQ  288(AX), R12
+	MOVQ  CX, BX
+	IMULQ 296(AX), BX
+	ADDQ  BX, R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 57 to 64.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+	VMOVUPS all_4000000000000000<>+0(SB), Z1
+	VMOVUPS all_3fb0842108421084<>+0(SB), Z2
+	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Z3
+	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Z4
+	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Z5
+	VMOVUPS all_3fb642c8590b2164<>+0(SB), Z6
+	VMOVUPS all_3fb8618618618618<>+0(SB), Z7
+	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Z8
+	VMOVUPS all_3fbe1e1e1e1e1e1e<>+0(SB), Z9
+	VMOVUPS all_3fc1111111111111<>+0(SB), Z10
+	VMOVUPS all_3fc3b13b13b13b14<>+0(SB), Z11
+	VMOVUPS all_3fc745d1745d1746<>+0(SB), Z12
+	VMOVUPS all_3fcc71c71c71c71c<>+0(SB), Z13
+	MOVQ    56(AX), SI
+	SUBQ    $0x38, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	MOVL        (R15)(CX*4), R8
+	IMULQ       R13, R8
+	ADDQ        R14, R8
+	MOVQ        8(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        (SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  256(BX)
+	PREFETCHT0  320(BX)
+	PREFETCHT0  384(BX)
+	PREFETCHT0  448(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        16(SP), R10
+	VMOVUPS     (R10), Z22
+	VMOVUPS     64(R10), Z27
+	VADDPD      (R9), Z22, Z22
+	VADDPD      64(R9), Z27, Z27
+	VMAXPD      Z22, Z0, Z22
+	VMAXPD      Z27, Z0, Z27
+	VMOVUPS     (R11), Z23
+	VMOVUPS     64(R11), Z28
+	VADDPD      Z1, Z23, Z24
+	VADDPD      Z1, Z28, Z29
+	VDIVPD      Z24, Z23, Z24
+	VDIVPD      Z29, Z28, Z29
+	VMULPD      Z24, Z24, Z25
+	VMULPD      Z29, Z29, Z30
+	VMOVUPS     Z2, Z26
+	VMOVUPS     Z2, Z31
+	VFMADD213PD Z3, Z25, Z26
+	VFMADD213PD Z3, Z30, Z31
+	VFMADD213PD Z4, Z25, Z26
+	VFMADD213PD Z4, Z30, Z31
+	VFMADD213PD Z5, Z25, Z26
+	VFMADD213PD Z5, Z30, Z31
+	VFMADD213PD Z6, Z25, Z26
+	VFMADD213PD Z6, Z30, Z31
+	VFMADD213PD Z7, Z25, Z26
+	VFMADD213PD Z7, Z30, Z31
+	VFMADD213PD Z8, Z25, Z26
+	VFMADD213PD Z8, Z30, Z31
+	VFMADD213PD Z9, Z25, Z26
+	VFMADD213PD Z9, Z30, Z31
+	VFMADD213PD Z10, Z25, Z26
+	VFMADD213PD Z10, Z30, Z31
+	VFMADD213PD Z11, Z25, Z26
+	VFMADD213PD Z11, Z30, Z31
+	VFMADD213PD Z12, Z25, Z26
+	VFMADD213PD Z12, Z30, Z31
+	VFMADD213PD Z13, Z25, Z26
+	VFMADD213PD Z13, Z30, Z31
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
+	VMULPD      Z26, Z25, Z25
+	VMULPD      Z31, Z30, Z30
+	VSUBPD      Z23, Z25, Z25
+	VSUBPD      Z28, Z30, Z30
+	VFMADD231PD Z25, Z24, Z23
+	VFMADD231PD Z30, Z29, Z28
+	VADDPD      Z23, Z22, Z22
+	VADDPD      Z28, Z27, Z27
+	VMULPD      (R8), Z22, Z22
+	VMULPD      64(R8), Z27, Z27
+	VMOVUPS     (R12), Z23
+	VMOVUPS     64(R12), Z28
+	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
+	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
+	VMULPD      Z24, Z24, Z24
+	VMULPD      Z29, Z29, Z29
+	VDIVPD      Z24, Z23, Z23
+	VDIVPD      Z29, Z28, Z28
+	VMULPD      Z23, Z22, Z14
+	VMULPD      Z28, Z27, Z15
+	VMOVUPS     128(R10), Z22
+	VMOVUPS     192(R10), Z27
+	VADDPD      128(R9), Z22, Z22
+	VADDPD      192(R9), Z27, Z27
+	VMAXPD      Z22, Z0, Z22
+	VMAXPD      Z27, Z0, Z27
+	VMOVUPS     128(R11), Z23
+	VMOVUPS     192(R11), Z28
+	VADDPD      Z1, Z23, Z24
+	VADDPD      Z1, Z28, Z29
+	VDIVPD      Z24, Z23, Z24
+	VDIVPD      Z29, Z28, Z29
+	VMULPD      Z24, Z24, Z25
+	VMULPD      Z29, Z29, Z30
+	VMOVUPS     Z2, Z26
+	VMOVUPS     Z2, Z31
+	VFMADD213PD Z3, Z25, Z26
+	VFMADD213PD Z3, Z30, Z31
+	VFMADD213PD Z4, Z25, Z26
+	VFMADD213PD Z4, Z30, Z31
+	VFMADD213PD Z5, Z25, Z26
+	VFMADD213PD Z5, Z30, Z31
+	VFMADD213PD Z6, Z25, Z26
+	VFMADD213PD Z6, Z30, Z31
+	VFMADD213PD Z7, Z25, Z26
+	VFMADD213PD Z7, Z30, Z31
+	VFMADD213PD Z8, Z25, Z26
+	VFMADD213PD Z8, Z30, Z31
+	VFMADD213PD Z9, Z25, Z26
+	VFMADD213PD Z9, Z30, Z31
+	VFMADD213PD Z10, Z25, Z26
+	VFMADD213PD Z10, Z30, Z31
+	VFMADD213PD Z11, Z25, Z26
+	VFMADD213PD Z11, Z30, Z31
+	VFMADD213PD Z12, Z25, Z26
+	VFMADD213PD Z12, Z30, Z31
+	VFMADD213PD Z13, Z25, Z26
+	VFMADD213PD Z13, Z30, Z31
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
+	VMULPD      Z26, Z25, Z25
+	VMULPD      Z31, Z30, Z30
+	VSUBPD      Z23, Z25, Z25
+	VSUBPD      Z28, Z30, Z30
+	VFMADD231PD Z25, Z24, Z23
+	VFMADD231PD Z30, Z29, Z28
+	VADDPD      Z23, Z22, Z22
+	VADDPD      Z28, Z27, Z27
+	VMULPD      128(R8), Z22, Z22
+	VMULPD      192(R8), Z27, Z27
+	VMOVUPS     128(R12), Z23
+	VMOVUPS     192(R12), Z28
+	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
+	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
+	VMULPD      Z24, Z24, Z24
+	VMULPD      Z29, Z29, Z29
+	VDIVPD      Z24, Z23, Z23
+	VDIVPD      Z29, Z28, Z28
+	VMULPD      Z23, Z22, Z16
+	VMULPD      Z28, Z27, Z17
+	VMOVUPS     256(R10), Z22
+	VMOVUPS     320(R10), Z27
+	VADDPD      256(R9), Z22, Z22
+	VADDPD      320(R9), Z27, Z27
+	VMAXPD      Z22, Z0, Z22
+	VMAXPD      Z27, Z0, Z27
+	VMOVUPS     256(R11), Z23
+	VMOVUPS     320(R11), Z28
+	VADDPD      Z1, Z23, Z24
+	VADDPD      Z1, Z28, Z29
+	VDIVPD      Z24, Z23, Z24
+	VDIVPD      Z29, Z28, Z29
+	VMULPD      Z24, Z24, Z25
+	VMULPD      Z29, Z29, Z30
+	VMOVUPS     Z2, Z26
+	VMOVUPS     Z2, Z31
+	VFMADD213PD Z3, Z25, Z26
+	VFMADD213PD Z3, Z30, Z31
+	VFMADD213PD Z4, Z25, Z26
+	VFMADD213PD Z4, Z30, Z31
+	VFMADD213PD Z5, Z25, Z26
+	VFMADD213PD Z5, Z30, Z31
+	VFMADD213PD Z6, Z25, Z26
+	VFMADD213PD Z6, Z30, Z31
+	VFMADD213PD Z7, Z25, Z26
+	VFMADD213PD Z7, Z30, Z31
+	VFMADD213PD Z8, Z25, Z26
+	VFMADD213PD Z8, Z30, Z31
+	VFMADD213PD Z9, Z25, Z26
+	VFMADD213PD Z9, Z30, Z31
+	VFMADD213PD Z10, Z25, Z26
+	VFMADD213PD Z10, Z30, Z31
+	VFMADD213PD Z11, Z25, Z26
+	VFMADD213PD Z11, Z30, Z31
+	VFMADD213PD Z12, Z25, Z26
+	VFMADD213PD Z12, Z30, Z31
+	VFMADD213PD Z13, Z25, Z26
+	VFMADD213PD Z13, Z30, Z31
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
+	VMULPD      Z26, Z25, Z25
+	VMULPD      Z31, Z30, Z30
+	VSUBPD      Z23, Z25, Z25
+	VSUBPD      Z28, Z30, Z30
+	VFMADD231PD Z25, Z24, Z23
+	VFMADD231PD Z30, Z29, Z28
+	VADDPD      Z23, Z22, Z22
+	VADDPD      Z28, Z27, Z27
+	VMULPD      256(R8), Z22, Z22
+	VMULPD      320(R8), Z27, Z27
+	VMOVUPS     256(R12), Z23
+	VMOVUPS     320(R12), Z28
+	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
+	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
+	VMULPD      Z24, Z24, Z24
+	VMULPD      Z29, Z29, Z29
+	VDIVPD      Z24, Z23, Z23
+	VDIVPD      Z29, Z28, Z28
+	VMULPD      Z23, Z22, Z18
+	VMULPD      Z28, Z27, Z19
+	VMOVUPS     384(R10), Z22
+	VMOVUPD.Z   448(R10), K1, Z27
+	VADDPD      384(R9), Z22, Z22
+	VADDPD      448(R9), Z27, K1, Z27
+	VMAXPD      Z22, Z0, Z22
+	VMAXPD      Z27, Z0, Z27
+	VMOVUPS     384(R11), Z23
+	VMOVUPD.Z   448(R11), K1, Z28
+	VADDPD      Z1, Z23, Z24
+	VADDPD      Z1, Z28, Z29
+	VDIVPD      Z24, Z23, Z24
+	VDIVPD      Z29, Z28, Z29
+	VMULPD      Z24, Z24, Z25
+	VMULPD      Z29, Z29, Z30
+	VMOVUPS     Z2, Z26
+	VMOVUPS     Z2, Z31
+	VFMADD213PD Z3, Z25, Z26
+	VFMADD213PD Z3, Z30, Z31
+	VFMADD213PD Z4, Z25, Z26
+	VFMADD213PD Z4, Z30, Z31
+	VFMADD213PD Z5, Z25, Z26
+	VFMADD213PD Z5, Z30, Z31
+	VFMADD213PD Z6, Z25, Z26
+	VFMADD213PD Z6, Z30, Z31
+	VFMADD213PD Z7, Z25, Z26
+	VFMADD213PD Z7, Z30, Z31
+	VFMADD213PD Z8, Z25, Z26
+	VFMADD213PD Z8, Z30, Z31
+	VFMADD213PD Z9, Z25, Z26
+	VFMADD213PD Z9, Z30, Z31
+	VFMADD213PD Z10, Z25, Z26
+	VFMADD213PD Z10, Z30, Z31
+	VFMADD213PD Z11, Z25, Z26
+	VFMADD213PD Z11, Z30, Z31
+	VFMADD213PD Z12, Z25, Z26
+	VFMADD213PD Z12, Z30, Z31
+	VFMADD213PD Z13, Z25, Z26
+	VFMADD213PD Z13, Z30, Z31
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
+	VMULPD      Z26, Z25, Z25
+	VMULPD      Z31, Z30, Z30
+	VSUBPD      Z23, Z25, Z25
+	VSUBPD      Z28, Z30, Z30
+	VFMADD231PD Z25, Z24, Z23
+	VFMADD231PD Z30, Z29, Z28
+	VADDPD      Z23, Z22, Z22
+	VADDPD      Z28, Z27, Z27
+	VMULPD      384(R8), Z22, Z22
+	VMULPD      448(R8), Z27, K1, Z27
+	VMOVUPS     384(R12), Z23
+	VMOVUPD.Z   448(R12), K1, Z28
+	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
+	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
+	VMULPD      Z24, Z24, Z24
+	VMULPD      Z29, Z29, Z29
+	VDIVPD      Z24, Z23, Z23
+	VDIVPD      Z29, Z28, Z28
+	VMULPD      Z23, Z22, Z20
+	VMULPD      Z28, Z27, Z21
+	ADDQ        264(AX), R11
+	ADDQ        296(AX), R12
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_8x8
+	VMOVUPS     Z14, (DI)
+	VMOVUPS     Z15, 64(DI)
+	VMOVUPS     Z16, 128(DI)
+	VMOVUPS     Z17, 192(DI)
+	VMOVUPS     Z18, 256(DI)
+	VMOVUPS     Z19, 320(DI)
+	VMOVUPS     Z20, 384(DI)
+	VMOVUPD     Z21, K1, 448(DI)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Z14, (DI)
+	VMOVNTPS Z15, 64(DI)
+	VMOVNTPS Z16, 128(DI)
+	VMOVNTPS Z17, 192(DI)
+	VMOVNTPS Z18, 256(DI)
+	VMOVNTPS Z19, 320(DI)
+	VMOVNTPS Z20, 384(DI)
+	VMOVNTPS Z21, 448(DI)
+	JMP      next_8x8
+
+tile1:
+	// Width 25 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+	VMOVUPS all_4000000000000000<>+0(SB), Z1
+	VMOVUPS all_3fb0842108421084<>+0(SB), Z2
+	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Z3
+	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Z4
+	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Z5
+	VMOVUPS all_3fb642c8590b2164<>+0(SB), Z6
+	VMOVUPS all_3fb8618618618618<>+0(SB), Z7
+	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Z8
+	VMOVUPS all_3fbe1e1e1e1e1e1e<>+0(SB), Z9
+	VMOVUPS all_3fc1111111111111<>+0(SB), Z10
+	VMOVUPS all_3fc3b13b13b13b14<>+0(SB), Z11
+	VMOVUPS all_3fc745d1745d1746<>+0(SB), Z12
+	VMOVUPS all_3fcc71c71c71c71c<>+0(SB), Z13
+	VMOVUPS all_3fd2492492492492<>+0(SB), Z14
+	VMOVUPS all_3fd999999999999a<>+0(SB), Z15
+	VMOVUPS all_3fe5555555555555<>+0(SB), Z16
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z17
+	MOVQ    56(AX), SI
+	SUBQ    $0x18, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	MOVL        (R15)(CX*4), R8
+	IMULQ       R13, R8
+	ADDQ        R14, R8
+	MOVQ        8(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        (SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        16(SP), R10
+	VMOVUPS     (R10), Z22
+	VMOVUPS     64(R10), Z27
+	VADDPD      (R9), Z22, Z22
+	VADDPD      64(R9), Z27, Z27
+	VMAXPD      Z22, Z0, Z22
+	VMAXPD      Z27, Z0, Z27
+	VMOVUPS     (R11), Z23
+	VMOVUPS     64(R11), Z28
+	VADDPD      Z1, Z23, Z24
+	VADDPD      Z1, Z28, Z29
+	VDIVPD      Z24, Z23, Z24
+	VDIVPD      Z29, Z28, Z29
+	VMULPD      Z24, Z24, Z25
+	VMULPD      Z29, Z29, Z30
+	VMOVUPS     Z2, Z26
+	VMOVUPS     Z2, Z31
+	VFMADD213PD Z3, Z25, Z26
+	VFMADD213PD Z3, Z30, Z31
+	VFMADD213PD Z4, Z25, Z26
+	VFMADD213PD Z4, Z30, Z31
+	VFMADD213PD Z5, Z25, Z26
+	VFMADD213PD Z5, Z30, Z31
+	VFMADD213PD Z6, Z25, Z26
+	VFMADD213PD Z6, Z30, Z31
+	VFMADD213PD Z7, Z25, Z26
+	VFMADD213PD Z7, Z30, Z31
+	VFMADD213PD Z8, Z25, Z26
+	VFMADD213PD Z8, Z30, Z31
+	VFMADD213PD Z9, Z25, Z26
+	VFMADD213PD Z9, Z30, Z31
+	VFMADD213PD Z10, Z25, Z26
+	VFMADD213PD Z10, Z30, Z31
+	VFMADD213PD Z11, Z25, Z26
+	VFMADD213PD Z11, Z30, Z31
+	VFMADD213PD Z12, Z25, Z26
+	VFMADD213PD Z12, Z30, Z31
+	VFMADD213PD Z13, Z25, Z26
+	VFMADD213PD Z13, Z30, Z31
+	VFMADD213PD Z14, Z25, Z26
+	VFMADD213PD Z14, Z30, Z31
+	VFMADD213PD Z15, Z25, Z26
+	VFMADD213PD Z15, Z30, Z31
+	VFMADD213PD Z16, Z25, Z26
+	VFMADD213PD Z16, Z30, Z31
+	VMULPD      Z26, Z25, Z25
+	VMULPD      Z31, Z30, Z30
+	VSUBPD      Z23, Z25, Z25
+	VSUBPD      Z28, Z30, Z30
+	VFMADD231PD Z25, Z24, Z23
+	VFMADD231PD Z30, Z29, Z28
+	VADDPD      Z23, Z22, Z22
+	VADDPD      Z28, Z27, Z27
+	VMULPD      (R8), Z22, Z22
+	VMULPD      64(R8), Z27, Z27
+	VMOVUPS     (R12), Z23
+	VMOVUPS     64(R12), Z28
+	VADDPD      Z17, Z23, Z24
+	VADDPD      Z17, Z28, Z29
+	VMULPD      Z24, Z24, Z24
+	VMULPD      Z29, Z29, Z29
+	VDIVPD      Z24, Z23, Z23
+	VDIVPD      Z29, Z28, Z28
+	VMULPD      Z23, Z22, Z18
+	VMULPD      Z28, Z27, Z19
+	VMOVUPS     128(R10), Z22
+	VMOVUPD.Z   192(R10), K1, Z27
+	VADDPD      128(R9), Z22, Z22
+	VADDPD      192(R9), Z27, K1, Z27
+	VMAXPD      Z22, Z0, Z22
+	VMAXPD      Z27, Z0, Z27
+	VMOVUPS     128(R11), Z23
+	VMOVUPD.Z   192(R11), K1, Z28
+	VADDPD      Z1, Z23, Z24
+	VADDPD      Z1, Z28, Z29
+	VDIVPD      Z24, Z23, Z24
+	VDIVPD      Z29, Z28, Z29
+	VMULPD      Z24, Z24, Z25
+	VMULPD      Z29, Z29, Z30
+	VMOVUPS     Z2, Z26
+	VMOVUPS     Z2, Z31
+	VFMADD213PD Z3, Z25, Z26
+	VFMADD213PD Z3, Z30, Z31
+	VFMADD213PD Z4, Z25, Z26
+	VFMADD213PD Z4, Z30, Z31
+	VFMADD213PD Z5, Z25, Z26
+	VFMADD213PD Z5, Z30, Z31
+	VFMADD213PD Z6, Z25, Z26
+	VFMADD213PD Z6, Z30, Z31
+	VFMADD213PD Z7, Z25, Z26
+	VFMADD213PD Z7, Z30, Z31
+	VFMADD213PD Z8, Z25, Z26
+	VFMADD213PD Z8, Z30, Z31
+	VFMADD213PD Z9, Z25, Z26
+	VFMADD213PD Z9, Z30, Z31
+	VFMADD213PD Z10, Z25, Z26
+	VFMADD213PD Z10, Z30, Z31
+	VFMADD213PD Z11, Z25, Z26
+	VFMADD213PD Z11, Z30, Z31
+	VFMADD213PD Z12, Z25, Z26
+	VFMADD213PD Z12, Z30, Z31
+	VFMADD213PD Z13, Z25, Z26
+	VFMADD213PD Z13, Z30, Z31
+	VFMADD213PD Z14, Z25, Z26
+	VFMADD213PD Z14, Z30, Z31
+	VFMADD213PD Z15, Z25, Z26
+	VFMADD213PD Z15, Z30, Z31
+	VFMADD213PD Z16, Z25, Z26
+	VFMADD213PD Z16, Z30, Z31
+	VMULPD      Z26, Z25, Z25
+	VMULPD      Z31, Z30, Z30
+	VSUBPD      Z23, Z25, Z25
+	VSUBPD      Z28, Z30, Z30
+	VFMADD231PD Z25, Z24, Z23
+	VFMADD231PD Z30, Z29, Z28
+	VADDPD      Z23, Z22, Z22
+	VADDPD      Z28, Z27, Z27
+	VMULPD      128(R8), Z22, Z22
+	VMULPD      192(R8), Z27, K1, Z27
+	VMOVUPS     128(R12), Z23
+	VMOVUPD.Z   192(R12), K1, Z28
+	VADDPD      Z17, Z23, Z24
+	VADDPD      Z17, Z28, Z29
+	VMULPD      Z24, Z24, Z24
+	VMULPD      Z29, Z29, Z29
+	VDIVPD      Z24, Z23, Z23
+	VDIVPD      Z29, Z28, Z28
+	VMULPD      Z23, Z22, Z20
+	VMULPD      Z28, Z27, Z21
+	ADDQ        264(AX), R11
+	ADDQ        296(AX), R12
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_4x8
+	VMOVUPS     Z18, (DI)
+	VMOVUPS     Z19, 64(DI)
+	VMOVUPS     Z20, 128(DI)
+	VMOVUPD     Z21, K1, 192(DI)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Z18, (DI)
+	VMOVNTPS Z19, 64(DI)
+	VMOVNTPS Z20, 128(DI)
+	VMOVNTPS Z21, 192(DI)
+	JMP      next_4x8
+
+tile2:
+	// Width 1 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+	VMOVUPS all_4000000000000000<>+0(SB), Z1
+	VMOVUPS all_3fb0842108421084<>+0(SB), Z2
+	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Z3
+	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Z4
+	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Z5
+	VMOVUPS all_3fb642c8590b2164<>+0(SB), Z6
+	VMOVUPS all_3fb8618618618618<>+0(SB), Z7
+	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Z8
+	VMOVUPS all_3fbe1e1e1e1e1e1e<>+0(SB), Z9
+	VMOVUPS all_3fc1111111111111<>+0(SB), Z10
+	VMOVUPS all_3fc3b13b13b13b14<>+0(SB), Z11
+	VMOVUPS all_3fc745d1745d1746<>+0(SB), Z12
+	VMOVUPS all_3fcc71c71c71c71c<>+0(SB), Z13
+	VMOVUPS all_3fd2492492492492<>+0(SB), Z14
+	VMOVUPS all_3fd999999999999a<>+0(SB), Z15
+	VMOVUPS all_3fe5555555555555<>+0(SB), Z16
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z17
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_1x8:
+	MOVL        (R15)(CX*4), R8
+	IMULQ       R13, R8
+	ADDQ        R14, R8
+	MOVQ        8(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        (SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        16(SP), R10
+	VMOVUPD.Z   (R10), K1, Z19
+	VADDPD      (R9), Z19, K1, Z19
+	VMAXPD      Z19, Z0, Z19
+	VMOVUPD.Z   (R11), K1, Z20
+	VADDPD      Z1, Z20, Z21
+	VDIVPD      Z21, Z20, Z21
+	VMULPD      Z21, Z21, Z22
+	VMOVUPS     Z2, Z23
+	VFMADD213PD Z3, Z22, Z23
+	VFMADD213PD Z4, Z22, Z23
+	VFMADD213PD Z5, Z22, Z23
+	VFMADD213PD Z6, Z22, Z23
+	VFMADD213PD Z7, Z22, Z23
+	VFMADD213PD Z8, Z22, Z23
+	VFMADD213PD Z9, Z22, Z23
+	VFMADD213PD Z10, Z22, Z23
+	VFMADD213PD Z11, Z22, Z23
+	VFMADD213PD Z12, Z22, Z23
+	VFMADD213PD Z13, Z22, Z23
+	VFMADD213PD Z14, Z22, Z23
+	VFMADD213PD Z15, Z22, Z23
+	VFMADD213PD Z16, Z22, Z23
+	VMULPD      Z23, Z22, Z22
+	VSUBPD      Z20, Z22, Z22
+	VFMADD231PD Z22, Z21, Z20
+	VADDPD      Z20, Z19, Z19
+	VMULPD      (R8), Z19, K1, Z19
+	VMOVUPD.Z   (R12), K1, Z20
+	VADDPD      Z17, Z20, Z21
+	VMULPD      Z21, Z21, Z21
+	VDIVPD      Z21, Z20, Z20
+	VMULPD      Z20, Z19, Z18
+	ADDQ        264(AX), R11
+	ADDQ        296(AX), R12
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPD     Z18, K1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Z18, (DI)
+	JMP      next_1x8
+
+// func map_crystal_grad4_ogosgos_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·map_crystal_grad4_ogosgos_f32_int32_avx512(SB), NOSPLIT, $56-8
+	// out[i] = a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R15
+	MOVQ  152(AX), BX
+	ADDQ  160(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R11
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  24(AX), BX
+	MOVQ  304(AX), R12
+	LEAQ  (R12)(BX*4), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  312(AX), BX
+	ADDQ  320(AX), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  344(AX), R14
+	ADDQ  352(AX), R14
+	MOVQ  CX, BX
+	IMULQ 360(AX), BX
+	ADDQ  BX, R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 49 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
+	MOVQ    56(AX), SI
+	SUBQ    $0x30, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+edge_4x16:
+	MOVQ       176(AX), R8
+	MOVL       (R8)(CX*4), R8
+	IMULQ      R15, R8
+	ADDQ       (SP), R8
+	MOVQ       16(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       8(SP), R9
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       24(SP), R10
+	MOVQ       40(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       304(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      296(AX), R12
+	ADDQ       32(SP), R12
+	MOVQ       336(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      328(AX), R13
+	ADDQ       48(SP), R13
+	VMOVUPS    (R9), Z7
+	VXORPS     Z0, Z7, Z7
+	VSUBPS     (R10), Z7, Z7
+	VXORPS     Z0, Z7, Z7
+	VCMPPS     $0x11, Z1, Z7, K2
+	VPMOVM2D   K2, Z7
+	VMOVUPS    (R11), Z8
+	VPTERNLOGD $0xac, Z8, Z2, Z7
+	VADDPS     Z2, Z8, Z8
+	VDIVPS     Z8, Z7, Z7
+	VMULPS     (R8), Z7, Z7
+	VMOVUPS    (R13), Z8
+	VADDPS     (R12), Z8, Z8
+	VCMPPS     $0x11, Z1, Z8, K2
+	VPMOVM2D   K2, Z8
+	VMOVUPS    (R14), Z9
+	VPTERNLOGD $0xac, Z9, Z2, Z8
+	VADDPS     Z2, Z9, Z9
+	VDIVPS     Z9, Z8, Z8
+	VMULPS     Z8, Z7, Z3
+	VMOVUPS    64(R9), Z7
+	VXORPS     Z0, Z7, Z7
+	VSUBPS     64(R10), Z7, Z7
+	VXORPS     Z0, Z7, Z7
+	VCMPPS     $0x11, Z1, Z7, K2
+	VPMOVM2D   K2, Z7
+	VMOVUPS    64(R11), Z8
+	VPTERNLOGD $0xac, Z8, Z2, Z7
+	VADDPS     Z2, Z8, Z8
+	VDIVPS     Z8, Z7, Z7
+	VMULPS     64(R8), Z7, Z7
+	VMOVUPS    64(R13), Z8
+	VADDPS     64(R12), Z8, Z8
+	VCMPPS     $0x11, Z1, Z8, K2
+	VPMOVM2D   K2, Z8
+	VMOVUPS    64(R14), Z9
+	VPTERNLOGD $0xac, Z9, Z2, Z8
+	VADDPS     Z2, Z9, Z9
+	VDIVPS     Z9, Z8, Z8
+	VMULPS     Z8, Z7, Z4
+	VMOVUPS    128(R9), Z7
+	VXORPS     Z0, Z7, Z7
+	VSUBPS     128(R10), Z7, Z7
+	VXORPS     Z0, Z7, Z7
+	VCMPPS     $0x11, Z1, Z7, K2
+	VPMOVM2D   K2, Z7
+	VMOVUPS    128(R11), Z8
+	VPTERNLOGD $0xac, Z8, Z2, Z7
+	VADDPS     Z2, Z8, Z8
+	VDIVPS     Z8, Z7, Z7
+	VMULPS     128(R8), Z7, Z7
+	VMOVUPS    128(R13), Z8
+	VADDPS     128(R12), Z8, Z8
+	VCMPPS     $0x11, Z1, Z8, K2
+	VPMOVM2D   K2, Z8
+	VMOVUPS    128(R14), Z9
+	VPTERNLOGD $0xac, Z9, Z2, Z8
+	VADDPS     Z2, Z9, Z9
+	VDIVPS     Z9, Z8, Z8
+	VMULPS     Z8, Z7, Z5
+	VMOVUPS.Z  192(R9), K1, Z7
+	VXORPS     Z0, Z7, Z7
+	VSUBPS     192(R10), Z7, K1, Z7
+	VXORPS     Z0, Z7, Z7
+	VCMPPS     $0x11, Z1, Z7, K2
+	VPMOVM2D   K2, Z7
+	VMOVUPS.Z  192(R11), K1, Z8
+	VPTERNLOGD $0xac, Z8, Z2, Z7
+	VADDPS     Z2, Z8, Z8
+	VDIVPS     Z8, Z7, Z7
+	VMULPS     192(R8), Z7, K1, Z7
+	VMOVUPS.Z  192(R13), K1, Z8
+	VADDPS     192(R12), Z8, K1, Z8
+	VCMPPS     $0x11, Z1, Z8, K2
+	VPMOVM2D   K2, Z8
+	VMOVUPS.Z  192(R14), K1, Z9
+	VPTERNLOGD $0xac, Z9, Z2, Z8
+	VADDPS     Z2, Z9, Z9
+	VDIVPS     Z9, Z8, Z8
+	VMULPS     Z8, Z7, Z6
+	ADDQ       264(AX), R11
+	ADDQ       360(AX), R14
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x16
+	VMOVUPS    Z3, (DI)
+	VMOVUPS    Z4, 64(DI)
+	VMOVUPS    Z5, 128(DI)
+	VMOVUPS    Z6, K1, 192(DI)
+
+next_4x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x16
+	VZEROUPPER
+	RET
+
+bypass_4x16:
+	VMOVNTPS Z3, (DI)
+	VMOVNTPS Z4, 64(DI)
+	VMOVNTPS Z5, 128(DI)
+	VMOVNTPS Z6, 192(DI)
+	JMP      next_4x16
+
+tile1:
+	// Width 1 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+edge_1x16:
+	MOVQ       176(AX), R8
+	MOVL       (R8)(CX*4), R8
+	IMULQ      R15, R8
+	ADDQ       (SP), R8
+	MOVQ       16(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       8(SP), R9
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       24(SP), R10
+	MOVQ       40(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       304(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      296(AX), R12
+	ADDQ       32(SP), R12
+	MOVQ       336(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      328(AX), R13
+	ADDQ       48(SP), R13
+	VMOVUPS.Z  (R9), K1, Z4
+	VXORPS     Z0, Z4, Z4
+	VSUBPS     (R10), Z4, K1, Z4
+	VXORPS     Z0, Z4, Z4
+	VCMPPS     $0x11, Z1, Z4, K2
+	VPMOVM2D   K2, Z4
+	VMOVUPS.Z  (R11), K1, Z5
+	VPTERNLOGD $0xac, Z5, Z2, Z4
+	VADDPS     Z2, Z5, Z5
+	VDIVPS     Z5, Z4, Z4
+	VMULPS     (R8), Z4, K1, Z4
+	VMOVUPS.Z  (R13), K1, Z5
+	VADDPS     (R12), Z5, K1, Z5
+	VCMPPS     $0x11, Z1, Z5, K2
+	VPMOVM2D   K2, Z5
+	VMOVUPS.Z  (R14), K1, Z6
+	VPTERNLOGD $0xac, Z6, Z2, Z5
+	VADDPS     Z2, Z6, Z6
+	VDIVPS     Z6, Z5, Z5
+	VMULPS     Z5, Z4, Z3
+	ADDQ       264(AX), R11
+	ADDQ       360(AX), R14
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x16
+	VMOVUPS    Z3, K1, (DI)
+
+next_1x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
+	VZEROUPPER
+	RET
+
+bypass_1x16:
+	VMOVNTPS Z3, (DI)
+	JMP      next_1x16
+
+// func map_crystal_grad4_ogosgos_f64_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·map_crystal_grad4_ogosgos_f64_int32_avx512(SB), NOSPLIT, $56-8
+	// out[i] = a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R15
+	MOVQ  152(AX), BX
+	ADDQ  160(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R11
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  24(AX), BX
+	MOVQ  304(AX), R12
+	LEAQ  (R12)(BX*4), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  312(AX), BX
+	ADDQ  320(AX), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  344(AX), R14
+	ADDQ  352(AX), R14
+	MOVQ  CX, BX
+	IMULQ 360(AX), BX
+	ADDQ  BX, R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
@@ -14540,21 +13389,8 @@ TEXT ·map_crystal_part2_og_f64_int32_avx512(SB), NOSPLIT, $8-8
 
 	// Width 57 to 64.
 	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_7fffffffffffffff<>+0(SB), Z1
-	VMOVUPS all_c087500000000000<>+0(SB), Z2
-	VMOVUPS all_433800000000043f<>+0(SB), Z3
-	VMOVUPS all_3ff71547652b82fe<>+0(SB), Z4
-	VMOVUPS all_3fe62e42fee00000<>+0(SB), Z5
-	VMOVUPS all_3dea39ef35793c76<>+0(SB), Z6
-	VMOVUPS all_39e6124613a86d09<>+0(SB), Z7
-	VMOVUPS all_3a21eed8eff8d898<>+0(SB), Z8
-	VMOVUPS all_3a5ae64567f544e4<>+0(SB), Z9
-	VMOVUPS all_3a927e4fb7789f5c<>+0(SB), Z10
-	VMOVUPS all_3ac71de3a556c734<>+0(SB), Z11
-	VMOVUPS all_3afa01a01a01a01a<>+0(SB), Z12
-	VMOVUPS all_3b2a01a01a01a01a<>+0(SB), Z13
-	VMOVUPS all_3b56c16c16c16c17<>+0(SB), Z14
-	VMOVUPS all_3b81111111111111<>+0(SB), Z15
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
 	MOVQ    56(AX), SI
 	SUBQ    $0x38, SI
 	XORQ    BX, BX
@@ -14565,267 +13401,224 @@ TEXT ·map_crystal_part2_og_f64_int32_avx512(SB), NOSPLIT, $8-8
 	SUBQ    $0x08, SI
 
 edge_8x8:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   256(BX)
-	PREFETCHT0   320(BX)
-	PREFETCHT0   384(BX)
-	PREFETCHT0   448(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VMOVUPS      (R8), Z24
-	VMOVUPS      64(R8), Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VSUBPD       (R9), Z24, Z24
-	VSUBPD       64(R9), Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VANDPD       Z1, Z24, Z24
-	VANDPD       Z1, Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VMOVUPS      Z2, Z25
-	VMOVUPS      Z2, Z29
-	VMAXPD       Z24, Z25, Z25
-	VMAXPD       Z28, Z29, Z29
-	VMOVUPS      Z3, Z26
-	VMOVUPS      Z3, Z30
-	VFMADD231PD  Z4, Z25, Z26
-	VFMADD231PD  Z4, Z29, Z30
-	VSUBPD       Z3, Z26, Z27
-	VSUBPD       Z3, Z30, Z31
-	VFNMADD231PD Z5, Z27, Z25
-	VFNMADD231PD Z5, Z31, Z29
-	VFNMADD231PD Z6, Z27, Z25
-	VFNMADD231PD Z6, Z31, Z29
-	VMOVUPS      Z7, Z16
-	VMOVUPS      Z7, Z17
-	VFMADD213PD  Z8, Z25, Z16
-	VFMADD213PD  Z8, Z29, Z17
-	VFMADD213PD  Z9, Z25, Z16
-	VFMADD213PD  Z9, Z29, Z17
-	VFMADD213PD  Z10, Z25, Z16
-	VFMADD213PD  Z10, Z29, Z17
-	VFMADD213PD  Z11, Z25, Z16
-	VFMADD213PD  Z11, Z29, Z17
-	VFMADD213PD  Z12, Z25, Z16
-	VFMADD213PD  Z12, Z29, Z17
-	VFMADD213PD  Z13, Z25, Z16
-	VFMADD213PD  Z13, Z29, Z17
-	VFMADD213PD  Z14, Z25, Z16
-	VFMADD213PD  Z14, Z29, Z17
-	VFMADD213PD  Z15, Z25, Z16
-	VFMADD213PD  Z15, Z29, Z17
-	VFMADD213PD  all_3ba5555555555555<>+0(SB), Z25, Z16
-	VFMADD213PD  all_3ba5555555555555<>+0(SB), Z29, Z17
-	VFMADD213PD  all_3bc5555555555555<>+0(SB), Z25, Z16
-	VFMADD213PD  all_3bc5555555555555<>+0(SB), Z29, Z17
-	VFMADD213PD  all_3be0000000000000<>+0(SB), Z25, Z16
-	VFMADD213PD  all_3be0000000000000<>+0(SB), Z29, Z17
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z25, Z16
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z29, Z17
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z25, Z16
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z29, Z17
-	VPSLLQ       $0x34, Z26, Z26
-	VPSLLQ       $0x34, Z30, Z30
-	VMULPD       Z26, Z16, Z16
-	VMULPD       Z30, Z17, Z17
-	VMOVUPS      128(R8), Z24
-	VMOVUPS      192(R8), Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VSUBPD       128(R9), Z24, Z24
-	VSUBPD       192(R9), Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VANDPD       Z1, Z24, Z24
-	VANDPD       Z1, Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VMOVUPS      Z2, Z25
-	VMOVUPS      Z2, Z29
-	VMAXPD       Z24, Z25, Z25
-	VMAXPD       Z28, Z29, Z29
-	VMOVUPS      Z3, Z26
-	VMOVUPS      Z3, Z30
-	VFMADD231PD  Z4, Z25, Z26
-	VFMADD231PD  Z4, Z29, Z30
-	VSUBPD       Z3, Z26, Z27
-	VSUBPD       Z3, Z30, Z31
-	VFNMADD231PD Z5, Z27, Z25
-	VFNMADD231PD Z5, Z31, Z29
-	VFNMADD231PD Z6, Z27, Z25
-	VFNMADD231PD Z6, Z31, Z29
-	VMOVUPS      Z7, Z18
-	VMOVUPS      Z7, Z19
-	VFMADD213PD  Z8, Z25, Z18
-	VFMADD213PD  Z8, Z29, Z19
-	VFMADD213PD  Z9, Z25, Z18
-	VFMADD213PD  Z9, Z29, Z19
-	VFMADD213PD  Z10, Z25, Z18
-	VFMADD213PD  Z10, Z29, Z19
-	VFMADD213PD  Z11, Z25, Z18
-	VFMADD213PD  Z11, Z29, Z19
-	VFMADD213PD  Z12, Z25, Z18
-	VFMADD213PD  Z12, Z29, Z19
-	VFMADD213PD  Z13, Z25, Z18
-	VFMADD213PD  Z13, Z29, Z19
-	VFMADD213PD  Z14, Z25, Z18
-	VFMADD213PD  Z14, Z29, Z19
-	VFMADD213PD  Z15, Z25, Z18
-	VFMADD213PD  Z15, Z29, Z19
-	VFMADD213PD  all_3ba5555555555555<>+0(SB), Z25, Z18
-	VFMADD213PD  all_3ba5555555555555<>+0(SB), Z29, Z19
-	VFMADD213PD  all_3bc5555555555555<>+0(SB), Z25, Z18
-	VFMADD213PD  all_3bc5555555555555<>+0(SB), Z29, Z19
-	VFMADD213PD  all_3be0000000000000<>+0(SB), Z25, Z18
-	VFMADD213PD  all_3be0000000000000<>+0(SB), Z29, Z19
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z25, Z18
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z29, Z19
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z25, Z18
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z29, Z19
-	VPSLLQ       $0x34, Z26, Z26
-	VPSLLQ       $0x34, Z30, Z30
-	VMULPD       Z26, Z18, Z18
-	VMULPD       Z30, Z19, Z19
-	VMOVUPS      256(R8), Z24
-	VMOVUPS      320(R8), Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VSUBPD       256(R9), Z24, Z24
-	VSUBPD       320(R9), Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VANDPD       Z1, Z24, Z24
-	VANDPD       Z1, Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VMOVUPS      Z2, Z25
-	VMOVUPS      Z2, Z29
-	VMAXPD       Z24, Z25, Z25
-	VMAXPD       Z28, Z29, Z29
-	VMOVUPS      Z3, Z26
-	VMOVUPS      Z3, Z30
-	VFMADD231PD  Z4, Z25, Z26
-	VFMADD231PD  Z4, Z29, Z30
-	VSUBPD       Z3, Z26, Z27
-	VSUBPD       Z3, Z30, Z31
-	VFNMADD231PD Z5, Z27, Z25
-	VFNMADD231PD Z5, Z31, Z29
-	VFNMADD231PD Z6, Z27, Z25
-	VFNMADD231PD Z6, Z31, Z29
-	VMOVUPS      Z7, Z20
-	VMOVUPS      Z7, Z21
-	VFMADD213PD  Z8, Z25, Z20
-	VFMADD213PD  Z8, Z29, Z21
-	VFMADD213PD  Z9, Z25, Z20
-	VFMADD213PD  Z9, Z29, Z21
-	VFMADD213PD  Z10, Z25, Z20
-	VFMADD213PD  Z10, Z29, Z21
-	VFMADD213PD  Z11, Z25, Z20
-	VFMADD213PD  Z11, Z29, Z21
-	VFMADD213PD  Z12, Z25, Z20
-	VFMADD213PD  Z12, Z29, Z21
-	VFMADD213PD  Z13, Z25, Z20
-	VFMADD213PD  Z13, Z29, Z21
-	VFMADD213PD  Z14, Z25, Z20
-	VFMADD213PD  Z14, Z29, Z21
-	VFMADD213PD  Z15, Z25, Z20
-	VFMADD213PD  Z15, Z29, Z21
-	VFMADD213PD  all_3ba5555555555555<>+0(SB), Z25, Z20
-	VFMADD213PD  all_3ba5555555555555<>+0(SB), Z29, Z21
-	VFMADD213PD  all_3bc5555555555555<>+0(SB), Z25, Z20
-	VFMADD213PD  all_3bc5555555555555<>+0(SB), Z29, Z21
-	VFMADD213PD  all_3be0000000000000<>+0(SB), Z25, Z20
-	VFMADD213PD  all_3be0000000000000<>+0(SB), Z29, Z21
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z25, Z20
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z29, Z21
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z25, Z20
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z29, Z21
-	VPSLLQ       $0x34, Z26, Z26
-	VPSLLQ       $0x34, Z30, Z30
-	VMULPD       Z26, Z20, Z20
-	VMULPD       Z30, Z21, Z21
-	VMOVUPS      384(R8), Z24
-	VMOVUPD.Z    448(R8), K1, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VSUBPD       384(R9), Z24, Z24
-	VSUBPD       448(R9), Z28, K1, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VANDPD       Z1, Z24, Z24
-	VANDPD       Z1, Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VMOVUPS      Z2, Z25
-	VMOVUPS      Z2, Z29
-	VMAXPD       Z24, Z25, Z25
-	VMAXPD       Z28, Z29, Z29
-	VMOVUPS      Z3, Z26
-	VMOVUPS      Z3, Z30
-	VFMADD231PD  Z4, Z25, Z26
-	VFMADD231PD  Z4, Z29, Z30
-	VSUBPD       Z3, Z26, Z27
-	VSUBPD       Z3, Z30, Z31
-	VFNMADD231PD Z5, Z27, Z25
-	VFNMADD231PD Z5, Z31, Z29
-	VFNMADD231PD Z6, Z27, Z25
-	VFNMADD231PD Z6, Z31, Z29
-	VMOVUPS      Z7, Z22
-	VMOVUPS      Z7, Z23
-	VFMADD213PD  Z8, Z25, Z22
-	VFMADD213PD  Z8, Z29, Z23
-	VFMADD213PD  Z9, Z25, Z22
-	VFMADD213PD  Z9, Z29, Z23
-	VFMADD213PD  Z10, Z25, Z22
-	VFMADD213PD  Z10, Z29, Z23
-	VFMADD213PD  Z11, Z25, Z22
-	VFMADD213PD  Z11, Z29, Z23
-	VFMADD213PD  Z12, Z25, Z22
-	VFMADD213PD  Z12, Z29, Z23
-	VFMADD213PD  Z13, Z25, Z22
-	VFMADD213PD  Z13, Z29, Z23
-	VFMADD213PD  Z14, Z25, Z22
-	VFMADD213PD  Z14, Z29, Z23
-	VFMADD213PD  Z15, Z25, Z22
-	VFMADD213PD  Z15, Z29, Z23
-	VFMADD213PD  all_3ba5555555555555<>+0(SB), Z25, Z22
-	VFMADD213PD  all_3ba5555555555555<>+0(SB), Z29, Z23
-	VFMADD213PD  all_3bc5555555555555<>+0(SB), Z25, Z22
-	VFMADD213PD  all_3bc5555555555555<>+0(SB), Z29, Z23
-	VFMADD213PD  all_3be0000000000000<>+0(SB), Z25, Z22
-	VFMADD213PD  all_3be0000000000000<>+0(SB), Z29, Z23
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z25, Z22
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z29, Z23
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z25, Z22
-	VFMADD213PD  all_3bf0000000000000<>+0(SB), Z29, Z23
-	VPSLLQ       $0x34, Z26, Z26
-	VPSLLQ       $0x34, Z30, Z30
-	VMULPD       Z26, Z22, Z22
-	VMULPD       Z30, Z23, Z23
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_8x8
-	VMOVUPS      Z16, (DI)
-	VMOVUPS      Z17, 64(DI)
-	VMOVUPS      Z18, 128(DI)
-	VMOVUPS      Z19, 192(DI)
-	VMOVUPS      Z20, 256(DI)
-	VMOVUPS      Z21, 320(DI)
-	VMOVUPS      Z22, 384(DI)
-	VMOVUPD      Z23, K1, 448(DI)
+	MOVQ       176(AX), R8
+	MOVL       (R8)(CX*4), R8
+	IMULQ      R15, R8
+	ADDQ       (SP), R8
+	MOVQ       16(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       8(SP), R9
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       24(SP), R10
+	MOVQ       40(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       304(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      296(AX), R12
+	ADDQ       32(SP), R12
+	MOVQ       336(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      328(AX), R13
+	ADDQ       48(SP), R13
+	VMOVUPS    (R9), Z11
+	VXORPD     Z0, Z11, Z11
+	VSUBPD     (R10), Z11, Z11
+	VXORPD     Z0, Z11, Z11
+	VCMPPD     $0x11, Z1, Z11, K2
+	VPMOVM2Q   K2, Z11
+	VMOVUPS    (R11), Z12
+	VPTERNLOGQ $0xac, Z12, Z2, Z11
+	VADDPD     Z2, Z12, Z12
+	VDIVPD     Z12, Z11, Z11
+	VMULPD     (R8), Z11, Z11
+	VMOVUPS    (R13), Z12
+	VADDPD     (R12), Z12, Z12
+	VCMPPD     $0x11, Z1, Z12, K2
+	VPMOVM2Q   K2, Z12
+	VMOVUPS    (R14), Z13
+	VPTERNLOGQ $0xac, Z13, Z2, Z12
+	VADDPD     Z2, Z13, Z13
+	VDIVPD     Z13, Z12, Z12
+	VMULPD     Z12, Z11, Z3
+	VMOVUPS    64(R9), Z11
+	VXORPD     Z0, Z11, Z11
+	VSUBPD     64(R10), Z11, Z11
+	VXORPD     Z0, Z11, Z11
+	VCMPPD     $0x11, Z1, Z11, K2
+	VPMOVM2Q   K2, Z11
+	VMOVUPS    64(R11), Z12
+	VPTERNLOGQ $0xac, Z12, Z2, Z11
+	VADDPD     Z2, Z12, Z12
+	VDIVPD     Z12, Z11, Z11
+	VMULPD     64(R8), Z11, Z11
+	VMOVUPS    64(R13), Z12
+	VADDPD     64(R12), Z12, Z12
+	VCMPPD     $0x11, Z1, Z12, K2
+	VPMOVM2Q   K2, Z12
+	VMOVUPS    64(R14), Z13
+	VPTERNLOGQ $0xac, Z13, Z2, Z12
+	VADDPD     Z2, Z13, Z13
+	VDIVPD     Z13, Z12, Z12
+	VMULPD     Z12, Z11, Z4
+	VMOVUPS    128(R9), Z11
+	VXORPD     Z0, Z11, Z11
+	VSUBPD     128(R10), Z11, Z11
+	VXORPD     Z0, Z11, Z11
+	VCMPPD     $0x11, Z1, Z11, K2
+	VPMOVM2Q   K2, Z11
+	VMOVUPS    128(R11), Z12
+	VPTERNLOGQ $0xac, Z12, Z2, Z11
+	VADDPD     Z2, Z12, Z12
+	VDIVPD     Z12, Z11, Z11
+	VMULPD     128(R8), Z11, Z11
+	VMOVUPS    128(R13), Z12
+	VADDPD     128(R12), Z12, Z12
+	VCMPPD     $0x11, Z1, Z12, K2
+	VPMOVM2Q   K2, Z12
+	VMOVUPS    128(R14), Z13
+	VPTERNLOGQ $0xac, Z13, Z2, Z12
+	VADDPD     Z2, Z13, Z13
+	VDIVPD     Z13, Z12, Z12
+	VMULPD     Z12, Z11, Z5
+	VMOVUPS    192(R9), Z11
+	VXORPD     Z0, Z11, Z11
+	VSUBPD     192(R10), Z11, Z11
+	VXORPD     Z0, Z11, Z11
+	VCMPPD     $0x11, Z1, Z11, K2
+	VPMOVM2Q   K2, Z11
+	VMOVUPS    192(R11), Z12
+	VPTERNLOGQ $0xac, Z12, Z2, Z11
+	VADDPD     Z2, Z12, Z12
+	VDIVPD     Z12, Z11, Z11
+	VMULPD     192(R8), Z11, Z11
+	VMOVUPS    192(R13), Z12
+	VADDPD     192(R12), Z12, Z12
+	VCMPPD     $0x11, Z1, Z12, K2
+	VPMOVM2Q   K2, Z12
+	VMOVUPS    192(R14), Z13
+	VPTERNLOGQ $0xac, Z13, Z2, Z12
+	VADDPD     Z2, Z13, Z13
+	VDIVPD     Z13, Z12, Z12
+	VMULPD     Z12, Z11, Z6
+	VMOVUPS    256(R9), Z11
+	VXORPD     Z0, Z11, Z11
+	VSUBPD     256(R10), Z11, Z11
+	VXORPD     Z0, Z11, Z11
+	VCMPPD     $0x11, Z1, Z11, K2
+	VPMOVM2Q   K2, Z11
+	VMOVUPS    256(R11), Z12
+	VPTERNLOGQ $0xac, Z12, Z2, Z11
+	VADDPD     Z2, Z12, Z12
+	VDIVPD     Z12, Z11, Z11
+	VMULPD     256(R8), Z11, Z11
+	VMOVUPS    256(R13), Z12
+	VADDPD     256(R12), Z12, Z12
+	VCMPPD     $0x11, Z1, Z12, K2
+	VPMOVM2Q   K2, Z12
+	VMOVUPS    256(R14), Z13
+	VPTERNLOGQ $0xac, Z13, Z2, Z12
+	VADDPD     Z2, Z13, Z13
+	VDIVPD     Z13, Z12, Z12
+	VMULPD     Z12, Z11, Z7
+	VMOVUPS    320(R9), Z11
+	VXORPD     Z0, Z11, Z11
+	VSUBPD     320(R10), Z11, Z11
+	VXORPD     Z0, Z11, Z11
+	VCMPPD     $0x11, Z1, Z11, K2
+	VPMOVM2Q   K2, Z11
+	VMOVUPS    320(R11), Z12
+	VPTERNLOGQ $0xac, Z12, Z2, Z11
+	VADDPD     Z2, Z12, Z12
+	VDIVPD     Z12, Z11, Z11
+	VMULPD     320(R8), Z11, Z11
+	VMOVUPS    320(R13), Z12
+	VADDPD     320(R12), Z12, Z12
+	VCMPPD     $0x11, Z1, Z12, K2
+	VPMOVM2Q   K2, Z12
+	VMOVUPS    320(R14), Z13
+	VPTERNLOGQ $0xac, Z13, Z2, Z12
+	VADDPD     Z2, Z13, Z13
+	VDIVPD     Z13, Z12, Z12
+	VMULPD     Z12, Z11, Z8
+	VMOVUPS    384(R9), Z11
+	VXORPD     Z0, Z11, Z11
+	VSUBPD     384(R10), Z11, Z11
+	VXORPD     Z0, Z11, Z11
+	VCMPPD     $0x11, Z1, Z11, K2
+	VPMOVM2Q   K2, Z11
+	VMOVUPS    384(R11), Z12
+	VPTERNLOGQ $0xac, Z12, Z2, Z11
+	VADDPD     Z2, Z12, Z12
+	VDIVPD     Z12, Z11, Z11
+	VMULPD     384(R8), Z11, Z11
+	VMOVUPS    384(R13), Z12
+	VADDPD     384(R12), Z12, Z12
+	VCMPPD     $0x11, Z1, Z12, K2
+	VPMOVM2Q   K2, Z12
+	VMOVUPS    384(R14), Z13
+	VPTERNLOGQ $0xac, Z13, Z2, Z12
+	VADDPD     Z2, Z13, Z13
+	VDIVPD     Z13, Z12, Z12
+	VMULPD     Z12, Z11, Z9
+	VMOVUPD.Z  448(R9), K1, Z11
+	VXORPD     Z0, Z11, Z11
+	VSUBPD     448(R10), Z11, K1, Z11
+	VXORPD     Z0, Z11, Z11
+	VCMPPD     $0x11, Z1, Z11, K2
+	VPMOVM2Q   K2, Z11
+	VMOVUPD.Z  448(R11), K1, Z12
+	VPTERNLOGQ $0xac, Z12, Z2, Z11
+	VADDPD     Z2, Z12, Z12
+	VDIVPD     Z12, Z11, Z11
+	VMULPD     448(R8), Z11, K1, Z11
+	VMOVUPD.Z  448(R13), K1, Z12
+	VADDPD     448(R12), Z12, K1, Z12
+	VCMPPD     $0x11, Z1, Z12, K2
+	VPMOVM2Q   K2, Z12
+	VMOVUPD.Z  448(R14), K1, Z13
+	VPTERNLOGQ $0xac, Z13, Z2, Z12
+	VADDPD     Z2, Z13, Z13
+	VDIVPD     Z13, Z12, Z12
+	VMULPD     Z12, Z11, Z10
+	ADDQ       264(AX), R11
+	ADDQ       360(AX), R14
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
+	VMOVUPS    Z3, (DI)
+	VMOVUPS    Z4, 64(DI)
+	VMOVUPS    Z5, 128(DI)
+	VMOVUPS    Z6, 192(DI)
+	VMOVUPS    Z7, 256(DI)
+	VMOVUPS    Z8, 320(DI)
+	VMOVUPS    Z9, 384(DI)
+	VMOVUPD    Z10, K1, 448(DI)
 
 next_8x8:
 	ADDQ 104(AX), DI
@@ -14836,38 +13629,21 @@ next_8x8:
 	RET
 
 bypass_8x8:
-	VMOVNTPS Z16, (DI)
-	VMOVNTPS Z17, 64(DI)
-	VMOVNTPS Z18, 128(DI)
-	VMOVNTPS Z19, 192(DI)
-	VMOVNTPS Z20, 256(DI)
-	VMOVNTPS Z21, 320(DI)
-	VMOVNTPS Z22, 384(DI)
-	VMOVNTPS Z23, 448(DI)
+	VMOVNTPS Z3, (DI)
+	VMOVNTPS Z4, 64(DI)
+	VMOVNTPS Z5, 128(DI)
+	VMOVNTPS Z6, 192(DI)
+	VMOVNTPS Z7, 256(DI)
+	VMOVNTPS Z8, 320(DI)
+	VMOVNTPS Z9, 384(DI)
+	VMOVNTPS Z10, 448(DI)
 	JMP      next_8x8
 
 tile1:
 	// Width 25 to 32.
 	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_7fffffffffffffff<>+0(SB), Z1
-	VMOVUPS all_c087500000000000<>+0(SB), Z2
-	VMOVUPS all_433800000000043f<>+0(SB), Z3
-	VMOVUPS all_3ff71547652b82fe<>+0(SB), Z4
-	VMOVUPS all_3fe62e42fee00000<>+0(SB), Z5
-	VMOVUPS all_3dea39ef35793c76<>+0(SB), Z6
-	VMOVUPS all_39e6124613a86d09<>+0(SB), Z7
-	VMOVUPS all_3a21eed8eff8d898<>+0(SB), Z8
-	VMOVUPS all_3a5ae64567f544e4<>+0(SB), Z9
-	VMOVUPS all_3a927e4fb7789f5c<>+0(SB), Z10
-	VMOVUPS all_3ac71de3a556c734<>+0(SB), Z11
-	VMOVUPS all_3afa01a01a01a01a<>+0(SB), Z12
-	VMOVUPS all_3b2a01a01a01a01a<>+0(SB), Z13
-	VMOVUPS all_3b56c16c16c16c17<>+0(SB), Z14
-	VMOVUPS all_3b81111111111111<>+0(SB), Z15
-	VMOVUPS all_3ba5555555555555<>+0(SB), Z16
-	VMOVUPS all_3bc5555555555555<>+0(SB), Z17
-	VMOVUPS all_3be0000000000000<>+0(SB), Z18
-	VMOVUPS all_3bf0000000000000<>+0(SB), Z19
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
 	MOVQ    56(AX), SI
 	SUBQ    $0x18, SI
 	XORQ    BX, BX
@@ -14878,143 +13654,132 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VMOVUPS      (R8), Z24
-	VMOVUPS      64(R8), Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VSUBPD       (R9), Z24, Z24
-	VSUBPD       64(R9), Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VANDPD       Z1, Z24, Z24
-	VANDPD       Z1, Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VMOVUPS      Z2, Z25
-	VMOVUPS      Z2, Z29
-	VMAXPD       Z24, Z25, Z25
-	VMAXPD       Z28, Z29, Z29
-	VMOVUPS      Z3, Z26
-	VMOVUPS      Z3, Z30
-	VFMADD231PD  Z4, Z25, Z26
-	VFMADD231PD  Z4, Z29, Z30
-	VSUBPD       Z3, Z26, Z27
-	VSUBPD       Z3, Z30, Z31
-	VFNMADD231PD Z5, Z27, Z25
-	VFNMADD231PD Z5, Z31, Z29
-	VFNMADD231PD Z6, Z27, Z25
-	VFNMADD231PD Z6, Z31, Z29
-	VMOVUPS      Z7, Z20
-	VMOVUPS      Z7, Z21
-	VFMADD213PD  Z8, Z25, Z20
-	VFMADD213PD  Z8, Z29, Z21
-	VFMADD213PD  Z9, Z25, Z20
-	VFMADD213PD  Z9, Z29, Z21
-	VFMADD213PD  Z10, Z25, Z20
-	VFMADD213PD  Z10, Z29, Z21
-	VFMADD213PD  Z11, Z25, Z20
-	VFMADD213PD  Z11, Z29, Z21
-	VFMADD213PD  Z12, Z25, Z20
-	VFMADD213PD  Z12, Z29, Z21
-	VFMADD213PD  Z13, Z25, Z20
-	VFMADD213PD  Z13, Z29, Z21
-	VFMADD213PD  Z14, Z25, Z20
-	VFMADD213PD  Z14, Z29, Z21
-	VFMADD213PD  Z15, Z25, Z20
-	VFMADD213PD  Z15, Z29, Z21
-	VFMADD213PD  Z16, Z25, Z20
-	VFMADD213PD  Z16, Z29, Z21
-	VFMADD213PD  Z17, Z25, Z20
-	VFMADD213PD  Z17, Z29, Z21
-	VFMADD213PD  Z18, Z25, Z20
-	VFMADD213PD  Z18, Z29, Z21
-	VFMADD213PD  Z19, Z25, Z20
-	VFMADD213PD  Z19, Z29, Z21
-	VFMADD213PD  Z19, Z25, Z20
-	VFMADD213PD  Z19, Z29, Z21
-	VPSLLQ       $0x34, Z26, Z26
-	VPSLLQ       $0x34, Z30, Z30
-	VMULPD       Z26, Z20, Z20
-	VMULPD       Z30, Z21, Z21
-	VMOVUPS      128(R8), Z24
-	VMOVUPD.Z    192(R8), K1, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VSUBPD       128(R9), Z24, Z24
-	VSUBPD       192(R9), Z28, K1, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VANDPD       Z1, Z24, Z24
-	VANDPD       Z1, Z28, Z28
-	VXORPD       Z0, Z24, Z24
-	VXORPD       Z0, Z28, Z28
-	VMOVUPS      Z2, Z25
-	VMOVUPS      Z2, Z29
-	VMAXPD       Z24, Z25, Z25
-	VMAXPD       Z28, Z29, Z29
-	VMOVUPS      Z3, Z26
-	VMOVUPS      Z3, Z30
-	VFMADD231PD  Z4, Z25, Z26
-	VFMADD231PD  Z4, Z29, Z30
-	VSUBPD       Z3, Z26, Z27
-	VSUBPD       Z3, Z30, Z31
-	VFNMADD231PD Z5, Z27, Z25
-	VFNMADD231PD Z5, Z31, Z29
-	VFNMADD231PD Z6, Z27, Z25
-	VFNMADD231PD Z6, Z31, Z29
-	VMOVUPS      Z7, Z22
-	VMOVUPS      Z7, Z23
-	VFMADD213PD  Z8, Z25, Z22
-	VFMADD213PD  Z8, Z29, Z23
-	VFMADD213PD  Z9, Z25, Z22
-	VFMADD213PD  Z9, Z29, Z23
-	VFMADD213PD  Z10, Z25, Z22
-	VFMADD213PD  Z10, Z29, Z23
-	VFMADD213PD  Z11, Z25, Z22
-	VFMADD213PD  Z11, Z29, Z23
-	VFMADD213PD  Z12, Z25, Z22
-	VFMADD213PD  Z12, Z29, Z23
-	VFMADD213PD  Z13, Z25, Z22
-	VFMADD213PD  Z13, Z29, Z23
-	VFMADD213PD  Z14, Z25, Z22
-	VFMADD213PD  Z14, Z29, Z23
-	VFMADD213PD  Z15, Z25, Z22
-	VFMADD213PD  Z15, Z29, Z23
-	VFMADD213PD  Z16, Z25, Z22
-	VFMADD213PD  Z16, Z29, Z23
-	VFMADD213PD  Z17, Z25, Z22
-	VFMADD213PD  Z17, Z29, Z23
-	VFMADD213PD  Z18, Z25, Z22
-	VFMADD213PD  Z18, Z29, Z23
-	VFMADD213PD  Z19, Z25, Z22
-	VFMADD213PD  Z19, Z29, Z23
-	VFMADD213PD  Z19, Z25, Z22
-	VFMADD213PD  Z19, Z29, Z23
-	VPSLLQ       $0x34, Z26, Z26
-	VPSLLQ       $0x34, Z30, Z30
-	VMULPD       Z26, Z22, Z22
-	VMULPD       Z30, Z23, Z23
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Z20, (DI)
-	VMOVUPS      Z21, 64(DI)
-	VMOVUPS      Z22, 128(DI)
-	VMOVUPD      Z23, K1, 192(DI)
+	MOVQ       176(AX), R8
+	MOVL       (R8)(CX*4), R8
+	IMULQ      R15, R8
+	ADDQ       (SP), R8
+	MOVQ       16(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       8(SP), R9
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       24(SP), R10
+	MOVQ       40(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       304(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      296(AX), R12
+	ADDQ       32(SP), R12
+	MOVQ       336(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      328(AX), R13
+	ADDQ       48(SP), R13
+	VMOVUPS    (R9), Z7
+	VXORPD     Z0, Z7, Z7
+	VSUBPD     (R10), Z7, Z7
+	VXORPD     Z0, Z7, Z7
+	VCMPPD     $0x11, Z1, Z7, K2
+	VPMOVM2Q   K2, Z7
+	VMOVUPS    (R11), Z8
+	VPTERNLOGQ $0xac, Z8, Z2, Z7
+	VADDPD     Z2, Z8, Z8
+	VDIVPD     Z8, Z7, Z7
+	VMULPD     (R8), Z7, Z7
+	VMOVUPS    (R13), Z8
+	VADDPD     (R12), Z8, Z8
+	VCMPPD     $0x11, Z1, Z8, K2
+	VPMOVM2Q   K2, Z8
+	VMOVUPS    (R14), Z9
+	VPTERNLOGQ $0xac, Z9, Z2, Z8
+	VADDPD     Z2, Z9, Z9
+	VDIVPD     Z9, Z8, Z8
+	VMULPD     Z8, Z7, Z3
+	VMOVUPS    64(R9), Z7
+	VXORPD     Z0, Z7, Z7
+	VSUBPD     64(R10), Z7, Z7
+	VXORPD     Z0, Z7, Z7
+	VCMPPD     $0x11, Z1, Z7, K2
+	VPMOVM2Q   K2, Z7
+	VMOVUPS    64(R11), Z8
+	VPTERNLOGQ $0xac, Z8, Z2, Z7
+	VADDPD     Z2, Z8, Z8
+	VDIVPD     Z8, Z7, Z7
+	VMULPD     64(R8), Z7, Z7
+	VMOVUPS    64(R13), Z8
+	VADDPD     64(R12), Z8, Z8
+	VCMPPD     $0x11, Z1, Z8, K2
+	VPMOVM2Q   K2, Z8
+	VMOVUPS    64(R14), Z9
+	VPTERNLOGQ $0xac, Z9, Z2, Z8
+	VADDPD     Z2, Z9, Z9
+	VDIVPD     Z9, Z8, Z8
+	VMULPD     Z8, Z7, Z4
+	VMOVUPS    128(R9), Z7
+	VXORPD     Z0, Z7, Z7
+	VSUBPD     128(R10), Z7, Z7
+	VXORPD     Z0, Z7, Z7
+	VCMPPD     $0x11, Z1, Z7, K2
+	VPMOVM2Q   K2, Z7
+	VMOVUPS    128(R11), Z8
+	VPTERNLOGQ $0xac, Z8, Z2, Z7
+	VADDPD     Z2, Z8, Z8
+	VDIVPD     Z8, Z7, Z7
+	VMULPD     128(R8), Z7, Z7
+	VMOVUPS    128(R13), Z8
+	VADDPD     128(R12), Z8, Z8
+	VCMPPD     $0x11, Z1, Z8, K2
+	VPMOVM2Q   K2, Z8
+	VMOVUPS    128(R14), Z9
+	VPTERNLOGQ $0xac, Z9, Z2, Z8
+	VADDPD     Z2, Z9, Z9
+	VDIVPD     Z9, Z8, Z8
+	VMULPD     Z8, Z7, Z5
+	VMOVUPD.Z  192(R9), K1, Z7
+	VXORPD     Z0, Z7, Z7
+	VSUBPD     192(R10), Z7, K1, Z7
+	VXORPD     Z0, Z7, Z7
+	VCMPPD     $0x11, Z1, Z7, K2
+	VPMOVM2Q   K2, Z7
+	VMOVUPD.Z  192(R11), K1, Z8
+	VPTERNLOGQ $0xac, Z8, Z2, Z7
+	VADDPD     Z2, Z8, Z8
+	VDIVPD     Z8, Z7, Z7
+	VMULPD     192(R8), Z7, K1, Z7
+	VMOVUPD.Z  192(R13), K1, Z8
+	VADDPD     192(R12), Z8, K1, Z8
+	VCMPPD     $0x11, Z1, Z8, K2
+	VPMOVM2Q   K2, Z8
+	VMOVUPD.Z  192(R14), K1, Z9
+	VPTERNLOGQ $0xac, Z9, Z2, Z8
+	VADDPD     Z2, Z9, Z9
+	VDIVPD     Z9, Z8, Z8
+	VMULPD     Z8, Z7, Z6
+	ADDQ       264(AX), R11
+	ADDQ       360(AX), R14
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
+	VMOVUPS    Z3, (DI)
+	VMOVUPS    Z4, 64(DI)
+	VMOVUPS    Z5, 128(DI)
+	VMOVUPD    Z6, K1, 192(DI)
 
 next_4x8:
 	ADDQ 104(AX), DI
@@ -15025,34 +13790,17 @@ next_4x8:
 	RET
 
 bypass_4x8:
-	VMOVNTPS Z20, (DI)
-	VMOVNTPS Z21, 64(DI)
-	VMOVNTPS Z22, 128(DI)
-	VMOVNTPS Z23, 192(DI)
+	VMOVNTPS Z3, (DI)
+	VMOVNTPS Z4, 64(DI)
+	VMOVNTPS Z5, 128(DI)
+	VMOVNTPS Z6, 192(DI)
 	JMP      next_4x8
 
 tile2:
 	// Width 1 to 8.
 	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_7fffffffffffffff<>+0(SB), Z1
-	VMOVUPS all_c087500000000000<>+0(SB), Z2
-	VMOVUPS all_433800000000043f<>+0(SB), Z3
-	VMOVUPS all_3ff71547652b82fe<>+0(SB), Z4
-	VMOVUPS all_3fe62e42fee00000<>+0(SB), Z5
-	VMOVUPS all_3dea39ef35793c76<>+0(SB), Z6
-	VMOVUPS all_39e6124613a86d09<>+0(SB), Z7
-	VMOVUPS all_3a21eed8eff8d898<>+0(SB), Z8
-	VMOVUPS all_3a5ae64567f544e4<>+0(SB), Z9
-	VMOVUPS all_3a927e4fb7789f5c<>+0(SB), Z10
-	VMOVUPS all_3ac71de3a556c734<>+0(SB), Z11
-	VMOVUPS all_3afa01a01a01a01a<>+0(SB), Z12
-	VMOVUPS all_3b2a01a01a01a01a<>+0(SB), Z13
-	VMOVUPS all_3b56c16c16c16c17<>+0(SB), Z14
-	VMOVUPS all_3b81111111111111<>+0(SB), Z15
-	VMOVUPS all_3ba5555555555555<>+0(SB), Z16
-	VMOVUPS all_3bc5555555555555<>+0(SB), Z17
-	VMOVUPS all_3be0000000000000<>+0(SB), Z18
-	VMOVUPS all_3bf0000000000000<>+0(SB), Z19
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -15063,50 +13811,63 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_1x8:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VMOVUPD.Z    (R8), K1, Z21
-	VXORPD       Z0, Z21, Z21
-	VSUBPD       (R9), Z21, K1, Z21
-	VXORPD       Z0, Z21, Z21
-	VANDPD       Z1, Z21, Z21
-	VXORPD       Z0, Z21, Z21
-	VMOVUPS      Z2, Z22
-	VMAXPD       Z21, Z22, Z22
-	VMOVUPS      Z3, Z23
-	VFMADD231PD  Z4, Z22, Z23
-	VSUBPD       Z3, Z23, Z24
-	VFNMADD231PD Z5, Z24, Z22
-	VFNMADD231PD Z6, Z24, Z22
-	VMOVUPS      Z7, Z20
-	VFMADD213PD  Z8, Z22, Z20
-	VFMADD213PD  Z9, Z22, Z20
-	VFMADD213PD  Z10, Z22, Z20
-	VFMADD213PD  Z11, Z22, Z20
-	VFMADD213PD  Z12, Z22, Z20
-	VFMADD213PD  Z13, Z22, Z20
-	VFMADD213PD  Z14, Z22, Z20
-	VFMADD213PD  Z15, Z22, Z20
-	VFMADD213PD  Z16, Z22, Z20
-	VFMADD213PD  Z17, Z22, Z20
-	VFMADD213PD  Z18, Z22, Z20
-	VFMADD213PD  Z19, Z22, Z20
-	VFMADD213PD  Z19, Z22, Z20
-	VPSLLQ       $0x34, Z23, Z23
-	VMULPD       Z23, Z20, Z20
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPD      Z20, K1, (DI)
+	MOVQ       176(AX), R8
+	MOVL       (R8)(CX*4), R8
+	IMULQ      R15, R8
+	ADDQ       (SP), R8
+	MOVQ       16(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       8(SP), R9
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       24(SP), R10
+	MOVQ       40(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       304(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      296(AX), R12
+	ADDQ       32(SP), R12
+	MOVQ       336(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      328(AX), R13
+	ADDQ       48(SP), R13
+	VMOVUPD.Z  (R9), K1, Z4
+	VXORPD     Z0, Z4, Z4
+	VSUBPD     (R10), Z4, K1, Z4
+	VXORPD     Z0, Z4, Z4
+	VCMPPD     $0x11, Z1, Z4, K2
+	VPMOVM2Q   K2, Z4
+	VMOVUPD.Z  (R11), K1, Z5
+	VPTERNLOGQ $0xac, Z5, Z2, Z4
+	VADDPD     Z2, Z5, Z5
+	VDIVPD     Z5, Z4, Z4
+	VMULPD     (R8), Z4, K1, Z4
+	VMOVUPD.Z  (R13), K1, Z5
+	VADDPD     (R12), Z5, K1, Z5
+	VCMPPD     $0x11, Z1, Z5, K2
+	VPMOVM2Q   K2, Z5
+	VMOVUPD.Z  (R14), K1, Z6
+	VPTERNLOGQ $0xac, Z6, Z2, Z5
+	VADDPD     Z2, Z6, Z6
+	VDIVPD     Z6, Z5, Z5
+	VMULPD     Z5, Z4, Z3
+	ADDQ       264(AX), R11
+	ADDQ       360(AX), R14
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
+	VMOVUPD    Z3, K1, (DI)
 
 next_1x8:
 	ADDQ 104(AX), DI
@@ -15117,2331 +13878,31 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS Z20, (DI)
+	VMOVNTPS Z3, (DI)
 	JMP      next_1x8
 
-// func sum_crystal_d0_ggoss_f32_int32_avx512(args *abi.Args)
+// func map_schnet_out1_gogogo_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·sum_crystal_d0_ggoss_f32_int32_avx512(SB), NOSPLIT, $104-8
-	// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges
+TEXT ·map_schnet_out1_gogogo_f32_int32_avx512(SB), NOSPLIT, $64-8
+	// out[i] = (a[i] - b[i]) * (a[i] - b[i]) + ((c[i] - d[i]) * (c[i] - d[i]) + (e[i] - f[i]) * (e[i] - f[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  168(AX), R14
 	MOVQ  152(AX), R15
 	ADDQ  160(AX), R15
 	MOVQ  24(AX), BX
-	MOVQ  176(AX), R9
-	LEAQ  (R9)(BX*4), BX
+	MOVQ  176(AX), R8
+	LEAQ  (R8)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), BX
 	ADDQ  192(AX), BX
 	MOVQ  BX, 8(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
 	MOVQ  24(AX), BX
-	MOVQ  208(AX), R10
+	MOVQ  240(AX), R10
 	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R12
-	MOVQ  280(AX), R13
-	ADDQ  288(AX), R13
-	MOVQ  CX, BX
-	IMULQ 296(AX), BX
-	ADDQ  BX, R13
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 32(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-
-	// Width 49 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000040000000<>+0(SB), Z2
-	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Z3
-	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Z4
-	VMOVUPS all_3e638e393e638e39<>+0(SB), Z5
-	VMOVUPS all_3e9249253e924925<>+0(SB), Z6
-	VMOVUPS all_3ecccccd3ecccccd<>+0(SB), Z7
-	VMOVUPS all_3f2aaaab3f2aaaab<>+0(SB), Z8
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z9
-	MOVQ    56(AX), SI
-	SUBQ    $0x30, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_4x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x16
-
-start_4x16:
-	VMOVUPS Z0, Z10
-	VMOVAPS Z10, Z11
-	VMOVAPS Z10, Z12
-	VMOVAPS Z10, Z13
-
-edge_4x16:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	VMOVUPS     (R11), Z14
-	VMOVUPS     64(R11), Z19
-	VADDPS      (R10), Z14, Z14
-	VADDPS      64(R10), Z19, Z19
-	VMAXPS      Z14, Z1, Z14
-	VMAXPS      Z19, Z1, Z19
-	VMOVUPS     (R12), Z15
-	VMOVUPS     64(R12), Z20
-	VADDPS      Z2, Z15, Z16
-	VADDPS      Z2, Z20, Z21
-	VDIVPS      Z16, Z15, Z16
-	VDIVPS      Z21, Z20, Z21
-	VMULPS      Z16, Z16, Z17
-	VMULPS      Z21, Z21, Z22
-	VMOVUPS     Z3, Z18
-	VMOVUPS     Z3, Z23
-	VFMADD213PS Z4, Z17, Z18
-	VFMADD213PS Z4, Z22, Z23
-	VFMADD213PS Z5, Z17, Z18
-	VFMADD213PS Z5, Z22, Z23
-	VFMADD213PS Z6, Z17, Z18
-	VFMADD213PS Z6, Z22, Z23
-	VFMADD213PS Z7, Z17, Z18
-	VFMADD213PS Z7, Z22, Z23
-	VFMADD213PS Z8, Z17, Z18
-	VFMADD213PS Z8, Z22, Z23
-	VMULPS      Z18, Z17, Z17
-	VMULPS      Z23, Z22, Z22
-	VSUBPS      Z15, Z17, Z17
-	VSUBPS      Z20, Z22, Z22
-	VFMADD231PS Z17, Z16, Z15
-	VFMADD231PS Z22, Z21, Z20
-	VADDPS      Z15, Z14, Z14
-	VADDPS      Z20, Z19, Z19
-	VMULPS      (R9), Z14, Z14
-	VMULPS      64(R9), Z19, Z19
-	VMOVUPS     (R13), Z15
-	VMOVUPS     64(R13), Z20
-	VADDPS      Z9, Z15, Z16
-	VADDPS      Z9, Z20, Z21
-	VMULPS      Z16, Z16, Z16
-	VMULPS      Z21, Z21, Z21
-	VDIVPS      Z16, Z15, Z15
-	VDIVPS      Z21, Z20, Z20
-	VFMADD231PS Z15, Z14, Z10
-	VFMADD231PS Z20, Z19, Z11
-	VMOVUPS     128(R11), Z14
-	VMOVUPS.Z   192(R11), K1, Z19
-	VADDPS      128(R10), Z14, Z14
-	VADDPS      192(R10), Z19, K1, Z19
-	VMAXPS      Z14, Z1, Z14
-	VMAXPS      Z19, Z1, Z19
-	VMOVUPS     128(R12), Z15
-	VMOVUPS.Z   192(R12), K1, Z20
-	VADDPS      Z2, Z15, Z16
-	VADDPS      Z2, Z20, Z21
-	VDIVPS      Z16, Z15, Z16
-	VDIVPS      Z21, Z20, Z21
-	VMULPS      Z16, Z16, Z17
-	VMULPS      Z21, Z21, Z22
-	VMOVUPS     Z3, Z18
-	VMOVUPS     Z3, Z23
-	VFMADD213PS Z4, Z17, Z18
-	VFMADD213PS Z4, Z22, Z23
-	VFMADD213PS Z5, Z17, Z18
-	VFMADD213PS Z5, Z22, Z23
-	VFMADD213PS Z6, Z17, Z18
-	VFMADD213PS Z6, Z22, Z23
-	VFMADD213PS Z7, Z17, Z18
-	VFMADD213PS Z7, Z22, Z23
-	VFMADD213PS Z8, Z17, Z18
-	VFMADD213PS Z8, Z22, Z23
-	VMULPS      Z18, Z17, Z17
-	VMULPS      Z23, Z22, Z22
-	VSUBPS      Z15, Z17, Z17
-	VSUBPS      Z20, Z22, Z22
-	VFMADD231PS Z17, Z16, Z15
-	VFMADD231PS Z22, Z21, Z20
-	VADDPS      Z15, Z14, Z14
-	VADDPS      Z20, Z19, Z19
-	VMULPS      128(R9), Z14, Z14
-	VMULPS      192(R9), Z19, K1, Z19
-	VMOVUPS     128(R13), Z15
-	VMOVUPS.Z   192(R13), K1, Z20
-	VADDPS      Z9, Z15, Z16
-	VADDPS      Z9, Z20, Z21
-	VMULPS      Z16, Z16, Z16
-	VMULPS      Z21, Z21, Z21
-	VDIVPS      Z16, Z15, Z15
-	VDIVPS      Z21, Z20, Z20
-	VFMADD231PS Z15, Z14, Z12
-	VFMADD231PS Z20, Z19, Z13
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_4x16
-	TESTB       $0x02, 64(AX)
-	JNE         average_4x16
-
-store_4x16:
-	VMOVUPS Z10, (R8)
-	VMOVUPS Z11, 64(R8)
-	VMOVUPS Z12, 128(R8)
-	VMOVUPS Z13, K1, 192(R8)
-
-next_4x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_4x16
-	VZEROUPPER
-	RET
-
-empty_4x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x16
-	VBROADCASTSS 80(AX), Z10
-	VMOVAPS      Z10, Z11
-	VMOVAPS      Z10, Z12
-	VMOVAPS      Z10, Z13
-	JMP          store_4x16
-
-modes_4x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X10, X10, X10
-	VCVTSI2SSQ   BX, X10, X10
-	VBROADCASTSS X10, Z10
-	VMOVUPS      Z10, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x16
-	VMOVUPS      (R8), Z10
-	VMOVUPS      64(R8), Z11
-	VMOVUPS      128(R8), Z12
-	VMOVUPS.Z    192(R8), K1, Z13
-	JMP          edge_4x16
-
-average_4x16:
-	VDIVPS 40(SP), Z10, Z10
-	VDIVPS 40(SP), Z11, Z11
-	VDIVPS 40(SP), Z12, Z12
-	VDIVPS 40(SP), Z13, Z13
-	JMP    store_4x16
-
-tile1:
-	// Width 1 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000040000000<>+0(SB), Z2
-	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Z3
-	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Z4
-	VMOVUPS all_3e638e393e638e39<>+0(SB), Z5
-	VMOVUPS all_3e9249253e924925<>+0(SB), Z6
-	VMOVUPS all_3ecccccd3ecccccd<>+0(SB), Z7
-	VMOVUPS all_3f2aaaab3f2aaaab<>+0(SB), Z8
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z9
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_1x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x16
-
-start_1x16:
-	VMOVUPS Z0, Z10
-
-edge_1x16:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	VMOVUPS.Z   (R11), K1, Z11
-	VADDPS      (R10), Z11, K1, Z11
-	VMAXPS      Z11, Z1, Z11
-	VMOVUPS.Z   (R12), K1, Z12
-	VADDPS      Z2, Z12, Z13
-	VDIVPS      Z13, Z12, Z13
-	VMULPS      Z13, Z13, Z14
-	VMOVUPS     Z3, Z15
-	VFMADD213PS Z4, Z14, Z15
-	VFMADD213PS Z5, Z14, Z15
-	VFMADD213PS Z6, Z14, Z15
-	VFMADD213PS Z7, Z14, Z15
-	VFMADD213PS Z8, Z14, Z15
-	VMULPS      Z15, Z14, Z14
-	VSUBPS      Z12, Z14, Z14
-	VFMADD231PS Z14, Z13, Z12
-	VADDPS      Z12, Z11, Z11
-	VMULPS      (R9), Z11, K1, Z11
-	VMOVUPS.Z   (R13), K1, Z12
-	VADDPS      Z9, Z12, Z13
-	VMULPS      Z13, Z13, Z13
-	VDIVPS      Z13, Z12, Z12
-	VFMADD231PS Z12, Z11, Z10
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x16
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x16
-
-store_1x16:
-	VMOVUPS Z10, K1, (R8)
-
-next_1x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x16
-	VZEROUPPER
-	RET
-
-empty_1x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x16
-	VBROADCASTSS 80(AX), Z10
-	JMP          store_1x16
-
-modes_1x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X10, X10, X10
-	VCVTSI2SSQ   BX, X10, X10
-	VBROADCASTSS X10, Z10
-	VMOVUPS      Z10, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x16
-	VMOVUPS.Z    (R8), K1, Z10
-	JMP          edge_1x16
-
-average_1x16:
-	VDIVPS 40(SP), Z10, Z10
-	JMP    store_1x16
-
-// func sum_crystal_d0_ggoss_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·sum_crystal_d0_ggoss_f64_int32_avx512(SB), NOSPLIT, $104-8
-	// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R15
-	ADDQ  160(AX), R15
-	MOVQ  24(AX), BX
-	MOVQ  176(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, (SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R12
-	MOVQ  280(AX), R13
-	ADDQ  288(AX), R13
-	MOVQ  CX, BX
-	IMULQ 296(AX), BX
-	ADDQ  BX, R13
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 32(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-
-	// Width 57 to 64.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000000000000<>+0(SB), Z2
-	VMOVUPS all_3fb0842108421084<>+0(SB), Z3
-	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Z4
-	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Z5
-	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Z6
-	VMOVUPS all_3fb642c8590b2164<>+0(SB), Z7
-	VMOVUPS all_3fb8618618618618<>+0(SB), Z8
-	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Z9
-	VMOVUPS all_3fbe1e1e1e1e1e1e<>+0(SB), Z10
-	VMOVUPS all_3fc1111111111111<>+0(SB), Z11
-	VMOVUPS all_3fc3b13b13b13b14<>+0(SB), Z12
-	VMOVUPS all_3fc745d1745d1746<>+0(SB), Z13
-	MOVQ    56(AX), SI
-	SUBQ    $0x38, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_8x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_8x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_8x8
-
-start_8x8:
-	VMOVUPS Z0, Z14
-	VMOVAPS Z14, Z15
-	VMOVAPS Z14, Z16
-	VMOVAPS Z14, Z17
-	VMOVAPS Z14, Z18
-	VMOVAPS Z14, Z19
-	VMOVAPS Z14, Z20
-	VMOVAPS Z14, Z21
-
-edge_8x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	VMOVUPS     (R11), Z22
-	VMOVUPS     64(R11), Z27
-	VADDPD      (R10), Z22, Z22
-	VADDPD      64(R10), Z27, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     (R12), Z23
-	VMOVUPS     64(R12), Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      (R9), Z22, Z22
-	VMULPD      64(R9), Z27, Z27
-	VMOVUPS     (R13), Z23
-	VMOVUPS     64(R13), Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z14
-	VFMADD231PD Z28, Z27, Z15
-	VMOVUPS     128(R11), Z22
-	VMOVUPS     192(R11), Z27
-	VADDPD      128(R10), Z22, Z22
-	VADDPD      192(R10), Z27, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     128(R12), Z23
-	VMOVUPS     192(R12), Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      128(R9), Z22, Z22
-	VMULPD      192(R9), Z27, Z27
-	VMOVUPS     128(R13), Z23
-	VMOVUPS     192(R13), Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z16
-	VFMADD231PD Z28, Z27, Z17
-	VMOVUPS     256(R11), Z22
-	VMOVUPS     320(R11), Z27
-	VADDPD      256(R10), Z22, Z22
-	VADDPD      320(R10), Z27, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     256(R12), Z23
-	VMOVUPS     320(R12), Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      256(R9), Z22, Z22
-	VMULPD      320(R9), Z27, Z27
-	VMOVUPS     256(R13), Z23
-	VMOVUPS     320(R13), Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z18
-	VFMADD231PD Z28, Z27, Z19
-	VMOVUPS     384(R11), Z22
-	VMOVUPD.Z   448(R11), K1, Z27
-	VADDPD      384(R10), Z22, Z22
-	VADDPD      448(R10), Z27, K1, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     384(R12), Z23
-	VMOVUPD.Z   448(R12), K1, Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Z30, Z31
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z25, Z26
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      384(R9), Z22, Z22
-	VMULPD      448(R9), Z27, K1, Z27
-	VMOVUPS     384(R13), Z23
-	VMOVUPD.Z   448(R13), K1, Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z20
-	VFMADD231PD Z28, Z27, Z21
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_8x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_8x8
-
-store_8x8:
-	VMOVUPS Z14, (R8)
-	VMOVUPS Z15, 64(R8)
-	VMOVUPS Z16, 128(R8)
-	VMOVUPS Z17, 192(R8)
-	VMOVUPS Z18, 256(R8)
-	VMOVUPS Z19, 320(R8)
-	VMOVUPS Z20, 384(R8)
-	VMOVUPD Z21, K1, 448(R8)
-
-next_8x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_8x8
-	VZEROUPPER
-	RET
-
-empty_8x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8
-	VBROADCASTSD 72(AX), Z14
-	VMOVAPS      Z14, Z15
-	VMOVAPS      Z14, Z16
-	VMOVAPS      Z14, Z17
-	VMOVAPS      Z14, Z18
-	VMOVAPS      Z14, Z19
-	VMOVAPS      Z14, Z20
-	VMOVAPS      Z14, Z21
-	JMP          store_8x8
-
-modes_8x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X14, X14, X14
-	VCVTSI2SDQ   BX, X14, X14
-	VBROADCASTSD X14, Z14
-	VMOVUPS      Z14, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8
-	VMOVUPS      (R8), Z14
-	VMOVUPS      64(R8), Z15
-	VMOVUPS      128(R8), Z16
-	VMOVUPS      192(R8), Z17
-	VMOVUPS      256(R8), Z18
-	VMOVUPS      320(R8), Z19
-	VMOVUPS      384(R8), Z20
-	VMOVUPD.Z    448(R8), K1, Z21
-	JMP          edge_8x8
-
-average_8x8:
-	VDIVPD 40(SP), Z14, Z14
-	VDIVPD 40(SP), Z15, Z15
-	VDIVPD 40(SP), Z16, Z16
-	VDIVPD 40(SP), Z17, Z17
-	VDIVPD 40(SP), Z18, Z18
-	VDIVPD 40(SP), Z19, Z19
-	VDIVPD 40(SP), Z20, Z20
-	VDIVPD 40(SP), Z21, Z21
-	JMP    store_8x8
-
-tile1:
-	// Width 25 to 32.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000000000000<>+0(SB), Z2
-	VMOVUPS all_3fb0842108421084<>+0(SB), Z3
-	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Z4
-	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Z5
-	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Z6
-	VMOVUPS all_3fb642c8590b2164<>+0(SB), Z7
-	VMOVUPS all_3fb8618618618618<>+0(SB), Z8
-	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Z9
-	VMOVUPS all_3fbe1e1e1e1e1e1e<>+0(SB), Z10
-	VMOVUPS all_3fc1111111111111<>+0(SB), Z11
-	VMOVUPS all_3fc3b13b13b13b14<>+0(SB), Z12
-	VMOVUPS all_3fc745d1745d1746<>+0(SB), Z13
-	VMOVUPS all_3fcc71c71c71c71c<>+0(SB), Z14
-	VMOVUPS all_3fd2492492492492<>+0(SB), Z15
-	VMOVUPS all_3fd999999999999a<>+0(SB), Z16
-	VMOVUPS all_3fe5555555555555<>+0(SB), Z17
-	MOVQ    56(AX), SI
-	SUBQ    $0x18, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_4x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x8
-
-start_4x8:
-	VMOVUPS Z0, Z18
-	VMOVAPS Z18, Z19
-	VMOVAPS Z18, Z20
-	VMOVAPS Z18, Z21
-
-edge_4x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	VMOVUPS     (R11), Z22
-	VMOVUPS     64(R11), Z27
-	VADDPD      (R10), Z22, Z22
-	VADDPD      64(R10), Z27, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     (R12), Z23
-	VMOVUPS     64(R12), Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD Z14, Z25, Z26
-	VFMADD213PD Z14, Z30, Z31
-	VFMADD213PD Z15, Z25, Z26
-	VFMADD213PD Z15, Z30, Z31
-	VFMADD213PD Z16, Z25, Z26
-	VFMADD213PD Z16, Z30, Z31
-	VFMADD213PD Z17, Z25, Z26
-	VFMADD213PD Z17, Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      (R9), Z22, Z22
-	VMULPD      64(R9), Z27, Z27
-	VMOVUPS     (R13), Z23
-	VMOVUPS     64(R13), Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z18
-	VFMADD231PD Z28, Z27, Z19
-	VMOVUPS     128(R11), Z22
-	VMOVUPD.Z   192(R11), K1, Z27
-	VADDPD      128(R10), Z22, Z22
-	VADDPD      192(R10), Z27, K1, Z27
-	VMAXPD      Z22, Z1, Z22
-	VMAXPD      Z27, Z1, Z27
-	VMOVUPS     128(R12), Z23
-	VMOVUPD.Z   192(R12), K1, Z28
-	VADDPD      Z2, Z23, Z24
-	VADDPD      Z2, Z28, Z29
-	VDIVPD      Z24, Z23, Z24
-	VDIVPD      Z29, Z28, Z29
-	VMULPD      Z24, Z24, Z25
-	VMULPD      Z29, Z29, Z30
-	VMOVUPS     Z3, Z26
-	VMOVUPS     Z3, Z31
-	VFMADD213PD Z4, Z25, Z26
-	VFMADD213PD Z4, Z30, Z31
-	VFMADD213PD Z5, Z25, Z26
-	VFMADD213PD Z5, Z30, Z31
-	VFMADD213PD Z6, Z25, Z26
-	VFMADD213PD Z6, Z30, Z31
-	VFMADD213PD Z7, Z25, Z26
-	VFMADD213PD Z7, Z30, Z31
-	VFMADD213PD Z8, Z25, Z26
-	VFMADD213PD Z8, Z30, Z31
-	VFMADD213PD Z9, Z25, Z26
-	VFMADD213PD Z9, Z30, Z31
-	VFMADD213PD Z10, Z25, Z26
-	VFMADD213PD Z10, Z30, Z31
-	VFMADD213PD Z11, Z25, Z26
-	VFMADD213PD Z11, Z30, Z31
-	VFMADD213PD Z12, Z25, Z26
-	VFMADD213PD Z12, Z30, Z31
-	VFMADD213PD Z13, Z25, Z26
-	VFMADD213PD Z13, Z30, Z31
-	VFMADD213PD Z14, Z25, Z26
-	VFMADD213PD Z14, Z30, Z31
-	VFMADD213PD Z15, Z25, Z26
-	VFMADD213PD Z15, Z30, Z31
-	VFMADD213PD Z16, Z25, Z26
-	VFMADD213PD Z16, Z30, Z31
-	VFMADD213PD Z17, Z25, Z26
-	VFMADD213PD Z17, Z30, Z31
-	VMULPD      Z26, Z25, Z25
-	VMULPD      Z31, Z30, Z30
-	VSUBPD      Z23, Z25, Z25
-	VSUBPD      Z28, Z30, Z30
-	VFMADD231PD Z25, Z24, Z23
-	VFMADD231PD Z30, Z29, Z28
-	VADDPD      Z23, Z22, Z22
-	VADDPD      Z28, Z27, Z27
-	VMULPD      128(R9), Z22, Z22
-	VMULPD      192(R9), Z27, K1, Z27
-	VMOVUPS     128(R13), Z23
-	VMOVUPD.Z   192(R13), K1, Z28
-	VADDPD      all_3ff0000000000000<>+0(SB), Z23, Z24
-	VADDPD      all_3ff0000000000000<>+0(SB), Z28, Z29
-	VMULPD      Z24, Z24, Z24
-	VMULPD      Z29, Z29, Z29
-	VDIVPD      Z24, Z23, Z23
-	VDIVPD      Z29, Z28, Z28
-	VFMADD231PD Z23, Z22, Z20
-	VFMADD231PD Z28, Z27, Z21
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_4x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_4x8
-
-store_4x8:
-	VMOVUPS Z18, (R8)
-	VMOVUPS Z19, 64(R8)
-	VMOVUPS Z20, 128(R8)
-	VMOVUPD Z21, K1, 192(R8)
-
-next_4x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_4x8
-	VZEROUPPER
-	RET
-
-empty_4x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8
-	VBROADCASTSD 72(AX), Z18
-	VMOVAPS      Z18, Z19
-	VMOVAPS      Z18, Z20
-	VMOVAPS      Z18, Z21
-	JMP          store_4x8
-
-modes_4x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X18, X18, X18
-	VCVTSI2SDQ   BX, X18, X18
-	VBROADCASTSD X18, Z18
-	VMOVUPS      Z18, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8
-	VMOVUPS      (R8), Z18
-	VMOVUPS      64(R8), Z19
-	VMOVUPS      128(R8), Z20
-	VMOVUPD.Z    192(R8), K1, Z21
-	JMP          edge_4x8
-
-average_4x8:
-	VDIVPD 40(SP), Z18, Z18
-	VDIVPD 40(SP), Z19, Z19
-	VDIVPD 40(SP), Z20, Z20
-	VDIVPD 40(SP), Z21, Z21
-	JMP    store_4x8
-
-tile2:
-	// Width 1 to 8.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_4000000000000000<>+0(SB), Z2
-	VMOVUPS all_3fb0842108421084<>+0(SB), Z3
-	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Z4
-	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Z5
-	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Z6
-	VMOVUPS all_3fb642c8590b2164<>+0(SB), Z7
-	VMOVUPS all_3fb8618618618618<>+0(SB), Z8
-	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Z9
-	VMOVUPS all_3fbe1e1e1e1e1e1e<>+0(SB), Z10
-	VMOVUPS all_3fc1111111111111<>+0(SB), Z11
-	VMOVUPS all_3fc3b13b13b13b14<>+0(SB), Z12
-	VMOVUPS all_3fc745d1745d1746<>+0(SB), Z13
-	VMOVUPS all_3fcc71c71c71c71c<>+0(SB), Z14
-	VMOVUPS all_3fd2492492492492<>+0(SB), Z15
-	VMOVUPS all_3fd999999999999a<>+0(SB), Z16
-	VMOVUPS all_3fe5555555555555<>+0(SB), Z17
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z18
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Z0, Z19
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	VMOVUPD.Z   (R11), K1, Z20
-	VADDPD      (R10), Z20, K1, Z20
-	VMAXPD      Z20, Z1, Z20
-	VMOVUPD.Z   (R12), K1, Z21
-	VADDPD      Z2, Z21, Z22
-	VDIVPD      Z22, Z21, Z22
-	VMULPD      Z22, Z22, Z23
-	VMOVUPS     Z3, Z24
-	VFMADD213PD Z4, Z23, Z24
-	VFMADD213PD Z5, Z23, Z24
-	VFMADD213PD Z6, Z23, Z24
-	VFMADD213PD Z7, Z23, Z24
-	VFMADD213PD Z8, Z23, Z24
-	VFMADD213PD Z9, Z23, Z24
-	VFMADD213PD Z10, Z23, Z24
-	VFMADD213PD Z11, Z23, Z24
-	VFMADD213PD Z12, Z23, Z24
-	VFMADD213PD Z13, Z23, Z24
-	VFMADD213PD Z14, Z23, Z24
-	VFMADD213PD Z15, Z23, Z24
-	VFMADD213PD Z16, Z23, Z24
-	VFMADD213PD Z17, Z23, Z24
-	VMULPD      Z24, Z23, Z23
-	VSUBPD      Z21, Z23, Z23
-	VFMADD231PD Z23, Z22, Z21
-	VADDPD      Z21, Z20, Z20
-	VMULPD      (R9), Z20, K1, Z20
-	VMOVUPD.Z   (R13), K1, Z21
-	VADDPD      Z18, Z21, Z22
-	VMULPD      Z22, Z22, Z22
-	VDIVPD      Z22, Z21, Z21
-	VFMADD231PD Z21, Z20, Z19
-	ADDQ        264(AX), R12
-	ADDQ        296(AX), R13
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPD Z19, K1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSD 72(AX), Z19
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X19, X19, X19
-	VCVTSI2SDQ   BX, X19, X19
-	VBROADCASTSD X19, Z19
-	VMOVUPS      Z19, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPD.Z    (R8), K1, Z19
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPD 40(SP), Z19, Z19
-	JMP    store_1x8
-
-// func sum_crystal_d1_gogsgos_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_crystal_d1_gogsgos_f32_int32_avx512(SB), NOSPLIT, $136-8
-	// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  176(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R12
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  24(AX), BX
-	MOVQ  304(AX), R13
-	LEAQ  (R13)(BX*4), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  312(AX), BX
-	ADDQ  320(AX), BX
-	MOVQ  BX, 56(SP)
-	MOVQ  344(AX), R15
-	ADDQ  352(AX), R15
-	MOVQ  CX, BX
-	IMULQ 360(AX), BX
-	ADDQ  BX, R15
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 64(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-
-	// Width 49 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x30, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_4x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x16
-
-start_4x16:
-	VMOVUPS Z0, Z3
-	VMOVAPS Z3, Z4
-	VMOVAPS Z3, Z5
-	VMOVAPS Z3, Z6
-
-edge_4x16:
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       168(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        16(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        40(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        56(SP), R14
-	VMOVUPS     (R10), Z7
-	VXORPS      Z0, Z7, Z7
-	VSUBPS      (R11), Z7, Z7
-	VXORPS      Z0, Z7, Z7
-	VCMPPS      $0x11, Z1, Z7, K2
-	VPMOVM2D    K2, Z7
-	VMOVUPS     (R12), Z8
-	VPTERNLOGD  $0xac, Z8, Z2, Z7
-	VADDPS      Z2, Z8, Z8
-	VDIVPS      Z8, Z7, Z7
-	VMULPS      (R9), Z7, Z7
-	VMOVUPS     (R14), Z8
-	VADDPS      (R13), Z8, Z8
-	VCMPPS      $0x11, Z1, Z8, K2
-	VPMOVM2D    K2, Z8
-	VMOVUPS     (R15), Z9
-	VPTERNLOGD  $0xac, Z9, Z2, Z8
-	VADDPS      Z2, Z9, Z9
-	VDIVPS      Z9, Z8, Z8
-	VFMADD231PS Z8, Z7, Z3
-	VMOVUPS     64(R10), Z7
-	VXORPS      Z0, Z7, Z7
-	VSUBPS      64(R11), Z7, Z7
-	VXORPS      Z0, Z7, Z7
-	VCMPPS      $0x11, Z1, Z7, K2
-	VPMOVM2D    K2, Z7
-	VMOVUPS     64(R12), Z8
-	VPTERNLOGD  $0xac, Z8, Z2, Z7
-	VADDPS      Z2, Z8, Z8
-	VDIVPS      Z8, Z7, Z7
-	VMULPS      64(R9), Z7, Z7
-	VMOVUPS     64(R14), Z8
-	VADDPS      64(R13), Z8, Z8
-	VCMPPS      $0x11, Z1, Z8, K2
-	VPMOVM2D    K2, Z8
-	VMOVUPS     64(R15), Z9
-	VPTERNLOGD  $0xac, Z9, Z2, Z8
-	VADDPS      Z2, Z9, Z9
-	VDIVPS      Z9, Z8, Z8
-	VFMADD231PS Z8, Z7, Z4
-	VMOVUPS     128(R10), Z7
-	VXORPS      Z0, Z7, Z7
-	VSUBPS      128(R11), Z7, Z7
-	VXORPS      Z0, Z7, Z7
-	VCMPPS      $0x11, Z1, Z7, K2
-	VPMOVM2D    K2, Z7
-	VMOVUPS     128(R12), Z8
-	VPTERNLOGD  $0xac, Z8, Z2, Z7
-	VADDPS      Z2, Z8, Z8
-	VDIVPS      Z8, Z7, Z7
-	VMULPS      128(R9), Z7, Z7
-	VMOVUPS     128(R14), Z8
-	VADDPS      128(R13), Z8, Z8
-	VCMPPS      $0x11, Z1, Z8, K2
-	VPMOVM2D    K2, Z8
-	VMOVUPS     128(R15), Z9
-	VPTERNLOGD  $0xac, Z9, Z2, Z8
-	VADDPS      Z2, Z9, Z9
-	VDIVPS      Z9, Z8, Z8
-	VFMADD231PS Z8, Z7, Z5
-	VMOVUPS.Z   192(R10), K1, Z7
-	VXORPS      Z0, Z7, Z7
-	VSUBPS      192(R11), Z7, K1, Z7
-	VXORPS      Z0, Z7, Z7
-	VCMPPS      $0x11, Z1, Z7, K2
-	VPMOVM2D    K2, Z7
-	VMOVUPS.Z   192(R12), K1, Z8
-	VPTERNLOGD  $0xac, Z8, Z2, Z7
-	VADDPS      Z2, Z8, Z8
-	VDIVPS      Z8, Z7, Z7
-	VMULPS      192(R9), Z7, K1, Z7
-	VMOVUPS.Z   192(R14), K1, Z8
-	VADDPS      192(R13), Z8, K1, Z8
-	VCMPPS      $0x11, Z1, Z8, K2
-	VPMOVM2D    K2, Z8
-	VMOVUPS.Z   192(R15), K1, Z9
-	VPTERNLOGD  $0xac, Z9, Z2, Z8
-	VADDPS      Z2, Z9, Z9
-	VDIVPS      Z9, Z8, Z8
-	VFMADD231PS Z8, Z7, Z6
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_4x16
-	TESTB       $0x02, 64(AX)
-	JNE         average_4x16
-
-store_4x16:
-	VMOVUPS Z3, (R8)
-	VMOVUPS Z4, 64(R8)
-	VMOVUPS Z5, 128(R8)
-	VMOVUPS Z6, K1, 192(R8)
-
-next_4x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 64(SP)
-	JNE  row_4x16
-	VZEROUPPER
-	RET
-
-empty_4x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x16
-	VBROADCASTSS 80(AX), Z3
-	VMOVAPS      Z3, Z4
-	VMOVAPS      Z3, Z5
-	VMOVAPS      Z3, Z6
-	JMP          store_4x16
-
-modes_4x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Z3
-	VMOVUPS      Z3, 72(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x16
-	VMOVUPS      (R8), Z3
-	VMOVUPS      64(R8), Z4
-	VMOVUPS      128(R8), Z5
-	VMOVUPS.Z    192(R8), K1, Z6
-	JMP          edge_4x16
-
-average_4x16:
-	VDIVPS 72(SP), Z3, Z3
-	VDIVPS 72(SP), Z4, Z4
-	VDIVPS 72(SP), Z5, Z5
-	VDIVPS 72(SP), Z6, Z6
-	JMP    store_4x16
-
-tile1:
-	// Width 1 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_1x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x16
-
-start_1x16:
-	VMOVUPS Z0, Z3
-
-edge_1x16:
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       168(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        16(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        40(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        56(SP), R14
-	VMOVUPS.Z   (R10), K1, Z4
-	VXORPS      Z0, Z4, Z4
-	VSUBPS      (R11), Z4, K1, Z4
-	VXORPS      Z0, Z4, Z4
-	VCMPPS      $0x11, Z1, Z4, K2
-	VPMOVM2D    K2, Z4
-	VMOVUPS.Z   (R12), K1, Z5
-	VPTERNLOGD  $0xac, Z5, Z2, Z4
-	VADDPS      Z2, Z5, Z5
-	VDIVPS      Z5, Z4, Z4
-	VMULPS      (R9), Z4, K1, Z4
-	VMOVUPS.Z   (R14), K1, Z5
-	VADDPS      (R13), Z5, K1, Z5
-	VCMPPS      $0x11, Z1, Z5, K2
-	VPMOVM2D    K2, Z5
-	VMOVUPS.Z   (R15), K1, Z6
-	VPTERNLOGD  $0xac, Z6, Z2, Z5
-	VADDPS      Z2, Z6, Z6
-	VDIVPS      Z6, Z5, Z5
-	VFMADD231PS Z5, Z4, Z3
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x16
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x16
-
-store_1x16:
-	VMOVUPS Z3, K1, (R8)
-
-next_1x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 64(SP)
-	JNE  row_1x16
-	VZEROUPPER
-	RET
-
-empty_1x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x16
-	VBROADCASTSS 80(AX), Z3
-	JMP          store_1x16
-
-modes_1x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Z3
-	VMOVUPS      Z3, 72(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x16
-	VMOVUPS.Z    (R8), K1, Z3
-	JMP          edge_1x16
-
-average_1x16:
-	VDIVPS 72(SP), Z3, Z3
-	JMP    store_1x16
-
-// func sum_crystal_d1_gogsgos_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_crystal_d1_gogsgos_f64_int32_avx512(SB), NOSPLIT, $136-8
-	// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  176(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R12
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  24(AX), BX
-	MOVQ  304(AX), R13
-	LEAQ  (R13)(BX*4), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  312(AX), BX
-	ADDQ  320(AX), BX
-	MOVQ  BX, 56(SP)
-	MOVQ  344(AX), R15
-	ADDQ  352(AX), R15
-	MOVQ  CX, BX
-	IMULQ 360(AX), BX
-	ADDQ  BX, R15
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 64(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-
-	// Width 57 to 64.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x38, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_8x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_8x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_8x8
-
-start_8x8:
-	VMOVUPS Z0, Z3
-	VMOVAPS Z3, Z4
-	VMOVAPS Z3, Z5
-	VMOVAPS Z3, Z6
-	VMOVAPS Z3, Z7
-	VMOVAPS Z3, Z8
-	VMOVAPS Z3, Z9
-	VMOVAPS Z3, Z10
-
-edge_8x8:
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       168(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        16(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        40(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        56(SP), R14
-	VMOVUPS     (R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      (R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     (R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      (R9), Z11, Z11
-	VMOVUPS     (R14), Z12
-	VADDPD      (R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     (R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z3
-	VMOVUPS     64(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      64(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     64(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      64(R9), Z11, Z11
-	VMOVUPS     64(R14), Z12
-	VADDPD      64(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     64(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z4
-	VMOVUPS     128(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      128(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     128(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      128(R9), Z11, Z11
-	VMOVUPS     128(R14), Z12
-	VADDPD      128(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     128(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z5
-	VMOVUPS     192(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      192(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     192(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      192(R9), Z11, Z11
-	VMOVUPS     192(R14), Z12
-	VADDPD      192(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     192(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z6
-	VMOVUPS     256(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      256(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     256(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      256(R9), Z11, Z11
-	VMOVUPS     256(R14), Z12
-	VADDPD      256(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     256(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z7
-	VMOVUPS     320(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      320(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     320(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      320(R9), Z11, Z11
-	VMOVUPS     320(R14), Z12
-	VADDPD      320(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     320(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z8
-	VMOVUPS     384(R10), Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      384(R11), Z11, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPS     384(R12), Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      384(R9), Z11, Z11
-	VMOVUPS     384(R14), Z12
-	VADDPD      384(R13), Z12, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPS     384(R15), Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z9
-	VMOVUPD.Z   448(R10), K1, Z11
-	VXORPD      Z0, Z11, Z11
-	VSUBPD      448(R11), Z11, K1, Z11
-	VXORPD      Z0, Z11, Z11
-	VCMPPD      $0x11, Z1, Z11, K2
-	VPMOVM2Q    K2, Z11
-	VMOVUPD.Z   448(R12), K1, Z12
-	VPTERNLOGQ  $0xac, Z12, Z2, Z11
-	VADDPD      Z2, Z12, Z12
-	VDIVPD      Z12, Z11, Z11
-	VMULPD      448(R9), Z11, K1, Z11
-	VMOVUPD.Z   448(R14), K1, Z12
-	VADDPD      448(R13), Z12, K1, Z12
-	VCMPPD      $0x11, Z1, Z12, K2
-	VPMOVM2Q    K2, Z12
-	VMOVUPD.Z   448(R15), K1, Z13
-	VPTERNLOGQ  $0xac, Z13, Z2, Z12
-	VADDPD      Z2, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VFMADD231PD Z12, Z11, Z10
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_8x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_8x8
-
-store_8x8:
-	VMOVUPS Z3, (R8)
-	VMOVUPS Z4, 64(R8)
-	VMOVUPS Z5, 128(R8)
-	VMOVUPS Z6, 192(R8)
-	VMOVUPS Z7, 256(R8)
-	VMOVUPS Z8, 320(R8)
-	VMOVUPS Z9, 384(R8)
-	VMOVUPD Z10, K1, 448(R8)
-
-next_8x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 64(SP)
-	JNE  row_8x8
-	VZEROUPPER
-	RET
-
-empty_8x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8
-	VBROADCASTSD 72(AX), Z3
-	VMOVAPS      Z3, Z4
-	VMOVAPS      Z3, Z5
-	VMOVAPS      Z3, Z6
-	VMOVAPS      Z3, Z7
-	VMOVAPS      Z3, Z8
-	VMOVAPS      Z3, Z9
-	VMOVAPS      Z3, Z10
-	JMP          store_8x8
-
-modes_8x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SDQ   BX, X3, X3
-	VBROADCASTSD X3, Z3
-	VMOVUPS      Z3, 72(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8
-	VMOVUPS      (R8), Z3
-	VMOVUPS      64(R8), Z4
-	VMOVUPS      128(R8), Z5
-	VMOVUPS      192(R8), Z6
-	VMOVUPS      256(R8), Z7
-	VMOVUPS      320(R8), Z8
-	VMOVUPS      384(R8), Z9
-	VMOVUPD.Z    448(R8), K1, Z10
-	JMP          edge_8x8
-
-average_8x8:
-	VDIVPD 72(SP), Z3, Z3
-	VDIVPD 72(SP), Z4, Z4
-	VDIVPD 72(SP), Z5, Z5
-	VDIVPD 72(SP), Z6, Z6
-	VDIVPD 72(SP), Z7, Z7
-	VDIVPD 72(SP), Z8, Z8
-	VDIVPD 72(SP), Z9, Z9
-	VDIVPD 72(SP), Z10, Z10
-	JMP    store_8x8
-
-tile1:
-	// Width 25 to 32.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x18, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_4x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x8
-
-start_4x8:
-	VMOVUPS Z0, Z3
-	VMOVAPS Z3, Z4
-	VMOVAPS Z3, Z5
-	VMOVAPS Z3, Z6
-
-edge_4x8:
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       168(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        16(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        40(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        56(SP), R14
-	VMOVUPS     (R10), Z7
-	VXORPD      Z0, Z7, Z7
-	VSUBPD      (R11), Z7, Z7
-	VXORPD      Z0, Z7, Z7
-	VCMPPD      $0x11, Z1, Z7, K2
-	VPMOVM2Q    K2, Z7
-	VMOVUPS     (R12), Z8
-	VPTERNLOGQ  $0xac, Z8, Z2, Z7
-	VADDPD      Z2, Z8, Z8
-	VDIVPD      Z8, Z7, Z7
-	VMULPD      (R9), Z7, Z7
-	VMOVUPS     (R14), Z8
-	VADDPD      (R13), Z8, Z8
-	VCMPPD      $0x11, Z1, Z8, K2
-	VPMOVM2Q    K2, Z8
-	VMOVUPS     (R15), Z9
-	VPTERNLOGQ  $0xac, Z9, Z2, Z8
-	VADDPD      Z2, Z9, Z9
-	VDIVPD      Z9, Z8, Z8
-	VFMADD231PD Z8, Z7, Z3
-	VMOVUPS     64(R10), Z7
-	VXORPD      Z0, Z7, Z7
-	VSUBPD      64(R11), Z7, Z7
-	VXORPD      Z0, Z7, Z7
-	VCMPPD      $0x11, Z1, Z7, K2
-	VPMOVM2Q    K2, Z7
-	VMOVUPS     64(R12), Z8
-	VPTERNLOGQ  $0xac, Z8, Z2, Z7
-	VADDPD      Z2, Z8, Z8
-	VDIVPD      Z8, Z7, Z7
-	VMULPD      64(R9), Z7, Z7
-	VMOVUPS     64(R14), Z8
-	VADDPD      64(R13), Z8, Z8
-	VCMPPD      $0x11, Z1, Z8, K2
-	VPMOVM2Q    K2, Z8
-	VMOVUPS     64(R15), Z9
-	VPTERNLOGQ  $0xac, Z9, Z2, Z8
-	VADDPD      Z2, Z9, Z9
-	VDIVPD      Z9, Z8, Z8
-	VFMADD231PD Z8, Z7, Z4
-	VMOVUPS     128(R10), Z7
-	VXORPD      Z0, Z7, Z7
-	VSUBPD      128(R11), Z7, Z7
-	VXORPD      Z0, Z7, Z7
-	VCMPPD      $0x11, Z1, Z7, K2
-	VPMOVM2Q    K2, Z7
-	VMOVUPS     128(R12), Z8
-	VPTERNLOGQ  $0xac, Z8, Z2, Z7
-	VADDPD      Z2, Z8, Z8
-	VDIVPD      Z8, Z7, Z7
-	VMULPD      128(R9), Z7, Z7
-	VMOVUPS     128(R14), Z8
-	VADDPD      128(R13), Z8, Z8
-	VCMPPD      $0x11, Z1, Z8, K2
-	VPMOVM2Q    K2, Z8
-	VMOVUPS     128(R15), Z9
-	VPTERNLOGQ  $0xac, Z9, Z2, Z8
-	VADDPD      Z2, Z9, Z9
-	VDIVPD      Z9, Z8, Z8
-	VFMADD231PD Z8, Z7, Z5
-	VMOVUPD.Z   192(R10), K1, Z7
-	VXORPD      Z0, Z7, Z7
-	VSUBPD      192(R11), Z7, K1, Z7
-	VXORPD      Z0, Z7, Z7
-	VCMPPD      $0x11, Z1, Z7, K2
-	VPMOVM2Q    K2, Z7
-	VMOVUPD.Z   192(R12), K1, Z8
-	VPTERNLOGQ  $0xac, Z8, Z2, Z7
-	VADDPD      Z2, Z8, Z8
-	VDIVPD      Z8, Z7, Z7
-	VMULPD      192(R9), Z7, K1, Z7
-	VMOVUPD.Z   192(R14), K1, Z8
-	VADDPD      192(R13), Z8, K1, Z8
-	VCMPPD      $0x11, Z1, Z8, K2
-	VPMOVM2Q    K2, Z8
-	VMOVUPD.Z   192(R15), K1, Z9
-	VPTERNLOGQ  $0xac, Z9, Z2, Z8
-	VADDPD      Z2, Z9, Z9
-	VDIVPD      Z9, Z8, Z8
-	VFMADD231PD Z8, Z7, Z6
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_4x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_4x8
-
-store_4x8:
-	VMOVUPS Z3, (R8)
-	VMOVUPS Z4, 64(R8)
-	VMOVUPS Z5, 128(R8)
-	VMOVUPD Z6, K1, 192(R8)
-
-next_4x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 64(SP)
-	JNE  row_4x8
-	VZEROUPPER
-	RET
-
-empty_4x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8
-	VBROADCASTSD 72(AX), Z3
-	VMOVAPS      Z3, Z4
-	VMOVAPS      Z3, Z5
-	VMOVAPS      Z3, Z6
-	JMP          store_4x8
-
-modes_4x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SDQ   BX, X3, X3
-	VBROADCASTSD X3, Z3
-	VMOVUPS      Z3, 72(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8
-	VMOVUPS      (R8), Z3
-	VMOVUPS      64(R8), Z4
-	VMOVUPS      128(R8), Z5
-	VMOVUPD.Z    192(R8), K1, Z6
-	JMP          edge_4x8
-
-average_4x8:
-	VDIVPD 72(SP), Z3, Z3
-	VDIVPD 72(SP), Z4, Z4
-	VDIVPD 72(SP), Z5, Z5
-	VDIVPD 72(SP), Z6, Z6
-	JMP    store_4x8
-
-tile2:
-	// Width 1 to 8.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Z0, Z3
-
-edge_1x8:
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       168(AX), BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       168(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        16(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        40(SP), R13
-	MOVQ        336(AX), R14
-	MOVL        (R14)(CX*4), R14
-	IMULQ       328(AX), R14
-	ADDQ        56(SP), R14
-	VMOVUPD.Z   (R10), K1, Z4
-	VXORPD      Z0, Z4, Z4
-	VSUBPD      (R11), Z4, K1, Z4
-	VXORPD      Z0, Z4, Z4
-	VCMPPD      $0x11, Z1, Z4, K2
-	VPMOVM2Q    K2, Z4
-	VMOVUPD.Z   (R12), K1, Z5
-	VPTERNLOGQ  $0xac, Z5, Z2, Z4
-	VADDPD      Z2, Z5, Z5
-	VDIVPD      Z5, Z4, Z4
-	VMULPD      (R9), Z4, K1, Z4
-	VMOVUPD.Z   (R14), K1, Z5
-	VADDPD      (R13), Z5, K1, Z5
-	VCMPPD      $0x11, Z1, Z5, K2
-	VPMOVM2Q    K2, Z5
-	VMOVUPD.Z   (R15), K1, Z6
-	VPTERNLOGQ  $0xac, Z6, Z2, Z5
-	VADDPD      Z2, Z6, Z6
-	VDIVPD      Z6, Z5, Z5
-	VFMADD231PD Z5, Z4, Z3
-	ADDQ        264(AX), R12
-	ADDQ        360(AX), R15
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPD Z3, K1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 64(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSD 72(AX), Z3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SDQ   BX, X3, X3
-	VBROADCASTSD X3, Z3
-	VMOVUPS      Z3, 72(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPD.Z    (R8), K1, Z3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPD 72(SP), Z3, Z3
-	JMP    store_1x8
-
-// func map_schnet_part_gogogo_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·map_schnet_part_gogogo_f32_int32_avx512(SB), NOSPLIT, $64-8
-	// out = (a - b) * (a - b) + ((c - d) * (c - d) + (e - f) * (e - f)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R13
-	MOVQ  152(AX), R14
-	ADDQ  160(AX), R14
-	MOVQ  176(AX), R15
-	MOVQ  24(AX), BX
-	LEAQ  (R15)(BX*4), BX
-	MOVQ  BX, (SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R9
-	LEAQ  (R9)(BX*4), BX
 	MOVQ  BX, 24(SP)
 	MOVQ  248(AX), BX
 	ADDQ  256(AX), BX
@@ -17450,95 +13911,112 @@ TEXT ·map_schnet_part_gogogo_f32_int32_avx512(SB), NOSPLIT, $64-8
 	ADDQ  288(AX), BX
 	MOVQ  BX, 40(SP)
 	MOVQ  24(AX), BX
-	MOVQ  304(AX), R11
-	LEAQ  (R11)(BX*4), BX
+	MOVQ  304(AX), R12
+	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 48(SP)
 	MOVQ  312(AX), BX
 	ADDQ  320(AX), BX
 	MOVQ  BX, 56(SP)
-	MOVQ  88(AX), SI
-	ADDQ  96(AX), SI
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
 	MOVQ  CX, BX
 	IMULQ 104(AX), BX
-	ADDQ  BX, SI
+	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 
-	// A run of any length.
-edge_1x1:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), DI
-	IMULQ        R13, DI
-	ADDQ         R14, DI
-	MOVQ         208(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        200(AX), R8
-	ADDQ         8(SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        232(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         272(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        264(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        296(AX), R11
-	ADDQ         40(SP), R11
-	MOVQ         336(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        328(AX), R12
-	ADDQ         56(SP), R12
-	VBROADCASTSS (DI), Z1
-	VBROADCASTSS (R8), Z2
-	VSUBPS       Z2, Z1, Z1
-	VMULPS       Z1, Z1, Z1
-	VBROADCASTSS (R9), Z2
-	VBROADCASTSS (R10), Z3
-	VSUBPS       Z3, Z2, Z2
-	VMULPS       Z2, Z2, Z2
-	VBROADCASTSS (R11), Z3
-	VBROADCASTSS (R12), Z4
-	VSUBPS       Z4, Z3, Z3
-	VMULPS       Z3, Z3, Z3
-	VADDPS       Z3, Z2, Z2
-	VADDPS       Z2, Z1, Z1
-	VMOVUPS      Z1, Z0
-	VMOVSS       X0, (SI)
-	ADDQ         104(AX), SI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
+	// Width 1 to 16.
+	MOVQ  56(AX), SI
+	SUBQ  $0x00, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x10, SI
+
+edge_1x16:
+	MOVQ       (SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       176(AX), R8
+	MOVL       (R8)(CX*4), R8
+	IMULQ      R14, R8
+	ADDQ       R15, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       8(SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	MOVQ       272(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      264(AX), R11
+	ADDQ       32(SP), R11
+	MOVQ       48(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       304(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      296(AX), R12
+	ADDQ       40(SP), R12
+	MOVQ       336(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      328(AX), R13
+	ADDQ       56(SP), R13
+	VMOVUPS.Z  (R8), K1, Z1
+	VSUBPS     (R9), Z1, K1, Z1
+	VMULPS     Z1, Z1, Z1
+	VMOVUPS.Z  (R10), K1, Z2
+	VSUBPS     (R11), Z2, K1, Z2
+	VMULPS     Z2, Z2, Z2
+	VMOVUPS.Z  (R12), K1, Z3
+	VSUBPS     (R13), Z3, K1, Z3
+	VMULPS     Z3, Z3, Z3
+	VADDPS     Z3, Z2, Z2
+	VADDPS     Z2, Z1, Z0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x16
+	VMOVUPS    Z0, K1, (DI)
+
+next_1x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
 	VZEROUPPER
 	RET
 
-// func map_schnet_part_gogogo_f64_int32_avx512(args *abi.Args)
+bypass_1x16:
+	VMOVNTPS Z0, (DI)
+	JMP      next_1x16
+
+// func map_schnet_out1_gogogo_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·map_schnet_part_gogogo_f64_int32_avx512(SB), NOSPLIT, $64-8
-	// out = (a - b) * (a - b) + ((c - d) * (c - d) + (e - f) * (e - f)), for each edge
+TEXT ·map_schnet_out1_gogogo_f64_int32_avx512(SB), NOSPLIT, $64-8
+	// out[i] = (a[i] - b[i]) * (a[i] - b[i]) + ((c[i] - d[i]) * (c[i] - d[i]) + (e[i] - f[i]) * (e[i] - f[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R13
-	MOVQ  152(AX), R14
-	ADDQ  160(AX), R14
-	MOVQ  176(AX), R15
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
 	MOVQ  24(AX), BX
-	LEAQ  (R15)(BX*4), BX
+	MOVQ  176(AX), R8
+	LEAQ  (R8)(BX*4), BX
 	MOVQ  BX, (SP)
 	MOVQ  184(AX), BX
 	ADDQ  192(AX), BX
@@ -17547,8 +14025,8 @@ TEXT ·map_schnet_part_gogogo_f64_int32_avx512(SB), NOSPLIT, $64-8
 	ADDQ  224(AX), BX
 	MOVQ  BX, 16(SP)
 	MOVQ  24(AX), BX
-	MOVQ  240(AX), R9
-	LEAQ  (R9)(BX*4), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
 	MOVQ  BX, 24(SP)
 	MOVQ  248(AX), BX
 	ADDQ  256(AX), BX
@@ -17557,86 +14035,103 @@ TEXT ·map_schnet_part_gogogo_f64_int32_avx512(SB), NOSPLIT, $64-8
 	ADDQ  288(AX), BX
 	MOVQ  BX, 40(SP)
 	MOVQ  24(AX), BX
-	MOVQ  304(AX), R11
-	LEAQ  (R11)(BX*4), BX
+	MOVQ  304(AX), R12
+	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 48(SP)
 	MOVQ  312(AX), BX
 	ADDQ  320(AX), BX
 	MOVQ  BX, 56(SP)
-	MOVQ  88(AX), SI
-	ADDQ  96(AX), SI
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
 	MOVQ  CX, BX
 	IMULQ 104(AX), BX
-	ADDQ  BX, SI
+	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 
-	// A run of any length.
-edge_1x1:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), DI
-	IMULQ        R13, DI
-	ADDQ         R14, DI
-	MOVQ         208(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        200(AX), R8
-	ADDQ         8(SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        232(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         272(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        264(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        296(AX), R11
-	ADDQ         40(SP), R11
-	MOVQ         336(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        328(AX), R12
-	ADDQ         56(SP), R12
-	VBROADCASTSD (DI), Z1
-	VBROADCASTSD (R8), Z2
-	VSUBPD       Z2, Z1, Z1
-	VMULPD       Z1, Z1, Z1
-	VBROADCASTSD (R9), Z2
-	VBROADCASTSD (R10), Z3
-	VSUBPD       Z3, Z2, Z2
-	VMULPD       Z2, Z2, Z2
-	VBROADCASTSD (R11), Z3
-	VBROADCASTSD (R12), Z4
-	VSUBPD       Z4, Z3, Z3
-	VMULPD       Z3, Z3, Z3
-	VADDPD       Z3, Z2, Z2
-	VADDPD       Z2, Z1, Z1
-	VMOVUPS      Z1, Z0
-	VMOVSD       X0, (SI)
-	ADDQ         104(AX), SI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
+	// Width 1 to 8.
+	MOVQ  56(AX), SI
+	SUBQ  $0x00, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x08, SI
+
+edge_1x8:
+	MOVQ       (SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       176(AX), R8
+	MOVL       (R8)(CX*4), R8
+	IMULQ      R14, R8
+	ADDQ       R15, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       8(SP), R9
+	MOVQ       24(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       16(SP), R10
+	MOVQ       272(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      264(AX), R11
+	ADDQ       32(SP), R11
+	MOVQ       48(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       304(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      296(AX), R12
+	ADDQ       40(SP), R12
+	MOVQ       336(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      328(AX), R13
+	ADDQ       56(SP), R13
+	VMOVUPD.Z  (R8), K1, Z1
+	VSUBPD     (R9), Z1, K1, Z1
+	VMULPD     Z1, Z1, Z1
+	VMOVUPD.Z  (R10), K1, Z2
+	VSUBPD     (R11), Z2, K1, Z2
+	VMULPD     Z2, Z2, Z2
+	VMOVUPD.Z  (R12), K1, Z3
+	VSUBPD     (R13), Z3, K1, Z3
+	VMULPD     Z3, Z3, Z3
+	VADDPD     Z3, Z2, Z2
+	VADDPD     Z2, Z1, Z0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
+	VMOVUPD    Z0, K1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
 
-// func map_schnet_vector_ss_f32_avx512(args *abi.Args)
+bypass_1x8:
+	VMOVNTPS Z0, (DI)
+	JMP      next_1x8
+
+// func map_schnet_out3_ss_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F
-TEXT ·map_schnet_vector_ss_f32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_out3_ss_f32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -17898,9 +14393,9 @@ DATA all_c1200000c1200000<>+48(SB)/8, $0xc1200000c1200000
 DATA all_c1200000c1200000<>+56(SB)/8, $0xc1200000c1200000
 GLOBL all_c1200000c1200000<>(SB), RODATA|NOPTR, $64
 
-// func map_schnet_vector_ss_f64_avx512(args *abi.Args)
+// func map_schnet_out3_ss_f64_avx512(args *abi.Args)
 // Requires: AVX, AVX512F
-TEXT ·map_schnet_vector_ss_f64_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_out3_ss_f64_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -18521,9 +15016,9 @@ DATA all_c024000000000000<>+48(SB)/8, $0xc024000000000000
 DATA all_c024000000000000<>+56(SB)/8, $0xc024000000000000
 GLOBL all_c024000000000000<>(SB), RODATA|NOPTR, $64
 
-// func map_schnet_part3_ss_f32_avx512(args *abi.Args)
+// func map_schnet_out4_ss_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_schnet_part3_ss_f32_avx512(SB), $712-8
+TEXT ·map_schnet_out4_ss_f32_avx512(SB), $712-8
 	// out[i] = (cos(a[i] / b * 3.141592653589793) + 1) / 2, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -18982,9 +15477,9 @@ DATA all_b43bbd2eb43bbd2e<>+48(SB)/8, $0xb43bbd2eb43bbd2e
 DATA all_b43bbd2eb43bbd2e<>+56(SB)/8, $0xb43bbd2eb43bbd2e
 GLOBL all_b43bbd2eb43bbd2e<>(SB), RODATA|NOPTR, $64
 
-// func map_schnet_part3_ss_f64_avx512(args *abi.Args)
+// func map_schnet_out4_ss_f64_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_schnet_part3_ss_f64_avx512(SB), $712-8
+TEXT ·map_schnet_out4_ss_f64_avx512(SB), $712-8
 	// out[i] = (cos(a[i] / b * 3.141592653589793) + 1) / 2, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -19503,9 +15998,9 @@ DATA all_3cb1a62633145c07<>+48(SB)/8, $0x3cb1a62633145c07
 DATA all_3cb1a62633145c07<>+56(SB)/8, $0x3cb1a62633145c07
 GLOBL all_3cb1a62633145c07<>(SB), RODATA|NOPTR, $64
 
-// func sum_schnet_out_ssgss_f32_int32_avx512(args *abi.Args)
+// func sum_schnet_out5_ssgss_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_schnet_out_ssgss_f32_int32_avx512(SB), NOSPLIT, $88-8
+TEXT ·sum_schnet_out5_ssgss_f32_int32_avx512(SB), NOSPLIT, $88-8
 	// out[i] = sum of select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(exp(neg(abs(d[i]))))) * e, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -19950,9 +16445,9 @@ average_1x16:
 	VDIVPS 24(SP), Z22, Z22
 	JMP    store_1x16
 
-// func sum_schnet_out_ssgss_f64_int32_avx512(args *abi.Args)
+// func sum_schnet_out5_ssgss_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_schnet_out_ssgss_f64_int32_avx512(SB), NOSPLIT, $88-8
+TEXT ·sum_schnet_out5_ssgss_f64_int32_avx512(SB), NOSPLIT, $88-8
 	// out[i] = sum of select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(exp(neg(abs(d[i]))))) * e, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -21031,9 +17526,9 @@ average_1x8:
 	VDIVPD 24(SP), Z23, Z23
 	JMP    store_1x8
 
-// func map_schnet_part5_s_f32_avx512(args *abi.Args)
+// func map_schnet_grad6_s_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_schnet_part5_s_f32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad6_s_f32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -21245,9 +17740,9 @@ bypass_1x16:
 	VMOVNTPS Z14, (DI)
 	JMP      next_1x16
 
-// func map_schnet_part5_s_f64_avx512(args *abi.Args)
+// func map_schnet_grad6_s_f64_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_schnet_part5_s_f64_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad6_s_f64_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -21770,9 +18265,9 @@ bypass_1x8:
 	VMOVNTPS Z20, (DI)
 	JMP      next_1x8
 
-// func map_schnet_sum_ssgsso_f32_int32_avx512(args *abi.Args)
+// func map_schnet_grad7_ssgsso_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_schnet_sum_ssgsso_f32_int32_avx512(SB), NOSPLIT, $120-8
+TEXT ·map_schnet_grad7_ssgsso_f32_int32_avx512(SB), NOSPLIT, $120-8
 	// out = sum(select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(e[i])) * f[i], 0)), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -22170,9 +18665,9 @@ DATA zeros_then_ones<>+112(SB)/8, $0xffffffffffffffff
 DATA zeros_then_ones<>+120(SB)/8, $0xffffffffffffffff
 GLOBL zeros_then_ones<>(SB), RODATA|NOPTR, $128
 
-// func map_schnet_sum_ssgsso_f64_int32_avx512(args *abi.Args)
+// func map_schnet_grad7_ssgsso_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_schnet_sum_ssgsso_f64_int32_avx512(SB), NOSPLIT, $120-8
+TEXT ·map_schnet_grad7_ssgsso_f64_int32_avx512(SB), NOSPLIT, $120-8
 	// out = sum(select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(e[i])) * f[i], 0)), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -22761,9 +19256,516 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_part7_ssgosss_f32_int32_avx512(args *abi.Args)
+// func map_schnet_grad8_sss_f32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·map_schnet_grad8_sss_f32_avx512(SB), $712-8
+	// out[i] = neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R12
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+
+	// Width 1 to 16.
+	VMOVUPS all_4000000040000000<>+0(SB), Z0
+	VMOVUPS all_40490fdb40490fdb<>+0(SB), Z1
+	VMOVUPS all_0000000000000000<>+0(SB), Z2
+	VMOVUPS all_4b4000004b400000<>+0(SB), Z3
+	VMOVUPS all_3f22f9833f22f983<>+0(SB), Z4
+	VMOVUPS all_3fc90fdb3fc90fdb<>+0(SB), Z5
+	VMOVUPS all_b33bbd2eb33bbd2e<>+0(SB), Z6
+	VMOVUPS all_a6f72ceda6f72ced<>+0(SB), Z7
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z8
+	VMOVUPS all_4980000049800000<>+0(SB), Z9
+	VMOVUPS all_3638ef1d3638ef1d<>+0(SB), Z10
+	VMOVUPS all_b9500d01b9500d01<>+0(SB), Z11
+	VMOVUPS all_3c0888893c088889<>+0(SB), Z12
+	VMOVUPS all_be2aaaabbe2aaaab<>+0(SB), Z13
+	VMOVUPS all_b493f27eb493f27e<>+0(SB), Z14
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Z15
+	VMOVUPS all_bab60b61bab60b61<>+0(SB), Z16
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Z17
+	VMOVUPS all_bf000000bf000000<>+0(SB), Z18
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z19
+	VMOVUPS all_0000000100000001<>+0(SB), Z20
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+edge_1x16:
+	VBROADCASTSS (R10), Z22
+	VMOVUPS.Z    (R8), K1, Z23
+	VDIVPS       Z0, Z23, Z23
+	VMOVUPS.Z    (R9), K1, Z24
+	VDIVPS       Z22, Z24, Z25
+	VMULPS       Z1, Z25, Z25
+	VCMPPS       $0x00, Z2, Z25, K2
+	VPMOVM2D     K2, Z26
+	VMOVUPS      Z3, Z28
+	VFMADD231PS  Z4, Z25, Z28
+	VSUBPS       Z3, Z28, Z29
+	VMOVAPS      Z25, Z27
+	VFNMADD231PS Z5, Z29, Z27
+	VFNMADD231PS Z6, Z29, Z27
+	VFNMADD231PS Z7, Z29, Z27
+	VANDPS       Z8, Z25, Z29
+	VCMPPS       $0x16, Z9, Z29, K2
+	VPMOVM2D     K2, Z29
+	VPMOVD2M     Z29, K2
+	KORTESTW     K2, K2
+	JNE          large_angle_1x16
+
+reduced_1x16:
+	VMULPS      Z27, Z27, Z29
+	VMOVUPS     Z10, Z30
+	VFMADD213PS Z11, Z29, Z30
+	VFMADD213PS Z12, Z29, Z30
+	VFMADD213PS Z13, Z29, Z30
+	VMULPS      Z29, Z27, Z31
+	VFMADD231PS Z30, Z31, Z27
+	VMOVUPS     Z14, Z30
+	VFMADD213PS Z15, Z29, Z30
+	VFMADD213PS Z16, Z29, Z30
+	VFMADD213PS Z17, Z29, Z30
+	VFMADD213PS Z18, Z29, Z30
+	VFMADD213PS Z19, Z29, Z30
+	VANDPS      Z20, Z28, Z29
+	VPCMPEQD    Z20, Z29, K2
+	VPMOVM2D    K2, Z29
+	VPTERNLOGD  $0xb8, Z30, Z29, Z27
+	VPSRLD      $0x01, Z28, Z28
+	VPSLLD      $0x1f, Z28, Z28
+	VXORPS      Z28, Z27, Z31
+	VPTERNLOGD  $0xe2, Z31, Z26, Z25
+	VMULPS      Z25, Z23, Z23
+	VXORPS      all_8000000080000000<>+0(SB), Z23, Z23
+	VMULPS      Z1, Z23, Z23
+	VDIVPS      Z22, Z23, Z23
+	VADDPS      Z24, Z24, Z24
+	VDIVPS      Z24, Z23, Z21
+	ADDQ        R11, R8
+	ADDQ        R12, R9
+	ADDQ        R13, R10
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x16
+	VMOVUPS     Z21, K1, (DI)
+
+next_1x16:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
+	VZEROUPPER
+	RET
+
+payne_hanek_1x16:
+	MOVQ     BX, 192(SP)
+	VMOVUPS  Z0, 200(SP)
+	VMOVUPS  Z1, 264(SP)
+	VMOVUPS  Z2, 328(SP)
+	VMOVUPS  Z3, 392(SP)
+	VMOVUPS  Z4, 456(SP)
+	VMOVUPS  Z5, 520(SP)
+	VMOVUPS  Z6, 584(SP)
+	VMOVUPS  Z7, 648(SP)
+	VMOVUPS  (SP), Z0
+	VANDPS   all_7fffffff7fffffff<>+0(SB), Z0, Z0
+	VCMPPS   $0x11, all_7f8000007f800000<>+0(SB), Z0, K2
+	VPMOVM2D K2, Z6
+	VANDPS   Z6, Z0, Z0
+	VCMPPS   $0x16, all_4980000049800000<>+0(SB), Z0, K2
+	VPMOVM2D K2, Z6
+	VANDPS   Z6, Z0, Z0
+	VXORPS   X1, X1, X1
+	VXORPS   X2, X2, X2
+	VXORPS   X3, X3, X3
+	LEAQ     turns_per_radian_f32<>+0(SB), BX
+
+chunk_1x16:
+	VBROADCASTSS (BX), Z6
+	VMULPS       Z6, Z0, Z4
+	VXORPS       all_8000000080000000<>+0(SB), Z4, Z5
+	VFMADD231PS  Z6, Z0, Z5
+	VADDPS       all_3e8000003e800000<>+0(SB), Z4, Z6
+	VRNDSCALEPS  $0x09, Z6, Z6
+	VSUBPS       Z6, Z4, Z4
+	VADDPS       Z4, Z1, Z6
+	VSUBPS       Z1, Z6, Z7
+	VSUBPS       Z7, Z4, Z4
+	VSUBPS       Z7, Z6, Z7
+	VSUBPS       Z7, Z1, Z7
+	VADDPS       Z7, Z4, Z4
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z2, Z6, Z1
+	VSUBPS       Z6, Z1, Z7
+	VSUBPS       Z7, Z2, Z2
+	VMOVUPS      all_4b4000004b400000<>+0(SB), Z6
+	VFMADD231PS  all_4080000040800000<>+0(SB), Z1, Z6
+	VSUBPS       all_4b4000004b400000<>+0(SB), Z6, Z6
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Z0, K2
+	VPMOVM2D     K2, Z7
+	VANDPS       Z7, Z6, Z6
+	VFNMADD231PS all_3e8000003e800000<>+0(SB), Z6, Z1
+	VADDPS       Z6, Z3, Z3
+	VADDPS       all_3e8000003e800000<>+0(SB), Z5, Z6
+	VRNDSCALEPS  $0x09, Z6, Z6
+	VSUBPS       Z6, Z5, Z5
+	VADDPS       Z5, Z1, Z6
+	VSUBPS       Z1, Z6, Z7
+	VSUBPS       Z7, Z5, Z5
+	VSUBPS       Z7, Z6, Z7
+	VSUBPS       Z7, Z1, Z7
+	VADDPS       Z7, Z5, Z5
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z2, Z6, Z1
+	VSUBPS       Z6, Z1, Z7
+	VSUBPS       Z7, Z2, Z2
+	ADDQ         $0x04, BX
+	VMULPS       all_3480000034800000<>+0(SB), Z0, Z0
+	VCMPPS       $0x16, all_2300000023000000<>+0(SB), Z0, K2
+	VPMOVM2D     K2, Z6
+	VANDPS       Z6, Z0, Z0
+	VPMOVD2M     Z6, K2
+	KORTESTW     K2, K2
+	JNE          chunk_1x16
+	VMULPS       all_40c90fdb40c90fdb<>+0(SB), Z2, Z2
+	VFMADD231PS  all_b43bbd2eb43bbd2e<>+0(SB), Z1, Z2
+	VFMADD231PS  all_40c90fdb40c90fdb<>+0(SB), Z1, Z2
+	VMOVUPS      (SP), Z4
+	VANDPS       all_8000000080000000<>+0(SB), Z4, Z4
+	VXORPS       Z4, Z2, Z2
+	VXORPS       Z4, Z3, Z3
+	VADDPS       all_4b4000004b400000<>+0(SB), Z3, Z3
+	VMOVUPS      (SP), Z0
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Z0, Z0
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Z0, K2
+	VPMOVM2D     K2, Z6
+	VANDPS       Z6, Z0, Z0
+	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Z0, K2
+	VPMOVM2D     K2, Z6
+	VANDPS       Z6, Z0, Z0
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Z0, K2
+	VPMOVM2D     K2, Z0
+	VMOVUPS      64(SP), Z6
+	VPTERNLOGD   $0xb8, Z2, Z0, Z6
+	VMOVUPS      Z6, 64(SP)
+	VMOVUPS      128(SP), Z6
+	VPTERNLOGD   $0xb8, Z3, Z0, Z6
+	VMOVUPS      Z6, 128(SP)
+	VMOVUPS      200(SP), Z0
+	VMOVUPS      264(SP), Z1
+	VMOVUPS      328(SP), Z2
+	VMOVUPS      392(SP), Z3
+	VMOVUPS      456(SP), Z4
+	VMOVUPS      520(SP), Z5
+	VMOVUPS      584(SP), Z6
+	VMOVUPS      648(SP), Z7
+	JMP          large_angle_done_1x16
+
+large_angle_1x16:
+	VMOVUPS Z25, (SP)
+	VMOVUPS Z27, 64(SP)
+	VMOVUPS Z28, 128(SP)
+	MOVQ    $0x00000000, BX
+	JMP     payne_hanek_1x16
+
+large_angle_done_1x16:
+	VMOVUPS 64(SP), Z27
+	VMOVUPS 128(SP), Z28
+	JMP     reduced_1x16
+
+bypass_1x16:
+	VMOVNTPS Z21, (DI)
+	JMP      next_1x16
+
+// func map_schnet_grad8_sss_f64_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·map_schnet_grad8_sss_f64_avx512(SB), $712-8
+	// out[i] = neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R12
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+
+	// Width 1 to 8.
+	VMOVUPS all_4000000000000000<>+0(SB), Z0
+	VMOVUPS all_400921fb54442d18<>+0(SB), Z1
+	VMOVUPS all_0000000000000000<>+0(SB), Z2
+	VMOVUPS all_4338000000000000<>+0(SB), Z3
+	VMOVUPS all_3fe45f306dc9c883<>+0(SB), Z4
+	VMOVUPS all_3ff921fb54442d18<>+0(SB), Z5
+	VMOVUPS all_3c91a62633145c07<>+0(SB), Z6
+	VMOVUPS all_b91f1976b7ed8fbc<>+0(SB), Z7
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Z8
+	VMOVUPS all_42c0000000000000<>+0(SB), Z9
+	VMOVUPS all_3ce952c77030ad4a<>+0(SB), Z10
+	VMOVUPS all_bd6ae7f3e733b81f<>+0(SB), Z11
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Z12
+	VMOVUPS all_be5ae64567f544e4<>+0(SB), Z13
+	VMOVUPS all_3ec71de3a556c734<>+0(SB), Z14
+	VMOVUPS all_bf2a01a01a01a01a<>+0(SB), Z15
+	VMOVUPS all_3f81111111111111<>+0(SB), Z16
+	VMOVUPS all_bfc5555555555555<>+0(SB), Z17
+	VMOVUPS all_3d2ae7f3e733b81f<>+0(SB), Z18
+	VMOVUPS all_bda93974a8c07c9d<>+0(SB), Z19
+	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Z20
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_1x8:
+	VBROADCASTSD (R10), Z22
+	VMOVUPD.Z    (R8), K1, Z23
+	VDIVPD       Z0, Z23, Z23
+	VMOVUPD.Z    (R9), K1, Z24
+	VDIVPD       Z22, Z24, Z25
+	VMULPD       Z1, Z25, Z25
+	VCMPPD       $0x00, Z2, Z25, K2
+	VPMOVM2Q     K2, Z26
+	VMOVUPS      Z3, Z28
+	VFMADD231PD  Z4, Z25, Z28
+	VSUBPD       Z3, Z28, Z29
+	VMOVAPS      Z25, Z27
+	VFNMADD231PD Z5, Z29, Z27
+	VFNMADD231PD Z6, Z29, Z27
+	VFNMADD231PD Z7, Z29, Z27
+	VANDPD       Z8, Z25, Z29
+	VCMPPD       $0x16, Z9, Z29, K2
+	VPMOVM2Q     K2, Z29
+	VPMOVD2M     Z29, K2
+	KORTESTW     K2, K2
+	JNE          large_angle_1x8
+
+reduced_1x8:
+	VMULPD      Z27, Z27, Z29
+	VMOVUPS     Z10, Z30
+	VFMADD213PD Z11, Z29, Z30
+	VFMADD213PD Z12, Z29, Z30
+	VFMADD213PD Z13, Z29, Z30
+	VFMADD213PD Z14, Z29, Z30
+	VFMADD213PD Z15, Z29, Z30
+	VFMADD213PD Z16, Z29, Z30
+	VFMADD213PD Z17, Z29, Z30
+	VMULPD      Z29, Z27, Z31
+	VFMADD231PD Z30, Z31, Z27
+	VMOVUPS     Z18, Z30
+	VFMADD213PD Z19, Z29, Z30
+	VFMADD213PD Z20, Z29, Z30
+	VFMADD213PD all_be927e4fb7789f5c<>+0(SB), Z29, Z30
+	VFMADD213PD all_3efa01a01a01a01a<>+0(SB), Z29, Z30
+	VFMADD213PD all_bf56c16c16c16c17<>+0(SB), Z29, Z30
+	VFMADD213PD all_3fa5555555555555<>+0(SB), Z29, Z30
+	VFMADD213PD all_bfe0000000000000<>+0(SB), Z29, Z30
+	VFMADD213PD all_3ff0000000000000<>+0(SB), Z29, Z30
+	VANDPD      all_0000000000000001<>+0(SB), Z28, Z29
+	VPCMPEQQ    all_0000000000000001<>+0(SB), Z29, K2
+	VPMOVM2Q    K2, Z29
+	VPTERNLOGQ  $0xb8, Z30, Z29, Z27
+	VPSRLQ      $0x01, Z28, Z28
+	VPSLLQ      $0x3f, Z28, Z28
+	VXORPD      Z28, Z27, Z31
+	VPTERNLOGQ  $0xe2, Z31, Z26, Z25
+	VMULPD      Z25, Z23, Z23
+	VXORPD      all_8000000000000000<>+0(SB), Z23, Z23
+	VMULPD      Z1, Z23, Z23
+	VDIVPD      Z22, Z23, Z23
+	VADDPD      Z24, Z24, Z24
+	VDIVPD      Z24, Z23, Z21
+	ADDQ        R11, R8
+	ADDQ        R12, R9
+	ADDQ        R13, R10
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPD     Z21, K1, (DI)
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+payne_hanek_1x8:
+	MOVQ     BX, 192(SP)
+	VMOVUPS  Z0, 200(SP)
+	VMOVUPS  Z1, 264(SP)
+	VMOVUPS  Z2, 328(SP)
+	VMOVUPS  Z3, 392(SP)
+	VMOVUPS  Z4, 456(SP)
+	VMOVUPS  Z5, 520(SP)
+	VMOVUPS  Z6, 584(SP)
+	VMOVUPS  Z7, 648(SP)
+	VMOVUPS  (SP), Z0
+	VANDPD   all_7fffffffffffffff<>+0(SB), Z0, Z0
+	VCMPPD   $0x11, all_7ff0000000000000<>+0(SB), Z0, K2
+	VPMOVM2Q K2, Z6
+	VANDPD   Z6, Z0, Z0
+	VCMPPD   $0x16, all_42c0000000000000<>+0(SB), Z0, K2
+	VPMOVM2Q K2, Z6
+	VANDPD   Z6, Z0, Z0
+	VXORPS   X1, X1, X1
+	VXORPS   X2, X2, X2
+	VXORPS   X3, X3, X3
+	LEAQ     turns_per_radian_f64<>+0(SB), BX
+
+chunk_1x8:
+	VBROADCASTSD (BX), Z6
+	VMULPD       Z6, Z0, Z4
+	VXORPD       all_8000000000000000<>+0(SB), Z4, Z5
+	VFMADD231PD  Z6, Z0, Z5
+	VADDPD       all_3fd0000000000000<>+0(SB), Z4, Z6
+	VRNDSCALEPD  $0x09, Z6, Z6
+	VSUBPD       Z6, Z4, Z4
+	VADDPD       Z4, Z1, Z6
+	VSUBPD       Z1, Z6, Z7
+	VSUBPD       Z7, Z4, Z4
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z7, Z1, Z7
+	VADDPD       Z7, Z4, Z4
+	VADDPD       Z4, Z2, Z2
+	VADDPD       Z2, Z6, Z1
+	VSUBPD       Z6, Z1, Z7
+	VSUBPD       Z7, Z2, Z2
+	VMOVUPS      all_4338000000000000<>+0(SB), Z6
+	VFMADD231PD  all_4010000000000000<>+0(SB), Z1, Z6
+	VSUBPD       all_4338000000000000<>+0(SB), Z6, Z6
+	VCMPPD       $0x16, all_0000000000000000<>+0(SB), Z0, K2
+	VPMOVM2Q     K2, Z7
+	VANDPD       Z7, Z6, Z6
+	VFNMADD231PD all_3fd0000000000000<>+0(SB), Z6, Z1
+	VADDPD       Z6, Z3, Z3
+	VADDPD       all_3fd0000000000000<>+0(SB), Z5, Z6
+	VRNDSCALEPD  $0x09, Z6, Z6
+	VSUBPD       Z6, Z5, Z5
+	VADDPD       Z5, Z1, Z6
+	VSUBPD       Z1, Z6, Z7
+	VSUBPD       Z7, Z5, Z5
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z7, Z1, Z7
+	VADDPD       Z7, Z5, Z5
+	VADDPD       Z5, Z2, Z2
+	VADDPD       Z2, Z6, Z1
+	VSUBPD       Z6, Z1, Z7
+	VSUBPD       Z7, Z2, Z2
+	ADDQ         $0x08, BX
+	VMULPD       all_3cc0000000000000<>+0(SB), Z0, Z0
+	VCMPPD       $0x16, all_3890000000000000<>+0(SB), Z0, K2
+	VPMOVM2Q     K2, Z6
+	VANDPD       Z6, Z0, Z0
+	VPMOVD2M     Z6, K2
+	KORTESTW     K2, K2
+	JNE          chunk_1x8
+	VMULPD       all_401921fb54442d18<>+0(SB), Z2, Z2
+	VFMADD231PD  all_3cb1a62633145c07<>+0(SB), Z1, Z2
+	VFMADD231PD  all_401921fb54442d18<>+0(SB), Z1, Z2
+	VMOVUPS      (SP), Z4
+	VANDPD       all_8000000000000000<>+0(SB), Z4, Z4
+	VXORPD       Z4, Z2, Z2
+	VXORPD       Z4, Z3, Z3
+	VADDPD       all_4338000000000000<>+0(SB), Z3, Z3
+	VMOVUPS      (SP), Z0
+	VANDPD       all_7fffffffffffffff<>+0(SB), Z0, Z0
+	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Z0, K2
+	VPMOVM2Q     K2, Z6
+	VANDPD       Z6, Z0, Z0
+	VCMPPD       $0x16, all_42c0000000000000<>+0(SB), Z0, K2
+	VPMOVM2Q     K2, Z6
+	VANDPD       Z6, Z0, Z0
+	VCMPPD       $0x16, all_0000000000000000<>+0(SB), Z0, K2
+	VPMOVM2Q     K2, Z0
+	VMOVUPS      64(SP), Z6
+	VPTERNLOGQ   $0xb8, Z2, Z0, Z6
+	VMOVUPS      Z6, 64(SP)
+	VMOVUPS      128(SP), Z6
+	VPTERNLOGQ   $0xb8, Z3, Z0, Z6
+	VMOVUPS      Z6, 128(SP)
+	VMOVUPS      200(SP), Z0
+	VMOVUPS      264(SP), Z1
+	VMOVUPS      328(SP), Z2
+	VMOVUPS      392(SP), Z3
+	VMOVUPS      456(SP), Z4
+	VMOVUPS      520(SP), Z5
+	VMOVUPS      584(SP), Z6
+	VMOVUPS      648(SP), Z7
+	JMP          large_angle_done_1x8
+
+large_angle_1x8:
+	VMOVUPS Z25, (SP)
+	VMOVUPS Z27, 64(SP)
+	VMOVUPS Z28, 128(SP)
+	MOVQ    $0x00000000, BX
+	JMP     payne_hanek_1x8
+
+large_angle_done_1x8:
+	VMOVUPS 64(SP), Z27
+	VMOVUPS 128(SP), Z28
+	JMP     reduced_1x8
+
+bypass_1x8:
+	VMOVNTPS Z21, (DI)
+	JMP      next_1x8
+
+// func map_schnet_grad9_ssgosss_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_schnet_part7_ssgosss_f32_int32_avx512(SB), NOSPLIT, $24-8
+TEXT ·map_schnet_grad9_ssgosss_f32_int32_avx512(SB), NOSPLIT, $24-8
 	// out[i] = select(exceeds(a, b), c[i] * (d[i] * e) * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -22984,9 +19986,9 @@ bypass_1x16:
 	VMOVNTPS Z2, (DI)
 	JMP      next_1x16
 
-// func map_schnet_part7_ssgosss_f64_int32_avx512(args *abi.Args)
+// func map_schnet_grad9_ssgosss_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_schnet_part7_ssgosss_f64_int32_avx512(SB), NOSPLIT, $24-8
+TEXT ·map_schnet_grad9_ssgosss_f64_int32_avx512(SB), NOSPLIT, $24-8
 	// out[i] = select(exceeds(a, b), c[i] * (d[i] * e) * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -23372,9 +20374,9 @@ bypass_1x8:
 	VMOVNTPS Z2, (DI)
 	JMP      next_1x8
 
-// func map_schnet_part8_sssss_f32_avx512(args *abi.Args)
+// func map_schnet_grad11_sssss_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_schnet_part8_sssss_f32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad11_sssss_f32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -23539,9 +20541,9 @@ bypass_1x16:
 	VMOVNTPS Z2, (DI)
 	JMP      next_1x16
 
-// func map_schnet_part8_sssss_f64_avx512(args *abi.Args)
+// func map_schnet_grad11_sssss_f64_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_schnet_part8_sssss_f64_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad11_sssss_f64_avx512(SB), NOSPLIT, $0-8
 	// out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -23825,36 +20827,48 @@ bypass_1x8:
 	VMOVNTPS Z2, (DI)
 	JMP      next_1x8
 
-// func map_schnet_part9_ssss_f32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_schnet_part9_ssss_f32_avx512(SB), $712-8
-	// out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge
+// func map_schnet_grad15_ssgosss_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·map_schnet_grad15_ssgosss_f32_int32_avx512(SB), NOSPLIT, $24-8
+	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, (c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i])) + select(b[i] == 0, 0, select(f[i] == 0, 0, g[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R12
+	MOVQ  168(AX), R15
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R12, BX
+	IMULQ R15, BX
 	ADDQ  BX, R8
-	MOVQ  200(AX), R13
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
 	MOVQ  CX, BX
-	IMULQ R13, BX
+	IMULQ 200(AX), BX
 	ADDQ  BX, R9
-	MOVQ  232(AX), R14
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  280(AX), R12
+	ADDQ  288(AX), R12
 	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, R10
-	MOVQ  264(AX), R15
-	MOVQ  248(AX), R11
-	ADDQ  256(AX), R11
+	IMULQ 296(AX), BX
+	ADDQ  BX, R12
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
 	MOVQ  CX, BX
-	IMULQ R15, BX
-	ADDQ  BX, R11
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  344(AX), R14
+	ADDQ  352(AX), R14
+	MOVQ  CX, BX
+	IMULQ 360(AX), BX
+	ADDQ  BX, R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
@@ -23865,26 +20879,6 @@ TEXT ·map_schnet_part9_ssss_f32_avx512(SB), $712-8
 
 	// Width 1 to 16.
 	VMOVUPS all_0000000000000000<>+0(SB), Z0
-	VMOVUPS all_4000000040000000<>+0(SB), Z1
-	VMOVUPS all_40490fdb40490fdb<>+0(SB), Z2
-	VMOVUPS all_4b4000004b400000<>+0(SB), Z3
-	VMOVUPS all_3f22f9833f22f983<>+0(SB), Z4
-	VMOVUPS all_3fc90fdb3fc90fdb<>+0(SB), Z5
-	VMOVUPS all_b33bbd2eb33bbd2e<>+0(SB), Z6
-	VMOVUPS all_a6f72ceda6f72ced<>+0(SB), Z7
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z8
-	VMOVUPS all_4980000049800000<>+0(SB), Z9
-	VMOVUPS all_3638ef1d3638ef1d<>+0(SB), Z10
-	VMOVUPS all_b9500d01b9500d01<>+0(SB), Z11
-	VMOVUPS all_3c0888893c088889<>+0(SB), Z12
-	VMOVUPS all_be2aaaabbe2aaaab<>+0(SB), Z13
-	VMOVUPS all_b493f27eb493f27e<>+0(SB), Z14
-	VMOVUPS all_37d00d0137d00d01<>+0(SB), Z15
-	VMOVUPS all_bab60b61bab60b61<>+0(SB), Z16
-	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Z17
-	VMOVUPS all_bf000000bf000000<>+0(SB), Z18
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z19
-	VMOVUPS all_0000000100000001<>+0(SB), Z20
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -23895,65 +20889,43 @@ TEXT ·map_schnet_part9_ssss_f32_avx512(SB), $712-8
 	SUBQ    $0x10, SI
 
 edge_1x16:
-	VBROADCASTSS (R11), Z22
-	VMOVUPS.Z    (R9), K1, Z23
-	VCMPPS       $0x00, Z0, Z23, K2
-	VPMOVM2D     K2, Z24
-	VDIVPS       Z1, Z23, Z23
-	VMOVUPS.Z    (R10), K1, Z25
-	VDIVPS       Z22, Z25, Z25
-	VMULPS       Z2, Z25, Z25
-	VCMPPS       $0x00, Z0, Z25, K2
-	VPMOVM2D     K2, Z26
-	VMOVUPS      Z3, Z28
-	VFMADD231PS  Z4, Z25, Z28
-	VSUBPS       Z3, Z28, Z29
-	VMOVAPS      Z25, Z27
-	VFNMADD231PS Z5, Z29, Z27
-	VFNMADD231PS Z6, Z29, Z27
-	VFNMADD231PS Z7, Z29, Z27
-	VANDPS       Z8, Z25, Z29
-	VCMPPS       $0x16, Z9, Z29, K2
-	VPMOVM2D     K2, Z29
-	VPMOVD2M     Z29, K2
-	KORTESTW     K2, K2
-	JNE          large_angle_1x16
-
-reduced_1x16:
-	VMULPS      Z27, Z27, Z29
-	VMOVUPS     Z10, Z30
-	VFMADD213PS Z11, Z29, Z30
-	VFMADD213PS Z12, Z29, Z30
-	VFMADD213PS Z13, Z29, Z30
-	VMULPS      Z29, Z27, Z31
-	VFMADD231PS Z30, Z31, Z27
-	VMOVUPS     Z14, Z30
-	VFMADD213PS Z15, Z29, Z30
-	VFMADD213PS Z16, Z29, Z30
-	VFMADD213PS Z17, Z29, Z30
-	VFMADD213PS Z18, Z29, Z30
-	VFMADD213PS Z19, Z29, Z30
-	VANDPS      Z20, Z28, Z29
-	VPCMPEQD    Z20, Z29, K2
-	VPMOVM2D    K2, Z29
-	VPTERNLOGD  $0xb8, Z30, Z29, Z27
-	VPSRLD      $0x01, Z28, Z28
-	VPSLLD      $0x1f, Z28, Z28
-	VXORPS      Z28, Z27, Z31
-	VPTERNLOGD  $0xe2, Z31, Z26, Z25
-	VMULPS      Z25, Z23, Z23
-	VXORPS      all_8000000080000000<>+0(SB), Z23, Z23
-	VMULPS      Z2, Z23, Z23
-	VDIVPS      Z22, Z23, Z23
-	VANDNPS     Z23, Z24, Z23
-	VADDPS      (R8), Z23, K1, Z21
-	ADDQ        R12, R8
-	ADDQ        R13, R9
-	ADDQ        R14, R10
-	ADDQ        R15, R11
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_1x16
-	VMOVUPS     Z21, K1, (DI)
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       272(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      264(AX), R11
+	ADDQ       16(SP), R11
+	VCMPPS     $0x00, (R8), Z0, K1, K2
+	VPMOVM2D   K2, Z2
+	VCMPPS     $0x00, (R9), Z0, K1, K2
+	VPMOVM2D   K2, Z3
+	VMOVUPS.Z  (R10), K1, Z4
+	VSUBPS     (R11), Z4, K1, Z4
+	VMULPS     (R12), Z4, K1, Z4
+	VADDPS     Z4, Z4, Z4
+	VANDNPS    Z4, Z3, Z4
+	VANDNPS    Z4, Z2, Z2
+	VCMPPS     $0x00, (R13), Z0, K1, K2
+	VPMOVM2D   K2, Z4
+	VANDNPS    (R14), Z4, K1, Z4
+	VANDNPS    Z4, Z3, Z3
+	VADDPS     Z3, Z2, Z1
+	ADDQ       R15, R8
+	ADDQ       200(AX), R9
+	ADDQ       296(AX), R12
+	ADDQ       328(AX), R13
+	ADDQ       360(AX), R14
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x16
+	VMOVUPS    Z1, K1, (DI)
 
 next_1x16:
 	ADDQ 104(AX), DI
@@ -23963,156 +20935,52 @@ next_1x16:
 	VZEROUPPER
 	RET
 
-payne_hanek_1x16:
-	MOVQ     BX, 192(SP)
-	VMOVUPS  Z0, 200(SP)
-	VMOVUPS  Z1, 264(SP)
-	VMOVUPS  Z2, 328(SP)
-	VMOVUPS  Z3, 392(SP)
-	VMOVUPS  Z4, 456(SP)
-	VMOVUPS  Z5, 520(SP)
-	VMOVUPS  Z6, 584(SP)
-	VMOVUPS  Z7, 648(SP)
-	VMOVUPS  (SP), Z0
-	VANDPS   all_7fffffff7fffffff<>+0(SB), Z0, Z0
-	VCMPPS   $0x11, all_7f8000007f800000<>+0(SB), Z0, K2
-	VPMOVM2D K2, Z6
-	VANDPS   Z6, Z0, Z0
-	VCMPPS   $0x16, all_4980000049800000<>+0(SB), Z0, K2
-	VPMOVM2D K2, Z6
-	VANDPS   Z6, Z0, Z0
-	VXORPS   X1, X1, X1
-	VXORPS   X2, X2, X2
-	VXORPS   X3, X3, X3
-	LEAQ     turns_per_radian_f32<>+0(SB), BX
-
-chunk_1x16:
-	VBROADCASTSS (BX), Z6
-	VMULPS       Z6, Z0, Z4
-	VXORPS       all_8000000080000000<>+0(SB), Z4, Z5
-	VFMADD231PS  Z6, Z0, Z5
-	VADDPS       all_3e8000003e800000<>+0(SB), Z4, Z6
-	VRNDSCALEPS  $0x09, Z6, Z6
-	VSUBPS       Z6, Z4, Z4
-	VADDPS       Z4, Z1, Z6
-	VSUBPS       Z1, Z6, Z7
-	VSUBPS       Z7, Z4, Z4
-	VSUBPS       Z7, Z6, Z7
-	VSUBPS       Z7, Z1, Z7
-	VADDPS       Z7, Z4, Z4
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z2, Z6, Z1
-	VSUBPS       Z6, Z1, Z7
-	VSUBPS       Z7, Z2, Z2
-	VMOVUPS      all_4b4000004b400000<>+0(SB), Z6
-	VFMADD231PS  all_4080000040800000<>+0(SB), Z1, Z6
-	VSUBPS       all_4b4000004b400000<>+0(SB), Z6, Z6
-	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Z0, K2
-	VPMOVM2D     K2, Z7
-	VANDPS       Z7, Z6, Z6
-	VFNMADD231PS all_3e8000003e800000<>+0(SB), Z6, Z1
-	VADDPS       Z6, Z3, Z3
-	VADDPS       all_3e8000003e800000<>+0(SB), Z5, Z6
-	VRNDSCALEPS  $0x09, Z6, Z6
-	VSUBPS       Z6, Z5, Z5
-	VADDPS       Z5, Z1, Z6
-	VSUBPS       Z1, Z6, Z7
-	VSUBPS       Z7, Z5, Z5
-	VSUBPS       Z7, Z6, Z7
-	VSUBPS       Z7, Z1, Z7
-	VADDPS       Z7, Z5, Z5
-	VADDPS       Z5, Z2, Z2
-	VADDPS       Z2, Z6, Z1
-	VSUBPS       Z6, Z1, Z7
-	VSUBPS       Z7, Z2, Z2
-	ADDQ         $0x04, BX
-	VMULPS       all_3480000034800000<>+0(SB), Z0, Z0
-	VCMPPS       $0x16, all_2300000023000000<>+0(SB), Z0, K2
-	VPMOVM2D     K2, Z6
-	VANDPS       Z6, Z0, Z0
-	VPMOVD2M     Z6, K2
-	KORTESTW     K2, K2
-	JNE          chunk_1x16
-	VMULPS       all_40c90fdb40c90fdb<>+0(SB), Z2, Z2
-	VFMADD231PS  all_b43bbd2eb43bbd2e<>+0(SB), Z1, Z2
-	VFMADD231PS  all_40c90fdb40c90fdb<>+0(SB), Z1, Z2
-	VMOVUPS      (SP), Z4
-	VANDPS       all_8000000080000000<>+0(SB), Z4, Z4
-	VXORPS       Z4, Z2, Z2
-	VXORPS       Z4, Z3, Z3
-	VADDPS       all_4b4000004b400000<>+0(SB), Z3, Z3
-	VMOVUPS      (SP), Z0
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Z0, Z0
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Z0, K2
-	VPMOVM2D     K2, Z6
-	VANDPS       Z6, Z0, Z0
-	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Z0, K2
-	VPMOVM2D     K2, Z6
-	VANDPS       Z6, Z0, Z0
-	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Z0, K2
-	VPMOVM2D     K2, Z0
-	VMOVUPS      64(SP), Z6
-	VPTERNLOGD   $0xb8, Z2, Z0, Z6
-	VMOVUPS      Z6, 64(SP)
-	VMOVUPS      128(SP), Z6
-	VPTERNLOGD   $0xb8, Z3, Z0, Z6
-	VMOVUPS      Z6, 128(SP)
-	VMOVUPS      200(SP), Z0
-	VMOVUPS      264(SP), Z1
-	VMOVUPS      328(SP), Z2
-	VMOVUPS      392(SP), Z3
-	VMOVUPS      456(SP), Z4
-	VMOVUPS      520(SP), Z5
-	VMOVUPS      584(SP), Z6
-	VMOVUPS      648(SP), Z7
-	JMP          large_angle_done_1x16
-
-large_angle_1x16:
-	VMOVUPS Z25, (SP)
-	VMOVUPS Z27, 64(SP)
-	VMOVUPS Z28, 128(SP)
-	MOVQ    $0x00000000, BX
-	JMP     payne_hanek_1x16
-
-large_angle_done_1x16:
-	VMOVUPS 64(SP), Z27
-	VMOVUPS 128(SP), Z28
-	JMP     reduced_1x16
-
 bypass_1x16:
-	VMOVNTPS Z21, (DI)
+	VMOVNTPS Z1, (DI)
 	JMP      next_1x16
 
-// func map_schnet_part9_ssss_f64_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_schnet_part9_ssss_f64_avx512(SB), $712-8
-	// out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge
+// func map_schnet_grad15_ssgosss_f64_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·map_schnet_grad15_ssgosss_f64_int32_avx512(SB), NOSPLIT, $24-8
+	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, (c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i])) + select(b[i] == 0, 0, select(f[i] == 0, 0, g[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R12
+	MOVQ  168(AX), R15
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R12, BX
+	IMULQ R15, BX
 	ADDQ  BX, R8
-	MOVQ  200(AX), R13
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
 	MOVQ  CX, BX
-	IMULQ R13, BX
+	IMULQ 200(AX), BX
 	ADDQ  BX, R9
-	MOVQ  232(AX), R14
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  280(AX), R12
+	ADDQ  288(AX), R12
 	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, R10
-	MOVQ  264(AX), R15
-	MOVQ  248(AX), R11
-	ADDQ  256(AX), R11
+	IMULQ 296(AX), BX
+	ADDQ  BX, R12
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
 	MOVQ  CX, BX
-	IMULQ R15, BX
-	ADDQ  BX, R11
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  344(AX), R14
+	ADDQ  352(AX), R14
+	MOVQ  CX, BX
+	IMULQ 360(AX), BX
+	ADDQ  BX, R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
@@ -24123,26 +20991,6 @@ TEXT ·map_schnet_part9_ssss_f64_avx512(SB), $712-8
 
 	// Width 1 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Z0
-	VMOVUPS all_4000000000000000<>+0(SB), Z1
-	VMOVUPS all_400921fb54442d18<>+0(SB), Z2
-	VMOVUPS all_4338000000000000<>+0(SB), Z3
-	VMOVUPS all_3fe45f306dc9c883<>+0(SB), Z4
-	VMOVUPS all_3ff921fb54442d18<>+0(SB), Z5
-	VMOVUPS all_3c91a62633145c07<>+0(SB), Z6
-	VMOVUPS all_b91f1976b7ed8fbc<>+0(SB), Z7
-	VMOVUPS all_7fffffffffffffff<>+0(SB), Z8
-	VMOVUPS all_42c0000000000000<>+0(SB), Z9
-	VMOVUPS all_3ce952c77030ad4a<>+0(SB), Z10
-	VMOVUPS all_bd6ae7f3e733b81f<>+0(SB), Z11
-	VMOVUPS all_3de6124613a86d09<>+0(SB), Z12
-	VMOVUPS all_be5ae64567f544e4<>+0(SB), Z13
-	VMOVUPS all_3ec71de3a556c734<>+0(SB), Z14
-	VMOVUPS all_bf2a01a01a01a01a<>+0(SB), Z15
-	VMOVUPS all_3f81111111111111<>+0(SB), Z16
-	VMOVUPS all_bfc5555555555555<>+0(SB), Z17
-	VMOVUPS all_3d2ae7f3e733b81f<>+0(SB), Z18
-	VMOVUPS all_bda93974a8c07c9d<>+0(SB), Z19
-	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Z20
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -24153,72 +21001,43 @@ TEXT ·map_schnet_part9_ssss_f64_avx512(SB), $712-8
 	SUBQ    $0x08, SI
 
 edge_1x8:
-	VBROADCASTSD (R11), Z22
-	VMOVUPD.Z    (R9), K1, Z23
-	VCMPPD       $0x00, Z0, Z23, K2
-	VPMOVM2Q     K2, Z24
-	VDIVPD       Z1, Z23, Z23
-	VMOVUPD.Z    (R10), K1, Z25
-	VDIVPD       Z22, Z25, Z25
-	VMULPD       Z2, Z25, Z25
-	VCMPPD       $0x00, Z0, Z25, K2
-	VPMOVM2Q     K2, Z26
-	VMOVUPS      Z3, Z28
-	VFMADD231PD  Z4, Z25, Z28
-	VSUBPD       Z3, Z28, Z29
-	VMOVAPS      Z25, Z27
-	VFNMADD231PD Z5, Z29, Z27
-	VFNMADD231PD Z6, Z29, Z27
-	VFNMADD231PD Z7, Z29, Z27
-	VANDPD       Z8, Z25, Z29
-	VCMPPD       $0x16, Z9, Z29, K2
-	VPMOVM2Q     K2, Z29
-	VPMOVD2M     Z29, K2
-	KORTESTW     K2, K2
-	JNE          large_angle_1x8
-
-reduced_1x8:
-	VMULPD      Z27, Z27, Z29
-	VMOVUPS     Z10, Z30
-	VFMADD213PD Z11, Z29, Z30
-	VFMADD213PD Z12, Z29, Z30
-	VFMADD213PD Z13, Z29, Z30
-	VFMADD213PD Z14, Z29, Z30
-	VFMADD213PD Z15, Z29, Z30
-	VFMADD213PD Z16, Z29, Z30
-	VFMADD213PD Z17, Z29, Z30
-	VMULPD      Z29, Z27, Z31
-	VFMADD231PD Z30, Z31, Z27
-	VMOVUPS     Z18, Z30
-	VFMADD213PD Z19, Z29, Z30
-	VFMADD213PD Z20, Z29, Z30
-	VFMADD213PD all_be927e4fb7789f5c<>+0(SB), Z29, Z30
-	VFMADD213PD all_3efa01a01a01a01a<>+0(SB), Z29, Z30
-	VFMADD213PD all_bf56c16c16c16c17<>+0(SB), Z29, Z30
-	VFMADD213PD all_3fa5555555555555<>+0(SB), Z29, Z30
-	VFMADD213PD all_bfe0000000000000<>+0(SB), Z29, Z30
-	VFMADD213PD all_3ff0000000000000<>+0(SB), Z29, Z30
-	VANDPD      all_0000000000000001<>+0(SB), Z28, Z29
-	VPCMPEQQ    all_0000000000000001<>+0(SB), Z29, K2
-	VPMOVM2Q    K2, Z29
-	VPTERNLOGQ  $0xb8, Z30, Z29, Z27
-	VPSRLQ      $0x01, Z28, Z28
-	VPSLLQ      $0x3f, Z28, Z28
-	VXORPD      Z28, Z27, Z31
-	VPTERNLOGQ  $0xe2, Z31, Z26, Z25
-	VMULPD      Z25, Z23, Z23
-	VXORPD      all_8000000000000000<>+0(SB), Z23, Z23
-	VMULPD      Z2, Z23, Z23
-	VDIVPD      Z22, Z23, Z23
-	VANDNPD     Z23, Z24, Z23
-	VADDPD      (R8), Z23, K1, Z21
-	ADDQ        R12, R8
-	ADDQ        R13, R9
-	ADDQ        R14, R10
-	ADDQ        R15, R11
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_1x8
-	VMOVUPD     Z21, K1, (DI)
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       272(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      264(AX), R11
+	ADDQ       16(SP), R11
+	VCMPPD     $0x00, (R8), Z0, K1, K2
+	VPMOVM2Q   K2, Z2
+	VCMPPD     $0x00, (R9), Z0, K1, K2
+	VPMOVM2Q   K2, Z3
+	VMOVUPD.Z  (R10), K1, Z4
+	VSUBPD     (R11), Z4, K1, Z4
+	VMULPD     (R12), Z4, K1, Z4
+	VADDPD     Z4, Z4, Z4
+	VANDNPD    Z4, Z3, Z4
+	VANDNPD    Z4, Z2, Z2
+	VCMPPD     $0x00, (R13), Z0, K1, K2
+	VPMOVM2Q   K2, Z4
+	VANDNPD    (R14), Z4, K1, Z4
+	VANDNPD    Z4, Z3, Z3
+	VADDPD     Z3, Z2, Z1
+	ADDQ       R15, R8
+	ADDQ       200(AX), R9
+	ADDQ       296(AX), R12
+	ADDQ       328(AX), R13
+	ADDQ       360(AX), R14
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
+	VMOVUPD    Z1, K1, (DI)
 
 next_1x8:
 	ADDQ 104(AX), DI
@@ -24228,130 +21047,246 @@ next_1x8:
 	VZEROUPPER
 	RET
 
-payne_hanek_1x8:
-	MOVQ     BX, 192(SP)
-	VMOVUPS  Z0, 200(SP)
-	VMOVUPS  Z1, 264(SP)
-	VMOVUPS  Z2, 328(SP)
-	VMOVUPS  Z3, 392(SP)
-	VMOVUPS  Z4, 456(SP)
-	VMOVUPS  Z5, 520(SP)
-	VMOVUPS  Z6, 584(SP)
-	VMOVUPS  Z7, 648(SP)
-	VMOVUPS  (SP), Z0
-	VANDPD   all_7fffffffffffffff<>+0(SB), Z0, Z0
-	VCMPPD   $0x11, all_7ff0000000000000<>+0(SB), Z0, K2
-	VPMOVM2Q K2, Z6
-	VANDPD   Z6, Z0, Z0
-	VCMPPD   $0x16, all_42c0000000000000<>+0(SB), Z0, K2
-	VPMOVM2Q K2, Z6
-	VANDPD   Z6, Z0, Z0
-	VXORPS   X1, X1, X1
-	VXORPS   X2, X2, X2
-	VXORPS   X3, X3, X3
-	LEAQ     turns_per_radian_f64<>+0(SB), BX
-
-chunk_1x8:
-	VBROADCASTSD (BX), Z6
-	VMULPD       Z6, Z0, Z4
-	VXORPD       all_8000000000000000<>+0(SB), Z4, Z5
-	VFMADD231PD  Z6, Z0, Z5
-	VADDPD       all_3fd0000000000000<>+0(SB), Z4, Z6
-	VRNDSCALEPD  $0x09, Z6, Z6
-	VSUBPD       Z6, Z4, Z4
-	VADDPD       Z4, Z1, Z6
-	VSUBPD       Z1, Z6, Z7
-	VSUBPD       Z7, Z4, Z4
-	VSUBPD       Z7, Z6, Z7
-	VSUBPD       Z7, Z1, Z7
-	VADDPD       Z7, Z4, Z4
-	VADDPD       Z4, Z2, Z2
-	VADDPD       Z2, Z6, Z1
-	VSUBPD       Z6, Z1, Z7
-	VSUBPD       Z7, Z2, Z2
-	VMOVUPS      all_4338000000000000<>+0(SB), Z6
-	VFMADD231PD  all_4010000000000000<>+0(SB), Z1, Z6
-	VSUBPD       all_4338000000000000<>+0(SB), Z6, Z6
-	VCMPPD       $0x16, all_0000000000000000<>+0(SB), Z0, K2
-	VPMOVM2Q     K2, Z7
-	VANDPD       Z7, Z6, Z6
-	VFNMADD231PD all_3fd0000000000000<>+0(SB), Z6, Z1
-	VADDPD       Z6, Z3, Z3
-	VADDPD       all_3fd0000000000000<>+0(SB), Z5, Z6
-	VRNDSCALEPD  $0x09, Z6, Z6
-	VSUBPD       Z6, Z5, Z5
-	VADDPD       Z5, Z1, Z6
-	VSUBPD       Z1, Z6, Z7
-	VSUBPD       Z7, Z5, Z5
-	VSUBPD       Z7, Z6, Z7
-	VSUBPD       Z7, Z1, Z7
-	VADDPD       Z7, Z5, Z5
-	VADDPD       Z5, Z2, Z2
-	VADDPD       Z2, Z6, Z1
-	VSUBPD       Z6, Z1, Z7
-	VSUBPD       Z7, Z2, Z2
-	ADDQ         $0x08, BX
-	VMULPD       all_3cc0000000000000<>+0(SB), Z0, Z0
-	VCMPPD       $0x16, all_3890000000000000<>+0(SB), Z0, K2
-	VPMOVM2Q     K2, Z6
-	VANDPD       Z6, Z0, Z0
-	VPMOVD2M     Z6, K2
-	KORTESTW     K2, K2
-	JNE          chunk_1x8
-	VMULPD       all_401921fb54442d18<>+0(SB), Z2, Z2
-	VFMADD231PD  all_3cb1a62633145c07<>+0(SB), Z1, Z2
-	VFMADD231PD  all_401921fb54442d18<>+0(SB), Z1, Z2
-	VMOVUPS      (SP), Z4
-	VANDPD       all_8000000000000000<>+0(SB), Z4, Z4
-	VXORPD       Z4, Z2, Z2
-	VXORPD       Z4, Z3, Z3
-	VADDPD       all_4338000000000000<>+0(SB), Z3, Z3
-	VMOVUPS      (SP), Z0
-	VANDPD       all_7fffffffffffffff<>+0(SB), Z0, Z0
-	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Z0, K2
-	VPMOVM2Q     K2, Z6
-	VANDPD       Z6, Z0, Z0
-	VCMPPD       $0x16, all_42c0000000000000<>+0(SB), Z0, K2
-	VPMOVM2Q     K2, Z6
-	VANDPD       Z6, Z0, Z0
-	VCMPPD       $0x16, all_0000000000000000<>+0(SB), Z0, K2
-	VPMOVM2Q     K2, Z0
-	VMOVUPS      64(SP), Z6
-	VPTERNLOGQ   $0xb8, Z2, Z0, Z6
-	VMOVUPS      Z6, 64(SP)
-	VMOVUPS      128(SP), Z6
-	VPTERNLOGQ   $0xb8, Z3, Z0, Z6
-	VMOVUPS      Z6, 128(SP)
-	VMOVUPS      200(SP), Z0
-	VMOVUPS      264(SP), Z1
-	VMOVUPS      328(SP), Z2
-	VMOVUPS      392(SP), Z3
-	VMOVUPS      456(SP), Z4
-	VMOVUPS      520(SP), Z5
-	VMOVUPS      584(SP), Z6
-	VMOVUPS      648(SP), Z7
-	JMP          large_angle_done_1x8
-
-large_angle_1x8:
-	VMOVUPS Z25, (SP)
-	VMOVUPS Z27, 64(SP)
-	VMOVUPS Z28, 128(SP)
-	MOVQ    $0x00000000, BX
-	JMP     payne_hanek_1x8
-
-large_angle_done_1x8:
-	VMOVUPS 64(SP), Z27
-	VMOVUPS 128(SP), Z28
-	JMP     reduced_1x8
-
 bypass_1x8:
-	VMOVNTPS Z21, (DI)
+	VMOVNTPS Z1, (DI)
 	JMP      next_1x8
 
-// func sum_schnet_d2_ssss_f32_int32_avx512(args *abi.Args)
+// func map_schnet_grad16_ssgosss_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·map_schnet_grad16_ssgosss_f32_int32_avx512(SB), NOSPLIT, $24-8
+	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg((c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i]))) + select(b[i] == 0, 0, select(f[i] == 0, 0, neg(g[i]))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R15
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ 200(AX), BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  280(AX), R12
+	ADDQ  288(AX), R12
+	MOVQ  CX, BX
+	IMULQ 296(AX), BX
+	ADDQ  BX, R12
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
+	MOVQ  CX, BX
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  344(AX), R14
+	ADDQ  352(AX), R14
+	MOVQ  CX, BX
+	IMULQ 360(AX), BX
+	ADDQ  BX, R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+
+	// Width 1 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+	VMOVUPS all_8000000080000000<>+0(SB), Z1
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+edge_1x16:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       272(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      264(AX), R11
+	ADDQ       16(SP), R11
+	VCMPPS     $0x00, (R8), Z0, K1, K2
+	VPMOVM2D   K2, Z3
+	VCMPPS     $0x00, (R9), Z0, K1, K2
+	VPMOVM2D   K2, Z4
+	VMOVUPS.Z  (R10), K1, Z5
+	VSUBPS     (R11), Z5, K1, Z5
+	VMULPS     (R12), Z5, K1, Z5
+	VADDPS     Z5, Z5, Z5
+	VXORPS     Z1, Z5, Z5
+	VANDNPS    Z5, Z4, Z5
+	VANDNPS    Z5, Z3, Z3
+	VCMPPS     $0x00, (R13), Z0, K1, K2
+	VPMOVM2D   K2, Z5
+	VMOVUPS.Z  (R14), K1, Z6
+	VXORPS     Z1, Z6, Z6
+	VANDNPS    Z6, Z5, Z5
+	VANDNPS    Z5, Z4, Z4
+	VADDPS     Z4, Z3, Z2
+	ADDQ       R15, R8
+	ADDQ       200(AX), R9
+	ADDQ       296(AX), R12
+	ADDQ       328(AX), R13
+	ADDQ       360(AX), R14
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x16
+	VMOVUPS    Z2, K1, (DI)
+
+next_1x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
+	VZEROUPPER
+	RET
+
+bypass_1x16:
+	VMOVNTPS Z2, (DI)
+	JMP      next_1x16
+
+// func map_schnet_grad16_ssgosss_f64_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·map_schnet_grad16_ssgosss_f64_int32_avx512(SB), NOSPLIT, $24-8
+	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg((c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i]))) + select(b[i] == 0, 0, select(f[i] == 0, 0, neg(g[i]))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R15
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ 200(AX), BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  280(AX), R12
+	ADDQ  288(AX), R12
+	MOVQ  CX, BX
+	IMULQ 296(AX), BX
+	ADDQ  BX, R12
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
+	MOVQ  CX, BX
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  344(AX), R14
+	ADDQ  352(AX), R14
+	MOVQ  CX, BX
+	IMULQ 360(AX), BX
+	ADDQ  BX, R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+
+	// Width 1 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+	VMOVUPS all_8000000000000000<>+0(SB), Z1
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_1x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	MOVQ       272(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      264(AX), R11
+	ADDQ       16(SP), R11
+	VCMPPD     $0x00, (R8), Z0, K1, K2
+	VPMOVM2Q   K2, Z3
+	VCMPPD     $0x00, (R9), Z0, K1, K2
+	VPMOVM2Q   K2, Z4
+	VMOVUPD.Z  (R10), K1, Z5
+	VSUBPD     (R11), Z5, K1, Z5
+	VMULPD     (R12), Z5, K1, Z5
+	VADDPD     Z5, Z5, Z5
+	VXORPD     Z1, Z5, Z5
+	VANDNPD    Z5, Z4, Z5
+	VANDNPD    Z5, Z3, Z3
+	VCMPPD     $0x00, (R13), Z0, K1, K2
+	VPMOVM2Q   K2, Z5
+	VMOVUPD.Z  (R14), K1, Z6
+	VXORPD     Z1, Z6, Z6
+	VANDNPD    Z6, Z5, Z5
+	VANDNPD    Z5, Z4, Z4
+	VADDPD     Z4, Z3, Z2
+	ADDQ       R15, R8
+	ADDQ       200(AX), R9
+	ADDQ       296(AX), R12
+	ADDQ       328(AX), R13
+	ADDQ       360(AX), R14
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
+	VMOVUPD    Z2, K1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Z2, (DI)
+	JMP      next_1x8
+
+// func sum_schnet_grad17_ssss_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·sum_schnet_d2_ssss_f32_int32_avx512(SB), NOSPLIT, $72-8
-	// out[i] = sum of select(a[i] == 0, b, 0) + select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0), over each row's edges
+TEXT ·sum_schnet_grad17_ssss_f32_int32_avx512(SB), NOSPLIT, $72-8
+	// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  168(AX), R13
@@ -24419,10 +21354,10 @@ edge_1x16:
 	VCMPPS       $0x00, Z2, Z8, K2
 	VPMOVM2D     K2, Z10
 	VANDPS       Z6, Z10, Z10
-	VADDPS       Z10, Z9, Z9
 	VCMPPS       $0x00, Z3, Z8, K2
 	VPMOVM2D     K2, Z8
 	VANDPS       Z7, Z8, Z8
+	VADDPS       Z8, Z10, Z8
 	VADDPS       Z8, Z9, Z8
 	VADDPS       Z8, Z4, Z4
 	ADDQ         R13, R9
@@ -24468,10 +21403,10 @@ average_1x16:
 	VDIVPS 8(SP), Z4, Z4
 	JMP    store_1x16
 
-// func sum_schnet_d2_ssss_f64_int32_avx512(args *abi.Args)
+// func sum_schnet_grad17_ssss_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·sum_schnet_d2_ssss_f64_int32_avx512(SB), NOSPLIT, $72-8
-	// out[i] = sum of select(a[i] == 0, b, 0) + select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0), over each row's edges
+TEXT ·sum_schnet_grad17_ssss_f64_int32_avx512(SB), NOSPLIT, $72-8
+	// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  168(AX), R13
@@ -24539,10 +21474,10 @@ edge_1x8:
 	VCMPPD       $0x00, Z2, Z8, K2
 	VPMOVM2Q     K2, Z10
 	VANDPD       Z6, Z10, Z10
-	VADDPD       Z10, Z9, Z9
 	VCMPPD       $0x00, Z3, Z8, K2
 	VPMOVM2Q     K2, Z8
 	VANDPD       Z7, Z8, Z8
+	VADDPD       Z8, Z10, Z8
 	VADDPD       Z8, Z9, Z8
 	VADDPD       Z8, Z4, Z4
 	ADDQ         R13, R9
@@ -24588,9 +21523,9 @@ average_1x8:
 	VDIVPD 8(SP), Z4, Z4
 	JMP    store_1x8
 
-// func map_schnet_part4_gs_f32_int32_avx512(args *abi.Args)
+// func map_schnet_grad20_gs_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·map_schnet_part4_gs_f32_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad20_gs_f32_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -24854,9 +21789,9 @@ bypass_1x16:
 	VMOVNTPS Z14, (DI)
 	JMP      next_1x16
 
-// func map_schnet_part4_gs_f64_int32_avx512(args *abi.Args)
+// func map_schnet_grad20_gs_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·map_schnet_part4_gs_f64_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad20_gs_f64_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -25485,9 +22420,9 @@ bypass_1x8:
 	VMOVNTPS Z20, (DI)
 	JMP      next_1x8
 
-// func sum_schnet_d0_sgggs_f32_int32_avx512(args *abi.Args)
+// func sum_schnet_grad21_sgggs_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_schnet_d0_sgggs_f32_int32_avx512(SB), NOSPLIT, $120-8
+TEXT ·sum_schnet_grad21_sgggs_f32_int32_avx512(SB), NOSPLIT, $120-8
 	// out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -25966,9 +22901,9 @@ average_1x16:
 	VDIVPS 56(SP), Z22, Z22
 	JMP    store_1x16
 
-// func sum_schnet_d0_sgggs_f64_int32_avx512(args *abi.Args)
+// func sum_schnet_grad21_sgggs_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_schnet_d0_sgggs_f64_int32_avx512(SB), NOSPLIT, $120-8
+TEXT ·sum_schnet_grad21_sgggs_f64_int32_avx512(SB), NOSPLIT, $120-8
 	// out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -27094,10 +24029,10 @@ average_1x8:
 	VDIVPD 56(SP), Z22, Z22
 	JMP    store_1x8
 
-// func sum_schnet_d1_sggg_f32_int32_avx512(args *abi.Args)
+// func sum_schnet_grad22_sggg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_schnet_d1_sggg_f32_int32_avx512(SB), NOSPLIT, $112-8
-	// out[i] = sum of select(a[i] == 0, b, 0) + select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0), over each row's edges
+TEXT ·sum_schnet_grad22_sggg_f32_int32_avx512(SB), NOSPLIT, $112-8
+	// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  168(AX), R13
@@ -27196,10 +24131,10 @@ edge_1x16:
 	VCMPPS       $0x00, Z2, Z8, K2
 	VPMOVM2D     K2, Z10
 	VANDPS       Z6, Z10, Z10
-	VADDPS       Z10, Z9, Z9
 	VCMPPS       $0x00, Z3, Z8, K2
 	VPMOVM2D     K2, Z8
 	VANDPS       Z7, Z8, Z8
+	VADDPS       Z8, Z10, Z8
 	VADDPS       Z8, Z9, Z8
 	VADDPS       Z8, Z4, Z4
 	ADDQ         R13, R9
@@ -27242,10 +24177,10 @@ average_1x16:
 	VDIVPS 48(SP), Z4, Z4
 	JMP    store_1x16
 
-// func sum_schnet_d1_sggg_f64_int32_avx512(args *abi.Args)
+// func sum_schnet_grad22_sggg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_schnet_d1_sggg_f64_int32_avx512(SB), NOSPLIT, $112-8
-	// out[i] = sum of select(a[i] == 0, b, 0) + select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0), over each row's edges
+TEXT ·sum_schnet_grad22_sggg_f64_int32_avx512(SB), NOSPLIT, $112-8
+	// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  168(AX), R13
@@ -27344,10 +24279,10 @@ edge_1x8:
 	VCMPPD       $0x00, Z2, Z8, K2
 	VPMOVM2Q     K2, Z10
 	VANDPD       Z6, Z10, Z10
-	VADDPD       Z10, Z9, Z9
 	VCMPPD       $0x00, Z3, Z8, K2
 	VPMOVM2Q     K2, Z8
 	VANDPD       Z7, Z8, Z8
+	VADDPD       Z8, Z10, Z8
 	VADDPD       Z8, Z9, Z8
 	VADDPD       Z8, Z4, Z4
 	ADDQ         R13, R9
@@ -27390,9 +24325,9 @@ average_1x8:
 	VDIVPD 48(SP), Z4, Z4
 	JMP    store_1x8
 
-// func map_rotate_part_s_f32_avx512(args *abi.Args)
+// func map_rotate_out0_s_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_rotate_part_s_f32_avx512(SB), $712-8
+TEXT ·map_rotate_out0_s_f32_avx512(SB), $712-8
 	// out[i] = cos(a[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -27971,9 +24906,9 @@ bypass_1x16:
 	VMOVNTPS Z18, (DI)
 	JMP      next_1x16
 
-// func map_rotate_part_s_f64_avx512(args *abi.Args)
+// func map_rotate_out0_s_f64_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_rotate_part_s_f64_avx512(SB), $712-8
+TEXT ·map_rotate_out0_s_f64_avx512(SB), $712-8
 	// out[i] = cos(a[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -29219,9 +26154,9 @@ bypass_1x8:
 	VMOVNTPS Z25, (DI)
 	JMP      next_1x8
 
-// func map_rotate_part2_s_f32_avx512(args *abi.Args)
+// func map_rotate_out1_s_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_rotate_part2_s_f32_avx512(SB), $712-8
+TEXT ·map_rotate_out1_s_f32_avx512(SB), $712-8
 	// out[i] = sin(a[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -29812,9 +26747,9 @@ bypass_1x16:
 	VMOVNTPS Z19, (DI)
 	JMP      next_1x16
 
-// func map_rotate_part2_s_f64_avx512(args *abi.Args)
+// func map_rotate_out1_s_f64_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_rotate_part2_s_f64_avx512(SB), $712-8
+TEXT ·map_rotate_out1_s_f64_avx512(SB), $712-8
 	// out[i] = sin(a[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -31090,9 +28025,9 @@ bypass_1x8:
 	VMOVNTPS Z24, (DI)
 	JMP      next_1x8
 
-// func map_rotate_out_ggggoo_f32_int32_avx512(args *abi.Args)
+// func map_rotate_out2_ggggoo_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_rotate_out_ggggoo_f32_int32_avx512(SB), NOSPLIT, $168-8
+TEXT ·map_rotate_out2_ggggoo_f32_int32_avx512(SB), NOSPLIT, $168-8
 	// out = sum(select(select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)) == 0, 0, select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)))), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -31702,9 +28637,9 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_rotate_out_ggggoo_f64_int32_avx512(args *abi.Args)
+// func map_rotate_out2_ggggoo_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_rotate_out_ggggoo_f64_int32_avx512(SB), NOSPLIT, $168-8
+TEXT ·map_rotate_out2_ggggoo_f64_int32_avx512(SB), NOSPLIT, $168-8
 	// out = sum(select(select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)) == 0, 0, select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)))), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -32470,2700 +29405,9 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_rotate_part3_ggggoo_f32_int32_avx512(args *abi.Args)
+// func map_rotate_grad2_gogogg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_rotate_part3_ggggoo_f32_int32_avx512(SB), NOSPLIT, $72-8
-	// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R15
-	ADDQ  160(AX), R15
-	MOVQ  24(AX), BX
-	MOVQ  176(AX), R8
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, (SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  24(AX), BX
-	MOVQ  272(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 56(SP)
-	MOVQ  312(AX), BX
-	ADDQ  320(AX), BX
-	MOVQ  BX, 64(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-
-	// Width 49 to 64.
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z0
-	VMOVUPS all_7f8000007f800000<>+0(SB), Z1
-	VMOVUPS all_0000000000000000<>+0(SB), Z2
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z3
-	VMOVUPS all_0000002200000022<>+0(SB), Z4
-	MOVQ    56(AX), SI
-	SUBQ    $0x30, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-edge_4x16:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        176(AX), R8
-	MOVL        (R8)(CX*4), R8
-	IMULQ       R14, R8
-	ADDQ        R15, R8
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        208(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       200(AX), R9
-	ADDQ        8(SP), R9
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        240(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       232(AX), R10
-	ADDQ        24(SP), R10
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        272(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       264(AX), R11
-	ADDQ        40(SP), R11
-	MOVQ        304(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       296(AX), R12
-	ADDQ        56(SP), R12
-	MOVQ        336(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       328(AX), R13
-	ADDQ        64(SP), R13
-	VMOVUPS     (R8), Z9
-	VMOVUPS     64(R8), Z17
-	VMOVUPS     (R9), Z10
-	VMOVUPS     64(R9), Z18
-	VMULPS      Z10, Z9, Z11
-	VMULPS      Z18, Z17, Z19
-	VMOVUPS     (R10), Z12
-	VMOVUPS     64(R10), Z20
-	VMOVUPS     (R11), Z13
-	VMOVUPS     64(R11), Z21
-	VMULPS      Z13, Z12, Z14
-	VMULPS      Z21, Z20, Z22
-	VSUBPS      Z14, Z11, Z11
-	VSUBPS      Z22, Z19, Z19
-	VSUBPS      (R12), Z11, Z11
-	VSUBPS      64(R12), Z19, Z19
-	VANDPS      Z0, Z11, Z11
-	VANDPS      Z0, Z19, Z19
-	VCMPPS      $0x00, Z1, Z11, K2
-	VPMOVM2D    K2, Z14
-	VCMPPS      $0x00, Z1, Z19, K2
-	VPMOVM2D    K2, Z22
-	VMULPS      Z13, Z9, Z9
-	VMULPS      Z21, Z17, Z17
-	VMULPS      Z10, Z12, Z10
-	VMULPS      Z18, Z20, Z18
-	VADDPS      Z10, Z9, Z9
-	VADDPS      Z18, Z17, Z17
-	VSUBPS      (R13), Z9, Z9
-	VSUBPS      64(R13), Z17, Z17
-	VANDPS      Z0, Z9, Z9
-	VANDPS      Z0, Z17, Z17
-	VCMPPS      $0x00, Z1, Z9, K2
-	VPMOVM2D    K2, Z10
-	VCMPPS      $0x00, Z1, Z17, K2
-	VPMOVM2D    K2, Z18
-	VMAXPS      Z11, Z9, Z13
-	VFIXUPIMMPS $0x00, Z4, Z9, Z13
-	VMAXPS      Z19, Z17, Z21
-	VFIXUPIMMPS $0x00, Z4, Z17, Z21
-	VCMPPS      $0x00, Z2, Z13, K2
-	VPMOVM2D    K2, Z12
-	VCMPPS      $0x00, Z2, Z21, K2
-	VPMOVM2D    K2, Z20
-	VMINPS      Z11, Z9, Z16
-	VFIXUPIMMPS $0x00, Z4, Z9, Z16
-	VMINPS      Z19, Z17, Z24
-	VFIXUPIMMPS $0x00, Z4, Z17, Z24
-	VDIVPS      Z13, Z16, Z15
-	VDIVPS      Z21, Z24, Z23
-	VMULPS      Z15, Z15, Z15
-	VMULPS      Z23, Z23, Z23
-	VADDPS      Z3, Z15, Z15
-	VADDPS      Z3, Z23, Z23
-	VSQRTPS     Z15, Z15
-	VSQRTPS     Z23, Z23
-	VMULPS      Z15, Z13, Z13
-	VMULPS      Z23, Z21, Z21
-	VANDNPS     Z13, Z12, Z12
-	VANDNPS     Z21, Z20, Z20
-	VPTERNLOGD  $0xe2, Z12, Z10, Z9
-	VPTERNLOGD  $0xe2, Z20, Z18, Z17
-	VMOVAPS     Z14, Z5
-	VPTERNLOGD  $0xac, Z11, Z9, Z5
-	VMOVAPS     Z22, Z6
-	VPTERNLOGD  $0xac, Z19, Z17, Z6
-	VMOVUPS     128(R8), Z9
-	VMOVUPS.Z   192(R8), K1, Z17
-	VMOVUPS     128(R9), Z10
-	VMOVUPS.Z   192(R9), K1, Z18
-	VMULPS      Z10, Z9, Z11
-	VMULPS      Z18, Z17, Z19
-	VMOVUPS     128(R10), Z12
-	VMOVUPS.Z   192(R10), K1, Z20
-	VMOVUPS     128(R11), Z13
-	VMOVUPS.Z   192(R11), K1, Z21
-	VMULPS      Z13, Z12, Z14
-	VMULPS      Z21, Z20, Z22
-	VSUBPS      Z14, Z11, Z11
-	VSUBPS      Z22, Z19, Z19
-	VSUBPS      128(R12), Z11, Z11
-	VSUBPS      192(R12), Z19, K1, Z19
-	VANDPS      Z0, Z11, Z11
-	VANDPS      Z0, Z19, Z19
-	VCMPPS      $0x00, Z1, Z11, K2
-	VPMOVM2D    K2, Z14
-	VCMPPS      $0x00, Z1, Z19, K2
-	VPMOVM2D    K2, Z22
-	VMULPS      Z13, Z9, Z9
-	VMULPS      Z21, Z17, Z17
-	VMULPS      Z10, Z12, Z10
-	VMULPS      Z18, Z20, Z18
-	VADDPS      Z10, Z9, Z9
-	VADDPS      Z18, Z17, Z17
-	VSUBPS      128(R13), Z9, Z9
-	VSUBPS      192(R13), Z17, K1, Z17
-	VANDPS      Z0, Z9, Z9
-	VANDPS      Z0, Z17, Z17
-	VCMPPS      $0x00, Z1, Z9, K2
-	VPMOVM2D    K2, Z10
-	VCMPPS      $0x00, Z1, Z17, K2
-	VPMOVM2D    K2, Z18
-	VMAXPS      Z11, Z9, Z13
-	VFIXUPIMMPS $0x00, Z4, Z9, Z13
-	VMAXPS      Z19, Z17, Z21
-	VFIXUPIMMPS $0x00, Z4, Z17, Z21
-	VCMPPS      $0x00, Z2, Z13, K2
-	VPMOVM2D    K2, Z12
-	VCMPPS      $0x00, Z2, Z21, K2
-	VPMOVM2D    K2, Z20
-	VMINPS      Z11, Z9, Z16
-	VFIXUPIMMPS $0x00, Z4, Z9, Z16
-	VMINPS      Z19, Z17, Z24
-	VFIXUPIMMPS $0x00, Z4, Z17, Z24
-	VDIVPS      Z13, Z16, Z15
-	VDIVPS      Z21, Z24, Z23
-	VMULPS      Z15, Z15, Z15
-	VMULPS      Z23, Z23, Z23
-	VADDPS      Z3, Z15, Z15
-	VADDPS      Z3, Z23, Z23
-	VSQRTPS     Z15, Z15
-	VSQRTPS     Z23, Z23
-	VMULPS      Z15, Z13, Z13
-	VMULPS      Z23, Z21, Z21
-	VANDNPS     Z13, Z12, Z12
-	VANDNPS     Z21, Z20, Z20
-	VPTERNLOGD  $0xe2, Z12, Z10, Z9
-	VPTERNLOGD  $0xe2, Z20, Z18, Z17
-	VMOVAPS     Z14, Z7
-	VPTERNLOGD  $0xac, Z11, Z9, Z7
-	VMOVAPS     Z22, Z8
-	VPTERNLOGD  $0xac, Z19, Z17, Z8
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_4x16
-	VMOVUPS     Z5, (DI)
-	VMOVUPS     Z6, 64(DI)
-	VMOVUPS     Z7, 128(DI)
-	VMOVUPS     Z8, K1, 192(DI)
-
-next_4x16:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x16
-	VZEROUPPER
-	RET
-
-bypass_4x16:
-	VMOVNTPS Z5, (DI)
-	VMOVNTPS Z6, 64(DI)
-	VMOVNTPS Z7, 128(DI)
-	VMOVNTPS Z8, 192(DI)
-	JMP      next_4x16
-
-tile1:
-	// Width 1 to 16.
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z0
-	VMOVUPS all_7f8000007f800000<>+0(SB), Z1
-	VMOVUPS all_0000002200000022<>+0(SB), Z2
-	VMOVUPS all_0000000000000000<>+0(SB), Z3
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z4
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-edge_1x16:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        176(AX), R8
-	MOVL        (R8)(CX*4), R8
-	IMULQ       R14, R8
-	ADDQ        R15, R8
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        208(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       200(AX), R9
-	ADDQ        8(SP), R9
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        240(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       232(AX), R10
-	ADDQ        24(SP), R10
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  60(BX)(SI*4)
-	MOVQ        272(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       264(AX), R11
-	ADDQ        40(SP), R11
-	MOVQ        304(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       296(AX), R12
-	ADDQ        56(SP), R12
-	MOVQ        336(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       328(AX), R13
-	ADDQ        64(SP), R13
-	VMOVUPS.Z   (R8), K1, Z6
-	VMOVUPS.Z   (R9), K1, Z7
-	VMULPS      Z7, Z6, Z8
-	VMOVUPS.Z   (R10), K1, Z9
-	VMOVUPS.Z   (R11), K1, Z10
-	VMULPS      Z10, Z9, Z11
-	VSUBPS      Z11, Z8, Z8
-	VSUBPS      (R12), Z8, K1, Z8
-	VANDPS      Z0, Z8, Z8
-	VCMPPS      $0x00, Z1, Z8, K2
-	VPMOVM2D    K2, Z11
-	VMULPS      Z10, Z6, Z6
-	VMULPS      Z7, Z9, Z7
-	VADDPS      Z7, Z6, Z6
-	VSUBPS      (R13), Z6, K1, Z6
-	VANDPS      Z0, Z6, Z6
-	VCMPPS      $0x00, Z1, Z6, K2
-	VPMOVM2D    K2, Z7
-	VMAXPS      Z8, Z6, Z10
-	VFIXUPIMMPS $0x00, Z2, Z6, Z10
-	VCMPPS      $0x00, Z3, Z10, K2
-	VPMOVM2D    K2, Z9
-	VMINPS      Z8, Z6, Z13
-	VFIXUPIMMPS $0x00, Z2, Z6, Z13
-	VDIVPS      Z10, Z13, Z12
-	VMULPS      Z12, Z12, Z12
-	VADDPS      Z4, Z12, Z12
-	VSQRTPS     Z12, Z12
-	VMULPS      Z12, Z10, Z10
-	VANDNPS     Z10, Z9, Z9
-	VPTERNLOGD  $0xe2, Z9, Z7, Z6
-	VMOVAPS     Z11, Z5
-	VPTERNLOGD  $0xac, Z8, Z6, Z5
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_1x16
-	VMOVUPS     Z5, K1, (DI)
-
-next_1x16:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x16
-	VZEROUPPER
-	RET
-
-bypass_1x16:
-	VMOVNTPS Z5, (DI)
-	JMP      next_1x16
-
-// func map_rotate_part3_ggggoo_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_rotate_part3_ggggoo_f64_int32_avx512(SB), NOSPLIT, $72-8
-	// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R15
-	ADDQ  160(AX), R15
-	MOVQ  24(AX), BX
-	MOVQ  176(AX), R8
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, (SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  24(AX), BX
-	MOVQ  272(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 56(SP)
-	MOVQ  312(AX), BX
-	ADDQ  320(AX), BX
-	MOVQ  BX, 64(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-
-	// Width 57 to 64.
-	VMOVUPS all_7fffffffffffffff<>+0(SB), Z0
-	VMOVUPS all_7ff0000000000000<>+0(SB), Z1
-	VMOVUPS all_0000000000000000<>+0(SB), Z2
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z3
-	VMOVUPS all_0000002200000022<>+0(SB), Z4
-	MOVQ    56(AX), SI
-	SUBQ    $0x38, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_8x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        176(AX), R8
-	MOVL        (R8)(CX*4), R8
-	IMULQ       R14, R8
-	ADDQ        R15, R8
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       200(AX), R9
-	ADDQ        8(SP), R9
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        240(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       232(AX), R10
-	ADDQ        24(SP), R10
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  256(BX)
-	PREFETCHT0  320(BX)
-	PREFETCHT0  384(BX)
-	PREFETCHT0  448(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        272(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       264(AX), R11
-	ADDQ        40(SP), R11
-	MOVQ        304(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       296(AX), R12
-	ADDQ        56(SP), R12
-	MOVQ        336(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       328(AX), R13
-	ADDQ        64(SP), R13
-	VMOVUPS     (R8), Z13
-	VMOVUPS     64(R8), Z21
-	VMOVUPS     (R9), Z14
-	VMOVUPS     64(R9), Z22
-	VMULPD      Z14, Z13, Z15
-	VMULPD      Z22, Z21, Z23
-	VMOVUPS     (R10), Z16
-	VMOVUPS     64(R10), Z24
-	VMOVUPS     (R11), Z17
-	VMOVUPS     64(R11), Z25
-	VMULPD      Z17, Z16, Z18
-	VMULPD      Z25, Z24, Z26
-	VSUBPD      Z18, Z15, Z15
-	VSUBPD      Z26, Z23, Z23
-	VSUBPD      (R12), Z15, Z15
-	VSUBPD      64(R12), Z23, Z23
-	VANDPD      Z0, Z15, Z15
-	VANDPD      Z0, Z23, Z23
-	VCMPPD      $0x00, Z1, Z15, K2
-	VPMOVM2Q    K2, Z18
-	VCMPPD      $0x00, Z1, Z23, K2
-	VPMOVM2Q    K2, Z26
-	VMULPD      Z17, Z13, Z13
-	VMULPD      Z25, Z21, Z21
-	VMULPD      Z14, Z16, Z14
-	VMULPD      Z22, Z24, Z22
-	VADDPD      Z14, Z13, Z13
-	VADDPD      Z22, Z21, Z21
-	VSUBPD      (R13), Z13, Z13
-	VSUBPD      64(R13), Z21, Z21
-	VANDPD      Z0, Z13, Z13
-	VANDPD      Z0, Z21, Z21
-	VCMPPD      $0x00, Z1, Z13, K2
-	VPMOVM2Q    K2, Z14
-	VCMPPD      $0x00, Z1, Z21, K2
-	VPMOVM2Q    K2, Z22
-	VMAXPD      Z15, Z13, Z17
-	VFIXUPIMMPD $0x00, Z4, Z13, Z17
-	VMAXPD      Z23, Z21, Z25
-	VFIXUPIMMPD $0x00, Z4, Z21, Z25
-	VCMPPD      $0x00, Z2, Z17, K2
-	VPMOVM2Q    K2, Z16
-	VCMPPD      $0x00, Z2, Z25, K2
-	VPMOVM2Q    K2, Z24
-	VMINPD      Z15, Z13, Z20
-	VFIXUPIMMPD $0x00, Z4, Z13, Z20
-	VMINPD      Z23, Z21, Z28
-	VFIXUPIMMPD $0x00, Z4, Z21, Z28
-	VDIVPD      Z17, Z20, Z19
-	VDIVPD      Z25, Z28, Z27
-	VMULPD      Z19, Z19, Z19
-	VMULPD      Z27, Z27, Z27
-	VADDPD      Z3, Z19, Z19
-	VADDPD      Z3, Z27, Z27
-	VSQRTPD     Z19, Z19
-	VSQRTPD     Z27, Z27
-	VMULPD      Z19, Z17, Z17
-	VMULPD      Z27, Z25, Z25
-	VANDNPD     Z17, Z16, Z16
-	VANDNPD     Z25, Z24, Z24
-	VPTERNLOGQ  $0xe2, Z16, Z14, Z13
-	VPTERNLOGQ  $0xe2, Z24, Z22, Z21
-	VMOVAPS     Z18, Z5
-	VPTERNLOGQ  $0xac, Z15, Z13, Z5
-	VMOVAPS     Z26, Z6
-	VPTERNLOGQ  $0xac, Z23, Z21, Z6
-	VMOVUPS     128(R8), Z13
-	VMOVUPS     192(R8), Z21
-	VMOVUPS     128(R9), Z14
-	VMOVUPS     192(R9), Z22
-	VMULPD      Z14, Z13, Z15
-	VMULPD      Z22, Z21, Z23
-	VMOVUPS     128(R10), Z16
-	VMOVUPS     192(R10), Z24
-	VMOVUPS     128(R11), Z17
-	VMOVUPS     192(R11), Z25
-	VMULPD      Z17, Z16, Z18
-	VMULPD      Z25, Z24, Z26
-	VSUBPD      Z18, Z15, Z15
-	VSUBPD      Z26, Z23, Z23
-	VSUBPD      128(R12), Z15, Z15
-	VSUBPD      192(R12), Z23, Z23
-	VANDPD      Z0, Z15, Z15
-	VANDPD      Z0, Z23, Z23
-	VCMPPD      $0x00, Z1, Z15, K2
-	VPMOVM2Q    K2, Z18
-	VCMPPD      $0x00, Z1, Z23, K2
-	VPMOVM2Q    K2, Z26
-	VMULPD      Z17, Z13, Z13
-	VMULPD      Z25, Z21, Z21
-	VMULPD      Z14, Z16, Z14
-	VMULPD      Z22, Z24, Z22
-	VADDPD      Z14, Z13, Z13
-	VADDPD      Z22, Z21, Z21
-	VSUBPD      128(R13), Z13, Z13
-	VSUBPD      192(R13), Z21, Z21
-	VANDPD      Z0, Z13, Z13
-	VANDPD      Z0, Z21, Z21
-	VCMPPD      $0x00, Z1, Z13, K2
-	VPMOVM2Q    K2, Z14
-	VCMPPD      $0x00, Z1, Z21, K2
-	VPMOVM2Q    K2, Z22
-	VMAXPD      Z15, Z13, Z17
-	VFIXUPIMMPD $0x00, Z4, Z13, Z17
-	VMAXPD      Z23, Z21, Z25
-	VFIXUPIMMPD $0x00, Z4, Z21, Z25
-	VCMPPD      $0x00, Z2, Z17, K2
-	VPMOVM2Q    K2, Z16
-	VCMPPD      $0x00, Z2, Z25, K2
-	VPMOVM2Q    K2, Z24
-	VMINPD      Z15, Z13, Z20
-	VFIXUPIMMPD $0x00, Z4, Z13, Z20
-	VMINPD      Z23, Z21, Z28
-	VFIXUPIMMPD $0x00, Z4, Z21, Z28
-	VDIVPD      Z17, Z20, Z19
-	VDIVPD      Z25, Z28, Z27
-	VMULPD      Z19, Z19, Z19
-	VMULPD      Z27, Z27, Z27
-	VADDPD      Z3, Z19, Z19
-	VADDPD      Z3, Z27, Z27
-	VSQRTPD     Z19, Z19
-	VSQRTPD     Z27, Z27
-	VMULPD      Z19, Z17, Z17
-	VMULPD      Z27, Z25, Z25
-	VANDNPD     Z17, Z16, Z16
-	VANDNPD     Z25, Z24, Z24
-	VPTERNLOGQ  $0xe2, Z16, Z14, Z13
-	VPTERNLOGQ  $0xe2, Z24, Z22, Z21
-	VMOVAPS     Z18, Z7
-	VPTERNLOGQ  $0xac, Z15, Z13, Z7
-	VMOVAPS     Z26, Z8
-	VPTERNLOGQ  $0xac, Z23, Z21, Z8
-	VMOVUPS     256(R8), Z13
-	VMOVUPS     320(R8), Z21
-	VMOVUPS     256(R9), Z14
-	VMOVUPS     320(R9), Z22
-	VMULPD      Z14, Z13, Z15
-	VMULPD      Z22, Z21, Z23
-	VMOVUPS     256(R10), Z16
-	VMOVUPS     320(R10), Z24
-	VMOVUPS     256(R11), Z17
-	VMOVUPS     320(R11), Z25
-	VMULPD      Z17, Z16, Z18
-	VMULPD      Z25, Z24, Z26
-	VSUBPD      Z18, Z15, Z15
-	VSUBPD      Z26, Z23, Z23
-	VSUBPD      256(R12), Z15, Z15
-	VSUBPD      320(R12), Z23, Z23
-	VANDPD      Z0, Z15, Z15
-	VANDPD      Z0, Z23, Z23
-	VCMPPD      $0x00, Z1, Z15, K2
-	VPMOVM2Q    K2, Z18
-	VCMPPD      $0x00, Z1, Z23, K2
-	VPMOVM2Q    K2, Z26
-	VMULPD      Z17, Z13, Z13
-	VMULPD      Z25, Z21, Z21
-	VMULPD      Z14, Z16, Z14
-	VMULPD      Z22, Z24, Z22
-	VADDPD      Z14, Z13, Z13
-	VADDPD      Z22, Z21, Z21
-	VSUBPD      256(R13), Z13, Z13
-	VSUBPD      320(R13), Z21, Z21
-	VANDPD      Z0, Z13, Z13
-	VANDPD      Z0, Z21, Z21
-	VCMPPD      $0x00, Z1, Z13, K2
-	VPMOVM2Q    K2, Z14
-	VCMPPD      $0x00, Z1, Z21, K2
-	VPMOVM2Q    K2, Z22
-	VMAXPD      Z15, Z13, Z17
-	VFIXUPIMMPD $0x00, Z4, Z13, Z17
-	VMAXPD      Z23, Z21, Z25
-	VFIXUPIMMPD $0x00, Z4, Z21, Z25
-	VCMPPD      $0x00, Z2, Z17, K2
-	VPMOVM2Q    K2, Z16
-	VCMPPD      $0x00, Z2, Z25, K2
-	VPMOVM2Q    K2, Z24
-	VMINPD      Z15, Z13, Z20
-	VFIXUPIMMPD $0x00, Z4, Z13, Z20
-	VMINPD      Z23, Z21, Z28
-	VFIXUPIMMPD $0x00, Z4, Z21, Z28
-	VDIVPD      Z17, Z20, Z19
-	VDIVPD      Z25, Z28, Z27
-	VMULPD      Z19, Z19, Z19
-	VMULPD      Z27, Z27, Z27
-	VADDPD      Z3, Z19, Z19
-	VADDPD      Z3, Z27, Z27
-	VSQRTPD     Z19, Z19
-	VSQRTPD     Z27, Z27
-	VMULPD      Z19, Z17, Z17
-	VMULPD      Z27, Z25, Z25
-	VANDNPD     Z17, Z16, Z16
-	VANDNPD     Z25, Z24, Z24
-	VPTERNLOGQ  $0xe2, Z16, Z14, Z13
-	VPTERNLOGQ  $0xe2, Z24, Z22, Z21
-	VMOVAPS     Z18, Z9
-	VPTERNLOGQ  $0xac, Z15, Z13, Z9
-	VMOVAPS     Z26, Z10
-	VPTERNLOGQ  $0xac, Z23, Z21, Z10
-	VMOVUPS     384(R8), Z13
-	VMOVUPD.Z   448(R8), K1, Z21
-	VMOVUPS     384(R9), Z14
-	VMOVUPD.Z   448(R9), K1, Z22
-	VMULPD      Z14, Z13, Z15
-	VMULPD      Z22, Z21, Z23
-	VMOVUPS     384(R10), Z16
-	VMOVUPD.Z   448(R10), K1, Z24
-	VMOVUPS     384(R11), Z17
-	VMOVUPD.Z   448(R11), K1, Z25
-	VMULPD      Z17, Z16, Z18
-	VMULPD      Z25, Z24, Z26
-	VSUBPD      Z18, Z15, Z15
-	VSUBPD      Z26, Z23, Z23
-	VSUBPD      384(R12), Z15, Z15
-	VSUBPD      448(R12), Z23, K1, Z23
-	VANDPD      Z0, Z15, Z15
-	VANDPD      Z0, Z23, Z23
-	VCMPPD      $0x00, Z1, Z15, K2
-	VPMOVM2Q    K2, Z18
-	VCMPPD      $0x00, Z1, Z23, K2
-	VPMOVM2Q    K2, Z26
-	VMULPD      Z17, Z13, Z13
-	VMULPD      Z25, Z21, Z21
-	VMULPD      Z14, Z16, Z14
-	VMULPD      Z22, Z24, Z22
-	VADDPD      Z14, Z13, Z13
-	VADDPD      Z22, Z21, Z21
-	VSUBPD      384(R13), Z13, Z13
-	VSUBPD      448(R13), Z21, K1, Z21
-	VANDPD      Z0, Z13, Z13
-	VANDPD      Z0, Z21, Z21
-	VCMPPD      $0x00, Z1, Z13, K2
-	VPMOVM2Q    K2, Z14
-	VCMPPD      $0x00, Z1, Z21, K2
-	VPMOVM2Q    K2, Z22
-	VMAXPD      Z15, Z13, Z17
-	VFIXUPIMMPD $0x00, Z4, Z13, Z17
-	VMAXPD      Z23, Z21, Z25
-	VFIXUPIMMPD $0x00, Z4, Z21, Z25
-	VCMPPD      $0x00, Z2, Z17, K2
-	VPMOVM2Q    K2, Z16
-	VCMPPD      $0x00, Z2, Z25, K2
-	VPMOVM2Q    K2, Z24
-	VMINPD      Z15, Z13, Z20
-	VFIXUPIMMPD $0x00, Z4, Z13, Z20
-	VMINPD      Z23, Z21, Z28
-	VFIXUPIMMPD $0x00, Z4, Z21, Z28
-	VDIVPD      Z17, Z20, Z19
-	VDIVPD      Z25, Z28, Z27
-	VMULPD      Z19, Z19, Z19
-	VMULPD      Z27, Z27, Z27
-	VADDPD      Z3, Z19, Z19
-	VADDPD      Z3, Z27, Z27
-	VSQRTPD     Z19, Z19
-	VSQRTPD     Z27, Z27
-	VMULPD      Z19, Z17, Z17
-	VMULPD      Z27, Z25, Z25
-	VANDNPD     Z17, Z16, Z16
-	VANDNPD     Z25, Z24, Z24
-	VPTERNLOGQ  $0xe2, Z16, Z14, Z13
-	VPTERNLOGQ  $0xe2, Z24, Z22, Z21
-	VMOVAPS     Z18, Z11
-	VPTERNLOGQ  $0xac, Z15, Z13, Z11
-	VMOVAPS     Z26, Z12
-	VPTERNLOGQ  $0xac, Z23, Z21, Z12
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_8x8
-	VMOVUPS     Z5, (DI)
-	VMOVUPS     Z6, 64(DI)
-	VMOVUPS     Z7, 128(DI)
-	VMOVUPS     Z8, 192(DI)
-	VMOVUPS     Z9, 256(DI)
-	VMOVUPS     Z10, 320(DI)
-	VMOVUPS     Z11, 384(DI)
-	VMOVUPD     Z12, K1, 448(DI)
-
-next_8x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
-	VZEROUPPER
-	RET
-
-bypass_8x8:
-	VMOVNTPS Z5, (DI)
-	VMOVNTPS Z6, 64(DI)
-	VMOVNTPS Z7, 128(DI)
-	VMOVNTPS Z8, 192(DI)
-	VMOVNTPS Z9, 256(DI)
-	VMOVNTPS Z10, 320(DI)
-	VMOVNTPS Z11, 384(DI)
-	VMOVNTPS Z12, 448(DI)
-	JMP      next_8x8
-
-tile1:
-	// Width 25 to 32.
-	VMOVUPS all_7fffffffffffffff<>+0(SB), Z0
-	VMOVUPS all_7ff0000000000000<>+0(SB), Z1
-	VMOVUPS all_0000000000000000<>+0(SB), Z2
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z3
-	VMOVUPS all_0000002200000022<>+0(SB), Z4
-	MOVQ    56(AX), SI
-	SUBQ    $0x18, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_4x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        176(AX), R8
-	MOVL        (R8)(CX*4), R8
-	IMULQ       R14, R8
-	ADDQ        R15, R8
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       200(AX), R9
-	ADDQ        8(SP), R9
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        240(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       232(AX), R10
-	ADDQ        24(SP), R10
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        272(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       264(AX), R11
-	ADDQ        40(SP), R11
-	MOVQ        304(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       296(AX), R12
-	ADDQ        56(SP), R12
-	MOVQ        336(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       328(AX), R13
-	ADDQ        64(SP), R13
-	VMOVUPS     (R8), Z9
-	VMOVUPS     64(R8), Z17
-	VMOVUPS     (R9), Z10
-	VMOVUPS     64(R9), Z18
-	VMULPD      Z10, Z9, Z11
-	VMULPD      Z18, Z17, Z19
-	VMOVUPS     (R10), Z12
-	VMOVUPS     64(R10), Z20
-	VMOVUPS     (R11), Z13
-	VMOVUPS     64(R11), Z21
-	VMULPD      Z13, Z12, Z14
-	VMULPD      Z21, Z20, Z22
-	VSUBPD      Z14, Z11, Z11
-	VSUBPD      Z22, Z19, Z19
-	VSUBPD      (R12), Z11, Z11
-	VSUBPD      64(R12), Z19, Z19
-	VANDPD      Z0, Z11, Z11
-	VANDPD      Z0, Z19, Z19
-	VCMPPD      $0x00, Z1, Z11, K2
-	VPMOVM2Q    K2, Z14
-	VCMPPD      $0x00, Z1, Z19, K2
-	VPMOVM2Q    K2, Z22
-	VMULPD      Z13, Z9, Z9
-	VMULPD      Z21, Z17, Z17
-	VMULPD      Z10, Z12, Z10
-	VMULPD      Z18, Z20, Z18
-	VADDPD      Z10, Z9, Z9
-	VADDPD      Z18, Z17, Z17
-	VSUBPD      (R13), Z9, Z9
-	VSUBPD      64(R13), Z17, Z17
-	VANDPD      Z0, Z9, Z9
-	VANDPD      Z0, Z17, Z17
-	VCMPPD      $0x00, Z1, Z9, K2
-	VPMOVM2Q    K2, Z10
-	VCMPPD      $0x00, Z1, Z17, K2
-	VPMOVM2Q    K2, Z18
-	VMAXPD      Z11, Z9, Z13
-	VFIXUPIMMPD $0x00, Z4, Z9, Z13
-	VMAXPD      Z19, Z17, Z21
-	VFIXUPIMMPD $0x00, Z4, Z17, Z21
-	VCMPPD      $0x00, Z2, Z13, K2
-	VPMOVM2Q    K2, Z12
-	VCMPPD      $0x00, Z2, Z21, K2
-	VPMOVM2Q    K2, Z20
-	VMINPD      Z11, Z9, Z16
-	VFIXUPIMMPD $0x00, Z4, Z9, Z16
-	VMINPD      Z19, Z17, Z24
-	VFIXUPIMMPD $0x00, Z4, Z17, Z24
-	VDIVPD      Z13, Z16, Z15
-	VDIVPD      Z21, Z24, Z23
-	VMULPD      Z15, Z15, Z15
-	VMULPD      Z23, Z23, Z23
-	VADDPD      Z3, Z15, Z15
-	VADDPD      Z3, Z23, Z23
-	VSQRTPD     Z15, Z15
-	VSQRTPD     Z23, Z23
-	VMULPD      Z15, Z13, Z13
-	VMULPD      Z23, Z21, Z21
-	VANDNPD     Z13, Z12, Z12
-	VANDNPD     Z21, Z20, Z20
-	VPTERNLOGQ  $0xe2, Z12, Z10, Z9
-	VPTERNLOGQ  $0xe2, Z20, Z18, Z17
-	VMOVAPS     Z14, Z5
-	VPTERNLOGQ  $0xac, Z11, Z9, Z5
-	VMOVAPS     Z22, Z6
-	VPTERNLOGQ  $0xac, Z19, Z17, Z6
-	VMOVUPS     128(R8), Z9
-	VMOVUPD.Z   192(R8), K1, Z17
-	VMOVUPS     128(R9), Z10
-	VMOVUPD.Z   192(R9), K1, Z18
-	VMULPD      Z10, Z9, Z11
-	VMULPD      Z18, Z17, Z19
-	VMOVUPS     128(R10), Z12
-	VMOVUPD.Z   192(R10), K1, Z20
-	VMOVUPS     128(R11), Z13
-	VMOVUPD.Z   192(R11), K1, Z21
-	VMULPD      Z13, Z12, Z14
-	VMULPD      Z21, Z20, Z22
-	VSUBPD      Z14, Z11, Z11
-	VSUBPD      Z22, Z19, Z19
-	VSUBPD      128(R12), Z11, Z11
-	VSUBPD      192(R12), Z19, K1, Z19
-	VANDPD      Z0, Z11, Z11
-	VANDPD      Z0, Z19, Z19
-	VCMPPD      $0x00, Z1, Z11, K2
-	VPMOVM2Q    K2, Z14
-	VCMPPD      $0x00, Z1, Z19, K2
-	VPMOVM2Q    K2, Z22
-	VMULPD      Z13, Z9, Z9
-	VMULPD      Z21, Z17, Z17
-	VMULPD      Z10, Z12, Z10
-	VMULPD      Z18, Z20, Z18
-	VADDPD      Z10, Z9, Z9
-	VADDPD      Z18, Z17, Z17
-	VSUBPD      128(R13), Z9, Z9
-	VSUBPD      192(R13), Z17, K1, Z17
-	VANDPD      Z0, Z9, Z9
-	VANDPD      Z0, Z17, Z17
-	VCMPPD      $0x00, Z1, Z9, K2
-	VPMOVM2Q    K2, Z10
-	VCMPPD      $0x00, Z1, Z17, K2
-	VPMOVM2Q    K2, Z18
-	VMAXPD      Z11, Z9, Z13
-	VFIXUPIMMPD $0x00, Z4, Z9, Z13
-	VMAXPD      Z19, Z17, Z21
-	VFIXUPIMMPD $0x00, Z4, Z17, Z21
-	VCMPPD      $0x00, Z2, Z13, K2
-	VPMOVM2Q    K2, Z12
-	VCMPPD      $0x00, Z2, Z21, K2
-	VPMOVM2Q    K2, Z20
-	VMINPD      Z11, Z9, Z16
-	VFIXUPIMMPD $0x00, Z4, Z9, Z16
-	VMINPD      Z19, Z17, Z24
-	VFIXUPIMMPD $0x00, Z4, Z17, Z24
-	VDIVPD      Z13, Z16, Z15
-	VDIVPD      Z21, Z24, Z23
-	VMULPD      Z15, Z15, Z15
-	VMULPD      Z23, Z23, Z23
-	VADDPD      Z3, Z15, Z15
-	VADDPD      Z3, Z23, Z23
-	VSQRTPD     Z15, Z15
-	VSQRTPD     Z23, Z23
-	VMULPD      Z15, Z13, Z13
-	VMULPD      Z23, Z21, Z21
-	VANDNPD     Z13, Z12, Z12
-	VANDNPD     Z21, Z20, Z20
-	VPTERNLOGQ  $0xe2, Z12, Z10, Z9
-	VPTERNLOGQ  $0xe2, Z20, Z18, Z17
-	VMOVAPS     Z14, Z7
-	VPTERNLOGQ  $0xac, Z11, Z9, Z7
-	VMOVAPS     Z22, Z8
-	VPTERNLOGQ  $0xac, Z19, Z17, Z8
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_4x8
-	VMOVUPS     Z5, (DI)
-	VMOVUPS     Z6, 64(DI)
-	VMOVUPS     Z7, 128(DI)
-	VMOVUPD     Z8, K1, 192(DI)
-
-next_4x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Z5, (DI)
-	VMOVNTPS Z6, 64(DI)
-	VMOVNTPS Z7, 128(DI)
-	VMOVNTPS Z8, 192(DI)
-	JMP      next_4x8
-
-tile2:
-	// Width 1 to 8.
-	VMOVUPS all_7fffffffffffffff<>+0(SB), Z0
-	VMOVUPS all_7ff0000000000000<>+0(SB), Z1
-	VMOVUPS all_0000002200000022<>+0(SB), Z2
-	VMOVUPS all_0000000000000000<>+0(SB), Z3
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z4
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        176(AX), R8
-	MOVL        (R8)(CX*4), R8
-	IMULQ       R14, R8
-	ADDQ        R15, R8
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        208(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       200(AX), R9
-	ADDQ        8(SP), R9
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        240(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       232(AX), R10
-	ADDQ        24(SP), R10
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  56(BX)(SI*8)
-	MOVQ        272(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       264(AX), R11
-	ADDQ        40(SP), R11
-	MOVQ        304(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       296(AX), R12
-	ADDQ        56(SP), R12
-	MOVQ        336(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       328(AX), R13
-	ADDQ        64(SP), R13
-	VMOVUPD.Z   (R8), K1, Z6
-	VMOVUPD.Z   (R9), K1, Z7
-	VMULPD      Z7, Z6, Z8
-	VMOVUPD.Z   (R10), K1, Z9
-	VMOVUPD.Z   (R11), K1, Z10
-	VMULPD      Z10, Z9, Z11
-	VSUBPD      Z11, Z8, Z8
-	VSUBPD      (R12), Z8, K1, Z8
-	VANDPD      Z0, Z8, Z8
-	VCMPPD      $0x00, Z1, Z8, K2
-	VPMOVM2Q    K2, Z11
-	VMULPD      Z10, Z6, Z6
-	VMULPD      Z7, Z9, Z7
-	VADDPD      Z7, Z6, Z6
-	VSUBPD      (R13), Z6, K1, Z6
-	VANDPD      Z0, Z6, Z6
-	VCMPPD      $0x00, Z1, Z6, K2
-	VPMOVM2Q    K2, Z7
-	VMAXPD      Z8, Z6, Z10
-	VFIXUPIMMPD $0x00, Z2, Z6, Z10
-	VCMPPD      $0x00, Z3, Z10, K2
-	VPMOVM2Q    K2, Z9
-	VMINPD      Z8, Z6, Z13
-	VFIXUPIMMPD $0x00, Z2, Z6, Z13
-	VDIVPD      Z10, Z13, Z12
-	VMULPD      Z12, Z12, Z12
-	VADDPD      Z4, Z12, Z12
-	VSQRTPD     Z12, Z12
-	VMULPD      Z12, Z10, Z10
-	VANDNPD     Z10, Z9, Z9
-	VPTERNLOGQ  $0xe2, Z9, Z7, Z6
-	VMOVAPS     Z11, Z5
-	VPTERNLOGQ  $0xac, Z8, Z6, Z5
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_1x8
-	VMOVUPD     Z5, K1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Z5, (DI)
-	JMP      next_1x8
-
-// func map_rotate_part4_ggggosg_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·map_rotate_part4_ggggosg_f32_int32_avx512(SB), NOSPLIT, $88-8
-	// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  176(AX), R8
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  24(AX), BX
-	MOVQ  272(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 56(SP)
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 64(SP)
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  344(AX), BX
-	ADDQ  352(AX), BX
-	MOVQ  BX, 72(SP)
-	MOVQ  24(AX), BX
-	MOVQ  368(AX), R14
-	LEAQ  (R14)(BX*4), BX
-	MOVQ  BX, 80(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-
-	// Width 49 to 64.
-	MOVQ  56(AX), SI
-	SUBQ  $0x30, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x10, SI
-
-edge_4x16:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSS (R14), Z4
-	VMOVUPS      (R9), Z5
-	VMULPS       (R8), Z5, Z5
-	VMOVUPS      (R11), Z6
-	VMULPS       (R10), Z6, Z6
-	VADDPS       Z6, Z5, Z5
-	VSUBPS       (R12), Z5, Z5
-	VDIVPS       (R13), Z5, Z5
-	VMULPS       Z4, Z5, Z0
-	VMOVUPS      64(R9), Z5
-	VMULPS       64(R8), Z5, Z5
-	VMOVUPS      64(R11), Z6
-	VMULPS       64(R10), Z6, Z6
-	VADDPS       Z6, Z5, Z5
-	VSUBPS       64(R12), Z5, Z5
-	VDIVPS       64(R13), Z5, Z5
-	VMULPS       Z4, Z5, Z1
-	VMOVUPS      128(R9), Z5
-	VMULPS       128(R8), Z5, Z5
-	VMOVUPS      128(R11), Z6
-	VMULPS       128(R10), Z6, Z6
-	VADDPS       Z6, Z5, Z5
-	VSUBPS       128(R12), Z5, Z5
-	VDIVPS       128(R13), Z5, Z5
-	VMULPS       Z4, Z5, Z2
-	VMOVUPS.Z    192(R9), K1, Z5
-	VMULPS       192(R8), Z5, K1, Z5
-	VMOVUPS.Z    192(R11), K1, Z6
-	VMULPS       192(R10), Z6, K1, Z6
-	VADDPS       Z6, Z5, Z5
-	VSUBPS       192(R12), Z5, K1, Z5
-	VDIVPS       192(R13), Z5, K1, Z5
-	VMULPS       Z4, Z5, Z3
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x16
-	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, 64(DI)
-	VMOVUPS      Z2, 128(DI)
-	VMOVUPS      Z3, K1, 192(DI)
-
-next_4x16:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x16
-	VZEROUPPER
-	RET
-
-bypass_4x16:
-	VMOVNTPS Z0, (DI)
-	VMOVNTPS Z1, 64(DI)
-	VMOVNTPS Z2, 128(DI)
-	VMOVNTPS Z3, 192(DI)
-	JMP      next_4x16
-
-tile1:
-	// Width 1 to 16.
-	MOVQ  56(AX), SI
-	SUBQ  $0x00, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x10, SI
-
-edge_1x16:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSS (R14), Z1
-	VMOVUPS.Z    (R9), K1, Z2
-	VMULPS       (R8), Z2, K1, Z2
-	VMOVUPS.Z    (R11), K1, Z3
-	VMULPS       (R10), Z3, K1, Z3
-	VADDPS       Z3, Z2, Z2
-	VSUBPS       (R12), Z2, K1, Z2
-	VDIVPS       (R13), Z2, K1, Z2
-	VMULPS       Z1, Z2, Z0
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x16
-	VMOVUPS      Z0, K1, (DI)
-
-next_1x16:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x16
-	VZEROUPPER
-	RET
-
-bypass_1x16:
-	VMOVNTPS Z0, (DI)
-	JMP      next_1x16
-
-// func map_rotate_part4_ggggosg_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·map_rotate_part4_ggggosg_f64_int32_avx512(SB), NOSPLIT, $88-8
-	// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  176(AX), R8
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  24(AX), BX
-	MOVQ  272(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 56(SP)
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 64(SP)
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  344(AX), BX
-	ADDQ  352(AX), BX
-	MOVQ  BX, 72(SP)
-	MOVQ  24(AX), BX
-	MOVQ  368(AX), R14
-	LEAQ  (R14)(BX*4), BX
-	MOVQ  BX, 80(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-
-	// Width 57 to 64.
-	MOVQ  56(AX), SI
-	SUBQ  $0x38, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x08, SI
-
-edge_8x8:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   256(BX)
-	PREFETCHT0   320(BX)
-	PREFETCHT0   384(BX)
-	PREFETCHT0   448(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   256(BX)
-	PREFETCHT0   320(BX)
-	PREFETCHT0   384(BX)
-	PREFETCHT0   448(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   256(BX)
-	PREFETCHT0   320(BX)
-	PREFETCHT0   384(BX)
-	PREFETCHT0   448(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   256(BX)
-	PREFETCHT0   320(BX)
-	PREFETCHT0   384(BX)
-	PREFETCHT0   448(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSD (R14), Z8
-	VMOVUPS      (R9), Z9
-	VMULPD       (R8), Z9, Z9
-	VMOVUPS      (R11), Z10
-	VMULPD       (R10), Z10, Z10
-	VADDPD       Z10, Z9, Z9
-	VSUBPD       (R12), Z9, Z9
-	VDIVPD       (R13), Z9, Z9
-	VMULPD       Z8, Z9, Z0
-	VMOVUPS      64(R9), Z9
-	VMULPD       64(R8), Z9, Z9
-	VMOVUPS      64(R11), Z10
-	VMULPD       64(R10), Z10, Z10
-	VADDPD       Z10, Z9, Z9
-	VSUBPD       64(R12), Z9, Z9
-	VDIVPD       64(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z1
-	VMOVUPS      128(R9), Z9
-	VMULPD       128(R8), Z9, Z9
-	VMOVUPS      128(R11), Z10
-	VMULPD       128(R10), Z10, Z10
-	VADDPD       Z10, Z9, Z9
-	VSUBPD       128(R12), Z9, Z9
-	VDIVPD       128(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z2
-	VMOVUPS      192(R9), Z9
-	VMULPD       192(R8), Z9, Z9
-	VMOVUPS      192(R11), Z10
-	VMULPD       192(R10), Z10, Z10
-	VADDPD       Z10, Z9, Z9
-	VSUBPD       192(R12), Z9, Z9
-	VDIVPD       192(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z3
-	VMOVUPS      256(R9), Z9
-	VMULPD       256(R8), Z9, Z9
-	VMOVUPS      256(R11), Z10
-	VMULPD       256(R10), Z10, Z10
-	VADDPD       Z10, Z9, Z9
-	VSUBPD       256(R12), Z9, Z9
-	VDIVPD       256(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z4
-	VMOVUPS      320(R9), Z9
-	VMULPD       320(R8), Z9, Z9
-	VMOVUPS      320(R11), Z10
-	VMULPD       320(R10), Z10, Z10
-	VADDPD       Z10, Z9, Z9
-	VSUBPD       320(R12), Z9, Z9
-	VDIVPD       320(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z5
-	VMOVUPS      384(R9), Z9
-	VMULPD       384(R8), Z9, Z9
-	VMOVUPS      384(R11), Z10
-	VMULPD       384(R10), Z10, Z10
-	VADDPD       Z10, Z9, Z9
-	VSUBPD       384(R12), Z9, Z9
-	VDIVPD       384(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z6
-	VMOVUPD.Z    448(R9), K1, Z9
-	VMULPD       448(R8), Z9, K1, Z9
-	VMOVUPD.Z    448(R11), K1, Z10
-	VMULPD       448(R10), Z10, K1, Z10
-	VADDPD       Z10, Z9, Z9
-	VSUBPD       448(R12), Z9, K1, Z9
-	VDIVPD       448(R13), Z9, K1, Z9
-	VMULPD       Z8, Z9, Z7
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_8x8
-	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, 64(DI)
-	VMOVUPS      Z2, 128(DI)
-	VMOVUPS      Z3, 192(DI)
-	VMOVUPS      Z4, 256(DI)
-	VMOVUPS      Z5, 320(DI)
-	VMOVUPS      Z6, 384(DI)
-	VMOVUPD      Z7, K1, 448(DI)
-
-next_8x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
-	VZEROUPPER
-	RET
-
-bypass_8x8:
-	VMOVNTPS Z0, (DI)
-	VMOVNTPS Z1, 64(DI)
-	VMOVNTPS Z2, 128(DI)
-	VMOVNTPS Z3, 192(DI)
-	VMOVNTPS Z4, 256(DI)
-	VMOVNTPS Z5, 320(DI)
-	VMOVNTPS Z6, 384(DI)
-	VMOVNTPS Z7, 448(DI)
-	JMP      next_8x8
-
-tile1:
-	// Width 25 to 32.
-	MOVQ  56(AX), SI
-	SUBQ  $0x18, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x08, SI
-
-edge_4x8:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSD (R14), Z4
-	VMOVUPS      (R9), Z5
-	VMULPD       (R8), Z5, Z5
-	VMOVUPS      (R11), Z6
-	VMULPD       (R10), Z6, Z6
-	VADDPD       Z6, Z5, Z5
-	VSUBPD       (R12), Z5, Z5
-	VDIVPD       (R13), Z5, Z5
-	VMULPD       Z4, Z5, Z0
-	VMOVUPS      64(R9), Z5
-	VMULPD       64(R8), Z5, Z5
-	VMOVUPS      64(R11), Z6
-	VMULPD       64(R10), Z6, Z6
-	VADDPD       Z6, Z5, Z5
-	VSUBPD       64(R12), Z5, Z5
-	VDIVPD       64(R13), Z5, Z5
-	VMULPD       Z4, Z5, Z1
-	VMOVUPS      128(R9), Z5
-	VMULPD       128(R8), Z5, Z5
-	VMOVUPS      128(R11), Z6
-	VMULPD       128(R10), Z6, Z6
-	VADDPD       Z6, Z5, Z5
-	VSUBPD       128(R12), Z5, Z5
-	VDIVPD       128(R13), Z5, Z5
-	VMULPD       Z4, Z5, Z2
-	VMOVUPD.Z    192(R9), K1, Z5
-	VMULPD       192(R8), Z5, K1, Z5
-	VMOVUPD.Z    192(R11), K1, Z6
-	VMULPD       192(R10), Z6, K1, Z6
-	VADDPD       Z6, Z5, Z5
-	VSUBPD       192(R12), Z5, K1, Z5
-	VDIVPD       192(R13), Z5, K1, Z5
-	VMULPD       Z4, Z5, Z3
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, 64(DI)
-	VMOVUPS      Z2, 128(DI)
-	VMOVUPD      Z3, K1, 192(DI)
-
-next_4x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Z0, (DI)
-	VMOVNTPS Z1, 64(DI)
-	VMOVNTPS Z2, 128(DI)
-	VMOVNTPS Z3, 192(DI)
-	JMP      next_4x8
-
-tile2:
-	// Width 1 to 8.
-	MOVQ  56(AX), SI
-	SUBQ  $0x00, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x08, SI
-
-edge_1x8:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSD (R14), Z1
-	VMOVUPD.Z    (R9), K1, Z2
-	VMULPD       (R8), Z2, K1, Z2
-	VMOVUPD.Z    (R11), K1, Z3
-	VMULPD       (R10), Z3, K1, Z3
-	VADDPD       Z3, Z2, Z2
-	VSUBPD       (R12), Z2, K1, Z2
-	VDIVPD       (R13), Z2, K1, Z2
-	VMULPD       Z1, Z2, Z0
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPD      Z0, K1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Z0, (DI)
-	JMP      next_1x8
-
-// func map_rotate_part5_ggggosg_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·map_rotate_part5_ggggosg_f32_int32_avx512(SB), NOSPLIT, $88-8
-	// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  176(AX), R8
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  24(AX), BX
-	MOVQ  272(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 56(SP)
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 64(SP)
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  344(AX), BX
-	ADDQ  352(AX), BX
-	MOVQ  BX, 72(SP)
-	MOVQ  24(AX), BX
-	MOVQ  368(AX), R14
-	LEAQ  (R14)(BX*4), BX
-	MOVQ  BX, 80(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-
-	// Width 49 to 64.
-	MOVQ  56(AX), SI
-	SUBQ  $0x30, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x10, SI
-
-edge_4x16:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSS (R14), Z4
-	VMOVUPS      (R9), Z5
-	VMULPS       (R8), Z5, Z5
-	VMOVUPS      (R11), Z6
-	VMULPS       (R10), Z6, Z6
-	VSUBPS       Z6, Z5, Z5
-	VSUBPS       (R12), Z5, Z5
-	VDIVPS       (R13), Z5, Z5
-	VMULPS       Z4, Z5, Z0
-	VMOVUPS      64(R9), Z5
-	VMULPS       64(R8), Z5, Z5
-	VMOVUPS      64(R11), Z6
-	VMULPS       64(R10), Z6, Z6
-	VSUBPS       Z6, Z5, Z5
-	VSUBPS       64(R12), Z5, Z5
-	VDIVPS       64(R13), Z5, Z5
-	VMULPS       Z4, Z5, Z1
-	VMOVUPS      128(R9), Z5
-	VMULPS       128(R8), Z5, Z5
-	VMOVUPS      128(R11), Z6
-	VMULPS       128(R10), Z6, Z6
-	VSUBPS       Z6, Z5, Z5
-	VSUBPS       128(R12), Z5, Z5
-	VDIVPS       128(R13), Z5, Z5
-	VMULPS       Z4, Z5, Z2
-	VMOVUPS.Z    192(R9), K1, Z5
-	VMULPS       192(R8), Z5, K1, Z5
-	VMOVUPS.Z    192(R11), K1, Z6
-	VMULPS       192(R10), Z6, K1, Z6
-	VSUBPS       Z6, Z5, Z5
-	VSUBPS       192(R12), Z5, K1, Z5
-	VDIVPS       192(R13), Z5, K1, Z5
-	VMULPS       Z4, Z5, Z3
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x16
-	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, 64(DI)
-	VMOVUPS      Z2, 128(DI)
-	VMOVUPS      Z3, K1, 192(DI)
-
-next_4x16:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x16
-	VZEROUPPER
-	RET
-
-bypass_4x16:
-	VMOVNTPS Z0, (DI)
-	VMOVNTPS Z1, 64(DI)
-	VMOVNTPS Z2, 128(DI)
-	VMOVNTPS Z3, 192(DI)
-	JMP      next_4x16
-
-tile1:
-	// Width 1 to 16.
-	MOVQ  56(AX), SI
-	SUBQ  $0x00, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x10, SI
-
-edge_1x16:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSS (R14), Z1
-	VMOVUPS.Z    (R9), K1, Z2
-	VMULPS       (R8), Z2, K1, Z2
-	VMOVUPS.Z    (R11), K1, Z3
-	VMULPS       (R10), Z3, K1, Z3
-	VSUBPS       Z3, Z2, Z2
-	VSUBPS       (R12), Z2, K1, Z2
-	VDIVPS       (R13), Z2, K1, Z2
-	VMULPS       Z1, Z2, Z0
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x16
-	VMOVUPS      Z0, K1, (DI)
-
-next_1x16:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x16
-	VZEROUPPER
-	RET
-
-bypass_1x16:
-	VMOVNTPS Z0, (DI)
-	JMP      next_1x16
-
-// func map_rotate_part5_ggggosg_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·map_rotate_part5_ggggosg_f64_int32_avx512(SB), NOSPLIT, $88-8
-	// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  176(AX), R8
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  24(AX), BX
-	MOVQ  272(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 56(SP)
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 64(SP)
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  344(AX), BX
-	ADDQ  352(AX), BX
-	MOVQ  BX, 72(SP)
-	MOVQ  24(AX), BX
-	MOVQ  368(AX), R14
-	LEAQ  (R14)(BX*4), BX
-	MOVQ  BX, 80(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-
-	// Width 57 to 64.
-	MOVQ  56(AX), SI
-	SUBQ  $0x38, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x08, SI
-
-edge_8x8:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   256(BX)
-	PREFETCHT0   320(BX)
-	PREFETCHT0   384(BX)
-	PREFETCHT0   448(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   256(BX)
-	PREFETCHT0   320(BX)
-	PREFETCHT0   384(BX)
-	PREFETCHT0   448(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   256(BX)
-	PREFETCHT0   320(BX)
-	PREFETCHT0   384(BX)
-	PREFETCHT0   448(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   256(BX)
-	PREFETCHT0   320(BX)
-	PREFETCHT0   384(BX)
-	PREFETCHT0   448(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSD (R14), Z8
-	VMOVUPS      (R9), Z9
-	VMULPD       (R8), Z9, Z9
-	VMOVUPS      (R11), Z10
-	VMULPD       (R10), Z10, Z10
-	VSUBPD       Z10, Z9, Z9
-	VSUBPD       (R12), Z9, Z9
-	VDIVPD       (R13), Z9, Z9
-	VMULPD       Z8, Z9, Z0
-	VMOVUPS      64(R9), Z9
-	VMULPD       64(R8), Z9, Z9
-	VMOVUPS      64(R11), Z10
-	VMULPD       64(R10), Z10, Z10
-	VSUBPD       Z10, Z9, Z9
-	VSUBPD       64(R12), Z9, Z9
-	VDIVPD       64(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z1
-	VMOVUPS      128(R9), Z9
-	VMULPD       128(R8), Z9, Z9
-	VMOVUPS      128(R11), Z10
-	VMULPD       128(R10), Z10, Z10
-	VSUBPD       Z10, Z9, Z9
-	VSUBPD       128(R12), Z9, Z9
-	VDIVPD       128(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z2
-	VMOVUPS      192(R9), Z9
-	VMULPD       192(R8), Z9, Z9
-	VMOVUPS      192(R11), Z10
-	VMULPD       192(R10), Z10, Z10
-	VSUBPD       Z10, Z9, Z9
-	VSUBPD       192(R12), Z9, Z9
-	VDIVPD       192(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z3
-	VMOVUPS      256(R9), Z9
-	VMULPD       256(R8), Z9, Z9
-	VMOVUPS      256(R11), Z10
-	VMULPD       256(R10), Z10, Z10
-	VSUBPD       Z10, Z9, Z9
-	VSUBPD       256(R12), Z9, Z9
-	VDIVPD       256(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z4
-	VMOVUPS      320(R9), Z9
-	VMULPD       320(R8), Z9, Z9
-	VMOVUPS      320(R11), Z10
-	VMULPD       320(R10), Z10, Z10
-	VSUBPD       Z10, Z9, Z9
-	VSUBPD       320(R12), Z9, Z9
-	VDIVPD       320(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z5
-	VMOVUPS      384(R9), Z9
-	VMULPD       384(R8), Z9, Z9
-	VMOVUPS      384(R11), Z10
-	VMULPD       384(R10), Z10, Z10
-	VSUBPD       Z10, Z9, Z9
-	VSUBPD       384(R12), Z9, Z9
-	VDIVPD       384(R13), Z9, Z9
-	VMULPD       Z8, Z9, Z6
-	VMOVUPD.Z    448(R9), K1, Z9
-	VMULPD       448(R8), Z9, K1, Z9
-	VMOVUPD.Z    448(R11), K1, Z10
-	VMULPD       448(R10), Z10, K1, Z10
-	VSUBPD       Z10, Z9, Z9
-	VSUBPD       448(R12), Z9, K1, Z9
-	VDIVPD       448(R13), Z9, K1, Z9
-	VMULPD       Z8, Z9, Z7
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_8x8
-	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, 64(DI)
-	VMOVUPS      Z2, 128(DI)
-	VMOVUPS      Z3, 192(DI)
-	VMOVUPS      Z4, 256(DI)
-	VMOVUPS      Z5, 320(DI)
-	VMOVUPS      Z6, 384(DI)
-	VMOVUPD      Z7, K1, 448(DI)
-
-next_8x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
-	VZEROUPPER
-	RET
-
-bypass_8x8:
-	VMOVNTPS Z0, (DI)
-	VMOVNTPS Z1, 64(DI)
-	VMOVNTPS Z2, 128(DI)
-	VMOVNTPS Z3, 192(DI)
-	VMOVNTPS Z4, 256(DI)
-	VMOVNTPS Z5, 320(DI)
-	VMOVNTPS Z6, 384(DI)
-	VMOVNTPS Z7, 448(DI)
-	JMP      next_8x8
-
-tile1:
-	// Width 25 to 32.
-	MOVQ  56(AX), SI
-	SUBQ  $0x18, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x08, SI
-
-edge_4x8:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSD (R14), Z4
-	VMOVUPS      (R9), Z5
-	VMULPD       (R8), Z5, Z5
-	VMOVUPS      (R11), Z6
-	VMULPD       (R10), Z6, Z6
-	VSUBPD       Z6, Z5, Z5
-	VSUBPD       (R12), Z5, Z5
-	VDIVPD       (R13), Z5, Z5
-	VMULPD       Z4, Z5, Z0
-	VMOVUPS      64(R9), Z5
-	VMULPD       64(R8), Z5, Z5
-	VMOVUPS      64(R11), Z6
-	VMULPD       64(R10), Z6, Z6
-	VSUBPD       Z6, Z5, Z5
-	VSUBPD       64(R12), Z5, Z5
-	VDIVPD       64(R13), Z5, Z5
-	VMULPD       Z4, Z5, Z1
-	VMOVUPS      128(R9), Z5
-	VMULPD       128(R8), Z5, Z5
-	VMOVUPS      128(R11), Z6
-	VMULPD       128(R10), Z6, Z6
-	VSUBPD       Z6, Z5, Z5
-	VSUBPD       128(R12), Z5, Z5
-	VDIVPD       128(R13), Z5, Z5
-	VMULPD       Z4, Z5, Z2
-	VMOVUPD.Z    192(R9), K1, Z5
-	VMULPD       192(R8), Z5, K1, Z5
-	VMOVUPD.Z    192(R11), K1, Z6
-	VMULPD       192(R10), Z6, K1, Z6
-	VSUBPD       Z6, Z5, Z5
-	VSUBPD       192(R12), Z5, K1, Z5
-	VDIVPD       192(R13), Z5, K1, Z5
-	VMULPD       Z4, Z5, Z3
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, 64(DI)
-	VMOVUPS      Z2, 128(DI)
-	VMOVUPD      Z3, K1, 192(DI)
-
-next_4x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Z0, (DI)
-	VMOVNTPS Z1, 64(DI)
-	VMOVNTPS Z2, 128(DI)
-	VMOVNTPS Z3, 192(DI)
-	JMP      next_4x8
-
-tile2:
-	// Width 1 to 8.
-	MOVQ  56(AX), SI
-	SUBQ  $0x00, SI
-	XORQ  BX, BX
-	BTSQ  SI, BX
-	DECQ  BX
-	KMOVW BX, K1
-	MOVQ  56(AX), SI
-	SUBQ  $0x08, SI
-
-edge_1x8:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         40(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         32(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         48(SP), R11
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         64(SP), R12
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        360(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         368(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        360(AX), R14
-	ADDQ         72(SP), R14
-	VBROADCASTSD (R14), Z1
-	VMOVUPD.Z    (R9), K1, Z2
-	VMULPD       (R8), Z2, K1, Z2
-	VMOVUPD.Z    (R11), K1, Z3
-	VMULPD       (R10), Z3, K1, Z3
-	VSUBPD       Z3, Z2, Z2
-	VSUBPD       (R12), Z2, K1, Z2
-	VDIVPD       (R13), Z2, K1, Z2
-	VMULPD       Z1, Z2, Z0
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPD      Z0, K1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Z0, (DI)
-	JMP      next_1x8
-
-// func map_rotate_part3_gogogg_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_rotate_part3_gogogg_f32_int32_avx512(SB), NOSPLIT, $72-8
+TEXT ·map_rotate_grad2_gogogg_f32_int32_avx512(SB), NOSPLIT, $72-8
 	// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(c[i] * b[i] + a[i] * d[i] - f[i]) == +Inf, abs(c[i] * b[i] + a[i] * d[i] - f[i]), formula_4354009782611c54a4964ab9)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -35555,9 +29799,9 @@ bypass_1x16:
 	VMOVNTPS Z5, (DI)
 	JMP      next_1x16
 
-// func map_rotate_part3_gogogg_f64_int32_avx512(args *abi.Args)
+// func map_rotate_grad2_gogogg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_rotate_part3_gogogg_f64_int32_avx512(SB), NOSPLIT, $72-8
+TEXT ·map_rotate_grad2_gogogg_f64_int32_avx512(SB), NOSPLIT, $72-8
 	// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(c[i] * b[i] + a[i] * d[i] - f[i]) == +Inf, abs(c[i] * b[i] + a[i] * d[i] - f[i]), formula_4354009782611c54a4964ab9)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -36338,9 +30582,9 @@ bypass_1x8:
 	VMOVNTPS Z5, (DI)
 	JMP      next_1x8
 
-// func map_rotate_part4_gogogsg_f32_int32_avx512(args *abi.Args)
+// func map_rotate_grad3_gogogsg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·map_rotate_part4_gogogsg_f32_int32_avx512(SB), NOSPLIT, $80-8
+TEXT ·map_rotate_grad3_gogogsg_f32_int32_avx512(SB), NOSPLIT, $80-8
 	// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -36602,9 +30846,9 @@ bypass_1x16:
 	VMOVNTPS Z0, (DI)
 	JMP      next_1x16
 
-// func map_rotate_part4_gogogsg_f64_int32_avx512(args *abi.Args)
+// func map_rotate_grad3_gogogsg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·map_rotate_part4_gogogsg_f64_int32_avx512(SB), NOSPLIT, $80-8
+TEXT ·map_rotate_grad3_gogogsg_f64_int32_avx512(SB), NOSPLIT, $80-8
 	// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -37044,9 +31288,9 @@ bypass_1x8:
 	VMOVNTPS Z0, (DI)
 	JMP      next_1x8
 
-// func map_rotate_part5_gogogsg_f32_int32_avx512(args *abi.Args)
+// func map_rotate_grad4_gogogsg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·map_rotate_part5_gogogsg_f32_int32_avx512(SB), NOSPLIT, $80-8
+TEXT ·map_rotate_grad4_gogogsg_f32_int32_avx512(SB), NOSPLIT, $80-8
 	// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -37308,9 +31552,9 @@ bypass_1x16:
 	VMOVNTPS Z0, (DI)
 	JMP      next_1x16
 
-// func map_rotate_part5_gogogsg_f64_int32_avx512(args *abi.Args)
+// func map_rotate_grad4_gogogsg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·map_rotate_part5_gogogsg_f64_int32_avx512(SB), NOSPLIT, $80-8
+TEXT ·map_rotate_grad4_gogogsg_f64_int32_avx512(SB), NOSPLIT, $80-8
 	// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -37750,9 +31994,2700 @@ bypass_1x8:
 	VMOVNTPS Z0, (DI)
 	JMP      next_1x8
 
-// func map_poincare_part2_ss_f32_avx512(args *abi.Args)
+// func map_rotate_grad7_ggggoo_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·map_rotate_grad7_ggggoo_f32_int32_avx512(SB), NOSPLIT, $72-8
+	// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R8
+	LEAQ  (R8)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  24(AX), BX
+	MOVQ  272(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 56(SP)
+	MOVQ  312(AX), BX
+	ADDQ  320(AX), BX
+	MOVQ  BX, 64(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 49 to 64.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Z1
+	VMOVUPS all_0000000000000000<>+0(SB), Z2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z3
+	VMOVUPS all_0000002200000022<>+0(SB), Z4
+	MOVQ    56(AX), SI
+	SUBQ    $0x30, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+edge_4x16:
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        176(AX), R8
+	MOVL        (R8)(CX*4), R8
+	IMULQ       R14, R8
+	ADDQ        R15, R8
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        8(SP), R9
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        24(SP), R10
+	MOVQ        48(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       264(AX), BX
+	ADDQ        40(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        272(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       264(AX), R11
+	ADDQ        40(SP), R11
+	MOVQ        304(AX), R12
+	MOVL        (R12)(CX*4), R12
+	IMULQ       296(AX), R12
+	ADDQ        56(SP), R12
+	MOVQ        336(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       328(AX), R13
+	ADDQ        64(SP), R13
+	VMOVUPS     (R8), Z9
+	VMOVUPS     64(R8), Z17
+	VMOVUPS     (R9), Z10
+	VMOVUPS     64(R9), Z18
+	VMULPS      Z10, Z9, Z11
+	VMULPS      Z18, Z17, Z19
+	VMOVUPS     (R10), Z12
+	VMOVUPS     64(R10), Z20
+	VMOVUPS     (R11), Z13
+	VMOVUPS     64(R11), Z21
+	VMULPS      Z13, Z12, Z14
+	VMULPS      Z21, Z20, Z22
+	VSUBPS      Z14, Z11, Z11
+	VSUBPS      Z22, Z19, Z19
+	VSUBPS      (R12), Z11, Z11
+	VSUBPS      64(R12), Z19, Z19
+	VANDPS      Z0, Z11, Z11
+	VANDPS      Z0, Z19, Z19
+	VCMPPS      $0x00, Z1, Z11, K2
+	VPMOVM2D    K2, Z14
+	VCMPPS      $0x00, Z1, Z19, K2
+	VPMOVM2D    K2, Z22
+	VMULPS      Z13, Z9, Z9
+	VMULPS      Z21, Z17, Z17
+	VMULPS      Z10, Z12, Z10
+	VMULPS      Z18, Z20, Z18
+	VADDPS      Z10, Z9, Z9
+	VADDPS      Z18, Z17, Z17
+	VSUBPS      (R13), Z9, Z9
+	VSUBPS      64(R13), Z17, Z17
+	VANDPS      Z0, Z9, Z9
+	VANDPS      Z0, Z17, Z17
+	VCMPPS      $0x00, Z1, Z9, K2
+	VPMOVM2D    K2, Z10
+	VCMPPS      $0x00, Z1, Z17, K2
+	VPMOVM2D    K2, Z18
+	VMAXPS      Z11, Z9, Z13
+	VFIXUPIMMPS $0x00, Z4, Z9, Z13
+	VMAXPS      Z19, Z17, Z21
+	VFIXUPIMMPS $0x00, Z4, Z17, Z21
+	VCMPPS      $0x00, Z2, Z13, K2
+	VPMOVM2D    K2, Z12
+	VCMPPS      $0x00, Z2, Z21, K2
+	VPMOVM2D    K2, Z20
+	VMINPS      Z11, Z9, Z16
+	VFIXUPIMMPS $0x00, Z4, Z9, Z16
+	VMINPS      Z19, Z17, Z24
+	VFIXUPIMMPS $0x00, Z4, Z17, Z24
+	VDIVPS      Z13, Z16, Z15
+	VDIVPS      Z21, Z24, Z23
+	VMULPS      Z15, Z15, Z15
+	VMULPS      Z23, Z23, Z23
+	VADDPS      Z3, Z15, Z15
+	VADDPS      Z3, Z23, Z23
+	VSQRTPS     Z15, Z15
+	VSQRTPS     Z23, Z23
+	VMULPS      Z15, Z13, Z13
+	VMULPS      Z23, Z21, Z21
+	VANDNPS     Z13, Z12, Z12
+	VANDNPS     Z21, Z20, Z20
+	VPTERNLOGD  $0xe2, Z12, Z10, Z9
+	VPTERNLOGD  $0xe2, Z20, Z18, Z17
+	VMOVAPS     Z14, Z5
+	VPTERNLOGD  $0xac, Z11, Z9, Z5
+	VMOVAPS     Z22, Z6
+	VPTERNLOGD  $0xac, Z19, Z17, Z6
+	VMOVUPS     128(R8), Z9
+	VMOVUPS.Z   192(R8), K1, Z17
+	VMOVUPS     128(R9), Z10
+	VMOVUPS.Z   192(R9), K1, Z18
+	VMULPS      Z10, Z9, Z11
+	VMULPS      Z18, Z17, Z19
+	VMOVUPS     128(R10), Z12
+	VMOVUPS.Z   192(R10), K1, Z20
+	VMOVUPS     128(R11), Z13
+	VMOVUPS.Z   192(R11), K1, Z21
+	VMULPS      Z13, Z12, Z14
+	VMULPS      Z21, Z20, Z22
+	VSUBPS      Z14, Z11, Z11
+	VSUBPS      Z22, Z19, Z19
+	VSUBPS      128(R12), Z11, Z11
+	VSUBPS      192(R12), Z19, K1, Z19
+	VANDPS      Z0, Z11, Z11
+	VANDPS      Z0, Z19, Z19
+	VCMPPS      $0x00, Z1, Z11, K2
+	VPMOVM2D    K2, Z14
+	VCMPPS      $0x00, Z1, Z19, K2
+	VPMOVM2D    K2, Z22
+	VMULPS      Z13, Z9, Z9
+	VMULPS      Z21, Z17, Z17
+	VMULPS      Z10, Z12, Z10
+	VMULPS      Z18, Z20, Z18
+	VADDPS      Z10, Z9, Z9
+	VADDPS      Z18, Z17, Z17
+	VSUBPS      128(R13), Z9, Z9
+	VSUBPS      192(R13), Z17, K1, Z17
+	VANDPS      Z0, Z9, Z9
+	VANDPS      Z0, Z17, Z17
+	VCMPPS      $0x00, Z1, Z9, K2
+	VPMOVM2D    K2, Z10
+	VCMPPS      $0x00, Z1, Z17, K2
+	VPMOVM2D    K2, Z18
+	VMAXPS      Z11, Z9, Z13
+	VFIXUPIMMPS $0x00, Z4, Z9, Z13
+	VMAXPS      Z19, Z17, Z21
+	VFIXUPIMMPS $0x00, Z4, Z17, Z21
+	VCMPPS      $0x00, Z2, Z13, K2
+	VPMOVM2D    K2, Z12
+	VCMPPS      $0x00, Z2, Z21, K2
+	VPMOVM2D    K2, Z20
+	VMINPS      Z11, Z9, Z16
+	VFIXUPIMMPS $0x00, Z4, Z9, Z16
+	VMINPS      Z19, Z17, Z24
+	VFIXUPIMMPS $0x00, Z4, Z17, Z24
+	VDIVPS      Z13, Z16, Z15
+	VDIVPS      Z21, Z24, Z23
+	VMULPS      Z15, Z15, Z15
+	VMULPS      Z23, Z23, Z23
+	VADDPS      Z3, Z15, Z15
+	VADDPS      Z3, Z23, Z23
+	VSQRTPS     Z15, Z15
+	VSQRTPS     Z23, Z23
+	VMULPS      Z15, Z13, Z13
+	VMULPS      Z23, Z21, Z21
+	VANDNPS     Z13, Z12, Z12
+	VANDNPS     Z21, Z20, Z20
+	VPTERNLOGD  $0xe2, Z12, Z10, Z9
+	VPTERNLOGD  $0xe2, Z20, Z18, Z17
+	VMOVAPS     Z14, Z7
+	VPTERNLOGD  $0xac, Z11, Z9, Z7
+	VMOVAPS     Z22, Z8
+	VPTERNLOGD  $0xac, Z19, Z17, Z8
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_4x16
+	VMOVUPS     Z5, (DI)
+	VMOVUPS     Z6, 64(DI)
+	VMOVUPS     Z7, 128(DI)
+	VMOVUPS     Z8, K1, 192(DI)
+
+next_4x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x16
+	VZEROUPPER
+	RET
+
+bypass_4x16:
+	VMOVNTPS Z5, (DI)
+	VMOVNTPS Z6, 64(DI)
+	VMOVNTPS Z7, 128(DI)
+	VMOVNTPS Z8, 192(DI)
+	JMP      next_4x16
+
+tile1:
+	// Width 1 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Z1
+	VMOVUPS all_0000002200000022<>+0(SB), Z2
+	VMOVUPS all_0000000000000000<>+0(SB), Z3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z4
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+edge_1x16:
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        176(AX), R8
+	MOVL        (R8)(CX*4), R8
+	IMULQ       R14, R8
+	ADDQ        R15, R8
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        8(SP), R9
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        24(SP), R10
+	MOVQ        48(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       264(AX), BX
+	ADDQ        40(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  60(BX)(SI*4)
+	MOVQ        272(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       264(AX), R11
+	ADDQ        40(SP), R11
+	MOVQ        304(AX), R12
+	MOVL        (R12)(CX*4), R12
+	IMULQ       296(AX), R12
+	ADDQ        56(SP), R12
+	MOVQ        336(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       328(AX), R13
+	ADDQ        64(SP), R13
+	VMOVUPS.Z   (R8), K1, Z6
+	VMOVUPS.Z   (R9), K1, Z7
+	VMULPS      Z7, Z6, Z8
+	VMOVUPS.Z   (R10), K1, Z9
+	VMOVUPS.Z   (R11), K1, Z10
+	VMULPS      Z10, Z9, Z11
+	VSUBPS      Z11, Z8, Z8
+	VSUBPS      (R12), Z8, K1, Z8
+	VANDPS      Z0, Z8, Z8
+	VCMPPS      $0x00, Z1, Z8, K2
+	VPMOVM2D    K2, Z11
+	VMULPS      Z10, Z6, Z6
+	VMULPS      Z7, Z9, Z7
+	VADDPS      Z7, Z6, Z6
+	VSUBPS      (R13), Z6, K1, Z6
+	VANDPS      Z0, Z6, Z6
+	VCMPPS      $0x00, Z1, Z6, K2
+	VPMOVM2D    K2, Z7
+	VMAXPS      Z8, Z6, Z10
+	VFIXUPIMMPS $0x00, Z2, Z6, Z10
+	VCMPPS      $0x00, Z3, Z10, K2
+	VPMOVM2D    K2, Z9
+	VMINPS      Z8, Z6, Z13
+	VFIXUPIMMPS $0x00, Z2, Z6, Z13
+	VDIVPS      Z10, Z13, Z12
+	VMULPS      Z12, Z12, Z12
+	VADDPS      Z4, Z12, Z12
+	VSQRTPS     Z12, Z12
+	VMULPS      Z12, Z10, Z10
+	VANDNPS     Z10, Z9, Z9
+	VPTERNLOGD  $0xe2, Z9, Z7, Z6
+	VMOVAPS     Z11, Z5
+	VPTERNLOGD  $0xac, Z8, Z6, Z5
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x16
+	VMOVUPS     Z5, K1, (DI)
+
+next_1x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
+	VZEROUPPER
+	RET
+
+bypass_1x16:
+	VMOVNTPS Z5, (DI)
+	JMP      next_1x16
+
+// func map_rotate_grad7_ggggoo_f64_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·map_rotate_grad7_ggggoo_f64_int32_avx512(SB), NOSPLIT, $72-8
+	// out[i] = select(abs(a[i] * b[i] - c[i] * d[i] - e[i]) == +Inf, abs(a[i] * b[i] - c[i] * d[i] - e[i]), select(abs(a[i] * d[i] + c[i] * b[i] - f[i]) == +Inf, abs(a[i] * d[i] + c[i] * b[i] - f[i]), formula_70798938e2ee9f15b683e07a)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R8
+	LEAQ  (R8)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  24(AX), BX
+	MOVQ  272(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 56(SP)
+	MOVQ  312(AX), BX
+	ADDQ  320(AX), BX
+	MOVQ  BX, 64(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 57 to 64.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Z0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Z1
+	VMOVUPS all_0000000000000000<>+0(SB), Z2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z3
+	VMOVUPS all_0000002200000022<>+0(SB), Z4
+	MOVQ    56(AX), SI
+	SUBQ    $0x38, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  256(BX)
+	PREFETCHT0  320(BX)
+	PREFETCHT0  384(BX)
+	PREFETCHT0  448(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        176(AX), R8
+	MOVL        (R8)(CX*4), R8
+	IMULQ       R14, R8
+	ADDQ        R15, R8
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  256(BX)
+	PREFETCHT0  320(BX)
+	PREFETCHT0  384(BX)
+	PREFETCHT0  448(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        8(SP), R9
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  256(BX)
+	PREFETCHT0  320(BX)
+	PREFETCHT0  384(BX)
+	PREFETCHT0  448(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        24(SP), R10
+	MOVQ        48(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       264(AX), BX
+	ADDQ        40(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  256(BX)
+	PREFETCHT0  320(BX)
+	PREFETCHT0  384(BX)
+	PREFETCHT0  448(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        272(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       264(AX), R11
+	ADDQ        40(SP), R11
+	MOVQ        304(AX), R12
+	MOVL        (R12)(CX*4), R12
+	IMULQ       296(AX), R12
+	ADDQ        56(SP), R12
+	MOVQ        336(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       328(AX), R13
+	ADDQ        64(SP), R13
+	VMOVUPS     (R8), Z13
+	VMOVUPS     64(R8), Z21
+	VMOVUPS     (R9), Z14
+	VMOVUPS     64(R9), Z22
+	VMULPD      Z14, Z13, Z15
+	VMULPD      Z22, Z21, Z23
+	VMOVUPS     (R10), Z16
+	VMOVUPS     64(R10), Z24
+	VMOVUPS     (R11), Z17
+	VMOVUPS     64(R11), Z25
+	VMULPD      Z17, Z16, Z18
+	VMULPD      Z25, Z24, Z26
+	VSUBPD      Z18, Z15, Z15
+	VSUBPD      Z26, Z23, Z23
+	VSUBPD      (R12), Z15, Z15
+	VSUBPD      64(R12), Z23, Z23
+	VANDPD      Z0, Z15, Z15
+	VANDPD      Z0, Z23, Z23
+	VCMPPD      $0x00, Z1, Z15, K2
+	VPMOVM2Q    K2, Z18
+	VCMPPD      $0x00, Z1, Z23, K2
+	VPMOVM2Q    K2, Z26
+	VMULPD      Z17, Z13, Z13
+	VMULPD      Z25, Z21, Z21
+	VMULPD      Z14, Z16, Z14
+	VMULPD      Z22, Z24, Z22
+	VADDPD      Z14, Z13, Z13
+	VADDPD      Z22, Z21, Z21
+	VSUBPD      (R13), Z13, Z13
+	VSUBPD      64(R13), Z21, Z21
+	VANDPD      Z0, Z13, Z13
+	VANDPD      Z0, Z21, Z21
+	VCMPPD      $0x00, Z1, Z13, K2
+	VPMOVM2Q    K2, Z14
+	VCMPPD      $0x00, Z1, Z21, K2
+	VPMOVM2Q    K2, Z22
+	VMAXPD      Z15, Z13, Z17
+	VFIXUPIMMPD $0x00, Z4, Z13, Z17
+	VMAXPD      Z23, Z21, Z25
+	VFIXUPIMMPD $0x00, Z4, Z21, Z25
+	VCMPPD      $0x00, Z2, Z17, K2
+	VPMOVM2Q    K2, Z16
+	VCMPPD      $0x00, Z2, Z25, K2
+	VPMOVM2Q    K2, Z24
+	VMINPD      Z15, Z13, Z20
+	VFIXUPIMMPD $0x00, Z4, Z13, Z20
+	VMINPD      Z23, Z21, Z28
+	VFIXUPIMMPD $0x00, Z4, Z21, Z28
+	VDIVPD      Z17, Z20, Z19
+	VDIVPD      Z25, Z28, Z27
+	VMULPD      Z19, Z19, Z19
+	VMULPD      Z27, Z27, Z27
+	VADDPD      Z3, Z19, Z19
+	VADDPD      Z3, Z27, Z27
+	VSQRTPD     Z19, Z19
+	VSQRTPD     Z27, Z27
+	VMULPD      Z19, Z17, Z17
+	VMULPD      Z27, Z25, Z25
+	VANDNPD     Z17, Z16, Z16
+	VANDNPD     Z25, Z24, Z24
+	VPTERNLOGQ  $0xe2, Z16, Z14, Z13
+	VPTERNLOGQ  $0xe2, Z24, Z22, Z21
+	VMOVAPS     Z18, Z5
+	VPTERNLOGQ  $0xac, Z15, Z13, Z5
+	VMOVAPS     Z26, Z6
+	VPTERNLOGQ  $0xac, Z23, Z21, Z6
+	VMOVUPS     128(R8), Z13
+	VMOVUPS     192(R8), Z21
+	VMOVUPS     128(R9), Z14
+	VMOVUPS     192(R9), Z22
+	VMULPD      Z14, Z13, Z15
+	VMULPD      Z22, Z21, Z23
+	VMOVUPS     128(R10), Z16
+	VMOVUPS     192(R10), Z24
+	VMOVUPS     128(R11), Z17
+	VMOVUPS     192(R11), Z25
+	VMULPD      Z17, Z16, Z18
+	VMULPD      Z25, Z24, Z26
+	VSUBPD      Z18, Z15, Z15
+	VSUBPD      Z26, Z23, Z23
+	VSUBPD      128(R12), Z15, Z15
+	VSUBPD      192(R12), Z23, Z23
+	VANDPD      Z0, Z15, Z15
+	VANDPD      Z0, Z23, Z23
+	VCMPPD      $0x00, Z1, Z15, K2
+	VPMOVM2Q    K2, Z18
+	VCMPPD      $0x00, Z1, Z23, K2
+	VPMOVM2Q    K2, Z26
+	VMULPD      Z17, Z13, Z13
+	VMULPD      Z25, Z21, Z21
+	VMULPD      Z14, Z16, Z14
+	VMULPD      Z22, Z24, Z22
+	VADDPD      Z14, Z13, Z13
+	VADDPD      Z22, Z21, Z21
+	VSUBPD      128(R13), Z13, Z13
+	VSUBPD      192(R13), Z21, Z21
+	VANDPD      Z0, Z13, Z13
+	VANDPD      Z0, Z21, Z21
+	VCMPPD      $0x00, Z1, Z13, K2
+	VPMOVM2Q    K2, Z14
+	VCMPPD      $0x00, Z1, Z21, K2
+	VPMOVM2Q    K2, Z22
+	VMAXPD      Z15, Z13, Z17
+	VFIXUPIMMPD $0x00, Z4, Z13, Z17
+	VMAXPD      Z23, Z21, Z25
+	VFIXUPIMMPD $0x00, Z4, Z21, Z25
+	VCMPPD      $0x00, Z2, Z17, K2
+	VPMOVM2Q    K2, Z16
+	VCMPPD      $0x00, Z2, Z25, K2
+	VPMOVM2Q    K2, Z24
+	VMINPD      Z15, Z13, Z20
+	VFIXUPIMMPD $0x00, Z4, Z13, Z20
+	VMINPD      Z23, Z21, Z28
+	VFIXUPIMMPD $0x00, Z4, Z21, Z28
+	VDIVPD      Z17, Z20, Z19
+	VDIVPD      Z25, Z28, Z27
+	VMULPD      Z19, Z19, Z19
+	VMULPD      Z27, Z27, Z27
+	VADDPD      Z3, Z19, Z19
+	VADDPD      Z3, Z27, Z27
+	VSQRTPD     Z19, Z19
+	VSQRTPD     Z27, Z27
+	VMULPD      Z19, Z17, Z17
+	VMULPD      Z27, Z25, Z25
+	VANDNPD     Z17, Z16, Z16
+	VANDNPD     Z25, Z24, Z24
+	VPTERNLOGQ  $0xe2, Z16, Z14, Z13
+	VPTERNLOGQ  $0xe2, Z24, Z22, Z21
+	VMOVAPS     Z18, Z7
+	VPTERNLOGQ  $0xac, Z15, Z13, Z7
+	VMOVAPS     Z26, Z8
+	VPTERNLOGQ  $0xac, Z23, Z21, Z8
+	VMOVUPS     256(R8), Z13
+	VMOVUPS     320(R8), Z21
+	VMOVUPS     256(R9), Z14
+	VMOVUPS     320(R9), Z22
+	VMULPD      Z14, Z13, Z15
+	VMULPD      Z22, Z21, Z23
+	VMOVUPS     256(R10), Z16
+	VMOVUPS     320(R10), Z24
+	VMOVUPS     256(R11), Z17
+	VMOVUPS     320(R11), Z25
+	VMULPD      Z17, Z16, Z18
+	VMULPD      Z25, Z24, Z26
+	VSUBPD      Z18, Z15, Z15
+	VSUBPD      Z26, Z23, Z23
+	VSUBPD      256(R12), Z15, Z15
+	VSUBPD      320(R12), Z23, Z23
+	VANDPD      Z0, Z15, Z15
+	VANDPD      Z0, Z23, Z23
+	VCMPPD      $0x00, Z1, Z15, K2
+	VPMOVM2Q    K2, Z18
+	VCMPPD      $0x00, Z1, Z23, K2
+	VPMOVM2Q    K2, Z26
+	VMULPD      Z17, Z13, Z13
+	VMULPD      Z25, Z21, Z21
+	VMULPD      Z14, Z16, Z14
+	VMULPD      Z22, Z24, Z22
+	VADDPD      Z14, Z13, Z13
+	VADDPD      Z22, Z21, Z21
+	VSUBPD      256(R13), Z13, Z13
+	VSUBPD      320(R13), Z21, Z21
+	VANDPD      Z0, Z13, Z13
+	VANDPD      Z0, Z21, Z21
+	VCMPPD      $0x00, Z1, Z13, K2
+	VPMOVM2Q    K2, Z14
+	VCMPPD      $0x00, Z1, Z21, K2
+	VPMOVM2Q    K2, Z22
+	VMAXPD      Z15, Z13, Z17
+	VFIXUPIMMPD $0x00, Z4, Z13, Z17
+	VMAXPD      Z23, Z21, Z25
+	VFIXUPIMMPD $0x00, Z4, Z21, Z25
+	VCMPPD      $0x00, Z2, Z17, K2
+	VPMOVM2Q    K2, Z16
+	VCMPPD      $0x00, Z2, Z25, K2
+	VPMOVM2Q    K2, Z24
+	VMINPD      Z15, Z13, Z20
+	VFIXUPIMMPD $0x00, Z4, Z13, Z20
+	VMINPD      Z23, Z21, Z28
+	VFIXUPIMMPD $0x00, Z4, Z21, Z28
+	VDIVPD      Z17, Z20, Z19
+	VDIVPD      Z25, Z28, Z27
+	VMULPD      Z19, Z19, Z19
+	VMULPD      Z27, Z27, Z27
+	VADDPD      Z3, Z19, Z19
+	VADDPD      Z3, Z27, Z27
+	VSQRTPD     Z19, Z19
+	VSQRTPD     Z27, Z27
+	VMULPD      Z19, Z17, Z17
+	VMULPD      Z27, Z25, Z25
+	VANDNPD     Z17, Z16, Z16
+	VANDNPD     Z25, Z24, Z24
+	VPTERNLOGQ  $0xe2, Z16, Z14, Z13
+	VPTERNLOGQ  $0xe2, Z24, Z22, Z21
+	VMOVAPS     Z18, Z9
+	VPTERNLOGQ  $0xac, Z15, Z13, Z9
+	VMOVAPS     Z26, Z10
+	VPTERNLOGQ  $0xac, Z23, Z21, Z10
+	VMOVUPS     384(R8), Z13
+	VMOVUPD.Z   448(R8), K1, Z21
+	VMOVUPS     384(R9), Z14
+	VMOVUPD.Z   448(R9), K1, Z22
+	VMULPD      Z14, Z13, Z15
+	VMULPD      Z22, Z21, Z23
+	VMOVUPS     384(R10), Z16
+	VMOVUPD.Z   448(R10), K1, Z24
+	VMOVUPS     384(R11), Z17
+	VMOVUPD.Z   448(R11), K1, Z25
+	VMULPD      Z17, Z16, Z18
+	VMULPD      Z25, Z24, Z26
+	VSUBPD      Z18, Z15, Z15
+	VSUBPD      Z26, Z23, Z23
+	VSUBPD      384(R12), Z15, Z15
+	VSUBPD      448(R12), Z23, K1, Z23
+	VANDPD      Z0, Z15, Z15
+	VANDPD      Z0, Z23, Z23
+	VCMPPD      $0x00, Z1, Z15, K2
+	VPMOVM2Q    K2, Z18
+	VCMPPD      $0x00, Z1, Z23, K2
+	VPMOVM2Q    K2, Z26
+	VMULPD      Z17, Z13, Z13
+	VMULPD      Z25, Z21, Z21
+	VMULPD      Z14, Z16, Z14
+	VMULPD      Z22, Z24, Z22
+	VADDPD      Z14, Z13, Z13
+	VADDPD      Z22, Z21, Z21
+	VSUBPD      384(R13), Z13, Z13
+	VSUBPD      448(R13), Z21, K1, Z21
+	VANDPD      Z0, Z13, Z13
+	VANDPD      Z0, Z21, Z21
+	VCMPPD      $0x00, Z1, Z13, K2
+	VPMOVM2Q    K2, Z14
+	VCMPPD      $0x00, Z1, Z21, K2
+	VPMOVM2Q    K2, Z22
+	VMAXPD      Z15, Z13, Z17
+	VFIXUPIMMPD $0x00, Z4, Z13, Z17
+	VMAXPD      Z23, Z21, Z25
+	VFIXUPIMMPD $0x00, Z4, Z21, Z25
+	VCMPPD      $0x00, Z2, Z17, K2
+	VPMOVM2Q    K2, Z16
+	VCMPPD      $0x00, Z2, Z25, K2
+	VPMOVM2Q    K2, Z24
+	VMINPD      Z15, Z13, Z20
+	VFIXUPIMMPD $0x00, Z4, Z13, Z20
+	VMINPD      Z23, Z21, Z28
+	VFIXUPIMMPD $0x00, Z4, Z21, Z28
+	VDIVPD      Z17, Z20, Z19
+	VDIVPD      Z25, Z28, Z27
+	VMULPD      Z19, Z19, Z19
+	VMULPD      Z27, Z27, Z27
+	VADDPD      Z3, Z19, Z19
+	VADDPD      Z3, Z27, Z27
+	VSQRTPD     Z19, Z19
+	VSQRTPD     Z27, Z27
+	VMULPD      Z19, Z17, Z17
+	VMULPD      Z27, Z25, Z25
+	VANDNPD     Z17, Z16, Z16
+	VANDNPD     Z25, Z24, Z24
+	VPTERNLOGQ  $0xe2, Z16, Z14, Z13
+	VPTERNLOGQ  $0xe2, Z24, Z22, Z21
+	VMOVAPS     Z18, Z11
+	VPTERNLOGQ  $0xac, Z15, Z13, Z11
+	VMOVAPS     Z26, Z12
+	VPTERNLOGQ  $0xac, Z23, Z21, Z12
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_8x8
+	VMOVUPS     Z5, (DI)
+	VMOVUPS     Z6, 64(DI)
+	VMOVUPS     Z7, 128(DI)
+	VMOVUPS     Z8, 192(DI)
+	VMOVUPS     Z9, 256(DI)
+	VMOVUPS     Z10, 320(DI)
+	VMOVUPS     Z11, 384(DI)
+	VMOVUPD     Z12, K1, 448(DI)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Z5, (DI)
+	VMOVNTPS Z6, 64(DI)
+	VMOVNTPS Z7, 128(DI)
+	VMOVNTPS Z8, 192(DI)
+	VMOVNTPS Z9, 256(DI)
+	VMOVNTPS Z10, 320(DI)
+	VMOVNTPS Z11, 384(DI)
+	VMOVNTPS Z12, 448(DI)
+	JMP      next_8x8
+
+tile1:
+	// Width 25 to 32.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Z0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Z1
+	VMOVUPS all_0000000000000000<>+0(SB), Z2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z3
+	VMOVUPS all_0000002200000022<>+0(SB), Z4
+	MOVQ    56(AX), SI
+	SUBQ    $0x18, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        176(AX), R8
+	MOVL        (R8)(CX*4), R8
+	IMULQ       R14, R8
+	ADDQ        R15, R8
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        8(SP), R9
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        24(SP), R10
+	MOVQ        48(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       264(AX), BX
+	ADDQ        40(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        272(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       264(AX), R11
+	ADDQ        40(SP), R11
+	MOVQ        304(AX), R12
+	MOVL        (R12)(CX*4), R12
+	IMULQ       296(AX), R12
+	ADDQ        56(SP), R12
+	MOVQ        336(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       328(AX), R13
+	ADDQ        64(SP), R13
+	VMOVUPS     (R8), Z9
+	VMOVUPS     64(R8), Z17
+	VMOVUPS     (R9), Z10
+	VMOVUPS     64(R9), Z18
+	VMULPD      Z10, Z9, Z11
+	VMULPD      Z18, Z17, Z19
+	VMOVUPS     (R10), Z12
+	VMOVUPS     64(R10), Z20
+	VMOVUPS     (R11), Z13
+	VMOVUPS     64(R11), Z21
+	VMULPD      Z13, Z12, Z14
+	VMULPD      Z21, Z20, Z22
+	VSUBPD      Z14, Z11, Z11
+	VSUBPD      Z22, Z19, Z19
+	VSUBPD      (R12), Z11, Z11
+	VSUBPD      64(R12), Z19, Z19
+	VANDPD      Z0, Z11, Z11
+	VANDPD      Z0, Z19, Z19
+	VCMPPD      $0x00, Z1, Z11, K2
+	VPMOVM2Q    K2, Z14
+	VCMPPD      $0x00, Z1, Z19, K2
+	VPMOVM2Q    K2, Z22
+	VMULPD      Z13, Z9, Z9
+	VMULPD      Z21, Z17, Z17
+	VMULPD      Z10, Z12, Z10
+	VMULPD      Z18, Z20, Z18
+	VADDPD      Z10, Z9, Z9
+	VADDPD      Z18, Z17, Z17
+	VSUBPD      (R13), Z9, Z9
+	VSUBPD      64(R13), Z17, Z17
+	VANDPD      Z0, Z9, Z9
+	VANDPD      Z0, Z17, Z17
+	VCMPPD      $0x00, Z1, Z9, K2
+	VPMOVM2Q    K2, Z10
+	VCMPPD      $0x00, Z1, Z17, K2
+	VPMOVM2Q    K2, Z18
+	VMAXPD      Z11, Z9, Z13
+	VFIXUPIMMPD $0x00, Z4, Z9, Z13
+	VMAXPD      Z19, Z17, Z21
+	VFIXUPIMMPD $0x00, Z4, Z17, Z21
+	VCMPPD      $0x00, Z2, Z13, K2
+	VPMOVM2Q    K2, Z12
+	VCMPPD      $0x00, Z2, Z21, K2
+	VPMOVM2Q    K2, Z20
+	VMINPD      Z11, Z9, Z16
+	VFIXUPIMMPD $0x00, Z4, Z9, Z16
+	VMINPD      Z19, Z17, Z24
+	VFIXUPIMMPD $0x00, Z4, Z17, Z24
+	VDIVPD      Z13, Z16, Z15
+	VDIVPD      Z21, Z24, Z23
+	VMULPD      Z15, Z15, Z15
+	VMULPD      Z23, Z23, Z23
+	VADDPD      Z3, Z15, Z15
+	VADDPD      Z3, Z23, Z23
+	VSQRTPD     Z15, Z15
+	VSQRTPD     Z23, Z23
+	VMULPD      Z15, Z13, Z13
+	VMULPD      Z23, Z21, Z21
+	VANDNPD     Z13, Z12, Z12
+	VANDNPD     Z21, Z20, Z20
+	VPTERNLOGQ  $0xe2, Z12, Z10, Z9
+	VPTERNLOGQ  $0xe2, Z20, Z18, Z17
+	VMOVAPS     Z14, Z5
+	VPTERNLOGQ  $0xac, Z11, Z9, Z5
+	VMOVAPS     Z22, Z6
+	VPTERNLOGQ  $0xac, Z19, Z17, Z6
+	VMOVUPS     128(R8), Z9
+	VMOVUPD.Z   192(R8), K1, Z17
+	VMOVUPS     128(R9), Z10
+	VMOVUPD.Z   192(R9), K1, Z18
+	VMULPD      Z10, Z9, Z11
+	VMULPD      Z18, Z17, Z19
+	VMOVUPS     128(R10), Z12
+	VMOVUPD.Z   192(R10), K1, Z20
+	VMOVUPS     128(R11), Z13
+	VMOVUPD.Z   192(R11), K1, Z21
+	VMULPD      Z13, Z12, Z14
+	VMULPD      Z21, Z20, Z22
+	VSUBPD      Z14, Z11, Z11
+	VSUBPD      Z22, Z19, Z19
+	VSUBPD      128(R12), Z11, Z11
+	VSUBPD      192(R12), Z19, K1, Z19
+	VANDPD      Z0, Z11, Z11
+	VANDPD      Z0, Z19, Z19
+	VCMPPD      $0x00, Z1, Z11, K2
+	VPMOVM2Q    K2, Z14
+	VCMPPD      $0x00, Z1, Z19, K2
+	VPMOVM2Q    K2, Z22
+	VMULPD      Z13, Z9, Z9
+	VMULPD      Z21, Z17, Z17
+	VMULPD      Z10, Z12, Z10
+	VMULPD      Z18, Z20, Z18
+	VADDPD      Z10, Z9, Z9
+	VADDPD      Z18, Z17, Z17
+	VSUBPD      128(R13), Z9, Z9
+	VSUBPD      192(R13), Z17, K1, Z17
+	VANDPD      Z0, Z9, Z9
+	VANDPD      Z0, Z17, Z17
+	VCMPPD      $0x00, Z1, Z9, K2
+	VPMOVM2Q    K2, Z10
+	VCMPPD      $0x00, Z1, Z17, K2
+	VPMOVM2Q    K2, Z18
+	VMAXPD      Z11, Z9, Z13
+	VFIXUPIMMPD $0x00, Z4, Z9, Z13
+	VMAXPD      Z19, Z17, Z21
+	VFIXUPIMMPD $0x00, Z4, Z17, Z21
+	VCMPPD      $0x00, Z2, Z13, K2
+	VPMOVM2Q    K2, Z12
+	VCMPPD      $0x00, Z2, Z21, K2
+	VPMOVM2Q    K2, Z20
+	VMINPD      Z11, Z9, Z16
+	VFIXUPIMMPD $0x00, Z4, Z9, Z16
+	VMINPD      Z19, Z17, Z24
+	VFIXUPIMMPD $0x00, Z4, Z17, Z24
+	VDIVPD      Z13, Z16, Z15
+	VDIVPD      Z21, Z24, Z23
+	VMULPD      Z15, Z15, Z15
+	VMULPD      Z23, Z23, Z23
+	VADDPD      Z3, Z15, Z15
+	VADDPD      Z3, Z23, Z23
+	VSQRTPD     Z15, Z15
+	VSQRTPD     Z23, Z23
+	VMULPD      Z15, Z13, Z13
+	VMULPD      Z23, Z21, Z21
+	VANDNPD     Z13, Z12, Z12
+	VANDNPD     Z21, Z20, Z20
+	VPTERNLOGQ  $0xe2, Z12, Z10, Z9
+	VPTERNLOGQ  $0xe2, Z20, Z18, Z17
+	VMOVAPS     Z14, Z7
+	VPTERNLOGQ  $0xac, Z11, Z9, Z7
+	VMOVAPS     Z22, Z8
+	VPTERNLOGQ  $0xac, Z19, Z17, Z8
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_4x8
+	VMOVUPS     Z5, (DI)
+	VMOVUPS     Z6, 64(DI)
+	VMOVUPS     Z7, 128(DI)
+	VMOVUPD     Z8, K1, 192(DI)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Z5, (DI)
+	VMOVNTPS Z6, 64(DI)
+	VMOVNTPS Z7, 128(DI)
+	VMOVNTPS Z8, 192(DI)
+	JMP      next_4x8
+
+tile2:
+	// Width 1 to 8.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Z0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Z1
+	VMOVUPS all_0000002200000022<>+0(SB), Z2
+	VMOVUPS all_0000000000000000<>+0(SB), Z3
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z4
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_1x8:
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        176(AX), R8
+	MOVL        (R8)(CX*4), R8
+	IMULQ       R14, R8
+	ADDQ        R15, R8
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       200(AX), R9
+	ADDQ        8(SP), R9
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        240(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       232(AX), R10
+	ADDQ        24(SP), R10
+	MOVQ        48(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       264(AX), BX
+	ADDQ        40(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  56(BX)(SI*8)
+	MOVQ        272(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       264(AX), R11
+	ADDQ        40(SP), R11
+	MOVQ        304(AX), R12
+	MOVL        (R12)(CX*4), R12
+	IMULQ       296(AX), R12
+	ADDQ        56(SP), R12
+	MOVQ        336(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       328(AX), R13
+	ADDQ        64(SP), R13
+	VMOVUPD.Z   (R8), K1, Z6
+	VMOVUPD.Z   (R9), K1, Z7
+	VMULPD      Z7, Z6, Z8
+	VMOVUPD.Z   (R10), K1, Z9
+	VMOVUPD.Z   (R11), K1, Z10
+	VMULPD      Z10, Z9, Z11
+	VSUBPD      Z11, Z8, Z8
+	VSUBPD      (R12), Z8, K1, Z8
+	VANDPD      Z0, Z8, Z8
+	VCMPPD      $0x00, Z1, Z8, K2
+	VPMOVM2Q    K2, Z11
+	VMULPD      Z10, Z6, Z6
+	VMULPD      Z7, Z9, Z7
+	VADDPD      Z7, Z6, Z6
+	VSUBPD      (R13), Z6, K1, Z6
+	VANDPD      Z0, Z6, Z6
+	VCMPPD      $0x00, Z1, Z6, K2
+	VPMOVM2Q    K2, Z7
+	VMAXPD      Z8, Z6, Z10
+	VFIXUPIMMPD $0x00, Z2, Z6, Z10
+	VCMPPD      $0x00, Z3, Z10, K2
+	VPMOVM2Q    K2, Z9
+	VMINPD      Z8, Z6, Z13
+	VFIXUPIMMPD $0x00, Z2, Z6, Z13
+	VDIVPD      Z10, Z13, Z12
+	VMULPD      Z12, Z12, Z12
+	VADDPD      Z4, Z12, Z12
+	VSQRTPD     Z12, Z12
+	VMULPD      Z12, Z10, Z10
+	VANDNPD     Z10, Z9, Z9
+	VPTERNLOGQ  $0xe2, Z9, Z7, Z6
+	VMOVAPS     Z11, Z5
+	VPTERNLOGQ  $0xac, Z8, Z6, Z5
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPD     Z5, K1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Z5, (DI)
+	JMP      next_1x8
+
+// func map_rotate_grad8_ggggosg_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·map_rotate_grad8_ggggosg_f32_int32_avx512(SB), NOSPLIT, $88-8
+	// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R15
+	MOVQ  152(AX), BX
+	ADDQ  160(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R8
+	LEAQ  (R8)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  24(AX), BX
+	MOVQ  272(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 56(SP)
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 64(SP)
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
+	MOVQ  CX, BX
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  344(AX), BX
+	ADDQ  352(AX), BX
+	MOVQ  BX, 72(SP)
+	MOVQ  24(AX), BX
+	MOVQ  368(AX), R14
+	LEAQ  (R14)(BX*4), BX
+	MOVQ  BX, 80(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 49 to 64.
+	MOVQ  56(AX), SI
+	SUBQ  $0x30, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x10, SI
+
+edge_4x16:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSS (R14), Z4
+	VMOVUPS      (R9), Z5
+	VMULPS       (R8), Z5, Z5
+	VMOVUPS      (R11), Z6
+	VMULPS       (R10), Z6, Z6
+	VADDPS       Z6, Z5, Z5
+	VSUBPS       (R12), Z5, Z5
+	VDIVPS       (R13), Z5, Z5
+	VMULPS       Z4, Z5, Z0
+	VMOVUPS      64(R9), Z5
+	VMULPS       64(R8), Z5, Z5
+	VMOVUPS      64(R11), Z6
+	VMULPS       64(R10), Z6, Z6
+	VADDPS       Z6, Z5, Z5
+	VSUBPS       64(R12), Z5, Z5
+	VDIVPS       64(R13), Z5, Z5
+	VMULPS       Z4, Z5, Z1
+	VMOVUPS      128(R9), Z5
+	VMULPS       128(R8), Z5, Z5
+	VMOVUPS      128(R11), Z6
+	VMULPS       128(R10), Z6, Z6
+	VADDPS       Z6, Z5, Z5
+	VSUBPS       128(R12), Z5, Z5
+	VDIVPS       128(R13), Z5, Z5
+	VMULPS       Z4, Z5, Z2
+	VMOVUPS.Z    192(R9), K1, Z5
+	VMULPS       192(R8), Z5, K1, Z5
+	VMOVUPS.Z    192(R11), K1, Z6
+	VMULPS       192(R10), Z6, K1, Z6
+	VADDPS       Z6, Z5, Z5
+	VSUBPS       192(R12), Z5, K1, Z5
+	VDIVPS       192(R13), Z5, K1, Z5
+	VMULPS       Z4, Z5, Z3
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x16
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, K1, 192(DI)
+
+next_4x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x16
+	VZEROUPPER
+	RET
+
+bypass_4x16:
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z1, 64(DI)
+	VMOVNTPS Z2, 128(DI)
+	VMOVNTPS Z3, 192(DI)
+	JMP      next_4x16
+
+tile1:
+	// Width 1 to 16.
+	MOVQ  56(AX), SI
+	SUBQ  $0x00, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x10, SI
+
+edge_1x16:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSS (R14), Z1
+	VMOVUPS.Z    (R9), K1, Z2
+	VMULPS       (R8), Z2, K1, Z2
+	VMOVUPS.Z    (R11), K1, Z3
+	VMULPS       (R10), Z3, K1, Z3
+	VADDPS       Z3, Z2, Z2
+	VSUBPS       (R12), Z2, K1, Z2
+	VDIVPS       (R13), Z2, K1, Z2
+	VMULPS       Z1, Z2, Z0
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x16
+	VMOVUPS      Z0, K1, (DI)
+
+next_1x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
+	VZEROUPPER
+	RET
+
+bypass_1x16:
+	VMOVNTPS Z0, (DI)
+	JMP      next_1x16
+
+// func map_rotate_grad8_ggggosg_f64_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·map_rotate_grad8_ggggosg_f64_int32_avx512(SB), NOSPLIT, $88-8
+	// out[i] = (a[i] * b[i] + c[i] * d[i] - e[i]) / f[i] * g, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R15
+	MOVQ  152(AX), BX
+	ADDQ  160(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R8
+	LEAQ  (R8)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  24(AX), BX
+	MOVQ  272(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 56(SP)
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 64(SP)
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
+	MOVQ  CX, BX
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  344(AX), BX
+	ADDQ  352(AX), BX
+	MOVQ  BX, 72(SP)
+	MOVQ  24(AX), BX
+	MOVQ  368(AX), R14
+	LEAQ  (R14)(BX*4), BX
+	MOVQ  BX, 80(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 57 to 64.
+	MOVQ  56(AX), SI
+	SUBQ  $0x38, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x08, SI
+
+edge_8x8:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSD (R14), Z8
+	VMOVUPS      (R9), Z9
+	VMULPD       (R8), Z9, Z9
+	VMOVUPS      (R11), Z10
+	VMULPD       (R10), Z10, Z10
+	VADDPD       Z10, Z9, Z9
+	VSUBPD       (R12), Z9, Z9
+	VDIVPD       (R13), Z9, Z9
+	VMULPD       Z8, Z9, Z0
+	VMOVUPS      64(R9), Z9
+	VMULPD       64(R8), Z9, Z9
+	VMOVUPS      64(R11), Z10
+	VMULPD       64(R10), Z10, Z10
+	VADDPD       Z10, Z9, Z9
+	VSUBPD       64(R12), Z9, Z9
+	VDIVPD       64(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z1
+	VMOVUPS      128(R9), Z9
+	VMULPD       128(R8), Z9, Z9
+	VMOVUPS      128(R11), Z10
+	VMULPD       128(R10), Z10, Z10
+	VADDPD       Z10, Z9, Z9
+	VSUBPD       128(R12), Z9, Z9
+	VDIVPD       128(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z2
+	VMOVUPS      192(R9), Z9
+	VMULPD       192(R8), Z9, Z9
+	VMOVUPS      192(R11), Z10
+	VMULPD       192(R10), Z10, Z10
+	VADDPD       Z10, Z9, Z9
+	VSUBPD       192(R12), Z9, Z9
+	VDIVPD       192(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z3
+	VMOVUPS      256(R9), Z9
+	VMULPD       256(R8), Z9, Z9
+	VMOVUPS      256(R11), Z10
+	VMULPD       256(R10), Z10, Z10
+	VADDPD       Z10, Z9, Z9
+	VSUBPD       256(R12), Z9, Z9
+	VDIVPD       256(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z4
+	VMOVUPS      320(R9), Z9
+	VMULPD       320(R8), Z9, Z9
+	VMOVUPS      320(R11), Z10
+	VMULPD       320(R10), Z10, Z10
+	VADDPD       Z10, Z9, Z9
+	VSUBPD       320(R12), Z9, Z9
+	VDIVPD       320(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z5
+	VMOVUPS      384(R9), Z9
+	VMULPD       384(R8), Z9, Z9
+	VMOVUPS      384(R11), Z10
+	VMULPD       384(R10), Z10, Z10
+	VADDPD       Z10, Z9, Z9
+	VSUBPD       384(R12), Z9, Z9
+	VDIVPD       384(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z6
+	VMOVUPD.Z    448(R9), K1, Z9
+	VMULPD       448(R8), Z9, K1, Z9
+	VMOVUPD.Z    448(R11), K1, Z10
+	VMULPD       448(R10), Z10, K1, Z10
+	VADDPD       Z10, Z9, Z9
+	VSUBPD       448(R12), Z9, K1, Z9
+	VDIVPD       448(R13), Z9, K1, Z9
+	VMULPD       Z8, Z9, Z7
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	VMOVUPS      Z4, 256(DI)
+	VMOVUPS      Z5, 320(DI)
+	VMOVUPS      Z6, 384(DI)
+	VMOVUPD      Z7, K1, 448(DI)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z1, 64(DI)
+	VMOVNTPS Z2, 128(DI)
+	VMOVNTPS Z3, 192(DI)
+	VMOVNTPS Z4, 256(DI)
+	VMOVNTPS Z5, 320(DI)
+	VMOVNTPS Z6, 384(DI)
+	VMOVNTPS Z7, 448(DI)
+	JMP      next_8x8
+
+tile1:
+	// Width 25 to 32.
+	MOVQ  56(AX), SI
+	SUBQ  $0x18, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x08, SI
+
+edge_4x8:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSD (R14), Z4
+	VMOVUPS      (R9), Z5
+	VMULPD       (R8), Z5, Z5
+	VMOVUPS      (R11), Z6
+	VMULPD       (R10), Z6, Z6
+	VADDPD       Z6, Z5, Z5
+	VSUBPD       (R12), Z5, Z5
+	VDIVPD       (R13), Z5, Z5
+	VMULPD       Z4, Z5, Z0
+	VMOVUPS      64(R9), Z5
+	VMULPD       64(R8), Z5, Z5
+	VMOVUPS      64(R11), Z6
+	VMULPD       64(R10), Z6, Z6
+	VADDPD       Z6, Z5, Z5
+	VSUBPD       64(R12), Z5, Z5
+	VDIVPD       64(R13), Z5, Z5
+	VMULPD       Z4, Z5, Z1
+	VMOVUPS      128(R9), Z5
+	VMULPD       128(R8), Z5, Z5
+	VMOVUPS      128(R11), Z6
+	VMULPD       128(R10), Z6, Z6
+	VADDPD       Z6, Z5, Z5
+	VSUBPD       128(R12), Z5, Z5
+	VDIVPD       128(R13), Z5, Z5
+	VMULPD       Z4, Z5, Z2
+	VMOVUPD.Z    192(R9), K1, Z5
+	VMULPD       192(R8), Z5, K1, Z5
+	VMOVUPD.Z    192(R11), K1, Z6
+	VMULPD       192(R10), Z6, K1, Z6
+	VADDPD       Z6, Z5, Z5
+	VSUBPD       192(R12), Z5, K1, Z5
+	VDIVPD       192(R13), Z5, K1, Z5
+	VMULPD       Z4, Z5, Z3
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPD      Z3, K1, 192(DI)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z1, 64(DI)
+	VMOVNTPS Z2, 128(DI)
+	VMOVNTPS Z3, 192(DI)
+	JMP      next_4x8
+
+tile2:
+	// Width 1 to 8.
+	MOVQ  56(AX), SI
+	SUBQ  $0x00, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x08, SI
+
+edge_1x8:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSD (R14), Z1
+	VMOVUPD.Z    (R9), K1, Z2
+	VMULPD       (R8), Z2, K1, Z2
+	VMOVUPD.Z    (R11), K1, Z3
+	VMULPD       (R10), Z3, K1, Z3
+	VADDPD       Z3, Z2, Z2
+	VSUBPD       (R12), Z2, K1, Z2
+	VDIVPD       (R13), Z2, K1, Z2
+	VMULPD       Z1, Z2, Z0
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPD      Z0, K1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Z0, (DI)
+	JMP      next_1x8
+
+// func map_rotate_grad9_ggggosg_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·map_rotate_grad9_ggggosg_f32_int32_avx512(SB), NOSPLIT, $88-8
+	// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R15
+	MOVQ  152(AX), BX
+	ADDQ  160(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R8
+	LEAQ  (R8)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  24(AX), BX
+	MOVQ  272(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 56(SP)
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 64(SP)
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
+	MOVQ  CX, BX
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  344(AX), BX
+	ADDQ  352(AX), BX
+	MOVQ  BX, 72(SP)
+	MOVQ  24(AX), BX
+	MOVQ  368(AX), R14
+	LEAQ  (R14)(BX*4), BX
+	MOVQ  BX, 80(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+
+	// Width 49 to 64.
+	MOVQ  56(AX), SI
+	SUBQ  $0x30, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x10, SI
+
+edge_4x16:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSS (R14), Z4
+	VMOVUPS      (R9), Z5
+	VMULPS       (R8), Z5, Z5
+	VMOVUPS      (R11), Z6
+	VMULPS       (R10), Z6, Z6
+	VSUBPS       Z6, Z5, Z5
+	VSUBPS       (R12), Z5, Z5
+	VDIVPS       (R13), Z5, Z5
+	VMULPS       Z4, Z5, Z0
+	VMOVUPS      64(R9), Z5
+	VMULPS       64(R8), Z5, Z5
+	VMOVUPS      64(R11), Z6
+	VMULPS       64(R10), Z6, Z6
+	VSUBPS       Z6, Z5, Z5
+	VSUBPS       64(R12), Z5, Z5
+	VDIVPS       64(R13), Z5, Z5
+	VMULPS       Z4, Z5, Z1
+	VMOVUPS      128(R9), Z5
+	VMULPS       128(R8), Z5, Z5
+	VMOVUPS      128(R11), Z6
+	VMULPS       128(R10), Z6, Z6
+	VSUBPS       Z6, Z5, Z5
+	VSUBPS       128(R12), Z5, Z5
+	VDIVPS       128(R13), Z5, Z5
+	VMULPS       Z4, Z5, Z2
+	VMOVUPS.Z    192(R9), K1, Z5
+	VMULPS       192(R8), Z5, K1, Z5
+	VMOVUPS.Z    192(R11), K1, Z6
+	VMULPS       192(R10), Z6, K1, Z6
+	VSUBPS       Z6, Z5, Z5
+	VSUBPS       192(R12), Z5, K1, Z5
+	VDIVPS       192(R13), Z5, K1, Z5
+	VMULPS       Z4, Z5, Z3
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x16
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, K1, 192(DI)
+
+next_4x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x16
+	VZEROUPPER
+	RET
+
+bypass_4x16:
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z1, 64(DI)
+	VMOVNTPS Z2, 128(DI)
+	VMOVNTPS Z3, 192(DI)
+	JMP      next_4x16
+
+tile1:
+	// Width 1 to 16.
+	MOVQ  56(AX), SI
+	SUBQ  $0x00, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x10, SI
+
+edge_1x16:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSS (R14), Z1
+	VMOVUPS.Z    (R9), K1, Z2
+	VMULPS       (R8), Z2, K1, Z2
+	VMOVUPS.Z    (R11), K1, Z3
+	VMULPS       (R10), Z3, K1, Z3
+	VSUBPS       Z3, Z2, Z2
+	VSUBPS       (R12), Z2, K1, Z2
+	VDIVPS       (R13), Z2, K1, Z2
+	VMULPS       Z1, Z2, Z0
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x16
+	VMOVUPS      Z0, K1, (DI)
+
+next_1x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
+	VZEROUPPER
+	RET
+
+bypass_1x16:
+	VMOVNTPS Z0, (DI)
+	JMP      next_1x16
+
+// func map_rotate_grad9_ggggosg_f64_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·map_rotate_grad9_ggggosg_f64_int32_avx512(SB), NOSPLIT, $88-8
+	// out[i] = (a[i] * b[i] - c[i] * d[i] - e[i]) / f[i] * g, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R15
+	MOVQ  152(AX), BX
+	ADDQ  160(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R8
+	LEAQ  (R8)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  248(AX), BX
+	ADDQ  256(AX), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  24(AX), BX
+	MOVQ  272(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 56(SP)
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 64(SP)
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
+	MOVQ  CX, BX
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  344(AX), BX
+	ADDQ  352(AX), BX
+	MOVQ  BX, 72(SP)
+	MOVQ  24(AX), BX
+	MOVQ  368(AX), R14
+	LEAQ  (R14)(BX*4), BX
+	MOVQ  BX, 80(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 57 to 64.
+	MOVQ  56(AX), SI
+	SUBQ  $0x38, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x08, SI
+
+edge_8x8:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSD (R14), Z8
+	VMOVUPS      (R9), Z9
+	VMULPD       (R8), Z9, Z9
+	VMOVUPS      (R11), Z10
+	VMULPD       (R10), Z10, Z10
+	VSUBPD       Z10, Z9, Z9
+	VSUBPD       (R12), Z9, Z9
+	VDIVPD       (R13), Z9, Z9
+	VMULPD       Z8, Z9, Z0
+	VMOVUPS      64(R9), Z9
+	VMULPD       64(R8), Z9, Z9
+	VMOVUPS      64(R11), Z10
+	VMULPD       64(R10), Z10, Z10
+	VSUBPD       Z10, Z9, Z9
+	VSUBPD       64(R12), Z9, Z9
+	VDIVPD       64(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z1
+	VMOVUPS      128(R9), Z9
+	VMULPD       128(R8), Z9, Z9
+	VMOVUPS      128(R11), Z10
+	VMULPD       128(R10), Z10, Z10
+	VSUBPD       Z10, Z9, Z9
+	VSUBPD       128(R12), Z9, Z9
+	VDIVPD       128(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z2
+	VMOVUPS      192(R9), Z9
+	VMULPD       192(R8), Z9, Z9
+	VMOVUPS      192(R11), Z10
+	VMULPD       192(R10), Z10, Z10
+	VSUBPD       Z10, Z9, Z9
+	VSUBPD       192(R12), Z9, Z9
+	VDIVPD       192(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z3
+	VMOVUPS      256(R9), Z9
+	VMULPD       256(R8), Z9, Z9
+	VMOVUPS      256(R11), Z10
+	VMULPD       256(R10), Z10, Z10
+	VSUBPD       Z10, Z9, Z9
+	VSUBPD       256(R12), Z9, Z9
+	VDIVPD       256(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z4
+	VMOVUPS      320(R9), Z9
+	VMULPD       320(R8), Z9, Z9
+	VMOVUPS      320(R11), Z10
+	VMULPD       320(R10), Z10, Z10
+	VSUBPD       Z10, Z9, Z9
+	VSUBPD       320(R12), Z9, Z9
+	VDIVPD       320(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z5
+	VMOVUPS      384(R9), Z9
+	VMULPD       384(R8), Z9, Z9
+	VMOVUPS      384(R11), Z10
+	VMULPD       384(R10), Z10, Z10
+	VSUBPD       Z10, Z9, Z9
+	VSUBPD       384(R12), Z9, Z9
+	VDIVPD       384(R13), Z9, Z9
+	VMULPD       Z8, Z9, Z6
+	VMOVUPD.Z    448(R9), K1, Z9
+	VMULPD       448(R8), Z9, K1, Z9
+	VMOVUPD.Z    448(R11), K1, Z10
+	VMULPD       448(R10), Z10, K1, Z10
+	VSUBPD       Z10, Z9, Z9
+	VSUBPD       448(R12), Z9, K1, Z9
+	VDIVPD       448(R13), Z9, K1, Z9
+	VMULPD       Z8, Z9, Z7
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	VMOVUPS      Z4, 256(DI)
+	VMOVUPS      Z5, 320(DI)
+	VMOVUPS      Z6, 384(DI)
+	VMOVUPD      Z7, K1, 448(DI)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z1, 64(DI)
+	VMOVNTPS Z2, 128(DI)
+	VMOVNTPS Z3, 192(DI)
+	VMOVNTPS Z4, 256(DI)
+	VMOVNTPS Z5, 320(DI)
+	VMOVNTPS Z6, 384(DI)
+	VMOVNTPS Z7, 448(DI)
+	JMP      next_8x8
+
+tile1:
+	// Width 25 to 32.
+	MOVQ  56(AX), SI
+	SUBQ  $0x18, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x08, SI
+
+edge_4x8:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSD (R14), Z4
+	VMOVUPS      (R9), Z5
+	VMULPD       (R8), Z5, Z5
+	VMOVUPS      (R11), Z6
+	VMULPD       (R10), Z6, Z6
+	VSUBPD       Z6, Z5, Z5
+	VSUBPD       (R12), Z5, Z5
+	VDIVPD       (R13), Z5, Z5
+	VMULPD       Z4, Z5, Z0
+	VMOVUPS      64(R9), Z5
+	VMULPD       64(R8), Z5, Z5
+	VMOVUPS      64(R11), Z6
+	VMULPD       64(R10), Z6, Z6
+	VSUBPD       Z6, Z5, Z5
+	VSUBPD       64(R12), Z5, Z5
+	VDIVPD       64(R13), Z5, Z5
+	VMULPD       Z4, Z5, Z1
+	VMOVUPS      128(R9), Z5
+	VMULPD       128(R8), Z5, Z5
+	VMOVUPS      128(R11), Z6
+	VMULPD       128(R10), Z6, Z6
+	VSUBPD       Z6, Z5, Z5
+	VSUBPD       128(R12), Z5, Z5
+	VDIVPD       128(R13), Z5, Z5
+	VMULPD       Z4, Z5, Z2
+	VMOVUPD.Z    192(R9), K1, Z5
+	VMULPD       192(R8), Z5, K1, Z5
+	VMOVUPD.Z    192(R11), K1, Z6
+	VMULPD       192(R10), Z6, K1, Z6
+	VSUBPD       Z6, Z5, Z5
+	VSUBPD       192(R12), Z5, K1, Z5
+	VDIVPD       192(R13), Z5, K1, Z5
+	VMULPD       Z4, Z5, Z3
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPD      Z3, K1, 192(DI)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z1, 64(DI)
+	VMOVNTPS Z2, 128(DI)
+	VMOVNTPS Z3, 192(DI)
+	JMP      next_4x8
+
+tile2:
+	// Width 1 to 8.
+	MOVQ  56(AX), SI
+	SUBQ  $0x00, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x08, SI
+
+edge_1x8:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R15, R8
+	ADDQ         (SP), R8
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         16(SP), R9
+	MOVQ         40(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         32(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         32(SP), R10
+	MOVQ         56(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         48(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         48(SP), R11
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         64(SP), R12
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        360(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         368(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        360(AX), R14
+	ADDQ         72(SP), R14
+	VBROADCASTSD (R14), Z1
+	VMOVUPD.Z    (R9), K1, Z2
+	VMULPD       (R8), Z2, K1, Z2
+	VMOVUPD.Z    (R11), K1, Z3
+	VMULPD       (R10), Z3, K1, Z3
+	VSUBPD       Z3, Z2, Z2
+	VSUBPD       (R12), Z2, K1, Z2
+	VDIVPD       (R13), Z2, K1, Z2
+	VMULPD       Z1, Z2, Z0
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPD      Z0, K1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Z0, (DI)
+	JMP      next_1x8
+
+// func map_poincare_out3_ss_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_poincare_part2_ss_f32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_out3_ss_f32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] * 2 / b[i] + 1 == 1, 0, acosh(a[i] * 2 / b[i] + 1)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -38040,9 +34975,9 @@ DATA all_3f3172183f317218<>+48(SB)/8, $0x3f3172183f317218
 DATA all_3f3172183f317218<>+56(SB)/8, $0x3f3172183f317218
 GLOBL all_3f3172183f317218<>(SB), RODATA|NOPTR, $64
 
-// func map_poincare_part2_ss_f64_avx512(args *abi.Args)
+// func map_poincare_out3_ss_f64_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_poincare_part2_ss_f64_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_out3_ss_f64_avx512(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] * 2 / b[i] + 1 == 1, 0, acosh(a[i] * 2 / b[i] + 1)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -38396,9 +35331,9 @@ DATA all_3fe62e42fefa39ef<>+48(SB)/8, $0x3fe62e42fefa39ef
 DATA all_3fe62e42fefa39ef<>+56(SB)/8, $0x3fe62e42fefa39ef
 GLOBL all_3fe62e42fefa39ef<>(SB), RODATA|NOPTR, $64
 
-// func map_poincare_part6_sos_f32_int32_avx512(args *abi.Args)
+// func map_poincare_grad6_sos_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_poincare_part6_sos_f32_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_grad6_sos_f32_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -38470,9 +35405,9 @@ bypass_1x16:
 	VMOVNTPS Z2, (DI)
 	JMP      next_1x16
 
-// func map_poincare_part6_sos_f64_int32_avx512(args *abi.Args)
+// func map_poincare_grad6_sos_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_poincare_part6_sos_f64_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_grad6_sos_f64_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -38544,9 +35479,9 @@ bypass_1x8:
 	VMOVNTPS Z2, (DI)
 	JMP      next_1x8
 
-// func map_poincare_part8_sgs_f32_int32_avx512(args *abi.Args)
+// func map_poincare_grad9_sgs_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_poincare_part8_sgs_f32_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_grad9_sgs_f32_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -38624,9 +35559,9 @@ bypass_1x16:
 	VMOVNTPS Z2, (DI)
 	JMP      next_1x16
 
-// func map_poincare_part8_sgs_f64_int32_avx512(args *abi.Args)
+// func map_poincare_grad9_sgs_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_poincare_part8_sgs_f64_int32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_grad9_sgs_f64_int32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -38704,9 +35639,9 @@ bypass_1x8:
 	VMOVNTPS Z2, (DI)
 	JMP      next_1x8
 
-// func sum_poincare_d1_sosg_f32_int32_avx512(args *abi.Args)
+// func sum_poincare_grad10_sosg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_poincare_d1_sosg_f32_int32_avx512(SB), NOSPLIT, $88-8
+TEXT ·sum_poincare_grad10_sosg_f32_int32_avx512(SB), NOSPLIT, $88-8
 	// out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + select(c == 0, 0, neg((d[i] - b[i]) * c + (d[i] - b[i]) * c)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -38991,9 +35926,9 @@ average_1x16:
 	VDIVPS 24(SP), Z2, Z2
 	JMP    store_1x16
 
-// func sum_poincare_d1_sosg_f64_int32_avx512(args *abi.Args)
+// func sum_poincare_grad10_sosg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_poincare_d1_sosg_f64_int32_avx512(SB), NOSPLIT, $88-8
+TEXT ·sum_poincare_grad10_sosg_f64_int32_avx512(SB), NOSPLIT, $88-8
 	// out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + select(c == 0, 0, neg((d[i] - b[i]) * c + (d[i] - b[i]) * c)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -39505,9 +36440,9 @@ average_1x8:
 	VDIVPD 24(SP), Z2, Z2
 	JMP    store_1x8
 
-// func sum_poincare_d0_gogg_f32_int32_avx512(args *abi.Args)
+// func sum_poincare_grad11_gogg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_poincare_d0_gogg_f32_int32_avx512(SB), NOSPLIT, $120-8
+TEXT ·sum_poincare_grad11_gogg_f32_int32_avx512(SB), NOSPLIT, $120-8
 	// out[i] = sum of select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + select(d == 0, 0, b[i] * d + b[i] * d), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -39815,9 +36750,9 @@ average_1x16:
 	VDIVPS 56(SP), Z2, Z2
 	JMP    store_1x16
 
-// func sum_poincare_d0_gogg_f64_int32_avx512(args *abi.Args)
+// func sum_poincare_grad11_gogg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_poincare_d0_gogg_f64_int32_avx512(SB), NOSPLIT, $120-8
+TEXT ·sum_poincare_grad11_gogg_f64_int32_avx512(SB), NOSPLIT, $120-8
 	// out[i] = sum of select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + select(d == 0, 0, b[i] * d + b[i] * d), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -40351,9 +37286,9 @@ average_1x8:
 	VDIVPD 56(SP), Z2, Z2
 	JMP    store_1x8
 
-// func sum_powermean_out_ggs_f32_int32_avx512(args *abi.Args)
+// func sum_powermean_out1_ggs_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_powermean_out_ggs_f32_int32_avx512(SB), NOSPLIT, $88-8
+TEXT ·sum_powermean_out1_ggs_f32_int32_avx512(SB), NOSPLIT, $88-8
 	// out[i] = sum of pow(max(a[i] + b[i], 0) + 1e-07, c), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -41365,9 +38300,9 @@ DATA all_bf317218bf317218<>+48(SB)/8, $0xbf317218bf317218
 DATA all_bf317218bf317218<>+56(SB)/8, $0xbf317218bf317218
 GLOBL all_bf317218bf317218<>(SB), RODATA|NOPTR, $64
 
-// func sum_powermean_out_ggs_f64_int32_avx512(args *abi.Args)
+// func sum_powermean_out1_ggs_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_powermean_out_ggs_f64_int32_avx512(SB), NOSPLIT, $88-8
+TEXT ·sum_powermean_out1_ggs_f64_int32_avx512(SB), NOSPLIT, $88-8
 	// out[i] = sum of pow(max(a[i] + b[i], 0) + 1e-07, c), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -41864,65 +38799,63 @@ DATA all_3e927e4fb7789f5d<>+48(SB)/8, $0x3e927e4fb7789f5d
 DATA all_3e927e4fb7789f5d<>+56(SB)/8, $0x3e927e4fb7789f5d
 GLOBL all_3e927e4fb7789f5d<>(SB), RODATA|NOPTR, $64
 
-// func map_powermean_d1_sgsgg_f32_int32_avx512(args *abi.Args)
+// func sum_powermean_grad3_sgogg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_powermean_d1_sgsgg_f32_int32_avx512(SB), NOSPLIT, $40-8
-	// out[i] = select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), for each edge
+TEXT ·sum_powermean_grad3_sgogg_f32_int32_avx512(SB), NOSPLIT, $128-8
+	// out[i] = sum of select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R13
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R9
+	ADDQ  160(AX), R9
 	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R14
-	MOVQ  184(AX), R15
-	ADDQ  192(AX), R15
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
+	IMULQ R14, BX
+	ADDQ  BX, R9
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
 	MOVQ  BX, (SP)
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ 232(AX), BX
-	ADDQ  BX, R10
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
 	MOVQ  248(AX), BX
 	ADDQ  256(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  24(AX), BX
-	MOVQ  272(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
 	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
-	MOVQ  304(AX), R12
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  24(AX), BX
+	MOVQ  304(AX), R13
+	LEAQ  (R13)(BX*4), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
 	MOVQ  8(AX), DX
-	ADDQ  CX, DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 56(SP)
 
 	// Width 1 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Z0
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z1
-	VMOVUPS all_3f0000003f000000<>+0(SB), Z2
-	VMOVUPS all_33d6bf9533d6bf95<>+0(SB), Z3
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z4
-	VMOVUPS all_0080000000800000<>+0(SB), Z5
-	VMOVUPS all_5f8000005f800000<>+0(SB), Z6
-	VMOVUPS all_004afb0d004afb0d<>+0(SB), Z7
-	VMOVUPS all_4b0000004b000000<>+0(SB), Z8
-	VMOVUPS all_4b00007f4b00007f<>+0(SB), Z9
-	VMOVUPS all_4280000042800000<>+0(SB), Z10
-	VMOVUPS all_b102e308b102e308<>+0(SB), Z11
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
+	VMOVUPS all_3f0000003f000000<>+0(SB), Z3
+	VMOVUPS all_33d6bf9533d6bf95<>+0(SB), Z4
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z5
+	VMOVUPS all_0080000000800000<>+0(SB), Z6
+	VMOVUPS all_5f8000005f800000<>+0(SB), Z7
+	VMOVUPS all_004afb0d004afb0d<>+0(SB), Z8
+	VMOVUPS all_4b0000004b000000<>+0(SB), Z9
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Z10
+	VMOVUPS all_4280000042800000<>+0(SB), Z11
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -41932,74 +38865,88 @@ TEXT ·map_powermean_d1_sgsgg_f32_int32_avx512(SB), NOSPLIT, $40-8
 	MOVQ    56(AX), SI
 	SUBQ    $0x10, SI
 
+row_1x16:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x16
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x16
+
+start_1x16:
+	VMOVUPS Z0, Z12
+
 edge_1x16:
-	MOVQ         (SP), BX
+	MOVQ         8(SP), BX
 	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
 	PREFETCHT0   (BX)
 	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         272(AX), R11
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	MOVQ         240(AX), R11
 	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         8(SP), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
 	MOVQ         32(SP), BX
 	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
+	IMULQ        264(AX), BX
 	ADDQ         24(SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         304(AX), R12
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         272(AX), R12
 	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
+	IMULQ        264(AX), R12
 	ADDQ         24(SP), R12
-	VBROADCASTSS (R8), Z13
-	VCMPPS       $0x00, Z0, Z13, K2
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         304(AX), R13
+	MOVL         (R13)(CX*4), R13
+	IMULQ        296(AX), R13
+	ADDQ         40(SP), R13
+	VBROADCASTSS (R9), Z13
+	VCMPPS       $0x00, Z1, Z13, K2
 	VPMOVM2D     K2, Z13
-	VBROADCASTSS (R12), Z14
-	VBROADCASTSS (R8), Z15
-	VSUBPS       Z1, Z15, Z15
+	VBROADCASTSS (R13), Z14
+	VBROADCASTSS (R9), Z15
+	VSUBPS       Z2, Z15, Z15
 	VRNDSCALEPS  $0x09, Z15, Z16
 	VCMPPS       $0x16, Z16, Z15, K2
 	VPMOVM2D     K2, Z16
-	VMULPS       Z2, Z15, Z17
+	VMULPS       Z3, Z15, Z17
 	VRNDSCALEPS  $0x09, Z17, Z18
 	VSUBPS       Z18, Z17, Z17
-	VCMPPS       $0x00, Z2, Z17, K2
+	VCMPPS       $0x00, Z3, Z17, K2
 	VPMOVM2D     K2, Z17
-	VBROADCASTSS (R8), Z18
-	VMULPS       (R11), Z14, K1, Z19
-	VMOVUPS.Z    (R10), K1, Z20
-	VADDPS       (R9), Z20, K1, Z20
-	VMAXPS       Z20, Z0, Z21
-	VADDPS       Z3, Z21, Z21
-	VANDPS       Z4, Z21, Z22
-	VCMPPS       $0x11, Z5, Z22, K2
+	VBROADCASTSS (R9), Z18
+	VMULPS       (R12), Z14, K1, Z19
+	VMOVUPS.Z    (R11), K1, Z20
+	VADDPS       (R10), Z20, K1, Z20
+	VMAXPS       Z20, Z1, Z21
+	VADDPS       Z4, Z21, Z21
+	VANDPS       Z5, Z21, Z22
+	VCMPPS       $0x11, Z6, Z22, K2
 	VPMOVM2D     K2, Z23
-	VMULPS       Z6, Z22, Z24
+	VMULPS       Z7, Z22, Z24
 	VPTERNLOGD   $0xe2, Z22, Z23, Z24
-	VPADDD       Z7, Z24, Z25
+	VPADDD       Z8, Z24, Z25
 	VPSRLD       $0x17, Z25, Z25
-	VORPS        Z8, Z25, Z25
-	VSUBPS       Z9, Z25, Z25
-	VANDPS       Z10, Z23, Z23
+	VORPS        Z9, Z25, Z25
+	VSUBPS       Z10, Z25, Z25
+	VANDPS       Z11, Z23, Z23
 	VSUBPS       Z23, Z25, Z23
-	VMULPS       Z11, Z23, Z25
-	VPADDD       Z7, Z24, Z24
+	VMULPS       all_b102e308b102e308<>+0(SB), Z23, Z25
+	VPADDD       Z8, Z24, Z24
 	VANDPS       all_007fffff007fffff<>+0(SB), Z24, Z24
 	VPADDD       all_3f3504f33f3504f3<>+0(SB), Z24, Z24
-	VSUBPS       Z1, Z24, Z26
+	VSUBPS       Z2, Z24, Z26
 	VMOVUPS      all_4000000040000000<>+0(SB), Z27
-	VADDPS       Z1, Z24, Z24
+	VADDPS       Z2, Z24, Z24
 	VDIVPS       Z24, Z27, Z24
 	VMULPS       Z24, Z26, Z27
 	VSUBPS       Z27, Z26, Z28
@@ -42009,7 +38956,7 @@ edge_1x16:
 	VMULPS       Z27, Z27, Z26
 	VMOVUPS      all_3d8000003d800000<>+0(SB), Z28
 	VFMADD213PS  all_3e8000003e800000<>+0(SB), Z26, Z28
-	VFMADD213PS  Z1, Z26, Z28
+	VFMADD213PS  Z2, Z26, Z28
 	VFMADD231PS  Z28, Z24, Z25
 	VMULPS       Z27, Z26, Z24
 	VMOVUPS      Z27, Z28
@@ -42017,9 +38964,9 @@ edge_1x16:
 	VSUBPS       Z28, Z27, Z29
 	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Z24, Z29
 	VADDPS       Z29, Z25, Z25
-	VXORPS       all_8000000080000000<>+0(SB), Z24, Z29
+	VXORPS       Z0, Z24, Z29
 	VFMADD231PS  Z27, Z26, Z29
-	VXORPS       all_8000000080000000<>+0(SB), Z26, Z30
+	VXORPS       Z0, Z26, Z30
 	VFMADD231PS  Z27, Z27, Z30
 	VFMADD231PS  Z27, Z30, Z29
 	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Z29, Z25
@@ -42031,7 +38978,7 @@ edge_1x16:
 	VFMADD231PS  Z27, Z24, Z25
 	VMOVUPS      Z28, Z24
 	VFMADD231PS  all_3f3172183f317218<>+0(SB), Z23, Z24
-	VXORPS       all_8000000080000000<>+0(SB), Z24, Z26
+	VXORPS       Z0, Z24, Z26
 	VFMADD231PS  all_3f3172183f317218<>+0(SB), Z23, Z26
 	VADDPS       Z28, Z26, Z23
 	VADDPS       Z23, Z25, Z23
@@ -42040,17 +38987,17 @@ edge_1x16:
 	VPMOVM2D     K2, Z26
 	VMOVAPS      Z26, Z27
 	VPTERNLOGD   $0xac, Z25, Z22, Z27
-	VCMPPS       $0x00, Z0, Z22, K2
+	VCMPPS       $0x00, Z1, Z22, K2
 	VPMOVM2D     K2, Z28
 	VPTERNLOGD   $0xb8, all_ff800000ff800000<>+0(SB), Z28, Z27
-	VCMPPS       $0x00, Z1, Z22, K2
+	VCMPPS       $0x00, Z2, Z22, K2
 	VPMOVM2D     K2, Z22
 	VANDNPS      Z15, Z22, Z22
-	VCMPPS       $0x00, Z0, Z22, K2
+	VCMPPS       $0x00, Z1, Z22, K2
 	VPMOVM2D     K2, Z28
 	VANDNPS      Z27, Z28, Z27
 	VMULPS       Z22, Z27, Z28
-	VXORPS       all_8000000080000000<>+0(SB), Z28, Z29
+	VXORPS       Z0, Z28, Z29
 	VFMADD231PS  Z22, Z27, Z29
 	VSUBPS       Z25, Z24, Z24
 	VADDPS       Z23, Z24, Z23
@@ -42062,13 +39009,13 @@ edge_1x16:
 	VCMPPS       $0x00, Z28, Z22, K2
 	VPMOVM2D     K2, Z23
 	VANDPS       Z29, Z23, Z23
-	VMOVUPS      Z2, Z24
+	VMOVUPS      Z3, Z24
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Z22, Z24
 	VRNDSCALEPS  $0x09, Z24, Z24
 	VFMADD231PS  all_3102e3083102e308<>+0(SB), Z24, Z23
 	VFMADD231PS  all_bf317218bf317218<>+0(SB), Z24, Z22
-	VADDPS       Z1, Z22, Z25
-	VSUBPS       Z25, Z1, Z27
+	VADDPS       Z2, Z22, Z25
+	VSUBPS       Z25, Z2, Z27
 	VADDPS       Z22, Z27, Z27
 	VMULPS       Z22, Z22, Z28
 	VMOVUPS      all_39500d0139500d01<>+0(SB), Z29
@@ -42076,7 +39023,7 @@ edge_1x16:
 	VFMADD213PS  all_3c0888893c088889<>+0(SB), Z22, Z29
 	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Z22, Z29
 	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Z22, Z29
-	VFMADD213PS  Z2, Z22, Z29
+	VFMADD213PS  Z3, Z22, Z29
 	VFMADD231PS  Z29, Z28, Z27
 	VADDPS       Z27, Z25, Z22
 	VMULPS       Z22, Z23, Z22
@@ -42089,100 +39036,121 @@ edge_1x16:
 	VMULPS       Z25, Z22, Z22
 	VPSLLD       $0x17, Z23, Z23
 	VMULPS       Z23, Z22, Z22
-	VCMPPS       $0x11, Z0, Z21, K2
+	VCMPPS       $0x11, Z1, Z21, K2
 	VPMOVM2D     K2, Z23
 	VANDPS       Z26, Z23, Z23
 	VANDPS       Z16, Z23, Z23
 	VANDPS       Z21, Z17, Z21
-	VXORPS       Z21, Z1, Z24
-	VANDPS       all_8000000080000000<>+0(SB), Z24, Z24
-	VXORPS       Z1, Z24, Z24
+	VXORPS       Z21, Z2, Z24
+	VANDPS       Z0, Z24, Z24
+	VXORPS       Z2, Z24, Z24
 	VMOVAPS      Z23, Z21
 	VPTERNLOGD   $0xac, all_7fc000007fc00000<>+0(SB), Z24, Z21
 	VMULPS       Z21, Z22, Z21
 	VMULPS       Z18, Z21, Z21
 	VMULPS       Z21, Z19, Z19
-	VCMPPS       $0x16, Z0, Z20, K2
+	VCMPPS       $0x16, Z1, Z20, K2
 	VPMOVM2D     K2, Z20
 	VANDPS       Z19, Z20, Z19
-	VANDNPS      Z19, Z13, Z12
-	ADDQ         R13, R8
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x16
-	VMOVUPS      Z12, K1, (DI)
+	VANDNPS      Z19, Z13, Z19
+	VADDPS       Z19, Z12, Z12
+	ADDQ         R14, R9
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x16
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x16
+
+store_1x16:
+	VMOVUPS Z12, K1, (R8)
 
 next_1x16:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x16
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 56(SP)
+	JNE  row_1x16
 	VZEROUPPER
 	RET
 
-bypass_1x16:
-	VMOVNTPS Z12, (DI)
-	JMP      next_1x16
+empty_1x16:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x16
+	VBROADCASTSS 80(AX), Z12
+	JMP          store_1x16
 
-// func map_powermean_d1_sgsgg_f64_int32_avx512(args *abi.Args)
+modes_1x16:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X12, X12, X12
+	VCVTSI2SSQ   BX, X12, X12
+	VBROADCASTSS X12, Z12
+	VMOVUPS      Z12, 64(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x16
+	VMOVUPS.Z    (R8), K1, Z12
+	JMP          edge_1x16
+
+average_1x16:
+	VDIVPS 64(SP), Z12, Z12
+	JMP    store_1x16
+
+// func sum_powermean_grad3_sgogg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_powermean_d1_sgsgg_f64_int32_avx512(SB), NOSPLIT, $40-8
-	// out[i] = select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), for each edge
+TEXT ·sum_powermean_grad3_sgogg_f64_int32_avx512(SB), NOSPLIT, $128-8
+	// out[i] = sum of select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R13
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R9
+	ADDQ  160(AX), R9
 	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R14
-	MOVQ  184(AX), R15
-	ADDQ  192(AX), R15
-	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
+	IMULQ R14, BX
+	ADDQ  BX, R9
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
 	MOVQ  BX, (SP)
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ 232(AX), BX
-	ADDQ  BX, R10
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
 	MOVQ  248(AX), BX
 	ADDQ  256(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  24(AX), BX
-	MOVQ  272(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
 	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
-	MOVQ  304(AX), R12
+	MOVQ  272(AX), R12
 	LEAQ  (R12)(BX*4), BX
 	MOVQ  BX, 32(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  24(AX), BX
+	MOVQ  304(AX), R13
+	LEAQ  (R13)(BX*4), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
 	MOVQ  8(AX), DX
-	ADDQ  CX, DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 56(SP)
 
 	// Width 1 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Z0
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z1
-	VMOVUPS all_3fe0000000000000<>+0(SB), Z2
-	VMOVUPS all_3e7ad7f29abcaf48<>+0(SB), Z3
-	VMOVUPS all_7fffffffffffffff<>+0(SB), Z4
-	VMOVUPS all_0010000000000000<>+0(SB), Z5
-	VMOVUPS all_43f0000000000000<>+0(SB), Z6
-	VMOVUPS all_00095f619980c433<>+0(SB), Z7
-	VMOVUPS all_4330000000000000<>+0(SB), Z8
-	VMOVUPS all_43300000000003ff<>+0(SB), Z9
-	VMOVUPS all_4050000000000000<>+0(SB), Z10
-	VMOVUPS all_3c7abc9e3b39803f<>+0(SB), Z11
+	VMOVUPS all_8000000000000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
+	VMOVUPS all_3fe0000000000000<>+0(SB), Z3
+	VMOVUPS all_3e7ad7f29abcaf48<>+0(SB), Z4
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Z5
+	VMOVUPS all_0010000000000000<>+0(SB), Z6
+	VMOVUPS all_43f0000000000000<>+0(SB), Z7
+	VMOVUPS all_00095f619980c433<>+0(SB), Z8
+	VMOVUPS all_4330000000000000<>+0(SB), Z9
+	VMOVUPS all_43300000000003ff<>+0(SB), Z10
+	VMOVUPS all_4050000000000000<>+0(SB), Z11
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -42192,74 +39160,88 @@ TEXT ·map_powermean_d1_sgsgg_f64_int32_avx512(SB), NOSPLIT, $40-8
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Z0, Z12
+
 edge_1x8:
-	MOVQ         (SP), BX
+	MOVQ         8(SP), BX
 	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
 	PREFETCHT0   (BX)
 	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         272(AX), R11
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	MOVQ         240(AX), R11
 	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         8(SP), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
 	MOVQ         32(SP), BX
 	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
+	IMULQ        264(AX), BX
 	ADDQ         24(SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         304(AX), R12
+	PREFETCHT0   56(BX)(SI*8)
+	MOVQ         272(AX), R12
 	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
+	IMULQ        264(AX), R12
 	ADDQ         24(SP), R12
-	VBROADCASTSD (R8), Z13
-	VCMPPD       $0x00, Z0, Z13, K2
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         304(AX), R13
+	MOVL         (R13)(CX*4), R13
+	IMULQ        296(AX), R13
+	ADDQ         40(SP), R13
+	VBROADCASTSD (R9), Z13
+	VCMPPD       $0x00, Z1, Z13, K2
 	VPMOVM2Q     K2, Z13
-	VBROADCASTSD (R12), Z14
-	VBROADCASTSD (R8), Z15
-	VSUBPD       Z1, Z15, Z15
+	VBROADCASTSD (R13), Z14
+	VBROADCASTSD (R9), Z15
+	VSUBPD       Z2, Z15, Z15
 	VRNDSCALEPD  $0x09, Z15, Z16
 	VCMPPD       $0x16, Z16, Z15, K2
 	VPMOVM2Q     K2, Z16
-	VMULPD       Z2, Z15, Z17
+	VMULPD       Z3, Z15, Z17
 	VRNDSCALEPD  $0x09, Z17, Z18
 	VSUBPD       Z18, Z17, Z17
-	VCMPPD       $0x00, Z2, Z17, K2
+	VCMPPD       $0x00, Z3, Z17, K2
 	VPMOVM2Q     K2, Z17
-	VBROADCASTSD (R8), Z18
-	VMULPD       (R11), Z14, K1, Z19
-	VMOVUPD.Z    (R10), K1, Z20
-	VADDPD       (R9), Z20, K1, Z20
-	VMAXPD       Z20, Z0, Z21
-	VADDPD       Z3, Z21, Z21
-	VANDPD       Z4, Z21, Z22
-	VCMPPD       $0x11, Z5, Z22, K2
+	VBROADCASTSD (R9), Z18
+	VMULPD       (R12), Z14, K1, Z19
+	VMOVUPD.Z    (R11), K1, Z20
+	VADDPD       (R10), Z20, K1, Z20
+	VMAXPD       Z20, Z1, Z21
+	VADDPD       Z4, Z21, Z21
+	VANDPD       Z5, Z21, Z22
+	VCMPPD       $0x11, Z6, Z22, K2
 	VPMOVM2Q     K2, Z23
-	VMULPD       Z6, Z22, Z24
+	VMULPD       Z7, Z22, Z24
 	VPTERNLOGQ   $0xe2, Z22, Z23, Z24
-	VPADDQ       Z7, Z24, Z25
+	VPADDQ       Z8, Z24, Z25
 	VPSRLQ       $0x34, Z25, Z25
-	VORPD        Z8, Z25, Z25
-	VSUBPD       Z9, Z25, Z25
-	VANDPD       Z10, Z23, Z23
+	VORPD        Z9, Z25, Z25
+	VSUBPD       Z10, Z25, Z25
+	VANDPD       Z11, Z23, Z23
 	VSUBPD       Z23, Z25, Z23
-	VMULPD       Z11, Z23, Z25
-	VPADDQ       Z7, Z24, Z24
+	VMULPD       all_3c7abc9e3b39803f<>+0(SB), Z23, Z25
+	VPADDQ       Z8, Z24, Z24
 	VANDPD       all_000fffffffffffff<>+0(SB), Z24, Z24
 	VPADDQ       all_3fe6a09e667f3bcd<>+0(SB), Z24, Z24
-	VSUBPD       Z1, Z24, Z26
+	VSUBPD       Z2, Z24, Z26
 	VMOVUPS      all_4000000000000000<>+0(SB), Z27
-	VADDPD       Z1, Z24, Z24
+	VADDPD       Z2, Z24, Z24
 	VDIVPD       Z24, Z27, Z24
 	VMULPD       Z24, Z26, Z27
 	VSUBPD       Z27, Z26, Z28
@@ -42269,7 +39251,7 @@ edge_1x8:
 	VMULPD       Z27, Z27, Z26
 	VMOVUPS      all_3fb0000000000000<>+0(SB), Z28
 	VFMADD213PD  all_3fd0000000000000<>+0(SB), Z26, Z28
-	VFMADD213PD  Z1, Z26, Z28
+	VFMADD213PD  Z2, Z26, Z28
 	VFMADD231PD  Z28, Z24, Z25
 	VMULPD       Z27, Z26, Z24
 	VMOVUPS      Z27, Z28
@@ -42277,9 +39259,9 @@ edge_1x8:
 	VSUBPD       Z28, Z27, Z29
 	VFMADD231PD  all_3fb5555555555555<>+0(SB), Z24, Z29
 	VADDPD       Z29, Z25, Z25
-	VXORPD       all_8000000000000000<>+0(SB), Z24, Z29
+	VXORPD       Z0, Z24, Z29
 	VFMADD231PD  Z27, Z26, Z29
-	VXORPD       all_8000000000000000<>+0(SB), Z26, Z30
+	VXORPD       Z0, Z26, Z30
 	VFMADD231PD  Z27, Z27, Z30
 	VFMADD231PD  Z27, Z30, Z29
 	VFMADD231PD  all_3fb5555555555555<>+0(SB), Z29, Z25
@@ -42297,7 +39279,7 @@ edge_1x8:
 	VFMADD231PD  Z27, Z24, Z25
 	VMOVUPS      Z28, Z24
 	VFMADD231PD  all_3fe62e42fefa39ef<>+0(SB), Z23, Z24
-	VXORPD       all_8000000000000000<>+0(SB), Z24, Z26
+	VXORPD       Z0, Z24, Z26
 	VFMADD231PD  all_3fe62e42fefa39ef<>+0(SB), Z23, Z26
 	VADDPD       Z28, Z26, Z23
 	VADDPD       Z23, Z25, Z23
@@ -42306,17 +39288,17 @@ edge_1x8:
 	VPMOVM2Q     K2, Z26
 	VMOVAPS      Z26, Z27
 	VPTERNLOGQ   $0xac, Z25, Z22, Z27
-	VCMPPD       $0x00, Z0, Z22, K2
+	VCMPPD       $0x00, Z1, Z22, K2
 	VPMOVM2Q     K2, Z28
 	VPTERNLOGQ   $0xb8, all_fff0000000000000<>+0(SB), Z28, Z27
-	VCMPPD       $0x00, Z1, Z22, K2
+	VCMPPD       $0x00, Z2, Z22, K2
 	VPMOVM2Q     K2, Z22
 	VANDNPD      Z15, Z22, Z22
-	VCMPPD       $0x00, Z0, Z22, K2
+	VCMPPD       $0x00, Z1, Z22, K2
 	VPMOVM2Q     K2, Z28
 	VANDNPD      Z27, Z28, Z27
 	VMULPD       Z22, Z27, Z28
-	VXORPD       all_8000000000000000<>+0(SB), Z28, Z29
+	VXORPD       Z0, Z28, Z29
 	VFMADD231PD  Z22, Z27, Z29
 	VSUBPD       Z25, Z24, Z24
 	VADDPD       Z23, Z24, Z23
@@ -42328,13 +39310,13 @@ edge_1x8:
 	VCMPPD       $0x00, Z28, Z22, K2
 	VPMOVM2Q     K2, Z23
 	VANDPD       Z29, Z23, Z23
-	VMOVUPS      Z2, Z24
+	VMOVUPS      Z3, Z24
 	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Z22, Z24
 	VRNDSCALEPD  $0x09, Z24, Z24
 	VFMADD231PD  all_bc7abc9e3b39803f<>+0(SB), Z24, Z23
 	VFMADD231PD  all_bfe62e42fefa39ef<>+0(SB), Z24, Z22
-	VADDPD       Z1, Z22, Z25
-	VSUBPD       Z25, Z1, Z27
+	VADDPD       Z2, Z22, Z25
+	VSUBPD       Z25, Z2, Z27
 	VADDPD       Z22, Z27, Z27
 	VMULPD       Z22, Z22, Z28
 	VMOVUPS      all_3de6124613a86d0a<>+0(SB), Z29
@@ -42348,7 +39330,7 @@ edge_1x8:
 	VFMADD213PD  all_3f81111111111111<>+0(SB), Z22, Z29
 	VFMADD213PD  all_3fa5555555555555<>+0(SB), Z22, Z29
 	VFMADD213PD  all_3fc5555555555555<>+0(SB), Z22, Z29
-	VFMADD213PD  Z2, Z22, Z29
+	VFMADD213PD  Z3, Z22, Z29
 	VFMADD231PD  Z29, Z28, Z27
 	VADDPD       Z27, Z25, Z22
 	VMULPD       Z22, Z23, Z22
@@ -42361,44 +39343,67 @@ edge_1x8:
 	VMULPD       Z25, Z22, Z22
 	VPSLLQ       $0x34, Z23, Z23
 	VMULPD       Z23, Z22, Z22
-	VCMPPD       $0x11, Z0, Z21, K2
+	VCMPPD       $0x11, Z1, Z21, K2
 	VPMOVM2Q     K2, Z23
 	VANDPD       Z26, Z23, Z23
 	VANDPD       Z16, Z23, Z23
 	VANDPD       Z21, Z17, Z21
-	VXORPD       Z21, Z1, Z24
-	VANDPD       all_8000000000000000<>+0(SB), Z24, Z24
-	VXORPD       Z1, Z24, Z24
+	VXORPD       Z21, Z2, Z24
+	VANDPD       Z0, Z24, Z24
+	VXORPD       Z2, Z24, Z24
 	VMOVAPS      Z23, Z21
 	VPTERNLOGQ   $0xac, all_7ff8000000000001<>+0(SB), Z24, Z21
 	VMULPD       Z21, Z22, Z21
 	VMULPD       Z18, Z21, Z21
 	VMULPD       Z21, Z19, Z19
-	VCMPPD       $0x16, Z0, Z20, K2
+	VCMPPD       $0x16, Z1, Z20, K2
 	VPMOVM2Q     K2, Z20
 	VANDPD       Z19, Z20, Z19
-	VANDNPD      Z19, Z13, Z12
-	ADDQ         R13, R8
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPD      Z12, K1, (DI)
+	VANDNPD      Z19, Z13, Z19
+	VADDPD       Z19, Z12, Z12
+	ADDQ         R14, R9
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x8
+
+store_1x8:
+	VMOVUPD Z12, K1, (R8)
 
 next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 56(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
-bypass_1x8:
-	VMOVNTPS Z12, (DI)
-	JMP      next_1x8
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSD 72(AX), Z12
+	JMP          store_1x8
 
-// func map_powermean_sum_gssgg_f32_int32_avx512(args *abi.Args)
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X12, X12, X12
+	VCVTSI2SDQ   BX, X12, X12
+	VBROADCASTSD X12, Z12
+	VMOVUPS      Z12, 64(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPD.Z    (R8), K1, Z12
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPD 64(SP), Z12, Z12
+	JMP    store_1x8
+
+// func map_powermean_grad4_gssgg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_powermean_sum_gssgg_f32_int32_avx512(SB), NOSPLIT, $200-8
+TEXT ·map_powermean_grad4_gssgg_f32_int32_avx512(SB), NOSPLIT, $200-8
 	// out = sum(select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -43404,9 +40409,9 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_powermean_sum_gssgg_f64_int32_avx512(args *abi.Args)
+// func map_powermean_grad4_gssgg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·map_powermean_sum_gssgg_f64_int32_avx512(SB), NOSPLIT, $200-8
+TEXT ·map_powermean_grad4_gssgg_f64_int32_avx512(SB), NOSPLIT, $200-8
 	// out = sum(select(abs(max(a[i] + b[i], 0) + 1e-07) - min(c, 0) == 0, 0, d[i] * e * (log(max(a[i] + b[i], 0) + 1e-07) * pow(max(a[i] + b[i], 0) + 1e-07, c)))), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -44500,63 +41505,65 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_powermean_d0_sgogg_f32_int32_avx512(args *abi.Args)
+// func map_powermean_grad6_sgsgg_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_powermean_d0_sgogg_f32_int32_avx512(SB), NOSPLIT, $128-8
-	// out[i] = sum of select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), over each row's edges
+TEXT ·map_powermean_grad6_sgsgg_f32_int32_avx512(SB), NOSPLIT, $40-8
+	// out[i] = select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
+	MOVQ  168(AX), R13
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, R9
-	MOVQ  200(AX), R15
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, (SP)
+	IMULQ R13, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R14
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
-	MOVQ  208(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 16(SP)
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ 232(AX), BX
+	ADDQ  BX, R10
 	MOVQ  248(AX), BX
 	ADDQ  256(AX), BX
-	MOVQ  BX, 24(SP)
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
-	MOVQ  272(AX), R12
-	LEAQ  (R12)(BX*4), BX
-	MOVQ  BX, 32(SP)
+	MOVQ  272(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 16(SP)
 	MOVQ  280(AX), BX
 	ADDQ  288(AX), BX
-	MOVQ  BX, 40(SP)
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
-	MOVQ  304(AX), R13
-	LEAQ  (R13)(BX*4), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
+	MOVQ  304(AX), R12
+	LEAQ  (R12)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
 	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 56(SP)
+	ADDQ  CX, DX
 
 	// Width 1 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
-	VMOVUPS all_3f0000003f000000<>+0(SB), Z3
-	VMOVUPS all_33d6bf9533d6bf95<>+0(SB), Z4
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z5
-	VMOVUPS all_0080000000800000<>+0(SB), Z6
-	VMOVUPS all_5f8000005f800000<>+0(SB), Z7
-	VMOVUPS all_004afb0d004afb0d<>+0(SB), Z8
-	VMOVUPS all_4b0000004b000000<>+0(SB), Z9
-	VMOVUPS all_4b00007f4b00007f<>+0(SB), Z10
-	VMOVUPS all_4280000042800000<>+0(SB), Z11
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z1
+	VMOVUPS all_3f0000003f000000<>+0(SB), Z2
+	VMOVUPS all_33d6bf9533d6bf95<>+0(SB), Z3
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Z4
+	VMOVUPS all_0080000000800000<>+0(SB), Z5
+	VMOVUPS all_5f8000005f800000<>+0(SB), Z6
+	VMOVUPS all_004afb0d004afb0d<>+0(SB), Z7
+	VMOVUPS all_4b0000004b000000<>+0(SB), Z8
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Z9
+	VMOVUPS all_4280000042800000<>+0(SB), Z10
+	VMOVUPS all_b102e308b102e308<>+0(SB), Z11
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -44566,88 +41573,74 @@ TEXT ·sum_powermean_d0_sgogg_f32_int32_avx512(SB), NOSPLIT, $128-8
 	MOVQ    56(AX), SI
 	SUBQ    $0x10, SI
 
-row_1x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x16
-
-start_1x16:
-	VMOVUPS Z0, Z12
-
 edge_1x16:
-	MOVQ         8(SP), BX
+	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
 	PREFETCHT0   (BX)
 	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	MOVQ         32(SP), BX
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	MOVQ         16(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
+	ADDQ         8(SP), BX
 	PREFETCHT0   (BX)
 	PREFETCHT0   60(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         8(SP), R11
+	MOVQ         32(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
+	ADDQ         24(SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R9), Z13
-	VCMPPS       $0x00, Z1, Z13, K2
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         24(SP), R12
+	VBROADCASTSS (R8), Z13
+	VCMPPS       $0x00, Z0, Z13, K2
 	VPMOVM2D     K2, Z13
-	VBROADCASTSS (R13), Z14
-	VBROADCASTSS (R9), Z15
-	VSUBPS       Z2, Z15, Z15
+	VBROADCASTSS (R12), Z14
+	VBROADCASTSS (R8), Z15
+	VSUBPS       Z1, Z15, Z15
 	VRNDSCALEPS  $0x09, Z15, Z16
 	VCMPPS       $0x16, Z16, Z15, K2
 	VPMOVM2D     K2, Z16
-	VMULPS       Z3, Z15, Z17
+	VMULPS       Z2, Z15, Z17
 	VRNDSCALEPS  $0x09, Z17, Z18
 	VSUBPS       Z18, Z17, Z17
-	VCMPPS       $0x00, Z3, Z17, K2
+	VCMPPS       $0x00, Z2, Z17, K2
 	VPMOVM2D     K2, Z17
-	VBROADCASTSS (R9), Z18
-	VMULPS       (R12), Z14, K1, Z19
-	VMOVUPS.Z    (R11), K1, Z20
-	VADDPS       (R10), Z20, K1, Z20
-	VMAXPS       Z20, Z1, Z21
-	VADDPS       Z4, Z21, Z21
-	VANDPS       Z5, Z21, Z22
-	VCMPPS       $0x11, Z6, Z22, K2
+	VBROADCASTSS (R8), Z18
+	VMULPS       (R11), Z14, K1, Z19
+	VMOVUPS.Z    (R10), K1, Z20
+	VADDPS       (R9), Z20, K1, Z20
+	VMAXPS       Z20, Z0, Z21
+	VADDPS       Z3, Z21, Z21
+	VANDPS       Z4, Z21, Z22
+	VCMPPS       $0x11, Z5, Z22, K2
 	VPMOVM2D     K2, Z23
-	VMULPS       Z7, Z22, Z24
+	VMULPS       Z6, Z22, Z24
 	VPTERNLOGD   $0xe2, Z22, Z23, Z24
-	VPADDD       Z8, Z24, Z25
+	VPADDD       Z7, Z24, Z25
 	VPSRLD       $0x17, Z25, Z25
-	VORPS        Z9, Z25, Z25
-	VSUBPS       Z10, Z25, Z25
-	VANDPS       Z11, Z23, Z23
+	VORPS        Z8, Z25, Z25
+	VSUBPS       Z9, Z25, Z25
+	VANDPS       Z10, Z23, Z23
 	VSUBPS       Z23, Z25, Z23
-	VMULPS       all_b102e308b102e308<>+0(SB), Z23, Z25
-	VPADDD       Z8, Z24, Z24
+	VMULPS       Z11, Z23, Z25
+	VPADDD       Z7, Z24, Z24
 	VANDPS       all_007fffff007fffff<>+0(SB), Z24, Z24
 	VPADDD       all_3f3504f33f3504f3<>+0(SB), Z24, Z24
-	VSUBPS       Z2, Z24, Z26
+	VSUBPS       Z1, Z24, Z26
 	VMOVUPS      all_4000000040000000<>+0(SB), Z27
-	VADDPS       Z2, Z24, Z24
+	VADDPS       Z1, Z24, Z24
 	VDIVPS       Z24, Z27, Z24
 	VMULPS       Z24, Z26, Z27
 	VSUBPS       Z27, Z26, Z28
@@ -44657,7 +41650,7 @@ edge_1x16:
 	VMULPS       Z27, Z27, Z26
 	VMOVUPS      all_3d8000003d800000<>+0(SB), Z28
 	VFMADD213PS  all_3e8000003e800000<>+0(SB), Z26, Z28
-	VFMADD213PS  Z2, Z26, Z28
+	VFMADD213PS  Z1, Z26, Z28
 	VFMADD231PS  Z28, Z24, Z25
 	VMULPS       Z27, Z26, Z24
 	VMOVUPS      Z27, Z28
@@ -44665,9 +41658,9 @@ edge_1x16:
 	VSUBPS       Z28, Z27, Z29
 	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Z24, Z29
 	VADDPS       Z29, Z25, Z25
-	VXORPS       Z0, Z24, Z29
+	VXORPS       all_8000000080000000<>+0(SB), Z24, Z29
 	VFMADD231PS  Z27, Z26, Z29
-	VXORPS       Z0, Z26, Z30
+	VXORPS       all_8000000080000000<>+0(SB), Z26, Z30
 	VFMADD231PS  Z27, Z27, Z30
 	VFMADD231PS  Z27, Z30, Z29
 	VFMADD231PS  all_3daaaaab3daaaaab<>+0(SB), Z29, Z25
@@ -44679,7 +41672,7 @@ edge_1x16:
 	VFMADD231PS  Z27, Z24, Z25
 	VMOVUPS      Z28, Z24
 	VFMADD231PS  all_3f3172183f317218<>+0(SB), Z23, Z24
-	VXORPS       Z0, Z24, Z26
+	VXORPS       all_8000000080000000<>+0(SB), Z24, Z26
 	VFMADD231PS  all_3f3172183f317218<>+0(SB), Z23, Z26
 	VADDPS       Z28, Z26, Z23
 	VADDPS       Z23, Z25, Z23
@@ -44688,17 +41681,17 @@ edge_1x16:
 	VPMOVM2D     K2, Z26
 	VMOVAPS      Z26, Z27
 	VPTERNLOGD   $0xac, Z25, Z22, Z27
-	VCMPPS       $0x00, Z1, Z22, K2
+	VCMPPS       $0x00, Z0, Z22, K2
 	VPMOVM2D     K2, Z28
 	VPTERNLOGD   $0xb8, all_ff800000ff800000<>+0(SB), Z28, Z27
-	VCMPPS       $0x00, Z2, Z22, K2
+	VCMPPS       $0x00, Z1, Z22, K2
 	VPMOVM2D     K2, Z22
 	VANDNPS      Z15, Z22, Z22
-	VCMPPS       $0x00, Z1, Z22, K2
+	VCMPPS       $0x00, Z0, Z22, K2
 	VPMOVM2D     K2, Z28
 	VANDNPS      Z27, Z28, Z27
 	VMULPS       Z22, Z27, Z28
-	VXORPS       Z0, Z28, Z29
+	VXORPS       all_8000000080000000<>+0(SB), Z28, Z29
 	VFMADD231PS  Z22, Z27, Z29
 	VSUBPS       Z25, Z24, Z24
 	VADDPS       Z23, Z24, Z23
@@ -44710,13 +41703,13 @@ edge_1x16:
 	VCMPPS       $0x00, Z28, Z22, K2
 	VPMOVM2D     K2, Z23
 	VANDPS       Z29, Z23, Z23
-	VMOVUPS      Z3, Z24
+	VMOVUPS      Z2, Z24
 	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Z22, Z24
 	VRNDSCALEPS  $0x09, Z24, Z24
 	VFMADD231PS  all_3102e3083102e308<>+0(SB), Z24, Z23
 	VFMADD231PS  all_bf317218bf317218<>+0(SB), Z24, Z22
-	VADDPS       Z2, Z22, Z25
-	VSUBPS       Z25, Z2, Z27
+	VADDPS       Z1, Z22, Z25
+	VSUBPS       Z25, Z1, Z27
 	VADDPS       Z22, Z27, Z27
 	VMULPS       Z22, Z22, Z28
 	VMOVUPS      all_39500d0139500d01<>+0(SB), Z29
@@ -44724,7 +41717,7 @@ edge_1x16:
 	VFMADD213PS  all_3c0888893c088889<>+0(SB), Z22, Z29
 	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Z22, Z29
 	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Z22, Z29
-	VFMADD213PS  Z3, Z22, Z29
+	VFMADD213PS  Z2, Z22, Z29
 	VFMADD231PS  Z29, Z28, Z27
 	VADDPS       Z27, Z25, Z22
 	VMULPS       Z22, Z23, Z22
@@ -44737,121 +41730,100 @@ edge_1x16:
 	VMULPS       Z25, Z22, Z22
 	VPSLLD       $0x17, Z23, Z23
 	VMULPS       Z23, Z22, Z22
-	VCMPPS       $0x11, Z1, Z21, K2
+	VCMPPS       $0x11, Z0, Z21, K2
 	VPMOVM2D     K2, Z23
 	VANDPS       Z26, Z23, Z23
 	VANDPS       Z16, Z23, Z23
 	VANDPS       Z21, Z17, Z21
-	VXORPS       Z21, Z2, Z24
-	VANDPS       Z0, Z24, Z24
-	VXORPS       Z2, Z24, Z24
+	VXORPS       Z21, Z1, Z24
+	VANDPS       all_8000000080000000<>+0(SB), Z24, Z24
+	VXORPS       Z1, Z24, Z24
 	VMOVAPS      Z23, Z21
 	VPTERNLOGD   $0xac, all_7fc000007fc00000<>+0(SB), Z24, Z21
 	VMULPS       Z21, Z22, Z21
 	VMULPS       Z18, Z21, Z21
 	VMULPS       Z21, Z19, Z19
-	VCMPPS       $0x16, Z1, Z20, K2
+	VCMPPS       $0x16, Z0, Z20, K2
 	VPMOVM2D     K2, Z20
 	VANDPS       Z19, Z20, Z19
-	VANDNPS      Z19, Z13, Z19
-	VADDPS       Z19, Z12, Z12
-	ADDQ         R14, R9
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x16
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x16
-
-store_1x16:
-	VMOVUPS Z12, K1, (R8)
+	VANDNPS      Z19, Z13, Z12
+	ADDQ         R13, R8
+	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x16
+	VMOVUPS      Z12, K1, (DI)
 
 next_1x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x16
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
 	VZEROUPPER
 	RET
 
-empty_1x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x16
-	VBROADCASTSS 80(AX), Z12
-	JMP          store_1x16
+bypass_1x16:
+	VMOVNTPS Z12, (DI)
+	JMP      next_1x16
 
-modes_1x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X12, X12, X12
-	VCVTSI2SSQ   BX, X12, X12
-	VBROADCASTSS X12, Z12
-	VMOVUPS      Z12, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x16
-	VMOVUPS.Z    (R8), K1, Z12
-	JMP          edge_1x16
-
-average_1x16:
-	VDIVPS 64(SP), Z12, Z12
-	JMP    store_1x16
-
-// func sum_powermean_d0_sgogg_f64_int32_avx512(args *abi.Args)
+// func map_powermean_grad6_sgsgg_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sum_powermean_d0_sgogg_f64_int32_avx512(SB), NOSPLIT, $128-8
-	// out[i] = sum of select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), over each row's edges
+TEXT ·map_powermean_grad6_sgsgg_f64_int32_avx512(SB), NOSPLIT, $40-8
+	// out[i] = select(a == 0, 0, select(exceeds(b[i] + c[i], 0), d[i] * e * (pow(max(b[i] + c[i], 0) + 1e-07, a - 1) * a), 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
+	MOVQ  168(AX), R13
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, R9
-	MOVQ  200(AX), R15
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, (SP)
+	IMULQ R13, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R14
+	MOVQ  184(AX), R15
+	ADDQ  192(AX), R15
 	MOVQ  24(AX), BX
-	MOVQ  208(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 16(SP)
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ 232(AX), BX
+	ADDQ  BX, R10
 	MOVQ  248(AX), BX
 	ADDQ  256(AX), BX
-	MOVQ  BX, 24(SP)
+	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
-	MOVQ  272(AX), R12
-	LEAQ  (R12)(BX*4), BX
-	MOVQ  BX, 32(SP)
+	MOVQ  272(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 16(SP)
 	MOVQ  280(AX), BX
 	ADDQ  288(AX), BX
-	MOVQ  BX, 40(SP)
+	MOVQ  BX, 24(SP)
 	MOVQ  24(AX), BX
-	MOVQ  304(AX), R13
-	LEAQ  (R13)(BX*4), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
+	MOVQ  304(AX), R12
+	LEAQ  (R12)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
 	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 56(SP)
+	ADDQ  CX, DX
 
 	// Width 1 to 8.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
-	VMOVUPS all_3fe0000000000000<>+0(SB), Z3
-	VMOVUPS all_3e7ad7f29abcaf48<>+0(SB), Z4
-	VMOVUPS all_7fffffffffffffff<>+0(SB), Z5
-	VMOVUPS all_0010000000000000<>+0(SB), Z6
-	VMOVUPS all_43f0000000000000<>+0(SB), Z7
-	VMOVUPS all_00095f619980c433<>+0(SB), Z8
-	VMOVUPS all_4330000000000000<>+0(SB), Z9
-	VMOVUPS all_43300000000003ff<>+0(SB), Z10
-	VMOVUPS all_4050000000000000<>+0(SB), Z11
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z1
+	VMOVUPS all_3fe0000000000000<>+0(SB), Z2
+	VMOVUPS all_3e7ad7f29abcaf48<>+0(SB), Z3
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Z4
+	VMOVUPS all_0010000000000000<>+0(SB), Z5
+	VMOVUPS all_43f0000000000000<>+0(SB), Z6
+	VMOVUPS all_00095f619980c433<>+0(SB), Z7
+	VMOVUPS all_4330000000000000<>+0(SB), Z8
+	VMOVUPS all_43300000000003ff<>+0(SB), Z9
+	VMOVUPS all_4050000000000000<>+0(SB), Z10
+	VMOVUPS all_3c7abc9e3b39803f<>+0(SB), Z11
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -44861,88 +41833,74 @@ TEXT ·sum_powermean_d0_sgogg_f64_int32_avx512(SB), NOSPLIT, $128-8
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Z0, Z12
-
 edge_1x8:
-	MOVQ         8(SP), BX
+	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
 	PREFETCHT0   (BX)
 	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	MOVQ         32(SP), BX
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	MOVQ         16(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
+	ADDQ         8(SP), BX
 	PREFETCHT0   (BX)
 	PREFETCHT0   56(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         8(SP), R11
+	MOVQ         32(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
+	ADDQ         24(SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSD (R9), Z13
-	VCMPPD       $0x00, Z1, Z13, K2
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         24(SP), R12
+	VBROADCASTSD (R8), Z13
+	VCMPPD       $0x00, Z0, Z13, K2
 	VPMOVM2Q     K2, Z13
-	VBROADCASTSD (R13), Z14
-	VBROADCASTSD (R9), Z15
-	VSUBPD       Z2, Z15, Z15
+	VBROADCASTSD (R12), Z14
+	VBROADCASTSD (R8), Z15
+	VSUBPD       Z1, Z15, Z15
 	VRNDSCALEPD  $0x09, Z15, Z16
 	VCMPPD       $0x16, Z16, Z15, K2
 	VPMOVM2Q     K2, Z16
-	VMULPD       Z3, Z15, Z17
+	VMULPD       Z2, Z15, Z17
 	VRNDSCALEPD  $0x09, Z17, Z18
 	VSUBPD       Z18, Z17, Z17
-	VCMPPD       $0x00, Z3, Z17, K2
+	VCMPPD       $0x00, Z2, Z17, K2
 	VPMOVM2Q     K2, Z17
-	VBROADCASTSD (R9), Z18
-	VMULPD       (R12), Z14, K1, Z19
-	VMOVUPD.Z    (R11), K1, Z20
-	VADDPD       (R10), Z20, K1, Z20
-	VMAXPD       Z20, Z1, Z21
-	VADDPD       Z4, Z21, Z21
-	VANDPD       Z5, Z21, Z22
-	VCMPPD       $0x11, Z6, Z22, K2
+	VBROADCASTSD (R8), Z18
+	VMULPD       (R11), Z14, K1, Z19
+	VMOVUPD.Z    (R10), K1, Z20
+	VADDPD       (R9), Z20, K1, Z20
+	VMAXPD       Z20, Z0, Z21
+	VADDPD       Z3, Z21, Z21
+	VANDPD       Z4, Z21, Z22
+	VCMPPD       $0x11, Z5, Z22, K2
 	VPMOVM2Q     K2, Z23
-	VMULPD       Z7, Z22, Z24
+	VMULPD       Z6, Z22, Z24
 	VPTERNLOGQ   $0xe2, Z22, Z23, Z24
-	VPADDQ       Z8, Z24, Z25
+	VPADDQ       Z7, Z24, Z25
 	VPSRLQ       $0x34, Z25, Z25
-	VORPD        Z9, Z25, Z25
-	VSUBPD       Z10, Z25, Z25
-	VANDPD       Z11, Z23, Z23
+	VORPD        Z8, Z25, Z25
+	VSUBPD       Z9, Z25, Z25
+	VANDPD       Z10, Z23, Z23
 	VSUBPD       Z23, Z25, Z23
-	VMULPD       all_3c7abc9e3b39803f<>+0(SB), Z23, Z25
-	VPADDQ       Z8, Z24, Z24
+	VMULPD       Z11, Z23, Z25
+	VPADDQ       Z7, Z24, Z24
 	VANDPD       all_000fffffffffffff<>+0(SB), Z24, Z24
 	VPADDQ       all_3fe6a09e667f3bcd<>+0(SB), Z24, Z24
-	VSUBPD       Z2, Z24, Z26
+	VSUBPD       Z1, Z24, Z26
 	VMOVUPS      all_4000000000000000<>+0(SB), Z27
-	VADDPD       Z2, Z24, Z24
+	VADDPD       Z1, Z24, Z24
 	VDIVPD       Z24, Z27, Z24
 	VMULPD       Z24, Z26, Z27
 	VSUBPD       Z27, Z26, Z28
@@ -44952,7 +41910,7 @@ edge_1x8:
 	VMULPD       Z27, Z27, Z26
 	VMOVUPS      all_3fb0000000000000<>+0(SB), Z28
 	VFMADD213PD  all_3fd0000000000000<>+0(SB), Z26, Z28
-	VFMADD213PD  Z2, Z26, Z28
+	VFMADD213PD  Z1, Z26, Z28
 	VFMADD231PD  Z28, Z24, Z25
 	VMULPD       Z27, Z26, Z24
 	VMOVUPS      Z27, Z28
@@ -44960,9 +41918,9 @@ edge_1x8:
 	VSUBPD       Z28, Z27, Z29
 	VFMADD231PD  all_3fb5555555555555<>+0(SB), Z24, Z29
 	VADDPD       Z29, Z25, Z25
-	VXORPD       Z0, Z24, Z29
+	VXORPD       all_8000000000000000<>+0(SB), Z24, Z29
 	VFMADD231PD  Z27, Z26, Z29
-	VXORPD       Z0, Z26, Z30
+	VXORPD       all_8000000000000000<>+0(SB), Z26, Z30
 	VFMADD231PD  Z27, Z27, Z30
 	VFMADD231PD  Z27, Z30, Z29
 	VFMADD231PD  all_3fb5555555555555<>+0(SB), Z29, Z25
@@ -44980,7 +41938,7 @@ edge_1x8:
 	VFMADD231PD  Z27, Z24, Z25
 	VMOVUPS      Z28, Z24
 	VFMADD231PD  all_3fe62e42fefa39ef<>+0(SB), Z23, Z24
-	VXORPD       Z0, Z24, Z26
+	VXORPD       all_8000000000000000<>+0(SB), Z24, Z26
 	VFMADD231PD  all_3fe62e42fefa39ef<>+0(SB), Z23, Z26
 	VADDPD       Z28, Z26, Z23
 	VADDPD       Z23, Z25, Z23
@@ -44989,17 +41947,17 @@ edge_1x8:
 	VPMOVM2Q     K2, Z26
 	VMOVAPS      Z26, Z27
 	VPTERNLOGQ   $0xac, Z25, Z22, Z27
-	VCMPPD       $0x00, Z1, Z22, K2
+	VCMPPD       $0x00, Z0, Z22, K2
 	VPMOVM2Q     K2, Z28
 	VPTERNLOGQ   $0xb8, all_fff0000000000000<>+0(SB), Z28, Z27
-	VCMPPD       $0x00, Z2, Z22, K2
+	VCMPPD       $0x00, Z1, Z22, K2
 	VPMOVM2Q     K2, Z22
 	VANDNPD      Z15, Z22, Z22
-	VCMPPD       $0x00, Z1, Z22, K2
+	VCMPPD       $0x00, Z0, Z22, K2
 	VPMOVM2Q     K2, Z28
 	VANDNPD      Z27, Z28, Z27
 	VMULPD       Z22, Z27, Z28
-	VXORPD       Z0, Z28, Z29
+	VXORPD       all_8000000000000000<>+0(SB), Z28, Z29
 	VFMADD231PD  Z22, Z27, Z29
 	VSUBPD       Z25, Z24, Z24
 	VADDPD       Z23, Z24, Z23
@@ -45011,13 +41969,13 @@ edge_1x8:
 	VCMPPD       $0x00, Z28, Z22, K2
 	VPMOVM2Q     K2, Z23
 	VANDPD       Z29, Z23, Z23
-	VMOVUPS      Z3, Z24
+	VMOVUPS      Z2, Z24
 	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Z22, Z24
 	VRNDSCALEPD  $0x09, Z24, Z24
 	VFMADD231PD  all_bc7abc9e3b39803f<>+0(SB), Z24, Z23
 	VFMADD231PD  all_bfe62e42fefa39ef<>+0(SB), Z24, Z22
-	VADDPD       Z2, Z22, Z25
-	VSUBPD       Z25, Z2, Z27
+	VADDPD       Z1, Z22, Z25
+	VSUBPD       Z25, Z1, Z27
 	VADDPD       Z22, Z27, Z27
 	VMULPD       Z22, Z22, Z28
 	VMOVUPS      all_3de6124613a86d0a<>+0(SB), Z29
@@ -45031,7 +41989,7 @@ edge_1x8:
 	VFMADD213PD  all_3f81111111111111<>+0(SB), Z22, Z29
 	VFMADD213PD  all_3fa5555555555555<>+0(SB), Z22, Z29
 	VFMADD213PD  all_3fc5555555555555<>+0(SB), Z22, Z29
-	VFMADD213PD  Z3, Z22, Z29
+	VFMADD213PD  Z2, Z22, Z29
 	VFMADD231PD  Z29, Z28, Z27
 	VADDPD       Z27, Z25, Z22
 	VMULPD       Z22, Z23, Z22
@@ -45044,67 +42002,44 @@ edge_1x8:
 	VMULPD       Z25, Z22, Z22
 	VPSLLQ       $0x34, Z23, Z23
 	VMULPD       Z23, Z22, Z22
-	VCMPPD       $0x11, Z1, Z21, K2
+	VCMPPD       $0x11, Z0, Z21, K2
 	VPMOVM2Q     K2, Z23
 	VANDPD       Z26, Z23, Z23
 	VANDPD       Z16, Z23, Z23
 	VANDPD       Z21, Z17, Z21
-	VXORPD       Z21, Z2, Z24
-	VANDPD       Z0, Z24, Z24
-	VXORPD       Z2, Z24, Z24
+	VXORPD       Z21, Z1, Z24
+	VANDPD       all_8000000000000000<>+0(SB), Z24, Z24
+	VXORPD       Z1, Z24, Z24
 	VMOVAPS      Z23, Z21
 	VPTERNLOGQ   $0xac, all_7ff8000000000001<>+0(SB), Z24, Z21
 	VMULPD       Z21, Z22, Z21
 	VMULPD       Z18, Z21, Z21
 	VMULPD       Z21, Z19, Z19
-	VCMPPD       $0x16, Z1, Z20, K2
+	VCMPPD       $0x16, Z0, Z20, K2
 	VPMOVM2Q     K2, Z20
 	VANDPD       Z19, Z20, Z19
-	VANDNPD      Z19, Z13, Z19
-	VADDPD       Z19, Z12, Z12
-	ADDQ         R14, R9
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPD Z12, K1, (R8)
+	VANDNPD      Z19, Z13, Z12
+	ADDQ         R13, R8
+	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPD      Z12, K1, (DI)
 
 next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
 
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSD 72(AX), Z12
-	JMP          store_1x8
+bypass_1x8:
+	VMOVNTPS Z12, (DI)
+	JMP      next_1x8
 
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X12, X12, X12
-	VCVTSI2SDQ   BX, X12, X12
-	VBROADCASTSD X12, Z12
-	VMOVUPS      Z12, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPD.Z    (R8), K1, Z12
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPD 64(SP), Z12, Z12
-	JMP    store_1x8
-
-// func min_pna_outmin_go_f32_int32_avx512(args *abi.Args)
+// func min_pna_out1_go_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·min_pna_outmin_go_f32_int32_avx512(SB), NOSPLIT, $16-8
+TEXT ·min_pna_out1_go_f32_int32_avx512(SB), NOSPLIT, $16-8
 	// out[i] = min of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -45279,9 +42214,9 @@ modes_1x16:
 	VMOVUPS.Z (R8), K1, Z2
 	JMP       edge_1x16
 
-// func min_pna_outmin_go_f64_int32_avx512(args *abi.Args)
+// func min_pna_out1_go_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·min_pna_outmin_go_f64_int32_avx512(SB), NOSPLIT, $16-8
+TEXT ·min_pna_out1_go_f64_int32_avx512(SB), NOSPLIT, $16-8
 	// out[i] = min of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -45584,9 +42519,9 @@ modes_1x8:
 	VMOVUPD.Z (R8), K1, Z2
 	JMP       edge_1x8
 
-// func max_pna_outmax_go_f32_int32_avx512(args *abi.Args)
+// func max_pna_out2_go_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·max_pna_outmax_go_f32_int32_avx512(SB), NOSPLIT, $16-8
+TEXT ·max_pna_out2_go_f32_int32_avx512(SB), NOSPLIT, $16-8
 	// out[i] = max of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -45761,9 +42696,9 @@ modes_1x16:
 	VMOVUPS.Z (R8), K1, Z2
 	JMP       edge_1x16
 
-// func max_pna_outmax_go_f64_int32_avx512(args *abi.Args)
+// func max_pna_out2_go_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·max_pna_outmax_go_f64_int32_avx512(SB), NOSPLIT, $16-8
+TEXT ·max_pna_out2_go_f64_int32_avx512(SB), NOSPLIT, $16-8
 	// out[i] = max of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -46066,753 +43001,9 @@ modes_1x8:
 	VMOVUPD.Z (R8), K1, Z2
 	JMP       edge_1x8
 
-// func argmax_pna_winner_go_f32_int32_avx512(args *abi.Args)
+// func argmin_pna_grad2_go_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·argmax_pna_winner_go_f32_int32_avx512(SB), NOSPLIT, $16-8
-	// out[i] = argmax of a[i] + b[i], over each row's edges
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 168(AX), R12
-	MOVQ 152(AX), R13
-	ADDQ 160(AX), R13
-	MOVQ 176(AX), R14
-	MOVQ 24(AX), R15
-	LEAQ (R14)(R15*4), R15
-	MOVQ 184(AX), BX
-	ADDQ 192(AX), BX
-	MOVQ BX, (SP)
-	MOVQ 88(AX), R8
-	ADDQ 96(AX), R8
-	MOVQ 120(AX), R9
-	ADDQ 128(AX), R9
-	MOVQ 8(AX), DX
-	MOVQ 16(AX), DI
-	LEAQ (DI)(DX*4), BX
-	MOVQ BX, 8(SP)
-	CMPQ 32(AX), $0x01
-	JEQ  tile1
-	CMPQ 32(AX), $0x02
-	JEQ  tile2
-
-	// Width 49 to 64.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Z0
-	VMOVUPS all_0000000100000001<>+0(SB), Z1
-	MOVQ    56(AX), SI
-	SUBQ    $0x30, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_4x16:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_4x16
-	VMOVUPS Z0, Z2
-	VXORPS  X3, X3, X3
-	VMOVAPS Z2, Z4
-	VXORPS  X5, X5, X5
-	VMOVAPS Z2, Z6
-	VXORPS  X7, X7, X7
-	VMOVAPS Z2, Z8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-
-edge_4x16:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 60(BX)(SI*4)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Z11
-	VADDPS     (R10), Z11, Z11
-	VCMPPS     $0x16, Z2, Z11, K2
-	VPMOVM2D   K2, Z12
-	VCMPPS     $0x00, Z2, Z2, K2
-	VPMOVM2D   K2, Z13
-	VANDPS     Z13, Z12, Z12
-	VPTERNLOGD $0xb8, Z10, Z12, Z3
-	VPTERNLOGD $0xb8, Z11, Z12, Z2
-	VMOVUPS    64(R11), Z11
-	VADDPS     64(R10), Z11, Z11
-	VCMPPS     $0x16, Z4, Z11, K2
-	VPMOVM2D   K2, Z12
-	VCMPPS     $0x00, Z4, Z4, K2
-	VPMOVM2D   K2, Z13
-	VANDPS     Z13, Z12, Z12
-	VPTERNLOGD $0xb8, Z10, Z12, Z5
-	VPTERNLOGD $0xb8, Z11, Z12, Z4
-	VMOVUPS    128(R11), Z11
-	VADDPS     128(R10), Z11, Z11
-	VCMPPS     $0x16, Z6, Z11, K2
-	VPMOVM2D   K2, Z12
-	VCMPPS     $0x00, Z6, Z6, K2
-	VPMOVM2D   K2, Z13
-	VANDPS     Z13, Z12, Z12
-	VPTERNLOGD $0xb8, Z10, Z12, Z7
-	VPTERNLOGD $0xb8, Z11, Z12, Z6
-	VMOVUPS.Z  192(R11), K1, Z11
-	VADDPS     192(R10), Z11, K1, Z11
-	VCMPPS     $0x16, Z8, Z11, K2
-	VPMOVM2D   K2, Z12
-	VCMPPS     $0x00, Z8, Z8, K2
-	VPMOVM2D   K2, Z13
-	VANDPS     Z13, Z12, Z12
-	VPTERNLOGD $0xb8, Z10, Z12, Z9
-	VPTERNLOGD $0xb8, Z11, Z12, Z8
-	VPADDD     Z1, Z10, Z10
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x16
-
-store_4x16:
-	VMOVUPS Z2, (R8)
-	VMOVUPS Z4, 64(R8)
-	VMOVUPS Z6, 128(R8)
-	VMOVUPS Z8, K1, 192(R8)
-	VMOVUPS Z3, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z7, 128(R9)
-	VMOVUPS Z9, K1, 192(R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 8(SP)
-	JNE     row_4x16
-	VZEROUPPER
-	RET
-
-empty_4x16:
-	VBROADCASTSS 80(AX), Z2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Z2, Z4
-	VXORPS       X5, X5, X5
-	VMOVAPS      Z2, Z6
-	VXORPS       X7, X7, X7
-	VMOVAPS      Z2, Z8
-	VXORPS       X9, X9, X9
-	JMP          store_4x16
-
-tile1:
-	// Width 17 to 32.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Z0
-	VMOVUPS all_0000000100000001<>+0(SB), Z1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_2x16:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x16
-	VMOVUPS Z0, Z2
-	VXORPS  X3, X3, X3
-	VMOVAPS Z2, Z4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x16:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 60(BX)(SI*4)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Z7
-	VADDPS     (R10), Z7, Z7
-	VCMPPS     $0x16, Z2, Z7, K2
-	VPMOVM2D   K2, Z8
-	VCMPPS     $0x00, Z2, Z2, K2
-	VPMOVM2D   K2, Z9
-	VANDPS     Z9, Z8, Z8
-	VPTERNLOGD $0xb8, Z6, Z8, Z3
-	VPTERNLOGD $0xb8, Z7, Z8, Z2
-	VMOVUPS.Z  64(R11), K1, Z7
-	VADDPS     64(R10), Z7, K1, Z7
-	VCMPPS     $0x16, Z4, Z7, K2
-	VPMOVM2D   K2, Z8
-	VCMPPS     $0x00, Z4, Z4, K2
-	VPMOVM2D   K2, Z9
-	VANDPS     Z9, Z8, Z8
-	VPTERNLOGD $0xb8, Z6, Z8, Z5
-	VPTERNLOGD $0xb8, Z7, Z8, Z4
-	VPADDD     Z1, Z6, Z6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x16
-
-store_2x16:
-	VMOVUPS Z2, (R8)
-	VMOVUPS Z4, K1, 64(R8)
-	VMOVUPS Z3, (R9)
-	VMOVUPS Z5, K1, 64(R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 8(SP)
-	JNE     row_2x16
-	VZEROUPPER
-	RET
-
-empty_2x16:
-	VBROADCASTSS 80(AX), Z2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Z2, Z4
-	VXORPS       X5, X5, X5
-	JMP          store_2x16
-
-tile2:
-	// Width 1 to 16.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Z0
-	VMOVUPS all_0000000100000001<>+0(SB), Z1
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-row_1x16:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x16
-	VMOVUPS Z0, Z2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x16:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 60(BX)(SI*4)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS.Z  (R11), K1, Z5
-	VADDPS     (R10), Z5, K1, Z5
-	VCMPPS     $0x16, Z2, Z5, K2
-	VPMOVM2D   K2, Z6
-	VCMPPS     $0x00, Z2, Z2, K2
-	VPMOVM2D   K2, Z7
-	VANDPS     Z7, Z6, Z6
-	VPTERNLOGD $0xb8, Z4, Z6, Z3
-	VPTERNLOGD $0xb8, Z5, Z6, Z2
-	VPADDD     Z1, Z4, Z4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x16
-
-store_1x16:
-	VMOVUPS Z2, K1, (R8)
-	VMOVUPS Z3, K1, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 8(SP)
-	JNE     row_1x16
-	VZEROUPPER
-	RET
-
-empty_1x16:
-	VBROADCASTSS 80(AX), Z2
-	VXORPS       X3, X3, X3
-	JMP          store_1x16
-
-// func argmax_pna_winner_go_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·argmax_pna_winner_go_f64_int32_avx512(SB), NOSPLIT, $16-8
-	// out[i] = argmax of a[i] + b[i], over each row's edges
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 168(AX), R12
-	MOVQ 152(AX), R13
-	ADDQ 160(AX), R13
-	MOVQ 176(AX), R14
-	MOVQ 24(AX), R15
-	LEAQ (R14)(R15*4), R15
-	MOVQ 184(AX), BX
-	ADDQ 192(AX), BX
-	MOVQ BX, (SP)
-	MOVQ 88(AX), R8
-	ADDQ 96(AX), R8
-	MOVQ 120(AX), R9
-	ADDQ 128(AX), R9
-	MOVQ 8(AX), DX
-	MOVQ 16(AX), DI
-	LEAQ (DI)(DX*4), BX
-	MOVQ BX, 8(SP)
-	CMPQ 32(AX), $0x01
-	JEQ  tile1
-	CMPQ 32(AX), $0x02
-	JEQ  tile2
-	CMPQ 32(AX), $0x03
-	JEQ  tile3
-
-	// Width 57 to 64.
-	VMOVUPS all_fff0000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000001<>+0(SB), Z1
-	MOVQ    56(AX), SI
-	SUBQ    $0x38, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_8x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_8x8
-	VMOVUPS Z0, Z2
-	VXORPS  X3, X3, X3
-	VMOVAPS Z2, Z4
-	VXORPS  X5, X5, X5
-	VMOVAPS Z2, Z6
-	VXORPS  X7, X7, X7
-	VMOVAPS Z2, Z8
-	VXORPS  X9, X9, X9
-	VMOVAPS Z2, Z10
-	VXORPS  X11, X11, X11
-	VMOVAPS Z2, Z12
-	VXORPS  X13, X13, X13
-	VMOVAPS Z2, Z14
-	VXORPS  X15, X15, X15
-	VMOVAPS Z2, Z16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-
-edge_8x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	PREFETCHT0 384(BX)
-	PREFETCHT0 448(BX)
-	PREFETCHT0 56(BX)(SI*8)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Z19
-	VADDPD     (R10), Z19, Z19
-	VCMPPD     $0x16, Z2, Z19, K2
-	VPMOVM2Q   K2, Z20
-	VCMPPD     $0x00, Z2, Z2, K2
-	VPMOVM2Q   K2, Z21
-	VANDPD     Z21, Z20, Z20
-	VPTERNLOGQ $0xb8, Z18, Z20, Z3
-	VPTERNLOGQ $0xb8, Z19, Z20, Z2
-	VMOVUPS    64(R11), Z19
-	VADDPD     64(R10), Z19, Z19
-	VCMPPD     $0x16, Z4, Z19, K2
-	VPMOVM2Q   K2, Z20
-	VCMPPD     $0x00, Z4, Z4, K2
-	VPMOVM2Q   K2, Z21
-	VANDPD     Z21, Z20, Z20
-	VPTERNLOGQ $0xb8, Z18, Z20, Z5
-	VPTERNLOGQ $0xb8, Z19, Z20, Z4
-	VMOVUPS    128(R11), Z19
-	VADDPD     128(R10), Z19, Z19
-	VCMPPD     $0x16, Z6, Z19, K2
-	VPMOVM2Q   K2, Z20
-	VCMPPD     $0x00, Z6, Z6, K2
-	VPMOVM2Q   K2, Z21
-	VANDPD     Z21, Z20, Z20
-	VPTERNLOGQ $0xb8, Z18, Z20, Z7
-	VPTERNLOGQ $0xb8, Z19, Z20, Z6
-	VMOVUPS    192(R11), Z19
-	VADDPD     192(R10), Z19, Z19
-	VCMPPD     $0x16, Z8, Z19, K2
-	VPMOVM2Q   K2, Z20
-	VCMPPD     $0x00, Z8, Z8, K2
-	VPMOVM2Q   K2, Z21
-	VANDPD     Z21, Z20, Z20
-	VPTERNLOGQ $0xb8, Z18, Z20, Z9
-	VPTERNLOGQ $0xb8, Z19, Z20, Z8
-	VMOVUPS    256(R11), Z19
-	VADDPD     256(R10), Z19, Z19
-	VCMPPD     $0x16, Z10, Z19, K2
-	VPMOVM2Q   K2, Z20
-	VCMPPD     $0x00, Z10, Z10, K2
-	VPMOVM2Q   K2, Z21
-	VANDPD     Z21, Z20, Z20
-	VPTERNLOGQ $0xb8, Z18, Z20, Z11
-	VPTERNLOGQ $0xb8, Z19, Z20, Z10
-	VMOVUPS    320(R11), Z19
-	VADDPD     320(R10), Z19, Z19
-	VCMPPD     $0x16, Z12, Z19, K2
-	VPMOVM2Q   K2, Z20
-	VCMPPD     $0x00, Z12, Z12, K2
-	VPMOVM2Q   K2, Z21
-	VANDPD     Z21, Z20, Z20
-	VPTERNLOGQ $0xb8, Z18, Z20, Z13
-	VPTERNLOGQ $0xb8, Z19, Z20, Z12
-	VMOVUPS    384(R11), Z19
-	VADDPD     384(R10), Z19, Z19
-	VCMPPD     $0x16, Z14, Z19, K2
-	VPMOVM2Q   K2, Z20
-	VCMPPD     $0x00, Z14, Z14, K2
-	VPMOVM2Q   K2, Z21
-	VANDPD     Z21, Z20, Z20
-	VPTERNLOGQ $0xb8, Z18, Z20, Z15
-	VPTERNLOGQ $0xb8, Z19, Z20, Z14
-	VMOVUPD.Z  448(R11), K1, Z19
-	VADDPD     448(R10), Z19, K1, Z19
-	VCMPPD     $0x16, Z16, Z19, K2
-	VPMOVM2Q   K2, Z20
-	VCMPPD     $0x00, Z16, Z16, K2
-	VPMOVM2Q   K2, Z21
-	VANDPD     Z21, Z20, Z20
-	VPTERNLOGQ $0xb8, Z18, Z20, Z17
-	VPTERNLOGQ $0xb8, Z19, Z20, Z16
-	VPADDQ     Z1, Z18, Z18
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
-
-store_8x8:
-	VMOVUPS Z2, (R8)
-	VMOVUPS Z4, 64(R8)
-	VMOVUPS Z6, 128(R8)
-	VMOVUPS Z8, 192(R8)
-	VMOVUPS Z10, 256(R8)
-	VMOVUPS Z12, 320(R8)
-	VMOVUPS Z14, 384(R8)
-	VMOVUPD Z16, K1, 448(R8)
-	VMOVUPS Z3, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z7, 128(R9)
-	VMOVUPS Z9, 192(R9)
-	VMOVUPS Z11, 256(R9)
-	VMOVUPS Z13, 320(R9)
-	VMOVUPS Z15, 384(R9)
-	VMOVUPD Z17, K1, 448(R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 8(SP)
-	JNE     row_8x8
-	VZEROUPPER
-	RET
-
-empty_8x8:
-	VBROADCASTSD 72(AX), Z2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Z2, Z4
-	VXORPS       X5, X5, X5
-	VMOVAPS      Z2, Z6
-	VXORPS       X7, X7, X7
-	VMOVAPS      Z2, Z8
-	VXORPS       X9, X9, X9
-	VMOVAPS      Z2, Z10
-	VXORPS       X11, X11, X11
-	VMOVAPS      Z2, Z12
-	VXORPS       X13, X13, X13
-	VMOVAPS      Z2, Z14
-	VXORPS       X15, X15, X15
-	VMOVAPS      Z2, Z16
-	VXORPS       X17, X17, X17
-	JMP          store_8x8
-
-tile1:
-	// Width 25 to 32.
-	VMOVUPS all_fff0000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000001<>+0(SB), Z1
-	MOVQ    56(AX), SI
-	SUBQ    $0x18, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_4x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_4x8
-	VMOVUPS Z0, Z2
-	VXORPS  X3, X3, X3
-	VMOVAPS Z2, Z4
-	VXORPS  X5, X5, X5
-	VMOVAPS Z2, Z6
-	VXORPS  X7, X7, X7
-	VMOVAPS Z2, Z8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-
-edge_4x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 56(BX)(SI*8)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Z11
-	VADDPD     (R10), Z11, Z11
-	VCMPPD     $0x16, Z2, Z11, K2
-	VPMOVM2Q   K2, Z12
-	VCMPPD     $0x00, Z2, Z2, K2
-	VPMOVM2Q   K2, Z13
-	VANDPD     Z13, Z12, Z12
-	VPTERNLOGQ $0xb8, Z10, Z12, Z3
-	VPTERNLOGQ $0xb8, Z11, Z12, Z2
-	VMOVUPS    64(R11), Z11
-	VADDPD     64(R10), Z11, Z11
-	VCMPPD     $0x16, Z4, Z11, K2
-	VPMOVM2Q   K2, Z12
-	VCMPPD     $0x00, Z4, Z4, K2
-	VPMOVM2Q   K2, Z13
-	VANDPD     Z13, Z12, Z12
-	VPTERNLOGQ $0xb8, Z10, Z12, Z5
-	VPTERNLOGQ $0xb8, Z11, Z12, Z4
-	VMOVUPS    128(R11), Z11
-	VADDPD     128(R10), Z11, Z11
-	VCMPPD     $0x16, Z6, Z11, K2
-	VPMOVM2Q   K2, Z12
-	VCMPPD     $0x00, Z6, Z6, K2
-	VPMOVM2Q   K2, Z13
-	VANDPD     Z13, Z12, Z12
-	VPTERNLOGQ $0xb8, Z10, Z12, Z7
-	VPTERNLOGQ $0xb8, Z11, Z12, Z6
-	VMOVUPD.Z  192(R11), K1, Z11
-	VADDPD     192(R10), Z11, K1, Z11
-	VCMPPD     $0x16, Z8, Z11, K2
-	VPMOVM2Q   K2, Z12
-	VCMPPD     $0x00, Z8, Z8, K2
-	VPMOVM2Q   K2, Z13
-	VANDPD     Z13, Z12, Z12
-	VPTERNLOGQ $0xb8, Z10, Z12, Z9
-	VPTERNLOGQ $0xb8, Z11, Z12, Z8
-	VPADDQ     Z1, Z10, Z10
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
-
-store_4x8:
-	VMOVUPS Z2, (R8)
-	VMOVUPS Z4, 64(R8)
-	VMOVUPS Z6, 128(R8)
-	VMOVUPD Z8, K1, 192(R8)
-	VMOVUPS Z3, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z7, 128(R9)
-	VMOVUPD Z9, K1, 192(R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 8(SP)
-	JNE     row_4x8
-	VZEROUPPER
-	RET
-
-empty_4x8:
-	VBROADCASTSD 72(AX), Z2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Z2, Z4
-	VXORPS       X5, X5, X5
-	VMOVAPS      Z2, Z6
-	VXORPS       X7, X7, X7
-	VMOVAPS      Z2, Z8
-	VXORPS       X9, X9, X9
-	JMP          store_4x8
-
-tile2:
-	// Width 9 to 16.
-	VMOVUPS all_fff0000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000001<>+0(SB), Z1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_2x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x8
-	VMOVUPS Z0, Z2
-	VXORPS  X3, X3, X3
-	VMOVAPS Z2, Z4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 56(BX)(SI*8)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Z7
-	VADDPD     (R10), Z7, Z7
-	VCMPPD     $0x16, Z2, Z7, K2
-	VPMOVM2Q   K2, Z8
-	VCMPPD     $0x00, Z2, Z2, K2
-	VPMOVM2Q   K2, Z9
-	VANDPD     Z9, Z8, Z8
-	VPTERNLOGQ $0xb8, Z6, Z8, Z3
-	VPTERNLOGQ $0xb8, Z7, Z8, Z2
-	VMOVUPD.Z  64(R11), K1, Z7
-	VADDPD     64(R10), Z7, K1, Z7
-	VCMPPD     $0x16, Z4, Z7, K2
-	VPMOVM2Q   K2, Z8
-	VCMPPD     $0x00, Z4, Z4, K2
-	VPMOVM2Q   K2, Z9
-	VANDPD     Z9, Z8, Z8
-	VPTERNLOGQ $0xb8, Z6, Z8, Z5
-	VPTERNLOGQ $0xb8, Z7, Z8, Z4
-	VPADDQ     Z1, Z6, Z6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
-
-store_2x8:
-	VMOVUPS Z2, (R8)
-	VMOVUPD Z4, K1, 64(R8)
-	VMOVUPS Z3, (R9)
-	VMOVUPD Z5, K1, 64(R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 8(SP)
-	JNE     row_2x8
-	VZEROUPPER
-	RET
-
-empty_2x8:
-	VBROADCASTSD 72(AX), Z2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Z2, Z4
-	VXORPS       X5, X5, X5
-	JMP          store_2x8
-
-tile3:
-	// Width 1 to 8.
-	VMOVUPS all_fff0000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000001<>+0(SB), Z1
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Z0, Z2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 56(BX)(SI*8)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPD.Z  (R11), K1, Z5
-	VADDPD     (R10), Z5, K1, Z5
-	VCMPPD     $0x16, Z2, Z5, K2
-	VPMOVM2Q   K2, Z6
-	VCMPPD     $0x00, Z2, Z2, K2
-	VPMOVM2Q   K2, Z7
-	VANDPD     Z7, Z6, Z6
-	VPTERNLOGQ $0xb8, Z4, Z6, Z3
-	VPTERNLOGQ $0xb8, Z5, Z6, Z2
-	VPADDQ     Z1, Z4, Z4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPD Z2, K1, (R8)
-	VMOVUPD Z3, K1, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 8(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSD 72(AX), Z2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-// func argmin_pna_winner2_go_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·argmin_pna_winner2_go_f32_int32_avx512(SB), NOSPLIT, $16-8
+TEXT ·argmin_pna_grad2_go_f32_int32_avx512(SB), NOSPLIT, $16-8
 	// out[i] = argmin of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -47093,9 +43284,9 @@ empty_1x16:
 	VXORPS       X3, X3, X3
 	JMP          store_1x16
 
-// func argmin_pna_winner2_go_f64_int32_avx512(args *abi.Args)
+// func argmin_pna_grad2_go_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·argmin_pna_winner2_go_f64_int32_avx512(SB), NOSPLIT, $16-8
+TEXT ·argmin_pna_grad2_go_f64_int32_avx512(SB), NOSPLIT, $16-8
 	// out[i] = argmin of a[i] + b[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -47554,46 +43745,37 @@ empty_1x8:
 	VXORPS       X3, X3, X3
 	JMP          store_1x8
 
-// func sum_pna_d1_ooosooo_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·sum_pna_d1_ooosooo_f32_int32_avx512(SB), NOSPLIT, $120-8
-	// out[i] = sum of a[i] * b + (select(c[i] == d, e[i], 0) + select(f[i] == d, g[i], 0)), over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R12
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  312(AX), BX
-	ADDQ  320(AX), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  344(AX), BX
-	ADDQ  352(AX), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 48(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
+// func argmax_pna_grad3_go_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·argmax_pna_grad3_go_f32_int32_avx512(SB), NOSPLIT, $16-8
+	// out[i] = argmax of a[i] + b[i], over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R12
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
+	MOVQ 176(AX), R14
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 120(AX), R9
+	ADDQ 128(AX), R9
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, 8(SP)
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
 	// Width 49 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_ff800000ff800000<>+0(SB), Z0
+	VMOVUPS all_0000000100000001<>+0(SB), Z1
 	MOVQ    56(AX), SI
 	SUBQ    $0x30, SI
 	XORQ    BX, BX
@@ -47604,140 +43786,188 @@ TEXT ·sum_pna_d1_ooosooo_f32_int32_avx512(SB), NOSPLIT, $120-8
 	SUBQ    $0x10, SI
 
 row_4x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x16
-
-start_4x16:
-	VMOVUPS Z0, Z1
-	VMOVAPS Z1, Z2
-	VMOVAPS Z1, Z3
-	VMOVAPS Z1, Z4
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x16
+	VMOVUPS Z0, Z2
+	VXORPS  X3, X3, X3
+	VMOVAPS Z2, Z4
+	VXORPS  X5, X5, X5
+	VMOVAPS Z2, Z6
+	VXORPS  X7, X7, X7
+	VMOVAPS Z2, Z8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
 
 edge_4x16:
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        168(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         24(SP), R13
-	MOVQ         336(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        328(AX), R14
-	ADDQ         32(SP), R14
-	MOVQ         368(AX), R15
-	MOVL         (R15)(CX*4), R15
-	IMULQ        360(AX), R15
-	ADDQ         40(SP), R15
-	VBROADCASTSS (R10), Z5
-	VBROADCASTSS (R12), Z6
-	VMULPS       (R9), Z5, Z7
-	VPCMPEQD     (R11), Z6, K2
-	VPMOVM2D     K2, Z8
-	VANDPS       (R13), Z8, Z8
-	VPCMPEQD     (R14), Z6, K2
-	VPMOVM2D     K2, Z9
-	VANDPS       (R15), Z9, Z9
-	VADDPS       Z9, Z8, Z8
-	VADDPS       Z8, Z7, Z7
-	VADDPS       Z7, Z1, Z1
-	VMULPS       64(R9), Z5, Z7
-	VPCMPEQD     64(R11), Z6, K2
-	VPMOVM2D     K2, Z8
-	VANDPS       64(R13), Z8, Z8
-	VPCMPEQD     64(R14), Z6, K2
-	VPMOVM2D     K2, Z9
-	VANDPS       64(R15), Z9, Z9
-	VADDPS       Z9, Z8, Z8
-	VADDPS       Z8, Z7, Z7
-	VADDPS       Z7, Z2, Z2
-	VMULPS       128(R9), Z5, Z7
-	VPCMPEQD     128(R11), Z6, K2
-	VPMOVM2D     K2, Z8
-	VANDPS       128(R13), Z8, Z8
-	VPCMPEQD     128(R14), Z6, K2
-	VPMOVM2D     K2, Z9
-	VANDPS       128(R15), Z9, Z9
-	VADDPS       Z9, Z8, Z8
-	VADDPS       Z8, Z7, Z7
-	VADDPS       Z7, Z3, Z3
-	VMULPS       192(R9), Z5, K1, Z7
-	VPCMPEQD     192(R11), Z6, K1, K2
-	VPMOVM2D     K2, Z8
-	VANDPS       192(R13), Z8, K1, Z8
-	VPCMPEQD     192(R14), Z6, K1, K2
-	VPMOVM2D     K2, Z9
-	VANDPS       192(R15), Z9, K1, Z9
-	VADDPS       Z9, Z8, Z8
-	VADDPS       Z8, Z7, Z7
-	VADDPS       Z7, Z4, Z4
-	ADDQ         264(AX), R12
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x16
-	TESTB        $0x02, 64(AX)
-	JNE          average_4x16
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVL       (R14)(CX*4), R10
+	IMULQ      R12, R10
+	ADDQ       R13, R10
+	MOVQ       208(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      200(AX), R11
+	ADDQ       (SP), R11
+	VMOVUPS    (R11), Z11
+	VADDPS     (R10), Z11, Z11
+	VCMPPS     $0x16, Z2, Z11, K2
+	VPMOVM2D   K2, Z12
+	VCMPPS     $0x00, Z2, Z2, K2
+	VPMOVM2D   K2, Z13
+	VANDPS     Z13, Z12, Z12
+	VPTERNLOGD $0xb8, Z10, Z12, Z3
+	VPTERNLOGD $0xb8, Z11, Z12, Z2
+	VMOVUPS    64(R11), Z11
+	VADDPS     64(R10), Z11, Z11
+	VCMPPS     $0x16, Z4, Z11, K2
+	VPMOVM2D   K2, Z12
+	VCMPPS     $0x00, Z4, Z4, K2
+	VPMOVM2D   K2, Z13
+	VANDPS     Z13, Z12, Z12
+	VPTERNLOGD $0xb8, Z10, Z12, Z5
+	VPTERNLOGD $0xb8, Z11, Z12, Z4
+	VMOVUPS    128(R11), Z11
+	VADDPS     128(R10), Z11, Z11
+	VCMPPS     $0x16, Z6, Z11, K2
+	VPMOVM2D   K2, Z12
+	VCMPPS     $0x00, Z6, Z6, K2
+	VPMOVM2D   K2, Z13
+	VANDPS     Z13, Z12, Z12
+	VPTERNLOGD $0xb8, Z10, Z12, Z7
+	VPTERNLOGD $0xb8, Z11, Z12, Z6
+	VMOVUPS.Z  192(R11), K1, Z11
+	VADDPS     192(R10), Z11, K1, Z11
+	VCMPPS     $0x16, Z8, Z11, K2
+	VPMOVM2D   K2, Z12
+	VCMPPS     $0x00, Z8, Z8, K2
+	VPMOVM2D   K2, Z13
+	VANDPS     Z13, Z12, Z12
+	VPTERNLOGD $0xb8, Z10, Z12, Z9
+	VPTERNLOGD $0xb8, Z11, Z12, Z8
+	VPADDD     Z1, Z10, Z10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x16
 
 store_4x16:
-	VMOVUPS Z1, (R8)
-	VMOVUPS Z2, 64(R8)
-	VMOVUPS Z3, 128(R8)
-	VMOVUPS Z4, K1, 192(R8)
-
-next_4x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 48(SP)
-	JNE  row_4x16
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z4, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z8, K1, 192(R8)
+	VMOVUPS Z3, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z7, 128(R9)
+	VMOVUPS Z9, K1, 192(R9)
+	ADDQ    104(AX), R8
+	ADDQ    136(AX), R9
+	ADDQ    $0x04, DI
+	CMPQ    DI, 8(SP)
+	JNE     row_4x16
 	VZEROUPPER
 	RET
 
 empty_4x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x16
-	VBROADCASTSS 80(AX), Z1
-	VMOVAPS      Z1, Z2
-	VMOVAPS      Z1, Z3
-	VMOVAPS      Z1, Z4
+	VBROADCASTSS 80(AX), Z2
+	VXORPS       X3, X3, X3
+	VMOVAPS      Z2, Z4
+	VXORPS       X5, X5, X5
+	VMOVAPS      Z2, Z6
+	VXORPS       X7, X7, X7
+	VMOVAPS      Z2, Z8
+	VXORPS       X9, X9, X9
 	JMP          store_4x16
 
-modes_4x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Z1
-	VMOVUPS      Z1, 56(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x16
-	VMOVUPS      (R8), Z1
-	VMOVUPS      64(R8), Z2
-	VMOVUPS      128(R8), Z3
-	VMOVUPS.Z    192(R8), K1, Z4
-	JMP          edge_4x16
-
-average_4x16:
-	VDIVPS 56(SP), Z1, Z1
-	VDIVPS 56(SP), Z2, Z2
-	VDIVPS 56(SP), Z3, Z3
-	VDIVPS 56(SP), Z4, Z4
-	JMP    store_4x16
-
 tile1:
+	// Width 17 to 32.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Z0
+	VMOVUPS all_0000000100000001<>+0(SB), Z1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+row_2x16:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x16
+	VMOVUPS Z0, Z2
+	VXORPS  X3, X3, X3
+	VMOVAPS Z2, Z4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+
+edge_2x16:
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVL       (R14)(CX*4), R10
+	IMULQ      R12, R10
+	ADDQ       R13, R10
+	MOVQ       208(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      200(AX), R11
+	ADDQ       (SP), R11
+	VMOVUPS    (R11), Z7
+	VADDPS     (R10), Z7, Z7
+	VCMPPS     $0x16, Z2, Z7, K2
+	VPMOVM2D   K2, Z8
+	VCMPPS     $0x00, Z2, Z2, K2
+	VPMOVM2D   K2, Z9
+	VANDPS     Z9, Z8, Z8
+	VPTERNLOGD $0xb8, Z6, Z8, Z3
+	VPTERNLOGD $0xb8, Z7, Z8, Z2
+	VMOVUPS.Z  64(R11), K1, Z7
+	VADDPS     64(R10), Z7, K1, Z7
+	VCMPPS     $0x16, Z4, Z7, K2
+	VPMOVM2D   K2, Z8
+	VCMPPS     $0x00, Z4, Z4, K2
+	VPMOVM2D   K2, Z9
+	VANDPS     Z9, Z8, Z8
+	VPTERNLOGD $0xb8, Z6, Z8, Z5
+	VPTERNLOGD $0xb8, Z7, Z8, Z4
+	VPADDD     Z1, Z6, Z6
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x16
+
+store_2x16:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z4, K1, 64(R8)
+	VMOVUPS Z3, (R9)
+	VMOVUPS Z5, K1, 64(R9)
+	ADDQ    104(AX), R8
+	ADDQ    136(AX), R9
+	ADDQ    $0x04, DI
+	CMPQ    DI, 8(SP)
+	JNE     row_2x16
+	VZEROUPPER
+	RET
+
+empty_2x16:
+	VBROADCASTSS 80(AX), Z2
+	VXORPS       X3, X3, X3
+	VMOVAPS      Z2, Z4
+	VXORPS       X5, X5, X5
+	JMP          store_2x16
+
+tile2:
 	// Width 1 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_ff800000ff800000<>+0(SB), Z0
+	VMOVUPS all_0000000100000001<>+0(SB), Z1
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -47748,134 +43978,89 @@ tile1:
 	SUBQ    $0x10, SI
 
 row_1x16:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x16
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x16
-
-start_1x16:
-	VMOVUPS Z0, Z1
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_1x16
+	VMOVUPS Z0, Z2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
 
 edge_1x16:
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        168(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         24(SP), R13
-	MOVQ         336(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        328(AX), R14
-	ADDQ         32(SP), R14
-	MOVQ         368(AX), R15
-	MOVL         (R15)(CX*4), R15
-	IMULQ        360(AX), R15
-	ADDQ         40(SP), R15
-	VBROADCASTSS (R10), Z2
-	VBROADCASTSS (R12), Z3
-	VMULPS       (R9), Z2, K1, Z4
-	VPCMPEQD     (R11), Z3, K1, K2
-	VPMOVM2D     K2, Z5
-	VANDPS       (R13), Z5, K1, Z5
-	VPCMPEQD     (R14), Z3, K1, K2
-	VPMOVM2D     K2, Z6
-	VANDPS       (R15), Z6, K1, Z6
-	VADDPS       Z6, Z5, Z5
-	VADDPS       Z5, Z4, Z4
-	VADDPS       Z4, Z1, Z1
-	ADDQ         264(AX), R12
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x16
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x16
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVL       (R14)(CX*4), R10
+	IMULQ      R12, R10
+	ADDQ       R13, R10
+	MOVQ       208(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      200(AX), R11
+	ADDQ       (SP), R11
+	VMOVUPS.Z  (R11), K1, Z5
+	VADDPS     (R10), Z5, K1, Z5
+	VCMPPS     $0x16, Z2, Z5, K2
+	VPMOVM2D   K2, Z6
+	VCMPPS     $0x00, Z2, Z2, K2
+	VPMOVM2D   K2, Z7
+	VANDPS     Z7, Z6, Z6
+	VPTERNLOGD $0xb8, Z4, Z6, Z3
+	VPTERNLOGD $0xb8, Z5, Z6, Z2
+	VPADDD     Z1, Z4, Z4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x16
 
 store_1x16:
-	VMOVUPS Z1, K1, (R8)
-
-next_1x16:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 48(SP)
-	JNE  row_1x16
+	VMOVUPS Z2, K1, (R8)
+	VMOVUPS Z3, K1, (R9)
+	ADDQ    104(AX), R8
+	ADDQ    136(AX), R9
+	ADDQ    $0x04, DI
+	CMPQ    DI, 8(SP)
+	JNE     row_1x16
 	VZEROUPPER
 	RET
 
 empty_1x16:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x16
-	VBROADCASTSS 80(AX), Z1
+	VBROADCASTSS 80(AX), Z2
+	VXORPS       X3, X3, X3
 	JMP          store_1x16
 
-modes_1x16:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Z1
-	VMOVUPS      Z1, 56(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x16
-	VMOVUPS.Z    (R8), K1, Z1
-	JMP          edge_1x16
-
-average_1x16:
-	VDIVPS 56(SP), Z1, Z1
-	JMP    store_1x16
-
-// func sum_pna_d1_ooosooo_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·sum_pna_d1_ooosooo_f64_int32_avx512(SB), NOSPLIT, $120-8
-	// out[i] = sum of a[i] * b + (select(c[i] == d, e[i], 0) + select(f[i] == d, g[i], 0)), over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), BX
-	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  184(AX), BX
-	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R12
-	ADDQ  256(AX), R12
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R12
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  312(AX), BX
-	ADDQ  320(AX), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  344(AX), BX
-	ADDQ  352(AX), BX
-	MOVQ  BX, 40(SP)
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 48(SP)
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
+// func argmax_pna_grad3_go_f64_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·argmax_pna_grad3_go_f64_int32_avx512(SB), NOSPLIT, $16-8
+	// out[i] = argmax of a[i] + b[i], over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R12
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
+	MOVQ 176(AX), R14
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 120(AX), R9
+	ADDQ 128(AX), R9
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, 8(SP)
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+	CMPQ 32(AX), $0x03
+	JEQ  tile3
 
 	// Width 57 to 64.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
+	VMOVUPS all_fff0000000000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000001<>+0(SB), Z1
 	MOVQ    56(AX), SI
 	SUBQ    $0x38, SI
 	XORQ    BX, BX
@@ -47886,200 +44071,172 @@ TEXT ·sum_pna_d1_ooosooo_f64_int32_avx512(SB), NOSPLIT, $120-8
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_8x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_8x8
-
-start_8x8:
-	VMOVUPS Z0, Z1
-	VMOVAPS Z1, Z2
-	VMOVAPS Z1, Z3
-	VMOVAPS Z1, Z4
-	VMOVAPS Z1, Z5
-	VMOVAPS Z1, Z6
-	VMOVAPS Z1, Z7
-	VMOVAPS Z1, Z8
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8
+	VMOVUPS Z0, Z2
+	VXORPS  X3, X3, X3
+	VMOVAPS Z2, Z4
+	VXORPS  X5, X5, X5
+	VMOVAPS Z2, Z6
+	VXORPS  X7, X7, X7
+	VMOVAPS Z2, Z8
+	VXORPS  X9, X9, X9
+	VMOVAPS Z2, Z10
+	VXORPS  X11, X11, X11
+	VMOVAPS Z2, Z12
+	VXORPS  X13, X13, X13
+	VMOVAPS Z2, Z14
+	VXORPS  X15, X15, X15
+	VMOVAPS Z2, Z16
+	VXORPS  X17, X17, X17
+	VXORPS  X18, X18, X18
 
 edge_8x8:
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        168(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         24(SP), R13
-	MOVQ         336(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        328(AX), R14
-	ADDQ         32(SP), R14
-	MOVQ         368(AX), R15
-	MOVL         (R15)(CX*4), R15
-	IMULQ        360(AX), R15
-	ADDQ         40(SP), R15
-	VBROADCASTSD (R10), Z9
-	VBROADCASTSD (R12), Z10
-	VMULPD       (R9), Z9, Z11
-	VPCMPEQQ     (R11), Z10, K2
-	VPMOVM2Q     K2, Z12
-	VANDPD       (R13), Z12, Z12
-	VPCMPEQQ     (R14), Z10, K2
-	VPMOVM2Q     K2, Z13
-	VANDPD       (R15), Z13, Z13
-	VADDPD       Z13, Z12, Z12
-	VADDPD       Z12, Z11, Z11
-	VADDPD       Z11, Z1, Z1
-	VMULPD       64(R9), Z9, Z11
-	VPCMPEQQ     64(R11), Z10, K2
-	VPMOVM2Q     K2, Z12
-	VANDPD       64(R13), Z12, Z12
-	VPCMPEQQ     64(R14), Z10, K2
-	VPMOVM2Q     K2, Z13
-	VANDPD       64(R15), Z13, Z13
-	VADDPD       Z13, Z12, Z12
-	VADDPD       Z12, Z11, Z11
-	VADDPD       Z11, Z2, Z2
-	VMULPD       128(R9), Z9, Z11
-	VPCMPEQQ     128(R11), Z10, K2
-	VPMOVM2Q     K2, Z12
-	VANDPD       128(R13), Z12, Z12
-	VPCMPEQQ     128(R14), Z10, K2
-	VPMOVM2Q     K2, Z13
-	VANDPD       128(R15), Z13, Z13
-	VADDPD       Z13, Z12, Z12
-	VADDPD       Z12, Z11, Z11
-	VADDPD       Z11, Z3, Z3
-	VMULPD       192(R9), Z9, Z11
-	VPCMPEQQ     192(R11), Z10, K2
-	VPMOVM2Q     K2, Z12
-	VANDPD       192(R13), Z12, Z12
-	VPCMPEQQ     192(R14), Z10, K2
-	VPMOVM2Q     K2, Z13
-	VANDPD       192(R15), Z13, Z13
-	VADDPD       Z13, Z12, Z12
-	VADDPD       Z12, Z11, Z11
-	VADDPD       Z11, Z4, Z4
-	VMULPD       256(R9), Z9, Z11
-	VPCMPEQQ     256(R11), Z10, K2
-	VPMOVM2Q     K2, Z12
-	VANDPD       256(R13), Z12, Z12
-	VPCMPEQQ     256(R14), Z10, K2
-	VPMOVM2Q     K2, Z13
-	VANDPD       256(R15), Z13, Z13
-	VADDPD       Z13, Z12, Z12
-	VADDPD       Z12, Z11, Z11
-	VADDPD       Z11, Z5, Z5
-	VMULPD       320(R9), Z9, Z11
-	VPCMPEQQ     320(R11), Z10, K2
-	VPMOVM2Q     K2, Z12
-	VANDPD       320(R13), Z12, Z12
-	VPCMPEQQ     320(R14), Z10, K2
-	VPMOVM2Q     K2, Z13
-	VANDPD       320(R15), Z13, Z13
-	VADDPD       Z13, Z12, Z12
-	VADDPD       Z12, Z11, Z11
-	VADDPD       Z11, Z6, Z6
-	VMULPD       384(R9), Z9, Z11
-	VPCMPEQQ     384(R11), Z10, K2
-	VPMOVM2Q     K2, Z12
-	VANDPD       384(R13), Z12, Z12
-	VPCMPEQQ     384(R14), Z10, K2
-	VPMOVM2Q     K2, Z13
-	VANDPD       384(R15), Z13, Z13
-	VADDPD       Z13, Z12, Z12
-	VADDPD       Z12, Z11, Z11
-	VADDPD       Z11, Z7, Z7
-	VMULPD       448(R9), Z9, K1, Z11
-	VPCMPEQQ     448(R11), Z10, K1, K2
-	VPMOVM2Q     K2, Z12
-	VANDPD       448(R13), Z12, K1, Z12
-	VPCMPEQQ     448(R14), Z10, K1, K2
-	VPMOVM2Q     K2, Z13
-	VANDPD       448(R15), Z13, K1, Z13
-	VADDPD       Z13, Z12, Z12
-	VADDPD       Z12, Z11, Z11
-	VADDPD       Z11, Z8, Z8
-	ADDQ         264(AX), R12
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_8x8
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVL       (R14)(CX*4), R10
+	IMULQ      R12, R10
+	ADDQ       R13, R10
+	MOVQ       208(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      200(AX), R11
+	ADDQ       (SP), R11
+	VMOVUPS    (R11), Z19
+	VADDPD     (R10), Z19, Z19
+	VCMPPD     $0x16, Z2, Z19, K2
+	VPMOVM2Q   K2, Z20
+	VCMPPD     $0x00, Z2, Z2, K2
+	VPMOVM2Q   K2, Z21
+	VANDPD     Z21, Z20, Z20
+	VPTERNLOGQ $0xb8, Z18, Z20, Z3
+	VPTERNLOGQ $0xb8, Z19, Z20, Z2
+	VMOVUPS    64(R11), Z19
+	VADDPD     64(R10), Z19, Z19
+	VCMPPD     $0x16, Z4, Z19, K2
+	VPMOVM2Q   K2, Z20
+	VCMPPD     $0x00, Z4, Z4, K2
+	VPMOVM2Q   K2, Z21
+	VANDPD     Z21, Z20, Z20
+	VPTERNLOGQ $0xb8, Z18, Z20, Z5
+	VPTERNLOGQ $0xb8, Z19, Z20, Z4
+	VMOVUPS    128(R11), Z19
+	VADDPD     128(R10), Z19, Z19
+	VCMPPD     $0x16, Z6, Z19, K2
+	VPMOVM2Q   K2, Z20
+	VCMPPD     $0x00, Z6, Z6, K2
+	VPMOVM2Q   K2, Z21
+	VANDPD     Z21, Z20, Z20
+	VPTERNLOGQ $0xb8, Z18, Z20, Z7
+	VPTERNLOGQ $0xb8, Z19, Z20, Z6
+	VMOVUPS    192(R11), Z19
+	VADDPD     192(R10), Z19, Z19
+	VCMPPD     $0x16, Z8, Z19, K2
+	VPMOVM2Q   K2, Z20
+	VCMPPD     $0x00, Z8, Z8, K2
+	VPMOVM2Q   K2, Z21
+	VANDPD     Z21, Z20, Z20
+	VPTERNLOGQ $0xb8, Z18, Z20, Z9
+	VPTERNLOGQ $0xb8, Z19, Z20, Z8
+	VMOVUPS    256(R11), Z19
+	VADDPD     256(R10), Z19, Z19
+	VCMPPD     $0x16, Z10, Z19, K2
+	VPMOVM2Q   K2, Z20
+	VCMPPD     $0x00, Z10, Z10, K2
+	VPMOVM2Q   K2, Z21
+	VANDPD     Z21, Z20, Z20
+	VPTERNLOGQ $0xb8, Z18, Z20, Z11
+	VPTERNLOGQ $0xb8, Z19, Z20, Z10
+	VMOVUPS    320(R11), Z19
+	VADDPD     320(R10), Z19, Z19
+	VCMPPD     $0x16, Z12, Z19, K2
+	VPMOVM2Q   K2, Z20
+	VCMPPD     $0x00, Z12, Z12, K2
+	VPMOVM2Q   K2, Z21
+	VANDPD     Z21, Z20, Z20
+	VPTERNLOGQ $0xb8, Z18, Z20, Z13
+	VPTERNLOGQ $0xb8, Z19, Z20, Z12
+	VMOVUPS    384(R11), Z19
+	VADDPD     384(R10), Z19, Z19
+	VCMPPD     $0x16, Z14, Z19, K2
+	VPMOVM2Q   K2, Z20
+	VCMPPD     $0x00, Z14, Z14, K2
+	VPMOVM2Q   K2, Z21
+	VANDPD     Z21, Z20, Z20
+	VPTERNLOGQ $0xb8, Z18, Z20, Z15
+	VPTERNLOGQ $0xb8, Z19, Z20, Z14
+	VMOVUPD.Z  448(R11), K1, Z19
+	VADDPD     448(R10), Z19, K1, Z19
+	VCMPPD     $0x16, Z16, Z19, K2
+	VPMOVM2Q   K2, Z20
+	VCMPPD     $0x00, Z16, Z16, K2
+	VPMOVM2Q   K2, Z21
+	VANDPD     Z21, Z20, Z20
+	VPTERNLOGQ $0xb8, Z18, Z20, Z17
+	VPTERNLOGQ $0xb8, Z19, Z20, Z16
+	VPADDQ     Z1, Z18, Z18
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
 
 store_8x8:
-	VMOVUPS Z1, (R8)
-	VMOVUPS Z2, 64(R8)
-	VMOVUPS Z3, 128(R8)
-	VMOVUPS Z4, 192(R8)
-	VMOVUPS Z5, 256(R8)
-	VMOVUPS Z6, 320(R8)
-	VMOVUPS Z7, 384(R8)
-	VMOVUPD Z8, K1, 448(R8)
-
-next_8x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 48(SP)
-	JNE  row_8x8
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z4, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z8, 192(R8)
+	VMOVUPS Z10, 256(R8)
+	VMOVUPS Z12, 320(R8)
+	VMOVUPS Z14, 384(R8)
+	VMOVUPD Z16, K1, 448(R8)
+	VMOVUPS Z3, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z7, 128(R9)
+	VMOVUPS Z9, 192(R9)
+	VMOVUPS Z11, 256(R9)
+	VMOVUPS Z13, 320(R9)
+	VMOVUPS Z15, 384(R9)
+	VMOVUPD Z17, K1, 448(R9)
+	ADDQ    104(AX), R8
+	ADDQ    136(AX), R9
+	ADDQ    $0x04, DI
+	CMPQ    DI, 8(SP)
+	JNE     row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8
-	VBROADCASTSD 72(AX), Z1
-	VMOVAPS      Z1, Z2
-	VMOVAPS      Z1, Z3
-	VMOVAPS      Z1, Z4
-	VMOVAPS      Z1, Z5
-	VMOVAPS      Z1, Z6
-	VMOVAPS      Z1, Z7
-	VMOVAPS      Z1, Z8
+	VBROADCASTSD 72(AX), Z2
+	VXORPS       X3, X3, X3
+	VMOVAPS      Z2, Z4
+	VXORPS       X5, X5, X5
+	VMOVAPS      Z2, Z6
+	VXORPS       X7, X7, X7
+	VMOVAPS      Z2, Z8
+	VXORPS       X9, X9, X9
+	VMOVAPS      Z2, Z10
+	VXORPS       X11, X11, X11
+	VMOVAPS      Z2, Z12
+	VXORPS       X13, X13, X13
+	VMOVAPS      Z2, Z14
+	VXORPS       X15, X15, X15
+	VMOVAPS      Z2, Z16
+	VXORPS       X17, X17, X17
 	JMP          store_8x8
-
-modes_8x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Z1
-	VMOVUPS      Z1, 56(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8
-	VMOVUPS      (R8), Z1
-	VMOVUPS      64(R8), Z2
-	VMOVUPS      128(R8), Z3
-	VMOVUPS      192(R8), Z4
-	VMOVUPS      256(R8), Z5
-	VMOVUPS      320(R8), Z6
-	VMOVUPS      384(R8), Z7
-	VMOVUPD.Z    448(R8), K1, Z8
-	JMP          edge_8x8
-
-average_8x8:
-	VDIVPD 56(SP), Z1, Z1
-	VDIVPD 56(SP), Z2, Z2
-	VDIVPD 56(SP), Z3, Z3
-	VDIVPD 56(SP), Z4, Z4
-	VDIVPD 56(SP), Z5, Z5
-	VDIVPD 56(SP), Z6, Z6
-	VDIVPD 56(SP), Z7, Z7
-	VDIVPD 56(SP), Z8, Z8
-	JMP    store_8x8
 
 tile1:
 	// Width 25 to 32.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
+	VMOVUPS all_fff0000000000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000001<>+0(SB), Z1
 	MOVQ    56(AX), SI
 	SUBQ    $0x18, SI
 	XORQ    BX, BX
@@ -48090,140 +44247,188 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_4x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_4x8
-
-start_4x8:
-	VMOVUPS Z0, Z1
-	VMOVAPS Z1, Z2
-	VMOVAPS Z1, Z3
-	VMOVAPS Z1, Z4
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x8
+	VMOVUPS Z0, Z2
+	VXORPS  X3, X3, X3
+	VMOVAPS Z2, Z4
+	VXORPS  X5, X5, X5
+	VMOVAPS Z2, Z6
+	VXORPS  X7, X7, X7
+	VMOVAPS Z2, Z8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
 
 edge_4x8:
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        168(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         24(SP), R13
-	MOVQ         336(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        328(AX), R14
-	ADDQ         32(SP), R14
-	MOVQ         368(AX), R15
-	MOVL         (R15)(CX*4), R15
-	IMULQ        360(AX), R15
-	ADDQ         40(SP), R15
-	VBROADCASTSD (R10), Z5
-	VBROADCASTSD (R12), Z6
-	VMULPD       (R9), Z5, Z7
-	VPCMPEQQ     (R11), Z6, K2
-	VPMOVM2Q     K2, Z8
-	VANDPD       (R13), Z8, Z8
-	VPCMPEQQ     (R14), Z6, K2
-	VPMOVM2Q     K2, Z9
-	VANDPD       (R15), Z9, Z9
-	VADDPD       Z9, Z8, Z8
-	VADDPD       Z8, Z7, Z7
-	VADDPD       Z7, Z1, Z1
-	VMULPD       64(R9), Z5, Z7
-	VPCMPEQQ     64(R11), Z6, K2
-	VPMOVM2Q     K2, Z8
-	VANDPD       64(R13), Z8, Z8
-	VPCMPEQQ     64(R14), Z6, K2
-	VPMOVM2Q     K2, Z9
-	VANDPD       64(R15), Z9, Z9
-	VADDPD       Z9, Z8, Z8
-	VADDPD       Z8, Z7, Z7
-	VADDPD       Z7, Z2, Z2
-	VMULPD       128(R9), Z5, Z7
-	VPCMPEQQ     128(R11), Z6, K2
-	VPMOVM2Q     K2, Z8
-	VANDPD       128(R13), Z8, Z8
-	VPCMPEQQ     128(R14), Z6, K2
-	VPMOVM2Q     K2, Z9
-	VANDPD       128(R15), Z9, Z9
-	VADDPD       Z9, Z8, Z8
-	VADDPD       Z8, Z7, Z7
-	VADDPD       Z7, Z3, Z3
-	VMULPD       192(R9), Z5, K1, Z7
-	VPCMPEQQ     192(R11), Z6, K1, K2
-	VPMOVM2Q     K2, Z8
-	VANDPD       192(R13), Z8, K1, Z8
-	VPCMPEQQ     192(R14), Z6, K1, K2
-	VPMOVM2Q     K2, Z9
-	VANDPD       192(R15), Z9, K1, Z9
-	VADDPD       Z9, Z8, Z8
-	VADDPD       Z8, Z7, Z7
-	VADDPD       Z7, Z4, Z4
-	ADDQ         264(AX), R12
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_4x8
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVL       (R14)(CX*4), R10
+	IMULQ      R12, R10
+	ADDQ       R13, R10
+	MOVQ       208(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      200(AX), R11
+	ADDQ       (SP), R11
+	VMOVUPS    (R11), Z11
+	VADDPD     (R10), Z11, Z11
+	VCMPPD     $0x16, Z2, Z11, K2
+	VPMOVM2Q   K2, Z12
+	VCMPPD     $0x00, Z2, Z2, K2
+	VPMOVM2Q   K2, Z13
+	VANDPD     Z13, Z12, Z12
+	VPTERNLOGQ $0xb8, Z10, Z12, Z3
+	VPTERNLOGQ $0xb8, Z11, Z12, Z2
+	VMOVUPS    64(R11), Z11
+	VADDPD     64(R10), Z11, Z11
+	VCMPPD     $0x16, Z4, Z11, K2
+	VPMOVM2Q   K2, Z12
+	VCMPPD     $0x00, Z4, Z4, K2
+	VPMOVM2Q   K2, Z13
+	VANDPD     Z13, Z12, Z12
+	VPTERNLOGQ $0xb8, Z10, Z12, Z5
+	VPTERNLOGQ $0xb8, Z11, Z12, Z4
+	VMOVUPS    128(R11), Z11
+	VADDPD     128(R10), Z11, Z11
+	VCMPPD     $0x16, Z6, Z11, K2
+	VPMOVM2Q   K2, Z12
+	VCMPPD     $0x00, Z6, Z6, K2
+	VPMOVM2Q   K2, Z13
+	VANDPD     Z13, Z12, Z12
+	VPTERNLOGQ $0xb8, Z10, Z12, Z7
+	VPTERNLOGQ $0xb8, Z11, Z12, Z6
+	VMOVUPD.Z  192(R11), K1, Z11
+	VADDPD     192(R10), Z11, K1, Z11
+	VCMPPD     $0x16, Z8, Z11, K2
+	VPMOVM2Q   K2, Z12
+	VCMPPD     $0x00, Z8, Z8, K2
+	VPMOVM2Q   K2, Z13
+	VANDPD     Z13, Z12, Z12
+	VPTERNLOGQ $0xb8, Z10, Z12, Z9
+	VPTERNLOGQ $0xb8, Z11, Z12, Z8
+	VPADDQ     Z1, Z10, Z10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8
 
 store_4x8:
-	VMOVUPS Z1, (R8)
-	VMOVUPS Z2, 64(R8)
-	VMOVUPS Z3, 128(R8)
-	VMOVUPD Z4, K1, 192(R8)
-
-next_4x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 48(SP)
-	JNE  row_4x8
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z4, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPD Z8, K1, 192(R8)
+	VMOVUPS Z3, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z7, 128(R9)
+	VMOVUPD Z9, K1, 192(R9)
+	ADDQ    104(AX), R8
+	ADDQ    136(AX), R9
+	ADDQ    $0x04, DI
+	CMPQ    DI, 8(SP)
+	JNE     row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8
-	VBROADCASTSD 72(AX), Z1
-	VMOVAPS      Z1, Z2
-	VMOVAPS      Z1, Z3
-	VMOVAPS      Z1, Z4
+	VBROADCASTSD 72(AX), Z2
+	VXORPS       X3, X3, X3
+	VMOVAPS      Z2, Z4
+	VXORPS       X5, X5, X5
+	VMOVAPS      Z2, Z6
+	VXORPS       X7, X7, X7
+	VMOVAPS      Z2, Z8
+	VXORPS       X9, X9, X9
 	JMP          store_4x8
 
-modes_4x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Z1
-	VMOVUPS      Z1, 56(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8
-	VMOVUPS      (R8), Z1
-	VMOVUPS      64(R8), Z2
-	VMOVUPS      128(R8), Z3
-	VMOVUPD.Z    192(R8), K1, Z4
-	JMP          edge_4x8
-
-average_4x8:
-	VDIVPD 56(SP), Z1, Z1
-	VDIVPD 56(SP), Z2, Z2
-	VDIVPD 56(SP), Z3, Z3
-	VDIVPD 56(SP), Z4, Z4
-	JMP    store_4x8
-
 tile2:
+	// Width 9 to 16.
+	VMOVUPS all_fff0000000000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000001<>+0(SB), Z1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x8
+	VMOVUPS Z0, Z2
+	VXORPS  X3, X3, X3
+	VMOVAPS Z2, Z4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+
+edge_2x8:
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVL       (R14)(CX*4), R10
+	IMULQ      R12, R10
+	ADDQ       R13, R10
+	MOVQ       208(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      200(AX), R11
+	ADDQ       (SP), R11
+	VMOVUPS    (R11), Z7
+	VADDPD     (R10), Z7, Z7
+	VCMPPD     $0x16, Z2, Z7, K2
+	VPMOVM2Q   K2, Z8
+	VCMPPD     $0x00, Z2, Z2, K2
+	VPMOVM2Q   K2, Z9
+	VANDPD     Z9, Z8, Z8
+	VPTERNLOGQ $0xb8, Z6, Z8, Z3
+	VPTERNLOGQ $0xb8, Z7, Z8, Z2
+	VMOVUPD.Z  64(R11), K1, Z7
+	VADDPD     64(R10), Z7, K1, Z7
+	VCMPPD     $0x16, Z4, Z7, K2
+	VPMOVM2Q   K2, Z8
+	VCMPPD     $0x00, Z4, Z4, K2
+	VPMOVM2Q   K2, Z9
+	VANDPD     Z9, Z8, Z8
+	VPTERNLOGQ $0xb8, Z6, Z8, Z5
+	VPTERNLOGQ $0xb8, Z7, Z8, Z4
+	VPADDQ     Z1, Z6, Z6
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+
+store_2x8:
+	VMOVUPS Z2, (R8)
+	VMOVUPD Z4, K1, 64(R8)
+	VMOVUPS Z3, (R9)
+	VMOVUPD Z5, K1, 64(R9)
+	ADDQ    104(AX), R8
+	ADDQ    136(AX), R9
+	ADDQ    $0x04, DI
+	CMPQ    DI, 8(SP)
+	JNE     row_2x8
+	VZEROUPPER
+	RET
+
+empty_2x8:
+	VBROADCASTSD 72(AX), Z2
+	VXORPS       X3, X3, X3
+	VMOVAPS      Z2, Z4
+	VXORPS       X5, X5, X5
+	JMP          store_2x8
+
+tile3:
 	// Width 1 to 8.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
+	VMOVUPS all_fff0000000000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000001<>+0(SB), Z1
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -48234,95 +44439,59 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Z0, Z1
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_1x8
+	VMOVUPS Z0, Z2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
 
 edge_1x8:
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        168(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         24(SP), R13
-	MOVQ         336(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        328(AX), R14
-	ADDQ         32(SP), R14
-	MOVQ         368(AX), R15
-	MOVL         (R15)(CX*4), R15
-	IMULQ        360(AX), R15
-	ADDQ         40(SP), R15
-	VBROADCASTSD (R10), Z2
-	VBROADCASTSD (R12), Z3
-	VMULPD       (R9), Z2, K1, Z4
-	VPCMPEQQ     (R11), Z3, K1, K2
-	VPMOVM2Q     K2, Z5
-	VANDPD       (R13), Z5, K1, Z5
-	VPCMPEQQ     (R14), Z3, K1, K2
-	VPMOVM2Q     K2, Z6
-	VANDPD       (R15), Z6, K1, Z6
-	VADDPD       Z6, Z5, Z5
-	VADDPD       Z5, Z4, Z4
-	VADDPD       Z4, Z1, Z1
-	ADDQ         264(AX), R12
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
+	MOVL       (R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVL       (R14)(CX*4), R10
+	IMULQ      R12, R10
+	ADDQ       R13, R10
+	MOVQ       208(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      200(AX), R11
+	ADDQ       (SP), R11
+	VMOVUPD.Z  (R11), K1, Z5
+	VADDPD     (R10), Z5, K1, Z5
+	VCMPPD     $0x16, Z2, Z5, K2
+	VPMOVM2Q   K2, Z6
+	VCMPPD     $0x00, Z2, Z2, K2
+	VPMOVM2Q   K2, Z7
+	VANDPD     Z7, Z6, Z6
+	VPTERNLOGQ $0xb8, Z4, Z6, Z3
+	VPTERNLOGQ $0xb8, Z5, Z6, Z2
+	VPADDQ     Z1, Z4, Z4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x8
 
 store_1x8:
-	VMOVUPD Z1, K1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 48(SP)
-	JNE  row_1x8
+	VMOVUPD Z2, K1, (R8)
+	VMOVUPD Z3, K1, (R9)
+	ADDQ    104(AX), R8
+	ADDQ    136(AX), R9
+	ADDQ    $0x04, DI
+	CMPQ    DI, 8(SP)
+	JNE     row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSD 72(AX), Z1
+	VBROADCASTSD 72(AX), Z2
+	VXORPS       X3, X3, X3
 	JMP          store_1x8
 
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Z1
-	VMOVUPS      Z1, 56(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPD.Z    (R8), K1, Z1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPD 56(SP), Z1, Z1
-	JMP    store_1x8
-
-// func map_pna_sent_ooosooo_f32_int32_avx512(args *abi.Args)
+// func map_pna_grad4_ooosooo_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_pna_sent_ooosooo_f32_int32_avx512(SB), NOSPLIT, $48-8
+TEXT ·map_pna_grad4_ooosooo_f32_int32_avx512(SB), NOSPLIT, $48-8
 	// out[i] = a[i] * b + (select(c[i] == d, e[i], 0) + select(f[i] == d, g[i], 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -48520,9 +44689,9 @@ bypass_1x16:
 	VMOVNTPS Z0, (DI)
 	JMP      next_1x16
 
-// func map_pna_sent_ooosooo_f64_int32_avx512(args *abi.Args)
+// func map_pna_grad4_ooosooo_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_pna_sent_ooosooo_f64_int32_avx512(SB), NOSPLIT, $48-8
+TEXT ·map_pna_grad4_ooosooo_f64_int32_avx512(SB), NOSPLIT, $48-8
 	// out[i] = a[i] * b + (select(c[i] == d, e[i], 0) + select(f[i] == d, g[i], 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -48863,9 +45032,9 @@ bypass_1x8:
 	VMOVNTPS Z0, (DI)
 	JMP      next_1x8
 
-// func map_lennardjones_part2_sss_f32_avx512(args *abi.Args)
+// func map_lennardjones_out1_sss_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F
-TEXT ·map_lennardjones_part2_sss_f32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_lennardjones_out1_sss_f32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * (c * 24) * (a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * 2 - 1) / b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -49012,9 +45181,9 @@ DATA all_41c0000041c00000<>+48(SB)/8, $0x41c0000041c00000
 DATA all_41c0000041c00000<>+56(SB)/8, $0x41c0000041c00000
 GLOBL all_41c0000041c00000<>(SB), RODATA|NOPTR, $64
 
-// func map_lennardjones_part2_sss_f64_avx512(args *abi.Args)
+// func map_lennardjones_out1_sss_f64_avx512(args *abi.Args)
 // Requires: AVX, AVX512F
-TEXT ·map_lennardjones_part2_sss_f64_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_lennardjones_out1_sss_f64_avx512(SB), NOSPLIT, $0-8
 	// out[i] = a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * (c * 24) * (a * a / b[i] * (a * a / b[i] * (a * a / b[i])) * 2 - 1) / b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -49161,273 +45330,309 @@ DATA all_4038000000000000<>+48(SB)/8, $0x4038000000000000
 DATA all_4038000000000000<>+56(SB)/8, $0x4038000000000000
 GLOBL all_4038000000000000<>(SB), RODATA|NOPTR, $64
 
-// func map_lennardjones_part6_oogoogoog_f32_int32_avx512(args *abi.Args)
+// func map_lennardjones_grad4_oogoogoog_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·map_lennardjones_part6_oogoogoog_f32_int32_avx512(SB), NOSPLIT, $96-8
-	// out = a * (b - c) + (d * (e - f) + g * (h - x8)), for each edge
+TEXT ·map_lennardjones_grad4_oogoogoog_f32_int32_avx512(SB), NOSPLIT, $112-8
+	// out[i] = a[i] * (b[i] - c[i]) + (d[i] * (e[i] - f[i]) + g[i] * (h[i] - x8[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), BX
 	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
+	MOVQ  BX, 16(SP)
 	MOVQ  184(AX), BX
 	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
+	MOVQ  BX, 24(SP)
 	MOVQ  216(AX), BX
 	ADDQ  224(AX), BX
-	MOVQ  BX, 16(SP)
+	MOVQ  BX, 32(SP)
 	MOVQ  24(AX), BX
-	MOVQ  240(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 24(SP)
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 40(SP)
 	MOVQ  248(AX), BX
 	ADDQ  256(AX), BX
-	MOVQ  BX, 32(SP)
+	MOVQ  BX, 48(SP)
 	MOVQ  280(AX), BX
 	ADDQ  288(AX), BX
-	MOVQ  BX, 40(SP)
+	MOVQ  BX, 56(SP)
 	MOVQ  312(AX), BX
 	ADDQ  320(AX), BX
-	MOVQ  BX, 48(SP)
+	MOVQ  BX, 64(SP)
 	MOVQ  24(AX), BX
-	MOVQ  336(AX), R12
-	LEAQ  (R12)(BX*4), BX
-	MOVQ  BX, 56(SP)
+	MOVQ  336(AX), R13
+	LEAQ  (R13)(BX*4), BX
+	MOVQ  BX, 72(SP)
 	MOVQ  344(AX), BX
 	ADDQ  352(AX), BX
-	MOVQ  BX, 64(SP)
+	MOVQ  BX, 80(SP)
 	MOVQ  376(AX), BX
 	ADDQ  384(AX), BX
-	MOVQ  BX, 72(SP)
+	MOVQ  BX, 88(SP)
 	MOVQ  408(AX), BX
 	ADDQ  416(AX), BX
-	MOVQ  BX, 80(SP)
+	MOVQ  BX, 96(SP)
 	MOVQ  24(AX), BX
 	MOVQ  432(AX), R15
 	LEAQ  (R15)(BX*4), BX
-	MOVQ  BX, 88(SP)
-	MOVQ  88(AX), SI
-	ADDQ  96(AX), SI
+	MOVQ  BX, 104(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
 	MOVQ  CX, BX
 	IMULQ 104(AX), BX
-	ADDQ  BX, SI
+	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 
-	// A run of any length.
-edge_1x1:
-	MOVQ         176(AX), DI
-	MOVL         (DI)(CX*4), DI
-	IMULQ        168(AX), DI
-	ADDQ         (SP), DI
-	MOVQ         208(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        200(AX), R8
-	ADDQ         8(SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        232(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         272(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        264(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         304(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        296(AX), R11
-	ADDQ         40(SP), R11
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        328(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         336(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        328(AX), R12
-	ADDQ         48(SP), R12
-	MOVQ         368(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        360(AX), R13
-	ADDQ         64(SP), R13
-	MOVQ         400(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        392(AX), R14
-	ADDQ         72(SP), R14
-	MOVQ         88(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        424(AX), BX
-	ADDQ         80(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         432(AX), R15
-	MOVL         (R15)(CX*4), R15
-	IMULQ        424(AX), R15
-	ADDQ         80(SP), R15
-	VBROADCASTSS (DI), Z1
-	VBROADCASTSS (R8), Z2
-	VBROADCASTSS (R9), Z3
-	VSUBPS       Z3, Z2, Z2
-	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS (R10), Z2
-	VBROADCASTSS (R11), Z3
-	VBROADCASTSS (R12), Z4
-	VSUBPS       Z4, Z3, Z3
-	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS (R13), Z3
-	VBROADCASTSS (R14), Z4
-	VBROADCASTSS (R15), Z5
-	VSUBPS       Z5, Z4, Z4
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z3, Z2, Z2
-	VADDPS       Z2, Z1, Z1
-	VMOVUPS      Z1, Z0
-	VMOVSS       X0, (SI)
-	ADDQ         104(AX), SI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
+	// Width 1 to 16.
+	MOVQ  56(AX), SI
+	SUBQ  $0x00, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x10, SI
+
+edge_1x16:
+	MOVQ       176(AX), R8
+	MOVL       (R8)(CX*4), R8
+	IMULQ      168(AX), R8
+	ADDQ       16(SP), R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       24(SP), R9
+	MOVQ       40(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       32(SP), R10
+	MOVQ       272(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      264(AX), R11
+	ADDQ       48(SP), R11
+	MOVQ       304(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      296(AX), R12
+	ADDQ       56(SP), R12
+	MOVQ       72(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      328(AX), BX
+	ADDQ       64(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       336(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      328(AX), R13
+	ADDQ       64(SP), R13
+	MOVQ       368(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      360(AX), R14
+	ADDQ       80(SP), R14
+	MOVQ       400(AX), R15
+	MOVL       (R15)(CX*4), R15
+	IMULQ      392(AX), R15
+	ADDQ       88(SP), R15
+	MOVQ       R15, (SP)
+	MOVQ       104(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      424(AX), BX
+	ADDQ       96(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 60(BX)(SI*4)
+	MOVQ       432(AX), R15
+	MOVL       (R15)(CX*4), R15
+	IMULQ      424(AX), R15
+	ADDQ       96(SP), R15
+	MOVQ       R15, 8(SP)
+	VMOVUPS.Z  (R9), K1, Z1
+	VSUBPS     (R10), Z1, K1, Z1
+	VMULPS     (R8), Z1, K1, Z1
+	VMOVUPS.Z  (R12), K1, Z2
+	VSUBPS     (R13), Z2, K1, Z2
+	VMULPS     (R11), Z2, K1, Z2
+	MOVQ       (SP), R15
+	VMOVUPS.Z  (R15), K1, Z3
+	MOVQ       8(SP), R15
+	VMOVUPS.Z  (R15), K1, Z4
+	VSUBPS     Z4, Z3, Z3
+	VMULPS     (R14), Z3, K1, Z3
+	VADDPS     Z3, Z2, Z2
+	VADDPS     Z2, Z1, Z0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x16
+	VMOVUPS    Z0, K1, (DI)
+
+next_1x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
 	VZEROUPPER
 	RET
 
-// func map_lennardjones_part6_oogoogoog_f64_int32_avx512(args *abi.Args)
+bypass_1x16:
+	VMOVNTPS Z0, (DI)
+	JMP      next_1x16
+
+// func map_lennardjones_grad4_oogoogoog_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·map_lennardjones_part6_oogoogoog_f64_int32_avx512(SB), NOSPLIT, $96-8
-	// out = a * (b - c) + (d * (e - f) + g * (h - x8)), for each edge
+TEXT ·map_lennardjones_grad4_oogoogoog_f64_int32_avx512(SB), NOSPLIT, $112-8
+	// out[i] = a[i] * (b[i] - c[i]) + (d[i] * (e[i] - f[i]) + g[i] * (h[i] - x8[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), BX
 	ADDQ  160(AX), BX
-	MOVQ  BX, (SP)
+	MOVQ  BX, 16(SP)
 	MOVQ  184(AX), BX
 	ADDQ  192(AX), BX
-	MOVQ  BX, 8(SP)
+	MOVQ  BX, 24(SP)
 	MOVQ  216(AX), BX
 	ADDQ  224(AX), BX
-	MOVQ  BX, 16(SP)
+	MOVQ  BX, 32(SP)
 	MOVQ  24(AX), BX
-	MOVQ  240(AX), R9
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 24(SP)
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 40(SP)
 	MOVQ  248(AX), BX
 	ADDQ  256(AX), BX
-	MOVQ  BX, 32(SP)
+	MOVQ  BX, 48(SP)
 	MOVQ  280(AX), BX
 	ADDQ  288(AX), BX
-	MOVQ  BX, 40(SP)
+	MOVQ  BX, 56(SP)
 	MOVQ  312(AX), BX
 	ADDQ  320(AX), BX
-	MOVQ  BX, 48(SP)
+	MOVQ  BX, 64(SP)
 	MOVQ  24(AX), BX
-	MOVQ  336(AX), R12
-	LEAQ  (R12)(BX*4), BX
-	MOVQ  BX, 56(SP)
+	MOVQ  336(AX), R13
+	LEAQ  (R13)(BX*4), BX
+	MOVQ  BX, 72(SP)
 	MOVQ  344(AX), BX
 	ADDQ  352(AX), BX
-	MOVQ  BX, 64(SP)
+	MOVQ  BX, 80(SP)
 	MOVQ  376(AX), BX
 	ADDQ  384(AX), BX
-	MOVQ  BX, 72(SP)
+	MOVQ  BX, 88(SP)
 	MOVQ  408(AX), BX
 	ADDQ  416(AX), BX
-	MOVQ  BX, 80(SP)
+	MOVQ  BX, 96(SP)
 	MOVQ  24(AX), BX
 	MOVQ  432(AX), R15
 	LEAQ  (R15)(BX*4), BX
-	MOVQ  BX, 88(SP)
-	MOVQ  88(AX), SI
-	ADDQ  96(AX), SI
+	MOVQ  BX, 104(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
 	MOVQ  CX, BX
 	IMULQ 104(AX), BX
-	ADDQ  BX, SI
+	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 
-	// A run of any length.
-edge_1x1:
-	MOVQ         176(AX), DI
-	MOVL         (DI)(CX*4), DI
-	IMULQ        168(AX), DI
-	ADDQ         (SP), DI
-	MOVQ         208(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        200(AX), R8
-	ADDQ         8(SP), R8
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        232(AX), R9
-	ADDQ         16(SP), R9
-	MOVQ         272(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        264(AX), R10
-	ADDQ         32(SP), R10
-	MOVQ         304(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        296(AX), R11
-	ADDQ         40(SP), R11
-	MOVQ         56(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        328(AX), BX
-	ADDQ         48(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         336(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        328(AX), R12
-	ADDQ         48(SP), R12
-	MOVQ         368(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        360(AX), R13
-	ADDQ         64(SP), R13
-	MOVQ         400(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        392(AX), R14
-	ADDQ         72(SP), R14
-	MOVQ         88(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        424(AX), BX
-	ADDQ         80(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         432(AX), R15
-	MOVL         (R15)(CX*4), R15
-	IMULQ        424(AX), R15
-	ADDQ         80(SP), R15
-	VBROADCASTSD (DI), Z1
-	VBROADCASTSD (R8), Z2
-	VBROADCASTSD (R9), Z3
-	VSUBPD       Z3, Z2, Z2
-	VMULPD       Z2, Z1, Z1
-	VBROADCASTSD (R10), Z2
-	VBROADCASTSD (R11), Z3
-	VBROADCASTSD (R12), Z4
-	VSUBPD       Z4, Z3, Z3
-	VMULPD       Z3, Z2, Z2
-	VBROADCASTSD (R13), Z3
-	VBROADCASTSD (R14), Z4
-	VBROADCASTSD (R15), Z5
-	VSUBPD       Z5, Z4, Z4
-	VMULPD       Z4, Z3, Z3
-	VADDPD       Z3, Z2, Z2
-	VADDPD       Z2, Z1, Z1
-	VMOVUPS      Z1, Z0
-	VMOVSD       X0, (SI)
-	ADDQ         104(AX), SI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
+	// Width 1 to 8.
+	MOVQ  56(AX), SI
+	SUBQ  $0x00, SI
+	XORQ  BX, BX
+	BTSQ  SI, BX
+	DECQ  BX
+	KMOVW BX, K1
+	MOVQ  56(AX), SI
+	SUBQ  $0x08, SI
+
+edge_1x8:
+	MOVQ       176(AX), R8
+	MOVL       (R8)(CX*4), R8
+	IMULQ      168(AX), R8
+	ADDQ       16(SP), R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      200(AX), R9
+	ADDQ       24(SP), R9
+	MOVQ       40(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       32(SP), R10
+	MOVQ       272(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      264(AX), R11
+	ADDQ       48(SP), R11
+	MOVQ       304(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      296(AX), R12
+	ADDQ       56(SP), R12
+	MOVQ       72(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      328(AX), BX
+	ADDQ       64(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       336(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      328(AX), R13
+	ADDQ       64(SP), R13
+	MOVQ       368(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      360(AX), R14
+	ADDQ       80(SP), R14
+	MOVQ       400(AX), R15
+	MOVL       (R15)(CX*4), R15
+	IMULQ      392(AX), R15
+	ADDQ       88(SP), R15
+	MOVQ       R15, (SP)
+	MOVQ       104(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      424(AX), BX
+	ADDQ       96(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 56(BX)(SI*8)
+	MOVQ       432(AX), R15
+	MOVL       (R15)(CX*4), R15
+	IMULQ      424(AX), R15
+	ADDQ       96(SP), R15
+	MOVQ       R15, 8(SP)
+	VMOVUPD.Z  (R9), K1, Z1
+	VSUBPD     (R10), Z1, K1, Z1
+	VMULPD     (R8), Z1, K1, Z1
+	VMOVUPD.Z  (R12), K1, Z2
+	VSUBPD     (R13), Z2, K1, Z2
+	VMULPD     (R11), Z2, K1, Z2
+	MOVQ       (SP), R15
+	VMOVUPD.Z  (R15), K1, Z3
+	MOVQ       8(SP), R15
+	VMOVUPD.Z  (R15), K1, Z4
+	VSUBPD     Z4, Z3, Z3
+	VMULPD     (R14), Z3, K1, Z3
+	VADDPD     Z3, Z2, Z2
+	VADDPD     Z2, Z1, Z0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
+	VMOVUPD    Z0, K1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
 
-// func map_lennardjones_part7_sssssss_f32_avx512(args *abi.Args)
+bypass_1x8:
+	VMOVNTPS Z0, (DI)
+	JMP      next_1x8
+
+// func map_lennardjones_grad5_sssssss_f32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_lennardjones_part7_sssssss_f32_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_lennardjones_grad5_sssssss_f32_avx512(SB), NOSPLIT, $0-8
 	// out[i] = neg((a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + (a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + a * a / b[i] * (a * a / b[i]) * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2))) / b[i] * (a * a / b[i])) + neg(g[i] * (d[i] / b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -49625,9 +45830,9 @@ bypass_1x16:
 	VMOVNTPS Z3, (DI)
 	JMP      next_1x16
 
-// func map_lennardjones_part7_sssssss_f64_avx512(args *abi.Args)
+// func map_lennardjones_grad5_sssssss_f64_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_lennardjones_part7_sssssss_f64_avx512(SB), NOSPLIT, $0-8
+TEXT ·map_lennardjones_grad5_sssssss_f64_avx512(SB), NOSPLIT, $0-8
 	// out[i] = neg((a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + (a * a / b[i] * (a * a / b[i] * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2)) + a * a / b[i] * (a * a / b[i]) * (c[i] * (d[i] / b[i]) * (e * 24) + f[i] * (d[i] / b[i]) * 2))) / b[i] * (a * a / b[i])) + neg(g[i] * (d[i] / b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -49825,10 +46030,212 @@ bypass_1x8:
 	VMOVNTPS Z3, (DI)
 	JMP      next_1x8
 
-// func sum_lennardjones_d1_osssss_f32_int32_avx512(args *abi.Args)
+// func map_lennardjones_grad7_osssss_f32_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·sum_lennardjones_d1_osssss_f32_int32_avx512(SB), NOSPLIT, $80-8
-	// out[i] = sum of a[i] * b + select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0), over each row's edges
+TEXT ·map_lennardjones_grad7_osssss_f32_int32_avx512(SB), NOSPLIT, $0-8
+	// out[i] = neg(a[i] * b) + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ 200(AX), BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ 232(AX), BX
+	ADDQ  BX, R10
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R11
+	MOVQ  280(AX), R12
+	ADDQ  288(AX), R12
+	MOVQ  CX, BX
+	IMULQ 296(AX), BX
+	ADDQ  BX, R12
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
+	MOVQ  CX, BX
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+
+	// Width 1 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_4000000040000000<>+0(SB), Z1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
+	VMOVUPS all_0000000000000000<>+0(SB), Z3
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+edge_1x16:
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R14, R8
+	ADDQ         R15, R8
+	VBROADCASTSS (R9), Z5
+	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R12), Z7
+	VBROADCASTSS (R13), Z8
+	VMULPS       (R8), Z5, K1, Z9
+	VXORPS       Z0, Z9, Z9
+	VMOVUPS.Z    (R10), K1, Z10
+	VCMPPS       $0x00, Z1, Z10, K2
+	VPMOVM2D     K2, Z11
+	VANDPS       Z6, Z11, Z11
+	VADDPS       Z11, Z9, Z9
+	VCMPPS       $0x00, Z2, Z10, K2
+	VPMOVM2D     K2, Z11
+	VANDPS       Z7, Z11, Z11
+	VADDPS       Z11, Z9, Z9
+	VCMPPS       $0x00, Z3, Z10, K2
+	VPMOVM2D     K2, Z10
+	VANDPS       Z8, Z10, Z10
+	VADDPS       Z10, Z9, Z4
+	ADDQ         200(AX), R9
+	ADDQ         232(AX), R10
+	ADDQ         264(AX), R11
+	ADDQ         296(AX), R12
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x16
+	VMOVUPS      Z4, K1, (DI)
+
+next_1x16:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x16
+	VZEROUPPER
+	RET
+
+bypass_1x16:
+	VMOVNTPS Z4, (DI)
+	JMP      next_1x16
+
+// func map_lennardjones_grad7_osssss_f64_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·map_lennardjones_grad7_osssss_f64_int32_avx512(SB), NOSPLIT, $0-8
+	// out[i] = neg(a[i] * b) + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ 200(AX), BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ 232(AX), BX
+	ADDQ  BX, R10
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R11
+	MOVQ  280(AX), R12
+	ADDQ  288(AX), R12
+	MOVQ  CX, BX
+	IMULQ 296(AX), BX
+	ADDQ  BX, R12
+	MOVQ  312(AX), R13
+	ADDQ  320(AX), R13
+	MOVQ  CX, BX
+	IMULQ 328(AX), BX
+	ADDQ  BX, R13
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+
+	// Width 1 to 8.
+	VMOVUPS all_8000000000000000<>+0(SB), Z0
+	VMOVUPS all_4000000000000000<>+0(SB), Z1
+	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
+	VMOVUPS all_0000000000000000<>+0(SB), Z3
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_1x8:
+	MOVQ         176(AX), R8
+	MOVL         (R8)(CX*4), R8
+	IMULQ        R14, R8
+	ADDQ         R15, R8
+	VBROADCASTSD (R9), Z5
+	VBROADCASTSD (R11), Z6
+	VBROADCASTSD (R12), Z7
+	VBROADCASTSD (R13), Z8
+	VMULPD       (R8), Z5, K1, Z9
+	VXORPD       Z0, Z9, Z9
+	VMOVUPD.Z    (R10), K1, Z10
+	VCMPPD       $0x00, Z1, Z10, K2
+	VPMOVM2Q     K2, Z11
+	VANDPD       Z6, Z11, Z11
+	VADDPD       Z11, Z9, Z9
+	VCMPPD       $0x00, Z2, Z10, K2
+	VPMOVM2Q     K2, Z11
+	VANDPD       Z7, Z11, Z11
+	VADDPD       Z11, Z9, Z9
+	VCMPPD       $0x00, Z3, Z10, K2
+	VPMOVM2Q     K2, Z10
+	VANDPD       Z8, Z10, Z10
+	VADDPD       Z10, Z9, Z4
+	ADDQ         200(AX), R9
+	ADDQ         232(AX), R10
+	ADDQ         264(AX), R11
+	ADDQ         296(AX), R12
+	ADDQ         328(AX), R13
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPD      Z4, K1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Z4, (DI)
+	JMP      next_1x8
+
+// func sum_lennardjones_grad10_osssss_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sum_lennardjones_grad10_osssss_f32_int32_avx512(SB), NOSPLIT, $80-8
+	// out[i] = sum of a[i] * b + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  168(AX), R15
@@ -49869,9 +46276,9 @@ TEXT ·sum_lennardjones_d1_osssss_f32_int32_avx512(SB), NOSPLIT, $80-8
 
 	// Width 1 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	VMOVUPS all_4000000040000000<>+0(SB), Z1
 	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
-	VMOVUPS all_4000000040000000<>+0(SB), Z3
+	VMOVUPS all_0000000000000000<>+0(SB), Z3
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -49959,10 +46366,10 @@ average_1x16:
 	VDIVPS 16(SP), Z4, Z4
 	JMP    store_1x16
 
-// func sum_lennardjones_d1_osssss_f64_int32_avx512(args *abi.Args)
+// func sum_lennardjones_grad10_osssss_f64_int32_avx512(args *abi.Args)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·sum_lennardjones_d1_osssss_f64_int32_avx512(SB), NOSPLIT, $80-8
-	// out[i] = sum of a[i] * b + select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0), over each row's edges
+TEXT ·sum_lennardjones_grad10_osssss_f64_int32_avx512(SB), NOSPLIT, $80-8
+	// out[i] = sum of a[i] * b + select(c[i] == 2, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 0, f, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  168(AX), R15
@@ -50003,9 +46410,9 @@ TEXT ·sum_lennardjones_d1_osssss_f64_int32_avx512(SB), NOSPLIT, $80-8
 
 	// Width 1 to 8.
 	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	VMOVUPS all_4000000000000000<>+0(SB), Z1
 	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
-	VMOVUPS all_4000000000000000<>+0(SB), Z3
+	VMOVUPS all_0000000000000000<>+0(SB), Z3
 	MOVQ    56(AX), SI
 	SUBQ    $0x00, SI
 	XORQ    BX, BX
@@ -50092,205 +46499,3 @@ modes_1x8:
 average_1x8:
 	VDIVPD 16(SP), Z4, Z4
 	JMP    store_1x8
-
-// func map_lennardjones_sent_osssss_f32_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_lennardjones_sent_osssss_f32_int32_avx512(SB), NOSPLIT, $0-8
-	// out[i] = neg(a[i] * b) + select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R15
-	ADDQ  160(AX), R15
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ 200(AX), BX
-	ADDQ  BX, R9
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ 232(AX), BX
-	ADDQ  BX, R10
-	MOVQ  248(AX), R11
-	ADDQ  256(AX), R11
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R11
-	MOVQ  280(AX), R12
-	ADDQ  288(AX), R12
-	MOVQ  CX, BX
-	IMULQ 296(AX), BX
-	ADDQ  BX, R12
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-
-	// Width 1 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3f8000003f800000<>+0(SB), Z2
-	VMOVUPS all_4000000040000000<>+0(SB), Z3
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x10, SI
-
-edge_1x16:
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R14, R8
-	ADDQ         R15, R8
-	VBROADCASTSS (R9), Z5
-	VBROADCASTSS (R11), Z6
-	VBROADCASTSS (R12), Z7
-	VBROADCASTSS (R13), Z8
-	VMULPS       (R8), Z5, K1, Z9
-	VXORPS       Z0, Z9, Z9
-	VMOVUPS.Z    (R10), K1, Z10
-	VCMPPS       $0x00, Z1, Z10, K2
-	VPMOVM2D     K2, Z11
-	VANDPS       Z6, Z11, Z11
-	VADDPS       Z11, Z9, Z9
-	VCMPPS       $0x00, Z2, Z10, K2
-	VPMOVM2D     K2, Z11
-	VANDPS       Z7, Z11, Z11
-	VADDPS       Z11, Z9, Z9
-	VCMPPS       $0x00, Z3, Z10, K2
-	VPMOVM2D     K2, Z10
-	VANDPS       Z8, Z10, Z10
-	VADDPS       Z10, Z9, Z4
-	ADDQ         200(AX), R9
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x16
-	VMOVUPS      Z4, K1, (DI)
-
-next_1x16:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x16
-	VZEROUPPER
-	RET
-
-bypass_1x16:
-	VMOVNTPS Z4, (DI)
-	JMP      next_1x16
-
-// func map_lennardjones_sent_osssss_f64_int32_avx512(args *abi.Args)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·map_lennardjones_sent_osssss_f64_int32_avx512(SB), NOSPLIT, $0-8
-	// out[i] = neg(a[i] * b) + select(c[i] == 0, d, 0) + select(c[i] == 1, e, 0) + select(c[i] == 2, f, 0), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R15
-	ADDQ  160(AX), R15
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ 200(AX), BX
-	ADDQ  BX, R9
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ 232(AX), BX
-	ADDQ  BX, R10
-	MOVQ  248(AX), R11
-	ADDQ  256(AX), R11
-	MOVQ  CX, BX
-	IMULQ 264(AX), BX
-	ADDQ  BX, R11
-	MOVQ  280(AX), R12
-	ADDQ  288(AX), R12
-	MOVQ  CX, BX
-	IMULQ 296(AX), BX
-	ADDQ  BX, R12
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-
-	// Width 1 to 8.
-	VMOVUPS all_8000000000000000<>+0(SB), Z0
-	VMOVUPS all_0000000000000000<>+0(SB), Z1
-	VMOVUPS all_3ff0000000000000<>+0(SB), Z2
-	VMOVUPS all_4000000000000000<>+0(SB), Z3
-	MOVQ    56(AX), SI
-	SUBQ    $0x00, SI
-	XORQ    BX, BX
-	BTSQ    SI, BX
-	DECQ    BX
-	KMOVW   BX, K1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_1x8:
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R14, R8
-	ADDQ         R15, R8
-	VBROADCASTSD (R9), Z5
-	VBROADCASTSD (R11), Z6
-	VBROADCASTSD (R12), Z7
-	VBROADCASTSD (R13), Z8
-	VMULPD       (R8), Z5, K1, Z9
-	VXORPD       Z0, Z9, Z9
-	VMOVUPD.Z    (R10), K1, Z10
-	VCMPPD       $0x00, Z1, Z10, K2
-	VPMOVM2Q     K2, Z11
-	VANDPD       Z6, Z11, Z11
-	VADDPD       Z11, Z9, Z9
-	VCMPPD       $0x00, Z2, Z10, K2
-	VPMOVM2Q     K2, Z11
-	VANDPD       Z7, Z11, Z11
-	VADDPD       Z11, Z9, Z9
-	VCMPPD       $0x00, Z3, Z10, K2
-	VPMOVM2Q     K2, Z10
-	VANDPD       Z8, Z10, Z10
-	VADDPD       Z10, Z9, Z4
-	ADDQ         200(AX), R9
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	ADDQ         328(AX), R13
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPD      Z4, K1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Z4, (DI)
-	JMP      next_1x8

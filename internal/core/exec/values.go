@@ -56,12 +56,6 @@ func (p *pass) place(v *program.Value) (*Buffer, error) {
 			b.SetFloat(row, 1/float64(max(groups.Degree(row), 1)))
 		}
 	}
-	if v.Kind == program.Counting {
-		b.stride = v.Type.Size()
-		for column := range v.Width {
-			b.SetFloat(column, float64(column))
-		}
-	}
 	if v.Axis == abi.Shared {
 		b.stride = 0
 	}

@@ -141,6 +141,11 @@ func (in *Input) Shape() string {
 // Release forgets the caller's memory, and any error. Each run ends with it.
 func (r *Runner) Release() {
 	r.err = nil
+	for _, out := range r.program.Outputs {
+		if a := &r.arrays[out]; a.isLent {
+			a.base = nil
+		}
+	}
 	for i := range r.given {
 		if r.given[i].isConstant {
 			continue

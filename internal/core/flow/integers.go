@@ -31,12 +31,18 @@ const (
 	Truncate
 	ShiftLeft
 	ShiftRight
+
+	// Only a fold of floats has these. Mean divides each sum by the number of its terms.
+	// ArgMin and ArgMax give the rank of each winner.
+	Mean
+	ArgMin
+	ArgMax
 )
 
 var functionNames = [...]string{
 	Add: "add", Mul: "mul", Min: "min", Max: "max", Sub: "sub", Quotient: "quotient", Remainder: "remainder",
 	Power: "power", Equal: "equal", Less: "less", And: "and", Or: "or", Xor: "xor", Truncate: "truncate",
-	ShiftLeft: "shift_left", ShiftRight: "shift_right",
+	ShiftLeft: "shift_left", ShiftRight: "shift_right", Mean: "mean", ArgMin: "argmin", ArgMax: "argmax",
 }
 
 func (f Function) String() string { return functionNames[f] }

@@ -194,6 +194,8 @@ type Value struct {
 	Height Size
 	Index  int
 	Wraps  bool
+	// HoldsRanks makes the elements integers, of the size of the sweep's floats. A fold into such a value finds winners.
+	HoldsRanks bool
 	// Home is the value whose scratch this one has, which may be itself.
 	Home int
 }
@@ -226,6 +228,8 @@ type Stage struct {
 	Out    Use
 	In     []Use
 	Fill   float64
+	// Averages makes a sum a mean.
+	Averages bool
 }
 
 // Use says where in a value's row each element of a stage lies.

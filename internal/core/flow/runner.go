@@ -32,6 +32,8 @@ type Runner struct {
 	generations int
 	// isWide gives all indices 64 bits.
 	isWide bool
+	// adds makes a run add to the outputs that are lent.
+	adds bool
 	// pending is the first sweep of a layer, while the second gets ready.
 	pending *boundSweep
 	// fallback runs the program's, and fallsBack is true if it has taken over the latest run.
@@ -51,6 +53,9 @@ type array struct {
 	slack int
 	// version counts the times that it was written. It is 0 for floats that are lent.
 	version uint64
+	// A kernel's operand or output may have a stride, which is otherwise 0. isLent marks an output of the caller's.
+	stride int
+	isLent bool
 }
 
 // Products holds MatMul's inner loop for f32 and for f64. Nil stands for the portable loop.
@@ -58,7 +63,12 @@ type Products [2]func(*abi.ProductArgs)
 
 // NewRunner returns a Runner for p. Set its inputs before calling Run.
 func NewRunner(p *Program, host exec.Host, products Products) *Runner {
-	host.Autotune, host.Spare = exec.Autotune, new([2][]byte)
+	host.Autotune = exec.Autotune
+	return newRunner(p, host, products)
+}
+
+func newRunner(p *Program, host exec.Host, products Products) *Runner {
+	host.Spare = new([2][]byte)
 	return &Runner{
 		program: p, host: host, products: products, stale: ^Changes(0), graphs: map[graphKey][]*sortedRows{},
 		arrays: make([]array, len(p.Arrays)), given: make([]given, len(p.Inputs)), slots: make([][]byte, p.Slots),
@@ -230,13 +240,21 @@ func (r *Runner) elementType(array int) dtype.Type { return r.program.Arrays[arr
 
 // provide gives an array its shape and its memory, which holds rubbish.
 func (r *Runner) provide(number int) {
-	a, described := &r.arrays[number], &r.program.Arrays[number]
-	a.dims, a.count = a.dims[:0], 1
-	for _, size := range described.Dims {
-		n := r.length(size)
-		a.dims, a.count = append(a.dims, n), r.times(a.count, n)
+	r.measure(number)
+	if !r.arrays[number].isLent {
+		r.reserve(number)
 	}
-	r.reserve(number)
+}
+
+func (r *Runner) measure(number int) {
+	a := &r.arrays[number]
+	a.dims = a.dims[:0]
+	a.count = 1
+	for _, size := range r.program.Arrays[number].Dims {
+		n := r.length(size)
+		a.dims = append(a.dims, n)
+		a.count = r.times(a.count, n)
+	}
 }
 
 func (r *Runner) reserve(number int) {

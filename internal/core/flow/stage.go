@@ -3,6 +3,7 @@ package flow
 import (
 	"errors"
 
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/program"
 )
 
@@ -14,6 +15,13 @@ func (r *Runner) stage(b *boundSweep, s *Stage) *program.Stage {
 	}
 	if s.Op.IsProduct() {
 		return r.product(b, s, stage)
+	}
+	if s.Averages {
+		stage.Mode = abi.Average
+	}
+	if s.Op == program.Fold && !stage.Out.Type.IsFloat() {
+		stage.States[1] = stage.Out
+		stage.Out = nil
 	}
 	stage.Variants = r.program.Kernels[s.Kernel]
 	last := len(s.Dims) - 1

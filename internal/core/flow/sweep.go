@@ -20,6 +20,8 @@ type boundSweep struct {
 	sweepGraph
 	// floats is the type that it computes in.
 	floats dtype.Type
+	// adds is true in a run that adds to the outputs that are lent.
+	adds   bool
 	arrays program.Signature
 	stages program.Sweep
 	values []boundValue
@@ -28,6 +30,18 @@ type boundSweep struct {
 	canRebind   bool
 	// layer is set for the second sweep of one.
 	layer boundLayer
+}
+
+// stageCode links the ops that a program's stages may have.
+var stageCode = exec.Stages{
+	program.Scatter:     exec.Scatter,
+	program.Flat:        exec.Flat,
+	program.Accumulate:  exec.Accumulate,
+	program.Send:        exec.Send,
+	program.Total:       exec.Total,
+	program.Product:     exec.Product,
+	program.BackProduct: exec.Product,
+	program.Outer:       exec.Product,
 }
 
 type boundValue struct {
@@ -76,21 +90,29 @@ func (r *Runner) ready(number int, s *Step) *boundSweep {
 		b.state = append(b.state[:0], b.next...)
 	}
 	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
-		if v, array := &b.values[i], s.Sweep.Values[i].Array; v.value.Kind == program.Argument {
-			size := v.value.Type.Size()
-			buffer := b.plan.Buffer(v.value)
-			buffer.Bind(unsafe.Add(r.arrays[array].base, v.offset*size), v.stride*size)
-			buffer.Revision = r.arrays[array].version
+		if v := &b.values[i]; v.value.Kind == program.Argument {
+			r.bindArray(b.plan.Buffer(v.value), v, &r.arrays[s.Sweep.Values[i].Array])
 		}
 	}
+	b.adds = r.adds
 	return b
+}
+
+func (r *Runner) bindArray(buffer *exec.Buffer, v *boundValue, a *array) {
+	size := v.value.Type.Size()
+	stride := v.stride
+	if a.stride != 0 && stride != 0 {
+		stride = a.stride
+	}
+	buffer.Bind(unsafe.Add(a.base, v.offset*size), stride*size)
+	buffer.Revision = a.version
 }
 
 func (b *boundSweep) run(ctx context.Context) error {
 	if len(b.stages) == 0 {
 		return nil
 	}
-	return b.plan.Forward(ctx, false)
+	return b.plan.Forward(ctx, b.adds)
 }
 
 func (b *boundSweep) release() {
@@ -123,18 +145,18 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	by := abi.Dst
 	switch {
 	case b.graph == nil:
-		b.graph = topology.Rows(rows, false)
+		b.graph = topology.Rows(rows, r.isWide)
 		by = abi.Edge
 	case !b.isGiven:
 		r.lendSchedule(b.graph)
 	}
-	b.floats = step.Type
+	b.floats = step.Type.Wide()
 	b.canRebind = !r.host.Tunes && s.hasFixedStages()
 	b.arrays, b.stages, b.values = program.Signature{}, nil, make([]boundValue, len(s.Values))
 	for i := range s.Values {
 		v := &s.Values[i]
 		b.values[i] = boundValue{offset: r.length(v.Offset), stride: r.length(v.Stride)}
-		b.values[i].value = r.describe(v, step.Type, b.src, b.dst, rows)
+		b.values[i].value = r.describe(v, b.floats, b.src, b.dst, rows)
 		if v.Place == Scratch && v.Home != i {
 			b.values[i].value.Home = b.values[v.Home].value
 		}
@@ -142,8 +164,8 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	for i := range s.Stages {
 		if stage := r.stage(b, &s.Stages[i]); stage != nil {
 			stage.By, stage.IsPlain, b.stages = by, s.IsPlain, append(b.stages, stage)
-			if stage.Out.Kind == program.Argument {
-				b.arrays.Results = append(b.arrays.Results, stage.Out)
+			if out := stage.Written(); out.Kind == program.Argument {
+				b.arrays.Results = append(b.arrays.Results, out)
 			}
 		}
 	}
@@ -154,8 +176,14 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		b.stages = nil
 	} else {
 		b.arrays.Result = &program.Value{Type: step.Type} // It picks the kernels, also for a result in bfloat16.
+		for _, v := range b.values {
+			if v.value.Kind == program.Rank { // The executor counts ranks within the rows of the result.
+				b.arrays.Result.Axis = v.value.Axis
+			}
+		}
 		host := r.host
-		host.Stages, host.Multiply = &exec.AllStages, r.products[step.Type]
+		host.Stages = &stageCode
+		host.Multiply = r.products[b.floats]
 		host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
 		b.plan = exec.New(b.graph, b, host)
 	}
@@ -169,8 +197,16 @@ func (r *Runner) describe(v *Value, floats dtype.Type, src, dst *Value, rows int
 	isLike := func(end *Value) bool {
 		return end != nil && v.Place != Table && v.Index == end.Index && v.Height.Equal(end.Height)
 	}
-	if v.Place != Scratch {
+	switch {
+	case v.HoldsRanks:
+		described.Type = floats.Rank()
+	case v.Place != Scratch:
 		described.Type = r.elementType(v.Array)
+		described.IsOverwritten = !r.arrays[v.Array].isLent
+	}
+	if v.Place == Ranked {
+		described.Kind = program.Rank
+		r.demand(isLike(src) || isLike(dst))
 	}
 	switch {
 	case v.Place == Scratch:
@@ -195,6 +231,8 @@ func (r *Runner) checkReach(v *Value, bound *boundValue, rows int) {
 	switch {
 	case v.Place == Scratch:
 		r.demand(bound.reach <= bound.value.Width)
+		return
+	case v.Place == Ranked:
 		return
 	case v.Place == Shared:
 		rows = 1

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/exec"
 	"github.com/edgewise/edgewise/internal/core/half"
 	"github.com/edgewise/edgewise/internal/core/program"
 )
@@ -37,6 +37,7 @@ type call struct {
 	// The slices are the gradients, if any, then the results or their gradients, and then the operands.
 	slices                             [mostSlices]slice
 	gradients, results, count, strides int
+	isTable                            [mostTargets]bool
 }
 
 // slice is an argument. Its length is -1 if it is nil, and its stride 0 if it has no gaps.
@@ -60,11 +61,13 @@ func Run[T Element](f *Function, g *Graph, width int, options []Option, paramete
 }
 
 func newCall[T Element](f *Function, g *Graph, options []Option, slices [][]T) call {
-	c := call{function: f, graph: g, ctx: context.Background(), results: len(f.Forms[0].Results), count: len(slices), strides: -1}
+	c := call{function: f, graph: g, ctx: context.Background(), count: len(slices), strides: -1}
+	c.results = len(f.Forms[0].Results)
 	c.key = key{layout: Layout{Type: TypeOf[T](), Heads: 1}, threads: 1, isa: ISA}
 	c.gradients = len(slices) - c.results - len(f.Forms[0].Operands)
 	for i, s := range slices {
-		if c.slices[i] = (slice{base: unsafe.Pointer(unsafe.SliceData(s)), length: len(s)}); s == nil {
+		c.slices[i] = slice{base: unsafe.Pointer(unsafe.SliceData(s)), length: len(s)}
+		if s == nil {
 			c.slices[i] = slice{base: unsafe.Pointer(f), length: -1} // Even an empty row needs an address.
 		}
 	}
@@ -83,26 +86,25 @@ func (c *call) blame(err error) error {
 
 func (c *call) run(p *plan, parameters []float64) error {
 	defer c.graph.returnPlan(p)
+	x := p.runner.(*exec.Plan)
 	bind := func(values []*program.Value, first int) {
 		for i, v := range values {
 			s := &c.slices[first+i]
-			if v.Axis == abi.Shared {
-				s.stride = 0
-			}
-			p.exec.Buffer(v).Bind(s.base, s.stride*v.Type.Size())
+			x.Buffer(v).Bind(s.base, s.stride*v.Type.Size())
 		}
 	}
 	for i, v := range p.arrays.Parameters {
-		p.exec.Buffer(v).SetFloat(0, parameters[i])
+		x.Buffer(v).SetFloat(0, parameters[i])
 	}
-	if bind(p.arrays.Operands, c.gradients+c.results); c.gradients == 0 {
+	bind(p.arrays.Operands, c.gradients+c.results)
+	if c.gradients == 0 {
 		bind(p.arrays.Results, 0)
-		return p.exec.Forward(c.ctx, c.adds)
+		return x.Forward(c.ctx, c.adds)
 	}
 	bind(p.arrays.GradResults, c.gradients)
 	bind(p.arrays.Changes, 0)
 	for i, s := range c.slices[:c.gradients] {
 		p.wanted[i] = s.rows*s.width > 0
 	}
-	return p.exec.Backward(c.ctx, p.wanted[:len(p.arrays.Changes)], c.adds)
+	return x.Backward(c.ctx, p.wanted[:len(p.arrays.Changes)], c.adds)
 }

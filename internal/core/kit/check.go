@@ -10,7 +10,10 @@ import (
 	"github.com/edgewise/edgewise/internal/core/index"
 )
 
-// checkSizes comes before any arithmetic with them.
+// mostElements keeps products of sizes, and their bytes, from overflowing.
+const mostElements = min(math.MaxInt/16, 1<<44)
+
+// checkSizes comes before any arithmetic with the sizes.
 func (c *call) checkSizes() error {
 	g, l := c.graph, &c.key.layout
 	if g == nil || g.edges == nil {
@@ -20,8 +23,9 @@ func (c *call) checkSizes() error {
 	for _, width := range l.Widths {
 		switch {
 		case width < 0 || l.Heads < 1 || c.key.threads < 0:
-			return index.Errorf("the width is %d, with %d heads and %d threads; want at least 0, 1 and 0", width, l.Heads, c.key.threads)
-		case max(width, 1) > min(math.MaxInt/16, 1<<44)/max(g.NumSrc(), g.NumDst(), g.NumEdges(), 1)/l.Heads:
+			const problem = "the width is %d, with %d heads and %d threads; want at least 0, 1 and 0"
+			return index.Errorf(problem, width, l.Heads, c.key.threads)
+		case max(width, 1) > mostElements/max(g.NumSrc(), g.NumDst(), g.NumEdges(), 1)/l.Heads:
 			return index.Errorf("%d heads of width %d are too large for memory", l.Heads, width)
 		}
 	}

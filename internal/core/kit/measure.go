@@ -31,37 +31,28 @@ func lookupRows[I int32 | int64](l Lookup) []I {
 
 var lookupSeed = maphash.MakeSeed()
 
-// mostLocal bounds what one edge and head computes in an array of several axes.
-const mostLocal = 1 << 22
-
-// checkScript completes the layout of a script's call, and checks it.
-func (c *call) checkScript(s *Script, widths []int, lookups []Lookup) error {
+// checkMarked completes the layout of a marked function's call, and checks the call.
+func (c *call) checkMarked(m *Marked, widths []int, lookups []Lookup) error {
 	l := &c.key.layout
-	for i, w := range s.Widths {
-		if l.Widths[i] = w.Fixed; i < len(widths) {
+	for i, axis := range m.Axes {
+		l.Widths[i] = axis.Fixed
+		if i < len(widths) {
 			l.Widths[i] = widths[i]
 		}
-		if l.Widths[i] < w.Least && l.Widths[i] >= 0 {
-			return index.Errorf(w.Name+" is %d, but the function reads column %d", l.Widths[i], w.Least-1)
+		if l.Widths[i] < axis.Least && l.Widths[i] >= 0 {
+			return index.Errorf(axis.Name+" is %d, but the function reads column %d", l.Widths[i], axis.Least-1)
 		}
 	}
-	if err := cmp.Or(c.checkSizes(), c.checkVolumes(s)); err != nil {
+	if err := cmp.Or(c.checkSizes(), c.checkVolumes()); err != nil {
 		return err
 	}
-	l.Rows[abi.Shared] = 1
-	for i, a := range s.Function.Forms[0].Operands {
-		if given := c.slices[c.gradients+c.results+i]; slices.Contains(s.Tables, a.Target) {
-			if err := c.measureTable(a, given); err != nil {
-				return err
-			}
-		} else if a.Target > abi.Shared {
-			l.Rows[a.Target], l.IsHeadless[a.Target] = 1, l.IsHeadless[a.Target] || l.Heads > 1 && given.length*l.Heads == l.rowWidth(a)
-		}
+	if err := c.measureShared(m); err != nil {
+		return err
 	}
 	for _, lookup := range lookups {
 		// The plan that the hash leads to has checked its own copy.
-		hash := maphash.Bytes(lookupSeed, lookup.bytes)
-		if c.key.lookups = bits.RotateLeft64(c.key.lookups, 1) + hash; lookup.isWide {
+		c.key.lookups = bits.RotateLeft64(c.key.lookups, 1) + maphash.Bytes(lookupSeed, lookup.bytes)
+		if lookup.isWide {
 			c.key.lookups = ^c.key.lookups
 		}
 	}
@@ -72,25 +63,38 @@ func (c *call) checkScript(s *Script, widths []int, lookups []Lookup) error {
 	return nil
 }
 
-func (c *call) checkVolumes(s *Script) error {
-	l, form := &c.key.layout, &s.Function.Forms[0]
-	isBeyond := func(a Array, limit float64) bool {
-		volume := 1.0
-		for _, axis := range a.Axes {
-			volume *= float64(max(l.Widths[axis], 1))
-		}
-		return len(a.Axes) > 1 && volume > limit
-	}
-	for _, local := range s.Locals {
-		if !local.IsTotal && isBeyond(local.Array, mostLocal) {
-			return index.Errorf("at these widths, one edge needs an array of more than %d numbers", mostLocal)
-		}
-	}
+// checkVolumes keeps the number of elements in an array of several axes from overflowing.
+func (c *call) checkVolumes() error {
+	l := &c.key.layout
+	form := &c.function.Forms[0]
+	limit := mostElements / float64(max(slices.Max(l.Rows[:]), 1)) / float64(l.Heads)
 	for _, arrays := range [...][]Array{form.Results, form.Operands} {
 		for _, a := range arrays {
-			if isBeyond(a, min(math.MaxInt/16, 1<<44)/float64(max(slices.Max(l.Rows[:]), 1))/float64(l.Heads)) {
+			volume := 1.0
+			for _, axis := range a.Axes {
+				volume *= float64(max(l.Widths[axis], 1))
+			}
+			if len(a.Axes) > 1 && volume > limit {
 				return errors.New("at these widths, " + a.Name + " is too large for memory")
 			}
+		}
+	}
+	return nil
+}
+
+// measureShared finds the rows of each table, and which shared operands have one set of numbers for all heads.
+func (c *call) measureShared(m *Marked) error {
+	l := &c.key.layout
+	for i, a := range m.Function.Forms[0].Operands {
+		given := c.slices[c.gradients+c.results+i]
+		c.isTable[a.Target] = slices.Contains(m.Tables, a.Target)
+		if c.isTable[a.Target] {
+			if err := c.measureTable(a, given); err != nil {
+				return err
+			}
+		} else if a.Target > abi.Shared {
+			l.Rows[a.Target] = 1
+			l.IsHeadless[a.Target] = l.IsHeadless[a.Target] || l.Heads > 1 && given.length*l.Heads == l.rowWidth(a)
 		}
 	}
 	return nil
@@ -99,7 +103,8 @@ func (c *call) checkVolumes(s *Script) error {
 // measureTable takes its rows from its length. A table of empty rows has one, which every index leads to.
 func (c *call) measureTable(a Array, given slice) error {
 	l := &c.key.layout
-	width, length := l.rowWidth(a), max(given.length, 0)
+	width := l.rowWidth(a)
+	length := max(given.length, 0)
 	switch {
 	case width == 0:
 		l.Rows[a.Target] = 1
@@ -116,7 +121,8 @@ func (c *call) measureTable(a Array, given slice) error {
 	return nil
 }
 
-// keepSharersApart leaves to one thread gradients that are added to the same memory, unless a sweep gives each row one writer.
+// keepSharersApart leaves to one thread gradients that are added to the same memory,
+// unless a sweep gives each row one writer.
 func (c *call) keepSharersApart() {
 	for i, a := range c.slices[:c.gradients] {
 		for j, b := range c.slices[:i] {
@@ -129,29 +135,41 @@ func (c *call) keepSharersApart() {
 	}
 }
 
-// mappings returns a checked copy of each table's index.
-func (c *call) mappings(s *Script, lookups []Lookup) (all [mostTargets]index.List, err error) {
-	edges, isWide, operands := c.graph.NumEdges(), c.graph.edges.Wide(), c.key.form.Operands
-	for i, target := range s.Tables {
+// checkLookups returns a checked copy of each table's index.
+func (c *call) checkLookups(m *Marked, lookups []Lookup) (all []index.List, err error) {
+	operands := c.key.form.Operands
+	for i, target := range m.Tables {
 		table := operands[slices.IndexFunc(operands, func(a Array) bool { return a.Target == target })]
-		name, rows := table.Name+"Index", c.key.layout.Rows[target]
-		isEmpty := c.key.layout.rowWidth(table) == 0
-		if isEmpty {
-			rows = math.MaxInt
+		checked, err := c.checkLookup(table, lookups[i])
+		if err != nil {
+			return nil, err
 		}
-		if lookups[i].isWide {
-			all[target], err = index.Checked(name, lookupRows[int64](lookups[i]), 0, rows, isWide)
-		} else {
-			all[target], err = index.Checked(name, lookupRows[int32](lookups[i]), 0, rows, isWide)
-		}
-		switch {
-		case err != nil:
-			return all, err
-		case all[target].Len() != edges:
-			return all, index.Errorf(name+" has %d entries, want one for each of the %d edges", all[target].Len(), edges)
-		case isEmpty:
-			all[target] = index.Make(edges, isWide)
-		}
+		all = append(all, checked)
 	}
 	return all, nil
+}
+
+func (c *call) checkLookup(table Array, lookup Lookup) (checked index.List, err error) {
+	name := table.Name + "Index"
+	edges := c.graph.NumEdges()
+	isWide := c.graph.edges.Wide()
+	rows := c.key.layout.Rows[table.Target]
+	isEmpty := c.key.layout.rowWidth(table) == 0
+	if isEmpty {
+		rows = math.MaxInt
+	}
+	if lookup.isWide {
+		checked, err = index.Checked(name, lookupRows[int64](lookup), 0, rows, isWide)
+	} else {
+		checked, err = index.Checked(name, lookupRows[int32](lookup), 0, rows, isWide)
+	}
+	switch {
+	case err != nil:
+		return checked, err
+	case checked.Len() != edges:
+		return checked, index.Errorf(name+" has %d entries, want one for each of the %d edges", checked.Len(), edges)
+	case isEmpty:
+		return index.Make(edges, isWide), nil
+	}
+	return checked, nil
 }

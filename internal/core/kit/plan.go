@@ -12,8 +12,10 @@ import (
 
 // plan serves one kind of call, for one caller at a time.
 type plan struct {
-	key    key
-	exec   *exec.Plan
+	key key
+	// runner is an *exec.Plan for a built-in function, and a *markedPlan for a user's own.
+	// As an interface, it keeps package flow out of a user's package that has only the first kind.
+	runner interface{ Release() }
 	arrays *program.Signature
 	wanted [mostSlices]bool
 }
@@ -23,11 +25,14 @@ type key struct {
 	layout  Layout
 	threads int
 	isa     abi.ISA
-	// lookups is a hash of their indices.
-	lookups uint64
+
+	// The rest is for a marked function. lookups is a hash of the indices of its tables.
+	lookups          uint64
+	isGradient, adds bool
+	skipped          [mostSlices]bool
 }
 
-// plans holds those of a graph that no call is using, from the least recent on.
+// plans holds the plans of a graph that no call is using, from the least recent on.
 type plans struct {
 	lock sync.Mutex
 	idle []*plan
@@ -62,11 +67,11 @@ func newHost(isa abi.ISA, helpers *abi.Helpers, stages *exec.Stages, threads int
 }
 
 func (c *call) newPlan(o program.Operation, host exec.Host) *plan {
-	return &plan{key: c.key, arrays: o.Arrays(), exec: exec.New(c.graph.edges, o, host)}
+	return &plan{key: c.key, arrays: o.Arrays(), runner: exec.New(c.graph.edges, o, host)}
 }
 
 func (g *Graph) returnPlan(p *plan) {
-	p.exec.Release()
+	p.runner.Release()
 	g.plans.lock.Lock()
 	defer g.plans.lock.Unlock()
 	if len(g.plans.idle) == mostIdle {

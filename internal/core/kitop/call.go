@@ -13,8 +13,8 @@ import (
 	"github.com/edgewise/edgewise/shape"
 )
 
-// pass returns the function that calls a script, or its gradient. It serves one session, for one set of shapes.
-func (o op) pass(s *kit.Script, g *kit.Graph) func(*autodiff.Call) error {
+// pass returns the function that calls a marked function, or its gradient. It serves one session, for one set of shapes.
+func (o op) pass(s *kit.Marked, g *kit.Graph) func(*autodiff.Call) error {
 	var run func(*autodiff.Call) error
 	return func(c *autodiff.Call) error {
 		switch t := c.Inputs[0].DType(); {
@@ -37,7 +37,7 @@ func (o op) pass(s *kit.Script, g *kit.Graph) func(*autodiff.Call) error {
 // call passes arrays of From on as slices of the generated package's own type.
 type call[From ndarray.Element, To kit.Element] struct {
 	op
-	script  *kit.Script
+	marked  *kit.Marked
 	graph   *kit.Graph
 	heads   int
 	options [3]kit.Option
@@ -52,14 +52,14 @@ type call[From ndarray.Element, To kit.Element] struct {
 	takeWide   func([]int64) error
 }
 
-func newCall[From ndarray.Element, To kit.Element](o op, s *kit.Script, g *kit.Graph, c *autodiff.Call) *call[From, To] {
+func newCall[From ndarray.Element, To kit.Element](o op, s *kit.Marked, g *kit.Graph, c *autodiff.Call) *call[From, To] {
 	inputs := make([]shape.Bounds, len(c.Inputs))
 	for i, in := range c.Inputs {
 		for _, length := range in.Shape() {
 			inputs[i] = append(inputs[i], shape.Fixed(length))
 		}
 	}
-	k, sizes := &call[From, To]{op: o, script: s, graph: g, heads: 1}, o.measure(inputs)
+	k, sizes := &call[From, To]{op: o, marked: s, graph: g, heads: 1}, o.measure(inputs)
 	for _, heads := range sizes.heads {
 		k.heads = heads.Min
 	}
@@ -94,7 +94,7 @@ func (k *call[From, To]) run(c *autodiff.Call) error {
 // readNext runs the kernel once it is within a Read of each array. They are contiguous, and so are not copied.
 func (k *call[From, To]) readNext() error {
 	if k.read == len(k.arrays) {
-		return kit.RunScript(k.script, k.graph, k.widths, k.lookups, k.options[:], k.parameters, k.slices...)
+		return kit.RunMarked(k.marked, k.graph, k.widths, k.lookups, k.options[:], k.parameters, k.slices...)
 	}
 	next := k.arrays[k.read]
 	switch k.read++; {

@@ -10,14 +10,14 @@ import (
 
 // op is a kernel and its tangent, which is nil if it has no derivatives.
 type op struct {
-	kernel, tangent *kit.Script
+	kernel, tangent *kit.Marked
 	// widths counts only where no operand shows one.
 	widths     []int
 	parameters []float64
 }
 
 // Apply adds the kernel to a program. The tables' indices follow the operands. Several results are stacked along a new first axis.
-func Apply(kernel, tangent *kit.Script, g autodiff.Graph, widths []int, parameters []float64, in ...autodiff.Value) autodiff.Value {
+func Apply(kernel, tangent *kit.Marked, g autodiff.Graph, widths []int, parameters []float64, in ...autodiff.Value) autodiff.Value {
 	return op{kernel, tangent, widths, parameters}.on(nil).ApplyOn(g, in...)
 }
 
@@ -28,7 +28,7 @@ func (o op) on(g *kit.Graph) autodiff.Op {
 		return bound
 	}
 	bound.Backward, bound.Tangent = o.pass(o.kernel, g), o.pass(o.tangent, g)
-	if o.tangent.Gradient != nil {
+	if o.tangent.Gradient != (kit.Programs{}) {
 		bound.BackwardTangent = o.pass(o.tangent, g)
 	}
 	return bound

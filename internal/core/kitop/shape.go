@@ -23,7 +23,7 @@ func (o op) isShared(a kit.Array) bool {
 
 // measure takes each size from the first operand that shows it.
 func (o op) measure(operands []shape.Bounds) (s sizes) {
-	for i, w := range o.kernel.Widths {
+	for i, w := range o.kernel.Axes {
 		if i < len(o.widths) {
 			w.Fixed = o.widths[i]
 		}

@@ -41,8 +41,6 @@ const (
 	InverseDegree
 	// Rank is an edge's place among the edges of its row of the result.
 	Rank
-	// Counting has one row, which holds 0, 1, 2, ...
-	Counting
 )
 
 // Memory returns the value that owns the memory in which v lies.

@@ -4,6 +4,8 @@
 // A declaration pkg.Name becomes pkgName, and pkg.name becomes pkg_name. Only
 // what the generated files reach is kept. An embedded field follows its type, and
 // so do all fields and methods of that name, as only types could tell them apart.
+//
+// A copied declaration that users cannot call keeps only the first sentence of its comments.
 package bundle
 
 import (
@@ -35,8 +37,6 @@ type Config struct {
 	// Home returns the file for a package's declarations, and TestHome is for those that only tests reach.
 	Home     func(pkg string) string
 	TestHome string
-	// BriefHome is a file whose declarations keep their doc comments, and lose the comments inside them.
-	BriefHome string
 }
 
 type bundler struct {

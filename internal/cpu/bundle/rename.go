@@ -8,6 +8,7 @@ import (
 	"go/types"
 	"iter"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -110,7 +111,8 @@ type renamer struct {
 	out      strings.Builder
 	// copied is the place up to which the text has gone into out.
 	copied token.Pos
-	// dropped holds the comments that stay out of the text.
+	// isBrief shortens the doc comment, and dropped holds the other comments that stay out of the text.
+	isBrief bool
 	dropped []*ast.CommentGroup
 }
 
@@ -129,7 +131,8 @@ func (b *bundler) declarations(s *source, own map[string]string, home string) (a
 		if group, is := decl.(*ast.GenDecl); !is || group.Tok != token.IMPORT {
 			d := &declaration{home: home, mentions: map[string]bool{}, imports: map[string]bool{}}
 			r := &renamer{declaration: d, source: s, own: own, merged: merged, kept: kept, embedded: b.embedded}
-			if home == b.BriefHome {
+			if own != nil && !b.isPublic(decl, own) {
+				r.isBrief = true
 				r.dropped = s.commentLinesIn(decl)
 			}
 			r.rewrite(decl)
@@ -137,6 +140,15 @@ func (b *bundler) declarations(s *source, own map[string]string, home string) (a
 		}
 	}
 	return all, nil
+}
+
+// isPublic reports whether a copied declaration is a part of the user's API, given the new names in its package.
+func (b *bundler) isPublic(decl ast.Decl, own map[string]string) bool {
+	names := DeclaredBy(decl)
+	if f, is := decl.(*ast.FuncDecl); is && f.Recv != nil && f.Name.IsExported() {
+		names = []string{strings.TrimPrefix(types.ExprString(f.Recv.List[0].Type), "*")}
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return token.IsExported(own[name]) })
 }
 
 func (r *renamer) newName(old string) string { return cmp.Or(r.own[old], old) }
@@ -163,11 +175,32 @@ func (r *renamer) rewrite(decl ast.Decl) {
 		if len(words) == 3 && slices.Contains(DeclaredBy(decl), words[1]) {
 			words[1] = r.newName(words[1])
 		}
-		r.out.WriteString(strings.Join(words, " "))
+		text := strings.Join(words, " ")
+		if r.isBrief {
+			text = brief(text, r.slice(decl.Pos(), decl.End()))
+		}
+		r.out.WriteString(text)
 	}
 	r.walk(decl)
 	r.text = r.out.String() + r.slice(r.copied, decl.End())
 }
+
+// brief returns the first sentence of a doc comment, or nothing for a few lines of code. It leaves directives alone.
+func brief(doc, code string) string {
+	const longestBare = 5
+	switch {
+	case strings.Contains(doc, "//go:"):
+		return doc
+	case strings.Count(code, "\n") < longestBare:
+		return ""
+	}
+	if end := sentenceEnd.FindStringIndex(doc); end != nil {
+		return doc[:end[0]] + ".\n"
+	}
+	return doc
+}
+
+var sentenceEnd = regexp.MustCompile(`\.\s`)
 
 // slice returns a stretch of the source without the dropped comments and their line breaks.
 func (r *renamer) slice(from, to token.Pos) string {

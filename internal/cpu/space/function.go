@@ -7,6 +7,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/kit"
+	"github.com/edgewise/edgewise/internal/core/program"
 )
 
 // Choices says what a user's package has.
@@ -41,7 +42,7 @@ type Subset struct {
 	// needed says which helpers the package's programs name themselves.
 	needed  [abi.NumHelpers]bool
 	hasMean bool
-	// uses holds what the scripts do with a body.
+	// uses holds what the programs do with a body.
 	uses map[*Body]use
 }
 
@@ -53,8 +54,8 @@ type Function struct {
 	Parameters []string
 	// Composite is set if the function is one of the Composites.
 	Composite string
-	// Script is set for a user's own message.
-	Script *Script
+	// Marked is set for a user's own message.
+	Marked *Marked
 	// Scatters is true if it has a stage of program.Scatter.
 	Scatters bool
 	Forms    []Form
@@ -93,13 +94,24 @@ func (s *Subset) HasComposite() bool {
 	return slices.ContainsFunc(s.Functions, func(f *Function) bool { return f.Composite != "" })
 }
 
+func (s *Subset) programs() (all []*Program) {
+	if s.Model != nil {
+		all = append(all, s.Model.Program)
+	}
+	for _, f := range s.Functions {
+		all = append(all, f.Marked.Programs()...)
+		if f.Tangent != nil {
+			all = append(all, f.Tangent.Marked.Programs()...)
+		}
+	}
+	return all
+}
+
 // ProductTypes returns those for which the package needs MatMul's inner loop.
 func (s *Subset) ProductTypes() (types []dtype.Type) {
-	multiplies := func(f *Function) bool {
-		return f.Script != nil && (f.Script.Multiplies || f.Tangent != nil && f.Tangent.Script.Multiplies)
-	}
+	multiplies := slices.ContainsFunc(StageOps(s.programs()...), program.Op.IsProduct)
 	for _, t := range s.Types {
-		if (s.Model.multiplies() || slices.ContainsFunc(s.Functions, multiplies)) && !slices.Contains(types, t.Wide()) {
+		if multiplies && !slices.Contains(types, t.Wide()) {
 			types = append(types, t.Wide())
 		}
 	}
@@ -121,8 +133,10 @@ func (s *Subset) Finish() error {
 	}
 	firstRare := len(s.Bodies)
 	for _, f := range s.Functions {
-		if f.Script != nil && s.Autodiff && !s.ForwardOnly {
-			err = errors.Join(err, s.addTangent(f))
+		if f.Marked != nil && s.Autodiff && !s.ForwardOnly {
+			tangent, failure := s.compileMarked(f.Name, f.Marked.Source, true)
+			f.Tangent = tangent
+			err = errors.Join(err, failure)
 		}
 	}
 	for i, b := range s.Bodies {

@@ -95,9 +95,9 @@ func describeResult(r abi.Reducer, out, formula string) string {
 	return fmt.Sprintf("sets %s[v] to the %s of %s, over the edges e from u to v.", out, noun, formula)
 }
 
-var oneWidth = []kit.Width{{Name: "width"}}
+var oneWidth = []kit.Axis{{Name: "width"}}
 
-func describeShapes(arrays []kit.Array, widths []kit.Width, tables []abi.Target) string {
+func describeShapes(arrays []kit.Array, widths []kit.Axis, tables []abi.Target) string {
 	var parts []string
 	for _, a := range arrays {
 		var lengths []string

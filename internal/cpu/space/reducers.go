@@ -5,7 +5,6 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/expr"
-	"github.com/edgewise/edgewise/internal/frontend/einsum"
 )
 
 // The variables that a fold's step reads besides the message. Emitters bind them.
@@ -75,12 +74,18 @@ var reducers = [abi.NumReducers]reducer{
 // gradient returns what one edge adds to the gradient of the operand v of the
 // message m, or nil if m does not read v. The result has one number for a run if it contracts.
 func gradient(r abi.Reducer, m, v *expr.Expr, contracts bool) (*expr.Expr, error) {
-	saved := einsum.Saved{
-		Scale:   scalar(abi.Scale),
-		Won:     expr.Equal(expr.IntVar(string(abi.Winner), contracts), expr.IntVar(string(abi.Rank), true)),
-		Product: input(abi.Product, contracts), Others: input(abi.Others, contracts),
+	seed := input(abi.Grad, contracts)
+	var where *expr.Expr
+	switch r {
+	case abi.Mean:
+		seed = expr.Mul(seed, scalar(abi.Scale))
+	case abi.Max, abi.Min:
+		where = expr.Equal(expr.IntVar(string(abi.Winner), contracts), expr.IntVar(string(abi.Rank), true))
+	case abi.Prod:
+		slope := expr.Select(isZero(m), input(abi.Others, contracts), expr.Div(input(abi.Product, contracts), m))
+		seed = expr.Mul(seed, slope)
+	default:
 	}
-	seed, where := saved.Weigh(r, input(abi.Grad, contracts), m)
 	return expr.AdjointWhere(where, m, v, seed, false)
 }
 

@@ -10,10 +10,10 @@ import (
 // This file keeps a user's assembly short enough to review. A unit has few
 // tiles, and more for the widths that the user names.
 
-// use is what is known of the runs that scripts give a body.
+// use is what is known of the runs that programs give a body.
 type use struct {
-	// hasHeads is for attention, whose runs are short, and isAcrossHeads for a run of one number for each head.
-	hasHeads, isAcrossHeads bool
+	// hasHeads is for attention, whose runs are short, and isShort for a run of a few numbers for each head.
+	hasHeads, isShort bool
 	// hasOpenWidth is true if a call chooses the length of some run, and fixed lists the other lengths.
 	hasOpenWidth bool
 	fixed        []int
@@ -24,8 +24,8 @@ func (u *Unit) trim(widths []int, how use) {
 	const mostNodes = 64
 	all := u.Tiles
 	u.Tiles = nil
-	isScripted := how.isAcrossHeads || how.fixed != nil || u.flat
-	if isScripted && !how.hasOpenWidth {
+	isCompiled := how.isShort || how.fixed != nil || u.flat
+	if isCompiled && !how.hasOpenWidth {
 		widths = nil
 	}
 	for _, width := range slices.Concat(widths, how.fixed) {
@@ -34,7 +34,7 @@ func (u *Unit) trim(widths []int, how use) {
 	if how.hasHeads {
 		u.keep(u.headTiles(), func(abi.Tile) bool { return true })
 	}
-	if how.isAcrossHeads {
+	if how.isShort {
 		u.keep(all, func(t abi.Tile) bool { return t.Vectors*t.Lanes*u.Wide().Size() <= 32 })
 	}
 
@@ -48,7 +48,7 @@ func (u *Unit) trim(widths []int, how use) {
 		u.keepSizes(all)
 	case u.flat && !isHeavy:
 		u.keepSizes(all, 128, 64)
-	case isScripted && !how.hasOpenWidth:
+	case isCompiled && !how.hasOpenWidth:
 		u.keepSizes(all, 64)
 	case u.has(expr.OpSum) || !isHeavy && len(u.Steps) == 1:
 		u.add(u.whole(u.vectorsIn(256)))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 )
 
 var zero, one = expr.Const(0), expr.Const(1)
@@ -26,13 +27,19 @@ type counter struct {
 	width *Width
 }
 
-// NewBuilder returns one without arrays.
+// NewBuilder returns a builder without arrays.
 func NewBuilder() *Builder {
 	const beyondDefinitions = 100
-	return &Builder{map[string]bool{}, map[string]Element{}, map[string]*Array{}, map[counter]*Array{}, beyondDefinitions}
+	return &Builder{
+		names:    map[string]bool{},
+		elements: map[string]Element{},
+		defined:  map[string]*Array{},
+		counters: map[counter]*Array{},
+		indices:  beyondDefinitions,
+	}
 }
 
-// NewIndex returns one that no expression has yet.
+// NewIndex returns an index that no expression has yet.
 func (b *Builder) NewIndex() Index {
 	b.indices++
 	return b.indices
@@ -54,14 +61,9 @@ func (b *Builder) Read(a *Array, at ...Index) *expr.Expr {
 	for _, i := range at {
 		name += "[" + i.String() + "]"
 	}
-	if b.elements[name] = (Element{a, at}); a.IsInteger {
-		return expr.IntVar(name, false)
-	}
+	b.elements[name] = Element{a, at}
 	return expr.Var(name, false)
 }
-
-// Whole reads each element, with the indices of a definition.
-func (b *Builder) Whole(a *Array) *expr.Expr { return b.Read(a, Counting(len(a.Widths))...) }
 
 // Element returns what a variable reads.
 func (b *Builder) Element(v *expr.Expr) Element { return b.elements[v.Name] }
@@ -95,7 +97,8 @@ func (b *Builder) counter(op Op, name string, w *Width) *Array {
 	if b.counters[key] == nil {
 		a := Array{Name: name, Op: op, Target: abi.Shared, Over: w}
 		if op == Position {
-			a.Widths, a.Over = []*Width{w}, nil
+			a.Widths = []*Width{w}
+			a.Over = nil
 		}
 		b.counters[key] = b.Add(a)
 	}
@@ -107,14 +110,14 @@ func (b *Builder) Where(w *Width, i, j Index, yes, no *expr.Expr) *expr.Expr {
 	if i == j {
 		return yes
 	}
-	return Simplify(expr.Select(expr.Equal(b.Position(w, i), b.Position(w, j)), yes, no))
+	return formula.Simplify(expr.Select(expr.Equal(b.Position(w, i), b.Position(w, j)), yes, no))
 }
 
 // Substitute replaces some indices, all at once.
 func (b *Builder) Substitute(e *expr.Expr, from, to []Index) *expr.Expr {
 	return e.Rewrite(func(n *expr.Expr) *expr.Expr {
 		if n.Op != expr.OpVar {
-			return Simplify(n)
+			return formula.Simplify(n)
 		}
 		element := b.Element(n)
 		at := slices.Clone(element.At)
@@ -151,26 +154,19 @@ func (b *Builder) varies(e *expr.Expr, i Index) bool {
 	return slices.ContainsFunc(b.Elements(e), func(element Element) bool { return slices.Contains(element.At, i) })
 }
 
-func (b *Builder) domainOf(e *expr.Expr) domain {
-	d := once
-	for _, element := range b.Elements(e) {
-		d = d.join(element.domain())
-	}
-	return d
-}
-
 // define returns an element of the array with the given op and term, which has an axis for each
 // free index but over. An array with the same definition serves again.
-func (b *Builder) define(a Array, d domain, over Index) *expr.Expr {
+func (b *Builder) define(a Array, over Index) *expr.Expr {
 	free, widths := b.Free(a.Term)
 	all := free
 	if k := slices.Index(free, over); k >= 0 && a.Over != nil {
-		free, widths = slices.Delete(free, k, k+1), slices.Delete(widths, k, k+1)
+		free = slices.Delete(free, k, k+1)
+		widths = slices.Delete(widths, k, k+1)
 		all = append(slices.Clone(free), over)
 	}
-	a.Term, a.Widths = b.Substitute(a.Term, all, Counting(len(all))), widths
-	a.Target, a.IsLookup = d.target, d.isLookup
-	key := fmt.Sprint(a.Op, a.isFactor, d, a.Term)
+	a.Term = b.Substitute(a.Term, all, Counting(len(all)))
+	a.Widths = widths
+	key := fmt.Sprint(a.Op, a.Term)
 	if b.defined[key] == nil {
 		b.defined[key] = b.Add(a)
 	}
@@ -178,20 +174,16 @@ func (b *Builder) define(a Array, d domain, over Index) *expr.Expr {
 }
 
 // Needed returns the arrays that the roots read, directly or not, and the roots. Each follows those that it reads.
-func (b *Builder) Needed(roots ...*Array) []*Array {
-	return b.needed(func(a *Array) *expr.Expr { return a.Term }, roots)
-}
-
-func (b *Builder) needed(termOf func(*Array) *expr.Expr, roots []*Array) (all []*Array) {
-	seen := map[*Array]bool{nil: true}
+func (b *Builder) Needed(roots ...*Array) (all []*Array) {
+	seen := map[*Array]bool{}
 	var visit func(*Array)
 	visit = func(a *Array) {
 		if seen[a] {
 			return
 		}
 		seen[a] = true
-		if visit(a.Of); a.Op >= Map {
-			for _, element := range b.Elements(termOf(a)) {
+		if a.IsDefined() {
+			for _, element := range b.Elements(a.Term) {
 				visit(element.Array)
 			}
 		}

@@ -4,7 +4,7 @@ import (
 	"go/token"
 
 	"github.com/edgewise/edgewise/internal/core/expr"
-	"github.com/edgewise/edgewise/internal/frontend/einsum"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 )
 
 // These build nodes as package expr does, but work out those of constants, which the emitters would not compile.
@@ -18,8 +18,8 @@ type (
 	binary func(a, b *expr.Expr) *expr.Expr
 )
 
-func (op unary) of(x *expr.Expr) *expr.Expr     { return einsum.Simplify(op(x)) }
-func (op binary) of(a, b *expr.Expr) *expr.Expr { return einsum.Simplify(op(a, b)) }
+func (op unary) of(x *expr.Expr) *expr.Expr     { return formula.Simplify(op(x)) }
+func (op binary) of(a, b *expr.Expr) *expr.Expr { return formula.Simplify(op(a, b)) }
 
 var (
 	negative, root                 unary  = expr.Neg, expr.FlatSqrt
@@ -53,7 +53,7 @@ func compare(op token.Token, a, b *expr.Expr) func(yes, no *expr.Expr) *expr.Exp
 		if negated {
 			yes, no = no, yes
 		}
-		return einsum.Simplify(expr.Select(test, yes, no))
+		return formula.Simplify(expr.Select(test, yes, no))
 	}
 }
 

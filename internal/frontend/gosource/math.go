@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/edgewise/edgewise/internal/core/expr"
-	"github.com/edgewise/edgewise/internal/frontend/einsum"
 	"github.com/edgewise/edgewise/internal/tensor/elementwise"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 )
 
 // refinements replace some rows of the table of element-wise functions, by their names in package math.
@@ -42,14 +42,14 @@ func (in *interpreter) math(name string, e *ast.CallExpr, st *state) ([]*expr.Ex
 // applyMath builds a function's formula, and simplifies the nodes above the arguments.
 func applyMath(name string, args []*expr.Expr) *expr.Expr {
 	if f := refinements[name]; f != nil {
-		return einsum.Simplify(f.Of(args...))
+		return formula.Simplify(f.Of(args...))
 	}
 	var simplify func(*expr.Expr) *expr.Expr
 	simplify = func(e *expr.Expr) *expr.Expr {
 		if len(e.Args) == 0 || slices.ContainsFunc(args, e.Same) {
 			return e
 		}
-		return einsum.Simplify(e.Map(simplify))
+		return formula.Simplify(e.Map(simplify))
 	}
 	return simplify(elementwise.InMath(name).Of(args...))
 }
@@ -68,7 +68,7 @@ func mathNames() []string {
 
 // exponentBesideOne returns x if the sum is 1 + e^x, and otherwise nil.
 func exponentBesideOne(sum *expr.Expr) *expr.Expr {
-	sum = einsum.WithoutZeros(sum)
+	sum = formula.WithoutZeros(sum)
 	for i := 0; sum.Op == expr.OpAdd && i < 2; i++ {
 		if power := sum.Args[i]; power.Op == expr.OpExp && sum.Args[1-i].Same(one) {
 			return power.Args[0]
@@ -86,7 +86,7 @@ func logarithm(x *expr.Expr) *expr.Expr {
 }
 
 func log1p(x *expr.Expr) *expr.Expr {
-	if power := einsum.WithoutZeros(x); power.Op == expr.OpExp {
+	if power := formula.WithoutZeros(x); power.Op == expr.OpExp {
 		return expr.Softplus(power.Args[0])
 	}
 	return expr.Log1p(x)
@@ -111,5 +111,5 @@ func power(x, exponent *expr.Expr) *expr.Expr {
 	case exponent.Value < 0:
 		return expr.Pow(x, exponent)
 	}
-	return einsum.MultiplyOut(expr.Pow(x, exponent))
+	return formula.MultiplyOut(expr.Pow(x, exponent))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/frontend/einsum"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 )
 
 // step is what one round of a loop does to a float: it adds the term, or takes the maximum or the minimum with it.
@@ -87,7 +88,7 @@ func (r recurrence) either(condition *expr.Expr, yes, no step) step {
 	if yes, no = yes.then(op, neutral[op]), no.then(op, neutral[op]); yes.term == nil || no.term == nil {
 		return step{}
 	}
-	return step{op, einsum.Simplify(expr.Select(condition, yes.term, no.term))}
+	return step{op, formula.Simplify(expr.Select(condition, yes.term, no.term))}
 }
 
 // extreme recognises if x > m { m = x } and its like. Unlike max, they pass over a NaN.

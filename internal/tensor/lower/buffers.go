@@ -83,7 +83,8 @@ func (p *bufferPlanner) giveNewSlot(array int) {
 
 // needsOwnSlot reports whether an array persists while steps that write earlier arrays run again.
 func (p *bufferPlanner) needsOwnSlot(s *step, array int) bool {
-	return p.persists[array] && (!s.DependsOn.IsEachRun() || p.Nodes[array].Rank() == 0)
+	_, isKernel := p.target.(*kernel) // Its outputs lie in the caller's memory.
+	return p.persists[array] && (!s.DependsOn.IsEachRun() || p.Nodes[array].Rank() == 0 || isKernel)
 }
 
 // giveSlot prefers the free slot that is nearest in size, for a graph of usual proportions.
@@ -163,6 +164,11 @@ func shareScratch(s *flow.Sweep, widths []tensor.Size) {
 	for i, stage := range s.Stages {
 		for _, use := range append(slices.Clip(stage.In), stage.Out) {
 			lastUse[use.Value] = i
+		}
+	}
+	for _, stage := range s.Stages {
+		if stage.Op == program.Send { // A task sends its terms after its last stage.
+			lastUse[stage.In[0].Value] = len(s.Stages)
 		}
 	}
 

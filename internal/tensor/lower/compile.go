@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 	"github.com/edgewise/edgewise/internal/tensor/schedule"
 )
 
@@ -26,7 +27,8 @@ type Compiled struct {
 	Nodes []*tensor.Node
 
 	// counts lists the atoms that descriptions have named.
-	counts []*tensor.Node
+	counts      []*tensor.Node
+	readsOutput bool
 }
 
 // Options says what to compile for.
@@ -37,18 +39,32 @@ type Options struct {
 	Fallback *Compiled
 	// OwnBuffers gives each array memory of its own.
 	OwnBuffers bool
+	// Kernel makes the generator's program one for flow.NewKernelRunner, which passes messages on that graph.
+	// With ReadsOutputs, the program may read an output that it has written.
+	Kernel       *formula.Graph
+	ReadsOutputs bool
 }
 
 // Compile schedules and lowers the program that computes some nodes of a builder, from all of its inputs.
 // It applies no rewrite; package passes does that first.
 func Compile(b *tensor.Builder, outputs []*tensor.Node, o Options) (c *Compiled, err error) {
 	defer tensor.Catch(&err)
-	outputs = tensor.Each(outputs, inOwnArray)
 	target := backends[o.Target]
+	readsOutput := false
+	if o.Kernel == nil {
+		outputs = tensor.Each(outputs, inOwnArray)
+	} else {
+		k := newKernel(*o.Kernel, tensor.Each(outputs, (*tensor.Node).Plain), o.ReadsOutputs)
+		target = k
+		outputs = k.outputs
+		readsOutput = k.ReadBack != nil
+	}
 
 	c = &Compiled{
 		Schedule: schedule.New(slices.Concat(b.Checks, o.Guards, outputs), target.costs()),
 		Loops:    target.loops(),
+
+		readsOutput: readsOutput,
 	}
 	if o.Fallback != nil {
 		c.Unguarded = o.Fallback

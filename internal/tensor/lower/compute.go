@@ -19,6 +19,9 @@ func (s *sweep) compute(n *tensor.Node, at tensor.Index, wanted *place) place {
 	switch {
 	case n.Op == tensor.OpTake:
 		out = s.operand(n.Args[0], s.Schedule.Through(n.Index(), at))
+	case n.Op == tensor.OpRank:
+		ranks := s.indexed(flow.Value{HoldsRanks: true}, flow.Ranked, s.Schedule.Canonical(n.Index()), n.Size)
+		out = wholeRow(s.value(ranks, tensor.One), dims)
 	case wanted != nil && (!needsWholeRow || s.isWhole(*wanted, dims)):
 		s.write(n, at, *wanted)
 		return *wanted

@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -46,16 +45,28 @@ func (s *sweep) vectorise(t *task, out place) place {
 		out = s.byElement(t, out)
 	}
 
-	variables := map[string]*expr.Expr{}
+	isUniform := map[string]bool{}
 	for i, p := range t.operands {
 		if isStrided(p) {
 			t.operands[i] = s.gather(p, t.dims, false)
 		}
-		name := tensor.Arg(i).Name
-		variables[name] = expr.Var(name, t.operands[i].strides[len(t.dims)-1] == nil)
+		isUniform[tensor.Arg(i).Name] = t.operands[i].strides[len(t.dims)-1] == nil
 	}
-	t.formula = t.formula.Rewrite(func(e *expr.Expr) *expr.Expr { return cmp.Or(variables[e.Name], e) })
+	t.formula = t.formula.Rewrite(func(e *expr.Expr) *expr.Expr {
+		if e.Op == expr.OpVar {
+			return withUniform(e, isUniform[e.Name])
+		}
+		return e
+	})
 	return out
+}
+
+// withUniform returns a variable as a scalar, or as a vector.
+func withUniform(v *expr.Expr, isUniform bool) *expr.Expr {
+	if v.Integer {
+		return expr.IntVar(v.Name, isUniform)
+	}
+	return expr.Var(v.Name, isUniform)
 }
 
 // byElement adds an axis of length 1. Along that axis, what all rows share is a scalar.
@@ -80,7 +91,7 @@ func (s *sweep) isFlat(t *task, formula *expr.Expr, operands []place, out place)
 	isDense := func(p place) bool {
 		v := s.Values[p.value]
 		rowsFollow := v.Place == flow.Scratch || v.Place == flow.Own && s.group == inOrder && v.Stride.Equal(v.Width)
-		return rowsFollow && s.isWhole(p, t.dims)
+		return rowsFollow && s.isWhole(p, t.dims) && !s.isCallers(p)
 	}
 	hasGaps := func(p place) bool {
 		if v := s.Values[p.value]; v.Place == flow.Shared {
@@ -89,7 +100,7 @@ func (s *sweep) isFlat(t *task, formula *expr.Expr, operands []place, out place)
 		return !isDense(p)
 	}
 	isShortMap := t.op == program.Map && !formula.Contracts() && len(t.dims) == 1 &&
-		t.dims[0].AtMost(tensor.Fixed(longest))
+		(t.dims[0].AtMost(tensor.Fixed(longest)) || s.isShort(t.dims[0]))
 	return isShortMap && !s.isHalf(out) && isDense(out) && !slices.ContainsFunc(operands, hasGaps)
 }
 
@@ -105,7 +116,7 @@ func (s *sweep) addCPUStage(t *task, loop int, operands []place, out place) {
 // vectors returns an operand of a product, whose rows must be whole and follow each other.
 func (cpu) vectors(s *sweep, n *tensor.Node, at tensor.Index) flow.Use {
 	p := s.operand(n, at)
-	if s.isWhole(p, n.Inner()) && s.isInOrder(p) {
+	if s.isWhole(p, n.Inner()) && s.isInOrder(p) && !s.isCallers(p) {
 		return flow.Use{Value: p.value}
 	}
 	packed := s.scratch(n.Inner())

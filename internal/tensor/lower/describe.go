@@ -25,6 +25,8 @@ func (s *sweep) name(value int) string {
 	switch v := s.Values[value]; v.Place {
 	case flow.Scratch:
 		return fmt.Sprint("t", value)
+	case flow.Ranked:
+		return "rank"
 	case flow.Own, flow.Shared:
 		return s.arrayName(v.Array)
 	default:

@@ -19,19 +19,34 @@ func (generator) addStages(s *sweep, t *task, out place) {
 	out = s.vectorise(t, out)
 	s.provideVector(t)
 
+	length := t.dims[len(t.dims)-1]
 	loop := Loop{Formula: t.formula, Fold: t.fold, IsFlat: s.isFlat(t, t.formula, t.operands, out)}
-	loop.Length, _ = t.dims[len(t.dims)-1].Constant()
+	loop.Length, _ = length.Constant()
+	loop.IsShort = s.isShort(length)
+	loop.Scatters = s.Values[out.value].Place == flow.Picked
+	if t.op == program.Scatter {
+		loop.Factor = scatterFactor(t.formula)
+	}
+	_, isKernel := s.target.(*kernel)
 	for _, p := range t.operands {
 		loop.Access = append(loop.Access, s.access(p))
+		if isKernel {
+			loop.IsWide = append(loop.IsWide, !s.isCallers(p))
+		}
 	}
-	isSame := func(l Loop) bool {
-		return l.Formula.Same(loop.Formula) && l.Fold == loop.Fold && l.Length == loop.Length &&
-			l.IsFlat == loop.IsFlat && slices.Equal(l.Access, loop.Access)
+	if t.op == program.Send { // The terms of a task are sorted by their shard.
+		loop.Access[0] = abi.Ordered
 	}
-	if !slices.ContainsFunc(s.Loops, isSame) {
+	if !slices.ContainsFunc(s.Loops, loop.equal) {
 		s.Loops = append(s.Loops, loop)
 	}
-	s.addCPUStage(t, slices.IndexFunc(s.Loops, isSame), t.operands, out)
+	s.addCPUStage(t, slices.IndexFunc(s.Loops, loop.equal), t.operands, out)
+}
+
+func (l Loop) equal(other Loop) bool {
+	return l.Formula.Same(other.Formula) && l.Fold == other.Fold && l.Factor == other.Factor &&
+		l.Length == other.Length && l.IsFlat == other.IsFlat && l.IsShort == other.IsShort &&
+		l.Scatters == other.Scatters && slices.Equal(l.Access, other.Access) && slices.Equal(l.IsWide, other.IsWide)
 }
 
 // provideVector spreads the first operand if all are scalars. A loop needs a vector to read, unless it only spreads.
@@ -44,7 +59,7 @@ func (s *sweep) provideVector(t *task) {
 	t.operands[0] = s.gather(t.operands[0], t.dims, true)
 	t.formula = t.formula.Rewrite(func(e *expr.Expr) *expr.Expr {
 		if e.Name == tensor.Arg(0).Name {
-			return tensor.Arg(0)
+			return withUniform(e, false)
 		}
 		return e
 	})

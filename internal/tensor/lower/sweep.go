@@ -65,7 +65,10 @@ func (s *sweep) store(n *tensor.Node) {
 	width := tensor.Count(n.Inner())
 	v := flow.Value{Place: flow.Own, Array: s.array(n), Stride: s.size(width)}
 	switch {
+	case n.Op == tensor.OpFold && s.Schedule.Canonical(n.Index()) != s.group:
+		s.addToAnyRows(n, v)
 	case n.Op == tensor.OpFold:
+		v.HoldsRanks = n.HoldsRanks()
 		out := wholeRow(s.value(s.indexed(v, flow.Folded, s.group, n.Rows()), width), n.Inner())
 		s.run(s.newTask(n.Args[0], inOrder).folding(n), out)
 		s.rows[rowKey{n, s.group.Entries}] = out
@@ -78,6 +81,18 @@ func (s *sweep) store(n *tensor.Node) {
 		s.transpose(n, v)
 	default:
 		s.target.storeRows(s, n, wholeRow(s.value(v, width), n.Inner()))
+	}
+}
+
+// addToAnyRows stores a sum by another index than the one that the sweep is sorted by.
+// A table gets a copy for each group of tasks. The sources are too many for that, and are sent their terms.
+func (s *sweep) addToAnyRows(fold *tensor.Node, v flow.Value) {
+	v = s.indexed(v, flow.Picked, s.Schedule.Canonical(fold.Index()), fold.Rows())
+	out := wholeRow(s.value(v, tensor.Count(fold.Inner())), fold.Inner())
+	if s.target.costs().Kernel.IsFoldIntoTable(fold) {
+		s.run(s.newTask(fold.Args[0], inOrder).adding(program.Total, flow.Add), out)
+	} else {
+		s.sendRows(fold, out)
 	}
 }
 
@@ -140,7 +155,7 @@ func (s *sweep) isWhole(p place, dims []tensor.Size) bool {
 // isInOrder reports whether a loop finds a value's rows without a list of them.
 func (s *sweep) isInOrder(p place) bool {
 	how := s.Values[p.value].Place
-	return how == flow.Scratch || how == flow.Shared || how == flow.Own && s.group == inOrder
+	return how == flow.Scratch || how == flow.Shared || how == flow.Ranked || how == flow.Own && s.group == inOrder
 }
 
 func (s *sweep) isHalf(p place) bool {
@@ -165,7 +180,9 @@ func (s *sweep) operand(n *tensor.Node, at tensor.Index) place {
 
 // shared returns the value of a stored node, or a view of one, that all rows of the sweep see alike.
 func (s *sweep) shared(n *tensor.Node) flow.Value {
-	return flow.Value{Place: flow.Shared, Array: s.load(n.View.Base), Offset: s.size(n.View.Offset)}
+	v := flow.Value{Place: flow.Shared, Array: s.load(n.View.Base), Offset: s.size(n.View.Offset)}
+	v.HoldsRanks = n.HoldsRanks()
+	return v
 }
 
 // byRow returns a value with a row for each row of the sweep, in order or at an index.
@@ -174,6 +191,9 @@ func (s *sweep) byRow(v flow.Value, at tensor.Index, stride, height tensor.Size)
 	v.Stride = s.size(stride)
 	if at == inOrder {
 		return v
+	}
+	if _, isKernel := s.target.(*kernel); isKernel && at == s.group {
+		return s.indexed(v, flow.Folded, at, height) // A loop need not prefetch rows that it knows to come in order.
 	}
 	return s.indexed(v, flow.Picked, at, height)
 }

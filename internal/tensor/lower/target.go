@@ -57,6 +57,12 @@ type Loop struct {
 	// For the generator, Length is the length of the loop's runs, or 0 if that is open. IsFlat is for program.Flat.
 	Length int
 	IsFlat bool
+	// IsShort is true if the runs have a few numbers for each head, and Scatters if the loop adds to any rows.
+	IsShort, Scatters bool
+	// IsWide is set in a kernel. It marks the roles that never have 16 bits.
+	IsWide []bool
+	// Factor is abi.Variant.Factor.
+	Factor int
 	// ReadsHalf makes the first role bfloat16, and WritesHalf the result.
 	ReadsHalf, WritesHalf bool
 }

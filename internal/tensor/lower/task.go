@@ -9,6 +9,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 )
 
 // task is a formula for each element of a row, before it has its loops.
@@ -16,6 +17,8 @@ type task struct {
 	op   program.Op
 	fold abi.Fold
 	fill float64
+	// averages makes a sum a mean.
+	averages bool
 	// The formula has a tensor.Arg for each operand.
 	formula  *expr.Expr
 	operands []place
@@ -46,7 +49,11 @@ func (s *sweep) term(t *task, n *tensor.Node, at tensor.Index) *expr.Expr {
 	if !slices.ContainsFunc(t.operands, same) {
 		t.operands = append(t.operands, p)
 	}
-	return tensor.Arg(slices.IndexFunc(t.operands, same))
+	variable := tensor.Arg(slices.IndexFunc(t.operands, same))
+	if n.HoldsRanks() {
+		return expr.IntVar(variable.Name, false)
+	}
+	return variable
 }
 
 func (s *sweep) expand(t *task, m *tensor.Node, at tensor.Index) *expr.Expr {
@@ -74,11 +81,23 @@ func useCondition(e *expr.Expr) *expr.Expr {
 	return e
 }
 
-var folds = [...]abi.Fold{flow.Add: abi.FoldSum, flow.Mul: abi.FoldProd, flow.Min: abi.FoldMin, flow.Max: abi.FoldMax}
+var folds = map[flow.Function]abi.Fold{
+	flow.Add:    abi.FoldSum,
+	flow.Mean:   abi.FoldSum,
+	flow.Mul:    abi.FoldProd,
+	flow.Min:    abi.FoldMin,
+	flow.Max:    abi.FoldMax,
+	flow.ArgMin: abi.FoldArgMin,
+	flow.ArgMax: abi.FoldArgMax,
+}
 
 func (t *task) folding(fold *tensor.Node) *task {
 	t.op = program.Fold
+	if formula.IsScatter(fold) {
+		t.op = program.Scatter
+	}
 	t.fold = folds[fold.Function]
+	t.averages = fold.Function == flow.Mean
 	t.fill = fold.Fill
 	return t
 }
@@ -163,18 +182,23 @@ func (s *sweep) use(p place) flow.Use {
 // addLoopStage adds a stage that runs a loop.
 func (s *sweep) addLoopStage(op program.Op, t *task, loop int, operands []place, out place) {
 	stage := flow.Stage{Op: op, Kernel: loop, Dims: s.sizes(t.dims), Out: s.use(out), Fill: t.fill}
+	stage.Averages = t.averages
 	names := map[string]string{}
 	for i, p := range operands {
 		stage.In = append(stage.In, s.use(p))
 		names[tensor.Arg(i).Name] = s.name(p.value)
 	}
-	formula := s.Loops[loop].Formula.Rewrite(func(e *expr.Expr) *expr.Expr {
+	named := s.Loops[loop].Formula.Rewrite(func(e *expr.Expr) *expr.Expr {
 		if e.Op == expr.OpVar {
 			return expr.Var(cmp.Or(names[e.Name], s.name(out.value)), true)
 		}
 		return e
 	})
-	s.addStage(stage, foldNames[t.fold]+formula.String())
+	prefix := foldNames[t.fold]
+	if t.averages {
+		prefix = "mean of "
+	}
+	s.addStage(stage, prefix+named.String())
 }
 
 var foldNames = [...]string{
@@ -182,4 +206,7 @@ var foldNames = [...]string{
 	abi.FoldMax:  "max of ",
 	abi.FoldMin:  "min of ",
 	abi.FoldProd: "product of ",
+
+	abi.FoldArgMax: "winner of the max of ",
+	abi.FoldArgMin: "winner of the min of ",
 }

@@ -19,7 +19,7 @@ func Softmax(scores *tensor.Node, g Groups) Operation {
 	constant := weights.Detach()
 	weighted := constant.Times(scores)
 	proxy := weighted.Minus(constant.Times(g.fold(weighted, flow.Add, 0).Take(g.Index)))
-	return Operation{Result: weights.Surrogate(proxy)}
+	return Operation{Result: weights.FirstOrderSurrogate(proxy)}
 }
 
 // Attention has operands with a row for each edge. All have the axes [edges, heads, width].

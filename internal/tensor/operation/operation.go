@@ -9,7 +9,8 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor"
 )
 
-// Operation is a result, with the way to its gradients.
+// Operation is a result, with the way to its gradients. Unless the operation is for a GPU, tensor.Gradient and
+// tensor.Tangent can also differentiate the result itself.
 type Operation struct {
 	Result *tensor.Node
 	// Report is a second result: the codes of the winners, or the weights of attention. It may be nil.
@@ -44,8 +45,8 @@ var (
 	first, second, third = tensor.Arg(0), tensor.Arg(1), tensor.Arg(2)
 )
 
-// withRank appends axes of length 1, so that a number for each row or head broadcasts over the rest.
-func withRank(n *tensor.Node, rank int) *tensor.Node {
+// WithRank appends axes of length 1, so that a number for each row or head broadcasts over the rest.
+func WithRank(n *tensor.Node, rank int) *tensor.Node {
 	for n.Rank() < rank {
 		n = n.Unsqueeze(n.Rank())
 	}

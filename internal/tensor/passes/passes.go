@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 	"github.com/edgewise/edgewise/internal/tensor/lower"
 )
 
@@ -38,6 +39,10 @@ type Options struct {
 	// IsForPartitions makes the gathered bytes the only cost, since those cross the network.
 	// Products then move before all gathers that they narrow, in f64 where they would need a guard.
 	IsForPartitions bool
+	// Kernel and ReadsOutputs are those of [lower.Options]. A kernel's widths are open and its results have no guards,
+	// so its products stay on the side of a sum where they are written.
+	Kernel       *formula.Graph
+	ReadsOutputs bool
 }
 
 // A Neighbourhood knows the graph that a model reads. Package unroll has the implementation.
@@ -71,7 +76,7 @@ var list = []pass{
 	{"read sparse input", readSparse, beforeGradient, func(p *program) bool { return p.Sparse != nil }},
 	{"trim", trim, beforeGradient, func(p *program) bool { return p.Trim }},
 	{"unroll", unroll, final, func(p *program) bool { return p.Neighbourhood != nil }},
-	{"move products", moveProducts, beforeGradient | final, nil},
+	{"move products", moveProducts, beforeGradient | final, func(p *program) bool { return !p.isKernel() }},
 	// A fallback does without the next pass, since each request would have to find the entries for it.
 	{"read sparse rows", readSparseRows, final, func(p *program) bool { return p.Neighbourhood != nil && p.mayGuard }},
 	{"hoist maps", hoistMaps, final, func(p *program) bool { return p.hasWholeGraph() && !p.IsForPartitions }},
@@ -80,6 +85,10 @@ var list = []pass{
 	{"look up rows", lookUpRows, final, func(p *program) bool { return len(p.Lookups) > 0 }},
 	{"gather padding", gatherPadding, final, func(p *program) bool { return p.Trim }},
 	{"expand products", expandProducts, final, func(p *program) bool { return p.Target == lower.GPU }},
+	{"join outer products", onOutputs(formula.JoinOuters), final, (*program).isKernel},
+	{"unroll sums", onOutputs(formula.UnrollSums), final, (*program).isKernel},
+	{"sum winners", onOutputs(formula.SumWinners), final, (*program).isKernel},
+	{"regroup formulas", regroupFormulas, final, (*program).isKernel},
 }
 
 // A program is the state of one run of the list.
@@ -101,7 +110,9 @@ func newProgram(outputs []*node, o Options, phase phase) *program {
 	return &program{Options: o, phase: phase, outputs: outputs, isSample: isSample, rounded: map[*node]bool{}}
 }
 
-func (p *program) hasWholeGraph() bool { return !p.isSample }
+func (p *program) hasWholeGraph() bool { return !p.isSample && !p.isKernel() }
+
+func (p *program) isKernel() bool { return p.Kernel != nil }
 
 func (p *program) keepsGradients() bool { return p.phase == beforeGradient }
 
@@ -128,6 +139,12 @@ func (p *program) runPass(pass pass) {
 		panic(fmt.Sprintf("after the pass %q: %v", pass.name, err))
 	}
 }
+
+func onOutputs(rewrite func([]*node) []*node) func(*program) {
+	return func(p *program) { p.outputs = rewrite(p.outputs) }
+}
+
+func regroupFormulas(p *program) { p.outputs = formula.Regroup(p.outputs, *p.Kernel) }
 
 func unroll(p *program) { p.outputs = p.Neighbourhood.Unroll(p.outputs) }
 
@@ -164,6 +181,8 @@ func Compile(b *tensor.Builder, outputs []*tensor.Node, o Options) (_ *lower.Com
 	p.mayGuard = o.MayRestart
 	p.runList()
 	options := lower.Options{Target: o.Target, Guards: p.guards, OwnBuffers: o.OwnBuffers}
+	options.Kernel = o.Kernel
+	options.ReadsOutputs = o.ReadsOutputs
 	if len(p.guards) > 0 {
 		// Unrolling adds inputs, which both programs must have. So neither is scheduled until both are rewritten.
 		options.Fallback, err = lower.Compile(b, Rewrite(outputs, o), lower.Options{Target: o.Target})

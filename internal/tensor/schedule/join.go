@@ -23,7 +23,14 @@ func (j joiner) steps(wanted []*tensor.Node) (order []*Step) {
 	j.discover(wanted)
 	nodes := slices.SortedFunc(maps.Keys(j.stepOf), tensor.ByID)
 	j.joinCalls(nodes)
-	j.joinSweeps(nodes)
+	if k := j.costs.Kernel; k != nil {
+		j.joinKernel(nodes)
+		j.joinSweeps(slices.DeleteFunc(slices.Clone(nodes), func(n *tensor.Node) bool {
+			return j.stepOf[n].IsSweep() && j.stepOf[n].Rows().Equal(k.Edges())
+		}))
+	} else {
+		j.joinSweeps(nodes)
+	}
 	j.confine(nodes, wanted)
 
 	j.visit(nodes, map[*Step]bool{}, func(next *Step) { order = append(order, next) })

@@ -37,7 +37,7 @@ func mayBeLayer(folds, reader *Step) bool {
 // Links returns the folds that one step hands to the next, if the two are a layer.
 // Only the second step may read them, and only row by row.
 func (s *Schedule) Links(folds, reader *Step) (links []*tensor.Node) {
-	if !mayBeLayer(folds, reader) || !folds.Group.Rows().Equal(reader.Rows()) {
+	if s.costs.Kernel != nil || !mayBeLayer(folds, reader) || !folds.Group.Rows().Equal(reader.Rows()) {
 		return nil
 	}
 	for _, r := range reader.Reads {

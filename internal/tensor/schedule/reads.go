@@ -21,7 +21,8 @@ var inOrder tensor.Index
 
 func (s *storage) newStep(n *tensor.Node) *Step {
 	step := &Step{Stored: []*tensor.Node{n}}
-	if n.Op == tensor.OpFold && !n.IsInteger() {
+	isTotal := s.costs.Kernel != nil && s.costs.Kernel.IsFoldIntoTable(n)
+	if n.Op == tensor.OpFold && !n.IsInteger() && !isTotal {
 		step.Group = n
 	}
 	s.findReads(step)
@@ -128,6 +129,8 @@ func (w walker) compute(n *tensor.Node, at tensor.Index) {
 		index := w.Through(n.Index(), at)
 		w.whole(index.Entries)
 		w.operand(n.Args[0], index)
+	case tensor.OpRank:
+		w.keys(n, at)
 	case tensor.OpProduct:
 		w.operand(n.Args[0], at)
 		w.whole(n.Args[1])

@@ -23,7 +23,8 @@ type Schedule struct {
 type Step struct {
 	// Stored lists the nodes that the step writes to memory, each after those that it needs.
 	Stored []*tensor.Node
-	// Group is a fold by whose index the sweep sorts its rows. It is nil if the step folds nothing.
+	// Group is a fold by whose index the sweep sorts its rows. It is nil if the rows come in their own order.
+	// In a kernel, it may be a take, and other folds of the sweep may have other indices.
 	Group *tensor.Node
 	// Reads lists all other nodes that the step uses.
 	Reads []Read
@@ -46,6 +47,8 @@ type Costs struct {
 	StoresScores bool
 	// IsolatesMatrixGradients gives a sweep of its own to the gradient of a matrix that multiplies the rows of nodes.
 	IsolatesMatrixGradients bool
+	// Kernel is set for a program that passes messages once. Its sweeps may add to rows that they are not sorted by.
+	Kernel *Kernel
 }
 
 // New schedules the nodes, which must be no views. It reports a program that is too large through [tensor.Fail].

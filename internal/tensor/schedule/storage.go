@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
@@ -15,6 +16,8 @@ type storage struct {
 	readers map[*tensor.Node]int
 	// outlastsReader marks the nodes that change less often than one of their readers.
 	outlastsReader map[*tensor.Node]bool
+	// isKept marks the nodes that a kernel stores in place of computing them in a second sweep.
+	isKept map[*tensor.Node]bool
 	// isConfined marks the nodes that turned out to be read by their own sweep alone.
 	isConfined map[*tensor.Node]bool
 	// lists holds the canonical node for each list of entries.
@@ -32,6 +35,7 @@ func newStorage(wanted []*tensor.Node, costs Costs) *storage {
 		sizes:          reach.SizesOf(wanted),
 		readers:        map[*tensor.Node]int{},
 		outlastsReader: map[*tensor.Node]bool{},
+		isKept:         map[*tensor.Node]bool{},
 		isConfined:     map[*tensor.Node]bool{},
 		lists:          map[string]*tensor.Node{},
 	}
@@ -43,6 +47,9 @@ func newStorage(wanted []*tensor.Node, costs Costs) *storage {
 			s.readers[base]++
 			if base.DependsOn != n.DependsOn {
 				s.outlastsReader[base] = true
+			}
+			if costs.Kernel != nil && costs.Kernel.keepsScalar(base, n) {
+				s.isKept[base] = true
 			}
 		}
 	}
@@ -60,7 +67,12 @@ func (s *storage) TypicalBytes(n *tensor.Node) float64 {
 func isWide(n *tensor.Node) bool { return !tensor.Count(n.Inner()).IsOne() }
 
 // IsMessage reports whether a node has several numbers for each edge, which are too many to store.
-func (s *storage) IsMessage(n *tensor.Node) bool { return isWide(n) && s.sizes.CountsEdges(n.Rows()) }
+func (s *storage) IsMessage(n *tensor.Node) bool {
+	if k := s.costs.Kernel; k != nil {
+		return k.isOnEdges(n) && !k.IsScalar(n)
+	}
+	return isWide(n) && s.sizes.CountsEdges(n.Rows())
+}
 
 // IsPlain reports whether a node takes a step of its own, which is no sweep.
 func IsPlain(n *tensor.Node) bool {
@@ -93,14 +105,18 @@ func (s *storage) isStored(n *tensor.Node, at tensor.Index) bool {
 	switch {
 	case !IsRowwise(n) || n.IsHalf():
 		return true
-	case s.isConfined[n]:
+	case s.isConfined[n] || n.Op == tensor.OpRank || s.costs.Kernel != nil && s.isGather(n):
 		return false
+	case s.isKept[n] || s.costs.Kernel != nil && slices.Contains(s.costs.Kernel.ReadBack, n):
+		return true
 	case s.IsMessage(n):
 		return s.costs.StoresScores && isScore(n)
 	}
 	isShared := s.readers[n] > 1 && n.Op != tensor.OpTake
 	return at.Entries != nil || s.outlastsReader[n] || isShared
 }
+
+func (s *storage) isGather(n *tensor.Node) bool { return n.Op == tensor.OpTake && s.costs.Kernel.isOnEdges(n) }
 
 // isScore reports whether a node has a few sums in each row, each of many terms, as attention has one for each head.
 func isScore(n *tensor.Node) bool {

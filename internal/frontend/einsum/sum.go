@@ -2,25 +2,29 @@ package einsum
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 )
+
+var minusInfinity = expr.Const(math.Inf(-1))
 
 // Sum adds a term over an index.
 func (b *Builder) Sum(over Index, w *Width, term *expr.Expr) *expr.Expr {
-	return WithoutZeros(b.SumFrom(zero, over, w, term))
+	return formula.WithoutZeros(b.SumFrom(zero, over, w, term))
 }
 
 // SumFrom adds a term over an index to a start.
 func (b *Builder) SumFrom(start *expr.Expr, over Index, w *Width, term *expr.Expr) *expr.Expr {
-	term = WithoutZeros(term)
+	term = formula.WithoutZeros(term)
 	switch {
 	case term.Same(zero):
 		return start
 	case !b.varies(term, over):
-		return Simplify(expr.Add(start, multiply(term, b.Length(w))))
+		return formula.Simplify(expr.Add(start, formula.Multiply(term, b.Length(w))))
 	}
 	if sum := b.asProduct(over, w, term); sum != nil {
 		return expr.Add(start, sum)
@@ -30,23 +34,22 @@ func (b *Builder) SumFrom(start *expr.Expr, over Index, w *Width, term *expr.Exp
 
 // Peak is the maximum of a term over an index. The first of equal ones gets the gradient.
 func (b *Builder) Peak(over Index, w *Width, term *expr.Expr) *expr.Expr {
-	term = WithoutZeros(term)
+	term = formula.WithoutZeros(term)
 	if !b.varies(term, over) {
 		return term
 	}
-	return b.contract(identities[expr.OpMax], Array{Name: "peak", Op: Peak, Term: term, Over: w}, over, expr.Max)
+	return b.contract(minusInfinity, Array{Name: "peak", Op: Peak, Term: term, Over: w}, over, expr.Max)
 }
 
 // contract writes out the few terms of a point in space, in the loop's own order.
 func (b *Builder) contract(start *expr.Expr, a Array, over Index, combine func(a, b *expr.Expr) *expr.Expr) *expr.Expr {
-	const longestUnrolled = 4
 	n := a.Over.Root().Fixed
-	if n == 0 || n > longestUnrolled {
-		return Simplify(combine(start, b.define(a, b.domainOf(a.Term), over)))
+	if n == 0 || n > formula.LongestUnrolled {
+		return formula.Simplify(combine(start, b.define(a, over)))
 	}
 	all := start
 	for column := range n {
-		all = Simplify(combine(all, b.Substitute(a.Term, []Index{over}, []Index{At(column)})))
+		all = formula.Simplify(combine(all, b.Substitute(a.Term, []Index{over}, []Index{At(column)})))
 	}
 	return all
 }
@@ -59,7 +62,8 @@ func (b *Builder) isMatrix(e *expr.Expr, over Index) bool {
 }
 
 // asProduct returns the sum by way of matrices times vectors, or nil if it has no such form. It splits neither
-// a difference nor the terms of one matrix, because large terms that cancel would take the small ones' digits with them.
+// a difference nor the terms of one matrix, because large terms that cancel would take the digits of small terms
+// with them.
 func (b *Builder) asProduct(over Index, w *Width, term *expr.Expr) *expr.Expr {
 	isMatrix := func(e *expr.Expr) bool { return b.isMatrix(e, over) }
 	sum := func(e *expr.Expr) *expr.Expr { return b.Sum(over, w, e) }
@@ -69,27 +73,29 @@ func (b *Builder) asProduct(over Index, w *Width, term *expr.Expr) *expr.Expr {
 	case first < 0:
 		return nil
 	case term.Op == expr.OpNeg:
-		return negate(sum(term.Args[0]))
+		return formula.Negate(sum(term.Args[0]))
 	case term.Op == expr.OpAdd && b.areOfOtherMatrices(term.Args[0], term.Args[1], over):
-		return add(sum(term.Args[0]), sum(term.Args[1]))
+		return formula.Add(sum(term.Args[0]), sum(term.Args[1]))
 	case term.Op == expr.OpSelect && !b.varies(term.Args[0], over):
 		return expr.Select(term.Args[0], sum(term.Args[1]), sum(term.Args[2]))
 	case term.Op == expr.OpDiv && !b.varies(term.Args[1], over):
 		return expr.Div(sum(term.Args[0]), term.Args[1])
 	}
 
-	matrix, hasMatrix := variables[first], false
+	matrix := variables[first]
+	hasMatrix := false
 	vector, outside := one, one
 	for _, factor := range factors(term, isMatrix) {
 		rest := coefficient(factor, matrix)
 		if rest != nil && !hasMatrix {
-			factor, hasMatrix = rest, true
+			factor = rest
+			hasMatrix = true
 		}
 		switch free, _ := b.Free(factor); {
 		case !slices.Contains(free, over):
-			outside = multiply(outside, factor)
+			outside = formula.Multiply(outside, factor)
 		case len(free) == 1:
-			vector = multiply(vector, factor)
+			vector = formula.Multiply(vector, factor)
 		default:
 			return nil
 		}
@@ -97,7 +103,7 @@ func (b *Builder) asProduct(over Index, w *Width, term *expr.Expr) *expr.Expr {
 	if !hasMatrix || vector.Same(one) {
 		return nil
 	}
-	return multiply(outside, b.product(over, w, matrix, vector))
+	return formula.Multiply(outside, b.product(over, w, matrix, vector))
 }
 
 // areOfOtherMatrices reports whether each of two terms has a matrix, and neither has one of the other's.
@@ -132,7 +138,7 @@ func coefficient(e, matrix *expr.Expr) *expr.Expr {
 		default:
 		}
 		if isLinear {
-			coefficients[n.String()] = Simplify(n.Map(withoutMatrix))
+			coefficients[n.String()] = formula.Simplify(n.Map(withoutMatrix))
 		}
 	}
 	return coefficients[e.String()]
@@ -148,18 +154,5 @@ func factors(e *expr.Expr, isMatrix func(*expr.Expr) bool) []*expr.Expr {
 
 func (b *Builder) product(over Index, w *Width, matrix, vector *expr.Expr) *expr.Expr {
 	term := expr.Mul(matrix, vector)
-	return b.define(Array{Name: "product", Op: Product, Term: term, Over: w}, b.domainOf(term), over)
-}
-
-// softmax normalises a score over each destination's edges. Where all are -Inf, it gives zeros.
-func (b *Builder) softmax(score *expr.Expr) *expr.Expr {
-	peak := b.Read(b.Add(Array{Name: "highest", Op: Fold, Target: abi.Dst, Term: score, Reducer: abi.Max}))
-	power := expr.Exp(expr.Sub(score, expr.Select(expr.Equal(peak, identities[expr.OpMax]), zero, peak)))
-	steps := expr.Div(power, expr.Max(b.sumByDst(nil, power), one))
-	return b.Read(b.Add(Array{Name: "weight", Op: Softmax, Target: abi.Edge, Term: score, Steps: steps}))
-}
-
-// sumByDst adds a term over each destination's edges. The term has the indices of a definition.
-func (b *Builder) sumByDst(widths []*Width, term *expr.Expr) *expr.Expr {
-	return b.Whole(b.Add(Array{Name: "total", Op: Fold, Target: abi.Dst, Widths: widths, Term: term}))
+	return b.define(Array{Name: "product", Op: Product, Term: term, Over: w}, over)
 }

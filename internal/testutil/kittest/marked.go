@@ -9,13 +9,13 @@ import (
 	"github.com/edgewise/edgewise/internal/core/kit"
 )
 
-// Scripted returns the Case.Complete of a user's own message. Its widths all differ.
-func Scripted(s *kit.Script) func(*Problem, *rand.Rand) {
+// CompleteMarked returns the Case.Complete of a user's own message. Its widths all differ.
+func CompleteMarked(s *kit.Marked) func(*Problem, *rand.Rand) {
 	const tableRows, longest = 3, 23
 	return func(p *Problem, random *rand.Rand) {
 		width := p.Widths[0]
 		p.Widths = nil
-		for _, w := range s.Widths {
+		for _, w := range s.Axes {
 			p.Widths, width = append(p.Widths, cmp.Or(w.Fixed, max(width, w.Least))), 1+(5*width+1)%longest
 		}
 		for _, a := range s.Function.Forms[0].Operands {

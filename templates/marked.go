@@ -1,0 +1,75 @@
+package templates
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/space"
+)
+
+// This file writes the description of a marked function.
+
+// declareMarked declares a kit.Marked around the literal of its kit.Function, and a variable for each program.
+func (w *programWriter) declareMarked(f *jen.File, name string, m *space.Marked, function *jen.Statement) {
+	all := m.Programs()
+	nameOf := func(p *space.Program) string { return fmt.Sprint(name, "_program", slices.Index(all, p)) }
+	description := fields{field("Function", function), field("Axes", axes(m))}.
+		with(m.Tables != nil, "Tables", listOf(fromABI("Target"), each(m.Tables, target))).
+		with(true, "Reducers", listOf(fromABI("Reducer"), each(m.Source.Reducers, reducer)))
+	addPrograms := func(name string, programs space.Programs) {
+		addresses := each(programs[:], func(p *space.Program) *jen.Statement {
+			if p == nil {
+				return jen.Nil()
+			}
+			return jen.Op("&").Id(nameOf(p))
+		})
+		description = description.with(programs != space.Programs{}, name, fromKit("Programs").Values(addresses...))
+	}
+	addPrograms("Forward", m.Forward)
+	addPrograms("Gradient", m.Gradient)
+	addPrograms("Overwriting", m.Overwriting)
+
+	f.Line().Var().Id(name).Op("=").Add(fromKit("Marked")).Custom(onePerLine, description...)
+	for _, p := range all {
+		literal := w.programFields(p.Compiled).with(true, "Kernels", variantLists(p.Variants))
+		f.Line().Var().Id(nameOf(p)).Op("=").Add(fromFlow("Program")).Custom(onePerLine, literal...)
+	}
+}
+
+func each[T any](all []T, code func(T) *jen.Statement) (list []jen.Code) {
+	for _, item := range all {
+		list = append(list, code(item))
+	}
+	return list
+}
+
+func axes(m *space.Marked) *jen.Statement {
+	return jen.Index().Add(fromKit("Axis")).ValuesFunc(func(g *jen.Group) {
+		for _, axis := range m.Axes {
+			g.Values(fields{field("Name", jen.Lit(axis.Name))}.
+				with(axis.Fixed > 0, "Fixed", jen.Lit(axis.Fixed)).
+				with(axis.Least > 0, "Least", jen.Lit(axis.Least))...)
+		}
+	})
+}
+
+// declareMultiplies hands the executor a build's inner loops of MatMul.
+func declareMultiplies(f *jen.File, types []dtype.Type, sets []abi.ISA) {
+	loop := jen.Func().Params(jen.Op("*").Add(fromABI("ProductArgs")))
+	var byType []jen.Code
+	for _, t := range types {
+		var bySet []jen.Code
+		for _, isa := range sets {
+			multiply, _ := space.ProductSymbols(t, isa)
+			declareProduct(f, multiply)
+			bySet = append(bySet, isaName(isa).Op(":").Id(multiply))
+		}
+		byType = append(byType, typeName(t).Op(":").Values(bySet...))
+	}
+	table := jen.Index(jen.Lit(len(space.ProductTypes))).Index(fromABI("NumISAs")).Add(loop)
+	f.Line().Var().Id(space.Multiplies).Op("=").Add(table).Custom(onePerLine, byType...)
+}
