@@ -61,7 +61,8 @@ func tryFile(t *testing.T, data []byte, inputs []model.Input) {
 
 var tokens = []*regexp.Regexp{
 	regexp.MustCompile(`-?\b\d+\b`), regexp.MustCompile(`"torch\.ops\.[^"]*"`), regexp.MustCompile(`\{"name": "\w+"\}`),
-	regexp.MustCompile(`\{"as_int": -?\d+\}|\{"as_bool": \w+\}|\{"as_ints": \[[^\]]*\]\}|\{"as_tensor": \{[^}]*\}\}|\{"as_none": true\}`),
+	regexp.MustCompile(`\{"as_int": -?\d+\}|\{"as_bool": \w+\}|\{"as_ints": \[[^\]]*\]\}|` +
+		`\{"as_tensor": \{[^}]*\}\}|\{"as_none": true\}`),
 }
 
 // FuzzGraph replaces a number, an op, a name or an argument in the nodes of a graph with another of the same kind.
@@ -105,7 +106,8 @@ func FuzzMember(f *testing.F) {
 		}
 		left := int(member % 16)
 		data := rewritten("testdata/"+paths[int(fixture)%len(paths)], func(_ string, content []byte) []byte {
-			if left--; left == -1 {
+			left--
+			if left == -1 {
 				return overwrite(content)
 			}
 			return content

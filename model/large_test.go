@@ -25,7 +25,8 @@ func TestLayersAndSchedulesChangeNoBits(t *testing.T) {
 	plain := model.Graph("edge_index", expect.Must(graph.New(spec.Nodes, src, dst)))
 	reordered := model.Graph("edge_index", expect.Must(graph.New(spec.Nodes, src, dst, graph.Reorder())))
 
-	names, runs := []string{"gcn", "sage", "gat"}, 4
+	names := []string{"gcn", "sage", "gat"}
+	runs := 4
 	if race.Enabled {
 		names = names[:1]
 		runs = 1

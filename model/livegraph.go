@@ -65,7 +65,10 @@ func newLive(s *unroll.Schema, given map[string]Input) (*graph.Live, error) {
 			return nil, err
 		}
 		r := relations[i]
-		r.Name, r.Src, r.Dst, r.Edges = l.Input.Name, src.Kind, dst.Kind, edges
+		r.Name = l.Input.Name
+		r.Src = src.Kind
+		r.Dst = dst.Kind
+		r.Edges = edges
 		used = append(used, r)
 	}
 	return graph.NewLive(nodes, used)

@@ -53,7 +53,8 @@ func TestLookupsChangeNoScoreAndNoGradient(t *testing.T) {
 		tried++
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			config := model.TrainerConfig{Loss: model.MSE, Trim: true, Varies: true}
-			want, got := expect.Must(m.NewTrainer(config)), expect.Must(m.NewTrainer(config))
+			want := expect.Must(m.NewTrainer(config))
+			got := expect.Must(m.NewTrainer(config))
 			scores := expect.Must(want.Scores(t.Context(), copied))
 			expect.Close(t, "the scores", expect.Must(got.Scores(t.Context(), lookedUp)), scores, 1e-5)
 			expect.Must(want.Gradient(t.Context(), copied))

@@ -117,10 +117,14 @@ func newCompiled(graph *aten.Model) (*compiled, error) {
 		var a *ndarray.Array
 		if first < i {
 			a = c.weights[first]
-		} else if a, err = readWeight(w); err != nil {
+		} else {
+			a, err = readWeight(w)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", w.Node.Name, err)
 		}
-		if c.weights = append(c.weights, a); w.IsInStateDict {
+		c.weights = append(c.weights, a)
+		if w.IsInStateDict {
 			c.store.Add(w.Name, a, w.IsParameter && first == i)
 		}
 	}
@@ -235,7 +239,7 @@ func (m *Model) Run(ctx context.Context, inputs ...Input) (*ndarray.Array, error
 // A Port describes an input or an output.
 type Port struct {
 	Name string
-	// DType is the one that holds the elements: f32 for that and narrower floats, f64, or i64 for integers and truth values.
+	// DType holds the elements: f32 for that and narrower floats, f64, or i64 for integers and truth values.
 	DType ndarray.DType
 	// Dims has -1 for an axis whose length may vary.
 	Dims []int
@@ -277,13 +281,15 @@ func (m *Model) String() string {
 		if i >= len(m.graph.Arguments) {
 			kind = "output"
 		}
-		fmt.Fprintf(&text, "%s %s: %v%s\n", kind, aten.Printable(p.Name), typeOf(p), m.chosen().forward.Shape(p.Node.Dims))
+		fmt.Fprintf(&text, "%s %s: %v%s\n",
+			kind, aten.Printable(p.Name), typeOf(p), m.chosen().forward.Shape(p.Node.Dims))
 	}
 	numbers := 0
 	for _, i := range m.parameters() {
 		numbers += m.weights[i].Size()
 	}
-	fmt.Fprintf(&text, "parameters: %d numbers in %d tensors\n\n%s", numbers, len(m.parameters()), m.chosen().forward.Describe())
+	fmt.Fprintf(&text, "parameters: %d numbers in %d tensors\n\n%s",
+		numbers, len(m.parameters()), m.chosen().forward.Describe())
 	return text.String()
 }
 

@@ -40,18 +40,22 @@ func wantValues(t *testing.T, got *ndarray.Array, want ...float64) {
 func hubbed() []model.Input {
 	const nodes, edges = 3000, 40_000
 	random := rand.New(rand.NewPCG(1, 2))
-	src, dst := make([]int, edges), make([]int, edges)
+	src := make([]int, edges)
+	dst := make([]int, edges)
 	for i := range src {
-		src[i], dst[i] = random.IntN(nodes), random.IntN(nodes)*min(i%4, 1)
+		src[i] = random.IntN(nodes)
+		dst[i] = random.IntN(nodes) * min(i%4, 1)
 	}
 	x := ones(nodes, 8)
 	return []model.Input{
-		model.Array("x", expect.Must(x, x.FillUniform(1, -1, 1))), model.Graph("edge_index", expect.Must(graph.New(nodes, src, dst))),
+		model.Array("x", expect.Must(x, x.FillUniform(1, -1, 1))),
+		model.Graph("edge_index", expect.Must(graph.New(nodes, src, dst))),
 	}
 }
 
 func TestThreadsAndInstructionSets(t *testing.T) {
-	inputs, names := hubbed(), []string{"gcn", "gatv2", "sage_layer_norm", "edge_conv", "pna", "deeper_gcn"}
+	inputs := hubbed()
+	names := []string{"gcn", "gatv2", "sage_layer_norm", "edge_conv", "pna", "deeper_gcn"}
 	if race.Enabled {
 		names = names[:3] // These have each kind of sweep, and the others are slow.
 	}
@@ -78,7 +82,8 @@ func TestThreadsAndInstructionSets(t *testing.T) {
 
 // The guard of the moved product fails for the coordinates, and holds without their offset.
 func TestEachRunChoosesItsForm(t *testing.T) {
-	m, r := load("torch2.8/map_coordinates"), conformance.Record("testdata/torch2.8/map_coordinates.pt2", "graph.")
+	m := load("torch2.8/map_coordinates")
+	r := conformance.Record("testdata/torch2.8/map_coordinates.pt2", "graph.")
 	if !strings.Contains(m.String(), "guard") {
 		t.Fatalf("the model has no guard:\n%s", m)
 	}
@@ -101,7 +106,8 @@ func TestEachRunChoosesItsForm(t *testing.T) {
 }
 
 func TestGoroutinesShareAModel(t *testing.T) {
-	m, large := load("torch2.8/gat"), hubbed()
+	m := load("torch2.8/gat")
+	large := hubbed()
 	sets := [][]model.Input{large, arraysOf(conformance.Record("testdata/torch2.8/gat.pt2", "graph."))}
 	want := []*ndarray.Array{expect.Must(m.Run(t.Context(), sets[0]...)), expect.Must(m.Run(t.Context(), sets[1]...))}
 	var wg sync.WaitGroup
@@ -122,8 +128,10 @@ func TestARepeatedRunAllocatesNothing(t *testing.T) {
 		t.Skip("the race detector allocates")
 	}
 	eachExported(t, func(t *testing.T, m *model.Model, path string) {
-		r, s := conformance.Record(path, "graph."), m.NewSession()
-		inputs, seeds := arraysOf(r), []*ndarray.Array{r.Out}
+		r := conformance.Record(path, "graph.")
+		s := m.NewSession()
+		inputs := arraysOf(r)
+		seeds := []*ndarray.Array{r.Out}
 		if allocations := testing.AllocsPerRun(10, func() {
 			expect.Must(s.Run(t.Context(), inputs...))
 			if len(r.Grads) > 0 {
@@ -156,7 +164,8 @@ func TestNoMessageIsStored(t *testing.T) {
 }
 
 func TestAGraphMayChangeBetweenRuns(t *testing.T) {
-	s, x := load("cases/ranker").NewSession(), model.Array("x", ones(3, 8))
+	s := load("cases/ranker").NewSession()
+	x := model.Array("x", ones(3, 8))
 	ends := []int32{0, 1}
 	edges := model.Array("edge_index", array(ends, 2, 1))
 	wantValues(t, expect.Must(s.Run(t.Context(), x, edges))[0], 5, 5, 5.828, 5.828, 5, 5)
@@ -170,22 +179,31 @@ func TestAGraphMayChangeBetweenRuns(t *testing.T) {
 }
 
 func TestBadInputs(t *testing.T) {
-	m, x, edges := load("cases/ranker"), model.Array("x", ones(3, 8)), model.Array("edge_index", array([]int64{0, 1}, 2, 1))
+	m := load("cases/ranker")
+	x := model.Array("x", ones(3, 8))
+	edges := model.Array("edge_index", array([]int64{0, 1}, 2, 1))
 	for want, inputs := range map[string][]model.Input{
-		"the input edge_index is missing":                      {x},
-		`there is no input "y"; the model has x, edge_index`:   {x, edges, model.Array("y", ones(1))},
-		"the input x is given twice":                           {x, edges, x},
-		"the input x is nil":                                   {model.Array("x", nil), edges},
-		"x has the shape [3 7], want [* 8]":                    {model.Array("x", ones(3, 7)), edges},
-		"x has the shape [24], want [* 8]":                     {model.Array("x", ones(24)), edges},
-		"x is no edge list":                                    {model.Graph("x", new(graph.Graph)), edges},
-		"edge_index has the type f32":                          {x, model.Array("edge_index", ones(2, 1))},
-		"edge_index has the shape [1 2], want [2 *]":           {x, model.Array("edge_index", array([]int64{0, 1}, 1, 2))},
-		"(SumAggregation): the index -1 from edge_index":       {x, model.Array("edge_index", array([]int64{-1, 1}, 2, 1))},
-		"the index 4294967296 from edge_index is out of range": {x, model.Array("edge_index", array([]int64{1 << 32, 1}, 2, 1))},
+		"the input edge_index is missing":                    {x},
+		`there is no input "y"; the model has x, edge_index`: {x, edges, model.Array("y", ones(1))},
+		"the input x is given twice":                         {x, edges, x},
+		"the input x is nil":                                 {model.Array("x", nil), edges},
+		"x has the shape [3 7], want [* 8]":                  {model.Array("x", ones(3, 7)), edges},
+		"x has the shape [24], want [* 8]":                   {model.Array("x", ones(24)), edges},
+		"x is no edge list":                                  {model.Graph("x", new(graph.Graph)), edges},
+		"edge_index has the type f32":                        {x, model.Array("edge_index", ones(2, 1))},
+		"edge_index has the shape [1 2], want [2 *]": {
+			x, model.Array("edge_index", array([]int64{0, 1}, 1, 2)),
+		},
+		"(SumAggregation): the index -1 from edge_index": {
+			x, model.Array("edge_index", array([]int64{-1, 1}, 2, 1)),
+		},
+		"the index 4294967296 from edge_index is out of range": {
+			x, model.Array("edge_index", array([]int64{1 << 32, 1}, 2, 1)),
+		},
 	} {
 		_, err := m.Run(t.Context(), inputs...)
-		if expect.Error(t, err, want); !errors.Is(err, edgewise.ErrInvalid) {
+		expect.Error(t, err, want)
+		if !errors.Is(err, edgewise.ErrInvalid) {
 			t.Errorf("%v does not match ErrInvalid", err)
 		}
 	}
@@ -219,7 +237,8 @@ func TestNilsAreErrors(t *testing.T) {
 func TestRefusedFiles(t *testing.T) {
 	for name, want := range map[string][]string{
 		"unknown.pt2": {
-			"aten.erfinv.default in odd (Odd)", "aten.lgamma.default in odd (Odd)", "aten.rand_like.default in odd (Odd)",
+			"aten.erfinv.default in odd (Odd)", "aten.lgamma.default in odd (Odd)",
+			"aten.rand_like.default in odd (Odd)",
 			"aten.embedding.default with the attribute scale_grad_by_freq in table (Embedding)",
 		},
 		"dropout.pt2":           {"aten.dropout.default in 0 (Dropout)", "export model.eval()"},
@@ -249,22 +268,27 @@ func TestLengthsStayWithinWhatWasExported(t *testing.T) {
 	expect.Must(bounded.Run(t.Context(), model.Array("input", ones(6, 8))))
 
 	// This one was exported in f16, and without dynamic shapes.
-	fixed, edges := load("cases/fixed"), model.Array("edge_index", array([]int64{0, 1, 2, 0, 1, 2}, 2, 3))
-	wantValues(t, expect.Must(fixed.Run(t.Context(), model.Array("x", ones(5, 8)), edges)), slices.Repeat([]float64{5}, 10)...)
+	fixed := load("cases/fixed")
+	edges := model.Array("edge_index", array([]int64{0, 1, 2, 0, 1, 2}, 2, 3))
+	wantValues(t, expect.Must(fixed.Run(t.Context(), model.Array("x", ones(5, 8)), edges)),
+		slices.Repeat([]float64{5}, 10)...)
 	_, err := fixed.Run(t.Context(), model.Array("x", ones(6, 8)), edges)
 	expect.Error(t, err, "want [5 8]", "exported as dynamic")
 }
 
 func TestTiedWeightsAndNamedOutputs(t *testing.T) {
 	m := load("cases/tied")
-	if got := m.Outputs(); len(got) != 3 || got[0].Name != "scores" || got[0].DType != ndarray.F64 || got[1].DType != ndarray.I64 {
+	got := m.Outputs()
+	if len(got) != 3 || got[0].Name != "scores" || got[0].DType != ndarray.F64 || got[1].DType != ndarray.I64 {
 		t.Errorf("the outputs are %v", got)
 	}
 	if got := m.Store().Names(); !slices.Equal(got, []string{"first.weight", "second.weight"}) {
 		t.Errorf("the store has %v", got)
 	}
 	s := m.NewSession()
-	inputs := []model.Input{model.Array("X", array([]float32{1, 4, 2}, 3, 1)), model.Array("mask", array([]bool{true, false, true}))}
+	inputs := []model.Input{
+		model.Array("X", array([]float32{1, 4, 2}, 3, 1)), model.Array("mask", array([]bool{true, false, true})),
+	}
 	outs := expect.Must(s.Run(t.Context(), inputs...))
 	wantValues(t, outs[0], 10, 19)
 	wantValues(t, outs[1], 1)
@@ -293,7 +317,8 @@ func TestRetrainedWeightsLoad(t *testing.T) {
 }
 
 func TestAnOutputCanBeTheNextInput(t *testing.T) {
-	m, r := load("torch2.8/equivariant"), conformance.Record("testdata/torch2.8/equivariant.pt2", "graph.")
+	m := load("torch2.8/equivariant")
+	r := conformance.Record("testdata/torch2.8/equivariant.pt2", "graph.")
 	s := m.NewSession()
 	for range 3 {
 		want := expect.Must(m.Run(t.Context(), arraysOf(r)...))

@@ -69,7 +69,8 @@ func (t *Trainer) compile(l layout, lookups []Lookup) (p *trainingPass, err erro
 	outputs := []*tensor.Node{o.scores(t, l)}
 	for i, w := range o.Weights {
 		if next := o.Updates[w.Node]; next != nil {
-			p.updated, outputs = append(p.updated, i), append(outputs, next)
+			p.updated = append(p.updated, i)
+			outputs = append(outputs, next)
 		}
 	}
 	options := passes.Options{Trim: t.config.Trim, MayRestart: !l.isTraining}
@@ -89,7 +90,8 @@ func (t *Trainer) compile(l layout, lookups []Lookup) (p *trainingPass, err erro
 	}
 	options.Lookups = p.lookups
 	p.inputs = o.inputs
-	if p.program, err = passes.Compile(o.Builder, outputs, options); err != nil {
+	p.program, err = passes.Compile(o.Builder, outputs, options)
+	if err != nil {
 		return nil, err
 	}
 	if t.config.Varies && l.isTraining {
@@ -146,13 +148,17 @@ func (o *objective) dotProducts(sources, destinations *tensor.Node) *tensor.Node
 // sparse adds the inputs for an argument's nonzero entries.
 func (o *objective) sparse(name string) *passes.Sparse {
 	i := slices.IndexFunc(o.Arguments, func(p aten.Port) bool { return p.Name == name })
-	if i < 0 || o.Arguments[i].Node.IsInteger() || o.Arguments[i].Node.Rank() != 2 || o.Arguments[i].Node.Dims[1].IsOpen() {
+	if i < 0 || o.Arguments[i].Node.IsInteger() || o.Arguments[i].Node.Rank() != 2 ||
+		o.Arguments[i].Node.Dims[1].IsOpen() {
 		tensor.Fail("there is no input %q that is a matrix of floats with a fixed width", name)
 	}
-	dense, entries := o.Arguments[i].Node, o.Symbol("the entries")
+	dense := o.Arguments[i].Node
+	entries := o.Symbol("the entries")
 	places := o.Input("Sparse.Places", integers, tensor.Fixed(2), entries)
 	values := o.Input("Sparse.Values", dense.Types, entries)
-	o.inputs[hollowRole], o.inputs[placesRole], o.inputs[valuesRole] = dense, places, values
+	o.inputs[hollowRole] = dense
+	o.inputs[placesRole] = places
+	o.inputs[valuesRole] = values
 
 	rows, columns := places.Select(0, nil), places.Select(0, tensor.One)
 	return &passes.Sparse{Dense: dense, Rows: rows, Columns: columns, Values: values}
@@ -172,7 +178,8 @@ func (o *objective) lookUp(name string, outputs []*tensor.Node) passes.Lookup {
 }
 
 func (o *objective) loss(c TrainerConfig, scores *tensor.Node) *tensor.Node {
-	rows, columns := scores.Rows(), scores.Dims[1]
+	rows := scores.Rows()
+	columns := scores.Dims[1]
 	width, isFixed := columns.Constant()
 	switch {
 	case !isFixed:
@@ -192,11 +199,13 @@ func (o *objective) loss(c TrainerConfig, scores *tensor.Node) *tensor.Node {
 		o.inputs[weightsRole] = weights
 	}
 
-	dims, types := []tensor.Size{o.Symbol("the targets"), columns}, floats
+	dims := []tensor.Size{o.Symbol("the targets"), columns}
+	types := floats
 	if c.Loss == CrossEntropy {
 		dims, types = dims[:1], integers
 	}
-	o.Length(rows).Compute(flow.Equal, o.Length(dims[0])).Check("the model's scores and the targets differ in their rows")
+	isSame := o.Length(rows).Compute(flow.Equal, o.Length(dims[0]))
+	isSame.Check("the model's scores and the targets differ in their rows")
 	targets := o.Input("Batch.Targets", types, dims...)
 	o.inputs[targetsRole] = targets
 	return losses[c.Loss](scores, targets.Reshape(targets.With(0, rows)...), weights)

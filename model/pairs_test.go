@@ -98,7 +98,8 @@ func TestKeptEmbeddingsFollowUpdates(t *testing.T) {
 			for round := range 40 {
 				out := expect.Must(m.Run(t.Context(), g.afresh(inputs)...))
 				rows := slices.Collect(slices.Chunk(expect.Floats(out), out.Shape()[1]))
-				src, want := g.random.IntN(len(rows)), make([]float64, len(rows))
+				src := g.random.IntN(len(rows))
+				want := make([]float64, len(rows))
 				for node, row := range rows {
 					for column, x := range row {
 						want[node] += x * rows[src][column]
@@ -122,7 +123,8 @@ type decoderCase struct {
 // randomInputs gives each input that is no part of the pairs nine rows, or 14 edges.
 func (c decoderCase) randomInputs(m *model.Model, edgeColumn string) map[string]*ndarray.Array {
 	const nodes, edges = 9, 14
-	random, inputs := rand.New(rand.NewPCG(3, 4)), map[string]*ndarray.Array{}
+	random := rand.New(rand.NewPCG(3, 4))
+	inputs := map[string]*ndarray.Array{}
 	for _, port := range m.Inputs() {
 		dims := append([]int{nodes}, port.Dims[1:]...)
 		switch {
@@ -208,7 +210,8 @@ func TestPairsGetTheModelsOwnDecoder(t *testing.T) {
 				g = newMirror(p.Graph(), inputs)
 			}
 			for round := range 40 {
-				src, whole := round%9, asInputs(inputs)
+				src := round % 9
+				whole := asInputs(inputs)
 				if g != nil {
 					expect.NoError(t, g.update())
 					whole = g.afresh(inputs)
@@ -257,7 +260,8 @@ func TestPairsThatCannotBeServed(t *testing.T) {
 	m := expect.Must(model.Load(signatureFixtures + "two_vectors.pt2"))
 	c := decoderCase{pairs: []string{"a", "b"}, column: "age"}
 	p := expect.Must(m.NewPredictor(nn.PredictorConfig{}, asInputs(c.randomInputs(m, ""))...))
-	age, one := []graph.Features{graph.FeaturesOf("age", []float32{1})}, []int{1}
+	age := []graph.Features{graph.FeaturesOf("age", []float32{1})}
+	one := []int{1}
 	rank := func(q nn.Query) error {
 		_, _, err := p.Rank(t.Context(), q)
 		return err
@@ -275,7 +279,8 @@ func TestPairsThatCannotBeServed(t *testing.T) {
 		`no relation "likes"`: rank(nn.Query{Except: "likes", Features: age}),
 		"want 1 row":          rank(nn.Query{Features: []graph.Features{graph.FeaturesOf("age", []float32{1, 2})}}),
 	} {
-		if expect.Error(t, err, want); !errors.Is(err, edgewise.ErrInvalid) {
+		expect.Error(t, err, want)
+		if !errors.Is(err, edgewise.ErrInvalid) {
 			t.Errorf("%v does not match ErrInvalid", err)
 		}
 	}

@@ -96,7 +96,9 @@ func (p *pass) setArgument(inputs []Input) error {
 }
 
 func (p *pass) set(input int, array *ndarray.Array) (err error) {
-	a, name, want := (*strided.Array)(array), p.program.Inputs[input].Name, p.program.Arrays[input].Type
+	a := (*strided.Array)(array)
+	name := p.program.Inputs[input].Name
+	want := p.program.Arrays[input].Type
 	if !a.Valid() {
 		return fmt.Errorf("the input %s is nil", name)
 	}
@@ -107,9 +109,12 @@ func (p *pass) set(input int, array *ndarray.Array) (err error) {
 		return fmt.Errorf("%s has the type %v, want %v", name, a.Type(), want)
 	}
 	// The run would overwrite an output of the one before while it still needs it.
-	isOwn := slices.ContainsFunc(p.outputs, func(out *ndarray.Array) bool { return strided.Overlap(a, (*strided.Array)(out)) })
+	isOwn := slices.ContainsFunc(p.outputs, func(out *ndarray.Array) bool {
+		return strided.Overlap(a, (*strided.Array)(out))
+	})
 	if a.Type() != want || !a.ContiguousFrom(0) || isOwn {
-		if array, err = array.Convert(ndarray.DType(want)); err != nil {
+		array, err = array.Convert(ndarray.DType(want))
+		if err != nil {
 			return err
 		}
 		a = (*strided.Array)(array)

@@ -57,7 +57,8 @@ func (c *compiled) serve(output string, config nn.PredictorConfig, inputs []Inpu
 
 	others := aten.Nodes(c.graph.Results)
 	first := []*tensor.Node{others[chosen]}
-	if others = slices.Delete(others, chosen, chosen+1); len(others) > 0 {
+	others = slices.Delete(others, chosen, chosen+1)
+	if len(others) > 0 {
 		// The other outputs may need inputs that the caller has left out.
 		if p, err := c.serveAll(slices.Concat(first, others), config, inputs); err == nil {
 			return p, nil
@@ -66,7 +67,9 @@ func (c *compiled) serve(output string, config nn.PredictorConfig, inputs []Inpu
 	return c.serveAll(first, config, inputs)
 }
 
-func (c *compiled) serveAll(outputs []*tensor.Node, config nn.PredictorConfig, inputs []Input) (*serving.Predictor, error) {
+func (c *compiled) serveAll(
+	outputs []*tensor.Node, config nn.PredictorConfig, inputs []Input,
+) (*serving.Predictor, error) {
 	schema, err := unroll.Describe(outputs, exported.Hinted(c.graph.Arguments))
 	if err != nil {
 		return nil, err
@@ -76,7 +79,8 @@ func (c *compiled) serveAll(outputs []*tensor.Node, config nn.PredictorConfig, i
 		return nil, err
 	}
 	if g == nil {
-		if g, err = newLive(schema, given); err != nil {
+		g, err = newLive(schema, given)
+		if err != nil {
 			return nil, err
 		}
 	} else if name := firstOfGraph(schema, given); name != "" {
@@ -109,11 +113,13 @@ func (c *compiled) sortInputs(inputs []Input) (given map[string]Input, g *graph.
 		case err != nil:
 			return nil, nil, err
 		case in.value != nil || in.scopeGraph != nil:
-			return nil, nil, fmt.Errorf("%s belongs to a program of package autodiff, and so only Apply takes it", in.name)
+			return nil, nil, fmt.Errorf("%s belongs to a program of package autodiff, and so only Apply takes it",
+				in.name)
 		case in.graph != nil && !port.IsEdgeList():
 			return nil, nil, fmt.Errorf("%s is no edge list, so it cannot be a graph", in.name)
 		case in.graph == nil:
-			if in.array, err = conform(in.array, port); err != nil {
+			in.array, err = conform(in.array, port)
+			if err != nil {
 				return nil, nil, err
 			}
 		}
@@ -124,7 +130,9 @@ func (c *compiled) sortInputs(inputs []Input) (given map[string]Input, g *graph.
 
 // conform returns the array contiguous, and with the type that the model computes in.
 func conform(array *ndarray.Array, port aten.Port) (*ndarray.Array, error) {
-	a, name, want := (*strided.Array)(array), port.Node.Name, port.Node.Storage
+	a := (*strided.Array)(array)
+	name := port.Node.Name
+	want := port.Node.Storage
 	switch {
 	case !a.Valid():
 		return nil, fmt.Errorf("the input %s is nil", name)

@@ -40,7 +40,9 @@ type mirror struct {
 
 func newMirror(g *graph.Live, inputs map[string]*ndarray.Array) *mirror {
 	m := &mirror{Live: g, random: rand.New(rand.NewPCG(1, 2))}
-	m.counts, m.ends, m.features = map[*live.Set]int{}, map[*live.Relation]*[2][]int{}, map[*live.Table][]float64{}
+	m.counts = map[*live.Set]int{}
+	m.ends = map[*live.Relation]*[2][]int{}
+	m.features = map[*live.Table][]float64{}
 	note := func(s *live.Set) {
 		m.counts[s] = s.Count()
 		for _, t := range s.Tables {
@@ -65,13 +67,16 @@ func widthOf(t *live.Table) int { return t.RowBytes / t.Type.Size() }
 // draw gives a member of the set new features. It may be the one after the last.
 func (m *mirror) draw(s *live.Set, member int) (features []graph.Features) {
 	for _, t := range s.Tables {
-		floats, integers := make([]float32, widthOf(t)), make([]int64, widthOf(t))
+		floats := make([]float32, widthOf(t))
+		integers := make([]int64, widthOf(t))
 		if member == m.counts[s] {
 			m.features[t] = append(m.features[t], make([]float64, widthOf(t))...)
 		}
 		for i := range floats {
-			floats[i], integers[i] = 0.1+m.random.Float32(), m.random.Int64N(4)
-			if m.features[t][member*len(floats)+i] = float64(floats[i]); !t.Type.IsFloat() {
+			floats[i] = 0.1 + m.random.Float32()
+			integers[i] = m.random.Int64N(4)
+			m.features[t][member*len(floats)+i] = float64(floats[i])
+			if !t.Type.IsFloat() {
 				m.features[t][member*len(floats)+i] = float64(integers[i])
 			}
 		}
@@ -88,8 +93,10 @@ func (m *mirror) draw(s *live.Set, member int) (features []graph.Features) {
 }
 
 func (m *mirror) update() (err error) {
-	kinds, relations := (*live.Graph)(m.Live).Kinds(), (*live.Graph)(m.Live).Relations()
-	k, choice := kinds[m.random.IntN(len(kinds))], m.random.IntN(10)
+	kinds := (*live.Graph)(m.Live).Kinds()
+	relations := (*live.Graph)(m.Live).Relations()
+	k := kinds[m.random.IntN(len(kinds))]
+	choice := m.random.IntN(10)
 	switch {
 	case choice == 0:
 		_, err = m.AddNodes(k.Name, 1, m.draw(&k.Set, m.counts[&k.Set])...)
@@ -103,24 +110,31 @@ func (m *mirror) update() (err error) {
 	r := relations[m.random.IntN(len(relations))]
 	ends, count := m.ends[r], m.counts[&r.Set]
 	if choice < 6 || count == 0 {
-		u, v := m.random.IntN(m.counts[&r.Kinds[0].Set]), m.random.IntN(m.counts[&r.Kinds[1].Set])
+		u := m.random.IntN(m.counts[&r.Kinds[0].Set])
+		v := m.random.IntN(m.counts[&r.Kinds[1].Set])
 		if choice == 2 {
-			u, v = v%3, v%3 // Some nodes get several self-loops.
+			u = v % 3
+			v = v % 3 // Some nodes get several self-loops.
 		}
 		err = m.AddEdges(r.Name, []int{u}, []int{v}, m.draw(&r.Set, count)...)
-		ends[0], ends[1], m.counts[&r.Set] = append(ends[0], u), append(ends[1], v), count+1
+		ends[0] = append(ends[0], u)
+		ends[1] = append(ends[1], v)
+		m.counts[&r.Set] = count + 1
 		return err
 	}
 
-	chosen, oldest := m.random.IntN(count), 0
-	src, dst := []int{ends[0][chosen]}, []int{ends[1][chosen]}
+	chosen := m.random.IntN(count)
+	oldest := 0
+	src := []int{ends[0][chosen]}
+	dst := []int{ends[1][chosen]}
 	for ends[0][oldest] != src[0] || ends[1][oldest] != dst[0] {
 		oldest++
 	}
 	if choice == 6 && r.Tables != nil {
 		return m.SetEdgeFeatures(r.Name, src, dst, m.draw(&r.Set, oldest)...)
 	}
-	ends[0], ends[1] = slices.Delete(ends[0], oldest, oldest+1), slices.Delete(ends[1], oldest, oldest+1)
+	ends[0] = slices.Delete(ends[0], oldest, oldest+1)
+	ends[1] = slices.Delete(ends[1], oldest, oldest+1)
 	m.counts[&r.Set]--
 	for _, t := range r.Tables {
 		m.features[t] = slices.Delete(m.features[t], oldest*widthOf(t), (oldest+1)*widthOf(t))
@@ -168,7 +182,8 @@ func TestPredictionsAreThoseOfTheWholeGraph(t *testing.T) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
-			m, r := expect.Must(model.Load(path)), conformance.Record(path, "graph.")
+			m := expect.Must(model.Load(path))
+			r := conformance.Record(path, "graph.")
 			p, err := m.NewPredictor(nn.PredictorConfig{}, arraysOf(r)...)
 			if errors.Is(err, edgewise.ErrInvalid) && !isServed {
 				t.Skip(err)
@@ -193,7 +208,8 @@ func TestPredictionsAreThoseOfTheWholeGraph(t *testing.T) {
 }
 
 func checkNoAllocation(t *testing.T, p *nn.Predictor, like *ndarray.Array) {
-	out, nodes := expect.Must(ndarray.Take(like, []int{0})), []int{0}
+	out := expect.Must(ndarray.Take(like, []int{0}))
+	nodes := []int{0}
 	allocations := testing.AllocsPerRun(3, func() {
 		for nodes[0] = 0; nodes[0] < 20; nodes[0]++ {
 			expect.Must(p.PredictInto(t.Context(), out, nodes))
@@ -206,7 +222,8 @@ func checkNoAllocation(t *testing.T, p *nn.Predictor, like *ndarray.Array) {
 
 func TestUnusualModelsAreServed(t *testing.T) {
 	r := conformance.Record("testdata/torch2.8/gcn.pt2", "graph.")
-	x, edges := model.Array("x", r.Inputs["x"]), model.Array("edge_index", r.Inputs["edge_index"])
+	x := model.Array("x", r.Inputs["x"])
+	edges := model.Array("edge_index", r.Inputs["edge_index"])
 	shift := model.Array("shift", expect.Must(r.Inputs["x"].Index(0, 0)))
 	for name, c := range map[string]struct {
 		output string
@@ -226,10 +243,12 @@ func TestUnusualModelsAreServed(t *testing.T) {
 }
 
 func TestANewNodeNamesItsRowOfTheWeights(t *testing.T) {
-	m, none := expect.Must(model.Load("testdata/serving/embedded.pt2")), model.Graph("edge_index", new(graph.Graph))
+	m := expect.Must(model.Load("testdata/serving/embedded.pt2"))
+	none := model.Graph("edge_index", new(graph.Graph))
 	g := expect.Must(m.NewPredictor(nn.PredictorConfig{}, none)).Graph()
 	twin := expect.Must(g.AddNodes("", 1, graph.FeaturesOf("weight_row", []int64{15})))
-	got := expect.Must(expect.Must(m.NewPredictor(nn.PredictorConfig{}, model.Live(g))).Predict(t.Context(), []int{twin}))
+	onLive := expect.Must(m.NewPredictor(nn.PredictorConfig{}, model.Live(g)))
+	got := expect.Must(onLive.Predict(t.Context(), []int{twin}))
 	conformance.Near(t, "out", got, expect.Must(ndarray.Take(expect.Must(m.Run(t.Context(), none)), []int{15})), 1)
 }
 
@@ -242,7 +261,8 @@ func TestAPredictorSaysWhyItRefuses(t *testing.T) {
 		"cases/ranker":             "the input x is missing",
 	} {
 		_, err := expect.Must(model.Load("testdata/" + name + ".pt2")).NewPredictor(nn.PredictorConfig{})
-		if expect.Error(t, err, want); !errors.Is(err, edgewise.ErrInvalid) {
+		expect.Error(t, err, want)
+		if !errors.Is(err, edgewise.ErrInvalid) {
 			t.Errorf("%v does not match ErrInvalid", err)
 		}
 	}

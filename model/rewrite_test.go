@@ -57,7 +57,8 @@ func TestBF16ChangesOnlyTheLastDigits(t *testing.T) {
 		got := expect.Must(halved.WithThreads(1).Run(t.Context(), inputs...))
 		expect.Close(t, name, expect.Must(halved.WithThreads(3).NewSession().Run(t.Context(), inputs...))[0], got, 0)
 
-		exact, worst := expect.Floats(expect.Must(m.Run(t.Context(), inputs...))), 0.0
+		exact := expect.Floats(expect.Must(m.Run(t.Context(), inputs...)))
+		worst := 0.0
 		for i, x := range expect.Floats(got) {
 			worst = max(worst, math.Abs(x-exact[i])/max(math.Abs(exact[i]), 1))
 		}
@@ -100,7 +101,8 @@ func TestBF16KeepsTheAccuracyOnCora(t *testing.T) {
 		weights := expect.Must(formats.Open(expect.Shared(t, "models/"+kind+".safetensors"), formats.Options{}))
 		expect.NoError(t, errors.Join(m.Store().LoadFrom(weights), weights.Close()))
 		exact, halved := accuracy(m), accuracy(expect.Must(m.WithBF16()))
-		if t.Logf("%s: %.1f %%, and %.1f %% with bf16", kind, exact, halved); math.Abs(exact-want) > 0.05 || math.Abs(halved-exact) > 0.3 {
+		t.Logf("%s: %.1f %%, and %.1f %% with bf16", kind, exact, halved)
+		if math.Abs(exact-want) > 0.05 || math.Abs(halved-exact) > 0.3 {
 			t.Errorf("%s should have %.1f %%", kind, want)
 		}
 	}

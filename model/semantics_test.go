@@ -85,9 +85,11 @@ func TestResultsHavePyTorchsMeaning(t *testing.T) {
 }
 
 func checkProgram(t *testing.T, program string, tolerance float64) {
-	m, inputs := load("semantics/"+program), inputsOf(program)
+	m := load("semantics/" + program)
+	inputs := inputsOf(program)
 	s := m.NewSession()
-	outs, wants := expect.Must(s.Run(t.Context(), inputs...)), recordedAs(program, "out.")
+	outs := expect.Must(s.Run(t.Context(), inputs...))
+	wants := recordedAs(program, "out.")
 	if len(outs) != len(wants) {
 		t.Fatalf("it has %d outputs, want %d", len(outs), len(wants))
 	}

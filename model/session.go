@@ -29,7 +29,9 @@ func (m *Model) NewSession() *Session {
 	if !m.valid() {
 		return nil
 	}
-	return &Session{model: m, forward: pass{compiled: m.compiled, program: m.chosen().forward}, grads: map[string]*ndarray.Array{}}
+	return &Session{
+		model: m, forward: pass{compiled: m.compiled, program: m.chosen().forward}, grads: map[string]*ndarray.Array{},
+	}
 }
 
 // Run returns an array for each of [Model.Outputs].
@@ -45,7 +47,9 @@ func (s *Session) Run(ctx context.Context, inputs ...Input) ([]*ndarray.Array, e
 
 // Gradient returns that of each parameter by its name, given that of each output. An output's may be nil.
 // It needs no run before it, since it computes again what it needs of one.
-func (s *Session) Gradient(ctx context.Context, gradOutputs []*ndarray.Array, inputs ...Input) (map[string]*ndarray.Array, error) {
+func (s *Session) Gradient(
+	ctx context.Context, gradOutputs []*ndarray.Array, inputs ...Input,
+) (map[string]*ndarray.Array, error) {
 	if s == nil || !s.model.valid() {
 		return nil, errNoModel
 	}
@@ -77,13 +81,16 @@ func (s *Session) Gradient(ctx context.Context, gradOutputs []*ndarray.Array, in
 }
 
 func (s *Session) prepareGradient(gradOutputs []*ndarray.Array) error {
-	m, isSeeded := s.model, make([]bool, len(gradOutputs))
+	m := s.model
+	isSeeded := make([]bool, len(gradOutputs))
 	for i, a := range gradOutputs {
 		isSeeded[i] = a != nil
 	}
 	g, err := m.differentiate(isSeeded, exported.Parameters(m.graph))
 	if err == nil {
-		s.gradient, s.isSeeded, s.backward = g, isSeeded, pass{compiled: m.compiled, program: g.Program}
+		s.gradient = g
+		s.isSeeded = isSeeded
+		s.backward = pass{compiled: m.compiled, program: g.Program}
 	}
 	return err
 }

@@ -91,18 +91,8 @@ func (m *Trainable) MixesRows() bool {
 	if !m.valid() {
 		return false
 	}
-	return len(m.training.Updates) > 0 || countStatistics(m.training) > countStatistics(m.graph)
-}
-
-// countStatistics counts the values of a model that combine all rows of an axis whose length varies.
-func countStatistics(g *aten.Model) (count int) {
-	for _, n := range tensor.Needed(aten.Nodes(g.Results), reach.Operands) {
-		combines := n.Op == tensor.OpReduce || n.Op == tensor.OpFold || n.Op == tensor.OpOuter
-		if combines && !n.IsInteger() && n.Args[0].Rows().IsOpen() && !n.Rows().IsOpen() {
-			count++
-		}
-	}
-	return count
+	totals := func(g *aten.Model) int { return len(reach.Totals(aten.Nodes(g.Results))) }
+	return len(m.training.Updates) > 0 || totals(m.training) > totals(m.graph)
 }
 
 func trySparse(g *aten.Model, input string) (err error) {

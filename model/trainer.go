@@ -124,7 +124,8 @@ func (m *Trainable) NewTrainer(c TrainerConfig) (*Trainer, error) {
 	}
 
 	var err error
-	if t.seed, err = ndarray.Zeros(ndarray.I64); err == nil && len(c.Weights) > 0 {
+	t.seed, err = ndarray.Zeros(ndarray.I64)
+	if err == nil && len(c.Weights) > 0 {
 		t.weights, err = ndarray.From(slices.Clone(c.Weights))
 	}
 	return t, err
@@ -212,8 +213,11 @@ func (t *Trainer) run(ctx context.Context, b Batch, isTraining bool) (p *trainin
 		rowsRole: b.Rows, pairsRole: b.Pairs, targetsRole: b.Targets, weightsRole: t.weights, seedRole: t.seed,
 	}
 	if s := b.Sparse; s != nil {
-		l.sparse, given[placesRole], given[valuesRole] = s.Name, s.Places, s.Values
-		if given[hollowRole], err = ndarray.Zeros(ndarray.F32, s.NumRows, 0); err != nil {
+		l.sparse = s.Name
+		given[placesRole] = s.Places
+		given[valuesRole] = s.Values
+		given[hollowRole], err = ndarray.Zeros(ndarray.F32, s.NumRows, 0)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -221,7 +225,8 @@ func (t *Trainer) run(ctx context.Context, b Batch, isTraining bool) (p *trainin
 		l.lookups += strconv.Quote(lookup.Name)
 	}
 	if t.programs[l] == nil {
-		if t.programs[l], err = t.compile(l, b.Lookups); err != nil {
+		t.programs[l], err = t.compile(l, b.Lookups)
+		if err != nil {
 			return nil, fault.Errorf("model: %w", err)
 		}
 	}
@@ -233,7 +238,8 @@ func (t *Trainer) run(ctx context.Context, b Batch, isTraining bool) (p *trainin
 		}
 	}
 	for i, lookup := range p.lookups {
-		t.extras = append(t.extras, extra{lookup.Table.Position, b.Lookups[i].Table}, extra{lookup.Rows.Position, b.Lookups[i].Rows})
+		t.extras = append(t.extras, extra{lookup.Table.Position, b.Lookups[i].Table},
+			extra{lookup.Rows.Position, b.Lookups[i].Rows})
 	}
 	defer clear(t.extras)
 	return p, p.run(ctx, t.config.Threads, b.Inputs, t.extras)

@@ -31,9 +31,11 @@ func TestAStepIsPyTorchsWhicheverWayTheModelWasExported(t *testing.T) {
 		"normed_train": weighted, "normed_decomposed": weighted, "normed_eval": weighted,
 		"decoder": {Loss: model.BCEWithLogits}, "pooled_mse": {Loss: model.MSE}, "pooled_l1": {Loss: model.L1},
 	} {
-		m, file := trainable(name), inMemory("testdata/training/"+name+".safetensors")
+		m := trainable(name)
+		file := inMemory("testdata/training/" + name + ".safetensors")
 		want := func(member string) *ndarray.Array { return expect.Must(file.Array(member)) }
-		batch, trainer := model.Batch{Targets: want("targets")}, expect.Must(m.NewTrainer(config))
+		batch := model.Batch{Targets: want("targets")}
+		trainer := expect.Must(m.NewTrainer(config))
 		for _, port := range m.Inputs() {
 			batch.Inputs = append(batch.Inputs, model.Array(port.Name, want("in."+port.Name)))
 		}
@@ -80,13 +82,15 @@ func TestDropoutIsOnInTrainingAlone(t *testing.T) {
 func sampleFor(m *model.Trainable, isShuffled bool) (dense, sparse model.Batch) {
 	const nodes, targets = 300, 6
 	random := rand.New(rand.NewPCG(1, 2))
-	src, dst := make([]int, 5*nodes), make([]int, 5*nodes)
+	src := make([]int, 5*nodes)
+	dst := make([]int, 5*nodes)
 	for i := range src {
 		src[i], dst[i] = random.IntN(nodes), random.IntN(nodes)
 	}
 	sampler := graph.NewSampler(expect.Must(graph.New(nodes, src, dst)))
 	g := expect.Must(sampler.Sample(random.Perm(nodes)[:targets], []int{3, 3}, 0))[0].Graph
-	if src, dst = g.Edges(); isShuffled {
+	src, dst = g.Edges()
+	if isShuffled {
 		slices.Reverse(src)
 		slices.Reverse(dst)
 		g = expect.Must(graph.New(g.NumSrc(), src, dst))
@@ -102,11 +106,13 @@ func sampleFor(m *model.Trainable, isShuffled bool) (dense, sparse model.Batch) 
 			a := expect.Must(ndarray.Zeros(ndarray.F32, port.Dims...))
 			in = model.Array(port.Name, expect.Must(expect.Must(a, a.FillUniform(1, 0.1, 1.9)).Convert(port.DType)))
 			if port.Name == "x" {
-				sparse.Sparse, dense.Inputs = entriesOf(a), append(dense.Inputs, model.Array("x", a))
+				sparse.Sparse = entriesOf(a)
+				dense.Inputs = append(dense.Inputs, model.Array("x", a))
 				continue
 			}
 		}
-		dense.Inputs, sparse.Inputs = append(dense.Inputs, in), append(sparse.Inputs, in)
+		dense.Inputs = append(dense.Inputs, in)
+		sparse.Inputs = append(sparse.Inputs, in)
 	}
 	return dense, sparse
 }
@@ -114,7 +120,8 @@ func sampleFor(m *model.Trainable, isShuffled bool) (dense, sparse model.Batch) 
 func entriesOf(x *ndarray.Array) *model.Sparse {
 	var rows, columns []int64
 	for i := range x.Size() {
-		rows, columns = append(rows, int64(i/x.Shape()[1])), append(columns, int64(i%x.Shape()[1]))
+		rows = append(rows, int64(i/x.Shape()[1]))
+		columns = append(columns, int64(i%x.Shape()[1]))
 	}
 	places := expect.Must(ndarray.From(append(rows, columns...), 2, x.Size()))
 	return &model.Sparse{Name: "x", NumRows: x.Shape()[0], Places: places, Values: expect.Must(x.Reshape(-1))}
@@ -187,7 +194,8 @@ func TestTrainersRefuseWhatDoesNotFit(t *testing.T) {
 		"index 9999":            {{0, 9999}, {0, 1}},
 		"index -1 from Batch.R": {{-1}, {0}},
 	} {
-		batch.Rows, batch.Targets = expect.Must(ndarray.From(change[0])), expect.Must(ndarray.From(change[1]))
+		batch.Rows = expect.Must(ndarray.From(change[0]))
+		batch.Targets = expect.Must(ndarray.From(change[1]))
 		_, err := trainer.Gradient(t.Context(), batch)
 		expect.Error(t, err, want)
 	}

@@ -83,7 +83,8 @@ func TestTrimmingLeavesOutTheFarNodesDespiteSelfLoops(t *testing.T) {
 		// The hidden layer is wide enough for tensor.GatherPadding.
 		stack := newStack(nn.Settings{Kind: kind, In: stackIn, Layers: []nn.LayerSize{{Out: 16}, {Out: stackOut}}})
 		m := expect.Must(model.NewTrainable(stack, false))
-		checkTrimmed(t, m, model.TrainerConfig{Loss: model.MSE}, batchOf(x), batchOf(spoilt(t, x, len(blocks[1].Nodes))))
+		checkTrimmed(t, m, model.TrainerConfig{Loss: model.MSE}, batchOf(x),
+			batchOf(spoilt(t, x, len(blocks[1].Nodes))))
 	}
 }
 

@@ -67,7 +67,8 @@ func (p *Predictor) bindList(i int, l unroll.List) error {
 
 func (p *Predictor) bindKind(number int, k *live.Kind, input string) error {
 	if other := slices.Index(p.kinds, k); other != number && (other >= 0 || p.kinds[number] != nil) {
-		return fmt.Errorf("the graph has %s on the nodes %q, which are not those that the model has it on", input, k.Name)
+		return fmt.Errorf("the graph has %s on the nodes %q, which are not those that the model has it on",
+			input, k.Name)
 	}
 	p.kinds[number] = k
 	return nil

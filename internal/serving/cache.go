@@ -283,7 +283,8 @@ func (c *cache) store(l *layer, r *request) {
 		defer c.scans.Unlock()
 	}
 	for i, t := range l.kept {
-		results, data := r.result(i), t.Data()
+		results := r.result(i)
+		data := t.Data()
 		for own, node := range targets {
 			copy(data[int(node)*t.RowBytes:][:t.RowBytes], results[own*t.RowBytes:])
 		}

@@ -61,7 +61,8 @@ func (p *Predictor) current() (_ *constants, err error) {
 			continue
 		}
 		changed := slices.Clone(*known)
-		if changed[i], err = clone(a); err != nil {
+		changed[i], err = clone(a)
+		if err != nil {
 			return nil, err
 		}
 		known = &changed

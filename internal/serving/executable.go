@@ -99,7 +99,8 @@ func (*runner) Holds(*topology.Graph) bool { return false }
 // isWorthKeeping is false for a runner that holds too much. With several executables, the idle runners of
 // all others lie beside those at work, and together they may take half as much again.
 func (r *runner) isWorthKeeping() bool {
-	limit, count := r.of.limits.Bytes, int64(len(r.of.executables))
+	limit := r.of.limits.Bytes
+	count := int64(len(r.of.executables))
 	return limit == 0 || count == 1 || r.taken <= limit/(2*count)
 }
 
@@ -129,7 +130,8 @@ func (p *pool[W]) with(use func(W) error) (err error) {
 	}
 	// What earlier calls have left must not count against this one.
 	if !isUsed || errors.Is(err, errMemory) {
-		if w, err = p.newWorker(); err != nil {
+		w, err = p.newWorker()
+		if err != nil {
 			return err
 		}
 		err = use(w)

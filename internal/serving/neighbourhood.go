@@ -68,8 +68,11 @@ func (n *neighbourhood) start(numbers []int32, kind int, targets []int, fanout i
 		n.nodes[i].sizes = n.nodes[i].sizes[:0]
 	}
 	for e := range n.eachEnd {
-		e.near, e.far, e.numbers = e.near[:0], e.far[:0], e.numbers[:0]
-		e.sizes, e.offsets = e.sizes[:0], append(e.offsets[:0], 0)
+		e.near = e.near[:0]
+		e.far = e.far[:0]
+		e.numbers = e.numbers[:0]
+		e.sizes = e.sizes[:0]
+		e.offsets = append(e.offsets[:0], 0)
 	}
 	for _, target := range targets {
 		number, _ := n.nodes[kind].Add(int32(target))
@@ -111,7 +114,8 @@ func (n *neighbourhood) measure(level int) (total, most int) {
 			if n.fanout > 0 {
 				degree = min(degree, n.fanout)
 			}
-			total, most = total+degree, max(most, degree)
+			total += degree
+			most = max(most, degree)
 		}
 	}
 	return total, most
@@ -125,7 +129,8 @@ func (n *neighbourhood) grow(level, edges int) {
 			others.ExpectBelow(edges, e.relation.Kinds[e.farEnd()].Count())
 		}
 		for _, node := range n.waiting(e, level) {
-			own, list := int32(len(e.offsets)-1), e.relation.Edges(e.end, node)
+			own := int32(len(e.offsets) - 1)
+			list := e.relation.Edges(e.end, node)
 			count := len(list)
 			if n.fanout > 0 && count > n.fanout {
 				count = n.fanout
@@ -136,7 +141,9 @@ func (n *neighbourhood) grow(level, edges int) {
 					rank = n.draw(rank, len(list))
 				}
 				other, _ := others.Add(list[rank].Other)
-				e.near, e.far, e.numbers = append(e.near, own), append(e.far, other), append(e.numbers, list[rank].Edge)
+				e.near = append(e.near, own)
+				e.far = append(e.far, other)
+				e.numbers = append(e.numbers, list[rank].Edge)
 			}
 			e.offsets = append(e.offsets, int32(len(e.near)))
 		}

@@ -116,7 +116,8 @@ func (p *Pairs) Score(ctx context.Context, out []byte, src, dst []int, columns [
 			return err
 		}
 		for i, l := range p.lookups {
-			if arrays[i], err = p.gather(ctx, l, ends[l.end]); err != nil {
+			arrays[i], err = p.gather(ctx, l, ends[l.end])
+			if err != nil {
 				return err
 			}
 		}

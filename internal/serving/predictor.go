@@ -78,7 +78,8 @@ func New(m Model, g *live.Graph, limits Limits) (_ *Predictor, err error) {
 		p.outputs = append(p.outputs, &Output{program})
 	}
 	if m.Decoder != nil {
-		if p.pairs, err = p.newPairs(m.Schema); err != nil {
+		p.pairs, err = p.newPairs(m.Schema)
+		if err != nil {
 			return nil, err
 		}
 	}

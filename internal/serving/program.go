@@ -98,7 +98,8 @@ func (o *Output) Predict(ctx context.Context, out []byte, sampled, nodes []int) 
 			return err
 		}
 
-		results, size := r.result(0), o.Row().Bytes()
+		results := r.result(0)
+		size := o.Row().Bytes()
 		for i, target := range r.targets {
 			copy(out[i*size:], results[int(target)*size:][:size])
 			if r.fanout > 0 && r.nodes[o.kind].isInexact[target] {

@@ -212,7 +212,8 @@ func (r *request) gather(feed int, data []byte) error {
 		if r.feeds[i].What != unroll.Rows || r.tableOf[i] != t {
 			continue
 		}
-		rows, first := r.inputs[i].integers, len(in.gathered)/t.RowBytes
+		rows := r.inputs[i].integers
+		first := len(in.gathered) / t.RowBytes
 		bytes := (first + len(rows)) * t.RowBytes
 		if err := r.admit(max(bytes-cap(in.gathered), 0)); err != nil {
 			return err
@@ -221,7 +222,8 @@ func (r *request) gather(feed int, data []byte) error {
 
 		r.rows = r.rows[:0]
 		for k, row := range rows {
-			r.rows, rows[k] = append(r.rows, int(row)), int32(first+k)
+			r.rows = append(r.rows, int(row))
+			rows[k] = int32(first + k)
 		}
 		if err := readRows(t, data, r.rows, in.gathered[first*t.RowBytes:]); err != nil {
 			return err

@@ -38,9 +38,12 @@ func isSparse(g *live.Graph, t *live.Table) bool {
 // find has no branch that depends on the values, since the CPU would guess it wrong at each entry.
 func (e *entries) find(data []byte, width int, rows []int32) {
 	all := unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/4)
-	e.rows, e.columns, e.values = e.rows[:0], e.columns[:0], e.values[:0]
+	e.rows = e.rows[:0]
+	e.columns = e.columns[:0]
+	e.values = e.values[:0]
 	for number, row := range rows {
-		values, first := all[int(row)*width:][:width], len(e.columns)
+		values := all[int(row)*width:][:width]
+		first := len(e.columns)
 		columns, count := slices.Grow(e.columns, width)[:first+width], first
 		for _, start := range e.findBlocks(values) {
 			for i, bits := range values[start:min(int(start)+perBlock, width)] {
@@ -51,7 +54,8 @@ func (e *entries) find(data []byte, width int, rows []int32) {
 
 		e.columns = columns[:count]
 		for _, column := range columns[first:count] {
-			e.rows, e.values = append(e.rows, int32(number)), append(e.values, math.Float32frombits(values[column]))
+			e.rows = append(e.rows, int32(number))
+			e.values = append(e.values, math.Float32frombits(values[column]))
 		}
 	}
 }

@@ -64,7 +64,8 @@ func (w *work) arrangeEdges() error {
 func (a *arranger) sortByPeer() ([][]leaving, error) {
 	byPeer := make([][]leaving, a.plan.graph.Partitions)
 	for l, message := range a.inbox.about(shardEdges) {
-		r, e := reader{data: message}, leaving{message: int32(len(a.messages))}
+		r := reader{data: message}
+		e := leaving{message: int32(len(a.messages))}
 		a.messages = append(a.messages, shardMessage{l.from, message})
 		for r.int(); r.more(); r.bytes(a.inputBytes) {
 			e.row += r.int()
@@ -72,13 +73,15 @@ func (a *arranger) sortByPeer() ([][]leaving, error) {
 			if err != nil {
 				return nil, err
 			}
-			e.source, e.offset = source, int32(len(message)-len(r.data))
+			e.source = source
+			e.offset = int32(len(message) - len(r.data))
 
 			edges := &byPeer[r.id().owner(len(byPeer))]
 			if len(*edges) == math.MaxInt32 {
 				return nil, errCrowded
 			}
-			if *edges, err = memory.Grow(*edges, 1); err != nil {
+			*edges, err = memory.Grow(*edges, 1)
+			if err != nil {
 				return nil, err
 			}
 			*edges = append(*edges, e)
@@ -152,7 +155,8 @@ func (a *arranger) arrangeBetween(peer int, edges []leaving) {
 				t.data = append(appendDestination(t.data, k), inputs...)
 			}
 		}
-		message, a.borders[cut.Pulled] = appendTile(message, t), append(a.borders[cut.Pulled], b)
+		message = appendTile(message, t)
+		a.borders[cut.Pulled] = append(a.borders[cut.Pulled], b)
 	}
 	a.announce(peer, cut.Pulled, message)
 
@@ -181,7 +185,8 @@ func (a *arranger) announce(peer int, at cut.Placement, message []byte) {
 
 // place returns the sorted keys of each placement.
 func (a *arranger) place(edges []leaving) (keys [cut.Own][]key) {
-	sources, destinations := make([]int32, len(edges)), make([]int32, len(edges))
+	sources := make([]int32, len(edges))
+	destinations := make([]int32, len(edges))
 	numbers := directory{}
 	for i, e := range edges {
 		sources[i] = e.source
@@ -216,13 +221,17 @@ func (a *arranger) place(edges []leaving) (keys [cut.Own][]key) {
 // cutIntoTiles returns the groups of each tile, whose far rows fill a block. A split group would send a row twice.
 func (a *arranger) cutIntoTiles(keys []key, at cut.Placement) (tiles [][][]key) {
 	const mostEdges = 1 << 16
-	mostGroups, edges := max(blockBytes/max(a.plan.widest(at), 1), 1), 0
+	mostGroups := max(blockBytes/max(a.plan.widest(at), 1), 1)
+	edges := 0
 	for len(keys) > 0 {
 		if tiles == nil || len(tiles[len(tiles)-1]) == mostGroups || edges >= mostEdges {
-			tiles, edges = append(tiles, nil), 0
+			tiles = append(tiles, nil)
+			edges = 0
 		}
 		its := group(keys, keys[0].far())
-		tiles[len(tiles)-1], keys, edges = append(tiles[len(tiles)-1], its), keys[len(its):], edges+len(its)
+		tiles[len(tiles)-1] = append(tiles[len(tiles)-1], its)
+		keys = keys[len(its):]
+		edges += len(its)
 	}
 	return tiles
 }
@@ -278,7 +287,8 @@ func (w *work) resolve(r *reader) int32 {
 }
 
 func (w *work) resolveTile(from *reader) tile {
-	t, inputBytes := from.tile(), rowBytes(w.plan.cut.EdgeInputs)
+	t := from.tile()
+	inputBytes := rowBytes(w.plan.cut.EdgeInputs)
 	r := &reader{t.data, from.err}
 	for t.data = nil; r.more(); {
 		count := r.int()

@@ -36,7 +36,8 @@ type address struct {
 func (s *spool) send(b partition.Block) error {
 	to := address{b.Step, b.Partition, b.Kind == partition.Rows}
 	s.places[to] = append(s.places[to], io.NewSectionReader(s.file, s.end, int64(len(b.Data))))
-	s.end, s.bytes[b.Kind] = s.end+int64(len(b.Data)), s.bytes[b.Kind]+len(b.Data)
+	s.end += int64(len(b.Data))
+	s.bytes[b.Kind] += len(b.Data)
 	_, err := s.file.Write(b.Data)
 	return err
 }
@@ -61,7 +62,8 @@ func peakHeap(call func()) uint64 {
 		return sample[0].Value.Uint64()
 	}
 	runtime.GC()
-	before, done := heap(), make(chan struct{})
+	before := heap()
+	done := make(chan struct{})
 	peak := before
 	var sampler sync.WaitGroup
 	sampler.Go(func() {
@@ -120,7 +122,8 @@ func measure(b *testing.B, p *partition.Plan, g partition.Graph) {
 		var peak uint64
 		for number := range g.Partitions {
 			task := partition.Task{Step: step, Partition: number}
-			task.Held, task.Rows = s.blocks(address{step, number, false}), s.blocks(address{step, number, true})
+			task.Held = s.blocks(address{step, number, false})
+			task.Rows = s.blocks(address{step, number, true})
 			var result *partition.Result
 			peak = max(peak, peakHeap(func() {
 				result = expect.Must(p.Run(b.Context(), task, s.send))

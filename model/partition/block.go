@@ -114,7 +114,8 @@ func (o *outbox) send(step, partition int, l label, message []byte) {
 		data := make([]byte, 0, len(piece)+longestFrame)
 		data = append(appendInts(data, step, partition, int(l.topic), l.from, l.number, l.of, part, parts), piece...)
 		data = binary.LittleEndian.AppendUint32(data, crc32.Update(o.plan.seed, checksums, data))
-		if o.err = o.ctx.Err(); o.err == nil {
+		o.err = o.ctx.Err()
+		if o.err == nil {
 			o.err = o.emit(Block{step, partition, l.topic.kind(), data})
 		}
 	}

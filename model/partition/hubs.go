@@ -20,7 +20,8 @@ type hubFinder struct {
 // hubs whose shares are not worth their cost, until none is left to drop. So the rest send less than pulling would.
 func (h *hubFinder) find(sources, destinations []int32, sourceCount, destinationCount int) (isHub []bool) {
 	if h.degrees == nil {
-		h.degrees, h.isPulled = make([]int32, sourceCount), make([]bool, sourceCount)
+		h.degrees = make([]int32, sourceCount)
+		h.isPulled = make([]bool, sourceCount)
 	}
 	for _, source := range sources {
 		h.degrees[source]++
@@ -33,7 +34,8 @@ func (h *hubFinder) find(sources, destinations []int32, sourceCount, destination
 
 	// The margin keeps a tie from being decided by rounding.
 	const mostRounds, margin = 64, 1e-6
-	isHub, shares := slices.Repeat([]bool{true}, destinationCount), make([]float64, destinationCount)
+	isHub = slices.Repeat([]bool{true}, destinationCount)
+	shares := make([]float64, destinationCount)
 	for range mostRounds {
 		clear(shares)
 		for i, source := range sources {

@@ -40,7 +40,8 @@ func (w *work) loadNodes() error {
 	var firstColumns int
 	w.directory = directory{}
 	for l, message := range w.inbox.about(shardNodes) {
-		r, at := reader{data: message}, origin{shard: l.from}
+		r := reader{data: message}
+		at := origin{shard: l.from}
 		columns := r.int()
 		if origins == nil {
 			firstColumns = columns
@@ -59,7 +60,9 @@ func (w *work) loadNodes() error {
 				return errCrowded
 			}
 
-			w.directory[string(node)], origins, w.ids = int32(len(origins)), append(origins, at), append(w.ids, node...)
+			w.directory[string(node)] = int32(len(origins))
+			origins = append(origins, at)
+			w.ids = append(w.ids, node...)
 			for _, in := range inputs {
 				column, err := memory.Grow(w.store[in], in.Bytes)
 				if err != nil {

@@ -20,7 +20,9 @@ import (
 )
 
 func propagating(o partition.Propagation, s shards, partitions int) *engine {
-	o.Hops, o.Width, o.DType = max(o.Hops, 1), max(o.Width, 1), ndarray.F64
+	o.Hops = max(o.Hops, 1)
+	o.Width = max(o.Width, 1)
+	o.DType = ndarray.F64
 	return &engine{plan: expect.Must(partition.Propagate(o, s.graph(partitions))), partitions: partitions}
 }
 
@@ -218,7 +220,8 @@ func TestLostOrDamagedBlocksAreErrors(t *testing.T) {
 func TestBadArguments(t *testing.T) {
 	g := partition.Graph{Partitions: 2, NodeShards: []string{"a"}}
 	good := partition.Propagation{Hops: 1, Width: 1, DType: ndarray.F32}
-	p, send := expect.Must(partition.Propagate(good, g)), func(partition.Block) error { return nil }
+	p := expect.Must(partition.Propagate(good, g))
+	send := func(partition.Block) error { return nil }
 	second := func(_ any, err error) error { return err }
 	for i, err := range []error{
 		second(partition.Cut(nil, "", g)),

@@ -16,7 +16,8 @@ func (w *work) runPass(number int) error {
 		if err != nil {
 			return err
 		}
-		if w.store[v], err = fold.result(); err != nil {
+		w.store[v], err = fold.result()
+		if err != nil {
 			return err
 		}
 		delete(w.folds, v)
@@ -34,7 +35,8 @@ func (w *work) runPass(number int) error {
 		if err != nil {
 			return err
 		}
-		if tilers[at] = t; !program.Has(cut.Far) || number > w.streamingPass() {
+		tilers[at] = t
+		if !program.Has(cut.Far) || number > w.streamingPass() {
 			if err := t.runAll(); err != nil {
 				return err
 			}
@@ -160,7 +162,8 @@ func (t *tiler) run(tile tile, farRows []byte) error {
 		return err
 	}
 	outputs, err := t.execute(t.program, t.runner, func(in cut.Input) ([]byte, int) {
-		rows, buffer := len(t.edges.near), &t.buffers[in.Number]
+		rows := len(t.edges.near)
+		buffer := &t.buffers[in.Number]
 		if in.Role == cut.Far {
 			rows = tile.far
 		}

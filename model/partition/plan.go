@@ -87,7 +87,8 @@ func cutModel(tensors *tensorfile.File, output string, g Graph) (*Plan, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", w.Node.Name, err)
 		}
-		p.weights[w.Node], p.seed = weight{data, w.Tensor.Dims}, crc32.Update(p.seed, checksums, data)
+		p.weights[w.Node] = weight{data, w.Tensor.Dims}
+		p.seed = crc32.Update(p.seed, checksums, data)
 	}
 	return p, nil
 }
@@ -101,7 +102,8 @@ func newPlan(arguments []*tensor.Node, output *tensor.Node, g Graph) (*Plan, err
 		return nil, fmt.Errorf("it cannot be cut into partitions: %w", err)
 	}
 
-	g.NodeShards, g.EdgeShards = slices.Clone(g.NodeShards), slices.Clone(g.EdgeShards)
+	g.NodeShards = slices.Clone(g.NodeShards)
+	g.EdgeShards = slices.Clone(g.EdgeShards)
 	p := &Plan{graph: g, cut: steps, weights: map[*tensor.Node]weight{}}
 	p.seed = crc32.Checksum(fmt.Append(nil, p, output.Storage, len(g.NodeShards), len(g.EdgeShards)), checksums)
 	return p, nil

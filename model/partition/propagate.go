@@ -72,7 +72,9 @@ func (o Propagation) check() error {
 func (o Propagation) build(x, edges *tensor.Node) *tensor.Node {
 	src, dst := o.ends(edges, x.Rows())
 	degree := x.Number(1).Broadcast(dst.Length()).Fold(flow.Add, dst, x.Rows(), 0).Unsqueeze(1)
-	d, zero, one := tensor.Arg(0), expr.Const(0), expr.Const(1)
+	d := tensor.Arg(0)
+	zero := expr.Const(0)
+	one := expr.Const(1)
 	inverse := tensor.Map(expr.Select(expr.Equal(d, zero), zero, expr.Div(one, d)), degree)
 
 	before, after := x.Number(1), x.Number(1)
@@ -94,21 +96,26 @@ func (o Propagation) build(x, edges *tensor.Node) *tensor.Node {
 
 // ends returns the sources and the destinations, with any added self-loops.
 func (o Propagation) ends(edges *tensor.Node, nodes tensor.Size) (src, dst tensor.Index) {
-	src.Entries, dst.Entries = edges.Select(0, nil), edges.Select(0, tensor.One)
+	src.Entries = edges.Select(0, nil)
+	dst.Entries = edges.Select(0, tensor.One)
 	if !o.SelfLoops {
 		return src, dst
 	}
 
-	isLoop, none, added := src.Entries.Compute(flow.Equal, dst.Entries), edges.Integer(0), edges.Iota(nodes)
+	isLoop := src.Entries.Compute(flow.Equal, dst.Entries)
+	none := edges.Integer(0)
+	added := edges.Iota(nodes)
 	if o.Normalize == "sym" {
 		others := tensor.Index{Entries: isLoop.Compute(flow.Equal, none).Nonzero()}
-		src.Entries, dst.Entries = src.Entries.Take(others), dst.Entries.Take(others)
+		src.Entries = src.Entries.Take(others)
+		dst.Entries = dst.Entries.Take(others)
 	} else {
 		looped := tensor.Index{Entries: dst.Entries.Take(tensor.Index{Entries: isLoop.Nonzero()})}
 		loops := edges.Integer(1).Broadcast(looped.Length()).Fold(flow.Add, looped, nodes, 0)
 		added = loops.Compute(flow.Equal, none).Nonzero()
 	}
-	src.Entries, dst.Entries = tensor.Concat(0, src.Entries, added), tensor.Concat(0, dst.Entries, added)
+	src.Entries = tensor.Concat(0, src.Entries, added)
+	dst.Entries = tensor.Concat(0, dst.Entries, added)
 	return src, dst
 }
 

@@ -49,7 +49,8 @@ func (p *Plan) Run(ctx context.Context, t Task, send func(Block) error) (*Result
 		store: map[*cut.Value][]byte{}, folds: map[*cut.Value]*accumulator{},
 	}
 	result, err := w.run(orNone(t.Held))
-	if err = cmp.Or(fault.Foreign(w.err), fault.Invalid(err)); err != nil {
+	err = cmp.Or(fault.Foreign(w.err), fault.Invalid(err))
+	if err != nil {
 		return nil, err
 	}
 	return result, nil
@@ -85,7 +86,8 @@ type work struct {
 }
 
 func (w *work) run(held iter.Seq[[]byte]) (_ *Result, err error) {
-	if w.inbox, err = w.plan.receive(held, w.number, w.partition); err != nil {
+	w.inbox, err = w.plan.receive(held, w.number, w.partition)
+	if err != nil {
 		return nil, err
 	}
 	load := w.loadState
@@ -213,7 +215,8 @@ func (w *work) handOn() error {
 }
 
 func (w *work) result() (_ *Result, err error) {
-	r, output := new(Result), w.plan.cut.Output
+	r := new(Result)
+	output := w.plan.cut.Output
 	switch rows := w.store[output]; output.Type {
 	case dtype.I64:
 		r.Output, err = ndarray.From(elementsOf[int64](rows), w.nodes, output.Width)

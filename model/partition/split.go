@@ -92,7 +92,8 @@ func (s *splitter) add(r *columnar.Record) (err error) {
 		s.hasStrings = true
 	}
 	for i, in := range s.inputs {
-		if s.scratch, err = s.appendInput(s.scratch, in, r.Fields[i]); err != nil {
+		s.scratch, err = s.appendInput(s.scratch, in, r.Fields[i])
+		if err != nil {
 			return err
 		}
 	}
@@ -105,10 +106,12 @@ func (s *splitter) add(r *columnar.Record) (err error) {
 	if before == 0 {
 		b.message = appendInts(b.message, int(crc32.ChecksumIEEE([]byte(r.Unnamed))>>1))
 	}
-	b.message, b.lastRow = append(appendInts(b.message, r.Number-b.lastRow), s.scratch...), r.Number
+	b.message = append(appendInts(b.message, r.Number-b.lastRow), s.scratch...)
+	b.lastRow = r.Number
 
 	const mostWaiting = 64 * blockBytes
-	if s.waiting += len(b.message) - before; s.waiting > mostWaiting {
+	s.waiting += len(b.message) - before
+	if s.waiting > mostWaiting {
 		for partition := range s.batches {
 			s.flush(partition)
 		}

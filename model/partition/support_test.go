@@ -34,7 +34,8 @@ func (s shards) graph(partitions int) partition.Graph {
 // shardsOf deals a model's inputs out to three shards of each kind, and shuffles the nodes. Node i has the id 7i-20.
 func shardsOf(inputs map[string]*ndarray.Array) (s shards) {
 	ends := expect.Floats(inputs["edge_index"])
-	nodeRows, edgeRows := []string(nil), make([]string, len(ends)/2)
+	nodeRows := []string(nil)
+	edgeRows := make([]string, len(ends)/2)
 	nodeHeader, edgeHeader := "id", "src,dst"
 	for i := range edgeRows {
 		edgeRows[i] = fmt.Sprint(7*ends[i]-20, ",", 7*ends[len(edgeRows)+i]-20)
@@ -94,9 +95,11 @@ func (e *engine) send(b partition.Block) error {
 
 func (e *engine) call(do func(send func(partition.Block) error) error) error {
 	if e.failsOnce {
-		errLost, left := errors.New("the worker was lost"), e.random.IntN(12)
+		errLost := errors.New("the worker was lost")
+		left := e.random.IntN(12)
 		err := do(func(b partition.Block) error {
-			if left--; left < 0 {
+			left--
+			if left < 0 {
 				return errLost
 			}
 			return e.send(b)
@@ -142,7 +145,9 @@ func (e *engine) split(ctx context.Context, split splitFunc, names, texts []stri
 
 // run returns each node's output by its id. An id that is a string is quoted.
 func (e *engine) run(ctx context.Context, s shards) (map[string][]float64, error) {
-	e.random, e.mail, e.bytes = rand.New(rand.NewPCG(3, 4)), map[[2]int][]partition.Block{}, map[partition.Kind]int{}
+	e.random = rand.New(rand.NewPCG(3, 4))
+	e.mail = map[[2]int][]partition.Block{}
+	e.bytes = map[partition.Kind]int{}
 	g := s.graph(e.partitions)
 	err := e.split(ctx, e.plan.SplitNodes, g.NodeShards, s.nodes)
 	err = errors.Join(err, e.split(ctx, e.plan.SplitEdges, g.EdgeShards, s.edges))
@@ -163,7 +168,8 @@ func (e *engine) run(ctx context.Context, s shards) (map[string][]float64, error
 		if result == nil {
 			continue
 		}
-		values, width := expect.Floats(result.Output), result.Output.Shape()[1]
+		values := expect.Floats(result.Output)
+		width := result.Output.Shape()[1]
 		for row, id := range result.Integers {
 			outputs[fmt.Sprint(id)] = values[row*width:][:width]
 		}
@@ -177,7 +183,8 @@ func (e *engine) run(ctx context.Context, s shards) (map[string][]float64, error
 // compare takes the rows of all nodes of shardsOf.
 func compare(t *testing.T, got map[string][]float64, want *ndarray.Array) {
 	t.Helper()
-	nodes, values := want.Shape()[0], expect.Floats(want)
+	nodes := want.Shape()[0]
+	values := expect.Floats(want)
 	if len(got) != nodes {
 		t.Fatalf("there are %d rows, want %d", len(got), nodes)
 	}

@@ -69,7 +69,8 @@ func (w *work) keepBorders(at cut.Placement) {
 		previous := int32(0)
 		for _, node := range b.nodes {
 			// The nodes mostly ascend, and a difference that wraps around still adds up.
-			message, previous = appendInts(message, int(uint32(node-previous))), node
+			message = appendInts(message, int(uint32(node-previous)))
+			previous = node
 		}
 	}
 	for step := w.number + 1; step < w.plan.Steps(); step++ {
@@ -92,7 +93,8 @@ func (w *work) loadBorders(at cut.Placement) error {
 	message, err := w.inbox.take(label{topic: borderList, of: int(at)})
 	r := reader{message, err}
 	for r.more() {
-		b, node := border{tileName{r.int(), r.int()}, make([]int32, min(r.int(), len(r.data)))}, int32(0)
+		b := border{tileName{r.int(), r.int()}, make([]int32, min(r.int(), len(r.data)))}
+		node := int32(0)
 		for i := range b.nodes {
 			node += int32(r.uint())
 			b.nodes[i] = node
@@ -114,7 +116,8 @@ type edgeList struct {
 func (w *work) decode(t tile, at cut.Placement) error {
 	l, inputs := &w.edges, w.plan.cut.EdgeInputs
 	if l.inputs == nil {
-		l.inputs, l.places = map[*cut.Value][]byte{}, make([]int32, w.nodes)
+		l.inputs = map[*cut.Value][]byte{}
+		l.places = make([]int32, w.nodes)
 	}
 	for _, in := range inputs {
 		l.inputs[in] = l.inputs[in][:0]
@@ -125,10 +128,12 @@ func (w *work) decode(t tile, at cut.Placement) error {
 		far, near = near, far
 	}
 
-	r, edge := reader{data: t.data}, 0
+	r := reader{data: t.data}
+	edge := 0
 	for node := range t.far {
 		for end := min(edge+r.int(), t.edges); edge < end; edge++ {
-			far[edge], near[edge] = int32(node), int32(r.int())
+			far[edge] = int32(node)
+			near[edge] = int32(r.int())
 			for _, in := range inputs {
 				l.inputs[in] = append(l.inputs[in], r.bytes(in.Bytes)...)
 			}

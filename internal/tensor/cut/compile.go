@@ -22,7 +22,8 @@ func (s *schedule) compile() *Plan {
 		if s.place(in) == reach.Edges {
 			plan.EdgeInputs = append(plan.EdgeInputs, c.value(in))
 		} else {
-			plan.NodeInputs, given = append(plan.NodeInputs, c.value(in)), append(given, in)
+			plan.NodeInputs = append(plan.NodeInputs, c.value(in))
+			given = append(given, in)
 		}
 	}
 
@@ -111,7 +112,8 @@ func (c *compiler) tile(at Placement, near, far, folds []*node) *Program {
 	}
 	p := c.newPart()
 	edges := &scope{part: p, built: map[*node]*node{}, sides: make([]*scope, 2)}
-	edges.sides[at.near()], edges.sides[at.far()] = p.newScope(Near, "near", near), p.newScope(Far, "far", far)
+	edges.sides[at.near()] = p.newScope(Near, "near", near)
+	edges.sides[at.far()] = p.newScope(Far, "far", far)
 
 	for _, n := range folds {
 		if !c.isFold(n) {

@@ -189,7 +189,8 @@ func (g *graph) reads(n *node, at Placement) iter.Seq2[*node, sides] {
 		for _, operand := range g.operands(n) {
 			var named sides
 			if at != Own && g.place(operand) == reach.Nodes {
-				if named = g.sidesOf(n); operand != g.table(n) {
+				named = g.sidesOf(n)
+				if operand != g.table(n) {
 					continue
 				}
 			}
@@ -202,7 +203,8 @@ func (g *graph) reads(n *node, at Placement) iter.Seq2[*node, sides] {
 
 // describe returns the shape of a node's rows.
 func (g *graph) describe(n *node) *Value {
-	count, v := n.Count(), &Value{Type: n.Storage, IsShared: reach.OpenAxis(n) < 0}
+	count := n.Count()
+	v := &Value{Type: n.Storage, IsShared: reach.OpenAxis(n) < 0}
 	if !v.IsShared {
 		count, _ = count.Over(g.Of(n).Rows.Size)
 	}
@@ -211,7 +213,8 @@ func (g *graph) describe(n *node) *Value {
 	if n.Op == tensor.OpInput {
 		v.Name = n.Name
 	}
-	if v.Function = flow.Add; g.isJoint(n) {
+	v.Function = flow.Add
+	if g.isJoint(n) {
 		v.Function = n.Function
 	}
 	return v

@@ -21,7 +21,8 @@ func (g *graph) narrowest(wanted []*node) (cut []*node) {
 
 	// A value is an arc from its entry to the vertex after that.
 	const source, sink, unlimited = 0, 1, math.MaxInt / 2
-	net, entry := make(network, 2+2*len(nodes)), map[*node]int{}
+	net := make(network, 2+2*len(nodes))
+	entry := map[*node]int{}
 	for i, n := range nodes {
 		entry[n] = 2 + 2*i
 		capacity := unlimited
@@ -57,7 +58,8 @@ type arc struct {
 func (net network) connect(from, to, capacity int) {
 	forth := &arc{to: to, room: capacity, back: &arc{to: from}}
 	forth.back.back = forth
-	net[from], net[to] = append(net[from], forth), append(net[to], forth.back)
+	net[from] = append(net[from], forth)
+	net[to] = append(net[to], forth.back)
 }
 
 // saturate is Edmonds and Karp's maximum flow. It returns an arc into each vertex that the source still reaches.
@@ -68,7 +70,8 @@ func (net network) saturate(source, sink int) []*arc {
 		for queue := []int{source}; len(queue) > 0; queue = queue[1:] {
 			for _, a := range net[queue[0]] {
 				if a.room > 0 && via[a.to] == nil {
-					via[a.to], queue = a, append(queue, a.to)
+					via[a.to] = a
+					queue = append(queue, a.to)
 				}
 			}
 		}

@@ -146,7 +146,8 @@ func (s *scope) resize(size tensor.Size) tensor.Size {
 
 // index returns that of a lookup or a fold in a tile. It names the rows of the sides that it has, one after the other.
 func (s *scope) index(n *node) (index tensor.Index, length tensor.Size) {
-	entries, named := n.Index().Entries, s.sidesOf(n)
+	entries := n.Index().Entries
+	named := s.sidesOf(n)
 	index = tensor.Index{Entries: s.build(entries), Wraps: n.Index().Wraps}
 	scale := tensor.Fixed(s.Of(entries).Numbers.Scale)
 	for side, nodes := range s.sides {

@@ -46,7 +46,8 @@ func (r *rewriter) rewriteOnce(n *node) *node {
 		return rebuilt
 	}
 	// A partial result must start from the identity. Only all of them together tell that a row has no entries.
-	values, index := r.rewritten(n.Args[0]), tensor.Index{Entries: r.rewritten(n.Args[1]), Wraps: n.Wraps}
+	values := r.rewritten(n.Args[0])
+	index := tensor.Index{Entries: r.rewritten(n.Args[1]), Wraps: n.Wraps}
 	fold := values.Fold(n.Function, index, rebuilt.Rows(), tensor.Identity(n.Function))
 	entries := n.Number(1).Broadcast(index.Length()).Fold(flow.Add, index, rebuilt.Rows(), 0)
 	entries = entries.Reshape(slices.Concat(entries.Dims, slices.Repeat([]tensor.Size{tensor.One}, n.Rank()-1))...)

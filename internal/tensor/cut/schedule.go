@@ -177,7 +177,8 @@ func (s *schedule) supply(number int) {
 	for _, pass := range step.passes {
 		for at := range Own {
 			near, farther, shared := s.tables(pass.folds[at], at)
-			pass.near, far[at] = with(pass.near, s.stored(near)...), with(far[at], farther...)
+			pass.near = with(pass.near, s.stored(near)...)
+			far[at] = with(far[at], farther...)
 			wanted = slices.Concat(wanted, pass.near, s.totals(slices.Concat(near, farther, shared)))
 		}
 		for _, n := range pass.folds[Own] {
@@ -186,7 +187,8 @@ func (s *schedule) supply(number int) {
 	}
 
 	for at := range Own {
-		if step.far[at] = s.narrowest(far[at]); len(step.far[at]) > 0 {
+		step.far[at] = s.narrowest(far[at])
+		if len(step.far[at]) > 0 {
 			s.steps[number-1].leaves = with(s.steps[number-1].leaves, step.far[at]...)
 		}
 	}
@@ -259,7 +261,8 @@ func (s *schedule) carry(number int, wanted []*node) {
 	step := s.steps[number]
 	for _, n := range slices.Concat(s.narrowest(old), s.totals(wanted)) {
 		if from := s.time(n, Own).step; from < number {
-			step.carried, s.steps[from].leaves = append(step.carried, n), with(s.steps[from].leaves, n)
+			step.carried = append(step.carried, n)
+			s.steps[from].leaves = with(s.steps[from].leaves, n)
 		}
 	}
 }

@@ -54,22 +54,26 @@ type problem struct {
 }
 
 func newProblem(seed uint64) *problem {
-	p, random := &problem{seed: seed, hazard: hazard(seed % uint64(numHazards))}, rand.New(rand.NewPCG(seed, 0))
+	p := &problem{seed: seed, hazard: hazard(seed % uint64(numHazards))}
+	random := rand.New(rand.NewPCG(seed, 0))
 	for node := range numNodes {
 		for column := range inputWidth {
 			p.x = append(p.x, float64(float32(random.NormFloat64()+p.offset(node, column, random))))
 		}
 	}
 
-	src, dst := make([]int64, numEdges), make([]int64, numEdges)
+	src := make([]int64, numEdges)
+	dst := make([]int64, numEdges)
 	for edge := range src {
 		// A third of the edges lead to a hub.
-		src[edge], dst[edge] = random.Int64N(numNodes-unread), random.Int64N(numNodes-2*unread)*int64(min(edge/2%3, 1))
+		src[edge] = random.Int64N(numNodes - unread)
+		dst[edge] = random.Int64N(numNodes-2*unread) * int64(min(edge/2%3, 1))
 		switch {
 		case p.hazard == clusters && edge%300 > 0:
 			src[edge] = src[edge]&^1 | dst[edge]&1
 		case p.hazard == balanced && edge%2 == 1:
-			src[edge], dst[edge] = src[edge-1]^1, dst[edge-1]
+			src[edge] = src[edge-1] ^ 1
+			dst[edge] = dst[edge-1]
 		}
 		p.edgeWeights = append(p.edgeWeights, float64(random.Float32()))
 	}
@@ -182,10 +186,12 @@ var layers = map[string]func(p *program, x *tensor.Node) *tensor.Node{
 
 func (p *problem) build(t dtype.Type, asWritten bool) (*program, *tensor.Node) {
 	b := &program{problem: p, Builder: tensor.NewBuilder(), floats: tensor.TypesOf(t), asWritten: asWritten}
-	b.random, b.values = rand.New(rand.NewPCG(p.seed, 1)), map[*tensor.Node][]float64{}
+	b.random = rand.New(rand.NewPCG(p.seed, 1))
+	b.values = map[*tensor.Node][]float64{}
 	nodes, edges := b.Symbol("N"), b.Symbol("E")
 	list := b.Input("edges", tensor.TypesOf(dtype.I64), tensor.Fixed(2), edges)
-	b.src, b.dst = tensor.Index{Entries: list.Select(0, nil)}, tensor.Index{Entries: list.Select(0, tensor.One)}
+	b.src = tensor.Index{Entries: list.Select(0, nil)}
+	b.dst = tensor.Index{Entries: list.Select(0, tensor.One)}
 	b.scale = b.input(p.edgeWeights, edges, tensor.One)
 
 	// Each layer comes first with each hazard in turn.
@@ -265,7 +271,8 @@ func (p *problem) compare(t *testing.T, name string, compile compiler) {
 		}
 	}
 	if isNear := ours <= 16*theirs; !isNear {
-		t.Errorf("%s of %q with the seed %d: the error is %.3g, and %.3g as written", name, exact.layers, p.seed, ours, theirs)
+		t.Errorf("%s of %q with the seed %d: the error is %.3g, and %.3g as written",
+			name, exact.layers, p.seed, ours, theirs)
 	}
 }
 

@@ -163,7 +163,9 @@ func (m linearMap) firstRows(count tensor.Size) linearMap {
 }
 
 func (s *sinker) intoProduct(product, second *node) move {
-	rows, depth, columns := second.Rows(), depthOf(product), width(second)
+	rows := second.Rows()
+	depth := depthOf(product)
+	columns := width(second)
 	before := s.costs.product(rows, width(product), columns)
 	after := s.costs.product(rows, depth, columns) + s.costs.product(depth, width(product), columns)
 	build := func(m linearMap) *node {

@@ -116,7 +116,8 @@ func (*Analysis) together(n *tensor.Node, values ...Value) (v Value) {
 }
 
 func (a *Analysis) rowsOf(n *tensor.Node, length tensor.Size) (rows *Rows, places int) {
-	if rows, places = a.along(length); rows == nil {
+	rows, places = a.along(length)
+	if rows == nil {
 		refuse(n, noRows)
 	}
 	return rows, places
@@ -150,7 +151,8 @@ func (a *Analysis) nonzero(n *tensor.Node) Value {
 func (a *Analysis) concat(n *tensor.Node) (v Value) {
 	var parts []*Rows
 	for _, arg := range n.Args {
-		part, length := a.Of(arg), arg.Dims[n.Axis]
+		part := a.Of(arg)
+		length := arg.Dims[n.Axis]
 		if part.Rows == nil {
 			rows, _ := a.rowsOf(n, length)
 			part = a.together(n, part, a.existence(rows))
@@ -161,7 +163,8 @@ func (a *Analysis) concat(n *tensor.Node) (v Value) {
 		parts = append(parts, part.Rows)
 		v.include(part)
 	}
-	v.Rows, v.Numbers = a.join(parts, n.Dims[n.Axis]), a.numbers(n)
+	v.Rows = a.join(parts, n.Dims[n.Axis])
+	v.Numbers = a.numbers(n)
 	return v
 }
 

@@ -71,7 +71,9 @@ func (a *Analysis) numbers(n *tensor.Node) *Numbers {
 func (a *Analysis) computed(n *tensor.Node, x, y *Numbers) *Numbers {
 	other := n.Args[1]
 	if x == nil && (n.Function == flow.Add || n.Function == flow.Mul) {
-		x, y, other = y, nil, n.Args[0]
+		x = y
+		y = nil
+		other = n.Args[0]
 	}
 	if x == nil || y != nil {
 		if x == nil || n.Function != flow.Equal || x.Scale != y.Scale || x.Of != nil && y.Of != nil && x.Of != y.Of {
@@ -82,7 +84,8 @@ func (a *Analysis) computed(n *tensor.Node, x, y *Numbers) *Numbers {
 
 	const mostScale = 1 << 30
 	value, _ := other.Constant()
-	constant, scaled := int(min(value, mostScale)), *x
+	constant := int(min(value, mostScale))
+	scaled := *x
 	switch divides := constant > 0 && x.Scale%constant == 0; {
 	case n.Function == flow.Add && x.Scale > 1 && a.Of(other).Whole == nil && constant < x.Scale:
 	case n.Function == flow.Mul && constant > 0 && constant < mostScale/x.Scale:

@@ -8,6 +8,8 @@
 //
 // [Analyze] needs one symbol for each kind of nodes and each list. [Survey] takes any program. It infers which axes
 // stand for the same rows, and analyses a copy of the program that has such symbols.
+//
+// The passes and the scheduler ask only what a size counts. [SizesOf] answers that for any program, gradients included.
 package reach
 
 import (
@@ -115,12 +117,7 @@ func (a *Analysis) Of(n *tensor.Node) Value {
 }
 
 // Operands returns the nodes that a node's elements are computed from.
-func Operands(n *tensor.Node) []*tensor.Node {
-	if n.Op == tensor.OpSurrogate {
-		return n.Args[:1]
-	}
-	return n.Args
-}
+func Operands(n *tensor.Node) []*tensor.Node { return n.ValueArgs() }
 
 // OpenAxis returns the axis that a node's rows run along, or -1.
 func OpenAxis(n *tensor.Node) int { return slices.IndexFunc(n.Dims, tensor.Size.IsOpen) }

@@ -52,7 +52,8 @@ func TestHopsOfModels(t *testing.T) {
 func TestSeveralKindsAndLists(t *testing.T) {
 	m, a := analyze(t, "torch2.8/shop")
 	users, items := a.Of(m.Arguments[0].Node).Rows.Symbol, a.Of(m.Arguments[1].Node).Rows.Symbol
-	knows, buys := [2]*tensor.Node{users, users}, [2]*tensor.Node{users, items}
+	knows := [2]*tensor.Node{users, users}
+	buys := [2]*tensor.Node{users, items}
 	if users == items || a.Lists[0].Kinds != knows || a.Lists[1].Kinds != buys {
 		t.Errorf("the lists are %v", a.Lists)
 	}
@@ -84,8 +85,11 @@ func TestWholeGraphNamesItsModule(t *testing.T) {
 func TestRefusesWhatDependsOnTheNumbering(t *testing.T) {
 	b := tensor.NewBuilder()
 	floats, integers := tensor.TypesOf(dtype.F32), tensor.TypesOf(dtype.I64)
-	nodes, edges, width := b.Symbol("N"), b.Symbol("E"), tensor.Fixed(4)
-	x, list := b.Input("x", floats, nodes, width), b.Input("edges", integers, tensor.Fixed(2), edges)
+	nodes := b.Symbol("N")
+	edges := b.Symbol("E")
+	width := tensor.Fixed(4)
+	x := b.Input("x", floats, nodes, width)
+	list := b.Input("edges", integers, tensor.Fixed(2), edges)
 	src, dst := list.Select(0, nil), list.Select(0, tensor.One)
 	b.Module = "layer"
 	for name, out := range map[string]*tensor.Node{
@@ -108,7 +112,8 @@ func TestRefusesWhatDependsOnTheNumbering(t *testing.T) {
 
 func TestSymbolsThatCountTheSameRowsAreUnified(t *testing.T) {
 	b := tensor.NewBuilder()
-	floats, width := tensor.TypesOf(dtype.F32), tensor.Fixed(4)
+	floats := tensor.TypesOf(dtype.F32)
+	width := tensor.Fixed(4)
 	x := b.Input("x", floats, b.Symbol("N"), width)
 	pos := b.Input("pos", floats, b.Symbol("N2"), width)
 	list := b.Input("edges", tensor.TypesOf(dtype.I64), tensor.Fixed(2), b.Symbol("E"))
@@ -117,7 +122,8 @@ func TestSymbolsThatCountTheSameRowsAreUnified(t *testing.T) {
 	dst := tensor.Index{Entries: list.Select(0, tensor.One)}
 	out := x.Take(src).Plus(pos.Take(src)).Times(weight).Fold(flow.Add, dst, x.Rows(), 0)
 
-	s := expect.Must(unroll.Describe([]*tensor.Node{out}, []reach.Argument{{Node: x}, {Node: pos}, {Node: list, IsList: true}, {Node: weight}}))
+	s := expect.Must(unroll.Describe([]*tensor.Node{out},
+		[]reach.Argument{{Node: x}, {Node: pos}, {Node: list, IsList: true}, {Node: weight}}))
 	onEdges := map[string]bool{}
 	for _, table := range s.Tables {
 		onEdges[table.Input.Name] = table.OnEdges

@@ -87,7 +87,8 @@ func (p *Program) feed(f Feed) *tensor.Node {
 	}
 
 	// Steps that run equally often can share a sweep, and keep their plans.
-	if n.DependsOn = flow.Always; f.What == Constant {
+	n.DependsOn = flow.Always
+	if f.What == Constant {
 		n.DependsOn = flow.Once
 	}
 	p.fed[f] = n

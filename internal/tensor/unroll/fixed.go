@@ -29,7 +29,8 @@ func withOpenNodes(outputs, arguments []*tensor.Node) (_ []*tensor.Node, counts 
 	o := opener{Builder: outputs[0].Builder, arguments: arguments, rows: map[int]*tensor.Node{}}
 	for _, n := range nodes {
 		if count := o.nodesOf(n); count > 1 && !slices.Contains(o.counts, count) {
-			o.counts, o.symbols = append(o.counts, count), append(o.symbols, o.Symbol(fmt.Sprint(count, " nodes")))
+			o.counts = append(o.counts, count)
+			o.symbols = append(o.symbols, o.Symbol(fmt.Sprint(count, " nodes")))
 		}
 	}
 	if o.counts == nil {

@@ -45,7 +45,9 @@ func withLists(
 
 // findVectors returns the sources and the destinations of each list that is given as one vector of each.
 func findVectors(arguments []reach.Argument, outputs []*tensor.Node) (pairs [][2]*tensor.Node) {
-	isVector := func(a reach.Argument) bool { return a.Node.IsInteger() && a.Node.Rank() == 1 && a.Node.Rows().IsOpen() }
+	isVector := func(a reach.Argument) bool {
+		return a.Node.IsInteger() && a.Node.Rank() == 1 && a.Node.Rows().IsOpen()
+	}
 	if !slices.ContainsFunc(arguments, isVector) {
 		return nil
 	}

@@ -1,8 +1,6 @@
 package unroll
 
 import (
-	"slices"
-
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -45,11 +43,13 @@ func knownPeak(n *tensor.Node, signs map[*tensor.Node]sign) (peak float64, isKno
 	return peak, peak > 0
 }
 
-// countsNodes reports whether a length is a symbol, but not that of an edge list, which may be empty.
+// countsNodes reports whether a length is that of all nodes of a kind. Unlike edges, those are never none.
 func countsNodes(b *tensor.Builder, length tensor.Size) bool {
-	isSymbol := func(in *tensor.Node) bool { return in.IsSymbol() && in.AsSize().Equal(length) }
-	isList := func(in *tensor.Node) bool { return in.IsEdgeList() && in.Dims[1].Equal(length) }
-	return slices.ContainsFunc(b.Inputs, isSymbol) && !slices.ContainsFunc(b.Inputs, isList)
+	atoms := length.Atoms()
+	if len(atoms) != 1 || !atoms[0].IsSymbol() || !atoms[0].AsSize().Equal(length) {
+		return false
+	}
+	return reach.New(b).Atom(atoms[0]).Place == reach.Nodes
 }
 
 // sign is the set of those that a value may have beside 0.

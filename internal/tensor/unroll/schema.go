@@ -205,7 +205,8 @@ func (s *Schema) addTables(inputs []*tensor.Node, counts map[string]int) error {
 			continue
 		}
 		if slices.ContainsFunc(in.Inner(), tensor.Size.IsOpen) {
-			return fmt.Errorf("the input %s has a dynamic axis beside its first, want a row for each node or edge", in.Name)
+			return fmt.Errorf("the input %s has a dynamic axis beside its first, want a row for each node or edge",
+				in.Name)
 		}
 
 		list := slices.IndexFunc(s.Lists, func(l List) bool { return l.IsUsed && l.Input.Dims[1].Equal(in.Rows()) })

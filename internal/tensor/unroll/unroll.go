@@ -116,10 +116,12 @@ func (u *unroller) make(n *tensor.Node, s scope) *tensor.Node {
 // take returns the rows of a table at n's index.
 func (u *unroller) take(n *tensor.Node, s scope) *tensor.Node {
 	table := n.Args[0]
-	rows, index := u.at(table, u.lookedUp(n, table, s)), tensor.Index{Entries: u.at(n.Args[1], s), Wraps: n.Wraps}
+	rows := u.at(table, u.lookedUp(n, table, s))
+	index := tensor.Index{Entries: u.at(n.Args[1], s), Wraps: n.Wraps}
 	// Features are read where they lie, and never copied for a level.
 	if rows.Op == tensor.OpTake && rows.Args[0].Op == tensor.OpInput {
-		rows, index = rows.Args[0], tensor.Index{Entries: rows.Args[1].Take(index), Wraps: rows.Wraps}
+		index = tensor.Index{Entries: rows.Args[1].Take(index), Wraps: rows.Wraps}
+		rows = rows.Args[0]
 	}
 	u.Module = n.Where
 	return rows.Take(index)
@@ -226,7 +228,8 @@ func (u *unroller) input(n *tensor.Node, s scope) *tensor.Node {
 		return u.feed(Feed{What: Constant, Of: n})
 	}
 
-	table, rows := u.Tables[u.tableOf(n)], func(of Set) *tensor.Node { return u.feed(Feed{What: Rows, Of: n, Set: of}) }
+	table := u.Tables[u.tableOf(n)]
+	rows := func(of Set) *tensor.Node { return u.feed(Feed{What: Rows, Of: n, Set: of}) }
 	data := u.feed(Feed{What: Data, Of: n})
 	if table.OnEdges {
 		return data.Take(tensor.Index{Entries: u.onEdges(table.Of, s, rows)})

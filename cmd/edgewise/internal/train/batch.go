@@ -32,7 +32,8 @@ type nodeBatcher struct {
 
 func (t *nodeBatcher) batch(part Part, examples []int, seed uint64) (b *batch, err error) {
 	b = &batch{Batch: t.whole.Batch, rows: examples}
-	if b.targets, err = t.of(examples); err != nil || part != Training || t.sampler == nil {
+	b.targets, err = t.of(examples)
+	if err != nil || part != Training || t.sampler == nil {
 		return b, err
 	}
 	targets := []graph.Targets{{Kind: kindName(t.trained().Rows.Of), Nodes: examples}}
@@ -77,7 +78,8 @@ func (t *linkBatcher) batch(part Part, examples []int, seed uint64) (b *batch, e
 	var drawn negatives
 	if part == Training && l.drawsNegatives {
 		count := int(min(math.Ceil(t.negativesPerLink*float64(len(examples))), math.MaxInt32))
-		if drawn, err = t.negatives.draw(b.Src, b.Dst, count, seed); err != nil {
+		drawn, err = t.negatives.draw(b.Src, b.Dst, count, seed)
+		if err != nil {
 			return nil, err
 		}
 		b.Src = append(b.Src, drawn.src...)

@@ -76,8 +76,8 @@ func (t *Trainer) Resume(path string) error {
 	case metadata[dataKey] == "":
 		t.problem.note(path, "it does not record its data, so nothing shows that they are the same")
 	case metadata[dataKey] != t.dataFingerprint():
-		return fmt.Errorf("%s is of a run on other data, or with another split, so it may have been trained on what is "+
-			"now held out; --weights starts a new run from saved weights", path)
+		return fmt.Errorf("%s is of a run on other data, or with another split, "+
+			"so it may have been trained on what is now held out; --weights starts a new run from saved weights", path)
 	}
 	t.Done = epoch
 	t.firstLoss = firstLoss
@@ -90,7 +90,8 @@ func (t *Trainer) dataFingerprint() string {
 	if t.fingerprint != "" {
 		return t.fingerprint
 	}
-	p, h := t.problem, sha256.New()
+	p := t.problem
+	h := sha256.New()
 	for i := range p.data.Inputs {
 		if c := p.data.Column(i); c != nil {
 			hashArray(h, c.Values)

@@ -105,7 +105,9 @@ func (p *Problem) labelRequest(rows dataset.Rows, takesFiles bool) (dataset.Colu
 		return wanted, err
 	}
 	heading, err := catalog.Heading(it)
-	if slices.ContainsFunc(heading.Names, func(name string) bool { return dataset.Normal(name) == wanted.FieldNames[0] }) {
+	if slices.ContainsFunc(heading.Names, func(name string) bool {
+		return dataset.Normal(name) == wanted.FieldNames[0]
+	}) {
 		wanted.Item = it
 	}
 	return wanted, err
@@ -128,7 +130,9 @@ func (p *Problem) readLabels(c *dataset.Column) error {
 // checkIsNoFeature finds a column of the features that repeats the labels under another name.
 func (p *Problem) checkIsNoFeature(a answers, labels *dataset.Column) error {
 	const fewestAlike = 30
-	labelled := slices.DeleteFunc(dataset.UpTo(labels.NumRows()), func(row int) bool { return math.IsNaN(a.values[row]) })
+	labelled := slices.DeleteFunc(dataset.UpTo(labels.NumRows()), func(row int) bool {
+		return math.IsNaN(a.values[row])
+	})
 	if a.columns != 1 || len(labelled) < fewestAlike {
 		return nil
 	}
@@ -140,13 +144,15 @@ func (p *Problem) checkIsNoFeature(a answers, labels *dataset.Column) error {
 		features := (*strided.Array)(c.Values)
 		for column := range c.Width() {
 			differs := func(row int) bool {
-				return float32(strided.LoadFloat(features.Element(row*c.Width()+column), features.Type())) != float32(a.values[row])
+				feature := strided.LoadFloat(features.Element(row*c.Width()+column), features.Type())
+				return float32(feature) != float32(a.values[row])
 			}
 			switch {
 			case c.Values.DType() == ndarray.I64 || slices.ContainsFunc(labelled, differs):
 			case len(c.Names) == c.Width() && !p.data.Catalog.HasChosenColumns():
-				return fmt.Errorf("the column %s of %s repeats the labels, so the model would see what it is tested on; "+
-					"--label-col or --columns leaves it out", c.Names[column], c.Source)
+				return fmt.Errorf("the column %s of %s repeats the labels, "+
+					"so the model would see what it is tested on; --label-col or --columns leaves it out",
+					c.Names[column], c.Source)
 			default:
 				p.note(c.Source, "column %d repeats the labels, so the model sees what it is tested on", column+1)
 			}

@@ -107,7 +107,8 @@ func sparseOf(features *ndarray.Array) *sparseInput {
 	const oneIn = 8
 	const bytesPerEntry = 48 // Its place and value, in lists that grow.
 	all, err := ndarray.Data[float32](features)
-	most, dims := min(len(all)/oneIn, math.MaxInt32-1), features.Shape()
+	most := min(len(all)/oneIn, math.MaxInt32-1)
+	dims := features.Shape()
 	if cmp.Or(err, memory.Check(most, bytesPerEntry)) != nil || len(dims) != 2 || len(all) == 0 {
 		return nil // The dense features serve as well.
 	}
@@ -136,7 +137,8 @@ func (s *sparseInput) rows(list []int) (*model.Sparse, error) {
 	for _, row := range list {
 		count += s.offsets[row+1] - s.offsets[row]
 	}
-	places, values := make([]int32, 2*count), make([]float32, 0, count)
+	places := make([]int32, 2*count)
+	values := make([]float32, 0, count)
 	for place, row := range list {
 		first, end := s.offsets[row], s.offsets[row+1]
 		copy(places[count+len(values):], s.columns[first:end])

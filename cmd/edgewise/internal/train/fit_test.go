@@ -20,7 +20,8 @@ func accounts(seed uint64, scaleOfLast float64) files {
 	random := rand.New(rand.NewPCG(seed, 0))
 	table, edges := "id,a,b,c,d,label,split\n", "src,dst,weight\n"
 	for node := range nodes {
-		a, part := random.NormFloat64(), [...]string{"train", "train", "val", "test"}[4*node/nodes]
+		a := random.NormFloat64()
+		part := [...]string{"train", "train", "val", "test"}[4*node/nodes]
 		label := oneIf(a > 0)
 		if node == nodes-1 {
 			a, label = scaleOfLast, 0
@@ -44,12 +45,14 @@ func TestASampleOfAllNeighboursGivesTheWholeGraphsSteps(t *testing.T) {
 			p := mustPrepare(t, name, accounts(1, 1), Config{})
 			return expect.Must(p.NewTrainer(Options{Rate: 0.05, BatchSize: 16, Fanouts: fanouts}))
 		}
-		sampled, whole := newTrainer(slices.Repeat([]int{graph.AllEdges}, hops)), newTrainer(nil)
+		sampled := newTrainer(slices.Repeat([]int{graph.AllEdges}, hops))
+		whole := newTrainer(nil)
 		for _, f := range whole.feeders {
 			f.batcher.(*nodeBatcher).sampler = nil
 		}
 		for range 3 {
-			if got, want := expect.Must(sampled.Epoch(t.Context())), expect.Must(whole.Epoch(t.Context())); math.Abs(got-want) > 1e-5 {
+			got, want := expect.Must(sampled.Epoch(t.Context())), expect.Must(whole.Epoch(t.Context()))
+			if math.Abs(got-want) > 1e-5 {
 				t.Errorf("%s: the loss is %v on samples, and %v on the whole graph", name, got, want)
 			}
 		}
@@ -61,7 +64,8 @@ func TestASampleOfAllNeighboursGivesTheWholeGraphsSteps(t *testing.T) {
 
 func TestNeitherAnOutlierNorAMaskIsDivergence(t *testing.T) {
 	for name, scale := range map[string]float64{"sage": 1e12, "masked": 1} {
-		trainer := expect.Must(mustPrepare(t, name, accounts(2, scale), Config{}).NewTrainer(Options{Rate: 0.05, Epochs: 40}))
+		problem := mustPrepare(t, name, accounts(2, scale), Config{})
+		trainer := expect.Must(problem.NewTrainer(Options{Rate: 0.05, Epochs: 40}))
 		expect.NoError(t, trainer.Fit(t.Context(), &Run{Checkpoint: "state"}))
 		for _, part := range []Part{Validation, Test} {
 			if metrics := expect.Must(trainer.Evaluate(t.Context(), part)); metrics[len(metrics)-1].Value < 0.8 {
@@ -86,7 +90,8 @@ func TestDivergenceKeepsTheBestWeights(t *testing.T) {
 		if patience == 0 && err == nil {
 			t.Error("a run without patience has diverged unnoticed")
 		}
-		if patience > 0 && (err != nil || run.Diverged == nil || run.Best > 5 || !slices.Equal(weightsOf(trainer), history[run.Best])) {
+		hasStopped := err == nil && run.Diverged != nil && run.Best <= 5
+		if patience > 0 && (!hasStopped || !slices.Equal(weightsOf(trainer), history[run.Best])) {
 			t.Errorf("it ends with %v after %v, and has not the weights of epoch %d", err, run.Diverged, run.Best)
 		}
 	}
@@ -100,7 +105,8 @@ type stoppingBatcher struct {
 }
 
 func (s stoppingBatcher) batch(part Part, examples []int, seed uint64) (*batch, error) {
-	if *s.left--; *s.left == 0 {
+	*s.left--
+	if *s.left == 0 {
 		close(s.stop)
 	}
 	return s.batcher.batch(part, examples, seed)
@@ -109,15 +115,21 @@ func (s stoppingBatcher) batch(part Part, examples []int, seed uint64) (*batch, 
 func TestARunThatIsStoppedWithinAnEpochResumesWithTheSameBits(t *testing.T) {
 	newTrainer := func(data files) *Trainer {
 		recipe := Usual(nn.KindSAGE)
-		recipe.Epochs, recipe.BatchSize, recipe.Fanouts, recipe.Threads = 3, 10, []int{2, 2}, 1
+		recipe.Epochs = 3
+		recipe.BatchSize = 10
+		recipe.Fanouts = []int{2, 2}
+		recipe.Threads = 1
 		return expect.Must(mustPrepare(t, "", data, Config{}).NewStackTrainer(recipe))
 	}
 	path := t.TempDir() + "/state"
-	unbroken, stopped, resumed := newTrainer(accounts(4, 1)), newTrainer(accounts(4, 1)), newTrainer(accounts(4, 1))
+	unbroken := newTrainer(accounts(4, 1))
+	stopped := newTrainer(accounts(4, 1))
+	resumed := newTrainer(accounts(4, 1))
 	var want, got []float64
 	expect.NoError(t, unbroken.Fit(t.Context(), &Run{AfterEpoch: func(loss float64) { want = append(want, loss) }}))
 
-	left, stop := 15, make(chan struct{})
+	left := 15
+	stop := make(chan struct{})
 	for _, f := range stopped.feeders {
 		f.batcher = stoppingBatcher{f.batcher, &left, stop}
 	}

@@ -106,7 +106,8 @@ func joined(listOf [][]int, members []int) []int {
 
 func (b *batch) addEdges(r graphEdges, firsts [][]int32) (err error) {
 	edges := joined(r.edgesOf, b.Members)
-	src, dst := make([]int32, 0, len(edges)), make([]int32, 0, len(edges))
+	src := make([]int32, 0, len(edges))
+	dst := make([]int32, 0, len(edges))
 	for place, member := range b.Members {
 		firstSrc, firstDst := firsts[r.from][place], firsts[r.to][place]
 		for _, edge := range r.edgesOf[member] {

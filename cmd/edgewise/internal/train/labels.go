@@ -91,10 +91,12 @@ func answersIn(c *dataset.Column) (answers, error) {
 
 // fromWords numbers the words in sorted order.
 func (a answers) fromWords(c *dataset.Column) (answers, error) {
-	classes, amounts := make([]float64, len(c.Words)), make([]float64, len(c.Words))
+	classes := make([]float64, len(c.Words))
+	amounts := make([]float64, len(c.Words))
 	spellings := map[string]string{}
 	for i, word := range c.Words {
-		classes[i], amounts[i] = math.NaN(), math.NaN()
+		classes[i] = math.NaN()
+		amounts[i] = math.NaN()
 		folded := strings.ToLower(word)
 		if slices.Contains(unlabelledWords, folded) {
 			continue
@@ -268,7 +270,8 @@ func (p *Problem) setTargets(a answers) (err error) {
 	}
 
 	matrix := &dataset.Column{Source: "the targets"}
-	if matrix.Values, err = ndarray.From(a.values, len(a.values)/a.columns, a.columns); err != nil {
+	matrix.Values, err = ndarray.From(a.values, len(a.values)/a.columns, a.columns)
+	if err != nil {
 		return err
 	}
 	p.targets, err = binding.Fit(matrix, model.Port{DType: p.trained().DType, Dims: []int{-1, -1}})

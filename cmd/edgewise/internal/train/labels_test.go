@@ -75,7 +75,9 @@ func TestLabelsAsTheyAreWritten(t *testing.T) {
 		p, got := prepareFiles(t, "", files{"nodes.csv": table, "edges.csv": "src,dst\nn0,n1\n"}, Config{})
 		if p != nil {
 			held := dataset.Pick(p.classes, p.Parts[Validation])
-			got = fmt.Sprintf("%v; val has %d of class 1", p, len(slices.DeleteFunc(held, func(class int64) bool { return class != 1 })))
+			got = fmt.Sprintf("%v; val has %d of class 1", p, len(slices.DeleteFunc(held, func(class int64) bool {
+				return class != 1
+			})))
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)
@@ -131,9 +133,13 @@ func TestMetrics(t *testing.T) {
 
 func TestBalancedWeights(t *testing.T) {
 	p := problemOfWidth(2)
-	p.Loss, p.classes, p.Parts[Training] = model.CrossEntropy, []int64{0, 0, 0, 1, 1}, []int{0, 1, 2, 3}
+	p.Loss = model.CrossEntropy
+	p.classes = []int64{0, 0, 0, 1, 1}
+	p.Parts[Training] = []int{0, 1, 2, 3}
 	classes := expect.Must(Options{Balanced: true}.weightsFor(p, 2))
-	p.Loss, p.classes, p.targets = model.BCEWithLogits, nil, expect.Must(ndarray.From([]float32{0, 0, 0, 1, 1}, 5, 1))
+	p.Loss = model.BCEWithLogits
+	p.classes = nil
+	p.targets = expect.Must(ndarray.From([]float32{0, 0, 0, 1, 1}, 5, 1))
 	positives := expect.Must(Options{Balanced: true}.weightsFor(p, 1))
 	if !slices.Equal(classes, []float64{2.0 / 3, 2}) || !slices.Equal(positives, []float64{3}) {
 		t.Errorf("the classes get %v, and the positives %v", classes, positives)

@@ -54,7 +54,10 @@ type linkRequest struct {
 func (p *Problem) requestLinks() (r *linkRequest, err error) {
 	if p.Task == Edges {
 		r = p.requestOwnEdges()
-	} else if r, err = p.requestPairs(); err != nil {
+	} else {
+		r, err = p.requestPairs()
+	}
+	if err != nil {
 		return nil, err
 	}
 	for relation := range p.data.Relations {
@@ -119,9 +122,11 @@ func (p *Problem) ownPairs() *dataset.ListRequest {
 func (p *Problem) predictedEdges() (dataset.ListRequest, error) {
 	edges := dataset.ListRequest{Names: dataset.EdgeNames, TakesAny: true}
 	if p.decodes() {
-		edges.From, edges.To = p.ownPairs().From, p.ownPairs().To
+		edges.From = p.ownPairs().From
+		edges.To = p.ownPairs().To
 	} else {
-		edges.From, edges.To = p.trained().Rows.Of, p.trained().Rows.Of
+		edges.From = p.trained().Rows.Of
+		edges.To = edges.From
 	}
 
 	switch candidates := p.candidateRelations(); {
@@ -131,7 +136,8 @@ func (p *Problem) predictedEdges() (dataset.ListRequest, error) {
 		return edges, fmt.Errorf("the links may be those of %s or of %s; --relation says which",
 			p.data.Relations[candidates[0]].Name, p.data.Relations[candidates[1]].Name)
 	case p.Relation != "":
-		edges.Names, edges.TakesAny = []string{dataset.Normal(p.Relation)}, false
+		edges.Names = []string{dataset.Normal(p.Relation)}
+		edges.TakesAny = false
 	}
 	edges.IsPairs = true
 	edges.IsOptional = p.Relation == ""
@@ -273,7 +279,11 @@ func (p *Problem) edgeSource(list int, part Part) pairSource {
 	labels.Names = pairLabelNames
 	labels.MayBeOfOthers = true
 	return pairSource{
-		list: list, labels: p.data.Request.AddColumn(labels), times: p.requestTimes(list, true), part: part, isEdges: true,
+		list:    list,
+		labels:  p.data.Request.AddColumn(labels),
+		times:   p.requestTimes(list, true),
+		part:    part,
+		isEdges: true,
 	}
 }
 

@@ -90,7 +90,9 @@ func (p *Problem) column(place int) *dataset.Column {
 // gatherPairs puts the sources one after the other. Times count only if all links have them.
 func (p *Problem) gatherPairs(r *linkRequest, times map[int][]int64) error {
 	l := p.links
-	hasTimes := !slices.ContainsFunc(r.sources, func(s pairSource) bool { return !s.isNegatives && times[s.times] == nil })
+	hasTimes := !slices.ContainsFunc(r.sources, func(s pairSource) bool {
+		return !s.isNegatives && times[s.times] == nil
+	})
 	for i, s := range r.sources {
 		list := p.data.Set.Lists[s.list]
 		if list == nil {
@@ -151,7 +153,8 @@ func (p *Problem) answersOf(s pairSource, list *dataset.List) (answers, error) {
 // listKnown comes before any pair is dropped.
 func (p *Problem) listKnown(r *linkRequest) {
 	l, set := p.links, p.data.Set
-	l.known.src, l.known.dst = make([]int, 0, len(l.src)), make([]int, 0, len(l.src))
+	l.known.src = make([]int, 0, len(l.src))
+	l.known.dst = make([]int, 0, len(l.src))
 	for example, source := range l.sources {
 		if s := r.sources[source]; !s.isNegatives && (s.isEdges || l.label(example) != 0) {
 			l.known.src = append(l.known.src, l.src[example])

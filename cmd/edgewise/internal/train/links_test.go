@@ -132,7 +132,8 @@ func linkLayouts(seed uint64) map[string]linkLayout {
 		return more
 	}
 	kinds := func(more files) files {
-		more["nodes/user.csv"], more["nodes/movie.csv"] = r.features(nodes, 8, isLow), r.features(nodes, 8, isLow)
+		more["nodes/user.csv"] = r.features(nodes, 8, isLow)
+		more["nodes/movie.csv"] = r.features(nodes, 8, isLow)
 		return more
 	}
 	const rates, rated = "edges/user__rates__movie.csv", "edges/movie__rev_rates__user.csv"
@@ -149,28 +150,41 @@ func linkLayouts(seed uint64) map[string]linkLayout {
 	users, items := mixed[:nodes*3/4], mixed[nodes*3/4:]
 	purchases := r.pairs(count, users, items)
 	shop := func(edges []pair) files {
-		return files{"edges.csv": plain(edges), "x.csv": r.features(nodes, 8, func(n int) bool { return slices.Contains(users, n) })}
+		return files{"edges.csv": plain(edges), "x.csv": r.features(nodes, 8, func(n int) bool {
+			return slices.Contains(users, n)
+		})}
 	}
 
 	social := shop(bothWays(slices.Concat(purchases, r.pairs(count/10, items, items))))
 	social["node_type.csv"] = "id,node_type\n"
 	for place, node := range mixed {
-		social["node_type.csv"] += fmt.Sprintf("%d,%s\n", node, map[bool]string{true: "user", false: "item"}[place < len(users)])
+		social["node_type.csv"] += fmt.Sprintf("%d,%s\n",
+			node, map[bool]string{true: "user", false: "item"}[place < len(users)])
 	}
 
 	asLinks := Config{Task: Links}
 	return map[string]linkLayout{
-		"directed":                 {files: flat(files{"edges.csv": plain(links)}), Config: asLinks},
-		"undirected":               {files: flat(files{"edges.csv": plain(bothWays(links))}), Config: asLinks},
-		"half with opposites":      {files: flat(files{"edges.csv": plain(bothWays(links)[:count*3/2])}), Config: asLinks},
-		"repeated":                 {files: flat(files{"edges.csv": plain(slices.Concat(links, links))}), Config: asLinks},
+		"directed":   {files: flat(files{"edges.csv": plain(links)}), Config: asLinks},
+		"undirected": {files: flat(files{"edges.csv": plain(bothWays(links))}), Config: asLinks},
+		"half with opposites": {
+			files: flat(files{"edges.csv": plain(bothWays(links)[:count*3/2])}), Config: asLinks,
+		},
+		"repeated": {
+			files: flat(files{"edges.csv": plain(slices.Concat(links, links))}), Config: asLinks,
+		},
 		"undirected and sorted":    {model: "decoder", files: flat(files{"edges.csv": plain(sorted(bothWays(links)))})},
 		"with the lower end first": {model: "decoder", files: flat(files{"edges.csv": plain(ascending)})},
 		"embeddings":               {model: "embedding", files: files{"edges.csv": plain(bothWays(links))}},
-		"a split by row":           {files: flat(files{"edges.csv": listed(bothWays(links), ",split", anyPart)}), Config: asLinks},
-		"times by row":             {files: flat(files{"edges.csv": listed(bothWays(links), ",time", anyTime)}), Config: asLinks},
+		"a split by row": {
+			files: flat(files{"edges.csv": listed(bothWays(links), ",split", anyPart)}), Config: asLinks,
+		},
+		"times by row": {
+			files: flat(files{"edges.csv": listed(bothWays(links), ",time", anyTime)}), Config: asLinks,
+		},
 		"held-out lists": {
-			files:  flat(files{"edges.csv": plain(bothWays(links)), "val_edges.csv": plain(val), "test_edges.csv": plain(test)}),
+			files: flat(files{
+				"edges.csv": plain(bothWays(links)), "val_edges.csv": plain(val), "test_edges.csv": plain(test),
+			}),
 			Config: asLinks,
 		},
 		"lists with opposites in training": {
@@ -182,20 +196,33 @@ func linkLayouts(seed uint64) map[string]linkLayout {
 		},
 		"labelled pairs": {
 			files: flat(files{
-				"edges.csv": plain(bothWays(links)), "pairs.csv": listed(slices.Concat(links, unlinked), ",label", isFirstHalf),
+				"edges.csv": plain(bothWays(links)),
+				"pairs.csv": listed(slices.Concat(links, unlinked), ",label", isFirstHalf),
 			}),
 			Config: asLinks,
 		},
-		"one numbering":                {model: "decoder", files: shop(sorted(bothWays(purchases)))},
-		"one numbering, directed":      {model: "decoder", files: shop(purchases)},
-		"one numbering, few links":     {model: "decoder", files: shop(sorted(bothWays(purchases[:1200])))},
-		"one numbering, with a stray":  {model: "decoder", files: shop(bothWays(slices.Concat([]pair{{users[0], users[1]}}, purchases)))},
-		"one numbering, with types":    {model: "decoder", files: social},
-		"kinds":                        {model: "recommender", files: kinds(files{rates: plain(links)})},
-		"kinds, sampled":               {model: "recommender", files: kinds(files{rates: plain(links)}), fanouts: []int{5, 5}},
-		"kinds, with a file of rev_":   {model: "recommender", files: kinds(files{rates: plain(links), rated: plain(opposites(links))})},
-		"kinds, sampled by time":       {model: "recommender", files: kinds(files{rates: listed(links, ",time", anyTime)}), fanouts: []int{5, 5}},
-		"kinds, an encoder with BPR":   {model: "hetero_encoder", files: kinds(files{rates: plain(links)}), Config: Config{Task: Links, Loss: model.BPR}},
+		"one numbering":            {model: "decoder", files: shop(sorted(bothWays(purchases)))},
+		"one numbering, directed":  {model: "decoder", files: shop(purchases)},
+		"one numbering, few links": {model: "decoder", files: shop(sorted(bothWays(purchases[:1200])))},
+		"one numbering, with a stray": {
+			model: "decoder", files: shop(bothWays(slices.Concat([]pair{{users[0], users[1]}}, purchases))),
+		},
+		"one numbering, with types": {model: "decoder", files: social},
+		"kinds":                     {model: "recommender", files: kinds(files{rates: plain(links)})},
+		"kinds, sampled": {
+			model: "recommender", files: kinds(files{rates: plain(links)}), fanouts: []int{5, 5},
+		},
+		"kinds, with a file of rev_": {
+			model: "recommender", files: kinds(files{rates: plain(links), rated: plain(opposites(links))}),
+		},
+		"kinds, sampled by time": {
+			model: "recommender", files: kinds(files{rates: listed(links, ",time", anyTime)}), fanouts: []int{5, 5},
+		},
+		"kinds, an encoder with BPR": {
+			model: "hetero_encoder", files: kinds(files{rates: plain(links)}), Config: Config{
+				Task: Links, Loss: model.BPR,
+			},
+		},
 		"kinds, as one graph in a gcn": {files: kinds(files{rates: plain(links)}), Config: asLinks},
 	}
 }
@@ -206,7 +233,9 @@ func (l linkLayout) newTrainer(p *Problem) *Trainer {
 		return expect.Must(p.NewTrainer(o))
 	}
 	recipe := Usual(nn.KindGCN)
-	recipe.Hidden, recipe.Dropout, recipe.Options = 32, 0, o
+	recipe.Hidden = 32
+	recipe.Dropout = 0
+	recipe.Options = o
 	return expect.Must(p.NewStackTrainer(recipe))
 }
 
@@ -246,7 +275,8 @@ func (p *Problem) pairsIn(part Part, label float64) (pairs []pair) {
 
 // reached returns the pairs of the predicted kinds that a batch has as edges, or in training also as examples.
 func (p *Problem) reached(b *batch, part Part) map[uint64]bool {
-	l, keys := p.links, map[uint64]bool{}
+	l := p.links
+	keys := map[uint64]bool{}
 	add := func(from, to int, src, dst []int) {
 		if b.Nodes[from] != nil {
 			src, dst = dataset.Pick(b.Nodes[from], src), dataset.Pick(b.Nodes[to], dst)
@@ -278,9 +308,12 @@ func TestNoHeldOutLinkReachesTheModel(t *testing.T) {
 				reached := p.reached(expect.Must(batcher.batch(part, p.Parts[part], 7)), part)
 				for hidden := max(part, Validation); hidden < numParts; hidden++ {
 					links := p.pairsIn(hidden, 1)
-					i := slices.IndexFunc(links, func(link pair) bool { return reached[p.links.key(link.src, link.dst)] })
+					i := slices.IndexFunc(links, func(link pair) bool {
+						return reached[p.links.key(link.src, link.dst)]
+					})
 					if i >= 0 || len(links) == 0 || len(reached) == 0 {
-						t.Fatalf("a batch of %s has %d pairs, and link %d of the %d of %s", part, len(reached), i, len(links), hidden)
+						t.Fatalf("a batch of %s has %d pairs, and link %d of the %d of %s",
+							part, len(reached), i, len(links), hidden)
 					}
 				}
 			}
@@ -310,7 +343,8 @@ func TestASampleHoldsOnlyEdgesBeforeItsPair(t *testing.T) {
 	times := func(part Part) []int64 {
 		return slices.DeleteFunc(dataset.Pick(l.times, p.Parts[part]), func(time int64) bool { return time == noTime })
 	}
-	if edges == 0 || slices.Max(times(Training)) >= slices.Min(times(Validation)) || slices.Max(times(Validation)) >= slices.Min(times(Test)) {
+	if edges == 0 || slices.Max(times(Training)) >= slices.Min(times(Validation)) ||
+		slices.Max(times(Validation)) >= slices.Min(times(Test)) {
 		t.Errorf("the samples have %d edges, or the parts do not follow each other", edges)
 	}
 }
@@ -373,7 +407,8 @@ func TestBPRLearnsTastesAndRanksByThem(t *testing.T) {
 	table := func(count int) string {
 		text := "id,a,b,c,d,e,f,g,h\n"
 		for node := range count {
-			text += fmt.Sprintf("%d%s,1%s\n", node, strings.Repeat(",0", node%tastes), strings.Repeat(",0", tastes-1-node%tastes))
+			text += fmt.Sprintf("%d%s,1%s\n",
+				node, strings.Repeat(",0", node%tastes), strings.Repeat(",0", tastes-1-node%tastes))
 		}
 		return text
 	}
@@ -383,7 +418,9 @@ func TestBPRLearnsTastesAndRanksByThem(t *testing.T) {
 		ratings = append(ratings, pair{user, r.IntN(movies/tastes)*tastes + user%tastes})
 	}
 	p := mustPrepare(t, "hetero_encoder", files{
-		"nodes/user.csv": table(users), "nodes/movie.csv": table(movies), "edges/user__rates__movie.csv": plain(ratings),
+		"nodes/user.csv":               table(users),
+		"nodes/movie.csv":              table(movies),
+		"edges/user__rates__movie.csv": plain(ratings),
 	}, Config{Task: Links, Loss: model.BPR})
 	trainer := expect.Must(p.NewTrainer(Options{Rate: 0.01, Fanouts: []int{3, 3}, TopK: movies / tastes}))
 	before := expect.Must(trainer.Rank(t.Context(), Test))
@@ -392,7 +429,8 @@ func TestBPRLearnsTastesAndRanksByThem(t *testing.T) {
 	}
 
 	// A user's own taste has just as many movies as the list.
-	if after := expect.Must(trainer.Rank(t.Context(), Test)); before[0].Value > 0.5 || after[0].Value < 0.99 || after[0].Name != "recall@25" {
+	after := expect.Must(trainer.Rank(t.Context(), Test))
+	if before[0].Value > 0.5 || after[0].Value < 0.99 || after[0].Name != "recall@25" {
 		t.Errorf("the ranks go from %v to %v", before, after)
 	}
 }

@@ -141,7 +141,8 @@ func (p *Problem) splitByTime() error {
 		return errors.New("the links have too few different times to be split by them; " +
 			"give them a split, or --time-col none for a random one")
 	}
-	p.note(p.data.Catalog.Path, "the %ss are split by time: the last %d %% are the test, and the %d %% before validation",
+	p.note(p.data.Catalog.Path,
+		"the %ss are split by time: the last %d %% are the test, and the %d %% before validation",
 		p.Task, linkShares.test, linkShares.validation)
 
 	partAt := func(time int64) Part {

@@ -85,7 +85,8 @@ func (p *Problem) newNegativeSampler(s *sides, src, dst []int) (*negativeSampler
 		if own.isOneSet {
 			most *= 2
 		}
-		sources, destinations := make([]int32, 0, most), make([]int32, 0, most)
+		sources := make([]int32, 0, most)
+		destinations := make([]int32, 0, most)
 		add := func(u, v int) {
 			if s.of(u) == own.from && s.of(v) == own.to {
 				sources = append(sources, int32(n.ends[0].place(u)))

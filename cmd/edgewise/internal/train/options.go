@@ -15,7 +15,8 @@ import (
 // Options say how any network is trained.
 type Options struct {
 	Epochs int
-	// Patience, if positive, ends training after so many epochs without a better validation, and keeps the best weights.
+	// Patience, if positive, ends training after so many epochs without a better validation.
+	// The best weights are kept.
 	Patience int
 
 	// Optimiser is adam, which is the default, adamw or sgd.
@@ -109,7 +110,8 @@ func (o Options) weightsFor(p *Problem, width int) ([]float64, error) {
 
 // balance makes each class count as much as the others, or each column's positives as much as its negatives.
 func (o Options) balance(p *Problem, width int) ([]float64, error) {
-	counts, others := make([]float64, width), make([]float64, width)
+	counts := make([]float64, width)
+	others := make([]float64, width)
 	switch {
 	case p.drawsNegatives() && p.Loss == model.CrossEntropy:
 		return []float64{1, cmp.Or(o.Negatives, 1)}, nil
@@ -128,7 +130,8 @@ func (o Options) balance(p *Problem, width int) ([]float64, error) {
 		for _, example := range p.Parts[Training] {
 			for column, y := range all[example*width:][:width] {
 				if !math.IsNaN(y) {
-					counts[column], others[column] = counts[column]+y, others[column]+1-y
+					counts[column] += y
+					others[column] = others[column] + 1 - y
 				}
 			}
 		}

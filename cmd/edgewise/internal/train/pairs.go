@@ -47,7 +47,8 @@ func (ps *pairs) keepIf(isKept func(example int) bool) (dropped int) {
 
 // keepRows takes a list with equally many values for each row, which may be none.
 func keepRows[T any](values []T, keeps []bool) []T {
-	width, kept := len(values)/len(keeps), values[:0]
+	width := len(values) / len(keeps)
+	kept := values[:0]
 	for row, isKept := range keeps {
 		if isKept {
 			kept = append(kept, values[row*width:][:width]...)
@@ -61,7 +62,9 @@ func (ps *pairs) label(example int) float64 { return ps.answers.values[example*p
 
 func (ps *pairs) isLabelled(example int) bool {
 	width := ps.answers.columns
-	return slices.ContainsFunc(ps.answers.values[example*width:][:width], func(x float64) bool { return !math.IsNaN(x) })
+	return slices.ContainsFunc(ps.answers.values[example*width:][:width], func(x float64) bool {
+		return !math.IsNaN(x)
+	})
 }
 
 func (ps *pairs) appendNegatives(drawn negatives, part Part) {
@@ -126,7 +129,8 @@ func (l *links) byFirstNode(nodes int) [][]occurrence {
 		first, _ := l.ordered(src, l.dst[example])
 		counts[first]++
 	}
-	lists, free := make([][]occurrence, nodes), make([]occurrence, len(l.src))
+	lists := make([][]occurrence, nodes)
+	free := make([]occurrence, len(l.src))
 	for node, count := range counts {
 		lists[node] = free[:0:count]
 		free = free[count:]

@@ -71,7 +71,8 @@ func Prepare(m *model.Trainable, catalog *dataset.Catalog, c Config) (p *Problem
 	p = &Problem{Config: c, model: m}
 	s := stackSignature(c.Task)
 	if m != nil {
-		if s, err = signature.Of(m.Model); err != nil {
+		s, err = signature.Of(m.Model)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +120,8 @@ func (p *Problem) bind(s *signature.Signature, catalog *dataset.Catalog) error {
 		it := dataset.ItemAt(a.Name, a.File)
 		replaced, isKnown := replacedBy(it.Name)
 		if !isKnown {
-			return fmt.Errorf("%w, and training also takes labels, split, train, val, test and their like", b.NoInput(a))
+			return fmt.Errorf("%w, and training also takes labels, split, train, val, test and their like",
+				b.NoInput(a))
 		}
 		catalog.Replace(it, replaced)
 		if err := catalog.Unpack(it); err != nil {
@@ -249,7 +251,8 @@ func (p *Problem) checkPairs() error {
 		return fmt.Errorf("the model picks the rows to score by %s; export one that takes positives and negatives "+
 			"in one list of pairs, or the encoder alone", strings.Join(names, " and "))
 	case !p.decodes():
-		return fmt.Errorf("the model takes the pairs %s, and its output %s has no row for each", names[0], p.trained().Name)
+		return fmt.Errorf("the model takes the pairs %s, and its output %s has no row for each",
+			names[0], p.trained().Name)
 	}
 	return nil
 }
@@ -257,7 +260,8 @@ func (p *Problem) checkPairs() error {
 func (p *Problem) noteWhatIsIgnored() {
 	outputs := p.data.Outputs
 	if len(outputs) > 1 && p.Output == "" && p.dstOutput == p.output {
-		p.note("the model", "%s is trained, of %d outputs; --output picks another", outputs[p.output].Name, len(outputs))
+		p.note("the model", "%s is trained, of %d outputs; --output picks another",
+			outputs[p.output].Name, len(outputs))
 	}
 	for r := range p.data.Relations {
 		list := p.data.Set.Lists[r]

@@ -37,7 +37,8 @@ func (t *Trainer) Rank(ctx context.Context, part Part) ([]Metric, error) {
 	const fewestPairs = 1 << 18
 	pairsInBatch := max(fewestPairs, len(l.known.src))
 	most := pairsInBatch + t.problem.data.Set.Kinds[l.to].Count
-	src, dst := make([]int, 0, most), make([]int, 0, most)
+	src := make([]int, 0, most)
+	dst := make([]int, 0, most)
 
 	k := cmp.Or(t.TopK, 10)
 	var recalls, reciprocals []float64

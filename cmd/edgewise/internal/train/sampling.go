@@ -141,8 +141,8 @@ func (p *Problem) checkCanBeCut() error {
 			}
 		}
 		if in.Rows.Place == signature.Edges && p.data.Set.Lists[in.Rows.Of] == nil {
-			return fmt.Errorf("the input %s is only one end of some edges, so the model can train only on the whole graph",
-				p.data.NameOf(i))
+			return fmt.Errorf("the input %s is only one end of some edges, "+
+				"so the model can train only on the whole graph", p.data.NameOf(i))
 		}
 	}
 	for k, kind := range p.data.Kinds {

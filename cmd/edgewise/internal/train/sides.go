@@ -77,7 +77,8 @@ func (p *Problem) featuresOf(kind int) (features []float64, width int) {
 		c := p.data.Column(i)
 		isOnKind := c != nil && in.Rows == signature.Rows{Place: signature.Nodes, Of: kind}
 		if isOnKind && c.Width() > width {
-			widest, width = c, c.Width()
+			widest = c
+			width = c.Width()
 		}
 	}
 	if widest == nil {
@@ -229,9 +230,11 @@ func (c *colouring) discriminant(features []float64, width int) (weights, middle
 		}
 	}
 
-	weights, middles = make([]float64, width), make([]float64, width)
+	weights = make([]float64, width)
+	middles = make([]float64, width)
 	for column := range width {
-		first, second := sums[0][column]/counts[0], sums[1][column]/counts[1]
+		first := sums[0][column] / counts[0]
+		second := sums[1][column] / counts[1]
 		const leastSpread = 1e-3 // A column that tells the kinds for sure has no variance.
 		weight := (second - first) / (variances[column] + leastSpread*(second-first)*(second-first))
 		if !math.IsNaN(weight) && !math.IsInf(weight, 0) {

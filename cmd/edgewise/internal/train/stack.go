@@ -26,7 +26,11 @@ func Usual(kind nn.Kind) Recipe {
 	r := Recipe{Kind: kind, Layers: 2, Hidden: 16, Heads: 1, Activation: nn.ReLU, Aggregation: nn.Mean, Dropout: 0.5}
 	r.Options = Options{Rate: 0.01, WeightDecay: 5e-4, Epochs: 200}
 	if kind == nn.KindGAT {
-		r.Hidden, r.Heads, r.Activation, r.Dropout, r.Rate = 8, 8, nn.ELU, 0.6, 0.005
+		r.Hidden = 8
+		r.Heads = 8
+		r.Activation = nn.ELU
+		r.Dropout = 0.6
+		r.Rate = 0.005
 	}
 	return r
 }
@@ -42,17 +46,22 @@ func (r Recipe) Settings(in, out int) nn.Settings {
 
 // stackSignature is that of [model.NewTrainable], with the widths left open, since they follow from the data.
 func stackSignature(task Task) *signature.Signature {
-	nodes, edges := signature.Rows{Place: signature.Nodes}, signature.Rows{Place: signature.Edges}
+	nodes := signature.Rows{Place: signature.Nodes}
+	edges := signature.Rows{Place: signature.Edges}
 	graphs := signature.Rows{Place: signature.Graphs}
 	input := func(name string, t ndarray.DType, role signature.Role, rows signature.Rows, dims ...int) signature.Input {
-		return signature.Input{Port: model.Port{Name: name, DType: t, Dims: dims}, Argument: name, Role: role, Rows: rows}
+		return signature.Input{
+			Port: model.Port{Name: name, DType: t, Dims: dims}, Argument: name, Role: role, Rows: rows,
+		}
 	}
 	s := &signature.Signature{
 		Inputs: []signature.Input{
 			input("x", ndarray.F32, signature.Column, nodes, -1, -1),
 			input("edge_index", ndarray.I64, signature.List, edges, 2, -1),
 		},
-		Outputs:   []signature.Output{{Port: model.Port{Name: "out", DType: ndarray.F32, Dims: []int{-1, -1}}, Rows: nodes}},
+		Outputs: []signature.Output{{
+			Port: model.Port{Name: "out", DType: ndarray.F32, Dims: []int{-1, -1}}, Rows: nodes,
+		}},
 		Kinds:     []signature.Kind{{Fixed: -1}},
 		Relations: []signature.Relation{{Name: "edge_index", Fixed: -1}},
 	}
@@ -85,7 +94,8 @@ func (p *Problem) NewStackTrainer(r Recipe) (*Trainer, error) {
 	}
 
 	own := *p // The problem stays without a model, for other stacks.
-	if own.model, err = model.NewTrainable(stack, p.Task == Graphs); err != nil {
+	own.model, err = model.NewTrainable(stack, p.Task == Graphs)
+	if err != nil {
 		return nil, err
 	}
 	s, err := signature.Of(own.model.Model)

@@ -51,7 +51,8 @@ func (p *Problem) readTimes(r *linkRequest) (map[int][]int64, error) {
 func checkTimes(c, first *dataset.Column) error {
 	switch {
 	case c.Words != nil:
-		return fmt.Errorf("%s has times such as %.40q, want numbers, or dates like 2024-01-31T12:00:00", c.Source, c.Words[0])
+		return fmt.Errorf("%s has times such as %.40q, want numbers, or dates like 2024-01-31T12:00:00",
+			c.Source, c.Words[0])
 	case len(c.Blank) > 0:
 		return fmt.Errorf("%s has no time in row %d", c.Source, c.Blank[0]+1)
 	case c.Width() != 1:
@@ -84,7 +85,8 @@ func comparableTimes(c *dataset.Column, unit time.Duration, hasFractions bool) (
 	factor := int64(c.Unit / unit)
 	for i, t := range times {
 		if t > math.MaxInt64/factor || t < math.MinInt64/factor {
-			return nil, fmt.Errorf("%s has a date in row %d that is too far away for the unit of the other times", c.Source, i+1)
+			return nil, fmt.Errorf("%s has a date in row %d that is too far away for the unit of the other times",
+				c.Source, i+1)
 		}
 		times[i] *= factor
 	}

@@ -63,7 +63,8 @@ func (p *Problem) NewTrainer(o Options) (*Trainer, error) {
 // newTrainer takes the signature of the model itself, which for a stack is not the one that the data were loaded by.
 func (p *Problem) newTrainer(s *signature.Signature, o Options) (t *Trainer, err error) {
 	t = &Trainer{Options: o, Store: p.model.Store(), problem: p}
-	if t.trainingSize, t.evaluationSize, err = o.batchSizes(p); err != nil {
+	t.trainingSize, t.evaluationSize, err = o.batchSizes(p)
+	if err != nil {
 		return nil, err
 	}
 	if o.Negatives != 0 && !p.drawsNegatives() {
@@ -103,7 +104,8 @@ func (t *Trainer) makeFeeders(reach signature.Reach) (isSampled bool, err error)
 	p := t.problem
 	var v *view
 	if p.links != nil {
-		v, err = p.links.views[Training], p.checkTakesLinks()
+		v = p.links.views[Training]
+		err = p.checkTakesLinks()
 	} else {
 		v, err = p.wholeView()
 	}
@@ -128,7 +130,9 @@ func (t *Trainer) makeFeeders(reach signature.Reach) (isSampled bool, err error)
 	}
 	isLookedUp := p.findLookups(s != nil)
 	for i := range t.feeders {
-		f := &feeder{problem: p, sparse: sparse, isLookedUp: isLookedUp, buffers: make([]binding.Buffer, len(p.data.Inputs))}
+		f := &feeder{
+			problem: p, sparse: sparse, isLookedUp: isLookedUp, buffers: make([]binding.Buffer, len(p.data.Inputs)),
+		}
 		switch p.Task {
 		case Graphs:
 			f.batcher = graphs
@@ -221,7 +225,8 @@ func (t *Trainer) epoch(ctx context.Context, stop <-chan struct{}) (float64, err
 
 // planEpoch returns the examples of each step, and the seed of what it draws.
 func (t *Trainer) planEpoch() (batches [][]int, seeds []uint64) {
-	examples, random := t.problem.Parts[Training], rand.NewPCG(t.Seed, uint64(t.Done))
+	examples := t.problem.Parts[Training]
+	random := rand.NewPCG(t.Seed, uint64(t.Done))
 	if t.trainingSize < len(examples) {
 		examples = slices.Clone(examples)
 		shuffle(examples, random)

@@ -49,7 +49,8 @@ func TestTheSeedAloneDecidesTheBits(t *testing.T) {
 // denseAndSparse returns nearly the same data twice. Tiny numbers keep the first dense.
 func denseAndSparse() (dense, sparse *NodeData) {
 	dense, sparse = expect.Must(Communities()), expect.Must(Communities())
-	tiny, zeros := expect.Must(ndarray.Data[float32](dense.Features)), expect.Must(ndarray.Data[float32](sparse.Features))
+	tiny := expect.Must(ndarray.Data[float32](dense.Features))
+	zeros := expect.Must(ndarray.Data[float32](sparse.Features))
 	for i := range zeros {
 		if i%11 != 0 {
 			tiny[i], zeros[i] = 1e-12, 0
@@ -84,9 +85,11 @@ func TestSparseFeaturesTrainAsDenseOnesDo(t *testing.T) {
 	for _, kind := range []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT} {
 		a, b := newStack(dense, Usual(kind)), newStack(sparse, Usual(kind))
 		for range 4 {
-			want, got := expect.Must(a.Epoch(t.Context())), expect.Must(b.Epoch(t.Context()))
+			want := expect.Must(a.Epoch(t.Context()))
+			got := expect.Must(b.Epoch(t.Context()))
 			if math.Abs(got-want) > 1e-4 || isSparse(a) || !isSparse(b) {
-				t.Fatalf("%s: the loss is %v if sparse is %v, and %v if it is %v", kind, got, isSparse(b), want, isSparse(a))
+				t.Fatalf("%s: the loss is %v if sparse is %v, and %v if it is %v",
+					kind, got, isSparse(b), want, isSparse(a))
 			}
 		}
 	}
@@ -103,7 +106,8 @@ func TestCoraAccuracyIsWithinAPointOfPyGs(t *testing.T) {
 		for seed := range uint64(seeds) {
 			mean += 100 * expect.Must(fit(t, data, Usual(kind), seed, 0).Evaluate(t.Context(), Test))[0].Value / seeds
 		}
-		if t.Logf("%s: %.2f%%", kind, mean); math.Abs(mean-want) > 1 {
+		t.Logf("%s: %.2f%%", kind, mean)
+		if math.Abs(mean-want) > 1 {
 			t.Errorf("%s has the mean accuracy %.2f%%, and PyG's is %v%%", kind, mean, want)
 		}
 	}
@@ -122,7 +126,8 @@ func TestTheTrainingNodesNeighbourhoodGivesTheWholeGraphsSteps(t *testing.T) {
 		}
 		batcher.sampler = nil
 		for range 4 {
-			got, want := expect.Must(near.Epoch(t.Context())), expect.Must(whole.Epoch(t.Context()))
+			got := expect.Must(near.Epoch(t.Context()))
+			want := expect.Must(whole.Epoch(t.Context()))
 			if math.Abs(got-want) > 1e-4 {
 				t.Fatalf("%s: the loss is %v on the neighbourhood, and %v on the whole graph", kind, got, want)
 			}

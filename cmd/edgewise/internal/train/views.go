@@ -49,7 +49,8 @@ func (p *Problem) makeLinkViews(r *linkRequest, times [][]int64) (err error) {
 	starts := p.startTimes()
 	for _, part := range []Part{Validation, Test} {
 		isHidden := func(src, dst int) bool { return heldOut[l.key(src, dst)] >= part }
-		if l.views[part], err = p.viewWithout(isHidden, times, starts[part]); err != nil {
+		l.views[part], err = p.viewWithout(isHidden, times, starts[part])
+		if err != nil {
 			return err
 		}
 	}
@@ -70,7 +71,10 @@ func (p *Problem) makeEdgeViews(times [][]int64) (err error) {
 	for part, end := range ends {
 		if part > 0 && end == ends[part-1] {
 			l.views[part] = l.views[part-1]
-		} else if l.views[part], err = p.viewWithout(func(int, int) bool { return false }, times, end); err != nil {
+			continue
+		}
+		l.views[part], err = p.viewWithout(func(int, int) bool { return false }, times, end)
+		if err != nil {
 			return err
 		}
 	}
@@ -79,7 +83,8 @@ func (p *Problem) makeEdgeViews(times [][]int64) (err error) {
 
 // startTimes returns the first time of each held-out part, or noTime if the parts do not follow each other in time.
 func (p *Problem) startTimes() [numParts]int64 {
-	l, none := p.links, [numParts]int64{noTime, noTime, noTime}
+	l := p.links
+	none := [numParts]int64{noTime, noTime, noTime}
 	if l.times == nil {
 		return none
 	}
@@ -97,7 +102,8 @@ func (p *Problem) startTimes() [numParts]int64 {
 }
 
 func (p *Problem) viewWithout(isHidden func(src, dst int) bool, times [][]int64, end int64) (*view, error) {
-	l, relations := p.links, len(p.data.Relations)
+	l := p.links
+	relations := len(p.data.Relations)
 	v := &view{times: make([][]int64, relations)}
 	v.Nodes = make([][]int, len(p.data.Kinds))
 	v.Edges = make([][]int, relations)
