@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/tests/conformance"
@@ -19,10 +18,7 @@ func arraysOf(r conformance.Recorded) (inputs []model.Input) {
 }
 
 func eachExported(t *testing.T, test func(t *testing.T, m *model.Model, path string)) {
-	for i, path := range conformance.Exported(t, "testdata/torch*") {
-		if race.Enabled && i%8 != 0 {
-			continue
-		}
+	for _, path := range conformance.Exported(t, "testdata/torch*") {
 		name := filepath.Base(filepath.Dir(path)) + "/" + strings.TrimSuffix(filepath.Base(path), ".pt2")
 		t.Run(name, func(t *testing.T) {
 			m, err := model.Load(path)

@@ -170,6 +170,14 @@ var layers = map[string]func(p *program, x *tensor.Node) *tensor.Node{
 	"two products": func(p *program, x *tensor.Node) *tensor.Node {
 		return p.sum(apply(relu, p.linear(p.linear(x, 16), 16)).Take(p.src), x)
 	},
+	"hidden rows, sum, then product": func(p *program, x *tensor.Node) *tensor.Node {
+		hidden := apply(relu, p.linear(p.linear(x, 16), 32))
+		return p.linear(p.sum(hidden.Take(p.src).Times(p.scale), x), 3)
+	},
+	"two readers": func(p *program, x *tensor.Node) *tensor.Node {
+		shared := p.linear(x, 64)
+		return p.sum(apply(expr.Tanh, p.linear(shared, 8)).Times(p.linear(shared, 8)).Take(p.src), x)
+	},
 	"scores": func(p *program, x *tensor.Node) *tensor.Node {
 		vector := p.input(slices.Repeat([]float64{0.3125, -0.7265625, 1.4140625}, 4), tensor.Fixed(3), tensor.Fixed(4))
 		scores := p.linear(x, 12).Reshape(x.Rows(), tensor.Fixed(3), tensor.Fixed(4)).Times(vector).Sum(2)
