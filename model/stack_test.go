@@ -13,6 +13,7 @@ import (
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor/reach"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
@@ -83,6 +84,9 @@ func TestAStackHasTheOutputAndTheGradientsOfItsLayers(t *testing.T) {
 	rows := array([]int64{0, 1, 2, 3, 4, 5, 7}, 7)
 	targets := uniform(2, 7, stackOut)
 	for i, settings := range allStacks() {
+		if race.Enabled && i%4 != 0 {
+			continue
+		}
 		t.Run(fmt.Sprint(i, settings.Kind), func(t *testing.T) {
 			stack := newStack(settings)
 			m := expect.Must(model.NewTrainable(stack, false))

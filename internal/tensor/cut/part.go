@@ -28,7 +28,7 @@ func (p *part) compile() *Program {
 	if len(p.outputs) == 0 && len(p.b.Checks) == 0 {
 		return nil
 	}
-	compiled, err := passes.Compile(p.b, p.outputs, passes.Options{})
+	compiled, err := passes.Compile(p.b, p.outputs, passes.Options{IsForPartitions: true})
 	if err != nil {
 		tensor.Fail("%w", err)
 	}

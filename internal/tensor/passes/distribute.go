@@ -20,10 +20,15 @@ func distributeProducts(p *program) {
 	b := p.outputs[0].Builder
 	defer b.In("")()
 	r := &rewriter{program: p, nodes: p.outputs}
+	// An input keeps its shape. That of a gradient's seed may be computed, and should be so only once.
+	isKept := map[*node]bool{}
+	for _, n := range tensor.Needed(b.Inputs, tensor.Dependencies) {
+		isKept[n] = true
+	}
 	var s *tensor.Substitution
 	s = b.Substitute(func(n *node) *node {
 		switch {
-		case n.Op == tensor.OpInput:
+		case n.Op == tensor.OpInput || isKept[n]:
 			return n
 		case n.Op == tensor.OpSurrogate && !p.keepsGradients():
 			return s.Node(n.Args[0])

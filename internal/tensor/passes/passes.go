@@ -38,6 +38,7 @@ type Options struct {
 	Neighbourhood Neighbourhood
 	// IsForPartitions makes the gathered bytes the only cost, since those cross the network.
 	// Products then move before all gathers that they narrow, in f64 where they would need a guard.
+	// Nothing else moves to the nodes, since a tile may have more nodes than edges.
 	IsForPartitions bool
 	// Kernel and ReadsOutputs are those of [lower.Options]. A kernel's widths are open and its results have no guards,
 	// so its products stay on the side of a sum where they are written.
