@@ -99,7 +99,8 @@ func (p *Plan) measureHeads(dot bool) (heads, depth int, err error) {
 	perHead := p.inputs[program.BiasOperand:]
 	if dot {
 		var keyHeads int
-		switch keyHeads, depth, err = splitHeads(src); {
+		keyHeads, depth, err = splitHeads(src)
+		switch {
 		case err != nil:
 		case keyHeads != heads:
 			err = fmt.Errorf("key has %d heads, want %d like value", keyHeads, heads)
@@ -127,8 +128,10 @@ func splitHeads(s *slot) (heads, width int, err error) {
 
 func checkOnePerHead(name string, dims shape.Shape, rows, heads int) error {
 	want := shape.Shape{rows, heads, 1}
-	if len(dims) == 0 || len(dims) > len(want) || !slices.Equal(dims, want[:len(dims)]) || len(dims) == 1 && heads != 1 {
-		return fmt.Errorf("%s has shape %v, want %v or %v: one number for each head of value", name, dims, want[:2], want)
+	isPrefix := len(dims) > 0 && len(dims) <= len(want) && slices.Equal(dims, want[:len(dims)])
+	if !isPrefix || len(dims) == 1 && heads != 1 {
+		const format = "%s has shape %v, want %v or %v: one number for each head of value"
+		return fmt.Errorf(format, name, dims, want[:2], want)
 	}
 	return nil
 }

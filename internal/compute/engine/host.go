@@ -18,7 +18,9 @@ import (
 )
 
 // newHost fails if this CPU, or this build, has no code for the operation.
-func newHost(g *topology.Graph, opts Options, helpers *abi.Helpers, stages *exec.Stages, data ...dtype.Type) (exec.Host, error) {
+func newHost(
+	g *topology.Graph, opts Options, helpers *abi.Helpers, stages *exec.Stages, data ...dtype.Type,
+) (exec.Host, error) {
 	if opts.Threads < 0 {
 		return exec.Host{}, fmt.Errorf("threads is %d, want 0 for all cores, or more", opts.Threads)
 	}

@@ -49,7 +49,8 @@ func newLayout(lhs, rhs shape.Shape, contracts bool) (layout, error) {
 	l.ndim = classify(axes)
 	run, outer := axes[len(axes)-1], axes[:len(axes)-1]
 	l.form, l.length = run.form, run.length
-	l.lhs, l.rhs = runOffsets(outer, run, abi.ScalarVector), runOffsets(outer, run, abi.VectorScalar)
+	l.lhs = runOffsets(outer, run, abi.ScalarVector)
+	l.rhs = runOffsets(outer, run, abi.VectorScalar)
 	l.out = program.Multiples(len(l.lhs), l.length)
 	if contracts {
 		l.out = program.Multiples(len(l.lhs), 1)

@@ -29,7 +29,8 @@ func TestLayoutMergesAxesThatBroadcastAlike(t *testing.T) {
 			[]int{0, 1, 0, 1, 2, 3, 2, 3, 0, 1, 0, 1, 2, 3, 2, 3}},
 	} {
 		l, err := newLayout(c.lhs, c.rhs, c.contracts)
-		if err != nil || l.ndim != c.ndim || l.form != c.form || l.length != c.length || !slices.Equal(l.rhs, c.rhsRuns) {
+		if err != nil || l.ndim != c.ndim || l.form != c.form || l.length != c.length ||
+			!slices.Equal(l.rhs, c.rhsRuns) {
 			t.Errorf("got %+v, %v for %+v", l, err, c)
 		}
 	}

@@ -160,8 +160,8 @@ func (p *Plan) checkEdgesHaveOwnRows() error {
 	groups := p.exec.ResultGroups()
 	for row := range groups.Rows {
 		if first := groups.Offset(row); groups.Degree(row) > 1 {
-			return fmt.Errorf("output mapping sends edges %d and %d to row %d, but per-edge results may not share a row",
-				groups.Order.Map(first), groups.Order.Map(first+1), row)
+			const format = "output mapping sends edges %d and %d to row %d, but per-edge results may not share a row"
+			return fmt.Errorf(format, groups.Order.Map(first), groups.Order.Map(first+1), row)
 		}
 	}
 	return nil

@@ -56,7 +56,9 @@ func Wrap(base unsafe.Pointer, t dtype.Type, dims []int) *Array {
 // Rebind makes a, which its caller must own, a contiguous array over other
 // memory. It reuses a's slices, and so allocates nothing once they are long enough.
 func (a *Array) Rebind(base unsafe.Pointer, t dtype.Type, dims []int) {
-	a.base, a.dtype, a.readOnly, a.dims = base, t, false, append(a.dims[:0], dims...)
+	a.base, a.dtype = base, t
+	a.readOnly = false
+	a.dims = append(a.dims[:0], dims...)
 	a.strides = append(a.strides[:0], dims...)
 	step := 1
 	for axis := len(dims) - 1; axis >= 0; axis-- {
@@ -132,7 +134,8 @@ func Product(dims []int) int {
 
 // BroadcastStride returns a's stride along an axis of a shape with the given rank that it broadcasts to.
 func (a *Array) BroadcastStride(axis, rank int) int {
-	if axis -= rank - len(a.dims); axis < 0 || a.dims[axis] == 1 {
+	axis -= rank - len(a.dims)
+	if axis < 0 || a.dims[axis] == 1 {
 		return 0
 	}
 	return a.strides[axis]

@@ -30,7 +30,8 @@ func (a *Array) StridesFor(dims []int) (strides []int, possible bool) {
 		return strides, true
 	}
 	// Going outwards, a stretch of evenly spaced elements has left of them that are still to be used.
-	old, left, step := len(a.dims), 1, 1
+	old := len(a.dims)
+	left, step := 1, 1
 	for axis, n := range slices.Backward(dims) {
 		for left%n != 0 {
 			old--

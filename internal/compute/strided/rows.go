@@ -12,7 +12,8 @@ func (a *Array) moveRow(row int, flat unsafe.Pointer, write bool) {
 	if a.Size() == 0 {
 		return
 	}
-	start, dims, strides := unsafe.Add(a.base, row*a.strides[0]*a.dtype.Size()), a.dims[1:], a.strides[1:]
+	start := unsafe.Add(a.base, row*a.strides[0]*a.dtype.Size())
+	dims, strides := a.dims[1:], a.strides[1:]
 	switch a.dtype.Size() {
 	case 1:
 		move[uint8](start, dims, strides, flat, write)
