@@ -15,7 +15,6 @@ import (
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/sys/memory"
 )
 
 func newRun(t *testing.T, threads int) *Run {

@@ -115,11 +115,7 @@ func (m *product) measure(allColumns int, table *program.Value) {
 func (m *product) sortByKey(table *program.Value) {
 	rooms := &m.rooms
 	positions, isWide := m.rows.Positions(), m.graph.Wide()
-	if m.by == abi.Shared {
-		m.keys = index.Iota(positions, isWide)
-	} else {
-		m.keys = table.Mapping.TakeInto(&rooms.keys, m.rows.Order)
-	}
+	m.keys = table.Mapping.TakeInto(&rooms.keys, m.rows.Order)
 	tasks := rooms.tasks.Make(positions, isWide)
 	for i, t := range m.split.Tasks {
 		for position := t.Begin; position < t.End; position++ {

@@ -11,8 +11,7 @@ import (
 // FollowSchedule is for a [Host]. It takes a new sweep through the nodes in the order of the graph's schedule, where
 // that can pay. Each row keeps its edges in their order, and so its bits.
 func FollowSchedule(s *sweep) {
-	isByNode := s.by == abi.Src || s.by == abi.Dst
-	if s.graph.Schedule().Absent() || !isByNode || !s.arrays.Result.Mapping.Absent() ||
+	if s.graph.Schedule().Absent() || s.by == abi.Edge || !s.arrays.Result.Mapping.Absent() ||
 		slices.ContainsFunc(s.stages, needsUsualOrder) || !slices.ContainsFunc(s.stages, s.gathersFromAfar) {
 		return
 	}

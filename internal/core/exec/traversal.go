@@ -62,8 +62,6 @@ func (x *Plan) groupFor(stages program.Sweep) topology.Grouping {
 	out := stages[0].Written()
 	needsNodes := func(s *program.Stage) bool { return s.Op.WritesNodes() || s.Op == program.Softmax }
 	switch {
-	case stages.By() == abi.Shared:
-		return x.graph.Items(x.height(out))
 	case stages[0].IsPlain && (!out.Mapping.Absent() || !x.arrays.Result.Mapping.Absent()):
 		return x.host.ByMapping(x, out)
 	case slices.ContainsFunc(stages, needsNodes):
@@ -106,7 +104,7 @@ func bytesOfAllRows(stages program.Sweep) (bytes int) {
 	var seen []*program.Value
 	count := func(v *program.Value) {
 		isTable := v.Axis == abi.Shared || !v.Mapping.Absent()
-		if (!isTable || stages.By() == abi.Shared) && !slices.Contains(seen, v) {
+		if !isTable && !slices.Contains(seen, v) {
 			seen = append(seen, v)
 			bytes += v.Width * v.Type.Size()
 		}
@@ -123,7 +121,7 @@ func bytesOfAllRows(stages program.Sweep) (bytes int) {
 		}
 	}
 	switch {
-	case hasTableOfMatrices && stages.By() != abi.Shared:
+	case hasTableOfMatrices:
 		// Each matrix of a table should find many of its edges in a task.
 		return bytes / 2
 	case hasProduct && stages.By() == abi.Edge:

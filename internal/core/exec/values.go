@@ -56,9 +56,6 @@ func (p *pass) place(v *program.Value) (*Buffer, error) {
 			b.SetFloat(row, 1/float64(max(groups.Degree(row), 1)))
 		}
 	}
-	if v.Axis == abi.Shared {
-		b.stride = 0
-	}
 	p.buffers[v] = b
 	return b, nil
 }
@@ -85,7 +82,7 @@ func (p *pass) bindInput(use program.Use) (input, error) {
 	in := inOrder(use.Role, b).from(use.Offsets)
 	switch {
 	case v.Kind == program.Parameter || v.Kind == program.Rank || v.Kind == program.Scratch:
-	case v.Axis == abi.Shared || p.by == abi.Shared:
+	case v.Axis == abi.Shared:
 	case v.Kind != program.Temporary || v.Axis != abi.Edge || !v.Mapping.Absent():
 		in.rows, in.access = p.rows.Stream(v.Axis, v.Mapping)
 	case p.by != abi.Dst:

@@ -106,6 +106,10 @@ func checkRows(s *Stage) string {
 	out := s.Written()
 	isMapped := !out.Mapping.Absent()
 	switch {
+	case s.By == abi.Shared:
+		return "edges are sorted by source, by destination or by their numbers"
+	case out.Axis == abi.Shared && out.Kind != Argument:
+		return "a shared output must be an argument"
 	case s.Op.IsTotal():
 		if out.Axis != abi.Shared && !isMapped {
 			return "a total needs a shared value or a table"
@@ -116,7 +120,6 @@ func checkRows(s *Stage) string {
 		}
 	case s.Op == Softmax && s.By != abi.Dst:
 		return "a softmax needs a sweep by destination"
-	case s.By == abi.Shared:
 	case s.Op.WritesNodes():
 		if out.Axis != s.By {
 			return "the output's rows are not what the edges are sorted by"

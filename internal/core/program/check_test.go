@@ -76,6 +76,8 @@ func TestTheCheckerFindsEachBreach(t *testing.T) {
 		"may write scratch":        func(_ *Program, s Sweep) { s[folding].Out.Kind = Scratch },
 		"only a fold has states":   func(_ *Program, s Sweep) { s[gathering].States[1] = s[folding].Out },
 		"shared value or a table":  func(_ *Program, s Sweep) { s[totalling].Out.Axis = abi.Dst },
+		"by their numbers":         func(_ *Program, s Sweep) { s[gathering].By = abi.Shared },
+		"must be an argument":      func(_ *Program, s Sweep) { s[totalling].Out.Kind = Temporary },
 		"a send goes from scratch": func(_ *Program, s Sweep) { s[sending].Out.Axis = abi.Dst },
 		"edges are sorted by":      func(_ *Program, s Sweep) { s[folding].Out.Axis = abi.Src },
 		"a row for each edge":      func(_ *Program, s Sweep) { s[gathering].Out.Axis = abi.Src },

@@ -22,7 +22,6 @@ func (p *Program) Add(sweep Sweep) { p.Sweeps = append(p.Sweeps, sweep) }
 type Sweep []*Stage
 
 // By returns what the sweep's edges are sorted by.
-// A sweep by abi.Shared visits no edges, but the rows of the values that it writes.
 func (s Sweep) By() abi.Target { return s[0].By }
 
 // Shares reports whether another stage of the sweep reads the stage's value, or writes a part of it.
