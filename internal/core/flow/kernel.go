@@ -19,6 +19,7 @@ func NewKernelRunner(p *Program, host exec.Host, products Products, data dtype.T
 	own.setTypes(data)
 	own.prune(skipped)
 	r := newRunner(&own, host, products)
+	r.isKernel = true
 	r.isWide = isWide
 	return r
 }

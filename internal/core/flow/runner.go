@@ -30,6 +30,8 @@ type Runner struct {
 	graphs map[graphKey][]*sortedRows
 	// generations counts the lists and the graphs that the runner has had.
 	generations int
+	// isKernel is true of a runner from NewKernelRunner.
+	isKernel bool
 	// isWide gives all indices 64 bits.
 	isWide bool
 	// adds makes a run add to the outputs that are lent.

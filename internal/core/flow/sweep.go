@@ -2,16 +2,13 @@ package flow
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"unsafe"
 
-	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/exec"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/program"
-	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
 // boundSweep is a sweep with its sizes and its indices: a program.Operation.
@@ -32,23 +29,12 @@ type boundSweep struct {
 	layer boundLayer
 }
 
-// stageCode links the ops that a program's stages may have.
-var stageCode = exec.Stages{
-	program.Scatter:     exec.Scatter,
-	program.Flat:        exec.Flat,
-	program.Accumulate:  exec.Accumulate,
-	program.Send:        exec.Send,
-	program.Total:       exec.Total,
-	program.Product:     exec.Product,
-	program.BackProduct: exec.Product,
-	program.Outer:       exec.Product,
-}
-
 type boundValue struct {
 	value          *program.Value
 	offset, stride int
 	// reach is the number of a row's elements that stages touch.
 	reach int
+	ranks ranks
 }
 
 // Arrays implements program.Operation.
@@ -90,15 +76,21 @@ func (r *Runner) ready(number int, s *Step) *boundSweep {
 		b.state = append(b.state[:0], b.next...)
 	}
 	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
-		if v := &b.values[i]; v.value.Kind == program.Argument {
-			r.bindArray(b.plan.Buffer(v.value), v, &r.arrays[s.Sweep.Values[i].Array])
+		v, bound := &s.Sweep.Values[i], &b.values[i]
+		switch {
+		case bound.value.Kind != program.Argument:
+		case v.Place == Ranked:
+			places := r.ranksOf(&bound.ranks, v, bound.value.Type, r.length(s.Sweep.Rows))
+			b.plan.Buffer(bound.value).Bind(places.Pointer(0), bound.value.Type.Size())
+		default:
+			bindArray(b.plan.Buffer(bound.value), bound, &r.arrays[v.Array])
 		}
 	}
 	b.adds = r.adds
 	return b
 }
 
-func (r *Runner) bindArray(buffer *exec.Buffer, v *boundValue, a *array) {
+func bindArray(buffer *exec.Buffer, v *boundValue, a *array) {
 	size := v.value.Type.Size()
 	stride := v.stride
 	if a.stride != 0 && stride != 0 {
@@ -136,112 +128,4 @@ func (r *Runner) stateOf(s *Sweep, state []int) []int {
 		}
 	}
 	return append(state, r.graphOf(s, rows).generation)
-}
-
-func (r *Runner) bind(b *boundSweep, step *Step) {
-	s := step.Sweep
-	rows := r.length(s.Rows)
-	b.sweepGraph = r.graphOf(s, rows)
-	by := abi.Dst
-	switch {
-	case b.graph == nil:
-		b.graph = topology.Rows(rows, r.isWide)
-		by = abi.Edge
-	case !b.isGiven:
-		r.lendSchedule(b.graph)
-	}
-	b.floats = step.Type.Wide()
-	b.canRebind = !r.host.Tunes && s.hasFixedStages()
-	b.arrays, b.stages, b.values = program.Signature{}, nil, make([]boundValue, len(s.Values))
-	for i := range s.Values {
-		v := &s.Values[i]
-		b.values[i] = boundValue{offset: r.length(v.Offset), stride: r.length(v.Stride)}
-		b.values[i].value = r.describe(v, b.floats, b.src, b.dst, rows)
-		if v.Place == Scratch && v.Home != i {
-			b.values[i].value.Home = b.values[v.Home].value
-		}
-	}
-	for i := range s.Stages {
-		if stage := r.stage(b, &s.Stages[i]); stage != nil {
-			stage.By, stage.IsPlain, b.stages = by, s.IsPlain, append(b.stages, stage)
-			if out := stage.Written(); out.Kind == program.Argument {
-				b.arrays.Results = append(b.arrays.Results, out)
-			}
-		}
-	}
-	for i := range s.Values {
-		r.checkReach(&s.Values[i], &b.values[i], rows)
-	}
-	if b.arrays.Results == nil {
-		b.stages = nil
-	} else {
-		b.arrays.Result = &program.Value{Type: step.Type} // It picks the kernels, also for a result in bfloat16.
-		for _, v := range b.values {
-			if v.value.Kind == program.Rank { // The executor counts ranks within the rows of the result.
-				b.arrays.Result.Axis = v.value.Axis
-			}
-		}
-		host := r.host
-		host.Stages = &stageCode
-		host.Multiply = r.products[b.floats]
-		host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
-		b.plan = exec.New(b.graph, b, host)
-	}
-}
-
-// widestScratch bounds the memory of a task, which the host does not see.
-const widestScratch = 1 << 22
-
-func (r *Runner) describe(v *Value, floats dtype.Type, src, dst *Value, rows int) *program.Value {
-	described := &program.Value{Axis: abi.Edge, Type: floats, Width: r.length(v.Width), Rows: 1}
-	isLike := func(end *Value) bool {
-		return end != nil && v.Place != Table && v.Index == end.Index && v.Height.Equal(end.Height)
-	}
-	switch {
-	case v.HoldsRanks:
-		described.Type = floats.Rank()
-	case v.Place != Scratch:
-		described.Type = r.elementType(v.Array)
-		described.IsOverwritten = !r.arrays[v.Array].isLent
-	}
-	if v.Place == Ranked {
-		described.Kind = program.Rank
-		r.demand(isLike(src) || isLike(dst))
-	}
-	switch {
-	case v.Place == Scratch:
-		if described.Kind = program.Scratch; described.Width > widestScratch {
-			r.fail(errors.New("a row has more than 2^22 elements"))
-		}
-	case v.Place == Own:
-	case v.Place == Shared:
-		described.Axis = abi.Shared
-	case isLike(dst):
-		described.Axis = abi.Dst
-	case isLike(src):
-		described.Axis = abi.Src
-	default:
-		described.Mapping, described.Rows = r.listOf(v, rows).entries, r.length(v.Height)
-	}
-	return described
-}
-
-// checkReach keeps the kernels, which check nothing, within the arrays and the memory.
-func (r *Runner) checkReach(v *Value, bound *boundValue, rows int) {
-	switch {
-	case v.Place == Scratch:
-		r.demand(bound.reach <= bound.value.Width)
-		return
-	case v.Place == Ranked:
-		return
-	case v.Place == Shared:
-		rows = 1
-	case v.Place != Own:
-		rows = r.length(v.Height)
-	}
-	if rows == 0 || bound.reach == 0 {
-		bound.offset = 0
-	} else {
-		r.demand(bound.offset+r.times(rows-1, bound.stride)+bound.reach <= r.arrays[v.Array].count)
-	}
 }

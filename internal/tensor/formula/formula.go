@@ -1,4 +1,4 @@
-// Package formula holds the passes for a target that writes a loop for any formula.
+// Package formula holds the passes that work on whole formulas. Package passes lists them.
 //
 // A front end and the differentiator leave maps wherever their own steps happened to end. These passes see through
 // neighbouring maps, and cut the whole again where that pays. They also do the algebra that needs the whole.
@@ -6,6 +6,7 @@ package formula
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -51,7 +52,11 @@ func withOperands(n *tensor.Node, change func(*tensor.Node) *tensor.Node) *tenso
 	if len(operands(n)) == 0 {
 		return n
 	}
-	return n.Rebuild(n, tensor.Each(operands(n), change), func(s tensor.Size) tensor.Size { return s })
+	changed := tensor.Each(operands(n), change)
+	if slices.Equal(changed, n.Args) && n.Op != tensor.OpSurrogate {
+		return n
+	}
+	return n.Rebuild(n, changed, func(s tensor.Size) tensor.Size { return s })
 }
 
 // inliner writes a map and the maps that it reads as one formula. Each variable of that stands for a node.

@@ -1,10 +1,17 @@
 package formula
 
 import (
+	"slices"
+
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
+
+// HasWinners reports whether the outputs depend on the winners of a fold.
+func HasWinners(outputs []*tensor.Node) bool {
+	return slices.ContainsFunc(tensor.Needed(outputs, operands), (*tensor.Node).HoldsRanks)
+}
 
 // SumWinners works out what the winner of a maximum or minimum gets while the rows of its destination are in the
 // cache. That leaves the sources one number for each element of the result, which the executor can scatter.
@@ -55,8 +62,12 @@ func IsScatter(fold *tensor.Node) bool {
 	if fold.Op != tensor.OpFold || fold.Function != flow.Add {
 		return false
 	}
+	terms := fold.Args[0].Plain()
+	if terms.Op != tensor.OpMap || !slices.ContainsFunc(terms.Args, (*tensor.Node).HoldsRanks) {
+		return false
+	}
 	in := newInliner()
-	masked := in.formula(fold.Args[0])
+	masked := in.formula(terms)
 	winners := in.winnersOf(masked)
 	return winners != nil && winners.Index() != fold.Index() && in.isRowOf(masked.Args[1], winners.Index())
 }

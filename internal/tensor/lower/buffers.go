@@ -83,8 +83,8 @@ func (p *bufferPlanner) giveNewSlot(array int) {
 
 // needsOwnSlot reports whether an array persists while steps that write earlier arrays run again.
 func (p *bufferPlanner) needsOwnSlot(s *step, array int) bool {
-	_, isKernel := p.target.(*kernel) // Its outputs lie in the caller's memory.
-	return p.persists[array] && (!s.DependsOn.IsEachRun() || p.Nodes[array].Rank() == 0 || isKernel)
+	// A kernel's outputs lie in the caller's memory.
+	return p.persists[array] && (!s.DependsOn.IsEachRun() || p.Nodes[array].Rank() == 0 || p.isKernel())
 }
 
 // giveSlot prefers the free slot that is nearest in size, for a graph of usual proportions.

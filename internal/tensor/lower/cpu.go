@@ -147,7 +147,7 @@ func (c cpu) addOuter(s *sweep, n *tensor.Node, out flow.Value) {
 // isPlainFold is true of one fold of whole rows, which come from one kind of sources and from the edges.
 func (cpu) isPlainFold(s *sweep) bool {
 	stage := s.Stages[0]
-	if len(s.Stages) > 1 || stage.Op != program.Fold || len(stage.Dims) > 1 {
+	if len(s.Stages) > 1 || stage.Op != program.Fold && stage.Op != program.Scatter || len(stage.Dims) > 1 {
 		return false
 	}
 	sources := map[string]bool{}

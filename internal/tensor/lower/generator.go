@@ -27,10 +27,9 @@ func (generator) addStages(s *sweep, t *task, out place) {
 	if t.op == program.Scatter {
 		loop.Factor = scatterFactor(t.formula)
 	}
-	_, isKernel := s.target.(*kernel)
 	for _, p := range t.operands {
 		loop.Access = append(loop.Access, s.access(p))
-		if isKernel {
+		if s.isKernel() {
 			loop.IsWide = append(loop.IsWide, !s.isCallers(p))
 		}
 	}

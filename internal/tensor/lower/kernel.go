@@ -59,6 +59,11 @@ func (k *kernel) worthReadingBack(outputs []*tensor.Node) (terms []*tensor.Node)
 	return terms
 }
 
+func (l *lowering) isKernel() bool {
+	_, is := l.target.(*kernel)
+	return is
+}
+
 // ReadsOutput reports whether a kernel reads some of its outputs back.
 func (c *Compiled) ReadsOutput() bool { return c.readsOutput }
 

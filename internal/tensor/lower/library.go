@@ -119,7 +119,7 @@ func (c *cover) match(pattern, e *expr.Expr, bound *binding) bool {
 	case pattern.Op == expr.OpVar:
 		part := &bound[pattern.Name[len(pattern.Name)-1]-'0']
 		isUniform := isLeaf(e) && (e.Uniform || c.whole.dims[len(c.whole.dims)-1].IsOne())
-		if *part != nil && !(*part).Same(e) || pattern.Uniform && !isUniform {
+		if *part != nil && !(*part).Same(e) || pattern.Uniform && !isUniform || pattern.Integer && !e.Integer {
 			return false
 		}
 		*part = e

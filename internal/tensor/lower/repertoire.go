@@ -76,5 +76,14 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 	}
 	add(abi.NoFold, abi.Sequential, a)
 	loops[len(loops)-1].WritesHalf = true
+
+	hasWon := expr.Equal(expr.IntVar(a.Name, false), expr.IntVar(b.Name, true))
+	add(abi.FoldArgMax, abi.Gathered, a)
+	add(abi.FoldArgMin, abi.Gathered, a)
+	add(abi.NoFold, abi.Gathered, expr.Select(hasWon, c, zero))
+	for _, term := range []*expr.Expr{c, expr.Neg(c)} {
+		add(abi.FoldSum, abi.Gathered, expr.Select(hasWon, term, zero))
+		loops[len(loops)-1].Factor = scatterFactor(loops[len(loops)-1].Formula)
+	}
 	return loops
 })

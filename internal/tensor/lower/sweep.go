@@ -57,6 +57,11 @@ func (l *lowering) sweep(scheduled *schedule.Step) *flow.Sweep {
 	shareScratch(&s.Sweep, s.widths)
 	s.Lengths = l.current.lengths
 	s.IsPlain = l.target.isPlainFold(s)
+	for i := range s.Stages {
+		if stage := &s.Stages[i]; stage.Op == program.Scatter && !s.IsPlain {
+			stage.Op = program.Fold
+		}
+	}
 	return &s.Sweep
 }
 
@@ -155,7 +160,10 @@ func (s *sweep) isWhole(p place, dims []tensor.Size) bool {
 // isInOrder reports whether a loop finds a value's rows without a list of them.
 func (s *sweep) isInOrder(p place) bool {
 	how := s.Values[p.value].Place
-	return how == flow.Scratch || how == flow.Shared || how == flow.Ranked || how == flow.Own && s.group == inOrder
+	if how == flow.Ranked { // The executor gives a kernel its ranks in the order of the sweep.
+		return s.isKernel() || s.group == inOrder
+	}
+	return how == flow.Scratch || how == flow.Shared || how == flow.Own && s.group == inOrder
 }
 
 func (s *sweep) isHalf(p place) bool {
@@ -192,7 +200,7 @@ func (s *sweep) byRow(v flow.Value, at tensor.Index, stride, height tensor.Size)
 	if at == inOrder {
 		return v
 	}
-	if _, isKernel := s.target.(*kernel); isKernel && at == s.group {
+	if s.isKernel() && at == s.group {
 		return s.indexed(v, flow.Folded, at, height) // A loop need not prefetch rows that it knows to come in order.
 	}
 	return s.indexed(v, flow.Picked, at, height)

@@ -88,7 +88,7 @@ var list = []pass{
 	{"expand products", expandProducts, final, func(p *program) bool { return p.Target == lower.GPU }},
 	{"join outer products", onOutputs(formula.JoinOuters), final, (*program).isKernel},
 	{"unroll sums", onOutputs(formula.UnrollSums), final, (*program).isKernel},
-	{"sum winners", onOutputs(formula.SumWinners), final, (*program).isKernel},
+	{"sum winners", onOutputs(formula.SumWinners), final, func(p *program) bool { return formula.HasWinners(p.outputs) }},
 	{"regroup formulas", regroupFormulas, final, (*program).isKernel},
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 )
 
 // joiner is the fuser. It starts with a step for each stored node, and joins the steps that share work:
@@ -145,7 +146,7 @@ func (j joiner) staysAlone(s *Step) bool {
 	transposes := n.Op == tensor.OpCopy && !IsRowwise(n)
 	// Alone, a matrix's gradient takes long tasks, and so seldom has to add its tiles to memory.
 	isIsolated := j.costs.IsolatesMatrixGradients && n.Op == tensor.OpOuter && !j.sizes.CountsEdges(s.Rows())
-	return IsPlain(n) || transposes || isIsolated
+	return IsPlain(n) || transposes || isIsolated || formula.IsScatter(n)
 }
 
 // waits reports whether a needs more of b than a task that they shared would have.

@@ -51,7 +51,7 @@ func (j joiner) joinKernel(nodes []*tensor.Node) {
 	var byDst, bySrc []*tensor.Node
 	for _, n := range nodes {
 		switch step := j.stepOf[n]; {
-		case !step.IsSweep() || !step.Rows().Equal(k.Edges()) || formula.IsScatter(n):
+		case !step.IsSweep() || !step.Rows().Equal(k.Edges()):
 		case k.IsFoldBySource(n):
 			bySrc = j.joinAny(bySrc, n)
 		default:
@@ -101,7 +101,7 @@ func (j joiner) gainsByOrder(s *Step) bool {
 // send merges a sweep by source into one by destination, if that pays.
 func (j joiner) send(byDst, bySrc *Step) {
 	isBySource := bySrc.Group != nil && j.costs.Kernel.IsFoldBySource(bySrc.Group)
-	if !isBySource || byDst.First().DependsOn != bySrc.First().DependsOn || !j.sendingPays(byDst, bySrc) ||
+	if !isBySource || j.staysAlone(bySrc) || byDst.First().DependsOn != bySrc.First().DependsOn || !j.sendingPays(byDst, bySrc) ||
 		j.waits(byDst, bySrc) || j.waits(bySrc, byDst) {
 		return
 	}

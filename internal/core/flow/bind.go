@@ -1,0 +1,151 @@
+package flow
+
+import (
+	"errors"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/exec"
+	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/core/topology"
+)
+
+// This file makes the executor's plan for a sweep, from the sizes and the indices of the present run.
+
+// stageCode links the ops that a program's stages may have.
+var stageCode = exec.Stages{
+	program.Scatter:     exec.Scatter,
+	program.Flat:        exec.Flat,
+	program.Accumulate:  exec.Accumulate,
+	program.Send:        exec.Send,
+	program.Total:       exec.Total,
+	program.Product:     exec.Product,
+	program.BackProduct: exec.Product,
+	program.Outer:       exec.Product,
+}
+
+func (r *Runner) bind(b *boundSweep, step *Step) {
+	s := step.Sweep
+	rows := r.length(s.Rows)
+	b.sweepGraph = r.graphOf(s, rows)
+	by := abi.Dst
+	switch {
+	case b.graph == nil:
+		b.graph = topology.Rows(rows, r.isWide)
+		by = abi.Edge
+	case !b.isGiven:
+		r.lendSchedule(b.graph)
+	}
+	b.floats = step.Type.Wide()
+	b.canRebind = !r.host.Tunes && s.hasFixedStages()
+	// The result's type picks the kernels, and the executor counts ranks within the result's rows.
+	b.arrays = program.Signature{Result: &program.Value{Type: step.Type}}
+
+	r.bindValues(b, s, rows)
+	r.bindStages(b, s, by)
+	for i := range s.Values {
+		r.checkReach(&s.Values[i], &b.values[i], rows)
+	}
+	if b.arrays.Results == nil {
+		b.stages = nil
+		return
+	}
+	host := r.host
+	host.Stages = &stageCode
+	host.Multiply = r.products[b.floats]
+	host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
+	b.plan = exec.New(b.graph, b, host)
+}
+
+func (r *Runner) bindValues(b *boundSweep, s *Sweep, rows int) {
+	b.values = make([]boundValue, len(s.Values))
+	for i := range s.Values {
+		v := &s.Values[i]
+		described := r.describe(b, s, v, rows)
+		b.values[i] = boundValue{value: described, offset: r.length(v.Offset), stride: r.length(v.Stride)}
+		if v.Place == Scratch && v.Home != i {
+			described.Home = b.values[v.Home].value
+		}
+		if described.Kind == program.Rank {
+			r.demand(described.Mapping.Absent())
+			b.arrays.Result.Axis = described.Axis
+		}
+	}
+}
+
+func (r *Runner) bindStages(b *boundSweep, s *Sweep, by abi.Target) {
+	b.stages = nil
+	for i := range s.Stages {
+		stage := r.stage(b, &s.Stages[i])
+		if stage == nil {
+			continue
+		}
+		stage.By = by
+		stage.IsPlain = s.IsPlain
+		if stage.Op == program.Scatter && !r.leavesRanksToPlan(s) {
+			stage.Op = program.Fold
+		}
+		b.stages = append(b.stages, stage)
+		if out := stage.Written(); out.Kind == program.Argument {
+			b.arrays.Results = append(b.arrays.Results, out)
+		}
+	}
+}
+
+// widestScratch bounds the memory of a task, which the host does not see.
+const widestScratch = 1 << 22
+
+func (r *Runner) describe(b *boundSweep, s *Sweep, v *Value, rows int) *program.Value {
+	described := &program.Value{Axis: abi.Edge, Type: b.floats, Width: r.length(v.Width), Rows: 1}
+	if v.Place == Scratch {
+		described.Kind = program.Scratch
+		if described.Width > widestScratch {
+			r.fail(errors.New("a row has more than 2^22 elements"))
+		}
+		return described
+	}
+
+	described.Type = r.elementType(v.Array)
+	described.IsOverwritten = !r.arrays[v.Array].isLent
+	if v.HoldsRanks {
+		described.Type = b.floats.Rank()
+	}
+	if v.Place == Ranked && r.leavesRanksToPlan(s) {
+		described.Kind = program.Rank
+	}
+	isLike := func(end *Value) bool {
+		return end != nil && v.Place != Table && v.Index == end.Index && v.Height.Equal(end.Height)
+	}
+	switch {
+	case v.Place == Own || v.Place == Ranked && described.Kind != program.Rank:
+	case v.Place == Shared:
+		described.Axis = abi.Shared
+	case isLike(b.dst):
+		described.Axis = abi.Dst
+	case isLike(b.src):
+		described.Axis = abi.Src
+	default:
+		described.Mapping = r.listOf(v, rows).entries
+		described.Rows = r.length(v.Height)
+	}
+	return described
+}
+
+// checkReach keeps the kernels, which check nothing, within the arrays and the memory.
+func (r *Runner) checkReach(v *Value, bound *boundValue, rows int) {
+	switch {
+	case v.Place == Scratch:
+		r.demand(bound.reach <= bound.value.Width)
+		return
+	case v.Place == Ranked:
+		return
+	case v.Place == Shared:
+		rows = 1
+	case v.Place != Own:
+		rows = r.length(v.Height)
+	}
+	if rows == 0 || bound.reach == 0 {
+		bound.offset = 0
+	} else {
+		r.demand(bound.offset+r.times(rows-1, bound.stride)+bound.reach <= r.arrays[v.Array].count)
+	}
+}
