@@ -137578,3 +137578,2217 @@ prefetch_1x1_4:
 	MOVQ       8(SP), SI
 	PREFETCHT1 -1(BX)(SI*4)
 	JMP        near_1x1
+
+// func map_model100_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, MMX+
+TEXT ·map_model100_f32_int32_avx2(SB), NOSPLIT, $32-8
+	// out[i] = select(a[i] == b, c[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
+	MOVQ  176(AX), R13
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8
+
+near_8x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VBROADCASTSS (R9), Y8
+	VPCMPEQD     (R8), Y8, Y9
+	VANDPS       (R10), Y9, Y0
+	VPCMPEQD     32(R8), Y8, Y9
+	VANDPS       32(R10), Y9, Y1
+	VPCMPEQD     64(R8), Y8, Y9
+	VANDPS       64(R10), Y9, Y2
+	VPCMPEQD     96(R8), Y8, Y9
+	VANDPS       96(R10), Y9, Y3
+	VPCMPEQD     128(R8), Y8, Y9
+	VANDPS       128(R10), Y9, Y4
+	VPCMPEQD     160(R8), Y8, Y9
+	VANDPS       160(R10), Y9, Y5
+	VPCMPEQD     192(R8), Y8, Y9
+	VANDPS       192(R10), Y9, Y6
+	VPCMPEQD     (R8)(SI*4), Y8, Y9
+	VANDPS       (R10)(SI*4), Y9, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	VMOVUPS      Y4, 128(DI)
+	VMOVUPS      Y5, 160(DI)
+	VMOVUPS      Y6, 192(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+far_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x8
+
+near_4x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VBROADCASTSS (R9), Y4
+	VPCMPEQD     (R8), Y4, Y5
+	VANDPS       (R10), Y5, Y0
+	VPCMPEQD     32(R8), Y4, Y5
+	VANDPS       32(R10), Y5, Y1
+	VPCMPEQD     64(R8), Y4, Y5
+	VANDPS       64(R10), Y5, Y2
+	VPCMPEQD     (R8)(SI*4), Y4, Y5
+	VANDPS       (R10)(SI*4), Y5, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+far_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile2:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x8
+
+near_2x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VBROADCASTSS (R9), Y2
+	VPCMPEQD     (R8), Y2, Y3
+	VANDPS       (R10), Y3, Y0
+	VPCMPEQD     (R8)(SI*4), Y2, Y3
+	VANDPS       (R10)(SI*4), Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+far_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile3:
+	// Width 8.
+edge_1x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VBROADCASTSS (R9), Y1
+	VPCMPEQD     (R8), Y1, Y2
+	VANDPS       (R10), Y2, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile4:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), X3
+	VPCMPEQD     Y2, Y3, Y3
+	VMOVUPS      (R10), X4
+	VANDPS       Y4, Y3, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VPCMPEQD     Y2, Y3, Y3
+	VMOVUPS      (R10)(SI*4), X4
+	VANDPS       Y4, Y3, Y1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VBROADCASTSS (R9), Y2
+	VMOVSD       (R8), X3
+	VPCMPEQD     Y2, Y3, Y3
+	VMOVSD       (R10), X4
+	VANDPS       Y4, Y3, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VPCMPEQD     Y2, Y3, Y3
+	VMOVSD       (R10)(SI*4), X4
+	VANDPS       Y4, Y3, Y1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 1.
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         16(SP), R10
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R8), Y2
+	VPCMPEQD     Y1, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VANDPS       Y3, Y2, Y0
+	VMOVSS       X0, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func sum_model101_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sum_model101_f32_int32_avx2(SB), NOSPLIT, $72-8
+	// out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R12
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
+	MOVQ 176(AX), R14
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
+	LEAQ (R10)(BX*4), BX
+	MOVQ BX, 8(SP)
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
+	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
+	LEAQ (R11)(BX*4), BX
+	MOVQ BX, 24(SP)
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, 32(SP)
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8
+
+near_8x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y9
+	VPCMPEQD     (R9), Y9, Y10
+	VANDPS       (R11), Y10, Y10
+	VADDPS       Y10, Y1, Y1
+	VPCMPEQD     32(R9), Y9, Y10
+	VANDPS       32(R11), Y10, Y10
+	VADDPS       Y10, Y2, Y2
+	VPCMPEQD     64(R9), Y9, Y10
+	VANDPS       64(R11), Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VPCMPEQD     96(R9), Y9, Y10
+	VANDPS       96(R11), Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VPCMPEQD     128(R9), Y9, Y10
+	VANDPS       128(R11), Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VPCMPEQD     160(R9), Y9, Y10
+	VANDPS       160(R11), Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VPCMPEQD     192(R9), Y9, Y10
+	VANDPS       192(R11), Y10, Y10
+	VADDPS       Y10, Y7, Y7
+	VPCMPEQD     (R9)(SI*4), Y9, Y10
+	VANDPS       (R11)(SI*4), Y10, Y10
+	VADDPS       Y10, Y8, Y8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+far_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	VDIVPS 40(SP), Y6, Y6
+	VDIVPS 40(SP), Y7, Y7
+	VDIVPS 40(SP), Y8, Y8
+	JMP    store_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x8
+
+near_4x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y5
+	VPCMPEQD     (R9), Y5, Y6
+	VANDPS       (R11), Y6, Y6
+	VADDPS       Y6, Y1, Y1
+	VPCMPEQD     32(R9), Y5, Y6
+	VANDPS       32(R11), Y6, Y6
+	VADDPS       Y6, Y2, Y2
+	VPCMPEQD     64(R9), Y5, Y6
+	VANDPS       64(R11), Y6, Y6
+	VADDPS       Y6, Y3, Y3
+	VPCMPEQD     (R9)(SI*4), Y5, Y6
+	VANDPS       (R11)(SI*4), Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8
+
+store_4x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+far_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	JMP    store_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x8
+
+near_2x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y3
+	VPCMPEQD     (R9), Y3, Y4
+	VANDPS       (R11), Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VPCMPEQD     (R9)(SI*4), Y3, Y4
+	VANDPS       (R11)(SI*4), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x8
+
+store_2x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+far_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y1
+
+edge_1x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y2
+	VPCMPEQD     (R9), Y2, Y3
+	VANDPS       (R11), Y3, Y3
+	VADDPS       Y3, Y1, Y1
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x8
+
+store_1x8:
+	VMOVUPS Y1, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y1
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS 40(SP), Y1, Y1
+	JMP    store_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y3
+	VMOVUPS      (R9), X4
+	VPCMPEQD     Y3, Y4, Y4
+	VMOVUPS      (R11), X5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (R9)(SI*4), X4
+	VPCMPEQD     Y3, Y4, Y4
+	VMOVUPS      (R11)(SI*4), X5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4
+
+store_2x4:
+	VMOVUPS X1, (R8)
+	VMOVUPS X2, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X1
+	VMOVUPS      (R8)(SI*4), X2
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_2x4
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x2:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y3
+	VMOVSD       (R9), X4
+	VPCMPEQD     Y3, Y4, Y4
+	VMOVSD       (R11), X5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVSD       (R9)(SI*4), X4
+	VPCMPEQD     Y3, Y4, Y4
+	VMOVSD       (R11)(SI*4), X5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x2
+
+store_2x2:
+	VMOVSD X1, (R8)
+	VMOVSD X2, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X1
+	VMOVSD       (R8)(SI*4), X2
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_2x2
+
+tile6:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y1
+
+edge_1x1:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y2
+	VBROADCASTSS (R9), Y3
+	VPCMPEQD     Y2, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VANDPS       Y4, Y3, Y3
+	VADDPS       Y3, Y1, Y1
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 40(SP), Y1, Y1
+	JMP    store_1x1
+
+// func sum_model102_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sum_model102_f32_int32_avx2(SB), NOSPLIT, $72-8
+	// out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R12
+	MOVQ 152(AX), R13
+	ADDQ 160(AX), R13
+	MOVQ 176(AX), R14
+	MOVQ 24(AX), R15
+	LEAQ (R14)(R15*4), R15
+	MOVQ 184(AX), BX
+	ADDQ 192(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 24(AX), BX
+	MOVQ 208(AX), R10
+	LEAQ (R10)(BX*4), BX
+	MOVQ BX, 8(SP)
+	MOVQ 216(AX), BX
+	ADDQ 224(AX), BX
+	MOVQ BX, 16(SP)
+	MOVQ 24(AX), BX
+	MOVQ 240(AX), R11
+	LEAQ (R11)(BX*4), BX
+	MOVQ BX, 24(SP)
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, 32(SP)
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	CMPQ 32(AX), $0x06
+	JEQ  tile6
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8
+
+near_8x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y9
+	VPCMPEQD     (R9), Y9, Y10
+	VMOVUPS      (R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y1, Y1
+	VPCMPEQD     32(R9), Y9, Y10
+	VMOVUPS      32(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y2, Y2
+	VPCMPEQD     64(R9), Y9, Y10
+	VMOVUPS      64(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VPCMPEQD     96(R9), Y9, Y10
+	VMOVUPS      96(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VPCMPEQD     128(R9), Y9, Y10
+	VMOVUPS      128(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VPCMPEQD     160(R9), Y9, Y10
+	VMOVUPS      160(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VPCMPEQD     192(R9), Y9, Y10
+	VMOVUPS      192(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y7, Y7
+	VPCMPEQD     (R9)(SI*4), Y9, Y10
+	VMOVUPS      (R11)(SI*4), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y8, Y8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+far_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	VDIVPS 40(SP), Y6, Y6
+	VDIVPS 40(SP), Y7, Y7
+	VDIVPS 40(SP), Y8, Y8
+	JMP    store_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x8
+
+near_4x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y5
+	VPCMPEQD     (R9), Y5, Y6
+	VMOVUPS      (R11), Y7
+	VXORPS       Y0, Y7, Y7
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y1, Y1
+	VPCMPEQD     32(R9), Y5, Y6
+	VMOVUPS      32(R11), Y7
+	VXORPS       Y0, Y7, Y7
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y2, Y2
+	VPCMPEQD     64(R9), Y5, Y6
+	VMOVUPS      64(R11), Y7
+	VXORPS       Y0, Y7, Y7
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y3, Y3
+	VPCMPEQD     (R9)(SI*4), Y5, Y6
+	VMOVUPS      (R11)(SI*4), Y7
+	VXORPS       Y0, Y7, Y7
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8
+
+store_4x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+far_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	VDIVPS 40(SP), Y3, Y3
+	VDIVPS 40(SP), Y4, Y4
+	JMP    store_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x8
+
+near_2x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y3
+	VPCMPEQD     (R9), Y3, Y4
+	VMOVUPS      (R11), Y5
+	VXORPS       Y0, Y5, Y5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VPCMPEQD     (R9)(SI*4), Y3, Y4
+	VMOVUPS      (R11)(SI*4), Y5
+	VXORPS       Y0, Y5, Y5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x8
+
+store_2x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+far_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y1
+
+edge_1x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y2
+	VPCMPEQD     (R9), Y2, Y3
+	VMOVUPS      (R11), Y4
+	VXORPS       Y0, Y4, Y4
+	VANDPS       Y4, Y3, Y3
+	VADDPS       Y3, Y1, Y1
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x8
+
+store_1x8:
+	VMOVUPS Y1, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y1
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS 40(SP), Y1, Y1
+	JMP    store_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y3
+	VMOVUPS      (R9), X4
+	VPCMPEQD     Y3, Y4, Y4
+	VMOVUPS      (R11), X5
+	VXORPS       Y0, Y5, Y5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (R9)(SI*4), X4
+	VPCMPEQD     Y3, Y4, Y4
+	VMOVUPS      (R11)(SI*4), X5
+	VXORPS       Y0, Y5, Y5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4
+
+store_2x4:
+	VMOVUPS X1, (R8)
+	VMOVUPS X2, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X1
+	VMOVUPS      (R8)(SI*4), X2
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_2x4
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x2:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y3
+	VMOVSD       (R9), X4
+	VPCMPEQD     Y3, Y4, Y4
+	VMOVSD       (R11), X5
+	VXORPS       Y0, Y5, Y5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVSD       (R9)(SI*4), X4
+	VPCMPEQD     Y3, Y4, Y4
+	VMOVSD       (R11)(SI*4), X5
+	VXORPS       Y0, Y5, Y5
+	VANDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x2
+
+store_2x2:
+	VMOVSD X1, (R8)
+	VMOVSD X2, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X1
+	VMOVSD       (R8)(SI*4), X2
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS 40(SP), Y1, Y1
+	VDIVPS 40(SP), Y2, Y2
+	JMP    store_2x2
+
+tile6:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y1
+
+edge_1x1:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         24(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         16(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R10), Y2
+	VBROADCASTSS (R9), Y3
+	VPCMPEQD     Y2, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VXORPS       Y0, Y4, Y4
+	VANDPS       Y4, Y3, Y3
+	VADDPS       Y3, Y1, Y1
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 40(SP), Y1, Y1
+	JMP    store_1x1

@@ -4975,6 +4975,60 @@ func map_model91_sggs_f64_int32(args *abi.Args) {
 	}
 }
 
+// out[i] = select(a[i] == b, c[i], 0), for each edge.
+func map_model100_f64_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, n)
+		a := abi.Row[int64](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.At[int64](in1, abi.Lookup[int32](in1, p))
+		c := abi.Row[float64](in2, abi.Lookup[int32](in2, p), n)
+		for i := range out {
+			out[i] = abi.Select(a[i] == b, c[i], 0)
+		}
+	}
+}
+
+// out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges.
+func sum_model101_f64_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	begin := args.Begin
+	for row, end := range abi.Ends[int32](args) {
+		out := abi.Row[float64](out0, row, n)
+		abi.StartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abi.Row[int64](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int64](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float64](in2, abi.Lookup[int32](in2, p), n)
+			for i := range out {
+				out[i] += abi.Select(a[i] == b, c[i], 0)
+			}
+		}
+		abi.FinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges.
+func sum_model102_f64_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	begin := args.Begin
+	for row, end := range abi.Ends[int32](args) {
+		out := abi.Row[float64](out0, row, n)
+		abi.StartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abi.Row[int64](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.At[int64](in1, abi.Lookup[int32](in1, p))
+			c := abi.Row[float64](in2, abi.Lookup[int32](in2, p), n)
+			for i := range out {
+				out[i] += abi.Select(a[i] == b, -c[i], 0)
+			}
+		}
+		abi.FinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
 const built_f64_int32 = true
 
 var (
@@ -5241,4 +5295,7 @@ var (
 	kernel_sum_model86_f64_int32                  = abi.Kernel{Symbol: "sum_model86_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model86_f64_int32, Vectors: &vectors_sum_model86_f64_int32}
 	kernel_sum_model90_f64_int32                  = abi.Kernel{Symbol: "sum_model90_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model90_f64_int32, Vectors: &vectors_sum_model90_f64_int32}
 	kernel_map_model91_sggs_f64_int32             = abi.Kernel{Symbol: "map_model91_sggs_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model91_sggs_f64_int32, Vectors: &vectors_map_model91_sggs_f64_int32}
+	kernel_map_model100_f64_int32                 = abi.Kernel{Symbol: "map_model100_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.I64}, {Type: dtype.I64, Uniform: true}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model100_f64_int32, Vectors: &vectors_map_model100_f64_int32}
+	kernel_sum_model101_f64_int32                 = abi.Kernel{Symbol: "sum_model101_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I64}, {Type: dtype.I64, Uniform: true}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model101_f64_int32, Vectors: &vectors_sum_model101_f64_int32}
+	kernel_sum_model102_f64_int32                 = abi.Kernel{Symbol: "sum_model102_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I64}, {Type: dtype.I64, Uniform: true}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model102_f64_int32, Vectors: &vectors_sum_model102_f64_int32}
 )

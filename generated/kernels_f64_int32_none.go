@@ -271,4 +271,7 @@ var (
 	kernel_sum_model86_f64_int32                  abi.Kernel
 	kernel_sum_model90_f64_int32                  abi.Kernel
 	kernel_map_model91_sggs_f64_int32             abi.Kernel
+	kernel_map_model100_f64_int32                 abi.Kernel
+	kernel_sum_model101_f64_int32                 abi.Kernel
+	kernel_sum_model102_f64_int32                 abi.Kernel
 )

@@ -1473,6 +1473,21 @@ var Loops = [][]abi.Variant{
 	{
 		{Family: &family_map_store_s_half, Roles: []abi.Role{"in0"}},
 	},
+	{
+		{Family: &family_argmax_copy_lhs_vv, Roles: []abi.Role{"in0"}},
+	},
+	{
+		{Family: &family_argmin_copy_lhs_vv, Roles: []abi.Role{"in0"}},
+	},
+	{
+		{Family: &family_map_model100, Roles: []abi.Role{"in0", "in1", "in2"}},
+	},
+	{
+		{Family: &family_sum_model101, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: 1},
+	},
+	{
+		{Family: &family_sum_model102, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: -1},
+	},
 }
 
 var slots = []uint16{
@@ -2189,4 +2204,7 @@ var (
 	family_max_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_max_copy_lhs_vv_bf16_int32, nil}}
 	family_min_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_min_copy_lhs_vv_bf16_int32, nil}}
 	family_map_store_s_half                  = abi.Family{dtype.F32: {&kernel_map_store_s_bf16, nil}}
+	family_map_model100                      = abi.Family{dtype.F32: {&kernel_map_model100_f32_int32, nil}, dtype.F64: {&kernel_map_model100_f64_int32, nil}}
+	family_sum_model101                      = abi.Family{dtype.F32: {&kernel_sum_model101_f32_int32, nil}, dtype.F64: {&kernel_sum_model101_f64_int32, nil}}
+	family_sum_model102                      = abi.Family{dtype.F32: {&kernel_sum_model102_f32_int32, nil}, dtype.F64: {&kernel_sum_model102_f64_int32, nil}}
 )

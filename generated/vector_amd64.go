@@ -1991,6 +1991,12 @@ func sum_model90_f32_int32_avx2(args *abi.Args)
 func sum_model90_f64_int32_avx2(args *abi.Args)
 func map_model91_sggs_f32_int32_avx2(args *abi.Args)
 func map_model91_sggs_f64_int32_avx2(args *abi.Args)
+func map_model100_f32_int32_avx2(args *abi.Args)
+func map_model100_f64_int32_avx2(args *abi.Args)
+func sum_model101_f32_int32_avx2(args *abi.Args)
+func sum_model101_f64_int32_avx2(args *abi.Args)
+func sum_model102_f32_int32_avx2(args *abi.Args)
+func sum_model102_f64_int32_avx2(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_0}}
@@ -3757,6 +3763,12 @@ var (
 	vectors_sum_model90_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model90_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
 	vectors_map_model91_sggs_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model91_sggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 	vectors_map_model91_sggs_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model91_sggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model100_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_model100_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_model100_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_model100_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_sum_model101_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model101_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model101_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model101_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_model102_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model102_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model102_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model102_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
 )
 
 var tiles_0 = []abi.Tile{

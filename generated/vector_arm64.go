@@ -681,6 +681,9 @@ func map_model81_s_f32_neon(args *abi.Args)
 func sum_model86_f32_int32_neon(args *abi.Args)
 func sum_model90_f32_int32_neon(args *abi.Args)
 func map_model91_sggs_f32_int32_neon(args *abi.Args)
+func map_model100_f32_int32_neon(args *abi.Args)
+func sum_model101_f32_int32_neon(args *abi.Args)
+func sum_model102_f32_int32_neon(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32                                                                                                               = []abi.Vector{{ISA: abi.NEON, Call: sum_copy_lhs_vv_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_0}}
@@ -1341,6 +1344,9 @@ var (
 	vectors_sum_model86_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model86_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
 	vectors_sum_model90_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model90_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
 	vectors_map_model91_sggs_f32_int32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_model91_sggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
+	vectors_map_model100_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: map_model100_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
+	vectors_sum_model101_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: sum_model101_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
+	vectors_sum_model102_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: sum_model102_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
 	vectors_argmax_copy_lhs_vv_f32_int64, vectors_argmax_copy_lhs_vv_f64_int32, vectors_argmax_copy_lhs_vv_f64_int64                                []abi.Vector
 	vectors_argmax_copy_lhs_vv_f16_int32, vectors_argmax_copy_lhs_vv_f16_int64, vectors_argmax_copy_lhs_vv_bf16_int32                               []abi.Vector
 	vectors_argmax_copy_lhs_vv_bf16_int64, vectors_argmin_copy_lhs_vv_f32_int64, vectors_argmin_copy_lhs_vv_f64_int32                               []abi.Vector
@@ -1709,7 +1715,8 @@ var (
 	vectors_sum_dlhs_dot_sv_prod_f16_int64, vectors_sum_dlhs_dot_sv_prod_bf16_int64, vectors_map_last_axis_s_f64                                    []abi.Vector
 	vectors_sum_rounded_f16_int32, vectors_sum_rounded_bf16_int32, vectors_map_model14_f64_int32                                                    []abi.Vector
 	vectors_map_model15_f64_int32, vectors_map_model81_s_f64, vectors_sum_model86_f64_int32                                                         []abi.Vector
-	vectors_sum_model90_f64_int32, vectors_map_model91_sggs_f64_int32                                                                               []abi.Vector
+	vectors_sum_model90_f64_int32, vectors_map_model91_sggs_f64_int32, vectors_map_model100_f64_int32                                               []abi.Vector
+	vectors_sum_model101_f64_int32, vectors_sum_model102_f64_int32                                                                                  []abi.Vector
 )
 
 var tiles_0 = []abi.Tile{

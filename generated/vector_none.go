@@ -603,4 +603,6 @@ var (
 	vectors_map_model77_sss_f64, vectors_map_model81_s_f32, vectors_map_model81_s_f64                                                                []abi.Vector
 	vectors_sum_model86_f32_int32, vectors_sum_model86_f64_int32, vectors_sum_model90_f32_int32                                                      []abi.Vector
 	vectors_sum_model90_f64_int32, vectors_map_model91_sggs_f32_int32, vectors_map_model91_sggs_f64_int32                                            []abi.Vector
+	vectors_map_model100_f32_int32, vectors_map_model100_f64_int32, vectors_sum_model101_f32_int32                                                   []abi.Vector
+	vectors_sum_model101_f64_int32, vectors_sum_model102_f32_int32, vectors_sum_model102_f64_int32                                                   []abi.Vector
 )
