@@ -53,7 +53,8 @@ func (b tools) listFlags(t *testing.T) (all []string) {
 type server string
 
 func (b tools) startServer(t *testing.T, folder string) server {
-	cmd := exec.CommandContext(t.Context(), b.edgewise, strings.Fields("serve "+modelAndData+" --listen 127.0.0.1:0")...)
+	arguments := strings.Fields("serve " + modelAndData + " --listen 127.0.0.1:0")
+	cmd := exec.CommandContext(t.Context(), b.edgewise, arguments...)
 	cmd.Dir = folder
 	log := bufio.NewScanner(expect.Must(cmd.StderrPipe()))
 	expect.NoError(t, cmd.Start())
