@@ -14,6 +14,7 @@ import (
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 	"github.com/edgewise/edgewise/internal/workload/synthetic"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
@@ -141,6 +142,9 @@ func randomProgram(seed uint64) autodiff.Func {
 }
 
 func TestInPlacePlanningChangesNoBits(t *testing.T) {
+	if race.Enabled {
+		t.Skip("its arrays are too small for a second goroutine")
+	}
 	saved := 0
 	for seed := range uint64(200) {
 		for mode := autodiff.Primal; mode <= autodiff.HessianVector; mode++ {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgewise/edgewise/examples/papers/kernels"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/testutil/race"
 )
 
 var triangle = expect.Must(kernels.NewGraph(3, []int{0, 1, 2}, []int{2, 2, 0}))
@@ -122,6 +123,9 @@ func TestOptionsReachEveryResult(t *testing.T) {
 }
 
 func TestNothingHasTheSizeOfEdgesTimesWidth(t *testing.T) {
+	if race.Enabled {
+		t.Skip("it would take minutes, and measures only memory")
+	}
 	const nodes, edges, width = 50, 100_000, 256
 	src, dst, types := make([]int32, edges), make([]int32, edges), make([]int32, edges)
 	for edge := range int32(edges) {
