@@ -23,6 +23,8 @@ const (
 	sampleGrowth = 4
 	// Moving a product into several readers adds sweeps and guards, so it must save this share of the product.
 	leastSharedGain = 0.25
+	// In a sample, merging a product of less depth is not worth a guard.
+	shallowestGuarded = 8
 	// A difference of narrower rows is not worth a product for each end.
 	narrowestDifference = 8
 )

@@ -81,12 +81,20 @@ func (s *sinker) consider(product *node) {
 	gain := saved - extraCost(moves)
 	// On a tie a layer should end with its product, since the sums then stay in the cache. A gradient stores them.
 	winsTie := !s.keepsGradients() && len(moves) == 1 && isSum(moves[0].reader)
-	if moves == nil || gain < 0 || gain == 0 && !winsTie {
+	if moves == nil || gain < 0 || gain == 0 && !winsTie || !s.repaysGuard(moves) {
 		return
 	}
 	for _, m := range moves {
 		s.chosen[m.reader] = m
 	}
+}
+
+// repaysGuard is false if merging one shallow product would add a guard to a sample. A guard is further steps,
+// whose fixed cost outweighs so little arithmetic on so few rows.
+func (s *sinker) repaysGuard(moves []move) bool {
+	m := moves[0]
+	isShallow := s.costs.sizes.Estimate(depthOf(m.product)) < shallowestGuarded
+	return !s.isSample || len(moves) > 1 || !m.needsGuard || isSum(m.reader) || !isShallow
 }
 
 // movesOfReaders returns a move for each reader of a view of a product, or nil if any reader cannot take the product.
