@@ -69,7 +69,8 @@ func PlanAttend(g *graph.Graph, score Score, value *ndarray.Array, options ...Op
 }
 
 func attend(score Score, value *ndarray.Array) operation {
-	return operation{"Attend", weightsOption | dropoutOption, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
+	const options = weightsOption | dropoutOption
+	return operation{"Attend", options, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
 		return engine.NewAttention(g, score.score, raw(value), o)
 	}}
 }

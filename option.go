@@ -79,18 +79,21 @@ func Fill(value float64) Option {
 // one. The mapping is copied.
 func OutputMapping[I graph.Index](numRows int, mapping []I) Option {
 	rows := index.Copy(mapping)
-	return Option{name: "OutputMapping", kind: mappingOption, set: func(s *settings) { s.OutputMapping, s.OutputRows = rows, numRows }}
+	set := func(s *settings) { s.OutputMapping, s.OutputRows = rows, numRows }
+	return Option{name: "OutputMapping", kind: mappingOption, set: set}
 }
 
 // Winners makes [Max] or [Min] also write the number of the edge that gave each
 // element, or -1 where there is none. edges is an int64 array of the result's shape.
 func Winners(edges *ndarray.Array) Option {
-	return Option{name: "Winners", kind: winnersOption, lacksArray: edges == nil, set: func(s *settings) { s.Winners = raw(edges) }}
+	set := func(s *settings) { s.Winners = raw(edges) }
+	return Option{name: "Winners", kind: winnersOption, lacksArray: edges == nil, set: set}
 }
 
 // Weights makes [Attend] also write each edge's weight for each head, before dropout.
 func Weights(weights *ndarray.Array) Option {
-	return Option{name: "Weights", kind: weightsOption, lacksArray: weights == nil, set: func(s *settings) { s.Weights = raw(weights) }}
+	set := func(s *settings) { s.Weights = raw(weights) }
+	return Option{name: "Weights", kind: weightsOption, lacksArray: weights == nil, set: set}
 }
 
 // Dropout makes [Attend] zero each weight with the given probability, and scale

@@ -57,12 +57,15 @@ func PlanApply(g *graph.Graph, message Message, options ...Option) (*Plan, error
 // SegmentReduce folds the rows of values into their segments, which come from
 // [graph.FromLengths] or [graph.FromGroups]. It is Reduce of Edge(values), so
 // [PlanReduce] gives its gradient and [Mapped] makes it an embedding bag.
-func SegmentReduce(segments *graph.Graph, reducer Reducer, values *ndarray.Array, options ...Option) (*ndarray.Array, error) {
+func SegmentReduce(
+	segments *graph.Graph, reducer Reducer, values *ndarray.Array, options ...Option,
+) (*ndarray.Array, error) {
 	return Reduce(segments, reducer, Edge(values), options...)
 }
 
 func reduce(reducer Reducer, message Message) operation {
-	return operation{"Reduce", fillOption | mappingOption | winnersOption, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
+	const options = fillOption | mappingOption | winnersOption
+	return operation{"Reduce", options, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
 		if reducer > Prod {
 			return nil, fmt.Errorf("unknown %v", reducer)
 		}
@@ -71,7 +74,8 @@ func reduce(reducer Reducer, message Message) operation {
 }
 
 func apply(message Message) operation {
-	return operation{"Apply", fillOption | mappingOption, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
+	const options = fillOption | mappingOption
+	return operation{"Apply", options, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
 		return planMessage(g, abi.None, message, o)
 	}}
 }

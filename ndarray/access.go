@@ -63,7 +63,8 @@ func Modify[T Element](a *Array, f func([]T) error) error {
 	if err := cmp.Or(err, checkOutput(a)); err != nil {
 		return fail("Modify", err)
 	}
-	if err = f(elements[T](flat.raw())); flat == a {
+	err = f(elements[T](flat.raw()))
+	if flat == a {
 		return err
 	}
 	return cmp.Or(err, Copy(a, flat))

@@ -16,7 +16,8 @@ func (a *Array) ReLU() (*Array, error) {
 
 // LeakyReLU sets dst to x where x is positive, and to slope * x elsewhere.
 func LeakyReLU(dst, x *Array, slope float64, options ...Option) error {
-	return function{name: "LeakyReLU", code: &generated.ArrayLeakyReLU, parameters: [2]float64{slope}}.apply(dst, options, resolve(x))
+	f := function{name: "LeakyReLU", code: &generated.ArrayLeakyReLU, parameters: [2]float64{slope}}
+	return f.apply(dst, options, resolve(x))
 }
 
 // LeakyReLU is the function [LeakyReLU] into a new array.
@@ -26,7 +27,8 @@ func (a *Array) LeakyReLU(slope float64) (*Array, error) {
 
 // ELU sets dst to x where x is positive, and to alpha * (eˣ - 1) elsewhere.
 func ELU(dst, x *Array, alpha float64, options ...Option) error {
-	return function{name: "ELU", code: &generated.ArrayELU, parameters: [2]float64{alpha}}.apply(dst, options, resolve(x))
+	f := function{name: "ELU", code: &generated.ArrayELU, parameters: [2]float64{alpha}}
+	return f.apply(dst, options, resolve(x))
 }
 
 // ELU is the function [ELU] into a new array.

@@ -92,8 +92,10 @@ func Concat(axis int, arrays ...*Array) (*Array, error) {
 	dims[axis] = 0
 	for i, a := range arrays {
 		own := a.raw().Dims()
-		if a.DType() != first.DType() || len(own) != len(dims) || !slices.Equal(own[:axis], dims[:axis]) || !slices.Equal(own[axis+1:], dims[axis+1:]) {
-			return nil, fail(op, fmt.Errorf("array %d is %v%v, want %v%v but for axis %d", i, a.DType(), own, first.DType(), first.Shape(), axis))
+		if a.DType() != first.DType() || len(own) != len(dims) ||
+			!slices.Equal(own[:axis], dims[:axis]) || !slices.Equal(own[axis+1:], dims[axis+1:]) {
+			return nil, fail(op, fmt.Errorf("array %d is %v%v, want %v%v but for axis %d",
+				i, a.DType(), own, first.DType(), first.Shape(), axis))
 		}
 		if own[axis] > math.MaxInt-dims[axis] {
 			return nil, fail(op, fmt.Errorf("the length of axis %d overflows", axis))

@@ -52,7 +52,9 @@ func (a *Array) draw(op string, seed uint64, next func(*rand.Rand) float64) erro
 	if err := checkOutput(a); err != nil {
 		return fail(op, err)
 	}
-	t, source, contiguous := a.raw().Type(), rand.New(rand.NewPCG(seed, 0)), a.IsContiguous()
+	t := a.raw().Type()
+	source := rand.New(rand.NewPCG(seed, 0))
+	contiguous := a.IsContiguous()
 	if !t.IsFloat() {
 		return fail(op, fmt.Errorf("the dtype is %v, want a float type", t))
 	}

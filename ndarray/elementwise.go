@@ -84,7 +84,8 @@ func hasZero(integers dense.Input) bool {
 		return integers.Number == 0
 	}
 	for i := range a.Size() {
-		if !slices.ContainsFunc(unsafe.Slice((*byte)(a.Element(i)), a.Type().Size()), func(b byte) bool { return b != 0 }) {
+		bytes := unsafe.Slice((*byte)(a.Element(i)), a.Type().Size())
+		if !slices.ContainsFunc(bytes, func(b byte) bool { return b != 0 }) {
 			return true
 		}
 	}
@@ -92,7 +93,9 @@ func hasZero(integers dense.Input) bool {
 }
 
 // combine applies a binary function into a new array of the broadcast shape.
-func (a *Array) combine(op string, f func(dst *Array, a, b Operand, options ...Option) error, b Operand) (*Array, error) {
+func (a *Array) combine(
+	op string, f func(dst *Array, a, b Operand, options ...Option) error, b Operand,
+) (*Array, error) {
 	var other shape.Shape
 	if array := resolve(b).Array; array != nil {
 		other = array.Dims()

@@ -119,12 +119,14 @@ func (a *Array) Pow(y Operand) (*Array, error) { return a.combine("Pow", Pow, y)
 func Sincos(sin, cos, x *Array, options ...Option) error {
 	err := cmp.Or(checkOutput(sin), checkOutput(cos))
 	if err == nil {
-		err = cmp.Or(checkApart("the other", sin, cos), checkOperand("x", sin, resolve(x)), checkOperand("x", cos, resolve(x)))
+		err = cmp.Or(checkApart("the other", sin, cos),
+			checkOperand("x", sin, resolve(x)), checkOperand("x", cos, resolve(x)))
 	}
 	if err != nil {
 		return fail("Sincos", err)
 	}
-	first, second, functions := sin, cos, [...]func(dst, x *Array, options ...Option) error{Sin, Cos}
+	first, second := sin, cos
+	functions := [...]func(dst, x *Array, options ...Option) error{Sin, Cos}
 	if strided.Overlap(sin.raw(), x.raw()) {
 		first, second, functions[0], functions[1] = cos, sin, Cos, Sin
 	}

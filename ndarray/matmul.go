@@ -14,7 +14,10 @@ import (
 // To transpose an operand, pass its [Array.Permute]. dst may not overlap a or b.
 func MatMul(dst, a, b *Array, options ...Option) error {
 	return compute("MatMul", options, func(r *dense.Run) error {
-		if err := cmp.Or(checkOutput(dst), checkInput("a", dst, a), checkInput("b", dst, b), checkApart("a", dst, a), checkApart("b", dst, b)); err != nil {
+		if err := cmp.Or(
+			checkOutput(dst), checkInput("a", dst, a), checkInput("b", dst, b),
+			checkApart("a", dst, a), checkApart("b", dst, b),
+		); err != nil {
 			return err
 		}
 		var room [strided.MaxRank]int

@@ -78,7 +78,8 @@ func (d reduction) apply(dst, x *Array, axis int, options []Option) error {
 		kept := len(got) - len(from) + 1
 		if dst.DType() != t || kept < 0 || kept > 1 || kept == 1 && got[axis] != 1 ||
 			!slices.Equal(got[:axis], from[:axis]) || !slices.Equal(got[axis+kept:], from[axis+1:]) {
-			return fmt.Errorf("the output is %v%v, want %v%v", dst.DType(), got, t, slices.Delete(x.Shape(), axis, axis+1))
+			return fmt.Errorf("the output is %v%v, want %v%v",
+				dst.DType(), got, t, slices.Delete(x.Shape(), axis, axis+1))
 		}
 		return r.Reduce(d.reducer, dst.raw(), x.raw(), axis)
 	})

@@ -28,7 +28,8 @@ func (s Scale) read(name string) (float64, error) {
 	case s.array == nil:
 		return s.value, nil
 	case s.array.Size() != 1 || !s.array.Type().IsFloat():
-		return 0, fmt.Errorf("the scale %s has %d elements of dtype %v, want one float", name, s.array.Size(), s.array.Type())
+		return 0, fmt.Errorf("the scale %s has %d elements of dtype %v, want one float",
+			name, s.array.Size(), s.array.Type())
 	}
 	return strided.LoadFloat(s.array.Base(), s.array.Type()), nil
 }

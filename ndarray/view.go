@@ -78,7 +78,8 @@ func (a *Array) Permute(order ...int) (*Array, error) {
 			if err != nil || len(order) != len(v.dims) || taken[axis] {
 				return fmt.Errorf("order is %v, want each of the %d axes once", order, len(v.dims))
 			}
-			taken[axis], v.dims[i], v.strides[i] = true, a.raw().Dims()[axis], a.raw().Strides()[axis]
+			taken[axis] = true
+			v.dims[i], v.strides[i] = a.raw().Dims()[axis], a.raw().Strides()[axis]
 		}
 		return nil
 	})
@@ -180,8 +181,10 @@ func (a *Array) Reshape(dims ...int) (*Array, error) {
 			return err
 		}
 		var possible bool
-		if v.strides, possible = a.raw().StridesFor(v.dims); !possible {
-			return fmt.Errorf("this view of shape %v cannot take the shape %v without a copy; Clone it first", a.Shape(), shape.Shape(v.dims))
+		v.strides, possible = a.raw().StridesFor(v.dims)
+		if !possible {
+			return fmt.Errorf("this view of shape %v cannot take the shape %v without a copy; Clone it first",
+				a.Shape(), shape.Shape(v.dims))
 		}
 		return nil
 	})

@@ -19,7 +19,9 @@ func Where(dst, condition *Array, x, y Operand, options ...Option) error {
 			return errors.New("the condition is nil or complex")
 		}
 		yes, no := resolve(x), resolve(y)
-		if err := cmp.Or(checkElementwise("the condition", dst, condition), checkOperand("x", dst, yes), checkOperand("y", dst, no)); err != nil {
+		if err := cmp.Or(
+			checkElementwise("the condition", dst, condition), checkOperand("x", dst, yes), checkOperand("y", dst, no),
+		); err != nil {
 			return err
 		}
 		return r.Where(dst.raw(), condition.raw(), yes, no)
