@@ -334,6 +334,7 @@ func TestTheAutotunerTakesEachStrategyWithTheSameBitsAndNoAllocation(t *testing.
 	dense := denseGraph(false)
 	small := abi.Caches{Second: nodes * 50, Last: nodes * 400}
 
+	cpu, _ := runtime.CPU()
 	taken := strategies{}
 	for _, c := range []struct {
 		graph  *topology.Graph
@@ -369,13 +370,15 @@ func TestTheAutotunerTakesEachStrategyWithTheSameBitsAndNoAllocation(t *testing.
 					c.width, runs, allocations, plan)
 			}
 		}
-		if runs < 3 || runs == 25 {
+		// At width 17, the only other candidate needs vector code.
+		hasCandidates := c.width != 17 || cpu.ISA != abi.Generic
+		if runs < 3 && hasCandidates || runs == 25 {
 			t.Errorf("at width %d, autotuning took %d runs", c.width, runs)
 		}
 	}
 	checkTaken(t, taken, "slabs of 128", "slabs of 256", "blocks of a mean",
 		"with another memory policy", "scheduled")
-	if cpu, _ := runtime.CPU(); cpu.ISA.Runs(abi.AVX2) {
+	if cpu.ISA.Runs(abi.AVX2) {
 		checkTaken(t, taken, "streamed")
 	}
 }

@@ -34,8 +34,14 @@ type sink struct {
 	// target is where store writes, and what it adds to: out or contiguous.
 	target Buffer
 	store  *step
-	// stores and scatteringStores hold the step of each helper that has been needed.
-	stores, scatteringStores [abi.NumHelpers]*step
+	// stores holds each such step that has been needed.
+	stores []knownStore
+}
+
+type knownStore struct {
+	helper   abi.Helper
+	scatters bool
+	step     *step
 }
 
 // compute sets the step that produces the pass's result.
@@ -100,21 +106,18 @@ func (p *pass) chooseStore(out *Buffer) {
 	} else if out.dtype != p.data {
 		helper = abi.Copy // A temporary is not rounded.
 	}
-	scatters := out.strided == nil && !p.scatter.Absent()
-	known := &p.stores[helper]
-	if scatters {
-		known = &p.scatteringStores[helper]
-	}
-	if *known == nil {
-		*known = p.newStore(helper, scatters)
-	}
-	p.store = *known
+	p.store = p.storeWith(helper, out.strided == nil && !p.scatter.Absent())
 	if !p.isDirect {
 		p.bypass = p.store.bypass(&p.target)
 	}
 }
 
-func (p *pass) newStore(helper abi.Helper, scatters bool) *step {
+func (p *pass) storeWith(helper abi.Helper, scatters bool) *step {
+	for _, known := range p.stores {
+		if known.helper == helper && known.scatters == scatters {
+			return known.step
+		}
+	}
 	old := inOrder(abi.Old, &p.target)
 	if scatters {
 		old.rows, old.access = p.scatter, abi.Gathered
@@ -125,6 +128,7 @@ func (p *pass) newStore(helper abi.Helper, scatters bool) *step {
 	s := p.newStep(variants, program.OneRun(p.width), inOrder(abi.Value, p.staging), old)
 	s.overRows = !p.resultsPerEdge()
 	s.scatter = p.scatter.Pointer(0)
+	p.stores = append(p.stores, knownStore{helper, scatters, s})
 	return s
 }
 

@@ -28,12 +28,14 @@ func (x *Plan) Rebind() bool {
 }
 
 func (s *sweep) rebind() bool {
-	_, isPass := s.strategy.(*pass)
-	if s.strategy != nil && !isPass || slices.ContainsFunc(s.stages, holdsOnToGraph) {
-		return false
+	if !s.hasRebound {
+		_, isPass := s.strategy.(*pass)
+		if s.strategy != nil && !isPass || slices.ContainsFunc(s.stages, holdsOnToGraph) {
+			return false
+		}
+		s.hasRebound = true
 	}
-	s.rows = s.groupFor(s.stages)
-	s.divide()
+	s.regroup(s.graph.By(s.by))
 	s.countGroups()
 	s.countRounds()
 	for _, p := range s.passes {
@@ -50,7 +52,9 @@ func holdsOnToGraph(s *program.Stage) bool {
 		kinds := [...]program.Kind{program.Temporary, program.State, program.InverseDegree, program.Rank}
 		return v != nil && slices.Contains(kinds[:], v.Kind)
 	}
-	return s.Op == program.Send || s.Op == program.Softmax || isPerGraph(s.Out) || isPerGraph(s.States[1]) ||
+	isByMapping := s.IsPlain && !s.Written().Mapping.Absent()
+	return isByMapping || s.Op == program.Send || s.Op == program.Softmax ||
+		isPerGraph(s.Out) || isPerGraph(s.States[1]) ||
 		slices.ContainsFunc(s.In, func(use program.Use) bool { return isPerGraph(use.Value) })
 }
 
@@ -70,9 +74,9 @@ func (p *pass) refit() bool {
 			return false
 		}
 	}
-	for _, s := range &p.scatteringStores {
-		if s != nil {
-			s.scatter = p.scatter.Pointer(0)
+	for _, store := range p.stores {
+		if store.scatters {
+			store.step.scatter = p.scatter.Pointer(0)
 		}
 	}
 	for _, refit := range p.refits {

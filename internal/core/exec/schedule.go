@@ -6,6 +6,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
 // FollowSchedule is for a [Host]. It takes a new sweep through the nodes in the order of the graph's schedule, where
@@ -15,12 +16,16 @@ func FollowSchedule(s *sweep) {
 		slices.ContainsFunc(s.stages, needsUsualOrder) || !slices.ContainsFunc(s.stages, s.gathersFromAfar) {
 		return
 	}
-	isPerEdge := s.rows.Offsets.Absent()
-	s.rows = s.graph.Scheduled(s.by)
-	if isPerEdge {
-		s.rows = s.rows.PerEdge()
+	s.regroup(s.graph.Scheduled(s.by))
+}
+
+// regroup gives the traversal other groups of edges. A traversal whose rows were single edges keeps such rows.
+func (t *traversal) regroup(groups topology.Grouping) {
+	if t.rows.Offsets.Absent() {
+		groups = groups.PerEdge()
 	}
-	s.divide()
+	t.rows = groups
+	t.divide()
 }
 
 // needsUsualOrder reports whether a stage adds up rows, or shares a value with a sweep that counts on their order.

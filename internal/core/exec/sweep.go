@@ -30,7 +30,9 @@ type sweep struct {
 	ordered interface{ runRound() error }
 	// onlyHubs leaves the other rows to a fused layer.
 	onlyHubs bool
-	ctx      context.Context
+	// hasRebound is true once the stages are known to allow rebinding.
+	hasRebound bool
+	ctx        context.Context
 }
 
 // runner is a pass, or a strategy that stands in for a pass.
@@ -107,11 +109,14 @@ func (s *sweep) countRounds() {
 	s.rounds = 1
 	for i, p := range s.passes {
 		p.round = 0
+		if s.split.Pieces == 0 {
+			continue
+		}
 		for _, earlier := range s.passes[:i] {
 			from := earlier.stage
 			isRead := p.stage.Reads(from.Out) || p.stage.Reads(from.States[0]) || p.stage.Reads(from.States[1])
 			switch {
-			case s.split.Pieces == 0 || !isRead:
+			case !isRead:
 			case from.Op.WritesNodes():
 				p.round = max(p.round, earlier.round+1)
 			default:
