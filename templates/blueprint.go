@@ -186,7 +186,7 @@ func (w *programWriter) sweep(s *flow.Sweep, notes []string) *jen.Statement {
 }
 
 func (w *programWriter) value(v flow.Value) *jen.Statement {
-	place := [...]string{"Scratch", "Own", "Shared", "Picked", "Folded", "Table", "Ranked"}[v.Place]
+	place := [...]string{"Scratch", "Own", "Shared", "Picked", "Folded", "Table", "Ranked", "Sorted"}[v.Place]
 	return jen.Values(fields{field("Place", fromFlow(place))}.
 		with(v.Place == flow.Scratch, "Home", jen.Lit(v.Home)).with(v.Place != flow.Scratch, "Array", jen.Lit(v.Array)).
 		withSize(w, "Offset", v.Offset).withSize(w, "Stride", v.Stride).withSize(w, "Width", v.Width).withSize(w, "Height", v.Height).

@@ -26,13 +26,13 @@ var stageCode = exec.Stages{
 func (r *Runner) bind(b *boundSweep, step *Step) {
 	s := step.Sweep
 	rows := r.length(s.Rows)
-	b.sweepGraph = r.graphOf(s, rows)
+	b.sweepGraph = b.latest
 	by := abi.Dst
 	switch {
 	case b.graph == nil:
 		b.graph = topology.Rows(rows, r.isWide)
 		by = abi.Edge
-	case !b.isGiven:
+	case b.own != nil:
 		r.lendSchedule(b.graph)
 	}
 	b.floats = step.Type.Wide()
@@ -85,7 +85,7 @@ func (r *Runner) bindStages(b *boundSweep, s *Sweep, by abi.Target) {
 			stage.Op = program.Fold
 		}
 		b.stages = append(b.stages, stage)
-		if out := stage.Written(); out.Kind == program.Argument {
+		if out := stage.Written(); out.Kind != program.Scratch {
 			b.arrays.Results = append(b.arrays.Results, out)
 		}
 	}
@@ -117,6 +117,11 @@ func (r *Runner) describe(b *boundSweep, s *Sweep, v *Value, rows int) *program.
 	}
 	switch {
 	case v.Place == Own || v.Place == Ranked && described.Kind != program.Rank:
+	case v.Place == Sorted && isLike(b.dst):
+		described.Kind = program.Temporary // The executor keeps such rows in the order of the sweep.
+	case v.Place == Sorted:
+		described.Mapping = r.positionsOf(v, rows)
+		described.Rows = rows
 	case v.Place == Shared:
 		described.Axis = abi.Shared
 	case isLike(b.dst):
@@ -140,7 +145,7 @@ func (r *Runner) checkReach(v *Value, bound *boundValue, rows int) {
 		return
 	case v.Place == Shared:
 		rows = 1
-	case v.Place != Own:
+	case v.Place != Own && v.Place != Sorted:
 		rows = r.length(v.Height)
 	}
 	if rows == 0 || bound.reach == 0 {

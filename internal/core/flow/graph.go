@@ -1,7 +1,7 @@
 package flow
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
@@ -101,45 +101,52 @@ func (r *Runner) endOf(v *Value, rows int) graphEnd {
 	return graphEnd{from, end}
 }
 
-// sweepGraph is the graph of a sweep. The other fields are nil for a sweep that takes its rows in order.
+// sweepGraph is the graph of a sweep. It is zero for a sweep that takes its rows in order.
 type sweepGraph struct {
 	graph *topology.Graph
 	// src and dst are values whose indices are the graph's ends. They are the same if only the destinations count.
 	src, dst *Value
 	// generation changes whenever the graph's edges do.
 	generation int
-	isGiven    bool
+	// own is set if the graph is the runner's, and not a given one.
+	own *sortedRows
 }
 
-func (r *Runner) graphOf(s *Sweep, rows int) (g sweepGraph) {
-	first := slices.IndexFunc(s.Values, func(v Value) bool { return v.Place == Folded })
-	if first < 0 || r.err != nil {
-		return g
+// findGraph brings a sweep's graph up to date.
+func (r *Runner) findGraph(g *sweepGraph, s *Sweep, rows int) {
+	if g.dst == nil {
+		g.dst = s.first(func(v *Value) bool { return v.Place == Folded })
 	}
-	g.dst = &s.Values[first]
-	g.src = g.dst
-	given := r.endOf(g.dst, rows)
-	hasOtherEnd := false
-	for i := len(s.Values) - 1; i >= 0 && !hasOtherEnd; i-- {
-		if v := &s.Values[i]; (v.Place == Picked || v.Place == Ranked) && v.Index != g.dst.Index {
-			g.src = v
-			hasOtherEnd = given.givenGraph != nil && r.endOf(v, rows) == graphEnd{given.givenGraph, 1 - given.end}
+	if g.dst == nil || r.err != nil {
+		return
+	}
+	isOther := func(v *Value) bool { return (v.Place == Picked || v.Place == Ranked) && v.Index != g.dst.Index }
+	if given := r.endOf(g.dst, rows); given.givenGraph != nil {
+		otherEnd := graphEnd{given.givenGraph, given.end.OtherEnd()}
+		src := s.first(func(v *Value) bool { return isOther(v) && r.endOf(v, rows) == otherEnd })
+		// The executor fits a plain fold to the caches only if its rows come from the graph's sources.
+		if src != nil || !s.IsPlain || s.first(isOther) == nil {
+			*g = sweepGraph{&given.into[given.end], cmp.Or(src, g.dst), g.dst, given.generation, nil}
+			return
 		}
 	}
+	if g.own == nil {
+		g.src = cmp.Or(s.first(isOther), g.dst)
+		g.own = r.sortedRowsOf(g.src, g.dst)
+		g.graph = &g.own.graph
+	}
+	r.sort(g, rows)
+	g.generation = int(g.graph.Version())
+}
 
-	// The executor fits a plain fold to the caches only if its rows come from the graph's sources.
-	if given.givenGraph == nil || !hasOtherEnd && g.src != g.dst && s.IsPlain {
-		g.graph = r.sorted(g.src, g.dst, rows)
-		g.generation = int(g.graph.Version())
-		return g
+// first returns the first value that passes a test, or nil.
+func (s *Sweep) first(passes func(*Value) bool) *Value {
+	for i := range s.Values {
+		if passes(&s.Values[i]) {
+			return &s.Values[i]
+		}
 	}
-	if !hasOtherEnd {
-		g.src = g.dst
-	}
-	g.graph = &given.into[given.end]
-	g.generation = given.generation
-	g.isGiven = true
-	return g
+	return nil
 }
 
 // graphKey holds the numbers of two indices.
@@ -153,26 +160,42 @@ type sortedRows struct {
 	state [4]int
 }
 
-// sorted refills the graph of two indices if they have changed, which all plans on the graph must heed.
-func (r *Runner) sorted(src, dst *Value, rows int) *topology.Graph {
+func (r *Runner) sortedRowsOf(src, dst *Value) *sortedRows {
 	key := graphKey{src.Index, dst.Index}
-	i := slices.IndexFunc(r.graphs[key], func(known *sortedRows) bool {
-		return known.heights[0].Equal(src.Height) && known.heights[1].Equal(dst.Height)
-	})
-	isNew := i < 0
-	if isNew {
-		i = len(r.graphs[key])
-		r.graphs[key] = append(r.graphs[key], &sortedRows{heights: [...]Size{src.Height, dst.Height}})
+	for _, known := range r.graphs[key] {
+		if known.heights[0].Equal(src.Height) && known.heights[1].Equal(dst.Height) {
+			return known
+		}
 	}
+	made := &sortedRows{heights: [...]Size{src.Height, dst.Height}, state: [4]int{-1}}
+	r.graphs[key] = append(r.graphs[key], made)
+	return made
+}
 
-	known := r.graphs[key][i]
-	sources, destinations := r.listOf(src, rows), r.listOf(dst, rows)
-	state := [...]int{sources.generation, destinations.generation, r.length(src.Height), r.length(dst.Height)}
-	if isNew || known.state != state {
-		known.graph.Refill(state[2], state[3], sources.entries, destinations.entries, true)
-		known.state = state
+// sort refills the runner's own graph of two indices if they have changed, which all plans on the graph must heed.
+func (r *Runner) sort(g *sweepGraph, rows int) {
+	sources, destinations := r.listOf(g.src, rows), r.listOf(g.dst, rows)
+	state := [...]int{sources.generation, destinations.generation, r.length(g.src.Height), r.length(g.dst.Height)}
+	if g.own.state != state {
+		g.graph.Refill(state[2], state[3], sources.entries, destinations.entries, true)
+		g.own.state = state
 	}
-	return &known.graph
+}
+
+// positionsOf returns the place of each row in the order that sorts them by a value's index, which must be an end
+// of a given graph. The list is absent if the rows are sorted already.
+func (r *Runner) positionsOf(v *Value, rows int) (positions index.List) {
+	given := r.endOf(v, rows)
+	if !r.demand(given.givenGraph != nil) {
+		return positions
+	}
+	if order := given.graph.By(given.end).Order; !order.Absent() {
+		positions = index.Make(rows, r.isWide)
+		for position := range rows {
+			positions.Set(order.At(position), position)
+		}
+	}
+	return positions
 }
 
 // lendSchedule gives a graph of the runner's own the schedule of the largest given graph whose nodes it can have.

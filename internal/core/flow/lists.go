@@ -27,6 +27,11 @@ func (r *Runner) listOf(v *Value, rows int) list {
 	if given := r.endOf(v, rows); given.givenGraph != nil {
 		return list{entries: given.graph.Rows(given.end), generation: given.generation}
 	}
+	return r.ownList(v, rows)
+}
+
+// ownList is listOf for an index that is no end of a given graph.
+func (r *Runner) ownList(v *Value, rows int) list {
 	height := r.length(v.Height)
 	described := &r.program.Indices[v.Index]
 	l := r.refresh(&r.lists[v.Index][0], &described.Entries, 0)
@@ -49,7 +54,7 @@ func (r *Runner) generationOf(v *Value, rows int) int {
 	if given := r.endOf(v, rows); given.givenGraph != nil {
 		return given.generation
 	}
-	return r.listOf(v, rows).generation
+	return r.ownList(v, rows).generation
 }
 
 // wrapped keeps the list that counts from the end, for one height at a time.

@@ -213,10 +213,12 @@ const (
 	Table
 	// Ranked is no array, but each row's place among the rows that have the same entry in the index.
 	Ranked
+	// Sorted is Own, for an array whose rows lie in the order that sorts them by the index. Only a kernel has any.
+	Sorted
 )
 
 // IsIndexed reports whether a value of that place has an index.
-func (p Place) IsIndexed() bool { return p == Picked || p == Folded || p == Table || p == Ranked }
+func (p Place) IsIndexed() bool { return p != Scratch && p != Own && p != Shared }
 
 // Stage is a program.Stage for any sizes. It has a run for each index of all but the last of its Dims.
 // Those of a product are its heads, and the matrices that they have between them. For a GPU, the rows and the columns

@@ -15,7 +15,7 @@ func (r *Runner) rebind(b *boundSweep, s *Sweep) bool {
 	// The graph of a sweep that folds has been refilled with its state, or replaced at the same address.
 	if b.stages[0].By == abi.Edge {
 		b.graph.SetRows(rows)
-	} else if g := r.graphOf(s, rows); g.graph != b.graph || g.src != b.src {
+	} else if b.latest.graph != b.graph || b.latest.src != b.src {
 		return false
 	}
 	for i := range s.Values {
@@ -33,6 +33,9 @@ func (r *Runner) rebind(b *boundSweep, s *Sweep) bool {
 func (s *Sweep) hasFixedStages() bool {
 	var sizes []Size
 	for _, v := range s.Values {
+		if v.Place == Sorted {
+			return false
+		}
 		sizes = append(sizes, v.Width)
 		if v.Place == Shared || v.Place == Table {
 			sizes = append(sizes, v.Offset)

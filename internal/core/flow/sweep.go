@@ -14,7 +14,9 @@ import (
 // boundSweep is a sweep with its sizes and its indices: a program.Operation.
 type boundSweep struct {
 	plan *exec.Plan
+	// sweepGraph is the one that the plan is for, and latest that of the present run.
 	sweepGraph
+	latest sweepGraph
 	// floats is the type that it computes in.
 	floats dtype.Type
 	// adds is true in a run that adds to the outputs that are lent.
@@ -69,7 +71,7 @@ func (r *Runner) ready(number int, s *Step) *boundSweep {
 		r.sweeps[number] = new(boundSweep)
 	}
 	b := r.sweeps[number]
-	if b.next = r.stateOf(s.Sweep, b.next[:0]); r.err == nil && !slices.Equal(b.state, b.next) {
+	if b.next = r.stateOf(b, s.Sweep, b.next[:0]); r.err == nil && !slices.Equal(b.state, b.next) {
 		if !r.rebind(b, s.Sweep) {
 			r.bind(b, s)
 		}
@@ -78,7 +80,7 @@ func (r *Runner) ready(number int, s *Step) *boundSweep {
 	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
 		v, bound := &s.Sweep.Values[i], &b.values[i]
 		switch {
-		case bound.value.Kind != program.Argument:
+		case v.Place == Scratch || bound.value.Kind == program.Rank:
 		case v.Place == Ranked:
 			places := r.ranksOf(&bound.ranks, v, bound.value.Type, r.length(s.Sweep.Rows))
 			b.plan.Buffer(bound.value).Bind(places.Pointer(0), bound.value.Type.Size())
@@ -113,7 +115,7 @@ func (b *boundSweep) release() {
 	}
 }
 
-func (r *Runner) stateOf(s *Sweep, state []int) []int {
+func (r *Runner) stateOf(b *boundSweep, s *Sweep, state []int) []int {
 	rows := r.length(s.Rows)
 	if !r.isWide && index.NeedsWide(rows) {
 		r.fail(errTooManyRows)
@@ -127,5 +129,6 @@ func (r *Runner) stateOf(s *Sweep, state []int) []int {
 			state = append(state, r.generationOf(v, rows))
 		}
 	}
-	return append(state, r.graphOf(s, rows).generation)
+	r.findGraph(&b.latest, s, rows)
+	return append(state, b.latest.generation)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/edgewise/edgewise/internal/core/kit"
 	"github.com/edgewise/edgewise/internal/frontend/einsum"
 	"github.com/edgewise/edgewise/internal/tensor"
-	formulas "github.com/edgewise/edgewise/internal/tensor/formula"
 	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
 )
@@ -112,8 +111,7 @@ func (s *Subset) compiledTypes(source *einsum.Function) (types []dtype.Type) {
 func (s *Subset) compileKernel(
 	source *einsum.Function, l *einsum.Lowered, outputs []*tensor.Node, symbol string, readsOutputs bool,
 ) *Program {
-	graph := formulas.Graph{Src: l.Src, Dst: l.Dst, Heads: l.Heads}
-	options := passes.Options{Target: lower.Generator, Kernel: &graph, ReadsOutputs: readsOutputs}
+	options := passes.Options{Target: lower.Generator, Kernel: &l.Graph, ReadsOutputs: readsOutputs}
 	compiled, err := passes.Compile(l.Builder, outputs, options)
 	if err != nil {
 		tensor.Fail("%w", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/formula"
 	"github.com/edgewise/edgewise/internal/tensor/operation"
 )
 
@@ -23,9 +24,7 @@ import (
 //  4. the operands, and then any changes or seeds that [Lowered.Tangent] and [Lowered.Gradient] add.
 type Lowered struct {
 	*tensor.Builder
-	// Src and Dst lead from each edge to its ends.
-	Src, Dst          tensor.Index
-	Heads             tensor.Size
+	formula.Graph
 	Operands, Results []*tensor.Node
 }
 
@@ -42,6 +41,8 @@ type lowering struct {
 	keys   map[abi.Target]*tensor.Node
 	// onEdges holds each array with a row for each edge.
 	onEdges map[*Array]*tensor.Node
+	// isScalarPart marks, by their text, the formulas without indices that some formula with indices reads.
+	isScalarPart map[string]bool
 }
 
 // Lower returns the function's results in the given type of floats. It reports errors through tensor.Fail.
@@ -56,6 +57,7 @@ func (f *Function) Lower(floats dtype.Type) *Lowered {
 		onEdges: map[*Array]*tensor.Node{},
 	}
 	l.SkipsUntakenBranches = true
+	l.findScalarParts()
 	l.declareSizes()
 	l.declareArguments()
 	for _, r := range f.Reducers {
@@ -70,7 +72,7 @@ func (l *lowering) reduce(r abi.Reducer) *tensor.Node {
 	if r == abi.None {
 		return message.node()
 	}
-	groups := operation.Groups{Index: l.Dst, Rows: l.counts[abi.Dst]}
+	groups := operation.Groups{Index: l.Dst, Rows: l.Destinations}
 	if l.source.Score != nil {
 		values := message.node()
 		weights := operation.Softmax(l.term(l.source.Score, nil, nil).node(), groups).Result
@@ -84,6 +86,7 @@ func (l *lowering) declareSizes() {
 	for _, name := range []string{"sources", "destinations", "edges", "heads"} {
 		l.counts = append(l.counts, l.Symbol(name))
 	}
+	l.Destinations = l.counts[abi.Dst]
 	l.Heads = l.counts[abi.Shared]
 	for _, o := range l.source.Operands {
 		if o.IsLookup {

@@ -77,7 +77,7 @@ func (l *lowering) term(e *expr.Expr, widths []*Width, over *Width) mapped {
 	var lower func(part *expr.Expr) *expr.Expr
 	lower = func(part *expr.Expr) *expr.Expr {
 		key := part.String()
-		isNarrower := indices[key] != 1<<len(widths)-1
+		isNarrower := indices[key] != 1<<len(widths)-1 || l.isScalarPart[key] && part != e
 		switch {
 		case lowered[key] != nil:
 		case part.Op == expr.OpConst:
@@ -97,6 +97,25 @@ func (l *lowering) term(e *expr.Expr, widths []*Width, over *Width) mapped {
 		m.Operands = []*tensor.Node{l.Float(l.floats, 0).Broadcast(dims...)} // A map needs an operand.
 	}
 	return m
+}
+
+// findScalarParts lets a formula of scalars read the same node for a part as the formulas with indices do.
+// The gradients of all readers then add up before they go through the part.
+func (l *lowering) findScalarParts() {
+	l.isScalarPart = map[string]bool{}
+	for _, a := range l.source.Arrays() {
+		if !a.IsDefined() {
+			continue
+		}
+		indices := l.indicesOfParts(a.Term)
+		for _, n := range expr.Nodes(a.Term) {
+			for _, arg := range n.Args {
+				if indices[n.String()] != 0 && indices[arg.String()] == 0 {
+					l.isScalarPart[arg.String()] = true
+				}
+			}
+		}
+	}
 }
 
 // indicesOfParts has a bit for each index that a part of the expression varies with.

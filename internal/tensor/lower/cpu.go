@@ -90,7 +90,7 @@ func (s *sweep) isFlat(t *task, formula *expr.Expr, operands []place, out place)
 	const longest = 31
 	isDense := func(p place) bool {
 		v := s.Values[p.value]
-		rowsFollow := v.Place == flow.Scratch || v.Place == flow.Own && s.group == inOrder && v.Stride.Equal(v.Width)
+		rowsFollow := v.Place == flow.Scratch || v.Place != flow.Ranked && s.isInOrder(p) && v.Stride.Equal(v.Width)
 		return rowsFollow && s.isWhole(p, t.dims) && !s.isCallers(p)
 	}
 	hasGaps := func(p place) bool {

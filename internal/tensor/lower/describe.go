@@ -27,7 +27,7 @@ func (s *sweep) name(value int) string {
 		return fmt.Sprint("t", value)
 	case flow.Ranked:
 		return "rank"
-	case flow.Own, flow.Shared:
+	case flow.Own, flow.Shared, flow.Sorted:
 		return s.arrayName(v.Array)
 	default:
 		return fmt.Sprintf("%s[i%d]", s.arrayName(v.Array), v.Index)

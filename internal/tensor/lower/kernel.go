@@ -107,6 +107,23 @@ func (s *sweep) isCallers(p place) bool {
 	return n.Op == tensor.OpInput && n.Rank() > 0 || slices.Contains(k.outputs, n)
 }
 
+// ownRows returns a value with a row for each of the sweep's. A kernel keeps its scalars in the order of the sweep by
+// destination, which then writes them without a list of rows.
+func (s *sweep) ownRows(v flow.Value) flow.Value {
+	v.Place = flow.Own
+	k, isKernel := s.target.(*kernel)
+	n := s.Nodes[v.Array]
+	if !isKernel || !schedule.IsRowwise(n) || slices.Contains(k.outputs, n) {
+		return v
+	}
+	for _, step := range s.Schedule.Steps {
+		if slices.Contains(step.Stored, n) && step.Group != nil && step.Group.Index() == k.Dst {
+			return s.indexed(v, flow.Sorted, s.Schedule.Canonical(k.Dst), k.Destinations)
+		}
+	}
+	return v
+}
+
 // isShort reports whether a run has a few numbers for each head.
 func (s *sweep) isShort(length tensor.Size) bool {
 	k, isKernel := s.target.(*kernel)
@@ -120,7 +137,7 @@ func (s *sweep) isShort(length tensor.Size) bool {
 func (k *kernel) storeRows(s *sweep, n *tensor.Node, out place) {
 	key := rowKey{node: n}
 	switch {
-	case s.group == inOrder && !s.isCallers(out):
+	case s.isInOrder(out) && !s.isCallers(out):
 		s.rows[key] = s.compute(n, inOrder, &out)
 	case s.readersOf(n) == 0 && k.takesOneStage(s, n):
 		s.compute(n, inOrder, &out)

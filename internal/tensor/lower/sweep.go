@@ -85,7 +85,7 @@ func (s *sweep) store(n *tensor.Node) {
 	case !schedule.IsRowwise(n):
 		s.transpose(n, v)
 	default:
-		s.target.storeRows(s, n, wholeRow(s.value(v, width), n.Inner()))
+		s.target.storeRows(s, n, wholeRow(s.value(s.ownRows(v), width), n.Inner()))
 	}
 }
 
@@ -159,11 +159,18 @@ func (s *sweep) isWhole(p place, dims []tensor.Size) bool {
 
 // isInOrder reports whether a loop finds a value's rows without a list of them.
 func (s *sweep) isInOrder(p place) bool {
-	how := s.Values[p.value].Place
-	if how == flow.Ranked { // The executor gives a kernel its ranks in the order of the sweep.
+	switch v := s.Values[p.value]; v.Place {
+	case flow.Scratch, flow.Shared:
+		return true
+	case flow.Own:
+		return s.group == inOrder
+	case flow.Ranked: // The executor gives a kernel its ranks in the order of the sweep.
 		return s.isKernel() || s.group == inOrder
+	case flow.Sorted:
+		return s.group != inOrder && v.Index == s.index(s.group.Entries)
+	default:
+		return false
 	}
-	return how == flow.Scratch || how == flow.Shared || how == flow.Own && s.group == inOrder
 }
 
 func (s *sweep) isHalf(p place) bool {
@@ -195,10 +202,9 @@ func (s *sweep) shared(n *tensor.Node) flow.Value {
 
 // byRow returns a value with a row for each row of the sweep, in order or at an index.
 func (s *sweep) byRow(v flow.Value, at tensor.Index, stride, height tensor.Size) flow.Value {
-	v.Place = flow.Own
 	v.Stride = s.size(stride)
 	if at == inOrder {
-		return v
+		return s.ownRows(v)
 	}
 	if s.isKernel() && at == s.group {
 		return s.indexed(v, flow.Folded, at, height) // A loop need not prefetch rows that it knows to come in order.

@@ -141,7 +141,7 @@ func (j joiner) sendingPays(byDst, bySrc *Step) bool {
 
 // costBySource is what a read costs a sweep by source, and not the other sweep. The unit is gathering a node's row.
 func (j joiner) costBySource(r Read, byDst *Step) float64 {
-	const edgeRow, scalar, product, instructionsOfRow = 1.5, 0.5, 4, 24
+	const edgeRow, scalar, product, instructionsOfRow = 1.5, 0.5, 4, 48
 	k := j.costs.Kernel
 	isTwice := r.IsComputed && slices.Contains(byDst.Reads, r)
 	switch {
