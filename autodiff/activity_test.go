@@ -64,14 +64,15 @@ func TestActivityPrunesWork(t *testing.T) {
 		return autodiff.Reduce(s.Graph(2), edgewise.Sum, autodiff.Mul(autodiff.Src(s.Arg(0)), autodiff.Edge(s.Arg(1))))
 	}
 	x, w, g := of(random(1, nodes, 2)), of(random(2, edges)), autodiff.GraphArg(testGraph)
+	// The value and the gradient of x are folds, and that of w is a dot product.
 	for want, program := range map[string]*autodiff.Program{
-		"[1 1 3]": must(autodiff.Prepare(f, autodiff.Reverse, args{x, w, g})),
-		"[1 0 2]": must(autodiff.Prepare(f, autodiff.Reverse, args{x, w.Constant(), g})),
-		"[0 1 1]": must(autodiff.Prepare(f, autodiff.Reverse, args{x.Constant(), w, g}, autodiff.WithoutPrimal())),
+		"[2 1]": must(autodiff.Prepare(f, autodiff.Reverse, args{x, w, g})),
+		"[2 0]": must(autodiff.Prepare(f, autodiff.Reverse, args{x, w.Constant(), g})),
+		"[0 1]": must(autodiff.Prepare(f, autodiff.Reverse, args{x.Constant(), w, g}, autodiff.WithoutPrimal())),
 	} {
 		count := func(part string) int { return strings.Count(program.String(), part) }
-		if got := fmt.Sprint([]int{count("of lhs"), count("of rhs"), count("u_mul_e_sum")}); got != want {
-			t.Errorf("lhs, rhs and all kernels: got %s, want %s in\n%v", got, want, program)
+		if got := fmt.Sprint([]int{count("= sum of"), count("= sum(")}); got != want {
+			t.Errorf("folds and dot products: got %s, want %s in\n%v", got, want, program)
 		}
 	}
 }

@@ -6,28 +6,14 @@ import (
 
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/trace/abstract"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
 
 // MaxBatch is the most shadows that an argument can have.
 const MaxBatch = 16
-
-// activity says whether derivatives flow through an argument, and where they are kept.
-type activity uint8
-
-const (
-	guessed activity = iota
-	constant
-	duplicated
-	active
-	cache
-)
-
-func (a activity) String() string {
-	return [...]string{"unmarked", "constant", "duplicated", "active", "a cache"}[a]
-}
 
 // An Arg is an argument of a program: an example of one for [Prepare], and the
 // real one for a run.
@@ -36,7 +22,7 @@ func (a activity) String() string {
 // session owns, and anything else is constant. A run need not repeat the marks,
 // except to give shadows.
 type Arg struct {
-	activity activity
+	activity symbolic.Activity
 	isGraph  bool
 	noNeed   bool
 
@@ -59,7 +45,7 @@ func GraphArg(g *graph.Graph) Arg { return Arg{isGraph: true, graph: g} }
 
 // Active is a number, passed by value, whose gradient [Session.Shadow] returns. It is for reverse mode.
 func Active(t ndarray.DType, x float64) Arg {
-	return Arg{activity: active, dtype: t, number: x, bounds: shape.Bounds{}}
+	return Arg{activity: symbolic.Active, dtype: t, number: x, bounds: shape.Bounds{}}
 }
 
 // BoundedArray describes, for [Prepare], all arrays within the bounds.
@@ -74,14 +60,14 @@ func BoundedGraph(sources, destinations, edges shape.Dim) Arg {
 
 // Constant marks an array that has no derivative, and that cannot be written to.
 func (a Arg) Constant() Arg {
-	a.activity = constant
+	a.activity = symbolic.Constant
 	return a
 }
 
 // Cache marks scratch that the function writes. Derivatives flow through what
 // is written, in memory of the session's, and not through what it held before.
 func (a Arg) Cache() Arg {
-	a.activity = cache
+	a.activity = symbolic.Cache
 	return a
 }
 
@@ -93,7 +79,8 @@ func (a Arg) Cache() Arg {
 // tangent of what was written. In reverse mode it starts with the gradient of
 // what was written, and ends with that of what came in.
 func (a Arg) Duplicated(shadows ...*ndarray.Array) Arg {
-	a.activity, a.batch = duplicated, len(shadows)
+	a.activity = symbolic.Duplicated
+	a.batch = len(shadows)
 	copy(a.shadows[:], shadows)
 	return a
 }
@@ -104,35 +91,33 @@ func (a Arg) DuplicatedNoNeed(shadows ...*ndarray.Array) Arg {
 	return a.Duplicated(shadows...)
 }
 
-// declaration is what a program knows of an argument.
-type declaration struct {
-	activity        activity
-	isGraph, noNeed bool
-	// value has a graph's sources, destinations and edges for bounds.
-	value abstract.Value
-}
-
-func (a Arg) declare() (declaration, error) {
-	d := declaration{activity: a.activity, isGraph: a.isGraph, noNeed: a.noNeed, value: abstract.Tensor(dtype.Type(a.dtype), a.bounds)}
+func (a Arg) declare() (symbolic.Declaration, error) {
+	d := symbolic.Declaration{Activity: a.activity, IsGraph: a.isGraph, NoNeed: a.noNeed}
 	switch {
 	case a.graph != nil:
-		d.value.Bounds = graphShape(a.graph).Bounds()
+		d.Bounds = symbolic.CountsOf(topologyOf(a.graph)).Bounds()
 	case raw(a.array).Valid():
-		d.value = describe(a.array)
+		d.Type = symbolic.TypeOf(raw(a.array))
 	case a.bounds == nil:
 		return d, errors.New("it is nil")
+	default:
+		d.Type = symbolic.Type{DType: dtype.Type(a.dtype), Bounds: a.bounds}
 	}
-	switch _, err := shape.Join(d.value.Bounds, d.value.Bounds); {
+
+	isMarked := a.activity != symbolic.Guessed && a.activity != symbolic.Constant
+	switch _, err := shape.Join(d.Bounds, d.Bounds); {
 	case err != nil:
 		return d, err
-	case !d.value.Type.Valid():
-		return d, fmt.Errorf("unknown %v", d.value.Type)
+	case !d.DType.Valid():
+		return d, fmt.Errorf("unknown %v", d.DType)
+	case d.DType.IsComplex():
+		return d, fmt.Errorf("it is %v, want real numbers", d.DType)
 	case a.batch > MaxBatch:
 		return d, fmt.Errorf("it has %d shadows, want at most %d", a.batch, MaxBatch)
-	case a.activity > constant && (a.isGraph || !d.value.Type.IsFloat()):
+	case isMarked && (a.isGraph || !d.DType.IsFloat()):
 		return d, fmt.Errorf("it is %v, which only a float array can be", a.activity)
 	}
 	return d, nil
 }
 
-func graphShape(g *graph.Graph) shape.Shape { return shape.Shape{g.NumSrc(), g.NumDst(), g.NumEdges()} }
+func topologyOf(g *graph.Graph) *topology.Graph { return (*topology.Graph)(g).OrEmpty() }

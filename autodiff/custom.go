@@ -4,8 +4,10 @@ import (
 	"context"
 
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
 	"github.com/edgewise/edgewise/internal/sys/fault"
-	"github.com/edgewise/edgewise/internal/trace"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -28,7 +30,7 @@ type Op struct {
 	// BackwardTangent writes to Call.Grads the change of what Backward writes, for the
 	// inputs' changes and the same GradOutput. Without it, a Hessian product is an error.
 	BackwardTangent func(*Call) error
-	// Contiguous asks for contiguous inputs. The program copies views into buffers of its own.
+	// Contiguous says that the functions need contiguous inputs. The program copies any other view.
 	Contiguous bool
 	// Constant declares that no derivative flows through the op.
 	Constant bool
@@ -54,62 +56,77 @@ type Call struct {
 }
 
 // Apply adds the operation to a program.
-func (op Op) Apply(inputs ...Value) Value {
-	return record(func(s *Scope, in []*trace.Node) *trace.Node { return op.add(s, nil, in) }, inputs...)
-}
+func (op Op) Apply(inputs ...Value) Value { return apply(op.opaque().Op(), inputs...) }
 
 // ApplyOn is [Op.Apply] for an operation that needs a graph.
-func (op Op) ApplyOn(g Graph, inputs ...Value) Value {
-	return recordOn(g, func(s *Scope, in []*trace.Node) *trace.Node { return op.add(s, &g.of, in) }, inputs...)
+func (op Op) ApplyOn(g Graph, inputs ...Value) Value { return applyOn(g, op.opaque().Op(), inputs...) }
+
+func (op Op) passes() [symbolic.NumPasses]func(*Call) error {
+	return [...]func(*Call) error{
+		symbolic.Forward:         op.Forward,
+		symbolic.Backward:        op.Backward,
+		symbolic.Tangent:         op.Tangent,
+		symbolic.BackwardTangent: op.BackwardTangent,
+	}
 }
 
-func (op Op) passes() [trace.NumPasses]func(*Call) error {
-	return [...]func(*Call) error{op.Forward, op.Backward, op.Tangent, op.BackwardTangent}
-}
-
-func (op *Op) add(s *Scope, g *trace.Graph, inputs []*trace.Node) *trace.Node {
-	d := &trace.Definition{Name: op.Name, Number: len(s.ops), Operands: len(inputs), Shape: op.Shape}
-	d.Constant, d.Contiguous, s.ops = op.Constant, op.Contiguous, append(s.ops, op)
+func (op Op) opaque() *symbolic.Opaque {
+	o := &symbolic.Opaque{Name: op.Name, Shape: op.Shape, IsConstant: op.Constant, Bind: op.bind}
 	for pass, f := range op.passes() {
-		d.Has[pass] = f != nil
+		o.Has[pass] = f != nil
 	}
-	return s.trace.AddOn(g, trace.Custom{Definition: d}, inputs...)
+	return o
 }
 
-func (s *site) custom(c trace.Custom) (step, error) {
-	op, call := s.program.ops[c.Number], &Call{Threads: s.threads, Output: (*ndarray.Array)(s.out)}
-	if s.node.Graph != nil {
-		call.Graph = (*graph.Graph)(s.topology())
-	}
-	if _, known := s.ops[op]; !known && op.Bind != nil {
-		bound, err := op.Bind(call.Graph)
-		if err != nil {
-			return nil, fault.Foreign(err)
+// bind returns the op's functions for one session and graph.
+func (op Op) bind(g *topology.Graph) (passes symbolic.Passes, err error) {
+	var bound Op
+	if op.Bind != nil {
+		if bound, err = op.Bind((*graph.Graph)(g)); err != nil {
+			return passes, fault.Foreign(err)
 		}
-		s.ops[op] = bound
 	}
-	f := s.ops[op].passes()[c.Pass]
-	if f == nil {
-		f = op.passes()[c.Pass]
+	for pass, f := range bound.passes() {
+		if f == nil {
+			f = op.passes()[pass]
+		}
+		call := &Call{Graph: (*graph.Graph)(g)}
+		var in, out []*ndarray.Array
+		passes[pass] = func(a *symbolic.Arrays) error {
+			in = appendArrays(in[:0], a.In)
+			out = appendArrays(out[:0], a.Out)
+			call.Context = a.Context
+			call.Threads = a.Threads
+			call.setArrays(symbolic.Pass(pass), in, out)
+			return fault.Foreign(f(call))
+		}
 	}
-	for _, grad := range s.results() {
-		call.Output, call.Grads = nil, append(call.Grads, (*ndarray.Array)(grad))
+	return passes, nil
+}
+
+func appendArrays(to []*ndarray.Array, arrays []*strided.Array) []*ndarray.Array {
+	for _, a := range arrays {
+		to = append(to, (*ndarray.Array)(a))
 	}
-	frozen := make([]*ndarray.Array, len(s.in))
-	return func() error {
-		for i, in := range s.in {
-			// Arrays are immutable to their users, so one that has moved gets a new header.
-			if frozen[i] == nil || raw(frozen[i]).Base() != in.Base() {
-				frozen[i] = (*ndarray.Array)(in.Frozen())
-			}
-		}
-		call.Context, call.Inputs, call.Tangents = s.ctx, frozen[:c.Operands:c.Operands], nil
-		if c.Pass&trace.Backward != 0 {
-			call.GradOutput = frozen[c.Operands]
-		}
-		if c.Pass&trace.Tangent != 0 {
-			call.Tangents = frozen[len(frozen)-c.Operands:]
-		}
-		return fault.Foreign(f(call))
-	}, nil
+	return to
+}
+
+// setArrays sorts what a pass reads and writes into the call's fields.
+func (c *Call) setArrays(pass symbolic.Pass, in, out []*ndarray.Array) {
+	operands := len(in)
+	switch pass {
+	case symbolic.Backward, symbolic.BackwardTangent:
+		operands = len(out)
+		c.Grads = out
+		c.GradOutput = in[operands]
+	case symbolic.Tangent:
+		operands = len(in) / 2
+		c.Output = out[0]
+	default:
+		c.Output = out[0]
+	}
+	c.Inputs = in[:operands:operands]
+	if pass == symbolic.Tangent || pass == symbolic.BackwardTangent {
+		c.Tangents = in[len(in)-operands:]
+	}
 }

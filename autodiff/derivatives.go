@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"unsafe"
 
-	"github.com/edgewise/edgewise/generated"
 	"github.com/edgewise/edgewise/internal/compute/dense"
 	"github.com/edgewise/edgewise/internal/compute/strided"
-	"github.com/edgewise/edgewise/internal/trace"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -41,18 +40,32 @@ func (s *Session) pullback(seeds []*ndarray.Array) error {
 		}
 	}
 	for k := range s.program.batch {
-		var seed *strided.Array
+		seed := dense.Input{Number: 1}
 		if len(seeds) > 0 {
-			seed = raw(seeds[k])
+			seed.Array = raw(seeds[k])
 		}
-		if err := s.feed(s.program.seed, seed, 1, false); err != nil {
-			return err
-		}
-		if err := s.derive(k); err != nil {
+		if err := s.derive(k, seed); err != nil {
 			return err
 		}
 	}
+	if err := s.handOutRowGrads(); err != nil {
+		return err
+	}
 	s.pulledBack = true
+	return nil
+}
+
+func (s *Session) handOutRowGrads() error {
+	c := s.program.compiled
+	for i, results := range c.OfLeaves {
+		for _, use := range results.Lookups {
+			_, indexErr := s.result(use.Index, use.IndexType.DType)
+			_, err := s.result(use.Gradient, c.Leaves[i].DType)
+			if err := cmp.Or(indexErr, err); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 
@@ -67,10 +80,10 @@ func (s *Session) Pushforward(ctx context.Context, tangents ...*ndarray.Array) e
 			return err
 		}
 		for k, tangent := range tangents {
-			if err := s.derive(k); err != nil {
+			if err := s.derive(k, dense.Input{}); err != nil {
 				return err
 			}
-			if err := s.dense.Copy(raw(tangent), s.valueOf(s.program.tangent)); err != nil {
+			if err := s.copyOutput(raw(tangent), s.program.compiled.Tangent); err != nil {
 				return err
 			}
 		}
@@ -87,12 +100,10 @@ func (s *Session) HessianVector(ctx context.Context) ([]*ndarray.Array, error) {
 		if err := s.require(HessianVector); err != nil {
 			return err
 		}
-		for i, l := range s.program.leaves {
-			if l.shadowOut != nil {
-				s.products[i] = (*ndarray.Array)(s.arrays[l.shadowOut.ID])
-			}
+		if err := s.derive(0, dense.Input{}); err != nil {
+			return err
 		}
-		return s.derive(0)
+		return s.handOutProducts()
 	})
 	if err != nil {
 		return nil, err
@@ -100,12 +111,29 @@ func (s *Session) HessianVector(ctx context.Context) ([]*ndarray.Array, error) {
 	return s.products, nil
 }
 
+func (s *Session) handOutProducts() (err error) {
+	c := s.program.compiled
+	s.products = s.products[:0]
+	for i, l := range c.Leaves {
+		var product *ndarray.Array
+		if out := c.OfLeaves[i].Shadow; out != symbolic.None {
+			if product, err = s.result(out, l.DType); err != nil {
+				return err
+			}
+		}
+		if !l.IsHidden {
+			s.products = append(s.products, product)
+		}
+	}
+	return nil
+}
+
 func (s *Session) checkBatch(name string, arrays []*ndarray.Array, check func(*ndarray.Array) error) error {
 	if len(arrays) != s.program.batch {
 		return fmt.Errorf("got %d %ss, want %d", len(arrays), name, s.program.batch)
 	}
 	for k, a := range arrays {
-		if err := cmp.Or(checkLike(a, s.arrays[s.program.value.ID]), check(a)); err != nil {
+		if err := cmp.Or(checkLike(a, s.program.compiled.ValueType.DType, s.valueDims()), check(a)); err != nil {
 			return fmt.Errorf("%s %d: %w", name, k, err)
 		}
 	}
@@ -123,32 +151,39 @@ func (s *Session) checkApartFromShadows(a *ndarray.Array) error {
 	for i := range s.leaves {
 		for k := range s.program.batch {
 			if shadow := s.shadow(i, k); shadow != nil && strided.Overlap(raw(a), raw(shadow)) {
-				return fmt.Errorf("it shares memory with a shadow of %s", s.program.leaves[i].name)
+				return fmt.Errorf("it shares memory with a shadow of %s", s.program.compiled.Leaves[i].Name)
 			}
 		}
 	}
 	return nil
 }
 
-// derive runs the derivative on shadow k of each leaf.
-func (s *Session) derive(k int) error {
-	p := s.program
-	for i, l := range p.leaves {
-		if err := s.feed(l.shadowIn, raw(s.shadow(i, k)), 0, l.written()); err != nil {
+// derive runs the derivative on shadow k of each leaf. The seed is for reverse mode.
+func (s *Session) derive(k int, seed dense.Input) error {
+	err := s.runDerivative(func(source symbolic.Source) dense.Input {
+		if source.Role == symbolic.Seed {
+			return seed
+		}
+		return dense.Input{Array: raw(s.shadow(source.Leaf, k))}
+	})
+	if err != nil || s.program.mode == HessianVector {
+		return err
+	}
+
+	c := s.program.compiled
+	for i, results := range c.OfLeaves {
+		switch shadow := raw(s.shadow(i, k)); {
+		case results.Shadow == symbolic.None || shadow == nil:
+		case c.Leaves[i].IsWritten():
+			err = s.copyOutput(shadow, results.Shadow)
+		default:
+			err = s.addOutput(shadow, results.Shadow)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	err := s.execute(p.schedule.FirstDerived, len(p.schedule.Steps))
-	for i, l := range p.leaves {
-		switch shadow := raw(s.shadow(i, k)); {
-		case err != nil || l.shadowOut == nil || shadow == nil || p.mode == HessianVector:
-		case l.written():
-			err = s.dense.Copy(shadow, s.valueOf(l.shadowOut))
-		default:
-			err = s.dense.Map(&generated.ArrayAdd, shadow, [2]float64{}, dense.Input{Array: shadow}, s.valueOf(l.shadowOut))
-		}
-	}
-	return err
+	return nil
 }
 
 // Jacobian writes the derivative of the last run's value by an argument, as a
@@ -156,50 +191,57 @@ func (s *Session) derive(k int) error {
 // a sweep for each column, and reverse mode one for each row. Shadows play no part.
 func (s *Session) Jacobian(ctx context.Context, jacobian *ndarray.Array, argument int) error {
 	return s.call(ctx, func() error {
-		p := s.program
 		if err := s.require(Forward, Reverse); err != nil {
 			return err
 		}
-		if argument < 0 || argument >= p.numArgs || p.leaves[argument].activity != duplicated && p.leaves[argument].activity != active {
+		c := s.program.compiled
+		if argument < 0 || argument >= s.program.numArgs || !c.Leaves[argument].Activity.HasDerivative() {
 			return fmt.Errorf("argument %d is not duplicated or active", argument)
 		}
-		l := p.leaves[argument]
-		rows, columns := s.arrays[p.value.ID].Size(), s.arrays[l.initial.ID].Size()
-		want := strided.Wrap(nowhere, l.value.Type, []int{rows, columns})
-		if err := cmp.Or(checkLike(jacobian, want), s.checkOutput(jacobian)); err != nil || !jacobian.IsContiguous() {
+		rows, columns := strided.Product(s.valueDims()), strided.Product(s.leaves[argument].dims)
+		err := cmp.Or(checkLike(jacobian, c.Leaves[argument].DType, []int{rows, columns}), s.checkOutput(jacobian))
+		if err != nil || !jacobian.IsContiguous() {
 			return fmt.Errorf("the Jacobian: %w", cmp.Or(err, errors.New("it is not contiguous")))
 		}
-		if p.mode == Forward {
-			return s.sweepUnits(raw(jacobian), l.shadowIn, p.tangent, 1, columns)
+
+		if s.program.mode == Forward {
+			byColumn := raw(jacobian).View(0, []int{columns, rows}, []int{1, columns})
+			return s.deriveUnits(byColumn, symbolic.LeafShadow, argument, c.Tangent)
 		}
-		return s.sweepUnits(raw(jacobian), p.seed, l.shadowOut, columns, 1)
+		return s.deriveUnits(raw(jacobian), symbolic.Seed, 0, c.OfLeaves[argument].Shadow)
 	})
 }
 
-// sweepUnits feeds each unit vector to the node in, with zeros for all other
-// shadows, and copies the node out to a line of the Jacobian.
-func (s *Session) sweepUnits(jacobian *strided.Array, in, out *trace.Node, lineStride, elementStride int) error {
-	p := s.program
-	if out == nil || !p.schedule.Live[in.ID] || jacobian.Size() == 0 {
-		return s.dense.Copy(jacobian, dense.Input{})
+// deriveUnits gives one seed each unit vector in turn, with zeros for all other seeds.
+// It copies an output of each to a row of the matrix.
+func (s *Session) deriveUnits(matrix *strided.Array, role symbolic.Role, leaf int, out symbolic.Output) error {
+	if out == symbolic.None || matrix.Size() == 0 {
+		return s.dense.Copy(matrix, dense.Input{})
 	}
-	err := s.feed(p.seed, nil, 0, true)
-	for i := 0; i < len(p.leaves) && err == nil; i++ {
-		err = s.feed(p.leaves[i].shadowIn, nil, 0, true)
+	units, length := matrix.Dims()[0], matrix.Dims()[1]
+	unit, err := strided.New(dtype.F64, []int{units})
+	if err != nil {
+		return err
 	}
-	unit, dims := s.arrays[in.ID], s.arrays[out.ID].Dims()
-	strides := strided.Wrap(nowhere, jacobian.Type(), dims).Strides()
-	for axis := range strides {
-		strides[axis] *= elementStride
+	seeds := func(source symbolic.Source) dense.Input {
+		if source.Role == role && source.Leaf == leaf {
+			return dense.Input{Array: unit}
+		}
+		return dense.Input{}
 	}
-	line := jacobian.View(0, dims, strides)
-	for i := 0; i < unit.Size() && err == nil; i++ {
+
+	for i := range units {
 		strided.StoreFloat(unit.Element(i), unit.Type(), 1)
-		line.MoveTo(unsafe.Add(jacobian.Base(), i*lineStride*jacobian.Type().Size()))
-		if err = s.execute(p.schedule.FirstDerived, len(p.schedule.Steps)); err == nil {
-			err = s.dense.Copy(line, s.valueOf(out))
+		if err := s.runDerivative(seeds); err != nil {
+			return err
 		}
 		strided.StoreFloat(unit.Element(i), unit.Type(), 0)
+
+		result := s.view(out)
+		row := matrix.View(i*matrix.Strides()[0], []int{length}, matrix.Strides()[1:])
+		if err := s.dense.Copy(row, dense.Input{Array: result.View(0, []int{length}, []int{1})}); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -3,6 +3,7 @@ package autodiff_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/autodiff"
@@ -30,15 +31,31 @@ func Example() {
 }
 
 func ExampleProgram_String() {
-	args := []autodiff.Arg{autodiff.GraphArg(must(graph.New(3, []int{0}, []int{1}))), autodiff.ArrayArg(must(ndarray.Zeros(ndarray.F32, 3, 8)))}
-	fmt.Println(must(autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
+	args := []autodiff.Arg{
+		autodiff.GraphArg(must(graph.New(3, []int{0}, []int{1}))),
+		autodiff.ArrayArg(must(ndarray.Zeros(ndarray.F32, 3, 8))),
+	}
+	program := must(autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
 		return autodiff.Reduce(s.Graph(0), edgewise.Sum, autodiff.Src(s.Arg(1))).ReLU()
-	}, autodiff.Reverse, args)))
+	}, autodiff.Reverse, args))
+
+	// Each sweep also names the file and the line that it comes from.
+	fmt.Println(regexp.MustCompile(", in .*").ReplaceAllString(program.String(), ""))
 	// Output:
-	// v1 = copy_u_sum(argument 1)  f32(3, 8) in buffer 0
-	// v2 = ReLU(v1)                f32(3, 8) in buffer 0, in place on v1
+	// sweep over E0 rows
+	//     a5[i0] = sum of argument 1[i1]
+	//     hands on a5 [S0, 8]
+	// sweep over S0 rows
+	//     a6 = max(a5, 0)
+	//     stores a6 [S0, 8]
 	// derivative:
-	// v4 = Where(v2, seed)                    f32(3, 8) in buffer 1
-	// v5 = gradient of lhs of copy_u_sum(v4)  f32(3, 8) in buffer 2
-	// 3 buffers, at most 288 bytes
+	// sweep over S0 rows
+	//     a8 = leaky(a6, the seed, 0)
+	//     stores a8 [S0, 8]
+	// sweep over E0 rows
+	//     a9[i1] = sum of a8[i0]
+	//     stores a9 [S0, 8]
+	// 2 more steps work out constants and indices, and run again only if the graph changes
+	// memory beyond weights, inputs and sorted edges: 12 + 96*S0 bytes
+	// 5 buffers, at most 300 bytes
 }

@@ -2,7 +2,6 @@ package autodiff_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	gonum "gonum.org/v1/gonum/floats"
@@ -60,8 +59,8 @@ func TestFusedMessages(t *testing.T) {
 			x = append(x, random(i, dims...))
 		}
 		program := must(autodiff.Prepare(c.program, autodiff.Primal, argsOf(x, nil)))
-		if !strings.Contains(program.String(), "fused") {
-			t.Errorf("%s is not fused:\n%v", c.name, program)
+		if stored := program.Schedule().StoredMessages(); len(stored) > 0 {
+			t.Errorf("%s stores %d messages:\n%v", c.name, len(stored), program)
 		}
 		for _, twin := range stored {
 			if twin.name == c.name {

@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/compute/dense"
 	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -18,10 +22,7 @@ type leafState struct {
 	dims    shape.Shape
 	version uint64
 	// own holds the shadows that the session provides where the caller gives none.
-	own [MaxBatch]struct {
-		storage
-		array *strided.Array
-	}
+	own [MaxBatch]buffer
 }
 
 func (s *Session) acceptAll(args []Arg) error {
@@ -39,77 +40,83 @@ func (s *Session) acceptAll(args []Arg) error {
 	}
 	for i := range s.leaves {
 		if err := s.checkWrites(i); err != nil {
-			return fmt.Errorf("%s: %w", s.program.leaves[i].name, err)
+			return fmt.Errorf("%s: %w", s.program.compiled.Leaves[i].Name, err)
 		}
 	}
 	return nil
 }
 
 func (s *Session) accept(i int, arg *Arg) error {
-	l, state := s.program.leaves[i], &s.leaves[i]
+	l, state := s.program.compiled.Leaves[i], &s.leaves[i]
 	var room [strided.MaxRank]int
-	dims, err := l.check(arg, s.program.batch, room[:0])
+	dims, err := checkArg(l, arg, s.program.batch, room[:0])
 	if err != nil {
-		return fmt.Errorf("%s: %w", l.name, err)
+		return fmt.Errorf("%s: %w", l.Name, err)
 	}
 	if !slices.Equal(dims, state.dims) || arg.graph != state.graph || versionOf(arg.graph) != state.version {
-		state.dims, state.version, s.bound = append(state.dims[:0], dims...), versionOf(arg.graph), false
+		state.dims = append(state.dims[:0], dims...)
+		state.version = versionOf(arg.graph)
+		s.bound = false
 	}
 	state.Arg = *arg
 	return nil
 }
 
-// check appends the argument's shape to dims.
-func (l *leaf) check(arg *Arg, batch int, dims []int) ([]int, error) {
+// checkArg appends the argument's shape to dims.
+func checkArg(l *symbolic.Leaf, arg *Arg, batch int, dims []int) ([]int, error) {
 	array := raw(arg.array)
 	switch {
-	case arg.activity != guessed && arg.activity != l.activity || l.activity == active && arg.activity != active:
-		return nil, fmt.Errorf("it is %v, but was prepared as %v", arg.activity, l.activity)
+	case arg.activity != l.Activity && (arg.activity != symbolic.Guessed || l.Activity == symbolic.Active):
+		return nil, fmt.Errorf("it is %v, but was prepared as %v", arg.activity, l.Activity)
 	case arg.batch != 0 && arg.batch != batch:
 		return nil, fmt.Errorf("it has %d shadows, want %d", arg.batch, batch)
-	case l.activity == active:
+	case l.Activity == symbolic.Active:
 		return dims, nil
-	case l.isGraph && arg.graph == nil:
+	case l.IsGraph && arg.graph == nil:
 		return nil, errors.New("want a graph")
-	case l.isGraph:
+	case l.IsGraph:
 		dims = append(dims, arg.graph.NumSrc(), arg.graph.NumDst(), arg.graph.NumEdges())
 	case !array.Valid():
 		return nil, errors.New("want an array")
-	case array.Type() != l.value.Type:
-		return nil, fmt.Errorf("it has dtype %v, want %v", array.Type(), l.value.Type)
-	case l.written() && !l.noNeed && array.ReadOnly():
+	case array.Type() != l.DType:
+		return nil, fmt.Errorf("it has dtype %v, want %v", array.Type(), l.DType)
+	case l.IsWritten() && !l.NoNeed && array.ReadOnly():
 		return nil, errors.New("it is read-only, but the function writes to it")
 	default:
-		if dims = append(dims, array.Dims()...); len(dims) == 0 && len(l.value.Bounds) == 1 {
+		dims = append(dims, array.Dims()...)
+		if len(dims) == 0 && len(l.Bounds) == 1 {
 			dims = append(dims, 1)
 		}
 	}
-	if !l.value.Bounds.Contains(dims) {
-		what := map[bool]string{false: "its shape is", true: "its sources, destinations and edges are"}[l.isGraph]
-		return nil, fmt.Errorf("%s %v, outside the bounds %v", what, shape.Shape(slices.Clone(dims)), l.value.Bounds)
+	if !l.Bounds.Contains(dims) {
+		what := "its shape is"
+		if l.IsGraph {
+			what = "its sources, destinations and edges are"
+		}
+		return nil, fmt.Errorf("%s %v, outside the bounds %v", what, shape.Shape(slices.Clone(dims)), l.Bounds)
 	}
 	for k, shadow := range arg.shadows[:arg.batch] {
-		if err := checkLike(shadow, array); err != nil {
+		if err := checkLike(shadow, array.Type(), array.Dims()); err != nil {
 			return nil, fmt.Errorf("shadow %d: %w", k, err)
 		}
 	}
 	return dims, nil
 }
 
-func checkLike(a *ndarray.Array, like *strided.Array) error {
+func checkLike(a *ndarray.Array, t dtype.Type, dims shape.Shape) error {
 	if !raw(a).Valid() {
 		return errors.New("it is nil")
 	}
-	if raw(a).Type() != like.Type() || !slices.Equal(raw(a).Dims(), like.Dims()) {
-		return fmt.Errorf("it is %v%v, want %v%v", a.DType(), a.Shape(), like.Type(), like.Dims())
+	if raw(a).Type() != t || !slices.Equal(raw(a).Dims(), dims) {
+		return fmt.Errorf("it is %v%v, want %v%v", a.DType(), a.Shape(), t, slices.Clone(dims))
 	}
 	return nil
 }
 
 // checkWrites makes sure that nothing a leaf has written can corrupt a primal value.
 func (s *Session) checkWrites(i int) error {
-	l, state := s.program.leaves[i], &s.leaves[i]
-	if l.written() && !l.noNeed {
+	l, state := s.program.compiled.Leaves[i], &s.leaves[i]
+	if l.IsWritten() && !l.NoNeed {
 		if err := s.checkApart(state.array, i); err != nil {
 			return fmt.Errorf("the function writes to it, but %w", err)
 		}
@@ -119,7 +126,8 @@ func (s *Session) checkWrites(i int) error {
 			continue
 		}
 		err := s.checkApart(shadow, -1)
-		if err == nil && shadow.IsReadOnly() && (s.program.mode == Reverse || s.program.mode == Forward && l.written()) {
+		isWritten := s.program.mode == Reverse || s.program.mode == Forward && l.IsWritten()
+		if err == nil && isWritten && shadow.IsReadOnly() {
 			err = errors.New("it is read-only")
 		}
 		if err != nil {
@@ -135,7 +143,7 @@ func (s *Session) checkApart(a *ndarray.Array, except int) error {
 	}
 	for i := range s.leaves {
 		if other := s.leaves[i].array; i != except && other != nil && strided.Overlap(raw(a), raw(other)) {
-			return fmt.Errorf("it shares memory with %s", s.program.leaves[i].name)
+			return fmt.Errorf("it shares memory with %s", s.program.compiled.Leaves[i].Name)
 		}
 	}
 	return nil
@@ -156,22 +164,31 @@ func (s *Session) shadow(i, k int) *ndarray.Array {
 
 // resetOwnShadows provides zeros for gradients to be added to. Elsewhere a missing shadow is a zero tangent.
 func (s *Session) resetOwnShadows(i int) error {
-	l, state := s.program.leaves[i], &s.leaves[i]
-	if s.program.mode != Reverse || state.batch > 0 || l.activity != duplicated && l.activity != active {
+	l, state := s.program.compiled.Leaves[i], &s.leaves[i]
+	if s.program.mode != Reverse || state.batch > 0 || !l.Activity.HasDerivative() {
 		return nil
 	}
 	for k := range s.program.batch {
-		own, like := &state.own[k], s.arrays[l.initial.ID]
-		base, err := own.reserve(like.Size() * like.Type().Size())
+		zeros, err := state.own[k].reserve(l.DType, state.dims)
 		if err != nil {
 			return err
 		}
-		if own.array == nil || own.array.Base() != base || !slices.Equal(own.array.Dims(), like.Dims()) {
-			own.array = strided.Wrap(base, like.Type(), like.Dims())
-		}
-		if err := s.dense.Copy(own.array, dense.Input{}); err != nil {
+		if err := s.dense.Copy(zeros, dense.Input{}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func versionOf(g *graph.Graph) uint64 {
+	if g == nil {
+		return 0
+	}
+	return topologyOf(g).Version()
+}
+
+// arguments implements symbolic.Arguments.
+type arguments []leafState
+
+func (a arguments) Dims(leaf int) []int            { return a[leaf].dims }
+func (a arguments) Graph(leaf int) *topology.Graph { return topologyOf(a[leaf].graph) }

@@ -1,14 +1,13 @@
 package autodiff
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
-	"github.com/edgewise/edgewise/internal/trace"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
 )
 
 // A Message is what each edge computes, as in package edgewise: an [Operand],
@@ -39,7 +38,7 @@ func Mapped[I graph.Index](o Operand, mapping []I) Operand {
 	return o
 }
 
-func (o Operand) terms() (string, []Operand) { return trace.CopyOp, []Operand{o} }
+func (o Operand) terms() (string, []Operand) { return symbolic.CopyOp, []Operand{o} }
 
 type binary struct {
 	op       string
@@ -49,79 +48,64 @@ type binary struct {
 func (m binary) terms() (string, []Operand) { return m.op, []Operand{m.lhs, m.rhs} }
 
 // Add is the message lhs + rhs.
-func Add(lhs, rhs Operand) Message { return binary{trace.AddOp, lhs, rhs} }
+func Add(lhs, rhs Operand) Message { return binary{symbolic.AddOp, lhs, rhs} }
 
 // Sub is the message lhs - rhs.
-func Sub(lhs, rhs Operand) Message { return binary{trace.SubOp, lhs, rhs} }
+func Sub(lhs, rhs Operand) Message { return binary{symbolic.SubOp, lhs, rhs} }
 
 // Mul is the message lhs * rhs.
-func Mul(lhs, rhs Operand) Message { return binary{trace.MulOp, lhs, rhs} }
+func Mul(lhs, rhs Operand) Message { return binary{symbolic.MulOp, lhs, rhs} }
 
 // Div is the message lhs / rhs.
-func Div(lhs, rhs Operand) Message { return binary{trace.DivOp, lhs, rhs} }
+func Div(lhs, rhs Operand) Message { return binary{symbolic.DivOp, lhs, rhs} }
 
 // Dot is the message lhs * rhs, summed over the last axis, which it keeps with length 1.
-func Dot(lhs, rhs Operand) Message { return binary{trace.DotOp, lhs, rhs} }
+func Dot(lhs, rhs Operand) Message { return binary{symbolic.DotOp, lhs, rhs} }
 
 // A KernelOption changes [Reduce] or [Apply].
-type KernelOption struct{ set func(*trace.Kernel) }
+type KernelOption struct{ set func(*symbolic.Kernel) }
 
 // Fill is [edgewise.Fill].
-func Fill(value float64) KernelOption { return KernelOption{func(k *trace.Kernel) { k.Fill = &value }} }
+func Fill(value float64) KernelOption {
+	return KernelOption{func(k *symbolic.Kernel) { k.Fill = &value }}
+}
 
 // OutputMapping is [edgewise.OutputMapping]. The mapping is a part of the program.
 func OutputMapping[I graph.Index](numRows int, mapping []I) KernelOption {
 	rows := index.Copy(mapping)
-	return KernelOption{func(k *trace.Kernel) { k.OutputMapping, k.OutputRows = rows, numRows }}
+	return KernelOption{func(k *symbolic.Kernel) { k.OutputMapping, k.OutputRows = rows, numRows }}
 }
 
 // Reduce is [edgewise.Reduce]. Prod has no second derivative.
 func Reduce(g Graph, reducer edgewise.Reducer, message Message, options ...KernelOption) Value {
-	if reducer > edgewise.Prod && g.scope != nil {
-		g.scope.reject(fmt.Errorf("unknown %v", reducer))
+	if reducer > edgewise.Prod {
+		symbolic.Graph(g).Fail(fmt.Errorf("unknown %v", reducer))
+		return Value{}
 	}
-	return recordKernel(g, abi.Reducer(reducer), message, options)
+	return applyKernel(g, abi.Reducer(reducer), message, options)
 }
 
 // Apply is [edgewise.Apply].
 func Apply(g Graph, message Message, options ...KernelOption) Value {
-	return recordKernel(g, abi.None, message, options)
+	return applyKernel(g, abi.None, message, options)
 }
 
-func recordKernel(g Graph, reducer abi.Reducer, message Message, options []KernelOption) Value {
+func applyKernel(g Graph, reducer abi.Reducer, message Message, options []KernelOption) Value {
 	if message == nil {
 		message = Operand{}
 	}
-	k := trace.Kernel{Reducer: reducer}
 	op, operands := message.terms()
+	k := symbolic.Kernel{Message: op, Reducer: reducer}
 	var values []Value
 	for i, o := range operands {
-		k.Targets, k.Mappings[i], values = append(k.Targets, o.target), o.mapping, append(values, o.value)
+		k.Targets = append(k.Targets, o.target)
+		k.Mappings[i] = o.mapping
+		values = append(values, o.value)
 	}
 	for _, o := range options {
 		if o.set != nil {
 			o.set(&k)
 		}
 	}
-	k.Op = op
-	return applyOn(g, k, values...)
-}
-
-func applyOn(g Graph, op trace.Op, values ...Value) Value {
-	return recordOn(g, func(s *Scope, in []*trace.Node) *trace.Node { return s.trace.AddOn(&g.of, op, in...) }, values...)
-}
-
-// recordOn is record for an operation on a graph.
-func recordOn(g Graph, build func(s *Scope, in []*trace.Node) *trace.Node, values ...Value) Value {
-	v := record(func(s *Scope, in []*trace.Node) *trace.Node {
-		if g.scope != s {
-			s.reject(errors.New("the graph is zero, or from another function"))
-			return nil
-		}
-		return build(s, in)
-	}, values...)
-	if v.scope == nil && g.scope != nil {
-		g.scope.resolve(v)
-	}
-	return v
+	return applyOn(g, k.Op(), values...)
 }

@@ -137,16 +137,16 @@ var attentionCases = []opCase{
 	{"Softmax by source", [][]int{{edges}}, func(g autodiff.Graph, x []value) value { return autodiff.Softmax(g.Reverse(), x[0]) }, false},
 	{"additive, one head", [][]int{{nodes}, {nodes, 1}, {nodes, 3}}, func(g autodiff.Graph, x []value) value {
 		return autodiff.Attend(g, autodiff.Additive(x[0], x[1], 0), x[2])
-	}, true},
+	}, false},
 	{"additive", [][]int{{nodes, 2}, {nodes, 2, 1}, {nodes, 2, 3}, {edges, 2}}, func(g autodiff.Graph, x []value) value {
 		return autodiff.Attend(g, autodiff.Additive(x[0], x[1], 0.2).WithBias(x[3]).WithDropout(0.3, 5), x[2])
-	}, true},
+	}, false},
 	{"dot", [][]int{{nodes, 3, 5}, {nodes, 3, 5}, {nodes, 3, 2}, {edges, 3, 1}}, func(g autodiff.Graph, x []value) value {
 		return autodiff.Attend(g, autodiff.ScaledDot(x[0], x[1]).WithBias(x[3]).WithDropout(0.5, 1), x[2])
-	}, true},
+	}, false},
 	{"dot with itself", [][]int{{nodes, 5}}, func(g autodiff.Graph, x []value) value {
 		return autodiff.Attend(g, autodiff.ScaledDot(x[0], x[0]), x[0])
-	}, true},
+	}, false},
 }
 
 // centralDifference returns the derivative of f along v.

@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync/atomic"
 
+	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/compute/dense"
+	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
-	"github.com/edgewise/edgewise/internal/trace"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -35,10 +39,14 @@ type Session struct {
 	ctx   context.Context
 	dense dense.Run
 
-	leaves           []leafState
-	buffers, staging []storage
-	compiled         map[*trace.Node]compiled
-	binding
+	leaves []leafState
+	runner *flow.Runner
+	// inputs and outputs have an entry for each of the compiled program's.
+	inputs, outputs []port
+	// graphs has the graph of each input that is an edge list.
+	graphs  []*topology.Graph
+	calls   calls
+	binding *symbolic.Binding
 	// bound is true if the binding fits the leaves, and ran if the last Run succeeded.
 	bound, ran bool
 	// pulledBack is true if a pullback has followed that run.
@@ -48,13 +56,20 @@ type Session struct {
 
 // NewSession returns a session with no memory of its own yet.
 func (p *Program) NewSession() *Session {
-	if p == nil || p.schedule == nil {
+	if !p.valid() {
 		return nil
 	}
-	s := &Session{program: p, leaves: make([]leafState, len(p.leaves)), products: make([]*ndarray.Array, len(p.leaves)),
-		buffers: make([]storage, len(p.schedule.Capacity)), staging: make([]storage, len(p.nodes)), compiled: map[*trace.Node]compiled{}}
-	for i, l := range p.leaves {
-		s.leaves[i].array = l.parameter
+	c := p.compiled
+	s := &Session{
+		program: p,
+		leaves:  make([]leafState, len(c.Leaves)),
+		inputs:  make([]port, len(c.Inputs)),
+		graphs:  make([]*topology.Graph, len(c.Inputs)),
+		outputs: make([]port, len(c.Outputs)),
+	}
+	for i, l := range c.Leaves {
+		s.leaves[i].array = (*ndarray.Array)(l.Array)
+		s.leaves[i].graph = (*graph.Graph)(l.Graph)
 	}
 	return s
 }
@@ -99,7 +114,9 @@ func (s *Session) indexOf(parameter *ndarray.Array) int {
 	if !s.valid() || parameter == nil {
 		return -1
 	}
-	return slices.IndexFunc(s.program.leaves, func(l *leaf) bool { return l.parameter == parameter })
+	return slices.IndexFunc(s.program.compiled.Leaves, func(l *symbolic.Leaf) bool {
+		return l.Array == raw(parameter) && !l.IsHidden
+	})
 }
 
 // Grad returns the gradient of a captured parameter since the last run began,
@@ -123,6 +140,22 @@ func (s *Session) shadowOf(leaf int) *ndarray.Array {
 	return s.shadow(leaf, 0)
 }
 
+// RowGrads yields, for each [Scope.Lookup] in a table, its index and the gradient of its rows from the last pullback.
+// The table's gradient is the sum of those rows, each at its place in the index. A place may come several times.
+func (s *Session) RowGrads(table *ndarray.Array) iter.Seq2[*ndarray.Array, *ndarray.Array] {
+	return func(yield func(index, grad *ndarray.Array) bool) {
+		leaf := s.indexOf(table)
+		if leaf < 0 || s.busy.Load() || !s.ran || !s.pulledBack {
+			return
+		}
+		for _, use := range s.program.compiled.OfLeaves[leaf].Lookups {
+			if !yield(s.outputs[use.Index].handedOut, s.outputs[use.Gradient].handedOut) {
+				return
+			}
+		}
+	}
+}
+
 // call runs f under the context, and leaves the context's own error as it is.
 func (s *Session) call(ctx context.Context, f func() error) (err error) {
 	if !s.valid() {
@@ -135,7 +168,9 @@ func (s *Session) call(ctx context.Context, f func() error) (err error) {
 	defer mapped.Arm().Catch(&err)
 
 	if threads := int(s.nextThreads.Load()); threads != s.threads {
-		s.threads, s.bound, s.ran = threads, false, false
+		s.threads = threads
+		s.bound = false
+		s.ran = false
 	}
 	s.ctx = ctx
 	if ctx == nil {
@@ -163,15 +198,17 @@ func (s *Session) evaluate(ctx context.Context, f func() error) (value *ndarray.
 		if err := f(); err != nil || s.program.withoutPrimal {
 			return err
 		}
-		value = (*ndarray.Array)(s.arrays[s.program.value.ID])
-		return nil
+		c := s.program.compiled
+		value, err = s.result(c.Value, c.ValueType.DType)
+		return err
 	})
 	return value, err
 }
 
 func (s *Session) run(args []Arg) error {
-	p := s.program
-	s.ran, s.pulledBack, s.runSeed = false, false, s.seed.Load()
+	s.ran = false
+	s.pulledBack = false
+	s.runSeed = s.seed.Load()
 	if err := s.acceptAll(args); err != nil {
 		return err
 	}
@@ -179,33 +216,29 @@ func (s *Session) run(args []Arg) error {
 		if err := s.bind(); err != nil {
 			return err
 		}
-		s.bound = true
 	}
-	for i, l := range p.leaves {
-		if err := s.feed(l.initial, raw(s.leaves[i].array), s.leaves[i].number, l.written()); err != nil {
-			return err
-		}
+	// The integers of a binding may be gone after a failure.
+	s.bound = false
+	if err := s.runPrimal(); err != nil {
+		return err
 	}
-	for i := range p.leaves {
+	s.bound = true
+
+	c := s.program.compiled
+	for i, results := range c.OfLeaves {
 		if err := s.resetOwnShadows(i); err != nil {
 			return err
 		}
-	}
-	if err := s.execute(0, p.schedule.FirstDerived); err != nil {
-		return err
-	}
-	for i, l := range p.leaves {
-		if l.written() && !l.noNeed {
-			if err := s.dense.Copy(raw(s.leaves[i].array), s.valueOf(l.current)); err != nil {
-				return err
-			}
+		if results.Written == symbolic.None {
+			continue
+		}
+		if err := s.copyOutput(raw(s.leaves[i].array), results.Written); err != nil {
+			return err
 		}
 	}
 	s.ran = true
 	return nil
 }
-
-func (s *Session) valueOf(n *trace.Node) dense.Input { return dense.Input{Array: s.arrays[n.ID]} }
 
 func (s *Session) require(modes ...Mode) error {
 	if !slices.Contains(modes, s.program.mode) {

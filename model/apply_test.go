@@ -25,10 +25,6 @@ func TestAModelInAProgramHasPyTorchsGradients(t *testing.T) {
 		p, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
 			return m.Apply(s, append(arraysOf(r), model.Value("x", s.Arg(0)))...)
 		}, autodiff.Reverse, args)
-		if err != nil && m.Outputs()[0].Dims[0] < 0 && len(m.Outputs()[0].Dims) == 1 {
-			expect.Error(t, err, "depends on its data")
-			return
-		}
 		s := expect.Must(p, err).NewSession()
 		conformance.Near(t, "out", expect.Must(s.Run(t.Context(), args...)), r.Out, 1)
 		expect.NoError(t, s.Pullback(t.Context(), r.Out))

@@ -36,7 +36,7 @@ func Live(g *graph.Live) Input { return Input{name: "the live graph", live: g} }
 // Value is a tensor of a program, for [Model.Apply].
 func Value(name string, v autodiff.Value) Input { return Input{name: name, value: &v} }
 
-// GraphValue is an edge list of a program likewise. A call may have one.
+// GraphValue is an edge list of a program likewise.
 func GraphValue(name string, g autodiff.Graph) Input { return Input{name: name, scopeGraph: &g} }
 
 // argument returns the one that the last of some inputs is for.

@@ -8,6 +8,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/loss"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
 )
 
@@ -45,8 +46,8 @@ type trainingPass struct {
 }
 
 var losses = map[Loss]func(scores, targets, weights *tensor.Node) *tensor.Node{
-	CrossEntropy: aten.CrossEntropy, BCEWithLogits: aten.BinaryCrossEntropy, BPR: aten.PairwiseRanking,
-	MSE: aten.SquaredError, L1: aten.AbsoluteError,
+	CrossEntropy: loss.CrossEntropy, BCEWithLogits: loss.BinaryCrossEntropy, BPR: loss.PairwiseRanking,
+	MSE: loss.SquaredError, L1: loss.AbsoluteError,
 }
 
 var integers = tensor.TypesOf(dtype.I64)

@@ -1,20 +1,18 @@
 package model
 
 import (
-	"math"
 	"slices"
 
 	"github.com/edgewise/edgewise/autodiff"
+	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/tensor"
-	"github.com/edgewise/edgewise/internal/trace"
-	"github.com/edgewise/edgewise/internal/trace/layers"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
-	"github.com/edgewise/edgewise/shape"
 )
 
 // NewTrainable returns the stack as a model with the inputs x [nodes, In] and edge_index [2, edges], and one output
@@ -31,11 +29,11 @@ func NewTrainable(stack *nn.Model, pooled bool) (*Trainable, error) {
 	return m, nil
 }
 
-// stackLowering turns what package nn traces into graphs like those of an exported model.
+// stackLowering traces a stack of package nn into graphs like those of an exported model.
 type stackLowering struct {
 	stack    *nn.Model
 	isPooled bool
-	// weights holds the arrays that the first trace has captured. All graphs number their weights in this order.
+	// weights holds the arrays that the first trace has captured. They have the same inputs in all graphs.
 	weights []*ndarray.Array
 }
 
@@ -64,31 +62,7 @@ func (l *stackLowering) trainable() (*Trainable, error) {
 	return m, err
 }
 
-// trace gives the stack its one graph so many times.
-func (l *stackLowering) trace(mode aten.Mode, graphs int) (trace.Traced, error) {
-	rows := shape.UpTo(math.MaxInt32)
-	args := []autodiff.Arg{
-		featuresArg: autodiff.BoundedArray(ndarray.F32, rows, shape.Fixed(l.stack.Settings().In)),
-		graphArg:    autodiff.BoundedGraph(rows, rows, rows),
-	}
-	program, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
-		scope := nn.Inference(s)
-		if mode == aten.Training {
-			scope = nn.Training(s)
-		}
-		return l.stack.Forward(scope, s.Arg(featuresArg), slices.Repeat([]autodiff.Graph{s.Graph(graphArg)}, graphs)...)
-	}, autodiff.Primal, args)
-	if err != nil {
-		return trace.Traced{}, err
-	}
-	return trace.Open(program), nil
-}
-
 func (l *stackLowering) lower(mode aten.Mode, graphs int) (g *aten.Model, err error) {
-	traced, err := l.trace(mode, graphs)
-	if err != nil {
-		return nil, err
-	}
 	defer tensor.Catch(&err)
 	g = &aten.Model{Builder: tensor.NewBuilder()}
 	argument := func(name string, t dtype.Type, dims ...tensor.Size) *tensor.Node {
@@ -105,17 +79,27 @@ func (l *stackLowering) lower(mode aten.Mode, graphs int) (g *aten.Model, err er
 		numGraphs = argument("num_graphs", dtype.I64)
 	}
 
-	whole := trace.Whole{
-		Values: l.addWeights(g, traced.Parameters),
-		Graphs: map[int]*trace.Edges{graphArg: trace.EdgesOf(edges, nodes, nodes)},
-		Rules:  layers.Rules,
+	for _, a := range l.weights {
+		l.addWeight(g, a)
 	}
-	whole.Values[traced.Arguments[featuresArg]] = x
 	if mode == aten.Training {
 		g.Seed = g.Input("the seed", integers)
-		whole.Seed = g.Seed
 	}
-	out := whole.Lower(g.Builder, traced.Value)
+	whole := symbolic.Whole{
+		Builder: g.Builder,
+		Arguments: []symbolic.WholeArgument{
+			featuresArg: {Node: x, DType: dtype.F32},
+			graphArg:    {Graph: symbolic.EdgesOf(edges, nodes, nodes)},
+		},
+		Capture: func(a *strided.Array) *tensor.Node { return l.capture(g, (*ndarray.Array)(a)) },
+		Seed:    g.Seed,
+	}
+	out, err := whole.Trace(func(s *symbolic.Scope) symbolic.Value {
+		return symbolic.Value(l.forward((*autodiff.Scope)(s), mode, graphs))
+	})
+	if err != nil {
+		return nil, err
+	}
 	if l.isPooled {
 		out = meanPool(out, tensor.Index{Entries: batch}, numGraphs.AsSize())
 	}
@@ -123,29 +107,35 @@ func (l *stackLowering) lower(mode aten.Mode, graphs int) (g *aten.Model, err er
 	return g, nil
 }
 
-// addWeights returns the input for each array that a trace has captured. Those outside the store are constants.
-func (l *stackLowering) addWeights(g *aten.Model, captured []trace.Parameter) map[*trace.Node]*tensor.Node {
-	if l.weights == nil {
-		for _, p := range captured {
-			l.weights = append(l.weights, (*ndarray.Array)(p.Array))
-		}
+// forward gives the stack its one graph so many times.
+func (l *stackLowering) forward(s *autodiff.Scope, mode aten.Mode, graphs int) autodiff.Value {
+	scope := nn.Inference(s)
+	if mode == aten.Training {
+		scope = nn.Training(s)
 	}
-	names := map[*ndarray.Array]string{}
-	for _, name := range l.stack.Store().Names() {
-		names[l.stack.Store().Tensor(name)] = name
-	}
-	for _, a := range l.weights {
-		name, isStored := names[a]
-		n := g.Input(name, tensor.TypesOf(dtype.F32), trace.Fixed(a.Shape()...)...)
-		port := aten.Port{Name: name, Type: dtype.F32, Node: n}
-		g.Weights = append(g.Weights, aten.Weight{Port: port, IsParameter: isStored, IsInStateDict: isStored})
-	}
+	return l.stack.Forward(scope, s.Arg(featuresArg), slices.Repeat([]autodiff.Graph{s.Graph(graphArg)}, graphs)...)
+}
 
-	inputs := map[*trace.Node]*tensor.Node{}
-	for _, p := range captured {
-		inputs[p.Node] = g.Weights[slices.Index(l.weights, (*ndarray.Array)(p.Array))].Node
+// capture returns the input for an array that the stack reads.
+func (l *stackLowering) capture(g *aten.Model, a *ndarray.Array) *tensor.Node {
+	if !slices.Contains(l.weights, a) {
+		l.weights = append(l.weights, a)
+		l.addWeight(g, a)
 	}
-	return inputs
+	return g.Weights[slices.Index(l.weights, a)].Node
+}
+
+// addWeight makes a constant of an array that is not in the store.
+func (l *stackLowering) addWeight(g *aten.Model, a *ndarray.Array) {
+	store := l.stack.Store()
+	names := store.Names()
+	var w aten.Weight
+	if i := slices.IndexFunc(names, func(name string) bool { return store.Tensor(name) == a }); i >= 0 {
+		w = aten.Weight{Port: aten.Port{Name: names[i]}, IsParameter: true, IsInStateDict: true}
+	}
+	w.Type = dtype.F32
+	w.Node = g.Input(w.Name, tensor.TypesOf(dtype.F32), tensor.FixedShape(a.Shape()...)...)
+	g.Weights = append(g.Weights, w)
 }
 
 // meanPool gives zeros for a graph without nodes.

@@ -244,3 +244,13 @@ func (t *Trainer) run(ctx context.Context, b Batch, isTraining bool) (p *trainin
 	defer clear(t.extras)
 	return p, p.run(ctx, t.config.Threads, b.Inputs, t.extras)
 }
+
+// deliver copies a buffer's new value over its old one.
+func deliver(to, from *ndarray.Array) error {
+	a, b := (*strided.Array)(to), (*strided.Array)(from)
+	if a.Type() != b.Type() || !slices.Equal(a.Dims(), b.Dims()) {
+		return fmt.Errorf("the model gives %v%v for a buffer of %v%v", from.DType(), from.Shape(), to.DType(), to.Shape())
+	}
+	copy(a.Bytes(), b.Bytes())
+	return nil
+}

@@ -103,7 +103,7 @@ func (l GAT) Forward(s *Scope, in Input) autodiff.Value {
 	if c.EdgeIn != 0 {
 		bias := l.scoreOnly(s, in.Edge.Reshape(-1, c.EdgeIn), l.edge, l.attEdge)
 		if !c.NoSelfLoops {
-			bias = meanOfOthers.apply(in.Graph, bias)
+			bias = withLoops(in.Graph, bias, meanOfOthers)
 		}
 		score = score.WithBias(bias)
 	}

@@ -47,7 +47,7 @@ func (l GCN) Forward(s *Scope, in Input) autodiff.Value {
 	}
 	weights := in.Edge
 	if !l.plain {
-		weights = s.gcnNorm(normKey{in.Graph, in.Edge, in.Degrees, l.loops}, s.Param(l.lin.weight))
+		weights = gcnNorm(normKey{in.Graph, in.Edge, in.Degrees, l.loops}, s.Param(l.lin.weight))
 	} else if given(weights) {
 		weights = weights.Reshape(-1)
 	}

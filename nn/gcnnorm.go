@@ -3,13 +3,15 @@ package nn
 import (
 	"errors"
 	"fmt"
-	"math"
+	"slices"
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/topology"
-	"github.com/edgewise/edgewise/internal/trace/layers"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
+	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/shape"
 )
 
@@ -24,192 +26,180 @@ func (k normKey) loopedWeights() autodiff.Value {
 	if !k.loops {
 		return k.weights.Reshape(-1)
 	}
-	return ownOrOne.apply(k.graph, k.weights.Reshape(-1))
+	return withLoops(k.graph, k.weights.Reshape(-1), lastLoopOrOne)
 }
 
 // gcnNorm returns weight / √(degree of source × degree of destination) for each edge. like gives it its dtype.
-func (s *Scope) gcnNorm(k normKey, like autodiff.Value) autodiff.Value {
-	if norm, known := s.norms[k]; known {
+// The layers on one graph get equal nodes, and so share them.
+func gcnNorm(k normKey, like autodiff.Value) autodiff.Value {
+	n := normalisation{loops: k.loops, hasWeights: given(k.weights), hasDegrees: given(k.degrees)}
+	operands := []autodiff.Value{like}
+	if n.hasWeights {
+		operands[0] = k.loopedWeights()
+	}
+	if n.hasDegrees {
+		operands = append(operands, k.degrees.Reshape(-1))
+	}
+	op := symbolic.Op{Name: "GCN normalisation", Infer: n.infer, Build: n.build}
+	return applyOn(GCN{loops: k.loops}.graph(k.graph), op, operands...)
+}
+
+// normalisation is the op. It takes the weights, or else any value of the dtype, and perhaps the sources' degrees.
+type normalisation struct{ loops, hasWeights, hasDegrees bool }
+
+func (n normalisation) infer(in []symbolic.Type, graph shape.Bounds) (symbolic.Type, error) {
+	result := in[0].WithBounds(graph[abi.Edge])
+	switch {
+	case n.hasWeights && !symbolic.MayEqual(in[0].Bounds[0], graph[abi.Edge]):
+		return result, fmt.Errorf("there are %v weights, want one for each of the %v edges",
+			in[0].Bounds[0], graph[abi.Edge])
+	case n.hasDegrees && !symbolic.MayEqual(in[1].Bounds[0], graph[abi.Src]):
+		return result, fmt.Errorf("there are %v degrees, want one for each of the %v sources",
+			in[1].Bounds[0], graph[abi.Src])
+	}
+	return result, checkFloats(in...)
+}
+
+func (n normalisation) build(c *symbolic.Context) *tensor.Node {
+	g := c.Graph
+	weights := c.In[0].Number(1).Broadcast(g.Count())
+	if n.hasWeights {
+		weights = c.WithRows(c.In[0], g.Count())
+	}
+
+	degree, zero := tensor.Arg(0), expr.Const(0)
+	inverseRoot := expr.Select(expr.Equal(degree, zero), zero, expr.Div(expr.Const(1), expr.Sqrt(degree)))
+	var scales [2]*tensor.Node
+	for end, degrees := range n.degrees(c, weights) {
+		scales[end] = tensor.Map(inverseRoot, degrees).Take(g.Ends[end])
+	}
+	norm := scales[abi.Src].Times(scales[abi.Dst]).Times(weights)
+	// Weights without degrees are refused on a block.
+	if c.IsWhole() || n.hasWeights && !n.hasDegrees {
 		return norm
 	}
-	if s.norms == nil {
-		s.norms = map[normKey]autodiff.Value{}
-	}
-	n, g, inputs := normalisation{loops: k.loops, weighted: given(k.weights)}, GCN{loops: k.loops}.graph(k.graph), []autodiff.Value{like}
-	name := layers.NormOp
-	if n.weighted {
-		name, inputs[0] = layers.WeightedNormOp, k.loopedWeights()
-	}
-	if given(k.degrees) {
-		inputs = append(inputs, k.degrees.Reshape(-1))
-	}
-	s.norms[k] = autodiff.Op{
-		Name: name, Constant: !n.weighted, Shape: n.shape,
-		Forward:  byType(func(c *autodiff.Call) error { return normalise[float32](n, c) }, func(c *autodiff.Call) error { return normalise[float64](n, c) }),
-		Backward: byType(func(c *autodiff.Call) error { return normGradient[float32](n, c) }, func(c *autodiff.Call) error { return normGradient[float64](n, c) }),
-	}.ApplyOn(g, inputs...)
-	return s.norms[k]
+	return norm.Times(samplingFactors(c, norm.Storage))
 }
 
-// normalisation is the op. Its inputs are the weights, if there are any, and perhaps the sources' degrees.
-type normalisation struct{ loops, weighted bool }
-
-func (n normalisation) shape(in []shape.Bounds, graph shape.Bounds) (shape.Bounds, error) {
-	if n.weighted && !mayEqual(in[0][0], graph[abi.Edge]) {
-		return nil, fmt.Errorf("there are %v weights, want one for each of the %v edges", in[0][0], graph[abi.Edge])
+// degrees returns those of the sources and of the destinations. They count incoming edges, except at the sources of a
+// bipartite graph. A session knows only in each run whether its graph is one, or a block.
+func (n normalisation) degrees(c *symbolic.Context, weights *tensor.Node) (degrees [2]*tensor.Node) {
+	g := c.Graph
+	if !c.IsWhole() {
+		c.RequireOfGraph(n.checkGraph)
 	}
-	if len(in) > 1 && !mayEqual(in[1][0], graph[abi.Src]) {
-		return nil, fmt.Errorf("there are %v degrees, want one for each of the %v sources", in[1][0], graph[abi.Src])
-	}
-	return shape.Bounds{graph[abi.Edge]}, nil
-}
-
-// scales holds one over the root of each node's degree, or 0.
-type scales[T float] struct {
-	graph    *topology.Graph
-	src, dst []T
-	// share is set for a block. It scales a node's edges from other nodes up to their full number.
-	share []T
-}
-
-func newScales[T float](n normalisation, c *autodiff.Call) (s scales[T], err error) {
-	g := topologyOf(c.Graph)
-	s = scales[T]{graph: g, src: make([]T, g.Count(abi.Src))}
-	if s.dst = s.src; !g.SharesNodes() {
-		s.dst = make([]T, g.Count(abi.Dst))
-	}
-	origin := g.Origin()
 	switch {
-	case len(c.Inputs) > 1 && g.SharesNodes():
-		copy(s.src, elements[T](c.Inputs[1]))
-	case len(c.Inputs) > 1:
-		return s, errors.New("the graph is bipartite and not a block, so it takes no Input.Degrees")
-	case origin == nil:
-		s.addWeights(n, c)
-	case n.weighted:
-		return s, errors.New("a block with edge weights needs the full graph's degrees in Input.Degrees")
+	case n.hasDegrees:
+		degrees[abi.Src] = c.WithRows(c.In[1], g.Nodes[abi.Src])
+		degrees[abi.Dst] = degrees[abi.Src].Slice(0, nil, g.Nodes[abi.Dst])
+	case c.IsWhole() || n.hasWeights:
+		degrees[abi.Dst] = g.Sum(weights, abi.Dst)
+		degrees[abi.Src] = g.IfNodesAreShared(degrees[abi.Dst], g.Sum(weights, abi.Src))
 	default:
-		for u, degree := range origin.Degrees {
-			if s.src[u] = T(degree); degree < 0 {
-				return s, fmt.Errorf("the full graph's degree of node %d is not known; give it to Builder.SetDegree", origin.Nodes[u])
-			}
-			if n.loops {
-				s.src[u] += T(1 - origin.Loops[u])
-			}
+		for end := range degrees {
+			count := func(g *topology.Graph) ([]int64, error) { return n.countEdges(g, abi.Target(end)) }
+			degrees[end] = g.Property("the degrees", g.Nodes[end], count).Convert(weights.Storage)
 		}
+		return degrees
 	}
-	if err = s.invert(s.src); err == nil && !g.SharesNodes() {
-		err = s.invert(s.dst)
+
+	for end := 0; end < len(degrees) && !c.IsWhole(); end++ {
+		isValid := tensor.Map(expr.Select(expr.Less(tensor.Arg(0), expr.Const(0)), expr.Const(0), expr.Const(1)),
+			degrees[end].Detach())
+		number := func(g *topology.Graph) ([]int64, error) { return numbersOfNodes(g, abi.Target(end)), nil }
+		numbers := g.Property("the nodes", g.Nodes[end], number)
+		isValid.Check("node %v has the negative degree %v, which has no square root", numbers, degrees[end])
 	}
-	if origin != nil {
-		s.findShares(origin)
-	}
-	return s, err
+	return degrees
 }
 
-func (s *scales[T]) addWeights(n normalisation, c *autodiff.Call) {
-	for _, end := range []abi.Target{abi.Dst, abi.Src} {
-		if end == abi.Src && s.graph.SharesNodes() {
-			return
+func (n normalisation) checkGraph(g *topology.Graph) error {
+	switch {
+	case n.hasDegrees && !g.SharesNodes():
+		return errors.New("the graph is bipartite and not a block, so it takes no Input.Degrees")
+	case n.hasWeights && !n.hasDegrees && g.Origin() != nil:
+		return errors.New("a block with edge weights needs the full graph's degrees in Input.Degrees")
+	}
+	return nil
+}
+
+// countEdges returns the degrees at one end. Those of a block are the full graph's.
+func (n normalisation) countEdges(g *topology.Graph, end abi.Target) ([]int64, error) {
+	degrees := make([]int64, g.Count(end))
+	origin := g.Origin()
+	if origin == nil {
+		if g.SharesNodes() {
+			end = abi.Dst
 		}
-		rows, degrees := s.graph.By(end), [...][]T{abi.Src: s.src, abi.Dst: s.dst}[end]
+		rows := g.By(end)
 		for node := range degrees {
-			sum := float64(rows.Degree(node))
-			if n.weighted {
-				sum = 0
-				for p, weights := rows.Offset(node), elements[T](c.Inputs[0]); p < rows.Offset(node+1); p++ {
-					sum += float64(weights[rows.Order.Map(p)])
-				}
-			}
-			degrees[node] = T(sum)
+			degrees[node] = int64(rows.Degree(node))
+		}
+		return degrees, nil
+	}
+
+	for node := range degrees {
+		if origin.Degrees[node] < 0 {
+			return nil, fmt.Errorf("the full graph's degree of node %d is not known; give it to Builder.SetDegree",
+				origin.Nodes[node])
+		}
+		degrees[node] = int64(origin.Degrees[node])
+		if n.loops {
+			degrees[node] += int64(1 - origin.Loops[node])
 		}
 	}
+	return degrees, nil
 }
 
-func (s *scales[T]) invert(degrees []T) error {
-	for node, degree := range degrees {
-		if degree < 0 {
-			if origin := s.graph.Origin(); origin != nil {
-				node = origin.Nodes[node]
-			}
-			return fmt.Errorf("node %d has the negative degree %v, which has no square root", node, degree)
-		}
-		if degree != 0 {
-			degrees[node] = T(1 / math.Sqrt(float64(degree)))
+// numbersOfNodes returns the numbers that the user has for the nodes at one end.
+func numbersOfNodes(g *topology.Graph, end abi.Target) []int64 {
+	numbers := make([]int64, g.Count(end))
+	for node := range numbers {
+		numbers[node] = int64(node)
+		if origin := g.Origin(); origin != nil {
+			numbers[node] = int64(origin.Nodes[node])
 		}
 	}
-	return nil
+	return numbers
 }
 
-func (s *scales[T]) findShares(origin *topology.Origin) {
-	incoming, loops := s.graph.By(abi.Dst), s.graph.Loops()
-	s.share = make([]T, incoming.Rows)
-	for v := range s.share {
-		drawn := incoming.Degree(v) - loops.At(v)
-		s.share[v] = T(max(origin.Degrees[v]-origin.Loops[v], drawn)) / T(max(drawn, 1))
+// samplingFactors scales a block's sample of each node's edges up to their full number. It leaves self-loops alone.
+func samplingFactors(c *symbolic.Context, t dtype.Type) *tensor.Node {
+	g := c.Graph
+	counts := func(name string, isFull bool) *tensor.Node {
+		count := func(g *topology.Graph) ([]int64, error) { return countSample(g, isFull), nil }
+		return g.Property(name, g.Nodes[abi.Dst], count).Convert(t)
 	}
-}
+	factors := counts("the full degrees", true).Over(counts("the sampled degrees", false))
 
-// factor is an edge's normalised weight over its weight.
-func (s *scales[T]) factor(u, v int) T {
-	if s.share != nil && u != v {
-		return s.src[u] * s.dst[v] * s.share[v]
-	}
-	return s.src[u] * s.dst[v]
-}
-
-func (s *scales[T]) ends() (src, dst index.List) { return s.graph.Rows(abi.Src), s.graph.Rows(abi.Dst) }
-
-func normalise[T float](n normalisation, c *autodiff.Call) error {
-	s, err := newScales[T](n, c)
-	if err != nil {
-		return err
-	}
-	norm := elements[T](c.Output)
-	src, dst := s.ends()
-	for edge := range norm {
-		norm[edge] = s.factor(src.At(edge), dst.At(edge))
-	}
-	if n.weighted {
-		for edge, weight := range elements[T](c.Inputs[0]) {
-			norm[edge] *= weight
+	// Comparing the ends as floats keeps it in the sweep. Where a factor is not 1, they must be exact.
+	c.RequireOfGraph(func(g *topology.Graph) error {
+		const mostExact = 1 << 24
+		if t == dtype.F32 && g.Origin() != nil && g.Count(abi.Dst) >= mostExact {
+			return fmt.Errorf("the block has %d destinations, want fewer than %d in f32", g.Count(abi.Dst), mostExact)
 		}
-	}
-	return nil
-}
-
-// normGradient goes by way of the degrees: d/d(degree) of degree^-½ is -½ degree^-½ / degree.
-func normGradient[T float](n normalisation, c *autodiff.Call) error {
-	s, err := newScales[T](n, c)
-	if err != nil {
-		return err
-	}
-	src, dst := s.ends()
-	bySrc := make([]T, len(s.src))
-	byDst := bySrc
-	if !s.graph.SharesNodes() {
-		byDst = make([]T, len(s.dst))
-	}
-	return readFloats(c.GradOutput, func(gradOut []T) {
-		for edge, weight := range elements[T](c.Inputs[0]) {
-			u, v := src.At(edge), dst.At(edge)
-			term := -gradOut[edge] * weight * s.factor(u, v) / 2
-			bySrc[u] += term * s.src[u] * s.src[u]
-			byDst[v] += term * s.dst[v] * s.dst[v]
-		}
-		if len(c.Inputs) > 1 { // The degrees are then an input of their own.
-			if c.Grads[1] != nil {
-				copy(elements[T](c.Grads[1]), bySrc)
-			}
-			clear(bySrc)
-		}
-		for edge := 0; edge < len(gradOut) && c.Grads[0] != nil; edge++ {
-			u, v := src.At(edge), dst.At(edge)
-			grad := gradOut[edge]*s.factor(u, v) + byDst[v]
-			if !s.graph.SharesNodes() {
-				grad += bySrc[u]
-			}
-			elements[T](c.Grads[0])[edge] = grad
-		}
+		return nil
 	})
+	end := func(at abi.Target) *tensor.Node { return c.Iota(g.Nodes[at]).Convert(t).Take(g.Ends[at]) }
+	unlessLoop := expr.Select(expr.Equal(tensor.Arg(0), tensor.Arg(1)), expr.Const(1), tensor.Arg(2))
+	return tensor.Map(unlessLoop, end(abi.Src), end(abi.Dst), factors.Take(g.Ends[abi.Dst]))
+}
+
+// countSample counts each destination's edges from other nodes, in a block or in its full graph, but at least 1.
+// It has only ones for a graph that is no block.
+func countSample(g *topology.Graph, isFull bool) []int64 {
+	counts := slices.Repeat([]int64{1}, g.Count(abi.Dst))
+	origin := g.Origin()
+	if origin == nil {
+		return counts
+	}
+	incoming, loops := g.By(abi.Dst), g.Loops()
+	for v := range counts {
+		count := incoming.Degree(v) - loops.At(v)
+		if isFull {
+			count = max(count, origin.Degrees[v]-origin.Loops[v])
+		}
+		counts[v] = int64(max(count, 1))
+	}
+	return counts
 }

@@ -8,15 +8,13 @@ import (
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
 	"github.com/edgewise/edgewise/internal/live"
 	"github.com/edgewise/edgewise/internal/serving"
 	"github.com/edgewise/edgewise/internal/sys/fault"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
-	"github.com/edgewise/edgewise/internal/trace"
-	"github.com/edgewise/edgewise/internal/trace/layers"
 	"github.com/edgewise/edgewise/ndarray"
-	"github.com/edgewise/edgewise/shape"
 )
 
 // NewLivePredictor serves any function of a graph that changes. The function is written for the whole graph, and
@@ -40,17 +38,7 @@ func NewLivePredictor(
 func newPredictor(
 	f func(*Scope) autodiff.Value, g *live.Graph, names []string, c PredictorConfig, follows bool,
 ) (*Predictor, error) {
-	args, err := boundsOf(g, names, c.Pairs)
-	if err != nil {
-		return nil, fault.Errorf("nn: %w", err)
-	}
-	inference := func(s *autodiff.Scope) autodiff.Value { return f(Inference(s)) }
-	program, err := autodiff.Prepare(inference, autodiff.Primal, args)
-	if err != nil {
-		return nil, err
-	}
-
-	m, err := lower(trace.Open(program), g, names, c.Pairs)
+	m, err := describe(f, g, names, c.Pairs)
 	if err != nil {
 		return nil, fault.Errorf("nn: %w", err)
 	}
@@ -60,23 +48,6 @@ func newPredictor(
 		return nil, fault.Errorf("nn: %w", err)
 	}
 	return (*Predictor)(p), nil
-}
-
-// boundsOf describes the arguments for a trace, which only needs to know that their rows vary.
-func boundsOf(g *live.Graph, names []string, pairs PairSet) (args []autodiff.Arg, err error) {
-	rows := shape.UpTo(1 << 12)
-	for _, name := range names {
-		if t := g.Table(name); t != nil {
-			bounds := append(shape.Bounds{rows}, shape.Shape(t.Dims).Bounds()...)
-			args = append(args, autodiff.BoundedArray(ndarray.DType(t.Type), bounds...))
-			continue
-		}
-		if _, err := relationOf(g, name, pairs); err != nil {
-			return nil, err
-		}
-		args = append(args, autodiff.BoundedGraph(rows, rows, rows))
-	}
-	return args, nil
 }
 
 // relationOf returns the relation that an argument names. The pairs get one that is no part of the graph.
@@ -97,8 +68,10 @@ func relationOf(g *live.Graph, name string, pairs PairSet) (r *live.Relation, er
 	return r, nil
 }
 
-// lower gives each kind of node and each relation a symbol for its size.
-func lower(t trace.Traced, g *live.Graph, names []string, pairs PairSet) (m serving.Model, err error) {
+// describe traces the function, with a symbol for the size of each kind of node and of each relation.
+func describe(
+	f func(*Scope) autodiff.Value, g *live.Graph, names []string, pairs PairSet,
+) (m serving.Model, err error) {
 	defer tensor.Catch(&err)
 	b := tensor.NewBuilder()
 	sizes := map[*live.Set]tensor.Size{}
@@ -111,33 +84,45 @@ func lower(t trace.Traced, g *live.Graph, names []string, pairs PairSet) (m serv
 	inputs := map[string]*tensor.Node{}
 	input := func(name string, t dtype.Type, dims ...tensor.Size) *tensor.Node {
 		if inputs[name] == nil {
-			inputs[name] = b.Input(name, trace.StoredAs(t), dims...)
+			inputs[name] = b.Input(name, symbolic.Stored(t), dims...)
 		}
 		return inputs[name]
 	}
 
-	w := trace.Whole{Values: map[*trace.Node]*tensor.Node{}, Graphs: map[int]*trace.Edges{}, Rules: layers.Rules}
-	for i, name := range names {
+	w := symbolic.Whole{Builder: b}
+	for _, name := range names {
 		if table := g.Table(name); table != nil {
-			dims := append([]tensor.Size{size(table.Of)}, trace.Fixed(table.Dims...)...)
-			w.Values[t.Arguments[i]] = input(name, table.Type, dims...)
+			dims := append([]tensor.Size{size(table.Of)}, tensor.FixedShape(table.Dims...)...)
+			n := input(name, table.Type, dims...)
+			w.Arguments = append(w.Arguments, symbolic.WholeArgument{Node: n, DType: table.Type})
 			continue
 		}
-		r, _ := relationOf(g, name, pairs) // The trace has found it.
-		list := input(r.Name, dtype.I64, tensor.Fixed(2), size(&r.Set))
-		w.Graphs[i] = trace.EdgesOf(list, size(&r.Kinds[abi.Src].Set), size(&r.Kinds[abi.Dst].Set))
-	}
-
-	m = serving.Model{Constants: map[*tensor.Node]*strided.Array{}}
-	for _, p := range t.Parameters {
-		n := b.Input("", trace.StoredAs(p.Array.Type()), trace.Fixed(p.Array.Dims()...)...)
-		w.Values[p.Node] = n
-		m.Constants[n], err = plain(p.Array, n.Storage)
+		r, err := relationOf(g, name, pairs)
 		if err != nil {
 			return m, err
 		}
+		list := input(r.Name, dtype.I64, tensor.Fixed(2), size(&r.Set))
+		edges := symbolic.EdgesOf(list, size(&r.Kinds[abi.Src].Set), size(&r.Kinds[abi.Dst].Set))
+		w.Arguments = append(w.Arguments, symbolic.WholeArgument{Graph: edges})
 	}
-	m.Schema, err = unroll.Describe([]*tensor.Node{w.Lower(b, t.Value)}, nil)
+
+	m.Constants = map[*tensor.Node]*strided.Array{}
+	w.Capture = func(a *strided.Array) *tensor.Node {
+		n := b.Input("", symbolic.Stored(a.Type()), tensor.FixedShape(a.Dims()...)...)
+		constant, err := plain(a, n.Storage)
+		if err != nil {
+			tensor.Fail("%w", err)
+		}
+		m.Constants[n] = constant
+		return n
+	}
+	value, err := w.Trace(func(s *symbolic.Scope) symbolic.Value {
+		return symbolic.Value(f(Inference((*autodiff.Scope)(s))))
+	})
+	if err != nil {
+		return m, err
+	}
+	m.Schema, err = unroll.Describe([]*tensor.Node{value}, nil)
 	return m, err
 }
 

@@ -1,7 +1,7 @@
 package nn
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,8 +9,13 @@ import (
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/expr"
+	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
 	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/loss"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -18,40 +23,13 @@ import (
 // CrossEntropy is the mean of -log softmax(logits)[label] over the rows of a
 // matrix. Labels are int64, and a negative one masks its row.
 func CrossEntropy(logits, labels autodiff.Value) autodiff.Value {
-	return crossEntropy.Apply(contiguous(logits), contiguous(labels))
+	return apply(crossEntropy, logits, labels)
 }
 
 // WeightedCrossEntropy is [CrossEntropy] with a constant weight for each class. As in
 // PyTorch, it divides by the sum of the labelled rows' weights.
 func WeightedCrossEntropy(logits, labels, classWeights autodiff.Value) autodiff.Value {
-	return crossEntropy.Apply(contiguous(logits), contiguous(labels), classWeights.StopGradient())
-}
-
-// columnWeights has one for each column of a matrix. It has none if all are 1.
-type columnWeights[T float] []T
-
-func (w columnWeights[T]) at(element int) float64 {
-	if len(w) == 0 {
-		return 1
-	}
-	return float64(w[element%len(w)])
-}
-
-// lossWeights returns those in a loss's third input, if it has one.
-func lossWeights[T float](c *autodiff.Call, columns int) (columnWeights[T], error) {
-	if len(c.Inputs) < 3 {
-		return nil, nil
-	}
-	given := c.Inputs[2]
-	if given.DType() != c.Inputs[0].DType() || given.Size() != columns && given.Size() != 1 {
-		return nil, fmt.Errorf("the weights are %v%v, want one of %v for each of the %d columns",
-			given.DType(), given.Shape(), c.Inputs[0].DType(), columns)
-	}
-	weights := elements[T](given)
-	if i := slices.IndexFunc(weights, func(w T) bool { return !isFiniteSize(float64(w)) }); i >= 0 {
-		return nil, fmt.Errorf("weight %d is %v, want a finite number from 0 up", i, weights[i])
-	}
-	return weights, nil
+	return apply(crossEntropy, logits, labels, classWeights)
 }
 
 // MaskLabels returns the labels in int64, with -1 for all but the given nodes.
@@ -73,72 +51,85 @@ func MaskLabels[I graph.Index](labels *ndarray.Array, nodes []I) (*ndarray.Array
 	return ndarray.From(masked)
 }
 
-var crossEntropy = autodiff.Op{
-	Name: "CrossEntropy",
-	Shape: func(in []shape.Bounds, _ shape.Bounds) (shape.Bounds, error) {
-		if len(in[0]) != 2 || len(in[1]) != 1 || !mayEqual(in[0][0], in[1][0]) {
-			return nil, fmt.Errorf("the logits have shape %v and the labels %v, want (rows, classes) and (rows)", in[0], in[1])
-		}
-		return shape.Bounds{}, nil
-	},
-	Forward:  byType(entropy[float32], entropy[float64]),
-	Backward: byType(entropyGradient[float32], entropyGradient[float64]),
+var crossEntropy = symbolic.Op{Name: "CrossEntropy", Infer: inferCrossEntropy, Build: buildCrossEntropy}
+
+// The operands of a loss. The weights may be left out.
+const (
+	predictionsOperand = iota
+	targetsOperand
+	weightsOperand
+)
+
+func inferCrossEntropy(in []symbolic.Type, _ shape.Bounds) (symbolic.Type, error) {
+	logits, labels := in[predictionsOperand], in[targetsOperand]
+	switch {
+	case len(logits.Bounds) != 2 || len(labels.Bounds) != 1 || !symbolic.MayEqual(logits.Bounds[0], labels.Bounds[0]):
+		return logits, fmt.Errorf("the logits have shape %v and the labels %v, want (rows, classes) and (rows)",
+			logits.Bounds, labels.Bounds)
+	case labels.DType != dtype.I64:
+		return logits, fmt.Errorf("the labels have dtype %v, want int64", labels.DType)
+	}
+	return logits.WithBounds(), cmp.Or(checkFloats(logits), checkLossWeights(in, logits.Bounds[1]))
 }
 
-// eachLabelled calls f with each labelled row, the logarithm of its softmax's divisor, and its share of the mean.
-func eachLabelled[T float](c *autodiff.Call, f func(row, label int, logits []T, logSum, share float64)) error {
-	if t := c.Inputs[1].DType(); t != ndarray.I64 {
-		return fmt.Errorf("the labels have dtype %v, want int64", t)
+// buildCrossEntropy reads only the labelled rows, so the others take no time and may hold anything.
+func buildCrossEntropy(c *symbolic.Context) *tensor.Node {
+	logits := c.In[predictionsOperand]
+	labels := c.WithRows(c.In[targetsOperand], logits.Rows())
+	classes := c.Length(logits.Dims[1])
+	labels.Compute(flow.Less, classes).
+		Check("row %v has the label %v, want less than the %v classes", c.Iota(labels.Rows()), labels, classes)
+
+	labelled := tensor.Index{Entries: c.Integer(-1).Compute(flow.Less, labels).Nonzero()}
+	labels = labels.Take(labelled)
+	weights := lossWeights(c, logits.Dims[1])
+	total := c.Length(labelled.Length())
+	if len(c.In) > weightsOperand {
+		total = weights.Broadcast(logits.Dims[1]).Take(tensor.Index{Entries: labels}).Sum(0)
 	}
-	labels, classes, total := elements[int64](c.Inputs[1]), dim(c.Inputs[0], 1), 0.0
-	weights, err := lossWeights[T](c, classes)
-	if err != nil {
-		return err
-	}
-	for row, label := range labels {
-		if label >= int64(classes) {
-			return fmt.Errorf("row %d has the label %d, want less than the %d classes", row, label, classes)
+	total.Convert(dtype.Bool).Check("no row has a label that counts, so there is no mean")
+	return loss.CrossEntropy(logits.Take(labelled), labels, weights)
+}
+
+// checkFloats wants one of the types that the layers compute in.
+func checkFloats(in ...symbolic.Type) error {
+	for _, t := range in {
+		if t.DType != dtype.F32 && t.DType != dtype.F64 {
+			return fmt.Errorf("the dtype is %v, want f32 or f64", t.DType)
 		}
-		if label >= 0 {
-			total += weights.at(int(label))
+		if t.DType != in[0].DType {
+			return fmt.Errorf("the dtypes are %v and %v, want the same", in[0].DType, t.DType)
 		}
-	}
-	if total == 0 {
-		return errors.New("no row has a label that counts, so there is no mean")
-	}
-	for row, label := range labels {
-		if label < 0 {
-			continue
-		}
-		logits := elements[T](c.Inputs[0])[row*classes:][:classes]
-		highest, sum := float64(slices.Max(logits)), 0.0
-		for _, x := range logits {
-			sum += math.Exp(float64(x) - highest)
-		}
-		f(row, int(label), logits, highest+math.Log(sum), weights.at(int(label))/total)
 	}
 	return nil
 }
 
-func entropy[T float](c *autodiff.Call) error {
-	var loss float64
-	err := eachLabelled(c, func(_, label int, logits []T, logSum, share float64) {
-		loss += (logSum - float64(logits[label])) * share
-	})
-	elements[T](c.Output)[0] = T(loss)
-	return err
+// checkLossWeights wants one weight, or one for each column, if there are any.
+func checkLossWeights(in []symbolic.Type, columns shape.Dim) error {
+	if len(in) <= weightsOperand {
+		return nil
+	}
+	weights, want := in[weightsOperand], in[predictionsOperand].DType
+	count := weights.Count()
+	if weights.DType != want || !symbolic.MayEqual(count, columns) && count != shape.Fixed(1) {
+		return fmt.Errorf("the weights are %v, want one of %v for each of the %v columns", weights, want, columns)
+	}
+	return nil
 }
 
-func entropyGradient[T float](c *autodiff.Call) error {
-	grad, seed := elements[T](c.Grads[0]), float64(elements[T](c.GradOutput)[0])
-	clear(grad)
-	return eachLabelled(c, func(row, label int, logits []T, logSum, share float64) {
-		for class, x := range logits {
-			probability := math.Exp(float64(x) - logSum)
-			if class == label {
-				probability--
-			}
-			grad[row*len(logits)+class] = T(probability * share * seed)
-		}
-	})
+// lossWeights returns a loss's weights as a constant that broadcasts over the columns. Without any, that is 1.
+func lossWeights(c *symbolic.Context, columns tensor.Size) *tensor.Node {
+	if len(c.In) <= weightsOperand {
+		return c.In[predictionsOperand].Number(1)
+	}
+	if c.Types[weightsOperand].Count() == shape.Fixed(1) {
+		columns = tensor.One
+	}
+	weights := c.WithRows(c.In[weightsOperand].Detach().Flat(), columns)
+
+	weight, no := tensor.Arg(0), expr.Const(0)
+	isFinite := expr.Select(expr.Less(weight, expr.Const(math.Inf(1))), expr.Const(1), no)
+	tensor.Map(expr.Select(expr.Less(weight, no), no, isFinite), weights).
+		Check("weight %v is %v, want a finite number from 0 up", c.Iota(columns), weights)
+	return weights
 }

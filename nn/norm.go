@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/edgewise/edgewise/autodiff"
+	"github.com/edgewise/edgewise/internal/frontend/symbolic"
+	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -84,26 +86,28 @@ func (l BatchNorm) Forward(s *Scope, x autodiff.Value) autodiff.Value {
 
 	keep, take, batches := autodiff.Scalar(1-l.momentum), autodiff.Scalar(l.momentum), s.State(l.batches)
 	mean.Set(autodiff.ScaledAdd(keep, mean, take, batchMean))
-	variance.Set(autodiff.ScaledAdd(keep, variance, take, batchVariance.Mul(unbiasing.Apply(centred))))
-	batches.Set(increment.Apply(batches))
+	variance.Set(autodiff.ScaledAdd(keep, variance, take, batchVariance.Mul(apply(unbiasing, centred))))
+	batches.Set(apply(increment, batches))
 	return s.addBias(centred.Mul(s.Param(a.weight).Div(a.deviation(batchVariance))), a.bias)
 }
 
 // unbiasing is n/(n-1) for a matrix of n rows.
-var unbiasing = autodiff.Op{
-	Name: "BatchNorm", Constant: true,
-	Shape: func(in []shape.Bounds, _ shape.Bounds) (shape.Bounds, error) {
-		if len(in[0]) != 2 || in[0][0].Max < 2 {
-			return nil, fmt.Errorf("the shape is %v, want a matrix of two rows or more in training", in[0])
+var unbiasing = symbolic.Op{
+	Name: "BatchNorm",
+	Infer: func(in []symbolic.Type, _ shape.Bounds) (symbolic.Type, error) {
+		if bounds := in[0].Bounds; len(bounds) != 2 || bounds[0].Max < 2 {
+			return in[0], fmt.Errorf("the shape is %v, want a matrix of two rows or more in training", bounds)
 		}
-		return shape.Bounds{}, nil
+		return in[0].WithBounds(), nil
 	},
-	Forward: func(c *autodiff.Call) error {
-		rows := float64(dim(c.Inputs[0], 0))
-		return c.Output.Fill(rows / (rows - 1))
+	Build: func(c *symbolic.Context) *tensor.Node {
+		rows := c.Length(c.In[0].Rows()).Convert(c.In[0].Storage)
+		return rows.Over(rows.Minus(rows.Number(1)))
 	},
 }
 
-var increment = autodiff.Op{Name: "Increment", Constant: true, Forward: func(c *autodiff.Call) error {
-	return ndarray.Add(c.Output, c.Inputs[0], ndarray.Scalar(1))
-}}
+var increment = symbolic.Op{
+	Name:  "Increment",
+	Infer: symbolic.LikeFirst,
+	Build: func(c *symbolic.Context) *tensor.Node { return c.In[0].Plus(c.Integer(1)) },
+}

@@ -12,8 +12,6 @@ type Scope struct {
 	training bool
 	// masks counts the dropout masks so far, each of which gets its own seed.
 	masks uint64
-	// norms lets the GCN layers on one graph share its normalisation.
-	norms map[normKey]autodiff.Value
 	// sparse holds the nonzero entries of the features that have been declared so.
 	sparse map[autodiff.Value]entries
 	// onBlocks says that destinations are far fewer than sources.

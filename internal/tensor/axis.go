@@ -192,3 +192,18 @@ func (n *Node) Nonzero() *Node {
 	count := n.Combine(flow.Max, mask.Sum(0).AsSize(), nil)
 	return n.add(Node{Op: OpNonzero, Types: integers, Dims: []Size{count}, Args: []*Node{mask}, isNatural: true})
 }
+
+// Softmax normalises the exponentials along an axis.
+func (n *Node) Softmax(axis int) *Node {
+	powers := Map(expr.Exp(Arg(0)), n.belowPeak(axis))
+	return powers.Over(powers.Sum(axis))
+}
+
+// LogSoftmax is the logarithm of [Node.Softmax].
+func (n *Node) LogSoftmax(axis int) *Node {
+	shifted := n.belowPeak(axis)
+	return shifted.Minus(Map(expr.Log(Arg(0)), Map(expr.Exp(Arg(0)), shifted).Sum(axis)))
+}
+
+// belowPeak subtracts the maximum along an axis, which changes no softmax and keeps its exponentials finite.
+func (n *Node) belowPeak(axis int) *Node { return n.Minus(n.Reduce(flow.Max, axis).Detach()) }

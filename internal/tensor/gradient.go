@@ -11,7 +11,7 @@ import (
 // Gradient returns the gradient of each leaf, given a seed for each output: reverse mode.
 // An output's seed may be nil. A leaf that no seed reaches gets zeros.
 func Gradient(outputs, seeds, leaves []*Node) []*Node {
-	return orZeros(ReachedGradient(outputs, seeds, leaves), leaves)
+	return OrZeros(ReachedGradient(outputs, seeds, leaves), leaves)
 }
 
 // ReachedGradient is [Gradient] with nil for a leaf that no seed reaches.
@@ -45,8 +45,8 @@ func ReachedGradient(outputs, seeds, leaves []*Node) []*Node {
 	return Each(leaves, func(leaf *Node) *Node { return gradients[leaf] })
 }
 
-// orZeros replaces each nil among some changes by zeros like the node that it belongs to.
-func orZeros(changes, of []*Node) []*Node {
+// OrZeros replaces each nil among some changes by zeros like the node that it belongs to.
+func OrZeros(changes, of []*Node) []*Node {
 	all := slices.Clone(changes)
 	for i, n := range of {
 		if all[i] == nil {

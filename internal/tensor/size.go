@@ -2,9 +2,9 @@ package tensor
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/edgewise/edgewise/internal/core/flow"
@@ -23,7 +23,20 @@ type Term struct {
 var One = Fixed(1)
 
 // Fixed returns a constant.
-func Fixed(n int) Size { return Size{{Factor: n}}.normal() }
+func Fixed(n int) Size {
+	if n == 0 {
+		return nil
+	}
+	return Size{{Factor: n}}
+}
+
+// FixedShape returns a shape without symbols.
+func FixedShape(lengths ...int) (dims []Size) {
+	for _, length := range lengths {
+		dims = append(dims, Fixed(length))
+	}
+	return dims
+}
 
 // ByID orders nodes so that each comes after those that it needs.
 func ByID(a, b *Node) int { return cmp.Compare(a.ID, b.ID) }
@@ -38,7 +51,8 @@ func (s Size) normal() (sum Size) {
 			sum = append(sum, t)
 		}
 	}
-	if sum = slices.DeleteFunc(sum, func(t Term) bool { return t.Factor == 0 }); len(sum) == 0 {
+	sum = slices.DeleteFunc(sum, func(t Term) bool { return t.Factor == 0 })
+	if len(sum) == 0 {
 		return nil
 	}
 	if len(sum) > mostTerms || slices.ContainsFunc(sum, func(t Term) bool { return len(t.Of) > mostAxes }) {
@@ -48,13 +62,27 @@ func (s Size) normal() (sum Size) {
 }
 
 // Plus is s + t.
-func (s Size) Plus(t Size) Size { return slices.Concat(s, t).normal() }
+func (s Size) Plus(t Size) Size {
+	switch {
+	case s == nil:
+		return t
+	case t == nil:
+		return s
+	}
+	return slices.Concat(s, t).normal()
+}
 
 // Minus is s - t.
 func (s Size) Minus(t Size) Size { return s.Plus(t.Times(Fixed(-1))) }
 
 // Times is s * t.
 func (s Size) Times(t Size) (product Size) {
+	switch {
+	case s.IsOne():
+		return t
+	case t.IsOne():
+		return s
+	}
 	for _, a := range s {
 		for _, b := range t {
 			x, y := math.Abs(float64(a.Factor)), math.Abs(float64(b.Factor))
@@ -86,7 +114,8 @@ func (s Size) Over(t Size) (quotient Size, isExact bool) {
 			}
 			part.Of = slices.Delete(part.Of, i, i+1)
 		}
-		quotient, s = quotient.Plus(Size{part}), s.Minus(t.Times(Size{part}))
+		quotient = quotient.Plus(Size{part})
+		s = s.Minus(t.Times(Size{part}))
 	}
 	return quotient, t != nil
 }
@@ -150,7 +179,10 @@ func (s Size) Atoms() (atoms []*Node) {
 
 // String calls an atom that is no symbol by its node's number.
 func (s Size) String() string {
-	return s.Format(func(atom *Node) string { return fmt.Sprint("n", atom.ID) })
+	if n, isFixed := s.Constant(); isFixed {
+		return strconv.Itoa(n)
+	}
+	return s.Format(func(atom *Node) string { return "n" + strconv.Itoa(atom.ID) })
 }
 
 // Format writes the size with the given names for its atoms.
@@ -159,7 +191,7 @@ func (s Size) Format(name func(*Node) string) string {
 	for _, t := range s {
 		var factors []string
 		if t.Factor != 1 || len(t.Of) == 0 {
-			factors = append(factors, fmt.Sprint(t.Factor))
+			factors = append(factors, strconv.Itoa(t.Factor))
 		}
 		for _, atom := range t.Of {
 			factors = append(factors, name(atom))
@@ -185,7 +217,8 @@ func Count(dims []Size) Size {
 func Contiguous(dims []Size) []Size {
 	strides, stride := make([]Size, len(dims)), One
 	for axis, n := range slices.Backward(dims) {
-		strides[axis], stride = stride, stride.Times(n)
+		strides[axis] = stride
+		stride = stride.Times(n)
 	}
 	return strides
 }
@@ -213,6 +246,9 @@ func (b *Builder) Combine(f flow.Function, s, t Size) Size {
 
 // Require makes sure that two sizes are equal: now if it can, and otherwise in each run.
 func (b *Builder) Require(s, t Size) {
+	if s.Equal(t) {
+		return
+	}
 	if difference, isFixed := s.Minus(t).Constant(); isFixed && difference != 0 {
 		Fail("the sizes %v and %v should be equal", s, t)
 	}

@@ -23,7 +23,7 @@ func Tangent(outputs, leaves, changes []*Node) []*Node {
 			tangents[n] = change.Reshape(n.Dims...)
 		}
 	}
-	return orZeros(Each(outputs, tangentOf), outputs)
+	return OrZeros(Each(outputs, tangentOf), outputs)
 }
 
 // tangent returns the node's change, or nil, given the change of each differentiable operand. One at least is not nil.
@@ -35,7 +35,7 @@ func (n *Node) tangent(changes []*Node) (sum *Node) {
 	case n.Op == OpConvert:
 		return changes[0].Convert(n.Storage)
 	case n.Op == OpConcat:
-		return Concat(n.Axis, orZeros(changes, n.Args)...)
+		return Concat(n.Axis, OrZeros(changes, n.Args)...)
 	case n.Op == OpFold:
 		return changes[0].Fold(n.Function, n.Index(), n.Rows(), 0)
 	case n.Op == OpCopy || n.Op == OpSurrogate:

@@ -89,7 +89,9 @@ func (n *Node) Reshape(dims ...Size) *Node {
 	if !fits {
 		return n.Copy().Reshape(dims...)
 	}
-	return n.view(Node{Op: OpReshape, Dims: dims}, strides, n.Rows().Equal(Count(dims[:min(len(dims), 1)])))
+	// Without any rows, the two shapes need not have the same width.
+	keepsRows := n.Rows() != nil && n.Rows().Equal(Count(dims[:min(len(dims), 1)]))
+	return n.view(Node{Op: OpReshape, Dims: dims}, strides, keepsRows)
 }
 
 func withoutOnes(dims []Size) []Size { return slices.DeleteFunc(slices.Clone(dims), Size.IsOne) }
@@ -191,6 +193,9 @@ func (n *Node) Move(from, to int) *Node {
 
 // Broadcast repeats axes of length 1, and adds any in front.
 func (n *Node) Broadcast(dims ...Size) *Node {
+	if SameShape(n.Dims, dims) {
+		return n
+	}
 	if n.Rank() > len(dims) {
 		Fail("the shape %v does not broadcast to %v", n.Dims, dims)
 	}

@@ -85,7 +85,7 @@ func losses() family {
 			return c.addResults(c.likelihood(c.self()), c.number(0)) // The total weight serves only nll_loss_backward.
 		},
 		"cross_entropy_loss: self target weight reduction ignore_index": func(c *call) *node {
-			return c.likelihood(logSoftmax(requireRank(c.self(), 2, 2), 1))
+			return c.likelihood(requireRank(c.self(), 2, 2).LogSoftmax(1))
 		},
 	}
 }

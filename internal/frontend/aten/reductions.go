@@ -131,21 +131,11 @@ func shifted(a *node, axes []int) (difference, shift *node) {
 	return a.Minus(shift), shift
 }
 
-func softmax(a *node, axis int) *node {
-	powers := tensor.Map(expr.Exp(x), a.Minus(a.Reduce(flow.Max, axis).Detach()))
-	return powers.Over(powers.Sum(axis))
-}
-
 // safeSoftmax has zeros for a row that is all masked.
 func safeSoftmax(a *node, axis int) *node {
 	difference, _ := shifted(a, []int{axis})
 	powers := tensor.Map(expr.Exp(x), difference)
 	return powers.Over(tensor.Map(expr.Select(expr.Equal(x, zero), one, x), powers.Sum(axis)))
-}
-
-func logSoftmax(a *node, axis int) *node {
-	difference := a.Minus(a.Reduce(flow.Max, axis).Detach())
-	return difference.Minus(logOfSum(difference, axis))
 }
 
 func logOfSum(difference *node, axes ...int) *node {
@@ -212,9 +202,9 @@ func reductions() family {
 			difference, shift := shifted(c.floating(a), axes)
 			return logOfSum(difference, axes...).Plus(shift)
 		}),
-		"softmax _softmax: self dim half_to_float":         over(softmax),
+		"softmax _softmax: self dim half_to_float":         over((*node).Softmax),
 		"_safe_softmax: self dim":                          over(safeSoftmax),
-		"log_softmax _log_softmax: self dim half_to_float": over(logSoftmax),
+		"log_softmax _log_softmax: self dim half_to_float": over((*node).LogSoftmax),
 		"cumsum: self dim":                                 over((*node).Scan),
 	}
 }

@@ -16,7 +16,7 @@ type storage struct {
 	readers map[*tensor.Node]int
 	// outlastsReader marks the nodes that change less often than one of their readers.
 	outlastsReader map[*tensor.Node]bool
-	// isKept marks the nodes that a kernel stores in place of computing them in a second sweep.
+	// isKept marks the nodes that are stored although a later sweep could compute them.
 	isKept map[*tensor.Node]bool
 	// isConfined marks the nodes that turned out to be read by their own sweep alone.
 	isConfined map[*tensor.Node]bool
@@ -45,13 +45,16 @@ func newStorage(wanted []*tensor.Node, costs Costs) *storage {
 	for _, n := range nodes {
 		for _, base := range bases(n) {
 			s.readers[base]++
-			if base.DependsOn != n.DependsOn {
+			if isSavedFor(base, n) {
 				s.outlastsReader[base] = true
 			}
 			if costs.Kernel != nil && costs.Kernel.keepsScalar(base, n) {
 				s.isKept[base] = true
 			}
 		}
+	}
+	for _, total := range runningTotals(nodes) {
+		s.isKept[total] = !s.IsMessage(total)
 	}
 	return s
 }
