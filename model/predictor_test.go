@@ -114,7 +114,7 @@ func (m *mirror) update() (err error) {
 		v := m.random.IntN(m.counts[&r.Kinds[1].Set])
 		if choice == 2 {
 			u = v % 3
-			v = v % 3 // Some nodes get several self-loops.
+			v %= 3 // Some nodes get several self-loops.
 		}
 		err = m.AddEdges(r.Name, []int{u}, []int{v}, m.draw(&r.Set, count)...)
 		ends[0] = append(ends[0], u)

@@ -24,7 +24,7 @@ type Session struct {
 	grads    map[string]*ndarray.Array
 }
 
-// NewSession returns one with the model's threads.
+// NewSession returns a session with the model's threads.
 func (m *Model) NewSession() *Session {
 	if !m.valid() {
 		return nil
@@ -45,7 +45,7 @@ func (s *Session) Run(ctx context.Context, inputs ...Input) ([]*ndarray.Array, e
 	return s.forward.outputs, nil
 }
 
-// Gradient returns that of each parameter by its name, given that of each output. An output's may be nil.
+// Gradient returns each parameter's gradient by its name, given each output's gradient, which may be nil.
 // It needs no run before it, since it computes again what it needs of one.
 func (s *Session) Gradient(
 	ctx context.Context, gradOutputs []*ndarray.Array, inputs ...Input,

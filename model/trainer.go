@@ -31,7 +31,7 @@ const (
 // TrainerConfig describes a [Trainer].
 type TrainerConfig struct {
 	Loss Loss
-	// Weights, if set, has one for each class, or for each column's positives.
+	// Weights, if set, has a weight for each class, or for each column's positives.
 	Weights []float64
 	// Output names the model's output that is trained. The default is the first.
 	Output string
@@ -100,7 +100,7 @@ type Trainer struct {
 
 var errNoTrainer = fault.New("model: the trainer is nil, or not from NewTrainer")
 
-// NewTrainer returns one for the model's own weights.
+// NewTrainer returns a trainer for the model's own weights.
 func (m *Trainable) NewTrainer(c TrainerConfig) (*Trainer, error) {
 	if !m.valid() {
 		return nil, errNoModel
@@ -195,7 +195,7 @@ func (t *Trainer) Grad(parameter *ndarray.Array) *ndarray.Array {
 	return t.last.outputs[1+i]
 }
 
-// Scores returns those of a batch in evaluation mode, for which it needs no targets. They last until the next call.
+// Scores returns a batch's scores in evaluation mode, which needs no targets. The scores last until the next call.
 func (t *Trainer) Scores(ctx context.Context, b Batch) (*ndarray.Array, error) {
 	if !t.valid() {
 		return nil, errNoTrainer

@@ -37,7 +37,7 @@ func ContainerOf(path []aten.Step) string {
 	return fmt.Sprint(positions)
 }
 
-// Labels returns that of each argument.
+// Labels returns a label for each argument.
 func Labels(ports []aten.Port) []Label {
 	isKind := map[string]bool{}
 	for _, p := range ports {

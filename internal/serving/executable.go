@@ -23,7 +23,7 @@ type executable struct {
 	*Predictor
 	compiled *lower.Compiled
 	feeds    []unroll.Feed
-	// constantOf holds the place among the predictor's constants for each feed that is one.
+	// constantOf holds the place among the predictor's constants for each feed of a constant.
 	constantOf []int
 	results    []Row
 }

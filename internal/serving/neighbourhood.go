@@ -21,12 +21,12 @@ type neighbourhood struct {
 	random rand.PCG
 }
 
-// nodes are those of one kind.
+// nodes are a neighbourhood's nodes of one kind.
 type nodes struct {
 	index.Numbering[int32]
 	// sizes has an entry for each level.
 	sizes []int
-	// isInexact marks those that have only a sample of their edges, or that depend on one that has.
+	// isInexact marks the nodes that have only a sample of their edges, or that depend on such a node.
 	isInexact []bool
 }
 

@@ -15,7 +15,7 @@ import (
 
 // Pairs scores pairs of nodes with a model's decoder.
 type Pairs struct {
-	// Kinds are those of the sources and of the destinations.
+	// Kinds has the kind of the sources and the kind of the destinations.
 	Kinds [2]*live.Kind
 	// Columns describes the decoder's further inputs, which have a row for each pair. Its tables hold no rows.
 	Columns live.Set

@@ -98,13 +98,13 @@ func rowDims(n *tensor.Node) (dims []int) {
 	return dims
 }
 
-// Graph returns the one that it reads.
+// Graph returns the graph that the predictor reads.
 func (p *Predictor) Graph() *live.Graph { return p.graph }
 
-// Outputs returns one for each kind of node that it predicts. The first is the model's main one.
+// Outputs returns an Output for each kind of node that is predicted. The model's main output comes first.
 func (p *Predictor) Outputs() []*Output { return p.outputs }
 
-// OutputFor returns that of a kind of node, or nil.
+// OutputFor returns the Output for a kind of node, or nil.
 func (p *Predictor) OutputFor(k *live.Kind) *Output {
 	if i := slices.IndexFunc(p.outputs, func(o *Output) bool { return o.Kind() == k }); i >= 0 {
 		return p.outputs[i]
@@ -125,7 +125,7 @@ func (p *Predictor) Pairs() (*Pairs, error) {
 // IsForPairs reports whether the model's main output is for pairs.
 func (p *Predictor) IsForPairs() bool { return p.isForPairs }
 
-// Follows is that of its [Model].
+// Follows reports whether predictions heed changes of the constants, as [Model.Follows] asks.
 func (p *Predictor) Follows() bool { return p.followed != nil }
 
 // Hops returns how many edges away a change can alter any result.

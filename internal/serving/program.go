@@ -74,7 +74,7 @@ func (g *program) follow() error {
 // An Output is what a model computes for each node of one kind.
 type Output struct{ *program }
 
-// Kind returns that of the nodes.
+// Kind returns the kind of the predicted nodes.
 func (o *Output) Kind() *live.Kind { return o.kinds[o.kind] }
 
 // Row describes one node's result. The caller must not change it.

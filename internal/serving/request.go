@@ -24,10 +24,10 @@ type request struct {
 	neighbourhood
 	// collected is the most memory that a neighbourhood has taken.
 	collected int
-	// targets holds each one's number in the neighbourhood.
+	// targets holds each target's number in the neighbourhood.
 	targets []int32
 	inputs  []input
-	// rows lists those that are being gathered.
+	// rows lists the rows that are being gathered.
 	rows []int
 }
 

@@ -12,14 +12,14 @@ import (
 // A rowwise program computes each of its rows from the same row of some arrays, and knows no graph.
 type rowwise struct {
 	*executable
-	// operands has an entry for each feed. Only those of Data mean anything.
+	// operands has an entry for each feed. Only the entries for Data feeds are set.
 	operands []operand
 	runners  *pool[*rowwiseRunner]
 }
 
 type operand struct {
 	Row
-	// place is that of the array among those that a run is given.
+	// place is the position of the array among the arrays that a run is given.
 	place int
 	// isShared is true if the array has one row for all.
 	isShared bool

@@ -33,7 +33,8 @@ func TestTopKAgreesWithSorting(t *testing.T) {
 		offer(best, 0, scores[:half])
 		offer(best, half, scores[half:])
 		want = want[:min(k, len(want))]
-		if got := best.sorted(); !slices.EqualFunc(got, want, func(c Candidate, node int) bool { return c.Node == node }) {
+		got := best.sorted()
+		if !slices.EqualFunc(got, want, func(c Candidate, node int) bool { return c.Node == node }) {
 			t.Errorf("with the seed %d the best are %v, want the nodes %v", seed, got, want)
 		}
 	}

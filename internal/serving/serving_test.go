@@ -47,7 +47,8 @@ func newFixture(width, nonzero int) *fixture {
 		f.dst = append(f.dst, f.random.IntN(numNodes))
 	}
 	nodes := graph.NodeSet{Kind: "node", Count: numNodes, Features: []graph.Features{graph.FeaturesOf("x", f.x, width)}}
-	edges := graph.EdgeSet{Name: "edges", Src: "node", Dst: "node", Edges: expect.Must(graph.New(numNodes, f.src, f.dst))}
+	initial := expect.Must(graph.New(numNodes, f.src, f.dst))
+	edges := graph.EdgeSet{Name: "edges", Src: "node", Dst: "node", Edges: initial}
 	f.live = (*live.Graph)(expect.Must(graph.NewLive([]graph.NodeSet{nodes}, []graph.EdgeSet{edges})))
 	return f
 }

@@ -48,7 +48,7 @@ func (w *work) runPass(number int) error {
 	return nil
 }
 
-// streamingPass returns the one that reads the blocks of rows.
+// streamingPass returns the pass that reads the blocks of rows.
 func (w *work) streamingPass() int {
 	if w.number > 0 && (w.previous().Sends(cut.Pulled) || w.previous().Sends(cut.Pushed)) {
 		return 0

@@ -119,7 +119,7 @@ func (o Propagation) ends(edges *tensor.Node, nodes tensor.Size) (src, dst tenso
 	return src, dst
 }
 
-// Width returns that of the first row in a shard of nodes for a [Propagation], or 0 if it has no rows.
+// Width returns the width of the first row in a shard of nodes for a [Propagation], or 0 if it has no rows.
 func Width(nodes *formats.File) (width int, err error) {
 	found := errors.New("found")
 	schema := columnar.Schema{Fields: []columnar.Field{{Name: featureName}}}

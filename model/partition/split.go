@@ -27,7 +27,7 @@ func (p *Plan) SplitEdges(ctx context.Context, shard int, file *formats.File, se
 	return fault.Invalid(p.split(ctx, shardEdges, shard, file, send))
 }
 
-// splitter collects a shard's rows for each partition. An edge goes to that of its source.
+// splitter collects a shard's rows for each partition. An edge goes to its source's partition.
 //
 // A message starts with a checksum of the unnamed columns. A row then has its number, counted from that of the row
 // before, its ids, and its inputs.

@@ -11,7 +11,7 @@ import (
 // readStream folds each block of rows as it comes. All of them together may be nearly the whole graph's, however many
 // partitions there are, so they are kept only for a step with a further pass that needs them.
 func (w *work) readStream(pass int, tilers [cut.Own]*tiler) error {
-	// handlers has one for each block that must come, until it has.
+	// handlers has a handler for each block that is still to come.
 	handlers := map[label]func(message []byte) error{}
 	for at := range cut.Own {
 		w.expectRows(handlers, pass, at, tilers[at])

@@ -37,7 +37,7 @@ func (r *reader) tile() tile {
 	return tile{tileName{r.int(), r.int()}, r.int(), r.int(), r.bytes(r.int())}
 }
 
-// needsTiles reports whether a step must have those of a placement.
+// needsTiles reports whether a step must have the tiles of a placement.
 func (p *Plan) needsTiles(step int, at cut.Placement) bool { return p.cut.Steps[step].HasTiles(at) }
 
 // needsBorders reports whether a step sends rows to the tiles of a placement, or gets partial results from them.
@@ -49,7 +49,7 @@ func (p *Plan) needsBorders(step int, at cut.Placement) bool {
 	return step+1 < len(steps) && len(steps[step+1].Far[at]) > 0 || step > 0 && steps[step-1].Sends(at)
 }
 
-// keepTiles sends those of a placement to the later steps that need them.
+// keepTiles sends the tiles of a placement to the later steps that need them.
 func (w *work) keepTiles(at cut.Placement) {
 	var message []byte
 	for _, t := range w.tiles[at] {
@@ -109,7 +109,7 @@ type edgeList struct {
 	// ends has the sources, and then the destinations.
 	ends   []int32
 	inputs map[*cut.Value][]byte
-	// near lists a tile's near nodes, and places has each one's place in that list, plus 1.
+	// near lists a tile's near nodes, and places has each node's place in that list, plus 1.
 	near, places []int32
 }
 

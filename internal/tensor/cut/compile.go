@@ -97,7 +97,7 @@ func (c *compiler) local(given, wanted, folds []*node) *Program {
 	return p.compile()
 }
 
-// roleOf returns that of a joint node, given the one that it has if it is on nodes.
+// roleOf returns the role of a joint node: Shared, or else the given role for a value on nodes.
 func (c *compiler) roleOf(n *node, onNodes Role) Role {
 	if c.place(n) == reach.Shared {
 		return Shared

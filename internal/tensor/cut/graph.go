@@ -82,7 +82,7 @@ func (g *graph) results() []*node {
 	return results
 }
 
-// rows returns those that an atom of a node's shape counts.
+// rows returns the rows that an atom of a node's shape counts.
 func (g *graph) rows(n, atom *node) *reach.Rows {
 	rows := g.Atom(atom)
 	if rows == nil {
@@ -91,7 +91,7 @@ func (g *graph) rows(n, atom *node) *reach.Rows {
 	return rows
 }
 
-// atoms returns those of a node's shape.
+// atoms returns the atoms of a node's shape.
 func atoms(n *node) []*node { return tensor.Count(n.Dims).Atoms() }
 
 // place goes by a node's shape, and so is not Shared for one that only repeats itself along the rows.
@@ -133,7 +133,7 @@ func (at Placement) far() reach.Side {
 
 func (at Placement) near() reach.Side { return 1 - at.far() }
 
-// sidesOf returns those that the entries of a take, a fold or a product name.
+// sidesOf returns the sides that the entries of a take, a fold or a product name.
 func (g *graph) sidesOf(n *node) (named sides) {
 	isIndexed := n.Op == tensor.OpTake || n.Op == tensor.OpFold || n.Op == tensor.OpProduct && len(n.Args) == 3
 	if !isIndexed || g.Of(n.Index().Entries).Numbers == nil {

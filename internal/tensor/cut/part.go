@@ -144,7 +144,7 @@ func (s *scope) resize(size tensor.Size) tensor.Size {
 	})
 }
 
-// index returns that of a lookup or a fold in a tile. It names the rows of the sides that it has, one after the other.
+// index returns the index of a lookup or a fold in a tile. It names the rows of its sides, one after the other.
 func (s *scope) index(n *node) (index tensor.Index, length tensor.Size) {
 	entries := n.Index().Entries
 	named := s.sidesOf(n)

@@ -55,7 +55,7 @@ type Step struct {
 	Carries map[int][]*Value
 	// Far holds the values whose rows the step before sends for each tile.
 	Far [Own][]*Value
-	// Spills holds the folds that the next step finishes. All partitions get one that is shared.
+	// Spills holds the folds that the next step finishes. All partitions get a shared fold.
 	Spills []*Value
 	Passes []*Pass
 }

@@ -74,7 +74,7 @@ func (s *schedule) pass(at moment) *passNodes {
 	return step.passes[at.pass]
 }
 
-// placements returns those that give a joint node a part.
+// placements returns the placements that give a joint node a part.
 func (s *schedule) placements(n *node) []Placement {
 	switch {
 	case s.totalOver(n) == reach.Nodes, s.isFold(n) && s.Of(n.Args[1]).Rows.AreLoops:
@@ -90,7 +90,7 @@ func (s *schedule) travels(n *node, at Placement) bool {
 	return !s.isFold(n) || at != Own && s.sidesOf(n).has(at.far())
 }
 
-// time returns when a node can be had. Only for one on edges does that depend on their placement.
+// time returns when a node can be had. Only for a node on edges does that depend on their placement.
 func (s *schedule) time(n *node, at Placement) moment {
 	if s.place(n) != reach.Edges {
 		at = Own

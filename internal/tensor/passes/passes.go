@@ -88,7 +88,7 @@ var list = []pass{
 	{"expand products", expandProducts, final, func(p *program) bool { return p.Target == lower.GPU }},
 	{"join outer products", onOutputs(formula.JoinOuters), final, (*program).isKernel},
 	{"unroll sums", onOutputs(formula.UnrollSums), final, (*program).isKernel},
-	{"sum winners", onOutputs(formula.SumWinners), final, func(p *program) bool { return formula.HasWinners(p.outputs) }},
+	{"sum winners", onOutputs(formula.SumWinners), final, (*program).hasWinners},
 	{"regroup formulas", regroupFormulas, final, (*program).isKernel},
 }
 
@@ -114,6 +114,8 @@ func newProgram(outputs []*node, o Options, phase phase) *program {
 func (p *program) hasWholeGraph() bool { return !p.isSample && !p.isKernel() }
 
 func (p *program) isKernel() bool { return p.Kernel != nil }
+
+func (p *program) hasWinners() bool { return formula.HasWinners(p.outputs) }
 
 func (p *program) keepsGradients() bool { return p.phase == beforeGradient }
 

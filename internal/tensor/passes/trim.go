@@ -172,7 +172,7 @@ func (t trimmer) settle(n *node) {
 	}
 }
 
-// cut returns that of a fold's index, for the rows that are needed. If there is none, it has all rows and entries.
+// cut returns the cut of a fold's index for the needed rows. Without such a cut, it has all rows and entries.
 func (t trimmer) cut(fold *node) cut {
 	index := fold.Index()
 	asked := t.needs[fold]

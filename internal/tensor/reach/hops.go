@@ -11,7 +11,7 @@ import (
 // have only a Destination: two layers of GraphSAGE have 2, and those of GCN 3, since it reads its sources' degrees.
 type Hops map[End]int
 
-// Hops returns what the rows of an output need. A row on an edge needs that of both of its nodes, and itself.
+// Hops returns what the rows of an output need. A row on an edge needs the hops of both its nodes, and the edge.
 // It is an error if they depend on the whole graph.
 func (a *Analysis) Hops(output *tensor.Node) (Hops, error) {
 	extent := a.extent(output)

@@ -40,7 +40,7 @@ func (a *Analysis) name(n *tensor.Node, numbers *Numbers, rows *Rows) {
 	}
 }
 
-// numbers returns those of an operation that works on each row by itself.
+// numbers returns the row numbers in the result of an operation that works on each row by itself.
 func (a *Analysis) numbers(n *tensor.Node) *Numbers {
 	var named []*Numbers
 	for _, arg := range Operands(n) {

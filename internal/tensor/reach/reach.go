@@ -48,7 +48,7 @@ type Value struct {
 	likely *Numbers
 }
 
-// Place is that of the value's rows.
+// Place returns what the value's rows stand for.
 func (v Value) Place() Place {
 	if v.Rows == nil {
 		return Shared
@@ -59,7 +59,7 @@ func (v Value) Place() Place {
 // List is an edge list among the inputs.
 type List struct {
 	Input *tensor.Node
-	// Kinds has the symbol that counts the sources, and that of the destinations. One that nothing looks up is nil.
+	// Kinds has the symbol that counts the sources, and the symbol of the destinations. An unread side has nil.
 	Kinds [2]*tensor.Node
 }
 

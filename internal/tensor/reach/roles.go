@@ -19,7 +19,7 @@ type input struct {
 	rows *axis
 }
 
-// origin returns that of one side. It is nil for floats.
+// origin returns the origin of one side. It is nil for floats.
 func (in *input) origin(side Side) *origin {
 	if origins := in.term.side(int(side)).origins; origins != nil {
 		return origins[0]

@@ -11,7 +11,7 @@ import (
 //
 //	head(h[pairs[0]] * h[pairs[1]])    has the embedding h on both sides, and computes head(a * b)
 type Decoder struct {
-	// Kinds are those of the sources and of the destinations.
+	// Kinds has the kind of the sources and the kind of the destinations.
 	Kinds   [2]int
 	Lookups []Lookup
 	// Columns are the further inputs with a row for each pair.
@@ -24,13 +24,13 @@ type Decoder struct {
 // A Lookup is the place at which a decoder reads an embedding.
 type Lookup struct {
 	Side reach.Side
-	// Rows has one for each pair, and Embedding one for each node of the side's kind.
+	// Rows has a row for each pair, and Embedding a row for each node of the side's kind.
 	Rows, Embedding *tensor.Node
 	// Kept is the table in which a layer keeps the embedding.
 	Kept *tensor.Node
 }
 
-// sides is a set of those of the pairs.
+// sides is a set of the ends of pairs.
 type sides uint8
 
 const (
@@ -82,7 +82,7 @@ func (s *Schema) newDecoder(output *tensor.Node, hops reach.Hops) *Decoder {
 	return d
 }
 
-// sidesOf takes those of the node's operands from the map.
+// sidesOf returns the ends of pairs that a node depends on. The map has the answers for the node's operands.
 func (s *Schema) sidesOf(n *tensor.Node, list int, known map[*tensor.Node]sides) (found sides) {
 	if numbers := s.analysis.Of(n).Numbers; numbers != nil {
 		for _, end := range numbers.Ends {

@@ -61,7 +61,7 @@ const (
 	EntryValues
 )
 
-// feed returns the input for one, which it adds if it is new.
+// feed returns the input for a feed. It adds the input if the feed is new.
 func (p *Program) feed(f Feed) *tensor.Node {
 	if known := p.fed[f]; known != nil {
 		return known

@@ -77,7 +77,7 @@ func (r requirements) addLookup(n *tensor.Node, rows tensor.Size) {
 	}
 }
 
-// programFor returns that of the only table which a node depends on, or nil.
+// programFor returns the program of the only table which a node depends on, or nil.
 func (r requirements) programFor(n *tensor.Node) *requirement {
 	table := r.onlyTable(n)
 	if table == nil || r.tableOf(table) < 0 {

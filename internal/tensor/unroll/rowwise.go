@@ -7,7 +7,7 @@ import (
 )
 
 // newRowwise starts a program that computes each row from the same row of some given values, and from constants.
-// Those are the keys of the map, which is true for one that has a single row for all. A Count feed has the rows.
+// The values are the map's keys, and true marks a value with a single row for all. A Count feed has the rows.
 // The substitution carries nodes of the whole model over into the program.
 func newRowwise(rows tensor.Size, isShared map[*tensor.Node]bool) (*Program, *tensor.Substitution) {
 	p := new(newProgram())

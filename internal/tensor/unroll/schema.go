@@ -34,7 +34,7 @@ type Schema struct {
 	Decoder *Decoder
 	// IsForPairs is true if the first output is the decoder's.
 	IsForPairs bool
-	// Requirements are those of the model on single rows of features.
+	// Requirements lists what the model demands of single rows of features.
 	Requirements []Requirement
 
 	analysis *reach.Analysis

@@ -29,7 +29,7 @@ func (s scope) instance(n *tensor.Node) instance {
 	return instance{n, s.level, string(ends)}
 }
 
-// sides returns those of a list from which the scope follows it.
+// sides returns the sides of a list from which the scope follows it.
 func (s scope) sides(list int) (sides []reach.Side) {
 	for _, side := range []reach.Side{reach.Destination, reach.Source} {
 		if s.ends.Has(reach.End{List: list, Side: side}) {
@@ -49,7 +49,7 @@ func (s scope) isLeftBy(ends reach.Ends) bool {
 	return slices.ContainsFunc(ends, func(end reach.End) bool { return !s.ends.Has(end) || s.ends.Has(end.Opposite()) })
 }
 
-// endsOf returns those that the index of a take, a fold or a product names.
+// endsOf returns the ends that the index of a take, a fold or a product names.
 func (s *Schema) endsOf(n *tensor.Node) reach.Ends {
 	if numbers := s.analysis.Of(n.Index().Entries).Numbers; numbers != nil {
 		return numbers.Ends.OfLists()

@@ -40,7 +40,7 @@ func (t *Trainer) save(path string) error {
 	return t.optimiser.Save(path, metadata)
 }
 
-// settings lists those that a run must keep when it resumes. The rate, its clipping and the epochs may change.
+// settings lists the settings that a run must keep when it resumes. The rate, its clipping and the epochs may change.
 func (t *Trainer) settings() string {
 	p := t.problem
 	text := fmt.Sprintf("--task %s --loss %s --seed %d --weight-decay %v", p.Task, p.Loss, t.Seed, t.WeightDecay)

@@ -54,7 +54,7 @@ func (p *Problem) labelName() string {
 	return "label"
 }
 
-// requestLabels asks for those of each kind that the model has an output for, since only one may have any.
+// requestLabels asks for the labels of each kind that the model has an output for, since only one kind may have any.
 func (p *Problem) requestLabels() (candidates []candidate, _ error) {
 	var requested []dataset.Rows
 	for i, out := range p.data.Outputs {
@@ -75,7 +75,7 @@ func (p *Problem) requestLabels() (candidates []candidate, _ error) {
 	return candidates, nil
 }
 
-// rowsOf takes an output for one on nodes, unless the program shows otherwise.
+// rowsOf takes an output to lie on nodes, unless the program shows otherwise.
 func (p *Problem) rowsOf(out signature.Output) dataset.Rows {
 	switch {
 	case p.Task == Graphs:

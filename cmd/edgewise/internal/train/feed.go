@@ -22,7 +22,7 @@ type feeder struct {
 	sparse *sparseInput
 	// isLookedUp marks the inputs whose rows the model reads in the data set itself.
 	isLookedUp []bool
-	// buffers has one for each input.
+	// buffers has a buffer for each input.
 	buffers []binding.Buffer
 }
 

@@ -16,11 +16,11 @@ import (
 
 // labels holds what the model should give for each example.
 type labels struct {
-	// classes has each example's for cross-entropy, and is negative for one without.
+	// classes has each example's class for cross-entropy, and a negative number for an example without a label.
 	classes []int64
 	// targets has a row for each example otherwise, with NaN for what is missing.
 	targets *ndarray.Array
-	// names are those of the classes, if they are not their numbers.
+	// names has the classes' names, unless the classes are only numbered.
 	names []string
 	// missing counts the examples without a label.
 	missing int
@@ -302,7 +302,7 @@ func (p *Problem) strata() []int {
 	return strata
 }
 
-// hasClasses reports whether each example has one of several.
+// hasClasses reports whether each example has one of several classes.
 func (p *Problem) hasClasses() bool {
 	return p.classes != nil || !isRegression(p.Loss) && p.Width() == 1
 }

@@ -26,7 +26,7 @@ var (
 	pairLabelNames = []string{"edge_label", "edge_labels"}
 )
 
-// noPart is that of a pair which the split has not placed.
+// noPart is the part of a pair which the split has not placed.
 const noPart = numParts
 
 // A pairSource is a list of examples. It holds places in the request, of which a column's may be -1.
@@ -144,7 +144,7 @@ func (p *Problem) predictedEdges() (dataset.ListRequest, error) {
 	return edges, p.chooseEncoderOutputs(edges)
 }
 
-// candidateRelations returns those of the model that may be the predicted one.
+// candidateRelations returns the model's relations whose links may be the predicted links.
 func (p *Problem) candidateRelations() (candidates []int) {
 	var reverses []int
 	for i, r := range p.data.Relations {

@@ -28,7 +28,7 @@ type negativeSampler struct {
 // members lists a kind's nodes side by side.
 type members struct {
 	*sides
-	// nodes has those of each side, and places each node's place among its side's.
+	// nodes has the nodes of each side, and places each node's place among its side's.
 	nodes  [][]int
 	places []int
 }

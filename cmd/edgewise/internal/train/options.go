@@ -26,7 +26,7 @@ type Options struct {
 	Cosine bool
 	// MaxNorm, if positive, clips the gradient.
 	MaxNorm float64
-	// ClassWeights has one for each class, or for each column's positives. Balanced finds them from the training set.
+	// ClassWeights has a weight for each class, or for each column's positives. Balanced derives the weights.
 	ClassWeights []float64
 	Balanced     bool
 
@@ -66,7 +66,7 @@ func (o Options) rateIn(epoch int) float64 {
 	return o.Rate * (1 + math.Cos(math.Pi*float64(epoch)/float64(o.Epochs))) / 2
 }
 
-// batchSizes returns those of training and of evaluation.
+// batchSizes returns the sizes of the batches for training and for evaluation.
 func (o Options) batchSizes(p *Problem) (training, evaluation int, err error) {
 	const usualGraphs, usualTargets, evaluatedGraphs = 32, 1024, 256
 	switch rows := p.trained().Dims[0]; {
@@ -88,7 +88,7 @@ func (o Options) batchSizes(p *Problem) (training, evaluation int, err error) {
 	}
 }
 
-// weightsFor returns those of the loss, or nil, for scores of the given width.
+// weightsFor returns the loss's weights, or nil, for scores of the given width.
 func (o Options) weightsFor(p *Problem, width int) ([]float64, error) {
 	if p.Loss != model.CrossEntropy {
 		width = p.Width()

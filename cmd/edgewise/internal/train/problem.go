@@ -25,7 +25,7 @@ const (
 	Graphs Task = "graph"
 )
 
-// A Part is one of a split.
+// A Part is the training, validation or test set.
 type Part = dataset.Part
 
 // The parts.
@@ -59,7 +59,7 @@ type Problem struct {
 	// model is nil for a stack, which is built once the widths are known.
 	model *model.Trainable
 	data  *binding.Binding
-	// output is the place of the one that is trained. dstOutput is the one for the destinations of an encoder's pairs.
+	// output is the place of the trained output. dstOutput is the output for the destinations of an encoder's pairs.
 	output, dstOutput int
 	labels
 	// links is nil unless the examples are links or edges.
@@ -197,7 +197,7 @@ func (p *Problem) width() int {
 	return width
 }
 
-// onlyTasks has the one that an output's rows allow. An output on nodes serves for nodes and for links.
+// onlyTasks has the task that an output's rows allow. An output on nodes serves for nodes and for links.
 var onlyTasks = map[signature.Place]Task{signature.Edges: Edges, signature.Pairs: Links, signature.Graphs: Graphs}
 
 // settleTask goes by what the output's rows stand for.

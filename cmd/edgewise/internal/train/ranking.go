@@ -94,7 +94,7 @@ func (t *Trainer) linkScores(ctx context.Context, b *batch) ([]float64, error) {
 	return values[:len(b.Src)], nil
 }
 
-// queries returns those of a seeded sample of a part's sources, whose size bounds the work, and the number of all.
+// queries returns a query for each of a seeded sample of a part's sources, and the number of all sources.
 func (p *Problem) queries(part Part) (queries []query, sources int) {
 	const mostPairs, fewestSources = 1 << 24, 50
 	l := p.links

@@ -44,7 +44,7 @@ func (r Recipe) Settings(in, out int) nn.Settings {
 	}
 }
 
-// stackSignature is that of [model.NewTrainable], with the widths left open, since they follow from the data.
+// stackSignature is the signature of [model.NewTrainable]. Its widths are open, since they follow from the data.
 func stackSignature(task Task) *signature.Signature {
 	nodes := signature.Rows{Place: signature.Nodes}
 	edges := signature.Rows{Place: signature.Edges}
@@ -74,7 +74,7 @@ func stackSignature(task Task) *signature.Signature {
 	return s
 }
 
-// NewStackTrainer returns one for a new stack of layers, whose every bit follows from the recipe's seed.
+// NewStackTrainer returns a trainer for a new stack of layers, whose every bit follows from the recipe's seed.
 // A link's score is the dot product of its ends' outputs, and a graph's is the mean of its nodes'.
 func (p *Problem) NewStackTrainer(r Recipe) (*Trainer, error) {
 	if r.Fanouts != nil && len(r.Fanouts) != r.Layers {

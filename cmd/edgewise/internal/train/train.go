@@ -36,7 +36,7 @@ type Trainer struct {
 	begun progress
 	// fixed is the one batch of every epoch, if nothing in it is drawn.
 	fixed *job
-	// fingerprint is that of the data, once a checkpoint has needed it.
+	// fingerprint identifies the data, once a checkpoint has needed it.
 	fingerprint string
 }
 
@@ -55,7 +55,7 @@ type seededEngine struct {
 // SetSeed implements nn.Gradients.
 func (e seededEngine) SetSeed(step uint64) { e.Trainer.SetSeed(e.seed<<32 + step) }
 
-// NewTrainer returns one for the exported model that the problem was prepared for.
+// NewTrainer returns a trainer for the exported model that the problem was prepared for.
 func (p *Problem) NewTrainer(o Options) (*Trainer, error) {
 	return p.newTrainer(p.data.Signature, o)
 }

@@ -12,7 +12,7 @@ import (
 // A view is the edges that pass messages, with all nodes.
 type view struct {
 	binding.Batch
-	// times has those of each relation's edges, or nil for a relation without any.
+	// times has the times of each relation's edges, or nil for a relation without any.
 	times [][]int64
 }
 
