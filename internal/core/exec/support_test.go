@@ -175,13 +175,16 @@ func (f *fixture) check(t *testing.T, name string, v *program.Value, want []floa
 	}
 }
 
-// formula computes one element from the same column of each input. An op that reads its output gets that last.
-type formula func(x []float32) float32
+// operands is an array, so that a portable kernel allocates nothing.
+type operands [3]float32
 
-func identity(x []float32) float32 { return x[0] }
-func times(x []float32) float32    { return x[0] * x[1] }
-func plus(x []float32) float32     { return x[0] + x[1] }
-func minus(x []float32) float32    { return x[0] - x[1] }
+// formula computes one element from the same column of each input. An op that reads its output gets that last.
+type formula func(x operands) float32
+
+func identity(x operands) float32 { return x[0] }
+func times(x operands) float32    { return x[0] * x[1] }
+func plus(x operands) float32     { return x[0] + x[1] }
+func minus(x operands) float32    { return x[0] - x[1] }
 
 // stage returns a stage of one run, with a portable kernel for the formula. A Fold sums.
 func stage(op program.Op, out *program.Value, compute formula, in ...*program.Value) *program.Stage {
@@ -208,18 +211,10 @@ func stage(op program.Op, out *program.Value, compute formula, in ...*program.Va
 	return s
 }
 
-// elementsOfWorkers lets portable kernels pass a slice to a formula without allocating.
-var elementsOfWorkers = make(chan []float32, sched.MaxWorkers)
-
 func portable(k *abi.Kernel, compute formula) abi.Func {
 	return func(args *abi.Args) {
-		var x []float32
-		select {
-		case x = <-elementsOfWorkers:
-		default:
-			x = make([]float32, abi.MaxInputs)
-		}
 		evaluate := func(position, column int) float32 {
+			var x operands
 			for i, port := range k.Inputs {
 				row := position
 				if port.Access != abi.Sequential {
@@ -234,7 +229,6 @@ func portable(k *abi.Kernel, compute formula) abi.Func {
 		} else {
 			mapRows(args, evaluate)
 		}
-		elementsOfWorkers <- x
 	}
 }
 
