@@ -90,11 +90,12 @@ func (n *Node) indexOf(entries *Node) Index { return Index{entries, n.Wraps} }
 
 // WithSurrogateArgs returns a surrogate of the same kind as n, with another value and proxy.
 func (n *Node) WithSurrogateArgs(args []*Node) *Node {
-	switch {
-	case len(args) == 1:
-		return args[0].Detach()
-	case n.IsFirstOrder:
-		return args[0].FirstOrderSurrogate(args[1])
+	var proxy *Node
+	if len(args) > 1 {
+		proxy = args[1]
 	}
-	return args[0].Surrogate(args[1])
+	if n.IsFirstOrder {
+		return args[0].FirstOrderSurrogate(proxy)
+	}
+	return args[0].Surrogate(proxy)
 }
