@@ -29,7 +29,7 @@ type settings struct {
 // newSettings fails for an option whose name is not among the allowed ones.
 func newSettings(d *Device, options []Option, allowed []string) (settings, error) {
 	// The CPU's plan only checks the call, so it need not choose any kernels.
-	s := settings{Options: engine.Options{Threads: 1, Once: true, DerivativesOnly: true}}
+	s := settings{Options: engine.Options{Threads: 1, Once: true, ChecksOnly: true}}
 	for _, o := range options {
 		if o.set == nil {
 			continue

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,13 +38,8 @@ type Options struct {
 	// Once says that the plan serves a one-shot call.
 	Once bool
 
-	// Trusted drops the checks of each call, for a caller that has inferred the
-	// shapes and planned the memory. Its arrays may move between calls.
-	Trusted bool
-	// DerivativesOnly says that Forward will not be called. Primal then has the
-	// winners or products, in a plan made with Keep.
-	DerivativesOnly bool
-	Primal          *Plan
+	// ChecksOnly says that the plan will never run, since a device does the work.
+	ChecksOnly bool
 
 	// Caches lets tests take the paths for large graphs on small ones.
 	Caches abi.Caches
@@ -61,12 +55,11 @@ type Plan struct {
 	// wanted marks the gradients of the current call.
 	wanted []bool
 
-	// kernel is empty in a plan for derivatives only.
+	// kernel is the symbol of the forward pass's main kernel.
 	kernel string
-	// seed is dropout's for the next forward pass.
-	seed    uint64
-	trusted bool
-	// version is the graph's when the plan was made.
+	// seed decides which weights drop out in the next forward pass.
+	seed uint64
+	// version is the version that the graph had when the plan was made.
 	graph   *topology.Graph
 	version uint64
 	// busy turns use from two goroutines, which could corrupt memory, into an error.
@@ -113,8 +106,10 @@ func (p *Plan) signature() program.Signature {
 
 // attach gives each slot its buffer, and each input a slot for its gradient.
 func (p *Plan) attach(op program.Operation, host exec.Host, opts Options) {
-	p.exec, p.trusted, p.version = exec.New(p.graph, op, host), opts.Trusted, p.graph.Version()
-	p.seed, p.exec.Seed, p.wanted = opts.Seed, opts.Seed, make([]bool, len(p.inputs))
+	p.exec = exec.New(p.graph, op, host)
+	p.version = p.graph.Version()
+	p.seed, p.exec.Seed = opts.Seed, opts.Seed
+	p.wanted = make([]bool, len(p.inputs))
 	p.gradOut = &slot{Value: op.Arrays().GradResult, name: "output gradient", dims: p.output.dims}
 	for i, in := range p.inputs {
 		p.grads = append(p.grads, &slot{Value: op.Arrays().Changes[i], name: "gradient of " + in.name, dims: in.dims})
@@ -128,7 +123,7 @@ func (p *Plan) attach(op program.Operation, host exec.Host, opts Options) {
 }
 
 func (p *Plan) prepare(opts Options) error {
-	if opts.DerivativesOnly {
+	if opts.ChecksOnly {
 		return nil
 	}
 	if err := p.exec.Prepare(); err != nil {
@@ -150,13 +145,6 @@ func (p *Plan) String() string { return p.exec.String() }
 // SetSeed changes the seed of later forward passes.
 func (p *Plan) SetSeed(seed uint64) { p.seed = seed }
 
-// Hold gives a trusted plan its operands.
-func (p *Plan) Hold(operands []*strided.Array) {
-	for i, in := range p.inputs {
-		in.hold(operands[i])
-	}
-}
-
 // Forward computes the result. With no operands, it uses those that it had last.
 func (p *Plan) Forward(ctx context.Context, out *strided.Array, operands []*strided.Array) (err error) {
 	if err := p.enter(); err != nil {
@@ -176,10 +164,6 @@ func (p *Plan) Forward(ctx context.Context, out *strided.Array, operands []*stri
 }
 
 func (p *Plan) bindForward(out *strided.Array, operands []*strided.Array) error {
-	if p.trusted {
-		p.output.hold(out)
-		return nil
-	}
 	if len(operands) != 0 && len(operands) != len(p.inputs) {
 		return fmt.Errorf("got %d operands, want %s", len(operands), describe(p.inputs))
 	}
@@ -236,14 +220,14 @@ func (p *Plan) packInputs(ctx context.Context) error {
 }
 
 // Backward computes the gradients that are not nil, at the operands that the plan had last.
-func (p *Plan) Backward(ctx context.Context, gradOut *strided.Array, grads []*strided.Array, accumulate bool) (err error) {
+func (p *Plan) Backward(ctx context.Context, gradOut *strided.Array, grads []*strided.Array, adds bool) (err error) {
 	if err := p.enter(); err != nil {
 		return err
 	}
 	defer p.busy.Store(false)
 	defer mapped.Arm().Catch(&err)
 
-	if err := p.checkBackward(gradOut, grads, accumulate); err != nil {
+	if err := p.checkBackward(gradOut, grads, adds); err != nil {
 		return err
 	}
 	if !p.differentiated {
@@ -263,28 +247,10 @@ func (p *Plan) Backward(ctx context.Context, gradOut *strided.Array, grads []*st
 	if err := p.gradOut.pack(ctx); err != nil {
 		return err
 	}
-	if p.kernel == "" { // There is no forward pass whose seed to keep.
-		p.exec.Seed = p.seed
-	}
-	return p.exec.Backward(ctx, p.wanted, accumulate)
+	return p.exec.Backward(ctx, p.wanted, adds)
 }
 
-// Tangent writes the change of the result for a change of one operand. The
-// plan must be trusted, and for attention or for an op that does not contract.
-func (p *Plan) Tangent(ctx context.Context, out *strided.Array, operand int, tangent *strided.Array) error {
-	p.output.hold(out)
-	p.grads[operand].hold(tangent)
-	if err := cmp.Or(p.packInputs(ctx), p.grads[operand].pack(ctx)); err != nil {
-		return err
-	}
-	p.exec.Seed = p.seed
-	return p.exec.Tangent(ctx, operand)
-}
-
-func (p *Plan) checkBackward(gradOut *strided.Array, grads []*strided.Array, accumulate bool) error {
-	if p.trusted {
-		return nil
-	}
+func (p *Plan) checkBackward(gradOut *strided.Array, grads []*strided.Array, adds bool) error {
 	if len(grads) != len(p.inputs) {
 		return fmt.Errorf("got %d gradients, want %s, with nil for any not needed", len(grads), describe(p.inputs))
 	}
@@ -307,7 +273,7 @@ func (p *Plan) checkBackward(gradOut *strided.Array, grads []*strided.Array, acc
 				return err
 			}
 			// Gradients are added one after another, so they may share memory.
-			if j < i && !accumulate {
+			if j < i && !adds {
 				if err := s.checkApart(grad, p.grads[j], grads[j]); err != nil {
 					return err
 				}

@@ -70,9 +70,6 @@ func NewReduce(g *topology.Graph, op *abi.Op, reducer abi.Reducer, operands []Op
 	}
 	r.Complete()
 	p.attach(r, host, opts)
-	if opts.Primal != nil {
-		p.exec.Borrow(opts.Primal.exec)
-	}
 	if err := p.checkEdgesHaveOwnRows(); err != nil {
 		return nil, err
 	}
@@ -176,25 +173,12 @@ func (r *reduction) Computing(saves bool) []abi.Variant {
 }
 
 // Deriving implements program.Kernels.
-func (r *reduction) Deriving(operand int) []abi.Variant { return r.gradientIn(r.form, operand) }
-
-func (r *reduction) gradientIn(form abi.Form, operand int) []abi.Variant {
-	key, stage := r.key, abi.DeriveLHS
-	key.Pass = abi.GradLHS
+func (r *reduction) Deriving(operand int) []abi.Variant {
+	key := r.key
 	if r.Uses[operand].Role == abi.RHS {
-		key.Pass, stage = abi.GradRHS, abi.DeriveRHS
+		key.Pass = abi.GradRHS
+		return r.op.Gradient(key, abi.DeriveRHS, r.form)
 	}
-	return r.op.Gradient(key, stage, form)
-}
-
-// Tangent implements program.Linearisation, for an op that does not contract.
-func (r *reduction) Tangent(p *program.Program, operand int) {
-	if variants := r.gradientIn(r.form, operand); !variants[0].Contracts {
-		r.TangentWith(p, operand, variants, nil)
-		return
-	}
-	// A scalar's kernel would sum over the run.
-	r.TangentWith(p, operand, r.gradientIn(abi.VectorVector, operand), func(role abi.Role) bool {
-		return role == abi.LHS && r.form == abi.ScalarVector || role == abi.RHS && r.form == abi.VectorScalar
-	})
+	key.Pass = abi.GradLHS
+	return r.op.Gradient(key, abi.DeriveLHS, r.form)
 }

@@ -66,9 +66,6 @@ func (a *Array) Rebind(base unsafe.Pointer, t dtype.Type, dims []int) {
 	}
 }
 
-// MoveTo points a, which its caller must own, at other memory with the same layout.
-func (a *Array) MoveTo(base unsafe.Pointer) { a.base = base }
-
 // View returns another view of a's memory that starts offset elements on. It keeps the slices.
 func (a *Array) View(offset int, dims, strides []int) *Array {
 	v := &Array{base: a.base, dims: dims, strides: strides, dtype: a.dtype, readOnly: a.readOnly}

@@ -43,7 +43,6 @@ type Plan struct {
 
 	forward   *routine
 	gradients []*routine
-	tangents  []*routine
 	// saved is true if the states are those of the latest forward run.
 	saved bool
 }
@@ -122,30 +121,6 @@ func (x *Plan) Backward(ctx context.Context, wanted []bool, adds bool) error {
 	r.request = request
 	x.gradients = append(x.gradients, r)
 	return r.run(ctx, adds)
-}
-
-// Tangent writes to the result its change for that of one operand. Any states must have been saved.
-func (x *Plan) Tangent(ctx context.Context, operand int) (err error) {
-	if x.tangents == nil {
-		x.tangents = make([]*routine, len(x.arrays.Operands))
-	}
-	if x.tangents[operand] == nil {
-		var p program.Program
-		x.operation.(program.Linearisation).Tangent(&p, operand)
-		if x.tangents[operand], err = x.compile(&p); err != nil {
-			return err
-		}
-	}
-	return x.tangents[operand].run(ctx, false)
-}
-
-// Borrow makes the derivatives read the states that another plan of the same operation saves.
-func (x *Plan) Borrow(primal *Plan) {
-	for i, state := range x.arrays.States {
-		if state != nil {
-			x.buffers[state], x.saved = primal.buffers[primal.arrays.States[i]], true
-		}
-	}
 }
 
 // Release lets go of the caller's memory, and forgets the states that were saved from it.

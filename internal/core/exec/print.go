@@ -12,7 +12,7 @@ import (
 // String lists the programs that have been compiled, and after each sweep the strategies that its next run takes.
 func (x *Plan) String() string {
 	var lines []string
-	for _, r := range slices.Concat([]*routine{x.forward}, x.gradients, x.tangents) {
+	for _, r := range append([]*routine{x.forward}, x.gradients...) {
 		if r == nil {
 			continue
 		}

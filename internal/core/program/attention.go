@@ -40,7 +40,7 @@ func (a *Attention) Forward(p *Program) {
 	b.weightedSum(a.Result, a.Operands[ValueOperand], b.dropout(b.weights(Scratch)))
 	b.addTo(p)
 	if a.Report != nil {
-		b.softmax(a.Report, b.scores(a.Operands))
+		b.softmax(a.Report, b.scores())
 		b.addTo(p)
 	}
 }
@@ -87,30 +87,6 @@ func (a *Attention) Gradient(p *Program, r Request) {
 	}
 }
 
-// Tangent implements [Linearisation].
-func (a *Attention) Tangent(p *Program, operand int) {
-	b := attentionBuilder{Attention: a}
-	defer b.addTo(p)
-	weights := b.weights(Scratch)
-	change := a.Changes[operand]
-	switch {
-	case operand == ValueOperand:
-		b.weightedSum(a.Result, change, b.dropout(weights))
-		return
-	case a.Dot && operand != BiasOperand:
-		ends := []*Value{a.Operands[SrcOperand], a.Operands[DstOperand]}
-		ends[operand] = change
-		change = b.scores(ends)
-	default:
-		change = b.byColumn(abi.Widen, a.perEdge("d_sums", Scratch), Use{abi.LHS, change, nil})
-	}
-	if !a.Dot {
-		change = b.throughSlope(change)
-	}
-	change = b.throughSoftmax(overwriting(change, "d_weights"), weights, change)
-	b.weightedSum(a.Result, a.Operands[ValueOperand], b.dropout(change))
-}
-
 // storedIf returns the kind of a value of edges, given whether a later sweep reads the value.
 func storedIf(isReadLater bool) Kind {
 	if isReadLater {
@@ -142,7 +118,8 @@ type attentionBuilder struct {
 }
 
 // score adds a stage that reads the operands of a score, with the second helper if they have a bias.
-func (b *attentionBuilder) score(out *Value, unbiased, biased abi.Helper, operands []*Value, more ...Use) *Value {
+func (b *attentionBuilder) score(out *Value, unbiased, biased abi.Helper, more ...Use) *Value {
+	operands := b.Operands
 	helper := unbiased
 	in := []Use{{abi.LHS, operands[SrcOperand], nil}, {abi.RHS, operands[DstOperand], nil}}
 	if len(operands) > BiasOperand {
@@ -160,17 +137,17 @@ func (b *attentionBuilder) score(out *Value, unbiased, biased abi.Helper, operan
 	return b.helper(helper, runs, out, append(in, more...)...)
 }
 
-func (b *attentionBuilder) scores(operands []*Value) *Value {
+func (b *attentionBuilder) scores() *Value {
 	out := b.perEdge("scores", Scratch)
 	if b.Dot {
-		return b.score(out, abi.DotScore, abi.DotScoreBiased, operands)
+		return b.score(out, abi.DotScore, abi.DotScoreBiased)
 	}
-	return b.score(out, abi.AdditiveScore, abi.AdditiveScoreBiased, operands)
+	return b.score(out, abi.AdditiveScore, abi.AdditiveScoreBiased)
 }
 
 // weights adds the scores and their softmax, whose result is of the given kind.
 func (b *attentionBuilder) weights(kind Kind) *Value {
-	scores := b.scores(b.Operands)
+	scores := b.scores()
 	if kind == Scratch {
 		return b.softmax(overwriting(scores, "weights"), scores)
 	}
@@ -202,7 +179,7 @@ func (b *attentionBuilder) endGradient(end, otherEnd int, grads *Value) {
 // throughSlope multiplies changes by the slope where the slope applied, in place.
 func (b *attentionBuilder) throughSlope(changes *Value) *Value {
 	out := overwriting(changes, "d_leaky")
-	return b.score(out, abi.AdditiveScoreGrad, abi.AdditiveScoreBiasedGrad, b.Operands, Use{abi.Value, changes, nil})
+	return b.score(out, abi.AdditiveScoreGrad, abi.AdditiveScoreBiasedGrad, Use{abi.Value, changes, nil})
 }
 
 // dropout masks v in place.

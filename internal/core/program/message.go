@@ -108,31 +108,3 @@ func (m *Message) Gradient(p *Program, r Request) {
 		p.Add(Sweep{s})
 	}
 }
-
-// TangentWith adds the stage of a tangent, with variants of the operand's gradient that do not contract.
-// Their term, a factor times the result's gradient, is also that factor times the operand's tangent,
-// if it is summed by the result's rows in place of the operand's. If isScalar is set, each column becomes a run.
-func (m *Message) TangentWith(p *Program, operand int, variants []abi.Variant, isScalar func(abi.Role) bool) {
-	own := m.Uses[operand]
-	s := m.stage(variants, m.Result, m.Runs, Use{abi.Grad, m.Changes[operand], own.Offsets})
-	if isScalar != nil {
-		s.Runs = Runs{1, m.eachColumn(m.Runs.Offsets, false)}
-		for i, use := range s.In {
-			s.In[i].Offsets = m.eachColumn(use.Offsets, isScalar(use.Role) || use.Role == abi.Grad && isScalar(own.Role))
-		}
-	}
-	p.Add(Sweep{s})
-}
-
-// eachColumn turns the offsets of runs into those of their columns.
-func (m *Message) eachColumn(offsets []int, isScalar bool) (columns []int) {
-	for _, offset := range offsets {
-		for range m.Runs.Length {
-			columns = append(columns, offset)
-			if !isScalar {
-				offset++
-			}
-		}
-	}
-	return columns
-}

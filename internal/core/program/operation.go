@@ -11,11 +11,6 @@ type Differentiable interface {
 	Gradient(*Program, Request)
 }
 
-// A Linearisation also adds the sweeps that write to Result its change, for the change of one operand.
-type Linearisation interface {
-	Tangent(p *Program, operand int)
-}
-
 // Request says which gradients a program is for.
 type Request struct {
 	// Wanted has an entry for each operand.

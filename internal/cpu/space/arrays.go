@@ -50,7 +50,6 @@ var arrayOps = []arrayOp{
 	tabulated("Atan2", "atan2"),
 	tabulated("Pow", "pow"),
 	{"ScaledAdd", op{"scaled_add", scaledAdd}, false},
-	{"Where", op{"where", func(x, y *expr.Expr) *expr.Expr { return expr.Leaky(x, y, scale) }}, true},
 
 	tabulated("ReLU", "relu"),
 	tabulated("LeakyReLU", "leaky_relu"),
