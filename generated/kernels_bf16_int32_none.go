@@ -229,9 +229,6 @@ var (
 	kernel_map_array_pow_vs_ss_bf16                abi.Kernel
 	kernel_map_array_pow_sv_ss_bf16                abi.Kernel
 	kernel_map_array_scaled_add_vv_ssss_bf16       abi.Kernel
-	kernel_map_array_where_vv_sss_bf16             abi.Kernel
-	kernel_map_array_where_vs_sss_bf16             abi.Kernel
-	kernel_map_array_where_sv_sss_bf16             abi.Kernel
 	kernel_map_array_relu_vv_s_bf16                abi.Kernel
 	kernel_map_array_leaky_relu_vv_ss_bf16         abi.Kernel
 	kernel_map_array_elu_vv_ss_bf16                abi.Kernel

@@ -4290,52 +4290,6 @@ func map_array_scaled_add_vv_ssss_f16(args *abi.Args) {
 	}
 }
 
-// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge.
-func map_array_where_vv_sss_f16(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[half.F16](out0, p, n)
-		a := abi.Row[half.F16](in0, p, n)
-		b := abi.Row[half.F16](in1, p, n)
-		c := abi.At[float32](in2, p)
-		t0 := c == 0
-		for i := range out {
-			out[i] = half.ToF16(abi.Select(!(a[i].Float32() <= 0), b[i].Float32(), abi.Select(t0, 0, b[i].Float32()*c)))
-		}
-	}
-}
-
-// out[i] = select(exceeds(a[i], 0), b, select(c == 0, 0, b * c)), for each edge.
-func map_array_where_vs_sss_f16(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[half.F16](out0, p, n)
-		a := abi.Row[half.F16](in0, p, n)
-		b := abi.At[half.F16](in1, p).Float32()
-		c := abi.At[float32](in2, p)
-		t0 := abi.Select(c == 0, 0, b*c)
-		for i := range out {
-			out[i] = half.ToF16(abi.Select(!(a[i].Float32() <= 0), b, t0))
-		}
-	}
-}
-
-// out[i] = select(exceeds(a, 0), b[i], select(c == 0, 0, b[i] * c)), for each edge.
-func map_array_where_sv_sss_f16(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[half.F16](out0, p, n)
-		a := abi.At[half.F16](in0, p).Float32()
-		b := abi.Row[half.F16](in1, p, n)
-		c := abi.At[float32](in2, p)
-		t0 := !(a <= 0)
-		t1 := c == 0
-		for i := range out {
-			out[i] = half.ToF16(abi.Select(t0, b[i].Float32(), abi.Select(t1, 0, b[i].Float32()*c)))
-		}
-	}
-}
-
 // out[i] = max(a[i], 0), for each edge.
 func map_array_relu_vv_s_f16(args *abi.Args) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
@@ -4841,9 +4795,6 @@ var (
 	kernel_map_array_pow_vs_ss_f16                = abi.Kernel{Symbol: "map_array_pow_vs_ss_f16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F16, Access: abi.Sequential}, {Type: dtype.F16, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F16, Access: abi.Sequential}, Portable: map_array_pow_vs_ss_f16, Vectors: &vectors_map_array_pow_vs_ss_f16}
 	kernel_map_array_pow_sv_ss_f16                = abi.Kernel{Symbol: "map_array_pow_sv_ss_f16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F16, Uniform: true, Access: abi.Sequential}, {Type: dtype.F16, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F16, Access: abi.Sequential}, Portable: map_array_pow_sv_ss_f16, Vectors: &vectors_map_array_pow_sv_ss_f16}
 	kernel_map_array_scaled_add_vv_ssss_f16       = abi.Kernel{Symbol: "map_array_scaled_add_vv_ssss_f16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F16, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F16, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F16, Access: abi.Sequential}, Portable: map_array_scaled_add_vv_ssss_f16, Vectors: &vectors_map_array_scaled_add_vv_ssss_f16}
-	kernel_map_array_where_vv_sss_f16             = abi.Kernel{Symbol: "map_array_where_vv_sss_f16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F16, Access: abi.Sequential}, {Type: dtype.F16, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F16, Access: abi.Sequential}, Portable: map_array_where_vv_sss_f16, Vectors: &vectors_map_array_where_vv_sss_f16}
-	kernel_map_array_where_vs_sss_f16             = abi.Kernel{Symbol: "map_array_where_vs_sss_f16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F16, Access: abi.Sequential}, {Type: dtype.F16, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F16, Access: abi.Sequential}, Portable: map_array_where_vs_sss_f16, Vectors: &vectors_map_array_where_vs_sss_f16}
-	kernel_map_array_where_sv_sss_f16             = abi.Kernel{Symbol: "map_array_where_sv_sss_f16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F16, Uniform: true, Access: abi.Sequential}, {Type: dtype.F16, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F16, Access: abi.Sequential}, Portable: map_array_where_sv_sss_f16, Vectors: &vectors_map_array_where_sv_sss_f16}
 	kernel_map_array_relu_vv_s_f16                = abi.Kernel{Symbol: "map_array_relu_vv_s_f16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F16, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F16, Access: abi.Sequential}, Portable: map_array_relu_vv_s_f16, Vectors: &vectors_map_array_relu_vv_s_f16}
 	kernel_map_array_leaky_relu_vv_ss_f16         = abi.Kernel{Symbol: "map_array_leaky_relu_vv_ss_f16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F16, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F16, Access: abi.Sequential}, Portable: map_array_leaky_relu_vv_ss_f16, Vectors: &vectors_map_array_leaky_relu_vv_ss_f16}
 	kernel_map_array_elu_vv_ss_f16                = abi.Kernel{Symbol: "map_array_elu_vv_ss_f16", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F16, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F16, Access: abi.Sequential}, Portable: map_array_elu_vv_ss_f16, Vectors: &vectors_map_array_elu_vv_ss_f16}

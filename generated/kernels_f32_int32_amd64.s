@@ -124429,789 +124429,6 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_array_where_vv_sss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_where_vv_sss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R12
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, R9
-	MOVQ  232(AX), R13
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R10
-	MOVQ  104(AX), R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JLT   below3
-	CMPQ  32(AX), $0x04
-	JEQ   tile4
-	CMPQ  32(AX), $0x05
-	JEQ   tile5
-	JMP   tile3
-
-below3:
-	CMPQ 32(AX), $0x01
-	JEQ  tile1
-	CMPQ 32(AX), $0x02
-	JEQ  tile2
-
-	// Width 24 to 32.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_4x8:
-	VBROADCASTSS (R10), Y5
-	VCMPPS       $0x00, Y0, Y5, Y5
-	VBROADCASTSS (R10), Y6
-	VMOVUPS      (R8), Y7
-	VCMPPS       $0x16, Y0, Y7, Y7
-	VMOVUPS      (R9), Y8
-	VMULPS       Y6, Y8, Y9
-	VANDNPS      Y9, Y5, Y9
-	VBLENDVPS    Y7, Y8, Y9, Y1
-	VMOVUPS      32(R8), Y7
-	VCMPPS       $0x16, Y0, Y7, Y7
-	VMOVUPS      32(R9), Y8
-	VMULPS       Y6, Y8, Y9
-	VANDNPS      Y9, Y5, Y9
-	VBLENDVPS    Y7, Y8, Y9, Y2
-	VMOVUPS      64(R8), Y7
-	VCMPPS       $0x16, Y0, Y7, Y7
-	VMOVUPS      64(R9), Y8
-	VMULPS       Y6, Y8, Y9
-	VANDNPS      Y9, Y5, Y9
-	VBLENDVPS    Y7, Y8, Y9, Y3
-	VMOVUPS      (R8)(SI*4), Y7
-	VCMPPS       $0x16, Y0, Y7, Y7
-	VMOVUPS      (R9)(SI*4), Y8
-	VMULPS       Y6, Y8, Y9
-	VANDNPS      Y9, Y5, Y9
-	VBLENDVPS    Y7, Y8, Y9, Y4
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, 32(DI)
-	VMOVUPS      Y3, 64(DI)
-	VMOVUPS      Y4, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R10), Y3
-	VCMPPS       $0x00, Y0, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VMOVUPS      (R8), Y5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VMOVUPS      (R9), Y6
-	VMULPS       Y4, Y6, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y5, Y6, Y7, Y1
-	VMOVUPS      (R8)(SI*4), Y5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VMOVUPS      (R9)(SI*4), Y6
-	VMULPS       Y4, Y6, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y5, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	VBROADCASTSS (R10), Y2
-	VCMPPS       $0x00, Y0, Y2, Y2
-	VBROADCASTSS (R10), Y3
-	VMOVUPS      (R8), Y4
-	VCMPPS       $0x16, Y0, Y4, Y4
-	VMOVUPS      (R9), Y5
-	VMULPS       Y3, Y5, Y6
-	VANDNPS      Y6, Y2, Y6
-	VBLENDVPS    Y4, Y5, Y6, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R10), Y3
-	VCMPPS       $0x00, Y0, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VMOVUPS      (R8), X5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VMOVUPS      (R9), X6
-	VMULPS       Y4, Y6, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y5, Y6, Y7, Y1
-	VMOVUPS      (R8)(SI*4), X5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VMOVUPS      (R9)(SI*4), X6
-	VMULPS       Y4, Y6, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y5, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*4)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R10), Y3
-	VCMPPS       $0x00, Y0, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VMOVSD       (R8), X5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VMOVSD       (R9), X6
-	VMULPS       Y4, Y6, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y5, Y6, Y7, Y1
-	VMOVSD       (R8)(SI*4), X5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VMOVSD       (R9)(SI*4), X6
-	VMULPS       Y4, Y6, Y7
-	VANDNPS      Y7, Y3, Y7
-	VBLENDVPS    Y5, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x1:
-	VBROADCASTSS (R10), Y2
-	VCMPPS       $0x00, Y0, Y2, Y2
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R8), Y4
-	VCMPPS       $0x16, Y0, Y4, Y4
-	VBROADCASTSS (R9), Y5
-	VMULPS       Y3, Y5, Y6
-	VANDNPS      Y6, Y2, Y6
-	VBLENDVPS    Y4, Y5, Y6, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVSS       X1, (DI)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_where_vs_sss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_where_vs_sss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a[i], 0), b, select(c == 0, 0, b * c)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R12
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, R9
-	MOVQ  232(AX), R13
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R10
-	MOVQ  104(AX), R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JLT   below3
-	CMPQ  32(AX), $0x04
-	JEQ   tile4
-	CMPQ  32(AX), $0x05
-	JEQ   tile5
-	JMP   tile3
-
-below3:
-	CMPQ 32(AX), $0x01
-	JEQ  tile1
-	CMPQ 32(AX), $0x02
-	JEQ  tile2
-
-	// Width 24 to 32.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_4x8:
-	VBROADCASTSS (R9), Y5
-	VBROADCASTSS (R10), Y6
-	VCMPPS       $0x00, Y0, Y6, Y7
-	VMULPS       Y6, Y5, Y6
-	VANDNPS      Y6, Y7, Y6
-	VMOVUPS      (R8), Y7
-	VCMPPS       $0x16, Y0, Y7, Y7
-	VBLENDVPS    Y7, Y5, Y6, Y1
-	VMOVUPS      32(R8), Y7
-	VCMPPS       $0x16, Y0, Y7, Y7
-	VBLENDVPS    Y7, Y5, Y6, Y2
-	VMOVUPS      64(R8), Y7
-	VCMPPS       $0x16, Y0, Y7, Y7
-	VBLENDVPS    Y7, Y5, Y6, Y3
-	VMOVUPS      (R8)(SI*4), Y7
-	VCMPPS       $0x16, Y0, Y7, Y7
-	VBLENDVPS    Y7, Y5, Y6, Y4
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, 32(DI)
-	VMOVUPS      Y3, 64(DI)
-	VMOVUPS      Y4, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VCMPPS       $0x00, Y0, Y4, Y5
-	VMULPS       Y4, Y3, Y4
-	VANDNPS      Y4, Y5, Y4
-	VMOVUPS      (R8), Y5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y1
-	VMOVUPS      (R8)(SI*4), Y5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VCMPPS       $0x00, Y0, Y3, Y4
-	VMULPS       Y3, Y2, Y3
-	VANDNPS      Y3, Y4, Y3
-	VMOVUPS      (R8), Y4
-	VCMPPS       $0x16, Y0, Y4, Y4
-	VBLENDVPS    Y4, Y2, Y3, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VCMPPS       $0x00, Y0, Y4, Y5
-	VMULPS       Y4, Y3, Y4
-	VANDNPS      Y4, Y5, Y4
-	VMOVUPS      (R8), X5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y1
-	VMOVUPS      (R8)(SI*4), X5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*4)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VCMPPS       $0x00, Y0, Y4, Y5
-	VMULPS       Y4, Y3, Y4
-	VANDNPS      Y4, Y5, Y4
-	VMOVSD       (R8), X5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y1
-	VMOVSD       (R8)(SI*4), X5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x1:
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VCMPPS       $0x00, Y0, Y3, Y4
-	VMULPS       Y3, Y2, Y3
-	VANDNPS      Y3, Y4, Y3
-	VBROADCASTSS (R8), Y4
-	VCMPPS       $0x16, Y0, Y4, Y4
-	VBLENDVPS    Y4, Y2, Y3, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVSS       X1, (DI)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_where_sv_sss_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_where_sv_sss_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a, 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R12
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, R9
-	MOVQ  232(AX), R13
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R10
-	MOVQ  104(AX), R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JLT   below3
-	CMPQ  32(AX), $0x04
-	JEQ   tile4
-	CMPQ  32(AX), $0x05
-	JEQ   tile5
-	JMP   tile3
-
-below3:
-	CMPQ 32(AX), $0x01
-	JEQ  tile1
-	CMPQ 32(AX), $0x02
-	JEQ  tile2
-
-	// Width 24 to 32.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_4x8:
-	VBROADCASTSS (R8), Y5
-	VCMPPS       $0x16, Y0, Y5, Y5
-	VBROADCASTSS (R10), Y6
-	VCMPPS       $0x00, Y0, Y6, Y6
-	VBROADCASTSS (R10), Y7
-	VMOVUPS      (R9), Y8
-	VMULPS       Y7, Y8, Y9
-	VANDNPS      Y9, Y6, Y9
-	VBLENDVPS    Y5, Y8, Y9, Y1
-	VMOVUPS      32(R9), Y8
-	VMULPS       Y7, Y8, Y9
-	VANDNPS      Y9, Y6, Y9
-	VBLENDVPS    Y5, Y8, Y9, Y2
-	VMOVUPS      64(R9), Y8
-	VMULPS       Y7, Y8, Y9
-	VANDNPS      Y9, Y6, Y9
-	VBLENDVPS    Y5, Y8, Y9, Y3
-	VMOVUPS      (R9)(SI*4), Y8
-	VMULPS       Y7, Y8, Y9
-	VANDNPS      Y9, Y6, Y9
-	VBLENDVPS    Y5, Y8, Y9, Y4
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, 32(DI)
-	VMOVUPS      Y3, 64(DI)
-	VMOVUPS      Y4, (DI)(SI*4)
-
-next_4x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, (DI)(SI*4)
-	JMP      next_4x8
-
-tile1:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	VBROADCASTSS (R8), Y3
-	VCMPPS       $0x16, Y0, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VCMPPS       $0x00, Y0, Y4, Y4
-	VBROADCASTSS (R10), Y5
-	VMOVUPS      (R9), Y6
-	VMULPS       Y5, Y6, Y7
-	VANDNPS      Y7, Y4, Y7
-	VBLENDVPS    Y3, Y6, Y7, Y1
-	VMOVUPS      (R9)(SI*4), Y6
-	VMULPS       Y5, Y6, Y7
-	VANDNPS      Y7, Y4, Y7
-	VBLENDVPS    Y3, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*4)
-	JMP      next_2x8
-
-tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	VBROADCASTSS (R8), Y2
-	VCMPPS       $0x16, Y0, Y2, Y2
-	VBROADCASTSS (R10), Y3
-	VCMPPS       $0x00, Y0, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VMOVUPS      (R9), Y5
-	VMULPS       Y4, Y5, Y6
-	VANDNPS      Y6, Y3, Y6
-	VBLENDVPS    Y2, Y5, Y6, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VBROADCASTSS (R8), Y3
-	VCMPPS       $0x16, Y0, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VCMPPS       $0x00, Y0, Y4, Y4
-	VBROADCASTSS (R10), Y5
-	VMOVUPS      (R9), X6
-	VMULPS       Y5, Y6, Y7
-	VANDNPS      Y7, Y4, Y7
-	VBLENDVPS    Y3, Y6, Y7, Y1
-	VMOVUPS      (R9)(SI*4), X6
-	VMULPS       Y5, Y6, Y7
-	VANDNPS      Y7, Y4, Y7
-	VBLENDVPS    Y3, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*4)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VBROADCASTSS (R8), Y3
-	VCMPPS       $0x16, Y0, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VCMPPS       $0x00, Y0, Y4, Y4
-	VBROADCASTSS (R10), Y5
-	VMOVSD       (R9), X6
-	VMULPS       Y5, Y6, Y7
-	VANDNPS      Y7, Y4, Y7
-	VBLENDVPS    Y3, Y6, Y7, Y1
-	VMOVSD       (R9)(SI*4), X6
-	VMULPS       Y5, Y6, Y7
-	VANDNPS      Y7, Y4, Y7
-	VBLENDVPS    Y3, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x1:
-	VBROADCASTSS (R8), Y2
-	VCMPPS       $0x16, Y0, Y2, Y2
-	VBROADCASTSS (R10), Y3
-	VCMPPS       $0x00, Y0, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VBROADCASTSS (R9), Y5
-	VMULPS       Y4, Y5, Y6
-	VANDNPS      Y6, Y3, Y6
-	VBLENDVPS    Y2, Y5, Y6, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVSS       X1, (DI)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
 // func map_array_relu_vv_s_f32_avx2(args *abi.Args)
 // Requires: AVX
 TEXT ·map_array_relu_vv_s_f32_avx2(SB), NOSPLIT, $0-8
@@ -133902,6 +133119,279 @@ DATA all_3f018a463f018a46<>+8(SB)/8, $0x3f018a463f018a46
 DATA all_3f018a463f018a46<>+16(SB)/8, $0x3f018a463f018a46
 DATA all_3f018a463f018a46<>+24(SB)/8, $0x3f018a463f018a46
 GLOBL all_3f018a463f018a46<>(SB), RODATA|NOPTR, $32
+
+// func map_model69_sss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model69_sss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R12
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R10), Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VBROADCASTSS (R10), Y6
+	VMOVUPS      (R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VMOVUPS      (R9), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y1
+	VMOVUPS      32(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VMOVUPS      32(R9), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y2
+	VMOVUPS      64(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VMOVUPS      64(R9), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y3
+	VMOVUPS      (R8)(SI*4), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VMOVUPS      (R9)(SI*4), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y4
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VMOVUPS      (R8), Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9), Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y1
+	VMOVUPS      (R8)(SI*4), Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9)(SI*4), Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VBROADCASTSS (R10), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VMOVUPS      (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y4
+	VMOVUPS      (R9), Y5
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y1, (DI)
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VMOVUPS      (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9), X6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y1
+	VMOVUPS      (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9)(SI*4), X6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VMOVSD       (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVSD       (R9), X6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y1
+	VMOVSD       (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVSD       (R9)(SI*4), X6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R10), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VBROADCASTSS (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y4
+	VBROADCASTSS (R9), Y5
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSS       X1, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
 
 // func map_model71_sss_f32_avx2(args *abi.Args)
 // Requires: AVX

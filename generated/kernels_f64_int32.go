@@ -4386,52 +4386,6 @@ func map_array_scaled_add_vv_ssss_f64(args *abi.Args) {
 	}
 }
 
-// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge.
-func map_array_where_vv_sss_f64(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[float64](out0, p, n)
-		a := abi.Row[float64](in0, p, n)
-		b := abi.Row[float64](in1, p, n)
-		c := abi.At[float64](in2, p)
-		t0 := c == 0
-		for i := range out {
-			out[i] = abi.Select(!(a[i] <= 0), b[i], abi.Select(t0, 0, b[i]*c))
-		}
-	}
-}
-
-// out[i] = select(exceeds(a[i], 0), b, select(c == 0, 0, b * c)), for each edge.
-func map_array_where_vs_sss_f64(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[float64](out0, p, n)
-		a := abi.Row[float64](in0, p, n)
-		b := abi.At[float64](in1, p)
-		c := abi.At[float64](in2, p)
-		t0 := abi.Select(c == 0, 0, b*c)
-		for i := range out {
-			out[i] = abi.Select(!(a[i] <= 0), b, t0)
-		}
-	}
-}
-
-// out[i] = select(exceeds(a, 0), b[i], select(c == 0, 0, b[i] * c)), for each edge.
-func map_array_where_sv_sss_f64(args *abi.Args) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abi.Row[float64](out0, p, n)
-		a := abi.At[float64](in0, p)
-		b := abi.Row[float64](in1, p, n)
-		c := abi.At[float64](in2, p)
-		t0 := !(a <= 0)
-		t1 := c == 0
-		for i := range out {
-			out[i] = abi.Select(t0, b[i], abi.Select(t1, 0, b[i]*c))
-		}
-	}
-}
-
 // out[i] = max(a[i], 0), for each edge.
 func map_array_relu_vv_s_f64(args *abi.Args) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
@@ -4820,6 +4774,21 @@ func map_model66_s_f64(args *abi.Args) {
 		a := abi.Row[float64](in0, p, n)
 		for i := range out {
 			out[i] = abi.Erfc(a[i])
+		}
+	}
+}
+
+// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge.
+func map_model69_sss_f64(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, n)
+		a := abi.Row[float64](in0, p, n)
+		b := abi.Row[float64](in1, p, n)
+		c := abi.At[float64](in2, p)
+		t0 := c == 0
+		for i := range out {
+			out[i] = abi.Select(!(a[i] <= 0), b[i], abi.Select(t0, 0, b[i]*c))
 		}
 	}
 }
@@ -5252,9 +5221,6 @@ var (
 	kernel_map_array_pow_vs_ss_f64                = abi.Kernel{Symbol: "map_array_pow_vs_ss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_array_pow_vs_ss_f64, Vectors: &vectors_map_array_pow_vs_ss_f64}
 	kernel_map_array_pow_sv_ss_f64                = abi.Kernel{Symbol: "map_array_pow_sv_ss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_array_pow_sv_ss_f64, Vectors: &vectors_map_array_pow_sv_ss_f64}
 	kernel_map_array_scaled_add_vv_ssss_f64       = abi.Kernel{Symbol: "map_array_scaled_add_vv_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_array_scaled_add_vv_ssss_f64, Vectors: &vectors_map_array_scaled_add_vv_ssss_f64}
-	kernel_map_array_where_vv_sss_f64             = abi.Kernel{Symbol: "map_array_where_vv_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_array_where_vv_sss_f64, Vectors: &vectors_map_array_where_vv_sss_f64}
-	kernel_map_array_where_vs_sss_f64             = abi.Kernel{Symbol: "map_array_where_vs_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_array_where_vs_sss_f64, Vectors: &vectors_map_array_where_vs_sss_f64}
-	kernel_map_array_where_sv_sss_f64             = abi.Kernel{Symbol: "map_array_where_sv_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_array_where_sv_sss_f64, Vectors: &vectors_map_array_where_sv_sss_f64}
 	kernel_map_array_relu_vv_s_f64                = abi.Kernel{Symbol: "map_array_relu_vv_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_array_relu_vv_s_f64, Vectors: &vectors_map_array_relu_vv_s_f64}
 	kernel_map_array_leaky_relu_vv_ss_f64         = abi.Kernel{Symbol: "map_array_leaky_relu_vv_ss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_array_leaky_relu_vv_ss_f64, Vectors: &vectors_map_array_leaky_relu_vv_ss_f64}
 	kernel_map_array_elu_vv_ss_f64                = abi.Kernel{Symbol: "map_array_elu_vv_ss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_array_elu_vv_ss_f64, Vectors: &vectors_map_array_elu_vv_ss_f64}
@@ -5286,6 +5252,7 @@ var (
 	kernel_map_model64_s_f64                      = abi.Kernel{Symbol: "map_model64_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model64_s_f64, Vectors: &vectors_map_model64_s_f64}
 	kernel_map_model65_s_f64                      = abi.Kernel{Symbol: "map_model65_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model65_s_f64, Vectors: &vectors_map_model65_s_f64}
 	kernel_map_model66_s_f64                      = abi.Kernel{Symbol: "map_model66_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model66_s_f64, Vectors: &vectors_map_model66_s_f64}
+	kernel_map_model69_sss_f64                    = abi.Kernel{Symbol: "map_model69_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model69_sss_f64, Vectors: &vectors_map_model69_sss_f64}
 	kernel_map_model71_sss_f64                    = abi.Kernel{Symbol: "map_model71_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model71_sss_f64, Vectors: &vectors_map_model71_sss_f64}
 	kernel_map_model72_ssss_f64                   = abi.Kernel{Symbol: "map_model72_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model72_ssss_f64, Vectors: &vectors_map_model72_ssss_f64}
 	kernel_map_model73_ssss_f64                   = abi.Kernel{Symbol: "map_model73_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model73_ssss_f64, Vectors: &vectors_map_model73_ssss_f64}

@@ -111975,678 +111975,6 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_array_where_vv_sss_f64_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_where_vv_sss_f64_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R12
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, R9
-	MOVQ  232(AX), R13
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R10
-	MOVQ  104(AX), R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-	CMPQ  32(AX), $0x03
-	JEQ   tile3
-	CMPQ  32(AX), $0x04
-	JEQ   tile4
-
-	// Width 12 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_4x4:
-	VBROADCASTSD (R10), Y5
-	VCMPPD       $0x00, Y0, Y5, Y5
-	VBROADCASTSD (R10), Y6
-	VMOVUPS      (R8), Y7
-	VCMPPD       $0x16, Y0, Y7, Y7
-	VMOVUPS      (R9), Y8
-	VMULPD       Y6, Y8, Y9
-	VANDNPD      Y9, Y5, Y9
-	VBLENDVPD    Y7, Y8, Y9, Y1
-	VMOVUPS      32(R8), Y7
-	VCMPPD       $0x16, Y0, Y7, Y7
-	VMOVUPS      32(R9), Y8
-	VMULPD       Y6, Y8, Y9
-	VANDNPD      Y9, Y5, Y9
-	VBLENDVPD    Y7, Y8, Y9, Y2
-	VMOVUPS      64(R8), Y7
-	VCMPPD       $0x16, Y0, Y7, Y7
-	VMOVUPS      64(R9), Y8
-	VMULPD       Y6, Y8, Y9
-	VANDNPD      Y9, Y5, Y9
-	VBLENDVPD    Y7, Y8, Y9, Y3
-	VMOVUPS      (R8)(SI*8), Y7
-	VCMPPD       $0x16, Y0, Y7, Y7
-	VMOVUPS      (R9)(SI*8), Y8
-	VMULPD       Y6, Y8, Y9
-	VANDNPD      Y9, Y5, Y9
-	VBLENDVPD    Y7, Y8, Y9, Y4
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x4
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, 32(DI)
-	VMOVUPS      Y3, 64(DI)
-	VMOVUPS      Y4, (DI)(SI*8)
-
-next_4x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x4
-	VZEROUPPER
-	RET
-
-bypass_4x4:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, (DI)(SI*8)
-	JMP      next_4x4
-
-tile1:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VBROADCASTSD (R10), Y3
-	VCMPPD       $0x00, Y0, Y3, Y3
-	VBROADCASTSD (R10), Y4
-	VMOVUPS      (R8), Y5
-	VCMPPD       $0x16, Y0, Y5, Y5
-	VMOVUPS      (R9), Y6
-	VMULPD       Y4, Y6, Y7
-	VANDNPD      Y7, Y3, Y7
-	VBLENDVPD    Y5, Y6, Y7, Y1
-	VMOVUPS      (R8)(SI*8), Y5
-	VCMPPD       $0x16, Y0, Y5, Y5
-	VMOVUPS      (R9)(SI*8), Y6
-	VMULPD       Y4, Y6, Y7
-	VANDNPD      Y7, Y3, Y7
-	VBLENDVPD    Y5, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x4
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, (DI)(SI*8)
-
-next_2x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x4
-	VZEROUPPER
-	RET
-
-bypass_2x4:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*8)
-	JMP      next_2x4
-
-tile2:
-	// Width 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x4:
-	VBROADCASTSD (R10), Y2
-	VCMPPD       $0x00, Y0, Y2, Y2
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R8), Y4
-	VCMPPD       $0x16, Y0, Y4, Y4
-	VMOVUPS      (R9), Y5
-	VMULPD       Y3, Y5, Y6
-	VANDNPD      Y6, Y2, Y6
-	VBLENDVPD    Y4, Y5, Y6, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y1, (DI)
-
-next_1x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VBROADCASTSD (R10), Y3
-	VCMPPD       $0x00, Y0, Y3, Y3
-	VBROADCASTSD (R10), Y4
-	VMOVUPS      (R8), X5
-	VCMPPD       $0x16, Y0, Y5, Y5
-	VMOVUPS      (R9), X6
-	VMULPD       Y4, Y6, Y7
-	VANDNPD      Y7, Y3, Y7
-	VBLENDVPD    Y5, Y6, Y7, Y1
-	VMOVUPS      (R8)(SI*8), X5
-	VCMPPD       $0x16, Y0, Y5, Y5
-	VMOVUPS      (R9)(SI*8), X6
-	VMULPD       Y4, Y6, Y7
-	VANDNPD      Y7, Y3, Y7
-	VBLENDVPD    Y5, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*8)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x1:
-	VBROADCASTSD (R10), Y2
-	VCMPPD       $0x00, Y0, Y2, Y2
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R8), Y4
-	VCMPPD       $0x16, Y0, Y4, Y4
-	VBROADCASTSD (R9), Y5
-	VMULPD       Y3, Y5, Y6
-	VANDNPD      Y6, Y2, Y6
-	VBLENDVPD    Y4, Y5, Y6, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVSD       X1, (DI)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_where_vs_sss_f64_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_where_vs_sss_f64_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a[i], 0), b, select(c == 0, 0, b * c)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R12
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, R9
-	MOVQ  232(AX), R13
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R10
-	MOVQ  104(AX), R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-	CMPQ  32(AX), $0x03
-	JEQ   tile3
-	CMPQ  32(AX), $0x04
-	JEQ   tile4
-
-	// Width 12 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_4x4:
-	VBROADCASTSD (R9), Y5
-	VBROADCASTSD (R10), Y6
-	VCMPPD       $0x00, Y0, Y6, Y7
-	VMULPD       Y6, Y5, Y6
-	VANDNPD      Y6, Y7, Y6
-	VMOVUPS      (R8), Y7
-	VCMPPD       $0x16, Y0, Y7, Y7
-	VBLENDVPD    Y7, Y5, Y6, Y1
-	VMOVUPS      32(R8), Y7
-	VCMPPD       $0x16, Y0, Y7, Y7
-	VBLENDVPD    Y7, Y5, Y6, Y2
-	VMOVUPS      64(R8), Y7
-	VCMPPD       $0x16, Y0, Y7, Y7
-	VBLENDVPD    Y7, Y5, Y6, Y3
-	VMOVUPS      (R8)(SI*8), Y7
-	VCMPPD       $0x16, Y0, Y7, Y7
-	VBLENDVPD    Y7, Y5, Y6, Y4
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x4
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, 32(DI)
-	VMOVUPS      Y3, 64(DI)
-	VMOVUPS      Y4, (DI)(SI*8)
-
-next_4x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x4
-	VZEROUPPER
-	RET
-
-bypass_4x4:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, (DI)(SI*8)
-	JMP      next_4x4
-
-tile1:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VBROADCASTSD (R9), Y3
-	VBROADCASTSD (R10), Y4
-	VCMPPD       $0x00, Y0, Y4, Y5
-	VMULPD       Y4, Y3, Y4
-	VANDNPD      Y4, Y5, Y4
-	VMOVUPS      (R8), Y5
-	VCMPPD       $0x16, Y0, Y5, Y5
-	VBLENDVPD    Y5, Y3, Y4, Y1
-	VMOVUPS      (R8)(SI*8), Y5
-	VCMPPD       $0x16, Y0, Y5, Y5
-	VBLENDVPD    Y5, Y3, Y4, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x4
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, (DI)(SI*8)
-
-next_2x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x4
-	VZEROUPPER
-	RET
-
-bypass_2x4:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*8)
-	JMP      next_2x4
-
-tile2:
-	// Width 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x4:
-	VBROADCASTSD (R9), Y2
-	VBROADCASTSD (R10), Y3
-	VCMPPD       $0x00, Y0, Y3, Y4
-	VMULPD       Y3, Y2, Y3
-	VANDNPD      Y3, Y4, Y3
-	VMOVUPS      (R8), Y4
-	VCMPPD       $0x16, Y0, Y4, Y4
-	VBLENDVPD    Y4, Y2, Y3, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y1, (DI)
-
-next_1x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VBROADCASTSD (R9), Y3
-	VBROADCASTSD (R10), Y4
-	VCMPPD       $0x00, Y0, Y4, Y5
-	VMULPD       Y4, Y3, Y4
-	VANDNPD      Y4, Y5, Y4
-	VMOVUPS      (R8), X5
-	VCMPPD       $0x16, Y0, Y5, Y5
-	VBLENDVPD    Y5, Y3, Y4, Y1
-	VMOVUPS      (R8)(SI*8), X5
-	VCMPPD       $0x16, Y0, Y5, Y5
-	VBLENDVPD    Y5, Y3, Y4, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*8)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x1:
-	VBROADCASTSD (R9), Y2
-	VBROADCASTSD (R10), Y3
-	VCMPPD       $0x00, Y0, Y3, Y4
-	VMULPD       Y3, Y2, Y3
-	VANDNPD      Y3, Y4, Y3
-	VBROADCASTSD (R8), Y4
-	VCMPPD       $0x16, Y0, Y4, Y4
-	VBLENDVPD    Y4, Y2, Y3, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVSD       X1, (DI)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_array_where_sv_sss_f64_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_array_where_sv_sss_f64_avx2(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a, 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R12
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, R9
-	MOVQ  232(AX), R13
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R10
-	MOVQ  104(AX), R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-	CMPQ  32(AX), $0x03
-	JEQ   tile3
-	CMPQ  32(AX), $0x04
-	JEQ   tile4
-
-	// Width 12 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_4x4:
-	VBROADCASTSD (R8), Y5
-	VCMPPD       $0x16, Y0, Y5, Y5
-	VBROADCASTSD (R10), Y6
-	VCMPPD       $0x00, Y0, Y6, Y6
-	VBROADCASTSD (R10), Y7
-	VMOVUPS      (R9), Y8
-	VMULPD       Y7, Y8, Y9
-	VANDNPD      Y9, Y6, Y9
-	VBLENDVPD    Y5, Y8, Y9, Y1
-	VMOVUPS      32(R9), Y8
-	VMULPD       Y7, Y8, Y9
-	VANDNPD      Y9, Y6, Y9
-	VBLENDVPD    Y5, Y8, Y9, Y2
-	VMOVUPS      64(R9), Y8
-	VMULPD       Y7, Y8, Y9
-	VANDNPD      Y9, Y6, Y9
-	VBLENDVPD    Y5, Y8, Y9, Y3
-	VMOVUPS      (R9)(SI*8), Y8
-	VMULPD       Y7, Y8, Y9
-	VANDNPD      Y9, Y6, Y9
-	VBLENDVPD    Y5, Y8, Y9, Y4
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x4
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, 32(DI)
-	VMOVUPS      Y3, 64(DI)
-	VMOVUPS      Y4, (DI)(SI*8)
-
-next_4x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x4
-	VZEROUPPER
-	RET
-
-bypass_4x4:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, (DI)(SI*8)
-	JMP      next_4x4
-
-tile1:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	VBROADCASTSD (R8), Y3
-	VCMPPD       $0x16, Y0, Y3, Y3
-	VBROADCASTSD (R10), Y4
-	VCMPPD       $0x00, Y0, Y4, Y4
-	VBROADCASTSD (R10), Y5
-	VMOVUPS      (R9), Y6
-	VMULPD       Y5, Y6, Y7
-	VANDNPD      Y7, Y4, Y7
-	VBLENDVPD    Y3, Y6, Y7, Y1
-	VMOVUPS      (R9)(SI*8), Y6
-	VMULPD       Y5, Y6, Y7
-	VANDNPD      Y7, Y4, Y7
-	VBLENDVPD    Y3, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x4
-	VMOVUPS      Y1, (DI)
-	VMOVUPS      Y2, (DI)(SI*8)
-
-next_2x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x4
-	VZEROUPPER
-	RET
-
-bypass_2x4:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*8)
-	JMP      next_2x4
-
-tile2:
-	// Width 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x4:
-	VBROADCASTSD (R8), Y2
-	VCMPPD       $0x16, Y0, Y2, Y2
-	VBROADCASTSD (R10), Y3
-	VCMPPD       $0x00, Y0, Y3, Y3
-	VBROADCASTSD (R10), Y4
-	VMOVUPS      (R9), Y5
-	VMULPD       Y4, Y5, Y6
-	VANDNPD      Y6, Y3, Y6
-	VBLENDVPD    Y2, Y5, Y6, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y1, (DI)
-
-next_1x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	VBROADCASTSD (R8), Y3
-	VCMPPD       $0x16, Y0, Y3, Y3
-	VBROADCASTSD (R10), Y4
-	VCMPPD       $0x00, Y0, Y4, Y4
-	VBROADCASTSD (R10), Y5
-	VMOVUPS      (R9), X6
-	VMULPD       Y5, Y6, Y7
-	VANDNPD      Y7, Y4, Y7
-	VBLENDVPD    Y3, Y6, Y7, Y1
-	VMOVUPS      (R9)(SI*8), X6
-	VMULPD       Y5, Y6, Y7
-	VANDNPD      Y7, Y4, Y7
-	VBLENDVPD    Y3, Y6, Y7, Y2
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*8)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x1:
-	VBROADCASTSD (R8), Y2
-	VCMPPD       $0x16, Y0, Y2, Y2
-	VBROADCASTSD (R10), Y3
-	VCMPPD       $0x00, Y0, Y3, Y3
-	VBROADCASTSD (R10), Y4
-	VBROADCASTSD (R9), Y5
-	VMULPD       Y4, Y5, Y6
-	VANDNPD      Y6, Y3, Y6
-	VBLENDVPD    Y2, Y5, Y6, Y1
-	ADDQ         R11, R8
-	ADDQ         R12, R9
-	ADDQ         R13, R10
-	VMOVSD       X1, (DI)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
 // func map_array_relu_vv_s_f64_avx2(args *abi.Args)
 // Requires: AVX
 TEXT ·map_array_relu_vv_s_f64_avx2(SB), NOSPLIT, $0-8
@@ -121251,6 +120579,240 @@ DATA all_3fe03148b5f9261e<>+8(SB)/8, $0x3fe03148b5f9261e
 DATA all_3fe03148b5f9261e<>+16(SB)/8, $0x3fe03148b5f9261e
 DATA all_3fe03148b5f9261e<>+24(SB)/8, $0x3fe03148b5f9261e
 GLOBL all_3fe03148b5f9261e<>(SB), RODATA|NOPTR, $32
+
+// func map_model69_sss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model69_sss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R12
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 12 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R10), Y5
+	VCMPPD       $0x00, Y0, Y5, Y5
+	VBROADCASTSD (R10), Y6
+	VMOVUPS      (R8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y7
+	VMOVUPS      (R9), Y8
+	VMULPD       Y6, Y8, Y9
+	VANDNPD      Y9, Y5, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y1
+	VMOVUPS      32(R8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y7
+	VMOVUPS      32(R9), Y8
+	VMULPD       Y6, Y8, Y9
+	VANDNPD      Y9, Y5, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y2
+	VMOVUPS      64(R8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y7
+	VMOVUPS      64(R9), Y8
+	VMULPD       Y6, Y8, Y9
+	VANDNPD      Y9, Y5, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y3
+	VMOVUPS      (R8)(SI*8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y7
+	VMOVUPS      (R9)(SI*8), Y8
+	VMULPD       Y6, Y8, Y9
+	VANDNPD      Y9, Y5, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y4
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R10), Y3
+	VCMPPD       $0x00, Y0, Y3, Y3
+	VBROADCASTSD (R10), Y4
+	VMOVUPS      (R8), Y5
+	VCMPPD       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9), Y6
+	VMULPD       Y4, Y6, Y7
+	VANDNPD      Y7, Y3, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y1
+	VMOVUPS      (R8)(SI*8), Y5
+	VCMPPD       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9)(SI*8), Y6
+	VMULPD       Y4, Y6, Y7
+	VANDNPD      Y7, Y3, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x4:
+	VBROADCASTSD (R10), Y2
+	VCMPPD       $0x00, Y0, Y2, Y2
+	VBROADCASTSD (R10), Y3
+	VMOVUPS      (R8), Y4
+	VCMPPD       $0x16, Y0, Y4, Y4
+	VMOVUPS      (R9), Y5
+	VMULPD       Y3, Y5, Y6
+	VANDNPD      Y6, Y2, Y6
+	VBLENDVPD    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y1, (DI)
+
+next_1x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R10), Y3
+	VCMPPD       $0x00, Y0, Y3, Y3
+	VBROADCASTSD (R10), Y4
+	VMOVUPS      (R8), X5
+	VCMPPD       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9), X6
+	VMULPD       Y4, Y6, Y7
+	VANDNPD      Y7, Y3, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y1
+	VMOVUPS      (R8)(SI*8), X5
+	VCMPPD       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9)(SI*8), X6
+	VMULPD       Y4, Y6, Y7
+	VANDNPD      Y7, Y3, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*8)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSD (R10), Y2
+	VCMPPD       $0x00, Y0, Y2, Y2
+	VBROADCASTSD (R10), Y3
+	VBROADCASTSD (R8), Y4
+	VCMPPD       $0x16, Y0, Y4, Y4
+	VBROADCASTSD (R9), Y5
+	VMULPD       Y3, Y5, Y6
+	VANDNPD      Y6, Y2, Y6
+	VBLENDVPD    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSD       X1, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
 
 // func map_model71_sss_f64_avx2(args *abi.Args)
 // Requires: AVX

@@ -24380,802 +24380,6 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_array_where_vv_sss_f64_neon(args *abi.Args)
-TEXT ·map_array_where_vv_sss_f64_neon(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
-	MOVD args+0(FP), R0
-	MOVD (R0), R1
-	MOVD 168(R0), R9
-	MOVD 152(R0), R6
-	MOVD 160(R0), R16
-	ADD R16, R6
-	MOVD R1, R3
-	MUL R9, R3
-	ADD R3, R6
-	MOVD 200(R0), R10
-	MOVD 184(R0), R7
-	MOVD 192(R0), R16
-	ADD R16, R7
-	MOVD R1, R3
-	MUL R10, R3
-	ADD R3, R7
-	MOVD 232(R0), R11
-	MOVD 216(R0), R8
-	MOVD 224(R0), R16
-	ADD R16, R8
-	MOVD R1, R3
-	MUL R11, R3
-	ADD R3, R8
-	MOVD 104(R0), R12
-	MOVD 88(R0), R5
-	MOVD 96(R0), R16
-	ADD R16, R5
-	MOVD R1, R3
-	MUL R12, R3
-	ADD R3, R5
-	MOVD 8(R0), R2
-	ADD R1, R2
-	MOVD 32(R0), R17
-	CMP $1, R17
-	BEQ tile1
-	MOVD 32(R0), R17
-	CMP $2, R17
-	BEQ tile2
-	MOVD 32(R0), R17
-	CMP $3, R17
-	BEQ tile3
-	MOVD 32(R0), R17
-	CMP $4, R17
-	BEQ tile4
-	// Width 14 to 16.
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_8x2:
-	VLD1R (R8), [V9.D2]
-	WORD $0x4e60e52a // fcmeq v10.2d, v9.2d, v0.2d
-	VLD1R (R8), [V9.D2]
-	FMOVQ (R6), F11
-	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	FMOVQ (R7), F11
-	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
-	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
-	VMOV V12.B16, V1.B16
-	VBSL V14.B16, V11.B16, V1.B16
-	FMOVQ 16(R6), F11
-	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	FMOVQ 16(R7), F11
-	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
-	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
-	VMOV V12.B16, V2.B16
-	VBSL V14.B16, V11.B16, V2.B16
-	FMOVQ 32(R6), F11
-	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	FMOVQ 32(R7), F11
-	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
-	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
-	VMOV V12.B16, V3.B16
-	VBSL V14.B16, V11.B16, V3.B16
-	FMOVQ 48(R6), F11
-	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	FMOVQ 48(R7), F11
-	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
-	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
-	VMOV V12.B16, V4.B16
-	VBSL V14.B16, V11.B16, V4.B16
-	FMOVQ 64(R6), F11
-	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	FMOVQ 64(R7), F11
-	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
-	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
-	VMOV V12.B16, V5.B16
-	VBSL V14.B16, V11.B16, V5.B16
-	FMOVQ 80(R6), F11
-	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	FMOVQ 80(R7), F11
-	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
-	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
-	VMOV V12.B16, V6.B16
-	VBSL V14.B16, V11.B16, V6.B16
-	FMOVQ 96(R6), F11
-	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	FMOVQ 96(R7), F11
-	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
-	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
-	VMOV V12.B16, V7.B16
-	VBSL V14.B16, V11.B16, V7.B16
-	ADD R4<<3, R6, R26
-	FMOVQ (R26), F11
-	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	ADD R4<<3, R7, R25
-	FMOVQ (R25), F11
-	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
-	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
-	VMOV V12.B16, V8.B16
-	VBSL V14.B16, V11.B16, V8.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FSTPQ (F1, F2), (R5)
-	FSTPQ (F3, F4), 32(R5)
-	FSTPQ (F5, F6), 64(R5)
-	FMOVQ F7, 96(R5)
-	ADD R4<<3, R5, R26
-	FMOVQ F8, (R26)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_8x2
-	RET
-
-tile1:
-	// Width 6 to 8.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_4x2:
-	VLD1R (R8), [V5.D2]
-	WORD $0x4e60e4a6 // fcmeq v6.2d, v5.2d, v0.2d
-	VLD1R (R8), [V5.D2]
-	FMOVQ (R6), F7
-	WORD $0x6e67e408 // fcmge v8.2d, v0.2d, v7.2d
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	FMOVQ (R7), F7
-	WORD $0x6e65dce9 // fmul v9.2d, v7.2d, v5.2d
-	WORD $0x4e661d2a // bic v10.16b, v9.16b, v6.16b
-	VMOV V8.B16, V1.B16
-	VBSL V10.B16, V7.B16, V1.B16
-	FMOVQ 16(R6), F7
-	WORD $0x6e67e408 // fcmge v8.2d, v0.2d, v7.2d
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	FMOVQ 16(R7), F7
-	WORD $0x6e65dce9 // fmul v9.2d, v7.2d, v5.2d
-	WORD $0x4e661d2a // bic v10.16b, v9.16b, v6.16b
-	VMOV V8.B16, V2.B16
-	VBSL V10.B16, V7.B16, V2.B16
-	FMOVQ 32(R6), F7
-	WORD $0x6e67e408 // fcmge v8.2d, v0.2d, v7.2d
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	FMOVQ 32(R7), F7
-	WORD $0x6e65dce9 // fmul v9.2d, v7.2d, v5.2d
-	WORD $0x4e661d2a // bic v10.16b, v9.16b, v6.16b
-	VMOV V8.B16, V3.B16
-	VBSL V10.B16, V7.B16, V3.B16
-	ADD R4<<3, R6, R25
-	FMOVQ (R25), F7
-	WORD $0x6e67e408 // fcmge v8.2d, v0.2d, v7.2d
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	ADD R4<<3, R7, R26
-	FMOVQ (R26), F7
-	WORD $0x6e65dce9 // fmul v9.2d, v7.2d, v5.2d
-	WORD $0x4e661d2a // bic v10.16b, v9.16b, v6.16b
-	VMOV V8.B16, V4.B16
-	VBSL V10.B16, V7.B16, V4.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FSTPQ (F1, F2), (R5)
-	FMOVQ F3, 32(R5)
-	ADD R4<<3, R5, R25
-	FMOVQ F4, (R25)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_4x2
-	RET
-
-tile2:
-	// Width 2 to 4.
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_2x2:
-	VLD1R (R8), [V3.D2]
-	WORD $0x4e60e464 // fcmeq v4.2d, v3.2d, v0.2d
-	VLD1R (R8), [V3.D2]
-	FMOVQ (R6), F5
-	WORD $0x6e65e406 // fcmge v6.2d, v0.2d, v5.2d
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	FMOVQ (R7), F5
-	WORD $0x6e63dca7 // fmul v7.2d, v5.2d, v3.2d
-	WORD $0x4e641ce8 // bic v8.16b, v7.16b, v4.16b
-	VMOV V6.B16, V1.B16
-	VBSL V8.B16, V5.B16, V1.B16
-	ADD R4<<3, R6, R26
-	FMOVQ (R26), F5
-	WORD $0x6e65e406 // fcmge v6.2d, v0.2d, v5.2d
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	ADD R4<<3, R7, R25
-	FMOVQ (R25), F5
-	WORD $0x6e63dca7 // fmul v7.2d, v5.2d, v3.2d
-	WORD $0x4e641ce8 // bic v8.16b, v7.16b, v4.16b
-	VMOV V6.B16, V2.B16
-	VBSL V8.B16, V5.B16, V2.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FMOVQ F1, (R5)
-	ADD R4<<3, R5, R26
-	FMOVQ F2, (R26)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_2x2
-	RET
-
-tile3:
-	// Width 2.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-
-edge_1x2:
-	VLD1R (R8), [V2.D2]
-	WORD $0x4e60e443 // fcmeq v3.2d, v2.2d, v0.2d
-	VLD1R (R8), [V2.D2]
-	FMOVQ (R6), F4
-	WORD $0x6e64e405 // fcmge v5.2d, v0.2d, v4.2d
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	FMOVQ (R7), F4
-	WORD $0x6e62dc86 // fmul v6.2d, v4.2d, v2.2d
-	WORD $0x4e631cc7 // bic v7.16b, v6.16b, v3.16b
-	VMOV V5.B16, V1.B16
-	VBSL V7.B16, V4.B16, V1.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FMOVQ F1, (R5)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_1x2
-	RET
-
-tile4:
-	// Width 1.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-
-edge_1x1:
-	VLD1R (R8), [V2.D2]
-	WORD $0x4e60e443 // fcmeq v3.2d, v2.2d, v0.2d
-	VLD1R (R8), [V2.D2]
-	VLD1R (R6), [V4.D2]
-	WORD $0x6e64e405 // fcmge v5.2d, v0.2d, v4.2d
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	VLD1R (R7), [V4.D2]
-	WORD $0x6e62dc86 // fmul v6.2d, v4.2d, v2.2d
-	WORD $0x4e631cc7 // bic v7.16b, v6.16b, v3.16b
-	VMOV V5.B16, V1.B16
-	VBSL V7.B16, V4.B16, V1.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FMOVD F1, (R5)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_1x1
-	RET
-
-// func map_array_where_vs_sss_f64_neon(args *abi.Args)
-TEXT ·map_array_where_vs_sss_f64_neon(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a[i], 0), b, select(c == 0, 0, b * c)), for each edge
-	MOVD args+0(FP), R0
-	MOVD (R0), R1
-	MOVD 168(R0), R9
-	MOVD 152(R0), R6
-	MOVD 160(R0), R16
-	ADD R16, R6
-	MOVD R1, R3
-	MUL R9, R3
-	ADD R3, R6
-	MOVD 200(R0), R10
-	MOVD 184(R0), R7
-	MOVD 192(R0), R16
-	ADD R16, R7
-	MOVD R1, R3
-	MUL R10, R3
-	ADD R3, R7
-	MOVD 232(R0), R11
-	MOVD 216(R0), R8
-	MOVD 224(R0), R16
-	ADD R16, R8
-	MOVD R1, R3
-	MUL R11, R3
-	ADD R3, R8
-	MOVD 104(R0), R12
-	MOVD 88(R0), R5
-	MOVD 96(R0), R16
-	ADD R16, R5
-	MOVD R1, R3
-	MUL R12, R3
-	ADD R3, R5
-	MOVD 8(R0), R2
-	ADD R1, R2
-	MOVD 32(R0), R17
-	CMP $1, R17
-	BEQ tile1
-	MOVD 32(R0), R17
-	CMP $2, R17
-	BEQ tile2
-	MOVD 32(R0), R17
-	CMP $3, R17
-	BEQ tile3
-	MOVD 32(R0), R17
-	CMP $4, R17
-	BEQ tile4
-	// Width 14 to 16.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_8x2:
-	VLD1R (R7), [V9.D2]
-	VLD1R (R8), [V10.D2]
-	WORD $0x4e60e54b // fcmeq v11.2d, v10.2d, v0.2d
-	WORD $0x6e6add2a // fmul v10.2d, v9.2d, v10.2d
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	FMOVQ (R6), F10
-	WORD $0x6e6ae40c // fcmge v12.2d, v0.2d, v10.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	VMOV V12.B16, V1.B16
-	VBSL V11.B16, V9.B16, V1.B16
-	FMOVQ 16(R6), F10
-	WORD $0x6e6ae40c // fcmge v12.2d, v0.2d, v10.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	VMOV V12.B16, V2.B16
-	VBSL V11.B16, V9.B16, V2.B16
-	FMOVQ 32(R6), F10
-	WORD $0x6e6ae40c // fcmge v12.2d, v0.2d, v10.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	VMOV V12.B16, V3.B16
-	VBSL V11.B16, V9.B16, V3.B16
-	FMOVQ 48(R6), F10
-	WORD $0x6e6ae40c // fcmge v12.2d, v0.2d, v10.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	VMOV V12.B16, V4.B16
-	VBSL V11.B16, V9.B16, V4.B16
-	FMOVQ 64(R6), F10
-	WORD $0x6e6ae40c // fcmge v12.2d, v0.2d, v10.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	VMOV V12.B16, V5.B16
-	VBSL V11.B16, V9.B16, V5.B16
-	FMOVQ 80(R6), F10
-	WORD $0x6e6ae40c // fcmge v12.2d, v0.2d, v10.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	VMOV V12.B16, V6.B16
-	VBSL V11.B16, V9.B16, V6.B16
-	FMOVQ 96(R6), F10
-	WORD $0x6e6ae40c // fcmge v12.2d, v0.2d, v10.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	VMOV V12.B16, V7.B16
-	VBSL V11.B16, V9.B16, V7.B16
-	ADD R4<<3, R6, R25
-	FMOVQ (R25), F10
-	WORD $0x6e6ae40c // fcmge v12.2d, v0.2d, v10.2d
-	WORD $0x6e20598c // mvn v12.16b, v12.16b
-	VMOV V12.B16, V8.B16
-	VBSL V11.B16, V9.B16, V8.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FSTPQ (F1, F2), (R5)
-	FSTPQ (F3, F4), 32(R5)
-	FSTPQ (F5, F6), 64(R5)
-	FMOVQ F7, 96(R5)
-	ADD R4<<3, R5, R26
-	FMOVQ F8, (R26)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_8x2
-	RET
-
-tile1:
-	// Width 6 to 8.
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_4x2:
-	VLD1R (R7), [V5.D2]
-	VLD1R (R8), [V6.D2]
-	WORD $0x4e60e4c7 // fcmeq v7.2d, v6.2d, v0.2d
-	WORD $0x6e66dca6 // fmul v6.2d, v5.2d, v6.2d
-	WORD $0x4e671cc7 // bic v7.16b, v6.16b, v7.16b
-	FMOVQ (R6), F6
-	WORD $0x6e66e408 // fcmge v8.2d, v0.2d, v6.2d
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	VMOV V8.B16, V1.B16
-	VBSL V7.B16, V5.B16, V1.B16
-	FMOVQ 16(R6), F6
-	WORD $0x6e66e408 // fcmge v8.2d, v0.2d, v6.2d
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	VMOV V8.B16, V2.B16
-	VBSL V7.B16, V5.B16, V2.B16
-	FMOVQ 32(R6), F6
-	WORD $0x6e66e408 // fcmge v8.2d, v0.2d, v6.2d
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	VMOV V8.B16, V3.B16
-	VBSL V7.B16, V5.B16, V3.B16
-	ADD R4<<3, R6, R26
-	FMOVQ (R26), F6
-	WORD $0x6e66e408 // fcmge v8.2d, v0.2d, v6.2d
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	VMOV V8.B16, V4.B16
-	VBSL V7.B16, V5.B16, V4.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FSTPQ (F1, F2), (R5)
-	FMOVQ F3, 32(R5)
-	ADD R4<<3, R5, R25
-	FMOVQ F4, (R25)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_4x2
-	RET
-
-tile2:
-	// Width 2 to 4.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_2x2:
-	VLD1R (R7), [V3.D2]
-	VLD1R (R8), [V4.D2]
-	WORD $0x4e60e485 // fcmeq v5.2d, v4.2d, v0.2d
-	WORD $0x6e64dc64 // fmul v4.2d, v3.2d, v4.2d
-	WORD $0x4e651c85 // bic v5.16b, v4.16b, v5.16b
-	FMOVQ (R6), F4
-	WORD $0x6e64e406 // fcmge v6.2d, v0.2d, v4.2d
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	VMOV V6.B16, V1.B16
-	VBSL V5.B16, V3.B16, V1.B16
-	ADD R4<<3, R6, R25
-	FMOVQ (R25), F4
-	WORD $0x6e64e406 // fcmge v6.2d, v0.2d, v4.2d
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	VMOV V6.B16, V2.B16
-	VBSL V5.B16, V3.B16, V2.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FMOVQ F1, (R5)
-	ADD R4<<3, R5, R26
-	FMOVQ F2, (R26)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_2x2
-	RET
-
-tile3:
-	// Width 2.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-
-edge_1x2:
-	VLD1R (R7), [V2.D2]
-	VLD1R (R8), [V3.D2]
-	WORD $0x4e60e464 // fcmeq v4.2d, v3.2d, v0.2d
-	WORD $0x6e63dc43 // fmul v3.2d, v2.2d, v3.2d
-	WORD $0x4e641c64 // bic v4.16b, v3.16b, v4.16b
-	FMOVQ (R6), F3
-	WORD $0x6e63e405 // fcmge v5.2d, v0.2d, v3.2d
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	VMOV V5.B16, V1.B16
-	VBSL V4.B16, V2.B16, V1.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FMOVQ F1, (R5)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_1x2
-	RET
-
-tile4:
-	// Width 1.
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F0
-
-edge_1x1:
-	VLD1R (R7), [V2.D2]
-	VLD1R (R8), [V3.D2]
-	WORD $0x4e60e464 // fcmeq v4.2d, v3.2d, v0.2d
-	WORD $0x6e63dc43 // fmul v3.2d, v2.2d, v3.2d
-	WORD $0x4e641c64 // bic v4.16b, v3.16b, v4.16b
-	VLD1R (R6), [V3.D2]
-	WORD $0x6e63e405 // fcmge v5.2d, v0.2d, v3.2d
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	VMOV V5.B16, V1.B16
-	VBSL V4.B16, V2.B16, V1.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FMOVD F1, (R5)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_1x1
-	RET
-
-// func map_array_where_sv_sss_f64_neon(args *abi.Args)
-TEXT ·map_array_where_sv_sss_f64_neon(SB), NOSPLIT, $0-8
-	// out[i] = select(exceeds(a, 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
-	MOVD args+0(FP), R0
-	MOVD (R0), R1
-	MOVD 168(R0), R9
-	MOVD 152(R0), R6
-	MOVD 160(R0), R16
-	ADD R16, R6
-	MOVD R1, R3
-	MUL R9, R3
-	ADD R3, R6
-	MOVD 200(R0), R10
-	MOVD 184(R0), R7
-	MOVD 192(R0), R16
-	ADD R16, R7
-	MOVD R1, R3
-	MUL R10, R3
-	ADD R3, R7
-	MOVD 232(R0), R11
-	MOVD 216(R0), R8
-	MOVD 224(R0), R16
-	ADD R16, R8
-	MOVD R1, R3
-	MUL R11, R3
-	ADD R3, R8
-	MOVD 104(R0), R12
-	MOVD 88(R0), R5
-	MOVD 96(R0), R16
-	ADD R16, R5
-	MOVD R1, R3
-	MUL R12, R3
-	ADD R3, R5
-	MOVD 8(R0), R2
-	ADD R1, R2
-	MOVD 32(R0), R17
-	CMP $1, R17
-	BEQ tile1
-	MOVD 32(R0), R17
-	CMP $2, R17
-	BEQ tile2
-	MOVD 32(R0), R17
-	CMP $3, R17
-	BEQ tile3
-	MOVD 32(R0), R17
-	CMP $4, R17
-	BEQ tile4
-	// Width 14 to 16.
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_8x2:
-	VLD1R (R6), [V9.D2]
-	WORD $0x6e69e40a // fcmge v10.2d, v0.2d, v9.2d
-	WORD $0x6e20594a // mvn v10.16b, v10.16b
-	VLD1R (R8), [V9.D2]
-	WORD $0x4e60e52b // fcmeq v11.2d, v9.2d, v0.2d
-	VLD1R (R8), [V9.D2]
-	FMOVQ (R7), F12
-	WORD $0x6e69dd8d // fmul v13.2d, v12.2d, v9.2d
-	WORD $0x4e6b1dae // bic v14.16b, v13.16b, v11.16b
-	VMOV V10.B16, V1.B16
-	VBSL V14.B16, V12.B16, V1.B16
-	FMOVQ 16(R7), F12
-	WORD $0x6e69dd8d // fmul v13.2d, v12.2d, v9.2d
-	WORD $0x4e6b1dae // bic v14.16b, v13.16b, v11.16b
-	VMOV V10.B16, V2.B16
-	VBSL V14.B16, V12.B16, V2.B16
-	FMOVQ 32(R7), F12
-	WORD $0x6e69dd8d // fmul v13.2d, v12.2d, v9.2d
-	WORD $0x4e6b1dae // bic v14.16b, v13.16b, v11.16b
-	VMOV V10.B16, V3.B16
-	VBSL V14.B16, V12.B16, V3.B16
-	FMOVQ 48(R7), F12
-	WORD $0x6e69dd8d // fmul v13.2d, v12.2d, v9.2d
-	WORD $0x4e6b1dae // bic v14.16b, v13.16b, v11.16b
-	VMOV V10.B16, V4.B16
-	VBSL V14.B16, V12.B16, V4.B16
-	FMOVQ 64(R7), F12
-	WORD $0x6e69dd8d // fmul v13.2d, v12.2d, v9.2d
-	WORD $0x4e6b1dae // bic v14.16b, v13.16b, v11.16b
-	VMOV V10.B16, V5.B16
-	VBSL V14.B16, V12.B16, V5.B16
-	FMOVQ 80(R7), F12
-	WORD $0x6e69dd8d // fmul v13.2d, v12.2d, v9.2d
-	WORD $0x4e6b1dae // bic v14.16b, v13.16b, v11.16b
-	VMOV V10.B16, V6.B16
-	VBSL V14.B16, V12.B16, V6.B16
-	FMOVQ 96(R7), F12
-	WORD $0x6e69dd8d // fmul v13.2d, v12.2d, v9.2d
-	WORD $0x4e6b1dae // bic v14.16b, v13.16b, v11.16b
-	VMOV V10.B16, V7.B16
-	VBSL V14.B16, V12.B16, V7.B16
-	ADD R4<<3, R7, R26
-	FMOVQ (R26), F12
-	WORD $0x6e69dd8d // fmul v13.2d, v12.2d, v9.2d
-	WORD $0x4e6b1dae // bic v14.16b, v13.16b, v11.16b
-	VMOV V10.B16, V8.B16
-	VBSL V14.B16, V12.B16, V8.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FSTPQ (F1, F2), (R5)
-	FSTPQ (F3, F4), 32(R5)
-	FSTPQ (F5, F6), 64(R5)
-	FMOVQ F7, 96(R5)
-	ADD R4<<3, R5, R25
-	FMOVQ F8, (R25)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_8x2
-	RET
-
-tile1:
-	// Width 6 to 8.
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_4x2:
-	VLD1R (R6), [V5.D2]
-	WORD $0x6e65e406 // fcmge v6.2d, v0.2d, v5.2d
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	VLD1R (R8), [V5.D2]
-	WORD $0x4e60e4a7 // fcmeq v7.2d, v5.2d, v0.2d
-	VLD1R (R8), [V5.D2]
-	FMOVQ (R7), F8
-	WORD $0x6e65dd09 // fmul v9.2d, v8.2d, v5.2d
-	WORD $0x4e671d2a // bic v10.16b, v9.16b, v7.16b
-	VMOV V6.B16, V1.B16
-	VBSL V10.B16, V8.B16, V1.B16
-	FMOVQ 16(R7), F8
-	WORD $0x6e65dd09 // fmul v9.2d, v8.2d, v5.2d
-	WORD $0x4e671d2a // bic v10.16b, v9.16b, v7.16b
-	VMOV V6.B16, V2.B16
-	VBSL V10.B16, V8.B16, V2.B16
-	FMOVQ 32(R7), F8
-	WORD $0x6e65dd09 // fmul v9.2d, v8.2d, v5.2d
-	WORD $0x4e671d2a // bic v10.16b, v9.16b, v7.16b
-	VMOV V6.B16, V3.B16
-	VBSL V10.B16, V8.B16, V3.B16
-	ADD R4<<3, R7, R26
-	FMOVQ (R26), F8
-	WORD $0x6e65dd09 // fmul v9.2d, v8.2d, v5.2d
-	WORD $0x4e671d2a // bic v10.16b, v9.16b, v7.16b
-	VMOV V6.B16, V4.B16
-	VBSL V10.B16, V8.B16, V4.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FSTPQ (F1, F2), (R5)
-	FMOVQ F3, 32(R5)
-	ADD R4<<3, R5, R25
-	FMOVQ F4, (R25)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_4x2
-	RET
-
-tile2:
-	// Width 2 to 4.
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F0
-	MOVD 56(R0), R4
-	SUB $2, R4
-
-edge_2x2:
-	VLD1R (R6), [V3.D2]
-	WORD $0x6e63e404 // fcmge v4.2d, v0.2d, v3.2d
-	WORD $0x6e205884 // mvn v4.16b, v4.16b
-	VLD1R (R8), [V3.D2]
-	WORD $0x4e60e465 // fcmeq v5.2d, v3.2d, v0.2d
-	VLD1R (R8), [V3.D2]
-	FMOVQ (R7), F6
-	WORD $0x6e63dcc7 // fmul v7.2d, v6.2d, v3.2d
-	WORD $0x4e651ce8 // bic v8.16b, v7.16b, v5.16b
-	VMOV V4.B16, V1.B16
-	VBSL V8.B16, V6.B16, V1.B16
-	ADD R4<<3, R7, R26
-	FMOVQ (R26), F6
-	WORD $0x6e63dcc7 // fmul v7.2d, v6.2d, v3.2d
-	WORD $0x4e651ce8 // bic v8.16b, v7.16b, v5.16b
-	VMOV V4.B16, V2.B16
-	VBSL V8.B16, V6.B16, V2.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FMOVQ F1, (R5)
-	ADD R4<<3, R5, R25
-	FMOVQ F2, (R25)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_2x2
-	RET
-
-tile3:
-	// Width 2.
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F0
-
-edge_1x2:
-	VLD1R (R6), [V2.D2]
-	WORD $0x6e62e403 // fcmge v3.2d, v0.2d, v2.2d
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	VLD1R (R8), [V2.D2]
-	WORD $0x4e60e444 // fcmeq v4.2d, v2.2d, v0.2d
-	VLD1R (R8), [V2.D2]
-	FMOVQ (R7), F5
-	WORD $0x6e62dca6 // fmul v6.2d, v5.2d, v2.2d
-	WORD $0x4e641cc7 // bic v7.16b, v6.16b, v4.16b
-	VMOV V3.B16, V1.B16
-	VBSL V7.B16, V5.B16, V1.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FMOVQ F1, (R5)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_1x2
-	RET
-
-tile4:
-	// Width 1.
-	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F0
-
-edge_1x1:
-	VLD1R (R6), [V2.D2]
-	WORD $0x6e62e403 // fcmge v3.2d, v0.2d, v2.2d
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	VLD1R (R8), [V2.D2]
-	WORD $0x4e60e444 // fcmeq v4.2d, v2.2d, v0.2d
-	VLD1R (R8), [V2.D2]
-	VLD1R (R7), [V5.D2]
-	WORD $0x6e62dca6 // fmul v6.2d, v5.2d, v2.2d
-	WORD $0x4e641cc7 // bic v7.16b, v6.16b, v4.16b
-	VMOV V3.B16, V1.B16
-	VBSL V7.B16, V5.B16, V1.B16
-	ADD R9, R6
-	ADD R10, R7
-	ADD R11, R8
-	FMOVD F1, (R5)
-	ADD R12, R5
-	ADD $1, R1
-	CMP R2, R1
-	BLT edge_1x1
-	RET
-
 // func map_array_relu_vv_s_f64_neon(args *abi.Args)
 TEXT ·map_array_relu_vv_s_f64_neon(SB), NOSPLIT, $0-8
 	// out[i] = max(a[i], 0), for each edge
@@ -37913,6 +37117,297 @@ edge_1x1:
 	ADD R7, R6
 	FMOVD F18, (R5)
 	ADD R8, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
+// func map_model69_sss_f64_neon(args *abi.Args)
+TEXT ·map_model69_sss_f64_neon(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 168(R0), R9
+	MOVD 152(R0), R6
+	MOVD 160(R0), R16
+	ADD R16, R6
+	MOVD R1, R3
+	MUL R9, R3
+	ADD R3, R6
+	MOVD 200(R0), R10
+	MOVD 184(R0), R7
+	MOVD 192(R0), R16
+	ADD R16, R7
+	MOVD R1, R3
+	MUL R10, R3
+	ADD R3, R7
+	MOVD 232(R0), R11
+	MOVD 216(R0), R8
+	MOVD 224(R0), R16
+	ADD R16, R8
+	MOVD R1, R3
+	MUL R11, R3
+	ADD R3, R8
+	MOVD 104(R0), R12
+	MOVD 88(R0), R5
+	MOVD 96(R0), R16
+	ADD R16, R5
+	MOVD R1, R3
+	MUL R12, R3
+	ADD R3, R5
+	MOVD 8(R0), R2
+	ADD R1, R2
+	MOVD 32(R0), R17
+	CMP $1, R17
+	BEQ tile1
+	MOVD 32(R0), R17
+	CMP $2, R17
+	BEQ tile2
+	MOVD 32(R0), R17
+	CMP $3, R17
+	BEQ tile3
+	MOVD 32(R0), R17
+	CMP $4, R17
+	BEQ tile4
+	// Width 14 to 16.
+	MOVD $all_0000000000000000<>(SB), R25
+	FMOVQ (R25), F0
+	MOVD 56(R0), R4
+	SUB $2, R4
+
+edge_8x2:
+	VLD1R (R8), [V9.D2]
+	WORD $0x4e60e52a // fcmeq v10.2d, v9.2d, v0.2d
+	VLD1R (R8), [V9.D2]
+	FMOVQ (R6), F11
+	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	FMOVQ (R7), F11
+	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
+	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
+	VMOV V12.B16, V1.B16
+	VBSL V14.B16, V11.B16, V1.B16
+	FMOVQ 16(R6), F11
+	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	FMOVQ 16(R7), F11
+	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
+	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
+	VMOV V12.B16, V2.B16
+	VBSL V14.B16, V11.B16, V2.B16
+	FMOVQ 32(R6), F11
+	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	FMOVQ 32(R7), F11
+	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
+	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
+	VMOV V12.B16, V3.B16
+	VBSL V14.B16, V11.B16, V3.B16
+	FMOVQ 48(R6), F11
+	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	FMOVQ 48(R7), F11
+	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
+	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
+	VMOV V12.B16, V4.B16
+	VBSL V14.B16, V11.B16, V4.B16
+	FMOVQ 64(R6), F11
+	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	FMOVQ 64(R7), F11
+	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
+	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
+	VMOV V12.B16, V5.B16
+	VBSL V14.B16, V11.B16, V5.B16
+	FMOVQ 80(R6), F11
+	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	FMOVQ 80(R7), F11
+	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
+	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
+	VMOV V12.B16, V6.B16
+	VBSL V14.B16, V11.B16, V6.B16
+	FMOVQ 96(R6), F11
+	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	FMOVQ 96(R7), F11
+	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
+	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
+	VMOV V12.B16, V7.B16
+	VBSL V14.B16, V11.B16, V7.B16
+	ADD R4<<3, R6, R26
+	FMOVQ (R26), F11
+	WORD $0x6e6be40c // fcmge v12.2d, v0.2d, v11.2d
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	ADD R4<<3, R7, R25
+	FMOVQ (R25), F11
+	WORD $0x6e69dd6d // fmul v13.2d, v11.2d, v9.2d
+	WORD $0x4e6a1dae // bic v14.16b, v13.16b, v10.16b
+	VMOV V12.B16, V8.B16
+	VBSL V14.B16, V11.B16, V8.B16
+	ADD R9, R6
+	ADD R10, R7
+	ADD R11, R8
+	FSTPQ (F1, F2), (R5)
+	FSTPQ (F3, F4), 32(R5)
+	FSTPQ (F5, F6), 64(R5)
+	FMOVQ F7, 96(R5)
+	ADD R4<<3, R5, R26
+	FMOVQ F8, (R26)
+	ADD R12, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_8x2
+	RET
+
+tile1:
+	// Width 6 to 8.
+	MOVD $all_0000000000000000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $2, R4
+
+edge_4x2:
+	VLD1R (R8), [V5.D2]
+	WORD $0x4e60e4a6 // fcmeq v6.2d, v5.2d, v0.2d
+	VLD1R (R8), [V5.D2]
+	FMOVQ (R6), F7
+	WORD $0x6e67e408 // fcmge v8.2d, v0.2d, v7.2d
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	FMOVQ (R7), F7
+	WORD $0x6e65dce9 // fmul v9.2d, v7.2d, v5.2d
+	WORD $0x4e661d2a // bic v10.16b, v9.16b, v6.16b
+	VMOV V8.B16, V1.B16
+	VBSL V10.B16, V7.B16, V1.B16
+	FMOVQ 16(R6), F7
+	WORD $0x6e67e408 // fcmge v8.2d, v0.2d, v7.2d
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	FMOVQ 16(R7), F7
+	WORD $0x6e65dce9 // fmul v9.2d, v7.2d, v5.2d
+	WORD $0x4e661d2a // bic v10.16b, v9.16b, v6.16b
+	VMOV V8.B16, V2.B16
+	VBSL V10.B16, V7.B16, V2.B16
+	FMOVQ 32(R6), F7
+	WORD $0x6e67e408 // fcmge v8.2d, v0.2d, v7.2d
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	FMOVQ 32(R7), F7
+	WORD $0x6e65dce9 // fmul v9.2d, v7.2d, v5.2d
+	WORD $0x4e661d2a // bic v10.16b, v9.16b, v6.16b
+	VMOV V8.B16, V3.B16
+	VBSL V10.B16, V7.B16, V3.B16
+	ADD R4<<3, R6, R25
+	FMOVQ (R25), F7
+	WORD $0x6e67e408 // fcmge v8.2d, v0.2d, v7.2d
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	ADD R4<<3, R7, R26
+	FMOVQ (R26), F7
+	WORD $0x6e65dce9 // fmul v9.2d, v7.2d, v5.2d
+	WORD $0x4e661d2a // bic v10.16b, v9.16b, v6.16b
+	VMOV V8.B16, V4.B16
+	VBSL V10.B16, V7.B16, V4.B16
+	ADD R9, R6
+	ADD R10, R7
+	ADD R11, R8
+	FSTPQ (F1, F2), (R5)
+	FMOVQ F3, 32(R5)
+	ADD R4<<3, R5, R25
+	FMOVQ F4, (R25)
+	ADD R12, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_4x2
+	RET
+
+tile2:
+	// Width 2 to 4.
+	MOVD $all_0000000000000000<>(SB), R25
+	FMOVQ (R25), F0
+	MOVD 56(R0), R4
+	SUB $2, R4
+
+edge_2x2:
+	VLD1R (R8), [V3.D2]
+	WORD $0x4e60e464 // fcmeq v4.2d, v3.2d, v0.2d
+	VLD1R (R8), [V3.D2]
+	FMOVQ (R6), F5
+	WORD $0x6e65e406 // fcmge v6.2d, v0.2d, v5.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	FMOVQ (R7), F5
+	WORD $0x6e63dca7 // fmul v7.2d, v5.2d, v3.2d
+	WORD $0x4e641ce8 // bic v8.16b, v7.16b, v4.16b
+	VMOV V6.B16, V1.B16
+	VBSL V8.B16, V5.B16, V1.B16
+	ADD R4<<3, R6, R26
+	FMOVQ (R26), F5
+	WORD $0x6e65e406 // fcmge v6.2d, v0.2d, v5.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	ADD R4<<3, R7, R25
+	FMOVQ (R25), F5
+	WORD $0x6e63dca7 // fmul v7.2d, v5.2d, v3.2d
+	WORD $0x4e641ce8 // bic v8.16b, v7.16b, v4.16b
+	VMOV V6.B16, V2.B16
+	VBSL V8.B16, V5.B16, V2.B16
+	ADD R9, R6
+	ADD R10, R7
+	ADD R11, R8
+	FMOVQ F1, (R5)
+	ADD R4<<3, R5, R26
+	FMOVQ F2, (R26)
+	ADD R12, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x2
+	RET
+
+tile3:
+	// Width 2.
+	MOVD $all_0000000000000000<>(SB), R26
+	FMOVQ (R26), F0
+
+edge_1x2:
+	VLD1R (R8), [V2.D2]
+	WORD $0x4e60e443 // fcmeq v3.2d, v2.2d, v0.2d
+	VLD1R (R8), [V2.D2]
+	FMOVQ (R6), F4
+	WORD $0x6e64e405 // fcmge v5.2d, v0.2d, v4.2d
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	FMOVQ (R7), F4
+	WORD $0x6e62dc86 // fmul v6.2d, v4.2d, v2.2d
+	WORD $0x4e631cc7 // bic v7.16b, v6.16b, v3.16b
+	VMOV V5.B16, V1.B16
+	VBSL V7.B16, V4.B16, V1.B16
+	ADD R9, R6
+	ADD R10, R7
+	ADD R11, R8
+	FMOVQ F1, (R5)
+	ADD R12, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x2
+	RET
+
+tile4:
+	// Width 1.
+	MOVD $all_0000000000000000<>(SB), R26
+	FMOVQ (R26), F0
+
+edge_1x1:
+	VLD1R (R8), [V2.D2]
+	WORD $0x4e60e443 // fcmeq v3.2d, v2.2d, v0.2d
+	VLD1R (R8), [V2.D2]
+	VLD1R (R6), [V4.D2]
+	WORD $0x6e64e405 // fcmge v5.2d, v0.2d, v4.2d
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	VLD1R (R7), [V4.D2]
+	WORD $0x6e62dc86 // fmul v6.2d, v4.2d, v2.2d
+	WORD $0x4e631cc7 // bic v7.16b, v6.16b, v3.16b
+	VMOV V5.B16, V1.B16
+	VBSL V7.B16, V4.B16, V1.B16
+	ADD R9, R6
+	ADD R10, R7
+	ADD R11, R8
+	FMOVD F1, (R5)
+	ADD R12, R5
 	ADD $1, R1
 	CMP R2, R1
 	BLT edge_1x1

@@ -228,9 +228,6 @@ var (
 	kernel_map_array_pow_vs_ss_f64                abi.Kernel
 	kernel_map_array_pow_sv_ss_f64                abi.Kernel
 	kernel_map_array_scaled_add_vv_ssss_f64       abi.Kernel
-	kernel_map_array_where_vv_sss_f64             abi.Kernel
-	kernel_map_array_where_vs_sss_f64             abi.Kernel
-	kernel_map_array_where_sv_sss_f64             abi.Kernel
 	kernel_map_array_relu_vv_s_f64                abi.Kernel
 	kernel_map_array_leaky_relu_vv_ss_f64         abi.Kernel
 	kernel_map_array_elu_vv_ss_f64                abi.Kernel
@@ -262,6 +259,7 @@ var (
 	kernel_map_model64_s_f64                      abi.Kernel
 	kernel_map_model65_s_f64                      abi.Kernel
 	kernel_map_model66_s_f64                      abi.Kernel
+	kernel_map_model69_sss_f64                    abi.Kernel
 	kernel_map_model71_sss_f64                    abi.Kernel
 	kernel_map_model72_ssss_f64                   abi.Kernel
 	kernel_map_model73_ssss_f64                   abi.Kernel

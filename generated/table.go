@@ -25,7 +25,6 @@ var Table = abi.Table{
 		&ArrayAtan2,
 		&ArrayPow,
 		&ArrayScaledAdd,
-		&ArrayWhere,
 		&ArrayReLU,
 		&ArrayLeakyReLU,
 		&ArrayELU,
@@ -1040,13 +1039,6 @@ var ArrayPow = abi.Function{Name: "Pow", Variants: []abi.Variant{
 // ArrayScaledAdd is a function of whole arrays.
 var ArrayScaledAdd = abi.Function{Name: "ScaledAdd", Variants: []abi.Variant{
 	{Family: &family_map_array_scaled_add_vv_ssss, Roles: []abi.Role{"lhs", "scale", "rhs", "bias"}},
-}}
-
-// ArrayWhere is a function of whole arrays.
-var ArrayWhere = abi.Function{Name: "Where", Variants: []abi.Variant{
-	{Family: &family_map_array_where_vv_sss, Roles: []abi.Role{"lhs", "rhs", "scale"}},
-	{Family: &family_map_array_where_vs_sss, Roles: []abi.Role{"lhs", "rhs", "scale"}, Form: abi.VectorScalar},
-	{Family: &family_map_array_where_sv_sss, Roles: []abi.Role{"lhs", "rhs", "scale"}, Form: abi.ScalarVector},
 }}
 
 // ArrayReLU is a function of whole arrays.
@@ -2104,9 +2096,6 @@ var (
 	family_map_array_pow_vs_ss               = abi.Family{dtype.F32: {&kernel_map_array_pow_vs_ss_f32, &kernel_map_array_pow_vs_ss_f32}, dtype.F64: {&kernel_map_array_pow_vs_ss_f64, &kernel_map_array_pow_vs_ss_f64}, dtype.F16: {&kernel_map_array_pow_vs_ss_f16, &kernel_map_array_pow_vs_ss_f16}, dtype.BF16: {&kernel_map_array_pow_vs_ss_bf16, &kernel_map_array_pow_vs_ss_bf16}}
 	family_map_array_pow_sv_ss               = abi.Family{dtype.F32: {&kernel_map_array_pow_sv_ss_f32, &kernel_map_array_pow_sv_ss_f32}, dtype.F64: {&kernel_map_array_pow_sv_ss_f64, &kernel_map_array_pow_sv_ss_f64}, dtype.F16: {&kernel_map_array_pow_sv_ss_f16, &kernel_map_array_pow_sv_ss_f16}, dtype.BF16: {&kernel_map_array_pow_sv_ss_bf16, &kernel_map_array_pow_sv_ss_bf16}}
 	family_map_array_scaled_add_vv_ssss      = abi.Family{dtype.F32: {&kernel_map_array_scaled_add_vv_ssss_f32, &kernel_map_array_scaled_add_vv_ssss_f32}, dtype.F64: {&kernel_map_array_scaled_add_vv_ssss_f64, &kernel_map_array_scaled_add_vv_ssss_f64}, dtype.F16: {&kernel_map_array_scaled_add_vv_ssss_f16, &kernel_map_array_scaled_add_vv_ssss_f16}, dtype.BF16: {&kernel_map_array_scaled_add_vv_ssss_bf16, &kernel_map_array_scaled_add_vv_ssss_bf16}}
-	family_map_array_where_vv_sss            = abi.Family{dtype.F32: {&kernel_map_array_where_vv_sss_f32, &kernel_map_array_where_vv_sss_f32}, dtype.F64: {&kernel_map_array_where_vv_sss_f64, &kernel_map_array_where_vv_sss_f64}, dtype.F16: {&kernel_map_array_where_vv_sss_f16, &kernel_map_array_where_vv_sss_f16}, dtype.BF16: {&kernel_map_array_where_vv_sss_bf16, &kernel_map_array_where_vv_sss_bf16}}
-	family_map_array_where_vs_sss            = abi.Family{dtype.F32: {&kernel_map_array_where_vs_sss_f32, &kernel_map_array_where_vs_sss_f32}, dtype.F64: {&kernel_map_array_where_vs_sss_f64, &kernel_map_array_where_vs_sss_f64}, dtype.F16: {&kernel_map_array_where_vs_sss_f16, &kernel_map_array_where_vs_sss_f16}, dtype.BF16: {&kernel_map_array_where_vs_sss_bf16, &kernel_map_array_where_vs_sss_bf16}}
-	family_map_array_where_sv_sss            = abi.Family{dtype.F32: {&kernel_map_array_where_sv_sss_f32, &kernel_map_array_where_sv_sss_f32}, dtype.F64: {&kernel_map_array_where_sv_sss_f64, &kernel_map_array_where_sv_sss_f64}, dtype.F16: {&kernel_map_array_where_sv_sss_f16, &kernel_map_array_where_sv_sss_f16}, dtype.BF16: {&kernel_map_array_where_sv_sss_bf16, &kernel_map_array_where_sv_sss_bf16}}
 	family_map_array_relu_vv_s               = abi.Family{dtype.F32: {&kernel_map_array_relu_vv_s_f32, &kernel_map_array_relu_vv_s_f32}, dtype.F64: {&kernel_map_array_relu_vv_s_f64, &kernel_map_array_relu_vv_s_f64}, dtype.F16: {&kernel_map_array_relu_vv_s_f16, &kernel_map_array_relu_vv_s_f16}, dtype.BF16: {&kernel_map_array_relu_vv_s_bf16, &kernel_map_array_relu_vv_s_bf16}}
 	family_map_array_leaky_relu_vv_ss        = abi.Family{dtype.F32: {&kernel_map_array_leaky_relu_vv_ss_f32, &kernel_map_array_leaky_relu_vv_ss_f32}, dtype.F64: {&kernel_map_array_leaky_relu_vv_ss_f64, &kernel_map_array_leaky_relu_vv_ss_f64}, dtype.F16: {&kernel_map_array_leaky_relu_vv_ss_f16, &kernel_map_array_leaky_relu_vv_ss_f16}, dtype.BF16: {&kernel_map_array_leaky_relu_vv_ss_bf16, &kernel_map_array_leaky_relu_vv_ss_bf16}}
 	family_map_array_elu_vv_ss               = abi.Family{dtype.F32: {&kernel_map_array_elu_vv_ss_f32, &kernel_map_array_elu_vv_ss_f32}, dtype.F64: {&kernel_map_array_elu_vv_ss_f64, &kernel_map_array_elu_vv_ss_f64}, dtype.F16: {&kernel_map_array_elu_vv_ss_f16, &kernel_map_array_elu_vv_ss_f16}, dtype.BF16: {&kernel_map_array_elu_vv_ss_bf16, &kernel_map_array_elu_vv_ss_bf16}}
@@ -2184,7 +2173,7 @@ var (
 	family_map_model66_s                     = abi.Family{dtype.F32: {&kernel_map_model66_s_f32, nil}, dtype.F64: {&kernel_map_model66_s_f64, nil}}
 	family_map_model67_s                     = abi.Family{dtype.F32: {&kernel_map_array_relu_vv_s_f32, nil}, dtype.F64: {&kernel_map_array_relu_vv_s_f64, nil}}
 	family_map_model68_ss                    = abi.Family{dtype.F32: {&kernel_map_array_leaky_relu_vv_ss_f32, nil}, dtype.F64: {&kernel_map_array_leaky_relu_vv_ss_f64, nil}}
-	family_map_model69_sss                   = abi.Family{dtype.F32: {&kernel_map_array_where_vv_sss_f32, nil}, dtype.F64: {&kernel_map_array_where_vv_sss_f64, nil}}
+	family_map_model69_sss                   = abi.Family{dtype.F32: {&kernel_map_model69_sss_f32, nil}, dtype.F64: {&kernel_map_model69_sss_f64, nil}}
 	family_map_model70_ss                    = abi.Family{dtype.F32: {&kernel_map_array_elu_vv_ss_f32, nil}, dtype.F64: {&kernel_map_array_elu_vv_ss_f64, nil}}
 	family_map_model71_sss                   = abi.Family{dtype.F32: {&kernel_map_model71_sss_f32, nil}, dtype.F64: {&kernel_map_model71_sss_f64, nil}}
 	family_map_model72_ssss                  = abi.Family{dtype.F32: {&kernel_map_model72_ssss_f32, nil}, dtype.F64: {&kernel_map_model72_ssss_f64, nil}}

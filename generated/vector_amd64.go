@@ -1769,24 +1769,6 @@ func map_array_scaled_add_vv_ssss_f16_avx2(args *abi.Args)
 func map_array_scaled_add_vv_ssss_f16_avx512(args *abi.Args)
 func map_array_scaled_add_vv_ssss_bf16_avx2(args *abi.Args)
 func map_array_scaled_add_vv_ssss_bf16_avx512(args *abi.Args)
-func map_array_where_vv_sss_f32_avx2(args *abi.Args)
-func map_array_where_vv_sss_f64_avx2(args *abi.Args)
-func map_array_where_vv_sss_f16_avx2(args *abi.Args)
-func map_array_where_vv_sss_f16_avx512(args *abi.Args)
-func map_array_where_vv_sss_bf16_avx2(args *abi.Args)
-func map_array_where_vv_sss_bf16_avx512(args *abi.Args)
-func map_array_where_vs_sss_f32_avx2(args *abi.Args)
-func map_array_where_vs_sss_f64_avx2(args *abi.Args)
-func map_array_where_vs_sss_f16_avx2(args *abi.Args)
-func map_array_where_vs_sss_f16_avx512(args *abi.Args)
-func map_array_where_vs_sss_bf16_avx2(args *abi.Args)
-func map_array_where_vs_sss_bf16_avx512(args *abi.Args)
-func map_array_where_sv_sss_f32_avx2(args *abi.Args)
-func map_array_where_sv_sss_f64_avx2(args *abi.Args)
-func map_array_where_sv_sss_f16_avx2(args *abi.Args)
-func map_array_where_sv_sss_f16_avx512(args *abi.Args)
-func map_array_where_sv_sss_bf16_avx2(args *abi.Args)
-func map_array_where_sv_sss_bf16_avx512(args *abi.Args)
 func map_array_relu_vv_s_f32_avx2(args *abi.Args)
 func map_array_relu_vv_s_f64_avx2(args *abi.Args)
 func map_array_relu_vv_s_f16_avx2(args *abi.Args)
@@ -1973,6 +1955,8 @@ func map_model66_s_f32_avx2(args *abi.Args)
 func map_model66_s_f32_avx512(args *abi.Args)
 func map_model66_s_f64_avx2(args *abi.Args)
 func map_model66_s_f64_avx512(args *abi.Args)
+func map_model69_sss_f32_avx2(args *abi.Args)
+func map_model69_sss_f64_avx2(args *abi.Args)
 func map_model71_sss_f32_avx2(args *abi.Args)
 func map_model71_sss_f64_avx2(args *abi.Args)
 func map_model72_ssss_f32_avx2(args *abi.Args)
@@ -3627,18 +3611,6 @@ var (
 	vectors_map_array_scaled_add_vv_ssss_f64        = []abi.Vector{{ISA: abi.AVX2, Call: map_array_scaled_add_vv_ssss_f64_avx2, Tiles: tiles_18}}
 	vectors_map_array_scaled_add_vv_ssss_f16        = []abi.Vector{{ISA: abi.AVX2, Call: map_array_scaled_add_vv_ssss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_scaled_add_vv_ssss_f16_avx512, Tiles: tiles_38}}
 	vectors_map_array_scaled_add_vv_ssss_bf16       = []abi.Vector{{ISA: abi.AVX2, Call: map_array_scaled_add_vv_ssss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_scaled_add_vv_ssss_bf16_avx512, Tiles: tiles_38}}
-	vectors_map_array_where_vv_sss_f32              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vv_sss_f32_avx2, Tiles: tiles_16}}
-	vectors_map_array_where_vv_sss_f64              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vv_sss_f64_avx2, Tiles: tiles_18}}
-	vectors_map_array_where_vv_sss_f16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vv_sss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_vv_sss_f16_avx512, Tiles: tiles_38}}
-	vectors_map_array_where_vv_sss_bf16             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vv_sss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_vv_sss_bf16_avx512, Tiles: tiles_38}}
-	vectors_map_array_where_vs_sss_f32              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vs_sss_f32_avx2, Tiles: tiles_16}}
-	vectors_map_array_where_vs_sss_f64              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vs_sss_f64_avx2, Tiles: tiles_18}}
-	vectors_map_array_where_vs_sss_f16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vs_sss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_vs_sss_f16_avx512, Tiles: tiles_38}}
-	vectors_map_array_where_vs_sss_bf16             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_vs_sss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_vs_sss_bf16_avx512, Tiles: tiles_38}}
-	vectors_map_array_where_sv_sss_f32              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_sv_sss_f32_avx2, Tiles: tiles_16}}
-	vectors_map_array_where_sv_sss_f64              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_sv_sss_f64_avx2, Tiles: tiles_18}}
-	vectors_map_array_where_sv_sss_f16              = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_sv_sss_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_sv_sss_f16_avx512, Tiles: tiles_38}}
-	vectors_map_array_where_sv_sss_bf16             = []abi.Vector{{ISA: abi.AVX2, Call: map_array_where_sv_sss_bf16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_where_sv_sss_bf16_avx512, Tiles: tiles_38}}
 	vectors_map_array_relu_vv_s_f32                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_relu_vv_s_f32_avx2, Tiles: tiles_16}}
 	vectors_map_array_relu_vv_s_f64                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_relu_vv_s_f64_avx2, Tiles: tiles_18}}
 	vectors_map_array_relu_vv_s_f16                 = []abi.Vector{{ISA: abi.AVX2, Call: map_array_relu_vv_s_f16_avx2, Tiles: tiles_16}, {ISA: abi.AVX512, Call: map_array_relu_vv_s_f16_avx512, Tiles: tiles_38}}
@@ -3745,6 +3717,8 @@ var (
 	vectors_map_model65_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model65_s_f64_avx2, Tiles: tiles_46}, {ISA: abi.AVX512, Call: map_model65_s_f64_avx512, Tiles: tiles_47}}
 	vectors_map_model66_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model66_s_f32_avx2, Tiles: tiles_40}, {ISA: abi.AVX512, Call: map_model66_s_f32_avx512, Tiles: tiles_41}}
 	vectors_map_model66_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model66_s_f64_avx2, Tiles: tiles_42}, {ISA: abi.AVX512, Call: map_model66_s_f64_avx512, Tiles: tiles_43}}
+	vectors_map_model69_sss_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model69_sss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model69_sss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model69_sss_f64_avx2, Tiles: tiles_18}}
 	vectors_map_model71_sss_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model71_sss_f32_avx2, Tiles: tiles_16}}
 	vectors_map_model71_sss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model71_sss_f64_avx2, Tiles: tiles_18}}
 	vectors_map_model72_ssss_f32                    = []abi.Vector{{ISA: abi.AVX2, Call: map_model72_ssss_f32_avx2, Tiles: tiles_16}}

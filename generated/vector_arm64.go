@@ -554,18 +554,6 @@ func map_array_scaled_add_vv_ssss_f32_neon(args *abi.Args)
 func map_array_scaled_add_vv_ssss_f64_neon(args *abi.Args)
 func map_array_scaled_add_vv_ssss_f16_neon(args *abi.Args)
 func map_array_scaled_add_vv_ssss_bf16_neon(args *abi.Args)
-func map_array_where_vv_sss_f32_neon(args *abi.Args)
-func map_array_where_vv_sss_f64_neon(args *abi.Args)
-func map_array_where_vv_sss_f16_neon(args *abi.Args)
-func map_array_where_vv_sss_bf16_neon(args *abi.Args)
-func map_array_where_vs_sss_f32_neon(args *abi.Args)
-func map_array_where_vs_sss_f64_neon(args *abi.Args)
-func map_array_where_vs_sss_f16_neon(args *abi.Args)
-func map_array_where_vs_sss_bf16_neon(args *abi.Args)
-func map_array_where_sv_sss_f32_neon(args *abi.Args)
-func map_array_where_sv_sss_f64_neon(args *abi.Args)
-func map_array_where_sv_sss_f16_neon(args *abi.Args)
-func map_array_where_sv_sss_bf16_neon(args *abi.Args)
 func map_array_relu_vv_s_f32_neon(args *abi.Args)
 func map_array_relu_vv_s_f64_neon(args *abi.Args)
 func map_array_relu_vv_s_f16_neon(args *abi.Args)
@@ -667,6 +655,8 @@ func map_model65_s_f32_neon(args *abi.Args)
 func map_model65_s_f64_neon(args *abi.Args)
 func map_model66_s_f32_neon(args *abi.Args)
 func map_model66_s_f64_neon(args *abi.Args)
+func map_model69_sss_f32_neon(args *abi.Args)
+func map_model69_sss_f64_neon(args *abi.Args)
 func map_model71_sss_f32_neon(args *abi.Args)
 func map_model71_sss_f64_neon(args *abi.Args)
 func map_model72_ssss_f32_neon(args *abi.Args)
@@ -1217,18 +1207,6 @@ var (
 	vectors_map_array_scaled_add_vv_ssss_f64                                                                                                        = []abi.Vector{{ISA: abi.NEON, Call: map_array_scaled_add_vv_ssss_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
 	vectors_map_array_scaled_add_vv_ssss_f16                                                                                                        = []abi.Vector{{ISA: abi.NEON, Call: map_array_scaled_add_vv_ssss_f16_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
 	vectors_map_array_scaled_add_vv_ssss_bf16                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_array_scaled_add_vv_ssss_bf16_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
-	vectors_map_array_where_vv_sss_f32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_vv_sss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
-	vectors_map_array_where_vv_sss_f64                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_vv_sss_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
-	vectors_map_array_where_vv_sss_f16                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_vv_sss_f16_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
-	vectors_map_array_where_vv_sss_bf16                                                                                                             = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_vv_sss_bf16_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
-	vectors_map_array_where_vs_sss_f32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_vs_sss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
-	vectors_map_array_where_vs_sss_f64                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_vs_sss_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
-	vectors_map_array_where_vs_sss_f16                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_vs_sss_f16_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
-	vectors_map_array_where_vs_sss_bf16                                                                                                             = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_vs_sss_bf16_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
-	vectors_map_array_where_sv_sss_f32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_sv_sss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
-	vectors_map_array_where_sv_sss_f64                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_sv_sss_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
-	vectors_map_array_where_sv_sss_f16                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_sv_sss_f16_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
-	vectors_map_array_where_sv_sss_bf16                                                                                                             = []abi.Vector{{ISA: abi.NEON, Call: map_array_where_sv_sss_bf16_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
 	vectors_map_array_relu_vv_s_f32                                                                                                                 = []abi.Vector{{ISA: abi.NEON, Call: map_array_relu_vv_s_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
 	vectors_map_array_relu_vv_s_f64                                                                                                                 = []abi.Vector{{ISA: abi.NEON, Call: map_array_relu_vv_s_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
 	vectors_map_array_relu_vv_s_f16                                                                                                                 = []abi.Vector{{ISA: abi.NEON, Call: map_array_relu_vv_s_f16_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
@@ -1330,6 +1308,8 @@ var (
 	vectors_map_model65_s_f64                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model65_s_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_28}}
 	vectors_map_model66_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model66_s_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_25}}
 	vectors_map_model66_s_f64                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model66_s_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_26}}
+	vectors_map_model69_sss_f32                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model69_sss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
+	vectors_map_model69_sss_f64                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model69_sss_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
 	vectors_map_model71_sss_f32                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model71_sss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
 	vectors_map_model71_sss_f64                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model71_sss_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
 	vectors_map_model72_ssss_f32                                                                                                                    = []abi.Vector{{ISA: abi.NEON, Call: map_model72_ssss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}

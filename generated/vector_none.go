@@ -557,11 +557,7 @@ var (
 	vectors_map_array_pow_vs_ss_f64, vectors_map_array_pow_vs_ss_f16, vectors_map_array_pow_vs_ss_bf16                                               []abi.Vector
 	vectors_map_array_pow_sv_ss_f32, vectors_map_array_pow_sv_ss_f64, vectors_map_array_pow_sv_ss_f16                                                []abi.Vector
 	vectors_map_array_pow_sv_ss_bf16, vectors_map_array_scaled_add_vv_ssss_f32, vectors_map_array_scaled_add_vv_ssss_f64                             []abi.Vector
-	vectors_map_array_scaled_add_vv_ssss_f16, vectors_map_array_scaled_add_vv_ssss_bf16, vectors_map_array_where_vv_sss_f32                          []abi.Vector
-	vectors_map_array_where_vv_sss_f64, vectors_map_array_where_vv_sss_f16, vectors_map_array_where_vv_sss_bf16                                      []abi.Vector
-	vectors_map_array_where_vs_sss_f32, vectors_map_array_where_vs_sss_f64, vectors_map_array_where_vs_sss_f16                                       []abi.Vector
-	vectors_map_array_where_vs_sss_bf16, vectors_map_array_where_sv_sss_f32, vectors_map_array_where_sv_sss_f64                                      []abi.Vector
-	vectors_map_array_where_sv_sss_f16, vectors_map_array_where_sv_sss_bf16, vectors_map_array_relu_vv_s_f32                                         []abi.Vector
+	vectors_map_array_scaled_add_vv_ssss_f16, vectors_map_array_scaled_add_vv_ssss_bf16, vectors_map_array_relu_vv_s_f32                             []abi.Vector
 	vectors_map_array_relu_vv_s_f64, vectors_map_array_relu_vv_s_f16, vectors_map_array_relu_vv_s_bf16                                               []abi.Vector
 	vectors_map_array_leaky_relu_vv_ss_f32, vectors_map_array_leaky_relu_vv_ss_f64, vectors_map_array_leaky_relu_vv_ss_f16                           []abi.Vector
 	vectors_map_array_leaky_relu_vv_ss_bf16, vectors_map_array_elu_vv_ss_f32, vectors_map_array_elu_vv_ss_f64                                        []abi.Vector
@@ -597,12 +593,13 @@ var (
 	vectors_map_model62_s_f64, vectors_map_model63_s_f32, vectors_map_model63_s_f64                                                                  []abi.Vector
 	vectors_map_model64_s_f32, vectors_map_model64_s_f64, vectors_map_model65_s_f32                                                                  []abi.Vector
 	vectors_map_model65_s_f64, vectors_map_model66_s_f32, vectors_map_model66_s_f64                                                                  []abi.Vector
-	vectors_map_model71_sss_f32, vectors_map_model71_sss_f64, vectors_map_model72_ssss_f32                                                           []abi.Vector
-	vectors_map_model72_ssss_f64, vectors_map_model73_ssss_f32, vectors_map_model73_ssss_f64                                                         []abi.Vector
-	vectors_map_model74_ssss_f32, vectors_map_model74_ssss_f64, vectors_map_model77_sss_f32                                                          []abi.Vector
-	vectors_map_model77_sss_f64, vectors_map_model81_s_f32, vectors_map_model81_s_f64                                                                []abi.Vector
-	vectors_sum_model86_f32_int32, vectors_sum_model86_f64_int32, vectors_sum_model90_f32_int32                                                      []abi.Vector
-	vectors_sum_model90_f64_int32, vectors_map_model91_sggs_f32_int32, vectors_map_model91_sggs_f64_int32                                            []abi.Vector
-	vectors_map_model100_f32_int32, vectors_map_model100_f64_int32, vectors_sum_model101_f32_int32                                                   []abi.Vector
-	vectors_sum_model101_f64_int32, vectors_sum_model102_f32_int32, vectors_sum_model102_f64_int32                                                   []abi.Vector
+	vectors_map_model69_sss_f32, vectors_map_model69_sss_f64, vectors_map_model71_sss_f32                                                            []abi.Vector
+	vectors_map_model71_sss_f64, vectors_map_model72_ssss_f32, vectors_map_model72_ssss_f64                                                          []abi.Vector
+	vectors_map_model73_ssss_f32, vectors_map_model73_ssss_f64, vectors_map_model74_ssss_f32                                                         []abi.Vector
+	vectors_map_model74_ssss_f64, vectors_map_model77_sss_f32, vectors_map_model77_sss_f64                                                           []abi.Vector
+	vectors_map_model81_s_f32, vectors_map_model81_s_f64, vectors_sum_model86_f32_int32                                                              []abi.Vector
+	vectors_sum_model86_f64_int32, vectors_sum_model90_f32_int32, vectors_sum_model90_f64_int32                                                      []abi.Vector
+	vectors_map_model91_sggs_f32_int32, vectors_map_model91_sggs_f64_int32, vectors_map_model100_f32_int32                                           []abi.Vector
+	vectors_map_model100_f64_int32, vectors_sum_model101_f32_int32, vectors_sum_model101_f64_int32                                                   []abi.Vector
+	vectors_sum_model102_f32_int32, vectors_sum_model102_f64_int32                                                                                   []abi.Vector
 )
