@@ -23,5 +23,5 @@ def save_small(program, path):
 
 
 torch.export.save = save_small
-for page in ["exported-models.md"]:
+for page in ["exported-models.md", "architecture.md"]:
     exec(re.search(r"```python\n(.*?)```", (DOCS / page).read_text(), re.S)[1], {})
